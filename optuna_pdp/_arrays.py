@@ -1,0 +1,30 @@
+"""Array types, and blocks that keep temporary arrays small."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+
+def blocks(n_rows: int, row_size: int, budget: int = 1 << 15) -> Iterator[slice]:
+    """Split rows into slices of about `budget` numbers. The default fits a core's cache."""
+    step = max(1, budget // max(1, row_size))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def sample_indices(n_rows: int, at_most: int, seed: int) -> Ints:
+    """All row indices, or a seeded and sorted sample of them."""
+    if n_rows <= at_most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(seed).permutation(n_rows)[:at_most])
+
+
+def most_frequent(values: Floats) -> float:
+    distinct, counts = np.unique(values, return_counts=True)
+    return float(distinct[counts.argmax()])

@@ -1,0 +1,1 @@
+"""From a study to a table of numbers. Nothing else reads trials."""

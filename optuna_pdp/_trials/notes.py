@@ -1,0 +1,71 @@
+"""Sentences on what reading a study left out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from optuna.trial import FrozenTrial
+
+from optuna_pdp._arrays import Floats
+from optuna_pdp._checks import counted, listing
+from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.space import Space
+
+_MANY_PRUNED = 0.2
+_REASONS = {
+    "pruned": "pruned",
+    "failed": "failed",
+    "running": "running",
+    "waiting": "waiting",
+    "infinite": "with an infinite value (inf)",
+    "valueless": "with no number for the target",
+    "filtered": "rejected by trial_filter",
+}
+
+
+def left_out_notes(left_out: Mapping[str, int], n_kept: int) -> list[str]:
+    if not left_out:
+        return []
+    parts = [f"{left_out[key]:,} {reason}" for key, reason in _REASONS.items() if key in left_out]
+    notes = [f"Left out {counted(sum(left_out.values()), 'trial')}: {', '.join(parts)}."]
+    n_pruned = left_out.get("pruned", 0)
+    if (share := n_pruned / max(1, n_pruned + n_kept)) >= _MANY_PRUNED:
+        notes.append(
+            f"{share:.0%} of the trials were pruned, so the curves describe the survivors and "
+            "look too good where many were stopped."
+        )
+    return notes
+
+
+def space_notes(space: Space, rows: Floats, stopped: Sequence[FrozenTrial]) -> list[str]:
+    parameters = space.parameters
+    subjects = {
+        "Only one value was seen, so there is no curve and the importance is 0": [
+            f"{p.name} = {p.label(p.grid(2)[0])}" for p in parameters if not p.varies
+        ],
+        "No completed trial to model, so no value, for": [
+            text for p in parameters if isinstance(p, Categorical) for text in _untried(p)
+        ],
+        "Stored by Optuna as an equal choice, and counted with it": [
+            f"{p.name} = {text}"
+            for p in parameters
+            if isinstance(p, Categorical)
+            for text in p.merged
+        ],
+        "Missing from some trials by no rule, and averaged over those that have it": [
+            f"{parameters[c].name} ({np.isfinite(rows[:, c]).sum():,} of {len(rows):,})"
+            for c in space.irregular
+        ],
+        "Only in pruned or failed trials, so not modelled": sorted(
+            set().union(*(trial.params for trial in stopped)).difference(space.names)
+        ),
+    }
+    return [f"{lead}: {listing(items)}." for lead, items in subjects.items() if items]
+
+
+def _untried(parameter: Categorical) -> Iterator[str]:
+    for position in np.flatnonzero(np.isnan(parameter.code_of_position)):
+        yield f"{parameter.name} = {parameter.labels[position]}"
+    if parameter.n_unlisted:
+        yield f"{parameter.n_unlisted:,} choices of {parameter.name}"

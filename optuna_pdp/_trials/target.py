@@ -1,0 +1,142 @@
+"""What is modelled: an objective, a constraint, a user attribute or a function of the trial."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_pdp._checks import check_option, listing, suggestion
+from optuna_pdp._trials.snapshot import Snapshot, constraints_of
+
+TargetLike = Callable[[FrozenTrial], Any] | int | str | None
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    direction: str | None
+    read: Callable[[FrozenTrial], Any]
+
+    def value(self, trial: FrozenTrial) -> float:
+        """The trial's value, or NaN where it has no number."""
+        try:
+            return as_number(self.read(trial))
+        except Exception as error:
+            raise ValueError(
+                f"target raised {type(error).__name__} on trial {trial.number}: {error}. "
+                "Return None for the trials that should be left out."
+            ) from error
+
+
+def as_number(value: Any) -> float:
+    if isinstance(value, (str, bytes)) or getattr(value, "ndim", 0) > 0:
+        return math.nan
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def objective_target(snapshot: Snapshot, index: int) -> Target:
+    n_objectives = len(snapshot.directions)
+    if not -n_objectives <= index < n_objectives:
+        raise ValueError(f"The study has no objective {index}. {_choices(snapshot)}")
+    index %= n_objectives
+    if snapshot.metric_names:
+        name = snapshot.metric_names[index]
+    else:
+        name = "Objective Value" if n_objectives == 1 else f"Objective {index}"
+    return Target(name, snapshot.directions[index], lambda trial: trial.values[index])
+
+
+def constraint_target(name: str) -> Target:
+    label = f"Constraint {name}" if name.isdigit() else name
+    return Target(label, "minimize", lambda trial: constraints_of(trial).get(name))
+
+
+def attribute_target(name: str) -> Target:
+    return Target(name, None, lambda trial: trial.user_attrs.get(name))
+
+
+def constraint_names(snapshot: Snapshot) -> list[str]:
+    return sorted({name for trial in _completed(snapshot) for name in constraints_of(trial)})
+
+
+def attribute_names(snapshot: Snapshot) -> list[str]:
+    """The user attributes that hold a number in some completed trial."""
+    return sorted(
+        {
+            name
+            for trial in _completed(snapshot)
+            for name, value in trial.user_attrs.items()
+            if not math.isnan(as_number(value))
+        }
+    )
+
+
+def resolve_target(
+    snapshot: Snapshot, target: TargetLike, name: str | None = None, direction: Any = None
+) -> Target:
+    found = _look_up(snapshot, target)
+    if direction is not None:
+        direction = direction.name.lower() if hasattr(direction, "name") else direction
+        check_option("direction", direction, ("minimize", "maximize", None))
+        if found.direction not in (None, direction):
+            raise ValueError(
+                f"{found.name!r} brings its own direction, {found.direction!r}. Drop direction=, "
+                "or give target as a function of the trial."
+            )
+        found = replace(found, direction=direction)
+    return found if name is None else replace(found, name=str(name))
+
+
+def resolve_targets(snapshot: Snapshot, target: TargetLike, name: str | None) -> list[Target]:
+    """As `resolve_target`, but no target means every objective."""
+    if target is not None or len(snapshot.directions) == 1:
+        return [resolve_target(snapshot, target, name)]
+    return [
+        resolve_target(snapshot, index, None if name is None else f"{name} {index}")
+        for index in range(len(snapshot.directions))
+    ]
+
+
+def _look_up(snapshot: Snapshot, target: TargetLike) -> Target:
+    if target is None:
+        if len(snapshot.directions) > 1:
+            raise ValueError(f"The study has several objectives. {_choices(snapshot)}")
+        return objective_target(snapshot, 0)
+    if callable(target):
+        return Target("Target Value", None, target)
+    if isinstance(target, numbers.Integral) and not isinstance(target, bool):
+        return objective_target(snapshot, int(target))
+    if not isinstance(target, str):
+        raise TypeError(f"target cannot be {target!r}. {_choices(snapshot)}")
+    if snapshot.metric_names and target in snapshot.metric_names:
+        return objective_target(snapshot, snapshot.metric_names.index(target))
+    if target in constraint_names(snapshot):
+        return constraint_target(target)
+    # Before any trial completes, no name can be told from a misspelt one.
+    if target in attribute_names(snapshot) or not _completed(snapshot):
+        return attribute_target(target)
+    raise ValueError(
+        f"No metric, constraint or numeric user attribute is named {target!r}."
+        f"{suggestion(target, _names(snapshot))} {_choices(snapshot)}"
+    )
+
+
+def _completed(snapshot: Snapshot) -> list[FrozenTrial]:
+    return [trial for trial in snapshot.trials if trial.state == TrialState.COMPLETE]
+
+
+def _names(snapshot: Snapshot) -> list[str]:
+    return [*(snapshot.metric_names or ()), *constraint_names(snapshot), *attribute_names(snapshot)]
+
+
+def _choices(snapshot: Snapshot) -> str:
+    choices = listing(map(repr, [*range(len(snapshot.directions)), *_names(snapshot)]), 50)
+    return f"Set target to one of {choices}, or to a function of the trial."
