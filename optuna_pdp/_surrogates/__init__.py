@@ -1,0 +1,1 @@
+"""Regression models: arrays in, arrays out. They know neither Optuna nor Plotly."""

@@ -1,0 +1,61 @@
+"""Functions that are a sum of one term per column: ridge's line and the mixture's gate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._surrogates.protocol import Columns
+
+
+@dataclass(frozen=True, eq=False)
+class Additive:
+    """intercept + Σ_d term_d(x_d), with K outputs."""
+
+    intercept: Floats
+    coefficients: Floats  # (degree, D, K), of the powers of a number
+    tables: dict[int, Floats]  # (choices, K), by categorical column
+
+    def terms(self, columns: Columns, values: Floats) -> Floats:
+        """The sum of these columns' terms at `values` (n, S), shape (n, K)."""
+        by_power = enumerate(self.coefficients[:, list(columns)], start=1)
+        total = np.sum([(values - 0.5) ** power @ weights for power, weights in by_power], axis=0)
+        for index, column in enumerate(columns):
+            if column in self.tables:
+                total += self.tables[column][values[:, index].astype(int)]
+        return total
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.intercept + self.terms(tuple(range(x.shape[1])), x)
+
+
+class Features:
+    """Z-scored features of the chosen columns: powers of a number, an indicator for a choice."""
+
+    def __init__(self, x: Floats, n_choices: Ints, columns: Ints, degree: int) -> None:
+        self._shape, self._columns, self._n_choices = (degree, x.shape[1]), columns, n_choices
+        parts = [
+            x[:, [c]] == np.arange(n_choices[c])
+            if n_choices[c]
+            else (x[:, [c]] - 0.5) ** np.arange(1, degree + 1)
+            for c in columns
+        ]
+        self._ends = np.cumsum([part.shape[1] for part in parts])
+        self.matrix = np.hstack(parts, dtype=float)
+        self._means = self.matrix.mean(axis=0)
+        self._scales = np.where(np.ptp(self.matrix, axis=0) > 1e-9, self.matrix.std(axis=0), np.inf)
+        self.matrix -= self._means
+        self.matrix /= self._scales
+
+    def function(self, weights: Floats, intercept: Floats) -> Additive:
+        """The function `intercept + matrix @ weights`, of the original columns."""
+        weights = weights / self._scales[:, None]
+        coefficients, tables = np.zeros((*self._shape, len(intercept))), {}
+        for column, part in zip(self._columns, np.split(weights, self._ends[:-1]), strict=True):
+            if self._n_choices[column]:
+                tables[int(column)] = part
+            else:
+                coefficients[:, column] = part
+        return Additive(intercept - self._means @ weights, coefficients, tables)

@@ -1,0 +1,14 @@
+"""Sparse Gaussian processes, FITC and VFE.
+
+N, M, D    numbers of rows, inducing points and input columns
+rates      1/ℓ_d, one for each column; 0 switches a column off
+signal     s², the prior variance
+noise      η², the variance of an observation about the function
+c(a, b)    the correlation Π_d (1 + u_d + u_d²/3) exp(-u_d), u_d = √5 |a_d - b_d| / ℓ_d
+L          the Cholesky factor of c(Z, Z), for inducing points Z
+V          s L⁻¹ c(Z, X), shape (M, N); VᵀV is the Nyström approximation Q of the kernel matrix
+Λ          the diagonal η² + s² - Q_ii for FITC, η² for VFE
+B          I + V Λ⁻¹ Vᵀ
+
+See Snelson and Ghahramani (2006) for FITC, and Titsias (2009) for VFE.
+"""

@@ -1,0 +1,52 @@
+"""The variance of a posterior's mean by source, exactly, for independent inputs.
+
+The mean is Σ_m w_m Π_d c_d(x_d, z_m), so every term is a product of one-dimensional integrals.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats
+from optuna_pdp._surrogates.gp.posterior import Posterior
+
+
+class Anova:
+    def __init__(self, posterior: Posterior, quadratures: Sequence[tuple[Floats, Floats]]) -> None:
+        """`quadratures` holds nodes and weights for each column."""
+        self._n_columns = len(quadratures)
+        self._means: dict[int, Floats] = {}
+        # Centred before they are multiplied: the weights are large and cancel each other.
+        self._deviations: dict[int, Floats] = {}
+        for column in posterior.kernel.active:
+            nodes, weights = quadratures[column]
+            factor = posterior.kernel.factor(column, nodes, posterior.inducing[:, column])
+            self._means[column] = weights @ factor
+            deviations = np.sqrt(weights)[:, None] * (factor - self._means[column])
+            self._deviations[column] = deviations / self._means[column]
+        self._weights = posterior.weights * np.prod(list(self._means.values()), axis=0)
+
+    def effects(self) -> tuple[float, Floats, Floats]:
+        """The whole variance, and each column's first-order and total part of it."""
+        weights = self._weights
+        first, total = np.zeros(self._n_columns), np.zeros(self._n_columns)
+        excess = np.zeros((len(weights), len(weights)))  # Π_d (1 + covariance_d) - 1
+        for column in self._deviations:
+            excess += self._covariance(column) * (1 + excess)
+        for column, deviations in self._deviations.items():
+            covariance = self._covariance(column)
+            others = (1 + excess) / np.maximum(1 + covariance, 1e-12)
+            first[column] = np.sum((deviations @ weights) ** 2)
+            total[column] = weights @ (covariance * others) @ weights
+        return float(weights @ excess @ weights), first, total
+
+    def pair(self, a: int, b: int) -> float:
+        """The part that only the two columns together explain."""
+        if a not in self._deviations or b not in self._deviations:
+            return 0.0
+        return float(np.sum(((self._deviations[a] * self._weights) @ self._deviations[b].T) ** 2))
+
+    def _covariance(self, column: int) -> Floats:
+        return self._deviations[column].T @ self._deviations[column]

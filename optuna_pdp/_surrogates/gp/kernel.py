@@ -1,0 +1,135 @@
+"""The product Matérn 5/2 kernel, and its gradient over a fixed list of pairs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._arrays import Bools, Floats, Ints, blocks
+
+_SQRT5 = math.sqrt(5)
+_FOLD_EVERY = 16  # columns; a longer product of the polynomials could overflow
+_LARGEST_EXPONENT = 600.0  # beyond it lie subnormal numbers, which are slow
+_FARTHEST = 1e3  # in scaled ranges; keeps a wild extrapolation from overflowing
+_PAIRS_PER_BLOCK = 1 << 14
+_MOST_STORED_DISTANCES = 25_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    rates: Floats
+    categorical: Bools  # where the distance is 0 or 1
+    signal: float
+    noise: float
+    spans: Ints | int = 1  # each column's width, where codes are taken as numbers
+
+    @property
+    def relevance(self) -> Floats:
+        """ARD's θ = 1/ℓ², with ℓ in units of each column's range."""
+        return (self.rates * self.spans) ** 2
+
+    @property
+    def active(self) -> list[int]:
+        return np.flatnonzero(self.rates).tolist()
+
+    def correlation(self, a: Floats, b: Floats, columns: Iterable[int] | None = None) -> Floats:
+        """c(a, b) through the given columns, or all; shape (len(a), len(b))."""
+        used = self.active if columns is None else [c for c in columns if self.rates[c]]
+        a_by_column, b_by_column = _by_column(a, used), _by_column(b, used)
+        categorical = self.categorical[used]
+        result = np.empty((len(a), len(b)))
+        for part in blocks(len(a), len(b)):
+            distances = (
+                _distance(a_by_column[d, part, None], b_by_column[d], categorical[d])
+                for d in range(len(used))
+            )
+            result[part] = _product(distances, self.rates[used], result[part].shape)
+        return result
+
+    def factor(self, column: int, a: Floats, b: Floats) -> Floats:
+        """One column's factor of the correlation, between its values `a` and `b`."""
+        distance = _distance(a[:, None], b, self.categorical[column])
+        return _product([distance], self.rates[[column]], distance.shape)
+
+    def partial(self, columns: Iterable[int], points: Floats, b: Floats) -> Floats:
+        """c through `columns`, for `points` that hold only those columns."""
+        factors = (self.factor(c, points[:, i], b[:, c]) for i, c in enumerate(columns))
+        return math.prod(factors, start=np.ones((len(points), len(b))))
+
+
+class Pairs:
+    """Pairs of rows whose correlation the search evaluates again and again."""
+
+    def __init__(self, x: Floats, categorical: Bools, left: Ints, right: Ints) -> None:
+        by_column = np.ascontiguousarray(x.T)
+        self._size = len(left)
+        self._parts = list(blocks(self._size, 1, _PAIRS_PER_BLOCK))
+
+        def distances(part: slice) -> Floats:
+            result = by_column.take(left[part], axis=1)
+            result -= by_column.take(right[part], axis=1)
+            np.abs(result, out=result)
+            result[categorical] = result[categorical] > 0
+            return result
+
+        self._distances: Callable[[], Iterator[Floats]] = lambda: map(distances, self._parts)
+        if x.shape[1] * self._size <= _MOST_STORED_DISTANCES:
+            self._distances = list(self._distances()).__iter__
+
+    def correlation(self, rates: Floats) -> Floats:
+        result = np.empty(self._size)
+        for part, distances in zip(self._parts, self._distances(), strict=True):
+            result[part] = _product(distances, rates, distances.shape[1:])
+        return result
+
+    def gradient(self, rates: Floats, weights: Floats) -> Floats:
+        """Σ_pairs weight · ∂ log c / ∂ log rate, which is -u² (1 + u) / (3 + 3u + u²)."""
+        gradient = np.zeros(len(rates))
+        slopes = (_SQRT5 * rates).tolist()
+        for part, distances in zip(self._parts, self._distances(), strict=True):
+            weight, work = weights[part], np.empty(distances.shape[1])
+            for d, (distance, slope) in enumerate(zip(distances, slopes, strict=True)):
+                # With u = slope · distance, this is (3 + 3u + u²) / slope², in three passes.
+                np.add(distance, 1.5 / slope, out=work)
+                work *= work
+                work += 0.75 / slope**2
+                np.divide(weight, work, out=work)
+                work *= distance
+                square = work @ distance
+                work *= distance
+                gradient[d] -= square + slope * (work @ distance)
+        return gradient
+
+
+def _by_column(x: Floats, columns: list[int]) -> Floats:
+    return np.ascontiguousarray(np.clip(x[:, columns].T, -_FARTHEST, _FARTHEST))
+
+
+def _distance(a: Floats, b: Floats, categorical: bool) -> Floats:
+    if categorical:
+        return (a != b).astype(float)
+    difference = a - b
+    return np.abs(difference, out=difference)
+
+
+def _product(distances: Iterable[Floats], rates: Floats, shape: tuple[int, ...]) -> Floats:
+    """Π_d (1 + u + u²/3) exp(-u), with one exp for many columns and no temporary arrays."""
+    product, exponent, work = np.ones(shape), np.zeros(shape), np.empty(shape)
+    for d, (distance, rate) in enumerate(zip(distances, rates.tolist(), strict=True), start=1):
+        # With t = u/√3 the polynomial is (t + √3/2)² + 1/4.
+        np.multiply(distance, rate * math.sqrt(5 / 3), out=work)
+        exponent += work
+        work += math.sqrt(3) / 2
+        work *= work
+        work += 0.25
+        product *= work
+        if d % _FOLD_EVERY == 0 or d == len(rates):
+            exponent *= -math.sqrt(3)
+            np.maximum(exponent, -_LARGEST_EXPONENT, out=exponent)
+            product *= np.exp(exponent, out=exponent)
+            np.maximum(product, 1e-100, out=product)
+            exponent.fill(0.0)
+    return product

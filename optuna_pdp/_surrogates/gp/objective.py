@@ -1,0 +1,93 @@
+"""Negative log marginal likelihoods with their gradients, without the constant (N/2) ln 2π.
+
+Each takes the logarithms of (rates..., signal, noise) and differentiates with respect to them.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import lapack
+
+from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._surrogates.gp.kernel import Pairs
+from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, invert, squared_norms
+
+
+class ExactObjective:
+    """Rasmussen and Williams (2006), equations 5.8 and 5.9."""
+
+    def __init__(self, x: Floats, y: Floats, categorical: Bools) -> None:
+        self._y = y
+        right, left = np.triu_indices(len(y), 1)
+        self._pairs = Pairs(x, categorical, left, right)
+        self._lower = right * len(y) + left  # the pairs' places in a column-major matrix
+
+    def __call__(self, log_parameters: Floats) -> tuple[float, Floats]:
+        parameters = np.exp(log_parameters)
+        rates, (signal, noise) = parameters[:-2], parameters[-2:]
+        y, n = self._y, len(self._y)
+        covariances = signal * self._pairs.correlation(rates)
+        matrix = np.zeros(n * n)
+        matrix[self._lower] = covariances
+        factor = cholesky(matrix.reshape(n, n).T, signal * (1 + JITTER) + noise)
+        alpha = lapack.dpotrs(factor, y, lower=True)[0]
+        value = 0.5 * y @ alpha + np.log(factor.diagonal()).sum()
+
+        inverse_factor = invert(factor)
+        sensitivity = inverse_factor.T @ inverse_factor
+        sensitivity -= np.outer(alpha, alpha)
+        weights = sensitivity.take(self._lower) * covariances
+        half_trace = 0.5 * sensitivity.trace()
+        by_signal = weights.sum() + signal * (1 + JITTER) * half_trace
+        return value, np.append(
+            self._pairs.gradient(rates, weights), [by_signal, noise * half_trace]
+        )
+
+
+class SparseObjective:
+    """FITC's likelihood or VFE's bound, with the rows `inducing` as inducing points."""
+
+    def __init__(
+        self, x: Floats, y: Floats, categorical: Bools, inducing: Ints, method: str
+    ) -> None:
+        self._y, self._inducing, self._fitc = y, inducing, method == "fitc"
+        left, right = np.repeat(inducing, len(y)), np.tile(np.arange(len(y)), len(inducing))
+        self._pairs = Pairs(x, categorical, left, right)
+
+    def __call__(self, log_parameters: Floats) -> tuple[float, Floats]:
+        parameters = np.exp(log_parameters)
+        rates, (signal, noise) = parameters[:-2], parameters[-2:]
+        y = self._y
+        cross = self._pairs.correlation(rates).reshape(len(self._inducing), len(y))
+        whiten = np.sqrt(signal) * invert(cholesky(cross[:, self._inducing], JITTER))
+        v = whiten @ cross
+        unexplained = np.maximum(signal - squared_norms(v), 0.0)
+        diagonal = noise + unexplained if self._fitc else np.full(len(y), noise)
+        scaled = v / np.sqrt(diagonal)
+        b_factor = cholesky(scaled @ scaled.T, 1.0)
+        b_whiten = invert(b_factor)
+        solved = (b_whiten.T @ b_whiten) @ v  # B⁻¹ V
+        beta = b_whiten.T @ (b_whiten @ (v @ (y / diagonal)))
+        residuals = y - beta @ v
+        alpha = residuals / diagonal  # (Q + Λ)⁻¹ y
+
+        data_fit = 0.5 * (residuals @ alpha + beta @ beta)
+        complexity = 0.5 * np.log(diagonal).sum() + np.log(b_factor.diagonal()).sum()
+        trace_term = 0.0 if self._fitc else 0.5 * unexplained.sum() / noise
+
+        leverage = np.einsum("ij,ij->j", v, solved) / diagonal
+        by_diagonal = 0.5 * ((1 - leverage) / diagonal - alpha**2)
+        by_unexplained = by_diagonal if self._fitc else np.full(len(y), 0.5 / noise)
+        by_v = solved  # becomes ∂/∂V, in place
+        by_v /= diagonal
+        by_v -= np.outer(beta, alpha)
+        by_v -= np.multiply(v, 2 * by_unexplained, out=scaled)
+        projected = by_v @ v.T
+        by_cross = whiten.T @ by_v
+        # c(Z, Z) is part of c(Z, X), so its share of the gradient joins the same pairs.
+        by_cross[:, self._inducing] -= (0.5 / signal) * (whiten.T @ projected @ whiten)
+        by_cross *= cross
+        by_signal = 0.5 * projected.trace() + signal * by_unexplained.sum()
+        by_noise = noise * by_diagonal.sum() - trace_term
+        gradient = np.append(self._pairs.gradient(rates, by_cross.ravel()), [by_signal, by_noise])
+        return data_fit + complexity + trace_term, gradient

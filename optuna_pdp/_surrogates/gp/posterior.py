@@ -1,0 +1,160 @@
+"""The posterior given a kernel and inducing points, and its averages in closed form.
+
+The kernel is a product, c((v, x_C), z) = c_S(v, z) · c_C(x_C, z), so an average over rows needs
+only an average of c_C.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats, blocks, sample_indices
+from optuna_pdp._surrogates.gp.kernel import Kernel
+from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, solve, squared_norms
+from optuna_pdp._surrogates.protocol import Average, Columns, Surrogate
+
+MAX_PAIRED_ROWS = 2000  # the prior variance of an average costs the square of this
+_ALGEBRA_BLOCK = 1 << 18
+
+
+class Posterior(Surrogate):
+    """Factorised once, from all rows, a block at a time. Its mean is c(x, Z) · weights."""
+
+    def __init__(self, kernel: Kernel, inducing: Floats, x: Floats, y: Floats, method: str) -> None:
+        self.kernel, self.inducing = kernel, inducing
+        self._factor = cholesky(kernel.correlation(inducing, inducing), JITTER)
+        scale = np.sqrt(kernel.signal)
+        gram, projection = np.zeros((len(inducing), len(inducing))), np.zeros(len(inducing))
+        for part in self.blocks(len(x)):
+            v = scale * solve(self._factor, kernel.correlation(inducing, x[part]))
+            unexplained = np.maximum(kernel.signal - squared_norms(v), 0.0)
+            root = np.sqrt(kernel.noise + unexplained * (method == "fitc"))
+            v /= root
+            gram += v @ v.T
+            projection += v @ (y[part] / root)
+        self._b_factor = cholesky(gram, 1.0)
+        beta = solve(self._b_factor, solve(self._b_factor, projection), transposed=True)
+        self.weights = scale * solve(self._factor, beta, transposed=True)
+
+    def blocks(self, n_rows: int) -> Iterator[slice]:
+        return blocks(n_rows, len(self.inducing), _ALGEBRA_BLOCK)
+
+    def predict(self, x: Floats) -> Floats:
+        means = np.empty(len(x))
+        for part in self.blocks(len(x)):
+            means[part] = self.weights @ self.kernel.correlation(self.inducing, x[part])
+        return means
+
+    def variance(self, x: Floats) -> Floats:
+        variances = np.empty(len(x))
+        for part in self.blocks(len(x)):
+            explained, uncertain = self.split(self.kernel.correlation(x[part], self.inducing))
+            variances[part] = np.maximum(1 - explained, 0.0) + uncertain
+        return self.kernel.signal * variances
+
+    def split(self, correlations: Floats) -> tuple[Floats, Floats]:
+        """For rows of correlations with Z: the share of the prior variance that the inducing
+        values explain, and the share that returns because those values are uncertain.
+
+        Triangular solves, since an explicit inverse loses the variance on clustered rows.
+        """
+        whitened = solve(self._factor, correlations.T)
+        return squared_norms(whitened), squared_norms(solve(self._b_factor, whitened))
+
+    def over(self, rows: Floats) -> Average:
+        return _ClosedFormAverage(self, rows)
+
+    def ignores(self, column: int) -> bool:
+        return not self.kernel.rates[column]
+
+
+class _MeanCorrelation:
+    """The mean over `rows` of their correlation with each of `others`, less some columns."""
+
+    def __init__(self, kernel: Kernel, rows: Floats, others: Floats) -> None:
+        self._kernel, self._rows, self._others = kernel, rows, others
+        self._without_one: Floats | None = None
+
+    def without(self, columns: Columns) -> Floats:
+        kernel, rows, others = self._kernel, self._rows, self._others
+        if len(columns) > 1:
+            kept = [column for column in kernel.active if column not in columns]
+            parts = blocks(len(rows), len(others))
+            return sum(kernel.correlation(rows[p], others, kept).sum(0) for p in parts) / len(rows)
+        if self._without_one is None:
+            # Dividing each factor out of the whole product serves all D curves in one pass.
+            sums, whole_sum = np.zeros((rows.shape[1], len(others))), np.zeros(len(others))
+            for part in blocks(len(rows), len(others)):
+                whole = kernel.correlation(rows[part], others)
+                whole_sum += whole.sum(axis=0)
+                for c in kernel.active:
+                    sums[c] += (whole / kernel.factor(c, rows[part, c], others[:, c])).sum(axis=0)
+            sums[kernel.rates == 0] = whole_sum
+            self._without_one = sums / len(rows)
+        return self._without_one[columns[0]]
+
+
+class _ClosedFormAverage(Average):
+    def __init__(self, posterior: Posterior, rows: Floats) -> None:
+        super().__init__(posterior, rows)
+        self._posterior = posterior
+        kernel, inducing = posterior.kernel, posterior.inducing
+        self._with_inducing = self._sample_with_inducing = _MeanCorrelation(kernel, rows, inducing)
+        sample = rows[sample_indices(len(rows), MAX_PAIRED_ROWS, seed=0)]
+        self._sample_with_itself = _MeanCorrelation(kernel, sample, sample)
+        if len(sample) < len(rows):
+            self._sample_with_inducing = _MeanCorrelation(kernel, sample, inducing)
+
+    def mean(self, columns: Columns, points: Floats) -> Floats:
+        weights = self._with_inducing.without(columns) * self._posterior.weights
+        return np.concatenate([at_set @ weights for at_set in self._at_points(columns, points)])
+
+    def individual(self, columns: Columns, points: Floats) -> Floats:
+        result = np.empty((len(self.rows), len(points)))
+        for part in self._posterior.blocks(len(self.rows)):
+            weighted = self._at_rows(columns, part) * self._posterior.weights
+            result[part] = np.hstack([weighted @ s.T for s in self._at_points(columns, points)])
+        return result
+
+    def mean_variance(self, columns: Columns, points: Floats) -> Floats:
+        # A quadratic form has the same sum over the rows of a matrix and of its QR factor.
+        posterior = self._posterior
+        summary = np.empty((0, len(posterior.inducing)))
+        for part in blocks(len(self.rows), 1, 4096):
+            summary = np.linalg.qr(np.vstack([summary, self._at_rows(columns, part)]), mode="r")
+        summary /= np.sqrt(len(self.rows))
+        variances = []
+        for at_set in self._at_points(columns, points):
+            for part in blocks(len(at_set), summary.size, _ALGEBRA_BLOCK):
+                stacked = (at_set[part, None, :] * summary).reshape(-1, summary.shape[1])
+                shares = np.reshape(posterior.split(stacked), (2, -1, len(summary)))
+                explained, uncertain = shares.sum(axis=2)
+                variances.append(np.maximum(1 - explained, 0.0) + uncertain)
+        return posterior.kernel.signal * np.concatenate(variances)
+
+    def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
+        posterior = self._posterior
+        # `prior` and `explained` nearly cancel, so both come from the same rows.
+        prior = self._sample_with_itself.without(columns).mean()
+        of_sample = self._sample_with_inducing.without(columns)
+        of_all = self._with_inducing.without(columns)
+        variances = []
+        for at_set in self._at_points(columns, points):
+            explained = posterior.split(at_set * of_sample)[0]
+            uncertain = posterior.split(at_set * of_all)[1]
+            variances.append(np.maximum(prior - explained, 0.0) + uncertain)
+        return posterior.kernel.signal * np.concatenate(variances)
+
+    def _at_points(self, columns: Columns, points: Floats) -> Iterator[Floats]:
+        """c_S(points, Z), in blocks of points."""
+        posterior = self._posterior
+        for part in posterior.blocks(len(points)):
+            yield posterior.kernel.partial(columns, points[part], posterior.inducing)
+
+    def _at_rows(self, columns: Columns, part: slice) -> Floats:
+        """c_C(rows, Z)."""
+        kernel = self._posterior.kernel
+        kept = [column for column in kernel.active if column not in columns]
+        return kernel.correlation(self.rows[part], self._posterior.inducing, kept)

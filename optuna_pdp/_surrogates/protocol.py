@@ -1,0 +1,97 @@
+"""What a surrogate must do, and the brute-force averages that follow from it.
+
+Inputs `x` are (n, D): numbers scaled to [0, 1], and for a categorical its code 0, 1, 2, ...
+Targets are standardised. `columns` names the S inputs that are set, and `points` (G, S) holds
+the values that they are set to.
+"""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._arrays import Bools, Floats, Ints, blocks
+
+Columns = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Training data, and the options that a surrogate may read."""
+
+    x: Floats
+    y: Floats
+    n_choices: Ints  # by column; 0 for a number
+    backend: str = "numpy"
+    n_inducing: int = 100
+    seed: int = 0
+    on_step: Callable[[], object] = lambda: None  # called as work advances
+
+    @property
+    def varying(self) -> Bools:
+        return np.ptp(self.x, axis=0) > 0
+
+
+class Surrogate(abc.ABC):
+    @abc.abstractmethod
+    def predict(self, x: Floats) -> Floats:
+        """The mean f(x), shape (n,)."""
+
+    def variance(self, x: Floats) -> Floats:
+        """The latent variance σ²(x), without observation noise, where the model has one."""
+        raise NotImplementedError
+
+    def over(self, rows: Floats) -> Average:
+        """Averages over these background rows. Override it with something quicker."""
+        return Average(self, rows)
+
+    def ignores(self, column: int) -> bool:
+        """True if predictions are known not to depend on the column."""
+        return False
+
+
+class Average:
+    """Averages by their definitions: the fallback of every surrogate, and the tests' oracle."""
+
+    def __init__(self, surrogate: Surrogate, rows: Floats) -> None:
+        self._surrogate = surrogate
+        self.rows = rows
+
+    def individual(self, columns: Columns, points: Floats) -> Floats:
+        """f(v, x_C,i), shape (n, G)."""
+        return np.hstack(list(self._evaluate(self._surrogate.predict, columns, points)))
+
+    def mean(self, columns: Columns, points: Floats) -> Floats:
+        """(1/n) Σ_i f(v, x_C,i), shape (G,)."""
+        parts = blocks(len(points), len(self.rows), 1 << 22)
+        return np.concatenate([self.individual(columns, points[p]).mean(axis=0) for p in parts])
+
+    def mean_variance(self, columns: Columns, points: Floats) -> Floats:
+        """(1/n) Σ_i σ²(v, x_C,i), shape (G,)."""
+        parts = self._evaluate(self._surrogate.variance, columns, points)
+        return np.concatenate([part.mean(axis=0) for part in parts])
+
+    def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
+        """Var[(1/n) Σ_i f(v, x_C,i)], shape (G,), where the model has covariances."""
+        raise NotImplementedError
+
+    def _evaluate(
+        self, function: Callable[[Floats], Floats], columns: Columns, points: Floats
+    ) -> Iterator[Floats]:
+        for part in blocks(len(points), self.rows.size, 1 << 21):
+            x = np.repeat(self.rows[:, None, :], len(points[part]), axis=1)
+            x[:, :, list(columns)] = points[part]
+            yield function(x.reshape(-1, x.shape[2])).reshape(len(self.rows), -1)
+
+
+class Flat(Surrogate):
+    """The model where nothing varies, in the target or in the inputs: the mean, everywhere."""
+
+    def predict(self, x: Floats) -> Floats:
+        return np.zeros(len(x))
+
+    def ignores(self, column: int) -> bool:
+        return True
