@@ -1,0 +1,51 @@
+"""A surrogate together with the standardisation of its target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._surrogates.protocol import Problem, Surrogate
+from optuna_pdp._surrogates.threads import single_blas_thread
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    surrogate: Surrogate
+    offset: float
+    scale: float
+
+    def restore(self, standardised: Floats) -> Floats:
+        return self.offset + self.scale * standardised
+
+    def predict(self, x: Floats) -> Floats:
+        with single_blas_thread():
+            return self.restore(self.surrogate.predict(x))
+
+
+def moments(values: Floats) -> tuple[float, float]:
+    """Mean and standard deviation, without overflow. Mere rounding error counts as no spread."""
+    size = float(np.abs(values).max())
+    if size == 0 or np.ptp(values / size) < 1e-15:
+        return float(values[0]), 0.0
+    return size * float(np.mean(values / size)), size * float(np.std(values / size))
+
+
+def regress(
+    x: Floats,
+    values: Floats,
+    n_choices: Ints,
+    settings: Settings,
+    on_step: Callable[[], object] = lambda: None,
+) -> Regression:
+    offset, scale = moments(values)
+    y = (values - offset) / scale if scale else np.zeros(len(values))
+    problem = Problem(
+        x, y, n_choices, settings.backend, int(settings.n_inducing), int(settings.seed), on_step
+    )
+    with single_blas_thread():
+        return Regression(settings.kind.fit(problem), offset, scale)

@@ -1,0 +1,57 @@
+"""The options of a fit, checked before any work is done."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from optuna_pdp._checks import MAX_INDUCING, check_flag, check_integer, check_option, check_seed
+from optuna_pdp._surrogates.catalog import BACKENDS, BANDS, SURROGATES, Kind
+
+
+@dataclass(frozen=True)
+class Settings:
+    surrogate: str = "gp_fitc"
+    backend: str = "numpy"
+    n_inducing: int = 100
+    outliers: str = "auto"
+    log_target: bool = False
+    seed: int = 0
+    show_progress_bar: bool = False
+
+    def __post_init__(self) -> None:
+        check_option("surrogate", self.surrogate, SURROGATES)
+        check_option("backend", self.backend, BACKENDS)
+        check_integer("n_inducing", self.n_inducing, 1, MAX_INDUCING)
+        check_option("outliers", self.outliers, ("auto", "keep"))
+        check_flag("log_target", self.log_target)
+        check_flag("show_progress_bar", self.show_progress_bar)
+        check_seed(self.seed)
+        for name in ("backend", "n_inducing"):
+            if not self.kind.is_gp and getattr(self, name) != getattr(Settings, name):
+                raise ValueError(
+                    f"{name} applies to the Gaussian processes, not to {self.surrogate!r}. "
+                    "Drop it, or use surrogate='gp_fitc'."
+                )
+
+    @property
+    def kind(self) -> Kind:
+        return SURROGATES[self.surrogate]
+
+    def resolve_band(self, band: str | None) -> str | None:
+        check_option("band", band, ("auto", *BANDS, None))
+        offered = self.kind.bands
+        if band == "auto":
+            return offered[0] if offered else None
+        if band is not None and band not in offered:
+            raise ValueError(
+                f"{self.surrogate!r} has no {band!r} band. Set band to "
+                f"{' or '.join(map(repr, (*offered, None)))}, or use surrogate='gp_fitc'."
+            )
+        return band
+
+    def check_has_ard(self) -> None:
+        if self.kind.why_no_ard:
+            raise ValueError(
+                f"{self.surrogate!r} has no ARD importance: {self.kind.why_no_ard}. "
+                "Use surrogate='gp_fitc', or sobol_indices(), which every surrogate has."
+            )

@@ -1,0 +1,98 @@
+"""Optuna's importance interface."""
+
+from __future__ import annotations
+
+import abc
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from optuna.importance import BaseImportanceEvaluator
+from optuna.study import Study
+from optuna.trial import FrozenTrial
+
+from optuna_pdp._analysis import importance
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._arrays import Floats
+from optuna_pdp._checks import as_names, check_known
+from optuna_pdp._model import warn_unless_trusted
+from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.table import read_tables
+from optuna_pdp._trials.target import resolve_targets
+
+
+class _Evaluator(BaseImportanceEvaluator):
+    def __init__(self, *, seed: int = 0, backend: str = "numpy") -> None:
+        self._settings = Settings(backend=backend, seed=seed)
+        self.cv_r2: float | None = None
+
+    @abc.abstractmethod
+    def _scores(self, fitted: Fitted) -> Floats: ...
+
+    def evaluate(
+        self,
+        study: Study,
+        params: list[str] | None = None,
+        *,
+        target: Callable[[FrozenTrial], float] | None = None,
+    ) -> dict[str, float]:
+        self.cv_r2 = None
+        names = None if params is None else as_names(params)
+        snapshot = Snapshot.of(study)
+        tables, problems = read_tables(snapshot, resolve_targets(snapshot, target, None))
+        for problem in problems:
+            warnings.warn(problem, stacklevel=2)
+        known = sorted({name for table in tables for name in table.space.names})
+        if names is None:
+            names = known
+        if not (tables and names):
+            return {}
+        check_known(names, known)
+
+        rows, r2s = [], []
+        for table in tables:
+            fitted = Fitted(table, self._settings)
+            warn_unless_trusted(fitted, "importances")
+            r2s.append(fitted.validation.r2)
+            scores = self._scores(fitted)
+            if scores.any():
+                scores = scores / (scores.sum() if len(tables) > 1 else 1)
+                by_name = dict(zip(table.space.names, scores, strict=True))
+                rows.append([by_name.get(name, 0.0) for name in names])
+        self.cv_r2 = min((r2 for r2 in r2s if r2 is not None), default=None)
+        means = np.mean(rows, axis=0) if rows else np.zeros(len(names))
+        if not means.any():
+            warnings.warn(
+                "Every importance is zero. Optuna shows that as equal shares, which mean nothing.",
+                stacklevel=2,
+            )
+        return importance.largest_first(names, means)
+
+
+class ArdImportanceEvaluator(_Evaluator):
+    """Importance as the share of Σ 1/ℓ² over the length scales of a GP-FITC surrogate.
+
+    It measures how fast the surface bends, so it underrates a straight-line effect; confirm it
+    with :class:`SobolImportanceEvaluator`. It warns if the fit is poor.
+
+    Args:
+        seed: Fixes every random choice.
+        backend: ``"numpy"`` or ``"egobox"``.
+
+    Attributes:
+        cv_r2: The cross-validated R² of the last evaluation; the lowest, with several objectives.
+    """
+
+    def _scores(self, fitted: Fitted) -> Floats:
+        return importance.ard_shares(fitted)
+
+
+class SobolImportanceEvaluator(_Evaluator):
+    """Importance as the total Sobol index of a GP-FITC surrogate.
+
+    Arguments and attributes are those of :class:`ArdImportanceEvaluator`.
+    """
+
+    def _scores(self, fitted: Fitted) -> Floats:
+        return importance.total_indices(fitted)

@@ -1,0 +1,175 @@
+"""`fit` and `StudyModel`: a thin front for the table, the surrogate and the analyses."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from optuna.study import Study
+
+from optuna_pdp._analysis import importance, ranges
+from optuna_pdp._analysis.background import AverageOver, filled
+from optuna_pdp._analysis.dependence import PartialDependence, dependence
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._arrays import Floats
+from optuna_pdp._checks import as_names, listing
+from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.table import TrialFilter, read_table
+from optuna_pdp._trials.target import TargetLike, resolve_target
+
+
+def fit(
+    study: Study,
+    *,
+    target: TargetLike = None,
+    target_name: str | None = None,
+    direction: str | None = None,
+    surrogate: str = "gp_fitc",
+    backend: str = "numpy",
+    n_inducing: int = 100,
+    outliers: str = "auto",
+    log_target: bool = False,
+    trial_filter: TrialFilter | None = None,
+    seed: int = 0,
+    show_progress_bar: bool = False,
+) -> StudyModel:
+    """Fit a surrogate to the study's completed trials, once, for many plots and numbers.
+
+    Args:
+        study: The study. It is only read.
+        target: What to model: a function of a trial, an objective's index, or the name of a
+            metric, a constraint or a numeric user attribute. Needed with several objectives.
+        target_name: The label for figures.
+        direction: ``"minimize"`` or ``"maximize"``, for a target that has none of its own.
+        surrogate: ``"ridge"``, ``"random_forest"``, ``"gp_fitc"``, ``"gp_vfe"`` or ``"gp_moe"``.
+        backend: Who finds a Gaussian process's hyperparameters: ``"numpy"`` or ``"egobox"``.
+        n_inducing: The most inducing points of a Gaussian process.
+        outliers: ``"auto"`` caps diverged trials where they ruin the fit; ``"keep"`` never does.
+        log_target: Model the logarithm of a positive target. Curves are then geometric means.
+        trial_filter: A function from a trial to whether it is used.
+        seed: Fixes every random choice.
+        show_progress_bar: Show progress of the fit, and later of the cross-validation.
+
+    Raises:
+        ValueError: If an option is wrong, or no completed trial has a finite target.
+    """
+    settings = Settings(
+        surrogate, backend, n_inducing, outliers, log_target, seed, show_progress_bar
+    )
+    if trial_filter is not None and not callable(trial_filter):
+        raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")
+    snapshot = Snapshot.of(study)
+    chosen = resolve_target(snapshot, target, target_name, direction)
+    return StudyModel(Fitted(read_table(snapshot, chosen, trial_filter), settings))
+
+
+class StudyModel:
+    """A surrogate of one target, with a snapshot of the trials. Make one with :func:`fit`.
+
+    It can be pickled to pass between processes. That is no storage format: another release may
+    not load it.
+    """
+
+    def __init__(self, _fitted: Fitted) -> None:
+        self._fitted = _fitted
+
+    def __repr__(self) -> str:
+        table = self._fitted.table
+        return (
+            f"<StudyModel of {table.target_name!r}: {self._fitted.settings.surrogate}, "
+            f"{self.n_trials} trials, {len(self.params)} parameters>"
+        )
+
+    @property
+    def params(self) -> list[str]:
+        """The names of all parameters of the modelled trials, sorted."""
+        return self._fitted.table.space.names
+
+    @property
+    def n_trials(self) -> int:
+        """The number of modelled trials."""
+        return len(self._fitted.table.values)
+
+    @property
+    def cv_r2(self) -> float | None:
+        """Five-fold R², computed when first read. None if the data cannot give one."""
+        return self._fitted.validation.r2
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what was left out or changed."""
+        return list(self._fitted.notes)
+
+    def predict(self, params: Iterable[Mapping[str, Any]]) -> Floats:
+        """Predict the target for each parameter dict.
+
+        A conditional parameter is dropped where its condition fails. Where the condition holds
+        and the dict lacks it, a seeded draw from the trials stands in, with a warning.
+        """
+        points = [params] if isinstance(params, Mapping) else list(params)
+        if not all(isinstance(point, Mapping) for point in points):
+            raise TypeError("predict takes parameter dicts, as in predict([trial.params]).")
+        fitted, space = self._fitted, self._fitted.table.space
+        given = space.encode(points)
+        rows = space.blanked(filled(fitted.table, given, fitted.settings.seed))
+        drawn = np.flatnonzero((np.isnan(given) & ~np.isnan(rows)).any(axis=0))
+        if lacking := [space.names[c] for c in drawn if space.parameters[c].varies]:
+            warnings.warn(
+                f"Some points lack {listing(map(repr, lacking))} although its condition holds, so "
+                "values drawn from the trials stand in. Give it a value to choose for yourself.",
+                stacklevel=2,
+            )
+        if not points:
+            return np.empty(0)
+        return fitted.in_user_units(fitted.regression.predict(space.inputs(rows)))
+
+    def partial_dependence(
+        self,
+        params: str | Sequence[str],
+        *,
+        band: str | None = "auto",
+        n_grid: int | None = None,
+        average_over: AverageOver = "trials",
+        ice: bool = False,
+    ) -> PartialDependence:
+        """The curve of one parameter, or the surface of two. See :func:`plot_pdp` for options."""
+        names = as_names(params)
+        if len(names) not in (1, 2):
+            raise ValueError(f"Give one parameter for a curve or two for a surface, not {names}.")
+        columns = self._fitted.table.space.columns(names)
+        return dependence(
+            self._fitted, columns, band=band, n_grid=n_grid, average_over=average_over, ice=ice
+        ).result
+
+    def ard_importances(self) -> dict[str, float]:
+        """Each parameter's share of Σ 1/ℓ², largest first. All zero if nothing varies."""
+        return importance.largest_first(self.params, importance.ard_shares(self._fitted))
+
+    def sobol_indices(self) -> importance.SobolIndices:
+        """Shares of the surrogate's variance, by parameter and by pair."""
+        return importance.sobol_indices(self._fitted)
+
+    def good_ranges(
+        self, tolerance: float | None = None, *, average_over: AverageOver = "trials"
+    ) -> dict[str, ranges.GoodRange]:
+        """For each parameter, the values whose curve is within ``tolerance`` of its optimum.
+
+        The tolerance is in the target's units, by default a tenth of its standard deviation.
+        A conditional parameter that none of the averaged rows has gets no entry. Warns if the
+        fit is poor.
+        """
+        found = ranges.good_ranges(self._fitted, tolerance, average_over)
+        warn_unless_trusted(self._fitted, "good ranges")
+        return found
+
+
+def warn_unless_trusted(fitted: Fitted, subject: str) -> None:
+    if not fitted.validation.trusted:
+        warnings.warn(
+            f"The {subject} for {fitted.table.target_name!r} may mean nothing "
+            f"({fitted.validation.describe()}).",
+            stacklevel=3,
+        )
