@@ -1,0 +1,1 @@
+"""Speed and truthfulness beside the peers. Run `python -m benchmarks --help`."""
