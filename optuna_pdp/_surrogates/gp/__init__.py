@@ -2,6 +2,7 @@
 
 N, M, D    numbers of rows, inducing points and input columns
 rates      1/ℓ_d, one for each column; 0 switches a column off
+mean       μ, the constant level
 signal     s², the prior variance
 noise      η², the variance of an observation about the function
 c(a, b)    the correlation Π_d (1 + u_d + u_d²/3) exp(-u_d), u_d = √5 |a_d - b_d| / ℓ_d

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._arrays import Ints
-from optuna_pdp._surrogates.gp.inducing import choose_inducing
+from optuna_pdp._surrogates.gp.inducing import spread_out
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.protocol import Problem
 
@@ -34,7 +34,7 @@ def search(problem: Problem, method: str) -> tuple[Kernel, Ints]:
     start = min(1.0, 2 / np.sqrt(max(1, x.shape[1])))
     probe = Kernel(np.full(x.shape[1], start), np.zeros(x.shape[1], dtype=bool), 1.0, 0.0)
     for explained in _THINNING:
-        inducing = choose_inducing(probe, x, problem.n_inducing, explained)
+        inducing = spread_out(probe, x, problem.n_inducing, explained)
         job = {"x": x.tolist(), "y": problem.y.tolist(), "inducing": inducing.tolist()}
         found, complaint = _run({**job, "start": start, "method": method, "seed": problem.seed})
         problem.on_step()
@@ -47,7 +47,8 @@ def search(problem: Problem, method: str) -> tuple[Kernel, Ints]:
     rates = np.zeros(len(varying))
     rates[varying] = found["rates"]
     as_numbers = np.zeros(len(varying), dtype=bool)
-    kernel = Kernel(rates / spans, as_numbers, found["signal"], max(found["noise"], 1e-8), spans)
+    noise = max(found["noise"], 1e-8)
+    kernel = Kernel(rates / spans, as_numbers, found["signal"], noise, spans=spans)
     every_row = len(x) <= problem.n_inducing
     return kernel, np.arange(len(x)) if every_row else inducing
 

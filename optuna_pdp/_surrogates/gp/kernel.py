@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ _SQRT5 = math.sqrt(5)
 _FOLD_EVERY = 16  # columns; a longer product of the polynomials could overflow
 _LARGEST_EXPONENT = 600.0  # beyond it lie subnormal numbers, which are slow
 _FARTHEST = 1e3  # in scaled ranges; keeps a wild extrapolation from overflowing
-_PAIRS_PER_BLOCK = 1 << 14
+_PAIRS_PER_BLOCK = 21_000  # stays in a core's cache
 _MOST_STORED_DISTANCES = 25_000_000
 
 
@@ -24,6 +24,7 @@ class Kernel:
     categorical: Bools  # where the distance is 0 or 1
     signal: float
     noise: float
+    mean: float = 0.0  # the level to which predictions return far from all rows
     spans: Ints | int = 1  # each column's width, where codes are taken as numbers
 
     @property
@@ -64,44 +65,53 @@ class Pairs:
     """Pairs of rows whose correlation the search evaluates again and again."""
 
     def __init__(self, x: Floats, categorical: Bools, left: Ints, right: Ints) -> None:
-        by_column = np.ascontiguousarray(x.T)
-        self._size = len(left)
-        self._parts = list(blocks(self._size, 1, _PAIRS_PER_BLOCK))
-
-        def distances(part: slice) -> Floats:
-            result = by_column.take(left[part], axis=1)
-            result -= by_column.take(right[part], axis=1)
-            np.abs(result, out=result)
-            result[categorical] = result[categorical] > 0
-            return result
-
-        self._distances: Callable[[], Iterator[Floats]] = lambda: map(distances, self._parts)
-        if x.shape[1] * self._size <= _MOST_STORED_DISTANCES:
-            self._distances = list(self._distances()).__iter__
+        self._by_column, self._categorical = np.ascontiguousarray(x.T), categorical
+        self._left, self._right = left, right
+        self._parts = list(blocks(len(left), 1, _PAIRS_PER_BLOCK))
+        n_stored = min(x.shape[1], _MOST_STORED_DISTANCES // len(left))
+        self._stored = [self._measure(column, slice(None)) for column in range(n_stored)]
 
     def correlation(self, rates: Floats) -> Floats:
-        result = np.empty(self._size)
-        for part, distances in zip(self._parts, self._distances(), strict=True):
-            result[part] = _product(distances, rates, distances.shape[1:])
+        result = np.empty(len(self._left))
+        for part in self._parts:
+            distances = (self._distances(column, part) for column in range(len(rates)))
+            result[part] = _product(distances, rates, result[part].shape)
         return result
 
+    def derivatives(
+        self, rates: Floats, weights: Floats, part: slice = slice(None)
+    ) -> Iterator[Floats]:
+        """For each column, weight · ∂ log c / ∂ log rate, which is -u² (1 + u) / (3 + 3u + u²).
+
+        Each array is overwritten by the next.
+        """
+        negated = -weights[part]
+        u, work = np.empty((2, len(negated)))
+        for column, rate in enumerate(rates.tolist()):
+            np.multiply(self._distances(column, part), _SQRT5 * rate, out=u)
+            np.add(u, 1.5, out=work)
+            work *= work
+            work += 0.75
+            np.divide(negated, work, out=work)
+            work *= u
+            work *= u
+            u += 1.0
+            work *= u
+            yield work
+
     def gradient(self, rates: Floats, weights: Floats) -> Floats:
-        """Σ_pairs weight · ∂ log c / ∂ log rate, which is -u² (1 + u) / (3 + 3u + u²)."""
-        gradient = np.zeros(len(rates))
-        slopes = (_SQRT5 * rates).tolist()
-        for part, distances in zip(self._parts, self._distances(), strict=True):
-            weight, work = weights[part], np.empty(distances.shape[1])
-            for d, (distance, slope) in enumerate(zip(distances, slopes, strict=True)):
-                # With u = slope · distance, this is (3 + 3u + u²) / slope², in three passes.
-                np.add(distance, 1.5 / slope, out=work)
-                work *= work
-                work += 0.75 / slope**2
-                np.divide(weight, work, out=work)
-                work *= distance
-                square = work @ distance
-                work *= distance
-                gradient[d] -= square + slope * (work @ distance)
-        return gradient
+        """The sums of `derivatives` over all pairs."""
+        sums = [[d.sum() for d in self.derivatives(rates, weights, part)] for part in self._parts]
+        return np.sum(sums, axis=0)
+
+    def _distances(self, column: int, part: slice) -> Floats:
+        stored = column < len(self._stored)
+        return self._stored[column][part] if stored else self._measure(column, part)
+
+    def _measure(self, column: int, part: slice) -> Floats:
+        values = self._by_column[column]
+        left, right = values.take(self._left[part]), values.take(self._right[part])
+        return _distance(left, right, self._categorical[column])
 
 
 def _by_column(x: Floats, columns: list[int]) -> Floats:

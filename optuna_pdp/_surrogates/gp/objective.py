@@ -5,43 +5,61 @@ Each takes the logarithms of (rates..., signal, noise) and differentiates with r
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from itertools import chain
+
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._surrogates.gp.kernel import Pairs
 from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, invert, squared_norms
 
 
-class ExactObjective:
-    """Rasmussen and Williams (2006), equations 5.8 and 5.9."""
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    value: float
+    gradient: Floats
+    curvature: Floats | None = None  # a positive semi-definite stand-in for the Hessian
+    mean: float = 0.0  # the most probable constant level
 
-    def __init__(self, x: Floats, y: Floats, categorical: Bools) -> None:
-        self._y = y
-        right, left = np.triu_indices(len(y), 1)
+
+class ExactObjective:
+    """Rasmussen and Williams (2006), equations 5.8 and 5.9, about an unknown constant level."""
+
+    def __init__(self, x: Floats, y: Floats, categorical: Bools, mean_variance: float) -> None:
+        self._y, self._mean_variance = y, mean_variance
+        right, left = np.triu_indices(len(y))  # LAPACK's packed order of a lower triangle
         self._pairs = Pairs(x, categorical, left, right)
         self._lower = right * len(y) + left  # the pairs' places in a column-major matrix
 
-    def __call__(self, log_parameters: Floats) -> tuple[float, Floats]:
+    def __call__(self, log_parameters: Floats) -> Evaluation:
         parameters = np.exp(log_parameters)
         rates, (signal, noise) = parameters[:-2], parameters[-2:]
         y, n = self._y, len(self._y)
         covariances = signal * self._pairs.correlation(rates)
         matrix = np.zeros(n * n)
-        matrix[self._lower] = covariances
-        factor = cholesky(matrix.reshape(n, n).T, signal * (1 + JITTER) + noise)
+        matrix[self._lower] = covariances + self._mean_variance
+        factor = cholesky(matrix.reshape(n, n).T, signal * JITTER + noise)
         alpha = lapack.dpotrs(factor, y, lower=True)[0]
         value = 0.5 * y @ alpha + np.log(factor.diagonal()).sum()
 
         inverse_factor = invert(factor)
-        sensitivity = inverse_factor.T @ inverse_factor
-        sensitivity -= np.outer(alpha, alpha)
-        weights = sensitivity.take(self._lower) * covariances
-        half_trace = 0.5 * sensitivity.trace()
-        by_signal = weights.sum() + signal * (1 + JITTER) * half_trace
-        return value, np.append(
-            self._pairs.gradient(rates, weights), [by_signal, noise * half_trace]
-        )
+        inverse = inverse_factor.T @ inverse_factor
+        trace = inverse.trace()
+        packed_inverse = inverse.take(self._lower)
+        traces, pushed = [], []  # tr(K⁻¹ ∂K) and ∂K α, for each parameter
+        for derivative in chain(self._pairs.derivatives(rates, covariances), [covariances]):
+            traces.append(2 * packed_inverse @ derivative)
+            pushed.append(blas.dspmv(n, 1.0, derivative, alpha, lower=True))
+        traces[-1] -= signal * (1 - JITTER) * trace  # the diagonal was counted twice
+        pushed[-1] += signal * JITTER * alpha
+        directions = np.array([*pushed, noise * alpha])
+        gradient = 0.5 * (np.array([*traces, noise * trace]) - directions @ alpha)
+        # The average information of Gilmour, Thompson and Cullis (1995).
+        whitened = directions @ inverse_factor.T
+        curvature = 0.5 * whitened @ whitened.T
+        return Evaluation(value, gradient, curvature, self._mean_variance * alpha.sum())
 
 
 class SparseObjective:
@@ -54,7 +72,7 @@ class SparseObjective:
         left, right = np.repeat(inducing, len(y)), np.tile(np.arange(len(y)), len(inducing))
         self._pairs = Pairs(x, categorical, left, right)
 
-    def __call__(self, log_parameters: Floats) -> tuple[float, Floats]:
+    def __call__(self, log_parameters: Floats) -> Evaluation:
         parameters = np.exp(log_parameters)
         rates, (signal, noise) = parameters[:-2], parameters[-2:]
         y = self._y
@@ -90,4 +108,4 @@ class SparseObjective:
         by_signal = 0.5 * projected.trace() + signal * by_unexplained.sum()
         by_noise = noise * by_diagonal.sum() - trace_term
         gradient = np.append(self._pairs.gradient(rates, by_cross.ravel()), [by_signal, by_noise])
-        return data_fit + complexity + trace_term, gradient
+        return Evaluation(data_fit + complexity + trace_term, gradient)

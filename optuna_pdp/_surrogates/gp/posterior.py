@@ -20,7 +20,7 @@ _ALGEBRA_BLOCK = 1 << 18
 
 
 class Posterior(Surrogate):
-    """Factorised once, from all rows, a block at a time. Its mean is c(x, Z) · weights."""
+    """Factorised once, from all rows, a block at a time. Its mean is μ + c(x, Z) · weights."""
 
     def __init__(self, kernel: Kernel, inducing: Floats, x: Floats, y: Floats, method: str) -> None:
         self.kernel, self.inducing = kernel, inducing
@@ -33,7 +33,7 @@ class Posterior(Surrogate):
             root = np.sqrt(kernel.noise + unexplained * (method == "fitc"))
             v /= root
             gram += v @ v.T
-            projection += v @ (y[part] / root)
+            projection += v @ ((y[part] - kernel.mean) / root)
         self._b_factor = cholesky(gram, 1.0)
         beta = solve(self._b_factor, solve(self._b_factor, projection), transposed=True)
         self.weights = scale * solve(self._factor, beta, transposed=True)
@@ -45,7 +45,7 @@ class Posterior(Surrogate):
         means = np.empty(len(x))
         for part in self.blocks(len(x)):
             means[part] = self.weights @ self.kernel.correlation(self.inducing, x[part])
-        return means
+        return self.kernel.mean + means
 
     def variance(self, x: Floats) -> Floats:
         variances = np.empty(len(x))
@@ -109,13 +109,15 @@ class _ClosedFormAverage(Average):
 
     def mean(self, columns: Columns, points: Floats) -> Floats:
         weights = self._with_inducing.without(columns) * self._posterior.weights
-        return np.concatenate([at_set @ weights for at_set in self._at_points(columns, points)])
+        parts = [at_set @ weights for at_set in self._at_points(columns, points)]
+        return self._posterior.kernel.mean + np.concatenate(parts)
 
     def individual(self, columns: Columns, points: Floats) -> Floats:
         result = np.empty((len(self.rows), len(points)))
         for part in self._posterior.blocks(len(self.rows)):
             weighted = self._at_rows(columns, part) * self._posterior.weights
             result[part] = np.hstack([weighted @ s.T for s in self._at_points(columns, points)])
+        result += self._posterior.kernel.mean
         return result
 
     def mean_variance(self, columns: Columns, points: Floats) -> Floats:
