@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from optuna_pdp._analysis.background import AverageOver, Branch, background_of
 from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.importance import ranked_pairs
 from optuna_pdp._arrays import Floats, Ints, sample_indices
 from optuna_pdp._checks import MAX_ICE_VALUES, check_flag, check_grid_size
 from optuna_pdp._surrogates.protocol import Columns
@@ -60,6 +63,10 @@ class Dependence:
     columns: Columns
     positions: tuple[Floats, ...]
     ice_table_rows: Ints | None
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.result.mean).any())
 
 
 def dependence(
@@ -115,6 +122,15 @@ def dependence(
     )
     trials = None if background.table_rows is None else background.table_rows[drawn]
     return Dependence(result, columns, positions, trials if ice else None)
+
+
+def strongest_surfaces(
+    fitted: Fitted, n_grid: int | None = None, average_over: AverageOver = "trials"
+) -> Iterator[Dependence]:
+    """The surfaces that exist, the most important pair first."""
+    for pair in ranked_pairs(fitted):
+        with contextlib.suppress(AbsentError):
+            yield dependence(fitted, pair, n_grid=n_grid, average_over=average_over)
 
 
 def _variance(

@@ -26,15 +26,21 @@ def violated_constraints(
 ) -> list[ConstraintSurface]:
     """The constraints whose average is above zero somewhere on the target's own grid."""
     surfaces = []
-    for name, values in fitted.table.constraints.items():
-        if (values[np.isfinite(values)] > 0).any():
-            model = _constraint_model(fitted, name)
-            mean = dependence(model, columns, n_grid=n_grid, average_over=average_over).result.mean
-            if np.nanmax(mean) > 0:
-                surfaces.append(ConstraintSurface(name, mean, model.validation))
+    for name, model in constraint_models(fitted).items():
+        mean = dependence(model, columns, n_grid=n_grid, average_over=average_over).result.mean
+        if np.nanmax(mean) > 0:
+            surfaces.append(ConstraintSurface(name, mean, model.validation))
     return surfaces
 
 
-def _constraint_model(fitted: Fitted, name: str) -> Fitted:
+def constraint_models(fitted: Fitted) -> dict[str, Fitted]:
+    """A surrogate for each constraint that some trial violates."""
     settings = replace(fitted.settings, log_target=False)
-    return fitted.remember(("constraint", name), lambda: Fitted(fitted.table, settings, name))
+    return fitted.remember(
+        "constraints",
+        lambda: {
+            name: Fitted(fitted.table, settings, name)
+            for name, values in fitted.table.constraints.items()
+            if (values[np.isfinite(values)] > 0).any()
+        },
+    )

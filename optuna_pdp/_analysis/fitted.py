@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -43,6 +45,11 @@ class Fitted:
         if key not in self._memory:
             self._memory[key] = compute()
         return self._memory[key]
+
+    def renamed(self, target_name: str) -> Fitted:
+        twin = copy.copy(self)
+        twin.table, twin._memory = replace(self.table, target_name=str(target_name)), self._memory
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {key: value for key, value in self._memory.items() if key == "validation"}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -86,11 +86,36 @@ def occur_together(fitted: Fitted, columns: Sequence[int]) -> bool:
     return not np.isnan(fitted.table.rows[:, list(columns)]).any(axis=1).all()
 
 
-def ranked_pairs(fitted: Fitted, columns: Sequence[int]) -> list[tuple[int, int]]:
+def ranked_pairs(fitted: Fitted) -> Iterator[tuple[int, int]]:
     """The pairs that occur together, those with the largest total indices first."""
-    total = total_indices(fitted)
-    pairs = [pair for pair in itertools.combinations(columns, 2) if occur_together(fitted, pair)]
-    return sorted(pairs, key=lambda pair: -total[list(pair)].sum())
+    total = total_indices(fitted).tolist()
+    pairs = itertools.combinations(ranked_columns(fitted), 2)
+    ranked = sorted(pairs, key=lambda pair: -total[pair[0]] - total[pair[1]])
+    return (pair for pair in ranked if occur_together(fitted, pair))
+
+
+def pair_matrix(fitted: Fitted, columns: Sequence[int]) -> Floats:
+    """Pairwise indices; NaN on the diagonal and for pairs that never occur together."""
+    shares = np.full((len(columns), len(columns)), np.nan)
+    for (i, a), (j, b) in itertools.combinations(enumerate(columns), 2):
+        if occur_together(fitted, (a, b)):
+            shares[i, j] = shares[j, i] = pair_index(fitted, a, b)
+    return shares
+
+
+def worst_disagreement(fitted: Fitted, columns: Sequence[int]) -> tuple[int, int] | None:
+    """Two columns, of which Sobol puts the first far ahead and ARD the second."""
+    ard, total = ard_shares(fitted), total_indices(fitted)
+    reversed_pairs = [
+        (a, b)
+        for a, b in itertools.permutations(columns, 2)
+        if total[a] > max(total[b] + 0.1, 1.5 * total[b]) and ard[b] > 1.5 * ard[a]
+    ]
+    return max(
+        reversed_pairs,
+        key=lambda pair: (total[pair[0]] - total[pair[1]]) * (ard[pair[1]] - ard[pair[0]]),
+        default=None,
+    )
 
 
 def sobol_indices(fitted: Fitted) -> SobolIndices:

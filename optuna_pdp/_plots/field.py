@@ -1,0 +1,114 @@
+"""A surface's values as traces: filled contours, cells, or a sheet in 3D."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from optuna_pdp._analysis.dependence import Dependence
+from optuna_pdp._analysis.feasibility import ConstraintSurface
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._arrays import Floats
+from optuna_pdp._plots.style import Json, listed
+from optuna_pdp._plots.text import hover, markup, wrap
+from optuna_pdp._plots.trials import hover_lines
+from optuna_pdp._trials.categorical import Categorical
+
+_MOST_HOVER_CELLS = 50_000
+_MOST_TERRACES = 100
+_N_CONTOURS = 16
+_SHADE = "rgba(225,60,60,0.38)"
+
+
+class Field:
+    """Holds a place for every choice, so that an untried one stays blank."""
+
+    def __init__(self, fitted: Fitted, surface: Dependence) -> None:
+        self._parameters = [fitted.table.space.parameters[c] for c in surface.columns]
+        self._target = hover(fitted.table.target_name)
+        self._axes = [
+            np.arange(len(p.labels), dtype=float) if isinstance(p, Categorical) else positions
+            for p, positions in zip(self._parameters, surface.positions, strict=True)
+        ]
+        self._places = np.ix_(*map(np.searchsorted, self._axes, surface.positions))
+        self._values = self._spread(surface.result.mean)
+        gaps = bool(np.isnan(surface.result.mean).any())
+        # Between two choices there is nothing to draw, nor between a cell and an impossible one.
+        self._stepped = [
+            isinstance(p, Categorical) or (gaps and p.discrete) for p in self._parameters
+        ]
+        self._in_cells = gaps or any(self._stepped)
+
+    def flat(self, colours: Json) -> Json:
+        trace = {**self._grid(self._values), **self._hovering(*map(np.arange, self._values.shape))}
+        trace |= {"name": "Partial dependence", "coloraxis": None, "hoverongaps": False}
+        if self._in_cells:
+            return {**trace, "type": "heatmap"}
+        step = (colours["cmax"] - colours["cmin"]) / _N_CONTOURS
+        levels = {"start": colours["cmin"] + step, "end": colours["cmax"], "size": step}
+        line = {"width": 0.5, "color": "rgba(255,255,255,0.5)"}
+        contours = {**levels, "coloring": "heatmap"}
+        return {**trace, "type": "contour", "contours": contours, "line": line}
+
+    def shading(self, constraints: Sequence[ConstraintSurface]) -> Iterator[Json]:
+        for constraint in constraints:
+            r2 = constraint.validation.r2
+            fit = "no R²" if r2 is None else f"R² {np.floor(r2 * 100) / 100:.2f}"
+            fit += "" if constraint.validation.trusted else ", do not trust"
+            name = f"{markup(wrap(constraint.name, 30, 1))} above 0 on average ({fit})"
+            trace = {"name": name, "showlegend": True, "showscale": False, "hoverinfo": "skip"}
+            values = self._spread(constraint.mean)
+            if self._in_cells:
+                mask = self._grid(np.where(values > 0, 1.0, np.nan))
+                yield {**trace, **mask, "type": "heatmap", "colorscale": [[0, _SHADE], [1, _SHADE]]}
+            else:
+                # Plotly shades the side on which the stated constraint fails.
+                yield {
+                    **trace,
+                    **self._grid(values),
+                    "type": "contour",
+                    "contours": {"type": "constraint", "operation": "<=", "value": 0},
+                    "fillcolor": _SHADE,
+                    "line": {"color": "#c04040", "width": 1, "dash": "dot"},
+                }
+
+    def raised(self) -> Json:
+        """A stepped axis gets a level terrace for each value."""
+        indices, axes = [], []
+        for axis, stepped in zip(self._axes, self._stepped, strict=True):
+            index = np.arange(len(axis))
+            if stepped and len(axis) <= _MOST_TERRACES:
+                half = min(0.48 * np.diff(axis).min(), 0.48 * axis[0] if axis[0] > 0 else np.inf)
+                index, axis = index.repeat(2), np.add.outer(axis, [-half, half]).ravel()
+            indices.append(index)
+            axes.append(listed(axis))
+        return {
+            "type": "surface",
+            "name": "Partial dependence",
+            "x": axes[0],
+            "y": axes[1],
+            "z": listed(self._values[np.ix_(*indices)].T),
+            "coloraxis": None,
+            "opacity": 0.92,
+            **self._hovering(*indices),
+        }
+
+    def _spread(self, values: Floats) -> Floats:
+        spread = np.full(tuple(map(len, self._axes)), np.nan)
+        spread[self._places] = values
+        return spread
+
+    def _grid(self, values: Floats) -> Json:
+        # Plotly's rows run along y.
+        return {"x": listed(self._axes[0]), "y": listed(self._axes[1]), "z": listed(values.T)}
+
+    def _hovering(self, across: np.ndarray, up: np.ndarray) -> Json:
+        if self._values.size > _MOST_HOVER_CELLS:
+            return {"hoverinfo": "z"}
+        xs, ys = map(hover_lines, self._parameters, (self._axes[0][across], self._axes[1][up]))
+        text = [
+            [f"{x}<br>{y}<br>{self._target} = {z:.5g}" for x, z in zip(xs, row, strict=True)]
+            for y, row in zip(ys, self._values[np.ix_(across, up)].T.tolist(), strict=True)
+        ]
+        return {"text": text, "hoverinfo": "text"}

@@ -1,0 +1,62 @@
+"""Colours, and the room that a figure has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats
+
+Json = dict[str, Any]
+
+# Mid tones, which show on light and on dark backgrounds.
+CURVE = "#2f7fd1"
+BAND = "rgba(47,127,209,0.22)"
+TRIAL = "rgba(70,105,150,0.45)"
+INFEASIBLE = "#cccccc"  # as in Optuna's own plots
+BEST = "#f5a300"
+SECOND = "#e8833a"
+WARNING = "#e5484d"
+GREY = "#808080"
+GRID = "rgba(128,128,128,0.25)"
+# Its light end is no shade of Plotly's background, which shows where a surface is blank.
+HEIGHTS = ["#f1f2b0", "#a5dcb7", "#4fbbc2", "#2580b8", "#20398f"]
+BLUES = ["#fbfcfe", "#a9cfe5", "#5ba3d0", "#2171b5", "#0b3d80"]
+RAINBOW = ["#f2c029", "#7ac74f", "#21a38c", "#3b6ea8", "#7b3fa0"]
+
+
+@dataclass(frozen=True)
+class Look:
+    """The defaults suit a script. A page knows its width, and prints the notes only once."""
+
+    width: int | None = None
+    height: int | None = None  # a card that the figure must fit
+    with_notes: bool = True
+    most_points: int = 500
+    most_panels: int = 40
+
+    @property
+    def font_size(self) -> int:
+        return 10 if self.height else 12
+
+    @property
+    def line_height(self) -> float:
+        return 1.3 * self.font_size
+
+    def letters(self, pixels: float) -> int:
+        """How many fit in that width, in the widest of Plotly's fonts."""
+        return max(4, int(pixels / (0.57 * self.font_size)))
+
+
+def colour_scale(colours: list[str], direction: str | None) -> list[list[Any]]:
+    """The last colour marks the better values, as dark blue does in Optuna's contours."""
+    ordered = colours[::-1] if direction == "minimize" else colours
+    return [[index / (len(ordered) - 1), colour] for index, colour in enumerate(ordered)]
+
+
+def listed(values: Floats) -> list[Any]:
+    """Plain lists with None for a gap, which every version of plotly.js reads."""
+    finite = np.isfinite(values)
+    return (values if finite.all() else np.where(finite, values, None)).tolist()  # type: ignore[call-overload]

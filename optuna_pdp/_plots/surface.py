@@ -1,0 +1,112 @@
+"""Two parameters: the response surface in 3D, or as a contour."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from optuna_pdp._analysis.background import AverageOver, background_of
+from optuna_pdp._analysis.dependence import Dependence, dependence, strongest_surfaces
+from optuna_pdp._analysis.feasibility import violated_constraints
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._plots import numbers, style
+from optuna_pdp._plots.axes import parameter_axis, position_range
+from optuna_pdp._plots.caption import caption, sentence_case
+from optuna_pdp._plots.field import Field
+from optuna_pdp._plots.scale import TargetScale
+from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
+from optuna_pdp._plots.style import Json, Look
+from optuna_pdp._plots.text import escape_3d
+from optuna_pdp._plots.trials import Marks
+
+TITLE = "Partial Dependence Surface"
+KINDS = ("surface", "contour")
+NO_PAIR = "No two parameters vary together, so there is no surface."
+_SCENE_AXIS = 260  # its rough length in pixels
+
+
+def surface_of(
+    fitted: Fitted, names: Sequence[str] | None, n_grid: int | None, average_over: AverageOver
+) -> Dependence | None:
+    if names is None:
+        return next(strongest_surfaces(fitted, n_grid, average_over), None)
+    space = fitted.table.space
+    columns = space.columns(names)
+    for column in columns:
+        if not space.parameters[column].varies:
+            raise ValueError(
+                f"{space.names[column]!r} took only one value, so it has no surface. "
+                "Pick another parameter."
+            )
+    return dependence(fitted, columns, n_grid=n_grid, average_over=average_over)
+
+
+def surface_section(
+    fitted: Fitted,
+    names: Sequence[str] | None,
+    look: Look,
+    *,
+    n_grid: int | None = None,
+    average_over: AverageOver = "trials",
+    kind: str = "surface",
+) -> Section:
+    table = fitted.table
+    surface = surface_of(fitted, names, n_grid, average_over)
+    if surface is None:
+        return Section(table.target_name, caption(fitted, look, [NO_PAIR]))
+    scale, marks = TargetScale(fitted, [surface.result.mean]), Marks(fitted, look)
+    colours = scale.colours(style.HEIGHTS, look)
+    remarks = [
+        f"{sentence_case(background_of(fitted, average_over).description)} No band.",
+        marks.remark(scale if kind == "surface" else None),
+        "Blank where the combination cannot occur." if surface.has_gaps else "",
+    ]
+    section = Section(table.target_name, caption(fitted, look, remarks), colours=colours)
+    section.numbers = lambda: numbers.of_surfaces(fitted, [surface])
+    if kind == "surface":
+        traces = [Field(fitted, surface).raised(), *marks.on_surface(surface.columns, scale)]
+        section.rows = [[Panel(traces, scene=_scene(fitted, surface, scale, look), below=5)]]
+        section.row_height, section.left = 520, 16
+        return section
+    section.row_height = 420
+    traces = contour_traces(fitted, surface, colours, marks, n_grid, average_over, 5)
+    x, y = surface.columns
+    xaxis = parameter_axis(table, x, look, (look.width or NARROWEST) - 220)
+    yaxis = parameter_axis(table, y, look, 250 if look.height else 420, horizontal=False)
+    layouts = (bounded(fitted, x, xaxis.layout), bounded(fitted, y, yaxis.layout))
+    section.rows, section.left = [[Panel(traces, *layouts, below=xaxis.depth)]], yaxis.depth
+    return section
+
+
+def contour_traces(
+    fitted: Fitted,
+    surface: Dependence,
+    colours: Json,
+    marks: Marks,
+    n_grid: int | None,
+    average_over: AverageOver,
+    point_size: float,
+) -> list[Json]:
+    field = Field(fitted, surface)
+    violated = violated_constraints(fitted, surface.columns, n_grid, average_over)
+    points = marks.on_contour(surface.columns, point_size)
+    return [field.flat(colours), *field.shading(violated), *points]
+
+
+def bounded(fitted: Fitted, column: int, axis: Json) -> Json:
+    span = position_range(fitted.table.space.parameters[column])
+    return {**axis, "range": span, "showgrid": False}
+
+
+def _scene(fitted: Fitted, surface: Dependence, scale: TargetScale, look: Look) -> Json:
+    axes = {"zaxis": scale.axis(look, _SCENE_AXIS, escaped=escape_3d)}
+    for name, column in zip(("xaxis", "yaxis"), surface.columns, strict=True):
+        axis = parameter_axis(
+            fitted.table, column, look, _SCENE_AXIS, horizontal=False, escaped=escape_3d
+        ).layout
+        del axis["title"]["standoff"], axis["tickangle"]
+        axes[name] = axis
+    for axis in axes.values():
+        axis["tickfont"] = {"size": look.font_size - 1}
+    camera = {"eye": {"x": -1.3, "y": -1.55, "z": 0.85}, "center": {"x": 0, "y": 0, "z": -0.14}}
+    shape = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.75}}
+    return {**axes, **shape, "camera": camera}
