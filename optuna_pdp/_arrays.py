@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,11 @@ def sample_indices(n_rows: int, at_most: int, seed: int) -> Ints:
     if n_rows <= at_most:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(seed).permutation(n_rows)[:at_most])
+
+
+def having(rows: Floats, columns: Sequence[int]) -> Bools:
+    """Which rows have a value in all these columns."""
+    return np.asarray(~np.isnan(rows[:, list(columns)]).any(axis=1))
 
 
 def most_frequent(values: Floats) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._arrays import Bools, Floats, Ints, most_frequent
+from optuna_pdp._arrays import Bools, Floats, Ints, having, most_frequent
 from optuna_pdp._checks import counted, suggestion
 from optuna_pdp._surrogates.protocol import Average, Columns
 from optuna_pdp._trials.categorical import Categorical
@@ -69,7 +69,7 @@ class Background:
             absent = np.isnan(rows[:, list(columns)])
             rows[:, list(columns)] = np.where(absent, np.nan, points[members.argmax()])
             rows = space.blanked(rows)
-            kept = ~np.isnan(rows[:, list(columns)]).any(axis=1)
+            kept = having(rows, columns)
             if kept.any():
                 yield members, Branch(fitted, rows, kept)
 
@@ -117,7 +117,7 @@ def with_presence(table: Table, codes: Floats) -> Floats:
     rows, irregular = codes[:, :-1].copy(), list(table.space.irregular)
     if irregular:
         trials = (codes[:, -1] * len(table.rows)).astype(int)
-        absent = np.isnan(table.rows[np.ix_(trials, irregular)])
+        absent = np.isnan(table.rows[:, irregular][trials])
         rows[:, irregular] = np.where(absent, np.nan, rows[:, irregular])
     return rows
 
@@ -146,14 +146,16 @@ def _build(fitted: Fitted, average_over: AverageOver) -> Background:
     return Background(description, rows, table_rows, whole)
 
 
-def _best_tenth(table: Table) -> Ints:
+def why_no_best(table: Table) -> str | None:
     if table.direction is None:
-        raise ValueError(
-            f"average_over='best' needs a direction, and {table.target_name!r} has none. "
-            "Give one with fit(study, target=..., direction='minimize')."
-        )
-    if not table.feasible.any():
-        raise ValueError("No trial is feasible, so none is best. Use average_over='trials'.")
+        return "the target has no direction"
+    return None if table.feasible.any() else "no trial is feasible"
+
+
+def _best_tenth(table: Table) -> Ints:
+    if reason := why_no_best(table):
+        remedy = "Use 'trials'" if table.direction else "Give one with fit(study, direction=...)"
+        raise ValueError(f"average_over='best' needs best trials, but {reason}. {remedy}.")
     return np.sort(table.best_first()[: -(-len(table.rows) // 10)])
 
 

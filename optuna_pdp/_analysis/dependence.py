@@ -12,7 +12,7 @@ import numpy as np
 
 from optuna_pdp._analysis.background import AverageOver, Branch, background_of
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._analysis.importance import ranked_pairs
+from optuna_pdp._analysis.importance import occur_together, ranked_pairs
 from optuna_pdp._arrays import Floats, Ints, sample_indices
 from optuna_pdp._checks import MAX_ICE_VALUES, check_flag, check_grid_size
 from optuna_pdp._surrogates.protocol import Columns
@@ -180,7 +180,7 @@ def _why_absent(fitted: Fitted, columns: Columns, description: str) -> str:
         for column in columns
         if column in space.rules
     )
-    if np.isnan(fitted.table.rows[:, list(columns)]).any(axis=1).all():
+    if not occur_together(fitted, columns):
         return (
             f"{names} never occur together in a trial, so they have no surface.{conditions} "
             "Plot each one's curve, or pick another pair."

@@ -11,7 +11,7 @@ import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.sampled_anova import SampledAnova
-from optuna_pdp._arrays import Floats
+from optuna_pdp._arrays import Floats, having
 from optuna_pdp._surrogates.threads import single_blas_thread
 
 MOST_PAIRED = 30  # parameters; the number of pairs grows with the square
@@ -83,7 +83,7 @@ def ranked_columns(fitted: Fitted) -> list[int]:
 
 
 def occur_together(fitted: Fitted, columns: Sequence[int]) -> bool:
-    return not np.isnan(fitted.table.rows[:, list(columns)]).any(axis=1).all()
+    return bool(having(fitted.table.rows, columns).any())
 
 
 def ranked_pairs(fitted: Fitted) -> Iterator[tuple[int, int]]:

@@ -87,7 +87,9 @@ def _stretch(parameter: Numeric, positions: Floats, regret: Floats, tolerance: f
         if 0 <= index + step < len(regret) and not parameter.discrete:
             around = [index, index + step]
             crossing = np.interp(tolerance, regret[around], parameter.codes(positions[around]))
-            position = np.clip(parameter.position_of_code(crossing), *np.sort(positions[around]))
+            position = np.clip(
+                parameter.position_of_code(np.array(crossing)), *np.sort(positions[around])
+            )
         ends.append(parameter.value(position))
     return ends
 

@@ -77,7 +77,7 @@ def matrix_section(
 
     for y in columns:
         yaxis = parameter_axis(table, y, look, section.row_height, horizontal=False)
-        row = []
+        row: list[Panel] = []
         for x in columns[: columns.index(y) + 1]:
             xaxis = parameter_axis(table, x, look, side)
             panel = Panel([], bounded(fitted, x, xaxis.layout), below=xaxis.depth, x_key=x)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._arrays import Floats, Ints, sample_indices
+from optuna_pdp._arrays import Floats, Ints, having, sample_indices
 from optuna_pdp._checks import counted
 from optuna_pdp._plots import style
 from optuna_pdp._plots.scale import TargetScale
@@ -51,7 +51,7 @@ class Marks:
         )
         remark = f"Points are a sample of {samples}; the model uses all. " if samples else ""
         if scale and (count := np.count_nonzero(scale.clamp(self._table.values)[1])):
-            remark += f"Off the scale, and drawn at its edge: {counted(count, 'trial')}."
+            remark += f"Off the scale, and drawn at its edge: {counted(int(count), 'trial')}."
         return remark.strip()
 
     def along_curve(self, column: int, scale: TargetScale) -> Iterator[Json]:
@@ -109,7 +109,7 @@ class Marks:
             "Best trial": self._best,
         }
         for name, rows in groups.items():
-            rows = rows[~np.isnan(table.positions[np.ix_(rows, columns)]).any(axis=1)]
+            rows = rows[having(table.positions[rows], columns)]
             if len(rows):
                 ends = [f"{target} = {value:.6g}" for value in table.values[rows].tolist()]
                 places, trace = self._points(
@@ -119,7 +119,7 @@ class Marks:
 
     def _stopped_in(self, columns: Columns) -> Iterator[tuple[str, list, Json]]:
         for stopped, rows in self._stopped:
-            rows = rows[~np.isnan(stopped.positions[np.ix_(rows, columns)]).any(axis=1)]
+            rows = rows[having(stopped.positions[rows], columns)]
             if len(rows):
                 name, ends = f"{stopped.state.capitalize()} trials", [stopped.state] * len(rows)
                 places, trace = self._points(

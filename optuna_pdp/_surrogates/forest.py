@@ -49,7 +49,8 @@ class Forest(Surrogate):
     def predict(self, x: Floats) -> Floats:
         ordered = np.ascontiguousarray(self.ordered(x))
         trees = self._forest.estimators_
-        return sum(tree.predict(ordered, check_input=False) for tree in trees) / len(trees)
+        predictions = (tree.predict(ordered, check_input=False) for tree in trees)
+        return sum(predictions, np.zeros(len(x))) / len(trees)
 
     def over(self, rows: Floats) -> Average:
         return _LeafAverage(self, rows)

@@ -81,8 +81,10 @@ class _MeanCorrelation:
         kernel, rows, others = self._kernel, self._rows, self._others
         if len(columns) > 1:
             kept = [column for column in kernel.active if column not in columns]
-            parts = blocks(len(rows), len(others))
-            return sum(kernel.correlation(rows[p], others, kept).sum(0) for p in parts) / len(rows)
+            parts = (
+                kernel.correlation(rows[p], others, kept) for p in blocks(len(rows), len(others))
+            )
+            return sum((part.sum(axis=0) for part in parts), np.zeros(len(others))) / len(rows)
         if self._without_one is None:
             # Dividing each factor out of the whole product serves all D curves in one pass.
             sums, whole_sum = np.zeros((rows.shape[1], len(others))), np.zeros(len(others))
@@ -125,7 +127,8 @@ class _ClosedFormAverage(Average):
         posterior = self._posterior
         summary = np.empty((0, len(posterior.inducing)))
         for part in blocks(len(self.rows), 1, 4096):
-            summary = np.linalg.qr(np.vstack([summary, self._at_rows(columns, part)]), mode="r")
+            stacked = np.vstack([summary, self._at_rows(columns, part)])
+            summary = np.asarray(np.linalg.qr(stacked, mode="r"))
         summary /= np.sqrt(len(self.rows))
         variances = []
         for at_set in self._at_points(columns, points):

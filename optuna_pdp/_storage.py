@@ -1,0 +1,178 @@
+"""Opens an existing storage. Optuna itself would create one at a mistyped path."""
+
+from __future__ import annotations
+
+import json
+import re
+import sqlite3
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import sqlalchemy
+from optuna.storages import BaseStorage, JournalStorage, RDBStorage, journal
+
+STORAGE_CLASSES = ("RDBStorage", "JournalFileStorage", "JournalRedisStorage")
+_CONNECT_SECONDS = 10
+_DRIVER_ADVICE = {
+    "postgresql": "run pip install 'psycopg[binary]' and start the URL with postgresql+psycopg://",
+    "mysql": "run pip install pymysql and start the URL with mysql+pymysql://",
+    "mariadb": "run pip install pymysql and start the URL with mysql+pymysql://",
+}
+
+
+class StorageError(ValueError):
+    """One line with the cause and the remedy, and no password."""
+
+
+def open_storage(address: str, storage_class: str | None = None) -> BaseStorage:
+    if storage_class is None:
+        is_redis, is_url = re.match(r"rediss?://", address), "://" in address
+        storage_class = STORAGE_CLASSES[2 if is_redis else 0 if is_url else 1]
+    if storage_class == "JournalFileStorage":
+        return _open_journal_file(address)
+    if storage_class == "JournalRedisStorage":
+        return _open_redis(address)
+    return _open_database(address)
+
+
+def without_password(text: str) -> str:
+    text = re.sub(r"(://[^:/\s]*):\S*@", r"\1:***@", text)
+    return re.sub(r"(?i)(passw(?:or)?d|pwd)=[^&\s]*", r"\1=***", text)
+
+
+def cause_of(error: BaseException) -> str:
+    """The first line of the innermost error, which is the driver's own."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    first_line = str(error).strip().partition("\n")[0]
+    return without_password(first_line or type(error).__name__)[:300].rstrip(".")
+
+
+def file_of(address: str) -> Path | None:
+    """The file that holds a SQLite or journal storage."""
+    if "://" not in address:
+        return Path(address)
+    if not address.startswith("sqlite"):
+        return None
+    url = sqlalchemy.make_url(address)
+    name = url.database or ":memory:"
+    return Path(unquote(name.removeprefix("file:")) if "uri" in url.query else name)
+
+
+def _open_journal_file(address: str) -> BaseStorage:
+    shown = without_password(address)
+    try:
+        with open(address, "rb") as file:
+            first_line = file.readline(1 << 20)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot read {shown!r} ({error.strerror}). Give the path of a journal file, or a URL "
+            "such as sqlite:///studies.db."
+        ) from None
+    if first_line.startswith(b"SQLite format 3"):
+        raise StorageError(f"{shown!r} is a SQLite file. Write it as sqlite:///{shown}.")
+    try:
+        if first_line:
+            json.loads(first_line)["op_code"]
+        # Unlike the default lock, this one needs no right to make symbolic links.
+        lock = journal.JournalFileOpenLock(address)
+        return JournalStorage(journal.JournalFileBackend(address, lock))
+    except (ValueError, KeyError, TypeError, AssertionError):
+        raise StorageError(
+            f"{shown!r} is not an Optuna storage. Give the one that your study was made with."
+        ) from None
+
+
+def _open_redis(address: str) -> BaseStorage:
+    try:
+        return JournalStorage(journal.JournalRedisBackend(address))
+    except ImportError:
+        raise StorageError("The Redis driver is missing: run pip install redis.") from None
+    except Exception as error:
+        raise _unreachable(address, error) from None
+
+
+def _open_database(address: str) -> BaseStorage:
+    try:
+        url = sqlalchemy.make_url(address)
+        url.get_dialect()
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise StorageError(
+            "The storage is no database URL that SQLAlchemy knows. Write it as in "
+            "sqlite:///studies.db or postgresql+psycopg://user:password@host/name."
+        ) from None
+    if "@" in (url.host or ""):  # The rest of the password would be shown as the host.
+        raise StorageError("The URL has a second @. In a password, write @ as %40.")
+    options = _engine_options(address, url)
+    _check_is_optuna(address, options)
+    try:
+        storage = RDBStorage(address, engine_kwargs=options, skip_table_creation=True)
+    except RuntimeError as error:
+        remedy = "It was made by a newer Optuna: run pip install -U optuna."
+        if "storage upgrade" in str(error):
+            shown = without_password(address)
+            remedy = f"Back it up, then run: optuna storage upgrade --storage {shown}"
+        raise StorageError(f"The database's schema does not suit this Optuna. {remedy}") from None
+    storage.engine.dispose()  # so that forked workers share no connection
+    return storage
+
+
+def _engine_options(address: str, url: sqlalchemy.URL) -> dict[str, Any]:
+    path = file_of(address)
+    if path is None:
+        drivers = ("psycopg", "psycopg2", "pymysql", "mysqldb")
+        limited = url.get_driver_name() in drivers and "connect_timeout" not in url.query
+        arguments = {"connect_timeout": _CONNECT_SECONDS} if limited else {}
+        return {"pool_pre_ping": True, "connect_args": arguments}
+    if not path.is_file():
+        raise StorageError(
+            f"There is no SQLite file at {str(path.absolute())!r}. Check the path: it follows "
+            "sqlite:///, so an absolute one makes four slashes."
+        )
+    if url.query:
+        return {}
+    # mode=rw never creates the file, and without a pool one that is replaced is noticed.
+    uri = f"{path.absolute().as_uri()}?mode=rw"
+    return {
+        "creator": lambda: sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False),
+        "poolclass": sqlalchemy.NullPool,
+    }
+
+
+def _check_is_optuna(address: str, options: dict[str, Any]) -> None:
+    """Before Optuna sees the database, since it writes its version into one that lacks it."""
+    try:
+        engine = sqlalchemy.create_engine(address, **options)
+    except ImportError as error:
+        kind = re.split(r"[+:]", address)[0]
+        advice = _DRIVER_ADVICE.get(kind, "install it with pip")
+        raise StorageError(
+            f"The database driver is missing ({cause_of(error)}): {advice}"
+        ) from None
+    try:
+        with engine.connect() as connection:
+            tables = sqlalchemy.inspect(connection).get_table_names()
+            is_optuna = all(
+                name in tables
+                and connection.scalar(sqlalchemy.text(f"SELECT COUNT(*) FROM {name}"))
+                for name in ("version_info", "alembic_version")
+            )
+    except Exception as error:
+        if "not a database" not in str(error):
+            raise _unreachable(address, error) from None
+        is_optuna = False
+    finally:
+        engine.dispose()
+    if not (is_optuna and "studies" in tables):
+        raise StorageError(
+            f"{without_password(address)} is not an Optuna storage. Give the URL that your study "
+            "was made with, or for a journal file its plain path."
+        )
+
+
+def _unreachable(address: str, error: Exception) -> StorageError:
+    return StorageError(
+        f"Cannot connect to {without_password(address)} ({cause_of(error)}). Check that the "
+        "server is running, and the host, port, user, password and database name."
+    )

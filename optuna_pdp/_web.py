@@ -1,0 +1,19 @@
+"""What every page that we write needs in order to draw figures offline."""
+
+from __future__ import annotations
+
+import json
+from importlib import resources
+from typing import Any
+
+# plotly.js 4 would otherwise offer to upload the figure to a cloud service.
+PLOTLY_CONFIG = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
+
+
+def plotly_js() -> bytes:
+    return resources.files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+
+
+def to_json(value: Any) -> str:
+    """Safe inside a script element."""
+    return json.dumps(value, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")

@@ -1,0 +1,134 @@
+"""Figures stored in a study, for a dashboard that has no Partial Dependence page."""
+
+from __future__ import annotations
+
+import logging
+import numbers
+import threading
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from optuna.study import Study
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.validation import FEWEST_TRIALS
+from optuna_pdp._plots import curves, importance, surface
+from optuna_pdp._plots.request import Draw
+from optuna_pdp._plots.sheet import Section, compose
+from optuna_pdp._plots.style import GREY, GRID, Look
+from optuna_pdp._plots.text import markup, wrap
+from optuna_pdp._storage import cause_of
+from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.table import NoTrialsError, read_table
+from optuna_pdp._trials.target import resolve_targets
+from optuna_pdp.dashboard._store import store_figures
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_logger = logging.getLogger("optuna_pdp")
+# The stock dashboard fetches every figure again every ten seconds, so they are kept small.
+_CARD = Look(width=540, height=450, most_points=100, most_panels=6)
+_CLEAR = "rgba(0,0,0,0)"
+_NO_TRIALS = "no completed trial yet, so nothing to publish"
+
+
+def publish(study: Study) -> None:
+    """Store each objective's curves, surface and importances in the study's storage.
+
+    An unmodified optuna-dashboard shows them on its History page. Publishing again replaces
+    them. optuna-dashboard has no way to delete them.
+    """
+    if publish_figures(study) == _NO_TRIALS:
+        _logger.warning("The study has %s.", _NO_TRIALS)
+
+
+def publish_figures(study: Study) -> str:
+    """Returns what happened, in words."""
+    figures = dict(_figures(Snapshot.of(study)))
+    if not figures:
+        return _NO_TRIALS
+    n_written = store_figures(study, figures)
+    return f"published {n_written} of {len(figures)} figures" if n_written else "already up to date"
+
+
+class PublishCallback:
+    """Calls :func:`publish` during ``study.optimize``, from the tenth completed trial on.
+
+    It waits between calls, so the last trials may be missing: call :func:`publish` at the end.
+    A failure is logged, and never ends the optimisation.
+
+    Args:
+        time_share: The share of the elapsed time that publishing may take.
+    """
+
+    def __init__(self, *, time_share: float = 0.05) -> None:
+        if not (isinstance(time_share, numbers.Real) and 0 < time_share <= 1):
+            raise ValueError(f"time_share must be above 0 and at most 1, not {time_share!r}.")
+        self._time_share: float = time_share
+        self._lock: threading.Lock = threading.Lock()
+        self._not_before: float = -float("inf")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"time_share": self._time_share}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        PublishCallback.__init__(self, **state)
+
+    def __call__(self, study: Study, trial: FrozenTrial) -> None:
+        if not self._lock.acquire(blocking=False):
+            return  # Another thread is publishing.
+        try:
+            if (start := time.monotonic()) >= self._not_before and _publish_if_ready(study):
+                self._not_before = start + (time.monotonic() - start) / self._time_share
+        finally:
+            self._lock.release()
+
+
+def _publish_if_ready(study: Study) -> bool:
+    """Whether it tried."""
+    try:
+        if len(study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])) < FEWEST_TRIALS:
+            return False
+        publish_figures(study)
+    except Exception as error:
+        _logger.warning("Publishing failed, and the optimisation goes on: %s.", cause_of(error))
+    return True
+
+
+def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
+    """By id. The ids are stored in users' studies, and must never change."""
+    for index, target in enumerate(resolve_targets(snapshot, None, None)):
+        try:
+            fitted = Fitted(read_table(snapshot, target), Settings())
+        except NoTrialsError:
+            continue
+        views: dict[str, tuple[str, Draw]] = {
+            "curves": (curves.TITLE, curves.curves_section),
+            "surface": (surface.TITLE, surface.surface_section),
+            "importance": (importance.TITLE, importance.importance_section),
+        }
+        for view, (title, draw) in views.items():
+            yield f"optuna-pdp-{view}-{index}", _card(title, draw(fitted, None, _CARD))
+
+
+def _card(title: str, section: Section) -> Figure:
+    """The dashboard sets the size but no colour, so these must suit light and dark alike."""
+    from plotly.graph_objects import Figure
+
+    figure = compose(f"{title}: {markup(wrap(section.target_name, 28, 1))}", [section], _CARD)
+    layout = figure["layout"]
+    del layout["height"]
+    layout |= {"paper_bgcolor": _CLEAR, "plot_bgcolor": "rgba(128,128,128,0.08)"}
+    layout["uirevision"] = "keep"  # the 3D camera, across the dashboard's refreshes
+    layout["font"]["color"] = GREY
+    for holder in (layout, layout.get("scene", {})):
+        for name, axis in holder.items():
+            if name[1:5] == "axis":
+                axis["gridcolor"] = GRID if holder is layout else GREY
+    result = Figure(figure)
+    result.layout.template = None
+    return result
