@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import Json, Look
 from optuna_pdp._plots.text import Escape, escape, markup, width_of, wrap
 from optuna_pdp._trials.categorical import Categorical, numbered_if_equal
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.table import Table
 
-_TURNED_LETTERS = 20
+_TURNED_LETTERS = 24
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def parameter_axis(
         title += wrap(f"{when} (n={n_present:,})", look.letters(length), 3)
     if isinstance(parameter, Numeric):
         ticks = Axis(
-            _numeric_ticks(parameter, length), (1.5 if horizontal else 3) * look.line_height
+            _numeric_ticks(parameter, _extent(table, column, parameter), length), (1.5 if horizontal else 3) * look.line_height
         )
     else:
         counts = np.bincount(
@@ -64,14 +65,14 @@ def label_ticks(
 ) -> Axis:
     """Ticks at 0, 1, 2, ... Plotly would take labels such as "10" or None for data."""
     room = length / len(labels)
-    letters = look.letters(room - 4)
+    letters = int((room - 6) / (0.57 * look.font_size))
     longest = max(map(width_of, labels))
     remark_fits = room >= 0.57 * look.font_size * max(map(len, remarks), default=3)
-    level = horizontal and remark_fits and (longest <= letters + 1 or letters >= 9)
+    level = horizontal and remark_fits and (longest <= letters or letters >= 9)
     if level:
         lines = [wrap(label, letters + 1, 4) for label in labels]
     else:
-        most_lines = min(3, max(1, int(room / look.line_height) - 1))
+        most_lines = min(3, max(1, int(room / look.line_height) - bool(remarks)))
         lines = [wrap(label, _TURNED_LETTERS, most_lines) for label in labels]
     texts = numbered_if_equal([markup(wrapped, escaped) for wrapped in lines])
     stacked = level or room >= 2.2 * look.line_height
@@ -95,15 +96,16 @@ def label_ticks(
     return Axis(layout, depth)
 
 
-def _numeric_ticks(parameter: Numeric, length: float) -> Json:
-    most = max(3, min(8, int(length / 50)))
+def _numeric_ticks(parameter: Numeric, extent: Floats, length: float) -> Json:
+    most = max(3, min(8, int(length / 42)))
     layout: Json = {"type": "log" if parameter.log else "linear", "exponentformat": "e"}
     layout |= {"nticks": most, "tickangle": 0}
     ticks: Sequence[float] = ()
-    if parameter.discrete and len(legal := parameter.grid(4 * most)) <= most + 1:
+    covered = extent.tolist() == [parameter.low, parameter.high]
+    if parameter.discrete and covered and len(legal := parameter.grid(4 * most)) <= most + 1:
         ticks = legal.tolist()
     elif parameter.log:
-        ticks = log_ticks(parameter.low, parameter.high, most)
+        ticks = log_ticks(extent[0], extent[1], most)
     if ticks:
         layout |= {"tickvals": ticks, "ticktext": [parameter.label(tick) for tick in ticks]}
     return layout
@@ -120,10 +122,19 @@ def log_ticks(low: float, high: float, most: int) -> list[float]:
     return ticks[:: math.ceil(len(ticks) / most)] if len(ticks) > 1 else []
 
 
-def position_range(parameter: Numeric | Categorical) -> list[float]:
-    """The observed range with a small margin, in the units of Plotly's `range`."""
+def position_range(table: Table, column: int) -> list[float]:
+    """All that is drawn, with a small margin, in the units of Plotly's `range`."""
+    parameter = table.space.parameters[column]
     if isinstance(parameter, Categorical):
         return [-0.5, len(parameter.labels) - 0.5]
-    ends = np.array([parameter.low, parameter.high])
+    ends = _extent(table, column, parameter)
     ends = np.log10(ends) if parameter.log else ends
     return (ends + np.ptp(ends) * np.array([-0.03, 0.03])).tolist()
+
+
+def _extent(table: Table, column: int, parameter: Numeric) -> Floats:
+    """Pruned and failed trials often lie beyond all completed ones."""
+    stopped = [group.positions[:, column] for group in table.stopped]
+    positions = np.concatenate([[parameter.low, parameter.high], *stopped])
+    positions = positions[positions > (0 if parameter.log else -np.inf)]
+    return np.array([positions.min(), positions.max()])

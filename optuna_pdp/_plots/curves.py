@@ -15,17 +15,18 @@ from optuna_pdp._checks import listing
 from optuna_pdp._plots import numbers, style
 from optuna_pdp._plots.axes import parameter_axis
 from optuna_pdp._plots.caption import caption, describe_band, sentence_case
-from optuna_pdp._plots.scale import TargetScale
+from optuna_pdp._plots.scale import TargetScale, shades_of
 from optuna_pdp._plots.selection import select_columns
 from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
 from optuna_pdp._plots.style import Json, Look, listed
-from optuna_pdp._plots.text import hover
+from optuna_pdp._plots.text import hover, width_of
 from optuna_pdp._plots.trials import Marks, hover_lines
 from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.rules import Parameter
 
 TITLE = "Partial Dependence"
 _PANEL_WIDTH = 250
-_CHOICES_PER_COLUMN = 10
+_LETTERS_PER_COLUMN = 34
 _MOST_ICE_CURVES = 40
 _MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
 
@@ -129,13 +130,11 @@ def _arrange(
     look: Look,
 ) -> None:
     """Fill rows of equal length, giving a categorical with many choices several columns."""
-    parameters = [fitted.table.space.parameters[curve.columns[0]] for curve in curves]
-    n_choices = [len(p.labels) if isinstance(p, Categorical) else 1 for p in parameters]
-    spans = [math.ceil(count / _CHOICES_PER_COLUMN) for count in n_choices]
+    spans = [_span(fitted.table.space.parameters[curve.columns[0]]) for curve in curves]
     margins = 200 if section.colours else 100
     narrowest = 130 if look.height else _PANEL_WIDTH - 30
     most = max(1, (look.width - margins) // narrowest) if look.width else 4
-    spans = [min(span, most) for span in spans]
+    spans = [1 if look.height else min(span, most) for span in spans]
     section.n_columns = max(*spans, math.ceil(sum(spans) / math.ceil(sum(spans) / most)))
     section.width = max(NARROWEST, margins + _PANEL_WIDTH * section.n_columns)
     pitch = ((look.width or section.width) - margins + section.gap) / section.n_columns
@@ -159,6 +158,13 @@ def _arrange(
         )
 
 
+def _span(parameter: Parameter) -> int:
+    if not isinstance(parameter, Categorical):
+        return 1
+    letters = min(max(4, *map(width_of, parameter.labels)), 9) + 1.5
+    return math.ceil(len(parameter.labels) * letters / _LETTERS_PER_COLUMN)
+
+
 def _ice_traces(fitted: Fitted, curve: Dependence, colours: Json | None) -> Iterator[Json]:
     if curve.result.ice is None:
         return
@@ -166,7 +172,7 @@ def _ice_traces(fitted: Fitted, curve: Dependence, colours: Json | None) -> Iter
     shades, texts = [style.GREY] * count, ["One averaged row"] * count
     if rows is not None and colours is not None:
         values, target = table.values[rows], hover(table.target_name)
-        shares = np.interp(values, [colours["cmin"], colours["cmax"]], [0, 1])
+        shares = np.interp(shades_of(fitted, values), [colours["cmin"], colours["cmax"]], [0, 1])
         shades = sample_colorscale(colours["colorscale"], shares.tolist())
         numbered = zip(table.numbers[rows], values, strict=True)
         texts = [f"Trial {number}<br>{target} = {value:.6g}" for number, value in numbered]

@@ -10,6 +10,7 @@ from optuna_pdp._analysis.dependence import Dependence
 from optuna_pdp._analysis.feasibility import ConstraintSurface
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._arrays import Floats
+from optuna_pdp._plots.scale import shades_of
 from optuna_pdp._plots.style import Json, listed
 from optuna_pdp._plots.text import hover, markup, wrap
 from optuna_pdp._plots.trials import hover_lines
@@ -33,7 +34,8 @@ class Field:
         ]
         self._places = np.ix_(*map(np.searchsorted, self._axes, surface.positions))
         self._values = self._spread(surface.result.mean)
-        gaps = bool(np.isnan(surface.result.mean).any())
+        self._shades = shades_of(fitted, self._values)
+        gaps = surface.has_gaps
         # Between two choices there is nothing to draw, nor between a cell and an impossible one.
         self._stepped = [
             isinstance(p, Categorical) or (gaps and p.discrete) for p in self._parameters
@@ -41,7 +43,7 @@ class Field:
         self._in_cells = gaps or any(self._stepped)
 
     def flat(self, colours: Json) -> Json:
-        trace = {**self._grid(self._values), **self._hovering(*map(np.arange, self._values.shape))}
+        trace = {**self._grid(self._shades), **self._hovering(*map(np.arange, self._values.shape))}
         trace |= {"name": "Partial dependence", "coloraxis": None, "hoverongaps": False}
         if self._in_cells:
             return {**trace, "type": "heatmap"}
@@ -83,12 +85,14 @@ class Field:
                 index, axis = index.repeat(2), np.add.outer(axis, [-half, half]).ravel()
             indices.append(index)
             axes.append(listed(axis))
+        shades = listed(self._shades[np.ix_(*indices)].T)
         return {
             "type": "surface",
             "name": "Partial dependence",
             "x": axes[0],
             "y": axes[1],
             "z": listed(self._values[np.ix_(*indices)].T),
+            **({} if self._shades is self._values else {"surfacecolor": shades}),
             "coloraxis": None,
             "opacity": 0.92,
             **self._hovering(*indices),

@@ -22,7 +22,7 @@ def quality_section(fitted: Fitted, look: Look) -> Section:
         return Section(table.target_name, caption(fitted, look, ["No trial could be held out."]))
     rows = sample_indices(len(held_out), _MOST_POINTS, fitted.settings.seed)
     observed, predicted = (fitted.in_user_units(v[rows]) for v in (fitted.response, held_out))
-    remarks = ["Each trial is predicted by a model that never saw it; on the line, exactly."]
+    remarks = ["Each trial is predicted by a model that never saw it. The line marks no error."]
     if len(rows) < len(held_out):
         remarks.append(f"Points are a sample of {len(rows):,} of the {len(held_out):,} trials.")
     ends = listed(np.array([observed.min(), observed.max()]))

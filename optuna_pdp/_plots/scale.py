@@ -65,13 +65,17 @@ class TargetScale:
         if values is not None:
             on_scale = np.clip(self._warp(values), self._low, self._high)
             low, high = float(on_scale.min()), float(on_scale.max())
-        low, high = self._fitted.in_user_units(np.array(self._widened(low, high))).tolist()
-        title = self._title(look, 220, escape) | {"side": "right"}
+        low, high = self._widened(low, high)
+        bar: Json = {"title": self._title(look, 220, escape) | {"side": "right"}}
+        if self._log:
+            ends = self._fitted.in_user_units(np.array([low, high])).tolist()
+            ticks = log_ticks(ends[0], ends[1], 7) or ends
+            bar |= {"tickvals": np.log(ticks).tolist(), "ticktext": [f"{t:.4g}" for t in ticks]}
         return {
             "colorscale": colour_scale(palette, self._fitted.table.direction),
             "cmin": low,
             "cmax": high,
-            "colorbar": {"title": title, "exponentformat": "e"},
+            "colorbar": {**bar, "exponentformat": "e"},
         }
 
     def _title(self, look: Look, length: float, escaped: Escape) -> Json:
@@ -87,7 +91,12 @@ class TargetScale:
         return self._low + share * (self._high - self._low)
 
     def _warp(self, values: Floats) -> Floats:
-        return np.log(np.maximum(values, 1e-300)) if self._log else values
+        return shades_of(self._fitted, values)
+
+
+def shades_of(fitted: Fitted, values: Floats) -> Floats:
+    """Values on the colour axis. Plotly has no logarithmic one, so we take the logarithm."""
+    return np.log(np.maximum(values, 1e-300)) if fitted.settings.log_target else values
 
 
 def _finite(arrays: Sequence[Floats]) -> Floats:

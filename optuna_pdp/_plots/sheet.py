@@ -85,6 +85,8 @@ def compose(title: str, sections: Sequence[Section], look: Look) -> Json:
         "yaxis": {"visible": False},
         **sheet.in_shares(),
     }
+    if not sheet.traces:
+        layout["plot_bgcolor"] = "rgba(0,0,0,0)"
     if look.width is None and width > NARROWEST:
         layout["width"] = width
     return {"data": sheet.traces, "layout": layout}

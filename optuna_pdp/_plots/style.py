@@ -14,7 +14,7 @@ Json = dict[str, Any]
 # Mid tones, which show on light and on dark backgrounds.
 CURVE = "#2f7fd1"
 BAND = "rgba(47,127,209,0.22)"
-TRIAL = "rgba(70,105,150,0.45)"
+TRIAL = "rgba(88,122,168,0.5)"
 INFEASIBLE = "#cccccc"  # as in Optuna's own plots
 BEST = "#f5a300"
 SECOND = "#e8833a"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from optuna_pdp._analysis.background import AverageOver, background_of
 from optuna_pdp._analysis.dependence import Dependence, dependence, strongest_surfaces
 from optuna_pdp._analysis.feasibility import violated_constraints
@@ -93,7 +95,7 @@ def contour_traces(
 
 
 def bounded(fitted: Fitted, column: int, axis: Json) -> Json:
-    span = position_range(fitted.table.space.parameters[column])
+    span = position_range(fitted.table, column)
     return {**axis, "range": span, "showgrid": False}
 
 
@@ -107,6 +109,10 @@ def _scene(fitted: Fitted, surface: Dependence, scale: TargetScale, look: Look) 
         axes[name] = axis
     for axis in axes.values():
         axis["tickfont"] = {"size": look.font_size - 1}
-    camera = {"eye": {"x": -1.3, "y": -1.55, "z": 0.85}, "center": {"x": 0, "y": 0, "z": -0.14}}
+    # Seen from its lower side, a surface does not hide itself.
+    mean = surface.result.mean
+    heights = np.nan_to_num(mean - np.nanmean(mean))
+    x, y = (1 if edges[0].sum() > edges[-1].sum() else -1 for edges in (heights, heights.T))
+    camera = {"eye": {"x": 1.3 * x, "y": 1.55 * y, "z": 0.85}, "center": {"z": -0.14}}
     shape = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.75}}
     return {**axes, **shape, "camera": camera}

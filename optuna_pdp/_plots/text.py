@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%{": "&#37;{"}
 _MARKUP = re.compile(r"[&<>$]|%\{")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_SEAM = re.compile(r"(?<=[_./-])|(?<=[a-z])(?=[A-Z])")
 _LONGEST_HOVER_LINE = 70
 
 Escape = Callable[[str], str]
@@ -38,7 +39,7 @@ def wrap(text: str, width: int, most_lines: int | None = None) -> list[str]:
         return [text]
     lines = [""]
     for word in re.findall(r"[^ ]* |[^ ]+", text):
-        for piece in [word] if width_of(word) <= width else re.findall(r"[^_./-]*[_./-]|.+", word):
+        for piece in [word] if width_of(word) <= width else _SEAM.split(word):
             for part in [piece] if width_of(piece) <= width else piece:
                 if lines[-1] and width_of(lines[-1] + part.rstrip()) > width:
                     lines.append("")

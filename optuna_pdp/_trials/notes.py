@@ -12,7 +12,7 @@ from optuna_pdp._checks import counted, listing
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.space import Space
 
-_MANY_PRUNED = 0.2
+_MANY_STOPPED = 0.2
 _REASONS = {
     "pruned": "pruned",
     "failed": "failed",
@@ -29,10 +29,12 @@ def left_out_notes(left_out: Mapping[str, int], n_kept: int) -> list[str]:
         return []
     parts = [f"{left_out[key]:,} {reason}" for key, reason in _REASONS.items() if key in left_out]
     notes = [f"Left out {counted(sum(left_out.values()), 'trial')}: {', '.join(parts)}."]
-    n_pruned = left_out.get("pruned", 0)
-    if (share := n_pruned / max(1, n_pruned + n_kept)) >= _MANY_PRUNED:
+    stopped = {key: left_out[key] for key in ("pruned", "failed") if key in left_out}
+    n_stopped = sum(stopped.values())
+    if (share := n_stopped / max(1, n_stopped + n_kept)) >= _MANY_STOPPED:
+        fate = " or ".join("were pruned" if key == "pruned" else key for key in stopped)
         notes.append(
-            f"{share:.0%} of the trials were pruned, so the curves describe the survivors and "
+            f"{share:.0%} of the trials {fate}, so the curves describe the survivors and may "
             "look too good where many were stopped."
         )
     return notes
