@@ -1,11 +1,11 @@
 """Partial dependence, confidence bands and ARD importance for Optuna studies."""
 
 import importlib as _importlib
+import typing as _typing
 
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.importance import SobolIndices
 from optuna_pdp._analysis.ranges import GoodRange
-from optuna_pdp._evaluators import ArdImportanceEvaluator, SobolImportanceEvaluator
 from optuna_pdp._model import StudyModel, fit
 from optuna_pdp._plots.api import (
     plot_ard_importances,
@@ -14,6 +14,9 @@ from optuna_pdp._plots.api import (
     plot_pdp_2d,
     plot_pdp_matrix,
 )
+
+if _typing.TYPE_CHECKING:
+    from optuna_pdp._evaluators import ArdImportanceEvaluator, SobolImportanceEvaluator
 
 __version__ = "0.1.0"
 
@@ -34,6 +37,13 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name == "dashboard":  # loaded when first used
+    """Loads what is slow to import when it is first used. `optuna.importance` takes a second."""
+    if name == "dashboard":
         return _importlib.import_module("optuna_pdp.dashboard")
+    if name in __all__:
+        return getattr(_importlib.import_module("optuna_pdp._evaluators"), name)
     raise AttributeError(f"module 'optuna_pdp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, "dashboard"})

@@ -6,6 +6,8 @@ import json
 from importlib import resources
 from typing import Any
 
+import numpy as np
+
 # plotly.js 4 would otherwise offer to upload the figure to a cloud service.
 PLOTLY_CONFIG = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
 
@@ -16,4 +18,5 @@ def plotly_js() -> bytes:
 
 def to_json(value: Any) -> str:
     """Safe inside a script element."""
-    return json.dumps(value, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
+    text = json.dumps(value, allow_nan=False, separators=(",", ":"), default=np.ndarray.tolist)
+    return text.replace("<", "\\u003c")

@@ -42,7 +42,8 @@ def parameter_axis(
         title += wrap(f"{when} (n={n_present:,})", look.letters(length), 3)
     if isinstance(parameter, Numeric):
         ticks = Axis(
-            _numeric_ticks(parameter, _extent(table, column, parameter), length), (1.5 if horizontal else 3) * look.line_height
+            _numeric_ticks(parameter, _extent(table, column, parameter), length),
+            (1.5 if horizontal else 3) * look.line_height,
         )
     else:
         counts = np.bincount(

@@ -115,4 +115,5 @@ class Field:
             [f"{x}<br>{y}<br>{self._target} = {z:.5g}" for x, z in zip(xs, row, strict=True)]
             for y, row in zip(ys, self._values[np.ix_(across, up)].T.tolist(), strict=True)
         ]
-        return {"text": text, "hoverinfo": "text"}
+        # An array, because plotly.py would turn each inner list of a surface into one string.
+        return {"text": np.array(text, dtype=object), "hoverinfo": "text"}

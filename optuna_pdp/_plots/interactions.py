@@ -65,7 +65,13 @@ def interactions_section(fitted: Fitted, names: Sequence[str] | None, look: Look
         "colorscale": colour_scale(style.BLUES, None),
         "cmin": 0,
         "cmax": max(_LEAST_TOP, float(np.nan_to_num(shares).max())),
-        "colorbar": {"title": {"text": "Share of the variance", "side": "right", "font": {"size": look.font_size}}},
+        "colorbar": {
+            "title": {
+                "text": "Share of the variance",
+                "side": "right",
+                "font": {"size": look.font_size},
+            }
+        },
     }
     section = Section(table.target_name, caption(fitted, look, remarks), [[panel]], colours=colours)
     section.row_height, section.left, section.width = height, yaxis.depth + 16, width

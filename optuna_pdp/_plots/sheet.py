@@ -98,7 +98,7 @@ def _caption_lines(section: Section, letters: int, with_heading: bool) -> list[s
     for sentence in section.caption:
         wrapped = wrap(sentence.text, int(letters * (0.88 if sentence.warning else 1)))
         form = f'<span style="color:{WARNING}"><b>{{}}</b></span>' if sentence.warning else "{}"
-        lines += [form.format(markup([line])) for line in wrapped]
+        lines += form.format(markup(wrapped)).split("<br>")
     return lines
 
 

@@ -1,0 +1,72 @@
+import numpy as np
+import optuna
+import pytest
+
+import optuna_pdp
+from tests import studies
+
+EVALUATORS = [optuna_pdp.ArdImportanceEvaluator, optuna_pdp.SobolImportanceEvaluator]
+
+
+def test_sobol_indices_of_the_ishigami_function():
+    def ishigami(a, b, c):
+        return np.sin(a) + 7 * np.sin(b) ** 2 + 0.1 * c**4 * np.sin(a)
+
+    study = studies.of_function(ishigami, "abc", 500, low=-np.pi, high=np.pi)
+    found = optuna_pdp.fit(study).sobol_indices()
+    assert found.first == pytest.approx({"a": 0.3139, "b": 0.4424, "c": 0}, abs=0.03)
+    assert found.total == pytest.approx({"a": 0.5576, "b": 0.4424, "c": 0.2437}, abs=0.03)
+    assert found.pairs["a", "c"] == found.pairs["c", "a"] == pytest.approx(0.2437, abs=0.03)
+    assert found.pairs["a", "b"] < 0.01
+
+
+def test_a_conditional_parent_gets_its_true_share():
+    def objective(trial):
+        extra = trial.suggest_float("x", 0, 2) if trial.suggest_categorical("on", [0, 1]) else 0
+        return extra + trial.suggest_float("y", 0, 1)
+
+    # The variance is 1/4 from `on` alone, 1/12 from x alone, 1/12 from both, 1/12 from y.
+    found = optuna_pdp.fit(studies.run(objective, 150)).sobol_indices()
+    assert found.total == pytest.approx({"on": 2 / 3, "x": 1 / 3, "y": 1 / 6}, abs=0.03)
+    assert found.first == pytest.approx({"on": 1 / 2, "x": 1 / 6, "y": 1 / 6}, abs=0.03)
+
+
+@pytest.mark.parametrize("surrogate", studies.SURROGATES)
+def test_every_surrogate_has_sobol_indices(surrogate):
+    study = studies.of_function(lambda a, b, c: 2 * a + b, "abc", 150)
+    total = optuna_pdp.fit(study, surrogate=surrogate).sobol_indices().total
+    assert total == pytest.approx({"a": 0.8, "b": 0.2, "c": 0}, abs=0.05)
+
+
+@pytest.mark.parametrize("surrogate", ["ridge", "random_forest", "gp_moe"])
+def test_a_surrogate_without_length_scales_says_so(surrogate, mixed_study):
+    with pytest.raises(ValueError, match=r"no ARD importance.*length scales"):
+        optuna_pdp.plot_ard_importances(mixed_study, surrogate=surrogate)
+
+
+@pytest.mark.parametrize("kind", EVALUATORS)
+def test_evaluators_work_through_optuna(kind, mixed_study):
+    evaluator = kind()
+    shares = optuna.importance.get_param_importances(mixed_study, evaluator=evaluator)
+    assert set(shares) == {"lr", "layers", "inert", "kind", "depth"}
+    assert shares["inert"] < 0.01 < shares["lr"]
+    assert evaluator.cv_r2 == optuna_pdp.fit(mixed_study).cv_r2
+    figure = optuna.visualization.plot_param_importances(mixed_study, evaluator=evaluator)
+    assert list(figure.data[0].y) == list(shares)[::-1]
+
+
+@pytest.mark.parametrize("kind", EVALUATORS)
+def test_evaluators_warn_of_a_poor_fit_and_of_no_ranking(kind):
+    with pytest.warns(UserWarning, match="poor fit"):
+        kind().evaluate(studies.of_function(lambda a, b: 0, "ab", 40, noise=1))
+    with pytest.warns(UserWarning, match="equal shares|constant"):
+        assert kind().evaluate(studies.of_function(lambda a: 1, "a", 20)) == {"a": 0}
+
+
+@pytest.mark.parametrize("kind", EVALUATORS)
+def test_several_objectives_average_their_normalised_scores(kind):
+    def objective(trial):
+        return 1000 * trial.suggest_float("a", 0, 1) ** 2, trial.suggest_float("b", 0, 1) ** 2
+
+    study = studies.run(objective, 40, directions=["minimize"] * 2)
+    assert kind().evaluate(study) == pytest.approx({"a": 0.5, "b": 0.5}, abs=0.01)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+import optuna_pdp
+from tests import studies
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_quadratics_range_matches_its_formula(sign):
+    direction = "minimize" if sign > 0 else "maximize"
+    study = studies.of_function(
+        lambda x, y: sign * 4 * (x - 0.4) ** 2, "xy", 80, direction=direction
+    )
+    model = optuna_pdp.fit(study)
+    default = np.std([trial.value for trial in study.trials]) / 10
+    for tolerance, found in ((0.16, model.good_ranges(0.16)), (default, model.good_ranges())):
+        reach = np.sqrt(tolerance / 4)
+        good = found["x"]
+        assert (good.low, good.best, good.high) == pytest.approx(
+            (0.4 - reach, 0.4, 0.4 + reach), abs=0.01
+        )
+        assert good.widen is good.choices is None
+    ys = [trial.params["y"] for trial in study.trials]
+    assert (found["y"].low, found["y"].high) == (min(ys), max(ys))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_only_an_optimum_beyond_a_bound_asks_to_widen(seed):
+    def bowl(a, b, c, inert):
+        return (a + 0.5) ** 2 + (b - 1.5) ** 2 + 4 * (c - 0.5) ** 2
+
+    study = studies.of_function(bowl, ["a", "b", "c", "inert"], 80, noise=0.15, seed=seed)
+    found = {name: good.widen for name, good in optuna_pdp.fit(study).good_ranges().items()}
+    assert found == {"a": "low", "b": "high", "c": None, "inert": None}
+
+
+def test_a_categorical_gets_a_set():
+    costs = {"a": 0.0, "b": 1.0, "c": 0.01}
+    study = studies.run(
+        lambda t: costs[t.suggest_categorical("k", list(costs))] + t.suggest_float("x", 0, 1), 50
+    )
+    good = optuna_pdp.fit(study).good_ranges()["k"]
+    assert (good.best, good.choices, good.low, good.high) == ("a", ("a", "c"), None, None)
+
+
+def test_a_poor_fit_warns():
+    model = optuna_pdp.fit(studies.of_function(lambda a, b: 0, "ab", 50, noise=1))
+    with pytest.warns(UserWarning, match="poor fit"):
+        assert all(good.widen is None for good in model.good_ranges().values())

@@ -1,0 +1,146 @@
+import logging
+
+import numpy as np
+import optuna
+import pytest
+
+import optuna_pdp
+from benchmarks.functions import friedman_data, study_of
+from tests import studies
+from tests.studies import caption, traces
+from tests.trials.test_shapes import PLOTS
+
+
+@pytest.fixture(scope="module")
+def model(mixed_study):
+    return optuna_pdp.fit(mixed_study)
+
+
+def test_panels_share_an_axis_and_come_by_importance_or_as_asked(model):
+    figure = optuna_pdp.plot_pdp(model)
+    titles = studies.x_titles(figure)
+    assert (titles[0], titles[-1], len(titles)) == ("lr", "inert", 5)
+    assert [axis.matches for axis in figure.select_yaxes()].count("y") == 4
+    assert studies.x_titles(optuna_pdp.plot_pdp(model, ["inert", "lr"])) == ["inert", "lr"]
+
+
+def test_a_panel_draws_the_models_numbers(model, mixed_study):
+    figure, found = optuna_pdp.plot_pdp(model, "lr"), model.partial_dependence("lr")
+    [curve], [band] = traces(figure, "Partial dependence"), traces(figure, "95% band")
+    assert (curve.x, curve.y) == (found.grid[0], tuple(found.mean))
+    assert band.y == (*found.upper, *found.lower[::-1])
+    [points], [best] = traces(figure, "Trials"), traces(figure, "Best trial")
+    assert points.x == tuple(trial.params["lr"] for trial in mixed_study.trials)
+    assert best.y == (mixed_study.best_value,)
+    assert best.text[0].startswith(f"Trial {mixed_study.best_trial.number}<br>lr = ")
+
+
+def test_a_categorical_has_error_bars_and_counts(model, mixed_study):
+    figure, found = optuna_pdp.plot_pdp(model, "kind"), model.partial_dependence("kind")
+    [marks] = traces(figure, "Partial dependence")
+    assert marks.mode == "markers"
+    np.testing.assert_allclose(marks.error_y.array, found.upper - found.mean)
+    count = sum(trial.params["kind"] == "tree" for trial in mixed_study.trials)
+    assert figure.layout.xaxis.ticktext[1] == f"tree<br>n={count}"
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_every_figure_says_how_well_it_fits_and_what_it_left_out(plot, mixed_study):
+    model = optuna_pdp.fit(mixed_study, trial_filter=lambda trial: trial.number >= 70)
+    text = caption(plot(model))
+    assert f"GP-FITC on 60 trials; cross-validated R² {int(model.cv_r2 * 100) / 100:.2f}" in text
+    assert "70 rejected by trial_filter" in text
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_an_empty_study_gives_an_empty_figure_and_a_warning(plot, caplog):
+    with caplog.at_level(logging.WARNING, "optuna_pdp"):
+        assert plot(optuna.create_study()).data == ()
+    assert "no completed trial" in caplog.text
+
+
+def test_target_name_relabels_without_changing_the_model(model):
+    assert optuna_pdp.plot_pdp(model, target_name="Loss").layout.yaxis.title.text == "Loss"
+    assert optuna_pdp.plot_pdp(model).layout.yaxis.title.text == "Objective Value"
+
+
+def test_far_off_trials_do_not_squash_the_curve():
+    def objective(trial):
+        return trial.suggest_float("x", 0, 1) + (-300 if trial.number == 9 else 0)
+
+    figure = optuna_pdp.plot_pdp(optuna_pdp.fit(studies.run(objective, 400), surrogate="ridge"))
+    assert np.ptp(figure.layout.yaxis.range) < 30
+    assert "drawn at its edge: 1 trial" in caption(figure)
+
+
+def test_a_large_study_draws_a_stated_sample():
+    figure = optuna_pdp.plot_pdp(studies.of_function(np.sin, "x", 800), surrogate="ridge")
+    assert len(traces(figure, "Trials")[0].x) == 500
+    assert "500 of the 800 trials" in caption(figure)
+
+
+@pytest.mark.parametrize("kind", ["surface", "contour"])
+def test_the_first_name_is_x(kind):
+    study = studies.of_function(lambda a, b: 5 * a + b**2, "ab", 50)
+    figure = optuna_pdp.plot_pdp_2d(study, ["b", "a"], kind=kind)
+    field = figure.data[0]
+    assert field.type == kind
+    np.testing.assert_allclose(
+        field.z, np.add.outer(5 * np.array(field.y), np.square(field.x)), atol=0.03
+    )
+    axes = figure.layout.scene if kind == "surface" else figure.layout
+    assert (axes.xaxis.title.text, axes.yaxis.title.text) == ("b", "a")
+    assert traces(figure, "Best trial")[0].x == (study.best_params["b"],)
+
+
+def test_bars_are_sorted_and_a_disagreement_is_explained():
+    model = optuna_pdp.fit(study_of(*friedman_data(150, 6)))
+    figure = optuna_pdp.plot_ard_importances(model)
+    names = figure.layout.yaxis.ticktext[::-1]
+    assert dict(zip(names, figure.data[0].x[::-1], strict=True)) == model.ard_importances()
+    assert list(names) == list(model.ard_importances())
+    assert dict(zip(names, figure.data[1].x[::-1], strict=True)) == model.sobol_indices().total
+    assert "above x003, whose effect is smoother" in caption(figure)
+    agreeing = studies.of_function(lambda a, b: np.sin(6 * a) + 0.1 * b, "ab", 50)
+    assert "disagree" not in caption(optuna_pdp.plot_ard_importances(agreeing))
+
+
+@pytest.mark.parametrize("planted", [0, 1])
+def test_only_a_planted_pair_shows_in_the_heat_map(planted):
+    def function(a, b, c, d):
+        return np.sin(3 * a) + b + c**2 + d + 3 * planted * b * d
+
+    study = studies.of_function(function, "abcd", 150, low=-1, noise=0.05)
+    figure = optuna_pdp.plot_interactions(study, list("abcd"))
+    shades = np.nan_to_num(np.array(figure.data[0].z, dtype=float)) / figure.layout.coloraxis.cmax
+    assert np.argwhere(shades > 0.05).tolist() == ([[1, 3], [3, 1]] if planted else [])
+
+
+def test_the_matrix_shows_six_parameters_on_one_colour_scale():
+    model = optuna_pdp.fit(study_of(*friedman_data(100, 8)))
+    figure = optuna_pdp.plot_pdp_matrix(model)
+    drawn = traces(figure, "Partial dependence")
+    assert [t.coloraxis for t in drawn if t.type == "contour"] == ["coloraxis"] * 15
+    assert len(drawn) == len(traces(figure, "Best trial")) == 21
+    assert "6 most important of 8" in caption(figure)
+    below = traces(optuna_pdp.plot_pdp_matrix(model, ["x000", "x003"]), "Partial dependence")[1]
+    np.testing.assert_array_equal(below.z, model.partial_dependence(("x000", "x003")).mean.T)
+
+
+def test_stopped_trials_are_marked_where_they_died():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        if x > 0.6:
+            raise optuna.TrialPruned
+        return x / (x > 0.1) + trial.suggest_float("y", 0, 1)
+
+    figure = optuna_pdp.plot_pdp(studies.run(objective, 80), "x")
+    assert min(traces(figure, "Pruned trials")[0].x) > 0.6
+    assert max(traces(figure, "Failed trials")[0].x) <= 0.1
+    assert "describe the survivors" in caption(figure)
+
+
+def test_infeasible_trials_are_grey():
+    [grey] = traces(optuna_pdp.plot_pdp(studies.constrained(), "x", target=0), "Infeasible trials")
+    assert grey.marker.color == "#cccccc"
+    assert max(grey.x) < 0.4

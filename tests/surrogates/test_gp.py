@@ -1,0 +1,137 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from optuna_pdp._surrogates.gp import kernel as kernel_module
+from optuna_pdp._surrogates.gp import search
+from optuna_pdp._surrogates.gp.fit import fit_fitc
+from optuna_pdp._surrogates.gp.kernel import Kernel
+from optuna_pdp._surrogates.gp.objective import ExactObjective, SparseObjective
+from optuna_pdp._surrogates.gp.posterior import Posterior
+from optuna_pdp._surrogates.protocol import Problem
+
+CATEGORICAL = np.array([False, False, True])
+POINT = np.log([2.0, 0.7, 0.4, 1.3, 0.05])
+
+
+def data(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([rng.random((n_rows, 2)), rng.integers(3, size=n_rows)])
+    y = np.sin(5 * x[:, 0]) + x[:, 1] * (x[:, 2] == 1) + rng.normal(0, 0.1, n_rows)
+    return x, (y - y.mean()) / y.std()
+
+
+def textbook_covariance(kernel, a, b):
+    distances = np.abs(a[:, None] - b[None])
+    u = np.sqrt(5) * kernel.rates * np.where(kernel.categorical, distances > 0, distances)
+    return kernel.signal * np.prod((1 + u + u**2 / 3) * np.exp(-u), axis=2)
+
+
+def objective_of(method, x, y):
+    if method == "exact":
+        return ExactObjective(x, y, CATEGORICAL, 4.0)
+    return SparseObjective(x, y, CATEGORICAL, np.arange(0, len(y), 4), method)
+
+
+@pytest.mark.parametrize("method", ["exact", "fitc", "vfe"])
+@pytest.mark.parametrize("cramped", [False, True])
+def test_gradients_agree_with_finite_differences(method, cramped, monkeypatch):
+    if cramped:
+        monkeypatch.setattr(kernel_module, "_PAIRS_PER_BLOCK", 100)
+        monkeypatch.setattr(kernel_module, "_MOST_STORED_DISTANCES", 1000)
+    objective = objective_of(method, *data(60))
+    steps = 1e-5 * np.eye(len(POINT))
+    slopes = [(objective(POINT + h).value - objective(POINT - h).value) / 2e-5 for h in steps]
+    np.testing.assert_allclose(objective(POINT).gradient, slopes, rtol=1e-5, atol=1e-6)
+
+
+def test_the_priors_gradient_agrees_with_finite_differences():
+    objective = objective_of("exact", *data(30))
+
+    def with_priors(point):
+        return search._add_priors(objective(point), point, 30)
+
+    steps = 1e-5 * np.eye(len(POINT))
+    slopes = [(with_priors(POINT + h).value - with_priors(POINT - h).value) / 2e-5 for h in steps]
+    np.testing.assert_allclose(with_priors(POINT).gradient, slopes, rtol=1e-5, atol=1e-6)
+
+
+def test_newton_steps_reach_the_optimum_that_scipy_finds():
+    x, y = data(90)
+    objective = ExactObjective(x, y, CATEGORICAL, search._MEAN_VARIANCE)
+
+    def value(point):
+        return search._add_priors(objective(point), point, len(y)).value
+
+    kernel = fit_fitc(Problem(x, y, np.array([0, 0, 3]))).kernel
+    ours = value(np.log([*kernel.rates, kernel.signal, kernel.noise]))
+    assert ours < minimize(value, POINT, method="L-BFGS-B", bounds=[(-7, 5)] * 5).fun + 0.2
+
+
+@pytest.mark.parametrize("n_rows", [12, 100])
+def test_up_to_100_rows_the_posterior_is_the_exact_gps(n_rows):
+    x, y = data(n_rows)
+    posterior, new = fit_fitc(Problem(x, y, np.array([0, 0, 3]))), data(40, seed=1)[0]
+    kernel = posterior.kernel
+    noisy = textbook_covariance(kernel, x, x) + kernel.noise * np.eye(n_rows)
+    cross = textbook_covariance(kernel, x, new)
+    weights = np.linalg.solve(noisy, cross)
+    mean = kernel.mean + weights.T @ (y - kernel.mean)
+    np.testing.assert_allclose(posterior.predict(new), mean, atol=1e-5)
+    variance = kernel.signal - (weights * cross).sum(axis=0)
+    np.testing.assert_allclose(posterior.variance(new), variance, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["fitc", "vfe"])
+def test_sparse_covariances_and_the_variance_of_an_average_match_the_textbook(method):
+    x, y = data(80)
+    kernel, z = Kernel(np.array([3.0, 1.0, 0.5]), CATEGORICAL, 1.5, 0.02), x[:15]
+    k_zz, k_zx = textbook_covariance(kernel, z, z), textbook_covariance(kernel, z, x)
+    unexplained = kernel.signal - (k_zx * np.linalg.solve(k_zz, k_zx)).sum(axis=0)
+    diagonal = kernel.noise + unexplained * (method == "fitc")
+    shrink = np.linalg.inv(k_zz) - np.linalg.inv(k_zz + (k_zx / diagonal) @ k_zx.T)
+    posterior = Posterior(kernel, z, x, y, method)
+    for columns, point in [((0,), [0.3]), ((2,), [1.0]), ((1, 0), [0.9, 0.1])]:
+        rows = x.copy()
+        rows[:, list(columns)] = point
+        cross = textbook_covariance(kernel, z, rows)
+        covariance = textbook_covariance(kernel, rows, rows) - cross.T @ shrink @ cross
+        np.testing.assert_allclose(posterior.variance(rows), covariance.diagonal(), rtol=1e-5)
+        found = posterior.over(x).variance_of_mean(columns, np.array([point]))
+        np.testing.assert_allclose(found, covariance.mean(), rtol=1e-5)
+
+
+EGOBOX = """
+import json, sys, egobox, numpy as np
+x, y, new, method = json.load(sys.stdin)
+x, y = np.array(x), np.array(y)
+model = egobox.SparseGpMix(corr_spec=egobox.CorrelationSpec.MATERN52, inducing=x[:15].copy(),
+    method=getattr(egobox.SparseMethod, method), theta_init=[2.0] * 2, theta_bounds=[[1.0, 9.0]],
+    theta_n_start=2, seed=0).fit(x, y)
+found = [model.thetas, model.variances, json.loads(repr(model))["experts"][0]["noise"],
+    model.likelihoods, model.predict(np.array(new))]
+print(json.dumps([np.ravel(part).tolist() for part in found]))
+"""
+
+
+@pytest.mark.parametrize("method", ["fitc", "vfe"])
+def test_given_its_hyperparameters_means_and_likelihoods_match_egobox(method):
+    (x, y), new = data(90), data(20, seed=1)[0][:, :2]
+    x, numeric = x[:, :2], np.zeros(2, dtype=bool)
+    job = json.dumps([x.tolist(), y.tolist(), new.tolist(), method.upper()])
+    output = subprocess.check_output([sys.executable, "-c", EGOBOX], input=job, text=True)
+    rates, [signal], [noise], [likelihood], means = json.loads(output.splitlines()[-1])
+    posterior = Posterior(Kernel(np.array(rates), numeric, signal, noise), x[:15], x, y, method)
+    np.testing.assert_allclose(posterior.predict(new), means, atol=1e-5)
+    objective = SparseObjective(x, y, numeric, np.arange(15), method)
+    assert -objective(np.log([*rates, signal, noise])).value == pytest.approx(likelihood, rel=1e-5)
+
+
+def test_the_product_does_not_overflow_with_many_short_length_scales():
+    x = np.random.default_rng(0).random((4, 1000))
+    kernel = Kernel(np.full(1000, 100.0), np.zeros(1000, dtype=bool), 1.0, 0.1)
+    np.testing.assert_allclose(kernel.correlation(x, x), np.eye(4), atol=1e-10)
