@@ -107,15 +107,13 @@ def _open_database(address: str) -> BaseStorage:
     options = _engine_options(address, url)
     _check_is_optuna(address, options)
     try:
-        storage = RDBStorage(address, engine_kwargs=options, skip_table_creation=True)
+        return RDBStorage(address, engine_kwargs=options, skip_table_creation=True)
     except RuntimeError as error:
         remedy = "It was made by a newer Optuna: run pip install -U optuna."
         if "storage upgrade" in str(error):
             shown = without_password(address)
             remedy = f"Back it up, then run: optuna storage upgrade --storage {shown}"
         raise StorageError(f"The database's schema does not suit this Optuna. {remedy}") from None
-    storage.engine.dispose()  # so that forked workers share no connection
-    return storage
 
 
 def _engine_options(address: str, url: sqlalchemy.URL) -> dict[str, Any]:

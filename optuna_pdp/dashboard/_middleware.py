@@ -10,7 +10,7 @@ from http import HTTPStatus
 from importlib import resources
 from typing import Any
 
-from optuna.storages import BaseStorage
+from optuna.storages import BaseStorage, RDBStorage
 
 from optuna_pdp._web import PLOTLY_CONFIG, plotly_js, to_json
 from optuna_pdp.dashboard._api import Api
@@ -34,6 +34,8 @@ _OUTDATED = ("etag", "last-modified", "content-length", "cache-control", "accept
 class WithOurPage:
     def __init__(self, stock: Application, storage: BaseStorage) -> None:
         self._stock, self._api = stock, Api(storage)
+        if isinstance(storage, RDBStorage) and storage.engine.name != "sqlite":
+            storage.engine.dispose()  # so that workers forked from here share no connection
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         path, method = environ.get("PATH_INFO", ""), environ["REQUEST_METHOD"]
