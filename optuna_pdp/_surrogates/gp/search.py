@@ -28,7 +28,7 @@ _MOST_STEPS = 30
 _RATE_PENALTY = 2.5  # times Σ 1/ℓ: prefers smooth functions of few parameters
 _RATE_SUPPORT = 0.3  # times -Σ log 1/ℓ: a parameter switched off on no evidence has no band
 _NOISE_SUPPORT = 2.0  # times -log η²: a few trials must not be interpolated as if exact
-_LOG_SIGNAL_CENTRE, _LOG_SIGNAL_VARIANCE = 1.0, 4.0
+_LOG_SIGNAL_CENTRE, _LOG_SIGNAL_VARIANCE = 2.5, 4.0
 # An optimiser's trials are better than the rest of the space, so their mean is not its level.
 _MEAN_VARIANCE = 100.0
 
