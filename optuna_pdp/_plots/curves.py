@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from plotly.colors import sample_colorscale
@@ -47,17 +48,7 @@ def curves_section(
     curves, absent = [], []
     for column in columns:
         try:
-            curves.append(
-                dependence(
-                    fitted,
-                    (column,),
-                    band=band,
-                    n_grid=n_grid,
-                    average_over=average_over,
-                    ice=ice,
-                    most_ice_rows=n_ice,
-                )
-            )
+            curves.append(_curve(fitted, column, band, n_grid, average_over, n_ice if ice else 0))
         except AbsentError:
             absent.append(table.space.names[column])
     average = sentence_case(background_of(fitted, average_over).description)
@@ -67,7 +58,7 @@ def curves_section(
     if not curves:
         return Section(table.target_name, caption(fitted, look, [*remarks, "No curve to draw."]))
 
-    scale, marks = scale_of(fitted, curves), Marks(fitted, look)
+    scale, marks = scale_of(fitted, curves), Marks(fitted, look, len(curves))
     section = Section(table.target_name, [], row_height=340 if len(curves) <= 2 else 210)
     if ice:
         remarks.append(f"Thin lines are the curves of single rows, a sample of up to {n_ice}.")
@@ -80,6 +71,24 @@ def curves_section(
     section.numbers = lambda: numbers.of_curves(fitted, curves)
     _arrange(section, fitted, curves, scale, marks, look)
     return section
+
+
+def _curve(
+    fitted: Fitted,
+    column: int,
+    band: str | None,
+    n_grid: int | None,
+    average_over: AverageOver,
+    n_ice: int,
+) -> Dependence:
+    compute = partial(
+        dependence, fitted, (column,), band=band, n_grid=n_grid, average_over=average_over
+    )
+    if n_ice:
+        return compute(ice=True, most_ice_rows=n_ice)
+    if n_grid is None and isinstance(average_over, str):  # few and small, so worth keeping
+        return fitted.remember(("curve", column, band, average_over), compute)
+    return compute()
 
 
 def scale_of(fitted: Fitted, curves: Sequence[Dependence]) -> TargetScale:

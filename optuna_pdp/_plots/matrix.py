@@ -24,7 +24,6 @@ TITLE = "Partial Dependence Matrix"
 DEFAULT_SIZE = 6
 _LARGEST_SIZE = 10
 _GAP = 18
-_MOST_POINTS = 300
 _UNLABELLED = {"title": None, "showticklabels": False}
 
 
@@ -57,7 +56,7 @@ def matrix_section(
     scale = scale_of(fitted, [cell for (x, y), cell in cells.items() if x == y])
     means = [cell.result.mean for (x, y), cell in cells.items() if x != y]
     colours = TargetScale(fitted, means).colours(style.HEIGHTS, look) if means else None
-    marks = Marks(fitted, Look(most_points=_MOST_POINTS))
+    marks = Marks(fitted, look, len(cells))
     has_blanks = len(cells) < size * (size + 1) // 2 or any(c.has_gaps for c in cells.values())
     remarks = [
         f"{sentence_case(background_of(fitted, average_over).description)} "

@@ -34,7 +34,7 @@ class Look:
     width: int | None = None
     height: int | None = None  # a card that the figure must fit
     with_notes: bool = True
-    most_points: int = 500
+    most_points: int = 6000  # in all panels together; a browser needs a second for so many
     most_panels: int = 40
 
     @property

@@ -17,6 +17,7 @@ from optuna_pdp._surrogates.protocol import Columns
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.rules import Parameter
 
+_FEWEST_IN_A_PANEL, _MOST_IN_A_PANEL = 100, 500
 _OUTLINE = {"width": 0.6, "color": "white"}
 _BEST = {"color": style.BEST, "size": 13, "symbol": "star", "line": {"width": 1, "color": "#444"}}
 _STOPPED = {
@@ -29,10 +30,11 @@ _RUG_HEIGHTS = {"pruned": -0.075, "failed": -0.115}  # in shares of the target's
 class Marks:
     """The same seeded sample of the trials serves every panel of a figure."""
 
-    def __init__(self, fitted: Fitted, look: Look) -> None:
+    def __init__(self, fitted: Fitted, look: Look, n_panels: int = 1) -> None:
         self._table = table = fitted.table
         self._best = table.best_first()[:1]
-        seed, most = fitted.settings.seed, look.most_points
+        seed, most = fitted.settings.seed, look.most_points // n_panels
+        most = min(max(most, _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
         self._drawn = sample_indices(len(table.values), most, seed)
         self._stopped = [(s, sample_indices(len(s.numbers), most, seed)) for s in table.stopped]
 

@@ -96,7 +96,7 @@ def _ranges(fitted: Fitted, query: Query, average_over: AverageOver) -> Json:
 
 
 def _look(query: Query) -> Look:
-    return Look(width=query.width, with_notes=False)
+    return Look(width=query.width, with_notes=False, most_points=1500)
 
 
 def _figure(title: str, section: Section, query: Query) -> Json:
