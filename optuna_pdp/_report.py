@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import uuid
@@ -46,23 +47,31 @@ def write_report(study: Study, path: Path, show_progress: bool) -> None:
     tables, problems = read_tables(snapshot, resolve_targets(snapshot, None, None))
     if not tables:
         raise NoTrialsError(f"{problems[0]} Run some trials first.")
-    if path.is_dir():
-        raise ValueError(f"{str(path)!r} is a directory. Name a file, as in -o report.html.")
-    # Opened before the work, so that a bad path fails at once; renamed only when it is whole.
+    path = path.resolve()
+    if (path.exists() and not path.is_file()) or not os.access(path.parent, os.W_OK):
+        raise _cannot_write(path, "it is no file in a folder that you may write to")
+    with progress(show_progress, "Report", _STEPS_PER_TARGET * len(tables)) as step:
+        page = "".join(_page(study.study_name, tables, problems, step))
+    _write_whole(path, page.encode(errors="replace"))
+
+
+def _write_whole(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with partial.open("x", encoding="utf-8", errors="replace") as file:
-            with progress(show_progress, "Report", _STEPS_PER_TARGET * len(tables)) as step:
-                file.writelines(_page(study.study_name, tables, problems, step))
+        with partial.open("xb") as file:
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise ValueError(
-            f"Cannot write {str(path)!r} ({error.strerror}). Give -o a place that you can write to."
-        ) from None
+        raise _cannot_write(path, error.strerror) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def _cannot_write(path: Path, cause: str | None) -> ValueError:
+    return ValueError(f"Cannot write {str(path)!r} ({cause}). Give -o another place.")
 
 
 def _page(

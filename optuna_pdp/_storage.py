@@ -36,6 +36,12 @@ def open_storage(address: str, storage_class: str | None = None) -> BaseStorage:
     return _open_database(address)
 
 
+def database_behind(storage: BaseStorage) -> RDBStorage | None:
+    """A `Study` wraps its database in a cache."""
+    inner = getattr(storage, "_backend", storage)
+    return inner if isinstance(inner, RDBStorage) else None
+
+
 def without_password(text: str) -> str:
     text = re.sub(r"(://[^:/\s]*):\S*@", r"\1:***@", text)
     return re.sub(r"(?i)(passw(?:or)?d|pwd)=[^&\s]*", r"\1=***", text)

@@ -103,19 +103,15 @@ def pair_matrix(fitted: Fitted, columns: Sequence[int]) -> Floats:
     return shares
 
 
-def worst_disagreement(fitted: Fitted, columns: Sequence[int]) -> tuple[int, int] | None:
-    """Two columns, of which Sobol puts the first far ahead and ARD the second."""
+def most_underrated(fitted: Fitted, columns: Sequence[int]) -> int | None:
+    """The column with a large Sobol index that ARD all but ignores, or ranks far too low."""
     ard, total = ard_shares(fitted), total_indices(fitted)
-    reversed_pairs = [
-        (a, b)
-        for a, b in itertools.permutations(columns, 2)
-        if total[a] > max(total[b] + 0.1, 1.5 * total[b]) and ard[b] > 1.5 * ard[a]
-    ]
-    return max(
-        reversed_pairs,
-        key=lambda pair: (total[pair[0]] - total[pair[1]]) * (ard[pair[1]] - ard[pair[0]]),
-        default=None,
-    )
+
+    def is_underrated(a: int) -> bool:
+        lesser = [b for b in columns if total[a] > max(total[b] + 0.1, 1.5 * total[b])]
+        return total[a] > max(0.15, 10 * ard[a]) or any(ard[b] > 1.5 * ard[a] for b in lesser)
+
+    return max(filter(is_underrated, columns), key=lambda a: total[a] - ard[a], default=None)
 
 
 def sobol_indices(fitted: Fitted) -> SobolIndices:

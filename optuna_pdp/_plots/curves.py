@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from plotly.colors import sample_colorscale
 
 from optuna_pdp._analysis.background import AverageOver, background_of
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
@@ -177,6 +176,8 @@ def _span(parameter: Parameter) -> int:
 def _ice_traces(fitted: Fitted, curve: Dependence, colours: Json | None) -> Iterator[Json]:
     if curve.result.ice is None:
         return
+    from plotly.colors import sample_colorscale
+
     table, rows, count = fitted.table, curve.ice_table_rows, len(curve.result.ice)
     shades, texts = [style.GREY] * count, ["One averaged row"] * count
     if rows is not None and colours is not None:

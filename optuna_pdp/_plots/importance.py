@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._analysis.importance import ard_shares, total_indices, worst_disagreement
+from optuna_pdp._analysis.importance import ard_shares, most_underrated, total_indices
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import label_ticks
 from optuna_pdp._plots.caption import caption
@@ -23,10 +23,10 @@ _MOST_BARS_IN_A_CARD = 10
 def importance_section(fitted: Fitted, names: Sequence[str] | None, look: Look) -> Section:
     table, known = fitted.table, fitted.table.space.names
     ard, sobol = ard_shares(fitted), total_indices(fitted)
-    if not ard.any():
+    columns = [c for c, name in enumerate(known) if names is None or name in names]
+    if not (ard.any() and columns):
         remark = "Nothing varies, so no importance is shown."
         return Section(table.target_name, caption(fitted, look, [remark]))
-    columns = [c for c, name in enumerate(known) if names is None or name in names]
     most = _MOST_BARS_IN_A_CARD if look.height else _MOST_BARS
     shown = sorted(columns, key=lambda c: -max(ard[c], sobol[c]))[:most]
     shown.sort(key=lambda c: (ard[c], sobol[c]))  # from the bottom up
@@ -36,11 +36,10 @@ def importance_section(fitted: Fitted, names: Sequence[str] | None, look: Look) 
         remarks.append(
             f"Showing the {len(shown)} {which} of {len(known):,} parameters; the shares are of all."
         )
-    if pair := worst_disagreement(fitted, shown):
-        smooth, bent = (known[column] for column in pair)
+    if (column := most_underrated(fitted, shown)) is not None:
         remarks.append(
-            f"The rankings disagree: ARD measures how fast the surface bends, so it puts {bent} "
-            f"above {smooth}, whose effect is smoother but larger. For size, read Sobol."
+            "The rankings disagree: ARD measures how fast the surface bends, so it underrates "
+            f"{known[column]}, whose effect is smooth but large. For size, read Sobol."
         )
 
     def bars(name: str, scores: np.ndarray, colour: str, offset: float) -> dict:

@@ -17,8 +17,10 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy
 import sqlalchemy.orm
 from optuna.exceptions import StorageInternalError
-from optuna.storages import BaseStorage, RDBStorage
+from optuna.storages import BaseStorage
 from optuna.study import Study
+
+from optuna_pdp._storage import database_behind
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -31,7 +33,6 @@ def store_figures(study: Study, figures: Mapping[str, Figure]) -> int:
     from optuna_dashboard import save_plotly_graph_object
 
     storage, study_id = study._storage, study._study_id
-    backend = getattr(storage, "_backend", None)
     texts = {key: figure.to_json() for key, figure in figures.items()}
     changed = outdated = _outdated(storage, study_id, texts)
     for attempt in range(_MOST_ATTEMPTS):
@@ -43,7 +44,7 @@ def store_figures(study: Study, figures: Mapping[str, Figure]) -> int:
             for key in outdated:
                 save_plotly_graph_object(writer, figures[key], graph_object_id=key)
         # A journal has no transactions, so its writers check their work and repeat it.
-        outdated = [] if isinstance(backend, RDBStorage) else _outdated(storage, study_id, texts)
+        outdated = [] if database_behind(storage) else _outdated(storage, study_id, texts)
     return len(changed)
 
 
@@ -62,8 +63,7 @@ def _outdated(storage: BaseStorage, study_id: int, texts: Mapping[str, str]) -> 
 @contextmanager
 def _writer(storage: BaseStorage, study_id: int) -> Iterator[Any]:
     """Stands in for the study. In a database, all its writes are one transaction."""
-    backend = getattr(storage, "_backend", None)
-    if not isinstance(backend, RDBStorage):
+    if (backend := database_behind(storage)) is None:
         yield SimpleNamespace(_storage=storage, _study_id=study_id)
         return
     lock = sqlalchemy.text("UPDATE studies SET study_name = study_name WHERE study_id = :id")

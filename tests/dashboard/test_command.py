@@ -127,7 +127,7 @@ def test_an_interrupted_report_leaves_the_old_file(sqlite_url, tmp_path, monkeyp
 
     studies.run(bowl, 12, storage=sqlite_url)
     (tmp_path / "report.html").write_text("old")
-    monkeypatch.setattr(_report, "_good_ranges", interrupt)
+    monkeypatch.setattr(_report.os, "fsync", interrupt)
     assert main(["report", sqlite_url, "-o", str(tmp_path / "report.html")]) == 130
     assert (tmp_path / "report.html").read_text() == "old"
     assert sorted(os.listdir(tmp_path)) == ["report.html", "studies.db"]
