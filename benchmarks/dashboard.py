@@ -57,7 +57,8 @@ def _in_browser(server, ids):
 
 # Timed inside the page, since Playwright's own polling is coarser than what is measured.
 _UNTIL = """async ([action, done]) => {
-  const start = performance.now(), inner = () => document.querySelector("#pdp-frame")?.contentDocument;
+  const start = performance.now();
+  const inner = () => document.querySelector("#pdp-frame")?.contentDocument;
   const $ = (selector) => inner()?.querySelector(selector);
   eval(action);
   while (!eval(done)) await new Promise((resolve) => setTimeout(resolve, 5));

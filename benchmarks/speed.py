@@ -104,7 +104,8 @@ def _waiting(n_trials):
     script = (
         "import optuna, numpy as np; optuna.logging.set_verbosity(40)\n"
         "study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))\n"
-        f"study.optimize(lambda t: sum(t.suggest_float(n, 0, 1) ** 2 for n in 'abcdefgh'), {n_trials})\n"
+        "bowl = lambda trial: sum(trial.suggest_float(name, 0, 1) ** 2 for name in 'abcdefgh')\n"
+        f"study.optimize(bowl, {n_trials})\n"
     )
     ours = fresh(script + "import optuna_pdp; optuna_pdp.plot_pdp(study).to_json()")
     theirs = fresh(script + "optuna.visualization.plot_slice(study).to_json()")

@@ -16,9 +16,8 @@ from sklearn.ensemble import RandomForestRegressor
 from optuna_pdp._arrays import Bools, Floats, Ints, blocks
 from optuna_pdp._surrogates.protocol import Average, Columns, Problem, Surrogate
 
-MAX_ROWS_PER_TREE = 2000
+MAX_ROWS_PER_TREE = 1000
 _SET_SIZE = 1024  # rows in one bit string
-_BITS_IN_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).sum(1, np.uint8)
 
 
 class Forest(Surrogate):
@@ -34,6 +33,7 @@ class Forest(Surrogate):
             min_samples_leaf=2,
             max_samples=MAX_ROWS_PER_TREE if len(problem.y) > MAX_ROWS_PER_TREE else None,
             random_state=problem.seed,
+            n_jobs=2 if len(problem.y) > MAX_ROWS_PER_TREE else None,  # threads; the same trees
         )
         # Splits that tie are settled by rounding error, which must not depend on the units.
         self._forest.fit(self.ordered(problem.x), np.round(problem.y * 2**20) / 2**20)
@@ -70,7 +70,7 @@ class _LeafAverage(Average):
         counts = np.zeros(len(nodes.value))
         for part in blocks(len(self.rows), 1, _SET_SIZE):
             for leaves, sets in nodes.reach(self._forest.ordered(self.rows[part]), ~is_set):
-                counts[leaves] += _BITS_IN_BYTE[sets].sum(axis=1)
+                counts[leaves] += _count_bits(sets)
         weights = nodes.value * counts / (len(self.rows) * len(nodes.roots))
 
         means = np.zeros(len(points))
@@ -79,7 +79,7 @@ class _LeafAverage(Average):
             x[:, list(columns)] = points[part]
             for leaves, sets in nodes.reach(self._forest.ordered(x), is_set):
                 for some in blocks(len(leaves), len(x), 1 << 17):
-                    passes = np.unpackbits(sets[some], axis=1, count=len(x))
+                    passes = np.unpackbits(sets[some].view(np.uint8), axis=1, count=len(x))
                     means[part] += weights[leaves[some]] @ passes
         return means
 
@@ -99,26 +99,42 @@ class _Nodes:
 
     def reach(
         self, x: NDArray[np.float32], obeyed: Bools
-    ) -> Iterator[tuple[Ints, NDArray[np.uint8]]]:
+    ) -> Iterator[tuple[Ints, NDArray[np.uint64]]]:
         """Leaves, with the rows that reach each if splits on other columns let all rows by."""
-        everyone = np.packbits(np.ones(len(x), dtype=bool))
-        goes_left = np.tile(everyone, (len(self.value), 1))
-        goes_right = goes_left.copy()
+        # Splits are many, but the sets of rows that they send left or right are few.
+        sides = [_pack(np.ones((1, len(x)), dtype=bool))]
+        to_left, to_right = np.zeros((2, len(self.value)), dtype=np.intp)
         for column in np.flatnonzero(obeyed):
             splits = np.flatnonzero(self.feature == column)
             if len(splits):
                 values = np.unique(x[:, column]).astype(float)
-                below = np.packbits(x[:, column] <= np.append(-np.inf, values)[:, None], axis=1)
-                goes_left[splits] = below[np.searchsorted(values, self.threshold[splits], "right")]
-                goes_right[splits] = ~goes_left[splits]
+                below = _pack(x[:, column] <= np.append(-np.inf, values)[:, None])
+                places = np.searchsorted(values, self.threshold[splits], "right")
+                to_left[splits] = sum(map(len, sides)) + places
+                to_right[splits] = to_left[splits] + len(below)
+                sides += [below, ~below]
 
-        level, sets = self.roots, np.tile(everyone, (len(self.roots), 1))
+        table = np.vstack(sides)
+        level, sets = self.roots, np.tile(table[0], (len(self.roots), 1))
         while len(level):
             is_leaf = self.feature[level] < 0
             yield level[is_leaf], sets[is_leaf]
             level, sets = level[~is_leaf], sets[~is_leaf]
-            sets = np.vstack([sets & goes_left[level], sets & goes_right[level]])
+            passing = table.take([to_left[level], to_right[level]], axis=0)
+            passing &= sets
+            sets = passing.reshape(-1, table.shape[1])
             level = np.concatenate([self.left[level], self.right[level]])
+
+
+def _pack(members: Bools) -> NDArray[np.uint64]:
+    padded = np.pad(members, ((0, 0), (0, -members.shape[1] % 64)))
+    return np.packbits(padded, axis=1).view(np.uint64)
+
+
+def _count_bits(sets: NDArray[np.uint64]) -> Ints:
+    if hasattr(np, "bitwise_count"):  # from NumPy 2 on
+        return np.bitwise_count(sets).sum(axis=1, dtype=np.intp)
+    return np.unpackbits(sets.view(np.uint8), axis=1).sum(axis=1, dtype=np.intp)
 
 
 def _ranks_by_mean(codes: Floats, y: Floats, n_choices: int) -> Ints:

@@ -26,7 +26,9 @@ def wsgi(storage: str | BaseStorage, *args: Any, **kwargs: Any) -> Application:
     """
     import optuna_dashboard
 
-    opened = open_storage(storage) if isinstance(storage, str) else database_behind(storage) or storage
+    opened = (
+        open_storage(storage) if isinstance(storage, str) else database_behind(storage) or storage
+    )
     return WithOurPage(optuna_dashboard.wsgi(opened, *args, **kwargs), opened)
 
 

@@ -99,7 +99,7 @@ def test_ridge_is_scikit_learns_line():
 
 
 def test_the_forest_averages_all_rows_when_its_trees_see_only_some():
-    study = studies.of_function(lambda a, b: a * b, "ab", 2100)
+    study = studies.of_function(lambda a, b: a * b, "ab", 1100)
     model, rows = optuna_pdp.fit(study, surrogate="random_forest"), [t.params for t in study.trials]
     found = model.partial_dependence("a", n_grid=3)
     np.testing.assert_allclose(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from benchmarks.functions import FUNCTIONS
 from optuna_pdp._surrogates.gp import kernel as kernel_module
 from optuna_pdp._surrogates.gp import search
 from optuna_pdp._surrogates.gp.fit import fit_fitc
@@ -135,3 +136,16 @@ def test_the_product_does_not_overflow_with_many_short_length_scales():
     x = np.random.default_rng(0).random((4, 1000))
     kernel = Kernel(np.full(1000, 100.0), np.zeros(1000, dtype=bool), 1.0, 0.1)
     np.testing.assert_allclose(kernel.correlation(x, x), np.eye(4), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("name", "n_rows", "n_columns"), [("Friedman 1", 200, 100), ("Ishigami", 600, 50)]
+)
+def test_a_bowl_or_a_pure_interaction_is_found_among_many_columns(name, n_rows, n_columns, seed):
+    function, rng = FUNCTIONS[name], np.random.default_rng(seed)
+    x, new = rng.random((2, n_rows, n_columns))
+    y = function(x) + rng.normal(0, 0.05 * function.deviation(), n_rows)
+    posterior = fit_fitc(Problem(x, (y - y.mean()) / y.std(), np.zeros(n_columns, dtype=int)))
+    errors = y.mean() + y.std() * posterior.predict(new) - function(new)
+    assert np.mean(errors**2) < 0.03 * y.var()

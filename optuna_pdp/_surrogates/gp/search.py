@@ -15,6 +15,8 @@ from optuna_pdp._surrogates.gp.inducing import most_useful
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.newton import Objective, minimise
 from optuna_pdp._surrogates.gp.objective import Evaluation, ExactObjective, SparseObjective
+from optuna_pdp._surrogates.gp.posterior import Posterior
+from optuna_pdp._surrogates.gp.screening import chance_of_effect
 from optuna_pdp._surrogates.protocol import Problem
 
 _START_ROWS = 200
@@ -23,6 +25,9 @@ _LITTLE_NOISE = 0.01  # below it, no other start has anything left to explain
 _TOLERANCE = 0.05  # in nats
 _TOLERANCE_PER_ROW = 1e-3
 _MOST_STEPS = 30
+_MANY_COLUMNS = 12
+_IDLE = 0.02  # a rate; less where all rates are small
+_MOST_RECALLS = 3
 
 # Weak priors, as terms of the objective.
 _RATE_PENALTY = 2.5  # times Σ 1/ℓ: prefers smooth functions of few parameters
@@ -34,55 +39,110 @@ _MEAN_VARIANCE = 100.0
 
 
 def search(problem: Problem, method: str) -> tuple[Kernel, Ints]:
-    varying, categorical, y = problem.varying, problem.n_choices > 0, problem.y
+    varying, categorical = problem.varying, problem.n_choices > 0
     if not varying.any():
         return Kernel(np.zeros(len(varying)), categorical, 1e-3, 1.0), np.arange(1)
-    x, used = problem.x[:, varying], categorical[varying]
+    state = _Search(problem, varying)
+    state.explore()
+    inducing = np.arange(len(problem.y))
+    if len(inducing) > problem.n_inducing:
+        inducing = state.finish_sparsely(method)
+    elif len(inducing) > _START_ROWS:
+        state.finish_exactly()
+    rates = np.zeros(len(varying))
+    rates[varying] = state.kernel.rates
+    return replace(state.kernel, rates=rates, categorical=categorical), inducing
 
-    def descend(
-        objective: Objective, start: Floats, tolerance: float, curvature: Floats | None = None
+
+class _Search:
+    """Holds the best point so far: the logarithms of the rates, the signal and the noise."""
+
+    def __init__(self, problem: Problem, columns: Bools) -> None:
+        self._problem, self._x, self._y = problem, problem.x[:, columns], problem.y
+        self._categorical = problem.n_choices[columns] > 0
+        self._kept = np.ones(self._x.shape[1], dtype=bool)
+        self._is_wide = len(self._kept) > _MANY_COLUMNS
+        self._by_luck = 0.1 / len(self._kept)  # so rare that it seldom befalls any column
+
+    @property
+    def kernel(self) -> Kernel:
+        parameters = np.exp(self._point)
+        signal, noise = parameters[-2:]
+        rates = parameters[:-2] * self._kept
+        return Kernel(rates, self._categorical, signal, noise, self._best.mean)
+
+    def explore(self) -> None:
+        objective = self._exact(sample_indices(len(self._y), _START_ROWS, self._problem.seed))
+        # Distances grow with the root of the number of columns. But at so long a length scale a
+        # bowl looks like noise, so columns with a plain effect start as if they were few.
+        rates = np.full(len(self._kept), min(1.0, 3 / np.sqrt(len(self._kept))))
+        if self._is_wide:
+            rates[chance_of_effect(self._x, self._y, self._categorical) < self._by_luck] *= 4
+        starts = [np.log([*factor * rates, 1.0, noise]) for factor, noise in _STARTS]
+        self._point, self._best = self._descend(objective, starts[0], _TOLERANCE)
+        for start in starts[1:]:
+            if self.kernel.noise < _LITTLE_NOISE:
+                break
+            point, found = self._descend(objective, start, _TOLERANCE)
+            if abs(found.value - self._best.value) < 10 * _TOLERANCE:
+                break  # Two starts agree.
+            if found.value < self._best.value:
+                self._point, self._best = point, found
+
+    def finish_exactly(self) -> None:
+        objective, tolerance = (
+            self._exact(np.arange(len(self._y))),
+            _TOLERANCE_PER_ROW * len(self._y),
+        )
+        self._point, self._best = self._descend(objective, self._point, tolerance)
+
+    def finish_sparsely(self, method: str) -> Ints:
+        """Among many columns, go on without the idle ones unless the residuals call them back."""
+        x, y = self._x, self._y
+        if self._is_wide:
+            self._kept = ~self._idle()
+        inducing = self._descend_sparsely(method)
+        for _ in range(_MOST_RECALLS if self._is_wide else 0):
+            residuals = y - Posterior(self.kernel, x[inducing], x, y, method).predict(x)
+            chances = chance_of_effect(x, residuals, self._categorical)
+            idle = self._idle()
+            if not (chances[idle] < self._by_luck).any():
+                break
+            recalled = idle & (chances < 0.05)
+            self._point[:-2][recalled] = np.log(10 * _IDLE)
+            self._kept |= recalled
+            inducing = self._descend_sparsely(method)
+        return inducing
+
+    def _idle(self) -> Bools:
+        rates = self.kernel.rates
+        return rates < _IDLE * min(1.0, rates.max())
+
+    def _exact(self, rows: Ints) -> Objective:
+        return ExactObjective(self._x[rows], self._y[rows], self._categorical, _MEAN_VARIANCE)
+
+    def _descend_sparsely(self, method: str) -> Ints:
+        x, y, kept, problem = self._x, self._y, self._kept, self._problem
+        inducing = most_useful(self.kernel, x, y, problem.n_inducing, problem.seed)
+        objective = SparseObjective(
+            x[:, kept], y - self._best.mean, self._categorical[kept], inducing, method
+        )
+        free = np.append(kept, [True, True])
+        assert self._best.curvature is not None
+        curvature, tolerance = self._best.curvature[free][:, free], _TOLERANCE_PER_ROW * len(y)
+        self._point[free] = self._descend(objective, self._point[free], tolerance, curvature)[0]
+        return inducing
+
+    def _descend(
+        self, objective: Objective, start: Floats, tolerance: float, curvature: Floats | None = None
     ) -> tuple[Floats, Evaluation]:
         def with_priors(point: Floats) -> Evaluation:
-            problem.on_step()
-            return _add_priors(objective(point), point, len(y))
+            self._problem.on_step()
+            return _add_priors(objective(point), point, len(self._y))
 
-        return minimise(with_priors, start, _bounds(x.shape[1]), tolerance, _MOST_STEPS, curvature)
-
-    def exact(rows: Ints) -> Objective:
-        return ExactObjective(x[rows], y[rows], used, _MEAN_VARIANCE)
-
-    first = exact(sample_indices(len(y), _START_ROWS, problem.seed))
-    point, best = descend(first, _start(x.shape[1], *_STARTS[0]), _TOLERANCE)
-    for start in _STARTS[1:]:
-        if point[-1] < np.log(_LITTLE_NOISE):
-            break
-        other_point, other = descend(first, _start(x.shape[1], *start), _TOLERANCE)
-        if abs(other.value - best.value) < 10 * _TOLERANCE:
-            break  # Two starts agree.
-        if other.value < best.value:
-            point, best = other_point, other
-
-    inducing = np.arange(len(y))
-    if len(y) > problem.n_inducing:
-        kernel = _kernel(point, used, best.mean)
-        inducing = most_useful(kernel, x, y, problem.n_inducing, problem.seed)
-        sparse = SparseObjective(x, y - best.mean, used, inducing, method)
-        point, _ = descend(sparse, point, _TOLERANCE_PER_ROW * len(y), best.curvature)
-    elif len(y) > _START_ROWS:
-        point, best = descend(exact(inducing), point, _TOLERANCE_PER_ROW * len(y))
-    rates = np.zeros(len(varying))
-    rates[varying] = np.exp(point[:-2])
-    return replace(_kernel(point, categorical, best.mean), rates=rates), inducing
-
-
-def _kernel(point: Floats, categorical: Bools, mean: float) -> Kernel:
-    signal, noise = np.exp(point[-2:])
-    return Kernel(np.exp(point[:-2]), categorical, signal, noise, mean)
-
-
-def _start(n_columns: int, rate: float, noise: float) -> Floats:
-    # Distances grow with the root of the number of columns.
-    return np.log([*[rate * min(1.0, 3 / np.sqrt(n_columns))] * n_columns, 1.0, noise])
+        return minimise(
+            with_priors, start, _bounds(len(start) - 2), tolerance, _MOST_STEPS, curvature
+        )
 
 
 def _bounds(n_columns: int) -> Floats:
