@@ -108,8 +108,8 @@ def most_underrated(fitted: Fitted, columns: Sequence[int]) -> int | None:
     ard, total = ard_shares(fitted), total_indices(fitted)
 
     def is_underrated(a: int) -> bool:
-        lesser = [b for b in columns if total[a] > max(total[b] + 0.1, 1.5 * total[b])]
-        return total[a] > max(0.15, 10 * ard[a]) or any(ard[b] > 1.5 * ard[a] for b in lesser)
+        outranked = any(total[a] > total[b] + 0.05 and ard[b] > 2 * ard[a] for b in columns)
+        return total[a] > 0.15 and (outranked or total[a] > 10 * ard[a])
 
     return max(filter(is_underrated, columns), key=lambda a: total[a] - ard[a], default=None)
 

@@ -35,6 +35,8 @@ def describe_band(fitted: Fitted, band: str | None) -> str:
 
 def caption(fitted: Fitted, look: Look, remarks: Iterable[str]) -> list[Sentence]:
     texts = [*remarks, *(fitted.notes if look.with_notes else ())]
+    if look.height:  # a card has no room for a line each
+        texts = [" ".join(filter(None, texts))]
     verdict = Sentence(describe_fit(fitted), warning=not fitted.validation.trusted)
     return [verdict, *(Sentence(text) for text in texts if text)]
 

@@ -42,6 +42,8 @@ def importance_section(fitted: Fitted, names: Sequence[str] | None, look: Look) 
             f"{known[column]}, whose effect is smooth but large. For size, read Sobol."
         )
 
+    opacity = 1 if fitted.validation.trusted else 0.45
+
     def bars(name: str, scores: np.ndarray, colour: str, offset: float) -> dict:
         return {
             "type": "bar",
@@ -56,8 +58,7 @@ def importance_section(fitted: Fitted, names: Sequence[str] | None, look: Look) 
             "constraintext": "none",
             "hovertext": [f"{hover(known[c])}<br>{name} = {scores[c]:.4f}" for c in shown],
             "hoverinfo": "text",
-            "marker": {"color": colour, "line": {"width": 0}},
-            "opacity": 1 if fitted.validation.trusted else 0.45,
+            "marker": {"color": colour, "line": {"width": 0}, "opacity": opacity},
             "showlegend": True,
         }
 

@@ -38,5 +38,7 @@ def range_table(fitted: Fitted, average_over: AverageOver = "trials") -> RangeTa
         f"Where each curve is within {default_tolerance(fitted):.3g} of its optimum, one parameter "
         f"at a time; {background_of(fitted, average_over).description}."
     )
+    if fitted.table.constraints:
+        explanation += " Constraints are not considered, so these values may be infeasible."
     doubt = f"These ranges may mean nothing ({fitted.validation.describe()})."
     return RangeTable(explanation, "" if fitted.validation.trusted else doubt, rows)

@@ -67,7 +67,8 @@ def surface_section(
     if kind == "surface":
         traces = [Field(fitted, surface).raised(), *marks.on_surface(surface.columns, scale)]
         section.rows = [[Panel(traces, scene=_scene(fitted, surface, scale, look), below=5)]]
-        section.row_height, section.left = 520, 16
+        # Plotly fits a scene to its height, and would crop one that is taller than wide.
+        section.row_height, section.left = min(520, 0.9 * ((look.width or NARROWEST) - 125)), 16
         return section
     section.row_height = 420
     traces = contour_traces(fitted, surface, colours, marks, n_grid, average_over, 5)

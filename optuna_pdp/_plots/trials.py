@@ -51,7 +51,12 @@ class Marks:
             for noun, every, drawn in groups
             if len(drawn) < len(every)
         )
-        remark = f"Points are a sample of {samples}; the model uses all. " if samples else ""
+        fitted_to_all = (
+            "; the model uses every completed one"
+            if len(self._drawn) < len(self._table.values)
+            else ""
+        )
+        remark = f"Points are a sample of {samples}{fitted_to_all}. " if samples else ""
         if scale and (count := np.count_nonzero(scale.clamp(self._table.values)[1])):
             remark += f"Off the scale, and drawn at its edge: {counted(int(count), 'trial')}."
         return remark.strip()

@@ -7,6 +7,7 @@ import numbers
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from optuna.study import Study
@@ -111,8 +112,10 @@ def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
             "surface": (surface.TITLE, surface.surface_section),
             "importance": (importance.TITLE, importance.importance_section),
         }
+        # Long notes leave room for only one row of panels.
+        look = replace(_CARD, most_panels=3) if sum(map(len, fitted.notes)) > 120 else _CARD
         for view, (title, draw) in views.items():
-            yield f"optuna-pdp-{view}-{index}", _card(title, draw(fitted, None, _CARD))
+            yield f"optuna-pdp-{view}-{index}", _card(title, draw(fitted, None, look))
 
 
 def _card(title: str, section: Section) -> Figure:
