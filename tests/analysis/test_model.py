@@ -117,7 +117,9 @@ def test_global_state_is_left_alone(surrogate, mixed_study):
 
 
 def test_importing_loads_nothing_heavy():
-    heavy = "{'egobox', 'optuna_dashboard', 'plotly.colors', 'sklearn', 'scipy.linalg', 'scipy.stats'}"
+    heavy = (
+        "{'egobox', 'optuna_dashboard', 'plotly.colors', 'sklearn', 'scipy.linalg', 'scipy.stats'}"
+    )
     script = f"import sys, optuna_pdp; print({heavy} & set(sys.modules), optuna_pdp.dashboard.wsgi)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith("set()")
 

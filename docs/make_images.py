@@ -1,0 +1,51 @@
+"""Redraws the manual's pictures from the examples. Needs the test extra and Chromium."""
+
+import os
+import runpy
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+from tests.dashboard.client import running  # noqa: E402
+from tests.dashboard.databases import free_port, store  # noqa: E402
+
+
+def draw_figures(page: Page, figures: dict) -> None:
+    for name, figure in figures.items():
+        figure.write_html("figure.html", default_width=figure.layout.width or 700)
+        page.goto(Path("figure.html").absolute().as_uri())
+        page.wait_for_timeout(2000)
+        page.locator(".svg-container").screenshot(path=ROOT / f"docs/images/{name}.png")
+
+
+def draw_dashboard(page: Page, study: object) -> None:
+    url, port = "sqlite:///studies.db", free_port()
+    study_id = store(study, url, "digits-svm")
+    command = [sys.executable, "-m", "optuna_pdp._cli", "dashboard", url, "-q", f"--port={port}"]
+    with running(command, port) as server:
+        page.goto(f"{server}/dashboard/studies/{study_id}/note#pdp?x=C&y=gamma")
+        page.locator("header button").first.click()
+        page.wait_for_timeout(5000)
+        page.frame_locator("#pdp-frame").get_by_text("up to date").wait_for(timeout=120_000)
+        page.wait_for_timeout(2000)
+        page.screenshot(path=ROOT / "docs/images/dashboard.png")
+
+
+with tempfile.TemporaryDirectory() as directory, sync_playwright() as playwright:
+    os.chdir(directory)
+    quickstart, conditional, constrained = (
+        runpy.run_path(str(ROOT / f"examples/{name}.py"))
+        for name in ("quickstart", "conditional", "constrained")
+    )
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1400, "height": 1300})
+    others = {"quickstart": quickstart["figure"], "matrix": constrained["figures"]["matrix"]}
+    draw_figures(page, conditional["figures"] | others)
+    draw_dashboard(page, conditional["study"])
+    os.chdir(ROOT)

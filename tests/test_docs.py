@@ -1,0 +1,69 @@
+"""The examples, and the code and the links in the manual."""
+
+import inspect
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import plotly.graph_objects
+import pytest
+
+import optuna_pdp
+from optuna_pdp import _cli
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_an_example_writes_figures_that_need_no_network(example, tmp_path):
+    finished = subprocess.run([sys.executable, example], cwd=tmp_path, capture_output=True)
+    assert finished.returncode == 0, finished.stderr
+    assert b"100%" in finished.stderr
+    pages = [path.read_text(encoding="utf-8") for path in tmp_path.glob("*.html")]
+    assert pages
+    for page in pages:
+        assert not re.search(r"<script[^>]* src=\"http", page)
+        assert '"showSendToCloud": false' in page
+        assert "poor fit" not in page
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_the_code_of_a_page_runs_after_the_readmes(page, tmp_path, monkeypatch):
+    shown, names = [], {}
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plotly.graph_objects.Figure, "show", lambda figure: shown.append(figure))
+    for code in dict.fromkeys([*blocks(PAGES[0], "python"), *blocks(page, "python")]):
+        exec(code, names)
+    assert shown
+    assert all(figure.data for figure in shown)
+
+
+def test_the_manuals_commands_parse():
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
+    commands = [
+        shlex.split(line, comments=True)[1:] for line in lines if line.startswith("optuna-pdp")
+    ]
+    runs = {_cli._parser().parse_args(arguments).run for arguments in commands}
+    assert runs == {_cli._dashboard, _cli._publish, _cli._report}
+
+
+def test_links_lead_to_files():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_the_reference_has_every_public_name_and_argument():
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    public = {name: getattr(optuna_pdp, name) for name in optuna_pdp.__all__}
+    names = [*public, *optuna_pdp.dashboard.__all__, *dir(optuna_pdp.StudyModel)]
+    for value in public.values():
+        names += inspect.signature(value).parameters
+    assert [n for n in names if n[0] != "_" and not re.search(rf"\b{n}\b", reference)] == []
