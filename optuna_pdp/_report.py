@@ -103,7 +103,7 @@ def _target(table: Table, step: Callable[[], object]) -> Iterator[str]:
     yield _figure(curves.TITLE, curves.curves_section(fitted, None, _WIDE), _WIDE)
     # Contours, because a browser allows a page only a few 3D scenes.
     for found in itertools.islice(strongest_surfaces(fitted), _N_SURFACES):
-        section = surface.surface_section(fitted, found.result.params, _HALF, kind="contour")
+        section = surface.draw_surface(fitted, found, _HALF, "contour")
         yield _figure(surface.TITLE, section, _HALF)
     yield _figure(interactions.TITLE, interactions.interactions_section(fitted, None, _WIDE), _WIDE)
     yield "</div>"

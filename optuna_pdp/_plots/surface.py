@@ -51,10 +51,22 @@ def surface_section(
     average_over: AverageOver = "trials",
     kind: str = "surface",
 ) -> Section:
-    table = fitted.table
     surface = surface_of(fitted, names, n_grid, average_over)
     if surface is None:
-        return Section(table.target_name, caption(fitted, look, [NO_PAIR]))
+        return Section(fitted.table.target_name, caption(fitted, look, [NO_PAIR]))
+    return draw_surface(fitted, surface, look, kind, n_grid, average_over)
+
+
+def draw_surface(
+    fitted: Fitted,
+    surface: Dependence,
+    look: Look,
+    kind: str,
+    n_grid: int | None = None,
+    average_over: AverageOver = "trials",
+) -> Section:
+    """`n_grid` and `average_over` are those that the surface was computed with."""
+    table = fitted.table
     scale, marks = TargetScale(fitted, [surface.result.mean]), Marks(fitted, look)
     colours = scale.colours(style.HEIGHTS, look)
     remarks = [
@@ -74,7 +86,7 @@ def surface_section(
     traces = contour_traces(fitted, surface, colours, marks, n_grid, average_over, 5)
     x, y = surface.columns
     xaxis = parameter_axis(table, x, look, (look.width or NARROWEST) - 220)
-    yaxis = parameter_axis(table, y, look, 250 if look.height else 420, horizontal=False)
+    yaxis = parameter_axis(table, y, look, section.row_height, horizontal=False)
     layouts = (bounded(fitted, x, xaxis.layout), bounded(fitted, y, yaxis.layout))
     section.rows, section.left = [[Panel(traces, *layouts, below=xaxis.depth)]], yaxis.depth
     return section

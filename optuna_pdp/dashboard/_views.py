@@ -60,11 +60,8 @@ def _surface(fitted: Fitted, query: Query, average_over: AverageOver) -> Json:
     found = surface.surface_of(fitted, query.pair, None, average_over)
     if found is None:
         return {"message": surface.NO_PAIR}
-    pair = found.result.params
-    section = surface.surface_section(
-        fitted, pair, _look(query), average_over=average_over, kind=query.kind
-    )
-    return {**_figure(surface.TITLE, section, query), "pair": pair}
+    section = surface.draw_surface(fitted, found, _look(query), query.kind, None, average_over)
+    return {**_figure(surface.TITLE, section, query), "pair": found.result.params}
 
 
 def _matrix(fitted: Fitted, query: Query, average_over: AverageOver) -> Json:
