@@ -5,7 +5,7 @@ from functools import partial
 from benchmarks.functions import friedman_data, study_of
 from benchmarks.measure import duration, header, row, timed
 from optuna_pdp import StudyModel
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.analysis import analyse
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_table
@@ -33,6 +33,6 @@ def _read(study):
 
 
 def _fit_and_surface(table, surrogate):
-    model = StudyModel(Fitted(table, Settings(surrogate)))
+    model = StudyModel(analyse(table, Settings(surrogate)))
     model.partial_dependence(model.params[:2])
     return model

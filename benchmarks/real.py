@@ -36,7 +36,7 @@ def run(options):
 
 def _forest(model):
     """On the same folds and the same values, capped where ours are."""
-    table, y = model._fitted.table, model._fitted.response
+    table, y = model._analysis.table, model._analysis.fitted.modelled
     folds = PredefinedSplit(assign_folds(table.space.inputs(table.rows), 5, 0))
     x = np.nan_to_num(table.rows, nan=-1)
     return r2_score(y, cross_val_predict(RandomForestRegressor(random_state=0), x, y, cv=folds))

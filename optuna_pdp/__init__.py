@@ -6,14 +6,14 @@ import typing as _typing
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.importance import SobolIndices
 from optuna_pdp._analysis.ranges import GoodRange
-from optuna_pdp._model import StudyModel, fit
-from optuna_pdp._plots.api import (
+from optuna_pdp._figures import (
     plot_ard_importances,
     plot_interactions,
     plot_pdp,
     plot_pdp_2d,
     plot_pdp_matrix,
 )
+from optuna_pdp._model import StudyModel, fit
 
 if _typing.TYPE_CHECKING:
     from optuna_pdp._evaluators import ArdImportanceEvaluator, SobolImportanceEvaluator

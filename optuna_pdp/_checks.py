@@ -4,23 +4,15 @@ from __future__ import annotations
 
 import difflib
 import numbers
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
+
+from optuna_pdp._words import listing
 
 MAX_PARAMETERS = 1000
 MAX_CHOICES = 1000
 MAX_GRID = {1: 1000, 2: 200}  # points a side, by the number of axes
 MAX_INDUCING = 2000
 MAX_ICE_VALUES = 100_000_000
-
-
-def listing(words: Iterable[str], at_most: int = 8) -> str:
-    words = list(words)
-    rest = f" and {len(words) - at_most:,} more" if len(words) > at_most else ""
-    return ", ".join(words[:at_most]) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def suggestion(value: object, known: Iterable[object]) -> str:
@@ -71,7 +63,7 @@ def as_names(params: str | Iterable[str]) -> list[str]:
     return names
 
 
-def check_known(names: Iterable[str], known: Sequence[str]) -> None:
+def check_known(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise ValueError(

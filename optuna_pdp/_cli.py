@@ -11,8 +11,9 @@ import optuna
 from optuna.storages import BaseStorage
 
 from optuna_pdp import __version__
-from optuna_pdp._checks import listing, suggestion
+from optuna_pdp._checks import suggestion
 from optuna_pdp._storage import STORAGE_CLASSES, cause_of, file_of, open_storage
+from optuna_pdp._words import listing
 
 _STORAGE_HELP = "a URL such as sqlite:///studies.db, or the path of a journal file"
 

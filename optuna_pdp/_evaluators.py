@@ -12,7 +12,7 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._analysis import importance
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_known
@@ -20,6 +20,7 @@ from optuna_pdp._model import warn_unless_trusted
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_tables
 from optuna_pdp._trials.target import resolve_targets
+from optuna_pdp._words import Caution
 
 
 class _Evaluator(BaseImportanceEvaluator):
@@ -28,7 +29,7 @@ class _Evaluator(BaseImportanceEvaluator):
         self.cv_r2: float | None = None
 
     @abc.abstractmethod
-    def _scores(self, fitted: Fitted) -> Floats: ...
+    def _scores(self, analysis: Analysis) -> Floats: ...
 
     def evaluate(
         self,
@@ -43,7 +44,7 @@ class _Evaluator(BaseImportanceEvaluator):
         tables, problems = read_tables(snapshot, resolve_targets(snapshot, target, None))
         for problem in problems:
             warnings.warn(problem, stacklevel=2)
-        known = sorted({name for table in tables for name in table.space.names})
+        known = sorted({name for table in tables for name in table.space.seen})
         if names is None:
             names = known
         if not (tables and names):
@@ -52,10 +53,13 @@ class _Evaluator(BaseImportanceEvaluator):
 
         rows, r2s = [], []
         for table in tables:
-            fitted = Fitted(table, self._settings)
-            warn_unless_trusted(fitted, "importances")
-            r2s.append(fitted.validation.r2)
-            scores = self._scores(fitted)
+            analysis = analyse(table, self._settings)
+            for note in analysis.fitted.notes:
+                if isinstance(note, Caution):
+                    warnings.warn(f"Importances for {table.target_name!r}: {note}", stacklevel=2)
+            warn_unless_trusted(analysis, "importances")
+            r2s.append(analysis.validation.r2)
+            scores = self._scores(analysis)
             if scores.any():
                 scores = scores / (scores.sum() if len(tables) > 1 else 1)
                 by_name = dict(zip(table.space.names, scores, strict=True))
@@ -74,7 +78,8 @@ class ArdImportanceEvaluator(_Evaluator):
     """Importance as the share of Σ 1/ℓ² over the length scales of a GP-FITC surrogate.
 
     It measures how fast the surface bends, so it underrates a straight-line effect; confirm it
-    with :class:`SobolImportanceEvaluator`. It warns if the fit is poor.
+    with :class:`SobolImportanceEvaluator`. It warns if the fit is poor, and of whatever
+    changed the values, such as capping.
 
     Args:
         seed: Fixes every random choice.
@@ -84,8 +89,8 @@ class ArdImportanceEvaluator(_Evaluator):
         cv_r2: The cross-validated R² of the last evaluation; the lowest, with several objectives.
     """
 
-    def _scores(self, fitted: Fitted) -> Floats:
-        return importance.ard_shares(fitted)
+    def _scores(self, analysis: Analysis) -> Floats:
+        return importance.ard_shares(analysis.fitted)
 
 
 class SobolImportanceEvaluator(_Evaluator):
@@ -94,5 +99,5 @@ class SobolImportanceEvaluator(_Evaluator):
     Arguments and attributes are those of :class:`ArdImportanceEvaluator`.
     """
 
-    def _scores(self, fitted: Fitted) -> Floats:
-        return importance.total_indices(fitted)
+    def _scores(self, analysis: Analysis) -> Floats:
+        return analysis.sobol.total

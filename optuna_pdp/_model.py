@@ -10,15 +10,17 @@ import numpy as np
 from optuna.study import Study
 
 from optuna_pdp._analysis import importance, ranges
+from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, filled
 from optuna_pdp._analysis.dependence import PartialDependence, dependence
-from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats
-from optuna_pdp._checks import as_names, listing
+from optuna_pdp._checks import as_names
 from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import TrialFilter, read_table
+from optuna_pdp._trials.table import read_table
 from optuna_pdp._trials.target import TargetLike, resolve_target
+from optuna_pdp._trials.trials import TrialFilter
+from optuna_pdp._words import listing
 
 
 def fit(
@@ -63,7 +65,7 @@ def fit(
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")
     snapshot = Snapshot.of(study)
     chosen = resolve_target(snapshot, target, target_name, direction)
-    return StudyModel(Fitted(read_table(snapshot, chosen, trial_filter), settings))
+    return StudyModel(analyse(read_table(snapshot, chosen, trial_filter), settings))
 
 
 class StudyModel:
@@ -73,35 +75,35 @@ class StudyModel:
     not load it.
     """
 
-    def __init__(self, _fitted: Fitted) -> None:
-        self._fitted = _fitted
+    def __init__(self, _analysis: Analysis) -> None:
+        self._analysis = _analysis
 
     def __repr__(self) -> str:
-        table = self._fitted.table
+        table = self._analysis.table
         return (
-            f"<StudyModel of {table.target_name!r}: {self._fitted.settings.surrogate}, "
+            f"<StudyModel of {table.target_name!r}: {self._analysis.settings.surrogate}, "
             f"{self.n_trials} trials, {len(self.params)} parameters>"
         )
 
     @property
     def params(self) -> list[str]:
         """The names of all parameters of the modelled trials, sorted."""
-        return self._fitted.table.space.names
+        return list(self._analysis.table.space.seen)
 
     @property
     def n_trials(self) -> int:
         """The number of modelled trials."""
-        return len(self._fitted.table.values)
+        return len(self._analysis.table.values)
 
     @property
     def cv_r2(self) -> float | None:
         """Five-fold R², computed when first read. None if the data cannot give one."""
-        return self._fitted.validation.r2
+        return self._analysis.validation.r2
 
     @property
     def notes(self) -> list[str]:
         """Sentences on what was left out or changed."""
-        return list(self._fitted.notes)
+        return list(map(str, self._analysis.fitted.notes))
 
     def predict(self, params: Iterable[Mapping[str, Any]]) -> Floats:
         """Predict the target for each parameter dict.
@@ -112,7 +114,7 @@ class StudyModel:
         points = [params] if isinstance(params, Mapping) else list(params)
         if not all(isinstance(point, Mapping) for point in points):
             raise TypeError("predict takes parameter dicts, as in predict([trial.params]).")
-        fitted, space = self._fitted, self._fitted.table.space
+        fitted, space = self._analysis.fitted, self._analysis.table.space
         given = space.encode(points)
         rows = space.blanked(filled(fitted.table, given, fitted.settings.seed))
         drawn = np.flatnonzero((np.isnan(given) & ~np.isnan(rows)).any(axis=0))
@@ -124,7 +126,7 @@ class StudyModel:
             )
         if not points:
             return np.empty(0)
-        return fitted.in_user_units(fitted.regression.predict(space.inputs(rows)))
+        return fitted.transform.restore(fitted.regression.predict(space.inputs(rows)))
 
     def partial_dependence(
         self,
@@ -139,18 +141,18 @@ class StudyModel:
         names = as_names(params)
         if len(names) not in (1, 2):
             raise ValueError(f"Give one parameter for a curve or two for a surface, not {names}.")
-        columns = self._fitted.table.space.columns(names)
-        return dependence(
-            self._fitted, columns, band=band, n_grid=n_grid, average_over=average_over, ice=ice
-        ).result
+        columns = self._analysis.table.space.columns(names)
+        averager = self._analysis.averager(average_over)
+        return dependence(averager, columns, band=band, n_grid=n_grid, ice=ice).result
 
     def ard_importances(self) -> dict[str, float]:
         """Each parameter's share of Σ 1/ℓ², largest first. All zero if nothing varies."""
-        return importance.largest_first(self.params, importance.ard_shares(self._fitted))
+        shares = importance.ard_shares(self._analysis.fitted)
+        return importance.by_name(self._analysis.table.space, shares)
 
     def sobol_indices(self) -> importance.SobolIndices:
         """Shares of the surrogate's variance, by parameter and by pair."""
-        return importance.sobol_indices(self._fitted)
+        return self._analysis.sobol.indices()
 
     def good_ranges(
         self, tolerance: float | None = None, *, average_over: AverageOver = "trials"
@@ -161,15 +163,15 @@ class StudyModel:
         A conditional parameter that none of the averaged rows has gets no entry. Warns if the
         fit is poor.
         """
-        found = ranges.good_ranges(self._fitted, tolerance, average_over)
-        warn_unless_trusted(self._fitted, "good ranges")
+        found = ranges.good_ranges(self._analysis, tolerance, average_over)
+        warn_unless_trusted(self._analysis, "good ranges")
         return found
 
 
-def warn_unless_trusted(fitted: Fitted, subject: str) -> None:
-    if not fitted.validation.trusted:
+def warn_unless_trusted(analysis: Analysis, subject: str) -> None:
+    if not analysis.validation.trusted:
         warnings.warn(
-            f"The {subject} for {fitted.table.target_name!r} may mean nothing "
-            f"({fitted.validation.describe()}).",
+            f"The {subject} for {analysis.table.target_name!r} may mean nothing "
+            f"({analysis.validation.describe()}).",
             stacklevel=3,
         )

@@ -11,30 +11,31 @@ from html import escape
 from pathlib import Path
 
 from optuna.study import Study
+from plotly.offline import get_plotlyjs
 
-from optuna_pdp._analysis.dependence import strongest_surfaces
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.progress import progress
 from optuna_pdp._analysis.settings import Settings
-from optuna_pdp._plots import curves, importance, interactions, quality, surface
-from optuna_pdp._plots.caption import describe_fit
-from optuna_pdp._plots.range_table import range_table
-from optuna_pdp._plots.sheet import Section, compose
-from optuna_pdp._plots.style import GRID, Look
+from optuna_pdp._plots.draw import draw
+from optuna_pdp._plots.style import GRID, Medium
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import NoTrialsError, Table, read_tables
 from optuna_pdp._trials.target import resolve_targets
-from optuna_pdp._web import PLOTLY_CONFIG, plotly_js, to_json
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.records import Record, TableRecord
+from optuna_pdp._views.registry import VIEWS
+from optuna_pdp._web import PLOTLY_CONFIG, to_json
 
 _N_SURFACES = 4
 _STEPS_PER_TARGET = 3
-_WIDE, _HALF = Look(width=1200, with_notes=False), Look(width=600, with_notes=False)
+_WIDE, _HALF = Medium(width=1200, with_notes=False), Medium(width=600, with_notes=False)
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; width: 1200px; margin: 2em auto;
        overflow-wrap: anywhere }
 h2 { border-top: 1px solid #ccc; padding-top: 1em; margin-top: 1.5em }
 .figures { display: flex; flex-wrap: wrap; align-items: start }
 .warning { color: #c62828; font-weight: bold }
+section { width: 100% }
 table { border-collapse: collapse }
 th, td { text-align: left; padding: .25em 2em .25em 0; border-bottom: 1px solid #ddd }
 """
@@ -81,7 +82,7 @@ def _page(
         f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         f"<title>{escape(name)}</title>"
         f'<link rel="icon" href="data:,"><style>{_STYLE}</style>'
-        f"<script>{plotly_js().decode()}</script></head><body><h1>{escape(name)}</h1>"
+        f"<script>{get_plotlyjs()}</script></head><body><h1>{escape(name)}</h1>"
         "<p>What each parameter does, according to a model of the study's trials.</p>"
     )
     yield from (_paragraph(problem, warning=True) for problem in problems)
@@ -91,36 +92,46 @@ def _page(
 
 
 def _target(table: Table, step: Callable[[], object]) -> Iterator[str]:
-    fitted = Fitted(table, Settings())
+    analysis = analyse(table, Settings())
     step()
+    caption = VIEWS["model"].build(analysis, Options()).caption
     yield f"<h2>{escape(table.target_name)} ({table.direction})</h2>"
-    yield _paragraph(describe_fit(fitted), warning=not fitted.validation.trusted)
-    yield from map(_paragraph, fitted.notes)
+    yield _paragraph(caption.verdict, warning=not caption.trusted)
+    yield from map(_paragraph, caption.notes)
     step()
     yield '<div class="figures">'
-    yield _figure(importance.TITLE, importance.importance_section(fitted, None, _HALF), _HALF)
-    yield _figure(quality.TITLE, quality.quality_section(fitted, _HALF), _HALF)
-    yield _figure(curves.TITLE, curves.curves_section(fitted, None, _WIDE), _WIDE)
-    # Contours, because a browser allows a page only a few 3D scenes.
-    for found in itertools.islice(strongest_surfaces(fitted), _N_SURFACES):
-        section = surface.draw_surface(fitted, found, _HALF, "contour")
-        yield _figure(surface.TITLE, section, _HALF)
-    yield _figure(interactions.TITLE, interactions.interactions_section(fitted, None, _WIDE), _WIDE)
+    for name, options, medium in _contents(analysis):
+        view = VIEWS[name]
+        record = view.build(analysis, options)
+        if isinstance(record, TableRecord):
+            yield from _table(view.title, record)
+        else:
+            yield _figure(view.title, record, medium)
     yield "</div>"
-    yield from _good_ranges(fitted)
     step()
 
 
-def _good_ranges(fitted: Fitted) -> Iterator[str]:
-    ranges = range_table(fitted)
-    yield f"<h3>Good ranges</h3>{_paragraph(ranges.explanation)}"
-    if ranges.warning:
-        yield _paragraph(ranges.warning, warning=True)
+def _contents(analysis: Analysis) -> Iterator[tuple[str, Options, Medium]]:
+    yield "importance", Options(), _HALF
+    yield "quality", Options(), _HALF
+    yield "curves", Options(), _WIDE
+    # Contours, because a browser allows a page only a few 3D scenes.
+    for pair in itertools.islice(analysis.sobol.ranked_pairs(), _N_SURFACES):
+        names = [analysis.table.space.names[column] for column in pair]
+        yield "surface", Options(pair=names, kind="contour"), _HALF
+    yield "interactions", Options(), _WIDE
+    yield "ranges", Options(), _WIDE
+
+
+def _table(title: str, table: TableRecord) -> Iterator[str]:
+    yield f"<section><h3>{title}</h3>{_paragraph(table.explanation)}"
+    if table.warning:
+        yield _paragraph(table.warning, warning=True)
     yield "<table>"
-    for index, row in enumerate(ranges.rows):
+    for index, row in enumerate(table.rows):
         tag = "td" if index else "th"
         yield f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in row)}</tr>"
-    yield "</table>"
+    yield "</table></section>"
 
 
 def _paragraph(text: str, warning: bool = False) -> str:
@@ -128,11 +139,11 @@ def _paragraph(text: str, warning: bool = False) -> str:
     return f"{start}{escape(text)}</p>"
 
 
-def _figure(title: str, section: Section, look: Look) -> str:
-    figure = compose(title, [section], look)
+def _figure(title: str, record: Record, medium: Medium) -> str:
+    figure = draw(title, [record], medium)
     figure["layout"]["template"] = _TEMPLATE
     return (
-        f'<div style="width:{look.width}px;height:{figure["layout"]["height"]}px"></div>'
+        f'<div style="width:{medium.width}px;height:{figure["layout"]["height"]}px"></div>'
         "<script>Plotly.newPlot(document.currentScript.previousElementSibling,"
         f"{to_json({**figure, 'config': PLOTLY_CONFIG})})</script>"
     )

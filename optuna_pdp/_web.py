@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import json
-from importlib import resources
 from typing import Any
 
 import numpy as np
 
 # plotly.js 4 would otherwise offer to upload the figure to a cloud service.
 PLOTLY_CONFIG = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
-
-
-def plotly_js() -> bytes:
-    return resources.files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
 
 
 def to_json(value: Any) -> str:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from optuna_pdp._analysis.background import AverageOver, Branch, background_of
+from optuna_pdp._analysis.averager import Averager, Branch
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._analysis.importance import occur_together, ranked_pairs
-from optuna_pdp._arrays import Floats, Ints, sample_indices
+from optuna_pdp._arrays import Floats, Ints, having, sample_indices
 from optuna_pdp._checks import MAX_ICE_VALUES, check_flag, check_grid_size
-from optuna_pdp._surrogates.protocol import Columns
+from optuna_pdp._surrogates.protocol import Ability, Columns
 from optuna_pdp._surrogates.threads import single_blas_thread
 
 MONTE_CARLO_ROWS = 200
@@ -64,38 +61,33 @@ class Dependence:
     positions: tuple[Floats, ...]
     ice_table_rows: Ints | None
 
-    @property
-    def has_gaps(self) -> bool:
-        return bool(np.isnan(self.result.mean).any())
-
 
 def dependence(
-    fitted: Fitted,
+    averager: Averager,
     columns: Columns,
     *,
     band: str | None = None,
     n_grid: int | None = None,
-    average_over: AverageOver = "trials",
     ice: bool = False,
     most_ice_rows: int = MAX_ICE_VALUES,
 ) -> Dependence:
     check_grid_size(n_grid, len(columns))
     check_flag("ice", ice)
+    fitted, background = averager.fitted, averager.background
     band = fitted.settings.resolve_band(band)
     parameters = [fitted.table.space.parameters[column] for column in columns]
-    size = n_grid or fitted.settings.kind.grid_sizes[len(columns) - 1]
+    size = n_grid or fitted.settings.family.grid_sizes[len(columns) - 1]
     positions = tuple(parameter.grid(size) for parameter in parameters)
     shape = tuple(map(len, positions))
     codes = [p.codes(axis) for p, axis in zip(parameters, positions, strict=True)]
     points = np.column_stack([mesh.ravel() for mesh in np.meshgrid(*codes, indexing="ij")])
 
-    background = background_of(fitted, average_over)
     if ice:
         _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
     mean, variance = np.full(len(points), np.nan), np.full(len(points), np.nan)
-    has_band = band is not None and not fitted.is_flat
+    has_band = band is not None and Ability.VARIANCE in fitted.regression.surrogate.offers
     with single_blas_thread():
-        branches = list(background.branches(fitted, columns, points))
+        branches = list(averager.branches(columns, points))
         if not branches:
             raise AbsentError(_why_absent(fitted, columns, background.description))
         for members, branch in branches:
@@ -108,7 +100,7 @@ def dependence(
 
     def restored(values: Floats) -> Floats:
         values = values.reshape(*values.shape[:-1], *shape)
-        return fitted.in_user_units(fitted.regression.restore(values))
+        return fitted.transform.restore(fitted.regression.restore(values))
 
     half_width = _Z_95 * np.sqrt(variance)
     result = PartialDependence(
@@ -122,15 +114,6 @@ def dependence(
     )
     trials = None if background.table_rows is None else background.table_rows[drawn]
     return Dependence(result, columns, positions, trials if ice else None)
-
-
-def strongest_surfaces(
-    fitted: Fitted, n_grid: int | None = None, average_over: AverageOver = "trials"
-) -> Iterator[Dependence]:
-    """The surfaces that exist, the most important pair first."""
-    for pair in ranked_pairs(fitted):
-        with contextlib.suppress(AbsentError):
-            yield dependence(fitted, pair, n_grid=n_grid, average_over=average_over)
 
 
 def _variance(
@@ -180,7 +163,7 @@ def _why_absent(fitted: Fitted, columns: Columns, description: str) -> str:
         for column in columns
         if column in space.rules
     )
-    if not occur_together(fitted, columns):
+    if not having(fitted.table.rows, columns).any():
         return (
             f"{names} never occur together in a trial, so they have no surface.{conditions} "
             "Plot each one's curve, or pick another pair."

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._analysis.background import AverageOver
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.averager import Averager
+from optuna_pdp._analysis.background import Background
 from optuna_pdp._analysis.dependence import dependence
-from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import Columns
@@ -22,25 +23,14 @@ class ConstraintSurface:
 
 
 def violated_constraints(
-    fitted: Fitted, columns: Columns, n_grid: int | None, average_over: AverageOver
+    analysis: Analysis, background: Background, columns: Columns, n_grid: int | None
 ) -> list[ConstraintSurface]:
     """The constraints whose average is above zero somewhere on the target's own grid."""
     surfaces = []
-    for name, model in constraint_models(fitted).items():
-        mean = dependence(model, columns, n_grid=n_grid, average_over=average_over).result.mean
+    for constraint in analysis.constraints:
+        averager = Averager(constraint.fitted, background)
+        mean = dependence(averager, columns, n_grid=n_grid).result.mean
         if np.nanmax(mean) > 0:
-            surfaces.append(ConstraintSurface(name, mean, model.validation))
+            name = constraint.table.target_name
+            surfaces.append(ConstraintSurface(name, mean, constraint.validation))
     return surfaces
-
-
-def constraint_models(fitted: Fitted) -> dict[str, Fitted]:
-    """A surrogate for each constraint that some trial violates."""
-    settings = replace(fitted.settings, log_target=False)
-    return fitted.remember(
-        "constraints",
-        lambda: {
-            name: Fitted(fitted.table, settings, name)
-            for name, values in fitted.table.constraints.items()
-            if (values[np.isfinite(values)] > 0).any()
-        },
-    )

@@ -1,127 +1,114 @@
-"""A table with its fitted surrogate: what every analysis starts from."""
+"""A table with its fitted surrogate."""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Hashable
-from dataclasses import replace
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from optuna_pdp._analysis.outliers import find_fence
 from optuna_pdp._analysis.progress import progress
-from optuna_pdp._analysis.regression import regress
+from optuna_pdp._analysis.regression import Regression, moments, regress
 from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.transform import Transform
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, POOR_R2, Validation, cross_validate
 from optuna_pdp._arrays import Floats
-from optuna_pdp._checks import counted
 from optuna_pdp._surrogates.folds import point_ids
-from optuna_pdp._surrogates.protocol import Flat
 from optuna_pdp._trials.table import Table
+from optuna_pdp._words import Caution, counted
 
-T = TypeVar("T")
 
-
+@dataclass(frozen=True, eq=False)
 class Fitted:
-    """Models the table's target, or else the constraint of that name."""
+    """Models the response of its table, and never changes."""
 
-    def __init__(self, table: Table, settings: Settings, constraint: str | None = None) -> None:
-        self.table, self.settings = table, settings
-        self.notes = list(table.notes)
-        self._memory: dict[Hashable, Any] = {}
-        values = table.values if constraint is None else table.constraints[constraint]
-        usable = np.isfinite(values)
-        self._x = table.space.inputs(table.rows)[usable]
-        # The values as modelled: after the logarithm, and capped.
-        self.response = _logarithm(table) if settings.log_target else values[usable]
-        if settings.outliers == "auto":
-            self._cap_diverged(is_constraint=constraint is not None)
-        with progress(settings.show_progress_bar, f"Fitting {settings.kind.label}") as step:
-            self.regression = regress(self._x, self.response, table.space.n_choices, settings, step)
-        self._note_weak_data()
-
-    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if key not in self._memory:
-            self._memory[key] = compute()
-        return self._memory[key]
-
-    def renamed(self, target_name: str) -> Fitted:
-        twin = copy.copy(self)
-        twin.table, twin._memory = replace(self.table, target_name=str(target_name)), self._memory
-        return twin
-
-    def __getstate__(self) -> dict[str, Any]:
-        kept = {key: value for key, value in self._memory.items() if key == "validation"}
-        return {**self.__dict__, "_memory": kept}
+    table: Table
+    settings: Settings
+    transform: Transform
+    regression: Regression
+    notes: tuple[str, ...]
+    early_validation: Validation | None  # where the choice of the transform needed one
 
     @property
-    def validation(self) -> Validation:
-        return self.remember("validation", self._cross_validate)
+    def modelled(self) -> Floats:
+        return self.transform.apply(self.table.values)
 
     @property
     def is_flat(self) -> bool:
-        return isinstance(self.regression.surrogate, Flat)
+        return self.regression.is_flat
 
-    def in_user_units(self, modelled: Floats) -> Floats:
-        if not self.settings.log_target:
-            return modelled
-        return np.exp(np.minimum(modelled, np.log(np.finfo(float).max)))
+    def validate(self) -> Validation:
+        return self.early_validation or _validate(self.table, self.transform, self.settings)
 
-    def _cross_validate(self, give_up_below: float = -np.inf) -> Validation:
-        n_choices = self.table.space.n_choices
-        return cross_validate(self._x, self.response, n_choices, self.settings, give_up_below)
 
-    def _cap_diverged(self, is_constraint: bool) -> None:
-        fence = find_fence(self.response, "minimize" if is_constraint else self.table.direction)
-        beyond = {fence.low: self.response < fence.low, fence.high: self.response > fence.high}
-        # A cap below zero would make a violated constraint look kept.
-        if not any(side.any() for side in beyond.values()) or (is_constraint and fence.high <= 0):
-            return
-        if not fence.overwhelming and (uncapped := self._cross_validate(POOR_R2)).trusted:
-            self._memory["validation"] = uncapped
-            return
-        self.response = np.clip(self.response, fence.low, fence.high)
-        capped = " and ".join(
-            f"{counted(side.sum(), 'diverged trial')} at {self.in_user_units(np.array(at)):.4g}"
-            for at, side in beyond.items()
-            if side.any()
-        )
-        self.notes.append(
+def fit_table(table: Table, settings: Settings, keep_sign: bool = False) -> Fitted:
+    """With `keep_sign`, no cap turns a value above zero into one below."""
+    transform, validation = Transform.for_table(table, settings.log_target), None
+    if settings.outliers == "auto":
+        transform, validation = _with_caps(table, transform, settings, keep_sign)
+    x, modelled = table.space.inputs(table.rows), transform.apply(table.values)
+    with progress(settings.show_progress_bar, f"Fitting {settings.family.label}") as step:
+        regression = regress(x, modelled, table.space.n_choices, settings, step)
+    notes = (*table.notes, *_cap_notes(table, transform), *_weak_data_notes(table, transform))
+    return Fitted(table, settings, transform, regression, notes, validation)
+
+
+def _validate(
+    table: Table, transform: Transform, settings: Settings, give_up_below: float = -np.inf
+) -> Validation:
+    x, modelled = table.space.inputs(table.rows), transform.apply(table.values)
+    return cross_validate(x, modelled, table.space.n_choices, settings, give_up_below)
+
+
+def _with_caps(
+    table: Table, transform: Transform, settings: Settings, keep_sign: bool
+) -> tuple[Transform, Validation | None]:
+    values = transform.apply(table.values)
+    fence = find_fence(values, table.direction)
+    if (fence.low <= values.min() and values.max() <= fence.high) or (
+        keep_sign and fence.high <= 0
+    ):
+        return transform, None
+    if not fence.overwhelming:
+        uncapped = _validate(table, transform, settings, POOR_R2)
+        if uncapped.trusted:
+            return transform, uncapped
+    return replace(transform, low=fence.low, high=fence.high), None
+
+
+def _cap_notes(table: Table, transform: Transform) -> Iterator[str]:
+    values = transform.uncapped(table.values)
+    beyond = {transform.low: values < transform.low, transform.high: values > transform.high}
+    if capped := " and ".join(
+        f"{counted(side.sum(), 'diverged trial')} at {transform.restore(np.array(at)):.4g}"
+        for at, side in beyond.items()
+        if side.any()
+    ):
+        yield Caution(
             f"Capped {capped}; curves and R² describe the capped values. "
             'To keep them, use fit(study, outliers="keep").'
         )
 
-    def _note_weak_data(self) -> None:
-        n_trials = len(self.response)
-        n_varying = sum(parameter.varies for parameter in self.table.space.parameters)
-        n_points = point_ids(self._x).max() + 1
-        if n_trials > 1 and self.regression.scale == 0:
-            value = self.in_user_units(self.response)[0]
-            self.notes.append(
-                f"The target is constant at {value:.6g}: every curve is flat, and no parameter "
-                "matters more than another."
-            )
-        if n_trials < FEWEST_TRIALS:
-            self.notes.append(f"{counted(n_trials, 'trial')}: too few to tell effects from chance.")
-        elif n_points <= n_varying:
-            self.notes.append(
-                f"{counted(n_points, 'distinct point')} for {n_varying:,} parameters: too few to "
-                "tell their effects apart. Do not trust the ranking."
-            )
-        if n_points < n_trials and n_varying:
-            self.notes.append(
-                f"{counted(n_trials - n_points, 'trial')} repeated an earlier point. Repeats are "
-                "held out together, so the R² is for points that the model has not seen."
-            )
 
-
-def _logarithm(table: Table) -> Floats:
-    lowest = table.values.argmin()
-    if table.values[lowest] <= 0:
-        raise ValueError(
-            f"log_target needs positive values, but trial {table.numbers[lowest]} has "
-            f"{table.values[lowest]:g}. Drop log_target, shift the target, or leave such trials "
-            "out with trial_filter."
+def _weak_data_notes(table: Table, transform: Transform) -> Iterator[str]:
+    modelled, n_trials = transform.apply(table.values), len(table.rows)
+    n_varying = sum(parameter.varies for parameter in table.space.parameters)
+    n_points = point_ids(table.space.inputs(table.rows)).max() + 1
+    if n_trials > 1 and moments(modelled)[1] == 0:
+        yield (
+            f"The target is constant at {transform.restore(modelled)[0]:.6g}: every curve is flat, "
+            "and no parameter matters more than another."
         )
-    return np.log(table.values)
+    if n_trials < FEWEST_TRIALS:
+        yield f"{counted(n_trials, 'trial')}: too few to tell effects from chance."
+    elif n_points <= n_varying:
+        yield Caution(
+            f"{counted(n_points, 'distinct point')} for {n_varying:,} parameters: too few to "
+            "tell their effects apart. Do not trust the ranking."
+        )
+    if n_points < n_trials and n_varying:
+        yield (
+            f"{counted(n_trials - n_points, 'trial')} repeated an earlier point. Repeats are "
+            "held out together, so the R² is for points that the model has not seen."
+        )

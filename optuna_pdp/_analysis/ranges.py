@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
@@ -40,28 +41,29 @@ class GoodRange:
 
 
 def default_tolerance(fitted: Fitted) -> float:
-    return moments(fitted.in_user_units(fitted.response))[1] / 10
+    return moments(fitted.transform.restore(fitted.modelled))[1] / 10
 
 
 def good_ranges(
-    fitted: Fitted, tolerance: float | None, average_over: AverageOver
+    analysis: Analysis, tolerance: float | None, average_over: AverageOver
 ) -> dict[str, GoodRange]:
-    table = fitted.table
+    table = analysis.table
     if table.direction is None:
         raise ValueError(
             f"Good ranges need a direction, and {table.target_name!r} has none. "
             "Give one with fit(study, target=..., direction='minimize')."
         )
     if tolerance is None:
-        tolerance = default_tolerance(fitted)
+        tolerance = default_tolerance(analysis.fitted)
     elif not (isinstance(tolerance, numbers.Real) and tolerance >= 0):
         raise ValueError(
             f"tolerance must be a number of 0 or more, in the target's units, not {tolerance!r}."
         )
-    ranges = {}
-    for column, parameter in enumerate(table.space.parameters):
+    ranges, averager = {}, analysis.averager(average_over)
+    for column in table.space.seen.values():
+        parameter = table.space.parameters[column]
         try:
-            curve = dependence(fitted, (column,), n_grid=_GRID_SIZE, average_over=average_over)
+            curve = dependence(averager, (column,), n_grid=_GRID_SIZE)
         except AbsentError:
             continue
         loss = table.sign * curve.result.mean
@@ -69,7 +71,7 @@ def good_ranges(
         values = curve.result.grid[0]
         if isinstance(parameter, Numeric):
             low, high = _stretch(parameter, curve.positions[0], regret, float(tolerance))
-            widen = _side_to_widen(fitted, parameter, curve)
+            widen = _side_to_widen(analysis, parameter, curve)
             ranges[parameter.name] = GoodRange(values[regret.argmin()], low, high, None, widen)
         else:
             good = tuple(v for v, r in zip(values, regret, strict=True) if r <= tolerance)
@@ -94,11 +96,11 @@ def _stretch(parameter: Numeric, positions: Floats, regret: Floats, tolerance: f
     return ends
 
 
-def _side_to_widen(fitted: Fitted, parameter: Numeric, curve: Dependence) -> str | None:
-    r2 = fitted.validation.r2
+def _side_to_widen(analysis: Analysis, parameter: Numeric, curve: Dependence) -> str | None:
+    fitted, r2 = analysis.fitted, analysis.validation.r2
     if r2 is None or not parameter.varies:
         return None
-    mean = np.log(curve.result.mean) if fitted.settings.log_target else curve.result.mean
+    mean = fitted.transform.uncapped(curve.result.mean)
     loss = fitted.table.sign * mean / fitted.regression.scale
     regret = loss - loss.min()
     # Three standard errors of a straight line's rise through as many trials of pure noise.

@@ -9,7 +9,7 @@ import numpy as np
 
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats, Ints
-from optuna_pdp._surrogates.protocol import Problem, Surrogate
+from optuna_pdp._surrogates.protocol import Flat, Problem, Surrogate
 from optuna_pdp._surrogates.threads import single_blas_thread
 
 
@@ -18,6 +18,7 @@ class Regression:
     surrogate: Surrogate
     offset: float
     scale: float
+    is_flat: bool  # nothing varies, in the target or in the inputs
 
     def restore(self, standardised: Floats) -> Floats:
         return self.offset + self.scale * standardised
@@ -47,5 +48,7 @@ def regress(
     problem = Problem(
         x, y, n_choices, settings.backend, int(settings.n_inducing), int(settings.seed), on_step
     )
+    if not (scale and problem.varying.any()):
+        return Regression(Flat(x.shape[1]), offset, scale, is_flat=True)
     with single_blas_thread():
-        return Regression(settings.kind.fit(problem), offset, scale)
+        return Regression(settings.family.fit(problem), offset, scale, is_flat=False)

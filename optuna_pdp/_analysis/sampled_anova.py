@@ -33,7 +33,6 @@ class SampledAnova:
         }
 
     def effects(self) -> tuple[float, Floats, Floats]:
-        """The whole variance, and each column's first-order and total part of it."""
         first, total = np.zeros((2, len(self._table.space.parameters)))
         for column, change in self._changes.items():
             first[column] = -np.mean(change[0] * change[1]) / 2
@@ -41,7 +40,6 @@ class SampledAnova:
         return float(self._plain.var()), first, total
 
     def pair(self, a: int, b: int) -> float:
-        """The part that only the two columns together explain."""
         changes = [self._changes.get(column, np.zeros(1)) for column in (a, b)]
         if min(np.mean(change**2) for change in changes) <= _NEGLIGIBLE * self._plain.var():
             return 0.0

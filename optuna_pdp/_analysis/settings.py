@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from optuna_pdp._checks import MAX_INDUCING, check_flag, check_integer, check_option, check_seed
-from optuna_pdp._surrogates.catalog import BACKENDS, BANDS, SURROGATES, Kind
+from optuna_pdp._surrogates.catalog import BACKENDS, BANDS, SURROGATES, Family
 
 
 @dataclass(frozen=True)
@@ -27,19 +27,21 @@ class Settings:
         check_flag("show_progress_bar", self.show_progress_bar)
         check_seed(self.seed)
         for name in ("backend", "n_inducing"):
-            if not self.kind.is_gp and getattr(self, name) != getattr(Settings, name):
+            if not self.family.has_inducing_points and getattr(self, name) != getattr(
+                Settings, name
+            ):
                 raise ValueError(
                     f"{name} applies to the Gaussian processes, not to {self.surrogate!r}. "
                     "Drop it, or use surrogate='gp_fitc'."
                 )
 
     @property
-    def kind(self) -> Kind:
+    def family(self) -> Family:
         return SURROGATES[self.surrogate]
 
     def resolve_band(self, band: str | None) -> str | None:
         check_option("band", band, ("auto", *BANDS, None))
-        offered = self.kind.bands
+        offered = self.family.bands
         if band == "auto":
             return offered[0] if offered else None
         if band is not None and band not in offered:
@@ -50,8 +52,8 @@ class Settings:
         return band
 
     def check_has_ard(self) -> None:
-        if self.kind.why_no_ard:
+        if self.family.why_no_ard:
             raise ValueError(
-                f"{self.surrogate!r} has no ARD importance: {self.kind.why_no_ard}. "
+                f"{self.surrogate!r} has no ARD importance: {self.family.why_no_ard}. "
                 "Use surrogate='gp_fitc', or sobol_indices(), which every surrogate has."
             )

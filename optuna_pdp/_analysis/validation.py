@@ -10,8 +10,8 @@ from optuna_pdp._analysis.progress import progress
 from optuna_pdp._analysis.regression import moments, regress
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats, Ints
-from optuna_pdp._checks import counted
 from optuna_pdp._surrogates.folds import assign_folds, point_ids
+from optuna_pdp._words import counted
 
 GOOD_R2 = 0.8
 POOR_R2 = 0.5

@@ -1,1 +1,1 @@
-"""Results become Plotly figures. Figures are built as plain dicts, which is far quicker."""
+"""Records become Plotly figures. Figures are built as plain dicts, which is far quicker."""

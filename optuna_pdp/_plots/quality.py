@@ -4,30 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._arrays import sample_indices
 from optuna_pdp._plots import style
-from optuna_pdp._plots.caption import caption
 from optuna_pdp._plots.sheet import Panel, Section
-from optuna_pdp._plots.style import Look, listed
+from optuna_pdp._plots.style import Medium, listed
 from optuna_pdp._plots.text import markup, wrap
-
-TITLE = "Fit Quality"
-_MOST_POINTS = 2000
+from optuna_pdp._views.records import QualityRecord
 
 
-def quality_section(fitted: Fitted, look: Look) -> Section:
-    table, held_out = fitted.table, fitted.validation.held_out
-    if held_out is None:
-        return Section(table.target_name, caption(fitted, look, ["No trial could be held out."]))
-    rows = sample_indices(len(held_out), _MOST_POINTS, fitted.settings.seed)
-    observed, predicted = (fitted.in_user_units(v[rows]) for v in (fitted.response, held_out))
-    remarks = ["Each trial is predicted by a model that never saw it. The line marks no error."]
-    if len(rows) < len(held_out):
-        remarks.append(f"Points are a sample of {len(rows):,} of the {len(held_out):,} trials.")
+def quality_section(record: QualityRecord, medium: Medium) -> Section:
+    observed, predicted = record.observed, record.predicted
     ends = listed(np.array([observed.min(), observed.max()]))
     line = {"mode": "lines", "line": {"color": style.GREY, "dash": "dash", "width": 1}}
-    numbered = zip(table.numbers[rows], observed, predicted, strict=True)
+    numbered = zip(record.trial_numbers, observed, predicted, strict=True)
     traces = [
         {"type": "scatter", "x": ends, "y": ends, **line, "hoverinfo": "skip"},
         {
@@ -43,10 +31,10 @@ def quality_section(fitted: Fitted, look: Look) -> Section:
     ]
     xaxis, yaxis = (
         {
-            "title": {"text": markup(wrap(title, 45, 2)), "font": {"size": look.font_size}},
+            "title": {"text": markup(wrap(title, 45, 2)), "font": {"size": medium.font_size}},
             "exponentformat": "e",
         }
-        for title in (f"Observed {table.target_name}", "Held-out prediction")
+        for title in (f"Observed {record.target_name}", "Held-out prediction")
     )
-    panel = Panel(traces, xaxis, yaxis, below=3.5 * look.line_height)
-    return Section(table.target_name, caption(fitted, look, remarks), [[panel]], row_height=320)
+    panel = Panel(traces, xaxis, yaxis, below=3.5 * medium.line_height)
+    return Section(record, [[panel]], row_height=320)

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from optuna_pdp._plots.style import WARNING, Json, Look
+from optuna_pdp._plots.style import WARNING, Json, Medium
 from optuna_pdp._plots.text import escape, markup, wrap
+from optuna_pdp._views.records import Record
 
 NARROWEST = 700  # Plotly's default width
 _EDGE = 16
 _COLOUR_BAR = 95
-
-
-@dataclass(frozen=True)
-class Sentence:
-    text: str
-    warning: bool = False
 
 
 @dataclass
@@ -37,8 +31,7 @@ class Panel:
 class Section:
     """All that a figure shows of one target."""
 
-    target_name: str
-    caption: list[Sentence]
+    record: Record
     rows: list[list[Panel]] = field(default_factory=list)
     n_columns: int = 1
     row_height: float = 230
@@ -47,23 +40,24 @@ class Section:
     gap: float = 20  # between columns
     width: int = NARROWEST  # what it needs
     colours: Json | None = None  # the colour axis of the traces that say "coloraxis"
-    numbers: Callable[[], Iterable[Sequence[Any]]] = list  # what is plotted, a header first
 
 
-def compose(title: str, sections: Sequence[Section], look: Look) -> Json:
-    width = look.width or max(section.width for section in sections)
+def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
+    width = medium.width or max(section.width for section in sections)
     left = max(section.left for section in sections)
     right = _EDGE + max(s.right + (_COLOUR_BAR if s.colours else 0) for s in sections)
-    top = 3.6 * look.font_size
-    sheet = _Sheet(look, width - left - right)
-    legend = _legend_height(sections, look, width - left - right)
+    top = 3.6 * medium.font_size
+    sheet = _Sheet(medium, width - left - right)
+    legend = _legend_height(sections, medium, width - left - right)
     for section in sections:
-        lines = _caption_lines(section, look.letters(width - 2 * _EDGE), len(sections) > 1)
+        lines = _caption_lines(section.record, medium, width - 2 * _EDGE, len(sections) > 1)
         sheet.add_caption(lines, indent=_EDGE - left)
         row_height = section.row_height
-        if look.height and section.rows:
+        if medium.height and section.rows:
             below = sum(max(panel.below for panel in row) for row in section.rows)
-            row_height = max(40, (look.height - top - legend - sheet.y - below) / len(section.rows))
+            row_height = max(
+                40, (medium.height - top - legend - sheet.y - below) / len(section.rows)
+            )
         sheet.add_rows(section, row_height)
     sheet.y = max(sheet.y, 120)
     layout = {
@@ -72,10 +66,10 @@ def compose(title: str, sections: Sequence[Section], look: Look) -> Json:
             "x": 0,
             "y": 1,
             "yanchor": "top",
-            "pad": {"l": _EDGE, "t": look.font_size + 2},
-            "font": {"size": look.font_size + 5},
+            "pad": {"l": _EDGE, "t": medium.font_size + 2},
+            "font": {"size": medium.font_size + 5},
         },
-        "font": {"size": look.font_size},
+        "font": {"size": medium.font_size},
         "height": round(top + sheet.y + legend),
         "margin": {"l": left, "r": right, "t": top, "b": legend, "autoexpand": False},
         "legend": {"orientation": "h", "x": 0, "y": 0, "yanchor": "top"},
@@ -87,35 +81,39 @@ def compose(title: str, sections: Sequence[Section], look: Look) -> Json:
     }
     if not sheet.traces:
         layout["plot_bgcolor"] = "rgba(0,0,0,0)"
-    if look.width is None and width > NARROWEST:
+    if medium.width is None and width > NARROWEST:
         layout["width"] = width
     return {"data": sheet.traces, "layout": layout}
 
 
-def _caption_lines(section: Section, letters: int, with_heading: bool) -> list[str]:
-    heading = wrap(section.target_name, letters - 10, 2) if with_heading else []
+def _caption_lines(record: Record, medium: Medium, width: float, with_heading: bool) -> list[str]:
+    caption, letters = record.caption, medium.letters(width)
+    heading = wrap(record.target_name, letters - 10, 2) if with_heading else []
     lines = [f"<b>{escape(line)}</b>" for line in heading if line]
-    for sentence in section.caption:
-        wrapped = wrap(sentence.text, int(letters * (0.88 if sentence.warning else 1)))
-        form = f'<span style="color:{WARNING}"><b>{{}}</b></span>' if sentence.warning else "{}"
+    texts = [*caption.remarks, *(caption.notes if medium.with_notes else ())]
+    if medium.height and texts:  # a card has no room for a line each
+        texts = [" ".join(texts)]
+    for text, warning in [(caption.verdict, not caption.trusted), *((t, False) for t in texts)]:
+        wrapped = wrap(text, int(letters * (0.88 if warning else 1)))
+        form = f'<span style="color:{WARNING}"><b>{{}}</b></span>' if warning else "{}"
         lines += form.format(markup(wrapped)).split("<br>")
     return lines
 
 
-def _legend_height(sections: Sequence[Section], look: Look, room: float) -> float:
+def _legend_height(sections: Sequence[Section], medium: Medium, room: float) -> float:
     traces = (t for s in sections for row in s.rows for panel in row for t in panel.traces)
     widths = {t["name"]: len(t["name"]) + 8 for t in traces if t.get("showlegend")}.values()
     n_lines = 1
-    if sum(widths) > look.letters(room):  # Plotly then gives every entry the widest one's room.
-        n_lines = -(-len(widths) // max(1, look.letters(room) // max(widths)))
-    return 12 + n_lines * (look.line_height + 6)
+    if sum(widths) > medium.letters(room):  # Plotly then gives every entry the widest one's room.
+        n_lines = -(-len(widths) // max(1, medium.letters(room) // max(widths)))
+    return 12 + n_lines * (medium.line_height + 6)
 
 
 class _Sheet:
     """Collects traces and axes. Heights are pixels until the whole height is known."""
 
-    def __init__(self, look: Look, width: float) -> None:
-        self._look, self._width = look, width
+    def __init__(self, medium: Medium, width: float) -> None:
+        self._medium, self._width = medium, width
         self.y = 0.0
         self.traces: list[Json] = []
         self._layout: Json = {"annotations": []}
@@ -126,7 +124,7 @@ class _Sheet:
         place = {"xref": "paper", "yref": "paper", "x": 0, "y": self.y, "xshift": indent}
         anchor = {"xanchor": "left", "yanchor": "top", "align": "left", "showarrow": False}
         self._layout["annotations"].append({"text": "<br>".join(lines), **place, **anchor})
-        self.y += (len(lines) + 1) * self._look.line_height
+        self.y += (len(lines) + 1) * self._medium.line_height
 
     def add_rows(self, section: Section, row_height: float) -> None:
         colours = self._add_colours(section.colours, min(row_height * len(section.rows), 320))

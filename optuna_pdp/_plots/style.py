@@ -28,14 +28,12 @@ RAINBOW = ["#f2c029", "#7ac74f", "#21a38c", "#3b6ea8", "#7b3fa0"]
 
 
 @dataclass(frozen=True)
-class Look:
-    """The defaults suit a script. A page knows its width, and prints the notes only once."""
+class Medium:
+    """Where a figure is shown. The defaults suit a script; a page knows its width."""
 
     width: int | None = None
     height: int | None = None  # a card that the figure must fit
-    with_notes: bool = True
-    most_points: int = 6000  # in all panels together; a browser needs a second for so many
-    most_panels: int = 40
+    with_notes: bool = True  # a page prints them only once
 
     @property
     def font_size(self) -> int:

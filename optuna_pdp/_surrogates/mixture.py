@@ -14,7 +14,7 @@ from optuna_pdp._surrogates.additive import Additive, Features
 from optuna_pdp._surrogates.folds import assign_folds
 from optuna_pdp._surrogates.gp.fit import fit_fitc
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.protocol import Average, Columns, Problem, Surrogate
+from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Problem, Surrogate
 
 _MOST_EXPERTS = 3
 _FEWEST_ROWS = 12  # for one expert
@@ -26,6 +26,8 @@ _GAIN_NEEDED = 0.1  # the share of the held-out error that one more expert must 
 
 class Mixture(Surrogate):
     """f = Σ_k g_k f_k. Expert k models (y - offset_k) / scale_k."""
+
+    offers = Ability.VARIANCE
 
     def __init__(
         self, gate: Additive, experts: list[Posterior], offsets: Floats, scales: Floats

@@ -8,8 +8,10 @@ the values that they are set to.
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Iterator
+import enum
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -35,13 +37,42 @@ class Problem:
         return np.ptp(self.x, axis=0) > 0
 
 
+class Ability(enum.Flag):
+    """The optional methods of `Surrogate`."""
+
+    NONE = 0
+    VARIANCE = enum.auto()
+    RELEVANCE = enum.auto()
+    ANOVA = enum.auto()
+
+
+class Anova(Protocol):
+    """A function's variance by source."""
+
+    def effects(self) -> tuple[float, Floats, Floats]:
+        """The whole variance, and each column's first-order and total part of it."""
+
+    def pair(self, a: int, b: int) -> float:
+        """The part that only the two columns together explain."""
+
+
 class Surrogate(abc.ABC):
+    offers = Ability.NONE
+
     @abc.abstractmethod
     def predict(self, x: Floats) -> Floats:
         """The mean f(x), shape (n,)."""
 
     def variance(self, x: Floats) -> Floats:
-        """The latent variance σ²(x), without observation noise, where the model has one."""
+        """The latent variance σ²(x), without observation noise."""
+        raise NotImplementedError
+
+    def relevance(self) -> Floats:
+        """ARD's θ = 1/ℓ² by column, with ℓ in units of the column's range."""
+        raise NotImplementedError
+
+    def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
+        """Exact, for independent columns with these nodes and weights."""
         raise NotImplementedError
 
     def over(self, rows: Floats) -> Average:
@@ -89,6 +120,14 @@ class Average:
 
 class Flat(Surrogate):
     """The model where nothing varies, in the target or in the inputs: the mean, everywhere."""
+
+    offers = Ability.RELEVANCE
+
+    def __init__(self, n_columns: int) -> None:
+        self._n_columns = n_columns
+
+    def relevance(self) -> Floats:
+        return np.zeros(self._n_columns)
 
     def predict(self, x: Floats) -> Floats:
         return np.zeros(len(x))

@@ -11,23 +11,6 @@ from contextlib import contextmanager
 from typing import Any
 
 
-class _SharedLimit:
-    """The limit is process-wide, so the first user sets it and the last one lifts it."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.limiter: Any = None
-
-
-_shared = _SharedLimit()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_shared.reset)
-
-
 @functools.cache
 def _controller() -> Any:
     import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found)
@@ -36,16 +19,26 @@ def _controller() -> Any:
     return ThreadpoolController()
 
 
+def _new_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_lock)  # Its holder does not exist in the child.
+
+
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
-    with _shared.lock:
-        if _shared.users == 0:
-            _shared.limiter = _controller().limit(limits=1, user_api="blas")
-        _shared.users += 1
-    try:
+    """threadpoolctl lets one thread own the process's limit, until that thread leaves its `with`.
+    So one thread sets and lifts it, and those that overlap with it just go on."""
+    lock = _lock
+    if not lock.acquire(blocking=False):
         yield
+        return
+    try:
+        with _controller().limit(limits=1, user_api="blas"):
+            yield
     finally:
-        with _shared.lock:
-            _shared.users -= 1
-            if _shared.users == 0:
-                _shared.limiter.restore_original_limits()
+        lock.release()

@@ -1,1 +1,1 @@
-"""From a study to a table of numbers. Nothing else reads trials."""
+"""From a study to arrays. Nothing else reads trials."""

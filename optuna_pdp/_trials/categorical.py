@@ -9,13 +9,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import MAX_CHOICES
+from optuna_pdp._words import numbered_if_equal
 
 ABSENT = object()  # None is a legal choice, so it cannot mark a trial without the parameter
 _MOST_UNTRIED_SHOWN = 30
@@ -24,20 +25,15 @@ _MOST_UNTRIED_SHOWN = 30
 @dataclass(frozen=True, eq=False)
 class Categorical:
     name: str
-    choices: tuple[Any, ...]  # by position, with those that no usable trial took
+    choices: tuple[Any, ...]  # by position, with those that no trial took
     labels: tuple[str, ...]
-    code_of_position: Floats  # NaN for a choice that no usable trial took
+    code_of_position: Floats  # NaN for a choice that was not taken
     n_unlisted: int  # untried choices that are too many for an axis
     merged: tuple[str, ...]  # choices that Optuna stores as an equal one, such as True beside 1
 
     @classmethod
     def of(cls, name: str, seen: Sequence[Any], declared: Sequence[Any]) -> Categorical:
         taken = {_key(value): value for value in seen}
-        if len(taken) > MAX_CHOICES:
-            raise ValueError(
-                f"Parameter {name!r} took {len(taken):,} choices, and the limit is "
-                f"{MAX_CHOICES:,}. Select fewer with fit(study, trial_filter=...)."
-            )
         known = {_key(value): value for value in declared} | taken
         numbers = {value for value in taken.values() if isinstance(value, (int, float))}
         merged = [
@@ -59,9 +55,21 @@ class Categorical:
             merged=tuple(repr(known[key]) for key in merged),
         )
 
+    def narrowed(self, seen: Floats) -> Categorical:
+        """The same axis, with codes only for the choices at these positions."""
+        taken, first_seen = np.unique(seen.astype(int), return_index=True)
+        if len(taken) > MAX_CHOICES:
+            raise ValueError(
+                f"Parameter {self.name!r} took {len(taken):,} choices, and the limit is "
+                f"{MAX_CHOICES:,}. Select fewer with fit(study, trial_filter=...)."
+            )
+        codes = np.full(len(self.choices), np.nan)
+        codes[taken[np.argsort(first_seen)]] = np.arange(len(taken))
+        return replace(self, code_of_position=codes)
+
     @property
     def n_codes(self) -> int:
-        return int(np.isfinite(self.code_of_position).sum())
+        return max(1, int(np.isfinite(self.code_of_position).sum()))
 
     @property
     def varies(self) -> bool:
@@ -98,7 +106,7 @@ class Categorical:
         return self.labels[int(position)]
 
     def grid(self, size: int) -> Floats:
-        """Every choice that a usable trial took, whatever the size."""
+        """Every choice that has a code, whatever the size."""
         return np.flatnonzero(np.isfinite(self.code_of_position)).astype(float)
 
     def from_uniform(self, uniform: Floats) -> Floats:
@@ -136,8 +144,3 @@ def _distinct_labels(choices: Sequence[Any]) -> tuple[str, ...]:
         for choice, text in zip(choices, plain, strict=True)
     ]
     return numbered_if_equal(labels)
-
-
-def numbered_if_equal(labels: Sequence[str]) -> tuple[str, ...]:
-    counts = Counter(labels)
-    return tuple(text if counts[text] == 1 else f"{text} #{i + 1}" for i, text in enumerate(labels))

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-from optuna.trial import FrozenTrial
 
 from optuna_pdp._arrays import Floats
-from optuna_pdp._checks import counted, listing
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.space import Space
+from optuna_pdp._words import Caution, counted, listing
 
 _MANY_STOPPED = 0.2
 _REASONS = {
@@ -28,26 +27,30 @@ def left_out_notes(left_out: Mapping[str, int], n_kept: int) -> list[str]:
     if not left_out:
         return []
     parts = [f"{left_out[key]:,} {reason}" for key, reason in _REASONS.items() if key in left_out]
-    notes = [f"Left out {counted(sum(left_out.values()), 'trial')}: {', '.join(parts)}."]
+    note = f"Left out {counted(sum(left_out.values()), 'trial')}: {', '.join(parts)}."
+    notes = [Caution(note) if "infinite" in left_out else note]
     stopped = {key: left_out[key] for key in ("pruned", "failed") if key in left_out}
     n_stopped = sum(stopped.values())
     if (share := n_stopped / max(1, n_stopped + n_kept)) >= _MANY_STOPPED:
         fate = " or ".join("were pruned" if key == "pruned" else key for key in stopped)
         notes.append(
-            f"{share:.0%} of the trials {fate}, so the curves describe the survivors and may "
-            "look too good where many were stopped."
+            Caution(
+                f"{share:.0%} of the trials {fate}, so the curves describe the survivors and may "
+                "look too good where many were stopped."
+            )
         )
     return notes
 
 
-def space_notes(space: Space, rows: Floats, stopped: Sequence[FrozenTrial]) -> list[str]:
+def space_notes(space: Space, rows: Floats) -> list[str]:
     parameters = space.parameters
+    seen = [parameters[column] for column in space.seen.values()]
     subjects = {
         "Only one value was seen, so there is no curve and the importance is 0": [
-            f"{p.name} = {p.label(p.grid(2)[0])}" for p in parameters if not p.varies
+            f"{p.name} = {p.label(p.grid(2)[0])}" for p in seen if not p.varies
         ],
         "No completed trial to model, so no value, for": [
-            text for p in parameters if isinstance(p, Categorical) for text in _untried(p)
+            text for p in seen if isinstance(p, Categorical) for text in _untried(p)
         ],
         "Stored by Optuna as an equal choice, and counted with it": [
             f"{p.name} = {text}"
@@ -59,9 +62,9 @@ def space_notes(space: Space, rows: Floats, stopped: Sequence[FrozenTrial]) -> l
             f"{parameters[c].name} ({np.isfinite(rows[:, c]).sum():,} of {len(rows):,})"
             for c in space.irregular
         ],
-        "Only in pruned or failed trials, so not modelled": sorted(
-            set().union(*(trial.params for trial in stopped)).difference(space.names)
-        ),
+        "Only in trials that were left out, so not modelled": [
+            parameters[c].name for c in space.unseen
+        ],
     }
     return [f"{lead}: {listing(items)}." for lead, items in subjects.items() if items]
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from optuna.distributions import IntDistribution
 
 from optuna_pdp._arrays import Floats
 from optuna_pdp._trials.target import as_number
+from optuna_pdp._words import number_label
 
 _QUADRATURE_NODES = 128
 
@@ -54,6 +55,13 @@ class Numeric:
             levels=np.unique(seen) if stepped and not one_lattice else None,
         )
 
+    def narrowed(self, seen: Floats) -> Numeric:
+        """The same axis, with codes and grids that span only these positions."""
+        if not len(seen):
+            return replace(self, high=self.low)
+        levels = None if self.levels is None else np.unique(seen)
+        return replace(self, low=float(seen.min()), high=float(seen.max()), levels=levels)
+
     @property
     def varies(self) -> bool:
         # One stepped value can be stored as both 0.3 and 0.30000000000000004.
@@ -82,13 +90,14 @@ class Numeric:
         whole = self.integer and float(position).is_integer()
         return int(position) if whole else float(position)
 
-    def label(self, position: float) -> str:
-        value = self.value(position)
-        if isinstance(value, int):
-            return str(value)
-        # A narrow range far from zero needs more digits to tell its values apart.
+    @property
+    def digits(self) -> int:
+        """A narrow range far from zero needs more of them to tell its values apart."""
         offset = abs(self.low) / (self.high - self.low) if self.varies else 1.0
-        return f"{value:.{4 + int(math.log10(max(offset, 1.0)))}g}"
+        return 4 + int(math.log10(max(offset, 1.0)))
+
+    def label(self, position: float) -> str:
+        return number_label(self.value(position), self.digits)
 
     def grid(self, size: int) -> Floats:
         """At most `size` distinct legal positions, from the smallest seen to the largest."""

@@ -1,4 +1,4 @@
-"""The search space as the trials show it: parameters, and the rules for conditional ones.
+"""The search space as the modelled trials show it: ranges, and rules for conditional parameters.
 
 *Rows* hold one code per parameter, NaN where it is absent. *Inputs* are rows made ready for a
 surrogate: no NaN, and a last few columns that flag parameters which come and go without a rule.
@@ -11,14 +11,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from optuna.distributions import BaseDistribution, CategoricalDistribution
-from optuna.trial import FrozenTrial
 
 from optuna_pdp._arrays import Floats, Ints, most_frequent
-from optuna_pdp._checks import MAX_PARAMETERS, check_known, listing
+from optuna_pdp._checks import MAX_PARAMETERS, check_known
 from optuna_pdp._trials.categorical import ABSENT, Categorical
-from optuna_pdp._trials.numeric import Numeric, finite_numbers
+from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter, Rule, infer_rules
+from optuna_pdp._words import listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +27,21 @@ class Space:
     irregular: tuple[int, ...]  # columns that some trials lack for no reason that we can see
     flagged: tuple[int, ...]  # one varying irregular column for each pattern of presence
     stand_ins: Floats  # what a surrogate sees in place of an absent parameter
+    unseen: tuple[int, ...]  # columns that none of these trials has; they hold a constant
 
     @classmethod
-    def of(cls, parameters: Sequence[Parameter], rows: Floats) -> Space:
+    def of(cls, parameters: Sequence[Parameter], positions: Floats) -> Space:
+        """The part of the study's parameters that the trials at these positions cover."""
+        seen = [column[~np.isnan(column)] for column in positions.T]
+        unseen = tuple(column for column, values in enumerate(seen) if not len(values))
+        if (n_seen := len(seen) - len(unseen)) > MAX_PARAMETERS:
+            raise ValueError(
+                f"The trials have {n_seen:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
+                "Select trials with fewer through fit(study, trial_filter=...), or copy the "
+                "parameters of interest into a new study."
+            )
+        parameters = [p.narrowed(values) for p, values in zip(parameters, seen, strict=True)]
+        rows = _codes(parameters, positions, unseen)
         absent = np.isnan(rows)
         rules = infer_rules(parameters, rows)
         irregular = [int(c) for c in np.flatnonzero(absent.any(axis=0)) if c not in rules]
@@ -40,13 +51,17 @@ class Space:
             most_frequent(rows[~absent[:, c], c]) if isinstance(p, Categorical) else p.varies / 2
             for c, p in enumerate(parameters)
         ]
-        return cls(
-            tuple(parameters), rules, tuple(irregular), (*patterns.values(),), np.array(stand_ins)
-        )
+        flagged = tuple(patterns.values())
+        return cls(tuple(parameters), rules, tuple(irregular), flagged, np.array(stand_ins), unseen)
 
     @property
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
+
+    @property
+    def seen(self) -> dict[str, int]:
+        """The columns that some of these trials have, by name."""
+        return {name: c for c, name in enumerate(self.names) if c not in self.unseen}
 
     @property
     def is_conditional(self) -> bool:
@@ -59,9 +74,12 @@ class Space:
         return np.array(own + [2] * len(self.flagged), dtype=np.intp)
 
     def columns(self, names: Sequence[str]) -> tuple[int, ...]:
-        known = self.names
-        check_known(names, known)
-        return tuple(known.index(name) for name in names)
+        seen = self.seen
+        check_known(names, seen)
+        return tuple(seen[name] for name in names)
+
+    def codes(self, positions: Floats) -> Floats:
+        return _codes(self.parameters, positions, self.unseen)
 
     def condition(self, column: int) -> str | None:
         rule = self.rules.get(column)
@@ -83,7 +101,7 @@ class Space:
 
     def encode(self, points: Sequence[Mapping[str, Any]]) -> Floats:
         """Rows for parameter dicts, which may lack only parameters that some trials lack."""
-        check_known(dict.fromkeys(name for point in points for name in point), self.names)
+        check_known(dict.fromkeys(name for point in points for name in point), self.seen)
         rows = np.empty((len(points), len(self.parameters)))
         for column, parameter in enumerate(self.parameters):
             values = [point.get(parameter.name, ABSENT) for point in points]
@@ -104,59 +122,12 @@ class Space:
         return rows
 
 
-def read_parameters(trials: Sequence[FrozenTrial]) -> list[Parameter]:
-    """Sorted by name, since storages differ in the order that they return."""
-    names = sorted(set().union(*(trial.params for trial in trials)))
-    if len(names) > MAX_PARAMETERS:
-        raise ValueError(
-            f"The trials have {len(names):,} parameters, and the limit is {MAX_PARAMETERS:,}. "
-            "Select trials with fewer through fit(study, trial_filter=...), or copy the "
-            "parameters of interest into a new study."
-        )
-    all_params = [trial.params for trial in trials]
-    all_distributions = [trial.distributions for trial in trials]
-    parameters = [
-        _read_parameter(
-            name,
-            [params[name] for params in all_params if name in params],
-            _without_runs([known[name] for known in all_distributions if name in known]),
-        )
-        for name in names
-    ]
-    return [parameter for parameter in parameters if parameter is not None]
-
-
-def read_positions(parameters: Sequence[Parameter], trials: Sequence[FrozenTrial]) -> Floats:
-    all_params = [trial.params for trial in trials]
-    positions = np.empty((len(trials), len(parameters)))
+def _codes(parameters: Sequence[Parameter], positions: Floats, unseen: Sequence[int]) -> Floats:
+    rows = np.zeros_like(positions)
     for column, parameter in enumerate(parameters):
-        name = parameter.name
-        positions[:, column] = parameter.positions([p.get(name, ABSENT) for p in all_params])
-    return positions
-
-
-def _read_parameter(
-    name: str, values: list[Any], distributions: list[BaseDistribution]
-) -> Parameter | None:
-    categorical = [d for d in distributions if isinstance(d, CategoricalDistribution)]
-    ranges = [d for d in distributions if not isinstance(d, CategoricalDistribution)]
-    if ranges:
-        numbers = finite_numbers(values)
-        seen = numbers[~np.isnan(numbers)]
-        if not categorical or len(seen) == len(values):
-            return Numeric.of(name, seen, ranges) if len(seen) else None
-    return Categorical.of(name, values, [choice for d in categorical for choice in d.choices])
-
-
-def _without_runs(distributions: list[BaseDistribution]) -> list[BaseDistribution]:
-    kept = distributions[:1]
-    last = vars(kept[0])
-    for distribution in distributions:
-        # Comparing attributes is several times quicker than Optuna's own equality.
-        if vars(distribution) != last:
-            kept.append(distribution)
-            last = vars(distribution)
-    return kept
+        if column not in unseen:
+            rows[:, column] = parameter.codes(positions[:, column])
+    return rows
 
 
 def _legal_values(parameter: Parameter) -> str:

@@ -1,22 +1,19 @@
-"""The one place where a study becomes a table."""
+"""The trials from which one target can be learnt."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._trials.notes import left_out_notes, space_notes
-from optuna_pdp._trials.snapshot import Snapshot, constraints_of
-from optuna_pdp._trials.space import Space, read_parameters, read_positions
-from optuna_pdp._trials.target import Target, as_number, constraint_target
-
-TrialFilter = Callable[[FrozenTrial], bool]
+from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.space import Space
+from optuna_pdp._trials.target import Target
+from optuna_pdp._trials.trials import Response, TrialFilter, Trials, read_response, read_trials
 
 
 class NoTrialsError(ValueError):
@@ -24,29 +21,59 @@ class NoTrialsError(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class Stopped:
-    """Pruned or failed trials. They are drawn, never modelled."""
-
-    state: str
-    numbers: Ints
-    positions: Floats
-
-
-@dataclass(frozen=True, eq=False)
 class Table:
-    """The completed trials with a finite target, one row each."""
+    """The rows of `trials` in which `response` is finite, and the space that they cover."""
 
-    target_name: str
-    direction: str | None
+    trials: Trials
+    response: Response
+    indices: Ints  # into the rows of `trials`
     space: Space
-    numbers: Ints
-    positions: Floats
-    rows: Floats
-    values: Floats
-    feasible: Bools
-    constraints: dict[str, Floats]  # by label; NaN where a trial has no value
-    stopped: tuple[Stopped, ...]
+    rows: Floats  # codes
     notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, trials: Trials, response: Response) -> Table:
+        usable = np.isfinite(response.values)
+        notes = left_out_notes(_count_left_out(trials, response), int(usable.sum()))
+        if not usable.any():
+            problem = f"The study has no completed trial with a finite value of {response.name!r}."
+            raise NoTrialsError(" ".join([problem, *notes[:1]]))
+        space = Space.of(trials.parameters, trials.positions[usable])
+        rows = space.codes(trials.positions[usable])
+        notes += space_notes(space, rows)
+        if not trials.feasible[usable].any():
+            notes.append("No trial is feasible, so none is marked best.")
+        return cls(trials, response, np.flatnonzero(usable), space, rows, tuple(notes))
+
+    def with_response(self, response: Response) -> Table:
+        """Another response in the same space, so that its results lie on the same grids."""
+        kept = np.isfinite(response.values[self.indices])
+        return replace(self, response=response, indices=self.indices[kept], rows=self.rows[kept])
+
+    @property
+    def target_name(self) -> str:
+        return self.response.name
+
+    @property
+    def direction(self) -> str | None:
+        return self.response.direction
+
+    @property
+    def sign(self) -> int:
+        """The factor that turns the target into one to be minimised."""
+        return -1 if self.direction == "maximize" else 1
+
+    @property
+    def values(self) -> Floats:
+        return self.response.values[self.indices]
+
+    @property
+    def trial_numbers(self) -> Ints:
+        return self.trials.trial_numbers[self.indices]
+
+    @property
+    def feasible(self) -> Bools:
+        return self.trials.feasible[self.indices]
 
     def best_first(self) -> Ints:
         """The feasible rows from best to worst. Empty without a direction."""
@@ -55,97 +82,28 @@ class Table:
         order = np.argsort(self.sign * self.values, kind="stable")
         return order[self.feasible[order]]
 
-    @property
-    def sign(self) -> int:
-        """The factor that turns the target into one to be minimised."""
-        return -1 if self.direction == "maximize" else 1
-
 
 def read_table(
     snapshot: Snapshot, target: Target, trial_filter: TrialFilter | None = None
 ) -> Table:
-    trials, values = [], []
-    stopped: dict[str, list[FrozenTrial]] = {"pruned": [], "failed": []}
-    left_out: Counter[str] = Counter()
-    for trial in snapshot.trials:
-        if trial_filter is not None and not _passes(trial_filter, trial):
-            left_out["filtered"] += 1
-        elif trial.state != TrialState.COMPLETE:
-            state = "failed" if trial.state == TrialState.FAIL else trial.state.name.lower()
-            left_out[state] += 1
-            stopped.get(state, []).append(trial)
-        elif math.isfinite(value := target.value(trial)):
-            trials.append(trial)
-            values.append(value)
-        else:
-            left_out["infinite" if math.isinf(value) else "valueless"] += 1
-    notes = left_out_notes(left_out, len(trials))
-    if not trials:
-        problem = f"The study has no completed trial with a finite value of {target.name!r}."
-        raise NoTrialsError(" ".join([problem, *notes[:1]]))
-
-    parameters = read_parameters(trials)
-    positions = read_positions(parameters, trials)
-    rows = np.empty_like(positions)
-    for column, parameter in enumerate(parameters):
-        rows[:, column] = parameter.codes(positions[:, column])
-    space = Space.of(parameters, rows)
-    constraints, feasible = _read_constraints(trials)
-    notes += space_notes(space, rows, [trial for group in stopped.values() for trial in group])
-    if not feasible.any():
-        notes.append("No trial is feasible, so none is marked best.")
-    return Table(
-        target_name=target.name,
-        direction=target.direction,
-        space=space,
-        numbers=_numbers(trials),
-        positions=positions,
-        rows=rows,
-        values=np.array(values),
-        feasible=feasible,
-        constraints=constraints,
-        stopped=tuple(
-            Stopped(state, _numbers(group), read_positions(parameters, group))
-            for state, group in stopped.items()
-            if group
-        ),
-        notes=tuple(notes),
-    )
+    trials = read_trials(snapshot, trial_filter)
+    return Table.of(trials, read_response(snapshot, trials, target))
 
 
 def read_tables(snapshot: Snapshot, targets: Sequence[Target]) -> tuple[list[Table], list[str]]:
     """A table for each target that has trials, and a sentence for each that has none."""
-    tables, problems = [], []
+    trials, tables, problems = read_trials(snapshot), [], []
     for target in targets:
         try:
-            tables.append(read_table(snapshot, target))
+            tables.append(Table.of(trials, read_response(snapshot, trials, target)))
         except NoTrialsError as error:
             problems.append(str(error))
     return tables, problems
 
 
-def _passes(trial_filter: TrialFilter, trial: FrozenTrial) -> bool:
-    try:
-        return bool(trial_filter(trial))
-    except Exception as error:
-        if trial.state != TrialState.COMPLETE:
-            return True  # It may lack what the filter reads, and is left out by its state anyway.
-        raise ValueError(
-            f"trial_filter raised {type(error).__name__} on trial {trial.number}: {error}. "
-            "It must return True or False for every completed trial."
-        ) from error
-
-
-def _numbers(trials: Sequence[FrozenTrial]) -> Ints:
-    return np.array([trial.number for trial in trials], dtype=np.intp)
-
-
-def _read_constraints(trials: Sequence[FrozenTrial]) -> tuple[dict[str, Floats], Bools]:
-    by_trial = [constraints_of(trial) for trial in trials]
-    feasible = np.ones(len(trials), dtype=bool)
-    constraints = {}
-    for name in sorted(set().union(*by_trial)):
-        values = np.array([as_number(known.get(name)) for known in by_trial])
-        feasible &= (values <= 0) | np.array([name not in known for known in by_trial])
-        constraints[constraint_target(name).name] = values
-    return constraints, feasible
+def _count_left_out(trials: Trials, response: Response) -> Counter[str]:
+    lacking = ~np.isfinite(response.values)
+    why = np.where(np.isnan(response.values[lacking]), "valueless", "infinite")
+    states = trials.states[lacking]
+    reasons = np.where(states == "complete", why, states)
+    return Counter(reasons.tolist()) + Counter(trials.n_without_row)

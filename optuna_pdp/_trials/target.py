@@ -10,8 +10,9 @@ from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._checks import check_option, listing, suggestion
+from optuna_pdp._checks import check_option, suggestion
 from optuna_pdp._trials.snapshot import Snapshot, constraints_of
+from optuna_pdp._words import listing
 
 TargetLike = Callable[[FrozenTrial], Any] | int | str | None
 

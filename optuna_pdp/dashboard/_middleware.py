@@ -12,7 +12,7 @@ from typing import Any
 
 from optuna.storages import BaseStorage, RDBStorage
 
-from optuna_pdp._web import PLOTLY_CONFIG, plotly_js, to_json
+from optuna_pdp._web import PLOTLY_CONFIG, to_json
 from optuna_pdp.dashboard._api import Api
 
 Application = Callable[[dict[str, Any], Any], Iterable[bytes]]
@@ -88,7 +88,9 @@ def _json(status: int, payload: object) -> Response:
 @functools.cache
 def _static(name: str) -> tuple[bytes, str]:
     if name == "plotly.js":
-        body = plotly_js() + f"\nPlotly.setPlotConfig({to_json(PLOTLY_CONFIG)});".encode()
+        from plotly.offline import get_plotlyjs
+
+        body = f"{get_plotlyjs()}\nPlotly.setPlotConfig({to_json(PLOTLY_CONFIG)});".encode()
     else:
         body = resources.files(__package__).joinpath(f"static/{name}").read_bytes()
     return body, f'"{hashlib.sha256(body).hexdigest()[:20]}"'

@@ -7,32 +7,32 @@ import numbers
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.analysis import analyse
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import FEWEST_TRIALS
-from optuna_pdp._plots import curves, importance, surface
-from optuna_pdp._plots.request import Draw
-from optuna_pdp._plots.sheet import Section, compose
-from optuna_pdp._plots.style import GREY, GRID, Look
+from optuna_pdp._plots.draw import draw
+from optuna_pdp._plots.style import GREY, GRID, Medium
 from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._storage import cause_of
 from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import NoTrialsError, read_table
+from optuna_pdp._trials.table import NoTrialsError, Table
 from optuna_pdp._trials.target import resolve_targets
+from optuna_pdp._trials.trials import read_response, read_trials
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.records import Record
+from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard._store import store_figures
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _logger = logging.getLogger("optuna_pdp")
-# The stock dashboard fetches every figure again every ten seconds, so they are kept small.
-_CARD = Look(width=540, height=450, most_points=100, most_panels=6)
+_CARD = Medium(width=540, height=450)
 _CLEAR = "rgba(0,0,0,0)"
 _NO_TRIALS = "no completed trial yet, so nothing to publish"
 
@@ -102,27 +102,27 @@ def _publish_if_ready(study: Study) -> bool:
 
 def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
     """By id. The ids are stored in users' studies, and must never change."""
+    trials = read_trials(snapshot)
     for index, target in enumerate(resolve_targets(snapshot, None, None)):
         try:
-            fitted = Fitted(read_table(snapshot, target), Settings())
+            table = Table.of(trials, read_response(snapshot, trials, target))
         except NoTrialsError:
             continue
-        views: dict[str, tuple[str, Draw]] = {
-            "curves": (curves.TITLE, curves.curves_section),
-            "surface": (surface.TITLE, surface.surface_section),
-            "importance": (importance.TITLE, importance.importance_section),
-        }
+        analysis = analyse(table, Settings())
         # Long notes leave room for only one row of panels.
-        look = replace(_CARD, most_panels=3) if sum(map(len, fitted.notes)) > 120 else _CARD
-        for view, (title, draw) in views.items():
-            yield f"optuna-pdp-{view}-{index}", _card(title, draw(fitted, None, look))
+        is_wordy = sum(map(len, analysis.fitted.notes)) > 120
+        # The stock dashboard fetches every figure again every ten seconds, so they are kept small.
+        options = Options(most_points=100, most_panels=3 if is_wordy else 6, most_bars=10)
+        for name in ("curves", "surface", "importance"):
+            view = VIEWS[name]
+            yield f"optuna-pdp-{name}-{index}", _card(view.title, view.build(analysis, options))
 
 
-def _card(title: str, section: Section) -> Figure:
+def _card(title: str, record: Record) -> Figure:
     """The dashboard sets the size but no colour, so these must suit light and dark alike."""
     from plotly.graph_objects import Figure
 
-    figure = compose(f"{title}: {markup(wrap(section.target_name, 28, 1))}", [section], _CARD)
+    figure = draw(f"{title}: {markup(wrap(record.target_name, 28, 1))}", [record], _CARD)
     layout = figure["layout"]
     del layout["height"]
     layout |= {"paper_bgcolor": _CLEAR, "plot_bgcolor": "rgba(128,128,128,0.08)"}

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import parse_qs
 
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._analysis.settings import Settings
-from optuna_pdp._checks import as_names, check_integer, check_option, listing
-from optuna_pdp._plots.surface import KINDS
+from optuna_pdp._checks import as_names, check_integer, check_option
 from optuna_pdp._trials import target as targets
 from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._views.options import SURFACE_KINDS, Options
+from optuna_pdp._views.registry import View
+from optuna_pdp._words import listing
 
-_KEYS = (
-    "target",
-    "surrogate",
-    "band",
-    "average",
-    "ice",
-    "param",
-    "x",
-    "y",
-    "kind",
-    "width",
-    "seen",
-)
+KEYS_OF_OPTION = {
+    "band": ("band",),
+    "average_over": ("average",),
+    "ice": ("ice",),
+    "names": ("param",),
+    "pair": ("x", "y"),
+    "kind": ("kind",),
+}
+_KEYS = ("target", "surrogate", *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen")
 _LARGEST = 2**31 - 1
+_MOST_POINTS = 1500
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,10 @@ class Query:
     target: str
     settings: Settings
     band: str | None
-    average: str  # a name, or a trial's number
+    average_over: str  # a name, or a trial's number
     ice: bool
-    names: list[str] | None
-    pair: list[str] | None
+    names: tuple[str, ...] | None
+    pair: tuple[str, ...] | None
     kind: str
     width: int
     seen: int  # finished trials that the page knows of
@@ -52,7 +53,7 @@ class Query:
         settings = Settings(one.get("surrogate", "gp_fitc"))
         band = one.get("band", "auto")
         check_option("ice", one.get("ice", "0"), ("0", "1"))
-        check_option("kind", one.get("kind", "surface"), KINDS)
+        check_option("kind", one.get("kind", "surface"), SURFACE_KINDS)
         if not _is_number(average := one.get("average", "trials")):
             check_option("average, unless a trial's number,", average, ("trials", "best", "space"))
         if ("x" in one) != ("y" in one):
@@ -61,10 +62,10 @@ class Query:
             target=one.get("target", "objective:0"),
             settings=settings,
             band=settings.resolve_band(None if band == "none" else band),
-            average=average,
+            average_over=average,
             ice=one.get("ice") == "1",
-            names=as_names(values["param"]) if "param" in values else None,
-            pair=as_names([one["x"], one["y"]]) if "x" in one else None,
+            names=tuple(as_names(values["param"])) if "param" in values else None,
+            pair=tuple(as_names([one["x"], one["y"]])) if "x" in one else None,
             kind=one.get("kind", "surface"),
             width=_integer("width", one.get("width", "1000"), 320, 10_000),
             seen=_integer("seen", one.get("seen", str(_LARGEST)), 0, _LARGEST),
@@ -77,15 +78,21 @@ class Query:
             raise ValueError(f"The study has no target {self.target!r}. Pick one of {known}.")
         return offered[self.target]
 
-    def average_over(self, snapshot: Snapshot) -> AverageOver:
-        if not _is_number(self.average):
-            return self.average
+    def followed_by(self, view: View) -> dict[str, Any]:
+        return {option: getattr(self, option) for option in view.follows}
+
+    def options(self, view: View, snapshot: Snapshot) -> Options:
+        chosen: dict[str, Any] = {**self.followed_by(view), "average_over": self._rows(snapshot)}
+        return Options(**chosen, most_points=_MOST_POINTS)
+
+    def _rows(self, snapshot: Snapshot) -> AverageOver:
+        if not _is_number(self.average_over):
+            return self.average_over
         for trial in snapshot.trials:
-            if trial.number == int(self.average):
+            if trial.number == int(self.average_over):
                 return trial
-        raise ValueError(
-            f"The study has no trial {self.average}. Pick one up to {len(snapshot.trials) - 1}."
-        )
+        last = len(snapshot.trials) - 1
+        raise ValueError(f"The study has no trial {self.average_over}. Pick one up to {last}.")
 
 
 def offered_targets(snapshot: Snapshot) -> dict[str, targets.Target]:

@@ -11,7 +11,7 @@ from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp.dashboard._cache import Recent
+from optuna_pdp.dashboard._cache import LruCache
 
 MOST_STUDIES = 16
 
@@ -25,8 +25,8 @@ class StorageDownError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Version:
-    """A study at one moment."""
+class StudyReading:
+    """A study as it was read at one moment."""
 
     name: str
     snapshot: Snapshot
@@ -38,9 +38,9 @@ class Version:
 class Studies:
     def __init__(self, storage: BaseStorage) -> None:
         self._storage, self._lock = storage, threading.Lock()
-        self._followers: Recent[_Follower] = Recent(MOST_STUDIES)
+        self._followers: LruCache[_Follower] = LruCache(MOST_STUDIES)
 
-    def read(self, study_id: int) -> Version:
+    def read(self, study_id: int) -> StudyReading:
         try:
             name = self._storage.get_study_name_from_id(study_id)
             with self._lock:
@@ -65,7 +65,7 @@ class _Follower:
         self._generation = object()
         self._witnesses: list[FrozenTrial] = []
 
-    def read(self, name: str) -> Version:
+    def read(self, name: str) -> StudyReading:
         with self._lock:
             if self._study is None or not self._is_same(self._study, name):
                 self._study = optuna.load_study(study_name=name, storage=self._storage)
@@ -78,7 +78,9 @@ class _Follower:
             setup = (name, snapshot.directions, snapshot.metric_names)
             marks = [_mark(trial) for trial in (*finished[:1], *finished[-1:])]
             revision = hashlib.sha256(ascii((setup, len(finished), marks)).encode()).hexdigest()
-            return Version(name, snapshot, (self._generation, setup), len(finished), revision[:16])
+            return StudyReading(
+                name, snapshot, (self._generation, setup), len(finished), revision[:16]
+            )
 
     def _is_same(self, study: optuna.Study, name: str) -> bool:
         storage = self._storage

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import optuna
 import pytest
@@ -59,8 +61,24 @@ def test_evaluators_work_through_optuna(kind, mixed_study):
 def test_evaluators_warn_of_a_poor_fit_and_of_no_ranking(kind):
     with pytest.warns(UserWarning, match="poor fit"):
         kind().evaluate(studies.of_function(lambda a, b: 0, "ab", 40, noise=1))
-    with pytest.warns(UserWarning, match="equal shares|constant"):
+    with pytest.warns(UserWarning, match="constant"), pytest.warns(match="as equal shares"):
         assert kind().evaluate(studies.of_function(lambda a: 1, "a", 20)) == {"a": 0}
+
+
+@pytest.mark.parametrize("kind", EVALUATORS)
+@pytest.mark.parametrize(
+    ("fate", "warning"),
+    [(1e9, "Capped 10 diverged"), (np.inf, "10 with an infinite"), (np.nan, "the survivors")],
+)
+def test_evaluators_warn_of_what_changed_the_values(kind, fate, warning):
+    def objective(trial):
+        a, b = trial.suggest_float("a", 0, 1), trial.suggest_float("b", 0, 1)
+        return a + b if trial.number % 4 else fate * (1 + a)
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        kind().evaluate(studies.run(objective, 40))
+    assert [w.filename for w in caught if warning in str(w.message)] == [__file__]
 
 
 @pytest.mark.parametrize("kind", EVALUATORS)

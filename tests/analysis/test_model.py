@@ -62,7 +62,7 @@ def test_a_confounded_choice_gets_its_own_effect_and_not_its_raw_mean():
 def test_r2_refits_everything_in_each_of_five_folds(surrogate):
     study = studies.of_function(lambda a, b: np.sin(5 * a) + b, "ab", 60, noise=0.3)
     model = optuna_pdp.fit(study, surrogate=surrogate)
-    folds, values = assign_folds(model._fitted.table.rows, 5, 0), [t.value for t in study.trials]
+    folds, values = assign_folds(model._analysis.table.rows, 5, 0), [t.value for t in study.trials]
     errors = []
     for fold in range(5):
         part = optuna_pdp.fit(

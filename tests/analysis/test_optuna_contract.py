@@ -1,7 +1,6 @@
 """Optuna's own tests for importance evaluators. Optuna 4 has none to offer."""
 
-import importlib.util
-
+import optuna
 import pytest
 
 import optuna_pdp
@@ -11,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::UserWarning", "ignore::optuna.exceptions.ExperimentalWarning"
 )
 
-if importlib.util.find_spec("optuna.testing.pytest_importance"):
+if int(optuna.__version__.partition(".")[0]) >= 5:
     from optuna.testing import pytest_importance
 
     class WithOurEvaluators:

@@ -46,4 +46,4 @@ def test_a_categorical_gets_a_set():
 def test_a_poor_fit_warns():
     model = optuna_pdp.fit(studies.of_function(lambda a, b: 0, "ab", 50, noise=1))
     with pytest.warns(UserWarning, match="poor fit"):
-        assert all(good.widen is None for good in model.good_ranges().values())
+        assert [good.widen for good in model.good_ranges().values()] == [None, None]

@@ -2,6 +2,7 @@
 
 import csv
 import threading
+from dataclasses import replace
 
 import numpy as np
 import optuna
@@ -9,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
-from optuna_pdp.dashboard._views import VIEWS
+from optuna_pdp._views.registry import VIEWS
 from tests import studies
 from tests.dashboard.databases import store
 from tests.plots.test_rendering import NAME, hostile
@@ -166,15 +167,15 @@ def test_a_slow_answer_never_replaces_a_newer_one(page, serve, sqlite_url, monke
         VIEWS["curves"],
     )
 
-    def slow_for_full(fitted, query, average_over):
-        answer = original(fitted, query, average_over)
-        if query.band == "full":
+    def slow_for_full(analysis, options):
+        answer = original.build(analysis, options)
+        if options.band == "full":
             asked.set()
             gate.wait(90)
             answered.set()
         return answer
 
-    monkeypatch.setitem(VIEWS, "curves", slow_for_full)
+    monkeypatch.setitem(VIEWS, "curves", replace(original, build=slow_for_full))
     ours = visit(page, serve(sqlite_url), store(studies.of_function(np.sin, "x", 15), sqlite_url))
     ours.settle()
     ours("#band").select_option("full")

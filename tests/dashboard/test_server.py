@@ -5,15 +5,17 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp.dashboard import _api, _fits
+from optuna_pdp._analysis.sampled_anova import SampledAnova
+from optuna_pdp._views.registry import VIEWS
+from optuna_pdp.dashboard import _api, _jobs
 from optuna_pdp.dashboard._csv import to_csv
-from optuna_pdp.dashboard._views import VIEWS
 from tests import studies
 from tests.dashboard.client import ask, curve_of, fetch, running
 from tests.dashboard.databases import free_port, store, with_schema
@@ -26,7 +28,7 @@ def line(slope, n_trials=15):
 @pytest.fixture
 def fits(monkeypatch):
     """Records the server's fits, which wait while `gate` is closed."""
-    original = _api.Fitted
+    original = _api.analyse
 
     def recording(table, settings):
         recording.started.append(settings.surrogate)
@@ -35,7 +37,7 @@ def fits(monkeypatch):
 
     recording.started, recording.gate = [], threading.Event()
     recording.gate.set()
-    monkeypatch.setattr(_api, "Fitted", recording)
+    monkeypatch.setattr(_api, "analyse", recording)
     yield recording
     recording.gate.set()
 
@@ -91,14 +93,14 @@ def test_fits_are_limited_and_the_dashboard_answers_meanwhile(sqlite_url, serve,
     fits.gate.clear()
     for surrogate in studies.SURROGATES:
         assert fetch(f"{server}/pdp/api/studies/{number}/curves?surrogate={surrogate}")[0] == 202
-    assert len(fits.started) == _fits.MOST_AT_ONCE
+    assert len(fits.started) == _jobs.MOST_AT_ONCE
     assert fetch(f"{server}/api/studies/{number}")[0] == 200
     fits.gate.set()
     assert ask(server, f"{number}/curves?surrogate=gp_moe")[0] == 200
 
 
 def test_the_cache_forgets_the_oldest_fit(sqlite_url, serve, fits, monkeypatch):
-    monkeypatch.setattr(_fits, "MOST_KEPT", 2)
+    monkeypatch.setattr(_api, "MOST_FITS", 2)
     number, server = store(line(1), sqlite_url), serve(sqlite_url)
     for surrogate in ("ridge", "gp_vfe", "ridge", "gp_fitc", "ridge", "gp_vfe"):
         ask(server, f"{number}/model?surrogate={surrogate}")
@@ -161,7 +163,7 @@ def test_an_unforeseen_error_shows_no_traceback_or_password(sqlite_url, serve, m
     def broken(*_):
         raise RuntimeError("at mysql://me:hunter2@db/x")
 
-    monkeypatch.setitem(VIEWS, "curves", broken)
+    monkeypatch.setitem(VIEWS, "curves", replace(VIEWS["curves"], build=broken))
     status, answer = ask(serve(sqlite_url), f"{store(line(1), sqlite_url)}/curves")
     assert status == 500
     assert "mysql://me:***@db/x" in caplog.text
@@ -201,3 +203,29 @@ def test_csv_keeps_text_as_text():
         csv.reader(io.StringIO(to_csv([texts, ["a;=b", "名前", 'x,"y"\n', -1.5, 3, np.nan]])))
     )
     assert rows == [[f"'{text}" for text in texts], ["a;=b", "名前", 'x,"y"\n', "-1.5", "3", ""]]
+
+
+def test_a_contour_follows_the_model_that_the_page_shows(sqlite_url, serve):
+    trials = studies.constrained(40).trials
+    study = optuna.create_study(study_name="s", storage=sqlite_url, directions=["minimize"] * 2)
+    study.add_trials(trials[:20])
+    number, server = study._study_id, serve(sqlite_url)
+    ask(server, f"{number}/model?seen=20")
+    study.add_trials(trials[20:])
+    # A page that has not polled yet is still served from 20 trials.
+    for seen in (20, 40):
+        assert f"{seen} trials" in ask(server, f"{number}/model?seen={seen}")[1]["fit"]
+        for view in ("surface", "matrix"):
+            layout = ask(server, f"{number}/{view}?kind=contour&seen={seen}")[1]["figure"]["layout"]
+            assert f"{seen} trials" in layout["annotations"][0]["text"]
+
+
+def test_a_request_never_waits_for_the_interactions(sqlite_url, serve, monkeypatch):
+    gate, original = threading.Event(), SampledAnova.pair
+    monkeypatch.setattr(SampledAnova, "pair", lambda *args: gate.wait(20) and original(*args))
+    number, server = store(studies.run(studies.mixed, 30), sqlite_url), serve(sqlite_url)
+    ask(server, f"{number}/model")
+    status, _, body = fetch(f"{server}/pdp/api/studies/{number}/interactions")
+    gate.set()
+    assert (status, b"interactions" in body) == (202, True)
+    assert "figure" in ask(server, f"{number}/interactions")[1]

@@ -1,6 +1,7 @@
 """Properties over generated search spaces."""
 
 import copy
+import json
 
 import numpy as np
 import optuna
@@ -62,7 +63,7 @@ def test_plots_repeat_themselves_and_leave_the_study_alone(space, n_trials, cond
     first, second = (optuna_pdp.fit(study, surrogate=surrogate) for _ in "12")
     assert optuna_pdp.plot_pdp(first, ice=True) == optuna_pdp.plot_pdp(second, ice=True)
     for plot in (optuna_pdp.plot_pdp_2d, optuna_pdp.plot_pdp_matrix, optuna_pdp.plot_interactions):
-        assert "NaN" not in str(plot(first).layout)
+        json.dumps(plot(first).layout.to_plotly_json(), allow_nan=False)  # raises on NaN and inf
     assert study.get_trials(deepcopy=False) == before
 
 

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import optuna
 import pytest
 
 import optuna_pdp
@@ -63,3 +64,23 @@ def test_a_user_attribute_that_some_trials_lack():
 def test_a_target_that_raises_names_the_trial(study):
     with pytest.raises(ValueError, match="ZeroDivisionError on trial 3"):
         optuna_pdp.plot_pdp(study, target=lambda trial: 1 / (trial.number - 3))
+
+
+def test_all_targets_share_columns_and_positions():
+    def objective(trial):
+        x, kind = trial.suggest_float("x", 0, 1), trial.suggest_categorical("kind", ["a", "b", "c"])
+        if kind == "a":
+            trial.suggest_float("doomed", 0, 1)
+            raise optuna.TrialPruned
+        if kind == "b":
+            trial.set_user_attr("extra", x)
+        else:
+            trial.suggest_float("also", 0, 1)
+        return x
+
+    study = studies.run(objective, 40)
+    value, extra = (optuna_pdp.fit(study, target=target) for target in (0, "extra"))
+    assert (value.params, extra.params) == (["also", "kind", "x"], ["kind", "x"])
+    for table in (value._analysis.table, extra._analysis.table):
+        assert table.space.names == ["also", "doomed", "kind", "x"]
+        assert set(table.trials.positions[table.trials.states == "pruned", 2]) == {0}

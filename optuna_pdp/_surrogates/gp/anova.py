@@ -10,26 +10,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from optuna_pdp._arrays import Floats
-from optuna_pdp._surrogates.gp.posterior import Posterior
+from optuna_pdp._surrogates.gp.kernel import Kernel
 
 
-class Anova:
-    def __init__(self, posterior: Posterior, quadratures: Sequence[tuple[Floats, Floats]]) -> None:
+class ExactAnova:
+    def __init__(
+        self,
+        kernel: Kernel,
+        inducing: Floats,
+        weights: Floats,
+        quadratures: Sequence[tuple[Floats, Floats]],
+    ) -> None:
         """`quadratures` holds nodes and weights for each column."""
         self._n_columns = len(quadratures)
         self._means: dict[int, Floats] = {}
         # Centred before they are multiplied: the weights are large and cancel each other.
         self._deviations: dict[int, Floats] = {}
-        for column in posterior.kernel.active:
-            nodes, weights = quadratures[column]
-            factor = posterior.kernel.factor(column, nodes, posterior.inducing[:, column])
-            self._means[column] = weights @ factor
-            deviations = np.sqrt(weights)[:, None] * (factor - self._means[column])
+        for column in kernel.active:
+            nodes, masses = quadratures[column]
+            factor = kernel.factor(column, nodes, inducing[:, column])
+            self._means[column] = masses @ factor
+            deviations = np.sqrt(masses)[:, None] * (factor - self._means[column])
             self._deviations[column] = deviations / self._means[column]
-        self._weights = posterior.weights * np.prod(list(self._means.values()), axis=0)
+        self._weights = weights * np.prod(list(self._means.values()), axis=0)
 
     def effects(self) -> tuple[float, Floats, Floats]:
-        """The whole variance, and each column's first-order and total part of it."""
         weights = self._weights
         first, total = np.zeros(self._n_columns), np.zeros(self._n_columns)
         excess = np.zeros((len(weights), len(weights)))  # Π_d (1 + covariance_d) - 1
@@ -43,7 +48,6 @@ class Anova:
         return float(weights @ excess @ weights), first, total
 
     def pair(self, a: int, b: int) -> float:
-        """The part that only the two columns together explain."""
         if a not in self._deviations or b not in self._deviations:
             return 0.0
         return float(np.sum(((self._deviations[a] * self._weights) @ self._deviations[b].T) ** 2))

@@ -6,14 +6,15 @@ only an average of c_C.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from optuna_pdp._arrays import Floats, blocks, sample_indices
+from optuna_pdp._surrogates.gp.anova import ExactAnova
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, solve, squared_norms
-from optuna_pdp._surrogates.protocol import Average, Columns, Surrogate
+from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Columns, Surrogate
 
 MAX_PAIRED_ROWS = 2000  # the prior variance of an average costs the square of this
 _ALGEBRA_BLOCK = 1 << 18
@@ -21,6 +22,8 @@ _ALGEBRA_BLOCK = 1 << 18
 
 class Posterior(Surrogate):
     """Factorised once, from all rows, a block at a time. Its mean is μ + c(x, Z) · weights."""
+
+    offers = Ability.VARIANCE | Ability.RELEVANCE | Ability.ANOVA
 
     def __init__(self, kernel: Kernel, inducing: Floats, x: Floats, y: Floats, method: str) -> None:
         self.kernel, self.inducing = kernel, inducing
@@ -53,6 +56,12 @@ class Posterior(Surrogate):
             explained, uncertain = self.split(self.kernel.correlation(x[part], self.inducing))
             variances[part] = np.maximum(1 - explained, 0.0) + uncertain
         return self.kernel.signal * variances
+
+    def relevance(self) -> Floats:
+        return self.kernel.relevance
+
+    def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
+        return ExactAnova(self.kernel, self.inducing, self.weights, quadratures)
 
     def split(self, correlations: Floats) -> tuple[Floats, Floats]:
         """For rows of correlations with Z: the share of the prior variance that the inducing

@@ -4,19 +4,9 @@ import { choose, current, listen, showControls, showPair } from "./controls.js";
 import { Refusal, ask } from "./server.js";
 
 const POLL_MILLISECONDS = 3000;
-// In the order of drawing, with the choices that each depends on beside target and surrogate.
-const NEEDS = {
-  curves: ["param", "band", "average", "ice"],
-  importance: [],
-  surface: ["x", "y", "kind", "average"],
-  matrix: ["param", "band", "average"],
-  interactions: ["param"],
-  quality: [],
-  ranges: ["average"],
-};
 
 const $ = (id) => document.getElementById(id);
-const cards = Object.fromEntries(Object.keys(NEEDS).map((view) => [view, new Card(view)]));
+const cards = Object.fromEntries([...document.querySelectorAll("main > section[id]")].map(({ id }) => [id, new Card(id)]));
 let study, model, modelKey;
 let firstPair; // the surface shown unasked stays, even if new trials change the ranking
 let running; // aborts the update under way, so that a slow answer never replaces a newer one
@@ -69,7 +59,7 @@ async function updateCard(card, signal) {
   const kept = firstPair?.target === now.target && firstPair.pair.every((name) => model.params.includes(name));
   const [x, y] = now.pair ?? (kept && now.average === firstPair.average ? firstPair.pair : []);
   const all = { ...now, x, y };
-  const values = Object.fromEntries(["target", "surrogate", ...NEEDS[card.view]].map((name) => [name, all[name]]));
+  const values = Object.fromEntries(["target", "surrogate", ...study.views[card.view]].map((name) => [name, all[name]]));
   const keyOf = () => JSON.stringify([study.revision, card.width, values]);
   if (card.key !== keyOf()) {
     card.key = undefined;
@@ -101,7 +91,7 @@ async function update() {
   try {
     await updateModel(signal);
     cards.matrix.node.hidden = !current().matrix;
-    for (const card of Object.values(cards)) if (!card.node.hidden) await updateCard(card, signal);
+    for (const view in study.views) if (cards[view]?.node.hidden === false) await updateCard(cards[view], signal);
     showStatus(`${study.name}: up to date`, false);
   } catch (error) {
     if (!signal.aborted) fail(error);

@@ -6,15 +6,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from optuna_pdp._analysis.dependence import Dependence
-from optuna_pdp._analysis.feasibility import ConstraintSurface
-from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._arrays import Floats
-from optuna_pdp._plots.scale import shades_of
+from optuna_pdp._plots.marks import hover_lines
 from optuna_pdp._plots.style import Json, listed
 from optuna_pdp._plots.text import hover, markup, wrap
-from optuna_pdp._plots.trials import hover_lines
-from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._views.elements import ChoiceAxis, Surface, TargetAxis, Violation
 
 _MOST_HOVER_CELLS = 50_000
 _MOST_TERRACES = 100
@@ -22,23 +18,23 @@ _N_CONTOURS = 16
 _SHADE = "rgba(225,60,60,0.38)"
 
 
-class Field:
+class SurfaceGrid:
     """Holds a place for every choice, so that an untried one stays blank."""
 
-    def __init__(self, fitted: Fitted, surface: Dependence) -> None:
-        self._parameters = [fitted.table.space.parameters[c] for c in surface.columns]
-        self._target = hover(fitted.table.target_name)
+    def __init__(self, surface: Surface, scale: TargetAxis) -> None:
+        self._parameters = surface.axes
+        self._target = hover(scale.name)
         self._axes = [
-            np.arange(len(p.labels), dtype=float) if isinstance(p, Categorical) else positions
+            np.arange(len(p.labels), dtype=float) if isinstance(p, ChoiceAxis) else positions
             for p, positions in zip(self._parameters, surface.positions, strict=True)
         ]
         self._places = np.ix_(*map(np.searchsorted, self._axes, surface.positions))
-        self._values = self._spread(surface.result.mean)
-        self._shades = shades_of(fitted, self._values)
+        self._values = self._spread(surface.mean)
+        self._shades = scale.heights(self._values)
         gaps = surface.has_gaps
         # Between two choices there is nothing to draw, nor between a cell and an impossible one.
         self._stepped = [
-            isinstance(p, Categorical) or (gaps and p.discrete) for p in self._parameters
+            isinstance(p, ChoiceAxis) or (gaps and p.discrete) for p in self._parameters
         ]
         self._in_cells = gaps or any(self._stepped)
 
@@ -53,11 +49,11 @@ class Field:
         contours = {**levels, "coloring": "heatmap"}
         return {**trace, "type": "contour", "contours": contours, "line": line}
 
-    def shading(self, constraints: Sequence[ConstraintSurface]) -> Iterator[Json]:
+    def shading(self, constraints: Sequence[Violation]) -> Iterator[Json]:
         for constraint in constraints:
-            r2 = constraint.validation.r2
+            r2 = constraint.r2
             fit = "no R²" if r2 is None else f"R² {np.floor(r2 * 100) / 100:.2f}"
-            fit += "" if constraint.validation.trusted else ", do not trust"
+            fit += "" if constraint.trusted else ", do not trust"
             name = f"{markup(wrap(constraint.name, 30, 1))} above 0 on average ({fit})"
             trace = {"name": name, "showlegend": True, "showscale": False, "hoverinfo": "skip"}
             values = self._spread(constraint.mean)

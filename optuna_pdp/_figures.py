@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
 from optuna.study import Study
@@ -11,9 +10,12 @@ from optuna.study import Study
 from optuna_pdp._analysis.background import AverageOver, check_average_over
 from optuna_pdp._checks import check_flag, check_grid_size, check_option
 from optuna_pdp._model import StudyModel
-from optuna_pdp._plots import curves, importance, interactions, matrix, surface
-from optuna_pdp._plots.request import Request
+from optuna_pdp._plots.draw import draw
+from optuna_pdp._plots.style import Medium
+from optuna_pdp._request import Request
 from optuna_pdp._trials.target import TargetLike
+from optuna_pdp._views.options import SURFACE_KINDS, Options
+from optuna_pdp._views.registry import VIEWS
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -53,10 +55,8 @@ def plot_pdp(
     check_grid_size(n_grid, 1)
     check_average_over(average_over)
     check_flag("ice", ice)
-    draw = partial(
-        curves.curves_section, band=band, n_grid=n_grid, average_over=average_over, ice=ice
-    )
-    return request.figure(curves.TITLE, draw)
+    options = Options(request.names, band=band, n_grid=n_grid, average_over=average_over, ice=ice)
+    return _figure(request, "curves", options)
 
 
 def plot_pdp_2d(
@@ -85,9 +85,9 @@ def plot_pdp_2d(
         )
     check_grid_size(n_grid, 2)
     check_average_over(average_over)
-    check_option("kind", kind, surface.KINDS)
-    draw = partial(surface.surface_section, n_grid=n_grid, average_over=average_over, kind=kind)
-    return request.figure(surface.TITLE, draw)
+    check_option("kind", kind, SURFACE_KINDS)
+    options = Options(pair=request.names, n_grid=n_grid, average_over=average_over, kind=kind)
+    return _figure(request, "surface", options)
 
 
 def plot_pdp_matrix(
@@ -107,8 +107,8 @@ def plot_pdp_matrix(
     request.settings.resolve_band(band)
     check_grid_size(n_grid, 2)
     check_average_over(average_over)
-    draw = partial(matrix.matrix_section, band=band, n_grid=n_grid, average_over=average_over)
-    return request.figure(matrix.TITLE, draw)
+    options = Options(request.names, band=band, n_grid=n_grid, average_over=average_over)
+    return _figure(request, "matrix", options)
 
 
 def plot_ard_importances(
@@ -124,8 +124,7 @@ def plot_ard_importances(
     Arguments are those of :func:`plot_pdp`; the surrogate is ``"gp_fitc"`` or ``"gp_vfe"``.
     """
     request = Request(study, params, target, target_name, surrogate)
-    request.settings.check_has_ard()
-    return request.figure(importance.TITLE, importance.importance_section)
+    return _figure(request, "importance", Options(request.names))
 
 
 def plot_interactions(
@@ -138,4 +137,11 @@ def plot_interactions(
 ) -> Figure:
     """Plot the pairwise Sobol indices as a heat map. Arguments are those of :func:`plot_pdp`."""
     request = Request(study, params, target, target_name, surrogate)
-    return request.figure(interactions.TITLE, interactions.interactions_section)
+    return _figure(request, "interactions", Options(request.names))
+
+
+def _figure(request: Request, name: str, options: Options) -> Figure:
+    from plotly.graph_objects import Figure
+
+    view = VIEWS[name]
+    return Figure(draw(view.title, request.records(view, options), Medium()))

@@ -1,24 +1,25 @@
-"""Which parameters a figure shows, and a remark on those that it does not."""
+"""Which parameters a view shows, and a remark on those that it does not."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._analysis.importance import ranked_columns
+from optuna_pdp._analysis.analysis import Analysis
 
 
-def select_columns(fitted: Fitted, names: Sequence[str] | None, most: int) -> tuple[list[int], str]:
+def select_columns(
+    analysis: Analysis, names: Sequence[str] | None, most: int
+) -> tuple[list[int], str]:
     """The named parameters in their order, or all by importance; never one that does not vary."""
-    ranked = ranked_columns(fitted)
+    ranked = analysis.sobol.ranked_columns()
     wanted = ranked
     if names is not None:
-        known = fitted.table.space.names
+        known = analysis.table.space.names
         by_name = {known[column]: column for column in ranked}
         wanted = [by_name[name] for name in names if name in by_name]
     if len(wanted) <= most:
         return wanted, ""
     kept = set(sorted(wanted, key=ranked.index)[:most])
-    which = "first" if fitted.is_flat else "most important"
+    which = "first" if analysis.fitted.is_flat else "most important"
     remark = f"Showing the {most} {which} of {len(wanted):,} parameters."
     return [column for column in wanted if column in kept], remark

@@ -1,0 +1,78 @@
+"""A fit together with its slow results, each computed once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from optuna_pdp._analysis.averager import Averager
+from optuna_pdp._analysis.background import AverageOver, background_of, check_average_over
+from optuna_pdp._analysis.fitted import Fitted, fit_table
+from optuna_pdp._analysis.importance import Sobol
+from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.validation import Validation
+from optuna_pdp._trials.table import Table
+
+T = TypeVar("T")
+
+
+class Analysis:
+    """The only holder of a memo, and its only writer."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.table, self.settings = fitted, fitted.table, fitted.settings
+        self._memo: dict[str, Any] = {}
+
+    @property
+    def validation(self) -> Validation:
+        return self._once("validation", self.fitted.validate)
+
+    @property
+    def sobol(self) -> Sobol:
+        return self._once("sobol", lambda: Sobol(self.fitted))
+
+    @property
+    def constraints(self) -> list[Analysis]:
+        """One for each constraint that a modelled trial violates."""
+        return self._once("constraints", self._fit_constraints)
+
+    def averager(self, average_over: AverageOver) -> Averager:
+        def build() -> Averager:
+            background = background_of(self.table, average_over, self.settings.seed)
+            return Averager(self.fitted, background)
+
+        check_average_over(average_over)
+        is_named = isinstance(average_over, str)
+        return self._once(f"average over {average_over}", build) if is_named else build()
+
+    def renamed(self, target_name: str) -> Analysis:
+        table = replace(self.table, response=replace(self.table.response, name=str(target_name)))
+        twin = Analysis(replace(self.fitted, table=table))
+        twin._memo = self._memo
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = {key: value for key, value in self._memo.items() if key == "validation"}
+        return {**self.__dict__, "_memo": kept}
+
+    def _once(self, key: str, compute: Callable[[], T]) -> T:
+        # Before Python 3.12, `cached_property` would make all models wait on one lock.
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
+
+    def _fit_constraints(self) -> list[Analysis]:
+        settings = replace(self.settings, log_target=False)
+        tables = map(self.table.with_response, self.table.trials.constraints)
+        return [
+            Analysis(fit_table(table, settings, keep_sign=True))
+            for table in tables
+            if np.any(table.values > 0)
+        ]
+
+
+def analyse(table: Table, settings: Settings) -> Analysis:
+    return Analysis(fit_table(table, settings))

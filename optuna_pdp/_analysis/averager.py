@@ -1,0 +1,74 @@
+"""A surrogate's averages over a background, split by the conditions that a grid switches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from optuna_pdp._analysis.background import Background
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._arrays import Bools, Floats, having, most_frequent
+from optuna_pdp._surrogates.protocol import Average, Columns
+from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.space import Space
+
+
+class Branch:
+    """Rows in which the same parameters exist at every grid point that the branch serves."""
+
+    def __init__(self, fitted: Fitted, rows: Floats, kept: Bools) -> None:
+        self._space = space = fitted.table.space
+        self.kept = kept
+        rows = rows if kept.all() else rows[kept]
+        self.average: Average = fitted.regression.surrogate.over(space.inputs(rows))
+        self._centroid = _centroid(space, rows)
+
+    def centroid_inputs(self, columns: Columns, points: Floats) -> Floats:
+        rows = np.tile(self._centroid, (len(points), 1))
+        rows[:, list(columns)] = points
+        rows = self._space.blanked(rows)
+        rows[:, list(columns)] = points
+        return self._space.inputs(rows)
+
+
+class Averager:
+    def __init__(self, fitted: Fitted, background: Background) -> None:
+        self.fitted, self.background = fitted, background
+        rows = fitted.table.space.blanked(background.rows)
+        self._whole = Branch(fitted, rows, np.ones(len(rows), dtype=bool))
+
+    def branches(self, columns: Columns, points: Floats) -> Iterator[tuple[Bools, Branch]]:
+        """Grid points grouped by which rules they switch on. Impossible points are skipped."""
+        space = self.fitted.table.space
+        switches = [
+            clause.holds(points[:, columns.index(clause.column)])
+            for rule in dict.fromkeys(space.rules.values())
+            for clause in rule.clauses
+            if clause.column in columns
+        ]
+        if not switches and not any(c in space.rules or c in space.irregular for c in columns):
+            yield np.ones(len(points), dtype=bool), self._whole
+            return
+        signatures = np.column_stack([np.zeros(len(points), dtype=bool), *switches])
+        groups = np.unique(signatures, axis=0, return_inverse=True)[1].ravel()
+        for group in range(groups.max() + 1):
+            members = groups == group
+            rows = self.background.rows.copy()
+            absent = np.isnan(rows[:, list(columns)])
+            rows[:, list(columns)] = np.where(absent, np.nan, points[members.argmax()])
+            rows = space.blanked(rows)
+            kept = having(rows, columns)
+            if kept.any():
+                yield members, Branch(self.fitted, rows, kept)
+
+
+def _centroid(space: Space, rows: Floats) -> Floats:
+    centroid = np.full(len(space.parameters), np.nan)
+    for column, parameter in enumerate(space.parameters):
+        codes = rows[:, column]
+        codes = codes[~np.isnan(codes)]
+        if len(codes) > (len(rows) / 2 if column in space.irregular else 0):
+            is_choice = isinstance(parameter, Categorical)
+            centroid[column] = most_frequent(codes) if is_choice else codes.mean()
+    return centroid

@@ -1,0 +1,30 @@
+"""Any records as one figure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from optuna_pdp._plots.curves import curves_section
+from optuna_pdp._plots.importance import importance_section
+from optuna_pdp._plots.interactions import interactions_section
+from optuna_pdp._plots.matrix import matrix_section
+from optuna_pdp._plots.quality import quality_section
+from optuna_pdp._plots.sheet import Section, compose
+from optuna_pdp._plots.style import Json, Medium
+from optuna_pdp._plots.surface import surface_section
+from optuna_pdp._views import records
+
+_SECTIONS: dict[type[records.Record], Callable[[Any, Medium], Section]] = {
+    records.Record: lambda record, medium: Section(record),
+    records.CurvesRecord: curves_section,
+    records.SurfaceRecord: surface_section,
+    records.MatrixRecord: matrix_section,
+    records.ImportanceRecord: importance_section,
+    records.InteractionsRecord: interactions_section,
+    records.QualityRecord: quality_section,
+}
+
+
+def draw(title: str, drawn: Iterable[records.Record], medium: Medium) -> Json:
+    return compose(title, [_SECTIONS[type(record)](record, medium) for record in drawn], medium)

@@ -1,0 +1,64 @@
+"""The parameters that some trials have, and each trial's position on their axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.trial import FrozenTrial
+
+from optuna_pdp._arrays import Floats
+from optuna_pdp._trials.categorical import ABSENT, Categorical
+from optuna_pdp._trials.numeric import Numeric, finite_numbers
+from optuna_pdp._trials.rules import Parameter
+
+
+def read_parameters(trials: Sequence[FrozenTrial]) -> list[Parameter]:
+    """Sorted by name, since storages differ in the order that they return."""
+    names = sorted(set().union(*(trial.params for trial in trials)))
+    all_params = [trial.params for trial in trials]
+    all_distributions = [trial.distributions for trial in trials]
+    parameters = [
+        _read_parameter(
+            name,
+            [params[name] for params in all_params if name in params],
+            _without_runs([known[name] for known in all_distributions if name in known]),
+        )
+        for name in names
+    ]
+    return [parameter for parameter in parameters if parameter is not None]
+
+
+def read_positions(parameters: Sequence[Parameter], trials: Sequence[FrozenTrial]) -> Floats:
+    all_params = [trial.params for trial in trials]
+    positions = np.empty((len(trials), len(parameters)))
+    for column, parameter in enumerate(parameters):
+        name = parameter.name
+        positions[:, column] = parameter.positions([p.get(name, ABSENT) for p in all_params])
+    return positions
+
+
+def _read_parameter(
+    name: str, values: list[Any], distributions: list[BaseDistribution]
+) -> Parameter | None:
+    categorical = [d for d in distributions if isinstance(d, CategoricalDistribution)]
+    ranges = [d for d in distributions if not isinstance(d, CategoricalDistribution)]
+    if ranges:
+        numbers = finite_numbers(values)
+        seen = numbers[~np.isnan(numbers)]
+        if not categorical or len(seen) == len(values):
+            return Numeric.of(name, seen, ranges) if len(seen) else None
+    return Categorical.of(name, values, [choice for d in categorical for choice in d.choices])
+
+
+def _without_runs(distributions: list[BaseDistribution]) -> list[BaseDistribution]:
+    kept = distributions[:1]
+    last = vars(kept[0])
+    for distribution in distributions:
+        # Comparing attributes is several times quicker than Optuna's own equality.
+        if vars(distribution) != last:
+            kept.append(distribution)
+            last = vars(distribution)
+    return kept

@@ -1,0 +1,37 @@
+"""What a view says of its model: how well it fits, what is averaged, what was left out."""
+
+from __future__ import annotations
+
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.averager import Averager
+from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS
+from optuna_pdp._views.elements import Caption
+from optuna_pdp._views.records import Record
+from optuna_pdp._words import counted
+
+BAND_MEANINGS = {
+    "centroid": "the model's doubt with the other parameters at their centre",
+    "full": "the model's doubt at one trial, averaged over all of them",
+    "monte_carlo": f"the model's doubt at one trial, averaged over up to {MONTE_CARLO_ROWS}",
+    "posterior": "the doubt about the average curve itself",
+}
+
+
+def caption(analysis: Analysis, *remarks: str) -> Caption:
+    settings, validation = analysis.settings, analysis.validation
+    backend = " (egobox)" if settings.backend == "egobox" else ""
+    trials = counted(len(analysis.table.rows), "trial")
+    scale = "; fitted to the logarithm" if analysis.fitted.transform.log else ""
+    verdict = f"{settings.family.label}{backend} on {trials}; {validation.describe()}{scale}."
+    return Caption(verdict, validation.trusted, tuple(filter(None, remarks)), analysis.fitted.notes)
+
+
+def nothing_to_draw(analysis: Analysis, *remarks: str) -> Record:
+    return Record(analysis.table.target_name, caption(analysis, *remarks))
+
+
+def describe_average(averager: Averager, band: str | None) -> str:
+    band, rows = averager.fitted.settings.resolve_band(band), averager.background.description
+    is_flat = averager.fitted.is_flat
+    doubt = f"95% {band} band: {BAND_MEANINGS[band]}." if band and not is_flat else "No band."
+    return f"{rows[0].upper()}{rows[1:]}. {doubt}"

@@ -1,0 +1,68 @@
+"""One curve for each parameter."""
+
+from __future__ import annotations
+
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
+from optuna_pdp._trials.table import Table
+from optuna_pdp._views.axes import axis_of_curves, parameter_axis
+from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
+from optuna_pdp._views.elements import Curve, IceCurves
+from optuna_pdp._views.marks import DrawnTrials
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.records import CurvesRecord, Record
+from optuna_pdp._views.selection import select_columns
+from optuna_pdp._words import listing
+
+_MOST_ICE_CURVES = 40
+_MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
+
+
+def curves_record(analysis: Analysis, options: Options) -> Record:
+    table, averager = analysis.table, analysis.averager(options.average_over)
+    columns, omitted = select_columns(analysis, options.names, options.most_panels)
+    n_ice = min(_MOST_ICE_CURVES, _MOST_ICE_IN_ALL // max(1, len(columns)))
+    found, absent = [], []
+    for column in columns:
+        try:
+            found.append(
+                dependence(
+                    averager,
+                    (column,),
+                    band=options.band,
+                    n_grid=options.n_grid,
+                    ice=options.ice,
+                    most_ice_rows=n_ice,
+                )
+            )
+        except AbsentError:
+            absent.append(table.space.names[column])
+    remarks = [describe_average(averager, options.band), omitted]
+    if absent:
+        remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent)}.")
+    if not found:
+        return nothing_to_draw(analysis, *remarks, "No curve to draw.")
+    if options.ice:
+        remarks.append(f"Thin lines are the curves of single rows, a sample of up to {n_ice}.")
+
+    trials = DrawnTrials(analysis.fitted, options.most_points // len(found))
+    curves = tuple(curve_of(table, one, trials) for one in found)
+    scale = axis_of_curves(analysis.fitted, curves)
+    words = caption(analysis, *remarks, trials.remark(scale))
+    return CurvesRecord(table.target_name, words, scale, curves)
+
+
+def curve_of(table: Table, found: Dependence, trials: DrawnTrials) -> Curve:
+    result, rows, ice = found.result, found.ice_table_rows, None
+    if result.ice is not None:
+        owners = (None, None) if rows is None else (table.trial_numbers[rows], table.values[rows])
+        ice = IceCurves(result.ice, *owners)
+    return Curve(
+        axis=parameter_axis(table, found.columns[0]),
+        positions=found.positions[0],
+        mean=result.mean,
+        lower=result.lower,
+        upper=result.upper,
+        ice=ice,
+        marks=trials.marks(found.columns),
+    )

@@ -1,0 +1,153 @@
+"""The parts of which records are made."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._words import number_label
+
+
+@dataclass(frozen=True)
+class Caption:
+    verdict: str
+    trusted: bool
+    remarks: tuple[str, ...] = ()  # on this view
+    notes: tuple[str, ...] = ()  # on the model; a page prints them once
+
+
+@dataclass(frozen=True)
+class NumberAxis:
+    name: str
+    presence: str  # when the parameter exists, unless always
+    log: bool
+    integer: bool
+    discrete: bool
+    digits: int
+    extent: tuple[float, float]  # of all that is drawn
+    levels: tuple[float, ...]  # every legal value, if they are few
+
+    def value(self, position: float) -> Any:
+        whole = self.integer and float(position).is_integer()
+        return int(position) if whole else float(position)
+
+    def label(self, position: float) -> str:
+        return number_label(self.value(position), self.digits)
+
+
+@dataclass(frozen=True)
+class ChoiceAxis:
+    """Choices stand at 0, 1, 2, ..."""
+
+    name: str
+    presence: str
+    labels: tuple[str, ...]
+    values: tuple[Any, ...]  # a number as it is, and any other choice as its label
+    counts: tuple[int, ...]  # of modelled trials
+
+    def value(self, position: float) -> Any:
+        return self.values[int(position)]
+
+    def label(self, position: float) -> str:
+        return self.labels[int(position)]
+
+
+ParameterAxis = NumberAxis | ChoiceAxis
+
+
+@dataclass(frozen=True)
+class TargetAxis:
+    """Its ranges are *heights*: the values, or on a log axis their logarithms."""
+
+    name: str
+    direction: str | None
+    log: bool
+    geometric: bool  # curves are geometric means
+    shown: tuple[float, float]
+    of_curves: tuple[float, float]
+    least_span: float  # without it, the ripples of an inert parameter would fill the picture
+
+    def heights(self, values: Floats) -> Floats:
+        return np.log(np.maximum(values, 1e-300)) if self.log else values
+
+    def value_of(self, height: float) -> float:
+        return float(np.exp(min(height, np.log(np.finfo(float).max))) if self.log else height)
+
+    def height_at(self, share: float) -> float:
+        low, high = self.widened(*self.shown)
+        return low + share * (high - low)
+
+    def at(self, share: float) -> float:
+        """The value at that share of the way from the lowest shown to the highest."""
+        return self.value_of(self.height_at(share))
+
+    def clamp(self, values: Floats) -> tuple[Floats, Floats]:
+        """The values to draw, and -1 or 1 for those moved to an edge."""
+        side = 1.0 * (values > self.at(1.001)) - (values < self.at(-0.001))
+        return np.select([side > 0, side < 0], [self.at(1.025), self.at(-0.025)], values), side
+
+    def colour_range(self, values: Floats | None = None) -> tuple[float, float]:
+        """The heights of the curves, or of these values where they are on the scale."""
+        if values is None:
+            return self.widened(*self.of_curves)
+        on_scale = np.clip(self.heights(values), self.height_at(0), self.height_at(1))
+        return self.widened(float(on_scale.min()), float(on_scale.max()))
+
+    def widened(self, low: float, high: float) -> tuple[float, float]:
+        extra = max(0.0, self.least_span - (high - low)) / 2
+        return low - extra, high + extra
+
+
+@dataclass(frozen=True, eq=False)
+class TrialMarks:
+    """The trials of one status in one panel."""
+
+    status: str  # "infeasible", "feasible", "best", "pruned" or "failed"
+    trial_numbers: Ints
+    positions: Floats  # a column for each of the panel's parameters
+    values: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class IceCurves:
+    lines: Floats  # one row each
+    # Where the averaged rows are trials:
+    trial_numbers: Ints | None
+    trial_values: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    axis: ParameterAxis
+    positions: Floats
+    mean: Floats
+    lower: Floats | None
+    upper: Floats | None
+    ice: IceCurves | None
+    marks: tuple[TrialMarks, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Violation:
+    """A constraint's average over a surface's grid."""
+
+    name: str
+    mean: Floats
+    r2: float | None
+    trusted: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    axes: tuple[ParameterAxis, ...]  # x and y
+    positions: tuple[Floats, ...]
+    mean: Floats  # NaN where a combination cannot occur
+    violations: tuple[Violation, ...]
+    marks: tuple[TrialMarks, ...]
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.mean).any())

@@ -1,0 +1,25 @@
+"""What a reader may choose of a view."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from optuna_pdp._analysis.background import AverageOver
+
+SURFACE_KINDS = ("surface", "contour")
+
+
+@dataclass(frozen=True)
+class Options:
+    names: Sequence[str] | None = None
+    pair: Sequence[str] | None = None
+    band: str | None = "auto"
+    n_grid: int | None = None
+    average_over: AverageOver = "trials"
+    ice: bool = False
+    kind: str = "surface"
+    # How much the medium can hold:
+    most_points: int = 6000  # in all panels together; a browser needs a second for so many
+    most_panels: int = 40
+    most_bars: int = 30

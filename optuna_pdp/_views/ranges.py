@@ -1,0 +1,39 @@
+"""Good ranges as a table of plain text."""
+
+from __future__ import annotations
+
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.ranges import default_tolerance, good_ranges
+from optuna_pdp._views.caption import caption
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.records import TableRecord
+
+_ADVICE = {None: "", "low": "Try lower values", "high": "Try higher values"}
+
+
+def ranges_record(analysis: Analysis, options: Options) -> TableRecord:
+    table, validation = analysis.table, analysis.validation
+    if table.direction is None:
+        reason = "This target has no direction, so no value of it is good or bad."
+        return TableRecord(table.target_name, caption(analysis), reason, "", ())
+    found = good_ranges(analysis, None, options.average_over)
+    rows = [("Parameter", "Best", "Nearly as good", "Widen the search?")]
+    for column in analysis.sobol.ranked_columns():
+        parameter = table.space.parameters[column]
+        if (good := found.get(parameter.name)) is None:
+            continue
+        values = [good.low, good.high] if good.choices is None else good.choices
+        best, *others = map(parameter.label, parameter.positions([good.best, *values]))
+        stretch = (" to " if good.choices is None else ", ").join(dict.fromkeys(others))
+        condition = table.space.condition(column)
+        name = f"{parameter.name} (if {condition})" if condition else parameter.name
+        rows.append((name, best, stretch, _ADVICE[good.widen]))
+    explanation = (
+        f"Where each curve is within {default_tolerance(analysis.fitted):.3g} of its optimum, one "
+        f"parameter at a time; {analysis.averager(options.average_over).background.description}."
+    )
+    if table.trials.constraints:
+        explanation += " Constraints are not considered, so these values may be infeasible."
+    doubt = f"These ranges may mean nothing ({validation.describe()})."
+    warning = "" if validation.trusted else doubt
+    return TableRecord(table.target_name, caption(analysis), explanation, warning, tuple(rows))

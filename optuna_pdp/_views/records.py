@@ -1,0 +1,122 @@
+"""One record for each view. Drawing one needs no model and no trials."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._views.elements import Caption, Curve, ParameterAxis, Surface, TargetAxis
+
+Row = tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """By itself, the record of a view with nothing to draw. Its caption says why."""
+
+    target_name: str
+    caption: Caption
+
+    @property
+    def is_empty(self) -> bool:
+        return type(self) is Record
+
+    def csv_rows(self) -> Iterable[Row]:
+        """What is plotted, a header first."""
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class ModelRecord(Record):
+    params: tuple[str, ...]  # those that vary, the most important first
+    apart: tuple[tuple[int, ...], ...]  # for each, the places of those that it never occurs with
+    why_no_best: str | None
+    notable_trial: int  # the best one's number, or else the first's
+
+
+@dataclass(frozen=True, eq=False)
+class CurvesRecord(Record):
+    scale: TargetAxis
+    curves: tuple[Curve, ...]
+
+    def csv_rows(self) -> Iterator[Row]:
+        yield "target", "parameter", "value", "mean", "lower", "upper"
+        for curve in self.curves:
+            for index, position in enumerate(curve.positions):
+                band = (None if e is None else e[index] for e in (curve.lower, curve.upper))
+                value = curve.axis.value(position)
+                yield self.target_name, curve.axis.name, value, curve.mean[index], *band
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceRecord(Record):
+    scale: TargetAxis
+    surface: Surface
+    in_3d: bool
+
+    def csv_rows(self) -> Iterator[Row]:
+        return _surface_rows(self.target_name, [self.surface])
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixRecord(Record):
+    axes: tuple[ParameterAxis, ...]
+    # By places in `axes`. One is missing where the averaged rows lack its parameters.
+    curves: dict[int, Curve]
+    surfaces: dict[tuple[int, int], Surface]
+    scale: TargetAxis
+    surface_scale: TargetAxis | None
+
+    def csv_rows(self) -> Iterator[Row]:
+        return _surface_rows(self.target_name, self.surfaces.values())
+
+
+@dataclass(frozen=True, eq=False)
+class ImportanceRecord(Record):
+    names: tuple[str, ...]  # from the top down
+    ard: Floats
+    sobol: Floats
+
+    def csv_rows(self) -> Iterator[Row]:
+        yield "parameter", "ard_importance", "total_sobol_index"
+        yield from zip(self.names, self.ard, self.sobol, strict=True)
+
+
+@dataclass(frozen=True, eq=False)
+class InteractionsRecord(Record):
+    names: tuple[str, ...]
+    shares: Floats  # NaN on the diagonal, and for pairs that never occur together
+
+    def csv_rows(self) -> Iterator[Row]:
+        yield "parameter", "other_parameter", "pairwise_sobol_index"
+        for (a, first), (b, second) in itertools.combinations(enumerate(self.names), 2):
+            yield first, second, self.shares[a, b]
+
+
+@dataclass(frozen=True, eq=False)
+class QualityRecord(Record):
+    trial_numbers: Ints
+    observed: Floats
+    predicted: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class TableRecord(Record):
+    explanation: str
+    warning: str
+    rows: tuple[tuple[str, ...], ...]  # a header first
+
+    def csv_rows(self) -> Iterable[Row]:
+        return self.rows
+
+
+def _surface_rows(target_name: str, surfaces: Iterable[Surface]) -> Iterator[Row]:
+    yield "target", "x_parameter", "x", "y_parameter", "y", "mean"
+    for surface in surfaces:
+        across, up = surface.axes
+        cells = itertools.product(*surface.positions)
+        for (x, y), mean in zip(cells, surface.mean.ravel(), strict=True):
+            yield target_name, across.name, across.value(x), up.name, up.value(y), mean

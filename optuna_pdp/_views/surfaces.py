@@ -1,0 +1,108 @@
+"""One surface, and the matrix of all."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.averager import Averager
+from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
+from optuna_pdp._analysis.feasibility import violated_constraints
+from optuna_pdp._views.axes import axis_of_curves, parameter_axis, target_axis
+from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
+from optuna_pdp._views.curves import curve_of
+from optuna_pdp._views.elements import Surface, Violation
+from optuna_pdp._views.marks import DrawnTrials
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.records import MatrixRecord, Record, SurfaceRecord
+from optuna_pdp._views.selection import select_columns
+
+_USUAL_MATRIX, _LARGEST_MATRIX = 6, 10
+
+
+def surface_record(analysis: Analysis, options: Options) -> Record:
+    averager = analysis.averager(options.average_over)
+    found = _chosen_surface(analysis, averager, options)
+    if found is None:
+        return nothing_to_draw(analysis, "No two parameters vary together, so there is no surface.")
+    in_3d, trials = options.kind == "surface", DrawnTrials(analysis.fitted, options.most_points)
+    violations = () if in_3d else _violations(analysis, averager, found, options)
+    surface = _surface_of(analysis, found, violations, trials)
+    scale = target_axis(analysis.fitted, [surface.mean])
+    words = caption(
+        analysis,
+        describe_average(averager, None),
+        trials.remark(scale if in_3d else None),
+        "Blank where the combination cannot occur." if surface.has_gaps else "",
+    )
+    return SurfaceRecord(analysis.table.target_name, words, scale, surface, in_3d)
+
+
+def matrix_record(analysis: Analysis, options: Options) -> Record:
+    table, averager = analysis.table, analysis.averager(options.average_over)
+    most = _USUAL_MATRIX if options.names is None else _LARGEST_MATRIX
+    columns, omitted = select_columns(analysis, options.names, most)
+    cells = {}
+    for x, y in itertools.combinations_with_replacement(range(len(columns)), 2):
+        pair, band = ((columns[x],), options.band) if x == y else ((columns[x], columns[y]), None)
+        with contextlib.suppress(AbsentError):
+            cells[x, y] = dependence(averager, pair, band=band, n_grid=options.n_grid)
+    if not cells:
+        return nothing_to_draw(analysis, "No curve to draw.")
+
+    trials = DrawnTrials(analysis.fitted, options.most_points // len(cells))
+    curves = {x: curve_of(table, cell, trials) for (x, y), cell in cells.items() if x == y}
+    surfaces = {
+        (x, y): _surface_of(analysis, cell, _violations(analysis, averager, cell, options), trials)
+        for (x, y), cell in cells.items()
+        if x != y
+    }
+    scale = axis_of_curves(analysis.fitted, list(curves.values()))
+    means = [surface.mean for surface in surfaces.values()]
+    has_blanks = len(cells) < len(columns) * (len(columns) + 1) // 2 or any(
+        surface.has_gaps for surface in surfaces.values()
+    )
+    words = caption(
+        analysis,
+        describe_average(averager, options.band),
+        omitted,
+        trials.remark(scale),
+        "Blank where parameters never occur together in the averaged rows." if has_blanks else "",
+    )
+    axes = tuple(parameter_axis(table, column) for column in columns)
+    surface_scale = target_axis(analysis.fitted, means) if means else None
+    return MatrixRecord(table.target_name, words, axes, curves, surfaces, scale, surface_scale)
+
+
+def _chosen_surface(analysis: Analysis, averager: Averager, options: Options) -> Dependence | None:
+    """That of the named pair, or else of the most important pair that has one."""
+    if options.pair is None:
+        for pair in analysis.sobol.ranked_pairs():
+            with contextlib.suppress(AbsentError):
+                return dependence(averager, pair, n_grid=options.n_grid)
+        return None
+    space = analysis.table.space
+    columns = space.columns(options.pair)
+    for column in columns:
+        if not space.parameters[column].varies:
+            raise ValueError(
+                f"{space.names[column]!r} took only one value, so it has no surface. "
+                "Pick another parameter."
+            )
+    return dependence(averager, columns, n_grid=options.n_grid)
+
+
+def _violations(
+    analysis: Analysis, averager: Averager, found: Dependence, options: Options
+) -> tuple[Violation, ...]:
+    violated = violated_constraints(analysis, averager.background, found.columns, options.n_grid)
+    return tuple(Violation(c.name, c.mean, c.validation.r2, c.validation.trusted) for c in violated)
+
+
+def _surface_of(
+    analysis: Analysis, found: Dependence, violations: tuple[Violation, ...], trials: DrawnTrials
+) -> Surface:
+    axes = tuple(parameter_axis(analysis.table, column) for column in found.columns)
+    marks = trials.marks(found.columns)
+    return Surface(axes, found.positions, found.result.mean, violations, marks)

@@ -1,0 +1,29 @@
+"""Numbers and lists as words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+
+class Caution(str):
+    """A note on something that changed the values. Results without a caption warn of it."""
+
+
+def listing(words: Iterable[str], at_most: int = 8) -> str:
+    words = list(words)
+    rest = f" and {len(words) - at_most:,} more" if len(words) > at_most else ""
+    return ", ".join(words[:at_most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number_label(value: float, digits: int) -> str:
+    return str(value) if isinstance(value, int) else f"{value:.{digits}g}"
+
+
+def numbered_if_equal(labels: Sequence[str]) -> tuple[str, ...]:
+    counts = Counter(labels)
+    return tuple(text if counts[text] == 1 else f"{text} #{i + 1}" for i, text in enumerate(labels))

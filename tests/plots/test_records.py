@@ -1,0 +1,32 @@
+"""A record holds all that its figure shows."""
+
+import dataclasses
+import pickle
+
+import pytest
+
+import optuna_pdp
+from optuna_pdp._plots.draw import draw
+from optuna_pdp._plots.style import Medium
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.registry import VIEWS
+from optuna_pdp._web import to_json
+from tests import studies
+
+
+@pytest.fixture(scope="module")
+def analysis():
+    return optuna_pdp.fit(studies.constrained(30), target=0)._analysis
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_a_record_is_frozen_and_pickles_without_the_model(name, analysis):
+    record = VIEWS[name].build(analysis, Options(kind="contour", ice=True))
+    assert not record.is_empty
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        record.target_name = ""
+    pickled = pickle.dumps(record)
+    assert [p for p in (b"._analysis", b"._trials", b"._surrogates") if p in pickled] == []
+    if name not in ("model", "ranges"):
+        first, second = (to_json(draw("", [r], Medium())) for r in (record, pickle.loads(pickled)))
+        assert first == second
