@@ -54,10 +54,17 @@ def test_the_manuals_commands_parse():
     assert runs == {_cli._dashboard, _cli._publish, _cli._report}
 
 
-def test_links_lead_to_files():
-    for page in PAGES:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+def test_links_lead_to_files_and_headings():
+    pattern = re.compile(r"\]\(([^)#:]*)(?:#([^)]+))?\)")
+    links = [(p, *link) for p in PAGES for link in pattern.findall(p.read_text(encoding="utf-8"))]
+    assert len(links) > 20
+    for page, path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists(), (page.name, path)
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert anchor in anchors, (page.name, path, anchor)
 
 
 def test_the_reference_has_every_public_name_and_argument():
