@@ -7,12 +7,13 @@ import optuna
 
 from benchmarks.measure import describe_machine
 
-SECTIONS = ("speed", "scaling", "budgets", "truth", "real", "dashboard")
+SECTIONS = ("curves", "speed", "scaling", "budgets", "truth", "real", "dashboard")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--studies", metavar="URL", help="a storage of real studies, for `real`")
+    parser.add_argument("--landscapes", metavar="FOLDER", help="other tables than our four")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it runs")
     options = parser.parse_args()
     if unknown := set(options.sections).difference(SECTIONS):

@@ -11,7 +11,7 @@ from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_table
 from optuna_pdp._trials.target import resolve_target
 
-BUDGETS = {"ridge": 0.1, "random_forest": 2, "gp_fitc": 10, "gp_vfe": 10, "gp_moe": 30}
+BUDGETS = {"auto": 10, "ridge": 0.1, "random_forest": 2, "gp_fitc": 10, "gp_vfe": 10, "gp_moe": 30}
 
 
 def run(options):

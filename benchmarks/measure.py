@@ -19,8 +19,8 @@ def timed(work, repeats=5):
     return statistics.median(seconds), result
 
 
-def fit_and_curves(study):
-    model = optuna_pdp.fit(study)
+def fit_and_curves(study, **options):
+    model = optuna_pdp.fit(study, **options)
     for name in model.params:
         model.partial_dependence(name)
     return model

@@ -17,14 +17,14 @@ def run(options):
         print("Not run: give a storage of real studies with --studies URL.")
         return
     storage = open_storage(options.studies)
-    header("Study", "Trials", "GP-FITC", "Over five seeds", "GP-VFE", "scikit-learn's forest")
+    header("Study", "Trials", "Default", "Over five seeds", "GP-FITC", "scikit-learn's forest")
     for name in optuna.get_all_study_names(storage):
         study = optuna.load_study(study_name=name, storage=storage)
         models = [optuna_pdp.fit(study, target=0, seed=seed) for seed in range(5)]
         r2s = [model.cv_r2 for model in models]
         if None not in r2s:
             spread = f"{min(r2s):.2f} to {max(r2s):.2f}"
-            others = optuna_pdp.fit(study, target=0, surrogate="gp_vfe").cv_r2, _forest(models[0])
+            others = optuna_pdp.fit(study, target=0, surrogate="gp_fitc").cv_r2, _forest(models[0])
             row(
                 f"`{name}`",
                 f"{models[0].n_trials:,}",
@@ -36,7 +36,7 @@ def run(options):
 
 def _forest(model):
     """On the same folds and the same values, capped where ours are."""
-    table, y = model._analysis.table, model._analysis.fitted.modelled
-    folds = PredefinedSplit(assign_folds(table.space.inputs(table.rows), 5, 0))
-    x = np.nan_to_num(table.rows, nan=-1)
+    table, seen = model._analysis.table, model._analysis.fitted.seen
+    folds = PredefinedSplit(assign_folds(seen.x, 5, 0))
+    x, y = np.nan_to_num(table.rows[seen.owners], nan=-1), seen.values
     return r2_score(y, cross_val_predict(RandomForestRegressor(random_state=0), x, y, cv=folds))

@@ -55,14 +55,23 @@ def _against_sklearn(n_trials, n_seeds, with_figure):
         x, y = friedman_data(n_trials, 8, seed)
         study = study_of(x, y)
         ours, model = timed(lambda: fit_and_curves(study))
+        named = timed(lambda: fit_and_curves(study, surrogate="gp_fitc"))[0]
         figure = timed(lambda: optuna_pdp.plot_pdp(study), 3)[0] if with_figure else 0
         theirs, gp = timed(lambda: peers.sklearn_gp_with_curves(x, y), 1)
         with threadpool_limits(1):  # The peer gets the better of all threads and one.
             theirs = min(theirs, timed(lambda: peers.sklearn_gp_with_curves(x, y), 1)[0])
-        return ours, figure, theirs, _our_error(model), _error(gp.predict(_test_points(8)), 8)
+        return (
+            ours,
+            named,
+            figure,
+            theirs,
+            _our_error(model),
+            _error(gp.predict(_test_points(8)), 8),
+        )
 
-    ours, figure, theirs, *errors = np.mean([once(seed) for seed in range(n_seeds)], axis=0)
+    ours, named, figure, theirs, *errors = np.mean([once(seed) for seed in range(n_seeds)], axis=0)
     _compare(f"fit and all curves, {n_trials:,} × 8", "scikit-learn's GP", ours, theirs, *errors)
+    _compare("the same with `gp_fitc`", "scikit-learn's GP", named, theirs)
     if with_figure:
         _compare(
             f"all of `plot_pdp`, {n_trials:,} × 8", "the same, no R² or figure", figure, theirs

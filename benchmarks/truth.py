@@ -38,11 +38,11 @@ def run(options):
     for measure in list(scores[0])[2:]:
         row(measure, *_figures(by_function(measure).mean(axis=1)))
     print()
-    parts = ("Curve error ÷ a forest's", "`posterior` coverage", "Sobol error")
+    parts = ("Curve error ÷ a forest's", "Coverage", "Sobol error")
     header("Function (random, TPE)", *parts)
     tables = (
         ours / forest,
-        *map(by_function, ("coverage of the `posterior` band", "importance error, our Sobol")),
+        *map(by_function, ("coverage of the default band", "importance error, our Sobol")),
     )
     for index, name in enumerate(names):
         row(name, *(", ".join(_figures(table[:, index], 2)) for table in tables))
@@ -59,10 +59,7 @@ def _score(case):
     x, y = optimised_data(function, *case[1:], n_inert=N_INERT)
     study = study_of(x, y)
     model, forest = optuna_pdp.fit(study), RandomForestRegressor(random_state=0).fit(x, y)
-    default, posterior = (
-        [model.partial_dependence(name, band=band) for name in model.params]
-        for band in ("auto", "posterior")
-    )
+    default = [model.partial_dependence(name) for name in model.params]
     truth, of_forest = (
         np.array([brute_force_curve(f, x, c, np.array(d.grid[0])) for c, d in enumerate(default)])
         for f in (function, forest.predict)
@@ -89,7 +86,6 @@ def _score(case):
     return {
         "error": error([curve.mean for curve in default]),
         "forest's error": error(of_forest),
-        "coverage of the `posterior` band": coverage(posterior),
         "coverage of the default band": coverage(default),
         "importance error, our Sobol": distance(model.sobol_indices().total),
         "importance error, fANOVA": distance(fanova),

@@ -33,3 +33,23 @@ def having(rows: Floats, columns: Sequence[int]) -> Bools:
 def most_frequent(values: Floats) -> float:
     distinct, counts = np.unique(values, return_counts=True)
     return float(distinct[counts.argmax()])
+
+
+def spans_magnitudes(values: Floats) -> bool:
+    """Whether all have one sign, and the largest is over thirty times the smallest."""
+    sizes = np.abs(values)
+    one_sign = values.min() > 0 or values.max() < 0
+    return bool(one_sign and 1e-100 * sizes.max() < sizes.min() < sizes.max() / 30)
+
+
+def point_ids(x: Floats) -> Ints:
+    """Number the distinct rows in the order of their first appearance."""
+    ids: dict[bytes, int] = {}
+    rounded = np.ascontiguousarray(np.round(x, 9) + 0.0)  # adding zero turns -0.0 into 0.0
+    return np.array([ids.setdefault(row.tobytes(), len(ids)) for row in rounded], dtype=np.intp)
+
+
+def group_means(groups: Ints, values: Floats, n_groups: int = 0) -> Floats:
+    """By group; 0 for one without members."""
+    counts = np.bincount(groups, minlength=n_groups)
+    return np.bincount(groups, values, minlength=n_groups) / np.maximum(counts, 1)

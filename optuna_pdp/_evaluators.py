@@ -24,8 +24,12 @@ from optuna_pdp._words import Caution
 
 
 class _Evaluator(BaseImportanceEvaluator):
-    def __init__(self, *, seed: int = 0, backend: str = "numpy") -> None:
-        self._settings = Settings(backend=backend, seed=seed)
+    _needs_ard = False
+
+    def __init__(self, *, seed: int = 0, backend: str = "numpy", surrogate: str = "auto") -> None:
+        self._settings = Settings(surrogate, backend=backend, seed=seed)
+        if self._needs_ard:
+            self._settings.check_has_ard()
         self.cv_r2: float | None = None
 
     @abc.abstractmethod
@@ -54,7 +58,7 @@ class _Evaluator(BaseImportanceEvaluator):
         rows, r2s = [], []
         for table in tables:
             analysis = analyse(table, self._settings)
-            for note in analysis.fitted.notes:
+            for note in analysis.notes:
                 if isinstance(note, Caution):
                     warnings.warn(f"Importances for {table.target_name!r}: {note}", stacklevel=2)
             warn_unless_trusted(analysis, "importances")
@@ -75,7 +79,7 @@ class _Evaluator(BaseImportanceEvaluator):
 
 
 class ArdImportanceEvaluator(_Evaluator):
-    """Importance as the share of Σ 1/ℓ² over the length scales of a GP-FITC surrogate.
+    """Importance as the share of Σ 1/ℓ² over the length scales of the surrogate.
 
     It measures how fast the surface bends, so it underrates a straight-line effect; confirm it
     with :class:`SobolImportanceEvaluator`. It warns if the fit is poor, and of whatever
@@ -84,17 +88,20 @@ class ArdImportanceEvaluator(_Evaluator):
     Args:
         seed: Fixes every random choice.
         backend: ``"numpy"`` or ``"egobox"``.
+        surrogate: As in :func:`fit`.
 
     Attributes:
         cv_r2: The cross-validated R² of the last evaluation; the lowest, with several objectives.
     """
+
+    _needs_ard = True
 
     def _scores(self, analysis: Analysis) -> Floats:
         return importance.ard_shares(analysis.fitted)
 
 
 class SobolImportanceEvaluator(_Evaluator):
-    """Importance as the total Sobol index of a GP-FITC surrogate.
+    """Importance as the total Sobol index of the surrogate.
 
     Arguments and attributes are those of :class:`ArdImportanceEvaluator`.
     """

@@ -42,8 +42,8 @@ def plot_pdp(
         target: A function of a trial, an objective's index, or the name of a metric, a constraint
             or a numeric user attribute. By default every objective.
         target_name: The target's label.
-        surrogate: ``"ridge"``, ``"random_forest"``, ``"gp_fitc"`` (the default), ``"gp_vfe"`` or
-            ``"gp_moe"``.
+        surrogate: ``"auto"`` (the default), ``"ridge"``, ``"random_forest"``, ``"gp_fitc"``,
+            ``"gp_vfe"`` or ``"gp_moe"``.
         band: ``"auto"``, ``"centroid"``, ``"full"``, ``"monte_carlo"``, ``"posterior"`` or None.
         n_grid: The number of points on a curve.
         average_over: ``"trials"``, ``"space"`` (uniformly), ``"best"`` (the best tenth of the
@@ -121,7 +121,8 @@ def plot_ard_importances(
 ) -> Figure:
     """Plot each parameter's ARD importance beside its total Sobol index.
 
-    Arguments are those of :func:`plot_pdp`; the surrogate is ``"gp_fitc"`` or ``"gp_vfe"``.
+    Arguments are those of :func:`plot_pdp`; the surrogate is ``"auto"``, ``"gp_fitc"`` or
+    ``"gp_vfe"``.
     """
     request = Request(study, params, target, target_name, surrogate)
     return _figure(request, "importance", Options(request.names))

@@ -29,7 +29,7 @@ def fit(
     target: TargetLike = None,
     target_name: str | None = None,
     direction: str | None = None,
-    surrogate: str = "gp_fitc",
+    surrogate: str = "auto",
     backend: str = "numpy",
     n_inducing: int = 100,
     outliers: str = "auto",
@@ -46,8 +46,10 @@ def fit(
             metric, a constraint or a numeric user attribute. Needed with several objectives.
         target_name: The label for figures.
         direction: ``"minimize"`` or ``"maximize"``, for a target that has none of its own.
-        surrogate: ``"ridge"``, ``"random_forest"``, ``"gp_fitc"``, ``"gp_vfe"`` or ``"gp_moe"``.
-        backend: Who finds a Gaussian process's hyperparameters: ``"numpy"`` or ``"egobox"``.
+        surrogate: ``"auto"``, an ensemble of Gaussian processes; or ``"ridge"``,
+            ``"random_forest"``, ``"gp_fitc"``, ``"gp_vfe"`` or ``"gp_moe"``.
+        backend: Who finds a Gaussian process's hyperparameters: ``"numpy"``, or ``"egobox"``,
+            with which ``"auto"`` means ``"gp_fitc"``.
         n_inducing: The most inducing points of a Gaussian process.
         outliers: ``"auto"`` caps diverged trials where they ruin the fit; ``"keep"`` never does.
         log_target: Model the logarithm of a positive target. Curves are then geometric means.
@@ -102,8 +104,8 @@ class StudyModel:
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on what was left out or changed."""
-        return list(map(str, self._analysis.fitted.notes))
+        """Sentences on what was left out or changed. Reading them starts the cross-validation."""
+        return list(map(str, self._analysis.notes))
 
     def predict(self, params: Iterable[Mapping[str, Any]]) -> Floats:
         """Predict the target for each parameter dict.
@@ -169,9 +171,9 @@ class StudyModel:
 
 
 def warn_unless_trusted(analysis: Analysis, subject: str) -> None:
-    if not analysis.validation.trusted:
+    if not analysis.verdict.trusted:
         warnings.warn(
             f"The {subject} for {analysis.table.target_name!r} may mean nothing "
-            f"({analysis.validation.describe()}).",
+            f"({analysis.verdict.describe()}).",
             stacklevel=3,
         )

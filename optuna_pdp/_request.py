@@ -36,7 +36,7 @@ class Request:
         if self.names == []:
             raise ValueError("params is empty. Name at least one parameter, or leave params out.")
         if not isinstance(self.source, StudyModel):
-            self.settings = Settings("gp_fitc" if self.surrogate is None else self.surrogate)
+            self.settings = Settings("auto" if self.surrogate is None else self.surrogate)
             return
         self.settings = self.source._analysis.settings
         for name in ("target", "surrogate"):

@@ -3,7 +3,7 @@ import shutil
 
 import optuna
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from tests import studies
 
@@ -13,6 +13,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a fit's input takes minutes
     max_examples=25,
     suppress_health_check=list(HealthCheck),
 )

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import optuna
 
-SURROGATES = ["ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"]
+SURROGATES = ["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"]
 
 
 def run(objective, n_trials, *, seed=0, sampler=None, names=None, **arguments):

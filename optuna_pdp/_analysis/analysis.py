@@ -14,6 +14,7 @@ from optuna_pdp._analysis.fitted import Fitted, fit_table
 from optuna_pdp._analysis.importance import Sobol
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import Validation
+from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, judge, rival_notes
 from optuna_pdp._trials.table import Table
 
 T = TypeVar("T")
@@ -29,6 +30,22 @@ class Analysis:
     @property
     def validation(self) -> Validation:
         return self._once("validation", self.fitted.validate)
+
+    @property
+    def verdict(self) -> Verdict:
+        def compute() -> Verdict:
+            columns = [c for c, p in enumerate(self.table.space.parameters) if p.varies]
+            if len(columns) > MOST_JUDGED:
+                columns = self.sobol.ranked_columns()[:MOST_JUDGED]
+            return judge(self.fitted, self.validation, columns)
+
+        return self._once("verdict", compute)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The fit's own, and those that need its validation."""
+        later = self._once("notes", lambda: tuple(rival_notes(self.fitted, self.validation)))
+        return self.fitted.notes + later
 
     @property
     def sobol(self) -> Sobol:

@@ -12,11 +12,10 @@ from optuna_pdp._analysis.averager import Averager, Branch
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._arrays import Floats, Ints, having, sample_indices
 from optuna_pdp._checks import MAX_ICE_VALUES, check_flag, check_grid_size
-from optuna_pdp._surrogates.protocol import Ability, Columns
+from optuna_pdp._surrogates.protocol import Ability, Columns, Doubt
 from optuna_pdp._surrogates.threads import single_blas_thread
 
 MONTE_CARLO_ROWS = 200
-_Z_95 = 1.96
 
 
 class AbsentError(ValueError):
@@ -84,16 +83,19 @@ def dependence(
 
     if ice:
         _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
-    mean, variance = np.full(len(points), np.nan), np.full(len(points), np.nan)
-    has_band = band is not None and Ability.VARIANCE in fitted.regression.surrogate.offers
+    mean, lower, upper = np.full((3, len(points)), np.nan)
+    if Ability.VARIANCE not in fitted.regression.surrogate.offers:
+        band = None
     with single_blas_thread():
         branches = list(averager.branches(columns, points))
         if not branches:
             raise AbsentError(_why_absent(fitted, columns, background.description))
         for members, branch in branches:
             mean[members] = branch.average.mean(columns, points[members])
-            if has_band:
-                variance[members] = _variance(fitted, branch, band, columns, points[members])
+            if band:
+                doubt = _doubt(fitted, branch, band, columns, points[members])
+                edges = branch.average.band(doubt, columns, points[members], mean[members])
+                lower[members], upper[members] = edges
         averaged = np.flatnonzero(np.any([branch.kept for _, branch in branches], axis=0))
         drawn = averaged[sample_indices(len(averaged), most_ice_rows, fitted.settings.seed)]
         curves = _individual(fitted, branches, drawn, columns, points) if ice else None
@@ -102,13 +104,12 @@ def dependence(
         values = values.reshape(*values.shape[:-1], *shape)
         return fitted.transform.restore(fitted.regression.restore(values))
 
-    half_width = _Z_95 * np.sqrt(variance)
     result = PartialDependence(
         params=tuple(parameter.name for parameter in parameters),
         grid=tuple(tuple(map(p.value, at)) for p, at in zip(parameters, positions, strict=True)),
         mean=restored(mean),
-        lower=restored(mean - half_width) if has_band else None,
-        upper=restored(mean + half_width) if has_band else None,
+        lower=restored(lower) if band else None,
+        upper=restored(upper) if band else None,
         ice=None if curves is None else restored(curves),
         n_trials=len(averaged),
     )
@@ -116,18 +117,13 @@ def dependence(
     return Dependence(result, columns, positions, trials if ice else None)
 
 
-def _variance(
-    fitted: Fitted, branch: Branch, band: str | None, columns: Columns, points: Floats
-) -> Floats:
-    surrogate, average = fitted.regression.surrogate, branch.average
+def _doubt(fitted: Fitted, branch: Branch, band: str, columns: Columns, points: Floats) -> Doubt:
     if band == "centroid":
-        return surrogate.variance(branch.centroid_inputs(columns, points))
-    if band == "posterior":
-        return average.variance_of_mean(columns, points)
+        return Doubt(band, centroids=branch.centroid_inputs(columns, points))
     if band == "monte_carlo":
-        sample = sample_indices(len(average.rows), MONTE_CARLO_ROWS, fitted.settings.seed)
-        average = surrogate.over(average.rows[sample])
-    return average.mean_variance(columns, points)
+        n_rows = len(branch.average.rows)
+        return Doubt(band, sample=sample_indices(n_rows, MONTE_CARLO_ROWS, fitted.settings.seed))
+    return Doubt(band)
 
 
 def _individual(

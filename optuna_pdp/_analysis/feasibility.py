@@ -10,7 +10,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import Background
 from optuna_pdp._analysis.dependence import dependence
-from optuna_pdp._analysis.validation import Validation
+from optuna_pdp._analysis.verdict import Verdict
 from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import Columns
 
@@ -19,7 +19,7 @@ from optuna_pdp._surrogates.protocol import Columns
 class ConstraintSurface:
     name: str
     mean: Floats
-    validation: Validation
+    verdict: Verdict
 
 
 def violated_constraints(
@@ -32,5 +32,5 @@ def violated_constraints(
         mean = dependence(averager, columns, n_grid=n_grid).result.mean
         if np.nanmax(mean) > 0:
             name = constraint.table.target_name
-            surfaces.append(ConstraintSurface(name, mean, constraint.validation))
+            surfaces.append(ConstraintSurface(name, mean, constraint.verdict))
     return surfaces

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._analysis.outliers import find_fence
+from optuna_pdp._analysis.capping import cap_notes, with_caps
 from optuna_pdp._analysis.progress import progress
 from optuna_pdp._analysis.regression import Regression, moments, regress
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.transform import Transform
-from optuna_pdp._analysis.validation import FEWEST_TRIALS, POOR_R2, Validation, cross_validate
-from optuna_pdp._arrays import Floats
-from optuna_pdp._surrogates.folds import point_ids
+from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
+from optuna_pdp._arrays import Floats, point_ids
+from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import Caution, counted
 
@@ -26,69 +26,45 @@ class Fitted:
     table: Table
     settings: Settings
     transform: Transform
+    seen: Observations  # transformed
     regression: Regression
     notes: tuple[str, ...]
     early_validation: Validation | None  # where the choice of the transform needed one
 
     @property
-    def modelled(self) -> Floats:
-        return self.transform.apply(self.table.values)
-
-    @property
     def is_flat(self) -> bool:
         return self.regression.is_flat
 
+    @property
+    def is_logarithmic(self) -> bool:
+        """Whether results are best compared by their ratios."""
+        by_itself = self.regression.surrogate.is_logarithmic and self.seen.values[0] > 0
+        return self.transform.log or bool(by_itself)
+
+    def heights(self, values: Floats) -> Floats:
+        """The user's values on the scale on which they are compared."""
+        return np.log(np.maximum(values, 1e-300)) if self.is_logarithmic else values
+
+    @property
+    def seen_heights(self) -> Floats:
+        return self.seen.values if self.transform.log else self.heights(self.seen.values)
+
     def validate(self) -> Validation:
-        return self.early_validation or _validate(self.table, self.transform, self.settings)
+        return self.early_validation or cross_validate(self.seen, self.settings)
 
 
 def fit_table(table: Table, settings: Settings, keep_sign: bool = False) -> Fitted:
     """With `keep_sign`, no cap turns a value above zero into one below."""
+    seen = table.observations()
     transform, validation = Transform.for_table(table, settings.log_target), None
     if settings.outliers == "auto":
-        transform, validation = _with_caps(table, transform, settings, keep_sign)
-    x, modelled = table.space.inputs(table.rows), transform.apply(table.values)
+        transform, validation = with_caps(table, seen, transform, settings, keep_sign)
+    seen = transform.applied_to(seen)
     with progress(settings.show_progress_bar, f"Fitting {settings.family.label}") as step:
-        regression = regress(x, modelled, table.space.n_choices, settings, step)
-    notes = (*table.notes, *_cap_notes(table, transform), *_weak_data_notes(table, transform))
-    return Fitted(table, settings, transform, regression, notes, validation)
-
-
-def _validate(
-    table: Table, transform: Transform, settings: Settings, give_up_below: float = -np.inf
-) -> Validation:
-    x, modelled = table.space.inputs(table.rows), transform.apply(table.values)
-    return cross_validate(x, modelled, table.space.n_choices, settings, give_up_below)
-
-
-def _with_caps(
-    table: Table, transform: Transform, settings: Settings, keep_sign: bool
-) -> tuple[Transform, Validation | None]:
-    values = transform.apply(table.values)
-    fence = find_fence(values, table.direction)
-    if (fence.low <= values.min() and values.max() <= fence.high) or (
-        keep_sign and fence.high <= 0
-    ):
-        return transform, None
-    if not fence.overwhelming:
-        uncapped = _validate(table, transform, settings, POOR_R2)
-        if uncapped.trusted:
-            return transform, uncapped
-    return replace(transform, low=fence.low, high=fence.high), None
-
-
-def _cap_notes(table: Table, transform: Transform) -> Iterator[str]:
-    values = transform.uncapped(table.values)
-    beyond = {transform.low: values < transform.low, transform.high: values > transform.high}
-    if capped := " and ".join(
-        f"{counted(side.sum(), 'diverged trial')} at {transform.restore(np.array(at)):.4g}"
-        for at, side in beyond.items()
-        if side.any()
-    ):
-        yield Caution(
-            f"Capped {capped}; curves and R² describe the capped values. "
-            'To keep them, use fit(study, outliers="keep").'
-        )
+        regression = regress(seen, settings, step)
+    capped = cap_notes(table, transform, settings)
+    notes = (*table.notes, *capped, *_weak_data_notes(table, transform))
+    return Fitted(table, settings, transform, seen, regression, notes, validation)
 
 
 def _weak_data_notes(table: Table, transform: Transform) -> Iterator[str]:
@@ -109,6 +85,6 @@ def _weak_data_notes(table: Table, transform: Transform) -> Iterator[str]:
         )
     if n_points < n_trials and n_varying:
         yield (
-            f"{counted(n_trials - n_points, 'trial')} repeated an earlier point. Repeats are "
-            "held out together, so the R² is for points that the model has not seen."
+            f"{counted(n_trials - n_points, 'trial')} repeated an earlier point. Repeats with "
+            "equal values count once, and the R² is for points that the model has not seen."
         )

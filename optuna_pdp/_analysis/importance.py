@@ -83,12 +83,13 @@ class Sobol:
         self.total = self._shares(total)
         self.first = np.minimum(self._shares(first), self.total)
 
-    def pair(self, a: int, b: int) -> float:
-        key = (min(a, b), max(a, b))
-        if key not in self._pairs:
+    def pairs(self, pairs: Iterable[Sequence[int]]) -> list[float]:
+        keys = [(min(pair), max(pair)) for pair in pairs]
+        if new := [key for key in keys if key not in self._pairs]:
             with single_blas_thread():
-                self._pairs[key] = float(self._shares(np.array(self._anova.pair(*key))))
-        return self._pairs[key]
+                shares = self._shares(self._anova.pairs(new))
+            self._pairs.update(zip(new, shares.tolist(), strict=True))
+        return [self._pairs[key] for key in keys]
 
     def ranked_columns(self) -> list[int]:
         """The varying parameters, by total index: ARD would put a straight line last."""
@@ -105,16 +106,20 @@ class Sobol:
     def pair_matrix(self, columns: Sequence[int]) -> Floats:
         """NaN on the diagonal and for pairs that never occur together."""
         shares = np.full((len(columns), len(columns)), np.nan)
-        for (i, a), (j, b) in itertools.combinations(enumerate(columns), 2):
-            if having(self._table.rows, (a, b)).any():
-                shares[i, j] = shares[j, i] = self.pair(a, b)
+        pairs = {
+            (i, j): (a, b)
+            for (i, a), (j, b) in itertools.combinations(enumerate(columns), 2)
+            if having(self._table.rows, (a, b)).any()
+        }
+        for (i, j), share in zip(pairs, self.pairs(pairs.values()), strict=True):
+            shares[i, j] = shares[j, i] = share
         return shares
 
     def indices(self) -> SobolIndices:
         space = self._table.space
         total, seen = by_name(space, self.total), space.seen
         pairs = list(itertools.combinations(sorted(list(total)[:MOST_PAIRED]), 2))
-        by_pair = largest_first(pairs, (self.pair(seen[a], seen[b]) for a, b in pairs))
+        by_pair = largest_first(pairs, self.pairs((seen[a], seen[b]) for a, b in pairs))
         return SobolIndices(by_name(space, self.first), total, _ByPair(by_pair))
 
     def _shares(self, parts: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The fence beyond which a trial counts as diverged."""
+"""The fences beyond which trials may be capped."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from optuna_pdp._arrays import Floats
 
 _MOST_DIVERGED = 0.45  # share of the trials
 _FEWEST_KEPT = 4
+_MOST_GAPS = 3
 # Distances, in spreads of the remaining values:
 _APART = 5  # a gap this wide sets the worst values apart
 _FAR = 100  # values this far beyond the better 70% are apart even without a gap
@@ -21,6 +22,12 @@ class Fence:
     low: float
     high: float
     overwhelming: bool  # the values beyond are so far off that no fit could show the rest
+    ordinary: tuple[float, float]  # the range of the values that do not lie apart
+
+    @property
+    def sparing(self) -> tuple[float, float]:
+        """Caps that leave alone the trials that are merely bad."""
+        return min(self.low, self.ordinary[0]), max(self.high, self.ordinary[1])
 
 
 def find_fence(values: Floats, direction: str | None) -> Fence:
@@ -37,12 +44,26 @@ def find_fence(values: Floats, direction: str | None) -> Fence:
     n_low, gap_low = _count_apart(-ordered[::-1][margin:]) if direction != "minimize" else (0, 0.0)
     q2, q98 = np.percentile(ordered[n_low : len(ordered) - n_high], [2, 98]).tolist()
     if q2 == q98:
-        return Fence(-np.inf, np.inf, False)
+        return Fence(-np.inf, np.inf, False, (-np.inf, np.inf))
     return Fence(
         low=-np.inf if direction == "minimize" else size * (2 * q2 - q98),
         high=np.inf if direction == "maximize" else size * (2 * q98 - q2),
         overwhelming=max(gap_high, gap_low) > _SENTINEL,
+        ordinary=tuple(np.sort(values)[[n_low, -1 - n_high]].tolist()),
     )
+
+
+def bounds_at_gaps(values: Floats, fence: Fence) -> list[tuple[float, float]]:
+    """Caps that touch only the values beyond a gap as wide as all before it, the mildest first."""
+    levels = np.unique(values)
+    with np.errstate(over="ignore"):
+        gaps = np.diff(levels)
+        tops = (gaps > levels[:-1] - max(fence.low, levels[0])) & (levels[1:] > fence.high)
+        bottoms = (gaps > min(fence.high, levels[-1]) - levels[1:]) & (levels[:-1] < fence.low)
+    low, high = fence.sparing
+    highs = np.maximum(levels[:-1][tops][:_MOST_GAPS][::-1], fence.high).tolist()
+    lows = np.minimum(levels[1:][bottoms][-_MOST_GAPS:], fence.low).tolist()
+    return [(low, top) for top in highs] + [(bottom, high) for bottom in lows]
 
 
 def _count_apart(ordered: Floats) -> tuple[int, float]:

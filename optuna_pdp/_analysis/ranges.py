@@ -41,7 +41,8 @@ class GoodRange:
 
 
 def default_tolerance(fitted: Fitted) -> float:
-    return moments(fitted.transform.restore(fitted.modelled))[1] / 10
+    """In heights: among orders of magnitude, "nearly as good" is a ratio."""
+    return moments(fitted.seen_heights)[1] / 10
 
 
 def good_ranges(
@@ -53,6 +54,7 @@ def good_ranges(
             f"Good ranges need a direction, and {table.target_name!r} has none. "
             "Give one with fit(study, target=..., direction='minimize')."
         )
+    in_heights = tolerance is None
     if tolerance is None:
         tolerance = default_tolerance(analysis.fitted)
     elif not (isinstance(tolerance, numbers.Real) and tolerance >= 0):
@@ -66,7 +68,8 @@ def good_ranges(
             curve = dependence(averager, (column,), n_grid=_GRID_SIZE)
         except AbsentError:
             continue
-        loss = table.sign * curve.result.mean
+        mean = curve.result.mean
+        loss = table.sign * (analysis.fitted.heights(mean) if in_heights else mean)
         regret = loss - loss.min()
         values = curve.result.grid[0]
         if isinstance(parameter, Numeric):
@@ -100,8 +103,7 @@ def _side_to_widen(analysis: Analysis, parameter: Numeric, curve: Dependence) ->
     fitted, r2 = analysis.fitted, analysis.validation.r2
     if r2 is None or not parameter.varies:
         return None
-    mean = fitted.transform.uncapped(curve.result.mean)
-    loss = fitted.table.sign * mean / fitted.regression.scale
+    loss = fitted.table.sign * fitted.heights(curve.result.mean) / moments(fitted.seen_heights)[1]
     regret = loss - loss.min()
     # Three standard errors of a straight line's rise through as many trials of pure noise.
     n_trials = np.isfinite(fitted.table.rows[:, curve.columns[0]]).sum()

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._analysis.settings import Settings
-from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._arrays import Floats, spans_magnitudes
 from optuna_pdp._surrogates.protocol import Flat, Problem, Surrogate
 from optuna_pdp._surrogates.threads import single_blas_thread
+from optuna_pdp._trials.observations import Observations
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +38,12 @@ def moments(values: Floats) -> tuple[float, float]:
 
 
 def regress(
-    x: Floats,
-    values: Floats,
-    n_choices: Ints,
-    settings: Settings,
-    on_step: Callable[[], object] = lambda: None,
+    seen: Observations, settings: Settings, on_step: Callable[[], object] = lambda: None
 ) -> Regression:
+    x, values, n_choices = seen.x, seen.values, seen.n_choices
     offset, scale = moments(values)
+    if settings.family.warps and spans_magnitudes(values):
+        offset = 0.0  # The logarithm needs the zero.
     y = (values - offset) / scale if scale else np.zeros(len(values))
     problem = Problem(
         x, y, n_choices, settings.backend, int(settings.n_inducing), int(settings.seed), on_step

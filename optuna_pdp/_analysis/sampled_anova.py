@@ -6,11 +6,14 @@ in A and one in B, so it is exactly zero for an inert parameter or an additive p
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
 
 from optuna_pdp._analysis.background import uniform_codes, uniform_points, with_presence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._arrays import Floats
+from optuna_pdp._surrogates.protocol import Columns
 
 _NEGLIGIBLE = 1e-5  # a share of the variance
 
@@ -24,13 +27,17 @@ class SampledAnova:
         uniform = uniform_points(size, 2 * width, fitted.settings.seed)
         a, b = uniform_codes(space, uniform[:, :width]), uniform_codes(space, uniform[:, width:])
         self._samples, self._partners = np.vstack([a, b]), np.vstack([b, a])
-        self._plain = self._predict_exchanging([])
-        parents = {clause.column for rule in space.rules.values() for clause in rule.clauses}
-        self._changes = {
-            column: self._predict_exchanging([column]) - self._plain
+        self._inputs = self._inputs_exchanging([])
+        self._parents = {clause.column for rule in space.rules.values() for clause in rule.clauses}
+        # Exchanging any other column changes only its own input.
+        self._exchanged = self._inputs_exchanging(set(range(width - 1)) - self._parents)
+        columns = [
+            column
             for column, parameter in enumerate(space.parameters)
-            if parameter.varies and (column in parents or not self._surrogate.ignores(column))
-        }
+            if parameter.varies and (column in self._parents or not self._surrogate.ignores(column))
+        ]
+        self._plain, *others = self._predict_exchanging([(), *((c,) for c in columns)])
+        self._changes = {c: other - self._plain for c, other in zip(columns, others, strict=True)}
 
     def effects(self) -> tuple[float, Floats, Floats]:
         first, total = np.zeros((2, len(self._table.space.parameters)))
@@ -39,17 +46,27 @@ class SampledAnova:
             total[column] = np.mean(change**2) / 2
         return float(self._plain.var()), first, total
 
-    def pair(self, a: int, b: int) -> float:
-        changes = [self._changes.get(column, np.zeros(1)) for column in (a, b)]
-        if min(np.mean(change**2) for change in changes) <= _NEGLIGIBLE * self._plain.var():
-            return 0.0
-        mixed = self._predict_exchanging([a, b]) - self._plain - changes[0] - changes[1]
-        return float(np.mean(mixed[0] * mixed[1]) / 4)
+    def pairs(self, pairs: Sequence[tuple[int, int]]) -> Floats:
+        changes, least = self._changes, _NEGLIGIBLE * self._plain.var()
+        active = {column for column, change in changes.items() if np.mean(change**2) > least}
+        wanted, parts = [pair for pair in pairs if active.issuperset(pair)], {}
+        for (a, b), both in zip(wanted, self._predict_exchanging(wanted), strict=True):
+            mixed = both - self._plain - changes[a] - changes[b]
+            parts[a, b] = np.mean(mixed[0] * mixed[1]) / 4
+        return np.array([parts.get(pair, 0.0) for pair in pairs])
 
-    def _predict_exchanging(self, columns: list[int]) -> Floats:
-        """Predictions for A and B, one row each. Every parameter is sampled, then blanked."""
-        codes = self._samples.copy()
-        codes[:, columns] = self._partners[:, columns]
-        space = self._table.space
-        rows = space.blanked(with_presence(self._table, codes))
-        return self._surrogate.predict(space.inputs(rows)).reshape(2, -1)
+    def _predict_exchanging(self, sets: Sequence[Columns]) -> list[Floats]:
+        """For each set of columns, predictions for A and B, one row each."""
+        surrogate = self._surrogate
+        simple = [columns for columns in sets if self._parents.isdisjoint(columns)]
+        found = surrogate.predict_mixed(self._inputs, self._exchanged, simple) if simple else ()
+        known = dict(zip(simple, found, strict=True))
+        for columns in set(sets).difference(simple):
+            known[columns] = surrogate.predict(self._inputs_exchanging(columns))
+        return [known[columns].reshape(2, -1) for columns in sets]
+
+    def _inputs_exchanging(self, columns: Collection[int]) -> Floats:
+        """Every parameter is sampled, then blanked."""
+        codes, space = self._samples.copy(), self._table.space
+        codes[:, list(columns)] = self._partners[:, list(columns)]
+        return space.inputs(space.blanked(with_presence(self._table, codes)))

@@ -10,7 +10,7 @@ from optuna_pdp._surrogates.catalog import BACKENDS, BANDS, SURROGATES, Family
 
 @dataclass(frozen=True)
 class Settings:
-    surrogate: str = "gp_fitc"
+    surrogate: str = "auto"
     backend: str = "numpy"
     n_inducing: int = 100
     outliers: str = "auto"
@@ -26,13 +26,15 @@ class Settings:
         check_flag("log_target", self.log_target)
         check_flag("show_progress_bar", self.show_progress_bar)
         check_seed(self.seed)
+        if (self.surrogate, self.backend) == ("auto", "egobox"):  # which knows no warps
+            object.__setattr__(self, "surrogate", "gp_fitc")
         for name in ("backend", "n_inducing"):
             if not self.family.has_inducing_points and getattr(self, name) != getattr(
                 Settings, name
             ):
                 raise ValueError(
                     f"{name} applies to the Gaussian processes, not to {self.surrogate!r}. "
-                    "Drop it, or use surrogate='gp_fitc'."
+                    "Drop it, or use the default surrogate."
                 )
 
     @property
@@ -47,7 +49,7 @@ class Settings:
         if band is not None and band not in offered:
             raise ValueError(
                 f"{self.surrogate!r} has no {band!r} band. Set band to "
-                f"{' or '.join(map(repr, (*offered, None)))}, or use surrogate='gp_fitc'."
+                f"{' or '.join(map(repr, (*offered, None)))}, or use the default surrogate."
             )
         return band
 
@@ -55,5 +57,5 @@ class Settings:
         if self.family.why_no_ard:
             raise ValueError(
                 f"{self.surrogate!r} has no ARD importance: {self.family.why_no_ard}. "
-                "Use surrogate='gp_fitc', or sobol_indices(), which every surrogate has."
+                "Use the default surrogate, or sobol_indices(), which every surrogate has."
             )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from optuna_pdp._arrays import Floats
+from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 
 
@@ -34,6 +35,9 @@ class Transform:
 
     def apply(self, values: Floats) -> Floats:
         return np.clip(self.uncapped(values), self.low, self.high)
+
+    def applied_to(self, seen: Observations) -> Observations:
+        return replace(seen, values=self.apply(seen.values))
 
     def restore(self, modelled: Floats) -> Floats:
         return np.exp(np.minimum(modelled, np.log(np.finfo(float).max))) if self.log else modelled

@@ -19,6 +19,7 @@ from optuna_pdp._views.records import CurvesRecord
 
 _PANEL_WIDTH = 250
 _LETTERS_PER_COLUMN = 34
+UNSUPPORTED = "Too few trials to tell"
 
 
 def curves_section(record: CurvesRecord, medium: Medium) -> Section:
@@ -55,10 +56,32 @@ def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
             outline = {"x": x + x[::-1], "y": listed(np.append(curve.upper, curve.lower[::-1]))}
             fill = {"mode": "none", "fill": "toself", "fillcolor": style.BAND, "hoverinfo": "skip"}
             band = [{"type": "scatter", "name": "95% band", **outline, **fill, "showlegend": True}]
+    text = [
+        t if sure else f"{t}<br>{UNSUPPORTED}"
+        for t, sure in zip(text, curve.supported, strict=True)
+    ]
     mean |= {"text": text, "hoverinfo": "text", "showlegend": True}
+    drawn = [mean] if curve.supported.all() else _by_support(mean, curve)
     points = list(along_curve(curve, scale))
     best = [trace for trace in points if trace["name"] == "Best trial"]
-    return [*band, *(trace for trace in points if trace not in best), mean, *best]
+    return [*band, *(trace for trace in points if trace not in best), *drawn, *best]
+
+
+def _by_support(mean: Json, curve: Curve) -> list[Json]:
+    """The whole curve faintly, which the legend explains, and the supported part over it."""
+    is_choice = isinstance(curve.axis, ChoiceAxis)
+    faint: Json = {"line": {"color": style.CURVE, "width": 1.5, "dash": "dot"}, "mode": "lines"}
+    if is_choice:
+        marker = {**mean["marker"], "symbol": "circle-open", "line": {"width": 1.5}}
+        faint = {"marker": marker, "mode": "markers"}
+    sure: Json = {key: mean[key] for key in ("type", "x", "mode", "line", "marker") if key in mean}
+    sure |= {"y": listed(np.where(curve.supported, curve.mean, np.nan)), "hoverinfo": "skip"}
+    key = {"type": "scatter", "name": UNSUPPORTED, "x": [None], "y": [None], "showlegend": True}
+    return [
+        mean | faint | {"showlegend": False},
+        sure | {"name": "Supported part", "legendgroup": mean["name"]},
+        key | faint,
+    ]
 
 
 def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._arrays import Floats, Ints
-from optuna_pdp._surrogates.protocol import Columns
+from optuna_pdp._surrogates.protocol import Average, Columns, Surrogate
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,3 +59,32 @@ class Features:
             else:
                 coefficients[:, column] = part
         return Additive(intercept - self._means @ weights, coefficients, tables)
+
+
+class Line(Surrogate):
+    """An additive function as a surrogate."""
+
+    def __init__(self, function: Additive) -> None:
+        self.function = function
+
+    def predict(self, x: Floats) -> Floats:
+        return self.function(x)[:, 0]
+
+    def over(self, rows: Floats) -> Average:
+        return LineAverage(self, rows)
+
+
+class LineAverage(Average):
+    def __init__(self, line: Line, rows: Floats) -> None:
+        super().__init__(line, rows)
+        self._line = line.function
+        self._predictions = line.function(rows)
+
+    def individual(self, columns: Columns, points: Floats) -> Floats:
+        return self._other_terms(columns) + self._line.terms(columns, points).T
+
+    def mean(self, columns: Columns, points: Floats) -> Floats:
+        return self._other_terms(columns).mean() + self._line.terms(columns, points)[:, 0]
+
+    def _other_terms(self, columns: Columns) -> Floats:
+        return self._predictions - self._line.terms(columns, self.rows[:, list(columns)])

@@ -1,4 +1,4 @@
-"""The five surrogates and what each offers. A model's module is imported when it is first used."""
+"""The surrogates and what each offers. A model's module is imported when it is first used."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ class Family:
     bands: tuple[str, ...] = ()  # the first is what "auto" means
     why_no_ard: str | None = None
     has_inducing_points: bool = False  # and so reads `n_inducing` and `backend`
+    warps: bool = False  # fits a warp of the target, and so copes with very bad trials
 
     def fit(self, problem: Problem) -> Surrogate:
         module, function = self.fitter.split(":")
@@ -28,6 +29,13 @@ class Family:
 
 
 SURROGATES = {
+    "auto": Family(
+        "GP ensemble",
+        "ensemble.fit:fit_auto",
+        bands=("posterior", *BANDS[:-1]),
+        has_inducing_points=True,
+        warps=True,
+    ),
     "ridge": Family("Ridge", "ridge:Ridge", (50, 20), why_no_ard="it has no length scales"),
     "random_forest": Family(
         "Random forest", "forest:Forest", (30, 30), why_no_ard="it has no length scales"

@@ -4,14 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints
-
-
-def point_ids(x: Floats) -> Ints:
-    """Number the distinct rows in the order of their first appearance."""
-    ids: dict[bytes, int] = {}
-    rounded = np.ascontiguousarray(np.round(x, 9) + 0.0)  # adding zero turns -0.0 into 0.0
-    return np.array([ids.setdefault(row.tobytes(), len(ids)) for row in rounded], dtype=np.intp)
+from optuna_pdp._arrays import Floats, Ints, point_ids
 
 
 def assign_folds(x: Floats, n_folds: int, seed: int) -> Ints:

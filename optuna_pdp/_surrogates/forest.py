@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestRegressor
 
-from optuna_pdp._arrays import Bools, Floats, Ints, blocks
+from optuna_pdp._arrays import Bools, Floats, Ints, blocks, group_means
 from optuna_pdp._surrogates.protocol import Average, Columns, Problem, Surrogate
 
 MAX_ROWS_PER_TREE = 1000
@@ -138,6 +138,5 @@ def _count_bits(sets: NDArray[np.uint64]) -> Ints:
 
 
 def _ranks_by_mean(codes: Floats, y: Floats, n_choices: int) -> Ints:
-    counts = np.bincount(codes.astype(int), minlength=n_choices)
-    means = np.bincount(codes.astype(int), y, minlength=n_choices) / np.maximum(counts, 1)
+    means = group_means(codes.astype(int), y, n_choices)
     return np.argsort(np.argsort(np.round(means, 9), kind="stable"))

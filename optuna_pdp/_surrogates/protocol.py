@@ -1,7 +1,8 @@
 """What a surrogate must do, and the brute-force averages that follow from it.
 
 Inputs `x` are (n, D): numbers scaled to [0, 1], and for a categorical its code 0, 1, 2, ...
-Targets are standardised. `columns` names the S inputs that are set, and `points` (G, S) holds
+Targets are standardised, except that one which spans orders of magnitude keeps its zero for a
+surrogate that warps it. `columns` names the S inputs that are set, and `points` (G, S) holds
 the values that they are set to.
 """
 
@@ -10,7 +11,7 @@ from __future__ import annotations
 import abc
 import enum
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -18,6 +19,9 @@ import numpy as np
 from optuna_pdp._arrays import Bools, Floats, Ints, blocks
 
 Columns = tuple[int, ...]
+Band = tuple[Floats, Floats]  # the lower and the upper edge
+
+Z_95 = 1.96
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +51,31 @@ class Ability(enum.Flag):
 
 
 class Anova(Protocol):
-    """A function's variance by source."""
+    """A function's variance by source, in any one unit."""
 
     def effects(self) -> tuple[float, Floats, Floats]:
         """The whole variance, and each column's first-order and total part of it."""
 
-    def pair(self, a: int, b: int) -> float:
-        """The part that only the two columns together explain."""
+    def pairs(self, pairs: Sequence[tuple[int, int]]) -> Floats:
+        """The parts that only two columns together explain."""
+
+
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    """Which variance a band shows."""
+
+    kind: str  # one of the catalog's bands
+    centroids: Floats | None = None  # for "centroid": the inputs at each point
+    sample: Ints | None = None  # for "monte_carlo": which rows
+
+    def at(self, part: slice) -> Doubt:
+        """For some of the points."""
+        return self if self.centroids is None else replace(self, centroids=self.centroids[part])
 
 
 class Surrogate(abc.ABC):
     offers = Ability.NONE
+    is_logarithmic = False  # its effects multiply, and its values keep one sign
 
     @abc.abstractmethod
     def predict(self, x: Floats) -> Floats:
@@ -74,6 +92,11 @@ class Surrogate(abc.ABC):
     def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
         """Exact, for independent columns with these nodes and weights."""
         raise NotImplementedError
+
+    def predict_mixed(self, a: Floats, b: Floats, taken: Sequence[Columns]) -> Floats:
+        """For each set of columns, the mean at `a` with those columns from `b`; (sets, n)."""
+        masks = (np.isin(np.arange(a.shape[1]), columns) for columns in taken)
+        return np.array([self.predict(np.where(mask, b, a)) for mask in masks])
 
     def over(self, rows: Floats) -> Average:
         """Averages over these background rows. Override it with something quicker."""
@@ -108,6 +131,19 @@ class Average:
     def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
         """Var[(1/n) Σ_i f(v, x_C,i)], shape (G,), where the model has covariances."""
         raise NotImplementedError
+
+    def variance(self, doubt: Doubt, columns: Columns, points: Floats) -> Floats:
+        if doubt.centroids is not None:
+            return self._surrogate.variance(doubt.centroids)
+        if doubt.sample is not None:
+            return self._surrogate.over(self.rows[doubt.sample]).mean_variance(columns, points)
+        compute = self.variance_of_mean if doubt.kind == "posterior" else self.mean_variance
+        return compute(columns, points)
+
+    def band(self, doubt: Doubt, columns: Columns, points: Floats, mean: Floats) -> Band:
+        """95%, around the result of `mean`."""
+        half_width = Z_95 * np.sqrt(self.variance(doubt, columns, points))
+        return mean - half_width, mean + half_width
 
     def _evaluate(
         self, function: Callable[[Floats], Floats], columns: Columns, points: Floats

@@ -10,6 +10,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._trials.notes import left_out_notes, space_notes
+from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.target import Target
@@ -74,6 +75,10 @@ class Table:
     @property
     def feasible(self) -> Bools:
         return self.trials.feasible[self.indices]
+
+    def observations(self) -> Observations:
+        x, owners = self.space.inputs(self.rows), np.arange(len(self.rows))
+        return Observations(x, self.space.n_choices, self.values, owners, len(x)).without_echoes()
 
     def best_first(self) -> Ints:
         """The feasible rows from best to worst. Empty without a direction."""

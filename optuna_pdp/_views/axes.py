@@ -57,9 +57,9 @@ def target_axis(
     fitted: Fitted, means: Sequence[Floats], others: Sequence[Floats] = ()
 ) -> TargetAxis:
     """A range that the curves set. Bands and trials widen it, but cannot squash the curves."""
-    table, log = fitted.table, fitted.transform.log
-    axis = TargetAxis(table.target_name, table.direction, log, log, (0, 0), (0, 0), 0)
-    curves, modelled = axis.heights(_finite(means)), fitted.modelled
+    table, log, geometric = fitted.table, fitted.is_logarithmic, fitted.transform.log
+    axis = TargetAxis(table.target_name, table.direction, log, geometric, (0, 0), (0, 0), 0)
+    curves, modelled = axis.heights(_finite(means)), fitted.seen_heights
     low, high = float(curves.min()), float(curves.max())
     least = moments(modelled)[1] / 2 or abs(low) / 10 or 1.0
     reach = max(high - low, least, np.ptp(np.percentile(modelled, [25, 75])))

@@ -18,12 +18,12 @@ BAND_MEANINGS = {
 
 
 def caption(analysis: Analysis, *remarks: str) -> Caption:
-    settings, validation = analysis.settings, analysis.validation
+    settings, verdict = analysis.settings, analysis.verdict
     backend = " (egobox)" if settings.backend == "egobox" else ""
     trials = counted(len(analysis.table.rows), "trial")
     scale = "; fitted to the logarithm" if analysis.fitted.transform.log else ""
-    verdict = f"{settings.family.label}{backend} on {trials}; {validation.describe()}{scale}."
-    return Caption(verdict, validation.trusted, tuple(filter(None, remarks)), analysis.fitted.notes)
+    text = f"{settings.family.label}{backend} on {trials}; {verdict.describe()}{scale}."
+    return Caption(text, verdict.trusted, tuple(filter(None, remarks)), analysis.notes)
 
 
 def nothing_to_draw(analysis: Analysis, *remarks: str) -> Record:

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.verdict import span_of, supported
+from optuna_pdp._arrays import Bools
 from optuna_pdp._trials.table import Table
 from optuna_pdp._views.axes import axis_of_curves, parameter_axis
 from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
@@ -46,13 +51,20 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
         remarks.append(f"Thin lines are the curves of single rows, a sample of up to {n_ice}.")
 
     trials = DrawnTrials(analysis.fitted, options.most_points // len(found))
-    curves = tuple(curve_of(table, one, trials) for one in found)
+    curves = curves_of(analysis.fitted, found, trials)
     scale = axis_of_curves(analysis.fitted, curves)
     words = caption(analysis, *remarks, trials.remark(scale))
     return CurvesRecord(table.target_name, words, scale, curves)
 
 
-def curve_of(table: Table, found: Dependence, trials: DrawnTrials) -> Curve:
+def curves_of(
+    fitted: Fitted, found: Sequence[Dependence], trials: DrawnTrials
+) -> tuple[Curve, ...]:
+    span = span_of(fitted, found)
+    return tuple(_curve(fitted.table, one, supported(fitted, one, span), trials) for one in found)
+
+
+def _curve(table: Table, found: Dependence, is_supported: Bools, trials: DrawnTrials) -> Curve:
     result, rows, ice = found.result, found.ice_table_rows, None
     if result.ice is not None:
         owners = (None, None) if rows is None else (table.trial_numbers[rows], table.values[rows])
@@ -63,6 +75,7 @@ def curve_of(table: Table, found: Dependence, trials: DrawnTrials) -> Curve:
         mean=result.mean,
         lower=result.lower,
         upper=result.upper,
+        supported=is_supported,
         ice=ice,
         marks=trials.marks(found.columns),
     )

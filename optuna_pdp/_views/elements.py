@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._words import number_label
 
 
@@ -126,6 +126,7 @@ class Curve:
     mean: Floats
     lower: Floats | None
     upper: Floats | None
+    supported: Bools  # by trials nearby, and a narrow band
     ice: IceCurves | None
     marks: tuple[TrialMarks, ...]
 

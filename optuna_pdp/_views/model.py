@@ -29,13 +29,15 @@ def model_record(analysis: Analysis, options: Options) -> ModelRecord:
 
 
 def quality_record(analysis: Analysis, options: Options) -> Record:
-    table, fitted, held_out = analysis.table, analysis.fitted, analysis.validation.held_out
-    if held_out is None:
+    table, fitted = analysis.table, analysis.fitted
+    held_out, owners = analysis.validation.held_out, analysis.validation.rows
+    if held_out is None or owners is None:
         return nothing_to_draw(analysis, "No trial could be held out.")
     rows = sample_indices(len(held_out), _MOST_POINTS, analysis.settings.seed)
-    observed, predicted = (fitted.transform.restore(v[rows]) for v in (fitted.modelled, held_out))
+    modelled, owners = fitted.transform.apply(table.values[owners[rows]]), owners[rows]
+    observed, predicted = map(fitted.transform.restore, (modelled, held_out[rows]))
     remarks = ["Each trial is predicted by a model that never saw it. The line marks no error."]
     if len(rows) < len(held_out):
         remarks.append(f"Points are a sample of {len(rows):,} of the {len(held_out):,} trials.")
     words = caption(analysis, *remarks)
-    return QualityRecord(table.target_name, words, table.trial_numbers[rows], observed, predicted)
+    return QualityRecord(table.target_name, words, table.trial_numbers[owners], observed, predicted)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.ranges import default_tolerance, good_ranges
 from optuna_pdp._views.caption import caption
@@ -12,7 +14,7 @@ _ADVICE = {None: "", "low": "Try lower values", "high": "Try higher values"}
 
 
 def ranges_record(analysis: Analysis, options: Options) -> TableRecord:
-    table, validation = analysis.table, analysis.validation
+    table, verdict = analysis.table, analysis.verdict
     if table.direction is None:
         reason = "This target has no direction, so no value of it is good or bad."
         return TableRecord(table.target_name, caption(analysis), reason, "", ())
@@ -28,12 +30,14 @@ def ranges_record(analysis: Analysis, options: Options) -> TableRecord:
         condition = table.space.condition(column)
         name = f"{parameter.name} (if {condition})" if condition else parameter.name
         rows.append((name, best, stretch, _ADVICE[good.widen]))
+    tolerance = default_tolerance(analysis.fitted)
+    reach = f"{np.expm1(tolerance):.0%}" if analysis.fitted.is_logarithmic else f"{tolerance:.3g}"
     explanation = (
-        f"Where each curve is within {default_tolerance(analysis.fitted):.3g} of its optimum, one "
+        f"Where each curve is within {reach} of its optimum, one "
         f"parameter at a time; {analysis.averager(options.average_over).background.description}."
     )
     if table.trials.constraints:
         explanation += " Constraints are not considered, so these values may be infeasible."
-    doubt = f"These ranges may mean nothing ({validation.describe()})."
-    warning = "" if validation.trusted else doubt
+    doubt = f"These ranges may mean nothing ({verdict.describe()})."
+    warning = "" if verdict.trusted else doubt
     return TableRecord(table.target_name, caption(analysis), explanation, warning, tuple(rows))

@@ -11,7 +11,7 @@ from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.feasibility import violated_constraints
 from optuna_pdp._views.axes import axis_of_curves, parameter_axis, target_axis
 from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
-from optuna_pdp._views.curves import curve_of
+from optuna_pdp._views.curves import curves_of
 from optuna_pdp._views.elements import Surface, Violation
 from optuna_pdp._views.marks import DrawnTrials
 from optuna_pdp._views.options import Options
@@ -52,7 +52,9 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
         return nothing_to_draw(analysis, "No curve to draw.")
 
     trials = DrawnTrials(analysis.fitted, options.most_points // len(cells))
-    curves = {x: curve_of(table, cell, trials) for (x, y), cell in cells.items() if x == y}
+    diagonal = {x: cell for (x, y), cell in cells.items() if x == y}
+    drawn = curves_of(analysis.fitted, list(diagonal.values()), trials)
+    curves = dict(zip(diagonal, drawn, strict=True))
     surfaces = {
         (x, y): _surface_of(analysis, cell, _violations(analysis, averager, cell, options), trials)
         for (x, y), cell in cells.items()
@@ -97,7 +99,7 @@ def _violations(
     analysis: Analysis, averager: Averager, found: Dependence, options: Options
 ) -> tuple[Violation, ...]:
     violated = violated_constraints(analysis, averager.background, found.columns, options.n_grid)
-    return tuple(Violation(c.name, c.mean, c.validation.r2, c.validation.trusted) for c in violated)
+    return tuple(Violation(c.name, c.mean, c.verdict.r2, c.verdict.trusted) for c in violated)
 
 
 def _surface_of(

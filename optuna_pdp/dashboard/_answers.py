@@ -19,7 +19,10 @@ def describe_study(reading: StudyReading) -> Json:
         "revision": reading.revision,
         "finished": reading.n_finished,
         "targets": [[key, t.name] for key, t in offered_targets(reading.snapshot).items()],
-        "surrogates": {key: {"label": f.label, "bands": f.bands} for key, f in SURROGATES.items()},
+        "surrogates": {
+            key: {"label": f.label, "bands": f.bands, "ard": not f.why_no_ard}
+            for key, f in SURROGATES.items()
+        },
         "bands": BAND_MEANINGS,
         "views": {
             name: [key for option in view.follows for key in KEYS_OF_OPTION[option]]

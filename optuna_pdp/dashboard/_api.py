@@ -74,7 +74,7 @@ class Api:
             job.stage = "Cross-validating"
             _ = analysis.validation
             job.stage = "Ranking the parameters"
-            _ = analysis.sobol
+            _ = analysis.sobol, analysis.verdict, analysis.notes
             return analysis
 
         def build(job: Job[Record]) -> Record:

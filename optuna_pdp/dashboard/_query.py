@@ -50,7 +50,7 @@ class Query:
             if len(given) > 1 and key != "param":
                 raise ValueError(f"{key} is given twice. Give it once.")
         one = {key: given[0] for key, given in values.items()}
-        settings = Settings(one.get("surrogate", "gp_fitc"))
+        settings = Settings(one.get("surrogate", "auto"))
         band = one.get("band", "auto")
         check_option("ice", one.get("ice", "0"), ("0", "1"))
         check_option("kind", one.get("kind", "surface"), SURFACE_KINDS)

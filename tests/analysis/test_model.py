@@ -58,7 +58,7 @@ def test_a_confounded_choice_gets_its_own_effect_and_not_its_raw_mean():
     assert cheap - dear == pytest.approx(1, abs=0.05)
 
 
-@pytest.mark.parametrize("surrogate", ["ridge", "gp_fitc"])
+@pytest.mark.parametrize("surrogate", ["ridge", "gp_fitc", "auto"])
 def test_r2_refits_everything_in_each_of_five_folds(surrogate):
     study = studies.of_function(lambda a, b: np.sin(5 * a) + b, "ab", 60, noise=0.3)
     model = optuna_pdp.fit(study, surrogate=surrogate)
@@ -85,7 +85,7 @@ def test_log_target_gives_a_geometric_mean():
     model = optuna_pdp.fit(study, log_target=True)
     found, mean_b = model.partial_dependence("a"), np.mean([t.params["b"] for t in study.trials])
     np.testing.assert_allclose(found.mean, np.exp(4 * np.array(found.grid[0]) + 2 * mean_b), 0.01)
-    np.testing.assert_allclose(found.upper / found.mean, found.mean / found.lower)
+    np.testing.assert_allclose(found.upper / found.mean, found.mean / found.lower, 1e-5)
     axis = optuna_pdp.plot_pdp(model).layout.yaxis
     assert axis.type == "log"
     assert "geometric mean" in axis.title.text
@@ -129,7 +129,7 @@ def test_progress_is_shown_only_on_request(mixed_study, capsys):
     assert capsys.readouterr().err == ""
     assert optuna_pdp.fit(mixed_study, show_progress_bar=True).cv_r2 > 0.9
     shown = capsys.readouterr().err
-    assert "Fitting GP-FITC" in shown
+    assert "Fitting GP ensemble" in shown
     assert "5/5" in shown
 
 

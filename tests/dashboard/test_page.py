@@ -149,7 +149,7 @@ def test_the_keyboard_reaches_the_controls_and_a_cell_opens_its_surface(page, se
     page.keyboard.press("Tab")
     page.keyboard.press("ArrowDown")
     ours.settle()
-    expect(ours("#fit")).to_contain_text("GP-VFE")
+    expect(ours("#fit")).to_contain_text("Ridge")
     expect(ours("#surrogate")).to_be_focused()
 
     cells = ours("#interactions .nsewdrag")

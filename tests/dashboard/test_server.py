@@ -85,7 +85,7 @@ def test_equal_requests_share_a_fit_and_other_views_reuse_it(sqlite_url, serve, 
     with ThreadPoolExecutor(len(queries)) as pool:
         answers = list(pool.map(lambda query: ask(server, f"{number}/curves?{query}"), queries))
     assert [status for status, _ in answers] == [200] * len(queries)
-    assert fits.started == ["gp_fitc"]
+    assert fits.started == ["auto"]
 
 
 def test_fits_are_limited_and_the_dashboard_answers_meanwhile(sqlite_url, serve, fits):
@@ -221,8 +221,8 @@ def test_a_contour_follows_the_model_that_the_page_shows(sqlite_url, serve):
 
 
 def test_a_request_never_waits_for_the_interactions(sqlite_url, serve, monkeypatch):
-    gate, original = threading.Event(), SampledAnova.pair
-    monkeypatch.setattr(SampledAnova, "pair", lambda *args: gate.wait(20) and original(*args))
+    gate, original = threading.Event(), SampledAnova.pairs
+    monkeypatch.setattr(SampledAnova, "pairs", lambda *args: gate.wait(20) and original(*args))
     number, server = store(studies.run(studies.mixed, 30), sqlite_url), serve(sqlite_url)
     ask(server, f"{number}/model")
     status, _, body = fetch(f"{server}/pdp/api/studies/{number}/interactions")

@@ -48,7 +48,9 @@ def test_a_categorical_has_error_bars_and_counts(model, mixed_study):
 def test_every_figure_says_how_well_it_fits_and_what_it_left_out(plot, mixed_study):
     model = optuna_pdp.fit(mixed_study, trial_filter=lambda trial: trial.number >= 70)
     text = caption(plot(model))
-    assert f"GP-FITC on 60 trials; cross-validated R² {int(model.cv_r2 * 100) / 100:.2f}" in text
+    assert (
+        f"GP ensemble on 60 trials; cross-validated R² {int(model.cv_r2 * 100) / 100:.2f}" in text
+    )
     assert "70 rejected by trial_filter" in text
 
 

@@ -5,10 +5,11 @@ import sys
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from sklearn.gaussian_process.kernels import Matern
 
 from benchmarks.functions import FUNCTIONS
 from optuna_pdp._surrogates.gp import kernel as kernel_module
-from optuna_pdp._surrogates.gp import search
+from optuna_pdp._surrogates.gp import priors
 from optuna_pdp._surrogates.gp.fit import fit_fitc
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.objective import ExactObjective, SparseObjective
@@ -32,29 +33,31 @@ def textbook_covariance(kernel, a, b):
     return kernel.signal * np.prod((1 + u + u**2 / 3) * np.exp(-u), axis=2)
 
 
-def objective_of(method, x, y):
+def objective_of(method, x, y, rough=False):
     if method == "exact":
-        return ExactObjective(x, y, CATEGORICAL, 4.0)
-    return SparseObjective(x, y, CATEGORICAL, np.arange(0, len(y), 4), method)
+        return ExactObjective(x, y, CATEGORICAL, 4.0).variant(y, rough)
+    return SparseObjective(x, y, CATEGORICAL, np.arange(0, len(y), 4), method, rough)
 
 
 @pytest.mark.parametrize("method", ["exact", "fitc", "vfe"])
 @pytest.mark.parametrize("cramped", [False, True])
-def test_gradients_agree_with_finite_differences(method, cramped, monkeypatch):
+@pytest.mark.parametrize("rough", [False, True])
+def test_gradients_agree_with_finite_differences(method, cramped, rough, monkeypatch):
     if cramped:
         monkeypatch.setattr(kernel_module, "_PAIRS_PER_BLOCK", 100)
         monkeypatch.setattr(kernel_module, "_MOST_STORED_DISTANCES", 1000)
-    objective = objective_of(method, *data(60))
+    objective = objective_of(method, *data(60), rough)
     steps = 1e-5 * np.eye(len(POINT))
     slopes = [(objective(POINT + h).value - objective(POINT - h).value) / 2e-5 for h in steps]
     np.testing.assert_allclose(objective(POINT).gradient, slopes, rtol=1e-5, atol=1e-6)
 
 
-def test_the_priors_gradient_agrees_with_finite_differences():
+@pytest.mark.parametrize("rough", [False, True])
+def test_the_priors_gradient_agrees_with_finite_differences(rough):
     objective = objective_of("exact", *data(30))
 
     def with_priors(point):
-        return search._add_priors(objective(point), point, 30)
+        return priors.add_priors(objective(point), point, 30, rough)
 
     steps = 1e-5 * np.eye(len(POINT))
     slopes = [(with_priors(POINT + h).value - with_priors(POINT - h).value) / 2e-5 for h in steps]
@@ -63,14 +66,21 @@ def test_the_priors_gradient_agrees_with_finite_differences():
 
 def test_newton_steps_reach_the_optimum_that_scipy_finds():
     x, y = data(90)
-    objective = ExactObjective(x, y, CATEGORICAL, search._MEAN_VARIANCE)
+    objective = ExactObjective(x, y, CATEGORICAL, priors.MEAN_VARIANCE)
 
     def value(point):
-        return search._add_priors(objective(point), point, len(y)).value
+        return priors.add_priors(objective(point), point, len(y)).value
 
     kernel = fit_fitc(Problem(x, y, np.array([0, 0, 3]))).kernel
     ours = value(np.log([*kernel.rates, kernel.signal, kernel.noise]))
     assert ours < minimize(value, POINT, method="L-BFGS-B", bounds=[(-7, 5)] * 5).fun + 0.2
+
+
+def test_the_rough_kernel_is_scikit_learns_matern():
+    x, rates = data(20)[0][:, :2], np.array([2.0, 0.5])
+    kernel = Kernel(rates, np.zeros(2, dtype=bool), 1.0, 0.1, rough=True)
+    factors = [Matern(1 / rate, nu=1.5)(x[:, [column]]) for column, rate in enumerate(rates)]
+    np.testing.assert_allclose(kernel.correlation(x, x), np.prod(factors, axis=0))
 
 
 @pytest.mark.parametrize("n_rows", [12, 100])

@@ -5,11 +5,12 @@ import json
 
 import numpy as np
 import optuna
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 import optuna_pdp
+from optuna_pdp._arrays import spans_magnitudes
 
 CHOICES = st.one_of(st.none(), st.integers(2, 99), st.text(max_size=6))
 DISTRIBUTIONS = st.one_of(
@@ -20,7 +21,7 @@ DISTRIBUTIONS = st.one_of(
     st.builds(CategoricalDistribution, st.lists(CHOICES, min_size=1, max_size=5, unique=True)),
 )
 SPACES = st.dictionaries(st.text(max_size=8), DISTRIBUTIONS, min_size=1, max_size=4)
-SURROGATES = st.sampled_from(["ridge", "random_forest", "gp_fitc", "gp_vfe"])
+SURROGATES = st.sampled_from(["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe"])
 
 
 def study_over(space, n_trials, conditional):
@@ -70,7 +71,10 @@ def test_plots_repeat_themselves_and_leave_the_study_alone(space, n_trials, cond
 @given(SPACES, st.sampled_from([15, 40, 120]), st.booleans(), SURROGATES)
 def test_units_and_the_order_of_choices_do_not_matter(space, n_trials, conditional, surrogate):
     study = study_over(space, n_trials, conditional)
-    first, second = (optuna_pdp.fit(s, surrogate=surrogate) for s in (study, in_other_units(study)))
+    both = (study, in_other_units(study))
+    # The logarithm, which the default may take, does depend on where zero is.
+    assume(not any(spans_magnitudes(np.array([t.value for t in s.trials])) for s in both))
+    first, second = (optuna_pdp.fit(s, surrogate=surrogate) for s in both)
     for name in first.params:
         a, b = first.partial_dependence(name), second.partial_dependence(name)
         is_choice = name == "the switch" or isinstance(space.get(name), CategoricalDistribution)

@@ -162,7 +162,7 @@ def test_too_few_trials_give_no_confident_picture(n_trials, n_params, surrogate)
     names = [f"x{index}" for index in range(n_params)]
     study = studies.of_function(lambda *x: sum(x), names, n_trials)
     model = optuna_pdp.fit(study, surrogate=surrogate)
-    for plot in PLOTS if surrogate == "gp_fitc" else [optuna_pdp.plot_pdp, optuna_pdp.plot_pdp_2d]:
+    for plot in PLOTS if surrogate == "auto" else [optuna_pdp.plot_pdp, optuna_pdp.plot_pdp_2d]:
         assert "do not trust" in studies.caption(plot(model)).lower()
 
 

@@ -5,7 +5,8 @@ rates      1/ℓ_d, one for each column; 0 switches a column off
 mean       μ, the constant level
 signal     s², the prior variance
 noise      η², the variance of an observation about the function
-c(a, b)    the correlation Π_d (1 + u_d + u_d²/3) exp(-u_d), u_d = √5 |a_d - b_d| / ℓ_d
+c(a, b)    the correlation Π_d (1 + u_d + u_d²/3) exp(-u_d), u_d = √5 |a_d - b_d| / ℓ_d;
+           a *rough* kernel has Π_d (1 + u_d) exp(-u_d), with √3 in place of √5
 L          the Cholesky factor of c(Z, Z), for inducing points Z
 V          s L⁻¹ c(Z, X), shape (M, N); VᵀV is the Nyström approximation Q of the kernel matrix
 Λ          the diagonal η² + s² - Q_ii for FITC, η² for VFE

@@ -47,7 +47,10 @@ class ExactAnova:
             total[column] = weights @ (covariance * others) @ weights
         return float(weights @ excess @ weights), first, total
 
-    def pair(self, a: int, b: int) -> float:
+    def pairs(self, pairs: Sequence[tuple[int, int]]) -> Floats:
+        return np.array([self._pair(a, b) for a, b in pairs])
+
+    def _pair(self, a: int, b: int) -> float:
         if a not in self._deviations or b not in self._deviations:
             return 0.0
         return float(np.sum(((self._deviations[a] * self._weights) @ self._deviations[b].T) ** 2))

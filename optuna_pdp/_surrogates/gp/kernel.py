@@ -1,4 +1,4 @@
-"""The product Matérn 5/2 kernel, and its gradient over a fixed list of pairs."""
+"""The product Matérn kernel, and its gradient over a fixed list of pairs."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints, blocks
 
-_SQRT5 = math.sqrt(5)
+_SQRT3, _SQRT5 = math.sqrt(3), math.sqrt(5)
 _FOLD_EVERY = 16  # columns; a longer product of the polynomials could overflow
 _LARGEST_EXPONENT = 600.0  # beyond it lie subnormal numbers, which are slow
 _FARTHEST = 1e3  # in scaled ranges; keeps a wild extrapolation from overflowing
@@ -26,6 +26,7 @@ class Kernel:
     noise: float
     mean: float = 0.0  # the level to which predictions return far from all rows
     spans: Ints | int = 1  # each column's width, where codes are taken as numbers
+    rough: bool = False  # Matérn 3/2 in place of 5/2
 
     @property
     def relevance(self) -> Floats:
@@ -47,13 +48,13 @@ class Kernel:
                 _distance(a_by_column[d, part, None], b_by_column[d], categorical[d])
                 for d in range(len(used))
             )
-            result[part] = _product(distances, self.rates[used], result[part].shape)
+            result[part] = _product(distances, self.rates[used], result[part].shape, self.rough)
         return result
 
     def factor(self, column: int, a: Floats, b: Floats) -> Floats:
         """One column's factor of the correlation, between its values `a` and `b`."""
         distance = _distance(a[:, None], b, self.categorical[column])
-        return _product([distance], self.rates[[column]], distance.shape)
+        return _product([distance], self.rates[[column]], distance.shape, self.rough)
 
     def partial(self, columns: Iterable[int], points: Floats, b: Floats) -> Floats:
         """c through `columns`, for `points` that hold only those columns."""
@@ -71,37 +72,42 @@ class Pairs:
         n_stored = min(x.shape[1], _MOST_STORED_DISTANCES // len(left))
         self._stored = [self._measure(column, slice(None)) for column in range(n_stored)]
 
-    def correlation(self, rates: Floats) -> Floats:
+    def correlation(self, rates: Floats, rough: bool) -> Floats:
         result = np.empty(len(self._left))
         for part in self._parts:
             distances = (self._distances(column, part) for column in range(len(rates)))
-            result[part] = _product(distances, rates, result[part].shape)
+            result[part] = _product(distances, rates, result[part].shape, rough)
         return result
 
     def derivatives(
-        self, rates: Floats, weights: Floats, part: slice = slice(None)
+        self, rates: Floats, weights: Floats, rough: bool, part: slice = slice(None)
     ) -> Iterator[Floats]:
-        """For each column, weight · ∂ log c / ∂ log rate, which is -u² (1 + u) / (3 + 3u + u²).
+        """For each column, weight · ∂ log c / ∂ log rate, which is -u² (1 + u) / (3 + 3u + u²),
+        or if rough -u² / (1 + u).
 
         Each array is overwritten by the next.
         """
         negated = -weights[part]
         u, work = np.empty((2, len(negated)))
         for column, rate in enumerate(rates.tolist()):
-            np.multiply(self._distances(column, part), _SQRT5 * rate, out=u)
-            np.add(u, 1.5, out=work)
-            work *= work
-            work += 0.75
+            np.multiply(self._distances(column, part), (_SQRT3 if rough else _SQRT5) * rate, out=u)
+            np.add(u, 1.0 if rough else 1.5, out=work)
+            if not rough:
+                work *= work
+                work += 0.75
             np.divide(negated, work, out=work)
             work *= u
             work *= u
-            u += 1.0
-            work *= u
+            if not rough:
+                u += 1.0
+                work *= u
             yield work
 
-    def gradient(self, rates: Floats, weights: Floats) -> Floats:
+    def gradient(self, rates: Floats, weights: Floats, rough: bool) -> Floats:
         """The sums of `derivatives` over all pairs."""
-        sums = [[d.sum() for d in self.derivatives(rates, weights, part)] for part in self._parts]
+        sums = [
+            [d.sum() for d in self.derivatives(rates, weights, rough, part)] for part in self._parts
+        ]
         return np.sum(sums, axis=0)
 
     def _distances(self, column: int, part: slice) -> Floats:
@@ -125,19 +131,24 @@ def _distance(a: Floats, b: Floats, categorical: bool) -> Floats:
     return np.abs(difference, out=difference)
 
 
-def _product(distances: Iterable[Floats], rates: Floats, shape: tuple[int, ...]) -> Floats:
-    """Π_d (1 + u + u²/3) exp(-u), with one exp for many columns and no temporary arrays."""
+def _product(
+    distances: Iterable[Floats], rates: Floats, shape: tuple[int, ...], rough: bool
+) -> Floats:
+    """Π_d (1 + u + u²/3) exp(-u), or if rough Π_d (1 + u) exp(-u), with one exp for many columns
+    and no temporary arrays."""
     product, exponent, work = np.ones(shape), np.zeros(shape), np.empty(shape)
     for d, (distance, rate) in enumerate(zip(distances, rates.tolist(), strict=True), start=1):
-        # With t = u/√3 the polynomial is (t + √3/2)² + 1/4.
-        np.multiply(distance, rate * math.sqrt(5 / 3), out=work)
+        np.multiply(distance, rate * (_SQRT3 if rough else math.sqrt(5 / 3)), out=work)
         exponent += work
-        work += math.sqrt(3) / 2
-        work *= work
-        work += 0.25
+        if rough:
+            work += 1.0
+        else:  # With t = u/√3 the polynomial is (t + √3/2)² + 1/4.
+            work += _SQRT3 / 2
+            work *= work
+            work += 0.25
         product *= work
         if d % _FOLD_EVERY == 0 or d == len(rates):
-            exponent *= -math.sqrt(3)
+            exponent *= -1.0 if rough else -_SQRT3
             np.maximum(exponent, -_LARGEST_EXPONENT, out=exponent)
             product *= np.exp(exponent, out=exponent)
             np.maximum(product, 1e-100, out=product)

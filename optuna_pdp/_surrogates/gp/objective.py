@@ -5,6 +5,7 @@ Each takes the logarithms of (rates..., signal, noise) and differentiates with r
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from itertools import chain
 
@@ -28,19 +29,31 @@ class ExactObjective:
     """Rasmussen and Williams (2006), equations 5.8 and 5.9, about an unknown constant level."""
 
     def __init__(self, x: Floats, y: Floats, categorical: Bools, mean_variance: float) -> None:
-        self._y, self._mean_variance = y, mean_variance
+        self._y, self._mean_variance, self._rough = y, mean_variance, False
         right, left = np.triu_indices(len(y))  # LAPACK's packed order of a lower triangle
         self._pairs = Pairs(x, categorical, left, right)
         self._lower = right * len(y) + left  # the pairs' places in a column-major matrix
+
+    def variant(self, y: Floats, rough: bool) -> ExactObjective:
+        """For other values at the same rows, whose distances it shares."""
+        twin = copy.copy(self)
+        twin._y, twin._rough = y, rough
+        return twin
+
+    def factorised(self, log_parameters: Floats) -> tuple[Floats, Floats]:
+        """The Cholesky factor of the values' covariance, and the function's covariances, packed."""
+        parameters, n = np.exp(log_parameters), len(self._y)
+        rates, (signal, noise) = parameters[:-2], parameters[-2:]
+        covariances = signal * self._pairs.correlation(rates, self._rough)
+        matrix = np.zeros(n * n)
+        matrix[self._lower] = covariances + self._mean_variance
+        return cholesky(matrix.reshape(n, n).T, signal * JITTER + noise), covariances
 
     def __call__(self, log_parameters: Floats) -> Evaluation:
         parameters = np.exp(log_parameters)
         rates, (signal, noise) = parameters[:-2], parameters[-2:]
         y, n = self._y, len(self._y)
-        covariances = signal * self._pairs.correlation(rates)
-        matrix = np.zeros(n * n)
-        matrix[self._lower] = covariances + self._mean_variance
-        factor = cholesky(matrix.reshape(n, n).T, signal * JITTER + noise)
+        factor, covariances = self.factorised(log_parameters)
         alpha = lapack.dpotrs(factor, y, lower=True)[0]
         value = 0.5 * y @ alpha + np.log(factor.diagonal()).sum()
 
@@ -49,7 +62,8 @@ class ExactObjective:
         trace = inverse.trace()
         packed_inverse = inverse.take(self._lower)
         traces, pushed = [], []  # tr(K⁻¹ ∂K) and ∂K α, for each parameter
-        for derivative in chain(self._pairs.derivatives(rates, covariances), [covariances]):
+        by_rate = self._pairs.derivatives(rates, covariances, self._rough)
+        for derivative in chain(by_rate, [covariances]):
             traces.append(2 * packed_inverse @ derivative)
             pushed.append(blas.dspmv(n, 1.0, derivative, alpha, lower=True))
         traces[-1] -= signal * (1 - JITTER) * trace  # the diagonal was counted twice
@@ -66,9 +80,16 @@ class SparseObjective:
     """FITC's likelihood or VFE's bound, with the rows `inducing` as inducing points."""
 
     def __init__(
-        self, x: Floats, y: Floats, categorical: Bools, inducing: Ints, method: str
+        self,
+        x: Floats,
+        y: Floats,
+        categorical: Bools,
+        inducing: Ints,
+        method: str,
+        rough: bool = False,
     ) -> None:
         self._y, self._inducing, self._fitc = y, inducing, method == "fitc"
+        self._rough = rough
         left, right = np.repeat(inducing, len(y)), np.tile(np.arange(len(y)), len(inducing))
         self._pairs = Pairs(x, categorical, left, right)
 
@@ -76,7 +97,7 @@ class SparseObjective:
         parameters = np.exp(log_parameters)
         rates, (signal, noise) = parameters[:-2], parameters[-2:]
         y = self._y
-        cross = self._pairs.correlation(rates).reshape(len(self._inducing), len(y))
+        cross = self._pairs.correlation(rates, self._rough).reshape(len(self._inducing), len(y))
         whiten = np.sqrt(signal) * invert(cholesky(cross[:, self._inducing], JITTER))
         v = whiten @ cross
         unexplained = np.maximum(signal - squared_norms(v), 0.0)
@@ -107,5 +128,6 @@ class SparseObjective:
         by_cross *= cross
         by_signal = 0.5 * projected.trace() + signal * by_unexplained.sum()
         by_noise = noise * by_diagonal.sum() - trace_term
-        gradient = np.append(self._pairs.gradient(rates, by_cross.ravel()), [by_signal, by_noise])
+        by_rates = self._pairs.gradient(rates, by_cross.ravel(), self._rough)
+        gradient = np.append(by_rates, [by_signal, by_noise])
         return Evaluation(data_fit + complexity + trace_term, gradient)

@@ -6,6 +6,7 @@ only an average of c_C.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -25,7 +26,17 @@ class Posterior(Surrogate):
 
     offers = Ability.VARIANCE | Ability.RELEVANCE | Ability.ANOVA
 
-    def __init__(self, kernel: Kernel, inducing: Floats, x: Floats, y: Floats, method: str) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        inducing: Floats,
+        x: Floats,
+        y: Floats,
+        method: str,
+        noises: Floats | None = None,
+    ) -> None:
+        """`noises` gives each row a noise of its own."""
+        noises = np.full(len(y), kernel.noise) if noises is None else noises
         self.kernel, self.inducing = kernel, inducing
         self._factor = cholesky(kernel.correlation(inducing, inducing), JITTER)
         scale = np.sqrt(kernel.signal)
@@ -33,7 +44,7 @@ class Posterior(Surrogate):
         for part in self.blocks(len(x)):
             v = scale * solve(self._factor, kernel.correlation(inducing, x[part]))
             unexplained = np.maximum(kernel.signal - squared_norms(v), 0.0)
-            root = np.sqrt(kernel.noise + unexplained * (method == "fitc"))
+            root = np.sqrt(noises[part] + unexplained * (method == "fitc"))
             v /= root
             gram += v @ v.T
             projection += v @ ((y[part] - kernel.mean) / root)
@@ -56,6 +67,21 @@ class Posterior(Surrogate):
             explained, uncertain = self.split(self.kernel.correlation(x[part], self.inducing))
             variances[part] = np.maximum(1 - explained, 0.0) + uncertain
         return self.kernel.signal * variances
+
+    def predict_mixed(self, a: Floats, b: Floats, taken: Sequence[Columns]) -> Floats:
+        """A column from `b` multiplies the kernel by one ratio, whichever set it is in."""
+        kernel, z, means = self.kernel, self.inducing, np.empty((len(taken), len(a)))
+        changed = {column for columns in taken for column in columns if kernel.rates[column]}
+        for part in blocks(len(a), len(z)):
+            whole = kernel.correlation(a[part], z)
+            ratios = {
+                c: kernel.factor(c, b[part, c], z[:, c]) / kernel.factor(c, a[part, c], z[:, c])
+                for c in changed
+            }
+            for index, columns in enumerate(taken):
+                mixed = math.prod((ratios[c] for c in columns if c in changed), start=whole)
+                means[index, part] = mixed @ self.weights
+        return kernel.mean + means
 
     def relevance(self) -> Floats:
         return self.kernel.relevance

@@ -6,6 +6,7 @@ inducing points, and the sparse objective on all rows finishes.
 
 from __future__ import annotations
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +17,11 @@ from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.newton import Objective, minimise
 from optuna_pdp._surrogates.gp.objective import Evaluation, ExactObjective, SparseObjective
 from optuna_pdp._surrogates.gp.posterior import Posterior
+from optuna_pdp._surrogates.gp.priors import MEAN_VARIANCE, add_priors
 from optuna_pdp._surrogates.gp.screening import chance_of_effect
 from optuna_pdp._surrogates.protocol import Problem
 
-_START_ROWS = 200
+START_ROWS = 200
 _STARTS = ((1.0, 0.1), (3.0, 0.01), (0.3, 0.3))  # rate and noise: usual, rough, smooth
 _LITTLE_NOISE = 0.01  # below it, no other start has anything left to explain
 _TOLERANCE = 0.05  # in nats
@@ -29,37 +31,26 @@ _MANY_COLUMNS = 12
 _IDLE = 0.02  # a rate; less where all rates are small
 _MOST_RECALLS = 3
 
-# Weak priors, as terms of the objective.
-_RATE_PENALTY = 2.5  # times Σ 1/ℓ: prefers smooth functions of few parameters
-_RATE_SUPPORT = 0.3  # times -Σ log 1/ℓ: a parameter switched off on no evidence has no band
-_NOISE_SUPPORT = 2.0  # times -log η²: a few trials must not be interpolated as if exact
-_LOG_SIGNAL_CENTRE, _LOG_SIGNAL_VARIANCE = 2.5, 4.0
-# An optimiser's trials are better than the rest of the space, so their mean is not its level.
-_MEAN_VARIANCE = 100.0
-
 
 def search(problem: Problem, method: str) -> tuple[Kernel, Ints]:
     varying, categorical = problem.varying, problem.n_choices > 0
     if not varying.any():
         return Kernel(np.zeros(len(varying)), categorical, 1e-3, 1.0), np.arange(1)
-    state = _Search(problem, varying)
+    state = Search(problem)
     state.explore()
-    inducing = np.arange(len(problem.y))
-    if len(inducing) > problem.n_inducing:
-        inducing = state.finish_sparsely(method)
-    elif len(inducing) > _START_ROWS:
-        state.finish_exactly()
-    rates = np.zeros(len(varying))
-    rates[varying] = state.kernel.rates
-    return replace(state.kernel, rates=rates, categorical=categorical), inducing
+    inducing = state.finish(method)
+    return state.kernel_of_all(), inducing
 
 
-class _Search:
+class Search:
     """Holds the best point so far: the logarithms of the rates, the signal and the noise."""
 
-    def __init__(self, problem: Problem, columns: Bools) -> None:
+    def __init__(self, problem: Problem) -> None:
+        self._columns = columns = problem.varying
         self._problem, self._x, self._y = problem, problem.x[:, columns], problem.y
-        self._categorical = problem.n_choices[columns] > 0
+        self._categorical, self.rough = problem.n_choices[columns] > 0, False
+        self.first_rows = sample_indices(len(self._y), START_ROWS, problem.seed)
+        self._first_objective = self._exact(self.first_rows)
         self._kept = np.ones(self._x.shape[1], dtype=bool)
         self._is_wide = len(self._kept) > _MANY_COLUMNS
         self._by_luck = 0.1 / len(self._kept)  # so rare that it seldom befalls any column
@@ -69,10 +60,36 @@ class _Search:
         parameters = np.exp(self._point)
         signal, noise = parameters[-2:]
         rates = parameters[:-2] * self._kept
-        return Kernel(rates, self._categorical, signal, noise, self._best.mean)
+        return Kernel(rates, self._categorical, signal, noise, self._best.mean, rough=self.rough)
+
+    def kernel_of_all(self) -> Kernel:
+        """With the columns that do not vary, switched off."""
+        rates = np.zeros(len(self._columns))
+        rates[self._columns] = self.kernel.rates
+        return replace(self.kernel, rates=rates, categorical=self._problem.n_choices > 0)
+
+    def first_factor(self) -> Floats:
+        """The Cholesky factor of the covariance of `first_rows`, at the present point."""
+        return self._first_objective.factorised(self._point)[0]
+
+    @property
+    def misfit(self) -> float:
+        """The negative log evidence of `first_rows`, without the priors."""
+        nothing = Evaluation(0.0, 0 * self._point)
+        return self._best.value - add_priors(nothing, self._point, len(self._y), self.rough).value
+
+    def neighbour(self, y: Floats, rough: bool, tolerance: float) -> Search:
+        """A search for other values or another kernel, explored from this one's point."""
+        twin, start = copy.copy(self), self._point.copy()
+        twin._y, twin.rough, twin._kept = y, rough, self._kept.copy()
+        twin._first_objective = self._first_objective.variant(y[self.first_rows], rough)
+        if rough and not self.rough:
+            start[:-1] = np.clip(start[:-1], -2.5, 1.0)  # about where its priors lead
+        twin._point, twin._best = twin._descend(twin._first_objective, start, tolerance)
+        return twin
 
     def explore(self) -> None:
-        objective = self._exact(sample_indices(len(self._y), _START_ROWS, self._problem.seed))
+        objective = self._first_objective
         # Distances grow with the root of the number of columns. But at so long a length scale a
         # bowl looks like noise, so columns with a plain effect start as if they were few.
         rates = np.full(len(self._kept), min(1.0, 3 / np.sqrt(len(self._kept))))
@@ -89,14 +106,22 @@ class _Search:
             if found.value < self._best.value:
                 self._point, self._best = point, found
 
-    def finish_exactly(self) -> None:
+    def finish(self, method: str) -> Ints:
+        """Go on to all rows, and return the inducing ones."""
+        if len(self._y) > self._problem.n_inducing:
+            return self._finish_sparsely(method)
+        if len(self._y) > START_ROWS:
+            self._finish_exactly()
+        return np.arange(len(self._y))
+
+    def _finish_exactly(self) -> None:
         objective, tolerance = (
             self._exact(np.arange(len(self._y))),
             _TOLERANCE_PER_ROW * len(self._y),
         )
         self._point, self._best = self._descend(objective, self._point, tolerance)
 
-    def finish_sparsely(self, method: str) -> Ints:
+    def _finish_sparsely(self, method: str) -> Ints:
         """Among many columns, go on without the idle ones unless the residuals call them back."""
         x, y = self._x, self._y
         if self._is_wide:
@@ -118,14 +143,15 @@ class _Search:
         rates = self.kernel.rates
         return rates < _IDLE * min(1.0, rates.max())
 
-    def _exact(self, rows: Ints) -> Objective:
-        return ExactObjective(self._x[rows], self._y[rows], self._categorical, _MEAN_VARIANCE)
+    def _exact(self, rows: Ints) -> ExactObjective:
+        smooth = ExactObjective(self._x[rows], self._y[rows], self._categorical, MEAN_VARIANCE)
+        return smooth.variant(self._y[rows], self.rough)
 
     def _descend_sparsely(self, method: str) -> Ints:
         x, y, kept, problem = self._x, self._y, self._kept, self._problem
         inducing = most_useful(self.kernel, x, y, problem.n_inducing, problem.seed)
         objective = SparseObjective(
-            x[:, kept], y - self._best.mean, self._categorical[kept], inducing, method
+            x[:, kept], y - self._best.mean, self._categorical[kept], inducing, method, self.rough
         )
         free = np.append(kept, [True, True])
         assert self._best.curvature is not None
@@ -138,7 +164,7 @@ class _Search:
     ) -> tuple[Floats, Evaluation]:
         def with_priors(point: Floats) -> Evaluation:
             self._problem.on_step()
-            return _add_priors(objective(point), point, len(self._y))
+            return add_priors(objective(point), point, len(self._y), self.rough)
 
         return minimise(
             with_priors, start, _bounds(len(start) - 2), tolerance, _MOST_STEPS, curvature
@@ -147,25 +173,3 @@ class _Search:
 
 def _bounds(n_columns: int) -> Floats:
     return np.log([*[(1e-4, 100)] * n_columns, (1e-3, 1e4), (1e-6, 10)]).T
-
-
-def _add_priors(found: Evaluation, point: Floats, n_rows: int) -> Evaluation:
-    log_rates, log_noise = point[:-2], point[-1]
-    penalties = _RATE_PENALTY * np.exp(log_rates)
-    # Shared among many columns, so that the inert ones together stay negligible.
-    support = _RATE_SUPPORT * min(1.0, 10 / len(log_rates))
-    signal_pull = (point[-2] - _LOG_SIGNAL_CENTRE) / _LOG_SIGNAL_VARIANCE
-    noise_support = min(_NOISE_SUPPORT, n_rows / 20)  # never more than a tenth of the data's say
-    value = (
-        penalties.sum()
-        - support * log_rates.sum()
-        + 0.5 * _LOG_SIGNAL_VARIANCE * signal_pull**2
-        - noise_support * log_noise
-    )
-    gradient = np.append(penalties - support, [signal_pull, -noise_support])
-    curvature = found.curvature
-    if curvature is not None:
-        # The average information misses the bend near a rate of zero, where support balances it.
-        bends = np.append(penalties + 2 * support, [1 / _LOG_SIGNAL_VARIANCE, 0.0])
-        curvature = curvature + np.diag(bends)
-    return Evaluation(found.value + value, found.gradient + gradient, curvature, found.mean)

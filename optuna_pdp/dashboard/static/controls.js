@@ -1,7 +1,7 @@
 // The choices live in the address. The controls only show them and change them.
 const $ = (id) => document.getElementById(id);
 const GROUPS = { objective: "Objectives", constraint: "Constraints", attribute: "User attributes" };
-const DEFAULTS = { target: "objective:0", surrogate: "gp_fitc", band: "auto", average: "trials", kind: "surface" };
+const DEFAULTS = { target: "objective:0", surrogate: "auto", band: "auto", average: "trials", kind: "surface" };
 
 let choices = new URLSearchParams(location.hash.slice(1));
 let study, model, onChange;
@@ -94,7 +94,7 @@ export function showPair([x, y] = []) {
 export function showControls(newStudy, newModel) {
   [study, model] = [newStudy, newModel];
   const now = current();
-  const { label, bands } = study.surrogates[now.surrogate] ?? { label: now.surrogate, bands: [] };
+  const { label, bands, ard } = study.surrogates[now.surrogate] ?? { label: now.surrogate, bands: [] };
   const isSlice = /^\d+$/.test(now.average);
   showTargets(now.target);
   fill("surrogate", Object.entries(study.surrogates).map(([key, kind]) => [key, kind.label]), now.surrogate);
@@ -112,7 +112,7 @@ export function showControls(newStudy, newModel) {
   showParams(now.param);
   $("reasons").textContent = [
     bands.length === 0 && `${label} has no variance, so no band.`,
-    !bands.includes("posterior") && `${label} has no ARD importance of its own, so that of GP-FITC is shown.`,
+    !ard && `${label} has no ARD importance of its own, so that of the default is shown.`,
     model?.why_no_best && `There is no best tenth: ${model.why_no_best}.`,
   ].filter(Boolean).join(" ");
   $("controls").hidden = false;

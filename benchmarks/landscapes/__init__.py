@@ -1,0 +1,1 @@
+"""Full grids of real results, on which the true curve of any study is known."""

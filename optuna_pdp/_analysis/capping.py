@@ -1,0 +1,74 @@
+"""Whether to cap diverged trials, and where."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from optuna_pdp._analysis.outliers import bounds_at_gaps, find_fence
+from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.transform import Transform
+from optuna_pdp._analysis.validation import POOR_R2, Validation, cross_validate, r2_of
+from optuna_pdp._arrays import Floats, spans_magnitudes
+from optuna_pdp._trials.observations import Observations
+from optuna_pdp._trials.table import Table
+from optuna_pdp._words import Caution, counted
+
+_FINE_LOG_R2 = 0.9
+
+
+def with_caps(
+    table: Table, seen: Observations, transform: Transform, settings: Settings, keep_sign: bool
+) -> tuple[Transform, Validation | None]:
+    """The mildest caps that save the fit, and its validation if that was needed."""
+    values, warps = transform.apply(seen.values), settings.family.warps
+    fence = find_fence(values, table.direction)
+    lowest, highest = values.min(), values.max()
+
+    def capped(low: float, high: float) -> Transform:
+        if (low <= lowest and highest <= high) or (keep_sign and high <= 0):
+            return transform
+        return replace(transform, low=low, high=high)
+
+    last_resort = capped(*fence.sparing) if warps else capped(fence.low, fence.high)
+    at_gaps = [capped(*bounds) for bounds in bounds_at_gaps(values, fence)] if warps else []
+    if fence.overwhelming:
+        candidates = [one for one in at_gaps if one.high < last_resort.high]
+        candidates = [last_resort, *candidates] if candidates else []
+    else:
+        candidates = [transform, *at_gaps] if {last_resort, *at_gaps} != {transform} else []
+
+    def is_hopeless(observed: Floats, held_out: Floats) -> bool:
+        if r2_of(observed, held_out) >= POOR_R2:
+            return False
+        # Among orders of magnitude, one slight miss at the top decides the plain R².
+        if not (warps and spans_magnitudes(observed)) or (held_out * observed[0] <= 0).any():
+            return True
+        return r2_of(np.log(np.abs(observed)), np.log(np.abs(held_out))) < _FINE_LOG_R2
+
+    for candidate in dict.fromkeys(candidates):
+        validation = cross_validate(candidate.applied_to(seen), settings, is_hopeless)
+        if validation.r2 is not None:
+            return candidate, validation
+    return last_resort, None
+
+
+def cap_notes(table: Table, transform: Transform, settings: Settings) -> Iterator[str]:
+    values = transform.uncapped(table.values)
+    if not (transform.apply(table.values) != values).any():
+        return
+    lowest, highest = find_fence(values, table.direction).ordinary
+    is_apart, parts = (values < lowest) | (values > highest) | settings.family.warps, []
+    for at, side in (
+        (transform.low, values < transform.low),
+        (transform.high, values > transform.high),
+    ):
+        kinds = {"diverged trial": side & is_apart, "very bad trial": side & ~is_apart}
+        if which := " and ".join(counted(m.sum(), noun) for noun, m in kinds.items() if m.any()):
+            parts.append(f"{which} at {transform.restore(np.array(at)):.4g}")
+    yield Caution(
+        f"Capped {' and '.join(parts)}; curves and R² describe the capped values. "
+        'To keep them, use fit(study, outliers="keep").'
+    )

@@ -1,0 +1,114 @@
+"""How far to trust the curves. R² tells of where the sampler went; the bands tell of the rest."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from optuna_pdp._analysis.averager import Averager
+from optuna_pdp._analysis.background import background_of
+from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.regression import moments
+from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, Validation, cross_validate
+from optuna_pdp._arrays import Bools, sample_indices
+from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._words import Caution
+
+MOST_JUDGED = 12  # curves
+_ROWS, _GRID = 200, 12
+_WIDEST_GOOD = 0.12  # the bands' mean width, in spans
+_WIDEST_SUPPORTED = 0.5
+_LEAST_SUPPORTED = 0.9  # the share of the curves, where they have no band to judge by
+_FEWEST_NEAR, _NEAR = 3, 0.1  # trials, within this share of the range
+_FAR_BEHIND = 0.15  # in R²
+
+
+@dataclass(frozen=True)
+class Verdict:
+    r2: float | None
+    why_undefined: str = ""
+    is_vague: bool = False  # the curves are unsure, whatever the R²
+
+    @property
+    def trusted(self) -> bool:
+        return self.r2 is not None and self.r2 >= POOR_R2
+
+    @property
+    def is_good(self) -> bool:
+        return self.r2 is not None and self.r2 >= GOOD_R2 and not self.is_vague
+
+    def describe(self) -> str:
+        if self.r2 is None:
+            return f"no cross-validated R²: {self.why_undefined}"
+        # Rounded down, so that the number never contradicts the verdict.
+        score = f"cross-validated R² {np.floor(self.r2 * 100) / 100:.2f}"
+        if not self.trusted:
+            return f"{score}: poor fit, do not trust this"
+        if self.is_good:
+            return f"{score}: good fit"
+        but = ", but unsure away from the trials" if self.r2 >= GOOD_R2 else ""
+        return f"{score}{but}: fair fit, read only the trends"
+
+
+def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Verdict:
+    verdict = Verdict(validation.r2, validation.why_undefined)
+    return replace(verdict, is_vague=_is_vague(fitted, columns)) if verdict.is_good else verdict
+
+
+def span_of(fitted: Fitted, curves: Sequence[Dependence]) -> float:
+    """The height that a figure of these curves covers."""
+    swings = [np.nanmax(h) - np.nanmin(h) for h in (fitted.heights(c.result.mean) for c in curves)]
+    return max(2 * moments(fitted.seen_heights)[1], *swings)
+
+
+def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
+    """Where a curve has trials nearby, and a band that is narrow beside `span`."""
+    table, [column], result = fitted.table, curve.columns, curve.result
+    parameter = table.space.parameters[column]
+    tried, at = np.sort(table.rows[:, column]), parameter.codes(curve.positions[0])
+    reach = 0.5 if isinstance(parameter, Categorical) else _NEAR
+    is_near = (
+        np.searchsorted(tried, at + reach) - np.searchsorted(tried, at - reach) >= _FEWEST_NEAR
+    )
+    if result.lower is None or result.upper is None:
+        return is_near
+    widths = fitted.heights(result.upper) - fitted.heights(result.lower)
+    return is_near & (widths <= _WIDEST_SUPPORTED * span)
+
+
+def rival_notes(fitted: Fitted, validation: Validation) -> Iterator[str]:
+    settings = fitted.settings
+    if validation.r2 is None or validation.r2 >= GOOD_R2 or settings.surrogate == "ridge":
+        return
+    r2 = cross_validate(fitted.seen, Settings("ridge", seed=settings.seed)).r2
+    if r2 is not None and r2 >= max(POOR_R2, validation.r2 + _FAR_BEHIND):
+        remedy = "that surrogate" if settings.family.warps else "the default surrogate, or ridge"
+        yield Caution(
+            f"Plain ridge regression predicts these trials better (R² {r2:.2f}). Use {remedy}."
+        )
+
+
+def _is_vague(fitted: Fitted, columns: Sequence[int]) -> bool:
+    everything = background_of(fitted.table, "trials", fitted.settings.seed)
+    rows = everything.rows[sample_indices(len(everything.rows), _ROWS, fitted.settings.seed)]
+    averager = Averager(fitted, replace(everything, rows=rows, table_rows=None))
+    band = "posterior" if "posterior" in fitted.settings.family.bands else None
+    curves = []
+    for column in columns:
+        with contextlib.suppress(AbsentError):
+            curves.append(dependence(averager, (column,), band=band, n_grid=_GRID))
+    if not curves:
+        return False
+    span, heights = span_of(fitted, curves), fitted.heights
+    edges = [(c.result.lower, c.result.upper) for c in curves]
+    widths = [
+        np.nanmean(heights(b) - heights(a)) for a, b in edges if a is not None and b is not None
+    ]
+    if widths:
+        return bool(np.mean(widths) > _WIDEST_GOOD * span)
+    return bool(np.mean([supported(fitted, c, span).mean() for c in curves]) < _LEAST_SUPPORTED)
