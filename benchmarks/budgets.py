@@ -29,7 +29,7 @@ def run(options):
 
 def _read(study):
     snapshot = Snapshot.of(study)
-    return read_table(snapshot, resolve_target(snapshot, None))
+    return read_table(snapshot, resolve_target(snapshot, None), Settings().reading)
 
 
 def _fit_and_surface(table, surrogate):

@@ -29,5 +29,5 @@ def _score(land, case, seed):
     forest = RandomForestRegressor(random_state=0).fit(x, land(x))
     verdict = model._analysis.verdict
     grade = "good" if verdict.is_good else "fair or poor"
-    grade = "fair, with R² of 0.8 or more" if verdict.is_vague else grade
+    grade = "fair, with R² of 0.8 or more" if verdict.caveat else grade
     return {**judge(land, model, x, forest.predict), "verdict": grade}

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import abc
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterable
 
 import numpy as np
 from optuna.importance import BaseImportanceEvaluator
 from optuna.study import Study
-from optuna.trial import FrozenTrial
 
 from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse
@@ -17,17 +16,27 @@ from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_known
 from optuna_pdp._model import warn_unless_trusted
+from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_tables
-from optuna_pdp._trials.target import resolve_targets
+from optuna_pdp._trials.target import TargetLike, resolve_targets
 from optuna_pdp._words import Caution
 
 
 class _Evaluator(BaseImportanceEvaluator):
     _needs_ard = False
 
-    def __init__(self, *, seed: int = 0, backend: str = "numpy", surrogate: str = "auto") -> None:
-        self._settings = Settings(surrogate, backend=backend, seed=seed)
+    def __init__(
+        self,
+        *,
+        seed: int = 0,
+        backend: str = "numpy",
+        surrogate: str = "auto",
+        pruned: str = "auto",
+        nuisance: str | Iterable[str] = (),
+    ) -> None:
+        reading = Reading.of(pruned, nuisance=nuisance)
+        self._settings = Settings(surrogate, backend, seed=seed, reading=reading)
         if self._needs_ard:
             self._settings.check_has_ard()
         self.cv_r2: float | None = None
@@ -40,12 +49,13 @@ class _Evaluator(BaseImportanceEvaluator):
         study: Study,
         params: list[str] | None = None,
         *,
-        target: Callable[[FrozenTrial], float] | None = None,
+        target: TargetLike = None,
     ) -> dict[str, float]:
         self.cv_r2 = None
         names = None if params is None else as_names(params)
         snapshot = Snapshot.of(study)
-        tables, problems = read_tables(snapshot, resolve_targets(snapshot, target, None))
+        targets = resolve_targets(snapshot, target, None)
+        tables, problems = read_tables(snapshot, targets, self._settings.reading)
         for problem in problems:
             warnings.warn(problem, stacklevel=2)
         known = sorted({name for table in tables for name in table.space.seen})
@@ -89,6 +99,8 @@ class ArdImportanceEvaluator(_Evaluator):
         seed: Fixes every random choice.
         backend: ``"numpy"`` or ``"egobox"``.
         surrogate: As in :func:`fit`.
+        pruned: As in :func:`fit`.
+        nuisance: As in :func:`fit`.
 
     Attributes:
         cv_r2: The cross-validated R² of the last evaluation; the lowest, with several objectives.

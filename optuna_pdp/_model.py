@@ -16,6 +16,7 @@ from optuna_pdp._analysis.dependence import PartialDependence, dependence
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names
+from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_table
 from optuna_pdp._trials.target import TargetLike, resolve_target
@@ -37,13 +38,18 @@ def fit(
     trial_filter: TrialFilter | None = None,
     seed: int = 0,
     show_progress_bar: bool = False,
+    pruned: str = "auto",
+    step: int | None = None,
+    nuisance: str | Iterable[str] = (),
+    scales: Mapping[str, str] | None = None,
 ) -> StudyModel:
-    """Fit a surrogate to the study's completed trials, once, for many plots and numbers.
+    """Fit a surrogate to the study's trials, once, for many plots and numbers.
 
     Args:
         study: The study. It is only read.
         target: What to model: a function of a trial, an objective's index, or the name of a
-            metric, a constraint or a numeric user attribute. Needed with several objectives.
+            metric, a constraint or a numeric user attribute; or ``"duration"``, ``"failed"`` or
+            ``"pruned"``. Needed with several objectives.
         target_name: The label for figures.
         direction: ``"minimize"`` or ``"maximize"``, for a target that has none of its own.
         surrogate: ``"auto"``, an ensemble of Gaussian processes; or ``"ridge"``,
@@ -51,23 +57,29 @@ def fit(
         backend: Who finds a Gaussian process's hyperparameters: ``"numpy"``, or ``"egobox"``,
             with which ``"auto"`` means ``"gp_fitc"``.
         n_inducing: The most inducing points of a Gaussian process.
-        outliers: ``"auto"`` caps diverged trials where they ruin the fit; ``"keep"`` never does.
+        outliers: ``"auto"`` caps diverged trials where they ruin the fit, and takes penalties for
+            failures; ``"keep"`` does neither.
         log_target: Model the logarithm of a positive target. Curves are then geometric means.
         trial_filter: A function from a trial to whether it is used.
         seed: Fixes every random choice.
         show_progress_bar: Show progress of the fit, and later of the cross-validation.
+        pruned: ``"auto"`` learns from pruned trials' reports; ``"ignore"`` leaves them out.
+        step: Model the value reported at this step, in place of the final one.
+        nuisance: Parameters that nobody can choose, such as a seed. They are averaged out.
+        scales: ``"log"``, ``"linear"`` or ``"categorical"`` by name, in place of the declared one.
 
     Raises:
         ValueError: If an option is wrong, or no completed trial has a finite target.
     """
+    reading = Reading.of(pruned, step, outliers, nuisance, scales)
     settings = Settings(
-        surrogate, backend, n_inducing, outliers, log_target, seed, show_progress_bar
+        surrogate, backend, n_inducing, outliers, log_target, seed, show_progress_bar, reading
     )
     if trial_filter is not None and not callable(trial_filter):
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")
     snapshot = Snapshot.of(study)
     chosen = resolve_target(snapshot, target, target_name, direction)
-    return StudyModel(analyse(read_table(snapshot, chosen, trial_filter), settings))
+    return StudyModel(analyse(read_table(snapshot, chosen, reading, trial_filter), settings))
 
 
 class StudyModel:
@@ -94,7 +106,7 @@ class StudyModel:
 
     @property
     def n_trials(self) -> int:
-        """The number of modelled trials."""
+        """The number of modelled trials, pruned ones included."""
         return len(self._analysis.table.values)
 
     @property

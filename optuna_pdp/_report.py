@@ -45,7 +45,9 @@ _TEMPLATE = {"layout": {"plot_bgcolor": "#f3f5f9", "xaxis": _AXIS, "yaxis": _AXI
 
 def write_report(study: Study, path: Path, show_progress: bool) -> None:
     snapshot = Snapshot.of(study)
-    tables, problems = read_tables(snapshot, resolve_targets(snapshot, None, None))
+    tables, problems = read_tables(
+        snapshot, resolve_targets(snapshot, None, None), Settings().reading
+    )
     if not tables:
         raise NoTrialsError(f"{problems[0]} Run some trials first.")
     path = path.resolve()

@@ -65,7 +65,7 @@ class Request:
             return [known if self.target_name is None else known.renamed(self.target_name)], []
         snapshot = Snapshot.of(self.source)
         targets = resolve_targets(snapshot, self.target, self.target_name)
-        tables, problems = read_tables(snapshot, targets)
+        tables, problems = read_tables(snapshot, targets, self.settings.reading)
         if tables:
             check_known(self.names or (), sorted({n for t in tables for n in t.space.seen}))
         return [analyse(table, self.settings) for table in tables], problems

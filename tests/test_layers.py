@@ -11,6 +11,7 @@ PACKAGE = Path(optuna_pdp.__file__).parent
 LAYERS = [
     "_arrays",
     "_words",
+    "_remedies",
     "_checks",
     "_trials",
     "_surrogates",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -15,9 +15,13 @@ from optuna_pdp._analysis.importance import Sobol
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, judge, rival_notes
+from optuna_pdp._remedies import SEE_FAILURES
 from optuna_pdp._trials.table import Table
+from optuna_pdp._words import counted, listing
 
 T = TypeVar("T")
+
+_FEWEST_FATES = 3
 
 
 class Analysis:
@@ -44,8 +48,24 @@ class Analysis:
     @property
     def notes(self) -> tuple[str, ...]:
         """The fit's own, and those that need its validation."""
-        later = self._once("notes", lambda: tuple(rival_notes(self.fitted, self.validation)))
-        return self.fitted.notes + later
+
+        def later() -> tuple[str, ...]:
+            return (*self._failure_notes(), *rival_notes(self.fitted, self.validation))
+
+        return self.fitted.notes + self._once("notes", later)
+
+    def fate(self, which: str) -> Analysis | None:
+        """The probability that a trial is "failed" or "pruned", if some were and some not."""
+
+        def compute() -> Analysis | None:
+            trials = self.table.trials
+            outcomes = trials.fate(which).values
+            if min(np.sum(outcomes == 0), np.sum(outcomes == 1)) < _FEWEST_FATES:
+                return None
+            settings = Settings(seed=self.settings.seed, reading=self.settings.reading)
+            return analyse(Table.of(trials, trials.fate(which)), settings)
+
+        return None if self.table.response.is_probability else self._once(which, compute)
 
     @property
     def sobol(self) -> Sobol:
@@ -80,6 +100,18 @@ class Analysis:
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]
+
+    def _failure_notes(self) -> Iterator[str]:
+        failure = self.fate("failed")
+        if failure is None or (verdict := failure.verdict).r2 is None:
+            return
+        count = counted(int(self.table.trials.failed.sum()), "failure")
+        if not verdict.trusted:
+            yield f"No parameter predicts the {count} ({verdict.score}): they look random."
+            return
+        total, names = failure.sobol.total, failure.table.space.names
+        causes = [names[c] for c in failure.sobol.ranked_columns() if total[c] >= total.max() / 5]
+        yield f"The {count} depend on {listing(causes, 4)} ({verdict.score}). {SEE_FAILURES}"
 
     def _fit_constraints(self) -> list[Analysis]:
         settings = replace(self.settings, log_target=False)

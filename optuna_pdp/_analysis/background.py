@@ -9,6 +9,7 @@ from optuna.trial import FrozenTrial
 
 from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._checks import suggestion
+from optuna_pdp._remedies import GIVE_DIRECTION
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import counted
@@ -92,11 +93,13 @@ def background_of(table: Table, average_over: AverageOver, seed: int) -> Backgro
 def why_no_best(table: Table) -> str | None:
     if table.direction is None:
         return "the target has no direction"
-    return None if table.feasible.any() else "no trial is feasible"
+    if table.response.is_probability:
+        return "the target is a probability"
+    return None if len(table.best_first()) else "no trial is feasible"
 
 
 def _best_tenth(table: Table) -> Ints:
     if reason := why_no_best(table):
-        remedy = "Use 'trials'" if table.direction else "Give one with fit(study, direction=...)"
-        raise ValueError(f"average_over='best' needs best trials, but {reason}. {remedy}.")
+        remedy = "Average over all trials." if table.direction else GIVE_DIRECTION
+        raise ValueError(f"There is no best tenth to average over: {reason}. {remedy}")
     return np.sort(table.best_first()[: -(-len(table.rows) // 10)])

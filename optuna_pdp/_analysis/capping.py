@@ -12,6 +12,7 @@ from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.transform import Transform
 from optuna_pdp._analysis.validation import POOR_R2, Validation, cross_validate, r2_of
 from optuna_pdp._arrays import Floats, spans_magnitudes
+from optuna_pdp._remedies import KEEP_OUTLIERS
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import Caution, counted
@@ -30,18 +31,21 @@ def with_caps(
     def capped(low: float, high: float) -> Transform:
         if (low <= lowest and highest <= high) or (keep_sign and high <= 0):
             return transform
-        return replace(transform, low=low, high=high)
+        return replace(transform, low=low, high=high, omits_lone=warps)
 
     last_resort = capped(*fence.sparing) if warps else capped(fence.low, fence.high)
     at_gaps = [capped(*bounds) for bounds in bounds_at_gaps(values, fence)] if warps else []
+    if last_resort == transform and at_gaps:
+        last_resort = at_gaps[0]
     if fence.overwhelming:
         candidates = [one for one in at_gaps if one.high < last_resort.high]
         candidates = [last_resort, *candidates] if candidates else []
     else:
         candidates = [transform, *at_gaps] if {last_resort, *at_gaps} != {transform} else []
 
-    def is_hopeless(observed: Floats, held_out: Floats) -> bool:
-        if r2_of(observed, held_out) >= POOR_R2:
+    def is_hopeless(so_far: Validation, observed: Floats) -> bool:
+        held_out = so_far.held_out
+        if so_far.r2 is None or held_out is None or so_far.r2 >= POOR_R2:
             return False
         # Among orders of magnitude, one slight miss at the top decides the plain R².
         if not (warps and spans_magnitudes(observed)) or (held_out * observed[0] <= 0).any():
@@ -55,7 +59,9 @@ def with_caps(
     return last_resort, None
 
 
-def cap_notes(table: Table, transform: Transform, settings: Settings) -> Iterator[str]:
+def cap_notes(
+    table: Table, seen: Observations, transform: Transform, settings: Settings
+) -> Iterator[str]:
     values = transform.uncapped(table.values)
     if not (transform.apply(table.values) != values).any():
         return
@@ -68,7 +74,8 @@ def cap_notes(table: Table, transform: Transform, settings: Settings) -> Iterato
         kinds = {"diverged trial": side & is_apart, "very bad trial": side & ~is_apart}
         if which := " and ".join(counted(m.sum(), noun) for noun, m in kinds.items() if m.any()):
             parts.append(f"{which} at {transform.restore(np.array(at)):.4g}")
-    yield Caution(
-        f"Capped {' and '.join(parts)}; curves and R² describe the capped values. "
-        'To keep them, use fit(study, outliers="keep").'
-    )
+    effect = "curves and R² describe the capped values"
+    if (lone := transform.omitted(seen)) is not None:
+        number = table.trial_numbers[lone]
+        effect = f"trial {number} alone cannot tell what caused it, so the fit gives it no weight"
+    yield Caution(f"Capped {' and '.join(parts)}; {effect}. {KEEP_OUTLIERS}")

@@ -12,6 +12,7 @@ from optuna_pdp._analysis.averager import Averager, Branch
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._arrays import Floats, Ints, having, sample_indices
 from optuna_pdp._checks import MAX_ICE_VALUES, check_flag, check_grid_size
+from optuna_pdp._remedies import AVERAGE_OVER_TRIALS
 from optuna_pdp._surrogates.protocol import Ability, Columns, Doubt
 from optuna_pdp._surrogates.threads import single_blas_thread
 
@@ -164,7 +165,4 @@ def _why_absent(fitted: Fitted, columns: Columns, description: str) -> str:
             f"{names} never occur together in a trial, so they have no surface.{conditions} "
             "Plot each one's curve, or pick another pair."
         )
-    return (
-        f"No row has {names} here ({description}).{conditions} "
-        "Use average_over='trials', or a trial that has it."
-    )
+    return f"No row has {names} here ({description}).{conditions} " + AVERAGE_OVER_TRIALS

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.transform import Transform
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
 from optuna_pdp._arrays import Floats, point_ids
+from optuna_pdp._surrogates.wrappers import Marginal
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import Caution, counted
@@ -56,13 +57,14 @@ class Fitted:
 def fit_table(table: Table, settings: Settings, keep_sign: bool = False) -> Fitted:
     """With `keep_sign`, no cap turns a value above zero into one below."""
     seen = table.observations()
-    transform, validation = Transform.for_table(table, settings.log_target), None
-    if settings.outliers == "auto":
+    transform, validation = Transform.for_table(table, seen, settings.log_target), None
+    if settings.outliers == "auto" and not seen.is_probability:
         transform, validation = with_caps(table, seen, transform, settings, keep_sign)
-    seen = transform.applied_to(seen)
+    capped, seen = list(cap_notes(table, seen, transform, settings)), transform.applied_to(seen)
     with progress(settings.show_progress_bar, f"Fitting {settings.family.label}") as step:
         regression = regress(seen, settings, step)
-    capped = cap_notes(table, transform, settings)
+    if seen.taken_at.size:
+        regression = replace(regression, surrogate=Marginal(regression.surrogate, seen.taken_at))
     notes = (*table.notes, *capped, *_weak_data_notes(table, transform))
     return Fitted(table, settings, transform, seen, regression, notes, validation)
 
@@ -83,7 +85,7 @@ def _weak_data_notes(table: Table, transform: Transform) -> Iterator[str]:
             f"{counted(n_points, 'distinct point')} for {n_varying:,} parameters: too few to "
             "tell their effects apart. Do not trust the ranking."
         )
-    if n_points < n_trials and n_varying:
+    if n_points < n_trials and n_varying and not table.response.is_probability:
         yield (
             f"{counted(n_trials - n_points, 'trial')} repeated an earlier point. Repeats with "
             "equal values count once, and the R² is for points that the model has not seen."

@@ -80,8 +80,9 @@ class Sobol:
         with single_blas_thread():
             self._anova = _anova(fitted)
             self._variance, first, total = self._anova.effects()
-        self.total = self._shares(total)
-        self.first = np.minimum(self._shares(first), self.total)
+        n_columns = len(fitted.table.space.parameters)  # hidden inputs follow them
+        self.total = self._shares(total[:n_columns])
+        self.first = np.minimum(self._shares(first[:n_columns]), self.total)
 
     def pairs(self, pairs: Iterable[Sequence[int]]) -> list[float]:
         keys = [(min(pair), max(pair)) for pair in pairs]

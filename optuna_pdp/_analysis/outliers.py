@@ -61,8 +61,12 @@ def bounds_at_gaps(values: Floats, fence: Fence) -> list[tuple[float, float]]:
         tops = (gaps > levels[:-1] - max(fence.low, levels[0])) & (levels[1:] > fence.high)
         bottoms = (gaps > min(fence.high, levels[-1]) - levels[1:]) & (levels[:-1] < fence.low)
     low, high = fence.sparing
-    highs = np.maximum(levels[:-1][tops][:_MOST_GAPS][::-1], fence.high).tolist()
-    lows = np.minimum(levels[1:][bottoms][-_MOST_GAPS:], fence.low).tolist()
+    # A gap among the first few values sets nothing apart.
+    tops &= levels[:-1] >= np.quantile(values, 1 - _MOST_DIVERGED)
+    bottoms &= levels[1:] <= np.quantile(values, _MOST_DIVERGED)
+    tops[:_FEWEST_KEPT] = bottoms[-_FEWEST_KEPT:] = False
+    highs = levels[:-1][tops][:_MOST_GAPS][::-1].tolist()
+    lows = levels[1:][bottoms][-_MOST_GAPS:].tolist()
     return [(low, top) for top in highs] + [(bottom, high) for bottom in lows]
 
 

@@ -14,6 +14,7 @@ from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.regression import moments
 from optuna_pdp._arrays import Floats
+from optuna_pdp._remedies import GIVE_DIRECTION
 from optuna_pdp._trials.numeric import Numeric
 
 _GRID_SIZE = 201
@@ -51,8 +52,7 @@ def good_ranges(
     table = analysis.table
     if table.direction is None:
         raise ValueError(
-            f"Good ranges need a direction, and {table.target_name!r} has none. "
-            "Give one with fit(study, target=..., direction='minimize')."
+            f"Good ranges need a direction, and {table.target_name!r} has none. " + GIVE_DIRECTION
         )
     in_heights = tolerance is None
     if tolerance is None:

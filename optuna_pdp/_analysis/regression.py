@@ -40,15 +40,24 @@ def moments(values: Floats) -> tuple[float, float]:
 def regress(
     seen: Observations, settings: Settings, on_step: Callable[[], object] = lambda: None
 ) -> Regression:
-    x, values, n_choices = seen.x, seen.values, seen.n_choices
-    offset, scale = moments(values)
-    if settings.family.warps and spans_magnitudes(values):
+    """The surrogate takes the hidden inputs too."""
+    offset, scale = moments(seen.values)
+    if not (scale and np.ptp(seen.x, axis=0).any()):
+        return Regression(Flat(seen.x.shape[1]), offset, scale, is_flat=True)
+    if seen.is_probability:
+        offset, scale = 0.0, 1.0
+    elif settings.family.warps and spans_magnitudes(seen.values):
         offset = 0.0  # The logarithm needs the zero.
-    y = (values - offset) / scale if scale else np.zeros(len(values))
     problem = Problem(
-        x, y, n_choices, settings.backend, int(settings.n_inducing), int(settings.seed), on_step
+        x=seen.x,
+        y=(seen.values - offset) / scale,
+        n_choices=seen.n_choices,
+        backend=settings.backend,
+        n_inducing=int(settings.n_inducing),
+        seed=int(settings.seed),
+        on_step=on_step,
+        is_probability=seen.is_probability,
+        has_early_values=not seen.is_last.all(),
     )
-    if not (scale and problem.varying.any()):
-        return Regression(Flat(x.shape[1]), offset, scale, is_flat=True)
     with single_blas_thread():
         return Regression(settings.family.fit(problem), offset, scale, is_flat=False)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from optuna_pdp._checks import MAX_INDUCING, check_flag, check_integer, check_option, check_seed
 from optuna_pdp._surrogates.catalog import BACKENDS, BANDS, SURROGATES, Family
+from optuna_pdp._trials.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Settings:
     log_target: bool = False
     seed: int = 0
     show_progress_bar: bool = False
+    reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
         check_option("surrogate", self.surrogate, SURROGATES)

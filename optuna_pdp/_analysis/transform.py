@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optuna_pdp._arrays import Floats
+from optuna_pdp._remedies import DROP_LOG
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 
@@ -18,15 +19,16 @@ class Transform:
     log: bool = False
     low: float = -np.inf
     high: float = np.inf
+    omits_lone: bool = False
 
     @classmethod
-    def for_table(cls, table: Table, log: bool) -> Transform:
-        lowest = table.values.argmin()
-        if log and table.values[lowest] <= 0:
+    def for_table(cls, table: Table, seen: Observations, log: bool) -> Transform:
+        lowest = seen.values.argmin()
+        if log and seen.values[lowest] <= 0:
+            number = table.trial_numbers[seen.owners[lowest]]
             raise ValueError(
-                f"log_target needs positive values, but trial {table.trial_numbers[lowest]} has "
-                f"{table.values[lowest]:g}. Drop log_target, shift the target, or leave such "
-                "trials out with trial_filter."
+                f"A log target needs positive values, but trial {number} has "
+                f"{seen.values[lowest]:g}. {DROP_LOG}"
             )
         return cls(log)
 
@@ -37,7 +39,14 @@ class Transform:
         return np.clip(self.uncapped(values), self.low, self.high)
 
     def applied_to(self, seen: Observations) -> Observations:
-        return replace(seen, values=self.apply(seen.values))
+        modelled, lone = replace(seen, values=self.apply(seen.values)), self.omitted(seen)
+        return modelled if lone is None else modelled.subset(seen.owners != lone)
+
+    def omitted(self, seen: Observations) -> int | None:
+        """The row of the only capped trial. A process would blame it on some parameter by chance,
+        and rank that one first."""
+        capped = np.unique(seen.owners[self.apply(seen.values) != self.uncapped(seen.values)])
+        return int(capped[0]) if self.omits_lone and len(capped) == 1 else None
 
     def restore(self, modelled: Floats) -> Floats:
         return np.exp(np.minimum(modelled, np.log(np.finfo(float).max))) if self.log else modelled

@@ -29,33 +29,40 @@ class Validation:
     why_undefined: str = ""
 
 
-def r2_of(values: Floats, predicted: Floats) -> float:
+def r2_of(values: Floats, predicted: Floats, baseline: Floats | None = None) -> float:
     """A prediction of NaN counts as exact, which gives the most that R² can still become."""
-    return 1 - float(np.nansum(((predicted - values) / moments(values)[1]) ** 2)) / len(values)
+    mean, deviation = moments(values)
+    errors, spread = (
+        np.nansum(((guess - values) / deviation) ** 2)
+        for guess in (predicted, mean if baseline is None else baseline)
+    )
+    return 1 - float(errors / max(spread, 1e-9))
 
 
 def cross_validate(
     seen: Observations,
     settings: Settings,
-    is_hopeless: Callable[[Floats, Floats], bool] = lambda values, held_out: False,
+    is_hopeless: Callable[[Validation, Floats], bool] = lambda so_far, values: False,
 ) -> Validation:
-    """Stops, and leaves R² undefined, as soon as the predictions so far are hopeless."""
-    values = seen.values
+    """Holds out whole trials, with their repeats, and scores the last value of each. Stops, and
+    leaves R² undefined, as soon as the predictions so far are hopeless."""
+    values, last = seen.values[seen.is_last], seen.is_last
     mean, deviation = moments(values)
     if reason := _why_undefined(seen, deviation):
         return Validation(None, why_undefined=reason)
-    folds = assign_folds(seen.x, _N_FOLDS, settings.seed)
+    folds, baseline = assign_folds(seen.visible, _N_FOLDS, settings.seed), seen.baseline()[last]
     held_out = np.full(len(values), np.nan)
     # The folds with the most to explain come first, as they are the likeliest to end it early.
-    order = np.argsort(-np.bincount(folds, ((values - mean) / deviation) ** 2), kind="stable")
+    weights = np.bincount(folds[last], ((values - mean) / deviation) ** 2)
     with progress(settings.show_progress_bar, "Cross-validating", _N_FOLDS) as step:
-        for fold in order:
-            test = folds == fold
-            held_out[test] = regress(seen.subset(~test), settings).predict(seen.x[test])
+        for fold in np.argsort(-weights, kind="stable"):
+            regression = regress(seen.subset(folds != fold), settings)
+            held_out[folds[last] == fold] = regression.predict(seen.x[last & (folds == fold)])
             step()
-            if is_hopeless(values, held_out):
+            found = Validation(r2_of(values, held_out, baseline), held_out, seen.owners[last])
+            if is_hopeless(found, values):
                 return Validation(None)
-    return Validation(r2_of(values, held_out), held_out, seen.owners)
+    return found
 
 
 def _why_undefined(seen: Observations, deviation: float) -> str:
@@ -63,6 +70,6 @@ def _why_undefined(seen: Observations, deviation: float) -> str:
         return f"only {counted(n_trials, 'trial')}, too few to check; do not trust this"
     if deviation == 0:
         return "the target is constant"
-    if (n_points := point_ids(seen.x).max() + 1) < _N_FOLDS:
+    if (n_points := point_ids(seen.visible).max() + 1) < _N_FOLDS:
         return f"only {counted(n_points, 'distinct point')}, too few to hold any out"
     return ""

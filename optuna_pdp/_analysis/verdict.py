@@ -24,40 +24,59 @@ _ROWS, _GRID = 200, 12
 _WIDEST_GOOD = 0.12  # the bands' mean width, in spans
 _WIDEST_SUPPORTED = 0.5
 _LEAST_SUPPORTED = 0.9  # the share of the curves, where they have no band to judge by
-_FEWEST_NEAR, _NEAR = 3, 0.1  # trials, within this share of the range
+_FEWEST_NEAR, _NEAR = 4, 0.1  # trials, within this share of the range
+_GOOD_SKILL, _POOR_SKILL = 0.6, 0.05
 _FAR_BEHIND = 0.15  # in R²
 
 
 @dataclass(frozen=True)
 class Verdict:
-    r2: float | None
+    r2: float | None  # for a probability this is Brier's skill score
     why_undefined: str = ""
-    is_vague: bool = False  # the curves are unsure, whatever the R²
+    is_probability: bool = False
+    caveat: str = ""  # why the curves are unsure, although the R² is good
 
     @property
     def trusted(self) -> bool:
-        return self.r2 is not None and self.r2 >= POOR_R2
+        return self.r2 is not None and self.r2 >= (_POOR_SKILL if self.is_probability else POOR_R2)
 
     @property
     def is_good(self) -> bool:
-        return self.r2 is not None and self.r2 >= GOOD_R2 and not self.is_vague
+        enough = _GOOD_SKILL if self.is_probability else GOOD_R2
+        return self.r2 is not None and self.r2 >= enough and not self.caveat
+
+    @property
+    def score(self) -> str:
+        """Rounded down, so that the number never contradicts the verdict."""
+        measure = "held-out skill" if self.is_probability else "cross-validated R²"
+        if self.r2 is None:
+            return f"no {measure}"
+        return f"{measure} {np.floor(self.r2 * 100) / 100 + 0:.2f}"
 
     def describe(self) -> str:
         if self.r2 is None:
-            return f"no cross-validated R²: {self.why_undefined}"
-        # Rounded down, so that the number never contradicts the verdict.
-        score = f"cross-validated R² {np.floor(self.r2 * 100) / 100:.2f}"
+            return f"{self.score}: {self.why_undefined}"
         if not self.trusted:
-            return f"{score}: poor fit, do not trust this"
+            why = (
+                "no parameter predicts it, so it looks random"
+                if self.is_probability
+                else "poor fit"
+            )
+            return f"{self.score}: {why}, do not trust this"
         if self.is_good:
-            return f"{score}: good fit"
-        but = ", but unsure away from the trials" if self.r2 >= GOOD_R2 else ""
-        return f"{score}{but}: fair fit, read only the trends"
+            return f"{self.score}: good fit"
+        but = f", but {self.caveat}" if self.caveat else ""
+        return f"{self.score}{but}: fair fit, read only the trends"
 
 
 def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Verdict:
-    verdict = Verdict(validation.r2, validation.why_undefined)
-    return replace(verdict, is_vague=_is_vague(fitted, columns)) if verdict.is_good else verdict
+    verdict = Verdict(validation.r2, validation.why_undefined, fitted.seen.is_probability)
+    if not verdict.is_good:
+        return verdict
+    if fitted.table.is_blind_to_pruned:
+        return replace(verdict, caveat="only of the few trials that were not pruned")
+    is_vague = _is_vague(fitted, columns)
+    return replace(verdict, caveat="unsure away from the trials") if is_vague else verdict
 
 
 def span_of(fitted: Fitted, curves: Sequence[Dependence]) -> float:

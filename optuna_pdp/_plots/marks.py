@@ -32,6 +32,7 @@ _STOPPED: dict[str, Json] = {
     "pruned": {"symbol": "line-ns-open", "color": style.SECOND, "size": 7},
     "failed": {"symbol": "x-thin-open", "color": style.WARNING, "size": 5},
 }
+_AT_LAST_REPORT = {"symbol": "diamond-open", "color": style.SECOND, "size": 4, "opacity": 0.75}
 _RUG_HEIGHTS = {"pruned": -0.075, "failed": -0.115}  # in shares of the target's range
 
 
@@ -45,10 +46,11 @@ def along_curve(curve: Curve, scale: TargetAxis) -> Iterator[Json]:
     markers = {"feasible": {"color": style.TRIAL, "size": 4}, "infeasible": _infeasible(4.5)}
     markers |= {"best": _BEST, **_STOPPED}
     for marks in curve.marks:
-        marker = markers[marks.status]
+        marker = markers[marks.status] if marks.steps is None else _AT_LAST_REPORT
         y, side = _heights(marks, scale, _RUG_HEIGHTS.get(marks.status, 0))
         if side.any():
-            symbols = np.array(["circle", "triangle-up", "triangle-down"])[side.astype(int)]
+            own = marker.get("symbol", "circle")
+            symbols = np.array([own, "triangle-up", "triangle-down"])[side.astype(int)]
             marker = {**marker, "symbol": symbols.tolist(), "size": listed(4 + 3 * abs(side))}
             marker = {"opacity": 1, "line": {"width": 0}, **marker}
         yield {**_points(marks, [curve.axis], scale), "y": listed(y), "marker": marker}
@@ -76,7 +78,8 @@ def on_surface(surface: Surface, scale: TargetAxis) -> Iterator[Json]:
         marker = markers[marks.status]
         z, side = _heights(marks, scale, -0.05)
         if side.any():
-            marker = {**marker, "symbol": np.where(side, "square-open", "circle").tolist()}
+            own = marker.get("symbol", "circle")
+            marker = {**marker, "symbol": np.where(side, "square-open", own).tolist()}
         points = _points(marks, surface.axes, scale)
         yield {**points, "type": "scatter3d", "z": listed(z), "marker": marker}
 
@@ -112,6 +115,8 @@ def _points(marks: TrialMarks, axes: Sequence[ParameterAxis], scale: TargetAxis)
         lines.append([marks.status] * len(marks.positions))
     else:
         lines.append([f"{target} = {value:.6g}" for value in marks.values.tolist()])
+    if marks.steps is not None:
+        lines.append([f"pruned at step {step:,.0f}" for step in marks.steps.tolist()])
     text = ["<br>".join(parts) for parts in zip(*lines, strict=True)]
     trace = {"type": "scatter", "name": _NAMES[marks.status], "mode": "markers", **places}
     return {**trace, "text": text, "hoverinfo": "text", "showlegend": True}

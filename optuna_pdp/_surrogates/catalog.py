@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from optuna_pdp._surrogates.protocol import Problem, Surrogate
+from optuna_pdp._surrogates.wrappers import Clipped
 
 BACKENDS = ("numpy", "egobox")
 BANDS = ("centroid", "full", "monte_carlo", "posterior")
@@ -21,11 +22,15 @@ class Family:
     bands: tuple[str, ...] = ()  # the first is what "auto" means
     why_no_ard: str | None = None
     has_inducing_points: bool = False  # and so reads `n_inducing` and `backend`
-    warps: bool = False  # fits a warp of the target, and so copes with very bad trials
+    warps: bool = False  # fits a warp of the target, or a link to a probability
 
     def fit(self, problem: Problem) -> Surrogate:
         module, function = self.fitter.split(":")
-        return getattr(importlib.import_module(f"{__package__}.{module}"), function)(problem)
+        fitter = getattr(importlib.import_module(f"{__package__}.{module}"), function)
+        if self.warps or not problem.is_probability:
+            return fitter(problem)
+        offset, scale = float(problem.y.mean()), float(problem.y.std())
+        return Clipped(fitter(replace(problem, y=(problem.y - offset) / scale)), offset, scale)
 
 
 SURROGATES = {

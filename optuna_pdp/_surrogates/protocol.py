@@ -35,6 +35,8 @@ class Problem:
     n_inducing: int = 100
     seed: int = 0
     on_step: Callable[[], object] = lambda: None  # called as work advances
+    is_probability: bool = False  # y is 0 or 1, and is not standardised
+    has_early_values: bool = False  # some rows are reports from along learning curves
 
     @property
     def varying(self) -> Bools:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
 from optuna_pdp._arrays import Floats
+from optuna_pdp._remedies import KEEP_OUTLIERS, USE_PRUNED
 from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.space import Space
+from optuna_pdp._trials.trials import Trials
 from optuna_pdp._words import Caution, counted, listing
 
 _MANY_STOPPED = 0.2
 _REASONS = {
     "pruned": "pruned",
     "failed": "failed",
+    "diverged": "pruned at a report that is not finite",
     "running": "running",
     "waiting": "waiting",
     "infinite": "with an infinite value (inf)",
@@ -23,23 +28,41 @@ _REASONS = {
 }
 
 
-def left_out_notes(left_out: Mapping[str, int], n_kept: int) -> list[str]:
+def left_out_notes(trials: Trials, response: Response) -> list[str]:
+    lacking = ~np.isfinite(response.values)
+    why = np.where(np.isnan(response.values), "valueless", "infinite")
+    if response.kind != "report":
+        why = np.where(trials.states == "complete", why, trials.states)
+        why = np.where((why == "pruned") & trials.failed, "diverged", why)
+    left_out = Counter(why[lacking].tolist()) + Counter(trials.n_without_row)
+    notes = list(_penalty_notes(trials.penalties[lacking | response.is_probability]))
     if not left_out:
-        return []
+        return notes
     parts = [f"{left_out[key]:,} {reason}" for key, reason in _REASONS.items() if key in left_out]
-    note = f"Left out {counted(sum(left_out.values()), 'trial')}: {', '.join(parts)}."
-    notes = [Caution(note) if "infinite" in left_out else note]
+    note = f"Left out {counted(left_out.total(), 'trial')}: {', '.join(parts)}."
+    notes.insert(0, Caution(note) if "infinite" in left_out else note)
     stopped = {key: left_out[key] for key in ("pruned", "failed") if key in left_out}
-    n_stopped = sum(stopped.values())
-    if (share := n_stopped / max(1, n_stopped + n_kept)) >= _MANY_STOPPED:
+    n_stopped, n_kept = sum(stopped.values()), int(np.sum(~lacking))
+    share = n_stopped / max(1, n_stopped + n_kept)
+    if share >= _MANY_STOPPED and not response.is_probability:
         fate = " or ".join("were pruned" if key == "pruned" else key for key in stopped)
+        is_chosen = "pruned" in stopped and trials.reading.pruned == "ignore"
         notes.append(
             Caution(
                 f"{share:.0%} of the trials {fate}, so the curves describe the survivors and may "
-                "look too good where many were stopped."
+                f"look too good where many were stopped.{f' {USE_PRUNED}' if is_chosen else ''}"
             )
         )
     return notes
+
+
+def _penalty_notes(penalties: Floats) -> Iterator[str]:
+    if len(found := penalties[~np.isnan(penalties)]):
+        values = " or ".join(f"{value:.6g}" for value in np.unique(found))
+        yield Caution(
+            f"{counted(len(found), 'trial')} returned exactly {values}, far from all other values: "
+            f"taken for a penalty, and counted as failed. {KEEP_OUTLIERS}"
+        )
 
 
 def space_notes(space: Space, rows: Floats) -> list[str]:

@@ -1,12 +1,20 @@
-"""What a surrogate learns from: usually one observation for each trial."""
+"""What a surrogate learns from: one observation for each trial, and some of its early reports.
+
+*Hidden* inputs follow the space's own. They are modelled, but no result is a function of them:
+every result is taken at their settings in `taken_at`, on average if there are several.
+"""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints, group_means, point_ids
+
+MOST_SETTINGS = 64
+_MOST_STAGES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,18 +23,54 @@ class Observations:
     n_choices: Ints  # by column; 0 for a number
     values: Floats
     owners: Ints  # the row of the table that each comes from
+    is_last: Bools  # of its trial
+    taken_at: Floats  # (settings, hidden columns)
     n_trials: int  # with the repeats
+    is_probability: bool = False
+
+    @property
+    def visible(self) -> Floats:
+        return self.x[:, : self.x.shape[1] - self.taken_at.shape[1]]
 
     def subset(self, kept: Bools | Ints) -> Observations:
-        return replace(self, x=self.x[kept], values=self.values[kept], owners=self.owners[kept])
+        arrays = {name: getattr(self, name)[kept] for name in ("x", "values", "owners", "is_last")}
+        return replace(self, **arrays)
+
+    def with_hidden(self, codes: Floats, n_choices: int, settings: Floats) -> Observations:
+        """Columns with several settings are crossed, or if that makes too many, run in step."""
+        known, n_new = self.taken_at, len(settings)
+        if len(known) * n_new <= MOST_SETTINGS:
+            old, new = np.divmod(np.arange(len(known) * n_new), n_new)
+        else:
+            turns = np.arange(min(math.lcm(len(known), n_new), MOST_SETTINGS))
+            old, new = turns % len(known), turns % n_new
+        return replace(
+            self,
+            x=np.column_stack([self.x, codes]),
+            n_choices=np.append(self.n_choices, n_choices),
+            taken_at=np.column_stack([known[old], settings[new]]),
+        )
 
     def without_echoes(self) -> Observations:
         """Repeats that agree exactly count once, or they would prove that there is no noise
         between other points too. Those that differ measure the noise, and all stay."""
         points = point_ids(self.x)
-        if points.max() + 1 == len(points):
+        if points.max() + 1 == len(points) or self.is_probability:
             return self
         first = np.unique(points, return_index=True)[1]
         kept = (group_means(points, 1.0 * (self.values != self.values[first][points])) > 0)[points]
         kept[first] = True
         return self.subset(kept)
+
+    def baseline(self) -> Floats:
+        """The prediction that knows the hidden inputs and no parameter."""
+        size = float(np.abs(self.values).max()) or 1.0
+        values = self.values / size
+        predicted = np.full(len(values), values.mean())
+        for column in range(self.visible.shape[1], self.x.shape[1]):
+            codes = self.x[:, column]
+            if not self.n_choices[column] and len(np.unique(codes)) > _MOST_STAGES:
+                codes = np.floor(codes * _MOST_STAGES)
+            stages = np.unique(codes, return_inverse=True)[1]
+            predicted += group_means(stages, values - predicted)[stages]
+        return size * predicted

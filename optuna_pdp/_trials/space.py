@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints, most_frequent
+from optuna_pdp._arrays import Bools, Floats, Ints, most_frequent
 from optuna_pdp._checks import MAX_PARAMETERS, check_known
 from optuna_pdp._trials.categorical import ABSENT, Categorical
 from optuna_pdp._trials.numeric import Numeric
@@ -30,18 +30,22 @@ class Space:
     unseen: tuple[int, ...]  # columns that none of these trials has; they hold a constant
 
     @classmethod
-    def of(cls, parameters: Sequence[Parameter], positions: Floats) -> Space:
-        """The part of the study's parameters that the trials at these positions cover."""
-        seen = [column[~np.isnan(column)] for column in positions.T]
+    def of(
+        cls, parameters: Sequence[Parameter], positions: Floats, whole: Bools | None = None
+    ) -> Space:
+        """The part of the study's parameters that the trials at these positions cover. Only the
+        `whole` trials tell when a parameter exists."""
+        telling = slice(None) if whole is None else whole
+        exists = np.asarray(~np.isnan(positions[telling]).all(axis=0))
+        seen = [at[~np.isnan(at) & kept] for at, kept in zip(positions.T, exists, strict=True)]
         unseen = tuple(column for column, values in enumerate(seen) if not len(values))
         if (n_seen := len(seen) - len(unseen)) > MAX_PARAMETERS:
             raise ValueError(
                 f"The trials have {n_seen:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
-                "Select trials with fewer through fit(study, trial_filter=...), or copy the "
-                "parameters of interest into a new study."
+                "Copy the parameters of interest into a new study."
             )
         parameters = [p.narrowed(values) for p, values in zip(parameters, seen, strict=True)]
-        rows = _codes(parameters, positions, unseen)
+        rows = _codes(parameters, positions[telling], unseen)
         absent = np.isnan(rows)
         rules = infer_rules(parameters, rows)
         irregular = [int(c) for c in np.flatnonzero(absent.any(axis=0)) if c not in rules]
@@ -92,6 +96,15 @@ class Space:
         for column, rule in self.rules.items():
             rows[~rule.holds(rows), column] = np.nan
         return rows
+
+    def completed(self, rows: Floats, whole: Bools) -> Floats:
+        """Rows that are not `whole` get seeded draws for what they never came to ask for.
+        Else the very lack of a parameter would seem to predict a crash."""
+        rows, rng = rows.copy(), np.random.default_rng(0)
+        for column in set(range(rows.shape[1])).difference(self.irregular):
+            codes, lacking = rows[:, column], np.isnan(rows[:, column])
+            codes[lacking & ~whole] = rng.choice(codes[~lacking], int(np.sum(lacking & ~whole)))
+        return self.blanked(rows)
 
     def inputs(self, rows: Floats) -> Floats:
         if not self.is_conditional:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,10 +10,12 @@ import numpy as np
 from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._trials.notes import left_out_notes, space_notes
 from optuna_pdp._trials.observations import Observations
+from optuna_pdp._trials.reading import Reading
+from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.target import Target
-from optuna_pdp._trials.trials import Response, TrialFilter, Trials, read_response, read_trials
+from optuna_pdp._trials.trials import TrialFilter, Trials, read_response, read_trials
 
 
 class NoTrialsError(ValueError):
@@ -35,16 +36,21 @@ class Table:
     @classmethod
     def of(cls, trials: Trials, response: Response) -> Table:
         usable = np.isfinite(response.values)
-        notes = left_out_notes(_count_left_out(trials, response), int(usable.sum()))
+        notes = [*left_out_notes(trials, response), *response.notes]
         if not usable.any():
             problem = f"The study has no completed trial with a finite value of {response.name!r}."
-            raise NoTrialsError(" ".join([problem, *notes[:1]]))
-        space = Space.of(trials.parameters, trials.positions[usable])
+            raise NoTrialsError(" ".join([problem, *notes[:1], *response.notes]))
+        # A trial that crashed, or was pruned at once, may not have asked for all its parameters.
+        whole = (trials.states == "complete") | ~np.isnan(trials.penalties)
+        whole = whole[usable] if response.is_probability and whole[usable].any() else None
+        space = Space.of(trials.parameters, trials.positions[usable], whole)
         rows = space.codes(trials.positions[usable])
+        rows = rows if whole is None else space.completed(rows, whole)
         notes += space_notes(space, rows)
-        if not trials.feasible[usable].any():
-            notes.append("No trial is feasible, so none is marked best.")
-        return cls(trials, response, np.flatnonzero(usable), space, rows, tuple(notes))
+        table = cls(trials, response, np.flatnonzero(usable), space, rows, tuple(notes))
+        if table.is_final.any() and not (table.feasible & table.is_final).any():
+            return replace(table, notes=(*notes, "No trial is feasible, so none is marked best."))
+        return table
 
     def with_response(self, response: Response) -> Table:
         """Another response in the same space, so that its results lie on the same grids."""
@@ -76,39 +82,65 @@ class Table:
     def feasible(self) -> Bools:
         return self.trials.feasible[self.indices]
 
+    @property
+    def is_final(self) -> Bools:
+        """Which values are results, and not reports on the way to one."""
+        curves = self.response.curves
+        stops = (
+            np.full(len(self.rows), np.nan) if curves is None else curves.last_steps[self.indices]
+        )
+        return np.isnan(stops)
+
+    @property
+    def is_blind_to_pruned(self) -> bool:
+        """Most trials were pruned, and are not among the rows."""
+        lacking = (self.trials.states == "pruned") & np.isnan(self.response.values)
+        return bool(lacking.sum() > len(self.rows))
+
     def observations(self) -> Observations:
-        x, owners = self.space.inputs(self.rows), np.arange(len(self.rows))
-        return Observations(x, self.space.n_choices, self.values, owners, len(x)).without_echoes()
+        n_trials, curves = len(self.rows), self.response.curves
+        owners, values = np.arange(n_trials), self.values
+        if curves is not None:
+            owners = np.append(owners, np.searchsorted(self.indices, curves.early_rows))
+            values = np.append(values, curves.early_values)
+        seen = Observations(
+            x=self.space.inputs(self.rows)[owners],
+            n_choices=self.space.n_choices,
+            values=values,
+            owners=owners,
+            is_last=np.arange(len(owners)) < n_trials,
+            taken_at=np.empty((1, 0)),
+            n_trials=n_trials,
+            is_probability=self.response.is_probability,
+        )
+        if curves is not None:
+            progress = np.append(curves.progress[self.indices], curves.early_progress)
+            seen = seen.with_hidden(progress, 0, np.ones(1))
+        return seen.without_echoes()
 
     def best_first(self) -> Ints:
-        """The feasible rows from best to worst. Empty without a direction."""
-        if self.direction is None:
+        """The feasible results from best to worst. Empty where none is better than another."""
+        if self.direction is None or self.response.is_probability:
             return np.arange(0)
         order = np.argsort(self.sign * self.values, kind="stable")
-        return order[self.feasible[order]]
+        return order[(self.feasible & self.is_final)[order]]
 
 
 def read_table(
-    snapshot: Snapshot, target: Target, trial_filter: TrialFilter | None = None
+    snapshot: Snapshot, target: Target, reading: Reading, trial_filter: TrialFilter | None = None
 ) -> Table:
-    trials = read_trials(snapshot, trial_filter)
+    trials = read_trials(snapshot, reading, trial_filter)
     return Table.of(trials, read_response(snapshot, trials, target))
 
 
-def read_tables(snapshot: Snapshot, targets: Sequence[Target]) -> tuple[list[Table], list[str]]:
+def read_tables(
+    snapshot: Snapshot, targets: Sequence[Target], reading: Reading
+) -> tuple[list[Table], list[str]]:
     """A table for each target that has trials, and a sentence for each that has none."""
-    trials, tables, problems = read_trials(snapshot), [], []
+    trials, tables, problems = read_trials(snapshot, reading), [], []
     for target in targets:
         try:
             tables.append(Table.of(trials, read_response(snapshot, trials, target)))
         except NoTrialsError as error:
             problems.append(str(error))
     return tables, problems
-
-
-def _count_left_out(trials: Trials, response: Response) -> Counter[str]:
-    lacking = ~np.isfinite(response.values)
-    why = np.where(np.isnan(response.values[lacking]), "valueless", "infinite")
-    states = trials.states[lacking]
-    reasons = np.where(states == "complete", why, states)
-    return Counter(reasons.tolist()) + Counter(trials.n_without_row)

@@ -11,6 +11,7 @@ from typing import Any
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._checks import check_option, suggestion
+from optuna_pdp._remedies import USE_STEP
 from optuna_pdp._trials.snapshot import Snapshot, constraints_of
 from optuna_pdp._words import listing
 
@@ -22,6 +23,12 @@ class Target:
     name: str
     direction: str | None
     read: Callable[[FrozenTrial], Any]
+    kind: str = "value"  # or "objective", "constraint", "failed", "pruned"
+
+    @property
+    def reads_reports(self) -> bool:
+        names = getattr(getattr(self.read, "__code__", None), "co_names", ())
+        return "intermediate_values" in names
 
     def value(self, trial: FrozenTrial) -> float:
         """The trial's value, or NaN where it has no number."""
@@ -31,6 +38,7 @@ class Target:
             raise ValueError(
                 f"target raised {type(error).__name__} on trial {trial.number}: {error}. "
                 "Return None for the trials that should be left out."
+                + (f" {USE_STEP}" if self.reads_reports else "")
             ) from error
 
 
@@ -52,16 +60,27 @@ def objective_target(snapshot: Snapshot, index: int) -> Target:
         name = snapshot.metric_names[index]
     else:
         name = "Objective Value" if n_objectives == 1 else f"Objective {index}"
-    return Target(name, snapshot.directions[index], lambda trial: trial.values[index])
+    return Target(name, snapshot.directions[index], lambda trial: trial.values[index], "objective")
 
 
 def constraint_target(name: str) -> Target:
     label = f"Constraint {name}" if name.isdigit() else name
-    return Target(label, "minimize", lambda trial: constraints_of(trial).get(name))
+    return Target(label, "minimize", lambda trial: constraints_of(trial).get(name), "constraint")
 
 
 def attribute_target(name: str) -> Target:
     return Target(name, None, lambda trial: trial.user_attrs.get(name))
+
+
+def _seconds(trial: FrozenTrial) -> float | None:
+    return None if trial.duration is None else trial.duration.total_seconds()
+
+
+BUILT_IN = {
+    "duration": Target("Duration (s)", "minimize", _seconds),
+    "failed": Target("Probability of failure", "minimize", lambda trial: None, "failed"),
+    "pruned": Target("Probability of pruning", "minimize", lambda trial: None, "pruned"),
+}
 
 
 def constraint_names(snapshot: Snapshot) -> list[str]:
@@ -121,8 +140,11 @@ def _look_up(snapshot: Snapshot, target: TargetLike) -> Target:
         return objective_target(snapshot, snapshot.metric_names.index(target))
     if target in constraint_names(snapshot):
         return constraint_target(target)
-    # Before any trial completes, no name can be told from a misspelt one.
-    if target in attribute_names(snapshot) or not _completed(snapshot):
+    if target in attribute_names(snapshot):
+        return attribute_target(target)
+    if target in BUILT_IN:
+        return BUILT_IN[target]
+    if not _completed(snapshot):  # so no name can be told from a misspelt one
         return attribute_target(target)
     raise ValueError(
         f"No metric, constraint or numeric user attribute is named {target!r}."
@@ -135,9 +157,12 @@ def _completed(snapshot: Snapshot) -> list[FrozenTrial]:
 
 
 def _names(snapshot: Snapshot) -> list[str]:
-    return [*(snapshot.metric_names or ()), *constraint_names(snapshot), *attribute_names(snapshot)]
+    own = [*(snapshot.metric_names or ()), *constraint_names(snapshot), *attribute_names(snapshot)]
+    return list(dict.fromkeys([*own, *BUILT_IN]))
 
 
 def _choices(snapshot: Snapshot) -> str:
-    choices = listing(map(repr, [*range(len(snapshot.directions)), *_names(snapshot)]), 50)
-    return f"Set target to one of {choices}, or to a function of the trial."
+    indices = range(len(snapshot.directions)) if len(snapshot.directions) > 1 else ()
+    choices = listing(map(repr, [*indices, *_names(snapshot)]), 50)
+    lead = "Set target to" if indices else "Leave target out for the objective, or set it to"
+    return f"{lead} one of {choices}, or to a function of the trial."

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._remedies import USE_STEP
+from optuna_pdp._trials.learning import ends_finite, value_at, with_learning_curves
 from optuna_pdp._trials.parameters import read_parameters, read_positions
+from optuna_pdp._trials.penalties import find_penalties
+from optuna_pdp._trials.reading import Reading
+from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.rules import Parameter
 from optuna_pdp._trials.snapshot import Snapshot, constraints_of
-from optuna_pdp._trials.target import Target, as_number, constraint_target
+from optuna_pdp._trials.target import BUILT_IN, Target, as_number, constraint_target
 
 TrialFilter = Callable[[FrozenTrial], bool]
 
@@ -28,29 +33,31 @@ _STATES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Response:
-    """One target over the rows of `Trials`."""
-
-    name: str
-    direction: str | None
-    values: Floats  # NaN where a trial has none
-
-
-@dataclass(frozen=True, eq=False)
 class Trials:
     """One row for each completed, pruned or failed trial. Columns and positions mean the same
     for every target."""
 
+    reading: Reading
     parameters: tuple[Parameter, ...]
     trial_numbers: Ints
-    states: NDArray[np.str_]
+    states: NDArray[np.str_]  # a trial that returned a penalty is "failed"
+    failed: Bools  # by its state, or by a value that is not finite
+    penalties: Floats  # NaN where a trial returned none
     positions: Floats
     feasible: Bools
     constraints: tuple[Response, ...]
     n_without_row: dict[str, int]  # running, waiting and filtered trials
 
+    def fate(self, which: str) -> Response:
+        """1 where a trial "failed", or among the others was "pruned"; else 0."""
+        pruned = np.where(self.failed, np.nan, self.states == "pruned")
+        values = self.failed.astype(float) if which == "failed" else pruned
+        return Response(BUILT_IN[which].name, "minimize", values, "probability")
 
-def read_trials(snapshot: Snapshot, trial_filter: TrialFilter | None = None) -> Trials:
+
+def read_trials(
+    snapshot: Snapshot, reading: Reading, trial_filter: TrialFilter | None = None
+) -> Trials:
     finished = []
     n_without_row: Counter[str] = Counter()
     for trial in snapshot.trials:
@@ -61,12 +68,19 @@ def read_trials(snapshot: Snapshot, trial_filter: TrialFilter | None = None) -> 
         else:
             n_without_row[_STATES[trial.state]] += 1
     parameters = read_parameters(finished)
+    positions = read_positions(parameters, finished)
+    states = np.array([_STATES[trial.state] for trial in finished], dtype="U8")
+    failed, penalties = _find_failures(snapshot, finished, states, positions, reading)
+    states[~np.isnan(penalties)] = "failed"
     constraints, feasible = _read_constraints(finished)
     return Trials(
+        reading=reading,
         parameters=tuple(parameters),
         trial_numbers=np.array([trial.number for trial in finished], dtype=np.intp),
-        states=np.array([_STATES[trial.state] for trial in finished], dtype=str),
-        positions=read_positions(parameters, finished),
+        states=states,
+        failed=failed,
+        penalties=penalties,
+        positions=positions,
         feasible=feasible,
         constraints=constraints,
         n_without_row=dict(n_without_row),
@@ -74,10 +88,58 @@ def read_trials(snapshot: Snapshot, trial_filter: TrialFilter | None = None) -> 
 
 
 def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Response:
+    if target.kind in ("failed", "pruned"):
+        return replace(trials.fate(target.kind), name=target.name)
     by_number = {trial.number: trial for trial in snapshot.trials}
-    values, complete = np.full(len(trials.states), np.nan), trials.states == "complete"
-    values[complete] = [target.value(by_number[n]) for n in trials.trial_numbers[complete].tolist()]
-    return Response(target.name, target.direction, values)
+    frozen = [by_number[number] for number in trials.trial_numbers.tolist()]
+    if trials.reading.step is not None:
+        return _reported(frozen, target, trials.reading.step)
+    values, complete = np.full(len(frozen), np.nan), trials.states == "complete"
+    if target.kind == "constraint":  # A penalty often comes with a true violation.
+        complete |= ~np.isnan(trials.penalties)
+    values[complete] = [target.value(frozen[row]) for row in np.flatnonzero(complete).tolist()]
+    notes = (f"The target reads only the completed trials' reports. {USE_STEP}",)
+    response = Response(target.name, target.direction, values, target.kind)
+    is_pruned = trials.states == "pruned"
+    if target.kind != "objective" or not is_pruned.any():
+        return replace(response, notes=notes) if target.reads_reports else response
+    if trials.reading.pruned == "ignore":
+        return response
+    return with_learning_curves(response, [t.intermediate_values for t in frozen], is_pruned)
+
+
+def _reported(frozen: Sequence[FrozenTrial], target: Target, step: int) -> Response:
+    if target.kind != "objective":
+        raise ValueError("A step applies to the objective's reports. Drop the target or the step.")
+    values = np.array([value_at(trial.intermediate_values, step) for trial in frozen], dtype=float)
+    if frozen and np.isnan(values).all():
+        steps = [known for trial in frozen for known in trial.intermediate_values]
+        remedy = f"Give one from {min(steps)} to {max(steps)}" if steps else "Drop the step"
+        raise ValueError(f"No trial reported a value at step {step}. {remedy}.")
+    return Response(f"{target.name} at step {step}", target.direction, values, "report")
+
+
+def _find_failures(
+    snapshot: Snapshot,
+    trials: Sequence[FrozenTrial],
+    states: NDArray[np.str_],
+    positions: Floats,
+    reading: Reading,
+) -> tuple[Bools, Floats]:
+    complete, signs = states == "complete", [1 - 2 * (d == "maximize") for d in snapshot.directions]
+    values = np.full((len(trials), len(signs)), np.nan)
+    kept = [trial.values for trial in trials if trial.state == TrialState.COMPLETE]
+    values[complete] = np.reshape(kept, (-1, len(signs)))
+    penalties = np.full(len(trials), np.nan)
+    for column, sign in zip(values.T, signs, strict=True):
+        if not reading.keeps_penalties:
+            penalties = np.where(find_penalties(sign * column, positions), column, penalties)
+    failed = (states == "failed") | (complete & ~np.isfinite(values).all(axis=1))
+    for row in np.flatnonzero(states == "pruned").tolist():
+        # Optuna's pruners stop a trial that reports NaN.
+        reports = trials[row].intermediate_values
+        failed[row] = bool(reports) and not ends_finite(reports)
+    return failed | ~np.isnan(penalties), penalties
 
 
 def _passes(trial_filter: TrialFilter, trial: FrozenTrial) -> bool:
@@ -85,7 +147,7 @@ def _passes(trial_filter: TrialFilter, trial: FrozenTrial) -> bool:
         return bool(trial_filter(trial))
     except Exception as error:
         if trial.state != TrialState.COMPLETE:
-            return True  # It may lack what the filter reads, and is left out by its state anyway.
+            return False  # It lacks what the filter reads, so it cannot be shown to pass.
         raise ValueError(
             f"trial_filter raised {type(error).__name__} on trial {trial.number}: {error}. "
             "It must return True or False for every completed trial."
@@ -99,5 +161,5 @@ def _read_constraints(trials: Sequence[FrozenTrial]) -> tuple[tuple[Response, ..
     for name in sorted(set().union(*by_trial)):
         values = np.array([as_number(known.get(name)) for known in by_trial])
         feasible &= (values <= 0) | np.array([name not in known for known in by_trial])
-        constraints.append(Response(constraint_target(name).name, "minimize", values))
+        constraints.append(Response(constraint_target(name).name, "minimize", values, "constraint"))
     return tuple(constraints), feasible

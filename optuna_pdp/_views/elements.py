@@ -109,6 +109,7 @@ class TrialMarks:
     trial_numbers: Ints
     positions: Floats  # a column for each of the panel's parameters
     values: Floats | None
+    steps: Floats | None = None  # at which pruned trials reported these values
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,28 +20,39 @@ class DrawnTrials:
     def __init__(self, fitted: Fitted, points_per_panel: int) -> None:
         self._table = table = fitted.table
         most = min(max(points_per_panel, _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
-        self._every = {"trials": table.indices}
-        self._every |= {f"{s} trials": np.flatnonzero(table.trials.states == s) for s in _STOPPED}
+        trials, seed = table.trials, fitted.settings.seed
+        ended = np.where(trials.failed, "failed", trials.states)
+        is_result = np.isfinite(table.response.values) & (ended == "complete")
+        if not table.response.is_probability:  # A value is a result unless it is a last report.
+            is_result[table.indices[table.is_final]] = True
+        self._every = {"trials": np.flatnonzero(is_result)}
+        self._every |= {f"{s} trials": np.flatnonzero((ended == s) & ~is_result) for s in _STOPPED}
         self._drawn = {
-            noun: rows[sample_indices(len(rows), most, fitted.settings.seed)]
-            for noun, rows in self._every.items()
+            noun: rows[sample_indices(len(rows), most, seed)] for noun, rows in self._every.items()
         }
-        modelled, feasible = self._drawn["trials"], table.trials.feasible
+        best = table.indices[table.best_first()[:1]]
+        results, feasible = self._drawn["trials"], trials.feasible
         self._by_status = {
-            "infeasible": modelled[~feasible[modelled]],
-            "feasible": modelled[feasible[modelled]],
-            "best": table.indices[table.best_first()[:1]],
+            "infeasible": results[~feasible[results]],
+            "feasible": results[feasible[results]],
+            "best": best,
             **{state: self._drawn[f"{state} trials"] for state in _STOPPED},
         }
 
     def marks(self, columns: Columns) -> tuple[TrialMarks, ...]:
-        trials, marks = self._table.trials, []
+        trials, response, marks = self._table.trials, self._table.response, []
         for status, rows in self._by_status.items():
             rows = rows[having(trials.positions[rows], columns)]
-            values = None if status in _STOPPED else self._table.response.values[rows]
-            if len(rows):
-                positions = trials.positions[rows][:, list(columns)]
-                marks.append(TrialMarks(status, trials.trial_numbers[rows], positions, values))
+            has_value = np.isfinite(response.values[rows])
+            for part in filter(len, (rows[has_value], rows[~has_value])):
+                values, steps = response.values[part], None
+                if status == "pruned" and response.curves and np.isfinite(values[0]):
+                    steps = response.curves.last_steps[part]
+                positions = trials.positions[part][:, list(columns)]
+                known = values if np.isfinite(values[0]) else None
+                marks.append(
+                    TrialMarks(status, trials.trial_numbers[part], positions, known, steps)
+                )
         return tuple(marks)
 
     def remark(self, scale: TargetAxis | None) -> str:
@@ -50,7 +61,7 @@ class DrawnTrials:
             for noun, drawn in self._drawn.items()
             if len(drawn) < len(self._every[noun])
         }
-        uses_all = "; the model uses every completed one" if "trials" in samples else ""
+        uses_all = "; the model uses them all" if "trials" in samples else ""
         which = " and ".join(samples.values())
         remark = f"Points are a sample of {which}{uses_all}. " if samples else ""
         if scale and (count := np.count_nonzero(scale.clamp(self._table.values)[1])):

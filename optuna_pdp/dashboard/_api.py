@@ -70,7 +70,9 @@ class Api:
 
         def fit(job: Job[Analysis]) -> Analysis:
             job.stage = "Fitting"
-            analysis = analyse(read_table(reading.snapshot, target), query.settings)
+            analysis = analyse(
+                read_table(reading.snapshot, target, query.settings.reading), query.settings
+            )
             job.stage = "Cross-validating"
             _ = analysis.validation
             job.stage = "Ranking the parameters"

@@ -102,7 +102,7 @@ def _publish_if_ready(study: Study) -> bool:
 
 def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
     """By id. The ids are stored in users' studies, and must never change."""
-    trials = read_trials(snapshot)
+    trials = read_trials(snapshot, Settings().reading)
     for index, target in enumerate(resolve_targets(snapshot, None, None)):
         try:
             table = Table.of(trials, read_response(snapshot, trials, target))

@@ -107,6 +107,7 @@ def offered_targets(snapshot: Snapshot) -> dict[str, targets.Target]:
         **{
             f"attribute:{n}": targets.attribute_target(n) for n in targets.attribute_names(snapshot)
         },
+        **{f"trial:{name}": target for name, target in targets.BUILT_IN.items()},
     }
 
 

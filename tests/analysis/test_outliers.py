@@ -10,7 +10,8 @@ def with_divergence(n_trials, every, size, direction="minimize"):
 
     def objective(trial):
         x = trial.suggest_float("x", 0, 1)
-        return sign * (size if trial.number % every == every - 1 else (x - 0.5) ** 2)
+        diverged = size * (1 + 1e-3 * x)  # no two alike, or they would be a penalty
+        return sign * (diverged if trial.number % every == every - 1 else (x - 0.5) ** 2)
 
     return studies.run(objective, n_trials, direction=direction)
 
@@ -42,3 +43,14 @@ def test_a_steep_function_that_fits_well_is_not_capped():
 def test_the_good_side_is_never_capped():
     model = optuna_pdp.fit(with_divergence(100, 100, -50))
     assert model.notes == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_diverged_trial_makes_no_parameter_important(seed):
+    def objective(trial):
+        x, *_ = (trial.suggest_float(name, 0, 1) for name in "xabc")
+        return 50 if trial.number == 10 else np.exp(-12 * x) + 0.05 * x
+
+    model = optuna_pdp.fit(studies.run(objective, 60, seed=seed))
+    assert model.sobol_indices().first["x"] > 0.97
+    assert "trial 10 alone" in model.notes[0]

@@ -54,8 +54,7 @@ def skewed():
     return x, y, fit_warped(Problem(x, y, N_CHOICES))
 
 
-def test_a_members_band_is_that_of_curves_drawn_from_its_process(skewed, monkeypatch):
-    monkeypatch.setattr(model, "_INFLATION", 1.0)
+def test_a_members_band_is_that_of_curves_drawn_from_its_process(skewed):
     x, _, ensemble = skewed
     member = next(m for m in ensemble.members if not (m.is_straight or m.process.kernel.rough))
     rows = np.where([1, 0, 0], 0.4, x)

@@ -150,10 +150,10 @@ def test_unusable_trials_are_counted_and_change_nothing():
     study.enqueue_trial({"x": 0.5})
     model = optuna_pdp.fit(study)
     np.testing.assert_array_equal(model.partial_dependence("x").mean, before.mean)
-    assert model.notes == [
+    assert model.notes[0] == (
         "Left out 6 trials: 1 pruned, 1 failed, 1 running, 1 waiting, "
         "2 with an infinite value (inf)."
-    ]
+    )
 
 
 @pytest.mark.parametrize("surrogate", studies.SURROGATES)

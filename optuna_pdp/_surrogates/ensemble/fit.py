@@ -8,6 +8,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Floats, Ints, group_means, sample_indices
 from optuna_pdp._surrogates.additive import Additive, Features
+from optuna_pdp._surrogates.ensemble.classifier import fit_classifier
 from optuna_pdp._surrogates.ensemble.offsets import Trend, WithOffsets
 from optuna_pdp._surrogates.ensemble.search import fit_warped
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS
@@ -19,6 +20,8 @@ _PENALTIES = np.logspace(-3, 4, 29)
 
 
 def fit_auto(problem: Problem) -> Surrogate:
+    if problem.is_probability:
+        return fit_classifier(problem)
     room = max(_FEWEST_CROWDED, problem.n_inducing // 3)
     crowded = np.flatnonzero(problem.varying & (problem.n_choices > room))
     if len(crowded) and len(problem.y) > problem.n_inducing:

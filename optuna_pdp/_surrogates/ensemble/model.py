@@ -19,9 +19,6 @@ MAX_BAND_ROWS = 200  # the variance of an average costs the square of this
 _MOST_KEPT_CORRELATIONS = 1 << 19  # for one member
 _BLOCK = 1 << 16
 _NOISY = 0.15  # a share of the warped values' variance
-# The hyperparameters are taken as known. This much more variance makes up for that on real
-# landscapes, where it minimises the interval score.
-_INFLATION = 1.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +35,9 @@ class Ensemble(Surrogate):
 
     offers = Ability.VARIANCE | Ability.RELEVANCE
 
-    def __init__(self, members: Sequence[Member]) -> None:
+    def __init__(self, members: Sequence[Member], inflation: float = 1.0) -> None:
+        """`inflation` multiplies the variances behind every band."""
+        self.inflation = inflation
         logarithmic = [member for member in members if member.is_logarithmic]
         # Where the logarithm wins clearly and fits, the others would only lead across zero.
         fitting = sum(m.weight for m in logarithmic if m.process.kernel.noise < _NOISY)
@@ -108,7 +107,8 @@ class _Correlations:
 
 
 class _MemberAverage:
-    def __init__(self, member: Member, rows: Floats) -> None:
+    def __init__(self, member: Member, rows: Floats, inflation: float) -> None:
+        self._inflation = inflation
         self._link, self._process, self._rows = member.link, member.process, rows
         self._is_straight = member.is_straight
         self.latent = member.process.over(rows)
@@ -149,7 +149,7 @@ class _MemberAverage:
         else:
             variance = self.latent.variance(doubt, columns, points)
         moved = np.array(
-            [self._link(z + n * np.sqrt(_INFLATION * variance)).mean(axis=0) for n in NODES]
+            [self._link(z + n * np.sqrt(self._inflation * variance)).mean(axis=0) for n in NODES]
         )
         # From the sample's level to that of all rows.
         middle = moved[len(NODES) // 2]
@@ -160,7 +160,7 @@ class _EnsembleAverage(Average):
     def __init__(self, ensemble: Ensemble, rows: Floats) -> None:
         super().__init__(ensemble, rows)
         self._weights = ensemble.weights
-        self._members = [_MemberAverage(member, rows) for member in ensemble.members]
+        self._members = [_MemberAverage(m, rows, ensemble.inflation) for m in ensemble.members]
         self._latest: tuple[object, Floats] = (None, np.empty(0))
 
     def individual(self, columns: Columns, points: Floats) -> Floats:

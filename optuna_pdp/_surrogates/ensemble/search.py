@@ -29,6 +29,9 @@ _TOLERANCE_PER_ROW = 0.003
 # Priors, in nats:
 _BEND_COST = 0.1  # a row, for each e-fold by which a warp's slope varies; strong ones overshoot
 _SMOOTH_COST = 4.0  # tuning landscapes are seldom smooth
+# A process takes its hyperparameters as known. On real landscapes this much more variance makes up
+# for that, and as much again for the step from early reports to results.
+_INFLATION = 1.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +53,10 @@ class Warped:
     def restore(self, z: Floats) -> Floats:
         return self.warp.restore(self.centre + self.scale * z)
 
-    def cost(self, y: Floats) -> float:
+    def cost(self, y: Floats, bend_cost: float) -> float:
         """What the warp adds to a row's misfit: its Jacobian and its prior."""
         slopes = np.log(self.warp.slope(y) / self.scale)
-        return float(_BEND_COST * min(np.ptp(slopes), 4.0) - slopes.mean())
+        return float(bend_cost * min(np.ptp(slopes), 4.0) - slopes.mean())
 
     def link(self, noise: float) -> Link:
         warp = self.warp
@@ -89,7 +92,7 @@ def fit_warped(problem: Problem) -> Ensemble:
             weight = np.exp(-sharpness * (one.misfit - found[0].misfit))
             link = one.warped.link(kernel.noise)
             members.append(Member(weight, posterior, link, warp.is_straight, warp.is_logarithm))
-    return Ensemble(members)
+    return Ensemble(members, _INFLATION ** (2 if problem.has_early_values else 1))
 
 
 def _level(problem: Problem) -> Ensemble:
@@ -113,7 +116,9 @@ class _Explorer:
         pilot.explore()
         self._rows = pilot.first_rows
         y = self._problem.y[self._rows]
-        self._costs = np.array([warped.cost(y) for warped in self._warps])
+        # Early reports widen the range, so the results at its good end need a strong warp.
+        bend_cost = 0.0 if self._problem.has_early_values else _BEND_COST
+        self._costs = np.array([warped.cost(y, bend_cost) for warped in self._warps])
         smooth = self._climb(self._found(0, pilot))
         leader = min(smooth.values(), key=lambda one: one.misfit)
         rough = self._climb(self._search(self._warps.index(leader.warped), leader, rough=True))

@@ -1,6 +1,6 @@
 // The choices live in the address. The controls only show them and change them.
 const $ = (id) => document.getElementById(id);
-const GROUPS = { objective: "Objectives", constraint: "Constraints", attribute: "User attributes" };
+const GROUPS = { objective: "Objectives", constraint: "Constraints", attribute: "User attributes", trial: "How trials ran" };
 const DEFAULTS = { target: "objective:0", surrogate: "auto", band: "auto", average: "trials", kind: "surface" };
 
 let choices = new URLSearchParams(location.hash.slice(1));

@@ -1,0 +1,112 @@
+"""Surrogates made of another: one kept within [0, 1], and one without its hidden inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats
+from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Band, Columns, Doubt, Surrogate
+
+
+class Clipped(Surrogate):
+    """A probability, from a regression on the standardised outcomes."""
+
+    def __init__(self, inner: Surrogate, offset: float, scale: float) -> None:
+        self.inner, self.offset, self.scale = inner, offset, scale
+        self.offers = inner.offers & (Ability.VARIANCE | Ability.RELEVANCE)
+
+    def restore(self, standardised: Floats) -> Floats:
+        return np.clip(self.offset + self.scale * standardised, 0.0, 1.0)
+
+    def predict(self, x: Floats) -> Floats:
+        return self.restore(self.inner.predict(x))
+
+    def variance(self, x: Floats) -> Floats:
+        return self.scale**2 * self.inner.variance(x)
+
+    def relevance(self) -> Floats:
+        return self.inner.relevance()
+
+    def over(self, rows: Floats) -> Average:
+        return _ClippedAverage(self, rows)
+
+    def ignores(self, column: int) -> bool:
+        return self.inner.ignores(column)
+
+
+class _ClippedAverage(Average):
+    def __init__(self, clipped: Clipped, rows: Floats) -> None:
+        super().__init__(clipped, rows)
+        self._clipped, self._inner = clipped, clipped.inner.over(rows)
+
+    def individual(self, columns: Columns, points: Floats) -> Floats:
+        return self._clipped.restore(self._inner.individual(columns, points))
+
+    def variance(self, doubt: Doubt, columns: Columns, points: Floats) -> Floats:
+        return self._clipped.scale**2 * self._inner.variance(doubt, columns, points)
+
+    def band(self, doubt: Doubt, columns: Columns, points: Floats, mean: Floats) -> Band:
+        lower, upper = np.clip(super().band(doubt, columns, points, mean), 0.0, 1.0)
+        return lower, upper
+
+
+class Marginal(Surrogate):
+    """The mean over some settings of the inner surrogate's last columns."""
+
+    def __init__(self, inner: Surrogate, settings: Floats) -> None:
+        self.inner, self.settings = inner, settings
+        self.offers, self.is_logarithmic = inner.offers, inner.is_logarithmic
+        if len(settings) > 1:
+            self.offers &= ~Ability.ANOVA
+
+    def extended(self, x: Floats) -> Floats:
+        """All rows with the first setting, then all with the second, and so on."""
+        return np.hstack(
+            [np.tile(x, (len(self.settings), 1)), self.settings.repeat(len(x), axis=0)]
+        )
+
+    def folded(self, values: Floats) -> Floats:
+        return values.reshape(len(self.settings), -1, *values.shape[1:]).mean(axis=0)
+
+    def predict(self, x: Floats) -> Floats:
+        return self.folded(self.inner.predict(self.extended(x)))
+
+    def predict_mixed(self, a: Floats, b: Floats, taken: Sequence[Columns]) -> Floats:
+        return self.folded(self.inner.predict_mixed(self.extended(a), self.extended(b), taken).T).T
+
+    def variance(self, x: Floats) -> Floats:
+        return self.folded(self.inner.variance(self.extended(x)))
+
+    def relevance(self) -> Floats:
+        return self.inner.relevance()[: -self.settings.shape[1]]
+
+    def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
+        return self.inner.anova([*quadratures, *((at, np.ones(1)) for at in self.settings.T)])
+
+    def over(self, rows: Floats) -> Average:
+        return _MarginalAverage(self, rows)
+
+    def ignores(self, column: int) -> bool:
+        return self.inner.ignores(column)
+
+
+class _MarginalAverage(Average):
+    def __init__(self, marginal: Marginal, rows: Floats) -> None:
+        super().__init__(marginal, rows)
+        self._marginal, self._inner = marginal, marginal.inner.over(marginal.extended(rows))
+
+    def individual(self, columns: Columns, points: Floats) -> Floats:
+        return self._marginal.folded(self._inner.individual(columns, points))
+
+    def mean(self, columns: Columns, points: Floats) -> Floats:
+        return self._inner.mean(columns, points)
+
+    def band(self, doubt: Doubt, columns: Columns, points: Floats, mean: Floats) -> Band:
+        if doubt.centroids is not None:
+            doubt = replace(
+                doubt, centroids=self._marginal.extended(doubt.centroids)[: len(points)]
+            )
+        return self._inner.band(doubt, columns, points, mean)
