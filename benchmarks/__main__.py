@@ -7,7 +7,18 @@ import optuna
 
 from benchmarks.measure import describe_machine
 
-SECTIONS = ("curves", "pruned", "speed", "scaling", "budgets", "truth", "real", "dashboard")
+SECTIONS = (
+    "curves",
+    "pruned",
+    "alarms",
+    "advice",
+    "speed",
+    "scaling",
+    "budgets",
+    "truth",
+    "real",
+    "dashboard",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

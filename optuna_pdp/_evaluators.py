@@ -63,7 +63,7 @@ class _Evaluator(BaseImportanceEvaluator):
             names = known
         if not (tables and names):
             return {}
-        check_known(names, known)
+        check_known(names, [*known, *self._settings.reading.nuisance])
 
         rows, r2s = [], []
         for table in tables:
@@ -76,7 +76,7 @@ class _Evaluator(BaseImportanceEvaluator):
             scores = self._scores(analysis)
             if scores.any():
                 scores = scores / (scores.sum() if len(tables) > 1 else 1)
-                by_name = dict(zip(table.space.names, scores, strict=True))
+                by_name = importance.by_name(table.space, scores)
                 rows.append([by_name.get(name, 0.0) for name in names])
         self.cv_r2 = min((r2 for r2 in r2s if r2 is not None), default=None)
         means = np.mean(rows, axis=0) if rows else np.zeros(len(names))

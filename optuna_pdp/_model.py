@@ -12,7 +12,8 @@ from optuna.study import Study
 from optuna_pdp._analysis import importance, ranges
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, filled
-from optuna_pdp._analysis.dependence import PartialDependence, dependence
+from optuna_pdp._analysis.dependence import PartialDependence
+from optuna_pdp._analysis.named import named_dependence
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names
@@ -150,14 +151,17 @@ class StudyModel:
         n_grid: int | None = None,
         average_over: AverageOver = "trials",
         ice: bool = False,
+        grid: Iterable[Any] | None = None,
     ) -> PartialDependence:
-        """The curve of one parameter, or the surface of two. See :func:`plot_pdp` for options."""
+        """The curve of one parameter, or the surface of two. See :func:`plot_pdp` for options.
+
+        ``grid`` takes one sequence of values for each parameter, in place of ``n_grid``.
+        """
         names = as_names(params)
         if len(names) not in (1, 2):
             raise ValueError(f"Give one parameter for a curve or two for a surface, not {names}.")
-        columns = self._analysis.table.space.columns(names)
         averager = self._analysis.averager(average_over)
-        return dependence(averager, columns, band=band, n_grid=n_grid, ice=ice).result
+        return named_dependence(averager, names, n_grid, grid, band, ice)
 
     def ard_importances(self) -> dict[str, float]:
         """Each parameter's share of Σ 1/ℓ², largest first. All zero if nothing varies."""

@@ -60,7 +60,7 @@ class Request:
 
     def _fit(self) -> tuple[list[Analysis], list[str]]:
         if isinstance(self.source, StudyModel):
-            check_known(self.names or (), self.source.params)
+            self.source._analysis.table.space.check_known(self.names or ())
             known = self.source._analysis
             return [known if self.target_name is None else known.renamed(self.target_name)], []
         snapshot = Snapshot.of(self.source)

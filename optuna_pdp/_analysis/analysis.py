@@ -12,10 +12,14 @@ from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import AverageOver, background_of, check_average_over
 from optuna_pdp._analysis.fitted import Fitted, fit_table
 from optuna_pdp._analysis.importance import Sobol
+from optuna_pdp._analysis.obstacles import Obstacle, for_feasibility
+from optuna_pdp._analysis.order import with_changes
+from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, judge, rival_notes
 from optuna_pdp._remedies import SEE_FAILURES
+from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import counted, listing
 
@@ -38,7 +42,7 @@ class Analysis:
     @property
     def verdict(self) -> Verdict:
         def compute() -> Verdict:
-            columns = [c for c, p in enumerate(self.table.space.parameters) if p.varies]
+            columns = self.table.space.varying
             if len(columns) > MOST_JUDGED:
                 columns = self.sobol.ranked_columns()[:MOST_JUDGED]
             return judge(self.fitted, self.validation, columns)
@@ -62,10 +66,32 @@ class Analysis:
             outcomes = trials.fate(which).values
             if min(np.sum(outcomes == 0), np.sum(outcomes == 1)) < _FEWEST_FATES:
                 return None
-            settings = Settings(seed=self.settings.seed, reading=self.settings.reading)
-            return analyse(Table.of(trials, trials.fate(which)), settings)
+            return analyse(Table.of(trials, trials.fate(which)), self._plain_settings)
 
         return None if self.table.response.is_probability else self._once(which, compute)
+
+    def predictable(self, which: str) -> Analysis | None:
+        """As `fate`, if the parameters tell something of it."""
+        fate = self.fate(which)
+        return fate if fate and fate.verdict.trusted else None
+
+    def companion(self, key: str, response: Response) -> Analysis:
+        """The default model of another result, in the same space."""
+        table = self.table.with_response(response)
+        settings = replace(self._plain_settings, outliers="keep")
+        return self._once(f"companion {key}", lambda: Analysis(fit_table(table, settings)))
+
+    @property
+    def risks(self) -> list[Obstacle]:
+        """Where runs fail; and where they are pruned, if the model knows nothing of those."""
+        trials, values = self.table.trials, self.table.response.values
+        is_blind = np.isnan(values[(trials.states == "pruned") & ~trials.failed]).all()
+        fates = map(self.predictable, ("failed", "pruned") if is_blind else ("failed",))
+        return [Obstacle.of(fate.fitted) for fate in fates if fate]
+
+    @property
+    def obstacles(self) -> list[Obstacle]:
+        return [*(Obstacle.of(model.fitted) for model in self.constraints), *self.risks]
 
     @property
     def sobol(self) -> Sobol:
@@ -74,11 +100,17 @@ class Analysis:
     @property
     def constraints(self) -> list[Analysis]:
         """One for each constraint that a modelled trial violates."""
-        return self._once("constraints", self._fit_constraints)
+        return [
+            self.companion(f"constraint {name}", for_feasibility(constraint))
+            for name, constraint in self.table.trials.constraints.items()
+            if np.any(constraint.values[self.table.indices] > 0)
+        ]
 
     def averager(self, average_over: AverageOver) -> Averager:
         def build() -> Averager:
             background = background_of(self.table, average_over, self.settings.seed)
+            if average_over == "retuned":
+                return Retuner(self.fitted, background, self.obstacles)
             return Averager(self.fitted, background)
 
         check_average_over(average_over)
@@ -113,15 +145,10 @@ class Analysis:
         causes = [names[c] for c in failure.sobol.ranked_columns() if total[c] >= total.max() / 5]
         yield f"The {count} depend on {listing(causes, 4)} ({verdict.score}). {SEE_FAILURES}"
 
-    def _fit_constraints(self) -> list[Analysis]:
-        settings = replace(self.settings, log_target=False)
-        tables = map(self.table.with_response, self.table.trials.constraints)
-        return [
-            Analysis(fit_table(table, settings, keep_sign=True))
-            for table in tables
-            if np.any(table.values > 0)
-        ]
+    @property
+    def _plain_settings(self) -> Settings:
+        return Settings(seed=self.settings.seed, reading=self.settings.reading)
 
 
 def analyse(table: Table, settings: Settings) -> Analysis:
-    return Analysis(fit_table(table, settings))
+    return Analysis(fit_table(with_changes(table), settings))

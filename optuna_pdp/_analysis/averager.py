@@ -8,8 +8,10 @@ import numpy as np
 
 from optuna_pdp._analysis.background import Background
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._arrays import Bools, Floats, having, most_frequent
+from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._arrays import Bools, Floats, Ints, having, most_frequent
 from optuna_pdp._surrogates.protocol import Average, Columns
+from optuna_pdp._surrogates.threads import single_blas_thread
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.space import Space
 
@@ -37,6 +39,26 @@ class Averager:
         self.fitted, self.background = fitted, background
         rows = fitted.table.space.blanked(background.rows)
         self._whole = Branch(fitted, rows, np.ones(len(rows), dtype=bool))
+
+    def each(self, grid: Grid, chosen: Ints | None = None) -> Floats:
+        """The curves of the rows, or of the chosen ones, in the user's units; shape (rows, cells).
+        NaN where a row lacks the parameter, or the combination cannot occur."""
+        space, surrogate = self.fitted.table.space, self.fitted.regression.surrogate
+        chosen = np.arange(len(self.background.rows)) if chosen is None else chosen
+        columns, points = grid.columns, grid.points(space)
+        curves = np.full((len(chosen), len(points)), np.nan)
+        with single_blas_thread():
+            for members, branch in self.branches(columns, points):
+                if (present := branch.kept[chosen]).any():
+                    rows = branch.average.rows[np.cumsum(branch.kept)[chosen[present]] - 1]
+                    own = surrogate.over(rows).individual(columns, points[members])
+                    curves[np.ix_(present, members)] = own
+        if space.bounded.intersection(columns):
+            rows = self.background.rows[chosen]
+            for cell, point in enumerate(points):
+                rows[:, list(columns)] = point
+                curves[~space.is_possible(space.blanked(rows)), cell] = np.nan
+        return self.fitted.restore(curves)
 
     def branches(self, columns: Columns, points: Floats) -> Iterator[tuple[Bools, Branch]]:
         """Grid points grouped by which rules they switch on. Impossible points are skipped."""

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._arrays import Floats, Ints, sample_indices
 from optuna_pdp._checks import suggestion
 from optuna_pdp._remedies import GIVE_DIRECTION
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import counted
 
-AverageOver = str | FrozenTrial
+AverageOver = str | FrozenTrial | Mapping[str, Any]
 
-_NAMED = ("trials", "space", "best")
+_NAMED = ("trials", "space", "best", "retuned")
 _SPACE_ROWS = 2048
+_BEST_TRIED, _OTHERS_TRIED, _FOR_EACH_CHOICE = 100, 100, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +28,15 @@ class Background:
     description: str
     rows: Floats  # filled: a conditional parameter has a value even where its rule fails
     table_rows: Ints | None  # where the rows are trials of the table
+    is_slice: bool = False
 
 
 def check_average_over(average_over: object) -> None:
-    if not isinstance(average_over, FrozenTrial) and average_over not in _NAMED:
+    is_named = isinstance(average_over, str) and average_over in _NAMED
+    if not (is_named or isinstance(average_over, (FrozenTrial, Mapping))):
         raise ValueError(
-            "average_over must be 'trials', 'space', 'best' or one trial, such as "
-            f"study.best_trial, not {average_over!r}.{suggestion(average_over, _NAMED)}"
+            "average_over must be 'trials', 'space', 'best', 'retuned', one trial or a dict such "
+            f"as study.best_params, not {average_over!r}.{suggestion(average_over, _NAMED)}"
         )
 
 
@@ -59,23 +64,32 @@ def uniform_codes(space: Space, uniform: Floats) -> Floats:
 
 
 def with_presence(table: Table, codes: Floats) -> Floats:
-    """Rows that lack the irregular parameters which one trial lacks; the last column picks it."""
+    """Possible rows. They lack the irregular parameters which one trial lacks; the last column
+    picks it."""
     rows, irregular = codes[:, :-1].copy(), list(table.space.irregular)
     if irregular:
         trials = (codes[:, -1] * len(table.rows)).astype(int)
         absent = np.isnan(table.rows[:, irregular][trials])
         rows[:, irregular] = np.where(absent, np.nan, rows[:, irregular])
-    return rows
+    return table.space.within_bounds(rows)
 
 
 def background_of(table: Table, average_over: AverageOver, seed: int) -> Background:
     space, table_rows = table.space, None
-    if isinstance(average_over, FrozenTrial):
-        description = f"slice through trial {average_over.number}"
+    if not isinstance(average_over, str):
+        if isinstance(average_over, FrozenTrial):
+            params, description = average_over.params, f"slice through trial {average_over.number}"
+        else:
+            params, description = dict(average_over), "slice through the given setting"
         try:
-            rows = filled(table, space.encode([average_over.params]), seed)
+            rows = filled(table, space.encode([params]), seed)
         except ValueError as error:
             raise ValueError(f"Cannot take a {description}. {error}") from None
+    elif average_over == "retuned":
+        _check_has_best(table, "There is nothing to retune for")
+        description, table_rows = "with the other parameters retuned", telling_rows(table, seed)
+        table_rows = table_rows[table.feasible[table_rows]]
+        rows = filled(table, table.rows[table_rows], seed)
     elif average_over == "space":
         description = "averaged over the whole search space, uniformly"
         uniform = uniform_points(_SPACE_ROWS, len(space.parameters) + 1, seed)
@@ -87,7 +101,7 @@ def background_of(table: Table, average_over: AverageOver, seed: int) -> Backgro
             table_rows = _best_tenth(table)
             rows = rows[table_rows]
             description = f"averaged over the best {counted(len(rows), 'trial')}"
-    return Background(description, rows, table_rows)
+    return Background(description, rows, table_rows, not isinstance(average_over, str))
 
 
 def why_no_best(table: Table) -> str | None:
@@ -98,8 +112,26 @@ def why_no_best(table: Table) -> str | None:
     return None if len(table.best_first()) else "no trial is feasible"
 
 
-def _best_tenth(table: Table) -> Ints:
+def telling_rows(table: Table, seed: int) -> Ints:
+    """A few hundred that stand for all: the best, the best of each choice, and a sample."""
+    best, feasible = table.best_first(), np.flatnonzero(table.feasible)
+    parts = [best[:_BEST_TRIED], sample_indices(len(table.rows), _OTHERS_TRIED, seed)]
+    parts.append(feasible[sample_indices(len(feasible), _OTHERS_TRIED, seed)])
+    for column in np.flatnonzero(table.space.n_choices[: table.rows.shape[1]]):
+        rest = best
+        for _ in range(_FOR_EACH_CHOICE):
+            leaders = np.unique(table.rows[rest, column], return_index=True)[1]
+            parts.append(rest[np.sort(leaders)[:_BEST_TRIED]])
+            rest = np.delete(rest, leaders)
+    return np.unique(np.concatenate(parts))
+
+
+def _check_has_best(table: Table, problem: str) -> None:
     if reason := why_no_best(table):
         remedy = "Average over all trials." if table.direction else GIVE_DIRECTION
-        raise ValueError(f"There is no best tenth to average over: {reason}. {remedy}")
+        raise ValueError(f"{problem}: {reason}. {remedy}")
+
+
+def _best_tenth(table: Table) -> Ints:
+    _check_has_best(table, "There is no best tenth to average over")
     return np.sort(table.best_first()[: -(-len(table.rows) // 10)])

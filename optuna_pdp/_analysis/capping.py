@@ -21,17 +21,21 @@ _FINE_LOG_R2 = 0.9
 
 
 def with_caps(
-    table: Table, seen: Observations, transform: Transform, settings: Settings, keep_sign: bool
+    table: Table, seen: Observations, transform: Transform, settings: Settings
 ) -> tuple[Transform, Validation | None]:
     """The mildest caps that save the fit, and its validation if that was needed."""
     values, warps = transform.apply(seen.values), settings.family.warps
     fence = find_fence(values, table.direction)
     lowest, highest = values.min(), values.max()
 
+    is_constraint = table.response.kind == "constraint" and not transform.log
+
     def capped(low: float, high: float) -> Transform:
-        if (low <= lowest and highest <= high) or (keep_sign and high <= 0):
+        if is_constraint and high <= 0:  # A violation must stay one.
+            high = -lowest or 1.0
+        if low <= lowest and highest <= high:
             return transform
-        return replace(transform, low=low, high=high, omits_lone=warps)
+        return replace(transform, low=low, high=high, omits_lone=warps and not is_constraint)
 
     last_resort = capped(*fence.sparing) if warps else capped(fence.low, fence.high)
     at_gaps = [capped(*bounds) for bounds in bounds_at_gaps(values, fence)] if warps else []
@@ -62,8 +66,8 @@ def with_caps(
 def cap_notes(
     table: Table, seen: Observations, transform: Transform, settings: Settings
 ) -> Iterator[str]:
-    values = transform.uncapped(table.values)
-    if not (transform.apply(table.values) != values).any():
+    values = transform.uncapped(table.present_values)
+    if not (transform.apply(table.present_values) != values).any():
         return
     lowest, highest = find_fence(values, table.direction).ordinary
     is_apart, parts = (values < lowest) | (values > highest) | settings.family.warps, []

@@ -10,13 +10,16 @@ import numpy as np
 
 from optuna_pdp._analysis.averager import Averager, Branch
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._arrays import Floats, Ints, having, sample_indices
-from optuna_pdp._checks import MAX_ICE_VALUES, check_flag, check_grid_size
+from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.retuned import Retuner
+from optuna_pdp._arrays import Bools, Floats, Ints, having, sample_indices
+from optuna_pdp._checks import MAX_ICE_VALUES, check_flag
 from optuna_pdp._remedies import AVERAGE_OVER_TRIALS
 from optuna_pdp._surrogates.protocol import Ability, Columns, Doubt
 from optuna_pdp._surrogates.threads import single_blas_thread
 
 MONTE_CARLO_ROWS = 200
+_MOST_BOUNDED_VALUES = 1 << 20
 
 
 class AbsentError(ValueError):
@@ -34,7 +37,8 @@ class PartialDependence:
             combination that cannot occur.
         lower: The lower edge of the 95% band, or None.
         upper: The upper edge of the 95% band, or None.
-        ice: One curve or surface for each averaged trial, or None. Their mean is ``mean``.
+        ice: One curve or surface for each averaged trial, or None. Their mean is ``mean``,
+            except where a bound ties parameters together, and for ``"retuned"``.
         n_trials: The number of rows averaged.
     """
 
@@ -57,65 +61,85 @@ class Dependence:
     """A `PartialDependence` with what a figure needs beside it."""
 
     result: PartialDependence
-    columns: Columns
-    positions: tuple[Floats, ...]
+    grid: Grid
     ice_table_rows: Ints | None
 
 
 def dependence(
     averager: Averager,
-    columns: Columns,
+    grid: Grid,
     *,
     band: str | None = None,
-    n_grid: int | None = None,
     ice: bool = False,
     most_ice_rows: int = MAX_ICE_VALUES,
 ) -> Dependence:
-    check_grid_size(n_grid, len(columns))
     check_flag("ice", ice)
-    fitted, background = averager.fitted, averager.background
-    band = fitted.settings.resolve_band(band)
-    parameters = [fitted.table.space.parameters[column] for column in columns]
-    size = n_grid or fitted.settings.family.grid_sizes[len(columns) - 1]
-    positions = tuple(parameter.grid(size) for parameter in parameters)
-    shape = tuple(map(len, positions))
-    codes = [p.codes(axis) for p, axis in zip(parameters, positions, strict=True)]
-    points = np.column_stack([mesh.ravel() for mesh in np.meshgrid(*codes, indexing="ij")])
-
+    fitted, background, space = averager.fitted, averager.background, averager.fitted.table.space
+    band, points = fitted.settings.resolve_band(band), grid.points(space)
     if ice:
         _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
-    mean, lower, upper = np.full((3, len(points)), np.nan)
     if Ability.VARIANCE not in fitted.regression.surrogate.offers:
         band = None
-    with single_blas_thread():
-        branches = list(averager.branches(columns, points))
-        if not branches:
-            raise AbsentError(_why_absent(fitted, columns, background.description))
-        for members, branch in branches:
-            mean[members] = branch.average.mean(columns, points[members])
-            if band:
-                doubt = _doubt(fitted, branch, band, columns, points[members])
-                edges = branch.average.band(doubt, columns, points[members], mean[members])
-                lower[members], upper[members] = edges
-        averaged = np.flatnonzero(np.any([branch.kept for _, branch in branches], axis=0))
-        drawn = averaged[sample_indices(len(averaged), most_ice_rows, fitted.settings.seed)]
-        curves = _individual(fitted, branches, drawn, columns, points) if ice else None
+    if not (branches := list(averager.branches(grid.columns, points))):
+        raise AbsentError(_why_absent(fitted, grid.columns, background.description))
+    averaged = np.flatnonzero(np.any([branch.kept for _, branch in branches], axis=0))
+    if isinstance(averager, Retuner):
+        edges = averager.best(grid)
+    else:
+        edges = _averages(fitted, branches, grid, band)
+        if space.bounded.intersection(grid.columns):
+            edges = _within_bounds(averager, grid, averaged, edges)
+    if np.isnan(edges[0]).all():
+        raise AbsentError(f"No value here is possible and feasible. {AVERAGE_OVER_TRIALS}")
 
-    def restored(values: Floats) -> Floats:
-        values = values.reshape(*values.shape[:-1], *shape)
-        return fitted.transform.restore(fitted.regression.restore(values))
-
+    drawn = averaged[sample_indices(len(averaged), most_ice_rows, fitted.settings.seed)]
+    parameters = [space.parameters[column] for column in grid.columns]
+    mean, lower, upper = edges.reshape(3, *grid.shape)
     result = PartialDependence(
         params=tuple(parameter.name for parameter in parameters),
-        grid=tuple(tuple(map(p.value, at)) for p, at in zip(parameters, positions, strict=True)),
-        mean=restored(mean),
-        lower=restored(lower) if band else None,
-        upper=restored(upper) if band else None,
-        ice=None if curves is None else restored(curves),
+        grid=tuple(
+            tuple(map(p.value, at)) for p, at in zip(parameters, grid.positions, strict=True)
+        ),
+        mean=mean,
+        lower=lower if band else None,
+        upper=upper if band else None,
+        ice=averager.each(grid, drawn).reshape(-1, *grid.shape) if ice else None,
         n_trials=len(averaged),
     )
     trials = None if background.table_rows is None else background.table_rows[drawn]
-    return Dependence(result, columns, positions, trials if ice else None)
+    return Dependence(result, grid, trials if ice else None)
+
+
+def _averages(
+    fitted: Fitted, branches: list[tuple[Bools, Branch]], grid: Grid, band: str | None
+) -> Floats:
+    """The mean, the lower and the upper edge, by cell."""
+    columns, points = grid.columns, grid.points(fitted.table.space)
+    edges = np.full((3, len(points)), np.nan)
+    with single_blas_thread():
+        for members, branch in branches:
+            edges[:, members] = mean = branch.average.mean(columns, points[members])
+            if band:
+                doubt = _doubt(fitted, branch, band, columns, points[members])
+                edges[1:, members] = branch.average.band(doubt, columns, points[members], mean)
+    return fitted.restore(edges)
+
+
+def _within_bounds(averager: Averager, grid: Grid, averaged: Ints, edges: Floats) -> Floats:
+    """The band keeps the width that it has over all rows, which errs on the wide side."""
+    from optuna_pdp._analysis.accumulated import accumulated
+
+    fitted, most = averager.fitted, max(100, _MOST_BOUNDED_VALUES // edges.shape[1])
+    curves = averager.each(
+        grid, averaged[sample_indices(len(averaged), most, fitted.settings.seed)]
+    )
+    if np.isnan(curves).all():
+        return edges * np.nan
+    heights = fitted.heights(edges)
+    heights = heights - heights[0] + accumulated(fitted.heights(curves), grid.shape)
+    if fitted.seen.is_probability:
+        return np.clip(heights, 0.0, 1.0)
+    return np.exp(heights) if fitted.is_logarithmic else heights
 
 
 def _doubt(fitted: Fitted, branch: Branch, band: str, columns: Columns, points: Floats) -> Doubt:
@@ -125,23 +149,6 @@ def _doubt(fitted: Fitted, branch: Branch, band: str, columns: Columns, points: 
         n_rows = len(branch.average.rows)
         return Doubt(band, sample=sample_indices(n_rows, MONTE_CARLO_ROWS, fitted.settings.seed))
     return Doubt(band)
-
-
-def _individual(
-    fitted: Fitted,
-    branches: list[tuple[Any, Branch]],
-    drawn: Ints,
-    columns: Columns,
-    points: Floats,
-) -> Floats:
-    curves = np.full((len(drawn), len(points)), np.nan)
-    for members, branch in branches:
-        present = branch.kept[drawn]
-        if present.any():
-            rows = branch.average.rows[np.cumsum(branch.kept)[drawn[present]] - 1]
-            average = fitted.regression.surrogate.over(rows)
-            curves[np.ix_(present, members)] = average.individual(columns, points[members])
-    return curves
 
 
 def _check_ice_size(*shape: int) -> None:

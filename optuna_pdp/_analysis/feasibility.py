@@ -1,36 +1,76 @@
-"""Where the averaged surrogate of a constraint is above zero."""
+"""The regions of a surface that are infeasible, or where runs probably fail."""
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.background import Background
-from optuna_pdp._analysis.dependence import dependence
-from optuna_pdp._analysis.verdict import Verdict
-from optuna_pdp._arrays import Floats
-from optuna_pdp._surrogates.protocol import Columns
+from optuna_pdp._analysis.background import Background, filled, telling_rows
+from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.obstacles import Obstacle
+from optuna_pdp._arrays import Floats, having, sample_indices
+from optuna_pdp._trials.table import Table
+
+_AVERAGED_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class ConstraintSurface:
-    name: str
-    mean: Floats
-    verdict: Verdict
+class Excluded:
+    cause: str | None  # a constraint's name; None for failures
+    margin: Floats  # on the grid, above zero inside
+    trusted: bool
 
 
-def violated_constraints(
-    analysis: Analysis, background: Background, columns: Columns, n_grid: int | None
-) -> list[ConstraintSurface]:
-    """The constraints whose average is above zero somewhere on the target's own grid."""
-    surfaces = []
-    for constraint in analysis.constraints:
-        averager = Averager(constraint.fitted, background)
-        mean = dependence(averager, columns, n_grid=n_grid).result.mean
-        if np.nanmax(mean) > 0:
-            name = constraint.table.target_name
-            surfaces.append(ConstraintSurface(name, mean, constraint.verdict))
-    return surfaces
+def excluded_regions(analysis: Analysis, background: Background, grid: Grid) -> list[Excluded]:
+    found = _infeasible(analysis, background, grid)
+    if failure := analysis.predictable("failed"):
+        rows = background.rows[sample_indices(len(background.rows), _AVERAGED_ROWS, seed=0)]
+        excess = Obstacle.of(failure.fitted).excess(analysis.table.space, rows, grid)
+        counts = np.isfinite(excess).sum(axis=0)
+        mean = np.nansum(excess, axis=0) / np.where(counts, counts, np.nan)
+        found.append(Excluded(None, mean.reshape(grid.shape), trusted=True))
+    return [region for region in found if (region.margin > 0).any()]
+
+
+def _infeasible(analysis: Analysis, background: Background, grid: Grid) -> list[Excluded]:
+    """Where no tried setting of the other parameters is feasible; for a slice, where it is not."""
+    table, models, seed = analysis.table, analysis.constraints, analysis.settings.seed
+    if not models:
+        return []
+    rows = background.rows
+    if not background.is_slice:
+        rows = filled(table, table.rows[telling_rows(table, seed)], seed)
+
+    def margin_of(excess: Floats) -> Floats:
+        margin = np.fmin.reduce(excess, axis=0).reshape(grid.shape)
+        return margin if background.is_slice else _sparing_feasible_trials(table, grid, margin)
+
+    excesses = [Obstacle.of(model.fitted).excess(table.space, rows, grid) for model in models]
+    found = [
+        Excluded(model.table.target_name, margin_of(excess), model.verdict.trusted)
+        for model, excess in zip(models, excesses, strict=True)
+    ]
+    alone = np.fmax.reduce([region.margin for region in found])
+    together = np.minimum(margin_of(np.fmax.reduce(excesses)), -alone)
+    return [*found, Excluded("constraints together", together, all(r.trusted for r in found))]
+
+
+def _sparing_feasible_trials(table: Table, grid: Grid, margin: Floats) -> Floats:
+    """A feasible trial proves its point feasible, whatever a model on a coarse grid says."""
+    rows = table.rows[table.feasible & table.is_final & having(table.rows, grid.columns)]
+    sides = []
+    for column, positions in zip(grid.columns, grid.positions, strict=True):
+        codes = table.space.parameters[column].codes(positions)
+        order = np.argsort(codes)
+        place = np.round(np.interp(rows[:, column], codes[order], order), 9)
+        below, share = np.floor(place).astype(int), place % 1
+        sides.append([(below, 1 - share), (np.ceil(place).astype(int), share)])
+    corners = [((i, j), u * v) for (i, u), (j, v) in itertools.product(*sides)]
+    excess = np.nansum([weight * margin[corner] for corner, weight in corners], axis=0)
+    cuts = np.zeros(margin.shape)
+    for corner, _ in corners:
+        np.maximum.at(cuts, corner, 1.05 * excess)
+    return margin - cuts

@@ -50,16 +50,19 @@ class Fitted:
     def seen_heights(self) -> Floats:
         return self.seen.values if self.transform.log else self.heights(self.seen.values)
 
+    def restore(self, standardised: Floats) -> Floats:
+        """From the surrogate's units to the user's."""
+        return self.transform.restore(self.regression.restore(standardised))
+
     def validate(self) -> Validation:
         return self.early_validation or cross_validate(self.seen, self.settings)
 
 
-def fit_table(table: Table, settings: Settings, keep_sign: bool = False) -> Fitted:
-    """With `keep_sign`, no cap turns a value above zero into one below."""
+def fit_table(table: Table, settings: Settings) -> Fitted:
     seen = table.observations()
     transform, validation = Transform.for_table(table, seen, settings.log_target), None
     if settings.outliers == "auto" and not seen.is_probability:
-        transform, validation = with_caps(table, seen, transform, settings, keep_sign)
+        transform, validation = with_caps(table, seen, transform, settings)
     capped, seen = list(cap_notes(table, seen, transform, settings)), transform.applied_to(seen)
     with progress(settings.show_progress_bar, f"Fitting {settings.family.label}") as step:
         regression = regress(seen, settings, step)
@@ -70,7 +73,7 @@ def fit_table(table: Table, settings: Settings, keep_sign: bool = False) -> Fitt
 
 
 def _weak_data_notes(table: Table, transform: Transform) -> Iterator[str]:
-    modelled, n_trials = transform.apply(table.values), len(table.rows)
+    modelled, n_trials = transform.apply(table.present_values), len(table.rows)
     n_varying = sum(parameter.varies for parameter in table.space.parameters)
     n_points = point_ids(table.space.inputs(table.rows)).max() + 1
     if n_trials > 1 and moments(modelled)[1] == 0:

@@ -50,7 +50,7 @@ def largest_first(names: Iterable, scores: Iterable[float]) -> dict:
 
 def by_name(space: Space, scores: Floats) -> dict[str, float]:
     seen = space.seen
-    return largest_first(seen, scores[list(seen.values())])
+    return largest_first(seen, (scores[columns].sum() for columns in seen.values()))
 
 
 def ard_shares(fitted: Fitted) -> Floats:
@@ -120,7 +120,9 @@ class Sobol:
         space = self._table.space
         total, seen = by_name(space, self.total), space.seen
         pairs = list(itertools.combinations(sorted(list(total)[:MOST_PAIRED]), 2))
-        by_pair = largest_first(pairs, self.pairs((seen[a], seen[b]) for a, b in pairs))
+        parts = [list(itertools.product(seen[a], seen[b])) for a, b in pairs]
+        self.pairs(itertools.chain(*parts))  # at once, which is quicker
+        by_pair = largest_first(pairs, (sum(self.pairs(part)) for part in parts))
         return SobolIndices(by_name(space, self.first), total, _ByPair(by_pair))
 
     def _shares(self, parts: Floats) -> Floats:
@@ -130,6 +132,6 @@ class Sobol:
 def _anova(fitted: Fitted) -> Anova:
     space, surrogate = fitted.table.space, fitted.regression.surrogate
     # The closed form needs independent inputs, which a parent and its children are not.
-    if Ability.ANOVA in surrogate.offers and not space.is_conditional:
+    if Ability.ANOVA in surrogate.offers and not (space.is_conditional or space.bounds):
         return surrogate.anova([parameter.quadrature() for parameter in space.parameters])
     return SampledAnova(fitted)

@@ -2,36 +2,44 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.background import AverageOver
-from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
+from optuna_pdp._analysis.background import AverageOver, why_no_best
+from optuna_pdp._analysis.dependence import AbsentError, PartialDependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regression import moments
-from optuna_pdp._arrays import Floats
+from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._remedies import GIVE_DIRECTION
 from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._trials.rules import Parameter
+from optuna_pdp._trials.widening import widened
+from optuna_pdp._words import listing
 
-_GRID_SIZE = 201
+_GRID_SIZE, _COARSE_SIZE = 201, 21
 _EDGE = 0.1  # the share of a range that counts as its end
 
 
 @dataclass(frozen=True)
 class GoodRange:
-    """Where one parameter's curve is within the tolerance of its optimum.
+    """Where one parameter's curve is within the tolerance of its optimum, and feasible.
 
     Attributes:
-        best: The value at the optimum of the curve.
+        best: The value at the optimum of the curve; the best trial's, if it does not matter.
         low: The start of the stretch around ``best``; None for a categorical.
         high: Its end; None for a categorical.
         choices: The good choices of a categorical; None for a number.
         widen: ``"low"`` or ``"high"`` if the optimum lies at that declared bound while the curve
-            is still clearly improving towards it, else None.
+            is still clearly improving towards it, and the bound is no natural limit; else None.
+        matters: False if the curve's whole swing is within the tolerance or the model's doubt.
     """
 
     best: Any
@@ -39,6 +47,16 @@ class GoodRange:
     high: float | None
     choices: tuple[Any, ...] | None
     widen: str | None
+    matters: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """A `GoodRange` of one column, with what advice needs beside it."""
+
+    good: GoodRange
+    least_loss: float
+    is_whole: bool  # every value that was tried is in it
 
 
 def default_tolerance(fitted: Fitted) -> float:
@@ -49,74 +67,179 @@ def default_tolerance(fitted: Fitted) -> float:
 def good_ranges(
     analysis: Analysis, tolerance: float | None, average_over: AverageOver
 ) -> dict[str, GoodRange]:
+    """A name with a range for each branch gets that of its best branch."""
+    found, ranges = stretches(analysis, tolerance, average_over), {}
+    for name, columns in analysis.table.space.seen.items():
+        if own := [found[column] for column in columns if column in found]:
+            ranges[name] = min(own, key=lambda stretch: stretch.least_loss).good
+    return ranges
+
+
+def stretches(
+    analysis: Analysis,
+    tolerance: float | None = None,
+    average_over: AverageOver = "trials",
+    columns: Iterable[int] | None = None,
+) -> dict[int, Stretch]:
     table = analysis.table
     if table.direction is None:
         raise ValueError(
             f"Good ranges need a direction, and {table.target_name!r} has none. " + GIVE_DIRECTION
         )
-    in_heights = tolerance is None
-    if tolerance is None:
-        tolerance = default_tolerance(analysis.fitted)
-    elif not (isinstance(tolerance, numbers.Real) and tolerance >= 0):
+    if not (tolerance is None or (isinstance(tolerance, numbers.Real) and tolerance >= 0)):
         raise ValueError(
             f"tolerance must be a number of 0 or more, in the target's units, not {tolerance!r}."
         )
-    ranges, averager = {}, analysis.averager(average_over)
-    for column in table.space.seen.values():
-        parameter = table.space.parameters[column]
-        try:
-            curve = dependence(averager, (column,), n_grid=_GRID_SIZE)
-        except AbsentError:
-            continue
-        mean = curve.result.mean
-        loss = table.sign * (analysis.fitted.heights(mean) if in_heights else mean)
-        regret = loss - loss.min()
-        values = curve.result.grid[0]
+    reader, found = _Reader(analysis, tolerance, average_over), {}
+    for column in itertools.chain(*table.space.seen.values()) if columns is None else columns:
+        with contextlib.suppress(AbsentError):
+            found[column] = reader.stretch(column)
+    return found
+
+
+def describe_stretch(parameter: Parameter, stretch: Stretch) -> str:
+    good = stretch.good
+    if stretch.is_whole and not good.matters:
+        return "any"
+    values = [good.low, good.high] if good.choices is None else good.choices
+    labels = dict.fromkeys(map(parameter.label, parameter.positions(values)))
+    text = " to ".join(labels) if good.choices is None else listing(labels, 12)
+    return text if good.matters else f"any that is feasible: {text}"
+
+
+class _Reader:
+    def __init__(
+        self, analysis: Analysis, tolerance: float | None, average_over: AverageOver
+    ) -> None:
+        self._analysis, self._fitted, self._table = analysis, analysis.fitted, analysis.table
+        self._averager, self._in_heights = analysis.averager(average_over), tolerance is None
+        self._tolerance = default_tolerance(self._fitted) if tolerance is None else float(tolerance)
+        self._is_checked = average_over == "trials" and not why_no_best(self._table)
+
+    def stretch(self, column: int) -> Stretch:
+        table, parameter = self._table, self._table.space.parameters[column]
+        grid = Grid.of(self._fitted, (column,), _GRID_SIZE)
+        [positions], averager = grid.positions, self._averager
+        loss, is_open = self._losses(dependence(averager, grid).result.mean), self._open(grid)
+        coarse = Grid.of(self._fitted, (column,), _COARSE_SIZE)
+        if self._is_checked and self._misleads(coarse, positions[np.nanargmin(loss)]):
+            averager = self._analysis.averager("retuned")
+            loss = self._losses(dependence(averager, grid).result.mean)
+        if (is_open & ~np.isnan(loss)).any():
+            loss = np.where(is_open, loss, np.nan)
+        regret = np.nan_to_num(loss - np.nanmin(loss), nan=np.inf)
+        best = positions[regret.argmin()]
+        matters = self._matters(column, regret, dependence(averager, coarse, band="auto").result)
+        if not matters:
+            regret = np.where(np.isinf(regret), regret, 0.0)
+            tried = table.positions[table.best_first(), column]
+            best = next(iter(tried[~np.isnan(tried)]), best)
+        is_good = regret <= self._tolerance
         if isinstance(parameter, Numeric):
-            low, high = _stretch(parameter, curve.positions[0], regret, float(tolerance))
-            widen = _side_to_widen(analysis, parameter, curve)
-            ranges[parameter.name] = GoodRange(values[regret.argmin()], low, high, None, widen)
+            low, high = _ends(parameter, positions, regret, self._tolerance)
+            if not matters:
+                low, high = map(
+                    parameter.value, (min(low, best), max(positions[is_good][-1], best))
+                )
+            widen = self._side_to_widen(parameter, positions, regret) if matters else None
+            good = GoodRange(parameter.value(best), low, high, None, widen, matters)
         else:
-            good = tuple(v for v, r in zip(values, regret, strict=True) if r <= tolerance)
-            ranges[parameter.name] = GoodRange(values[regret.argmin()], None, None, good, None)
-    return ranges
+            choices = tuple(map(parameter.value, positions[is_good]))
+            good = GoodRange(parameter.value(best), None, None, choices, None, matters)
+        return Stretch(good, float(np.nanmin(loss)), bool(is_good.all()))
+
+    def _losses(self, values: Floats) -> Floats:
+        return self._table.sign * (self._fitted.heights(values) if self._in_heights else values)
+
+    def _open(self, grid: Grid) -> Bools:
+        """Not where the nearest trials on that side were all infeasible, failed or unused."""
+        table, [column], [positions] = self._table, grid.columns, grid.positions
+        everywhere = table.trials.positions[:, column]
+        is_fine = np.isfinite(table.response.values) & table.trials.feasible
+        fine, others = (
+            np.sort(everywhere[side & ~np.isnan(everywhere)]) for side in (is_fine, ~is_fine)
+        )
+        if not len(fine):
+            return np.ones(len(positions), dtype=bool)
+        if not isinstance(table.space.parameters[column], Numeric):
+            return np.isin(positions, fine)
+        # A gap between two fine trials is closed if luck could hardly have filled it with others.
+        edges = np.concatenate([[-np.inf], fine, [np.inf]])
+        counts = np.searchsorted(others, edges[1:]) - np.searchsorted(others, edges[:-1], "right")
+        share = len(others) / (len(others) + len(fine))
+        is_closed = share ** np.maximum(counts, 0) < 0.01 / len(fine)
+        is_closed[[0, -1]] = counts[[0, -1]] > 0
+        is_tried = np.isclose(
+            positions, fine.take(np.searchsorted(fine, positions), mode="clip"), 1e-12, 0
+        )
+        return is_tried | ~is_closed[np.searchsorted(fine, positions)]
+
+    def _misleads(self, coarse: Grid, best: float) -> bool:
+        """Whether the best value on average is clearly not the best once the rest is tuned."""
+        grid = Grid(coarse.columns, (np.append(coarse.positions[0], best),))
+        try:
+            tuned = dependence(self._analysis.averager("retuned"), grid).result.mean
+        except AbsentError:
+            return False
+        loss = self._losses(tuned)
+        return not loss[-1] - np.nanmin(loss) <= self._tolerance
+
+    def _matters(self, column: int, regret: Floats, curve: PartialDependence) -> bool:
+        swing = regret[np.isfinite(regret)].max()
+        if swing <= self._tolerance or self._fitted.is_flat:
+            return False
+        if curve.lower is None or curve.upper is None:
+            return bool(swing > self._by_chance(column))
+        return bool(np.nanmax(curve.lower) > np.nanmin(curve.upper))
+
+    def _by_chance(self, column: int) -> float:
+        """Three standard errors of a straight line's rise through as many trials of pure noise."""
+        fitted, n_trials = self._fitted, np.isfinite(self._table.rows[:, column]).sum()
+        values = (
+            fitted.seen_heights
+            if self._in_heights
+            else fitted.transform.restore(fitted.seen.values)
+        )
+        unexplained = max(1 - (self._analysis.validation.r2 or 0.0), 0.0)
+        return 3 * moments(values)[1] * np.sqrt(12 * unexplained / n_trials)
+
+    def _side_to_widen(self, parameter: Numeric, positions: Floats, regret: Floats) -> str | None:
+        column, swing = (
+            self._table.space.parameters.index(parameter),
+            regret[np.isfinite(regret)].max(),
+        )
+        is_bounded = any(bound.column == column for bound in self._table.space.bounds)
+        if is_bounded or self._analysis.validation.r2 is None or swing <= self._by_chance(column):
+            return None
+        codes, declared = parameter.codes(positions), np.array(parameter.declared, dtype=float)
+        values, transform = self._table.present_values, self._fitted.transform
+        is_capped = transform.apply(values) != transform.uncapped(values)
+        bounds = np.nan_to_num(parameter.codes(declared), nan=-np.inf)
+        for side, end, reached in (
+            ("low", 0, bounds[0] >= -_EDGE),
+            ("high", -1, bounds[1] <= 1 + _EDGE),
+        ):
+            inside = np.interp(abs(codes[end] - _EDGE), codes, np.minimum(regret, swing))
+            # The last tenth must still gain a fifth of what a straight line would gain there.
+            improving = inside > max(0.1 * self._tolerance, 0.2 * _EDGE * swing)
+            has_room = widened(parameter)[end] != declared[end]
+            has_room &= not np.any(abs(self._table.rows[is_capped, column] - codes[end]) < _EDGE)
+            if reached and improving and has_room and regret[end] <= 0.05 * inside:
+                return side
+        return None
 
 
-def _stretch(parameter: Numeric, positions: Floats, regret: Floats, tolerance: float) -> list[Any]:
+def _ends(parameter: Numeric, positions: Floats, regret: Floats, tolerance: float) -> list[Any]:
     ends = []
     for step in (-1, 1):
         index = int(regret.argmin())
         while 0 <= index + step < len(regret) and regret[index + step] <= tolerance:
             index += step
-        position = positions[index]
-        if 0 <= index + step < len(regret) and not parameter.discrete:
-            around = [index, index + step]
+        position, around = positions[index], [index, index + step]
+        if 0 <= around[1] < len(regret) and regret[around[1]] < np.inf and not parameter.discrete:
             crossing = np.interp(tolerance, regret[around], parameter.codes(positions[around]))
             position = np.clip(
                 parameter.position_of_code(np.array(crossing)), *np.sort(positions[around])
             )
         ends.append(parameter.value(position))
     return ends
-
-
-def _side_to_widen(analysis: Analysis, parameter: Numeric, curve: Dependence) -> str | None:
-    fitted, r2 = analysis.fitted, analysis.validation.r2
-    if r2 is None or not parameter.varies:
-        return None
-    loss = fitted.table.sign * fitted.heights(curve.result.mean) / moments(fitted.seen_heights)[1]
-    regret = loss - loss.min()
-    # Three standard errors of a straight line's rise through as many trials of pure noise.
-    n_trials = np.isfinite(fitted.table.rows[:, curve.columns[0]]).sum()
-    by_chance = 3 * np.sqrt(12 * max(1 - r2, 0.0) / n_trials)
-    if regret.max() <= max(0.1, by_chance):
-        return None
-    codes = parameter.codes(curve.positions[0])
-    bounds = parameter.codes(np.array(parameter.declared, dtype=float))
-    for side, end, bound in (("low", 0, bounds[0]), ("high", -1, bounds[1])):
-        inside = np.interp(abs(codes[end] - _EDGE), codes, regret)
-        reached = (bound >= -_EDGE) if side == "low" else (bound <= 1 + _EDGE)
-        # The last tenth must still gain a fifth of what a straight line would gain there.
-        improving = inside > max(0.01, 0.2 * _EDGE * regret.max())
-        if reached and improving and regret[end] <= 0.05 * inside:
-            return side
-    return None

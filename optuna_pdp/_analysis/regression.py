@@ -58,6 +58,7 @@ def regress(
         on_step=on_step,
         is_probability=seen.is_probability,
         has_early_values=not seen.is_last.all(),
+        is_discrete=seen.is_discrete,
     )
     with single_blas_thread():
         return Regression(settings.family.fit(problem), offset, scale, is_flat=False)

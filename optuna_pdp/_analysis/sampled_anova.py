@@ -29,6 +29,7 @@ class SampledAnova:
         self._samples, self._partners = np.vstack([a, b]), np.vstack([b, a])
         self._inputs = self._inputs_exchanging([])
         self._parents = {clause.column for rule in space.rules.values() for clause in rule.clauses}
+        self._parents |= space.bounded
         # Exchanging any other column changes only its own input.
         self._exchanged = self._inputs_exchanging(set(range(width - 1)) - self._parents)
         columns = [
@@ -44,7 +45,11 @@ class SampledAnova:
         for column, change in self._changes.items():
             first[column] = -np.mean(change[0] * change[1]) / 2
             total[column] = np.mean(change**2) / 2
-        return float(self._plain.var()), first, total
+        # How often a parameter came and went without a rule says nothing of its effect.
+        presence, irregular = np.ones(len(first)), list(self._table.space.irregular)
+        presence[irregular] = np.isfinite(self._table.rows[:, irregular]).mean(axis=0)
+        missed = np.maximum(first, 0) @ (1 / presence - 1)
+        return float(self._plain.var() + missed), first / presence, total / presence
 
     def pairs(self, pairs: Sequence[tuple[int, int]]) -> Floats:
         changes, least = self._changes, _NEGLIGIBLE * self._plain.var()

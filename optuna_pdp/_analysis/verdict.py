@@ -12,6 +12,7 @@ from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import background_of
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regression import moments
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, Validation, cross_validate
@@ -75,6 +76,8 @@ def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Ver
         return verdict
     if fitted.table.is_blind_to_pruned:
         return replace(verdict, caveat="only of the few trials that were not pruned")
+    if fitted.table.change and fitted.table.change.confounded:
+        return replace(verdict, caveat="the cause of a jump is unknown")
     is_vague = _is_vague(fitted, columns)
     return replace(verdict, caveat="unsure away from the trials") if is_vague else verdict
 
@@ -87,9 +90,9 @@ def span_of(fitted: Fitted, curves: Sequence[Dependence]) -> float:
 
 def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
     """Where a curve has trials nearby, and a band that is narrow beside `span`."""
-    table, [column], result = fitted.table, curve.columns, curve.result
+    table, [column], result = fitted.table, curve.grid.columns, curve.result
     parameter = table.space.parameters[column]
-    tried, at = np.sort(table.rows[:, column]), parameter.codes(curve.positions[0])
+    tried, at = np.sort(table.rows[:, column]), parameter.codes(curve.grid.positions[0])
     reach = 0.5 if isinstance(parameter, Categorical) else _NEAR
     is_near = (
         np.searchsorted(tried, at + reach) - np.searchsorted(tried, at - reach) >= _FEWEST_NEAR
@@ -120,7 +123,7 @@ def _is_vague(fitted: Fitted, columns: Sequence[int]) -> bool:
     curves = []
     for column in columns:
         with contextlib.suppress(AbsentError):
-            curves.append(dependence(averager, (column,), band=band, n_grid=_GRID))
+            curves.append(dependence(averager, Grid.of(fitted, (column,), _GRID), band=band))
     if not curves:
         return False
     span, heights = span_of(fitted, curves), fitted.heights

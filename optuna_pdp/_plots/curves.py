@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import parameter_axis
 from optuna_pdp._plots.marks import along_curve, floor_of, hover_lines
@@ -53,7 +54,7 @@ def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
             above, below = listed(curve.upper - curve.mean), listed(curve.mean - curve.lower)
             mean["error_y"] = {"array": above, "arrayminus": below, "color": style.CURVE}
         else:
-            outline = {"x": x + x[::-1], "y": listed(np.append(curve.upper, curve.lower[::-1]))}
+            outline = _outline(curve.positions, curve.lower, curve.upper)
             fill = {"mode": "none", "fill": "toself", "fillcolor": style.BAND, "hoverinfo": "skip"}
             band = [{"type": "scatter", "name": "95% band", **outline, **fill, "showlegend": True}]
     text = [
@@ -65,6 +66,16 @@ def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
     points = list(along_curve(curve, scale))
     best = [trace for trace in points if trace["name"] == "Best trial"]
     return [*band, *(trace for trace in points if trace not in best), *drawn, *best]
+
+
+def _outline(positions: Floats, lower: Floats, upper: Floats) -> Json:
+    """One closed shape for each stretch in which the curve exists."""
+    present, points = np.flatnonzero(np.isfinite(lower)), []
+    for run in np.split(present, np.flatnonzero(np.diff(present) > 1) + 1):
+        points += [[positions[run], upper[run]], [positions[run[::-1]], lower[run[::-1]]]]
+        points.append([np.full(1, np.nan)] * 2)
+    x, y = np.hstack(points[:-1])
+    return {"x": listed(x), "y": listed(y)}
 
 
 def _by_support(mean: Json, curve: Curve) -> list[Json]:

@@ -6,6 +6,7 @@ from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import bounded, parameter_axis
 from optuna_pdp._plots.curves import curve_traces
 from optuna_pdp._plots.marks import floor_of
+from optuna_pdp._plots.regions import Hatches
 from optuna_pdp._plots.scale import colour_axis, target_layout
 from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
 from optuna_pdp._plots.style import Medium
@@ -18,7 +19,7 @@ _UNLABELLED = {"title": None, "showticklabels": False}
 
 def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
     size, scale, floor = len(record.axes), record.scale, floor_of(record.curves.values())
-    colours = None
+    colours, hatches = None, Hatches()
     if record.surface_scale:
         colours = colour_axis(record.surface_scale, style.HEIGHTS, medium)
     width = medium.width or max(NARROWEST, 230 + 160 * size)
@@ -46,7 +47,7 @@ def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
                 panel.y_key = y
                 section.left = max(section.left, yaxis.depth)
                 if (x, y) in record.surfaces and colours is not None:
-                    panel.traces = contour_traces(record.surfaces[x, y], scale, colours, 3)
+                    panel.traces = contour_traces(record.surfaces[x, y], scale, colours, hatches, 3)
             # Plotly draws no axes for a panel without a trace.
             panel.traces = panel.traces or [{"type": "scatter", "x": [None], "y": [None]}]
             row.append(panel)

@@ -12,10 +12,12 @@ from optuna_pdp._views.records import QualityRecord
 
 
 def quality_section(record: QualityRecord, medium: Medium) -> Section:
-    observed, predicted = record.observed, record.predicted
+    observed, predicted = record.modelled, record.predicted
+    is_moved = ~np.isclose(observed, record.observed, rtol=1e-9, atol=0)
+    symbols = np.where(is_moved, "triangle-right", "circle").tolist()
     ends = listed(np.array([observed.min(), observed.max()]))
     line = {"mode": "lines", "line": {"color": style.GREY, "dash": "dash", "width": 1}}
-    numbered = zip(record.trial_numbers, observed, predicted, strict=True)
+    numbered = zip(record.trial_numbers, record.observed, predicted, strict=True)
     traces = [
         {"type": "scatter", "x": ends, "y": ends, **line, "hoverinfo": "skip"},
         {
@@ -24,7 +26,7 @@ def quality_section(record: QualityRecord, medium: Medium) -> Section:
             "x": listed(observed),
             "y": listed(predicted),
             "mode": "markers",
-            "marker": {"color": style.CURVE, "size": 5, "opacity": 0.6},
+            "marker": {"color": style.CURVE, "size": 5, "opacity": 0.6, "symbol": symbols},
             "text": [f"Trial {n}<br>observed {o:.5g}<br>predicted {p:.5g}" for n, o, p in numbered],
             "hoverinfo": "text",
         },
@@ -33,6 +35,7 @@ def quality_section(record: QualityRecord, medium: Medium) -> Section:
         {
             "title": {"text": markup(wrap(title, 45, 2)), "font": {"size": medium.font_size}},
             "exponentformat": "e",
+            **({"type": "log", "dtick": 1} if record.log else {}),
         }
         for title in (f"Observed {record.target_name}", "Held-out prediction")
     )

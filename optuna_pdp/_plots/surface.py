@@ -7,6 +7,7 @@ import numpy as np
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import bounded, parameter_axis
 from optuna_pdp._plots.marks import on_contour, on_surface
+from optuna_pdp._plots.regions import Hatches
 from optuna_pdp._plots.scale import colour_axis, target_layout
 from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
 from optuna_pdp._plots.style import Json, Medium
@@ -29,7 +30,7 @@ def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
         section.row_height, section.left = min(520, 0.9 * ((medium.width or NARROWEST) - 125)), 16
         return section
     section.row_height = 420
-    traces = contour_traces(surface, scale, colours, 5)
+    traces = contour_traces(surface, scale, colours, Hatches(), 5)
     x, y = surface.axes
     xaxis = parameter_axis(x, medium, (medium.width or NARROWEST) - 220)
     yaxis = parameter_axis(y, medium, section.row_height, horizontal=False)
@@ -39,10 +40,10 @@ def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
 
 
 def contour_traces(
-    surface: Surface, scale: TargetAxis, colours: Json, point_size: float
+    surface: Surface, scale: TargetAxis, colours: Json, hatches: Hatches, point_size: float
 ) -> list[Json]:
     grid, points = SurfaceGrid(surface, scale), on_contour(surface, scale, point_size)
-    return [grid.flat(colours), *grid.shading(surface.violations), *points]
+    return [grid.flat(colours), *hatches.traces(surface), *points]
 
 
 def _scene(surface: Surface, scale: TargetAxis, medium: Medium) -> Json:

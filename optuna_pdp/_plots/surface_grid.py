@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 
 from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.marks import hover_lines
 from optuna_pdp._plots.style import Json, listed
-from optuna_pdp._plots.text import hover, markup, wrap
-from optuna_pdp._views.elements import ChoiceAxis, Surface, TargetAxis, Violation
+from optuna_pdp._plots.text import hover
+from optuna_pdp._views.elements import ChoiceAxis, Surface, TargetAxis
 
 _MOST_HOVER_CELLS = 50_000
 _MOST_TERRACES = 100
 _N_CONTOURS = 16
-_SHADE = "rgba(225,60,60,0.38)"
 
 
 class SurfaceGrid:
@@ -31,12 +28,13 @@ class SurfaceGrid:
         self._places = np.ix_(*map(np.searchsorted, self._axes, surface.positions))
         self._values = self._spread(surface.mean)
         self._shades = scale.heights(self._values)
+        self._exclusions = np.full(self._values.shape, "", dtype=object)
+        self._exclusions[self._places] = surface.exclusions
         gaps = surface.has_gaps
-        # Between two choices there is nothing to draw, nor between a cell and an impossible one.
         self._stepped = [
             isinstance(p, ChoiceAxis) or (gaps and p.discrete) for p in self._parameters
         ]
-        self._in_cells = gaps or any(self._stepped)
+        self._in_cells = surface.is_in_cells
 
     def flat(self, colours: Json) -> Json:
         trace = {**self._grid(self._shades), **self._hovering(*map(np.arange, self._values.shape))}
@@ -48,28 +46,6 @@ class SurfaceGrid:
         line = {"width": 0.5, "color": "rgba(255,255,255,0.5)"}
         contours = {**levels, "coloring": "heatmap"}
         return {**trace, "type": "contour", "contours": contours, "line": line}
-
-    def shading(self, constraints: Sequence[Violation]) -> Iterator[Json]:
-        for constraint in constraints:
-            r2 = constraint.r2
-            fit = "no R²" if r2 is None else f"R² {np.floor(r2 * 100) / 100:.2f}"
-            fit += "" if constraint.trusted else ", do not trust"
-            name = f"{markup(wrap(constraint.name, 30, 1))} above 0 on average ({fit})"
-            trace = {"name": name, "showlegend": True, "showscale": False, "hoverinfo": "skip"}
-            values = self._spread(constraint.mean)
-            if self._in_cells:
-                mask = self._grid(np.where(values > 0, 1.0, np.nan))
-                yield {**trace, **mask, "type": "heatmap", "colorscale": [[0, _SHADE], [1, _SHADE]]}
-            else:
-                # Plotly shades the side on which the stated constraint fails.
-                yield {
-                    **trace,
-                    **self._grid(values),
-                    "type": "contour",
-                    "contours": {"type": "constraint", "operation": "<=", "value": 0},
-                    "fillcolor": _SHADE,
-                    "line": {"color": "#c04040", "width": 1, "dash": "dot"},
-                }
 
     def raised(self) -> Json:
         """A stepped axis gets a level terrace for each value."""
@@ -111,5 +87,8 @@ class SurfaceGrid:
             [f"{x}<br>{y}<br>{self._target} = {z:.5g}" for x, z in zip(xs, row, strict=True)]
             for y, row in zip(ys, self._values[np.ix_(across, up)].T.tolist(), strict=True)
         ]
+        exclusions = self._exclusions[np.ix_(across, up)].T
+        for row, column in zip(*np.nonzero(exclusions), strict=True):
+            text[row][column] += f"<br>{hover(exclusions[row, column])}"
         # An array, because plotly.py would turn each inner list of a surface into one string.
         return {"text": np.array(text, dtype=object), "hoverinfo": "text"}

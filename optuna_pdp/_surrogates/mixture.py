@@ -44,6 +44,10 @@ class Mixture(Surrogate):
         between = (means - (shares * means).sum(axis=1, keepdims=True)) ** 2
         return (shares * (within + between)).sum(axis=1)
 
+    def run_variance(self, x: Floats) -> Floats:
+        noises = [expert.kernel.noise for expert in self.experts] * self.scales**2
+        return softmax(self.gate(x), axis=1) @ noises
+
     def over(self, rows: Floats) -> Average:
         return _MixtureAverage(self, rows)
 

@@ -12,11 +12,14 @@ import abc
 import enum
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints, blocks
+
+if TYPE_CHECKING:
+    from optuna_pdp._surrogates.joint import Process
 
 Columns = tuple[int, ...]
 Band = tuple[Floats, Floats]  # the lower and the upper edge
@@ -37,6 +40,7 @@ class Problem:
     on_step: Callable[[], object] = lambda: None  # called as work advances
     is_probability: bool = False  # y is 0 or 1, and is not standardised
     has_early_values: bool = False  # some rows are reports from along learning curves
+    is_discrete: bool = False  # no parameter has values between those that were tried
 
     @property
     def varying(self) -> Bools:
@@ -50,6 +54,7 @@ class Ability(enum.Flag):
     VARIANCE = enum.auto()
     RELEVANCE = enum.auto()
     ANOVA = enum.auto()
+    COVARIANCE = enum.auto()
 
 
 class Anova(Protocol):
@@ -85,6 +90,20 @@ class Surrogate(abc.ABC):
 
     def variance(self, x: Floats) -> Floats:
         """The latent variance σ²(x), without observation noise."""
+        raise NotImplementedError
+
+    def run_variance(self, x: Floats) -> Floats:
+        """That of one run about f(x). It comes with `variance`."""
+        return np.zeros(len(x))
+
+    def interval(self, x: Floats, of_a_run: bool) -> Band:
+        """95%, for f(x) or for one new run. It comes with `variance`."""
+        half_width = Z_95 * np.sqrt(self.variance(x) + of_a_run * self.run_variance(x))
+        mean = self.predict(x)
+        return mean - half_width, mean + half_width
+
+    def processes(self) -> list[Process]:
+        """The Gaussian processes that hold its covariances."""
         raise NotImplementedError
 
     def relevance(self) -> Floats:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Band, Columns, Doubt, Surrogate
+
+if TYPE_CHECKING:
+    from optuna_pdp._surrogates.joint import Process
 
 
 class Clipped(Surrogate):
@@ -26,6 +30,10 @@ class Clipped(Surrogate):
 
     def variance(self, x: Floats) -> Floats:
         return self.scale**2 * self.inner.variance(x)
+
+    def interval(self, x: Floats, of_a_run: bool) -> Band:
+        lower, upper = map(self.restore, self.inner.interval(x, of_a_run))
+        return lower, upper
 
     def relevance(self) -> Floats:
         return self.inner.relevance()
@@ -79,6 +87,20 @@ class Marginal(Surrogate):
 
     def variance(self, x: Floats) -> Floats:
         return self.folded(self.inner.variance(self.extended(x)))
+
+    def interval(self, x: Floats, of_a_run: bool) -> Band:
+        """A run has one of the settings, so their spread is part of its noise."""
+        extended = self.extended(x)
+        lower, upper = map(self.folded, self.inner.interval(extended, of_a_run))
+        if not of_a_run or len(self.settings) == 1:
+            return lower, upper
+        means = self.inner.predict(extended).reshape(len(self.settings), -1)
+        mean = means.mean(axis=0)
+        below = np.hypot(mean - lower, mean - means.min(axis=0))
+        return mean - below, mean + np.hypot(upper - mean, means.max(axis=0) - mean)
+
+    def processes(self) -> list[Process]:
+        return [replace(process, hidden=self.settings[0]) for process in self.inner.processes()]
 
     def relevance(self) -> Floats:
         return self.inner.relevance()[: -self.settings.shape[1]]

@@ -31,9 +31,11 @@ class Categorical:
     code_of_position: Floats  # NaN for a choice that was not taken
     n_unlisted: int  # untried choices that are too many for an axis
     merged: tuple[str, ...]  # choices that Optuna stores as an equal one, such as True beside 1
+    distribution: Any  # the latest
 
     @classmethod
-    def of(cls, name: str, seen: Sequence[Any], declared: Sequence[Any]) -> Categorical:
+    def of(cls, name: str, seen: Sequence[Any], distributions: Sequence[Any]) -> Categorical:
+        declared = [choice for d in distributions for choice in getattr(d, "choices", ())]
         taken = {_key(value): value for value in seen}
         known = {_key(value): value for value in declared} | taken
         numbers = {value for value in taken.values() if isinstance(value, (int, float))}
@@ -54,6 +56,7 @@ class Categorical:
             code_of_position=np.array([codes.get(_key(value), np.nan) for value in choices], float),
             n_unlisted=len(unlisted),
             merged=tuple(repr(known[key]) for key in merged),
+            distribution=distributions[-1],
         )
 
     def narrowed(self, seen: Floats) -> Categorical:
@@ -109,6 +112,9 @@ class Categorical:
     def grid(self, size: int) -> Floats:
         """Every choice that has a code, whatever the size."""
         return np.flatnonzero(np.isfinite(self.code_of_position)).astype(float)
+
+    def legal(self, positions: Floats) -> Floats:
+        return positions
 
     def from_uniform(self, uniform: Floats) -> Floats:
         return np.minimum(np.floor(uniform * self.n_codes), self.n_codes - 1)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from optuna_pdp._arrays import Floats
-from optuna_pdp._remedies import KEEP_OUTLIERS, USE_PRUNED
+from optuna_pdp._remedies import AVERAGE_OUT, KEEP_OUTLIERS, USE_PRUNED
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.space import Space
@@ -16,6 +17,10 @@ from optuna_pdp._trials.trials import Trials
 from optuna_pdp._words import Caution, counted, listing
 
 _MANY_STOPPED = 0.2
+_NUISANCE = re.compile(
+    r"(^|[\W_])(seed|random_state)$|^(cv_?)?(fold|repeat|repetition|replicate)(_?(id|idx|index))?$",
+    re.IGNORECASE,
+)
 _REASONS = {
     "pruned": "pruned",
     "failed": "failed",
@@ -67,7 +72,7 @@ def _penalty_notes(penalties: Floats) -> Iterator[str]:
 
 def space_notes(space: Space, rows: Floats) -> list[str]:
     parameters = space.parameters
-    seen = [parameters[column] for column in space.seen.values()]
+    seen = [parameters[column] for columns in space.seen.values() for column in columns]
     subjects = {
         "Only one value was seen, so there is no curve and the importance is 0": [
             f"{p.name} = {p.label(p.grid(2)[0])}" for p in seen if not p.varies
@@ -86,10 +91,14 @@ def space_notes(space: Space, rows: Floats) -> list[str]:
             for c in space.irregular
         ],
         "Only in trials that were left out, so not modelled": [
-            parameters[c].name for c in space.unseen
+            parameters[c].name for c in space.unseen if parameters[c].name not in space.nuisance
         ],
+        "Averaged out evenly, as a nuisance": list(space.nuisance),
     }
-    return [f"{lead}: {listing(items)}." for lead, items in subjects.items() if items]
+    notes = [f"{lead}: {listing(items)}." for lead, items in subjects.items() if items]
+    if suspects := [p.name for p in seen if p.varies and _NUISANCE.search(p.name)]:
+        notes.append(f"Is {listing(suspects)} something that nobody can choose? {AVERAGE_OUT}")
+    return notes
 
 
 def _untried(parameter: Categorical) -> Iterator[str]:

@@ -31,7 +31,9 @@ class Numeric:
     integer: bool
     step: float | None
     origin: float  # one legal value, from which `step` counts
-    levels: Floats | None  # the values seen, where the steps changed during the study
+    levels: Floats | None  # the values seen, on a grid or where the steps changed in the study
+    distribution: Any  # the latest
+    has_one_range: bool
 
     @classmethod
     def of(cls, name: str, seen: Floats, distributions: Sequence[Any]) -> Numeric:
@@ -53,6 +55,8 @@ class Numeric:
             step=latest.step if one_lattice else None,
             origin=latest.low,
             levels=np.unique(seen) if stepped and not one_lattice else None,
+            distribution=latest,
+            has_one_range=len({(d.low, d.high) for d in distributions}) == 1,
         )
 
     def narrowed(self, seen: Floats) -> Numeric:
@@ -103,6 +107,8 @@ class Numeric:
         """At most `size` distinct legal positions, from the smallest seen to the largest."""
         if not self.varies:
             return np.array([self.low])
+        if self.levels is not None and len(self.levels) <= size:
+            return self.levels
         if self.step is not None and (self.high - self.low) / self.step < size:
             inner = np.arange(self.low, self.high, self.step)
         else:
@@ -118,11 +124,20 @@ class Numeric:
             return uniform * 0.0
         if not self.discrete:
             return uniform
+        if self.levels is not None:
+            return self.codes(
+                self.levels.take((uniform * len(self.levels)).astype(int), mode="clip")
+            )
         # Half a step beyond each end gives the end values their full share.
         half = (self.step or 0) / 2
         start, end = self.codes(np.array([self.low - half, self.high + half]))
         positions = self._snap(self.position_of_code(start + uniform * (end - start)))
         return self.codes(np.clip(positions, self.low, self.high))
+
+    def legal(self, positions: Floats) -> Floats:
+        """The nearest legal positions."""
+        low, high = self.declared
+        return np.clip(self._snap(positions), min(low, self.low), max(high, self.high))
 
     def quadrature(self) -> tuple[Floats, Floats]:
         """Codes and weights that integrate over the distribution of `from_uniform`."""

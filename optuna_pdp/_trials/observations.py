@@ -27,6 +27,7 @@ class Observations:
     taken_at: Floats  # (settings, hidden columns)
     n_trials: int  # with the repeats
     is_probability: bool = False
+    is_discrete: bool = False  # in every parameter
 
     @property
     def visible(self) -> Floats:

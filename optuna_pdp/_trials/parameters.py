@@ -50,7 +50,7 @@ def _read_parameter(
         seen = numbers[~np.isnan(numbers)]
         if not categorical or len(seen) == len(values):
             return Numeric.of(name, seen, ranges) if len(seen) else None
-    return Categorical.of(name, values, [choice for d in categorical for choice in d.choices])
+    return Categorical.of(name, values, categorical)
 
 
 def _without_runs(distributions: list[BaseDistribution]) -> list[BaseDistribution]:

@@ -78,7 +78,7 @@ def infer_rules(parameters: Sequence[Parameter], rows: Floats) -> dict[int, Rule
             for column in by_frequency
             if parameters[column].varies and ({column} | ancestors[column]).isdisjoint(group)
         ]
-        rule = _simplest_rule(parameters, rows, present[:, group[0]], parents)
+        rule = simplest_rule(parameters, rows, present[:, group[0]], parents)
         if rule is None:
             continue
         rules.update(dict.fromkeys(group, rule))
@@ -96,7 +96,7 @@ class _Candidate:
     cost: float  # the log of how many clauses of its kind could have been picked
 
 
-def _simplest_rule(
+def simplest_rule(
     parameters: Sequence[Parameter], rows: Floats, exists: Bools, parents: list[int]
 ) -> Rule | None:
     n_rows, n_present = len(exists), int(exists.sum())

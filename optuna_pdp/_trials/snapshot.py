@@ -31,9 +31,10 @@ class Snapshot:
 
 
 def constraints_of(trial: FrozenTrial) -> dict[str, float]:
-    """Constraint values by name. Optuna 4 has a list, which we number as Optuna 5 does."""
-    if not trial.system_attrs:
+    """By name. Optuna 4 writes a list, which we number as Optuna 5 does; 5 also writes names."""
+    attributes = trial.system_attrs
+    if not attributes:
         return {}
-    if hasattr(trial, "constraints"):
-        return trial.constraints
-    return {str(i): value for i, value in enumerate(trial.system_attrs.get("constraints") or ())}
+    found = {str(i): value for i, value in enumerate(attributes.get("constraints") or ())}
+    named = (key for key in attributes if key.startswith("constraints:"))
+    return found | {key.removeprefix("constraints:"): attributes[key] for key in named}

@@ -6,7 +6,7 @@ surrogate: no NaN, and a last few columns that flag parameters which come and go
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints, most_frequent
 from optuna_pdp._checks import MAX_PARAMETERS, check_known
+from optuna_pdp._trials.bounds import Bound
 from optuna_pdp._trials.categorical import ABSENT, Categorical
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter, Rule, infer_rules
@@ -28,15 +29,23 @@ class Space:
     flagged: tuple[int, ...]  # one varying irregular column for each pattern of presence
     stand_ins: Floats  # what a surrogate sees in place of an absent parameter
     unseen: tuple[int, ...]  # columns that none of these trials has; they hold a constant
+    nuisance: tuple[str, ...]  # their columns are among the unseen
+    bounds: tuple[Bound, ...]
 
     @classmethod
     def of(
-        cls, parameters: Sequence[Parameter], positions: Floats, whole: Bools | None = None
+        cls,
+        parameters: Sequence[Parameter],
+        positions: Floats,
+        whole: Bools | None = None,
+        nuisance: tuple[str, ...] = (),
+        bounds: Sequence[Bound] = (),
     ) -> Space:
         """The part of the study's parameters that the trials at these positions cover. Only the
         `whole` trials tell when a parameter exists."""
         telling = slice(None) if whole is None else whole
         exists = np.asarray(~np.isnan(positions[telling]).all(axis=0))
+        exists &= np.array([p.name not in nuisance for p in parameters], dtype=bool)
         seen = [at[~np.isnan(at) & kept] for at, kept in zip(positions.T, exists, strict=True)]
         unseen = tuple(column for column, values in enumerate(seen) if not len(values))
         if (n_seen := len(seen) - len(unseen)) > MAX_PARAMETERS:
@@ -55,17 +64,38 @@ class Space:
             most_frequent(rows[~absent[:, c], c]) if isinstance(p, Categorical) else p.varies / 2
             for c, p in enumerate(parameters)
         ]
-        flagged = tuple(patterns.values())
-        return cls(tuple(parameters), rules, tuple(irregular), flagged, np.array(stand_ins), unseen)
+        return cls(
+            parameters=tuple(parameters),
+            rules=rules,
+            irregular=tuple(irregular),
+            flagged=tuple(patterns.values()),
+            stand_ins=np.array(stand_ins),
+            unseen=unseen,
+            nuisance=nuisance,
+            bounds=_parents_first([b for b in bounds if exists[[b.column, *b.parents]].all()]),
+        )
 
     @property
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
 
     @property
-    def seen(self) -> dict[str, int]:
-        """The columns that some of these trials have, by name."""
-        return {name: c for c, name in enumerate(self.names) if c not in self.unseen}
+    def seen(self) -> dict[str, list[int]]:
+        """The columns that some of these trials have, by name: one, or one for each branch."""
+        seen: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            if column not in self.unseen:
+                seen.setdefault(name, []).append(column)
+        return seen
+
+    @property
+    def varying(self) -> list[int]:
+        return [column for column, parameter in enumerate(self.parameters) if parameter.varies]
+
+    @property
+    def bounded(self) -> set[int]:
+        """The columns that take part in a bound."""
+        return {column for bound in self.bounds for column in (bound.column, *bound.parents)}
 
     @property
     def is_conditional(self) -> bool:
@@ -77,13 +107,70 @@ class Space:
         own = [p.n_codes if isinstance(p, Categorical) else 0 for p in self.parameters]
         return np.array(own + [2] * len(self.flagged), dtype=np.intp)
 
-    def columns(self, names: Sequence[str]) -> tuple[int, ...]:
-        seen = self.seen
-        check_known(names, seen)
-        return tuple(seen[name] for name in names)
+    def check_known(self, names: Iterable[str]) -> None:
+        for name in set(names := list(names)).intersection(self.nuisance):
+            raise ValueError(f"{name!r} is averaged out as a nuisance. Pick another parameter.")
+        check_known(names, self.seen)
+
+    def title(self, column: int) -> str:
+        """The name, with its branch if it has several."""
+        name, condition = self.parameters[column].name, self.condition(column)
+        return f"{name} (if {condition})" if condition and self.names.count(name) > 1 else name
 
     def codes(self, positions: Floats) -> Floats:
         return _codes(self.parameters, positions, self.unseen)
+
+    def positions(self, rows: Floats) -> Floats:
+        positions = np.full(rows.shape, np.nan)
+        for column, parameter in enumerate(self.parameters):
+            present = ~np.isnan(rows[:, column]) & (column not in self.unseen)
+            positions[present, column] = parameter.position_of_code(rows[present, column])
+        return positions
+
+    def translated(self, other: Space, rows: Floats) -> Floats:
+        """Rows of another space of the same study."""
+        if other is self:
+            return rows
+        rows = self.codes(other.positions(rows))
+        is_optional = np.isin(np.arange(rows.shape[1]), [*self.rules, *self.irregular])
+        return np.where(np.isnan(rows) & ~is_optional, self.stand_ins, rows)
+
+    def is_possible(self, rows: Floats) -> Bools:
+        positions = self.positions(rows) if self.bounds else rows
+        broken = [bound.is_broken(positions) for bound in self.bounds]
+        return ~np.any([np.zeros(len(rows), dtype=bool), *broken], axis=0)
+
+    def within_bounds(self, shares: Floats, declared: bool = False) -> Floats:
+        """A bounded column holds a share of the stretch that is open to it, and gets its code.
+        That stretch ends with the values seen, or with the `declared` range."""
+        rows = shares.copy() if self.bounds else shares
+        for column in dict.fromkeys(bound.column for bound in self.bounds):
+            parameter, (low, high) = self.parameters[column], self._open(rows, column, declared)
+            codes = low + rows[:, column] * (high - low)
+            moved = parameter.codes(parameter.legal(parameter.position_of_code(codes)))
+            rows[:, column] = np.where(np.isnan(codes), np.nan, moved)
+        return rows
+
+    def as_shares(self, rows: Floats) -> Floats:
+        """The way back from `within_bounds`, for the declared ranges."""
+        shares = rows.copy()
+        for column in {bound.column for bound in self.bounds}:
+            low, high = self._open(rows, column, declared=True)
+            shares[:, column] = np.clip(
+                (rows[:, column] - low) / np.maximum(high - low, 1e-12), 0, 1
+            )
+        return shares
+
+    def _open(self, rows: Floats, column: int, declared: bool) -> Floats:
+        parameter, positions = self.parameters[column], self.positions(rows)
+        assert isinstance(parameter, Numeric)
+        reach = parameter.codes(np.array(parameter.declared, dtype=float))
+        reach = np.where(np.isfinite(reach) & declared, reach, [0.0, 1.0])
+        ends = np.tile(reach[:, None], len(rows))
+        for bound in (bound for bound in self.bounds if bound.column == column):
+            at, side = np.clip(parameter.codes(bound.at(positions)), *reach), int(bound.is_upper)
+            ends[side] = np.nan_to_num(at, nan=reach[side])
+        return ends
 
     def condition(self, column: int) -> str | None:
         rule = self.rules.get(column)
@@ -112,27 +199,53 @@ class Space:
         absent = np.isnan(rows)
         return np.hstack([np.where(absent, self.stand_ins, rows), absent[:, list(self.flagged)]])
 
+    def placed(self, column: int, values: Sequence[Any]) -> Floats:
+        """The positions of a user's values, checked."""
+        parameter = self.parameters[column]
+        positions = parameter.positions(values)
+        for index in np.flatnonzero(np.isnan(parameter.codes(positions))).tolist():
+            if values[index] is not ABSENT:
+                raise ValueError(
+                    f"The model cannot place {parameter.name!r} = {values[index]!r}. "
+                    f"Give {_legal_values(parameter)}."
+                )
+        return positions
+
     def encode(self, points: Sequence[Mapping[str, Any]]) -> Floats:
         """Rows for parameter dicts, which may lack only parameters that some trials lack."""
-        check_known(dict.fromkeys(name for point in points for name in point), self.seen)
-        rows = np.empty((len(points), len(self.parameters)))
+        given = dict.fromkeys(name for point in points for name in point)
+        check_known(given, [*self.seen, *self.nuisance])
+        rows, names = np.zeros((len(points), len(self.parameters))), self.names
         for column, parameter in enumerate(self.parameters):
+            if column in self.unseen:
+                continue
             values = [point.get(parameter.name, ABSENT) for point in points]
-            rows[:, column] = parameter.codes(parameter.positions(values))
-            optional = column in self.rules or column in self.irregular
-            for index in np.flatnonzero(np.isnan(rows[:, column])):
-                if values[index] is not ABSENT:
-                    raise ValueError(
-                        f"The model cannot place {parameter.name!r} = {values[index]!r}. "
-                        f"Give {_legal_values(parameter)}."
-                    )
-                if parameter.varies and not optional:
+            rows[:, column] = parameter.codes(self.placed(column, values))
+            if column not in self.rules and column not in self.irregular:
+                if parameter.varies and np.isnan(rows[:, column]).any():
                     raise ValueError(
                         f"A point lacks {parameter.name!r}, which every completed trial has. "
                         f"Give it {_legal_values(parameter)}."
                     )
-                rows[index, column] = np.nan if optional else 0.0
+                rows[:, column] = np.nan_to_num(rows[:, column])
+        for column, parameter in enumerate(self.parameters):
+            if isinstance(parameter, Numeric) and names.count(parameter.name) > 1:
+                rows[~self._in_branch(rows, column, parameter), column] = np.nan
         return rows
+
+    def _in_branch(self, rows: Floats, column: int, parameter: Numeric) -> Bools:
+        if column in self.irregular:
+            low, high = parameter.codes(np.array(parameter.declared, dtype=float))
+            return (rows[:, column] >= low) & (rows[:, column] <= high)
+        return self.rules[column].holds(rows) if column in self.rules else np.ones(len(rows), bool)
+
+
+def _parents_first(bounds: Sequence[Bound]) -> tuple[Bound, ...]:
+    depths: dict[int, int] = {}
+    for bound in [*bounds] * len(bounds):
+        deepest = max(depths.get(parent, 0) for parent in bound.parents)
+        depths[bound.column] = max(depths.get(bound.column, 0), deepest + 1)
+    return tuple(sorted(bounds, key=lambda bound: depths[bound.column]))
 
 
 def _codes(parameters: Sequence[Parameter], positions: Floats, unseen: Sequence[int]) -> Floats:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._trials.change import Change
 from optuna_pdp._trials.notes import left_out_notes, space_notes
-from optuna_pdp._trials.observations import Observations
+from optuna_pdp._trials.observations import MOST_SETTINGS, Observations
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.snapshot import Snapshot
@@ -32,6 +33,7 @@ class Table:
     space: Space
     rows: Floats  # codes
     notes: tuple[str, ...]
+    change: Change | None = None
 
     @classmethod
     def of(cls, trials: Trials, response: Response) -> Table:
@@ -43,10 +45,13 @@ class Table:
         # A trial that crashed, or was pruned at once, may not have asked for all its parameters.
         whole = (trials.states == "complete") | ~np.isnan(trials.penalties)
         whole = whole[usable] if response.is_probability and whole[usable].any() else None
-        space = Space.of(trials.parameters, trials.positions[usable], whole)
+        nuisance = trials.reading.nuisance
+        space = Space.of(
+            trials.parameters, trials.positions[usable], whole, nuisance, trials.bounds
+        )
         rows = space.codes(trials.positions[usable])
         rows = rows if whole is None else space.completed(rows, whole)
-        notes += space_notes(space, rows)
+        notes += [*trials.notes, *space_notes(space, rows)]
         table = cls(trials, response, np.flatnonzero(usable), space, rows, tuple(notes))
         if table.is_final.any() and not (table.feasible & table.is_final).any():
             return replace(table, notes=(*notes, "No trial is feasible, so none is marked best."))
@@ -55,7 +60,8 @@ class Table:
     def with_response(self, response: Response) -> Table:
         """Another response in the same space, so that its results lie on the same grids."""
         kept = np.isfinite(response.values[self.indices])
-        return replace(self, response=response, indices=self.indices[kept], rows=self.rows[kept])
+        indices, rows = self.indices[kept], self.rows[kept]
+        return replace(self, response=response, indices=indices, rows=rows, change=None)
 
     @property
     def target_name(self) -> str:
@@ -73,6 +79,16 @@ class Table:
     @property
     def values(self) -> Floats:
         return self.response.values[self.indices]
+
+    @property
+    def present_values(self) -> Floats:
+        """The values, at the level of the latest trials."""
+        rows = np.arange(len(self.rows))
+        return self.change.levelled(self.values, rows) if self.change else self.values
+
+    @property
+    def positions(self) -> Floats:
+        return self.trials.positions[self.indices]
 
     @property
     def trial_numbers(self) -> Ints:
@@ -106,24 +122,40 @@ class Table:
         seen = Observations(
             x=self.space.inputs(self.rows)[owners],
             n_choices=self.space.n_choices,
-            values=values,
+            values=self.change.levelled(values, owners) if self.change else values,
             owners=owners,
             is_last=np.arange(len(owners)) < n_trials,
             taken_at=np.empty((1, 0)),
             n_trials=n_trials,
             is_probability=self.response.is_probability,
+            is_discrete=all(self.space.parameters[c].discrete for c in self.space.varying),
         )
         if curves is not None:
             progress = np.append(curves.progress[self.indices], curves.early_progress)
             seen = seen.with_hidden(progress, 0, np.ones(1))
+        for codes, n_choices, settings in self._hidden_inputs():
+            seen = seen.with_hidden(codes[owners], n_choices, settings)
         return seen.without_echoes()
+
+    def _hidden_inputs(self) -> Iterator[tuple[Floats, int, Floats]]:
+        if self.change and self.change.periods.any():
+            yield self.change.periods.astype(float), self.change.periods.max() + 1, np.zeros(1)
+        if self.change and self.change.age is not None:
+            yield self.change.age, 0, np.zeros(1)
+        for column in self.space.unseen:
+            if self.space.parameters[column].name in self.space.nuisance:
+                codes = np.unique(self.positions[:, column], return_inverse=True)[1]
+                # One whose values seldom recur is left to the noise.
+                if 1 < (count := codes.max() + 1) <= min(MOST_SETTINGS, len(codes) / 3):
+                    yield codes.astype(float), count, np.arange(count, dtype=float)
 
     def best_first(self) -> Ints:
         """The feasible results from best to worst. Empty where none is better than another."""
         if self.direction is None or self.response.is_probability:
             return np.arange(0)
-        order = np.argsort(self.sign * self.values, kind="stable")
-        return order[(self.feasible & self.is_final)[order]]
+        order = np.argsort(self.sign * self.present_values, kind="stable")
+        is_current = self.change.periods == 0 if self.change else True
+        return order[(self.feasible & self.is_final & is_current)[order]]
 
 
 def read_table(

@@ -11,15 +11,25 @@ from numpy.typing import NDArray
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._checks import check_known
 from optuna_pdp._remedies import USE_STEP
+from optuna_pdp._trials.bounds import Bound
+from optuna_pdp._trials.constraints import constraint_response, read_constraints
 from optuna_pdp._trials.learning import ends_finite, value_at, with_learning_curves
 from optuna_pdp._trials.parameters import read_parameters, read_positions
 from optuna_pdp._trials.penalties import find_penalties
+from optuna_pdp._trials.ranges import read_ranges
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.rules import Parameter
-from optuna_pdp._trials.snapshot import Snapshot, constraints_of
-from optuna_pdp._trials.target import BUILT_IN, Target, as_number, constraint_target
+from optuna_pdp._trials.scales import with_scales
+from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.target import (
+    BUILT_IN,
+    Target,
+    as_number,
+    objective_target,
+)
 
 TrialFilter = Callable[[FrozenTrial], bool]
 
@@ -45,7 +55,13 @@ class Trials:
     penalties: Floats  # NaN where a trial returned none
     positions: Floats
     feasible: Bools
-    constraints: tuple[Response, ...]
+    bounds: tuple[Bound, ...]
+    moves: dict[int, list[int]]  # the columns whose range changed, by trial number
+    # Of the completed trials:
+    objectives: tuple[Response, ...]
+    constraints: dict[str, Response]
+    attributes: dict[str, Response]
+    notes: tuple[str, ...]
     n_without_row: dict[str, int]  # running, waiting and filtered trials
 
     def fate(self, which: str) -> Response:
@@ -69,20 +85,38 @@ def read_trials(
             n_without_row[_STATES[trial.state]] += 1
     parameters = read_parameters(finished)
     positions = read_positions(parameters, finished)
+    if parameters:
+        named = [*reading.nuisance, *dict(reading.scales)]
+        check_known(named, [parameter.name for parameter in parameters])
+    parameters, positions, grid_notes = with_scales(parameters, positions, dict(reading.scales))
+    ranges = read_ranges(parameters, positions, finished)
     states = np.array([_STATES[trial.state] for trial in finished], dtype="U8")
-    failed, penalties = _find_failures(snapshot, finished, states, positions, reading)
+    values = np.full((len(finished), len(snapshot.directions)), np.nan)
+    kept = [trial.values for trial in finished if trial.state == TrialState.COMPLETE]
+    values[states == "complete"] = np.reshape(kept, (-1, values.shape[1]))
+    failed, penalties = _find_failures(snapshot, finished, states, values, positions, reading)
     states[~np.isnan(penalties)] = "failed"
-    constraints, feasible = _read_constraints(finished)
+    values[states != "complete"] = np.nan
+    objectives = [objective_target(snapshot, index) for index in range(values.shape[1])]
+    constraints, feasible, constraint_notes = read_constraints(finished)
     return Trials(
         reading=reading,
-        parameters=tuple(parameters),
+        parameters=tuple(ranges.parameters),
         trial_numbers=np.array([trial.number for trial in finished], dtype=np.intp),
         states=states,
         failed=failed,
         penalties=penalties,
-        positions=positions,
+        positions=ranges.positions,
         feasible=feasible,
+        bounds=tuple(ranges.bounds),
+        moves=ranges.moves,
+        objectives=tuple(
+            Response(target.name, target.direction, column, "objective")
+            for target, column in zip(objectives, values.T, strict=True)
+        ),
         constraints=constraints,
+        attributes=_read_attributes(finished, states == "complete"),
+        notes=(*grid_notes, *ranges.notes, *constraint_notes),
         n_without_row=dict(n_without_row),
     )
 
@@ -98,6 +132,8 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
     if target.kind == "constraint":  # A penalty often comes with a true violation.
         complete |= ~np.isnan(trials.penalties)
     values[complete] = [target.value(frozen[row]) for row in np.flatnonzero(complete).tolist()]
+    if target.kind == "constraint":
+        return replace(constraint_response(target.name, values), notes=())
     notes = (f"The target reads only the completed trials' reports. {USE_STEP}",)
     response = Response(target.name, target.direction, values, target.kind)
     is_pruned = trials.states == "pruned"
@@ -123,13 +159,11 @@ def _find_failures(
     snapshot: Snapshot,
     trials: Sequence[FrozenTrial],
     states: NDArray[np.str_],
+    values: Floats,
     positions: Floats,
     reading: Reading,
 ) -> tuple[Bools, Floats]:
     complete, signs = states == "complete", [1 - 2 * (d == "maximize") for d in snapshot.directions]
-    values = np.full((len(trials), len(signs)), np.nan)
-    kept = [trial.values for trial in trials if trial.state == TrialState.COMPLETE]
-    values[complete] = np.reshape(kept, (-1, len(signs)))
     penalties = np.full(len(trials), np.nan)
     for column, sign in zip(values.T, signs, strict=True):
         if not reading.keeps_penalties:
@@ -154,12 +188,12 @@ def _passes(trial_filter: TrialFilter, trial: FrozenTrial) -> bool:
         ) from error
 
 
-def _read_constraints(trials: Sequence[FrozenTrial]) -> tuple[tuple[Response, ...], Bools]:
-    by_trial = [constraints_of(trial) for trial in trials]
-    feasible = np.ones(len(trials), dtype=bool)
-    constraints = []
-    for name in sorted(set().union(*by_trial)):
-        values = np.array([as_number(known.get(name)) for known in by_trial])
-        feasible &= (values <= 0) | np.array([name not in known for known in by_trial])
-        constraints.append(Response(constraint_target(name).name, "minimize", values, "constraint"))
-    return tuple(constraints), feasible
+def _read_attributes(trials: Sequence[FrozenTrial], complete: Bools) -> dict[str, Response]:
+    values: dict[str, Floats] = {}
+    for row in np.flatnonzero(complete).tolist():
+        for name, value in trials[row].user_attrs.items():
+            if (number := as_number(value)) == number:
+                if name not in values:
+                    values[name] = np.full(len(trials), np.nan)
+                values[name][row] = number
+    return {name: Response(name, None, column) for name, column in values.items()}

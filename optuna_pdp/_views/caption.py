@@ -5,6 +5,7 @@ from __future__ import annotations
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS
+from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._views.elements import Caption
 from optuna_pdp._views.records import Record
 from optuna_pdp._words import counted
@@ -34,4 +35,6 @@ def describe_average(averager: Averager, band: str | None) -> str:
     band, rows = averager.fitted.settings.resolve_band(band), averager.background.description
     is_flat = averager.fitted.is_flat
     doubt = f"95% {band} band: {BAND_MEANINGS[band]}." if band and not is_flat else "No band."
+    if isinstance(averager, Retuner) and band and not is_flat:
+        doubt = "95% band: the doubt about that prediction."
     return f"{rows[0].upper()}{rows[1:]}. {doubt}"

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.verdict import span_of, supported
 from optuna_pdp._arrays import Bools
 from optuna_pdp._trials.table import Table
@@ -30,23 +33,19 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
     found, absent = [], []
     for column in columns:
         try:
+            grid = Grid.of(analysis.fitted, (column,), options.n_grid)
             found.append(
-                dependence(
-                    averager,
-                    (column,),
-                    band=options.band,
-                    n_grid=options.n_grid,
-                    ice=options.ice,
-                    most_ice_rows=n_ice,
-                )
+                dependence(averager, grid, band=options.band, ice=options.ice, most_ice_rows=n_ice)
             )
         except AbsentError:
-            absent.append(table.space.names[column])
+            absent.append(table.space.title(column))
     remarks = [describe_average(averager, options.band), omitted]
     if absent:
         remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent)}.")
     if not found:
         return nothing_to_draw(analysis, *remarks, "No curve to draw.")
+    if any(np.isnan(one.result.mean).any() for one in found):
+        remarks.append("Blank where no setting is possible and feasible.")
     if options.ice:
         remarks.append(f"Thin lines are the curves of single rows, a sample of up to {n_ice}.")
 
@@ -70,12 +69,12 @@ def _curve(table: Table, found: Dependence, is_supported: Bools, trials: DrawnTr
         owners = (None, None) if rows is None else (table.trial_numbers[rows], table.values[rows])
         ice = IceCurves(result.ice, *owners)
     return Curve(
-        axis=parameter_axis(table, found.columns[0]),
-        positions=found.positions[0],
+        axis=parameter_axis(table, found.grid.columns[0]),
+        positions=found.grid.positions[0],
         mean=result.mean,
         lower=result.lower,
         upper=result.upper,
         supported=is_supported,
         ice=ice,
-        marks=trials.marks(found.columns),
+        marks=trials.marks(found.grid.columns),
     )

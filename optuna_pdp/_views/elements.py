@@ -133,13 +133,12 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Violation:
-    """A constraint's average over a surface's grid."""
+class Region:
+    """Where a surface is infeasible, or runs probably fail."""
 
-    name: str
-    mean: Floats
-    r2: float | None
-    trusted: bool
+    label: str
+    margin: Floats  # on the surface's grid, above zero inside
+    is_infeasible: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +146,33 @@ class Surface:
     axes: tuple[ParameterAxis, ...]  # x and y
     positions: tuple[Floats, ...]
     mean: Floats  # NaN where a combination cannot occur
-    violations: tuple[Violation, ...]
+    regions: tuple[Region, ...]
     marks: tuple[TrialMarks, ...]
 
     @property
     def has_gaps(self) -> bool:
         return bool(np.isnan(self.mean).any())
+
+    @property
+    def is_in_cells(self) -> bool:
+        """Between two choices there is nothing to draw, nor beside an impossible cell."""
+        return self.has_gaps or any(isinstance(axis, ChoiceAxis) for axis in self.axes)
+
+    @property
+    def is_feasible(self) -> Bools:
+        inside = [region.margin > 0 for region in self.regions if region.is_infeasible]
+        return ~np.any([np.isnan(self.mean), *inside], axis=0)
+
+    @property
+    def exclusions(self) -> np.ndarray:
+        """For each cell, the labels of the regions that it lies in."""
+        texts = np.full(self.mean.shape, "", dtype=object)
+        for region in self.regions:
+            inside = region.margin > 0
+            texts[inside] = [f"{text}; {region.label}".removeprefix("; ") for text in texts[inside]]
+        return texts
+
+    @property
+    def feasible_mean(self) -> Floats:
+        """What the colours are scaled to."""
+        return self.mean[self.is_feasible] if self.is_feasible.any() else self.mean

@@ -15,23 +15,24 @@ from optuna_pdp._views.selection import select_columns
 def importance_record(analysis: Analysis, options: Options) -> Record:
     table, seen = analysis.table, analysis.table.space.seen
     ard, sobol = ard_shares(analysis.fitted), analysis.sobol.total
-    columns = [c for name, c in seen.items() if options.names is None or name in options.names]
+    every = [column for own in seen.values() for column in own]
+    columns = [c for c in every if options.names is None or table.space.names[c] in options.names]
     if not (ard.any() and columns):
         return nothing_to_draw(analysis, "Nothing varies, so no importance is shown.")
     shown = sorted(columns, key=lambda c: -max(ard[c], sobol[c]))[: options.most_bars]
-    shown = sorted(shown, key=lambda c: (ard[c], sobol[c]))[::-1]
+    shown = sorted(shown, key=lambda c: (sobol[c], ard[c]))[::-1]
     remarks = []
-    if len(shown) < len(seen):
+    if len(shown) < len(every):
         which = "most important" if len(shown) < len(columns) else "chosen"
         remarks.append(
-            f"Showing the {len(shown)} {which} of {len(seen):,} parameters; the shares are of all."
+            f"Showing the {len(shown)} {which} of {len(every):,} parameters; the shares are of all."
         )
     if (column := most_underrated(ard, sobol, shown)) is not None:
         remarks.append(
             "The rankings disagree: ARD measures how fast the surface bends, so it underrates "
             f"{table.space.names[column]}, whose effect is smooth but large. For size, read Sobol."
         )
-    names = tuple(table.space.names[column] for column in shown)
+    names = tuple(map(table.space.title, shown))
     words = caption(analysis, *remarks)
     return ImportanceRecord(table.target_name, words, names, ard[shown], sobol[shown])
 
@@ -49,5 +50,5 @@ def interactions_record(analysis: Analysis, options: Options) -> Record:
         omitted,
         "Blank pairs never occur together." if np.isnan(shares).sum() > len(columns) else "",
     )
-    names = tuple(table.space.names[column] for column in columns)
+    names = tuple(map(table.space.title, columns))
     return InteractionsRecord(table.target_name, words, names, shares)

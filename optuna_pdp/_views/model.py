@@ -16,12 +16,15 @@ _MOST_POINTS = 2000
 
 def model_record(analysis: Analysis, options: Options) -> ModelRecord:
     table, ranked = analysis.table, analysis.sobol.ranked_columns()
-    present = np.isfinite(table.rows[:, ranked]).astype(np.float32)
+    seen, names = table.space.seen, table.space.names
+    params = tuple(dict.fromkeys(names[column] for column in ranked))
+    has = [np.isfinite(table.rows[:, seen[name]]).any(axis=1) for name in params]
+    present = np.array(has, dtype=np.float32).reshape(len(params), len(table.rows)).T
     best = table.best_first()[:1]
     return ModelRecord(
         target_name=table.target_name,
         caption=caption(analysis),
-        params=tuple(table.space.names[column] for column in ranked),
+        params=params,
         apart=tuple(tuple(np.flatnonzero(row == 0).tolist()) for row in present.T @ present),
         why_no_best=why_no_best(table),
         notable_trial=int(table.trial_numbers[best[0] if len(best) else 0]),
@@ -34,10 +37,16 @@ def quality_record(analysis: Analysis, options: Options) -> Record:
     if held_out is None or owners is None:
         return nothing_to_draw(analysis, "No trial could be held out.")
     rows = sample_indices(len(held_out), _MOST_POINTS, analysis.settings.seed)
-    modelled, owners = fitted.transform.apply(table.values[owners[rows]]), owners[rows]
-    observed, predicted = map(fitted.transform.restore, (modelled, held_out[rows]))
+    owners, predicted = owners[rows], fitted.transform.restore(held_out[rows])
+    present = table.present_values[owners]
+    modelled = fitted.transform.restore(fitted.transform.apply(present))
     remarks = ["Each trial is predicted by a model that never saw it. The line marks no error."]
     if len(rows) < len(held_out):
         remarks.append(f"Points are a sample of {len(rows):,} of the {len(held_out):,} trials.")
-    words = caption(analysis, *remarks)
-    return QualityRecord(table.target_name, words, table.trial_numbers[owners], observed, predicted)
+    observed = table.values[owners]
+    if not np.allclose(modelled, observed, rtol=1e-9, atol=0):
+        remarks.append("Triangles are drawn at the value that was modelled; hover for their own.")
+    numbers, words = table.trial_numbers[owners], caption(analysis, *remarks)
+    return QualityRecord(
+        table.target_name, words, numbers, observed, modelled, predicted, fitted.is_logarithmic
+    )

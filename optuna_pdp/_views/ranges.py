@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.ranges import default_tolerance, good_ranges
+from optuna_pdp._analysis.ranges import default_tolerance, describe_stretch, stretches
 from optuna_pdp._views.caption import caption
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import TableRecord
@@ -18,26 +18,20 @@ def ranges_record(analysis: Analysis, options: Options) -> TableRecord:
     if table.direction is None:
         reason = "This target has no direction, so no value of it is good or bad."
         return TableRecord(table.target_name, caption(analysis), reason, "", ())
-    found = good_ranges(analysis, None, options.average_over)
-    rows = [("Parameter", "Best", "Nearly as good", "Widen the search?")]
+    found = stretches(analysis, None, options.average_over)
+    rows = [("Parameter", "Nearly as good as the best", "Widen the search?")]
     for column in analysis.sobol.ranked_columns():
-        parameter = table.space.parameters[column]
-        if (good := found.get(parameter.name)) is None:
-            continue
-        values = [good.low, good.high] if good.choices is None else good.choices
-        best, *others = map(parameter.label, parameter.positions([good.best, *values]))
-        stretch = (" to " if good.choices is None else ", ").join(dict.fromkeys(others))
-        condition = table.space.condition(column)
-        name = f"{parameter.name} (if {condition})" if condition else parameter.name
-        rows.append((name, best, stretch, _ADVICE[good.widen]))
+        if (stretch := found.get(column)) is not None:
+            parameter, condition = table.space.parameters[column], table.space.condition(column)
+            name = f"{parameter.name} (if {condition})" if condition else parameter.name
+            rows.append((name, describe_stretch(parameter, stretch), _ADVICE[stretch.good.widen]))
     tolerance = default_tolerance(analysis.fitted)
     reach = f"{np.expm1(tolerance):.0%}" if analysis.fitted.is_logarithmic else f"{tolerance:.3g}"
     explanation = (
         f"Where each curve is within {reach} of its optimum, one "
         f"parameter at a time; {analysis.averager(options.average_over).background.description}."
     )
-    if table.trials.constraints:
-        explanation += " Constraints are not considered, so these values may be infeasible."
+    explanation += " Values from different rows need not be good together."
     doubt = f"These ranges may mean nothing ({verdict.describe()})."
     warning = "" if verdict.trusted else doubt
     return TableRecord(table.target_name, caption(analysis), explanation, warning, tuple(rows))

@@ -100,7 +100,14 @@ class InteractionsRecord(Record):
 class QualityRecord(Record):
     trial_numbers: Ints
     observed: Floats
+    modelled: Floats  # capped, or moved to the level of the latest trials
     predicted: Floats
+    log: bool
+
+    def csv_rows(self) -> Iterator[Row]:
+        yield "trial", "observed", "modelled", "held_out_prediction"
+        columns = (self.trial_numbers.tolist(), self.observed, self.modelled, self.predicted)
+        yield from zip(*columns, strict=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +121,10 @@ class TableRecord(Record):
 
 
 def _surface_rows(target_name: str, surfaces: Iterable[Surface]) -> Iterator[Row]:
-    yield "target", "x_parameter", "x", "y_parameter", "y", "mean"
+    yield "target", "x_parameter", "x", "y_parameter", "y", "mean", "feasible", "excluded_by"
     for surface in surfaces:
         across, up = surface.axes
         cells = itertools.product(*surface.positions)
-        for (x, y), mean in zip(cells, surface.mean.ravel(), strict=True):
-            yield target_name, across.name, across.value(x), up.name, up.value(y), mean
+        columns = (surface.mean, surface.is_feasible.astype(int), surface.exclusions)
+        for (x, y), *rest in zip(cells, *(c.ravel().tolist() for c in columns), strict=True):
+            yield target_name, across.name, across.value(x), up.name, up.value(y), *rest

@@ -15,8 +15,7 @@ def select_columns(
     wanted = ranked
     if names is not None:
         known = analysis.table.space.names
-        by_name = {known[column]: column for column in ranked}
-        wanted = [by_name[name] for name in names if name in by_name]
+        wanted = [column for name in names for column in ranked if known[column] == name]
     if len(wanted) <= most:
         return wanted, ""
     kept = set(sorted(wanted, key=ranked.index)[:most])

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+from collections.abc import Iterable
+from dataclasses import replace
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
-from optuna_pdp._analysis.feasibility import violated_constraints
+from optuna_pdp._analysis.feasibility import Excluded, excluded_regions
+from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._arrays import having
 from optuna_pdp._views.axes import axis_of_curves, parameter_axis, target_axis
 from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
-from optuna_pdp._views.elements import Surface, Violation
+from optuna_pdp._views.elements import Region, Surface
 from optuna_pdp._views.marks import DrawnTrials
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import MatrixRecord, Record, SurfaceRecord
 from optuna_pdp._views.selection import select_columns
+from optuna_pdp._words import Caution
 
 _USUAL_MATRIX, _LARGEST_MATRIX = 6, 10
 
@@ -27,14 +32,16 @@ def surface_record(analysis: Analysis, options: Options) -> Record:
     if found is None:
         return nothing_to_draw(analysis, "No two parameters vary together, so there is no surface.")
     in_3d, trials = options.kind == "surface", DrawnTrials(analysis.fitted, options.most_points)
-    violations = () if in_3d else _violations(analysis, averager, found, options)
-    surface = _surface_of(analysis, found, violations, trials)
-    scale = target_axis(analysis.fitted, [surface.mean])
+    surface = _surface_of(analysis, averager, found, trials)
+    scale = target_axis(analysis.fitted, [surface.feasible_mean])
+    if in_3d:  # Its height must hold the infeasible part too.
+        scale = replace(scale, shown=target_axis(analysis.fitted, [surface.mean]).shown)
     words = caption(
         analysis,
         describe_average(averager, None),
         trials.remark(scale if in_3d else None),
         "Blank where the combination cannot occur." if surface.has_gaps else "",
+        _regions_remark([surface], averager, in_3d),
     )
     return SurfaceRecord(analysis.table.target_name, words, scale, surface, in_3d)
 
@@ -47,7 +54,9 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
     for x, y in itertools.combinations_with_replacement(range(len(columns)), 2):
         pair, band = ((columns[x],), options.band) if x == y else ((columns[x], columns[y]), None)
         with contextlib.suppress(AbsentError):
-            cells[x, y] = dependence(averager, pair, band=band, n_grid=options.n_grid)
+            cells[x, y] = dependence(
+                averager, Grid.of(analysis.fitted, pair, options.n_grid), band=band
+            )
     if not cells:
         return nothing_to_draw(analysis, "No curve to draw.")
 
@@ -56,12 +65,12 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
     drawn = curves_of(analysis.fitted, list(diagonal.values()), trials)
     curves = dict(zip(diagonal, drawn, strict=True))
     surfaces = {
-        (x, y): _surface_of(analysis, cell, _violations(analysis, averager, cell, options), trials)
+        (x, y): _surface_of(analysis, averager, cell, trials)
         for (x, y), cell in cells.items()
         if x != y
     }
     scale = axis_of_curves(analysis.fitted, list(curves.values()))
-    means = [surface.mean for surface in surfaces.values()]
+    means = [surface.feasible_mean for surface in surfaces.values()]
     has_blanks = len(cells) < len(columns) * (len(columns) + 1) // 2 or any(
         surface.has_gaps for surface in surfaces.values()
     )
@@ -71,6 +80,7 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
         omitted,
         trials.remark(scale),
         "Blank where parameters never occur together in the averaged rows." if has_blanks else "",
+        _regions_remark(surfaces.values(), averager, in_3d=False),
     )
     axes = tuple(parameter_axis(table, column) for column in columns)
     surface_scale = target_axis(analysis.fitted, means) if means else None
@@ -82,29 +92,43 @@ def _chosen_surface(analysis: Analysis, averager: Averager, options: Options) ->
     if options.pair is None:
         for pair in analysis.sobol.ranked_pairs():
             with contextlib.suppress(AbsentError):
-                return dependence(averager, pair, n_grid=options.n_grid)
+                return dependence(averager, Grid.of(analysis.fitted, pair, options.n_grid))
         return None
     space = analysis.table.space
-    columns = space.columns(options.pair)
+    space.check_known(options.pair)
+    branches = itertools.product(*(space.seen[name] for name in options.pair))
+    columns = max(branches, key=lambda pair: having(analysis.table.rows, pair).sum())
     for column in columns:
         if not space.parameters[column].varies:
             raise ValueError(
                 f"{space.names[column]!r} took only one value, so it has no surface. "
                 "Pick another parameter."
             )
-    return dependence(averager, columns, n_grid=options.n_grid)
-
-
-def _violations(
-    analysis: Analysis, averager: Averager, found: Dependence, options: Options
-) -> tuple[Violation, ...]:
-    violated = violated_constraints(analysis, averager.background, found.columns, options.n_grid)
-    return tuple(Violation(c.name, c.mean, c.verdict.r2, c.verdict.trusted) for c in violated)
+    return dependence(averager, Grid.of(analysis.fitted, columns, options.n_grid))
 
 
 def _surface_of(
-    analysis: Analysis, found: Dependence, violations: tuple[Violation, ...], trials: DrawnTrials
+    analysis: Analysis, averager: Averager, found: Dependence, trials: DrawnTrials
 ) -> Surface:
-    axes = tuple(parameter_axis(analysis.table, column) for column in found.columns)
-    marks = trials.marks(found.columns)
-    return Surface(axes, found.positions, found.result.mean, violations, marks)
+    grid = found.grid
+    axes = tuple(parameter_axis(analysis.table, column) for column in grid.columns)
+    regions = tuple(map(_region, excluded_regions(analysis, averager.background, grid)))
+    return Surface(axes, grid.positions, found.result.mean, regions, trials.marks(grid.columns))
+
+
+def _region(found: Excluded) -> Region:
+    if found.cause is None:
+        return Region("Runs probably fail", found.margin, is_infeasible=False)
+    doubt = "" if found.trusted else " (poorly modelled)"
+    return Region(f"Infeasible: {found.cause}{doubt}", found.margin, is_infeasible=True)
+
+
+def _regions_remark(surfaces: Iterable[Surface], averager: Averager, in_3d: bool) -> str:
+    regions = [region for surface in surfaces for region in surface.regions]
+    if in_3d and regions:
+        return Caution("Parts of it are infeasible or fail: hover there, or draw it as a contour.")
+    if not any(region.is_infeasible for region in regions):
+        return ""
+    if averager.background.is_slice:
+        return "Hatched where this slice is infeasible."
+    return "Hatched where no tried setting of the other parameters is feasible."

@@ -45,10 +45,13 @@ def test_every_kind_of_parameter_is_recovered(mixed_study):
 def test_a_confounded_choice_gets_its_own_effect_and_not_its_raw_mean():
     def objective(trial):
         cheap = trial.suggest_categorical("metal", ["cheap", "dear"]) == "cheap"
-        size = trial.suggest_float("size", 0.3 if cheap else 0, 1 if cheap else 0.7)
-        return cheap - 6 * size
+        return cheap - 6 * trial.suggest_float("size", 0, 1)
 
-    study = studies.run(objective, 100)
+    study = optuna.create_study()
+    for cheap, share in np.random.default_rng(0).random((100, 2)).round(3):
+        metal, least = ("cheap", 0.3) if cheap > 0.5 else ("dear", 0.0)
+        study.enqueue_trial({"metal": metal, "size": least + 0.7 * share})
+    study.optimize(objective, n_trials=100)
     raw = [
         np.mean([t.value for t in study.trials if t.params["metal"] == m])
         for m in ("cheap", "dear")

@@ -27,9 +27,11 @@ def test_a_quadratics_range_matches_its_formula(sign):
 @pytest.mark.parametrize("seed", range(5))
 def test_only_an_optimum_beyond_a_bound_asks_to_widen(seed):
     def bowl(a, b, c, inert):
-        return (a + 0.5) ** 2 + (b - 1.5) ** 2 + 4 * (c - 0.5) ** 2
+        return (a - 1.5) ** 2 + (b - 3.5) ** 2 + 4 * (c - 2.5) ** 2
 
-    study = studies.of_function(bowl, ["a", "b", "c", "inert"], 80, noise=0.15, seed=seed)
+    study = studies.of_function(
+        bowl, ["a", "b", "c", "inert"], 80, low=2, high=3, noise=0.15, seed=seed
+    )
     found = {name: good.widen for name, good in optuna_pdp.fit(study).good_ranges().items()}
     assert found == {"a": "low", "b": "high", "c": None, "inert": None}
 

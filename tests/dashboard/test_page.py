@@ -112,7 +112,7 @@ def test_each_control_changes_the_plotted_data(page, serve, sqlite_url):
     np.testing.assert_allclose(
         ours.traces("surface")[0]["z"], model.partial_dependence(("y", "x")).mean.T
     )
-    assert "above 0 on average" in ours("#surface .legend").text_content()
+    assert "Infeasible: Constraint 0" in ours("#surface .legend").text_content()
     ours.tick("Per-trial curves (ICE)")
     assert len(ours.traces("curves", "ICE")) == 30
     ours.pick("Target", "attribute:size")

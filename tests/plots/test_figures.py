@@ -100,7 +100,7 @@ def test_bars_are_sorted_and_a_disagreement_is_explained():
     figure = optuna_pdp.plot_ard_importances(model)
     names = figure.layout.yaxis.ticktext[::-1]
     assert dict(zip(names, figure.data[0].x[::-1], strict=True)) == model.ard_importances()
-    assert list(names) == list(model.ard_importances())
+    assert list(names) == list(model.sobol_indices().total)
     assert dict(zip(names, figure.data[1].x[::-1], strict=True)) == model.sobol_indices().total
     assert "underrates x003, whose effect is smooth" in caption(figure)
     agreeing = studies.of_function(lambda a, b: np.sin(6 * a) + 0.1 * b, "ab", 50)

@@ -58,8 +58,8 @@ def test_shading_covers_the_violated_side(page, tmp_path):
         optuna_pdp.plot_pdp_2d(studies.constrained(), ["x", "y"], target=0, kind="contour"),
         tmp_path,
     )
-    shade = page.locator(".contourfill path[style*='225, 60, 60']").bounding_box()
+    shade = page.locator(".scatterlayer path.js-fill[style*='url(']").bounding_box()
     area = page.locator(".nsewdrag").bounding_box()
     assert (shade["x"] - area["x"]) / area["width"] < 0.05
     assert (shade["x"] + shade["width"] - area["x"]) / area["width"] == pytest.approx(0.4, abs=0.04)
-    assert "above 0 on average" in page.locator(".legend").text_content()
+    assert "Infeasible: Constraint 0" in page.locator(".legend").text_content()

@@ -1,4 +1,4 @@
-"""The default fit: the ensemble, and offsets where it has too few inducing points."""
+"""The default fit: the ensemble, and offsets on a full grid or for too few inducing points."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Floats, Ints, group_means, sample_indices
 from optuna_pdp._surrogates.additive import Additive, Features
+from optuna_pdp._surrogates.ensemble.cells import Cells, CellTable
 from optuna_pdp._surrogates.ensemble.classifier import fit_classifier
 from optuna_pdp._surrogates.ensemble.offsets import Trend, WithOffsets
 from optuna_pdp._surrogates.ensemble.search import fit_warped
@@ -22,6 +23,16 @@ _PENALTIES = np.logspace(-3, 4, 29)
 def fit_auto(problem: Problem) -> Surrogate:
     if problem.is_probability:
         return fit_classifier(problem)
+    smooth, cells = _fit_regression(problem), Cells.of(problem)
+    if cells is None:
+        return smooth
+    residuals = group_means(cells.index(problem.x), problem.y - smooth.predict(problem.x))
+    exact = WithOffsets(smooth, CellTable(cells, residuals), np.zeros(problem.x.shape[1]))
+    exact.is_logarithmic = smooth.is_logarithmic
+    return exact
+
+
+def _fit_regression(problem: Problem) -> Surrogate:
     room = max(_FEWEST_CROWDED, problem.n_inducing // 3)
     crowded = np.flatnonzero(problem.varying & (problem.n_choices > room))
     if len(crowded) and len(problem.y) > problem.n_inducing:

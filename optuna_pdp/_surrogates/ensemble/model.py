@@ -13,6 +13,7 @@ from optuna_pdp._surrogates.ensemble.link import Link
 from optuna_pdp._surrogates.ensemble.quantiles import NODES, mixed_band
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.posterior import Posterior
+from optuna_pdp._surrogates.joint import Process
 from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Band, Columns, Doubt, Surrogate
 
 MAX_BAND_ROWS = 200  # the variance of an average costs the square of this
@@ -33,7 +34,7 @@ class Member:
 class Ensemble(Surrogate):
     """f = Σ_k w_k link_k(μ_k)."""
 
-    offers = Ability.VARIANCE | Ability.RELEVANCE
+    offers = Ability.VARIANCE | Ability.RELEVANCE | Ability.COVARIANCE
 
     def __init__(self, members: Sequence[Member], inflation: float = 1.0) -> None:
         """`inflation` multiplies the variances behind every band."""
@@ -68,6 +69,19 @@ class Ensemble(Surrogate):
             means.append(member.link(z))
             within.append(member.link.slope(z) ** 2 * member.process.variance(x))
         return self.weights @ (np.array(within) + (means - self.weights @ means) ** 2)
+
+    def interval(self, x: Floats, of_a_run: bool) -> Band:
+        quantiles = []
+        for member in self.members:
+            process = member.process
+            variance = self.inflation * process.variance(x) + of_a_run * process.run_variance(x)
+            quantiles.append(member.link(process.predict(x) + np.outer(NODES, np.sqrt(variance))))
+        lower, upper = mixed_band(self.weights, np.array(quantiles))
+        mean = self.weights @ np.array(quantiles)[:, len(NODES) // 2]
+        return np.minimum(lower, mean), np.maximum(upper, mean)
+
+    def processes(self) -> list[Process]:
+        return [Process(m.weight, m.process, m.link, self.inflation) for m in self.members]
 
     def relevance(self) -> Floats:
         each = np.array([member.process.relevance() for member in self.members])

@@ -8,6 +8,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.additive import Additive, Line, LineAverage
+from optuna_pdp._surrogates.joint import Process
 from optuna_pdp._surrogates.protocol import (
     Z_95,
     Ability,
@@ -48,7 +49,7 @@ class _TrendAverage(LineAverage):
 
 
 class WithOffsets(Surrogate):
-    offers = Ability.VARIANCE | Ability.RELEVANCE
+    offers = Ability.VARIANCE | Ability.RELEVANCE | Ability.COVARIANCE
 
     def __init__(self, inner: Surrogate, offsets: Surrogate, shares: Floats) -> None:
         """`shares` holds, by column, the share of the variance that the offsets explain."""
@@ -62,6 +63,13 @@ class WithOffsets(Surrogate):
 
     def variance(self, x: Floats) -> Floats:
         return self.inner.variance(x) + self.offsets.variance(x)
+
+    def interval(self, x: Floats, of_a_run: bool) -> Band:
+        inner, band = self.inner.predict(x), self.inner.interval(x, of_a_run)
+        return _widened(band, inner, inner + self.offsets.predict(x), self.offsets.variance(x))
+
+    def processes(self) -> list[Process]:
+        return self.inner.processes()
 
     def relevance(self) -> Floats:
         return (1 - self._shares.sum()) * self.inner.relevance() + self._shares

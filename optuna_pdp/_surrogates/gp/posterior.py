@@ -15,6 +15,7 @@ from optuna_pdp._arrays import Floats, blocks, sample_indices
 from optuna_pdp._surrogates.gp.anova import ExactAnova
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, solve, squared_norms
+from optuna_pdp._surrogates.joint import Process
 from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Columns, Surrogate
 
 MAX_PAIRED_ROWS = 2000  # the prior variance of an average costs the square of this
@@ -24,7 +25,7 @@ _ALGEBRA_BLOCK = 1 << 18
 class Posterior(Surrogate):
     """Factorised once, from all rows, a block at a time. Its mean is μ + c(x, Z) · weights."""
 
-    offers = Ability.VARIANCE | Ability.RELEVANCE | Ability.ANOVA
+    offers = Ability.VARIANCE | Ability.RELEVANCE | Ability.ANOVA | Ability.COVARIANCE
 
     def __init__(
         self,
@@ -67,6 +68,18 @@ class Posterior(Surrogate):
             explained, uncertain = self.split(self.kernel.correlation(x[part], self.inducing))
             variances[part] = np.maximum(1 - explained, 0.0) + uncertain
         return self.kernel.signal * variances
+
+    def run_variance(self, x: Floats) -> Floats:
+        return np.full(len(x), self.kernel.noise)
+
+    def processes(self) -> list[Process]:
+        return [Process(1.0, self)]
+
+    def covariance(self, prior: Floats, a: Floats, b: Floats) -> Floats:
+        """Of two sets of functionals, from their correlations with each other and with Z."""
+        left, right = solve(self._factor, a.T), solve(self._factor, b.T)
+        returned = solve(self._b_factor, left).T @ solve(self._b_factor, right)
+        return self.kernel.signal * (prior - left.T @ right + returned)
 
     def predict_mixed(self, a: Floats, b: Floats, taken: Sequence[Columns]) -> Floats:
         """A column from `b` multiplies the kernel by one ratio, whichever set it is in."""

@@ -73,6 +73,11 @@ class Search:
         return self._first_objective.factorised(self._point)[0]
 
     @property
+    def value(self) -> float:
+        """The negative log evidence of `first_rows`, with the priors."""
+        return self._best.value
+
+    @property
     def misfit(self) -> float:
         """The negative log evidence of `first_rows`, without the priors."""
         nothing = Evaluation(0.0, 0 * self._point)
@@ -88,7 +93,7 @@ class Search:
         twin._point, twin._best = twin._descend(twin._first_objective, start, tolerance)
         return twin
 
-    def explore(self) -> None:
+    def explore(self, tolerance: float = _TOLERANCE, n_starts: int = len(_STARTS)) -> None:
         objective = self._first_objective
         # Distances grow with the root of the number of columns. But at so long a length scale a
         # bowl looks like noise, so columns with a plain effect start as if they were few.
@@ -96,11 +101,11 @@ class Search:
         if self._is_wide:
             rates[chance_of_effect(self._x, self._y, self._categorical) < self._by_luck] *= 4
         starts = [np.log([*factor * rates, 1.0, noise]) for factor, noise in _STARTS]
-        self._point, self._best = self._descend(objective, starts[0], _TOLERANCE)
-        for start in starts[1:]:
+        self._point, self._best = self._descend(objective, starts[0], tolerance)
+        for start in starts[1:n_starts]:
             if self.kernel.noise < _LITTLE_NOISE:
                 break
-            point, found = self._descend(objective, start, _TOLERANCE)
+            point, found = self._descend(objective, start, tolerance)
             if abs(found.value - self._best.value) < 10 * _TOLERANCE:
                 break  # Two starts agree.
             if found.value < self._best.value:

@@ -1,0 +1,48 @@
+"""What a fit expects at single settings, and how surely."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._arrays import Floats, blocks
+from optuna_pdp._surrogates.protocol import Z_95, Ability
+from optuna_pdp._surrogates.threads import single_blas_thread
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """In the user's units, with a 95% interval. Without a variance that has no width."""
+
+    mean: Floats
+    lower: Floats
+    upper: Floats
+
+    def cautious(self, sign: int, deviations: float = 1.0) -> Floats:
+        """As a loss, moved that many standard deviations towards the bad side."""
+        worst = self.upper if sign > 0 else self.lower
+        return sign * (self.mean + deviations / Z_95 * (worst - self.mean))
+
+    def chance_below(self, level: float) -> Floats:
+        """Each side of the mean is taken as half a normal distribution."""
+        from scipy.special import ndtr
+
+        if np.isinf(level):
+            return np.full(len(self.mean), float(level > 0))
+        reach = np.where(level > self.mean, self.upper - self.mean, self.mean - self.lower)
+        gap = level - self.mean
+        return np.where(reach > 0, ndtr(Z_95 * gap / np.where(reach > 0, reach, 1.0)), gap >= 0)
+
+
+def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Estimate:
+    """`rows` may be filled."""
+    space, surrogate = fitted.table.space, fitted.regression.surrogate
+    x, found = space.inputs(space.blanked(rows)), np.empty((3, len(rows)))
+    with single_blas_thread():
+        for part in blocks(len(x), 1, 4096):
+            found[:, part] = surrogate.predict(x[part])
+            if Ability.VARIANCE in surrogate.offers:
+                found[1:, part] = surrogate.interval(x[part], of_a_run)
+    return Estimate(*fitted.restore(found))

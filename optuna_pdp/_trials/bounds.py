@@ -1,0 +1,76 @@
+"""A bound of one parameter that is a function of others, as in `suggest_float("b", 0, 1 - a)`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._arrays import Bools, Floats
+
+_EXACT = 1e-9  # a share of the bound's size
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """In positions: linear in its parents, or with `knots` monotone in one."""
+
+    column: int
+    is_upper: bool
+    parents: tuple[int, ...]
+    terms: Floats  # the intercept and the slopes; or the bound at each knot
+    knots: Floats | None = None
+
+    def at(self, positions: Floats) -> Floats:
+        parents = positions[:, list(self.parents)]
+        if self.knots is not None:
+            return np.interp(parents[:, 0], self.knots, self.terms)
+        return self.terms[0] + parents @ self.terms[1:]
+
+    def is_broken(self, positions: Floats) -> Bools:
+        own, bound = positions[:, self.column], self.at(positions)
+        excess = own - bound if self.is_upper else bound - own
+        return excess > _EXACT * (np.abs(own) + np.abs(bound))
+
+    def formula(self, names: Sequence[str], times: str = "×") -> str | None:
+        if self.knots is not None:
+            return None
+        text = f"{self.terms[0]:.9g}" if self.terms[0] else ""
+        for parent, slope in zip(self.parents, self.terms[1:], strict=True):
+            factor = "" if abs(slope) == 1 else f"{abs(slope):.9g} {times} "
+            text += f" {'+' if slope > 0 else '-'} {factor}{names[parent]}"
+        return text.removeprefix(" + ").strip()
+
+    def describe(self, names: Sequence[str]) -> str:
+        formula = self.formula(names) or f"a function of {names[self.parents[0]]}"
+        return f"{names[self.column]} {'≤' if self.is_upper else '≥'} {formula}"
+
+
+def infer_bound(
+    column: int, is_upper: bool, bounds: Floats, positions: Floats, numeric: Sequence[int]
+) -> Bound | None:
+    """From the trials that have the parameter; `numeric` lists its possible parents."""
+    parents = [c for c in numeric if c != column and np.ptp(positions[:, c]) > 0]  # and no NaN
+    for some in (*([c] for c in parents), parents):
+        if (terms := _linear(bounds, positions[:, some])) is not None:
+            used = np.flatnonzero(terms[1:])
+            return Bound(column, is_upper, tuple(some[i] for i in used), terms[[0, *(used + 1)]])
+    for parent in parents:
+        knots, first, places = np.unique(positions[:, parent], True, True)
+        rises = np.diff(bounds[first])
+        if (bounds == bounds[first][places]).all() and rises.min() * rises.max() >= 0:
+            return Bound(column, is_upper, (parent,), bounds[first], knots)
+    return None
+
+
+def _linear(bounds: Floats, parents: Floats) -> Floats | None:
+    if not 0 < parents.shape[1] < len(bounds) - 2:
+        return None
+    design = np.column_stack([np.ones(len(bounds)), parents])
+    sizes, size = np.abs(design).max(axis=0), np.abs(bounds).max()
+    scaled = np.linalg.lstsq(design / sizes, bounds / size, rcond=None)[0]
+    if np.abs(design / sizes @ scaled - bounds / size).max() > _EXACT:
+        return None
+    terms = np.where(np.abs(scaled) > _EXACT, scaled * size / sizes, 0.0)
+    return np.array([float(f"{term:.11g}") for term in terms])

@@ -1,0 +1,69 @@
+"""An objective that changes during the study."""
+
+import numpy as np
+import optuna
+import pytest
+
+import optuna_pdp
+from benchmarks import alarms
+from tests import studies
+
+
+def changing(change, n_trials=100, sampler=None, z_range=lambda number: (0, 1)):
+    def objective(trial):
+        x, z = trial.suggest_float("x", 0, 1), trial.suggest_float("z", *z_range(trial.number))
+        return change(0.3 + (x - 0.3) ** 2, trial.number, z)
+
+    return studies.run(objective, n_trials, sampler=sampler or optuna.samplers.TPESampler(seed=1))
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        (lambda value, number, z: value + (number < 50), "changed by -1 at trial 50"),
+        (lambda value, number, z: value - 1e4 * (number < 65), "changed by +1e+04 at trial 65"),
+        (lambda value, number, z: value * (20 if number < 60 else 1), "of 0.05 at trial 60"),
+        (lambda value, number, z: value + 0.004 * (number - 99), "drifted by +0.39"),
+    ],
+)
+def test_results_are_for_the_latest_trials_and_an_idle_parameter_stays_idle(change, note):
+    model = optuna_pdp.fit(changing(change))
+    assert note in model.notes[0]
+    assert model.sobol_indices().total["z"] < 0.01
+    assert model.partial_dependence("x", grid=[0.3, 0.7]).mean == pytest.approx(
+        [0.3, 0.46], abs=0.02
+    )
+
+
+def test_the_trial_of_a_change_is_exact_in_a_long_study_and_the_star_comes_after_it():
+    study = changing(
+        lambda v, number, z: v + (number >= 433), 700, optuna.samplers.RandomSampler(0)
+    )
+    model = optuna_pdp.fit(study)
+    assert "at trial 433." in model.notes[0]
+    assert studies.traces(optuna_pdp.plot_pdp(model), "Best trial")[0].y[0] > 1
+
+
+@pytest.mark.parametrize("has_effect", [False, True])
+def test_a_range_that_moves_with_a_jump_is_not_blamed_for_it(has_effect):
+    def change(value, number, z):
+        return value + (z if has_effect else number < 50)
+
+    model = optuna_pdp.fit(changing(change, z_range=lambda n: (0, 1) if n < 50 else (1, 2)))
+    assert any("cannot tell whether" in note for note in model.notes) != has_effect
+    assert (model.sobol_indices().total["z"] > 0.05) == has_effect
+    assert ("good fit" in studies.caption(optuna_pdp.plot_pdp(model))) == has_effect
+
+
+@pytest.mark.parametrize("sampler", alarms.SAMPLERS)
+def test_ordinary_studies_raise_no_alarm(sampler):
+    for name in ("Branin", "Hartmann 6", "Rosenbrock", 0, 3):
+        assert alarms._alarms((sampler, name, 100, None)) == []
+
+
+def test_a_sweep_in_order_is_no_change():
+    study = optuna.create_study()
+    for x in np.linspace(0, 1, 40):
+        study.enqueue_trial({"x": x})
+    study.optimize(lambda trial: (x := trial.suggest_float("x", 0, 1)) + 5 * (x > 0.5), 40)
+    assert not any("latest trials" in note for note in optuna_pdp.fit(study).notes)
