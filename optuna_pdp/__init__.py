@@ -3,6 +3,8 @@
 import importlib as _importlib
 import typing as _typing
 
+from optuna_pdp._advice.recommendation import Recommendation
+from optuna_pdp._advice.text import Summary
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.importance import SobolIndices
 from optuna_pdp._analysis.ranges import GoodRange
@@ -24,9 +26,11 @@ __all__ = [
     "ArdImportanceEvaluator",
     "GoodRange",
     "PartialDependence",
+    "Recommendation",
     "SobolImportanceEvaluator",
     "SobolIndices",
     "StudyModel",
+    "Summary",
     "fit",
     "plot_ard_importances",
     "plot_interactions",

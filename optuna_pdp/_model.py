@@ -7,16 +7,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from optuna.distributions import BaseDistribution
 from optuna.study import Study
 
+from optuna_pdp._advice.candidates import check_able
+from optuna_pdp._advice.clarifying import clarifying_trials
+from optuna_pdp._advice.demands import SubjectTo
+from optuna_pdp._advice.next_space import next_search_space
+from optuna_pdp._advice.recommendation import Recommendation, recommend
+from optuna_pdp._advice.summary import summarise
+from optuna_pdp._advice.text import Summary
 from optuna_pdp._analysis import importance, ranges
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, filled
 from optuna_pdp._analysis.dependence import PartialDependence
+from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.named import named_dependence
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats
-from optuna_pdp._checks import as_names
+from optuna_pdp._checks import as_names, check_flag
+from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._trials.points import Points, as_dicts
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_table
@@ -120,28 +131,35 @@ class StudyModel:
         """Sentences on what was left out or changed. Reading them starts the cross-validation."""
         return list(map(str, self._analysis.notes))
 
-    def predict(self, params: Iterable[Mapping[str, Any]]) -> Floats:
-        """Predict the target for each parameter dict.
+    def predict(self, params: Points) -> Floats:
+        """Predict the target for each parameter dict, or each row of a DataFrame.
 
         A conditional parameter is dropped where its condition fails. Where the condition holds
         and the dict lacks it, a seeded draw from the trials stands in, with a warning.
         """
-        points = [params] if isinstance(params, Mapping) else list(params)
-        if not all(isinstance(point, Mapping) for point in points):
-            raise TypeError("predict takes parameter dicts, as in predict([trial.params]).")
+        fitted, rows = self._analysis.fitted, self._rows(params)
+        if not len(rows):
+            return np.empty(0)
+        return fitted.transform.restore(fitted.regression.predict(fitted.table.space.inputs(rows)))
+
+    def predict_interval(self, points: Points) -> tuple[Floats, Floats]:
+        """The lower and the upper ends of the 95% interval for one new run at each point."""
+        check_able(self._analysis, Ability.VARIANCE, "interval")
+        found = estimate(self._analysis.fitted, self._rows(points), of_a_run=True)
+        return found.lower, found.upper
+
+    def _rows(self, points: Points) -> Floats:
         fitted, space = self._analysis.fitted, self._analysis.table.space
-        given = space.encode(points)
+        given = space.encode(as_dicts(space, points))
         rows = space.blanked(filled(fitted.table, given, fitted.settings.seed))
         drawn = np.flatnonzero((np.isnan(given) & ~np.isnan(rows)).any(axis=0))
         if lacking := [space.names[c] for c in drawn if space.parameters[c].varies]:
             warnings.warn(
                 f"Some points lack {listing(map(repr, lacking))} although its condition holds, so "
                 "values drawn from the trials stand in. Give it a value to choose for yourself.",
-                stacklevel=2,
+                stacklevel=3,
             )
-        if not points:
-            return np.empty(0)
-        return fitted.transform.restore(fitted.regression.predict(space.inputs(rows)))
+        return rows
 
     def partial_dependence(
         self,
@@ -184,6 +202,41 @@ class StudyModel:
         found = ranges.good_ranges(self._analysis, tolerance, average_over)
         warn_unless_trusted(self._analysis, "good ranges")
         return found
+
+    def recommend(self, *, subject_to: SubjectTo | None = None) -> Recommendation:
+        """One whole setting: the best by a cautious prediction, among those that very probably
+        are feasible and do not fail. It is a tried one unless an untried one is clearly better.
+
+        Args:
+            subject_to: Bounds ``(lowest, highest)`` on other results, by an objective's name or
+                index, or the name of a constraint, a user attribute or ``"duration"``.
+
+        Raises:
+            ValueError: If nothing qualifies. It names the nearest trial.
+        """
+        return recommend(self._analysis, subject_to)
+
+    def next_search_space(self, *, widen: bool = True) -> dict[str, BaseDistribution]:
+        """Optuna distributions that very probably hold the optimum, for ``study.ask``.
+
+        Args:
+            widen: Move out a bound that the optimum presses on, and keep every choice, so that
+                the same study can go on. False gives the smallest space. It drops hopeless
+                choices too, and then needs a new study, since Optuna lets none change its choices.
+        """
+        check_flag("widen", widen)
+        return next_search_space(self._analysis, widen)
+
+    def clarifying_trials(self, n: int = 20) -> list[dict[str, Any]]:
+        """Untried settings that would sharpen the curves most, for ``study.enqueue_trial``.
+
+        There are fewer than ``n`` if the space has no more.
+        """
+        return clarifying_trials(self._analysis, n)
+
+    def summary(self) -> Summary:
+        """What matters, what to use, how far to trust it, and what to do next."""
+        return summarise([self._analysis])
 
 
 def warn_unless_trusted(analysis: Analysis, subject: str) -> None:

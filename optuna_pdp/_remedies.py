@@ -12,6 +12,8 @@ GIVE_DIRECTION = "Give one with fit(study, target=..., direction='minimize')."
 AVERAGE_OVER_TRIALS = "Use average_over='trials', or a trial that has it."
 SELECT_FEWER = "Select fewer trials with fit(study, trial_filter=...)."
 USE_DEFAULT_MODEL = "Use the default surrogate."
+CLARIFY = "To sharpen them, enqueue model.clarifying_trials()."
+BOUND_THE_OTHERS = "To pick one, bound the others with model.recommend(subject_to=...)."
 
 _COMMAND, _PAGE = range(2)
 _ELSEWHERE = {
@@ -30,6 +32,11 @@ _ELSEWHERE = {
     GIVE_DIRECTION: ("Give --target an objective.", "Set Target to an objective."),
     AVERAGE_OVER_TRIALS: ("", "Set Average over to all trials, or to a trial that has it."),
     SELECT_FEWER: ("Copy fewer trials into a new study.",) * 2,
+    CLARIFY: (
+        "To sharpen them, run the clarifying trials that a report lists.",
+        "To sharpen them, run the clarifying trials below.",
+    ),
+    BOUND_THE_OTHERS: ("Pick the balance that suits you.",) * 2,
     USE_DEFAULT_MODEL: ("Drop --surrogate.", "Set Surrogate to GP ensemble."),
 }
 

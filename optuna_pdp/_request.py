@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from optuna.study import Study
 
-from optuna_pdp._analysis.analysis import Analysis, analyse
+from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._checks import as_names, check_known
 from optuna_pdp._model import StudyModel
@@ -68,4 +68,4 @@ class Request:
         tables, problems = read_tables(snapshot, targets, self.settings.reading)
         if tables:
             check_known(self.names or (), sorted({n for t in tables for n in t.space.seen}))
-        return [analyse(table, self.settings) for table in tables], problems
+        return analyse_all(tables, self.settings), problems

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from html import escape
+
+# Keeps a notebook from reading a user's `$` as the start of a formula.
+NO_FORMULAS = 'class="tex2jax_ignore mathjax_ignore"'
 
 
 class Caution(str):
@@ -27,3 +31,17 @@ def number_label(value: float, digits: int) -> str:
 def numbered_if_equal(labels: Sequence[str]) -> tuple[str, ...]:
     counts = Counter(labels)
     return tuple(text if counts[text] == 1 else f"{text} #{i + 1}" for i, text in enumerate(labels))
+
+
+def short(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else repr(value)
+
+
+def html_table(rows: Sequence[Sequence[str]], caption: str = "") -> str:
+    """A header first."""
+    lines = [
+        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
+        for tag, row in zip(["th", *["td"] * (len(rows) - 1)], rows, strict=True)
+    ]
+    title = f"<caption>{escape(caption)}</caption>" if caption else ""
+    return f"<table {NO_FORMULAS}>{title}<tr>{'</tr><tr>'.join(lines)}</tr></table>"

@@ -16,6 +16,7 @@ LAYERS = [
     "_trials",
     "_surrogates",
     "_analysis",
+    "_advice",
     "_model",
     "_evaluators",
     "_views",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -31,13 +31,15 @@ _FEWEST_FATES = 3
 class Analysis:
     """The only holder of a memo, and its only writer."""
 
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: Fitted, fates: dict[str, Any] | None = None) -> None:
+        """Models of the same trials may share their `fates`."""
+        self._fates = {} if fates is None else fates
         self.fitted, self.table, self.settings = fitted, fitted.table, fitted.settings
         self._memo: dict[str, Any] = {}
 
     @property
     def validation(self) -> Validation:
-        return self._once("validation", self.fitted.validate)
+        return self.once("validation", self.fitted.validate)
 
     @property
     def verdict(self) -> Verdict:
@@ -47,7 +49,7 @@ class Analysis:
                 columns = self.sobol.ranked_columns()[:MOST_JUDGED]
             return judge(self.fitted, self.validation, columns)
 
-        return self._once("verdict", compute)
+        return self.once("verdict", compute)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -56,7 +58,7 @@ class Analysis:
         def later() -> tuple[str, ...]:
             return (*self._failure_notes(), *rival_notes(self.fitted, self.validation))
 
-        return self.fitted.notes + self._once("notes", later)
+        return self.fitted.notes + self.once("notes", later)
 
     def fate(self, which: str) -> Analysis | None:
         """The probability that a trial is "failed" or "pruned", if some were and some not."""
@@ -68,18 +70,36 @@ class Analysis:
                 return None
             return analyse(Table.of(trials, trials.fate(which)), self._plain_settings)
 
-        return None if self.table.response.is_probability else self._once(which, compute)
+        if self.table.response.is_probability:
+            return None
+        if which not in self._fates:
+            self._fates[which] = compute()
+        return self._fates[which]
 
     def predictable(self, which: str) -> Analysis | None:
         """As `fate`, if the parameters tell something of it."""
         fate = self.fate(which)
         return fate if fate and fate.verdict.trusted else None
 
+    def objective(self, index: int, known: Sequence[Analysis] = ()) -> Analysis | None:
+        """The model of one of the study's objectives, if it has values."""
+        trials = self.table.trials
+        response = trials.objectives[index]
+        for model in (self, *known):
+            if np.array_equal(model.table.response.values, response.values, equal_nan=True):
+                return model
+        if not np.isfinite(response.values).any():
+            return None
+        settings = replace(self.settings, log_target=False)
+        return self.once(
+            f"objective {index}", lambda: analyse(Table.of(trials, response), settings, self._fates)
+        )
+
     def companion(self, key: str, response: Response) -> Analysis:
         """The default model of another result, in the same space."""
         table = self.table.with_response(response)
         settings = replace(self._plain_settings, outliers="keep")
-        return self._once(f"companion {key}", lambda: Analysis(fit_table(table, settings)))
+        return self.once(f"companion {key}", lambda: Analysis(fit_table(table, settings)))
 
     @property
     def risks(self) -> list[Obstacle]:
@@ -95,13 +115,13 @@ class Analysis:
 
     @property
     def sobol(self) -> Sobol:
-        return self._once("sobol", lambda: Sobol(self.fitted))
+        return self.once("sobol", lambda: Sobol(self.fitted))
 
     @property
     def constraints(self) -> list[Analysis]:
         """One for each constraint that a modelled trial violates."""
         return [
-            self.companion(f"constraint {name}", for_feasibility(constraint))
+            self.companion(f"feasibility {name}", for_feasibility(constraint))
             for name, constraint in self.table.trials.constraints.items()
             if np.any(constraint.values[self.table.indices] > 0)
         ]
@@ -115,19 +135,19 @@ class Analysis:
 
         check_average_over(average_over)
         is_named = isinstance(average_over, str)
-        return self._once(f"average over {average_over}", build) if is_named else build()
+        return self.once(f"average over {average_over}", build) if is_named else build()
 
     def renamed(self, target_name: str) -> Analysis:
         table = replace(self.table, response=replace(self.table.response, name=str(target_name)))
-        twin = Analysis(replace(self.fitted, table=table))
+        twin = Analysis(replace(self.fitted, table=table), self._fates)
         twin._memo = self._memo
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {key: value for key, value in self._memo.items() if key == "validation"}
-        return {**self.__dict__, "_memo": kept}
+        return {**self.__dict__, "_memo": kept, "_fates": {}}
 
-    def _once(self, key: str, compute: Callable[[], T]) -> T:
+    def once(self, key: str, compute: Callable[[], T]) -> T:
         # Before Python 3.12, `cached_property` would make all models wait on one lock.
         if key not in self._memo:
             self._memo[key] = compute()
@@ -150,5 +170,11 @@ class Analysis:
         return Settings(seed=self.settings.seed, reading=self.settings.reading)
 
 
-def analyse(table: Table, settings: Settings) -> Analysis:
-    return Analysis(fit_table(with_changes(table), settings))
+def analyse(table: Table, settings: Settings, fates: dict[str, Any] | None = None) -> Analysis:
+    return Analysis(fit_table(with_changes(table), settings), fates)
+
+
+def analyse_all(tables: Iterable[Table], settings: Settings) -> list[Analysis]:
+    """Targets of the same trials."""
+    fates: dict[str, Any] = {}
+    return [analyse(table, settings, fates) for table in tables]

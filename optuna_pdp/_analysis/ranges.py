@@ -17,6 +17,7 @@ from optuna_pdp._analysis.dependence import AbsentError, PartialDependence, depe
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regression import moments
+from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._remedies import GIVE_DIRECTION
 from optuna_pdp._trials.numeric import Numeric
@@ -57,6 +58,7 @@ class Stretch:
     good: GoodRange
     least_loss: float
     is_whole: bool  # every value that was tried is in it
+    is_retuned: bool
 
 
 def default_tolerance(fitted: Fitted) -> float:
@@ -122,7 +124,9 @@ class _Reader:
         [positions], averager = grid.positions, self._averager
         loss, is_open = self._losses(dependence(averager, grid).result.mean), self._open(grid)
         coarse = Grid.of(self._fitted, (column,), _COARSE_SIZE)
-        if self._is_checked and self._misleads(coarse, positions[np.nanargmin(loss)]):
+        tried = table.positions[table.best_first(), column]
+        tried = tried[~np.isnan(tried)][:1]
+        if self._is_checked and self._misleads(coarse, positions, loss, tried):
             averager = self._analysis.averager("retuned")
             loss = self._losses(dependence(averager, grid).result.mean)
         if (is_open & ~np.isnan(loss)).any():
@@ -132,8 +136,7 @@ class _Reader:
         matters = self._matters(column, regret, dependence(averager, coarse, band="auto").result)
         if not matters:
             regret = np.where(np.isinf(regret), regret, 0.0)
-            tried = table.positions[table.best_first(), column]
-            best = next(iter(tried[~np.isnan(tried)]), best)
+            best = next(iter(tried), best)
         is_good = regret <= self._tolerance
         if isinstance(parameter, Numeric):
             low, high = _ends(parameter, positions, regret, self._tolerance)
@@ -146,7 +149,9 @@ class _Reader:
         else:
             choices = tuple(map(parameter.value, positions[is_good]))
             good = GoodRange(parameter.value(best), None, None, choices, None, matters)
-        return Stretch(good, float(np.nanmin(loss)), bool(is_good.all()))
+        return Stretch(
+            good, float(np.nanmin(loss)), bool(is_good.all()), isinstance(averager, Retuner)
+        )
 
     def _losses(self, values: Floats) -> Floats:
         return self._table.sign * (self._fitted.heights(values) if self._in_heights else values)
@@ -174,15 +179,20 @@ class _Reader:
         )
         return is_tried | ~is_closed[np.searchsorted(fine, positions)]
 
-    def _misleads(self, coarse: Grid, best: float) -> bool:
-        """Whether the best value on average is clearly not the best once the rest is tuned."""
-        grid = Grid(coarse.columns, (np.append(coarse.positions[0], best),))
+    def _misleads(self, coarse: Grid, positions: Floats, loss: Floats, tried: Floats) -> bool:
+        """Whether, once the rest is tuned, the best value on average is clearly not the best, or
+        the best trial's value is good although the average rejects it."""
+        grid = Grid(
+            coarse.columns,
+            (np.append([positions[np.nanargmin(loss)], *tried], coarse.positions[0]),),
+        )
         try:
-            tuned = dependence(self._analysis.averager("retuned"), grid).result.mean
+            tuned = self._losses(dependence(self._analysis.averager("retuned"), grid).result.mean)
         except AbsentError:
             return False
-        loss = self._losses(tuned)
-        return not loss[-1] - np.nanmin(loss) <= self._tolerance
+        is_good = tuned - np.nanmin(tuned) <= self._tolerance
+        is_rejected = np.interp(tried, positions, loss) - np.nanmin(loss) > self._tolerance
+        return bool(not is_good[0] or (is_good[1] and is_rejected.any()))
 
     def _matters(self, column: int, regret: Floats, curve: PartialDependence) -> bool:
         swing = regret[np.isfinite(regret)].max()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from optuna_pdp._surrogates.gp.posterior import Posterior
     from optuna_pdp._surrogates.protocol import Surrogate
 
-_MOST_TEACHERS = 2  # processes
+_MOST_TEACHERS = 4  # processes
 
 # A column, its grid of codes, and the inputs that its curve averages over.
 CurveInputs = tuple[int, Floats, Floats]
@@ -102,16 +102,12 @@ class _Lesson:
 
 
 def _functionals(process: Process, curve: CurveInputs, x: Floats) -> tuple[Floats, Floats]:
-    """The correlations of a curve's points with `x`, and with the inducing points. A row counts
-    as steeply as the link rises there."""
+    """The correlations of a curve's points with `x`, and with the inducing points."""
     (column, grid, rows), posterior = curve, process.posterior
     kernel, rows = posterior.kernel, process.extended(rows)
-    weights = np.full((len(grid), len(rows)), 1 / len(rows))
-    if process.link:
-        weights *= process.link.slope(posterior.over(rows).individual((column,), grid[:, None])).T
     others = [other for other in kernel.active if other != column]
     first, second = (
-        (weights @ kernel.correlation(rows, b, others)) * kernel.factor(column, grid, b[:, column])
+        kernel.correlation(rows, b, others).mean(axis=0) * kernel.factor(column, grid, b[:, column])
         for b in (x, posterior.inducing)
     )
     return first, second

@@ -61,6 +61,7 @@ class Trials:
     objectives: tuple[Response, ...]
     constraints: dict[str, Response]
     attributes: dict[str, Response]
+    durations: Response
     notes: tuple[str, ...]
     n_without_row: dict[str, int]  # running, waiting and filtered trials
 
@@ -99,6 +100,7 @@ def read_trials(
     values[states != "complete"] = np.nan
     objectives = [objective_target(snapshot, index) for index in range(values.shape[1])]
     constraints, feasible, constraint_notes = read_constraints(finished)
+    seconds = np.array([BUILT_IN["duration"].read(trial) for trial in finished], dtype=float)
     return Trials(
         reading=reading,
         parameters=tuple(ranges.parameters),
@@ -116,6 +118,7 @@ def read_trials(
         ),
         constraints=constraints,
         attributes=_read_attributes(finished, states == "complete"),
+        durations=Response("duration", "minimize", np.where(states == "complete", seconds, np.nan)),
         notes=(*grid_notes, *ranges.notes, *constraint_notes),
         n_without_row=dict(n_without_row),
     )

@@ -11,7 +11,8 @@ _MOST_FACTOR = 10.0
 
 
 def widened(parameter: Numeric) -> tuple[float, float]:
-    """Zero is a limit, and so is 1 for a count or a fraction. A float only nears its limit."""
+    """Zero is a limit, and 1 for a fraction; a float only nears them. A count stops at 2, below
+    which many are invalid."""
     low, high = parameter.declared
     if not hasattr(parameter.distribution, "low"):
         return low, high
@@ -21,7 +22,7 @@ def widened(parameter: Numeric) -> tuple[float, float]:
     else:
         lower, higher = low - _SHARE * (high - low), high + _SHARE * (high - low)
     if parameter.integer:
-        lower = max(math.floor(lower), min(low, 1)) if low >= 0 else math.floor(lower)
+        lower = max(math.floor(lower), min(low, 2)) if low >= 0 else math.floor(lower)
         higher = min(math.ceil(higher), max(high, -1)) if high <= 0 else math.ceil(higher)
     else:
         lower = max(lower, low / _MOST_FACTOR) if low >= 0 else lower

@@ -132,9 +132,8 @@ def test_scales_override_and_are_checked():
     assert optuna_pdp.plot_pdp(model, "lr").layout.xaxis.type == "linear"
     assert optuna_pdp.plot_pdp(model, "depth").layout.xaxis.ticktext[0] == "1<br>n=4"
     sizes = studies.run(lambda t: math.log(t.suggest_categorical("n", [4, 64, 16])), 20)
-    assert optuna_pdp.fit(sizes, scales={"n": "log"}).predict([{"n": 8}]) == pytest.approx(
-        2.08, abs=0.15
-    )
+    line = optuna_pdp.fit(sizes, scales={"n": "log"}, surrogate="gp_fitc")
+    assert line.predict([{"n": 8}]) == pytest.approx(math.log(8), abs=0.15)
     with pytest.raises(ValueError, match="Did you mean 'depth'"):
         optuna_pdp.fit(study, scales={"dept": "log"})
     with pytest.raises(ValueError, match="needs positive numbers"):

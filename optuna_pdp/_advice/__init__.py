@@ -1,0 +1,1 @@
+"""From a model to a decision: a setting, a space, more trials, and a summary of them."""

@@ -1,0 +1,62 @@
+"""The runs that would sharpen the curves most."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from optuna_pdp._advice import candidates
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.background import filled
+from optuna_pdp._arrays import Floats, sample_indices
+from optuna_pdp._checks import check_integer
+from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.threads import single_blas_thread
+
+_MOST_TRIALS, _MOST_CURVES = 1000, 30
+_GRID, _ROWS, _CANDIDATES, _ANYWHERE = 12, 100, 1500, 200
+_UNLIKELY = 0.05  # to fail
+
+
+def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
+    from optuna_pdp._surrogates.joint import most_telling
+
+    check_integer("n", count, 1, _MOST_TRIALS)
+    candidates.check_able(analysis, Ability.COVARIANCE, "clarifying trials")
+    table, space, seed = analysis.table, analysis.table.space, analysis.settings.seed
+    columns = space.varying
+    if len(columns) > _MOST_CURVES:
+        columns = analysis.sobol.ranked_columns()[:_MOST_CURVES]
+    grids = {c: space.parameters[c].codes(space.parameters[c].grid(_GRID)) for c in columns}
+    rows = _candidates(analysis, grids)
+    if not len(rows):
+        return []
+    curves = []
+    for column, grid in grids.items():
+        having = table.rows[~np.isnan(table.rows[:, column])]
+        averaged = space.inputs(having[sample_indices(len(having), _ROWS, seed)])
+        curves.append((column, grid[sample_indices(len(grid), 5 * _GRID, seed)], averaged))
+    with single_blas_thread():
+        chosen = most_telling(
+            analysis.fitted.regression.surrogate, curves, space.inputs(rows), count
+        )
+    return candidates.params_of(space, rows[chosen])
+
+
+def _candidates(analysis: Analysis, grids: dict[int, Floats]) -> Floats:
+    """Trials with one parameter moved to a value of its grid, which is what a curve averages."""
+    table, space, seed = analysis.table, analysis.table.space, analysis.settings.seed
+    rng = np.random.default_rng(seed)
+    pool = [candidates.everywhere(table, _ANYWHERE, rng)]
+    for column, grid in grids.items():
+        having = np.flatnonzero(~np.isnan(table.rows[:, column]))
+        moved = filled(table, table.rows[rng.choice(having, _CANDIDATES // len(grids))], seed)
+        moved[:, column] = rng.choice(grid, len(moved))
+        pool.append(candidates.legal(space, moved))
+    rows = candidates.untried(table, np.vstack(pool))
+    if analysis.predictable("failed") and len(rows):
+        running = analysis.risks[0].chance_of_passing(space, rows)
+        # Where runs fail everywhere now and then, the safest quarter must do.
+        rows = rows[running >= min(1 - _UNLIKELY, np.quantile(running, 0.75))]
+    return rows

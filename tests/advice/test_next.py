@@ -1,0 +1,83 @@
+"""The next search space, and clarifying trials."""
+
+import numpy as np
+import optuna
+import pytest
+from optuna.distributions import FloatDistribution, IntDistribution
+
+import optuna_pdp
+from tests import studies
+from tests.advice.objectives import tube
+from tests.trials.test_ranges import grid_study, shares
+
+
+def test_the_space_keeps_types_holds_the_optimum_and_serves_the_same_study():
+    study = studies.run(studies.mixed, 100)
+    model = optuna_pdp.fit(study)
+    space, smallest = model.next_search_space(), model.next_search_space(widen=False)
+    assert (space["lr"].log, space["inert"].step, space["layers"].low) == (True, 0.25, 1)
+    assert isinstance(space["layers"], IntDistribution)
+    assert 1e-4 < space["lr"].low < 1e-3 < space["lr"].high < 1e-2
+    assert set(study.ask(space).params) == set(model.params)
+    assert (smallest["kind"].choices, "depth" in smallest) == (("linear",), False)
+    for name, value in study.best_params.items():
+        assert smallest[name]._contains(smallest[name].to_internal_repr(value))
+
+
+@pytest.mark.parametrize(
+    ("declared", "sign", "limit"),
+    [
+        (FloatDistribution(0.5, 0.9), -1, 1),
+        (FloatDistribution(0.1, 5), 1, 0),
+        (FloatDistribution(1e-3, 0.1, log=True), 1, 0),
+        (IntDistribution(4, 40, step=2), 1, 1),
+    ],
+)
+def test_a_pressed_bound_moves_out_but_not_past_its_natural_limit(declared, sign, limit):
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for _ in range(40):
+        trial = study.ask({"x": declared})
+        study.tell(trial, sign * np.log(trial.params["x"]))
+    model, side = optuna_pdp.fit(study), "low" if sign > 0 else "high"
+    old, new = getattr(declared, side), getattr(model.next_search_space()["x"], side)
+    assert sign * limit < sign * new < sign * old
+    assert getattr(model.next_search_space(widen=False)["x"], side) == old
+
+
+def test_the_space_holds_the_feasible_optimum():
+    box = optuna_pdp.fit(studies.constrained(), target="cost").next_search_space()["x"]
+    assert 0.2 < box.low <= 0.4 < box.high < 0.7
+
+
+def test_clarifying_trials_sharpen_the_curves_more_than_random_ones():
+    def function(a, b, c):
+        return np.sin(5 * a) + 3 * (b - 0.3) ** 2 + a * c
+
+    def width_after(points):
+        sampler = optuna.samplers.RandomSampler(1)
+        longer = optuna.create_study(sampler=sampler)
+        longer.add_trials(study.trials)
+        for point in points:
+            longer.enqueue_trial(point)
+        longer.optimize(lambda t: function(*(t.suggest_float(n, 0, 1) for n in "abc")), 10)
+        curves = map(optuna_pdp.fit(longer).partial_dependence, "abc")
+        return np.mean([curve.upper - curve.lower for curve in curves])
+
+    study = studies.of_function(function, "abc", 40, sampler=optuna.samplers.TPESampler(seed=0))
+    assert width_after(optuna_pdp.fit(study).clarifying_trials(10)) < 0.8 * width_after([])
+
+
+def test_clarifying_trials_are_legal_untried_and_unlikely_to_fail(mixed_study):
+    points, tried = optuna_pdp.fit(mixed_study).clarifying_trials(), mixed_study.trials
+    assert len({repr(point) for point in points}) == 20
+    for point in points:
+        assert point not in [trial.params for trial in tried]
+        assert ("depth" in point) == (point["kind"] == "tree")
+        assert (type(point["layers"]), point["inert"] % 0.25) == (int, 0)
+        studies.mixed(optuna.trial.FixedTrial(point))  # warns outside a range
+    assert all(
+        p["a"] + p["b"] <= 1 for p in optuna_pdp.fit(studies.run(shares, 50)).clarifying_trials()
+    )
+    tubes = optuna_pdp.fit(tube(0), target=0).clarifying_trials()
+    assert sum(point["D"] / point["t"] > 45 for point in tubes) <= 1
+    assert optuna_pdp.fit(grid_study([0.001, 0.01, 0.1, 1])).clarifying_trials() == []

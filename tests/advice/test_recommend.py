@@ -1,0 +1,91 @@
+import numpy as np
+import optuna
+import pytest
+
+import optuna_pdp
+from tests import studies
+from tests.advice.objectives import touchy, tube, tube_results
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_recommended_tube_neither_crashes_nor_breaks_nor_sags(seed):
+    study = tube(seed)
+    chosen = optuna_pdp.fit(study, target="mass").recommend(subject_to={"sag": (None, 10)})
+    mass, sag, stress = tube_results(**chosen.params)
+    assert (sag <= 10, stress <= 0, chosen.p_feasible > 0.9) == (True, True, True)
+    assert chosen.lower <= mass <= chosen.upper
+    results = [tube_results(**trial.params) for trial in study.trials if trial.values]
+    assert mass <= 1.05 * min(m for m, sag, stress in results if sag <= 10 and stress <= 0)
+
+
+def test_bounds_are_checked_and_the_nearest_trial_is_named():
+    study = studies.constrained(40)
+    model = optuna_pdp.fit(study, target="cost")
+    assert model.recommend(subject_to={"size": (2, None), 1: [0, 0.3]}).params["y"] >= 2 / 3
+    nearest = max(study.trials, key=lambda trial: trial.params["x"]).number
+    with pytest.raises(ValueError, match=f"Nearest is trial {nearest}, with gap = "):
+        model.recommend(subject_to={"gap": (None, -1)})
+    with pytest.raises(ValueError, match="Did you mean 'size'"):
+        model.recommend(subject_to={"sise": (0, 1)})
+    with pytest.raises(ValueError, match=r"Write .lowest, highest"):
+        model.recommend(subject_to={"size": 1})
+
+
+def test_under_noise_it_beats_the_best_trial_and_its_interval_holds_new_runs():
+    gains, held, rng = [], [], np.random.default_rng(0)
+    for seed in range(6):
+        study = studies.of_function(lambda x: (x - 0.5) ** 2, "x", 80, noise=0.05, seed=seed)
+        model = optuna_pdp.fit(study)
+        gains.append(abs(study.best_params["x"] - 0.5) - abs(model.recommend().params["x"] - 0.5))
+        x = rng.random(300)
+        lower, upper = model.predict_interval([{"x": at} for at in x])
+        runs = (x - 0.5) ** 2 + rng.normal(0, 0.05, len(x))
+        held.append(np.mean((lower <= runs) & (runs <= upper)))
+    assert np.mean(gains) > 0
+    assert 0.9 <= np.mean(held) <= 0.98
+
+
+def test_an_untried_setting_is_recommended_where_it_is_clearly_better():
+    study = studies.of_function(lambda *x: sum((v - 0.5) ** 2 for v in x), "abcd", 70)
+    chosen = optuna_pdp.fit(study).recommend()
+    assert chosen.trial_number is None
+    assert sum((v - 0.5) ** 2 for v in chosen.params.values()) < study.best_value / 2
+
+
+def test_nothing_is_advised_where_only_pruned_trials_lie():
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        if x + y < 1.1:
+            raise optuna.TrialPruned
+        return x + y
+
+    model = optuna_pdp.fit(studies.run(objective, 120))
+    assert sum(model.recommend().params.values()) >= 1.1
+    assert [good.widen for good in model.good_ranges().values()] == [None, None]
+
+
+@pytest.mark.parametrize("surrogate", ["ridge", "random_forest"])
+@pytest.mark.parametrize("call", ["recommend", "next_search_space", "clarifying_trials"])
+def test_a_surrogate_that_cannot_advise_says_why(surrogate, call, mixed_study):
+    with pytest.raises(ValueError, match=r"has no .*variance.*Use the default surrogate"):
+        getattr(optuna_pdp.fit(mixed_study, surrogate=surrogate), call)()
+
+
+@pytest.mark.parametrize("surrogate", ["auto", "gp_fitc", "random_forest"])
+def test_retuning_finds_the_choice_that_is_worse_on_average_and_best_when_tuned(surrogate):
+    model = optuna_pdp.fit(studies.run(touchy, 120), surrogate=surrogate)
+    robust, tuned = model.partial_dependence("kind").mean
+    assert robust < tuned
+    retuned = model.partial_dependence("kind", average_over="retuned").mean
+    assert retuned == pytest.approx([0.5, 0.0], abs=0.08)
+    assert model.good_ranges()["kind"].choices == ("tuned",)
+
+
+def test_good_ranges_are_feasible_and_respect_natural_limits():
+    good = optuna_pdp.fit(studies.constrained(), target="cost").good_ranges()
+    assert good["x"].low >= 0.4
+    assert good["y"].widen is None
+    study = studies.run(studies.mixed, 130)
+    good = optuna_pdp.fit(study).good_ranges()
+    assert (good["layers"].best, good["layers"].widen, good["layers"].matters) == (1, None, True)
+    assert (good["inert"].matters, good["inert"].best) == (False, study.best_params["inert"])
