@@ -16,5 +16,5 @@ assert optuna_pdp.plot_pdp_2d(study, ["a", "b"]).data
 evaluator = optuna_pdp.ArdImportanceEvaluator()
 assert optuna.importance.get_param_importances(study, evaluator=evaluator)["a"] > 0.9
 assert optuna_pdp.fit(study, backend="egobox").n_trials == 30
-for name in ("py.typed", "dashboard/static/page.js"):
+for name in ("py.typed", "dashboard/static/page.js", "static/report.css"):
     assert resources.files("optuna_pdp").joinpath(name).is_file()

@@ -19,6 +19,7 @@ from optuna_pdp._model import StudyModel, fit
 
 if _typing.TYPE_CHECKING:
     from optuna_pdp._evaluators import ArdImportanceEvaluator, SobolImportanceEvaluator
+    from optuna_pdp._report import write_report
 
 __version__ = "0.1.0"
 
@@ -37,13 +38,16 @@ __all__ = [
     "plot_pdp",
     "plot_pdp_2d",
     "plot_pdp_matrix",
+    "write_report",
 ]
 
 
 def __getattr__(name: str) -> object:
     """Loads what is slow to import when it is first used. `optuna.importance` takes a second."""
-    if name == "dashboard":
-        return _importlib.import_module("optuna_pdp.dashboard")
+    if name in ("dashboard", "matplotlib"):
+        return _importlib.import_module(f"optuna_pdp.{name}")
+    if name == "write_report":
+        return _importlib.import_module("optuna_pdp._report").write_report
     if name in __all__:
         return getattr(_importlib.import_module("optuna_pdp._evaluators"), name)
     raise AttributeError(f"module 'optuna_pdp' has no attribute {name!r}")

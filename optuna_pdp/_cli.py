@@ -3,16 +3,34 @@
 from __future__ import annotations
 
 import argparse
+import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import optuna
 from optuna.storages import BaseStorage
 
 from optuna_pdp import __version__
+from optuna_pdp._advice.summary import summarise
+from optuna_pdp._analysis.analysis import Analysis, analyse_all
+from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._checks import suggestion
-from optuna_pdp._storage import STORAGE_CLASSES, cause_of, file_of, open_storage
+from optuna_pdp._remedies import for_command
+from optuna_pdp._storage import (
+    LOCKED,
+    STORAGE_CLASSES,
+    cause_of,
+    file_of,
+    is_locked,
+    is_storage_fault,
+    open_storage,
+)
+from optuna_pdp._surrogates.catalog import SURROGATES
+from optuna_pdp._trials.reading import Reading
+from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.table import read_tables
+from optuna_pdp._trials.target import constraint_names, resolve_targets
 from optuna_pdp._words import listing
 
 _STORAGE_HELP = "a URL such as sqlite:///studies.db, or the path of a journal file"
@@ -20,18 +38,25 @@ _STORAGE_HELP = "a URL such as sqlite:///studies.db, or the path of a journal fi
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options.run(options)
     except KeyboardInterrupt:
         return 0 if options.run is _dashboard else 130
-    except ValueError as error:
-        problem = " ".join(str(error).splitlines())
-    except (optuna.exceptions.StorageInternalError, OSError) as error:
-        problem = f"The storage failed ({cause_of(error)}). Check the connection and your rights."
-    else:
-        return 0
-    print(f"optuna-pdp: {problem}", file=sys.stderr)
-    return 1
+    except Exception as error:
+        if is_storage_fault(error):
+            problem = (
+                f"The storage failed ({cause_of(error)}). Check the connection and your rights."
+            )
+            problem = LOCKED if is_locked(error) else problem
+        elif isinstance(error, ValueError):
+            problem = for_command(" ".join(str(error).splitlines()))
+        else:
+            raise
+        print(f"optuna-pdp: {problem}", file=sys.stderr)
+        return 1
+    return 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -61,9 +86,21 @@ def _parser() -> argparse.ArgumentParser:
     add("--study", metavar="NAME", help="default: every study")
 
     add = command("report", "write one HTML file on a study", _report).add_argument
-    add("--study", metavar="NAME", help="needed if there are several")
     add("--output", "-o", metavar="FILE", type=Path, required=True, help="the file to write")
+    _add_model_flags(add)
+    _add_model_flags(command("summary", "print what a study tells", _summary).add_argument)
     return parser
+
+
+def _add_model_flags(add: Callable[..., object]) -> None:
+    add("--study", metavar="NAME", help="needed if there are several")
+    add("--target", help="a name, an objective's index, duration, failed or pruned; default: all")
+    add("--surrogate", choices=SURROGATES, default="auto", help="the model")
+    add("--log-target", action="store_true", help="model the logarithm")
+    add("--outliers", choices=("auto", "keep"), default="auto", help="keep: never cap a value")
+    add("--pruned", choices=("auto", "ignore"), default="auto", help="whether to learn from them")
+    add("--step", type=int, metavar="K", help="model the value reported at this step")
+    add("--nuisance", metavar="NAME[,NAME]", action="append", default=[], help="average these out")
 
 
 def _dashboard(options: argparse.Namespace) -> None:
@@ -83,20 +120,51 @@ def _publish(options: argparse.Namespace) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
-    from optuna_pdp._report import write_report
+    from optuna_pdp._report import checked_destination, write_page
 
     storage = open_storage(options.storage, options.storage_class)
-    source = file_of(options.storage)
-    if source and options.output.exists() and options.output.samefile(source):
+    source, destination = file_of(options.storage), checked_destination(options.output)
+    if source and destination.exists() and destination.samefile(source):
         raise ValueError("The report would overwrite the storage. Give -o another file.")
+    write_page(*_models(storage, options), destination, for_command, not options.quiet)
+    if not options.quiet:
+        print(f"Wrote {options.output}")
+
+
+def _summary(options: argparse.Namespace) -> None:
+    analyses, problems = _models(open_storage(options.storage, options.storage_class), options)
+    for problem in problems:
+        print(f"{for_command(problem)} Run some trials first.")
+    if analyses:
+        print(summarise(analyses, for_command))
+
+
+def _models(storage: BaseStorage, options: argparse.Namespace) -> tuple[list[Analysis], list[str]]:
     names = _study_names(storage, options.study)
     if len(names) > 1:
         known = listing(map(repr, names), 50)
         raise ValueError(f"The storage has several studies. Pick one with --study: {known}.")
     study = optuna.load_study(study_name=names[0], storage=storage)
-    write_report(study, options.output, show_progress=not options.quiet)
-    if not options.quiet:
-        print(f"Wrote {options.output}")
+    snapshot, target = Snapshot.of(study, with_reports=options.step is not None), options.target
+    is_index = target in map(str, range(len(snapshot.directions)))
+    if is_index and target not in (snapshot.metric_names or ()):
+        target = int(target)
+    elif target and target.removeprefix("constraint:") in constraint_names(snapshot):
+        target = target.removeprefix("constraint:")
+    params = (
+        {name for trial in snapshot.trials for name in trial.params} if options.nuisance else ()
+    )
+    nuisance = [
+        name
+        for given in options.nuisance
+        for name in ([given] if given in params else filter(None, map(str.strip, given.split(","))))
+    ]
+    reading = Reading.of(options.pruned, options.step, options.outliers, dict.fromkeys(nuisance))
+    settings = Settings(
+        options.surrogate, outliers=options.outliers, log_target=options.log_target, reading=reading
+    )
+    tables, problems = read_tables(snapshot, resolve_targets(snapshot, target, None), reading)
+    return analyse_all(tables, settings), problems
 
 
 def _study_names(storage: BaseStorage, wanted: str | None) -> list[str]:

@@ -11,7 +11,7 @@ from optuna.importance import BaseImportanceEvaluator
 from optuna.study import Study
 
 from optuna_pdp._analysis import importance
-from optuna_pdp._analysis.analysis import Analysis, analyse
+from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_known
@@ -53,7 +53,7 @@ class _Evaluator(BaseImportanceEvaluator):
     ) -> dict[str, float]:
         self.cv_r2 = None
         names = None if params is None else as_names(params)
-        snapshot = Snapshot.of(study)
+        snapshot = Snapshot.of(study, whole=callable(target))
         targets = resolve_targets(snapshot, target, None)
         tables, problems = read_tables(snapshot, targets, self._settings.reading)
         for problem in problems:
@@ -66,8 +66,8 @@ class _Evaluator(BaseImportanceEvaluator):
         check_known(names, [*known, *self._settings.reading.nuisance])
 
         rows, r2s = [], []
-        for table in tables:
-            analysis = analyse(table, self._settings)
+        for analysis in analyse_all(tables, self._settings):
+            table = analysis.table
             for note in analysis.notes:
                 if isinstance(note, Caution):
                     warnings.warn(f"Importances for {table.target_name!r}: {note}", stacklevel=2)

@@ -7,22 +7,20 @@ from typing import TYPE_CHECKING
 
 from optuna.study import Study
 
-from optuna_pdp._analysis.background import AverageOver, check_average_over
-from optuna_pdp._checks import check_flag, check_grid_size, check_option
+from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._model import StudyModel
 from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.style import Medium
-from optuna_pdp._request import Request
+from optuna_pdp._request import Plot, explains_fitting_options, prepare
 from optuna_pdp._trials.target import TargetLike
-from optuna_pdp._views.options import SURFACE_KINDS, Options
-from optuna_pdp._views.registry import VIEWS
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 
+@explains_fitting_options
 def plot_pdp(
-    study: Study | StudyModel,
+    study: Study | StudyModel | Sequence[Study | StudyModel],
     params: str | Sequence[str] | None = None,
     *,
     target: TargetLike = None,
@@ -32,33 +30,34 @@ def plot_pdp(
     n_grid: int | None = None,
     average_over: AverageOver = "trials",
     ice: bool = False,
+    n_cols: int | None = None,
+    caption: str | None = "short",
 ) -> Figure:
     """Plot what each parameter does to the target, on average over the others.
 
     Args:
-        study: A study, or a model from :func:`fit`.
+        study: A study, or a model from :func:`fit`; or a list of them, to compare.
         params: The parameters to show, in order. By default all, the most important first. The
             model always uses every parameter.
         target: A function of a trial, an objective's index, or the name of a metric, a constraint
-            or a numeric user attribute. By default every objective.
+            or a numeric user attribute; or ``"duration"``, ``"failed"`` or ``"pruned"``. By
+            default every objective.
         target_name: The target's label.
         surrogate: ``"auto"`` (the default), ``"ridge"``, ``"random_forest"``, ``"gp_fitc"``,
             ``"gp_vfe"`` or ``"gp_moe"``.
         band: ``"auto"``, ``"centroid"``, ``"full"``, ``"monte_carlo"``, ``"posterior"`` or None.
         n_grid: The number of points on a curve.
         average_over: ``"trials"``, ``"space"`` (uniformly), ``"best"`` (the best tenth of the
-            trials), or one trial, for a slice through it.
+            trials), ``"retuned"`` (the others tuned for each value), or a trial or a dict of
+            parameters, for a slice through it.
         ice: Draw a sample of the per-trial curves behind their mean.
+        n_cols: The number of panels in a row.
+        caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
     """
-    request = Request(study, params, target, target_name, surrogate)
-    request.settings.resolve_band(band)
-    check_grid_size(n_grid, 1)
-    check_average_over(average_over)
-    check_flag("ice", ice)
-    options = Options(request.names, band=band, n_grid=n_grid, average_over=average_over, ice=ice)
-    return _figure(request, "curves", options)
+    return _figure(prepare("curves", locals()))
 
 
+@explains_fitting_options
 def plot_pdp_2d(
     study: Study | StudyModel,
     params: Sequence[str] | None = None,
@@ -69,27 +68,19 @@ def plot_pdp_2d(
     n_grid: int | None = None,
     average_over: AverageOver = "trials",
     kind: str = "surface",
+    caption: str | None = "short",
 ) -> Figure:
     """Plot what two parameters do together. Other arguments are those of :func:`plot_pdp`.
 
     Args:
         params: Two names; the first is x. By default the two most important that occur together.
         n_grid: The number of points on each side.
-        kind: ``"surface"`` for 3D, or ``"contour"``, which also shades violated constraints.
+        kind: ``"surface"`` for 3D, or ``"contour"``, which hatches what is ruled out.
     """
-    request = Request(study, params, target, target_name, surrogate)
-    if request.names is not None and len(request.names) != 2:
-        raise ValueError(
-            f"A surface needs two parameters, as in ['lr', 'depth'], not {request.names}. "
-            "plot_pdp draws one, and plot_pdp_matrix several."
-        )
-    check_grid_size(n_grid, 2)
-    check_average_over(average_over)
-    check_option("kind", kind, SURFACE_KINDS)
-    options = Options(pair=request.names, n_grid=n_grid, average_over=average_over, kind=kind)
-    return _figure(request, "surface", options)
+    return _figure(prepare("surface", locals()))
 
 
+@explains_fitting_options
 def plot_pdp_matrix(
     study: Study | StudyModel,
     params: str | Sequence[str] | None = None,
@@ -100,17 +91,14 @@ def plot_pdp_matrix(
     band: str | None = "auto",
     n_grid: int | None = None,
     average_over: AverageOver = "trials",
+    caption: str | None = "short",
 ) -> Figure:
     """Plot curves on the diagonal and contours below, by default for the six most important
     parameters. Arguments are those of :func:`plot_pdp`."""
-    request = Request(study, params, target, target_name, surrogate)
-    request.settings.resolve_band(band)
-    check_grid_size(n_grid, 2)
-    check_average_over(average_over)
-    options = Options(request.names, band=band, n_grid=n_grid, average_over=average_over)
-    return _figure(request, "matrix", options)
+    return _figure(prepare("matrix", locals()))
 
 
+@explains_fitting_options
 def plot_ard_importances(
     study: Study | StudyModel,
     params: str | Sequence[str] | None = None,
@@ -118,16 +106,17 @@ def plot_ard_importances(
     target: TargetLike = None,
     target_name: str | None = None,
     surrogate: str | None = None,
+    caption: str | None = "short",
 ) -> Figure:
     """Plot each parameter's ARD importance beside its total Sobol index.
 
     Arguments are those of :func:`plot_pdp`; the surrogate is ``"auto"``, ``"gp_fitc"`` or
     ``"gp_vfe"``.
     """
-    request = Request(study, params, target, target_name, surrogate)
-    return _figure(request, "importance", Options(request.names))
+    return _figure(prepare("importance", locals()))
 
 
+@explains_fitting_options
 def plot_interactions(
     study: Study | StudyModel,
     params: str | Sequence[str] | None = None,
@@ -135,14 +124,13 @@ def plot_interactions(
     target: TargetLike = None,
     target_name: str | None = None,
     surrogate: str | None = None,
+    caption: str | None = "short",
 ) -> Figure:
     """Plot the pairwise Sobol indices as a heat map. Arguments are those of :func:`plot_pdp`."""
-    request = Request(study, params, target, target_name, surrogate)
-    return _figure(request, "interactions", Options(request.names))
+    return _figure(prepare("interactions", locals()))
 
 
-def _figure(request: Request, name: str, options: Options) -> Figure:
+def _figure(plot: Plot) -> Figure:
     from plotly.graph_objects import Figure
 
-    view = VIEWS[name]
-    return Figure(draw(view.title, request.records(view, options), Medium()))
+    return Figure(draw(plot.title, plot.records, Medium(caption=plot.caption, n_cols=plot.n_cols)))

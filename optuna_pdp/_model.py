@@ -89,7 +89,8 @@ def fit(
     )
     if trial_filter is not None and not callable(trial_filter):
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")
-    snapshot = Snapshot.of(study)
+    is_scripted = callable(target) or trial_filter is not None
+    snapshot = Snapshot.of(study, whole=is_scripted, with_reports=step is not None)
     chosen = resolve_target(snapshot, target, target_name, direction)
     return StudyModel(analyse(read_table(snapshot, chosen, reading, trial_filter), settings))
 

@@ -14,11 +14,12 @@ SELECT_FEWER = "Select fewer trials with fit(study, trial_filter=...)."
 USE_DEFAULT_MODEL = "Use the default surrogate."
 CLARIFY = "To sharpen them, enqueue model.clarifying_trials()."
 BOUND_THE_OTHERS = "To pick one, bound the others with model.recommend(subject_to=...)."
+OR_A_FUNCTION = ", or to a function of the trial."
 
 _COMMAND, _PAGE = range(2)
 _ELSEWHERE = {
     KEEP_OUTLIERS: ("To keep them, add --outliers keep.", "To keep them, set Outliers to keep."),
-    SEE_FAILURES: ("To see where, add --target failed.", "To see where, set Target to Failed."),
+    SEE_FAILURES: ("To see where, add --target failed.", "To see where, see Where Runs Fail."),
     USE_STEP: (
         "To model the value reported at step k, add --step k.",
         "To model the value reported at one step, fill in Step.",
@@ -36,6 +37,7 @@ _ELSEWHERE = {
         "To sharpen them, run the clarifying trials that a report lists.",
         "To sharpen them, run the clarifying trials below.",
     ),
+    OR_A_FUNCTION: (".", "."),
     BOUND_THE_OTHERS: ("Pick the balance that suits you.",) * 2,
     USE_DEFAULT_MODEL: ("Drop --surrogate.", "Set Surrogate to GP ensemble."),
 }

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sqlite3
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import sqlalchemy
+from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage, journal
 
 STORAGE_CLASSES = ("RDBStorage", "JournalFileStorage", "JournalRedisStorage")
-_CONNECT_SECONDS = 10
+LOCKED = "The SQLite file is locked by another program. Wait for it, or close it."
+_CONNECT_SECONDS, _ANSWER_SECONDS, _LOCK_SECONDS = 10, 120, 5
+_NO_URL = (
+    "The storage is no database URL that SQLAlchemy knows. Write it as in "
+    "sqlite:///studies.db or postgresql+psycopg://user:password@host/name."
+)
 _DRIVER_ADVICE = {
     "postgresql": "run pip install 'psycopg[binary]' and start the URL with postgresql+psycopg://",
     "mysql": "run pip install pymysql and start the URL with mysql+pymysql://",
@@ -36,15 +43,35 @@ def open_storage(address: str, storage_class: str | None = None) -> BaseStorage:
     return _open_database(address)
 
 
-def database_behind(storage: BaseStorage) -> RDBStorage | None:
-    """A `Study` wraps its database in a cache."""
-    inner = getattr(storage, "_backend", storage)
-    return inner if isinstance(inner, RDBStorage) else None
+def shown(address: str) -> str:
+    """An address for a message: without its password, and not at all if it does not parse."""
+    if not re.search(r"@|^[\w+]{2,}:", address):
+        return address
+    try:
+        url = sqlalchemy.make_url(address)
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        return "the storage"
+    if "@" in f"{url.host}{url.database}" and not address.startswith("sqlite"):
+        return "the storage"
+    secrets = [key for key in url.query if re.search(r"(?i)passw|pwd|secret|token", key)]
+    return url.difference_update_query(secrets).render_as_string(hide_password=True)
 
 
 def without_password(text: str) -> str:
-    text = re.sub(r"(://[^:/\s]*):\S*@", r"\1:***@", text)
-    return re.sub(r"(?i)(passw(?:or)?d|pwd)=[^&\s]*", r"\1=***", text)
+    """For the words of a driver, which may quote a URL."""
+    text = re.sub(r"(:/+[^:/\s]*):.*@", r"\1:***@", text)
+    return re.sub(r"(?i)(passw(?:or)?d|pwd)=[^&]*", r"\1=***", text)
+
+
+def is_storage_fault(error: BaseException) -> bool:
+    """Each storage and driver has errors of its own. Any other is a fault of ours."""
+    makers = {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
+    is_foreign = not makers.isdisjoint(("sqlalchemy", "redis", "grpc"))
+    return is_foreign or isinstance(error, (StorageInternalError, OSError, json.JSONDecodeError))
+
+
+def is_locked(error: BaseException) -> bool:
+    return "database is locked" in cause_of(error)
 
 
 def cause_of(error: BaseException) -> str:
@@ -67,17 +94,18 @@ def file_of(address: str) -> Path | None:
 
 
 def _open_journal_file(address: str) -> BaseStorage:
-    shown = without_password(address)
+    if shown(address) != address and not os.path.exists(address):
+        raise StorageError(_NO_URL)
     try:
         with open(address, "rb") as file:
             first_line = file.readline(1 << 20)
     except OSError as error:
         raise StorageError(
-            f"Cannot read {shown!r} ({error.strerror}). Give the path of a journal file, or a URL "
-            "such as sqlite:///studies.db."
+            f"Cannot read {address!r} ({error.strerror}). Give the path of a journal file, or a "
+            "URL such as sqlite:///studies.db."
         ) from None
     if first_line.startswith(b"SQLite format 3"):
-        raise StorageError(f"{shown!r} is a SQLite file. Write it as sqlite:///{shown}.")
+        raise StorageError(f"{address!r} is a SQLite file. Write it as sqlite:///{address}.")
     try:
         if first_line:
             json.loads(first_line)["op_code"]
@@ -86,11 +114,13 @@ def _open_journal_file(address: str) -> BaseStorage:
         return JournalStorage(journal.JournalFileBackend(address, lock))
     except (ValueError, KeyError, TypeError, AssertionError):
         raise StorageError(
-            f"{shown!r} is not an Optuna storage. Give the one that your study was made with."
+            f"{address!r} is not an Optuna storage. Give the one that your study was made with."
         ) from None
 
 
 def _open_redis(address: str) -> BaseStorage:
+    if shown(address) == "the storage":  # The driver would take part of a password for the host.
+        raise StorageError("Write the URL as in redis://:password@host:6379, with @ as %40.")
     try:
         return JournalStorage(journal.JournalRedisBackend(address))
     except ImportError:
@@ -104,30 +134,28 @@ def _open_database(address: str) -> BaseStorage:
         url = sqlalchemy.make_url(address)
         url.get_dialect()
     except (sqlalchemy.exc.ArgumentError, ValueError):
-        raise StorageError(
-            "The storage is no database URL that SQLAlchemy knows. Write it as in "
-            "sqlite:///studies.db or postgresql+psycopg://user:password@host/name."
-        ) from None
+        raise StorageError(_NO_URL) from None
     if "@" in (url.host or ""):  # The rest of the password would be shown as the host.
         raise StorageError("The URL has a second @. In a password, write @ as %40.")
-    options = _engine_options(address, url)
-    _check_is_optuna(address, options)
+    _check_is_optuna(address, _engine_options(address, url, _CONNECT_SECONDS))
+    options = _engine_options(address, url, _ANSWER_SECONDS)
     try:
         return RDBStorage(address, engine_kwargs=options, skip_table_creation=True)
     except RuntimeError as error:
         remedy = "It was made by a newer Optuna: run pip install -U optuna."
         if "storage upgrade" in str(error):
-            shown = without_password(address)
-            remedy = f"Back it up, then run: optuna storage upgrade --storage {shown}"
+            remedy = f"Back it up, then run: optuna storage upgrade --storage {shown(address)}"
         raise StorageError(f"The database's schema does not suit this Optuna. {remedy}") from None
 
 
-def _engine_options(address: str, url: sqlalchemy.URL) -> dict[str, Any]:
+def _engine_options(address: str, url: sqlalchemy.URL, answer_seconds: int) -> dict[str, Any]:
     path = file_of(address)
     if path is None:
         drivers = ("psycopg", "psycopg2", "pymysql", "mysqldb")
         limited = url.get_driver_name() in drivers and "connect_timeout" not in url.query
         arguments = {"connect_timeout": _CONNECT_SECONDS} if limited else {}
+        if url.get_driver_name() in drivers[2:] and "read_timeout" not in url.query:
+            arguments["read_timeout"] = answer_seconds  # A frozen server still takes connections.
         return {"pool_pre_ping": True, "connect_args": arguments}
     if not path.is_file():
         raise StorageError(
@@ -137,11 +165,18 @@ def _engine_options(address: str, url: sqlalchemy.URL) -> dict[str, Any]:
     if url.query:
         return {}
     # mode=rw never creates the file, and without a pool one that is replaced is noticed.
-    uri = f"{path.absolute().as_uri()}?mode=rw"
+    uri = f"{sqlite_uri(path.absolute())}?mode=rw"
     return {
-        "creator": lambda: sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False),
+        "creator": lambda: sqlite3.connect(
+            uri, uri=True, timeout=_LOCK_SECONDS, check_same_thread=False
+        ),
         "poolclass": sqlalchemy.NullPool,
     }
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite allows a URI no host, so a UNC path's server goes into the path."""
+    return "file://" + quote("/" * (not path.as_posix().startswith("/")) + path.as_posix(), "/:")
 
 
 def _check_is_optuna(address: str, options: dict[str, Any]) -> None:
@@ -170,13 +205,15 @@ def _check_is_optuna(address: str, options: dict[str, Any]) -> None:
         engine.dispose()
     if not (is_optuna and "studies" in tables):
         raise StorageError(
-            f"{without_password(address)} is not an Optuna storage. Give the URL that your study "
+            f"{shown(address)} is not an Optuna storage. Give the URL that your study "
             "was made with, or for a journal file its plain path."
         )
 
 
 def _unreachable(address: str, error: Exception) -> StorageError:
+    if is_locked(error):
+        return StorageError(LOCKED)
     return StorageError(
-        f"Cannot connect to {without_password(address)} ({cause_of(error)}). Check that the "
+        f"Cannot connect to {shown(address)} ({cause_of(error)}). Check that the "
         "server is running, and the host, port, user, password and database name."
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 # plotly.js 4 would otherwise offer to upload the figure to a cloud service.
 PLOTLY_CONFIG = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
+PLOTLY_CONFIG["scrollZoom"] = False  # The wheel belongs to the page.
 
 
 def to_json(value: Any) -> str:

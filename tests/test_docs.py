@@ -1,8 +1,11 @@
 """The examples, and the code and the links in the manual."""
 
 import inspect
+import json
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -30,8 +33,20 @@ def test_an_example_writes_figures_that_need_no_network(example, tmp_path):
     assert pages
     for page in pages:
         assert not re.search(r"<script[^>]* src=\"http", page)
-        assert '"showSendToCloud": false' in page
+        assert re.search('"showSendToCloud": ?false', page)
         assert "poor fit" not in page
+
+
+def test_the_notebook_is_stored_without_output_and_runs(tmp_path):
+    notebook = Path(shutil.copy(ROOT / "examples/notebook.ipynb", tmp_path))
+    assert not any(cell.get("outputs") for cell in json.loads(notebook.read_bytes())["cells"])
+    command = [Path(sys.executable).with_name("jupyter-execute"), "--inplace", notebook]
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    finished = subprocess.run(command, cwd=tmp_path, capture_output=True, env=os.environ | path)
+    assert finished.returncode == 0, finished.stderr
+    for shown in ("What to use", "vnd.plotly", "image/png"):
+        assert shown in notebook.read_text(encoding="utf-8")
+    assert (tmp_path / "curves.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
@@ -51,7 +66,7 @@ def test_the_manuals_commands_parse():
         shlex.split(line, comments=True)[1:] for line in lines if line.startswith("optuna-pdp")
     ]
     runs = {_cli._parser().parse_args(arguments).run for arguments in commands}
-    assert runs == {_cli._dashboard, _cli._publish, _cli._report}
+    assert runs == {_cli._dashboard, _cli._publish, _cli._report, _cli._summary}
 
 
 def test_links_lead_to_files_and_headings():

@@ -16,7 +16,7 @@ from optuna_pdp._surrogates.threads import single_blas_thread
 
 _MOST_TRIALS, _MOST_CURVES = 1000, 30
 _GRID, _ROWS, _CANDIDATES, _ANYWHERE = 12, 100, 1500, 200
-_UNLIKELY = 0.05  # to fail
+_UNLIKELY = 0.1  # to fail
 
 
 def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 import math
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,11 @@ def suggest_lines(space: Space, boxes: Mapping[int, Any]) -> str:
     for column in sorted(boxes, key=lambda column: column in space.rules):
         write(column)
     return "\n".join(lines)
+
+
+def enqueue_lines(points: Sequence[Mapping[str, Any]]) -> str:
+    dicts = (", ".join(f"{name!r}: {_literal(v)}" for name, v in point.items()) for point in points)
+    return "\n".join(f"study.enqueue_trial({{{items}}})" for items in dicts)
 
 
 def _literal(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -25,12 +25,12 @@ _LEAST_SHARE = 0.02
 _AIMS = {"minimize": " (lower is better)", "maximize": " (higher is better)", None: ""}
 
 
-def summarise(analyses: Sequence[Analysis]) -> Summary:
+def summarise(analyses: Sequence[Analysis], reword: Callable[[str], str] = str) -> Summary:
     """A chapter for each, and with several objectives one on their trade-offs."""
     chapters = [chapter_of(analysis) for analysis in analyses]
     if objectives := [analysis for analysis in analyses if is_one_of_several(analysis)]:
-        chapters.append(trade_offs(objectives[0], objectives))
-    return Summary(tuple(chapters))
+        chapters.append(trade_offs(objectives[0]))
+    return Summary(tuple(chapter.reworded(reword) for chapter in chapters))
 
 
 def is_one_of_several(analysis: Analysis) -> bool:
@@ -210,9 +210,9 @@ def _what_next(analysis: Analysis) -> Part:
     return Part("What to do next", tuple(sentences), code=suggest_lines(space, boxes))
 
 
-def trade_offs(analysis: Analysis, known: Sequence[Analysis] = ()) -> Chapter:
+def trade_offs(analysis: Analysis) -> Chapter:
     table, trials, space = analysis.table, analysis.table.trials, analysis.table.space
-    models = [analysis.objective(index, known) for index in range(len(trials.objectives))]
+    models = [analysis.objective(index) for index in range(len(trials.objectives))]
     found = {model: _stretches(model) for model in models if model and model.verdict.trusted}
     opposed = [
         f"{space.title(column)}: "

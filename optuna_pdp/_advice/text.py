@@ -26,6 +26,10 @@ class Chapter:
     title: str
     parts: tuple[Part, ...]
 
+    def reworded(self, reword: Callable[[str], str]) -> Chapter:
+        parts = (replace(part, sentences=tuple(map(reword, part.sentences))) for part in self.parts)
+        return Chapter(self.title, tuple(parts))
+
 
 @dataclass(frozen=True, repr=False)
 class Summary:
@@ -44,12 +48,6 @@ class Summary:
             f"<div {NO_FORMULAS}><h3>{escape(chapter.title)}</h3>{parts_as_html(chapter)}</div>"
             for chapter in self._chapters
         )
-
-    def _reworded(self, reword: Callable[[str], str]) -> Summary:
-        def anew(part: Part) -> Part:
-            return replace(part, sentences=tuple(map(reword, part.sentences)))
-
-        return Summary(tuple(Chapter(c.title, tuple(map(anew, c.parts))) for c in self._chapters))
 
 
 def parts_as_html(chapter: Chapter) -> str:

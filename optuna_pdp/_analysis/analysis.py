@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -31,9 +31,9 @@ _FEWEST_FATES = 3
 class Analysis:
     """The only holder of a memo, and its only writer."""
 
-    def __init__(self, fitted: Fitted, fates: dict[str, Any] | None = None) -> None:
-        """Models of the same trials may share their `fates`."""
-        self._fates = {} if fates is None else fates
+    def __init__(self, fitted: Fitted, kin: dict[str, Any] | None = None) -> None:
+        """Models of the same trials share `kin`: their fates, and each other."""
+        self._kin = {} if kin is None else kin
         self.fitted, self.table, self.settings = fitted, fitted.table, fitted.settings
         self._memo: dict[str, Any] = {}
 
@@ -72,27 +72,27 @@ class Analysis:
 
         if self.table.response.is_probability:
             return None
-        if which not in self._fates:
-            self._fates[which] = compute()
-        return self._fates[which]
+        if which not in self._kin:
+            self._kin[which] = compute()
+        return self._kin[which]
 
     def predictable(self, which: str) -> Analysis | None:
         """As `fate`, if the parameters tell something of it."""
         fate = self.fate(which)
         return fate if fate and fate.verdict.trusted else None
 
-    def objective(self, index: int, known: Sequence[Analysis] = ()) -> Analysis | None:
+    def objective(self, index: int) -> Analysis | None:
         """The model of one of the study's objectives, if it has values."""
         trials = self.table.trials
         response = trials.objectives[index]
-        for model in (self, *known):
+        for model in (self, *self._kin.get("targets", ())):
             if np.array_equal(model.table.response.values, response.values, equal_nan=True):
                 return model
         if not np.isfinite(response.values).any():
             return None
         settings = replace(self.settings, log_target=False)
         return self.once(
-            f"objective {index}", lambda: analyse(Table.of(trials, response), settings, self._fates)
+            f"objective {index}", lambda: analyse(Table.of(trials, response), settings, self._kin)
         )
 
     def companion(self, key: str, response: Response) -> Analysis:
@@ -139,13 +139,23 @@ class Analysis:
 
     def renamed(self, target_name: str) -> Analysis:
         table = replace(self.table, response=replace(self.table.response, name=str(target_name)))
-        twin = Analysis(replace(self.fitted, table=table), self._fates)
+        twin = Analysis(replace(self.fitted, table=table), self._kin)
         twin._memo = self._memo
+        return twin
+
+    @property
+    def is_checked(self) -> bool:
+        return {"verdict", "notes"} <= self._memo.keys()
+
+    def unchecked(self) -> Analysis:
+        """A twin that does not wait for the cross-validation, and says so."""
+        twin = Analysis(self.fitted, self._kin)
+        twin._memo = {**self._memo, "verdict": Verdict(None, is_pending=True), "notes": ()}
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {key: value for key, value in self._memo.items() if key == "validation"}
-        return {**self.__dict__, "_memo": kept, "_fates": {}}
+        return {**self.__dict__, "_memo": kept, "_kin": {}}
 
     def once(self, key: str, compute: Callable[[], T]) -> T:
         # Before Python 3.12, `cached_property` would make all models wait on one lock.
@@ -170,11 +180,12 @@ class Analysis:
         return Settings(seed=self.settings.seed, reading=self.settings.reading)
 
 
-def analyse(table: Table, settings: Settings, fates: dict[str, Any] | None = None) -> Analysis:
-    return Analysis(fit_table(with_changes(table), settings), fates)
+def analyse(table: Table, settings: Settings, kin: dict[str, Any] | None = None) -> Analysis:
+    return Analysis(fit_table(with_changes(table), settings), kin)
 
 
 def analyse_all(tables: Iterable[Table], settings: Settings) -> list[Analysis]:
     """Targets of the same trials."""
-    fates: dict[str, Any] = {}
-    return [analyse(table, settings, fates) for table in tables]
+    kin: dict[str, Any] = {}
+    kin["targets"] = [analyse(table, settings, kin) for table in tables]
+    return kin["targets"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from optuna.trial import FrozenTrial
@@ -16,7 +16,15 @@ from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import counted
 
-AverageOver = str | FrozenTrial | Mapping[str, Any]
+
+class Slice(NamedTuple):
+    """As much of a trial as a slice through it needs."""
+
+    number: int
+    params: Mapping[str, Any]
+
+
+AverageOver = str | FrozenTrial | Slice | Mapping[str, Any]
 
 _NAMED = ("trials", "space", "best", "retuned")
 _SPACE_ROWS = 2048
@@ -33,7 +41,7 @@ class Background:
 
 def check_average_over(average_over: object) -> None:
     is_named = isinstance(average_over, str) and average_over in _NAMED
-    if not (is_named or isinstance(average_over, (FrozenTrial, Mapping))):
+    if not (is_named or isinstance(average_over, (FrozenTrial, Mapping, Slice))):
         raise ValueError(
             "average_over must be 'trials', 'space', 'best', 'retuned', one trial or a dict such "
             f"as study.best_params, not {average_over!r}.{suggestion(average_over, _NAMED)}"
@@ -77,7 +85,7 @@ def with_presence(table: Table, codes: Floats) -> Floats:
 def background_of(table: Table, average_over: AverageOver, seed: int) -> Background:
     space, table_rows = table.space, None
     if not isinstance(average_over, str):
-        if isinstance(average_over, FrozenTrial):
+        if isinstance(average_over, (FrozenTrial, Slice)):
             params, description = average_over.params, f"slice through trial {average_over.number}"
         else:
             params, description = dict(average_over), "slice through the given setting"
@@ -96,7 +104,7 @@ def background_of(table: Table, average_over: AverageOver, seed: int) -> Backgro
         rows = with_presence(table, uniform_codes(space, uniform))
     else:
         rows, table_rows = filled(table, table.rows, seed), np.arange(len(table.rows))
-        description = "averaged over all trials"
+        description = f"averaged over all {counted(len(rows), 'trial')}"
         if average_over == "best":
             table_rows = _best_tenth(table)
             rows = rows[table_rows]

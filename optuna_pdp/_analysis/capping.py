@@ -82,4 +82,6 @@ def cap_notes(
     if (lone := transform.omitted(seen)) is not None:
         number = table.trial_numbers[lone]
         effect = f"trial {number} alone cannot tell what caused it, so the fit gives it no weight"
-    yield Caution(f"Capped {' and '.join(parts)}; {effect}. {KEEP_OUTLIERS}")
+    yield Caution(
+        f"Capped {' and '.join(parts)}; {effect}. {KEEP_OUTLIERS}", f"Capped {' and '.join(parts)}."
+    )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +15,14 @@ from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._arrays import Bools, Floats, Ints, having, sample_indices
 from optuna_pdp._checks import MAX_ICE_VALUES, check_flag
+from optuna_pdp._extras import import_extra
+from optuna_pdp._pause import pause
 from optuna_pdp._remedies import AVERAGE_OVER_TRIALS
 from optuna_pdp._surrogates.protocol import Ability, Columns, Doubt
 from optuna_pdp._surrogates.threads import single_blas_thread
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MONTE_CARLO_ROWS = 200
 _MOST_BOUNDED_VALUES = 1 << 20
@@ -26,7 +32,7 @@ class AbsentError(ValueError):
     """None of the averaged rows has the parameter, or both of the pair."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PartialDependence:
     """A curve or a surface, in the target's units.
 
@@ -55,6 +61,32 @@ class PartialDependence:
             if array is not None:
                 array.flags.writeable = False
 
+    def __repr__(self) -> str:
+        size = " × ".join(map(str, self.mean.shape))
+        return (
+            f"<PartialDependence on {' and '.join(map(repr, self.params))}: {size} points from "
+            f"{np.nanmin(self.mean):.4g} to {np.nanmax(self.mean):.4g}, "
+            f"{'no band' if self.lower is None else 'with a 95% band'}, {self.n_trials:,} rows>"
+        )
+
+    def to_frame(self) -> DataFrame:
+        """A row for each point: a column for each parameter, and ``mean``, ``lower`` and ``upper``.
+
+        A parameter with one of those three names gets the prefix ``params_``.
+        """
+        pandas = import_extra("pandas", "to_frame")
+        results = {"mean": self.mean, "lower": self.lower, "upper": self.upper}
+        columns = {
+            f"params_{name}" if name in results else name: pandas.Series(
+                values, dtype=object if len(set(map(type, values))) > 1 else None
+            )
+            for name, values in zip(
+                self.params, zip(*itertools.product(*self.grid), strict=True), strict=True
+            )
+        }
+        numbers = {key: np.nan if a is None else a.ravel() for key, a in results.items()}
+        return pandas.DataFrame(columns | numbers)
+
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
@@ -74,6 +106,7 @@ def dependence(
     most_ice_rows: int = MAX_ICE_VALUES,
 ) -> Dependence:
     check_flag("ice", ice)
+    pause()
     fitted, background, space = averager.fitted, averager.background, averager.fitted.table.space
     band, points = fitted.settings.resolve_band(band), grid.points(space)
     if ice:

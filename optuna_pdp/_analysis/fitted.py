@@ -86,7 +86,8 @@ def _weak_data_notes(table: Table, transform: Transform) -> Iterator[str]:
     elif n_points <= n_varying:
         yield Caution(
             f"{counted(n_points, 'distinct point')} for {n_varying:,} parameters: too few to "
-            "tell their effects apart. Do not trust the ranking."
+            "tell their effects apart. Do not trust the ranking.",
+            "Too few points: do not trust the ranking.",
         )
     if n_points < n_trials and n_varying and not table.response.is_probability:
         yield (

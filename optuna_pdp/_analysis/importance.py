@@ -5,15 +5,21 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.sampled_anova import SampledAnova
 from optuna_pdp._arrays import Floats, having
+from optuna_pdp._extras import import_extra
 from optuna_pdp._surrogates.protocol import Ability, Anova
 from optuna_pdp._surrogates.threads import single_blas_thread
 from optuna_pdp._trials.space import Space
+from optuna_pdp._words import listing
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MOST_PAIRED = 30  # parameters; the number of pairs grows with the square
 
@@ -27,7 +33,7 @@ class _ByPair(dict):
         return self[pair[::-1]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SobolIndices:
     """Shares of the surrogate's variance, uniform over the scaled ranges; largest first.
 
@@ -41,6 +47,20 @@ class SobolIndices:
     first: dict[str, float]
     total: dict[str, float]
     pairs: dict[tuple[str, str], float]
+
+    def __repr__(self) -> str:
+        totals = listing((f"{name} {share:.2f}" for name, share in self.total.items()), 10)
+        pairs = [f"; strongest pair: {a} × {b} {share:.2f}" for (a, b), share in self.pairs.items()]
+        return f"<SobolIndices, total: {totals}{''.join(pairs[:1])}>"
+
+    def to_frame(self) -> DataFrame:
+        """A row for each index: ``kind`` (``"total"``, ``"first"`` or ``"pair"``), ``param``,
+        ``other`` (for a pair) and ``share``."""
+        rows: list[tuple] = [("total", name, None, share) for name, share in self.total.items()]
+        rows += [("first", name, None, share) for name, share in self.first.items()]
+        rows += [("pair", *pair, share) for pair, share in self.pairs.items()]
+        pandas = import_extra("pandas", "to_frame")
+        return pandas.DataFrame(rows, columns=["kind", "param", "other", "share"])
 
 
 def largest_first(names: Iterable, scores: Iterable[float]) -> dict:

@@ -42,7 +42,7 @@ class Obstacle:
         own = self.fitted.table.space.translated(space, rows)
         found = estimate(self.fitted, own, of_a_run=not self.fitted.seen.is_probability)
         if self.fitted.seen.is_probability:
-            return 1 - found.mean
+            return 1 - found.cautious(1)  # Whoever searches finds where the model is too hopeful.
         return found.chance_below(self.high) - found.chance_below(self.low)
 
 

@@ -190,4 +190,13 @@ def _changed(table: Table, sequence: _Sequence, sizes: dict[int, float], log: bo
             "is ranked for it. Run a few trials in the old range again."
         )
     change = Change(periods, offsets, log, age, tuple(confounded))
-    return replace(table, change=change, notes=(*table.notes, Caution(note)))
+    return replace(
+        table,
+        change=change,
+        notes=(
+            *table.notes,
+            Caution(
+                note, f"The target {' and '.join(parts)}{', cause unknown' if confounded else ''}."
+            ),
+        ),
+    )

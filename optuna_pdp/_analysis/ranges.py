@@ -57,7 +57,7 @@ class Stretch:
 
     good: GoodRange
     least_loss: float
-    is_whole: bool  # every value that was tried is in it
+    is_whole: bool  # about every value that was tried is in it
     is_retuned: bool
 
 
@@ -102,7 +102,7 @@ def stretches(
 def describe_stretch(parameter: Parameter, stretch: Stretch) -> str:
     good = stretch.good
     if stretch.is_whole and not good.matters:
-        return "any"
+        return "any, with the rest tuned for it" if stretch.is_retuned else "any"
     values = [good.low, good.high] if good.choices is None else good.choices
     labels = dict.fromkeys(map(parameter.label, parameter.positions(values)))
     text = " to ".join(labels) if good.choices is None else listing(labels, 12)
@@ -149,9 +149,8 @@ class _Reader:
         else:
             choices = tuple(map(parameter.value, positions[is_good]))
             good = GoodRange(parameter.value(best), None, None, choices, None, matters)
-        return Stretch(
-            good, float(np.nanmin(loss)), bool(is_good.all()), isinstance(averager, Retuner)
-        )
+        is_whole = is_good.mean() > (0.9 if good.choices is None and not matters else 0.999)
+        return Stretch(good, float(np.nanmin(loss)), bool(is_whole), isinstance(averager, Retuner))
 
     def _losses(self, values: Floats) -> Floats:
         return self._table.sign * (self._fitted.heights(values) if self._in_heights else values)

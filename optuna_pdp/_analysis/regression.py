@@ -9,6 +9,7 @@ import numpy as np
 
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats, spans_magnitudes
+from optuna_pdp._pause import pause
 from optuna_pdp._surrogates.protocol import Flat, Problem, Surrogate
 from optuna_pdp._surrogates.threads import single_blas_thread
 from optuna_pdp._trials.observations import Observations
@@ -41,6 +42,12 @@ def regress(
     seen: Observations, settings: Settings, on_step: Callable[[], object] = lambda: None
 ) -> Regression:
     """The surrogate takes the hidden inputs too."""
+
+    def step() -> None:
+        pause()
+        on_step()
+
+    pause()
     offset, scale = moments(seen.values)
     if not (scale and np.ptp(seen.x, axis=0).any()):
         return Regression(Flat(seen.x.shape[1]), offset, scale, is_flat=True)
@@ -55,7 +62,7 @@ def regress(
         backend=settings.backend,
         n_inducing=int(settings.n_inducing),
         seed=int(settings.seed),
-        on_step=on_step,
+        on_step=step,
         is_probability=seen.is_probability,
         has_early_values=not seen.is_last.all(),
         is_discrete=seen.is_discrete,

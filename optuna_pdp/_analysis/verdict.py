@@ -36,6 +36,7 @@ class Verdict:
     why_undefined: str = ""
     is_probability: bool = False
     caveat: str = ""  # why the curves are unsure, although the R² is good
+    is_pending: bool = False
 
     @property
     def trusted(self) -> bool:
@@ -55,6 +56,8 @@ class Verdict:
         return f"{measure} {np.floor(self.r2 * 100) / 100 + 0:.2f}"
 
     def describe(self) -> str:
+        if self.is_pending:
+            return "unchecked, while the cross-validation runs"
         if self.r2 is None:
             return f"{self.score}: {self.why_undefined}"
         if not self.trusted:
@@ -111,7 +114,8 @@ def rival_notes(fitted: Fitted, validation: Validation) -> Iterator[str]:
     if r2 is not None and r2 >= max(POOR_R2, validation.r2 + _FAR_BEHIND):
         remedy = "that surrogate" if settings.family.warps else "the default surrogate, or ridge"
         yield Caution(
-            f"Plain ridge regression predicts these trials better (R² {r2:.2f}). Use {remedy}."
+            f"Plain ridge regression predicts these trials better (R² {r2:.2f}). Use {remedy}.",
+            f"Ridge predicts better (R² {r2:.2f}).",
         )
 
 

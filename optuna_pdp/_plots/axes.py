@@ -10,10 +10,12 @@ import numpy as np
 
 from optuna_pdp._plots.style import Json, Medium
 from optuna_pdp._plots.text import Escape, escape, markup, width_of, wrap
+from optuna_pdp._plots.ticks import round_ticks, tick_label
 from optuna_pdp._views.elements import ChoiceAxis, NumberAxis, ParameterAxis
 from optuna_pdp._words import numbered_if_equal
 
-_TURNED_LETTERS = 24
+_TURNED_LETTERS, _TURNED_ON_A_CARD = 24, 15
+_NARROW = 110  # pixels, along which level ticks would touch
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,15 @@ def parameter_axis(
     if axis.presence:
         title += wrap(axis.presence, medium.letters(length), 3)
     if isinstance(axis, NumberAxis):
-        ticks = Axis(_numeric_ticks(axis, length), (1.5 if horizontal else 3) * medium.line_height)
+        ticks = _numeric_ticks(axis, medium, length, horizontal)
     else:
         remarks = [f"n={count:,}" for count in axis.counts]
         ticks = label_ticks(axis.labels, medium, length, horizontal, escaped, remarks)
-    text = {"text": markup(title, escaped), "font": {"size": medium.font_size}}
+    text = {"text": markup(title, escaped)}
     depth = ticks.depth + (len(title) + 1.2) * medium.line_height
-    return Axis({**ticks.layout, "title": text | {"standoff": 4}}, depth)
+    # The page keeps a zoom under this key, wherever the panel moves.
+    key = f"{axis.name} {axis.presence.rpartition('(')[0]}{ticks.layout['type']}"
+    return Axis({**ticks.layout, "title": text | {"standoff": 4}, "uirevision": key}, depth)
 
 
 def label_ticks(
@@ -52,7 +56,7 @@ def label_ticks(
     remarks: Sequence[str] = (),
 ) -> Axis:
     """Ticks at 0, 1, 2, ... Plotly would take labels such as "10" or None for data."""
-    room = length / len(labels)
+    room, turned = length / len(labels), _TURNED_ON_A_CARD if medium.height else _TURNED_LETTERS
     letters = int((room - 6) / (0.57 * medium.font_size))
     longest = max(map(width_of, labels))
     remark_fits = room >= 0.57 * medium.font_size * max(map(len, remarks), default=3)
@@ -61,7 +65,7 @@ def label_ticks(
         lines = [wrap(label, letters + 1, 4) for label in labels]
     else:
         most_lines = min(3, max(1, int(room / medium.line_height) - bool(remarks)))
-        lines = [wrap(label, _TURNED_LETTERS, most_lines) for label in labels]
+        lines = [wrap(label, turned, most_lines) for label in labels]
     texts = numbered_if_equal([markup(wrapped, escaped) for wrapped in lines])
     stacked = level or room >= 2.2 * medium.line_height
     if remarks:
@@ -70,7 +74,7 @@ def label_ticks(
     if level:
         depth = (max(map(len, lines)) + bool(remarks) + 0.5) * medium.line_height
     else:
-        widest = max(5, min(longest, _TURNED_LETTERS)) + (0 if stacked or not remarks else 7)
+        widest = max(5, min(longest, turned)) + (0 if stacked or not remarks else 7)
         depth = 0.6 * medium.font_size * (widest + 1)
     every = math.ceil(medium.font_size / room)  # the hover text names the others
     layout = {
@@ -84,29 +88,30 @@ def label_ticks(
     return Axis(layout, depth)
 
 
-def _numeric_ticks(axis: NumberAxis, length: float) -> Json:
-    most = max(3, min(8, int(length / 42)))
-    layout: Json = {"type": "log" if axis.log else "linear", "exponentformat": "e"}
-    layout |= {"nticks": most, "tickangle": 0}
-    ticks: list[float] = []
-    if 0 < len(axis.levels) <= most + 1:
-        ticks = list(axis.levels)
-    elif axis.log:
-        ticks = log_ticks(*axis.extent, most)
+def _numeric_ticks(axis: NumberAxis, medium: Medium, length: float, horizontal: bool) -> Axis:
+    is_turned = horizontal and length < _NARROW
+    is_level = horizontal and not is_turned
+    layout: Json = {"type": "log" if axis.log else "linear", "tickformat": f".{axis.digits + 2}~g"}
+    layout |= {"tickangle": -90} if is_turned else {"autotickangles": [0, 45]}
+
+    def fits(ticks: Sequence[float]) -> bool:
+        widest = max(len(tick_label(tick, axis.digits)) for tick in ticks)
+        room = (0.6 * widest + 1.2 if is_level else 1.6) * medium.font_size
+        places = np.log(ticks) if axis.log else np.array(ticks)
+        span = np.ptp(np.log(axis.extent) if axis.log else axis.extent)
+        return len(ticks) < 2 or bool(np.diff(places).min() * 0.9 * length >= room * span)
+
+    ticks: Sequence[float] = ()
+    if axis.levels and fits(axis.levels):
+        ticks = axis.levels
+    elif axis.log or medium.height or length < 1.5 * _NARROW:  # Plotly's own might be one.
+        choices = [
+            round_ticks(*axis.extent, most, axis.log, axis.integer) for most in range(8, 1, -1)
+        ]
+        ticks = next(filter(fits, choices), choices[-1])
     if ticks:
-        layout |= {"tickvals": ticks, "ticktext": [axis.label(tick) for tick in ticks]}
-    return layout
-
-
-def log_ticks(low: float, high: float, most: int) -> list[float]:
-    """Round values, written in full. Plotly's own would label 0.02 with a bare 2."""
-    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    for digits in ((1, 2, 5), (1, 3), (1,)):
-        ticks = [float(f"{digit}e{power}") for power in powers for digit in digits]
-        ticks = [tick for tick in ticks if low / 1.1 <= tick <= high * 1.1]
-        if len(ticks) <= most:
-            break
-    return ticks[:: math.ceil(len(ticks) / most)] if len(ticks) > 1 else []
+        layout |= {"tickvals": list(ticks), "ticktext": [tick_label(t, axis.digits) for t in ticks]}
+    return Axis(layout, (1.5 if is_level else 3) * medium.line_height)
 
 
 def bounded(axis: ParameterAxis, layout: Json) -> Json:

@@ -10,21 +10,21 @@ import numpy as np
 from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import parameter_axis
-from optuna_pdp._plots.marks import along_curve, floor_of, hover_lines
+from optuna_pdp._plots.marks import along_curve, floor_of, hover_lines, with_best_on_top
 from optuna_pdp._plots.scale import colour_axis, target_layout
 from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
 from optuna_pdp._plots.style import Json, Medium, listed
-from optuna_pdp._plots.text import hover, width_of
+from optuna_pdp._plots.text import hover, markup, width_of, wrap
 from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, TargetAxis
-from optuna_pdp._views.records import CurvesRecord
+from optuna_pdp._views.records import ComparisonRecord, CurvesRecord
 
-_PANEL_WIDTH = 250
+_PANEL_WIDTH = 220
 _LETTERS_PER_COLUMN = 34
 UNSUPPORTED = "Too few trials to tell"
 
 
 def curves_section(record: CurvesRecord, medium: Medium) -> Section:
-    section = Section(record, row_height=340 if len(record.curves) <= 2 else 210)
+    section = Section(record, row_height=320 if len(record.panels) <= 2 else 200)
     ices = [curve.ice for curve in record.curves if curve.ice]
     if values := [ice.trial_values for ice in ices if ice.trial_values is not None]:
         section.colours = colour_axis(record.scale, style.RAINBOW, medium, np.concatenate(values))
@@ -63,9 +63,51 @@ def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
     ]
     mean |= {"text": text, "hoverinfo": "text", "showlegend": True}
     drawn = [mean] if curve.supported.all() else _by_support(mean, curve)
-    points = list(along_curve(curve, scale))
-    best = [trace for trace in points if trace["name"] == "Best trial"]
-    return [*band, *(trace for trace in points if trace not in best), *drawn, *best]
+    return with_best_on_top([*band, *along_curve(curve, scale), *drawn])
+
+
+def _in_series(record: ComparisonRecord, curve: Curve) -> Iterator[Json]:
+    """The same traces in the study's colour, under its name, beside the others at a choice."""
+    name, caption = list(record.studies.items())[curve.series]
+    label, colour = markup(wrap(name, 30, 1)), style.SERIES[curve.series % len(style.SERIES)]
+    yield {
+        "type": "scatter",
+        "name": label,
+        "x": [None],
+        "y": [None],
+        "mode": "lines",
+        "line": {"color": colour, "width": 2.5},
+        "showlegend": True,
+    }
+    for trace in curve_traces(curve, record.scale, caption.trusted):
+        if trace["name"] == UNSUPPORTED:
+            yield trace | {
+                key: {**trace[key], "color": style.GREY}
+                for key in ("line", "marker")
+                if key in trace
+            }
+            continue
+        trace |= {"legendgroup": label, "showlegend": False}
+        trace |= {
+            key: {**trace[key], "color": colour}
+            for key in ("line", "marker", "error_y")
+            if key in trace
+        }
+        if trace["name"].lower().endswith("trials"):
+            trace["opacity"] = 0.35
+        if "fillcolor" in trace:
+            trace |= {"fillcolor": colour, "opacity": 0.2}
+        if "text" in trace:
+            trace["text"] = [f"{hover(name)}<br>{text}" for text in trace["text"]]
+        if isinstance(curve.axis, ChoiceAxis):
+            trace["x"] = listed(dodged(np.array(trace["x"]), curve.series, len(record.studies)))
+        yield trace
+
+
+def dodged(places: Floats, series: int, n_series: int) -> Floats:
+    """Each study gets its own part of the room at a choice."""
+    choices = np.round(places)
+    return choices + (places - choices + 0.7 * (series - (n_series - 1) / 2)) / n_series
 
 
 def _outline(positions: Floats, lower: Floats, upper: Floats) -> Json:
@@ -97,18 +139,20 @@ def _by_support(mean: Json, curve: Curve) -> list[Json]:
 
 def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:
     """Fill rows of equal length, giving a categorical with many choices several columns."""
-    curves, scale, floor = record.curves, record.scale, floor_of(record.curves)
-    spans = [_span(curve.axis) for curve in curves]
+    panels, scale, floor = record.panels, record.scale, floor_of(record.curves)
+    spans = [_span(own[0].axis) for own in panels]
     margins = 200 if section.colours else 100
-    narrowest = 130 if medium.height else _PANEL_WIDTH - 30
+    narrowest = 130 if medium.height else _PANEL_WIDTH - 10
     most = max(1, (medium.width - margins) // narrowest) if medium.width else 4
-    spans = [1 if medium.height else min(span, most) for span in spans]
-    section.n_columns = max(*spans, math.ceil(sum(spans) / math.ceil(sum(spans) / most)))
-    section.width = max(NARROWEST, margins + _PANEL_WIDTH * section.n_columns)
+    spans = [1 if medium.height or medium.n_cols else min(span, most) for span in spans]
+    balanced = max(*spans, math.ceil(sum(spans) / math.ceil(sum(spans) / most)))
+    section.n_columns = min(medium.n_cols or balanced, sum(spans))
+    section.width = max(NARROWEST, margins + _PANEL_WIDTH * min(section.n_columns, 4))
     pitch = ((medium.width or section.width) - margins + section.gap) / section.n_columns
 
     used = section.n_columns
-    for curve, span in zip(curves, spans, strict=True):
+    for own, span in zip(panels, spans, strict=True):
+        curve = own[0]
         yaxis = target_layout(scale, medium, section.row_height, floor)
         if used + span > section.n_columns:
             section.rows.append([])
@@ -117,10 +161,11 @@ def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:
             yaxis |= {"title": None, "showticklabels": False}
         used += span
         xaxis = parameter_axis(curve.axis, medium, span * pitch - section.gap)
-        traces = [
-            *_ice_traces(curve, scale, section.colours),
-            *curve_traces(curve, scale, record.caption.trusted),
-        ]
+        if isinstance(record, ComparisonRecord):
+            traces = [trace for one in own for trace in _in_series(record, one)]
+        else:
+            traces = list(_ice_traces(curve, scale, section.colours))
+            traces += curve_traces(curve, scale, record.caption.trusted)
         section.rows[-1].append(
             Panel(traces, xaxis.layout, yaxis, below=xaxis.depth, span=span, y_key="target")
         )

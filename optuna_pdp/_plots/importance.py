@@ -7,7 +7,7 @@ from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import label_ticks
 from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import Json, Medium, listed
-from optuna_pdp._plots.text import hover
+from optuna_pdp._plots.text import hover, markup, wrap
 from optuna_pdp._views.records import ImportanceRecord
 
 
@@ -39,12 +39,15 @@ def importance_section(record: ImportanceRecord, medium: Medium) -> Section:
     room = 24 * len(names) if medium.height else height
     yaxis = label_ticks(names, medium, room, horizontal=False)
     xaxis = {
-        "title": {"text": "Importance", "font": {"size": medium.font_size}, "standoff": 4},
+        "title": {
+            "text": markup(wrap(f"Importance for {record.target_name}", 50, 1)),
+            "standoff": 4,
+        },
         "range": [0, 1.12 * max(ard.max(), sobol.max(), 0.1)],
     }
     traces = [
-        bars("ARD importance", ard, style.CURVE, 0.0),
-        bars("Total Sobol index", sobol, style.SECOND, -0.4),
+        bars("ARD importance", ard, style.SECOND, -0.4),
+        bars("Total Sobol index", sobol, style.CURVE, 0.0),
     ]
     panel = Panel(traces, xaxis, yaxis.layout, below=3.2 * medium.line_height)
     return Section(record, [[panel]], row_height=height, left=yaxis.depth + 16)

@@ -8,11 +8,11 @@ from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import label_ticks
 from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
 from optuna_pdp._plots.style import Medium, colour_scale, listed
-from optuna_pdp._plots.text import hover
+from optuna_pdp._plots.text import hover, markup, wrap
 from optuna_pdp._views.records import InteractionsRecord
 
-_LEAST_TOP = 0.1  # of the colour scale, so that an additive function looks empty
-_LEAST_WRITTEN = 0.005
+LEAST_TOP = 0.1  # of the colour scale, so that an additive function looks empty
+LEAST_WRITTEN = 0.005
 
 
 def interactions_section(record: InteractionsRecord, medium: Medium) -> Section:
@@ -32,7 +32,7 @@ def interactions_section(record: InteractionsRecord, medium: Medium) -> Section:
         "coloraxis": None,
         "xgap": 1,
         "ygap": 1,
-        "text": [[f"{z:.2f}" if z >= _LEAST_WRITTEN else "" for z in row] for _, row in rows],
+        "text": [[f"{z:.2f}" if z >= LEAST_WRITTEN else "" for z in row] for _, row in rows],
         "texttemplate": "%{text}",
         "hovertext": [
             [f"{x}<br>× {y}<br>{z:.4f}" for x, z in zip(hovers, row, strict=True)]
@@ -46,14 +46,15 @@ def interactions_section(record: InteractionsRecord, medium: Medium) -> Section:
     colours = {
         "colorscale": colour_scale(style.BLUES, None),
         "cmin": 0,
-        "cmax": max(_LEAST_TOP, float(np.nan_to_num(shares).max())),
+        "cmax": max(LEAST_TOP, float(np.nan_to_num(shares).max())),
         "colorbar": {
             "title": {
-                "text": "Share of the variance",
+                "text": markup(["Share of the variance of", *wrap(record.target_name, 28, 1)]),
                 "side": "right",
-                "font": {"size": medium.font_size},
             }
         },
     }
     left = yaxis.depth + 16
-    return Section(record, [[panel]], row_height=height, left=left, width=width, colours=colours)
+    return Section(
+        record, [[panel]], row_height=height, left=left, right=15, width=width, colours=colours
+    )

@@ -19,7 +19,7 @@ from optuna_pdp._views.elements import (
     TrialMarks,
 )
 
-_NAMES = {
+NAMES = {
     "feasible": "Trials",
     "infeasible": "Infeasible trials",
     "best": "Best trial",
@@ -33,13 +33,13 @@ _STOPPED: dict[str, Json] = {
     "failed": {"symbol": "x-thin-open", "color": style.WARNING, "size": 5},
 }
 _AT_LAST_REPORT = {"symbol": "diamond-open", "color": style.SECOND, "size": 4, "opacity": 0.75}
-_RUG_HEIGHTS = {"pruned": -0.075, "failed": -0.115}  # in shares of the target's range
+RUG_HEIGHTS = {"pruned": -0.075, "failed": -0.115}  # in shares of the target's range
 
 
 def floor_of(curves: Iterable[Curve]) -> float:
     """Where the target's axis must start, to leave room for the trials without a value."""
     rugs = (marks.status for curve in curves for marks in curve.marks if marks.values is None)
-    return min((_RUG_HEIGHTS[status] - 0.03 for status in rugs), default=-0.06)
+    return min((RUG_HEIGHTS[status] - 0.03 for status in rugs), default=-0.06)
 
 
 def along_curve(curve: Curve, scale: TargetAxis) -> Iterator[Json]:
@@ -47,13 +47,25 @@ def along_curve(curve: Curve, scale: TargetAxis) -> Iterator[Json]:
     markers |= {"best": _BEST, **_STOPPED}
     for marks in curve.marks:
         marker = markers[marks.status] if marks.steps is None else _AT_LAST_REPORT
-        y, side = _heights(marks, scale, _RUG_HEIGHTS.get(marks.status, 0))
+        y, side = heights_of(marks, scale, RUG_HEIGHTS.get(marks.status, 0))
         if side.any():
             own = marker.get("symbol", "circle")
             symbols = np.array([own, "triangle-up", "triangle-down"])[side.astype(int)]
             marker = {**marker, "symbol": symbols.tolist(), "size": listed(4 + 3 * abs(side))}
             marker = {"opacity": 1, "line": {"width": 0}, **marker}
         yield {**_points(marks, [curve.axis], scale), "y": listed(y), "marker": marker}
+
+
+def with_best_on_top(traces: Iterable[Json]) -> list[Json]:
+    """Of two marks under the pointer Plotly names the smaller, or else the later. So the star
+    comes last, with an unseen small twin."""
+    ordered = sorted(traces, key=lambda trace: trace["name"] == NAMES["best"])
+    stars = [trace for trace in ordered if trace["name"] == NAMES["best"]]
+    unseen = {"name": "", "showlegend": False, "legendgroup": NAMES["best"]}
+    return [
+        *ordered,
+        *({**s, **unseen, "marker": {"color": style.BEST, "size": 6, "opacity": 0}} for s in stars),
+    ]
 
 
 def on_contour(surface: Surface, scale: TargetAxis, size: float) -> Iterator[Json]:
@@ -76,7 +88,7 @@ def on_surface(surface: Surface, scale: TargetAxis) -> Iterator[Json]:
     }
     for marks in surface.marks:
         marker = markers[marks.status]
-        z, side = _heights(marks, scale, -0.05)
+        z, side = heights_of(marks, scale, -0.05)
         if side.any():
             own = marker.get("symbol", "circle")
             marker = {**marker, "symbol": np.where(side, "square-open", own).tolist()}
@@ -92,7 +104,17 @@ def hover_lines(axis: ParameterAxis, positions: Floats) -> list[str]:
     return [f"{name} = {axis.label(at)}" for at in positions.tolist()]
 
 
-def _heights(marks: TrialMarks, scale: TargetAxis, rug: float) -> tuple[Floats, Floats]:
+def placed(marks: TrialMarks, axes: Sequence[ParameterAxis]) -> list[Floats]:
+    """At a choice, spread out by trial number, so that a trial keeps its place as others come."""
+    return [
+        at
+        + isinstance(axis, ChoiceAxis)
+        * np.round(0.5 * (marks.trial_numbers * stride % 1) - 0.25, 3)
+        for axis, at, stride in zip(axes, marks.positions.T, (0.7549, 0.5698), strict=False)
+    ]
+
+
+def heights_of(marks: TrialMarks, scale: TargetAxis, rug: float) -> tuple[Floats, Floats]:
     """The values to draw, and -1 or 1 for those whose symbol must show that they were moved."""
     if marks.values is None:
         return np.full(len(marks.positions), scale.at(rug)), np.zeros(1)
@@ -101,15 +123,9 @@ def _heights(marks: TrialMarks, scale: TargetAxis, rug: float) -> tuple[Floats, 
 
 
 def _points(marks: TrialMarks, axes: Sequence[ParameterAxis], scale: TargetAxis) -> Json:
-    lines, places = [[f"Trial {number}" for number in marks.trial_numbers.tolist()]], {}
-    for letter, axis, at, stride in zip(
-        "xy", axes, marks.positions.T, (0.7549, 0.5698), strict=False
-    ):
-        lines.append(hover_lines(axis, at))
-        if isinstance(axis, ChoiceAxis):
-            # Spread out by trial number, so that a trial keeps its place as the study grows.
-            at = at + np.round(0.5 * (marks.trial_numbers * stride % 1) - 0.25, 3)
-        places[letter] = listed(at)
+    lines = [[f"Trial {number}" for number in marks.trial_numbers.tolist()]]
+    lines += map(hover_lines, axes, marks.positions.T)
+    places = dict(zip("xy", map(listed, placed(marks, axes)), strict=False))
     target = hover(scale.name)
     if marks.values is None:
         lines.append([marks.status] * len(marks.positions))
@@ -118,7 +134,7 @@ def _points(marks: TrialMarks, axes: Sequence[ParameterAxis], scale: TargetAxis)
     if marks.steps is not None:
         lines.append([f"pruned at step {step:,.0f}" for step in marks.steps.tolist()])
     text = ["<br>".join(parts) for parts in zip(*lines, strict=True)]
-    trace = {"type": "scatter", "name": _NAMES[marks.status], "mode": "markers", **places}
+    trace = {"type": "scatter", "name": NAMES[marks.status], "mode": "markers", **places}
     return {**trace, "text": text, "hoverinfo": "text", "showlegend": True}
 
 

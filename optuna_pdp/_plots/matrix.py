@@ -22,7 +22,7 @@ def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
     colours, hatches = None, Hatches()
     if record.surface_scale:
         colours = colour_axis(record.surface_scale, style.HEIGHTS, medium)
-    width = medium.width or max(NARROWEST, 230 + 160 * size)
+    width = medium.width or max(NARROWEST, min(230 + 160 * size, 1000))
     side = (width - 230) / size - _GAP
     section = Section(record, n_columns=size, width=width, gap=_GAP, colours=colours)
     section.row_height, section.right = min(side, 280), 0 if colours else 70

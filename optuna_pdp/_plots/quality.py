@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from optuna_pdp._plots import style
+from optuna_pdp._plots.scale import TICK_FORMAT, log_layout
 from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import Medium, listed
 from optuna_pdp._plots.text import markup, wrap
@@ -33,9 +34,10 @@ def quality_section(record: QualityRecord, medium: Medium) -> Section:
     ]
     xaxis, yaxis = (
         {
-            "title": {"text": markup(wrap(title, 45, 2)), "font": {"size": medium.font_size}},
-            "exponentformat": "e",
-            **({"type": "log", "dtick": 1} if record.log else {}),
+            "title": {"text": markup(wrap(title, 45, 2))},
+            "tickformat": TICK_FORMAT,
+            "uirevision": title,
+            **(log_layout(observed.min(), observed.max()) if record.log else {}),
         }
         for title in (f"Observed {record.target_name}", "Held-out prediction")
     )

@@ -7,22 +7,29 @@ import math
 import numpy as np
 
 from optuna_pdp._arrays import Floats
-from optuna_pdp._plots.axes import log_ticks
 from optuna_pdp._plots.style import Json, Medium, colour_scale
 from optuna_pdp._plots.text import Escape, escape, markup, wrap
+from optuna_pdp._plots.ticks import round_ticks, tick_label
 from optuna_pdp._views.elements import TargetAxis
+
+TICK_FORMAT = ".7~g"
 
 
 def target_layout(
     scale: TargetAxis, medium: Medium, length: float, floor: float = -0.06, escaped: Escape = escape
 ) -> Json:
     ends = [scale.height_at(floor), scale.height_at(1.06)]
-    layout: Json = {"range": ends, "exponentformat": "e", "nticks": 7}
+    layout: Json = {"range": ends, "tickformat": TICK_FORMAT, "nticks": 7}
+    layout["uirevision"] = f"target {'log' if scale.log else 'linear'}"
     if scale.log:
-        layout |= {"type": "log", "range": [end / math.log(10) for end in ends]}
-        if ticks := log_ticks(scale.at(floor), scale.at(1.06), 7):
-            layout |= {"tickvals": ticks, "ticktext": [f"{tick:g}" for tick in ticks]}
+        layout["range"] = [end / math.log(10) for end in ends]
+        layout |= log_layout(scale.at(floor), scale.at(1.06), max(3, min(7, int(length / 25))))
     return {**layout, "title": _title(scale, medium, length, escaped)}
+
+
+def log_layout(low: float, high: float, most: int = 7) -> Json:
+    ticks = round_ticks(low, high, most, log=True)
+    return {"type": "log", "tickvals": ticks, "ticktext": list(map(tick_label, ticks))}
 
 
 def colour_axis(
@@ -33,17 +40,17 @@ def colour_axis(
     bar: Json = {"title": _title(scale, medium, 220, escape) | {"side": "right"}}
     if scale.log:
         ends = [scale.value_of(low), scale.value_of(high)]
-        ticks = log_ticks(ends[0], ends[1], 7) or ends
-        bar |= {"tickvals": np.log(ticks).tolist(), "ticktext": [f"{t:.4g}" for t in ticks]}
+        ticks = round_ticks(ends[0], ends[1], 7, log=True)
+        bar |= {"tickvals": np.log(ticks).tolist(), "ticktext": list(map(tick_label, ticks))}
     return {
         "colorscale": colour_scale(palette, scale.direction),
         "cmin": low,
         "cmax": high,
-        "colorbar": {**bar, "exponentformat": "e"},
+        "colorbar": {**bar, "tickformat": TICK_FORMAT},
     }
 
 
 def _title(scale: TargetAxis, medium: Medium, length: float, escaped: Escape) -> Json:
     lines = wrap(scale.name, medium.letters(length), 2 if scale.geometric else 3)
     lines += ["(geometric mean)"] if scale.geometric else []
-    return {"text": markup(lines, escaped), "font": {"size": medium.font_size}}
+    return {"text": markup(lines, escaped)}

@@ -1,16 +1,22 @@
-"""Lays out captions and panels, in pixels from the top, as one Plotly figure."""
+"""Lays out captions and panels as one Plotly figure.
+
+The caption stands in the top margin and the legend below the bottom one, so that a figure can
+take another size or font. Only the panels stretch.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from optuna_pdp._plots.style import WARNING, Json, Medium
-from optuna_pdp._plots.text import escape, markup, wrap
+from optuna_pdp._plots.captions import caption_lines
+from optuna_pdp._plots.style import FAINT, INFEASIBLE, WARNING, Json, Medium
+from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._views.records import Record
 
 NARROWEST = 700  # Plotly's default width
 _EDGE = 16
+_CAPTION_SIZE, _CAPTION_LETTERS = 11, 100  # which fit in 650 pixels
 _COLOUR_BAR = 95
 
 
@@ -46,33 +52,52 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
     width = medium.width or max(section.width for section in sections)
     left = max(section.left for section in sections)
     right = _EDGE + max(s.right + (_COLOUR_BAR if s.colours else 0) for s in sections)
-    top = 3.6 * medium.font_size
+    lines = _caption([section.record for section in sections], medium)
+    heading, legend = 2.9 * medium.font_size, _legend_height(sections, medium, width - left - right)
+    top = heading + 1.3 * _CAPTION_SIZE * (len(lines) + 0.5 * bool(lines))
+    rows = [row for section in sections for row in section.rows]
+    belows = [max(panel.below for panel in row) for row in rows] or [0.0]
     sheet = _Sheet(medium, width - left - right)
-    legend = _legend_height(sections, medium, width - left - right)
     for section in sections:
-        lines = _caption_lines(section.record, medium, width - 2 * _EDGE, len(sections) > 1)
-        sheet.add_caption(lines, indent=_EDGE - left)
         row_height = section.row_height
-        if medium.height and section.rows:
-            below = sum(max(panel.below for panel in row) for row in section.rows)
-            row_height = max(
-                40, (medium.height - top - legend - sheet.y - below) / len(section.rows)
-            )
+        if medium.height and rows:
+            row_height = max(40, (medium.height - top - legend - sum(belows)) / len(rows))
         sheet.add_rows(section, row_height)
-    sheet.y = max(sheet.y, 120)
+    sheet.y = max(sheet.y - belows[-1], 40)
+    caption = {"xref": "paper", "yref": "paper", "x": 0, "y": 1, "showarrow": False}
+    caption |= {
+        "xanchor": "left",
+        "yanchor": "top",
+        "align": "left",
+        "font": {"size": _CAPTION_SIZE},
+    }
+    caption |= {"text": "<br>".join(lines), "xshift": _EDGE - 2 - left, "yshift": top - heading + 2}
     layout = {
         "title": {
             "text": title,
             "x": 0,
             "y": 1,
             "yanchor": "top",
-            "pad": {"l": _EDGE, "t": medium.font_size + 2},
+            "pad": {"l": _EDGE, "t": medium.font_size},
             "font": {"size": medium.font_size + 5},
         },
+        "annotations": [caption] if lines else [],
         "font": {"size": medium.font_size},
-        "height": round(top + sheet.y + legend),
-        "margin": {"l": left, "r": right, "t": top, "b": legend, "autoexpand": False},
-        "legend": {"orientation": "h", "x": 0, "y": 0, "yanchor": "top"},
+        "height": round(top + sheet.y + belows[-1] + legend),
+        "margin": {
+            "l": left,
+            "r": right,
+            "t": top,
+            "b": belows[-1] + legend if medium.height else 8,
+        },
+        "legend": {
+            "orientation": "h",
+            "x": 0,
+            "y": 0,
+            "yanchor": "bottom",
+            "yref": "container",
+            "tracegroupgap": 0,
+        },
         "showlegend": True,
         "hovermode": "closest",
         "xaxis": {"visible": False},
@@ -81,21 +106,16 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
     }
     if not sheet.traces:
         layout["plot_bgcolor"] = "rgba(0,0,0,0)"
-    if medium.width is None and width > NARROWEST:
-        layout["width"] = width
     return {"data": sheet.traces, "layout": layout}
 
 
-def _caption_lines(record: Record, medium: Medium, width: float, with_heading: bool) -> list[str]:
-    caption, letters = record.caption, medium.letters(width)
-    heading = wrap(record.target_name, letters - 10, 2) if with_heading else []
-    lines = [f"<b>{escape(line)}</b>" for line in heading if line]
-    texts = [*caption.remarks, *(caption.notes if medium.with_notes else ())]
-    if medium.height and texts:  # a card has no room for a line each
-        texts = [" ".join(texts)]
-    for text, warning in [(caption.verdict, not caption.trusted), *((t, False) for t in texts)]:
-        wrapped = wrap(text, int(letters * (0.88 if warning else 1)))
-        form = f'<span style="color:{WARNING}"><b>{{}}</b></span>' if warning else "{}"
+def _caption(records: Sequence[Record], medium: Medium) -> list[str]:
+    letters, lines = _CAPTION_LETTERS, []
+    if medium.width:
+        letters = int((medium.width - 2 * _EDGE) / (0.55 * _CAPTION_SIZE))
+    for text, is_warning in caption_lines(records, medium.caption, letters):
+        wrapped = wrap(text, int(letters * (0.92 if is_warning else 1)))
+        form = f'<span style="color:{WARNING}"><b>{{}}</b></span>' if is_warning else "{}"
         lines += form.format(markup(wrapped)).split("<br>")
     return lines
 
@@ -103,10 +123,10 @@ def _caption_lines(record: Record, medium: Medium, width: float, with_heading: b
 def _legend_height(sections: Sequence[Section], medium: Medium, room: float) -> float:
     traces = (t for s in sections for row in s.rows for panel in row for t in panel.traces)
     widths = {t["name"]: len(t["name"]) + 8 for t in traces if t.get("showlegend")}.values()
-    n_lines = 1
+    n_lines = int(bool(widths))
     if sum(widths) > medium.letters(room):  # Plotly then gives every entry the widest one's room.
         n_lines = -(-len(widths) // max(1, medium.letters(room) // max(widths)))
-    return 12 + n_lines * (medium.line_height + 6)
+    return 8 + n_lines * (medium.line_height + 6)
 
 
 class _Sheet:
@@ -116,15 +136,9 @@ class _Sheet:
         self._medium, self._width = medium, width
         self.y = 0.0
         self.traces: list[Json] = []
-        self._layout: Json = {"annotations": []}
+        self._layout: Json = {}
         self._counts = {"axis": 0, "scene": 0, "coloraxis": 0}
         self._in_legend: set[str] = set()
-
-    def add_caption(self, lines: list[str], indent: float) -> None:
-        place = {"xref": "paper", "yref": "paper", "x": 0, "y": self.y, "xshift": indent}
-        anchor = {"xanchor": "left", "yanchor": "top", "align": "left", "showarrow": False}
-        self._layout["annotations"].append({"text": "<br>".join(lines), **place, **anchor})
-        self.y += (len(lines) + 1) * self._medium.line_height
 
     def add_rows(self, section: Section, row_height: float) -> None:
         colours = self._add_colours(section.colours, min(row_height * len(section.rows), 320))
@@ -144,8 +158,6 @@ class _Sheet:
         def shares(pixels: list[float]) -> list[float]:
             return [max(0.0, 1 - value / self.y) for value in pixels]
 
-        for annotation in self._layout["annotations"]:
-            [annotation["y"]] = shares([annotation["y"]])
         for key, part in self._layout.items():
             if key.startswith("yaxis"):
                 part["domain"] = shares(part["domain"])
@@ -153,6 +165,7 @@ class _Sheet:
                 part["domain"]["y"] = shares(part["domain"]["y"])
             elif key.startswith("coloraxis"):
                 [part["colorbar"]["y"]] = shares([part["colorbar"]["y"]])
+                part["colorbar"]["len"] /= self.y
         return self._layout
 
     def _next_suffix(self, kind: str) -> str:
@@ -163,7 +176,7 @@ class _Sheet:
         if colours is None:
             return None
         name = "coloraxis" + self._next_suffix("coloraxis")
-        bar = {"x": 1, "y": self.y, "yanchor": "top", "lenmode": "pixels", "len": length}
+        bar = {"x": 1, "y": self.y, "yanchor": "top", "len": length}
         bar |= {"thickness": 12, "outlinewidth": 0, "ypad": 0, **colours["colorbar"]}
         self._layout[name] = {**colours, "colorbar": bar}
         return name
@@ -180,7 +193,7 @@ class _Sheet:
             ("x", "y", panel.xaxis, across, panel.x_key),
             ("y", "x", panel.yaxis, down, panel.y_key),
         ):
-            axis = {"zeroline": False, "automargin": False, **axis, "domain": domain}
+            axis = {"zeroline": False, "automargin": True, **axis, "domain": domain}
             if key is not None and leaders.setdefault((letter, key), suffix) != suffix:
                 axis["matches"] = letter + leaders[letter, key]
             self._layout[f"{letter}axis{suffix}"] = {**axis, "anchor": other + suffix}
@@ -189,10 +202,12 @@ class _Sheet:
     def _placed(self, trace: Json, place: Json, colours: str | None) -> Json:
         trace = {"showlegend": False, **trace, **place}
         if trace["showlegend"]:
-            trace["legendgroup"] = trace["name"]
+            trace.setdefault("legendgroup", trace["name"])
             trace["showlegend"] = trace["name"] not in self._in_legend
             self._in_legend.add(trace["name"])
         for part in (trace, trace.get("marker", {})):
             if "coloraxis" in part:
                 part["coloraxis"] = colours
+        if self._medium.has_themes and trace.get("marker", {}).get("color") == INFEASIBLE:
+            trace["marker"] = {**trace["marker"], "color": FAINT}
         return trace

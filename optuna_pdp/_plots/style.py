@@ -16,9 +16,11 @@ CURVE = "#2f7fd1"
 BAND = "rgba(47,127,209,0.22)"
 TRIAL = "rgba(88,122,168,0.5)"
 INFEASIBLE = "#cccccc"  # as in Optuna's own plots
+FAINT = "rgba(128,128,128,0.4)"
 BEST = "#f5a300"
 SECOND = "#e8833a"
 WARNING = "#e5484d"
+SERIES = [CURVE, SECOND, "#21a38c", "#b04fc4", "#8c6d31", WARNING]
 GREY = "#808080"
 GRID = "rgba(128,128,128,0.25)"
 # Its light end is no shade of Plotly's background, which shows where a surface is blank.
@@ -29,23 +31,23 @@ RAINBOW = ["#f2c029", "#7ac74f", "#21a38c", "#3b6ea8", "#7b3fa0"]
 
 @dataclass(frozen=True)
 class Medium:
-    """Where a figure is shown. The defaults suit a script; a page knows its width."""
+    """Where a figure is shown. By default it fills whatever holds it; a page knows its width."""
 
     width: int | None = None
     height: int | None = None  # a card that the figure must fit
-    with_notes: bool = True  # a page prints them only once
+    caption: str | None = "short"  # or "full"; or "remarks", where a page has the verdict
+    n_cols: int | None = None
+    has_themes: bool = False  # its background may be light or dark
 
-    @property
-    def font_size(self) -> int:
-        return 10 if self.height else 12
+    font_size: int = 12
 
     @property
     def line_height(self) -> float:
         return 1.3 * self.font_size
 
     def letters(self, pixels: float) -> int:
-        """How many fit in that width, in the widest of Plotly's fonts."""
-        return max(4, int(pixels / (0.57 * self.font_size)))
+        """How many fit in that width, in an axis's title."""
+        return max(4, int(pixels / (0.62 * self.font_size)))
 
 
 def colour_scale(colours: list[str], direction: str | None) -> list[list[Any]]:

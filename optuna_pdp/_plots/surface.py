@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import bounded, parameter_axis
-from optuna_pdp._plots.marks import on_contour, on_surface
+from optuna_pdp._plots.marks import on_contour, on_surface, with_best_on_top
 from optuna_pdp._plots.regions import Hatches
 from optuna_pdp._plots.scale import colour_axis, target_layout
 from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
@@ -27,9 +25,9 @@ def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
         traces = [SurfaceGrid(surface, scale).raised(), *on_surface(surface, scale)]
         section.rows = [[Panel(traces, scene=_scene(surface, scale, medium), below=5)]]
         # Plotly fits a scene to its height, and would crop one that is taller than wide.
-        section.row_height, section.left = min(520, 0.9 * ((medium.width or NARROWEST) - 125)), 16
+        section.row_height, section.left = min(520, 0.8 * ((medium.width or NARROWEST) - 125)), 16
         return section
-    section.row_height = 420
+    section.row_height = min(420, 0.68 * (medium.width or NARROWEST))
     traces = contour_traces(surface, scale, colours, Hatches(), 5)
     x, y = surface.axes
     xaxis = parameter_axis(x, medium, (medium.width or NARROWEST) - 220)
@@ -43,7 +41,7 @@ def contour_traces(
     surface: Surface, scale: TargetAxis, colours: Json, hatches: Hatches, point_size: float
 ) -> list[Json]:
     grid, points = SurfaceGrid(surface, scale), on_contour(surface, scale, point_size)
-    return [grid.flat(colours), *hatches.traces(surface), *points]
+    return with_best_on_top([grid.flat(colours), *hatches.traces(surface), *points])
 
 
 def _scene(surface: Surface, scale: TargetAxis, medium: Medium) -> Json:
@@ -52,13 +50,14 @@ def _scene(surface: Surface, scale: TargetAxis, medium: Medium) -> Json:
         axis = parameter_axis(
             parameter, medium, _SCENE_AXIS, horizontal=False, escaped=escape_3d
         ).layout
-        del axis["title"]["standoff"], axis["tickangle"]
+        del axis["title"]["standoff"]
+        axis.pop("autotickangles", None)
         axes[name] = axis
     for axis in axes.values():
+        del axis["uirevision"]
+        axis["title"]["font"] = {"size": medium.font_size}
         axis["tickfont"] = {"size": medium.font_size - 1}
-    # Seen from its lower side, a surface does not hide itself.
-    heights = np.nan_to_num(surface.mean - np.nanmean(surface.mean))
-    x, y = (1 if edges[0].sum() > edges[-1].sum() else -1 for edges in (heights, heights.T))
-    camera = {"eye": {"x": 1.3 * x, "y": 1.55 * y, "z": 0.85}, "center": {"z": -0.14}}
+    x, y = SurfaceGrid(surface, scale).lower_side()
+    camera = {"eye": {"x": 1.55 * x, "y": 1.7 * y, "z": 0.9}, "center": {"z": -0.18}}
     shape = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.75}}
     return {**axes, **shape, "camera": camera}

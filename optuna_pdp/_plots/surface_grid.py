@@ -21,13 +21,13 @@ class SurfaceGrid:
     def __init__(self, surface: Surface, scale: TargetAxis) -> None:
         self._parameters = surface.axes
         self._target = hover(scale.name)
-        self._axes = [
+        self.axes = [
             np.arange(len(p.labels), dtype=float) if isinstance(p, ChoiceAxis) else positions
             for p, positions in zip(self._parameters, surface.positions, strict=True)
         ]
-        self._places = np.ix_(*map(np.searchsorted, self._axes, surface.positions))
+        self._places = np.ix_(*map(np.searchsorted, self.axes, surface.positions))
         self._values = self._spread(surface.mean)
-        self._shades = scale.heights(self._values)
+        self.shades = scale.heights(self._values)
         self._exclusions = np.full(self._values.shape, "", dtype=object)
         self._exclusions[self._places] = surface.exclusions
         gaps = surface.has_gaps
@@ -37,7 +37,7 @@ class SurfaceGrid:
         self._in_cells = surface.is_in_cells
 
     def flat(self, colours: Json) -> Json:
-        trace = {**self._grid(self._shades), **self._hovering(*map(np.arange, self._values.shape))}
+        trace = {**self._grid(self.shades), **self._hovering(*map(np.arange, self._values.shape))}
         trace |= {"name": "Partial dependence", "coloraxis": None, "hoverongaps": False}
         if self._in_cells:
             return {**trace, "type": "heatmap"}
@@ -47,42 +47,52 @@ class SurfaceGrid:
         contours = {**levels, "coloring": "heatmap"}
         return {**trace, "type": "contour", "contours": contours, "line": line}
 
-    def raised(self) -> Json:
-        """A stepped axis gets a level terrace for each value."""
+    def lower_side(self) -> tuple[int, int]:
+        """The signs of x and y from where a surface does not hide itself."""
+        heights = np.nan_to_num(self._values - np.nanmean(self._values))
+        x, y = (1 if edges[0].sum() > edges[-1].sum() else -1 for edges in (heights, heights.T))
+        return x, y
+
+    def terraced(self) -> tuple[list[np.ndarray], list[Floats]]:
+        """Indices and places along each axis. A stepped one gets a level terrace for each value."""
         indices, axes = [], []
-        for axis, stepped in zip(self._axes, self._stepped, strict=True):
+        for axis, stepped in zip(self.axes, self._stepped, strict=True):
             index = np.arange(len(axis))
             if stepped and len(axis) <= _MOST_TERRACES:
                 half = min(0.48 * np.diff(axis).min(), 0.48 * axis[0] if axis[0] > 0 else np.inf)
                 index, axis = index.repeat(2), np.add.outer(axis, [-half, half]).ravel()
             indices.append(index)
-            axes.append(listed(axis))
-        shades = listed(self._shades[np.ix_(*indices)].T)
+            axes.append(axis)
+        return indices, axes
+
+    def raised(self) -> Json:
+        indices, axes = self.terraced()
+        shades = listed(self.shades[np.ix_(*indices)].T)
         return {
             "type": "surface",
             "name": "Partial dependence",
-            "x": axes[0],
-            "y": axes[1],
+            "x": listed(axes[0]),
+            "y": listed(axes[1]),
             "z": listed(self._values[np.ix_(*indices)].T),
-            **({} if self._shades is self._values else {"surfacecolor": shades}),
+            **({} if self.shades is self._values else {"surfacecolor": shades}),
             "coloraxis": None,
             "opacity": 0.92,
             **self._hovering(*indices),
         }
 
     def _spread(self, values: Floats) -> Floats:
-        spread = np.full(tuple(map(len, self._axes)), np.nan)
+        spread = np.full(tuple(map(len, self.axes)), np.nan)
         spread[self._places] = values
         return spread
 
     def _grid(self, values: Floats) -> Json:
         # Plotly's rows run along y.
-        return {"x": listed(self._axes[0]), "y": listed(self._axes[1]), "z": listed(values.T)}
+        return {"x": listed(self.axes[0]), "y": listed(self.axes[1]), "z": listed(values.T)}
 
     def _hovering(self, across: np.ndarray, up: np.ndarray) -> Json:
         if self._values.size > _MOST_HOVER_CELLS:
             return {"hoverinfo": "z"}
-        xs, ys = map(hover_lines, self._parameters, (self._axes[0][across], self._axes[1][up]))
+        xs, ys = map(hover_lines, self._parameters, (self.axes[0][across], self.axes[1][up]))
         text = [
             [f"{x}<br>{y}<br>{self._target} = {z:.5g}" for x, z in zip(xs, row, strict=True)]
             for y, row in zip(ys, self._values[np.ix_(across, up)].T.tolist(), strict=True)

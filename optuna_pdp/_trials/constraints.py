@@ -49,7 +49,8 @@ def constraint_response(name: str, values: Floats) -> Response:
         notes.append(
             Caution(
                 f"{name} is infinite in {counted(n_infinite, 'trial')}, and modelled there as "
-                f"±{size:.4g}, with its sign."
+                f"±{size:.4g}, with its sign.",
+                f"{name} is infinite in {counted(n_infinite, 'trial')}.",
             )
         )
     return Response(name, "minimize", values, "constraint", notes=tuple(notes))

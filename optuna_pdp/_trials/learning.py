@@ -89,7 +89,10 @@ def with_learning_curves(final: Response, reports: Sequence[Reports], is_pruned:
         "a run to the end."
     )
     if factor != 1:
-        note = Caution(f"{note} Reports were rescaled to the objective, which they follow.")
+        note = Caution(
+            f"{note} Reports were rescaled to the objective, which they follow.",
+            "Pruned trials' reports were rescaled.",
+        )
     return replace(final, values=values, curves=curves, notes=(*final.notes, note))
 
 

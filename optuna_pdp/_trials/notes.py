@@ -55,7 +55,8 @@ def left_out_notes(trials: Trials, response: Response) -> list[str]:
         notes.append(
             Caution(
                 f"{share:.0%} of the trials {fate}, so the curves describe the survivors and may "
-                f"look too good where many were stopped.{f' {USE_PRUNED}' if is_chosen else ''}"
+                f"look too good where many were stopped.{f' {USE_PRUNED}' if is_chosen else ''}",
+                f"{share:.0%} stopped early: curves describe the survivors.",
             )
         )
     return notes
@@ -66,7 +67,8 @@ def _penalty_notes(penalties: Floats) -> Iterator[str]:
         values = " or ".join(f"{value:.6g}" for value in np.unique(found))
         yield Caution(
             f"{counted(len(found), 'trial')} returned exactly {values}, far from all other values: "
-            f"taken for a penalty, and counted as failed. {KEEP_OUTLIERS}"
+            f"taken for a penalty, and counted as failed. {KEEP_OUTLIERS}",
+            f"{counted(len(found), 'trial')} at {values} taken for a penalty.",
         )
 
 

@@ -70,7 +70,8 @@ def read_ranges(
         found.notes.append(
             Caution(
                 f"The range of {listing(unexplained)} varies by no rule that was found, so "
-                "averages may include combinations that cannot occur."
+                "averages may include combinations that cannot occur.",
+                f"Impossible values of {listing(unexplained, 3)} may be averaged.",
             )
         )
     return found

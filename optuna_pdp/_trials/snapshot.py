@@ -2,32 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
+from optuna.storages import BaseStorage, RDBStorage
 from optuna.study import Study
 from optuna.trial import FrozenTrial
+
+if TYPE_CHECKING:
+    from optuna_pdp._trials.relational import ColumnReader
+
+_readers: weakref.WeakKeyDictionary[Study, ColumnReader] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    trials: Sequence[FrozenTrial]
+    name: str
+    trials: Sequence[FrozenTrial]  # or the rows of a `ColumnReader`, which have what we read
     directions: tuple[str, ...]
     metric_names: tuple[str, ...] | None
 
     @classmethod
-    def of(cls, study: Study) -> Snapshot:
+    def of(
+        cls,
+        study: Study,
+        whole: bool = False,
+        with_reports: bool = False,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Snapshot:
+        """A user's function may read anything, and needs `whole` trials."""
         if not isinstance(study, Study):
             raise TypeError(
                 f"Expected an optuna.Study, not {type(study).__name__}. "
                 "Open one with optuna.load_study(study_name=..., storage=...)."
             )
-        names = study.metric_names
+        reader, names = None if whole else column_reader(study), study.metric_names
+        rows: Any = reader and reader.read(with_reports, on_progress)
         return cls(
-            trials=study.get_trials(deepcopy=False),
+            name=study.study_name,
+            trials=study.get_trials(deepcopy=False) if rows is None else rows,
             directions=tuple(direction.name.lower() for direction in study.directions),
             metric_names=tuple(names) if names else None,
         )
+
+
+def database_behind(storage: BaseStorage) -> RDBStorage | None:
+    """A `Study` wraps its database in a cache."""
+    inner = getattr(storage, "_backend", storage)
+    return inner if isinstance(inner, RDBStorage) else None
+
+
+def column_reader(study: Study) -> ColumnReader | None:
+    """For a study in a database, unless Optuna already holds its trials."""
+    database = database_behind(study._storage)
+    if type(database) is not RDBStorage:  # A subclass may store them otherwise.
+        return None
+    if getattr(getattr(study._storage, "_studies", {}).get(study._study_id), "trials", None):
+        return None
+    from optuna_pdp._trials.relational import ColumnReader
+
+    return _readers.setdefault(study, ColumnReader(database.engine, study._study_id))
 
 
 def constraints_of(trial: FrozenTrial) -> dict[str, float]:

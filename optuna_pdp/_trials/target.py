@@ -11,7 +11,7 @@ from typing import Any
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._checks import check_option, suggestion
-from optuna_pdp._remedies import USE_STEP
+from optuna_pdp._remedies import OR_A_FUNCTION, USE_STEP
 from optuna_pdp._trials.snapshot import Snapshot, constraints_of
 from optuna_pdp._words import listing
 
@@ -165,4 +165,4 @@ def _choices(snapshot: Snapshot) -> str:
     indices = range(len(snapshot.directions)) if len(snapshot.directions) > 1 else ()
     choices = listing(map(repr, [*indices, *_names(snapshot)]), 50)
     lead = "Set target to" if indices else "Leave target out for the objective, or set it to"
-    return f"{lead} one of {choices}, or to a function of the trial."
+    return f"{lead} one of {choices}{OR_A_FUNCTION}"

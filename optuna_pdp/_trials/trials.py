@@ -47,6 +47,7 @@ class Trials:
     """One row for each completed, pruned or failed trial. Columns and positions mean the same
     for every target."""
 
+    study_name: str
     reading: Reading
     parameters: tuple[Parameter, ...]
     trial_numbers: Ints
@@ -102,6 +103,7 @@ def read_trials(
     constraints, feasible, constraint_notes = read_constraints(finished)
     seconds = np.array([BUILT_IN["duration"].read(trial) for trial in finished], dtype=float)
     return Trials(
+        study_name=snapshot.name,
         reading=reading,
         parameters=tuple(ranges.parameters),
         trial_numbers=np.array([trial.number for trial in finished], dtype=np.intp),

@@ -8,7 +8,7 @@ from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._views.elements import Caption
 from optuna_pdp._views.records import Record
-from optuna_pdp._words import counted
+from optuna_pdp._words import Caution, counted
 
 BAND_MEANINGS = {
     "centroid": "the model's doubt with the other parameters at their centre",
@@ -37,4 +37,6 @@ def describe_average(averager: Averager, band: str | None) -> str:
     doubt = f"95% {band} band: {BAND_MEANINGS[band]}." if band and not is_flat else "No band."
     if isinstance(averager, Retuner) and band and not is_flat:
         doubt = "95% band: the doubt about that prediction."
-    return f"{rows[0].upper()}{rows[1:]}. {doubt}"
+    rows = f"{rows[0].upper()}{rows[1:]}."
+    is_usual = averager.background.description.startswith("averaged over all")
+    return f"{rows} {doubt}" if is_usual else Caution(f"{rows} {doubt}", rows)

@@ -40,6 +40,8 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
         except AbsentError:
             absent.append(table.space.title(column))
     remarks = [describe_average(averager, options.band), omitted]
+    if analysis.verdict.is_pending:
+        remarks.insert(0, "Unchecked: it is not yet known whether these curves can be trusted.")
     if absent:
         remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent)}.")
     if not found:

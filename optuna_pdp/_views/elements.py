@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints
-from optuna_pdp._words import number_label
+from optuna_pdp._words import Caution, number_label
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,15 @@ class Caption:
     trusted: bool
     remarks: tuple[str, ...] = ()  # on this view
     notes: tuple[str, ...] = ()  # on the model; a page prints them once
+
+    def brief(self, letters: int) -> str:
+        """Every warning, and what else fits in that many letters."""
+        texts = (*self.notes, *self.remarks)
+        line = " ".join(text.brief for text in texts if isinstance(text, Caution))
+        for text in texts:
+            if not isinstance(text, Caution) and len(line) + len(text) < letters:
+                line = f"{line} {text}".strip()
+        return line
 
 
 @dataclass(frozen=True)
@@ -130,6 +139,7 @@ class Curve:
     supported: Bools  # by trials nearby, and a narrow band
     ice: IceCurves | None
     marks: tuple[TrialMarks, ...]
+    series: int = 0  # which of several studies
 
 
 @dataclass(frozen=True, eq=False)

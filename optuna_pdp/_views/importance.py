@@ -10,6 +10,9 @@ from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord, Record
 from optuna_pdp._views.selection import select_columns
+from optuna_pdp._words import Caution
+
+_LEAST_INTERACTION = 0.005
 
 
 def importance_record(analysis: Analysis, options: Options) -> Record:
@@ -28,9 +31,13 @@ def importance_record(analysis: Analysis, options: Options) -> Record:
             f"Showing the {len(shown)} {which} of {len(every):,} parameters; the shares are of all."
         )
     if (column := most_underrated(ard, sobol, shown)) is not None:
+        name = table.space.names[column]
         remarks.append(
-            "The rankings disagree: ARD measures how fast the surface bends, so it underrates "
-            f"{table.space.names[column]}, whose effect is smooth but large. For size, read Sobol."
+            Caution(
+                "The rankings disagree: ARD measures how fast the surface bends, so it underrates "
+                f"{name}, whose effect is smooth but large. For size, read Sobol.",
+                f"ARD underrates {name}: for size, read Sobol.",
+            )
         )
     names = tuple(map(table.space.title, shown))
     words = caption(analysis, *remarks)
@@ -47,8 +54,11 @@ def interactions_record(analysis: Analysis, options: Options) -> Record:
         analysis,
         "Each cell is the share of the variance that only the two parameters together explain "
         "(the pairwise Sobol index).",
+        Caution("No interaction was found.") if not (shares >= _LEAST_INTERACTION).any() else "",
         omitted,
         "Blank pairs never occur together." if np.isnan(shares).sum() > len(columns) else "",
     )
     names = tuple(map(table.space.title, columns))
-    return InteractionsRecord(table.target_name, words, names, shares)
+    return InteractionsRecord(
+        table.target_name, words, names, tuple(table.space.names[c] for c in columns), shares
+    )

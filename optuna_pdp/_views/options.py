@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from optuna_pdp._analysis.background import AverageOver
@@ -23,3 +23,5 @@ class Options:
     most_points: int = 6000  # in all panels together; a browser needs a second for so many
     most_panels: int = 40
     most_bars: int = 30
+    largest_matrix: int = 10
+    reword: Callable[[str], str] = str  # gives a remedy that is open to the reader

@@ -6,9 +6,10 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.ranges import default_tolerance, describe_stretch, stretches
+from optuna_pdp._views.axes import parameter_axis
 from optuna_pdp._views.caption import caption
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.records import TableRecord
+from optuna_pdp._views.records import Row, TableRecord
 
 _ADVICE = {None: "", "low": "Try lower values", "high": "Try higher values"}
 
@@ -20,18 +21,26 @@ def ranges_record(analysis: Analysis, options: Options) -> TableRecord:
         return TableRecord(table.target_name, caption(analysis), reason, "", ())
     found = stretches(analysis, None, options.average_over)
     rows = [("Parameter", "Nearly as good as the best", "Widen the search?")]
+    values: list[Row] = [("parameter", "best", "low", "high", "choices", "widen", "matters")]
     for column in analysis.sobol.ranked_columns():
         if (stretch := found.get(column)) is not None:
             parameter, condition = table.space.parameters[column], table.space.condition(column)
             name = f"{parameter.name} (if {condition})" if condition else parameter.name
             rows.append((name, describe_stretch(parameter, stretch), _ADVICE[stretch.good.widen]))
+            good, axis = stretch.good, parameter_axis(table, column)
+            choices = "; ".join(map(parameter.label, parameter.positions(good.choices or ())))
+            best = axis.value(parameter.positions([good.best])[0])
+            values.append((name, best, good.low, good.high, choices, good.widen, int(good.matters)))
     tolerance = default_tolerance(analysis.fitted)
     reach = f"{np.expm1(tolerance):.0%}" if analysis.fitted.is_logarithmic else f"{tolerance:.3g}"
     explanation = (
         f"Where each curve is within {reach} of its optimum, one "
         f"parameter at a time; {analysis.averager(options.average_over).background.description}."
     )
+    if options.average_over == "trials" and any(one.is_retuned for one in found.values()):
+        explanation += " Where that average would mislead, the other parameters are retuned."
     explanation += " Values from different rows need not be good together."
     doubt = f"These ranges may mean nothing ({verdict.describe()})."
     warning = "" if verdict.trusted else doubt
-    return TableRecord(table.target_name, caption(analysis), explanation, warning, tuple(rows))
+    words = caption(analysis)
+    return TableRecord(table.target_name, words, explanation, warning, tuple(rows), tuple(values))

@@ -24,6 +24,11 @@ class Record:
     def is_empty(self) -> bool:
         return type(self) is Record
 
+    @property
+    def captions(self) -> dict[str, Caption]:
+        """By what each speaks of."""
+        return {self.target_name: self.caption}
+
     def csv_rows(self) -> Iterable[Row]:
         """What is plotted, a header first."""
         return ()
@@ -42,6 +47,14 @@ class CurvesRecord(Record):
     scale: TargetAxis
     curves: tuple[Curve, ...]
 
+    @property
+    def panels(self) -> list[list[Curve]]:
+        """Curves with one axis object share a panel."""
+        panels: dict[int, list[Curve]] = {}
+        for curve in self.curves:
+            panels.setdefault(id(curve.axis), []).append(curve)
+        return list(panels.values())
+
     def csv_rows(self) -> Iterator[Row]:
         yield "target", "parameter", "value", "mean", "lower", "upper"
         for curve in self.curves:
@@ -49,6 +62,15 @@ class CurvesRecord(Record):
                 band = (None if e is None else e[index] for e in (curve.lower, curve.upper))
                 value = curve.axis.value(position)
                 yield self.target_name, curve.axis.name, value, curve.mean[index], *band
+
+
+@dataclass(frozen=True, eq=False)
+class ComparisonRecord(CurvesRecord):
+    studies: dict[str, Caption]  # by name, in the order of the curves' `series`
+
+    @property
+    def captions(self) -> dict[str, Caption]:
+        return self.studies
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +110,7 @@ class ImportanceRecord(Record):
 @dataclass(frozen=True, eq=False)
 class InteractionsRecord(Record):
     names: tuple[str, ...]
+    params: tuple[str, ...]  # the names without their branches
     shares: Floats  # NaN on the diagonal, and for pairs that never occur together
 
     def csv_rows(self) -> Iterator[Row]:
@@ -115,9 +138,30 @@ class TableRecord(Record):
     explanation: str
     warning: str
     rows: tuple[tuple[str, ...], ...]  # a header first
+    values: tuple[Row, ...] = ()  # the same with numbers as numbers
+    code: str = ""
 
     def csv_rows(self) -> Iterable[Row]:
-        return self.rows
+        return self.values
+
+
+@dataclass(frozen=True, eq=False)
+class TextRecord(Record):
+    html: str
+
+
+@dataclass(frozen=True, eq=False)
+class FrontRecord(Record):
+    """The target against each other objective."""
+
+    names: tuple[str, ...]  # the target first
+    logs: tuple[bool, ...]
+    groups: dict[str, tuple[Ints, Floats]]  # trial numbers and a column for each name, by status
+
+    def csv_rows(self) -> Iterator[Row]:
+        yield "trial", "status", *self.names
+        for status, (numbers, values) in self.groups.items():
+            yield from ((n, status, *row) for n, row in zip(numbers.tolist(), values, strict=True))
 
 
 def _surface_rows(target_name: str, surfaces: Iterable[Surface]) -> Iterator[Row]:

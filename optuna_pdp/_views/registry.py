@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from optuna_pdp._advice.summary import is_one_of_several
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.background import why_no_best
+from optuna_pdp._views.advice import (
+    clarifying_record,
+    failures_record,
+    front_record,
+    retuned_record,
+    summary_record,
+    trade_offs_record,
+)
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.importance import importance_record, interactions_record
 from optuna_pdp._views.model import model_record, quality_record
@@ -21,16 +31,31 @@ class View:
     build: Callable[[Analysis, Options], Record]
     follows: tuple[str, ...] = ()  # the options that a page's controls set for it
     needs_ard: bool = False
+    applies: Callable[[Analysis], bool] = lambda analysis: True
+
+
+def _can_retune(analysis: Analysis) -> bool:
+    return not (why_no_best(analysis.table) or analysis.fitted.is_flat)
+
+
+def _has_failures(analysis: Analysis) -> bool:
+    return analysis.predictable("failed") is not None
 
 
 # In the order in which the page draws them. The names are in its routes and in published ids.
 VIEWS = {
     "model": View("Model", model_record),
     "curves": View("Partial Dependence", curves_record, ("names", "band", "average_over", "ice")),
+    "summary": View("Summary", summary_record),
+    "tradeoffs": View("Trade-offs", trade_offs_record, applies=is_one_of_several),
     "importance": View("ARD Importances", importance_record, needs_ard=True),
     "surface": View("Partial Dependence Surface", surface_record, ("pair", "kind", "average_over")),
     "matrix": View("Partial Dependence Matrix", matrix_record, ("names", "band", "average_over")),
+    "front": View("Pareto Front", front_record, applies=is_one_of_several),
+    "retuned": View("With the Rest Retuned", retuned_record, ("names",), applies=_can_retune),
+    "failures": View("Where Runs Fail", failures_record, applies=_has_failures),
     "interactions": View("Interactions", interactions_record, ("names",)),
     "quality": View("Fit Quality", quality_record),
     "ranges": View("Good Ranges", ranges_record, ("average_over",)),
+    "clarifying": View("Clarifying Trials", clarifying_record),
 }

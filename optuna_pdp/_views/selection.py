@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._words import Caution
 
 
 def select_columns(
@@ -21,4 +22,4 @@ def select_columns(
     kept = set(sorted(wanted, key=ranked.index)[:most])
     which = "first" if analysis.fitted.is_flat else "most important"
     remark = f"Showing the {most} {which} of {len(wanted):,} parameters."
-    return [column for column in wanted if column in kept], remark
+    return [column for column in wanted if column in kept], Caution(remark)

@@ -23,7 +23,7 @@ from optuna_pdp._views.records import MatrixRecord, Record, SurfaceRecord
 from optuna_pdp._views.selection import select_columns
 from optuna_pdp._words import Caution
 
-_USUAL_MATRIX, _LARGEST_MATRIX = 6, 10
+_USUAL_MATRIX = 6
 
 
 def surface_record(analysis: Analysis, options: Options) -> Record:
@@ -48,7 +48,7 @@ def surface_record(analysis: Analysis, options: Options) -> Record:
 
 def matrix_record(analysis: Analysis, options: Options) -> Record:
     table, averager = analysis.table, analysis.averager(options.average_over)
-    most = _USUAL_MATRIX if options.names is None else _LARGEST_MATRIX
+    most = _USUAL_MATRIX if options.names is None else options.largest_matrix
     columns, omitted = select_columns(analysis, options.names, most)
     cells = {}
     for x, y in itertools.combinations_with_replacement(range(len(columns)), 2):
@@ -126,7 +126,10 @@ def _region(found: Excluded) -> Region:
 def _regions_remark(surfaces: Iterable[Surface], averager: Averager, in_3d: bool) -> str:
     regions = [region for surface in surfaces for region in surface.regions]
     if in_3d and regions:
-        return Caution("Parts of it are infeasible or fail: hover there, or draw it as a contour.")
+        return Caution(
+            "Parts of it are infeasible or fail: hover there, or draw it as a contour.",
+            "Partly infeasible or failing: see its contour.",
+        )
     if not any(region.is_infeasible for region in regions):
         return ""
     if averager.background.is_slice:

@@ -1,29 +1,33 @@
-"""What the page is sent: its choices, and each record as a figure or a table."""
+"""What the page is sent: its choices, and each record as a figure, a table or text."""
 
 from __future__ import annotations
 
-from optuna_pdp._plots.draw import draw
+from optuna_pdp._plots.draw import draw, title_of
 from optuna_pdp._plots.style import Json, Medium
+from optuna_pdp._remedies import for_page
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._views import records
 from optuna_pdp._views.caption import BAND_MEANINGS
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard._csv import to_csv
-from optuna_pdp.dashboard._query import KEYS_OF_OPTION, offered_targets
+from optuna_pdp.dashboard._query import FIT_KEYS, KEYS_OF_OPTION
 from optuna_pdp.dashboard._studies import StudyReading
 
 
 def describe_study(reading: StudyReading) -> Json:
     return {
-        "name": reading.name,
+        "name": reading.snapshot.name,
         "revision": reading.revision,
         "finished": reading.n_finished,
-        "targets": [[key, t.name] for key, t in offered_targets(reading.snapshot).items()],
+        "last_trial": len(reading.snapshot.trials) - 1,
+        "params": reading.params,
+        "targets": [[key, target.name] for key, target in reading.targets.items()],
         "surrogates": {
             key: {"label": f.label, "bands": f.bands, "ard": not f.why_no_ard}
             for key, f in SURROGATES.items()
         },
         "bands": BAND_MEANINGS,
+        "fit_keys": FIT_KEYS,
         "views": {
             name: [key for option in view.follows for key in KEYS_OF_OPTION[option]]
             for name, view in VIEWS.items()
@@ -36,21 +40,24 @@ def describe_record(view: str, record: records.Record, width: int) -> Json:
         return {
             "fit": record.caption.verdict,
             "trusted": record.caption.trusted,
-            "notes": record.caption.notes,
+            "notes": list(map(for_page, record.caption.notes)),
             "params": record.params,
             "apart": record.apart,
             "why_no_best": record.why_no_best,
             "trial": record.notable_trial,
         }
-    if view == "surface" and record.is_empty:
-        return {"message": " ".join(record.caption.remarks)}
+    if record.is_empty:
+        return {"message": f"{VIEWS[view].title}: {' '.join(record.caption.remarks)}"}
+    if isinstance(record, records.TextRecord):
+        return {"html": record.html}
     answer: Json = {"csv": to_csv(record.csv_rows())}
     if isinstance(record, records.TableRecord):
-        table = {"explanation": record.explanation, "warning": record.warning, "rows": record.rows}
+        table = {key: getattr(record, key) for key in ("explanation", "warning", "rows", "code")}
         return {**answer, "table": table}
-    answer["figure"] = draw(VIEWS[view].title, [record], Medium(width=width, with_notes=False))
+    medium = Medium(width=width, caption="remarks", has_themes=True)
+    answer["figure"] = draw(title_of(VIEWS[view].title, record, width), [record], medium)
     if isinstance(record, records.SurfaceRecord):
         answer["pair"] = [axis.name for axis in record.surface.axes]
     if isinstance(record, records.InteractionsRecord):
-        answer["names"] = record.names
+        answer["names"] = record.params
     return answer

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import pickle
 import re
 from dataclasses import replace
 
@@ -10,29 +11,32 @@ from optuna.storages import BaseStorage
 
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.dependence import AbsentError
-from optuna_pdp._analysis.settings import Settings
-from optuna_pdp._checks import check_known
 from optuna_pdp._plots.style import Json
-from optuna_pdp._storage import cause_of
+from optuna_pdp._remedies import for_page
+from optuna_pdp._storage import LOCKED, cause_of, is_locked, is_storage_fault
 from optuna_pdp._trials.table import NoTrialsError, read_table
 from optuna_pdp._views.records import Record
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard._answers import describe_record, describe_study
 from optuna_pdp.dashboard._jobs import Job, Jobs, NotReadyError
 from optuna_pdp.dashboard._query import Query
-from optuna_pdp.dashboard._studies import StorageDownError, Studies, UnknownStudyError
+from optuna_pdp.dashboard._studies import SilentStorageError, Studies, UnknownStudyError
 
 MOST_FITS, MOST_RECORDS = 32, 128
+MOST_FIT_BYTES, MOST_RECORD_BYTES = 256 << 20, 32 << 20
+_EARLY_VIEWS = ("model", "curves")
 _logger = logging.getLogger("optuna_pdp")
 _ROUTE = re.compile(r"api/studies/([0-9]{1,9})(?:/([a-z]+))?")
+_RETRYING = "This page will keep trying."
 
 
 class Api:
     def __init__(self, storage: BaseStorage) -> None:
         self._studies = Studies(storage)
         # Apart, so that a view of a finished fit never waits behind other people's fits.
-        self._fits: Jobs[Analysis] = Jobs(MOST_FITS)
-        self._records: Jobs[Record] = Jobs(MOST_RECORDS)
+        self._fits: Jobs[Analysis] = Jobs(MOST_FITS, MOST_FIT_BYTES)
+        self._checks: Jobs[None] = Jobs(MOST_RECORDS, 0)
+        self._records: Jobs[Record | None] = Jobs(MOST_RECORDS, MOST_RECORD_BYTES)
 
     def answer(self, path: str, query: str) -> tuple[int, Json]:
         route = _ROUTE.fullmatch(path)
@@ -42,52 +46,78 @@ class Api:
             return 200, self._view(int(route[1]), route[2], Query.parse(query))
         except NotReadyError as stage:
             return 202, {"progress": str(stage)}
-        except (NoTrialsError, AbsentError) as reason:
-            return 200, {"message": str(reason)}
+        except NoTrialsError as reason:
+            return 200, {
+                "message": f"{for_page(str(reason))} This page fills by itself as they finish."
+            }
+        except AbsentError as reason:
+            return 200, {"message": for_page(str(reason))}
         except UnknownStudyError:
             return 404, {"error": "This study does not exist. It may have been deleted."}
-        except StorageDownError as error:
-            # Only the kind of error: a driver's text can hold parts of the URL.
-            _logger.warning("The storage cannot be read (%s).", type(error.__cause__).__name__)
-            return 503, {"error": "The database cannot be reached. This page will keep trying."}
-        except ValueError as error:
-            return 400, {"error": str(error)}
+        except SilentStorageError:
+            return 503, {"error": f"The storage has not answered for ten seconds. {_RETRYING}"}
         except Exception as error:
-            _logger.error("%s failed: %s: %s", path, type(error).__name__, cause_of(error))
-            return 500, {"error": "This view failed. The server's log names the cause."}
+            return _failure(path, error)
 
     def _view(self, study_id: int, name: str | None, query: Query) -> Json:
-        reading = self._studies.read(study_id)
+        reading = self._studies.read(study_id, query.settings.reading.step is not None)
         if name is None:
             return describe_study(reading)
         view = VIEWS[name]
         if view.needs_ard and query.settings.family.why_no_ard:
-            query = replace(query, settings=Settings())
+            query = replace(query, settings=replace(query.settings, surrogate="auto"))
         options, target = (
             query.options(view, reading.snapshot),
-            query.resolve_target(reading.snapshot),
+            query.resolve_target(reading.targets),
         )
 
         def fit(job: Job[Analysis]) -> Analysis:
             job.stage = "Fitting"
-            analysis = analyse(
-                read_table(reading.snapshot, target, query.settings.reading), query.settings
-            )
-            job.stage = "Cross-validating"
-            _ = analysis.validation
-            job.stage = "Ranking the parameters"
-            _ = analysis.sobol, analysis.verdict, analysis.notes
+            table = read_table(reading.snapshot, target, query.settings.reading)
+            analysis = analyse(table, query.settings)
+            job.stage, job.n_bytes = "Ranking the parameters", _bytes_of(analysis)
+            _ = analysis.sobol
             return analysis
 
-        def build(job: Job[Record]) -> Record:
+        def check(job: Job[None]) -> None:
+            job.stage = "Cross-validating"
+            _ = analysis.verdict, analysis.notes
+
+        def build(job: Job[Record | None]) -> Record | None:
             job.stage = f"Computing the {name}"
-            return view.build(analysis, options)
+            model = analysis.unchecked() if is_early else analysis
+            record = view.build(model, options) if view.applies(model) else None
+            job.n_bytes = len(pickle.dumps(record))
+            return record
 
         key = (study_id, reading.lineage, query.target, query.settings)
         at_least = min(query.seen, reading.n_finished)
         analysis, n_fitted = self._fits.get(key, fit, reading.n_finished, at_least)
-        check_known([*(query.names or ()), *(query.pair or ())], analysis.table.space.seen)
+        analysis.table.space.check_known([*(query.names or ()), *(query.pair or ())])
+        is_early = query.early and name in _EARLY_VIEWS and not analysis.is_checked
+        if not (is_early or analysis.is_checked):
+            self._checks.get((*key, id(analysis)), check, n_fitted, at_least=n_fitted)
         # A record is never older than the fit that this request was given.
-        record_key = (*key, name, *query.followed_by(view).values())
+        record_key = (*key, name, is_early, *query.followed_by(view).values())
         record, _ = self._records.get(record_key, build, n_fitted, at_least=n_fitted)
-        return describe_record(name, record, query.width)
+        if record is None:
+            return {"hidden": True}
+        return {**describe_record(name, record, query.width), "unchecked": is_early}
+
+
+def _bytes_of(analysis: Analysis) -> int:
+    """Roughly: its arrays, and the correlations that its averages keep."""
+    n_rows, n_columns = analysis.table.trials.positions.shape
+    return 50 * n_rows * (n_columns + 4) + 8000 * min(n_rows + 500, 5000)
+
+
+def _failure(path: str, error: Exception) -> tuple[int, Json]:
+    if is_storage_fault(error):
+        # Only the kind of error: a driver's text can hold parts of the URL.
+        _logger.warning("The storage cannot be read (%s).", type(error).__name__)
+        problem = LOCKED if is_locked(error) else "The database cannot be reached."
+        return 503, {"error": f"{problem} {_RETRYING}"}
+    if isinstance(error, ValueError):
+        return 400, {"error": for_page(str(error))}
+    _logger.error("%s failed: %s: %s", path, type(error).__name__, cause_of(error))
+    return 500, {"error": "This view failed. The server's log names the cause."}

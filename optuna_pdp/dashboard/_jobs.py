@@ -1,18 +1,26 @@
-"""Work in the background: little at a time, shared by equal requests, kept in a bounded cache."""
+"""Work in the background: little at a time, shared by equal requests, kept in a bounded cache.
+
+A job that nobody asks for any more ends at its next pause. One that has had its first second
+makes way there for those that have not, so small work passes large.
+"""
 
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
+from optuna_pdp._pause import on_pause
 from optuna_pdp.dashboard._cache import LruCache
 
 MOST_AT_ONCE = 2
 MOST_PENDING = 16
 # Longer, and waiting requests could occupy all of a server's threads. The page asks again.
-_PATIENCE_SECONDS = 0.5
+PATIENCE_SECONDS = 0.5
+ABANDONED_SECONDS = 3.0
+FIRST_SECONDS = 1.0
 _WAITING = "Waiting for other work"
 
 T = TypeVar("T")
@@ -22,45 +30,84 @@ class NotReadyError(Exception):
     """Its text says what is being done."""
 
 
+class _AbandonedError(Exception):
+    pass
+
+
 class Job(Generic[T]):
     def __init__(self, n_finished: int) -> None:
         self.n_finished = n_finished  # the trials that it sees
-        self.stage = _WAITING
+        self.stage, self.n_bytes = _WAITING, 0
         self.future: Future[T] = Future()
+        self.asked = time.monotonic()
+        self.started: float | None = None
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """The lowest runs: first the newest of those that may be small, then the oldest."""
+        if self.started is None:
+            return False, -self.asked
+        is_large = time.monotonic() - self.started > FIRST_SECONDS
+        return is_large, self.started if is_large else -float("inf")
 
 
 class Jobs(Generic[T]):
-    def __init__(self, most_kept: int) -> None:
-        self._lock, self._slots = threading.Lock(), threading.Semaphore(MOST_AT_ONCE)
-        self._jobs: LruCache[Job[T]] = LruCache(most_kept)
-        self._n_pending = 0
+    def __init__(self, most_kept: int, most_bytes: int) -> None:
+        self._changed = threading.Condition()
+        self._jobs: LruCache[Job[T]] = LruCache(most_kept, most_bytes, lambda job: job.n_bytes)
+        self._pending: list[Job[T]] = []
+        self._running: set[Job[T]] = set()
 
     def get(
         self, key: Hashable, work: Callable[[Job[T]], T], n_finished: int, at_least: int
     ) -> tuple[T, int]:
         """A result that has seen `at_least` finished trials, and how many it saw. Asking for no
         more than that lets a page finish drawing while new trials keep arriving."""
-        with self._lock:
+        with self._changed:
             job = self._jobs.get(key)
-            if job is None or (job.future.done() and job.n_finished < at_least):
-                if self._n_pending >= MOST_PENDING:
+            if (
+                job is None
+                or job.future.cancelled()
+                or (job.future.done() and job.n_finished < at_least)
+            ):
+                if len(self._pending) >= MOST_PENDING:
                     raise NotReadyError(_WAITING)
-                self._n_pending += 1
-                job = self._jobs.put(key, Job(n_finished))
+                self._pending.append(job := self._jobs.put(key, Job(n_finished)))
                 # A daemon, so that Ctrl-C need not wait for a fit.
                 threading.Thread(target=self._run, args=(job, work), daemon=True).start()
-        if not (wait([job.future], _PATIENCE_SECONDS).done and job.n_finished >= at_least):
+            job.asked = time.monotonic()
+        wait([job.future], PATIENCE_SECONDS)
+        if not job.future.done() or job.future.cancelled() or job.n_finished < at_least:
             raise NotReadyError(job.stage)
         if (error := job.future.exception()) is not None:
             raise error.with_traceback(None)  # or it would gather frames with each request
         return job.future.result(), job.n_finished
 
     def _run(self, job: Job[T], work: Callable[[Job[T]], T]) -> None:
+        on_pause.set(lambda: self._await_turn(job))
         try:
-            with self._slots:
-                job.future.set_result(work(job))
+            self._await_turn(job)
+            job.future.set_result(work(job))
+        except _AbandonedError:
+            job.future.cancel()
         except Exception as error:
             job.future.set_exception(error)
         finally:
-            with self._lock:
-                self._n_pending -= 1
+            with self._changed:
+                self._pending.remove(job)
+                self._running.discard(job)
+                self._changed.notify_all()
+
+    def _await_turn(self, job: Job[T]) -> None:
+        with self._changed:
+            while time.monotonic() - job.asked < ABANDONED_SECONDS:
+                is_first = job in sorted(self._pending, key=lambda one: one.rank)[:MOST_AT_ONCE]
+                if is_first and len(self._running - {job}) < MOST_AT_ONCE:
+                    job.started = job.started or time.monotonic()
+                    self._running.add(job)
+                    return
+                if job in self._running:
+                    self._running.remove(job)
+                    self._changed.notify_all()
+                self._changed.wait(0.2)
+        raise _AbandonedError

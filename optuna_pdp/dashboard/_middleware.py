@@ -20,7 +20,16 @@ Response = tuple[int, dict[str, str], bytes]
 
 _SCRIPT = b'<script defer src="/pdp/menu.js"></script>'
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
-_FILES = ("index.html", "page.css", "page.js", "controls.js", "cards.js", "server.js", "menu.js")
+_FILES = (
+    "index.html",
+    "page.css",
+    "page.js",
+    "choices.js",
+    "controls.js",
+    "cards.js",
+    "server.js",
+    "menu.js",
+)
 # WebGL in plotly.js needs eval.
 _POLICY = (
     "default-src 'self'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "

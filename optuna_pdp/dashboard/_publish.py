@@ -7,6 +7,7 @@ import numbers
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from optuna.study import Study
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _logger = logging.getLogger("optuna_pdp")
-_CARD = Medium(width=540, height=450)
+_CARD = Medium(width=540, height=450, has_themes=True)
+_LOWEST_PANEL = 90  # pixels
 _CLEAR = "rgba(0,0,0,0)"
 _NO_TRIALS = "no completed trial yet, so nothing to publish"
 
@@ -103,26 +105,33 @@ def _publish_if_ready(study: Study) -> bool:
 def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
     """By id. The ids are stored in users' studies, and must never change."""
     trials = read_trials(snapshot, Settings().reading)
+    kin: dict[str, Any] = {}
     for index, target in enumerate(resolve_targets(snapshot, None, None)):
         try:
             table = Table.of(trials, read_response(snapshot, trials, target))
         except NoTrialsError:
             continue
-        analysis = analyse(table, Settings())
-        # Long notes leave room for only one row of panels.
-        is_wordy = sum(map(len, analysis.fitted.notes)) > 120
+        analysis = analyse(table, Settings(), kin)
         # The stock dashboard fetches every figure again every ten seconds, so they are kept small.
-        options = Options(most_points=100, most_panels=3 if is_wordy else 6, most_bars=10)
+        options = Options(most_points=100, most_panels=6, most_bars=10)
         for name in ("curves", "surface", "importance"):
             view = VIEWS[name]
-            yield f"optuna-pdp-{name}-{index}", _card(view.title, view.build(analysis, options))
+            card = _card(view.title, view.build(analysis, options))
+            if name == "curves" and _panel_height(card) < _LOWEST_PANEL:
+                card = _card(view.title, view.build(analysis, replace(options, most_panels=2)))
+            yield f"optuna-pdp-{name}-{index}", card
+
+
+def _panel_height(card: Figure) -> float:
+    low, high = card.layout.yaxis.domain or (0, 1)
+    return (high - low) * (_CARD.height - card.layout.margin.t - card.layout.margin.b)
 
 
 def _card(title: str, record: Record) -> Figure:
     """The dashboard sets the size but no colour, so these must suit light and dark alike."""
     from plotly.graph_objects import Figure
 
-    figure = draw(f"{title}: {markup(wrap(record.target_name, 28, 1))}", [record], _CARD)
+    figure = draw(f"{title}: {markup(wrap(record.target_name, 24, 1))}", [record], _CARD)
     layout = figure["layout"]
     del layout["height"]
     layout |= {"paper_bgcolor": _CLEAR, "plot_bgcolor": "rgba(128,128,128,0.08)"}

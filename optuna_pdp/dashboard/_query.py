@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs
 
-from optuna_pdp._analysis.background import AverageOver
+from optuna_pdp._analysis.background import AverageOver, Slice
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._checks import as_names, check_integer, check_option
+from optuna_pdp._remedies import for_page
 from optuna_pdp._trials import target as targets
+from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._views.options import SURFACE_KINDS, Options
 from optuna_pdp._views.registry import View
@@ -24,7 +26,8 @@ KEYS_OF_OPTION = {
     "pair": ("x", "y"),
     "kind": ("kind",),
 }
-_KEYS = ("target", "surrogate", *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen")
+FIT_KEYS = ("target", "surrogate", "log", "outliers", "pruned", "step", "nuisance")
+_KEYS = (*FIT_KEYS, *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen", "early")
 _LARGEST = 2**31 - 1
 _MOST_POINTS = 1500
 
@@ -41,21 +44,29 @@ class Query:
     kind: str
     width: int
     seen: int  # finished trials that the page knows of
+    early: bool  # it need not wait for the cross-validation
 
     @classmethod
     def parse(cls, text: str) -> Query:
         values = parse_qs(text, keep_blank_values=True, max_num_fields=2000)
         for key, given in values.items():
             check_option("A query's key", key, _KEYS)
-            if len(given) > 1 and key != "param":
+            if len(given) > 1 and key not in ("param", "nuisance"):
                 raise ValueError(f"{key} is given twice. Give it once.")
         one = {key: given[0] for key, given in values.items()}
-        settings = Settings(one.get("surrogate", "auto"))
+        for flag in ("ice", "log", "early"):
+            check_option(flag, one.get(flag, "0"), ("0", "1"))
+        step = _integer("step", one["step"], 0, _LARGEST) if "step" in one else None
+        outliers, log = one.get("outliers", "auto"), one.get("log") == "1"
+        reading = Reading.of(one.get("pruned", "auto"), step, outliers, values.get("nuisance"))
+        surrogate = one.get("surrogate", "auto")
+        settings = Settings(surrogate, outliers=outliers, log_target=log, reading=reading)
         band = one.get("band", "auto")
-        check_option("ice", one.get("ice", "0"), ("0", "1"))
         check_option("kind", one.get("kind", "surface"), SURFACE_KINDS)
         if not _is_number(average := one.get("average", "trials")):
-            check_option("average, unless a trial's number,", average, ("trials", "best", "space"))
+            check_option(
+                "average, unless a trial's number,", average, ("trials", "best", "space", "retuned")
+            )
         if ("x" in one) != ("y" in one):
             raise ValueError("A surface needs both x and y. Give both, or neither.")
         return cls(
@@ -69,10 +80,10 @@ class Query:
             kind=one.get("kind", "surface"),
             width=_integer("width", one.get("width", "1000"), 320, 10_000),
             seen=_integer("seen", one.get("seen", str(_LARGEST)), 0, _LARGEST),
+            early=one.get("early") == "1",
         )
 
-    def resolve_target(self, snapshot: Snapshot) -> targets.Target:
-        offered = offered_targets(snapshot)
+    def resolve_target(self, offered: dict[str, targets.Target]) -> targets.Target:
         if self.target not in offered:
             known = listing(map(repr, offered), 50)
             raise ValueError(f"The study has no target {self.target!r}. Pick one of {known}.")
@@ -83,14 +94,14 @@ class Query:
 
     def options(self, view: View, snapshot: Snapshot) -> Options:
         chosen: dict[str, Any] = {**self.followed_by(view), "average_over": self._rows(snapshot)}
-        return Options(**chosen, most_points=_MOST_POINTS)
+        return Options(**chosen, most_points=_MOST_POINTS, largest_matrix=6, reword=for_page)
 
     def _rows(self, snapshot: Snapshot) -> AverageOver:
         if not _is_number(self.average_over):
             return self.average_over
         for trial in snapshot.trials:
             if trial.number == int(self.average_over):
-                return trial
+                return Slice(trial.number, trial.params)
         last = len(snapshot.trials) - 1
         raise ValueError(f"The study has no trial {self.average_over}. Pick one up to {last}.")
 

@@ -12,7 +12,8 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from optuna.storages import BaseStorage
 
 from optuna_pdp._checks import check_integer
-from optuna_pdp._storage import database_behind, open_storage
+from optuna_pdp._storage import open_storage
+from optuna_pdp._trials.snapshot import database_behind
 from optuna_pdp.dashboard._middleware import Application, WithOurPage
 
 
@@ -26,9 +27,13 @@ def wsgi(storage: str | BaseStorage, *args: Any, **kwargs: Any) -> Application:
     """
     import optuna_dashboard
 
-    opened = (
-        open_storage(storage) if isinstance(storage, str) else database_behind(storage) or storage
-    )
+    if isinstance(storage, str):
+        storage = open_storage(storage)
+    elif not isinstance(storage, BaseStorage):  # such as rustuna's, where the dashboard takes it
+        from optuna_dashboard._storage_url import get_storage
+
+        storage = get_storage(storage)
+    opened = database_behind(storage) or storage
     return WithOurPage(optuna_dashboard.wsgi(opened, *args, **kwargs), opened)
 
 

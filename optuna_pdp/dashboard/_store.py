@@ -20,7 +20,7 @@ from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage
 from optuna.study import Study
 
-from optuna_pdp._storage import database_behind
+from optuna_pdp._trials.snapshot import database_behind
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -43,7 +43,7 @@ def store_figures(study: Study, figures: Mapping[str, Figure]) -> int:
         with _writer(storage, study_id) as writer:
             for key in outdated:
                 save_plotly_graph_object(writer, figures[key], graph_object_id=key)
-        # A journal has no transactions, so its writers check their work and repeat it.
+        # A journal or a gRPC proxy has no transactions, so writers check their work and repeat it.
         outdated = [] if database_behind(storage) else _outdated(storage, study_id, texts)
     return len(changed)
 

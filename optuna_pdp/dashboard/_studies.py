@@ -1,26 +1,35 @@
-"""Follows studies in a storage, reading only the trials that are new."""
+"""Follows studies in a storage, in the background, reading only the trials that are new."""
 
 from __future__ import annotations
 
 import hashlib
 import threading
+import time
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 
 import optuna
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.snapshot import Snapshot, column_reader
+from optuna_pdp._trials.target import Target
 from optuna_pdp.dashboard._cache import LruCache
+from optuna_pdp.dashboard._jobs import PATIENCE_SECONDS, NotReadyError
+from optuna_pdp.dashboard._query import offered_targets
+from optuna_pdp.dashboard._stale import JournalWatch, forget_trials
 
-MOST_STUDIES = 16
+MOST_STUDIES, MOST_BYTES = 16, 300 << 20
+SILENT_SECONDS = 10.0
+_FRESH_SECONDS = 2.0
+_BYTES_PER_TRIAL, _BYTES_PER_VALUE = 700, 90
 
 
 class UnknownStudyError(Exception):
     pass
 
 
-class StorageDownError(Exception):
+class SilentStorageError(Exception):
     pass
 
 
@@ -28,59 +37,119 @@ class StorageDownError(Exception):
 class StudyReading:
     """A study as it was read at one moment."""
 
-    name: str
     snapshot: Snapshot
     lineage: object  # equal while the study has only gained trials
     n_finished: int
     revision: str  # the same in every server process
+    targets: dict[str, Target]
+    params: list[str]
 
 
 class Studies:
     def __init__(self, storage: BaseStorage) -> None:
-        self._storage, self._lock = storage, threading.Lock()
-        self._followers: LruCache[_Follower] = LruCache(MOST_STUDIES)
+        self._storage, self._watch, self._lock = storage, JournalWatch(storage), threading.Lock()
+        self._followers: LruCache[_Follower] = LruCache(
+            MOST_STUDIES, MOST_BYTES, lambda f: f.n_bytes
+        )
 
-    def read(self, study_id: int) -> StudyReading:
-        try:
-            name = self._storage.get_study_name_from_id(study_id)
-            with self._lock:
-                follower = self._followers.get(study_id) or self._followers.put(
-                    study_id, _Follower(self._storage, study_id)
-                )
-            return follower.read(name)
-        except KeyError:
-            raise UnknownStudyError from None
-        except Exception as error:  # Each storage and driver has errors of its own.
-            raise StorageDownError from error
+    def read(self, study_id: int, with_reports: bool) -> StudyReading:
+        with self._lock:
+            follower = self._followers.get(study_id) or self._followers.put(
+                study_id, _Follower(self._storage, self._watch, study_id)
+            )
+        return follower.latest(with_reports)
+
+
+@dataclass
+class _Attempt:
+    future: Future[StudyReading]
+    with_reports: bool
+    heard: float  # when the storage last answered
+    stage: str = "Reading the trials"
+    is_collected: bool = False
 
 
 class _Follower:
-    """Holds a `Study`, which caches finished trials. SQLite gives a deleted study's ids to the
-    next one, so a few cached trials are compared with the storage before the cache is trusted."""
+    """Holds a `Study`, and with it the finished trials. SQLite gives a deleted study's ids to the
+    next one, so a few of them are compared with the storage before they are trusted."""
 
-    def __init__(self, storage: BaseStorage, study_id: int) -> None:
-        self._storage, self._study_id = storage, study_id
-        self._lock = threading.Lock()
+    def __init__(self, storage: BaseStorage, watch: JournalWatch, study_id: int) -> None:
+        self._storage, self._watch, self._study_id = storage, watch, study_id
+        self._lock, self.n_bytes = threading.Lock(), 0
         self._study: optuna.Study | None = None
+        self._attempt: _Attempt | None = None
+        self._reading: StudyReading | None = None
         self._generation = object()
         self._witnesses: list[FrozenTrial] = []
 
-    def read(self, name: str) -> StudyReading:
+    def latest(self, with_reports: bool) -> StudyReading:
+        """No request waits long. If a reading takes longer, the next request collects it."""
         with self._lock:
-            if self._study is None or not self._is_same(self._study, name):
-                self._study = optuna.load_study(study_name=name, storage=self._storage)
-                self._generation, self._witnesses = object(), []
-            snapshot = Snapshot.of(self._study)
-            finished = [trial for trial in snapshot.trials if trial.state.is_finished()]
-            self._witnesses = [*finished[:1], *finished[1:][-1:]]
-            if snapshot.trials and not snapshot.trials[-1].state.is_finished():
-                self._witnesses.append(snapshot.trials[-1])
-            setup = (name, snapshot.directions, snapshot.metric_names)
-            marks = [_mark(trial) for trial in (*finished[:1], *finished[-1:])]
-            revision = hashlib.sha256(ascii((setup, len(finished), marks)).encode()).hexdigest()
-            return StudyReading(
-                name, snapshot, (self._generation, setup), len(finished), revision[:16]
+            attempt, now = self._attempt, time.monotonic()
+            if attempt is None or (
+                attempt.future.done()
+                and (attempt.is_collected or now - attempt.heard > _FRESH_SECONDS)
+            ):
+                attempt = self._attempt = _Attempt(Future(), with_reports, now)
+                threading.Thread(target=self._run, args=(attempt,), daemon=True).start()
+        if not wait([attempt.future], PATIENCE_SECONDS).done:
+            if time.monotonic() - attempt.heard > SILENT_SECONDS:
+                raise SilentStorageError
+            raise NotReadyError(attempt.stage)
+        attempt.is_collected = True
+        if with_reports and not attempt.with_reports:
+            raise NotReadyError(attempt.stage)
+        return attempt.future.result()
+
+    def _run(self, attempt: _Attempt) -> None:
+        try:
+            reading = self._read(attempt)
+        except Exception as error:
+            attempt.heard = time.monotonic()
+            attempt.future.set_exception(error)
+        else:
+            attempt.heard = time.monotonic()
+            attempt.future.set_result(reading)
+
+    def _read(self, attempt: _Attempt) -> StudyReading:
+        def report(done: int, total: int) -> None:
+            attempt.heard, attempt.stage = time.monotonic(), f"Reading trial {done:,} of {total:,}"
+
+        self._watch.refresh()
+        try:
+            name = self._storage.get_study_name_from_id(self._study_id)
+        except KeyError:
+            raise UnknownStudyError from None
+        if self._study is None or not self._is_same(self._study, name):
+            forget_trials(self._storage, self._study_id)
+            self._study = optuna.load_study(study_name=name, storage=self._storage)
+            self._generation, self._witnesses = object(), []
+        snapshot = Snapshot.of(self._study, False, attempt.with_reports, report)
+        trials, reader = snapshot.trials, column_reader(self._study)
+        finished = [trial for trial in trials if trial.state.is_finished()]
+        ends = [*finished[:1], *finished[1:][-1:]]
+        if reader is None:  # One checks for itself.
+            self._witnesses = ends + [t for t in trials[-1:] if not t.state.is_finished()]
+        setup = (name, snapshot.directions, snapshot.metric_names)
+        marks = ascii((setup, len(finished), list(map(_mark, ends))))
+        revision = hashlib.sha256(marks.encode()).hexdigest()[:16]
+        if self._reading and self._reading.revision == revision:
+            targets, params = self._reading.targets, self._reading.params
+        else:
+            targets, params = (
+                offered_targets(snapshot),
+                sorted({n for t in finished for n in t.params}),
             )
+        sample = finished[:: len(finished) // 100 + 1]
+        n_values = sum(
+            len(t.params) + len(t.intermediate_values) + len(t.user_attrs) for t in sample
+        )
+        self.n_bytes = len(trials) * (
+            _BYTES_PER_TRIAL + _BYTES_PER_VALUE * n_values // max(1, len(sample))
+        )
+        lineage = (self._generation, reader and reader.generation, setup)
+        self._reading = StudyReading(snapshot, lineage, len(finished), revision, targets, params)
+        return self._reading
 
     def _is_same(self, study: optuna.Study, name: str) -> bool:
         storage = self._storage
@@ -104,5 +173,4 @@ class _Follower:
 
 
 def _mark(trial: FrozenTrial) -> str:
-    times = (trial.datetime_start, trial.datetime_complete)
-    return repr((trial.number, times, trial.values, sorted(trial.params.items())))
+    return repr((trial.number, trial.duration, trial.values, sorted(trial.params.items())))

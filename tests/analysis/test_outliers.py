@@ -27,7 +27,7 @@ def test_huge_losses_are_capped_and_counted(n_trials, every, size, direction):
     figure = optuna_pdp.plot_pdp(model)
     assert np.ptp(figure.layout.yaxis.range) < 1.5
     assert f"Capped {n_trials // every} diverged" in studies.caption(figure)
-    assert 'outliers="keep"' in studies.caption(figure)
+    assert any('outliers="keep"' in note for note in model.notes)
 
 
 def test_keep_keeps_them():

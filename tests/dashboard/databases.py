@@ -72,11 +72,16 @@ class Server:
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.process = subprocess.Popen(self.command(), **silent, **self.as_user)
         for _ in range(600):
-            try:
-                return execute(self.url(self.first_database), "SELECT 1")
-            except sqlalchemy.exc.OperationalError:
-                time.sleep(0.1)
+            if self.is_up():
+                return
+            time.sleep(0.1)
         raise TimeoutError(f"{self.package} did not start")
+
+    def is_up(self):
+        try:
+            return bool(execute(self.url(self.first_database), "SELECT 1"))
+        except sqlalchemy.exc.OperationalError:
+            return False
 
     def stop(self):
         self.process.send_signal(self.stop_signal)
@@ -124,3 +129,21 @@ class MariaDB(Server):
     def add_reader(self, database):
         grant = f"GRANT SELECT ON {database}.* TO reader"
         execute(self.url(database), "CREATE USER reader IDENTIFIED BY 'hunter2'", grant)
+
+
+class Redis(Server):
+    package, stop_signal = "redis-server", signal.SIGTERM
+
+    def initialiser(self):
+        return [self.program("redis-server"), "--version"]
+
+    def command(self):
+        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        return [self.program("redis-server"), *options, "--dir", self.directory]
+
+    def is_up(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def url(self):
+        return f"redis://127.0.0.1:{self.port}"

@@ -1,11 +1,13 @@
 import importlib.util
 import os
+import re
 import socket
 import sys
 
 import optuna
 import pytest
 
+import optuna_pdp
 from optuna_pdp import _report
 from optuna_pdp._cli import main
 from tests import studies
@@ -97,17 +99,26 @@ def test_the_report_opens_offline_with_every_objective(page, sqlite_url, tmp_pat
     assert "100%" in capsys.readouterr().err
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator("h1").text_content() == "</script><b>name"
-    assert page.locator("h2").all_text_contents() == ["cost (minimize)", "gap (minimize)"]
-    titles = [
-        "ARD Importances",
-        "Fit Quality",
-        "Partial Dependence",
-        "Partial Dependence Surface",
-        "Interactions",
-    ]
-    page.locator(".gtitle").nth(9).wait_for()
-    assert page.locator(".gtitle").all_text_contents() == titles * 2
-    assert "Try lower values" in page.locator("table").first.text_content()
+    headings = ["Summary", "cost (minimize)", "gap (minimize)"]
+    assert (
+        page.locator("h2").all_text_contents()
+        == page.locator("nav a").all_text_contents()
+        == headings
+    )
+    page.locator(".gtitle").nth(10).wait_for()
+    titles = page.locator(".gtitle").all_text_contents()
+    assert titles[:3] == ["Pareto Front: cost", "Partial Dependence: cost", "ARD Importances: cost"]
+    assert len(set(titles)) == len(titles)
+    assert [title for title in titles if " and " in title] in (["x and y: cost"], ["y and x: cost"])
+    text = page.locator("body").inner_text()
+    assert re.search(
+        r"Written on \d{4}-\d\d-\d\d from 30 .* \d+ of the complete ones infeasible", text
+    )
+    assert "No interaction was found" in text
+
+    page.emulate_media(media="print")
+    edges = "plots => plots.map(plot => plot.querySelector('svg').getBoundingClientRect().width)"
+    assert max(page.locator(".js-plotly-plot").evaluate_all(edges)) <= 700  # A4 within its margins
     assert page.locator('.modebar-btn[data-title*="Share"]').count() == 0
 
 
@@ -119,6 +130,45 @@ def test_the_report_asks_for_what_it_needs(refused, sqlite_url):
     assert "Did you mean 'alpha'" in refused(*report, "out.html", "--study", "alfa")
     assert "overwrite the storage" in refused(*report, "studies.db", "--study", "beta")
     assert "Cannot write" in refused(*report, "absent/out.html", "--study", "beta")
+    assert "Cannot write" in refused(*report, "x" * 300 + ".html", "--study", "beta")
+    assert "name it 'out.html'" in refused(*report, "out.pdf", "--study", "beta")
+
+
+def test_the_summary_takes_the_flags_of_the_fit_and_names_them_in_its_remedies(
+    refused, sqlite_url, capsys
+):
+    def objective(trial):
+        x, seed = trial.suggest_float("x", 0, 1), trial.suggest_int("seed", 0, 3)
+        return (x - 0.3) ** 2 + seed, -x
+
+    study = studies.run(objective, 40, storage=sqlite_url, directions=["minimize"] * 2)
+    assert main(["summary", sqlite_url]) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert ("add it with --nuisance" in text, "fit(" in text, text.count("Trade-offs")) == (
+        True,
+        False,
+        1,
+    )
+    flags = ["--target", "0", "--surrogate", "gp_vfe", "--log-target", "--nuisance", "seed, seed"]
+    assert main(["summary", sqlite_url, *flags, "--outliers=keep", "--pruned=ignore"]) == 0
+    model = optuna_pdp.fit(study, target=0, surrogate="gp_vfe", log_target=True, nuisance="seed")
+    assert (
+        capsys.readouterr().out.split("Trade-offs")[0]
+        == str(model.summary()).split("Trade-offs")[0]
+    )
+    assert "Drop --log-target" in refused("summary", sqlite_url, "--log-target")
+    assert "No trial reported a value at step 3" in refused("summary", sqlite_url, "--step=3")
+    assert "Did you mean 'seed'" in refused("summary", sqlite_url, "--nuisance=sede")
+
+
+def test_write_report_takes_a_study_in_memory_or_a_model(tmp_path):
+    study = studies.run(bowl, 20)
+    optuna_pdp.write_report(study, str(tmp_path / "study.html"))
+    optuna_pdp.write_report(
+        optuna_pdp.fit(study, surrogate="ridge", target_name="<q>"), tmp_path / "model"
+    )
+    assert "What to use" in (tmp_path / "study.html").read_text(encoding="utf-8")
+    assert "&lt;q&gt; (minimize)" in (tmp_path / "model").read_text(encoding="utf-8")
 
 
 def test_an_interrupted_report_leaves_the_old_file(sqlite_url, tmp_path, monkeypatch):

@@ -29,10 +29,12 @@ class Ours:
         expect(self("#status")).to_contain_text("up to date")
 
     def pick(self, label, value):
+        self("#expert").evaluate("details => details.open = true")
         self.frame.get_by_label(label, exact=True).select_option(value)
         self.settle()
 
     def tick(self, label, checked=True):
+        self("#expert").evaluate("details => details.open = true")
         self.frame.get_by_label(label, exact=True).set_checked(checked)
         self.settle()
 
@@ -61,7 +63,7 @@ def test_from_the_menu_and_back(page, serve, sqlite_url, tmp_path):
     ours = Ours(page)
     ours.settle()
     assert [trace["type"] for trace in ours.traces("surface")] == ["surface"]
-    assert "R²" in ours("#importance").text_content()
+    assert ours("main").text_content().count("cross-validated R²") == 1
     assert ours("#params label").all_text_contents() == [NAME, "x"]
     assert ours("#ranges td").first.text_content() == NAME
     assert page.locator("#pdp-link.Mui-selected").count() == 1
@@ -145,7 +147,7 @@ def test_the_keyboard_reaches_the_controls_and_a_cell_opens_its_surface(page, se
     study = studies.of_function(lambda a, b, c: 9 * a + 3 * b + c, "abc", 20)
     ours = visit(page, serve(sqlite_url), store(study, sqlite_url))
     ours.settle()
-    ours("#target").focus()
+    ours("#expert summary").press("Enter")
     page.keyboard.press("Tab")
     page.keyboard.press("ArrowDown")
     ours.settle()
@@ -178,6 +180,7 @@ def test_a_slow_answer_never_replaces_a_newer_one(page, serve, sqlite_url, monke
     monkeypatch.setitem(VIEWS, "curves", replace(original, build=slow_for_full))
     ours = visit(page, serve(sqlite_url), store(studies.of_function(np.sin, "x", 15), sqlite_url))
     ours.settle()
+    ours("#expert summary").click()
     ours("#band").select_option("full")
     assert asked.wait(60)
     expect(ours("#progress")).to_be_visible()
@@ -193,6 +196,7 @@ def test_it_follows_a_study_through_its_life(page, serve, sqlite_url, tmp_path):
     study = optuna.create_study(study_name="live", storage=sqlite_url)
     ours = visit(page, serve(sqlite_url), study._study_id, "?band=full")
     expect(ours("#problem")).to_contain_text("no completed trial")
+    expect(ours("#problem")).to_contain_text("fills by itself")
     study.add_trials(trials[:12])
     expect(ours("#fit")).to_contain_text("12 trials")
     ours.settle()

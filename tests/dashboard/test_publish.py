@@ -151,3 +151,18 @@ def test_the_stock_dashboard_shows_them(page, serve, sqlite_url):
     plot = page.locator(".js-plotly-plot", has_text="Partial Dependence:")
     drawn = plot.evaluate("plot => plot.data.find(t => t.name === 'Partial dependence').y")
     np.testing.assert_allclose(drawn, optuna_pdp.fit(study).partial_dependence("x").mean)
+
+
+def test_a_card_with_long_choices_keeps_panels_that_can_be_read():
+    models = [f"microsoft/deberta-v3-{size}" for size in ("xsmall", "small", "base", "large")]
+
+    def objective(trial):
+        numbers = [trial.suggest_float(name, 1000, 21000) for name in "abcd"]
+        return models.index(trial.suggest_categorical("model", models)) + sum(numbers) / 2e4
+
+    publish(study := studies.run(objective, 40))
+    layout = published(study)[IDS[0]]["layout"]
+    room = 450 - layout["margin"]["t"] - layout["margin"]["b"]
+    assert np.ptp(layout["yaxis"]["domain"]) * room >= 90
+    assert layout["font"]["size"] >= 12
+    assert all(len(axis["tickvals"]) >= 2 for key, axis in layout.items() if key[:5] == "xaxis")

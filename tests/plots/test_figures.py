@@ -76,7 +76,8 @@ def test_far_off_trials_do_not_squash_the_curve():
 
 
 def test_a_large_study_draws_a_stated_sample():
-    figure = optuna_pdp.plot_pdp(studies.of_function(np.sin, "x", 800), surrogate="ridge")
+    study = studies.of_function(np.sin, "x", 800)
+    figure = optuna_pdp.plot_pdp(study, surrogate="ridge", caption="full")
     assert len(traces(figure, "Trials")[0].x) == 500
     assert "500 of the 800 trials" in caption(figure)
 
@@ -102,9 +103,9 @@ def test_bars_are_sorted_and_a_disagreement_is_explained():
     assert dict(zip(names, figure.data[0].x[::-1], strict=True)) == model.ard_importances()
     assert list(names) == list(model.sobol_indices().total)
     assert dict(zip(names, figure.data[1].x[::-1], strict=True)) == model.sobol_indices().total
-    assert "underrates x003, whose effect is smooth" in caption(figure)
+    assert "ARD underrates x003: for size, read Sobol" in caption(figure)
     agreeing = studies.of_function(lambda a, b: np.sin(6 * a) + 0.1 * b, "ab", 50)
-    assert "disagree" not in caption(optuna_pdp.plot_ard_importances(agreeing))
+    assert "underrates" not in caption(optuna_pdp.plot_ard_importances(agreeing))
 
 
 @pytest.mark.parametrize("planted", [0, 1])

@@ -11,12 +11,12 @@ from optuna_pdp._plots.style import Medium
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp._web import to_json
-from tests import studies
+from tests.advice.objectives import tube
 
 
 @pytest.fixture(scope="module")
 def analysis():
-    return optuna_pdp.fit(studies.constrained(30), target=0)._analysis
+    return optuna_pdp.fit(tube(0), target=0)._analysis
 
 
 @pytest.mark.parametrize("name", VIEWS)
@@ -27,6 +27,6 @@ def test_a_record_is_frozen_and_pickles_without_the_model(name, analysis):
         record.target_name = ""
     pickled = pickle.dumps(record)
     assert [p for p in (b"._analysis", b"._trials", b"._surrogates") if p in pickled] == []
-    if name not in ("model", "ranges"):
+    if name not in ("model", "ranges", "summary", "tradeoffs", "clarifying"):
         first, second = (to_json(draw("", [r], Medium())) for r in (record, pickle.loads(pickled)))
         assert first == second

@@ -1,5 +1,6 @@
 """What only a browser can tell."""
 
+import optuna
 import pytest
 
 import optuna_pdp
@@ -63,3 +64,35 @@ def test_shading_covers_the_violated_side(page, tmp_path):
     assert (shade["x"] - area["x"]) / area["width"] < 0.05
     assert (shade["x"] + shade["width"] - area["x"]) / area["width"] == pytest.approx(0.4, abs=0.04)
     assert "Infeasible: Constraint 0" in page.locator(".legend").text_content()
+
+
+def test_hovering_the_star_names_the_best_trial(page, tmp_path):
+    study = studies.of_function(
+        lambda x: x**2, "x", 120, low=-1, sampler=optuna.samplers.TPESampler(seed=0)
+    )
+    show(page, optuna_pdp.plot_pdp(study), tmp_path)
+    star = page.locator(".scatterlayer path.point[style*='245, 163, 0']").first.bounding_box()
+    page.mouse.move(star["x"] + star["width"] / 2, star["y"] + star["height"] * 0.55)
+    assert (
+        page.locator(".hovertext tspan.line").first.text_content()
+        == f"Trial {study.best_trial.number}"
+    )
+
+
+@pytest.mark.parametrize("change", [{}, {"width": 650, "height": 260}, {"font_size": 18}])
+def test_a_figure_fills_its_place_and_its_parts_stay_apart(change, page, tmp_path, mixed_study):
+    page.set_viewport_size({"width": 1100, "height": 900})
+    show(
+        page,
+        optuna_pdp.plot_pdp(mixed_study, ["lr", "layers", "kind", "inert"]).update_layout(change),
+        tmp_path,
+    )
+    caption, legend = (page.locator(part).bounding_box() for part in (".annotation", ".legend"))
+    panels = [panel.bounding_box() for panel in page.locator(".nsewdrag").all()]
+    titles = [title.bounding_box() for title in page.locator("[class^=x][class$=title]").all()]
+    width = change.get("width", 1084)
+    assert 0.9 * width < max(p["x"] + p["width"] for p in panels) <= width + 8
+    assert caption["y"] + caption["height"] <= min(panel["y"] for panel in panels)
+    assert caption["x"] + caption["width"] <= width + 8
+    assert max(title["y"] + title["height"] for title in titles) <= legend["y"] + 2
+    assert min(panel["height"] for panel in panels) > 70

@@ -183,7 +183,7 @@ def test_a_fit_of_the_few_survivors_is_never_called_good():
             raise optuna.TrialPruned
         return trial.params["x"]
 
-    caption = studies.caption(optuna_pdp.plot_pdp(studies.run(objective, 100)))
+    caption = studies.caption(optuna_pdp.plot_pdp(studies.run(objective, 100), caption="full"))
     assert "not pruned: fair fit" in caption
     assert "they reported no value" in caption
 

@@ -1,39 +1,28 @@
-// The choices live in the address. The controls only show them and change them.
+// The controls show the choices and change them.
+import { allChosen, choose, chosen, isChosen, reset } from "./choices.js";
+
 const $ = (id) => document.getElementById(id);
 const GROUPS = { objective: "Objectives", constraint: "Constraints", attribute: "User attributes", trial: "How trials ran" };
-const DEFAULTS = { target: "objective:0", surrogate: "auto", band: "auto", average: "trials", kind: "surface" };
+const EXPERT = ["surrogate", "band", "outliers", "pruned", "step", "log", "nuisance"];
 
-let choices = new URLSearchParams(location.hash.slice(1));
-let study, model, onChange;
-
-const chosen = (name) => choices.get(name) ?? DEFAULTS[name];
-
-export function choose(changes) {
-  for (const [name, value] of Object.entries(changes)) {
-    choices.delete(name);
-    for (const one of [value ?? []].flat()) if (one !== DEFAULTS[name]) choices.append(name, one);
-  }
-  history.replaceState(null, "", `#${choices}`);
-  if (parent !== window) parent.postMessage({ choices: `${choices}` }, location.origin);
-  onChange();
-}
+let study, model;
 
 // What applies of the choices. A band that this surrogate lacks is remembered but not asked for.
 export function current() {
   const bands = study.surrogates[chosen("surrogate")]?.bands ?? [];
   const known = (name) => model?.params.includes(name);
-  const pair = [choices.get("x"), choices.get("y")];
-  const band = chosen("band");
+  const [band, pair] = [chosen("band"), [chosen("x"), chosen("y")]];
+  const isConstrained = study.targets.some(([key]) => key.startsWith("constraint:"));
+  const needsBest = ["best", "retuned"].includes(chosen("average"));
   return {
-    target: chosen("target"),
-    surrogate: chosen("surrogate"),
+    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "step", "log", "ice"].map((name) => [name, chosen(name)])),
+    nuisance: allChosen("nuisance"),
     band: band === "none" || bands.includes(band) ? band : (bands[0] ?? "none"),
-    average: chosen("average") === "best" && model?.why_no_best ? "trials" : chosen("average"),
-    ice: choices.get("ice") === "1" ? "1" : "0",
-    param: choices.getAll("param").filter(known),
+    average: needsBest && model?.why_no_best ? "trials" : chosen("average"),
+    param: allChosen("param").filter(known),
     pair: pair.every(known) ? pair : undefined,
-    kind: chosen("kind"),
-    matrix: choices.get("matrix") === "1",
+    kind: chosen("kind") ?? (isConstrained ? "contour" : "surface"),
+    matrix: chosen("matrix") === "1",
   };
 }
 
@@ -65,20 +54,33 @@ function showTargets(value) {
   if ($("target").value !== value) $("target").value = value;
 }
 
-function showParams(shown) {
-  const names = [...(model?.params ?? [])].sort();
-  rebuild($("params"), names, () =>
+function showTicks(id, names, isTicked) {
+  rebuild($(id), names, () =>
     names.map((name) => {
       const label = Object.assign(document.createElement("label"), { className: "tick" });
-      label.append(Object.assign(document.createElement("input"), { type: "checkbox", value: name }), name);
+      const box = Object.assign(document.createElement("input"), { type: "checkbox", value: name });
+      if (id === "nuisance") box.ariaLabel = `${name} is a nuisance`;
+      label.append(box, name);
       return label;
     }),
   );
-  for (const box of $("params").querySelectorAll("input")) {
-    box.checked = shown.length === 0 || shown.includes(box.value);
+  const boxes = [...$(id).querySelectorAll("input")];
+  for (const box of boxes) box.checked = isTicked(box.value);
+  return boxes;
+}
+
+function showParams(shown) {
+  const names = [...(model?.params ?? [])].sort();
+  for (const box of showTicks("params", names, (name) => shown.length === 0 || shown.includes(name))) {
     box.disabled = box.checked && (shown.length || names.length) === 1;
     box.parentNode.title = box.disabled ? "At least one parameter is shown." : "";
   }
+}
+
+// A field that is being typed in is left alone, unless its choice has changed.
+function showNumber(id, value) {
+  if (document.activeElement !== $(id) || $(id).dataset.shown !== value) $(id).value = value;
+  $(id).dataset.shown = value;
 }
 
 export function showPair([x, y] = []) {
@@ -102,13 +104,18 @@ export function showControls(newStudy, newModel) {
   fill("band", [...offered, ["none", "none"]], now.band);
   $("band").disabled = bands.length === 0;
   const best = ["best", "the best tenth", model?.why_no_best];
-  const averages = [["trials", "all trials"], best, ["space", "the whole space"], ["trial", "one trial"]];
+  const retuned = ["retuned", "none: retune the rest", model?.why_no_best];
+  const averages = [["trials", "all trials"], best, ["space", "the whole space"], ["trial", "one trial"], retuned];
   fill("average", averages, isSlice ? "trial" : now.average);
   $("trial-field").hidden = !isSlice;
-  if (isSlice && document.activeElement !== $("trial")) $("trial").value = now.average;
-  $("ice").checked = now.ice === "1";
+  $("trial").max = study.last_trial;
+  showNumber("trial", isSlice ? now.average : "");
+  showNumber("step", now.step ?? "");
+  for (const id of ["ice", "log"]) $(id).checked = now[id] === "1";
+  for (const id of ["kind", "outliers", "pruned"]) $(id).value = now[id];
+  showTicks("nuisance", study.params, (name) => now.nuisance.includes(name));
+  if ($("controls").hidden) $("expert").open = EXPERT.some(isChosen);
   $("show-matrix").checked = now.matrix;
-  $("kind").value = now.kind;
   showParams(now.param);
   $("reasons").textContent = [
     bands.length === 0 && `${label} has no variance, so no band.`,
@@ -121,27 +128,42 @@ export function showControls(newStudy, newModel) {
 function choosePair(x, y) {
   const apart = model.apart[model.params.indexOf(x)];
   const partners = model.params.filter((name, index) => name !== x && !apart.includes(index));
-  choose({ x, y: partners.includes(y) ? y : partners[0] });
+  choose({ unasked: null, x, y: partners.includes(y) ? y : partners[0] });
 }
 
-export function listen(callback) {
-  onChange = callback;
+// A field never keeps a number other than that of the figures.
+function chooseNumber(field, name, remedy) {
+  const isValid = field.checkValidity();
+  $("refused").textContent = isValid ? "" : remedy;
+  if (!isValid) field.value = field.dataset.shown;
+  else choose({ [name]: field.value === "" ? null : `${field.valueAsNumber}`, ...(name === "step" && { zoom: null }) });
+}
+
+export function listen(onReset) {
   const on = (id, handle) => $(id).addEventListener("change", () => handle($(id)));
-  for (const id of ["target", "surrogate", "band", "kind"]) on(id, ({ value }) => choose({ [id]: value }));
-  on("average", ({ value }) => choose({ average: value === "trial" ? `${model?.trial ?? 0}` : value }));
-  on("trial", ({ value }) => /^\d+$/.test(value) && choose({ average: value }));
-  on("ice", ({ checked }) => choose({ ice: checked ? "1" : null }));
-  on("show-matrix", ({ checked }) => choose({ matrix: checked ? "1" : null }));
+  const ticked = (boxes) => [...boxes.querySelectorAll(":checked")].map((box) => box.value);
+  $("controls").addEventListener("change", () => ($("refused").textContent = ""), true);
+  for (const id of ["surrogate", "band", "kind", "outliers", "pruned"]) on(id, ({ value }) => choose({ [id]: value }));
+  // A pair that nobody asked for was the most important for the target and the rows of its time.
+  const pair = () => isChosen("unasked") && { x: null, y: null, unasked: null };
+  on("target", ({ value }) => choose({ target: value, zoom: null, log: null, step: null, ...pair() }));
+  on("average", ({ value }) => choose({ average: value === "trial" ? `${model?.trial ?? 0}` : value, ...pair() }));
+  on("trial", (field) => chooseNumber(field, "average", `A trial number is a whole number from 0 to ${field.max}.`));
+  on("step", (field) => chooseNumber(field, "step", "A step is a whole number from 0 up."));
+  // A browser reports no change where letters are typed into an empty field.
+  $("step").addEventListener("blur", ({ target }) => target.validity.badInput && target.dispatchEvent(new Event("change")));
+  for (const [id, name] of [["ice", "ice"], ["log", "log"], ["show-matrix", "matrix"]]) {
+    on(id, ({ checked }) => choose({ [name]: checked ? "1" : null }));
+  }
   for (const id of ["x", "y"]) on(id, () => choosePair($("x").value, $("y").value));
   on("params", (boxes) => {
-    const ticked = new Set([...boxes.querySelectorAll(":checked")].map((box) => box.value));
-    choose({ param: ticked.size < model.params.length ? model.params.filter((n) => ticked.has(n)) : null });
+    const names = ticked(boxes);
+    choose({ param: names.length < model.params.length ? model.params.filter((n) => names.includes(n)) : null });
   });
+  on("nuisance", (boxes) => choose({ nuisance: ticked(boxes) }));
   $("controls").addEventListener("submit", (event) => event.preventDefault());
-  const replace = (text) => {
-    choices = new URLSearchParams(text);
-    choose({});
-  };
-  $("reset").addEventListener("click", () => replace(""));
-  addEventListener("hashchange", () => replace(location.hash.slice(1)));
+  $("reset").addEventListener("click", () => {
+    onReset();
+    reset();
+  });
 }

@@ -73,8 +73,7 @@
   function syncFrame(main) {
     const wanted = isOpen() && main !== null;
     if (document.body.classList.contains("pdp-open") !== wanted) document.body.classList.toggle("pdp-open");
-    const key = `${studyId()} ${choices()}`;
-    if (frame && !(wanted && frame.parentNode === main && frame.dataset.key === key)) {
+    if (frame && !(wanted && frame.parentNode === main && frame.dataset.study === studyId())) {
       frame.remove();
       frame = undefined;
     }
@@ -83,9 +82,16 @@
     if (!frame) {
       frame = Object.assign(document.createElement("iframe"), { id: "pdp-frame", title: LABEL });
       frame.src = `/pdp/?study=${studyId()}&theme=${theme}#${choices()}`;
-      frame.dataset.key = key;
+      Object.assign(frame.dataset, { study: studyId(), choices: choices() });
+      frame.addEventListener("load", sync);
       main.append(frame);
     }
+    if (frame.dataset.choices !== choices()) {
+      frame.dataset.choices = choices();
+      frame.contentWindow.postMessage({ choices: choices() }, location.origin);
+    }
+    const isLive = document.querySelector('li[title="Live Update"] input')?.checked ?? true;
+    frame.contentDocument?.documentElement?.setAttribute("data-live", isLive ? "on" : "off");
     frame.style.height = `calc(100vh - ${main.firstChild.offsetHeight}px)`;
     frame.contentDocument?.documentElement?.setAttribute("data-theme", theme);
   }
@@ -102,8 +108,9 @@
 
   addEventListener("message", (event) => {
     if (!frame || event.source !== frame.contentWindow || event.origin !== location.origin) return;
-    history.replaceState(history.state, "", event.data.choices ? `#pdp?${event.data.choices}` : "#pdp");
-    frame.dataset.key = `${studyId()} ${choices()}`;
+    const hash = event.data.choices ? `#pdp?${event.data.choices}` : "#pdp";
+    history[event.data.isStep ? "pushState" : "replaceState"](history.state, "", hash);
+    frame.dataset.choices = choices();
     sync();
   });
   // The router changes the address without an event, but only after a click or a key.

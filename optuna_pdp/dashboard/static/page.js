@@ -1,14 +1,15 @@
 // Keeps the cards in step with the choices and with the study.
 import { Card } from "./cards.js";
-import { choose, current, listen, showControls, showPair } from "./controls.js";
+import { choose, remember, watchChoices } from "./choices.js";
+import { current, listen, showControls, showPair } from "./controls.js";
 import { Refusal, ask } from "./server.js";
 
 const POLL_MILLISECONDS = 3000;
 
 const $ = (id) => document.getElementById(id);
 const cards = Object.fromEntries([...document.querySelectorAll("main > section[id]")].map(({ id }) => [id, new Card(id)]));
-let study, model, modelKey;
-let firstPair; // the surface shown unasked stays, even if new trials change the ranking
+const root = document.documentElement;
+let study, model, modelKey, modelSettings;
 let running; // aborts the update under way, so that a slow answer never replaces a newer one
 let mustRetry = false;
 
@@ -39,45 +40,60 @@ function fail(error) {
 const request = (view, values, signal) =>
   ask(view, toQuery({ ...values, seen: study.finished }), signal, (stage) => showStatus(`${stage}…`, true));
 
-async function updateModel(signal) {
-  const { target, surrogate } = current();
-  const key = JSON.stringify([study.revision, target, surrogate]);
+const pick = (values, names) => Object.fromEntries(names.map((name) => [name, values[name]]));
+
+function showRest() {
+  showStatus(`${study.name}: ${root.dataset.live === "off" ? "drawn; Live Update is off" : "up to date"}`, false);
+}
+
+// An early answer does not wait for the cross-validation.
+async function updateModel(signal, early) {
+  const values = pick(current(), study.fit_keys);
+  const key = JSON.stringify([study.revision, values]);
   if (key !== modelKey) {
-    const answer = await request("model", { target, surrogate }, signal);
+    const answer = await request("model", { ...values, early }, signal);
     if (answer.message) throw new Refusal(answer.message, 400);
-    [model, modelKey] = [answer, key];
+    model = answer;
+    [modelKey, modelSettings] = answer.unchecked ? [] : [key, JSON.stringify(values)];
   }
   showControls(study, model);
   showProblem(null);
   $("fit").textContent = model.fit;
-  $("fit").className = model.trusted ? "" : "warning";
-  $("notes").replaceChildren(...model.notes.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
+  $("fit").className = model.trusted ? "hint" : "warning";
+  // The summary has the notes, once it is there.
+  const notes = model.unchecked ? model.notes : [];
+  $("notes").replaceChildren(...notes.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
 }
 
-async function updateCard(card, signal) {
+function valuesOf(card) {
   const now = current();
-  const kept = firstPair?.target === now.target && firstPair.pair.every((name) => model.params.includes(name));
-  const [x, y] = now.pair ?? (kept && now.average === firstPair.average ? firstPair.pair : []);
-  const all = { ...now, x, y };
-  const values = Object.fromEntries(["target", "surrogate", ...study.views[card.view]].map((name) => [name, all[name]]));
-  const keyOf = () => JSON.stringify([study.revision, card.width, values]);
-  if (card.key !== keyOf()) {
+  const [x, y] = now.pair ?? [];
+  return pick({ ...now, x, y }, [...study.fit_keys, ...study.views[card.view]]);
+}
+
+const keyOf = (card) => JSON.stringify([study.revision, card.width, valuesOf(card)]);
+
+async function updateCard(card, signal, early) {
+  if (card.key !== keyOf(card)) {
     card.key = undefined;
-    card.busy = true;
-    const answer = await request(card.view, { ...values, width: card.width }, signal).catch((error) => {
+    const values = valuesOf(card);
+    const answer = await request(card.view, { ...values, width: card.width, early }, signal).catch((error) => {
       if (error.mayPass === false) return { message: error.message };
       throw error;
     });
-    if (card.view === "surface") {
-      [values.x, values.y] = answer.pair ?? [x, y];
-      if (answer.pair && !now.pair) firstPair = { ...now, pair: answer.pair };
-      showPair([values.x, values.y]);
-    }
-    await card.show(answer, JSON.stringify([now.target, values.x, values.y, values.kind, values.param]), signal);
+    // The surface shown unasked joins the link, and stays even if the ranking changes.
+    if (answer.pair && values.x === undefined) remember({ x: answer.pair[0], y: answer.pair[1], unasked: "1" });
+    if (card.view === "surface") showPair(answer.pair ?? [values.x, values.y]);
+    const target = card.view === "failures" ? [] : [new Map(study.targets).get(values.target)];
+    await card.show(answer, [study.name, ...target, card.view, ...(answer.pair ?? [])].join("-"), signal);
     signal.throwIfAborted();
-    card.key = keyOf();
+    if (!answer.unchecked) card.key = keyOf(card);
+  } else if (card.drawnZooms !== card.zooms) {
+    await card.draw();
   }
   card.busy = false;
+  await new Promise((resolve) => setTimeout(resolve)); // Let the browser paint.
+  signal.throwIfAborted();
 }
 
 async function update() {
@@ -87,12 +103,19 @@ async function update() {
   mustRetry = false;
   showControls(study, model);
   showStatus("Working…", true);
-  for (const card of Object.values(cards)) card.busy = true;
+  for (const card of Object.values(cards)) card.busy = card.key !== keyOf(card);
   try {
+    // New trials alone leave the checked curves on screen until the new ones are checked too.
+    if (modelSettings !== JSON.stringify(pick(current(), study.fit_keys))) {
+      await updateModel(signal, "1");
+      await updateCard(cards.curves, signal, "1");
+    }
     await updateModel(signal);
     cards.matrix.node.hidden = !current().matrix;
-    for (const view in study.views) if (cards[view]?.node.hidden === false) await updateCard(cards[view], signal);
-    showStatus(`${study.name}: up to date`, false);
+    for (const view in study.views) {
+      if (cards[view] && (view !== "matrix" || current().matrix)) await updateCard(cards[view], signal);
+    }
+    showRest();
   } catch (error) {
     if (!signal.aborted) fail(error);
   } finally {
@@ -102,13 +125,16 @@ async function update() {
 
 async function follow() {
   try {
-    if (!study || !(document.hidden || running)) {
-      const latest = await ask(null, "");
+    // Inside the dashboard, its script keeps this attribute in step with its Live Update switch.
+    const isPaused = root.dataset.live === "off" && !mustRetry;
+    if (!study || !(document.hidden || running || isPaused)) {
+      const latest = await ask(null, "", undefined, (stage) => study || showStatus(`${stage}…`, true));
       if (!running && (mustRetry || latest.revision !== study?.revision)) {
         study = latest;
         await update();
       }
     }
+    if (study && !running && $("problem").hidden) showRest();
   } catch (error) {
     fail(error);
   } finally {
@@ -119,12 +145,11 @@ async function follow() {
 cards.interactions.onClick = ({ x, y, z }) => {
   const { names } = cards.interactions.answer;
   if (x === y || !Number.isFinite(z)) return;
-  choose({ x: names[x], y: names[y] });
+  choose({ x: names[x], y: names[y], unasked: null });
   cards.surface.node.scrollIntoView({ block: "center" });
 };
 
 // Inside the dashboard, its script keeps this attribute in step with its own theme.
-const root = document.documentElement;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
 root.dataset.theme ??= new URLSearchParams(location.search).get("theme") ?? (prefersDark ? "dark" : "light");
 let theme = root.dataset.theme;
@@ -140,5 +165,6 @@ addEventListener("resize", () => {
   resizing = setTimeout(update, 200);
 });
 
-listen(update);
+watchChoices(update);
+listen(() => Object.values(cards).forEach((card) => card.forgetTheView()));
 follow();

@@ -1,0 +1,36 @@
+"""The lines of a figure's caption."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from optuna_pdp._plots.text import wrap
+from optuna_pdp._views.records import ComparisonRecord, Record
+
+_SHORTER = (("cross-validated R² ", "R² "), (", read only the trends", ""))
+
+
+def caption_lines(
+    records: Sequence[Record], kind: str | None, letters: int
+) -> Iterator[tuple[str, bool]]:
+    """Paragraphs of plain text, each with whether it says not to trust the figure."""
+    for record in records:
+        own, is_compared = (
+            "full" if record.is_empty and kind != "remarks" else kind,
+            isinstance(record, ComparisonRecord),
+        )
+        for subject, caption in record.captions.items() if own else ():
+            subjects = [record.target_name] * (len(records) > 1) + [subject] * is_compared
+            heading = "".join(f"{wrap(name, 30, 1)[0]}: " for name in subjects if name)
+            verdict = heading + caption.verdict
+            if own == "remarks":
+                yield from [(" ".join(caption.remarks), False)] if caption.remarks else ()
+            elif own == "full":
+                yield verdict, not caption.trusted
+                yield from ((text, False) for text in (*caption.remarks, *caption.notes))
+            else:
+                for long, short in _SHORTER:
+                    verdict = verdict.replace(long, short) if len(verdict) > letters else verdict
+                yield verdict, not caption.trusted
+                line = caption.brief(0 if subjects else letters)
+                yield from [(line, False)] if line else ()

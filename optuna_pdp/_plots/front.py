@@ -1,0 +1,59 @@
+"""The trials by their objectives, with the Pareto front marked."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from optuna_pdp._plots import style
+from optuna_pdp._plots.scale import TICK_FORMAT, log_layout
+from optuna_pdp._plots.sheet import Panel, Section
+from optuna_pdp._plots.style import Json, Medium, listed
+from optuna_pdp._plots.text import hover, markup, wrap
+from optuna_pdp._views.records import FrontRecord
+
+_MARKS = {
+    "infeasible": ("Infeasible trials", {"color": style.INFEASIBLE, "size": 5}),
+    "feasible": ("Trials", {"color": style.TRIAL, "size": 5}),
+    "front": (
+        "Pareto front",
+        {"color": style.BEST, "size": 8, "line": {"width": 1, "color": "#444"}},
+    ),
+}
+
+
+def front_section(record: FrontRecord, medium: Medium) -> Section:
+    everything, names = np.vstack([values for _, values in record.groups.values()]), record.names
+
+    def axis(index: int) -> Json:
+        ends = everything[:, index].min(), everything[:, index].max()
+        title = {"text": markup(wrap(names[index], 30, 2)), "standoff": 4}
+        layout = {"title": title, "tickformat": TICK_FORMAT, "uirevision": f"objective {index}"}
+        return layout | (log_layout(*ends, 5) if record.logs[index] else {})
+
+    panels: list[Panel] = []
+    for index in range(1, len(names)):
+        traces = [
+            {
+                "type": "scatter",
+                "name": _MARKS[status][0],
+                "x": listed(values[:, index]),
+                "y": listed(values[:, 0]),
+                "mode": "markers",
+                "marker": _MARKS[status][1],
+                "text": [
+                    "<br>".join(
+                        [f"Trial {number}", *map("{} = {:.6g}".format, map(hover, names), row)]
+                    )
+                    for number, row in zip(numbers, values, strict=True)
+                ],
+                "hoverinfo": "text",
+                "showlegend": True,
+            }
+            for status, (numbers, values) in record.groups.items()
+            if len(numbers)
+        ]
+        up = axis(0) | ({"title": None, "showticklabels": False} if panels else {})
+        panels.append(
+            Panel(traces, axis(index), up, below=3.5 * medium.line_height, y_key="target")
+        )
+    return Section(record, [panels], n_columns=len(panels), row_height=320)

@@ -1,0 +1,103 @@
+"""The views that answer: the summary, the Pareto front, failures, and what to run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from optuna_pdp._advice.candidates import NoAdviceError
+from optuna_pdp._advice.clarifying import clarifying_trials
+from optuna_pdp._advice.code import enqueue_lines
+from optuna_pdp._advice.front import pareto_front
+from optuna_pdp._advice.summary import chapter_of, trade_offs
+from optuna_pdp._advice.text import parts_as_html
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._arrays import sample_indices, spans_magnitudes
+from optuna_pdp._views.caption import caption, nothing_to_draw
+from optuna_pdp._views.curves import curves_record
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.records import FrontRecord, Record, TableRecord, TextRecord
+from optuna_pdp._words import short
+
+_CLARIFYING, _MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 10, 3, 4
+
+
+def summary_record(analysis: Analysis, options: Options) -> TextRecord:
+    chapter = chapter_of(analysis).reworded(options.reword)
+    return TextRecord(analysis.table.target_name, caption(analysis), parts_as_html(chapter))
+
+
+def trade_offs_record(analysis: Analysis, options: Options) -> TextRecord:
+    chapter = trade_offs(analysis).reworded(options.reword)
+    return TextRecord(analysis.table.target_name, caption(analysis), parts_as_html(chapter))
+
+
+def retuned_record(analysis: Analysis, options: Options) -> Record:
+    return curves_record(analysis, replace(options, average_over="retuned"))
+
+
+def failures_record(analysis: Analysis, options: Options) -> Record:
+    """Its model is not the page's, so its verdict is a remark."""
+    failure = analysis.fate("failed")
+    assert failure is not None
+    found = curves_record(failure, replace(options, most_panels=_MOST_FAILURE_PANELS))
+    words = found.caption
+    return replace(found, caption=replace(words, remarks=(words.verdict, *words.remarks)))
+
+
+def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
+    table, words = analysis.table, caption(analysis)
+    try:
+        points = clarifying_trials(analysis, _CLARIFYING)
+    except NoAdviceError as reason:
+        return TableRecord(table.target_name, words, options.reword(str(reason)), "", ())
+    if not points:
+        return TableRecord(table.target_name, words, "Every setting has been tried.", "", ())
+    names = tuple(table.space.seen)
+    rows = [tuple(short(point[n]) if n in point else "" for n in names) for point in points]
+    values = [
+        tuple(v if isinstance(v := point.get(n, ""), (int, float, str)) else str(v) for n in names)
+        for point in points
+    ]
+    explanation = "These runs would sharpen the curves most. They are not meant to be good ones."
+    return TableRecord(
+        table.target_name,
+        words,
+        explanation,
+        "",
+        (names, *rows),
+        (names, *values),
+        enqueue_lines(points),
+    )
+
+
+def front_record(analysis: Analysis, options: Options) -> Record:
+    table, trials = analysis.table, analysis.table.trials
+    objectives = sorted(trials.objectives, key=lambda one: one.name != table.target_name)
+    objectives = objectives[: 1 + _MOST_OTHER_OBJECTIVES]
+    values = np.column_stack([objective.values for objective in objectives])
+    known = np.isfinite(values).all(axis=1)
+    if not known.any():
+        return nothing_to_draw(analysis, "No trial has a value of every objective.")
+    on_front = np.isin(np.arange(len(values)), pareto_front(trials))
+    members = {
+        "infeasible": known & ~trials.feasible,
+        "feasible": known & trials.feasible & ~on_front,
+        "front": on_front,
+    }
+    groups, is_sampled = {}, False
+    for status, kept in members.items():
+        rows = np.flatnonzero(kept)
+        rows = rows[sample_indices(len(rows), options.most_points // len(objectives), seed=0)]
+        groups[status], is_sampled = (
+            (trials.trial_numbers[rows], values[rows]),
+            is_sampled or len(rows) < kept.sum(),
+        )
+    words = caption(
+        analysis,
+        "No feasible trial beats one on the front in every objective.",
+        "Points are a sample." if is_sampled else "",
+    )
+    logs = tuple(spans_magnitudes(column) and bool(column[0] > 0) for column in values[known].T)
+    return FrontRecord(table.target_name, words, tuple(o.name for o in objectives), logs, groups)

@@ -1,0 +1,61 @@
+// The choices live in the address, so a link holds them and Back undoes one.
+const DEFAULTS = { target: "objective:0", surrogate: "auto", band: "auto", average: "trials", outliers: "auto", pruned: "auto" };
+const isFramed = parent !== window;
+
+let choices = new URLSearchParams(location.hash.slice(1));
+let onChange;
+
+export const chosen = (name) => choices.get(name) ?? DEFAULTS[name];
+export const allChosen = (name) => choices.getAll(name);
+export const isChosen = (name) => choices.has(name);
+
+function store(changes, isStep) {
+  const before = `${choices}`;
+  for (const [name, value] of Object.entries(changes)) {
+    choices.delete(name);
+    for (const one of [value ?? []].flat()) if (one !== DEFAULTS[name]) choices.append(name, one);
+  }
+  isStep &&= before !== `${choices}`;
+  history[isStep && !isFramed ? "pushState" : "replaceState"](null, "", `#${choices}`);
+  if (isFramed) parent.postMessage({ choices: `${choices}`, isStep }, location.origin);
+}
+
+export function choose(changes) {
+  store(changes, true);
+  onChange();
+}
+
+// For what is already shown: it joins the link, but is no step to go back to.
+export const remember = (changes) => store(changes, false);
+
+export const reset = () => choose(Object.fromEntries([...choices.keys()].map((name) => [name, null])));
+
+// A zoom belongs to what an axis shows, wherever its panel moves.
+function allZooms() {
+  return allChosen("zoom").flatMap((text) => {
+    const [, view, low, high, key] = text.match(/^(\w+) (\S+) (\S+) (.*)$/s) ?? [];
+    return Number.isFinite(high - low) ? [{ view, key, range: [+low, +high], text }] : [];
+  });
+}
+
+export const zoomOf = (view, key) => allZooms().find((zoom) => zoom.view === view && zoom.key === key)?.range;
+
+// Without `ranges`, the view's zooms are dropped.
+export function rememberZooms(view, ranges) {
+  const kept = allZooms().filter((zoom) => zoom.view !== view || (ranges && !ranges.has(zoom.key)));
+  const added = [...(ranges ?? [])].filter(([, range]) => range).map(([key, range]) => `${view} ${range.join(" ")} ${key}`);
+  remember({ zoom: [...kept.map(({ text }) => text), ...added] });
+}
+
+export function watchChoices(callback) {
+  onChange = callback;
+  const adopt = (text) => {
+    choices = new URLSearchParams(text);
+    remember({});
+    onChange();
+  };
+  addEventListener("hashchange", () => adopt(location.hash.slice(1)));
+  addEventListener("message", ({ source, origin, data }) => {
+    if (isFramed && source === parent && origin === location.origin) adopt(data.choices);
+  });
+}

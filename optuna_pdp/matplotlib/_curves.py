@@ -1,0 +1,128 @@
+"""Curves, bands and trials."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import matplotlib
+import numpy as np
+
+from optuna_pdp._plots import style
+from optuna_pdp._plots.curves import UNSUPPORTED, dodged
+from optuna_pdp._plots.marks import NAMES, RUG_HEIGHTS, floor_of, heights_of, placed
+from optuna_pdp._views.elements import ChoiceAxis, Curve, TargetAxis, TrialMarks
+from optuna_pdp._views.records import ComparisonRecord, CurvesRecord
+from optuna_pdp.matplotlib._axes import (
+    AS_TYPED,
+    points_of,
+    set_parameter_axis,
+    set_target_axis,
+    target_label,
+)
+
+_PANEL_EMS = 11  # the narrowest panel, in font sizes
+
+
+def shape_of(record: CurvesRecord, inches: float, n_cols: int | None) -> tuple[int, int]:
+    count = len(record.panels)
+    most = max(1, int(72 * (inches - 0.6) / (_PANEL_EMS * 0.85 * points_of("font.size"))))
+    n_cols = min(n_cols or math.ceil(count / math.ceil(count / min(most, 4))), count)
+    return math.ceil(count / n_cols), n_cols
+
+
+def draw_curves(
+    part: Any, record: CurvesRecord, size: tuple[float, float], n_cols: int | None
+) -> list:
+    n_rows, n_cols = shape_of(record, size[0], n_cols)
+    grid = part.add_gridspec(n_rows, n_cols)
+    axes: list[Any] = []
+    captions, is_compared = list(record.captions.items()), isinstance(record, ComparisonRecord)
+    for index, curves in enumerate(record.panels):
+        ax = part.add_subplot(grid[divmod(index, n_cols)], sharey=axes[0] if axes else None)
+        axes.append(ax)
+        for curve in curves:
+            name, caption = captions[curve.series]
+            draw_curve(
+                ax,
+                curve,
+                record.scale,
+                caption.trusted,
+                name if is_compared else None,
+                len(captions),
+            )
+        set_parameter_axis(ax, "x", curves[0].axis, (size[0] - 0.7) / n_cols)
+        set_target_axis(ax, record.scale, floor_of(record.curves))
+        ax.tick_params(labelleft=index % n_cols == 0)
+    label = target_label(record.scale, size[1] - 0.4)
+    if n_rows == 1:
+        axes[0].set_ylabel(label, **AS_TYPED)
+    else:
+        part.supylabel(label, fontsize=points_of("axes.labelsize"), **AS_TYPED)
+    return axes
+
+
+def draw_curve(
+    ax: Any,
+    curve: Curve,
+    scale: TargetAxis,
+    trusted: bool,
+    study: str | None = None,
+    n_series: int = 1,
+) -> None:
+    """An artist's `gid` is its entry in the legend, since a label may not start with `_`."""
+    colour, is_choice = f"C{curve.series}", isinstance(curve.axis, ChoiceAxis)
+
+    def across(places: np.ndarray) -> np.ndarray:
+        return dodged(places, curve.series, n_series) if is_choice else places
+
+    x, sure = across(curve.positions), np.where(curve.supported, curve.mean, np.nan)
+    if ice := curve.ice:
+        shades = [style.GREY] * len(ice.lines)
+        if ice.trial_values is not None:
+            shares = np.interp(
+                scale.heights(ice.trial_values), scale.colour_range(ice.trial_values), [0, 1]
+            )
+            shades = list(matplotlib.colormaps[matplotlib.rcParams["image.cmap"]](shares))
+        for line, shade in zip(ice.lines, shades, strict=True):
+            ax.plot(x, line, color=shade, linewidth=0.5, alpha=0.5)
+    for marks in curve.marks:
+        y, side = heights_of(marks, scale, RUG_HEIGHTS.get(marks.status, 0))
+        at, side = across(placed(marks, [curve.axis])[0]), np.broadcast_to(side, y.shape)
+        look = mark_style(marks, colour) | ({"color": colour, "gid": None} if study else {})
+        for edge, shape in (
+            (0, {}),
+            (1, {"marker": "^", "gid": None}),
+            (-1, {"marker": "v", "gid": None}),
+        ):
+            if (side == edge).any():
+                ax.plot(at[side == edge], y[side == edge], **{**look, **shape})
+    if curve.lower is not None and curve.upper is not None:
+        if is_choice:
+            ax.vlines(x, curve.lower, curve.upper, color=colour, zorder=3)
+        else:
+            look = {"color": colour, "alpha": 0.22, "linewidth": 0}
+            ax.fill_between(x, curve.lower, curve.upper, gid=None if study else "95% band", **look)
+    line = (
+        {"marker": "o", "linestyle": ""} if is_choice else {"linestyle": "-" if trusted else "--"}
+    )
+    faint = {**line, "markerfacecolor": "white"} if is_choice else {"linestyle": ":"}
+    is_partly_unsure = not curve.supported.all()
+    whole = faint | {"gid": None if is_choice else UNSUPPORTED} if is_partly_unsure else line
+    ax.plot(x, curve.mean, color=colour, zorder=3, label="Partial dependence", **whole)
+    ax.plot(x, sure, color=colour, zorder=3, gid=study or "Partial dependence", **line)
+
+
+def mark_style(marks: TrialMarks, colour: str) -> dict[str, Any]:
+    size = matplotlib.rcParams["lines.markersize"]
+    looks: dict[str, dict[str, Any]] = {
+        "feasible": {"marker": "o", "color": colour, "alpha": 0.4, "markeredgewidth": 0},
+        "infeasible": {"marker": "o", "color": "#b0b0b0", "markeredgewidth": 0},
+        "best": {"marker": "*", "color": style.BEST, "markeredgecolor": "#444", "zorder": 4},
+        "pruned": {"marker": "|" if marks.steps is None else "d", "color": style.SECOND},
+        "failed": {"marker": "x", "color": style.WARNING},
+    }
+    look = {"markersize": size * (1.6 if marks.status == "best" else 0.42), "markeredgewidth": 0.5}
+    if marks.steps is not None:
+        look["markerfacecolor"] = "none"
+    return {**look, "linestyle": "", "gid": NAMES[marks.status], **looks[marks.status]}

@@ -1,0 +1,47 @@
+"""Bars of importance, and the heat map of pairs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from optuna_pdp._plots.interactions import LEAST_TOP, LEAST_WRITTEN
+from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord
+from optuna_pdp.matplotlib._axes import AS_TYPED, label_ticks, letters_in, literal
+
+
+def draw_importance(part: Any, record: ImportanceRecord, size: tuple[float, float]) -> list:
+    ax, places = part.add_subplot(), np.arange(len(record.names))
+    alpha = 1 if record.caption.trusted else 0.45
+    series = (("Total Sobol index", record.sobol, -0.2), ("ARD importance", record.ard, 0.2))
+    for name, scores, offset in series:
+        bars = ax.barh(places + offset, scores, 0.4, alpha=alpha, gid=name)
+        ax.bar_label(bars, fmt="%.2f", padding=2, fontsize="small")
+    label_ticks(ax.yaxis, record.names, 100, is_level=False)
+    ax.set(
+        xlim=(0, 1.25 * max(record.ard.max(), record.sobol.max(), 0.1)),
+        ylim=(len(places) - 0.5, -0.5),
+    )
+    label = literal(f"Importance for {record.target_name}", letters_in(size[0] * 0.6), 3)
+    ax.set_xlabel(label, **AS_TYPED)
+    return [ax]
+
+
+def draw_interactions(part: Any, record: InteractionsRecord, size: tuple[float, float]) -> list:
+    ax, shares = part.add_subplot(), record.shares
+    top = max(LEAST_TOP, float(np.nan_to_num(shares).max()))
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=top, aspect="auto")
+    label = literal(f"Share of the variance of {record.target_name}", letters_in(size[1] * 0.7), 3)
+    part.colorbar(image, ax=ax).set_label(label, **AS_TYPED)
+    if letters_in(size[0] * 0.55) >= 3 * len(shares):
+        for y, x in np.argwhere(shares >= LEAST_WRITTEN):
+            look = {
+                "color": "white" if shares[y, x] > 0.6 * top else "black",
+                "fontsize": "x-small",
+            }
+            ax.text(x, y, f"{shares[y, x]:.2f}".lstrip("0"), ha="center", va="center", **look)
+    label_ticks(ax.xaxis, record.names, max(size[0] * 0.6, 0.17 * len(shares)), is_level=True)
+    label_ticks(ax.yaxis, record.names, 100, is_level=False)
+    ax.grid(False)
+    return [ax]
