@@ -209,7 +209,9 @@ def test_it_follows_a_study_through_its_life(page, serve, sqlite_url, tmp_path):
     scene.hover(force=True)
     box = scene.bounding_box()
     page.mouse.down()
-    page.mouse.move(box["x"] + 60, box["y"] + box["height"] / 2, steps=3)
+    for share in (0.45, 0.4, 0.35, 0.3):  # A slow renderer merges moves that come at once.
+        page.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+        page.wait_for_timeout(200)
     page.mouse.up()
     page.wait_for_timeout(1000)
     turned = camera()

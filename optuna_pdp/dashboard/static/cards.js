@@ -55,6 +55,8 @@ export class Card {
     this.button = element("button", { className: "download", textContent: "Download CSV", hidden: true });
     this.button.setAttribute("aria-label", `Download CSV of the ${view}`);
     this.button.addEventListener("click", () => this.download());
+    // A 3D scene would swallow the wheel, even with its zoom off.
+    this.plot.addEventListener("wheel", (event) => event.stopPropagation(), { capture: true, passive: true });
     this.node.append(this.message, this.plot, this.text, this.button);
   }
 
