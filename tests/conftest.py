@@ -28,21 +28,36 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_itemcollected(item):
+    if "browser" in item.fixturenames:
+        item.add_marker("browser")
+
+
 @pytest.fixture(scope="session")
 def mixed_study():
     return studies.run(studies.mixed, 130)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     from playwright.sync_api import sync_playwright
 
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("needs Chromium on the PATH (Debian: apt-get install chromium)")
+    is_firefox = os.environ.get("OPTUNA_PDP_BROWSER") == "firefox"
+    names = ("firefox-esr", "firefox") if is_firefox else ("chromium", "chromium-browser")
+    if (path := shutil.which(names[0]) or shutil.which(names[1])) is None:
+        pytest.skip(f"needs {names[0]} on the PATH (Debian: apt-get install {names[0]})")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=path, args=quiet)
+        if (
+            is_firefox
+        ):  # This channel drives a stock Firefox, where the default needs a patched one.
+            folder = tmp_path_factory.mktemp("downloads")
+            launched = playwright.firefox.launch(
+                executable_path=path, channel="moz-firefox", downloads_path=folder
+            )
+            launched.downloads = folder
+        else:
+            launched = playwright.chromium.launch(executable_path=path, args=quiet)
         yield launched
         launched.close()
 

@@ -93,6 +93,7 @@ def test_publish_takes_one_study_or_all(sqlite_url):
     assert sorted(published(second)) == IDS
 
 
+@pytest.mark.chromium
 def test_the_report_opens_offline_with_every_objective(page, sqlite_url, tmp_path, capsys):
     store(studies.constrained(30), sqlite_url, "</script><b>name")
     assert main(["report", sqlite_url, "-o", str(tmp_path / "report.html")]) == 0

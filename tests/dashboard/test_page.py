@@ -50,6 +50,22 @@ def visit(page, server, number, choices="?kind=contour"):
     return Ours(page)
 
 
+def download(page, button):
+    """The file's name and its rows."""
+    if folder := getattr(page.context.browser, "downloads", None):  # Firefox tells of no download.
+        before = set(folder.glob("*.csv"))
+        button.press("Enter")
+        page.wait_for_timeout(3000)
+        [path] = set(folder.glob("*.csv")) - before
+        name = path.name
+    else:
+        with page.expect_download() as event:
+            button.press("Enter")
+        name, path = event.value.suggested_filename, event.value.path()
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return name, list(csv.DictReader(file))
+
+
 def forgive(page, status):
     page.complaints[:] = [text for text in page.complaints if f"status of {status}" not in text]
 
@@ -130,10 +146,8 @@ def test_each_control_changes_the_plotted_data(page, serve, sqlite_url):
     page.goto(link)
     ours.settle()
     check(ridge)
-    with page.expect_download() as download:
-        ours.frame.get_by_label("Download CSV of the curves").press("Enter")
-    with open(download.value.path(), encoding="utf-8-sig") as file:
-        means = [float(row["mean"]) for row in csv.DictReader(file)]
+    _, rows = download(page, ours.frame.get_by_label("Download CSV of the curves"))
+    means = [float(row["mean"]) for row in rows]
     np.testing.assert_allclose(means, ridge.partial_dependence("y").mean)
 
     ours.tick("x")
@@ -191,6 +205,7 @@ def test_a_slow_answer_never_replaces_a_newer_one(page, serve, sqlite_url, monke
     expect(ours("#curves .annotation")).to_contain_text("posterior band")
 
 
+@pytest.mark.chromium
 def test_it_follows_a_study_through_its_life(page, serve, sqlite_url, tmp_path):
     trials = studies.of_function(lambda a, b: a * b, "ab", 20).trials
     study = optuna.create_study(study_name="live", storage=sqlite_url)

@@ -1,6 +1,5 @@
 """The page under one change after another, judged by what is drawn."""
 
-import csv
 import threading
 import urllib.parse
 
@@ -13,7 +12,7 @@ import optuna_pdp
 from optuna_pdp._analysis.fitted import Fitted
 from tests import studies
 from tests.dashboard.databases import store
-from tests.dashboard.test_page import forgive, visit
+from tests.dashboard.test_page import download, forgive, visit
 
 RANGES = """plot => Object.fromEntries(Object.entries(plot._fullLayout)
   .filter(([name]) => /^[xy]axis/.test(name))
@@ -131,11 +130,9 @@ def test_curves_come_before_their_check_and_cannot_be_downloaded_stale(
     gate.set()
     ours.settle()
     for view, name in (("surface", "a_b-gap-surface-x-y.csv"), ("ranges", "a_b-gap-ranges.csv")):
-        with page.expect_download() as download:
-            ours(f"#{view} .download").click()
-        assert download.value.suggested_filename == name
-    with open(download.value.path(), encoding="utf-8-sig") as file:
-        best = float(next(csv.DictReader(file))["best"])
+        found, rows = download(page, ours(f"#{view} .download"))
+        assert found == name
+    best = float(rows[0]["best"])
     assert best == optuna_pdp.fit(study, target="gap").good_ranges()["x"].best
 
 

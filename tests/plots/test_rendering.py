@@ -39,7 +39,7 @@ def test_3d_axes_get_no_entities_and_no_tags():
     assert scene.xaxis.ticktext[1].startswith("&\u200blt;")
 
 
-@pytest.mark.parametrize("kind", ["surface", "contour"])
+@pytest.mark.parametrize("kind", [pytest.param("surface", marks=pytest.mark.chromium), "contour"])
 def test_hovering_tells_the_value_under_the_pointer(kind, page, tmp_path):
     study = studies.of_function(lambda a, b: 5 * a + b, "ab", 12)
     figure = optuna_pdp.plot_pdp_2d(study, ["a", "b"], kind=kind)

@@ -155,7 +155,8 @@ export class Card {
     // The byte order mark makes spreadsheets read UTF-8.
     const href = URL.createObjectURL(new Blob(["\ufeff", this.answer.csv], { type: "text/csv" }));
     const name = this.subject.replace(/[^\p{L}\p{N}_-]+/gu, "_").slice(0, 150);
-    element("a", { href, download: `${name}.csv` }).click();
+    // From inside the frame, Firefox would refuse it under the dashboard's content security policy.
+    Object.assign((frameElement?.ownerDocument ?? document).createElement("a"), { href, download: `${name}.csv` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 }
