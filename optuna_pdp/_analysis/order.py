@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _SPREAD_ROWS, _LATEST_ROWS = 100, 20
 _FEWEST_ON_A_SIDE = 8
-_MOST_SHAPES = 3
+_MOST_SHAPES, _ODDEST = 3, 2
 _MOST_COLUMNS = 30
 # What a shift must gain, in nats: anywhere; where a range moved; where it moved clear of the old.
 _NEEDED, _NEEDED_AT_A_MOVE, _NEEDED_IF_CONFOUNDED = 14.0, 8.0, 3.0
@@ -86,7 +86,14 @@ def _explained(problem: Problem, shapes: Floats, needed: Floats) -> tuple[Levell
         best = min(tried, key=lambda one: one.misfit + needed[one.chosen[-1]], default=None)
         if best is None or best.misfit + needed[best.chosen[-1]] > found.misfit:
             break
-        found, price = best, price + needed[best.chosen[-1]]
+        index = best.chosen[-1]
+        # Trials in a new region, such as clarifying ones, bring a few surprises that are no shift.
+        if (
+            needed[index] == _NEEDED
+            and found.gain_without_oddest(shapes, index, _ODDEST) < _NEEDED / 2
+        ):
+            break
+        found, price = best, price + needed[index]
     return found, found.misfit + price
 
 

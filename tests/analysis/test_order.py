@@ -6,6 +6,7 @@ import pytest
 
 import optuna_pdp
 from benchmarks import alarms
+from benchmarks.landscapes.judge import landscapes
 from tests import studies
 
 
@@ -59,6 +60,15 @@ def test_a_range_that_moves_with_a_jump_is_not_blamed_for_it(has_effect):
 def test_ordinary_studies_raise_no_alarm(sampler):
     for name in ("Branin", "Hartmann 6", "Rosenbrock", 0, 3):
         assert alarms._alarms((sampler, name, 100, None)) == []
+
+
+def test_the_surprises_of_clarifying_trials_are_no_change():
+    land = landscapes()[3]
+    study = land.study("tpe", 150, seed=4)
+    for params in optuna_pdp.fit(study).clarifying_trials(40):
+        study.enqueue_trial(params)
+    study.optimize(land.objective, 40)
+    assert not any("latest trials" in note for note in optuna_pdp.fit(study).notes)
 
 
 def test_a_sweep_in_order_is_no_change():

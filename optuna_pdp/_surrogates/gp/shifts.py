@@ -61,6 +61,16 @@ class Levelled:
             factor = tried[-1].search.first_factor()
         return min(tried, key=lambda one: one.misfit)
 
+    def gain_without_oddest(self, shapes: Floats, index: int, count: int) -> float:
+        """The nats that a shape gains without the rows that the others predict worst."""
+        problem, rest = self.problem, self.rest(shapes)
+        inverse = solve(self.search.first_factor(), np.eye(len(rest)))
+        oddness = (inverse @ (rest - rest.mean()) @ inverse) ** 2 / squared_norms(inverse)
+        kept = np.sort(np.argsort(oddness, kind="stable")[:-count])
+        fewer = replace(problem, x=problem.x[kept], y=problem.y[kept])
+        before = Levelled.of(fewer, shapes[:, kept], self.chosen, self.sizes)
+        return before.misfit - before.extended(shapes[:, kept], index).misfit
+
     def predictor(self, shapes: Floats) -> Callable[[Floats], Floats]:
         """Of y where every shape is zero."""
         rest, x = self.rest(shapes), self.problem.x
