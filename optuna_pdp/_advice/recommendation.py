@@ -21,6 +21,7 @@ _MOST_TRIED, _ORIGINS, _NEARBY, _ANYWHERE = 1000, 10, 1000, 500
 _VERY_PROBABLY, _SAFE_IF_UNTRIED = 0.9, 0.98
 # In standard deviations towards the bad side. The best of many guesses is flattered by chance.
 _CAUTION, _CAUTION_IF_UNTRIED = 0.5, 2.0
+_WIDER_IF_UNTRIED = 1.5
 # What the model takes for noise may be detail that a rerun would show again.
 _LASTING = 0.5
 
@@ -84,8 +85,12 @@ def recommend(analysis: Analysis, subject_to: SubjectTo | None = None) -> Recomm
     mean, lower, upper = (float(part[0]) for part in (run.mean, run.lower, run.upper))
     if (row := pick.table_row) is None:
         [params] = candidates.params_of(table.space, pick.row[None])
-        # It won among many guesses, so it may well be no better than the best trial.
-        ends = [lower, upper, *table.present_values[ranked[:1]].tolist()]
+        # It won among many guesses, where the model is surest of itself. So its interval is too
+        # narrow, and it may well be no better than the best trial.
+        centre, *edges = analysis.fitted.heights(np.array([mean, lower, upper]))
+        wider = centre + _WIDER_IF_UNTRIED * (np.array(edges) - centre)
+        wider = np.exp(wider) if analysis.fitted.is_logarithmic else wider
+        ends = [*wider.tolist(), *table.present_values[ranked[:1]].tolist()]
         return Recommendation(params, mean, min(ends), max(ends), pick.p_feasible, None)
     params, seen = (
         candidates.params_at(table.space, table.positions[row]),

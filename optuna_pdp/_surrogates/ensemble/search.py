@@ -30,8 +30,8 @@ _TOLERANCE_PER_ROW = 0.003
 _BEND_COST = 0.1  # a row, for each e-fold by which a warp's slope varies; strong ones overshoot
 _SMOOTH_COST = 4.0  # tuning landscapes are seldom smooth
 # A process takes its hyperparameters as known. On real landscapes this much more variance makes up
-# for that, and as much again for the step from early reports to results.
-_INFLATION = 1.4
+# for that; and more still for the step from early reports to results.
+_INFLATION, _INFLATION_IF_EARLY = 1.4, 2.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ def fit_warped(problem: Problem) -> Ensemble:
             weight = np.exp(-sharpness * (one.misfit - found[0].misfit))
             link = one.warped.link(kernel.noise)
             members.append(Member(weight, posterior, link, warp.is_straight, warp.is_logarithm))
-    return Ensemble(members, _INFLATION ** (2 if problem.has_early_values else 1))
+    return Ensemble(members, _INFLATION_IF_EARLY if problem.has_early_values else _INFLATION)
 
 
 def _level(problem: Problem) -> Ensemble:
