@@ -51,7 +51,7 @@ def set_parameter_axis(ax: Any, letter: str, axis: ParameterAxis, inches: float)
         widest = max(
             len(tick_label(t, axis.digits)) for t in round_ticks(*axis.extent, 4, axis.log)
         )
-        most = max(2, min(6, letters // (widest + 2 if is_level else 4)))
+        most = max(2, min(3 if ax.name == "3d" else 6, letters // (widest + 2 if is_level else 4)))
         ticks = list(axis.levels) if 0 < len(axis.levels) <= most else []
         ticks = ticks or round_ticks(*axis.extent, most, axis.log, axis.integer)
         set_numbers(ax, letter, ticks, axis.log, axis.digits)

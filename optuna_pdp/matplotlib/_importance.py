@@ -10,6 +10,8 @@ from optuna_pdp._plots.interactions import LEAST_TOP, LEAST_WRITTEN
 from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord
 from optuna_pdp.matplotlib._axes import AS_TYPED, label_ticks, letters_in, literal
 
+_LINE = 24  # letters, which fit however far the figure is shrunk
+
 
 def draw_importance(part: Any, record: ImportanceRecord, size: tuple[float, float]) -> list:
     ax, places = part.add_subplot(), np.arange(len(record.names))
@@ -23,7 +25,7 @@ def draw_importance(part: Any, record: ImportanceRecord, size: tuple[float, floa
         xlim=(0, 1.25 * max(record.ard.max(), record.sobol.max(), 0.1)),
         ylim=(len(places) - 0.5, -0.5),
     )
-    label = literal(f"Importance for {record.target_name}", letters_in(size[0] * 0.6), 3)
+    label = literal(f"Importance for {record.target_name}", _LINE, 3)
     ax.set_xlabel(label, **AS_TYPED)
     return [ax]
 
@@ -32,7 +34,7 @@ def draw_interactions(part: Any, record: InteractionsRecord, size: tuple[float, 
     ax, shares = part.add_subplot(), record.shares
     top = max(LEAST_TOP, float(np.nan_to_num(shares).max()))
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=top, aspect="auto")
-    label = literal(f"Share of the variance of {record.target_name}", letters_in(size[1] * 0.7), 3)
+    label = literal(f"Share of the variance of {record.target_name}", _LINE, 3)
     part.colorbar(image, ax=ax).set_label(label, **AS_TYPED)
     if letters_in(size[0] * 0.55) >= 3 * len(shares):
         for y, x in np.argwhere(shares >= LEAST_WRITTEN):

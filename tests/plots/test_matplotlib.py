@@ -44,6 +44,16 @@ def test_every_plot_fits_a_column_as_pdf_and_png(name, model):
     assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 5.5
 
 
+@pytest.mark.parametrize("name", plots.__all__)
+def test_a_figure_can_be_shrunk_afterwards(name, model):
+    with matplotlib.rc_context({"figure.figsize": (9, 6)}):
+        figure = figure_of(getattr(plots, name)(model, ["D", "t"]))
+    figure.set_size_inches(3.3, 3.3)
+    figure.savefig(io.BytesIO(), format="png")
+    box = figure.get_tightbbox()
+    assert -0.05 < box.x0 < box.x1 < 3.35
+
+
 def test_it_draws_the_models_numbers_in_the_users_style(model):
     with matplotlib.rc_context({"lines.linewidth": 3.25}):
         ax = plots.plot_pdp(model, "D", caption=None)
