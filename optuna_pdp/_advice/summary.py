@@ -165,16 +165,13 @@ def _trust(analysis: Analysis) -> Part:
         first = f"No advice yet: {verdict.why_undefined.removesuffix('; do not trust this')}."
     else:
         level = (
-            "Not at all"
-            if not verdict.trusted
-            else "Well"
-            if verdict.is_good
-            else "Only the trends"
+            "Well" if verdict.is_good else "Only the trends" if verdict.trusted else "Not at all"
         )
         share = np.floor(max(verdict.r2, 0) * 100) / 100
+        but = f", but {verdict.caveat}".replace("but unsure", "but is unsure")
         first = (
             f"{level}. Of the differences between its {trials}, the model predicts {share:.0%} "
-            f"without having seen them{f', but {verdict.caveat}' if verdict.caveat else ''}."
+            f"without having seen them{but if verdict.caveat else ''}."
         )
         first += "" if verdict.trusted else " The study is too small or too noisy for advice."
     if n_infeasible := int(np.sum(~analysis.table.feasible)):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import AverageOver, why_no_best
 from optuna_pdp._analysis.dependence import AbsentError, PartialDependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
@@ -133,7 +134,7 @@ class _Reader:
             loss = np.where(is_open, loss, np.nan)
         regret = np.nan_to_num(loss - np.nanmin(loss), nan=np.inf)
         best = positions[regret.argmin()]
-        matters = self._matters(column, regret, dependence(averager, coarse, band="auto").result)
+        matters = self._matters(averager, coarse, regret)
         if not matters:
             regret = np.where(np.isinf(regret), regret, 0.0)
             best = next(iter(tried), best)
@@ -193,13 +194,20 @@ class _Reader:
         is_rejected = np.interp(tried, positions, loss) - np.nanmin(loss) > self._tolerance
         return bool(not is_good[0] or (is_good[1] and is_rejected.any()))
 
-    def _matters(self, column: int, regret: Floats, curve: PartialDependence) -> bool:
+    def _matters(self, averager: Averager, grid: Grid, regret: Floats) -> bool:
         swing = regret[np.isfinite(regret)].max()
         if swing <= self._tolerance or self._fitted.is_flat:
             return False
-        if curve.lower is None or curve.upper is None:
-            return bool(swing > self._by_chance(column))
-        return bool(np.nanmax(curve.lower) > np.nanmin(curve.upper))
+        curve = dependence(averager, grid, band="auto").result
+        if curve.lower is None:
+            return bool(swing > self._by_chance(grid.columns[0]))
+        if _is_clear(curve) or not self._is_checked:
+            return _is_clear(curve)
+        # Doubt about the poor trials widens the whole band, and can hide a sure effect.
+        try:
+            return _is_clear(dependence(self._analysis.averager("best"), grid, band="auto").result)
+        except AbsentError:
+            return False
 
     def _by_chance(self, column: int) -> float:
         """Three standard errors of a straight line's rise through as many trials of pure noise."""
@@ -236,6 +244,12 @@ class _Reader:
             if reached and improving and has_room and regret[end] <= 0.05 * inside:
                 return side
         return None
+
+
+def _is_clear(curve: PartialDependence) -> bool:
+    """Whether no flat line fits in the band."""
+    assert curve.lower is not None and curve.upper is not None
+    return bool(np.nanmax(curve.lower) > np.nanmin(curve.upper))
 
 
 def _ends(parameter: Numeric, positions: Floats, regret: Floats, tolerance: float) -> list[Any]:

@@ -45,6 +45,15 @@ def test_a_categorical_gets_a_set():
     assert (good.best, good.choices, good.low, good.high) == ("a", ("a", "c"), None, None)
 
 
+@pytest.mark.filterwarnings("ignore:The good ranges")
+def test_doubt_about_poor_trials_hides_no_sure_effect():
+    def wild_if_a_is_large(a, b):
+        return 0.3 * b + 9 * max(a - 0.7, 0) * np.sin(60 * a * (1 + b)) ** 2
+
+    model = optuna_pdp.fit(studies.of_function(wild_if_a_is_large, "ab", 40))
+    assert model.good_ranges()["b"].matters
+
+
 def test_a_poor_fit_warns():
     model = optuna_pdp.fit(studies.of_function(lambda a, b: 0, "ab", 50, noise=1))
     with pytest.warns(UserWarning, match="poor fit"):
