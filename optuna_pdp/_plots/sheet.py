@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from optuna_pdp._plots.captions import caption_lines
-from optuna_pdp._plots.style import FAINT, INFEASIBLE, WARNING, Json, Medium
+from optuna_pdp._plots.style import FAINT, GREY, INFEASIBLE, WARNING, Json, Medium
 from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._views.records import Record
 
@@ -54,7 +54,7 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
     right = _EDGE + max(s.right + (_COLOUR_BAR if s.colours else 0) for s in sections)
     lines = _caption([section.record for section in sections], medium)
     heading, legend = 2.9 * medium.font_size, _legend_height(sections, medium, width - left - right)
-    top = heading + 1.3 * _CAPTION_SIZE * (len(lines) + 0.5 * bool(lines))
+    top = heading + 1.3 * _caption_size(medium) * (len(lines) + 0.5 * bool(lines))
     rows = [row for section in sections for row in section.rows]
     belows = [max(panel.below for panel in row) for row in rows] or [0.0]
     sheet = _Sheet(medium, width - left - right)
@@ -69,7 +69,7 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
         "xanchor": "left",
         "yanchor": "top",
         "align": "left",
-        "font": {"size": _CAPTION_SIZE},
+        "font": {"size": _caption_size(medium)},
     }
     caption |= {"text": "<br>".join(lines), "xshift": _EDGE - 2 - left, "yshift": top - heading + 2}
     layout = {
@@ -109,10 +109,15 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
     return {"data": sheet.traces, "layout": layout}
 
 
+def _caption_size(medium: Medium) -> int:
+    """A card's text is grey, and needs more."""
+    return _CAPTION_SIZE + bool(medium.height)
+
+
 def _caption(records: Sequence[Record], medium: Medium) -> list[str]:
     letters, lines = _CAPTION_LETTERS, []
     if medium.width:
-        letters = int((medium.width - 2 * _EDGE) / (0.55 * _CAPTION_SIZE))
+        letters = int((medium.width - 2 * _EDGE) / (0.55 * _caption_size(medium)))
     for text, is_warning in caption_lines(records, medium.caption, letters):
         wrapped = wrap(text, int(letters * (0.92 if is_warning else 1)))
         form = f'<span style="color:{WARNING}"><b>{{}}</b></span>' if is_warning else "{}"
@@ -209,5 +214,6 @@ class _Sheet:
             if "coloraxis" in part:
                 part["coloraxis"] = colours
         if self._medium.has_themes and trace.get("marker", {}).get("color") == INFEASIBLE:
-            trace["marker"] = {**trace["marker"], "color": FAINT}
+            is_3d = "scene" in place  # WebGL draws a translucent grey as white.
+            trace["marker"] = {**trace["marker"], "color": GREY if is_3d else FAINT}
         return trace

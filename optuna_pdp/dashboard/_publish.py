@@ -6,26 +6,26 @@ import logging
 import numbers
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._analysis.analysis import analyse
+from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import FEWEST_TRIALS
 from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.style import GREY, GRID, Medium
 from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._storage import cause_of
+from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import NoTrialsError, Table
 from optuna_pdp._trials.target import resolve_targets
 from optuna_pdp._trials.trials import read_response, read_trials
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.records import Record
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard._store import store_figures
 
@@ -34,7 +34,9 @@ if TYPE_CHECKING:
 
 _logger = logging.getLogger("optuna_pdp")
 _CARD = Medium(width=540, height=450, has_themes=True)
-_LOWEST_PANEL = 90  # pixels
+# The stock dashboard fetches every figure again every ten seconds, so they are kept small.
+_SMALL = Options(most_points=100, most_panels=6, most_bars=10)
+_LOWEST_PANEL, _SHORT_LABEL = 90, 10  # pixels, letters
 _CLEAR = "rgba(0,0,0,0)"
 _NO_TRIALS = "no completed trial yet, so nothing to publish"
 
@@ -112,14 +114,32 @@ def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
         except NoTrialsError:
             continue
         analysis = analyse(table, Settings(), kin)
-        # The stock dashboard fetches every figure again every ten seconds, so they are kept small.
-        options = Options(most_points=100, most_panels=6, most_bars=10)
-        for name in ("curves", "surface", "importance"):
-            view = VIEWS[name]
-            card = _card(view.title, view.build(analysis, options))
-            if name == "curves" and _panel_height(card) < _LOWEST_PANEL:
-                card = _card(view.title, view.build(analysis, replace(options, most_panels=2)))
-            yield f"optuna-pdp-{name}-{index}", card
+        yield f"optuna-pdp-curves-{index}", _curves_card(analysis)
+        yield f"optuna-pdp-surface-{index}", _surface_card(analysis)
+        yield f"optuna-pdp-importance-{index}", _card("importance", analysis, _SMALL)
+
+
+def _curves_card(analysis: Analysis) -> Figure:
+    """As many panels as can be read."""
+    card = _card("curves", analysis, _SMALL)
+    if _panel_height(card) >= _LOWEST_PANEL:
+        return card
+    columns = analysis.sobol.ranked_columns()[:3]
+    count = 2 if _has_long_choices(analysis, columns) else 3
+    return _card("curves", analysis, replace(_SMALL, most_panels=count), n_cols=count)
+
+
+def _surface_card(analysis: Analysis) -> Figure:
+    """A 3D scene shows neither what is ruled out nor long labels."""
+    pair = next(analysis.sobol.ranked_pairs(), ())
+    is_flat = analysis.obstacles or _has_long_choices(analysis, pair)
+    return _card("surface", analysis, replace(_SMALL, kind="contour" if is_flat else "surface"))
+
+
+def _has_long_choices(analysis: Analysis, columns: Iterable[int]) -> bool:
+    parameters = (analysis.table.space.parameters[column] for column in columns)
+    choices = (p.labels for p in parameters if isinstance(p, Categorical))
+    return any(len(label) > _SHORT_LABEL for labels in choices for label in labels)
 
 
 def _panel_height(card: Figure) -> float:
@@ -127,11 +147,13 @@ def _panel_height(card: Figure) -> float:
     return (high - low) * (_CARD.height - card.layout.margin.t - card.layout.margin.b)
 
 
-def _card(title: str, record: Record) -> Figure:
+def _card(name: str, analysis: Analysis, options: Options, n_cols: int | None = None) -> Figure:
     """The dashboard sets the size but no colour, so these must suit light and dark alike."""
     from plotly.graph_objects import Figure
 
-    figure = draw(f"{title}: {markup(wrap(record.target_name, 24, 1))}", [record], _CARD)
+    record = VIEWS[name].build(analysis, options)
+    title = f"{VIEWS[name].title}: {markup(wrap(record.target_name, 24, 1))}"
+    figure = draw(title, [record], replace(_CARD, n_cols=n_cols))
     layout = figure["layout"]
     del layout["height"]
     layout |= {"paper_bgcolor": _CLEAR, "plot_bgcolor": "rgba(128,128,128,0.08)"}

@@ -164,5 +164,6 @@ def test_a_card_with_long_choices_keeps_panels_that_can_be_read():
     layout = published(study)[IDS[0]]["layout"]
     room = 450 - layout["margin"]["t"] - layout["margin"]["b"]
     assert np.ptp(layout["yaxis"]["domain"]) * room >= 90
-    assert layout["font"]["size"] >= 12
+    assert min(layout["font"]["size"], layout["annotations"][0]["font"]["size"]) >= 12
+    assert "scene" not in published(study)["optuna-pdp-surface-0"]["layout"]
     assert all(len(axis["tickvals"]) >= 2 for key, axis in layout.items() if key[:5] == "xaxis")
