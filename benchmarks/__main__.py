@@ -17,6 +17,7 @@ SECTIONS = (
     "budgets",
     "truth",
     "real",
+    "reading",
     "dashboard",
 )
 

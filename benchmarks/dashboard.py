@@ -22,7 +22,7 @@ N_CLIENTS = 8
 
 
 def run(options):
-    n_trials, seconds = (20, 3) if options.quick else (1000, 60)
+    n_trials, seconds = (20, 3) if options.quick else (1000, 600)
     with tempfile.TemporaryDirectory() as directory:
         url, port = f"sqlite:///{directory}/studies.db", free_port()
         studies = [study_of(*friedman_data(n_trials, 10, seed)) for seed in range(N_CLIENTS)]
@@ -101,7 +101,7 @@ def _under_load(server, url, ids, seconds):
 
     def worker():
         studies = [optuna.load_study(study_name=str(i), storage=url) for i in range(len(ids))]
-        trials = study_of(*friedman_data(1000, 10, seed=99)).trials
+        trials = study_of(*friedman_data(2 * seconds, 10, seed=99)).trials
         for count, (study, trial) in enumerate(zip(itertools.cycle(studies), trials)):
             if time.monotonic() > end:
                 return count
@@ -126,8 +126,8 @@ def _under_load(server, url, ids, seconds):
         "the dashboard's own study list meanwhile",
         f"median {duration(statistics.median(waits))}, worst {duration(max(waits))}",
     )
-    thirds = (memory[len(memory) * part // 3 - 1] for part in (1, 2, 3))
-    row("the server's memory after each third", ", ".join(f"{size:.0f} MB" for size in thirds))
+    fifths = (memory[len(memory) * part // 5 - 1] for part in range(1, 6))
+    row("the server's memory after each fifth", ", ".join(f"{size:.0f} MB" for size in fifths))
 
 
 def _resident_megabytes(server):

@@ -11,7 +11,7 @@ import functools
 import json
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -84,13 +84,14 @@ class ColumnReader:
                     with_reports or any(h.state == "PRUNED" for h in heads)
                 ):
                     self._has_reports = True
-                    self._forget()
-                    heads = self._new_heads(connection)
+                    if self._rows:  # They were read without.
+                        self._forget()
+                        heads = self._new_heads(connection)
                 for start in range(0, len(heads), _CHUNK):
                     on_progress(start, len(heads))
                     self._add(connection, heads[start : start + _CHUNK])
                 return sorted(self._rows.values(), key=lambda row: row.number)
-        except sql.exc.SQLAlchemyError as error:
+        except (sql.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
             raise StorageInternalError("The trials could not be read.") from error
 
     def _forget(self) -> None:
@@ -101,7 +102,7 @@ class ColumnReader:
 
     def _heads(self, connection: sql.Connection, *conditions: Any) -> list[Any]:
         query = sql.select(_TRIALS).where(_TRIALS.c.study_id == self._study_id, *conditions)
-        return list(connection.execute(query.order_by(_TRIALS.c.trial_id)))
+        return list(connection.execute(query.order_by(_TRIALS.c.trial_id)).all())
 
     def _is_same(self, connection: sql.Connection) -> bool:
         """SQLite gives a deleted study's ids to the next one."""
@@ -140,13 +141,11 @@ class ColumnReader:
         self._ends = [known[min(known)], known[max(known)]]
 
     def _fill(self, connection: sql.Connection, rows: dict[int, Row]) -> None:
-        def of(table: sql.TableClause, *conditions: Any) -> Iterator[Any]:
-            query = sql.select(table).where(table.c.trial_id.in_(ids), *conditions)
-            return iter(connection.execute(query).all())
+        def of(table: sql.TableClause, *conditions: Any) -> Iterable[Any]:
+            with connection.execute(sql.select(table).where(among, *conditions)) as result:
+                return result.cursor.fetchall()  # SQLAlchemy's own rows would double the time.
 
-        ids: Any = sql.bindparam(
-            "ids", list(rows), sql.Integer, expanding=True, literal_execute=True
-        )
+        among = sql.text(f"trial_id IN ({','.join(f'{key:d}' for key in rows)})")
         distribution_of = functools.cache(json_to_distribution)
         names: dict[str, str] = {}  # one string for each name
         for key, name, value, text in of(_PARAMS):
