@@ -42,7 +42,11 @@ def run(options):
         "Share lost": "lost",
     }
     section(narrowing, ["TPE, 40"], "Study", outcomes, **every)
-    retunings = {"Error of `retuned`": "retuned", "Of the plain curve in its place": "plain"}
+    retunings = {
+        "Error of `retuned`": "retuned",
+        "Of the plain curve in its place": "plain",
+        "Coverage": "coverage",
+    }
     section(retuned, SIZES, "Study", retunings)
     calls = ("recommend", "next_search_space", "clarifying_trials")
     section(times, SIZES, "Time ÷ fit and R²", {f"`{call}`": call for call in calls}, n_seeds=1)
@@ -118,6 +122,7 @@ def retuned(land, case, seed):
     """Against the best true value over the trials' other settings, in the landscape's spread."""
     study = land.study("tpe", SIZES[case], seed)
     model, x, errors = optuna_pdp.fit(study), rows_of(land, study.trials), []
+    held = []
     for column, name in enumerate(land.params):
         curves = [
             model.partial_dependence(name, n_grid=8, average_over=a) for a in ("retuned", "trials")
@@ -125,8 +130,9 @@ def retuned(land, case, seed):
         each = [averaged(land, row[None], column, positions(curves[0].grid[0])) for row in x]
         true = land.sign * np.min(land.sign * np.array(each), axis=0)
         errors.append([np.mean((curve.mean - true) ** 2) for curve in curves])
+        held.append(np.mean((curves[0].lower <= true) & (true <= curves[0].upper)))
     ours, plain = np.sqrt(np.mean(errors, axis=0)) / land(land.uniform(4000)).std()
-    return {"retuned": ours, "plain": plain}
+    return {"retuned": ours, "plain": plain, "coverage": np.mean(held)}
 
 
 def times(land, case, seed):

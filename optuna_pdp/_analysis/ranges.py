@@ -129,7 +129,9 @@ class _Reader:
         tried = tried[~np.isnan(tried)][:1]
         if self._is_checked and self._misleads(coarse, positions, loss, tried):
             averager = self._analysis.averager("retuned")
-            loss = self._losses(dependence(averager, grid).result.mean)
+            # No better than the best trial, or one hopeful guess would reject all that was seen.
+            seen = self._losses(table.present_values[table.best_first()[:1]])
+            loss = np.maximum(self._losses(dependence(averager, grid).result.mean), seen)
         if (is_open & ~np.isnan(loss)).any():
             loss = np.where(is_open, loss, np.nan)
         regret = np.nan_to_num(loss - np.nanmin(loss), nan=np.inf)

@@ -133,7 +133,7 @@ def _relation(
     follows = _correlation(lasts, finals)
     is_average = max(abs(_correlation(v, finals)) for v in (means, medians)) > max(0.9999, follows)
     if max(agreement(means), agreement(medians)) >= 0.8 or (is_average and follows < 0.9999):
-        raise _UnusableError("the objective averages the reports, which are so no learning curve")
+        raise _UnusableError("the objective averages the reports, so they are no learning curve")
     if follows < 0 or _looks_like_instances(list(curves.values())):
         which = "move against the objective" if follows < 0 else "are no learning curve"
         raise _UnusableError(f"the reports {which}")

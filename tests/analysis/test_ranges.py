@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import optuna_pdp
+from benchmarks.landscapes.judge import landscapes
 from tests import studies
 
 
@@ -52,6 +53,15 @@ def test_doubt_about_poor_trials_hides_no_sure_effect():
 
     model = optuna_pdp.fit(studies.of_function(wild_if_a_is_large, "ab", 40))
     assert model.good_ranges()["b"].matters
+
+
+@pytest.mark.filterwarnings("ignore:The good ranges")
+@pytest.mark.parametrize("seed", range(4, 8))
+def test_on_a_plateau_no_hopeful_guess_rejects_the_best_trial(seed):
+    study = landscapes()[3].study("tpe", 150, seed)
+    for name, good in optuna_pdp.fit(study).good_ranges().items():
+        best = study.best_params[name]
+        assert best in good.choices if good.choices else good.low <= best <= good.high
 
 
 def test_a_poor_fit_warns():
