@@ -15,10 +15,12 @@ sys.path.insert(0, str(ROOT))
 from tests.dashboard.client import running  # noqa: E402
 from tests.dashboard.databases import free_port, store  # noqa: E402
 
+WIDE = ("quickstart", "curves", "retuned", "ice", "matrix")
+
 
 def draw_figures(page: Page, figures: dict) -> None:
     for name, figure in figures.items():
-        figure.write_html("figure.html", default_width=figure.layout.width or 700)
+        figure.write_html("figure.html", default_width=1000 if name in WIDE else 700)
         page.goto(Path("figure.html").absolute().as_uri())
         page.wait_for_timeout(2000)
         page.locator(".svg-container").screenshot(path=ROOT / f"docs/images/{name}.png")
@@ -44,7 +46,7 @@ with tempfile.TemporaryDirectory() as directory, sync_playwright() as playwright
         for name in ("quickstart", "conditional", "constrained")
     )
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1400, "height": 1300})
+    page = browser.new_page(viewport={"width": 1400, "height": 1200})
     others = {"quickstart": quickstart["figure"], "matrix": constrained["figures"]["matrix"]}
     draw_figures(page, conditional["figures"] | others)
     draw_dashboard(page, conditional["study"])

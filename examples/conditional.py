@@ -29,7 +29,7 @@ study.optimize(objective, n_trials=150, show_progress_bar=True)
 model = optuna_pdp.fit(study, target_name="Accuracy")
 figures = {
     "curves": optuna_pdp.plot_pdp(model, ["kernel", "C", "gamma"]),
-    "best": optuna_pdp.plot_pdp(model, ["kernel", "C", "gamma"], average_over="best"),
+    "retuned": optuna_pdp.plot_pdp(model, ["kernel", "C", "gamma"], average_over="retuned"),
     "ice": optuna_pdp.plot_pdp(model, ["C", "gamma"], ice=True),
     "surface": optuna_pdp.plot_pdp_2d(model, ["C", "gamma"]),
     "importance": optuna_pdp.plot_ard_importances(model),
@@ -38,5 +38,4 @@ figures = {
 for name, figure in figures.items():
     figure.write_html(f"conditional-{name}.html", config={"showSendToCloud": False})
     print(f"Wrote conditional-{name}.html")
-for name, good in model.good_ranges().items():
-    print(name, good)
+print(model.summary())

@@ -35,8 +35,9 @@ study = optuna.create_study(directions=["minimize", "minimize"], sampler=sampler
 study.set_metric_names(["Mass (kg)", "Deflection (mm)"])
 study.optimize(objective, n_trials=250, show_progress_bar=True)
 
-# Deflection spans orders of magnitude, so its logarithm is the better thing to model.
-deflection = optuna_pdp.fit(study, target="Deflection (mm)", log_target=True)
+deflection = optuna_pdp.fit(study, target="Deflection (mm)")
+mass = optuna_pdp.fit(study, target="Mass (kg)")
+print(mass.recommend(subject_to={"Deflection (mm)": (None, 10)}))
 figures = {
     "curves": optuna_pdp.plot_pdp(study),
     "contour": optuna_pdp.plot_pdp_2d(study, ["width", "height"], target=0, kind="contour"),
