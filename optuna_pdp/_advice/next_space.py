@@ -30,6 +30,7 @@ _MARGIN = 0.04  # in ranges; optima are drawn among candidates, and lie between 
 # In standard deviations. With more, some of the many unexplored points would always look best.
 _HOPE = 1.2
 _AS_GOOD = 0.1  # a share of the good ranges' tolerance
+_NEARLY_ALL = 0.8  # of the optima
 _LEAST_CHANCE = 0.05  # of being feasible
 
 
@@ -56,7 +57,9 @@ def next_box(analysis: Analysis, widen: bool) -> dict[int, BaseDistribution]:
     ]
     for column, stretch in stretches(analysis, columns=pressed).items() if pressed else ():
         parameter, box = space.parameters[column], boxes[column]
-        if (side := stretch.good.widen) and isinstance(parameter, Numeric):
+        at_bound = np.abs(optima[:, column] - (stretch.leans == "high")) < _MARGIN
+        side = stretch.leans if at_bound.mean() > _NEARLY_ALL else stretch.good.widen
+        if side and isinstance(parameter, Numeric):
             ends = {**vars(box), side: widened(parameter)[side == "high"]}
             boxes[column] = _rounded_outwards(
                 parameter, ends["low"], ends["high"], widened(parameter)

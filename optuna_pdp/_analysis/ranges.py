@@ -60,6 +60,7 @@ class Stretch:
     least_loss: float
     is_whole: bool  # about every value that was tried is in it
     is_retuned: bool
+    leans: str | None  # as `widen`, however little the curve still gains there
 
 
 def default_tolerance(fitted: Fitted) -> float:
@@ -140,20 +141,22 @@ class _Reader:
         if not matters:
             regret = np.where(np.isinf(regret), regret, 0.0)
             best = next(iter(tried), best)
-        is_good = regret <= self._tolerance
+        is_good, leans = regret <= self._tolerance, None
         if isinstance(parameter, Numeric):
             low, high = _ends(parameter, positions, regret, self._tolerance)
             if not matters:
                 low, high = map(
                     parameter.value, (min(low, best), max(positions[is_good][-1], best))
                 )
-            widen = self._side_to_widen(parameter, positions, regret) if matters else None
+            leans, is_steep = self._side_to_widen(parameter, positions, regret)
+            widen = leans if matters and is_steep else None
             good = GoodRange(parameter.value(best), low, high, None, widen, matters)
         else:
             choices = tuple(map(parameter.value, positions[is_good]))
             good = GoodRange(parameter.value(best), None, None, choices, None, matters)
         is_whole = is_good.mean() > (0.9 if good.choices is None and not matters else 0.999)
-        return Stretch(good, float(np.nanmin(loss)), bool(is_whole), isinstance(averager, Retuner))
+        is_retuned = isinstance(averager, Retuner)
+        return Stretch(good, float(np.nanmin(loss)), bool(is_whole), is_retuned, leans)
 
     def _losses(self, values: Floats) -> Floats:
         return self._table.sign * (self._fitted.heights(values) if self._in_heights else values)
@@ -222,14 +225,15 @@ class _Reader:
         unexplained = max(1 - (self._analysis.validation.r2 or 0.0), 0.0)
         return 3 * moments(values)[1] * np.sqrt(12 * unexplained / n_trials)
 
-    def _side_to_widen(self, parameter: Numeric, positions: Floats, regret: Floats) -> str | None:
-        column, swing = (
-            self._table.space.parameters.index(parameter),
-            regret[np.isfinite(regret)].max(),
-        )
+    def _side_to_widen(
+        self, parameter: Numeric, positions: Floats, regret: Floats
+    ) -> tuple[str | None, bool]:
+        """The bound at which the optimum lies, if it has room; and whether the curve is steep."""
+        column = self._table.space.parameters.index(parameter)
+        swing = regret[np.isfinite(regret)].max()
         is_bounded = any(bound.column == column for bound in self._table.space.bounds)
         if is_bounded or self._analysis.validation.r2 is None or swing <= self._by_chance(column):
-            return None
+            return None, False
         codes, declared = parameter.codes(positions), np.array(parameter.declared, dtype=float)
         values, transform = self._table.present_values, self._fitted.transform
         is_capped = transform.apply(values) != transform.uncapped(values)
@@ -243,9 +247,9 @@ class _Reader:
             improving = inside > max(0.1 * self._tolerance, 0.2 * _EDGE * swing)
             has_room = widened(parameter)[end] != declared[end]
             has_room &= not np.any(abs(self._table.rows[is_capped, column] - codes[end]) < _EDGE)
-            if reached and improving and has_room and regret[end] <= 0.05 * inside:
-                return side
-        return None
+            if reached and has_room and regret[end] < 0.05 * inside:
+                return side, bool(improving)
+        return None, False
 
 
 def _is_clear(curve: PartialDependence) -> bool:

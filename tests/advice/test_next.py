@@ -44,6 +44,13 @@ def test_a_pressed_bound_moves_out_but_not_past_its_natural_limit(declared, sign
     assert getattr(model.next_search_space(widen=False)["x"], side) == old
 
 
+def test_a_bound_moves_out_where_the_gain_is_small_but_sure():
+    def objective(trial):
+        return 2 / trial.suggest_int("depth", 1, 8) + (trial.suggest_float("x", 0, 1) - 0.5) ** 2
+
+    assert optuna_pdp.fit(studies.run(objective, 60)).next_search_space()["depth"].high > 8
+
+
 def test_the_space_holds_the_feasible_optimum():
     box = optuna_pdp.fit(studies.constrained(), target="cost").next_search_space()["x"]
     assert 0.2 < box.low <= 0.4 < box.high < 0.7
