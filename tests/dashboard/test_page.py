@@ -54,13 +54,13 @@ def download(page, button):
     """The file's name and its rows."""
     if folder := getattr(page.context.browser, "downloads", None):  # Firefox tells of no download.
         before = set(folder.glob("*.csv"))
-        button.press("Enter")
+        button.click()
         page.wait_for_timeout(3000)
         [path] = set(folder.glob("*.csv")) - before
         name = path.name
     else:
         with page.expect_download() as event:
-            button.press("Enter")
+            button.click()
         name, path = event.value.suggested_filename, event.value.path()
     with open(path, encoding="utf-8-sig", newline="") as file:
         return name, list(csv.DictReader(file))
