@@ -41,7 +41,7 @@ def run(options):
         "Share won": "won",
         "Share lost": "lost",
     }
-    section(narrowing, ["TPE, 40"], "Study", outcomes, **every)
+    section(narrowing, ("the same study", "a new study"), "In", outcomes, n_seeds=20, **every)
     retunings = {
         "Error of `retuned`": "retuned",
         "Of the plain curve in its place": "plain",
@@ -105,16 +105,21 @@ def clarify(land, case, seed):
 
 
 def narrowing(land, case, seed):
-    """The same study goes on. A landscape ends at its table, so bounds are not moved out."""
+    """A landscape ends at its table, so bounds are not moved out."""
     study, old = (land.study("tpe", n_trials, seed) for n_trials in (40, 80))
     model = optuna_pdp.fit(study)
-    space = model.next_search_space()
-    space |= {k: v for k, v in model.next_search_space(widen=False).items() if hasattr(v, "low")}
+    space = model.next_search_space(widen=False)
+    if case == "a new study":
+        later = land.study("tpe", 0, seed)
+    else:  # Its choices cannot change.
+        later = study
+        space = model.next_search_space() | {k: v for k, v in space.items() if hasattr(v, "low")}
     for _ in range(40):
-        trial = study.ask(space)
-        study.tell(trial, land(land.rows([trial.params]))[0])
-    gain = land.sign * (old.best_value - study.best_value)
-    ranks = {"ours": rank(land, study.best_params), "old": rank(land, old.best_params)}
+        trial = later.ask(space)
+        later.tell(trial, land(land.rows([trial.params]))[0])
+    best = min(study.best_trial, later.best_trial, key=lambda trial: land.sign * trial.value)
+    gain = land.sign * (old.best_value - best.value)
+    ranks = {"ours": rank(land, best.params), "old": rank(land, old.best_params)}
     return {**ranks, "won": float(gain > 0), "lost": float(gain < 0)}
 
 

@@ -8,7 +8,8 @@ from benchmarks.measure import fit_and_curves, timed
 
 
 def run(options):
-    scores = scored(_score, ("median", "hyperband"), options, _has_curves)
+    # Few landscapes have learning curves, so it takes more seeds.
+    scores = scored(_score, ("median", "hyperband"), options, _has_curves, n_seeds=20)
     columns = {
         "Trials used": lambda s: s.used.mean(),
         "Coverage": lambda s: s.coverage.mean(),
