@@ -43,7 +43,7 @@ def _alarms(case):
     direction = "maximize" if land and land.sign < 0 else "minimize"
     study = optuna.create_study(sampler=SAMPLERS[sampler](seed=n_trials), direction=direction)
     study.optimize(land.objective if land else _objective(FUNCTIONS[name], n_trials), n_trials)
-    notes = optuna_pdp.fit(study)._analysis.fitted.notes
+    notes = map(str, optuna_pdp.fit(study)._analysis.fitted.notes)
     # That landscape's diverged runs do return a penalty.
     alarms = ALARMS[:-1] if land and land.name.endswith("mse") else ALARMS
     return [note for note in notes if any(alarm in note for alarm in alarms)]

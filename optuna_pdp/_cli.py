@@ -16,7 +16,7 @@ from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._checks import suggestion
-from optuna_pdp._remedies import for_command
+from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._storage import (
     LOCKED,
     STORAGE_CLASSES,
@@ -29,7 +29,7 @@ from optuna_pdp._storage import (
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import read_tables
+from optuna_pdp._trials.table import NoTrialsError, read_tables
 from optuna_pdp._trials.target import constraint_names, resolve_targets
 from optuna_pdp._words import listing
 
@@ -51,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             )
             problem = LOCKED if is_locked(error) else problem
         elif isinstance(error, ValueError):
-            problem = for_command(" ".join(str(error).splitlines()))
+            problem = " ".join(explain(error, Reader.COMMAND).splitlines())
         else:
             raise
         print(f"optuna-pdp: {problem}", file=sys.stderr)
@@ -126,7 +126,7 @@ def _report(options: argparse.Namespace) -> None:
     source, destination = file_of(options.storage), checked_destination(options.output)
     if source and destination.exists() and destination.samefile(source):
         raise ValueError("The report would overwrite the storage. Give -o another file.")
-    write_page(*_models(storage, options), destination, for_command, not options.quiet)
+    write_page(*_models(storage, options), destination, not options.quiet)
     if not options.quiet:
         print(f"Wrote {options.output}")
 
@@ -134,12 +134,14 @@ def _report(options: argparse.Namespace) -> None:
 def _summary(options: argparse.Namespace) -> None:
     analyses, problems = _models(open_storage(options.storage, options.storage_class), options)
     for problem in problems:
-        print(f"{for_command(problem)} Run some trials first.")
+        print(f"{explain(problem, Reader.COMMAND)} Run some trials first.")
     if analyses:
-        print(summarise(analyses, for_command))
+        print(summarise(analyses, Reader.COMMAND))
 
 
-def _models(storage: BaseStorage, options: argparse.Namespace) -> tuple[list[Analysis], list[str]]:
+def _models(
+    storage: BaseStorage, options: argparse.Namespace
+) -> tuple[list[Analysis], list[NoTrialsError]]:
     names = _study_names(storage, options.study)
     if len(names) > 1:
         known = listing(map(repr, names), 50)

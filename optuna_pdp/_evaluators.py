@@ -20,7 +20,6 @@ from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_tables
 from optuna_pdp._trials.target import TargetLike, resolve_targets
-from optuna_pdp._words import Caution
 
 
 class _Evaluator(BaseImportanceEvaluator):
@@ -57,7 +56,7 @@ class _Evaluator(BaseImportanceEvaluator):
         targets = resolve_targets(snapshot, target, None)
         tables, problems = read_tables(snapshot, targets, self._settings.reading)
         for problem in problems:
-            warnings.warn(problem, stacklevel=2)
+            warnings.warn(str(problem), stacklevel=2)
         known = sorted({name for table in tables for name in table.space.seen})
         if names is None:
             names = known
@@ -69,7 +68,7 @@ class _Evaluator(BaseImportanceEvaluator):
         for analysis in analyse_all(tables, self._settings):
             table = analysis.table
             for note in analysis.notes:
-                if isinstance(note, Caution):
+                if note.is_caution:
                     warnings.warn(f"Importances for {table.target_name!r}: {note}", stacklevel=2)
             warn_unless_trusted(analysis, "importances")
             r2s.append(analysis.validation.r2)

@@ -1,64 +1,108 @@
-"""What a message tells its reader to do: in a script, on the command line, or on the page."""
+"""What a message tells its reader to do, in words that suit where it is read."""
 
 from __future__ import annotations
 
-KEEP_OUTLIERS = 'To keep them, use fit(study, outliers="keep").'
-SEE_FAILURES = 'To see where, plot target="failed".'
-USE_STEP = "To model the value reported at step k, use fit(study, step=k)."
-USE_PRUNED = 'To use their learning curves, drop pruned="ignore".'
-AVERAGE_OUT = "If so, list it in fit(study, nuisance=[...])."
-DROP_LOG = "Drop log_target, shift the target, or leave such trials out with trial_filter."
-GIVE_DIRECTION = "Give one with fit(study, target=..., direction='minimize')."
-AVERAGE_OVER_TRIALS = "Use average_over='trials', or a trial that has it."
-SELECT_FEWER = "Select fewer trials with fit(study, trial_filter=...)."
-USE_DEFAULT_MODEL = "Use the default surrogate."
-CLARIFY = "To sharpen them, enqueue model.clarifying_trials()."
-BOUND_THE_OTHERS = "To pick one, bound the others with model.recommend(subject_to=...)."
-OR_A_FUNCTION = ", or to a function of the trial."
-
-_COMMAND, _PAGE = range(2)
-_ELSEWHERE = {
-    KEEP_OUTLIERS: ("To keep them, add --outliers keep.", "To keep them, set Outliers to keep."),
-    SEE_FAILURES: ("To see where, add --target failed.", "To see where, see Where Runs Fail."),
-    USE_STEP: (
-        "To model the value reported at step k, add --step k.",
-        "To model the value reported at one step, fill in Step.",
-    ),
-    USE_PRUNED: (
-        "To use their learning curves, drop --pruned ignore.",
-        "To use their learning curves, set Pruned trials to use.",
-    ),
-    AVERAGE_OUT: ("If so, add it with --nuisance.", "If so, tick it under Nuisance parameters."),
-    DROP_LOG: ("Drop --log-target.", "Untick Log target."),
-    GIVE_DIRECTION: ("Give --target an objective.", "Set Target to an objective."),
-    AVERAGE_OVER_TRIALS: ("", "Set Average over to all trials, or to a trial that has it."),
-    SELECT_FEWER: ("Copy fewer trials into a new study.",) * 2,
-    CLARIFY: (
-        "To sharpen them, run the clarifying trials that a report lists.",
-        "To sharpen them, run the clarifying trials below.",
-    ),
-    OR_A_FUNCTION: (".", "."),
-    BOUND_THE_OTHERS: ("Pick the balance that suits you.",) * 2,
-    USE_DEFAULT_MODEL: ("Drop --surrogate.", "Set Surrogate to GP ensemble."),
-}
+import enum
+from dataclasses import dataclass
 
 
-def for_command(text: str) -> str:
-    return _reworded(text, _COMMAND)
+class Reader(enum.Enum):
+    """Where a message is read, which decides what its reader can change."""
+
+    SCRIPT = "script"
+    COMMAND = "command"
+    PAGE = "page"
+    REPORT = "report"  # by somebody who may have nothing but the file
 
 
-def for_page(text: str) -> str:
-    return _reworded(text, _PAGE)
+@dataclass(frozen=True)
+class Remedy:
+    """One piece of advice for each reader. It is empty for a reader who cannot act on it."""
+
+    script: str = ""
+    command: str = ""
+    page: str = ""
+    report: str = ""
+
+    def after(self, text: str, reader: Reader) -> str:
+        """The text, followed by the advice for this reader."""
+        return " ".join(filter(None, [text, getattr(self, reader.value)]))
 
 
-def without_remedies(text: str) -> str:
-    """For a reader who has only the result."""
-    for remedy in _ELSEWHERE:
-        text = text.replace(f" {remedy}", "")
-    return text
+class InputError(ValueError):
+    """A problem with the study or the arguments, whose remedy depends on the reader."""
+
+    def __init__(self, problem: str, remedy: Remedy | None = None) -> None:
+        super().__init__(problem, remedy)
+        self.problem, self.remedy = problem, remedy or Remedy()
+
+    def __str__(self) -> str:
+        return explain(self, Reader.SCRIPT)
 
 
-def _reworded(text: str, reader: int) -> str:
-    for remedy, others in _ELSEWHERE.items():
-        text = text.replace(remedy, others[reader])
-    return text
+def explain(error: Exception, reader: Reader) -> str:
+    """The message of any error, with the remedy that is open to this reader if it has one."""
+    if isinstance(error, InputError):
+        return error.remedy.after(error.problem, reader)
+    return str(error)
+
+
+KEEP_OUTLIERS = Remedy(
+    'To keep them, use fit(study, outliers="keep").',
+    "To keep them, add --outliers keep.",
+    "To keep them, set Outliers to keep.",
+)
+SEE_FAILURES = Remedy(
+    'To see where, plot target="failed".',
+    "To see where, add --target failed.",
+    "To see where, see Where Runs Fail.",
+    "To see where, see Where Runs Fail.",
+)
+USE_STEP = Remedy(
+    "To model the value reported at step k, use fit(study, step=k).",
+    "To model the value reported at step k, add --step k.",
+    "To model the value reported at one step, fill in Step.",
+)
+USE_PRUNED = Remedy(
+    'To use their learning curves, drop pruned="ignore".',
+    "To use their learning curves, drop --pruned ignore.",
+    "To use their learning curves, set Pruned trials to use.",
+)
+AVERAGE_OUT = Remedy(
+    "If so, list it in fit(study, nuisance=[...]).",
+    "If so, add it with --nuisance.",
+    "If so, tick it under Nuisance parameters.",
+)
+DROP_LOG = Remedy(
+    "Drop log_target, shift the target, or leave such trials out with trial_filter.",
+    "Drop --log-target.",
+    "Untick Log target.",
+)
+GIVE_DIRECTION = Remedy(
+    "Give one with fit(study, target=..., direction='minimize').",
+    "Give --target an objective.",
+    "Set Target to an objective.",
+)
+AVERAGE_OVER_TRIALS = Remedy(
+    script="Use average_over='trials', or a trial that has it.",
+    page="Set Average over to all trials, or to a trial that has it.",
+)
+SELECT_FEWER = Remedy(
+    "Select fewer trials with fit(study, trial_filter=...).",
+    "Copy fewer trials into a new study.",
+    "Copy fewer trials into a new study.",
+)
+USE_DEFAULT_MODEL = Remedy(
+    "Use the default surrogate.", "Drop --surrogate.", "Set Surrogate to GP ensemble."
+)
+CLARIFY = Remedy(
+    "To sharpen them, enqueue model.clarifying_trials().",
+    "To sharpen them, run the clarifying trials that a report lists.",
+    "To sharpen them, run the clarifying trials below.",
+    "To sharpen them, run the clarifying trials below.",
+)
+BOUND_THE_OTHERS = Remedy(
+    "To pick one, bound the others with model.recommend(subject_to=...).",
+    *["Pick the balance that suits you."] * 3,
+)
+OR_A_FUNCTION = Remedy(script="A function of the trial will do too.")

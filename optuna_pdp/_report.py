@@ -24,7 +24,7 @@ from optuna_pdp._analysis.progress import progress
 from optuna_pdp._model import StudyModel
 from optuna_pdp._plots.draw import draw, title_of
 from optuna_pdp._plots.style import GRID, Medium
-from optuna_pdp._remedies import without_remedies
+from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._request import Request
 from optuna_pdp._trials.table import NoTrialsError
 from optuna_pdp._views.options import Options
@@ -47,7 +47,7 @@ def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> Non
     """
     destination = checked_destination(Path(path))
     analyses, problems = Request(study, None, None, None, None).fit()
-    write_page(analyses, problems, destination, without_remedies, show_progress=False)
+    write_page(analyses, problems, destination, show_progress=False)
 
 
 def checked_destination(path: Path) -> Path:
@@ -68,15 +68,16 @@ def checked_destination(path: Path) -> Path:
 
 def write_page(
     analyses: Sequence[Analysis],
-    problems: Sequence[str],
+    problems: Sequence[NoTrialsError],
     path: Path,
-    reword: Callable[[str], str],
     show_progress: bool,
 ) -> None:
     if not analyses:
-        raise NoTrialsError(f"{reword(problems[0])} Run some trials first.")
+        raise NoTrialsError(f"{problems[0].problem} Run some trials first.", problems[0].remedy)
     with progress(show_progress, "Report", len(analyses)) as step:
-        page = "".join(_page(analyses, problems, Options(kind="contour", reword=reword), step))
+        page = "".join(
+            _page(analyses, problems, Options(kind="contour", reader=Reader.REPORT), step)
+        )
     _write_whole(path, page.encode(errors="replace"))
 
 
@@ -101,7 +102,7 @@ def _cannot_write(path: Path, cause: str | None) -> ValueError:
 
 def _page(
     analyses: Sequence[Analysis],
-    problems: Sequence[str],
+    problems: Sequence[NoTrialsError],
     options: Options,
     step: Callable[[], object],
 ) -> Iterator[str]:
@@ -123,14 +124,14 @@ def _page(
         f"Written on {date.today()} from {counted(len(trials.states), 'finished trial')}: "
         f"{', '.join(f'{count:,} {state}' for state, count in counts.items())}."
     )
-    yield from (_paragraph(options.reword(problem), warning=True) for problem in problems)
+    yield from (_paragraph(explain(problem, options.reader), warning=True) for problem in problems)
     titles = [
         f"{one.table.target_name} ({one.table.direction or 'no direction'})" for one in analyses
     ]
     if len(titles) > 1:
         links = (f'<a href="#part-{i}">{escape(t)}</a>' for i, t in enumerate(["Summary", *titles]))
         yield f"<nav>{''.join(links)}</nav>"
-    yield f'<h2 id="part-0">Summary</h2>{summarise(analyses, options.reword)._repr_html_()}'
+    yield f'<h2 id="part-0">Summary</h2>{summarise(analyses, options.reader)._repr_html_()}'
     yield from _views(first, [("front", options, _WIDE)])
     for index, (title, analysis) in enumerate(zip(titles, analyses, strict=True), start=1):
         yield f'<h2 id="part-{index}">{escape(title)}</h2><div class="views">'
@@ -185,7 +186,7 @@ def _paragraph(text: str, warning: bool = False) -> str:
 
 
 def _figure(title: str, record: Record, medium: Medium) -> str:
-    remarks = escape(" ".join(record.caption.remarks))
+    remarks = escape(record.caption.all_remarks)
     if record.is_empty:
         return f"<section><h3>{title}</h3><p>{remarks}</p></section>"
     figure = draw(title_of(title, record, medium.width or 0), [record], medium)

@@ -23,7 +23,7 @@ from optuna_pdp._checks import (
 )
 from optuna_pdp._model import StudyModel
 from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import read_tables
+from optuna_pdp._trials.table import NoTrialsError, read_tables
 from optuna_pdp._trials.target import TargetLike, resolve_targets
 from optuna_pdp._views.comparison import compared
 from optuna_pdp._views.elements import Caption
@@ -66,8 +66,8 @@ class Request:
                     f"model with fit(study, {name}=...)."
                 )
 
-    def fit(self, checks_names: bool = True) -> tuple[list[Analysis], list[str]]:
-        """A model for each target that has trials, and a sentence for each that has none."""
+    def fit(self, checks_names: bool = True) -> tuple[list[Analysis], list[NoTrialsError]]:
+        """A model for each target that has trials, and an error for each that has none."""
         names = self.names if checks_names and self.names else []
         if isinstance(self.source, StudyModel):
             known = self.source._analysis
@@ -110,10 +110,10 @@ def prepare(name: str, arguments: Mapping[str, Any]) -> Plot:
     else:
         analyses, problems = requests[0].fit()
         records = [view.build(analysis, options) for analysis in analyses]
-        records += [Record("", Caption(problem, trusted=False)) for problem in problems]
+        records += [Record("", Caption(str(problem), trusted=False)) for problem in problems]
     for words in (record.caption for record in records if record.is_empty):
         _logger.warning(
-            "Nothing to draw. %s", " ".join([words.verdict, *words.remarks, *words.notes])
+            "Nothing to draw. %s", " ".join(map(str, [words.verdict, *words.remarks, *words.notes]))
         )
     return Plot(view.title, records, arguments["caption"], arguments.get("n_cols"))
 

@@ -10,18 +10,6 @@ from html import escape
 NO_FORMULAS = 'class="tex2jax_ignore mathjax_ignore"'
 
 
-class Caution(str):
-    """A note that no caption drops, as on something that changed the values. Results without a
-    caption warn of it. A short caption has its `brief` form."""
-
-    brief: str
-
-    def __new__(cls, text: str, brief: str = "") -> Caution:
-        caution = super().__new__(cls, text)
-        caution.brief = brief or text
-        return caution
-
-
 def listing(words: Iterable[str], at_most: int = 8) -> str:
     words = list(words)
     rest = f" and {len(words) - at_most:,} more" if len(words) > at_most else ""

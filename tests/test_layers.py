@@ -12,6 +12,7 @@ LAYERS = [
     "_arrays",
     "_words",
     "_remedies",
+    "_notes",
     "_checks",
     "_extras",
     "_pause",
@@ -34,7 +35,7 @@ LAYERS = [
     "__init__",
 ]
 RECORDS = ("optuna_pdp._views.records", "optuna_pdp._views.elements")
-PLAIN = ("optuna_pdp._arrays", "optuna_pdp._words")
+PLAIN = ("optuna_pdp._arrays", "optuna_pdp._words", "optuna_pdp._notes")
 
 
 def imports_of(layer):

@@ -9,7 +9,7 @@ import numpy as np
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import filled, uniform_codes, with_presence
 from optuna_pdp._arrays import Floats, Ints, point_ids
-from optuna_pdp._remedies import GIVE_DIRECTION, USE_DEFAULT_MODEL
+from optuna_pdp._remedies import GIVE_DIRECTION, USE_DEFAULT_MODEL, InputError
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.space import Space
@@ -22,7 +22,7 @@ _LACKS = {
 }
 
 
-class NoAdviceError(ValueError):
+class NoAdviceError(InputError):
     """The study or the surrogate cannot give this advice."""
 
 
@@ -31,14 +31,12 @@ def check_able(analysis: Analysis, ability: Ability, advice: str) -> None:
         raise NoAdviceError(f"No {advice}: nothing varies yet. Run trials at other settings.")
     if ability not in analysis.fitted.regression.surrogate.offers:
         label = analysis.settings.family.label
-        raise NoAdviceError(f"No {advice}: {label} {_LACKS[ability]}. {USE_DEFAULT_MODEL}")
+        raise NoAdviceError(f"No {advice}: {label} {_LACKS[ability]}.", USE_DEFAULT_MODEL)
 
 
 def check_has_goal(table: Table, advice: str) -> None:
     if table.direction is None:
-        raise NoAdviceError(
-            f"No {advice}: {table.target_name!r} has no direction. {GIVE_DIRECTION}"
-        )
+        raise NoAdviceError(f"No {advice}: {table.target_name!r} has no direction.", GIVE_DIRECTION)
     if table.response.is_probability:
         raise NoAdviceError(
             f"No {advice} for a probability. Ask that of an objective, which avoids failures too."

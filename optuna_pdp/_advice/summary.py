@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from optuna_pdp._advice.text import Chapter, Part, Summary
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.ranges import Stretch, describe_stretch, stretches
-from optuna_pdp._remedies import BOUND_THE_OTHERS, CLARIFY
+from optuna_pdp._remedies import BOUND_THE_OTHERS, CLARIFY, Reader, explain
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._words import counted, listing, short
 
@@ -25,31 +25,35 @@ _LEAST_SHARE = 0.02
 _AIMS = {"minimize": " (lower is better)", "maximize": " (higher is better)", None: ""}
 
 
-def summarise(analyses: Sequence[Analysis], reword: Callable[[str], str] = str) -> Summary:
+def summarise(analyses: Sequence[Analysis], reader: Reader = Reader.SCRIPT) -> Summary:
     """A chapter for each, and with several objectives one on their trade-offs."""
-    chapters = [chapter_of(analysis) for analysis in analyses]
+    chapters = [chapter_of(analysis, reader) for analysis in analyses]
     if objectives := [analysis for analysis in analyses if is_one_of_several(analysis)]:
-        chapters.append(trade_offs(objectives[0]))
-    return Summary(tuple(chapter.reworded(reword) for chapter in chapters))
+        chapters.append(trade_offs(objectives[0], reader))
+    return Summary(tuple(chapters))
 
 
 def is_one_of_several(analysis: Analysis) -> bool:
     return analysis.table.response.kind == "objective" and len(analysis.table.trials.objectives) > 1
 
 
-def chapter_of(analysis: Analysis) -> Chapter:
+def chapter_of(analysis: Analysis, reader: Reader) -> Chapter:
     table, is_trusted = analysis.table, analysis.verdict.trusted
     parts = [_what_matters(analysis)] if is_trusted else []
     try:
         check_has_goal(table, "advice")
     except NoAdviceError:
-        return Chapter(table.target_name, (*parts, _trust(analysis)))
+        return Chapter(table.target_name, (*parts, _trust(analysis, reader)))
     if is_one_of_several(analysis):
-        parts += [_trust(analysis)]
+        parts += [_trust(analysis, reader)]
     elif is_trusted:
-        parts += [_what_to_use(analysis), _trust(analysis), _what_next(analysis)]
+        parts += [
+            _what_to_use(analysis, reader),
+            _trust(analysis, reader),
+            _what_next(analysis, reader),
+        ]
     else:
-        parts += [_trust(analysis), _best_so_far(analysis), _more_trials(analysis)]
+        parts += [_trust(analysis, reader), _best_so_far(analysis), _more_trials(analysis)]
     return Chapter(table.target_name + _AIMS[table.direction], tuple(parts))
 
 
@@ -95,12 +99,12 @@ def _direction_of(analysis: Analysis, column: int, stretch: Stretch) -> str:
     return way + text + (f"; try {good.widen}er still" if good.widen else "")
 
 
-def _what_to_use(analysis: Analysis) -> Part:
+def _what_to_use(analysis: Analysis, reader: Reader) -> Part:
     table = analysis.table
     try:
         chosen = recommend(analysis)
     except NoAdviceError as reason:
-        return _best_so_far(analysis, str(reason))
+        return _best_so_far(analysis, explain(reason, reader))
     sentences = ["An untried setting:"]
     if chosen.trial_number is not None:
         [value] = table.values[table.trial_numbers == chosen.trial_number]
@@ -159,16 +163,16 @@ def _best_so_far(analysis: Analysis, reason: str = "") -> Part:
     )
 
 
-def _trust(analysis: Analysis) -> Part:
+def _trust(analysis: Analysis, reader: Reader) -> Part:
     verdict, trials = analysis.verdict, counted(len(analysis.table.rows), "trial")
     if verdict.r2 is None:
-        first = f"No advice yet: {verdict.why_undefined.removesuffix('; do not trust this')}."
+        first = f"No advice yet: {verdict.why_undefined}."
     else:
         level = (
             "Well" if verdict.is_good else "Only the trends" if verdict.trusted else "Not at all"
         )
         share = np.floor(max(verdict.r2, 0) * 100) / 100
-        but = f", but {verdict.caveat}".replace("but unsure", "but is unsure")
+        but = f", but {verdict.caveat}"
         first = (
             f"{level}. Of the differences between its {trials}, the model predicts {share:.0%} "
             f"without having seen them{but if verdict.caveat else ''}."
@@ -176,7 +180,11 @@ def _trust(analysis: Analysis) -> Part:
         first += "" if verdict.trusted else " The study is too small or too noisy for advice."
     if n_infeasible := int(np.sum(~analysis.table.feasible)):
         first += f" Infeasible: {counted(n_infeasible, 'trial')}."
-    return Part("How far to trust this", (first, *analysis.notes), is_warning=not verdict.trusted)
+    return Part(
+        "How far to trust this",
+        (first, *(note.text(reader) for note in analysis.notes)),
+        is_warning=not verdict.trusted,
+    )
 
 
 def _more_trials(analysis: Analysis) -> Part:
@@ -187,14 +195,14 @@ def _more_trials(analysis: Analysis) -> Part:
     return Part("What to do next", (sentence,))
 
 
-def _what_next(analysis: Analysis) -> Part:
+def _what_next(analysis: Analysis, reader: Reader) -> Part:
     try:
         boxes, smallest = next_box(analysis, widen=True), next_box(analysis, widen=False)
     except NoAdviceError as reason:
-        return Part("What to do next", (str(reason),))
+        return Part("What to do next", (explain(reason, reader),))
     space, sentences = analysis.table.space, []
     if not analysis.verdict.is_good:
-        sentences.append(f"The curves are unsure. {CLARIFY}")
+        sentences.append(CLARIFY.after("The curves are unsure.", reader))
     if fewer := [
         f"{space.names[column]} in [{listing(map(short, vars(box)['choices']), 12)}]"
         for column, box in smallest.items()
@@ -207,7 +215,7 @@ def _what_next(analysis: Analysis) -> Part:
     return Part("What to do next", tuple(sentences), code=suggest_lines(space, boxes))
 
 
-def trade_offs(analysis: Analysis) -> Chapter:
+def trade_offs(analysis: Analysis, reader: Reader) -> Chapter:
     table, trials, space = analysis.table, analysis.table.trials, analysis.table.space
     models = [analysis.objective(index) for index in range(len(trials.objectives))]
     found = {model: _stretches(model) for model in models if model and model.verdict.trusted}
@@ -242,8 +250,11 @@ def trade_offs(analysis: Analysis) -> Chapter:
         (o.name, *(f"{o.values[row]:.4g}" for row in shown.values())) for o in trials.objectives
     ]
     sentence = (
-        f"No setting is best at everything. These are {len(shown)} of the {len(rows):,} feasible "
-        f"trials that no other beats in every objective. {BOUND_THE_OTHERS}"
+        BOUND_THE_OTHERS.after(
+            f"No setting is best at everything. These are {len(shown)} of the {len(rows):,} "
+            "feasible trials that no other beats in every objective.",
+            reader,
+        )
         if len(rows) > 1
         else "One feasible trial is best in every objective."
     )

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from html import escape
 
 from optuna_pdp._words import NO_FORMULAS, html_table
@@ -25,10 +25,6 @@ class Part:
 class Chapter:
     title: str
     parts: tuple[Part, ...]
-
-    def reworded(self, reword: Callable[[str], str]) -> Chapter:
-        parts = (replace(part, sentences=tuple(map(reword, part.sentences))) for part in self.parts)
-        return Chapter(self.title, tuple(parts))
 
 
 @dataclass(frozen=True, repr=False)

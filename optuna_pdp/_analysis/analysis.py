@@ -18,14 +18,17 @@ from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, judge, rival_notes
+from optuna_pdp._notes import Note, info
 from optuna_pdp._remedies import SEE_FAILURES
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.table import Table
-from optuna_pdp._words import counted, listing
 
 T = TypeVar("T")
 
 _FEWEST_FATES = 3
+
+_RANDOM_FAILURES = info("No parameter predicts the {count:#failure} ({score}): they look random.")
+_CAUSED_FAILURES = info("The {count:#failure} depend on {names:4} ({score}).", remedy=SEE_FAILURES)
 
 
 class Analysis:
@@ -52,10 +55,10 @@ class Analysis:
         return self.once("verdict", compute)
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[Note, ...]:
         """The fit's own, and those that need its validation."""
 
-        def later() -> tuple[str, ...]:
+        def later() -> tuple[Note, ...]:
             return (*self._failure_notes(), *rival_notes(self.fitted, self.validation))
 
         return self.fitted.notes + self.once("notes", later)
@@ -163,17 +166,17 @@ class Analysis:
             self._memo[key] = compute()
         return self._memo[key]
 
-    def _failure_notes(self) -> Iterator[str]:
+    def _failure_notes(self) -> Iterator[Note]:
         failure = self.fate("failed")
         if failure is None or (verdict := failure.verdict).r2 is None:
             return
-        count = counted(int(self.table.trials.failed.sum()), "failure")
+        count = self.table.trials.failed.sum()
         if not verdict.trusted:
-            yield f"No parameter predicts the {count} ({verdict.score}): they look random."
+            yield _RANDOM_FAILURES(count=count, score=verdict.score())
             return
         total, names = failure.sobol.total, failure.table.space.names
         causes = [names[c] for c in failure.sobol.ranked_columns() if total[c] >= total.max() / 5]
-        yield f"The {count} depend on {listing(causes, 4)} ({verdict.score}). {SEE_FAILURES}"
+        yield _CAUSED_FAILURES(count=count, names=causes, score=verdict.score())
 
     @property
     def _plain_settings(self) -> Settings:

@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial
 
 from optuna_pdp._arrays import Floats, Ints, sample_indices
 from optuna_pdp._checks import suggestion
-from optuna_pdp._remedies import GIVE_DIRECTION
+from optuna_pdp._remedies import GIVE_DIRECTION, InputError
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import counted
@@ -37,6 +37,7 @@ class Background:
     rows: Floats  # filled: a conditional parameter has a value even where its rule fails
     table_rows: Ints | None  # where the rows are trials of the table
     is_slice: bool = False
+    is_all_trials: bool = False
 
 
 def check_average_over(average_over: object) -> None:
@@ -109,7 +110,9 @@ def background_of(table: Table, average_over: AverageOver, seed: int) -> Backgro
             table_rows = _best_tenth(table)
             rows = rows[table_rows]
             description = f"averaged over the best {counted(len(rows), 'trial')}"
-    return Background(description, rows, table_rows, not isinstance(average_over, str))
+    return Background(
+        description, rows, table_rows, not isinstance(average_over, str), average_over == "trials"
+    )
 
 
 def why_no_best(table: Table) -> str | None:
@@ -136,8 +139,9 @@ def telling_rows(table: Table, seed: int) -> Ints:
 
 def _check_has_best(table: Table, problem: str) -> None:
     if reason := why_no_best(table):
-        remedy = "Average over all trials." if table.direction else GIVE_DIRECTION
-        raise ValueError(f"{problem}: {reason}. {remedy}")
+        if table.direction:
+            raise ValueError(f"{problem}: {reason}. Average over all trials.")
+        raise InputError(f"{problem}: {reason}.", GIVE_DIRECTION)
 
 
 def _best_tenth(table: Table) -> Ints:

@@ -12,12 +12,15 @@ from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.transform import Transform
 from optuna_pdp._analysis.validation import POOR_R2, Validation, cross_validate, r2_of
 from optuna_pdp._arrays import Floats, spans_magnitudes
+from optuna_pdp._notes import Note, caution
 from optuna_pdp._remedies import KEEP_OUTLIERS
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
-from optuna_pdp._words import Caution, counted
+from optuna_pdp._words import counted
 
 _FINE_LOG_R2 = 0.9
+
+_CAPPED = caution("Capped {which}; {effect}.", "Capped {which}.", KEEP_OUTLIERS)
 
 
 def with_caps(
@@ -65,7 +68,7 @@ def with_caps(
 
 def cap_notes(
     table: Table, seen: Observations, transform: Transform, settings: Settings
-) -> Iterator[str]:
+) -> Iterator[Note]:
     values = transform.uncapped(table.present_values)
     if not (transform.apply(table.present_values) != values).any():
         return
@@ -82,6 +85,4 @@ def cap_notes(
     if (lone := transform.omitted(seen)) is not None:
         number = table.trial_numbers[lone]
         effect = f"trial {number} alone cannot tell what caused it, so the fit gives it no weight"
-    yield Caution(
-        f"Capped {' and '.join(parts)}; {effect}. {KEEP_OUTLIERS}", f"Capped {' and '.join(parts)}."
-    )
+    yield _CAPPED(which=" and ".join(parts), effect=effect)

@@ -17,7 +17,7 @@ from optuna_pdp._arrays import Bools, Floats, Ints, having, sample_indices
 from optuna_pdp._checks import MAX_ICE_VALUES, check_flag
 from optuna_pdp._extras import import_extra
 from optuna_pdp._pause import pause
-from optuna_pdp._remedies import AVERAGE_OVER_TRIALS
+from optuna_pdp._remedies import AVERAGE_OVER_TRIALS, InputError
 from optuna_pdp._surrogates.protocol import Ability, Columns, Doubt
 from optuna_pdp._surrogates.threads import single_blas_thread
 
@@ -28,7 +28,7 @@ MONTE_CARLO_ROWS = 200
 _MOST_BOUNDED_VALUES = 1 << 20
 
 
-class AbsentError(ValueError):
+class AbsentError(InputError):
     """None of the averaged rows has the parameter, or both of the pair."""
 
 
@@ -114,7 +114,7 @@ def dependence(
     if Ability.VARIANCE not in fitted.regression.surrogate.offers:
         band = None
     if not (branches := list(averager.branches(grid.columns, points))):
-        raise AbsentError(_why_absent(fitted, grid.columns, background.description))
+        raise _absent_error(fitted, grid.columns, background.description)
     averaged = np.flatnonzero(np.any([branch.kept for _, branch in branches], axis=0))
     if isinstance(averager, Retuner):
         edges = averager.best(grid)
@@ -123,7 +123,7 @@ def dependence(
         if space.bounded.intersection(grid.columns):
             edges = _within_bounds(averager, grid, averaged, edges)
     if np.isnan(edges[0]).all():
-        raise AbsentError(f"No value here is possible and feasible. {AVERAGE_OVER_TRIALS}")
+        raise AbsentError("No value here is possible and feasible.", AVERAGE_OVER_TRIALS)
 
     drawn = averaged[sample_indices(len(averaged), most_ice_rows, fitted.settings.seed)]
     parameters = [space.parameters[column] for column in grid.columns]
@@ -192,7 +192,7 @@ def _check_ice_size(*shape: int) -> None:
         )
 
 
-def _why_absent(fitted: Fitted, columns: Columns, description: str) -> str:
+def _absent_error(fitted: Fitted, columns: Columns, description: str) -> AbsentError:
     space = fitted.table.space
     names = " and ".join(repr(space.names[column]) for column in columns)
     conditions = "".join(
@@ -201,8 +201,8 @@ def _why_absent(fitted: Fitted, columns: Columns, description: str) -> str:
         if column in space.rules
     )
     if not having(fitted.table.rows, columns).any():
-        return (
+        return AbsentError(
             f"{names} never occur together in a trial, so they have no surface.{conditions} "
             "Plot each one's curve, or pick another pair."
         )
-    return f"No row has {names} here ({description}).{conditions} " + AVERAGE_OVER_TRIALS
+    return AbsentError(f"No row has {names} here ({description}).{conditions}", AVERAGE_OVER_TRIALS)

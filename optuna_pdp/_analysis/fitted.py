@@ -14,10 +14,26 @@ from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.transform import Transform
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
 from optuna_pdp._arrays import Floats, point_ids
+from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._surrogates.wrappers import Marginal
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
-from optuna_pdp._words import Caution, counted
+
+_CONSTANT = info(
+    "The target is constant at {value:.6g}: every curve is flat, and no parameter matters more "
+    "than another."
+)
+_FEW_TRIALS = info("{count:#trial}: too few to tell effects from chance.")
+_FEW_POINTS = caution(
+    "{count:#distinct point} for {n_parameters:,} parameters: too few to tell their effects "
+    "apart. Do not trust the ranking.",
+    "Too few points: do not trust the ranking.",
+)
+_REPEATS = info(
+    "{count:#trial} repeated an earlier point. Repeats with equal values count once, and the R² "
+    "is for points that the model has not seen.",
+    "{count:#trial} repeated an earlier setting.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +45,7 @@ class Fitted:
     transform: Transform
     seen: Observations  # transformed
     regression: Regression
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     early_validation: Validation | None  # where the choice of the transform needed one
 
     @property
@@ -72,25 +88,15 @@ def fit_table(table: Table, settings: Settings) -> Fitted:
     return Fitted(table, settings, transform, seen, regression, notes, validation)
 
 
-def _weak_data_notes(table: Table, transform: Transform) -> Iterator[str]:
+def _weak_data_notes(table: Table, transform: Transform) -> Iterator[Note]:
     modelled, n_trials = transform.apply(table.present_values), len(table.rows)
     n_varying = sum(parameter.varies for parameter in table.space.parameters)
     n_points = point_ids(table.space.inputs(table.rows)).max() + 1
     if n_trials > 1 and moments(modelled)[1] == 0:
-        yield (
-            f"The target is constant at {transform.restore(modelled)[0]:.6g}: every curve is flat, "
-            "and no parameter matters more than another."
-        )
+        yield _CONSTANT(value=transform.restore(modelled)[0])
     if n_trials < FEWEST_TRIALS:
-        yield f"{counted(n_trials, 'trial')}: too few to tell effects from chance."
+        yield _FEW_TRIALS(count=n_trials)
     elif n_points <= n_varying:
-        yield Caution(
-            f"{counted(n_points, 'distinct point')} for {n_varying:,} parameters: too few to "
-            "tell their effects apart. Do not trust the ranking.",
-            "Too few points: do not trust the ranking.",
-        )
+        yield _FEW_POINTS(count=n_points, n_parameters=n_varying)
     if n_points < n_trials and n_varying and not table.response.is_probability:
-        yield (
-            f"{counted(n_trials - n_points, 'trial')} repeated an earlier point. Repeats with "
-            "equal values count once, and the R² is for points that the model has not seen."
-        )
+        yield _REPEATS(count=n_trials - n_points)

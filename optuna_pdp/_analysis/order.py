@@ -10,11 +10,11 @@ import numpy as np
 
 from optuna_pdp._analysis.regression import moments
 from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._notes import caution
 from optuna_pdp._surrogates.protocol import Problem
 from optuna_pdp._surrogates.threads import single_blas_thread
 from optuna_pdp._trials.change import Change
 from optuna_pdp._trials.table import Table
-from optuna_pdp._words import Caution, listing
 
 if TYPE_CHECKING:
     from optuna_pdp._surrogates.gp.shifts import Levelled
@@ -28,6 +28,16 @@ _NEEDED, _NEEDED_AT_A_MOVE, _NEEDED_IF_CONFOUNDED = 14.0, 8.0, 3.0
 _WORTH_A_TRY = 0.3  # of that, at the unshifted fit's length scales
 _LEAST_SIZE = 0.15  # in standard deviations of the target
 _RAMP = -1
+
+CHANGED = caution(
+    "At equal parameters, {target} {how}. Results are for the latest trials.", "The target {how}."
+)
+CONFOUNDED = caution(
+    "{target} {how}, just as the range of {names} moved. The trials cannot tell whether that or a "
+    "change of the objective is the cause, so neither is ranked for it. Run a few trials in the "
+    "old range again.",
+    "The target {how}, cause unknown.",
+)
 
 
 def with_changes(table: Table) -> Table:
@@ -185,25 +195,8 @@ def _changed(table: Table, sequence: _Sequence, sizes: dict[int, float], log: bo
             offsets -= size * (numbers < start)
             parts.append(f"changed by {amount} at trial {start}")
             confounded += sequence.confounded(start)
-    note = (
-        f"At equal parameters, {table.target_name} {' and '.join(parts)}. Results are for the "
-        "latest trials."
-    )
-    if confounded:
-        names = listing(table.space.names[column] for column in confounded)
-        note = (
-            f"{table.target_name} {' and '.join(parts)}, just as the range of {names} moved. The "
-            "trials cannot tell whether that or a change of the objective is the cause, so neither "
-            "is ranked for it. Run a few trials in the old range again."
-        )
+    names = [table.space.names[column] for column in confounded]
+    kind = CONFOUNDED if confounded else CHANGED
+    note = kind(target=table.target_name, how=" and ".join(parts), names=names)
     change = Change(periods, offsets, log, age, tuple(confounded))
-    return replace(
-        table,
-        change=change,
-        notes=(
-            *table.notes,
-            Caution(
-                note, f"The target {' and '.join(parts)}{', cause unknown' if confounded else ''}."
-            ),
-        ),
-    )
+    return replace(table, change=change, notes=(*table.notes, note))

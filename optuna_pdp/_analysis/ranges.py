@@ -20,7 +20,7 @@ from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regression import moments
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._arrays import Bools, Floats
-from optuna_pdp._remedies import GIVE_DIRECTION
+from optuna_pdp._remedies import GIVE_DIRECTION, InputError
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter
 from optuna_pdp._trials.widening import widened
@@ -87,8 +87,8 @@ def stretches(
 ) -> dict[int, Stretch]:
     table = analysis.table
     if table.direction is None:
-        raise ValueError(
-            f"Good ranges need a direction, and {table.target_name!r} has none. " + GIVE_DIRECTION
+        raise InputError(
+            f"Good ranges need a direction, and {table.target_name!r} has none.", GIVE_DIRECTION
         )
     if not (tolerance is None or (isinstance(tolerance, numbers.Real) and tolerance >= 0)):
         raise ValueError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optuna_pdp._arrays import Floats
-from optuna_pdp._remedies import DROP_LOG
+from optuna_pdp._remedies import DROP_LOG, InputError
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 
@@ -26,9 +26,10 @@ class Transform:
         lowest = seen.values.argmin()
         if log and seen.values[lowest] <= 0:
             number = table.trial_numbers[seen.owners[lowest]]
-            raise ValueError(
+            raise InputError(
                 f"A log target needs positive values, but trial {number} has "
-                f"{seen.values[lowest]:g}. {DROP_LOG}"
+                f"{seen.values[lowest]:g}.",
+                DROP_LOG,
             )
         return cls(log)
 

@@ -67,7 +67,7 @@ def cross_validate(
 
 def _why_undefined(seen: Observations, deviation: float) -> str:
     if (n_trials := seen.n_trials) < FEWEST_TRIALS:
-        return f"only {counted(n_trials, 'trial')}, too few to check; do not trust this"
+        return f"only {counted(n_trials, 'trial')}, too few to check"
     if deviation == 0:
         return "the target is constant"
     if (n_points := point_ids(seen.visible).max() + 1) < _N_FOLDS:

@@ -17,8 +17,8 @@ from optuna_pdp._analysis.regression import moments
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, Validation, cross_validate
 from optuna_pdp._arrays import Bools, sample_indices
+from optuna_pdp._notes import Note, caution
 from optuna_pdp._trials.categorical import Categorical
-from optuna_pdp._words import Caution
 
 MOST_JUDGED = 12  # curves
 _ROWS, _GRID = 200, 12
@@ -28,6 +28,11 @@ _LEAST_SUPPORTED = 0.9  # the share of the curves, where they have no band to ju
 _FEWEST_NEAR, _NEAR = 4, 0.1  # trials, within this share of the range
 _GOOD_SKILL, _POOR_SKILL = 0.6, 0.05
 _FAR_BEHIND = 0.15  # in R²
+
+_RIDGE_IS_BETTER = caution(
+    "Plain ridge regression predicts these trials better (R² {r2:.2f}). Use {which}.",
+    "Ridge predicts better (R² {r2:.2f}).",
+)
 
 
 @dataclass(frozen=True)
@@ -47,30 +52,27 @@ class Verdict:
         enough = _GOOD_SKILL if self.is_probability else GOOD_R2
         return self.r2 is not None and self.r2 >= enough and not self.caveat
 
-    @property
-    def score(self) -> str:
+    def score(self, briefly: bool = False) -> str:
         """Rounded down, so that the number never contradicts the verdict."""
-        measure = "held-out skill" if self.is_probability else "cross-validated R²"
+        measure = "R²" if briefly else "cross-validated R²"
+        measure = "held-out skill" if self.is_probability else measure
         if self.r2 is None:
             return f"no {measure}"
         return f"{measure} {np.floor(self.r2 * 100) / 100 + 0:.2f}"
 
-    def describe(self) -> str:
+    def describe(self, briefly: bool = False) -> str:
+        score = self.score(briefly)
         if self.is_pending:
             return "unchecked, while the cross-validation runs"
         if self.r2 is None:
-            return f"{self.score}: {self.why_undefined}"
+            return f"{score}: {self.why_undefined}; do not trust this"
         if not self.trusted:
-            why = (
-                "no parameter predicts it, so it looks random"
-                if self.is_probability
-                else "poor fit"
-            )
-            return f"{self.score}: {why}, do not trust this"
+            why = "no parameter predicts it, so it looks random"
+            return f"{score}: {why if self.is_probability else 'poor fit'}, do not trust this"
         if self.is_good:
-            return f"{self.score}: good fit"
+            return f"{score}: good fit"
         but = f", but {self.caveat}" if self.caveat else ""
-        return f"{self.score}{but}: fair fit, read only the trends"
+        return f"{score}{but}: fair fit{'' if briefly else ', read only the trends'}"
 
 
 def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Verdict:
@@ -106,17 +108,14 @@ def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
     return is_near & (widths <= _WIDEST_SUPPORTED * span)
 
 
-def rival_notes(fitted: Fitted, validation: Validation) -> Iterator[str]:
+def rival_notes(fitted: Fitted, validation: Validation) -> Iterator[Note]:
     settings = fitted.settings
     if validation.r2 is None or validation.r2 >= GOOD_R2 or settings.surrogate == "ridge":
         return
     r2 = cross_validate(fitted.seen, Settings("ridge", seed=settings.seed)).r2
     if r2 is not None and r2 >= max(POOR_R2, validation.r2 + _FAR_BEHIND):
         remedy = "that surrogate" if settings.family.warps else "the default surrogate, or ridge"
-        yield Caution(
-            f"Plain ridge regression predicts these trials better (R² {r2:.2f}). Use {remedy}.",
-            f"Ridge predicts better (R² {r2:.2f}).",
-        )
+        yield _RIDGE_IS_BETTER(r2=r2, which=remedy)
 
 
 def _is_vague(fitted: Fitted, columns: Sequence[int]) -> bool:

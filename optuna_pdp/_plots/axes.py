@@ -34,7 +34,7 @@ def parameter_axis(
 ) -> Axis:
     title = wrap(axis.name, medium.letters(length), 4)
     if axis.presence:
-        title += wrap(axis.presence, medium.letters(length), 3)
+        title += wrap(str(axis.presence), medium.letters(length), 3)
     if isinstance(axis, NumberAxis):
         ticks = _numeric_ticks(axis, medium, length, horizontal)
     else:
@@ -42,8 +42,10 @@ def parameter_axis(
         ticks = label_ticks(axis.labels, medium, length, horizontal, escaped, remarks)
     text = {"text": markup(title, escaped)}
     depth = ticks.depth + (len(title) + 1.2) * medium.line_height
-    # The page keeps a zoom under this key, wherever the panel moves.
-    key = f"{axis.name} {axis.presence.rpartition('(')[0]}{ticks.layout['type']}"
+    # The page keeps a zoom under this key, wherever the panel moves. Links hold it, so it
+    # must never change.
+    condition = f"{axis.presence.condition} " if axis.presence else ""
+    key = f"{axis.name} {condition}{ticks.layout['type']}"
     return Axis({**ticks.layout, "title": text | {"standoff": 4}, "uirevision": key}, depth)
 
 

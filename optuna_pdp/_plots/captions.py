@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from optuna_pdp._plots.text import wrap
 from optuna_pdp._views.records import ComparisonRecord, Record
 
-_SHORTER = (("cross-validated R² ", "R² "), (", read only the trends", ""))
-
 
 def caption_lines(
     records: Sequence[Record], kind: str | None, letters: int
@@ -24,13 +22,13 @@ def caption_lines(
             heading = "".join(f"{wrap(name, 30, 1)[0]}: " for name in subjects if name)
             verdict = heading + caption.verdict
             if own == "remarks":
-                yield from [(" ".join(caption.remarks), False)] if caption.remarks else ()
+                yield from [(caption.all_remarks, False)] if caption.remarks else ()
             elif own == "full":
                 yield verdict, not caption.trusted
-                yield from ((text, False) for text in (*caption.remarks, *caption.notes))
+                yield from ((str(item), False) for item in (*caption.remarks, *caption.notes))
             else:
-                for long, short in _SHORTER:
-                    verdict = verdict.replace(long, short) if len(verdict) > letters else verdict
+                if len(verdict) > letters and caption.brief_verdict:
+                    verdict = heading + caption.brief_verdict
                 yield verdict, not caption.trusted
                 line = caption.brief(0 if subjects else letters)
                 yield from [(line, False)] if line else ()

@@ -16,7 +16,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import MAX_CHOICES
-from optuna_pdp._remedies import SELECT_FEWER
+from optuna_pdp._remedies import SELECT_FEWER, InputError
 from optuna_pdp._words import numbered_if_equal
 
 ABSENT = object()  # None is a legal choice, so it cannot mark a trial without the parameter
@@ -63,9 +63,10 @@ class Categorical:
         """The same axis, with codes only for the choices at these positions."""
         taken, first_seen = np.unique(seen.astype(int), return_index=True)
         if len(taken) > MAX_CHOICES:
-            raise ValueError(
+            raise InputError(
                 f"Parameter {self.name!r} took {len(taken):,} choices, and the limit is "
-                f"{MAX_CHOICES:,}. {SELECT_FEWER}"
+                f"{MAX_CHOICES:,}.",
+                SELECT_FEWER,
             )
         codes = np.full(len(self.choices), np.nan)
         codes[taken[np.argsort(first_seen)]] = np.arange(len(taken))

@@ -8,15 +8,26 @@ import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.snapshot import constraints_of
 from optuna_pdp._trials.target import as_number, constraint_target
-from optuna_pdp._words import Caution, counted
 
 MISSING_IS_FEASIBLE = hasattr(FrozenTrial, "constraints")  # from Optuna 5 on
 
+_LACKING = info(
+    "No value of a constraint in {count:#trial}: counted as {verdict}, as the installed Optuna "
+    "does."
+)
+_INFINITE = caution(
+    "{name} is infinite in {count:#trial}, and modelled there as ±{size:.4g}, with its sign.",
+    "{name} is infinite in {count:#trial}.",
+)
 
-def read_constraints(trials: Sequence[FrozenTrial]) -> tuple[dict[str, Response], Bools, list[str]]:
+
+def read_constraints(
+    trials: Sequence[FrozenTrial],
+) -> tuple[dict[str, Response], Bools, list[Note]]:
     """The constraints by name, which trials are feasible, and notes."""
     by_trial = [constraints_of(trial) for trial in trials]
     constraints, feasible = {}, np.ones(len(trials), dtype=bool)
@@ -32,10 +43,7 @@ def read_constraints(trials: Sequence[FrozenTrial]) -> tuple[dict[str, Response]
     if lacking.any():
         is_strict = not MISSING_IS_FEASIBLE and any("constraints" in t.system_attrs for t in trials)
         feasible &= ~(lacking & is_strict)
-        notes.append(
-            f"No value of a constraint in {counted(int(lacking.sum()), 'trial')}: counted as "
-            f"{'violated' if is_strict else 'met'}, as the installed Optuna does."
-        )
+        notes.append(_LACKING(count=lacking.sum(), verdict="violated" if is_strict else "met"))
     return constraints, feasible, notes
 
 
@@ -46,11 +54,5 @@ def constraint_response(name: str, values: Floats) -> Response:
         finite = values[np.isfinite(values)]
         size = float(np.abs(finite).max(initial=0.0)) or 1.0
         values = np.clip(values, -size, size)
-        notes.append(
-            Caution(
-                f"{name} is infinite in {counted(n_infinite, 'trial')}, and modelled there as "
-                f"±{size:.4g}, with its sign.",
-                f"{name} is infinite in {counted(n_infinite, 'trial')}.",
-            )
-        )
+        notes.append(_INFINITE(name=name, count=n_infinite, size=size))
     return Response(name, "minimize", values, "constraint", notes=tuple(notes))

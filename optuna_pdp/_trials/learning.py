@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, sample_indices
+from optuna_pdp._notes import caution, info
 from optuna_pdp._remedies import USE_STEP
 from optuna_pdp._trials.response import LearningCurves, Response
-from optuna_pdp._words import Caution, counted
 
 Reports = Mapping[int, float]
 
@@ -19,6 +19,16 @@ _MOST_CHECKED = 200  # completed trials
 _FEWEST_CORRELATED = 5
 _CORRELATED = 0.9
 _MOST_RUNGS, _RUNG_SHARE = 2, 0.2
+
+_SILENT = info("The pruned trials are not used, since they reported no value.")
+_UNUSABLE = info("The pruned trials are not used, since {reason}.", remedy=USE_STEP)
+_USED = info(
+    "Learnt from the reports of {count:#pruned trial} too; results are for a run to the end."
+)
+_RESCALED = caution(
+    _USED.template + " Reports were rescaled to the objective, which they follow.",
+    "Pruned trials' reports were rescaled.",
+)
 
 
 class _UnusableError(Exception):
@@ -52,14 +62,12 @@ def with_learning_curves(final: Response, reports: Sequence[Reports], is_pruned:
     """Gives the pruned trials their last values, or says why not."""
     pruned = [row for row in np.flatnonzero(is_pruned).tolist() if ends_finite(reports[row])]
     completed = [row for row in np.flatnonzero(np.isfinite(final.values)).tolist() if reports[row]]
+    if not pruned:
+        return replace(final, notes=(*final.notes, _SILENT()))
     try:
-        if not pruned:
-            raise _UnusableError("they reported no value")
         best_sign, offset, factor = _relation(final, reports, completed)
     except _UnusableError as reason:
-        hint = f" {USE_STEP}" if pruned else ""
-        note = f"The pruned trials are not used, since {reason}.{hint}"
-        return replace(final, notes=(*final.notes, note))
+        return replace(final, notes=(*final.notes, _UNUSABLE(reason=str(reason))))
 
     stops = np.array([max(reports[row]) for row in pruned])
     ends = [max(reports[row]) for row in completed]
@@ -84,15 +92,7 @@ def with_learning_curves(final: Response, reports: Sequence[Reports], is_pruned:
     rows, steps, early_values = np.reshape(early, (-1, 3)).T
     reached = np.nan_to_num(progress(last_steps), nan=1.0)
     curves = LearningCurves(reached, last_steps, rows.astype(int), progress(steps), early_values)
-    note = (
-        f"Learnt from the reports of {counted(len(pruned), 'pruned trial')} too; results are for "
-        "a run to the end."
-    )
-    if factor != 1:
-        note = Caution(
-            f"{note} Reports were rescaled to the objective, which they follow.",
-            "Pruned trials' reports were rescaled.",
-        )
+    note = (_USED if factor == 1 else _RESCALED)(count=len(pruned))
     return replace(final, values=values, curves=curves, notes=(*final.notes, note))
 
 

@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from optuna_pdp._arrays import Floats
+from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._remedies import AVERAGE_OUT, KEEP_OUTLIERS, USE_PRUNED
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.trials import Trials
-from optuna_pdp._words import Caution, counted, listing
 
 _MANY_STOPPED = 0.2
 _NUISANCE = re.compile(
@@ -32,8 +33,32 @@ _REASONS = {
     "filtered": "rejected by trial_filter",
 }
 
+_LEFT_OUT = info("Left out {count:#trial}: {reasons:20}.")
+_LEFT_OUT_INFINITE = caution(_LEFT_OUT.template)
+_SURVIVORS = caution(
+    "{share:.0%} of the trials {how}, so the curves describe the survivors and may look too good "
+    "where many were stopped.",
+    "{share:.0%} stopped early: curves describe the survivors.",
+)
+_SURVIVORS_BY_CHOICE = replace(_SURVIVORS, remedy=USE_PRUNED)
+PENALTY = caution(
+    "{count:#trial} returned exactly {values}, far from all other values: taken for a penalty, "
+    "and counted as failed.",
+    "{count:#trial} at {values} taken for a penalty.",
+    KEEP_OUTLIERS,
+)
+_CONSTANT = info("Only one value was seen, so there is no curve and the importance is 0: {items}.")
+_UNTRIED = info("No completed trial to model, so no value, for: {items}.")
+_MERGED = info("Stored by Optuna as an equal choice, and counted with it: {items}.")
+_IRREGULAR = info(
+    "Missing from some trials by no rule, and averaged over those that have it: {items}."
+)
+_UNMODELLED = info("Only in trials that were left out, so not modelled: {items}.")
+_AVERAGED_OUT = info("Averaged out evenly, as a nuisance: {items}.")
+_LIKE_A_NUISANCE = info("Is {items} something that nobody can choose?", remedy=AVERAGE_OUT)
 
-def left_out_notes(trials: Trials, response: Response) -> list[str]:
+
+def left_out_notes(trials: Trials, response: Response) -> list[Note]:
     lacking = ~np.isfinite(response.values)
     why = np.where(np.isnan(response.values), "valueless", "infinite")
     if response.kind != "report":
@@ -44,63 +69,47 @@ def left_out_notes(trials: Trials, response: Response) -> list[str]:
     if not left_out:
         return notes
     parts = [f"{left_out[key]:,} {reason}" for key, reason in _REASONS.items() if key in left_out]
-    note = f"Left out {counted(left_out.total(), 'trial')}: {', '.join(parts)}."
-    notes.insert(0, Caution(note) if "infinite" in left_out else note)
+    kind = _LEFT_OUT_INFINITE if "infinite" in left_out else _LEFT_OUT
+    notes.insert(0, kind(count=left_out.total(), reasons=parts))
     stopped = {key: left_out[key] for key in ("pruned", "failed") if key in left_out}
     n_stopped, n_kept = sum(stopped.values()), int(np.sum(~lacking))
     share = n_stopped / max(1, n_stopped + n_kept)
     if share >= _MANY_STOPPED and not response.is_probability:
-        fate = " or ".join("were pruned" if key == "pruned" else key for key in stopped)
+        how = " or ".join("were pruned" if key == "pruned" else key for key in stopped)
         is_chosen = "pruned" in stopped and trials.reading.pruned == "ignore"
-        notes.append(
-            Caution(
-                f"{share:.0%} of the trials {fate}, so the curves describe the survivors and may "
-                f"look too good where many were stopped.{f' {USE_PRUNED}' if is_chosen else ''}",
-                f"{share:.0%} stopped early: curves describe the survivors.",
-            )
-        )
+        notes.append((_SURVIVORS_BY_CHOICE if is_chosen else _SURVIVORS)(share=share, how=how))
     return notes
 
 
-def _penalty_notes(penalties: Floats) -> Iterator[str]:
+def _penalty_notes(penalties: Floats) -> Iterator[Note]:
     if len(found := penalties[~np.isnan(penalties)]):
         values = " or ".join(f"{value:.6g}" for value in np.unique(found))
-        yield Caution(
-            f"{counted(len(found), 'trial')} returned exactly {values}, far from all other values: "
-            f"taken for a penalty, and counted as failed. {KEEP_OUTLIERS}",
-            f"{counted(len(found), 'trial')} at {values} taken for a penalty.",
-        )
+        yield PENALTY(count=len(found), values=values)
 
 
-def space_notes(space: Space, rows: Floats) -> list[str]:
+def space_notes(space: Space, rows: Floats) -> list[Note]:
     parameters = space.parameters
     seen = [parameters[column] for columns in space.seen.values() for column in columns]
     subjects = {
-        "Only one value was seen, so there is no curve and the importance is 0": [
-            f"{p.name} = {p.label(p.grid(2)[0])}" for p in seen if not p.varies
-        ],
-        "No completed trial to model, so no value, for": [
-            text for p in seen if isinstance(p, Categorical) for text in _untried(p)
-        ],
-        "Stored by Optuna as an equal choice, and counted with it": [
+        _CONSTANT: [f"{p.name} = {p.label(p.grid(2)[0])}" for p in seen if not p.varies],
+        _UNTRIED: [text for p in seen if isinstance(p, Categorical) for text in _untried(p)],
+        _MERGED: [
             f"{p.name} = {text}"
             for p in parameters
             if isinstance(p, Categorical)
             for text in p.merged
         ],
-        "Missing from some trials by no rule, and averaged over those that have it": [
+        _IRREGULAR: [
             f"{parameters[c].name} ({np.isfinite(rows[:, c]).sum():,} of {len(rows):,})"
             for c in space.irregular
         ],
-        "Only in trials that were left out, so not modelled": [
+        _UNMODELLED: [
             parameters[c].name for c in space.unseen if parameters[c].name not in space.nuisance
         ],
-        "Averaged out evenly, as a nuisance": list(space.nuisance),
+        _AVERAGED_OUT: list(space.nuisance),
+        _LIKE_A_NUISANCE: [p.name for p in seen if p.varies and _NUISANCE.search(p.name)],
     }
-    notes = [f"{lead}: {listing(items)}." for lead, items in subjects.items() if items]
-    if suspects := [p.name for p in seen if p.varies and _NUISANCE.search(p.name)]:
-        notes.append(f"Is {listing(suspects)} something that nobody can choose? {AVERAGE_OUT}")
-    return notes
+    return [kind(items=items) for kind, items in subjects.items() if items]
 
 
 def _untried(parameter: Categorical) -> Iterator[str]:

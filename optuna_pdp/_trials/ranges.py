@@ -10,13 +10,24 @@ import numpy as np
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._trials.bounds import Bound, infer_bound
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter, simplest_rule
-from optuna_pdp._words import Caution, listing
 
 _MOST_BRANCHES = 12
+
+BRANCHED = info("A range for each branch, so a curve for each: {names}.")
+BOUNDED = info(
+    "Only combinations with {bounds} are used; those parameters' curves add up the mean steps "
+    "between neighbouring values."
+)
+UNEXPLAINED = caution(
+    "The range of {names} varies by no rule that was found, so averages may include combinations "
+    "that cannot occur.",
+    "Impossible values of {names:3} may be averaged.",
+)
 
 
 @dataclass
@@ -27,7 +38,7 @@ class Ranges:
     positions: Floats
     bounds: list[Bound] = field(default_factory=list)
     moves: dict[int, list[int]] = field(default_factory=dict)  # columns, by trial number
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def read_ranges(
@@ -60,20 +71,11 @@ def read_ranges(
             unexplained.append(parameter.name)
     names = [parameter.name for parameter in found.parameters]
     if branched:
-        found.notes.append(f"A range for each branch, so a curve for each: {listing(branched)}.")
+        found.notes.append(BRANCHED(names=branched))
     if found.bounds:
-        found.notes.append(
-            f"Only combinations with {listing(bound.describe(names) for bound in found.bounds)} "
-            "are used; those parameters' curves add up the mean steps between neighbouring values."
-        )
+        found.notes.append(BOUNDED(bounds=[bound.describe(names) for bound in found.bounds]))
     if unexplained:
-        found.notes.append(
-            Caution(
-                f"The range of {listing(unexplained)} varies by no rule that was found, so "
-                "averages may include combinations that cannot occur.",
-                f"Impossible values of {listing(unexplained, 3)} may be averaged.",
-            )
-        )
+        found.notes.append(UNEXPLAINED(names=unexplained))
     return found
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._notes import Note
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Response:
     values: Floats  # NaN where a trial has none
     kind: str = "value"  # or "objective", "constraint", "probability", "report"
     curves: LearningCurves | None = None  # where pruned trials have values
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def is_probability(self) -> bool:

@@ -9,18 +9,20 @@ import numpy as np
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from optuna_pdp._arrays import Floats, point_ids
+from optuna_pdp._notes import Note, info
 from optuna_pdp._trials.categorical import ABSENT, Categorical
 from optuna_pdp._trials.numeric import Numeric, finite_numbers
 from optuna_pdp._trials.rules import Parameter
-from optuna_pdp._words import listing
 
 _MOST_LEVELS = 20
 _LEAST_GEOMETRIC = 8  # the largest value over the smallest
 
+GRID = info("Tried at only a few values, as on a grid, and drawn at those: {names}.")
+
 
 def with_scales(
     parameters: Sequence[Parameter], positions: Floats, scales: Mapping[str, str]
-) -> tuple[list[Parameter], Floats, list[str]]:
+) -> tuple[list[Parameter], Floats, list[Note]]:
     """The parameters, their positions, and a note on the grids."""
     scaled, positions, grids = list(parameters), positions.copy(), []
     for column, parameter in enumerate(parameters):
@@ -38,8 +40,7 @@ def with_scales(
                 scaled[column], [v for v in values if v is not ABSENT], scale
             )
             positions[:, column] = scaled[column].positions(values)
-    note = f"Tried at only a few values, as on a grid, and drawn at those: {listing(grids)}."
-    return scaled, positions, [note] if grids else []
+    return scaled, positions, [GRID(names=grids)] if grids else []
 
 
 def _levels(parameter: Numeric, positions: Floats, column: int) -> Floats | None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._notes import Note, info
+from optuna_pdp._remedies import InputError
 from optuna_pdp._trials.change import Change
 from optuna_pdp._trials.notes import left_out_notes, space_notes
 from optuna_pdp._trials.observations import MOST_SETTINGS, Observations
@@ -18,8 +20,10 @@ from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.target import Target
 from optuna_pdp._trials.trials import TrialFilter, Trials, read_response, read_trials
 
+_NONE_FEASIBLE = info("No trial is feasible, so none is marked best.")
 
-class NoTrialsError(ValueError):
+
+class NoTrialsError(InputError):
     """No trial is left to model."""
 
 
@@ -32,7 +36,7 @@ class Table:
     indices: Ints  # into the rows of `trials`
     space: Space
     rows: Floats  # codes
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     change: Change | None = None
 
     @classmethod
@@ -41,7 +45,9 @@ class Table:
         notes = [*left_out_notes(trials, response), *response.notes]
         if not usable.any():
             problem = f"The study has no completed trial with a finite value of {response.name!r}."
-            raise NoTrialsError(" ".join([problem, *notes[:1], *response.notes]))
+            causes = [*notes[:1], *response.notes]
+            remedy = causes[-1].kind.remedy if causes else None
+            raise NoTrialsError(" ".join([problem, *(n.finding for n in causes)]), remedy)
         # A trial that crashed, or was pruned at once, may not have asked for all its parameters.
         whole = (trials.states == "complete") | ~np.isnan(trials.penalties)
         whole = whole[usable] if response.is_probability and whole[usable].any() else None
@@ -54,7 +60,7 @@ class Table:
         notes += [*trials.notes, *space_notes(space, rows)]
         table = cls(trials, response, np.flatnonzero(usable), space, rows, tuple(notes))
         if table.is_final.any() and not (table.feasible & table.is_final).any():
-            return replace(table, notes=(*notes, "No trial is feasible, so none is marked best."))
+            return replace(table, notes=(*notes, _NONE_FEASIBLE()))
         return table
 
     def with_response(self, response: Response) -> Table:
@@ -167,12 +173,12 @@ def read_table(
 
 def read_tables(
     snapshot: Snapshot, targets: Sequence[Target], reading: Reading
-) -> tuple[list[Table], list[str]]:
-    """A table for each target that has trials, and a sentence for each that has none."""
+) -> tuple[list[Table], list[NoTrialsError]]:
+    """A table for each target that has trials, and an error for each that has none."""
     trials, tables, problems = read_trials(snapshot, reading), [], []
     for target in targets:
         try:
             tables.append(Table.of(trials, read_response(snapshot, trials, target)))
         except NoTrialsError as error:
-            problems.append(str(error))
+            problems.append(error)
     return tables, problems

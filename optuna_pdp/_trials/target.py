@@ -11,7 +11,7 @@ from typing import Any
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._checks import check_option, suggestion
-from optuna_pdp._remedies import OR_A_FUNCTION, USE_STEP
+from optuna_pdp._remedies import OR_A_FUNCTION, USE_STEP, InputError
 from optuna_pdp._trials.snapshot import Snapshot, constraints_of
 from optuna_pdp._words import listing
 
@@ -35,10 +35,10 @@ class Target:
         try:
             return as_number(self.read(trial))
         except Exception as error:
-            raise ValueError(
+            raise InputError(
                 f"target raised {type(error).__name__} on trial {trial.number}: {error}. "
-                "Return None for the trials that should be left out."
-                + (f" {USE_STEP}" if self.reads_reports else "")
+                "Return None for the trials that should be left out.",
+                USE_STEP if self.reads_reports else None,
             ) from error
 
 
@@ -54,7 +54,7 @@ def as_number(value: Any) -> float:
 def objective_target(snapshot: Snapshot, index: int) -> Target:
     n_objectives = len(snapshot.directions)
     if not -n_objectives <= index < n_objectives:
-        raise ValueError(f"The study has no objective {index}. {_choices(snapshot)}")
+        raise InputError(f"The study has no objective {index}. {_choices(snapshot)}", OR_A_FUNCTION)
     index %= n_objectives
     if snapshot.metric_names:
         name = snapshot.metric_names[index]
@@ -128,14 +128,16 @@ def resolve_targets(snapshot: Snapshot, target: TargetLike, name: str | None) ->
 def _look_up(snapshot: Snapshot, target: TargetLike) -> Target:
     if target is None:
         if len(snapshot.directions) > 1:
-            raise ValueError(f"The study has several objectives. {_choices(snapshot)}")
+            raise InputError(
+                f"The study has several objectives. {_choices(snapshot)}", OR_A_FUNCTION
+            )
         return objective_target(snapshot, 0)
     if callable(target):
         return Target("Target Value", None, target)
     if isinstance(target, numbers.Integral) and not isinstance(target, bool):
         return objective_target(snapshot, int(target))
     if not isinstance(target, str):
-        raise TypeError(f"target cannot be {target!r}. {_choices(snapshot)}")
+        raise TypeError(f"target cannot be {target!r}. {_choices(snapshot)} {OR_A_FUNCTION.script}")
     if snapshot.metric_names and target in snapshot.metric_names:
         return objective_target(snapshot, snapshot.metric_names.index(target))
     if target in constraint_names(snapshot):
@@ -146,9 +148,10 @@ def _look_up(snapshot: Snapshot, target: TargetLike) -> Target:
         return BUILT_IN[target]
     if not _completed(snapshot):  # so no name can be told from a misspelt one
         return attribute_target(target)
-    raise ValueError(
+    raise InputError(
         f"No metric, constraint or numeric user attribute is named {target!r}."
-        f"{suggestion(target, _names(snapshot))} {_choices(snapshot)}"
+        f"{suggestion(target, _names(snapshot))} {_choices(snapshot)}",
+        OR_A_FUNCTION,
     )
 
 
@@ -165,4 +168,4 @@ def _choices(snapshot: Snapshot) -> str:
     indices = range(len(snapshot.directions)) if len(snapshot.directions) > 1 else ()
     choices = listing(map(repr, [*indices, *_names(snapshot)]), 50)
     lead = "Set target to" if indices else "Leave target out for the objective, or set it to"
-    return f"{lead} one of {choices}{OR_A_FUNCTION}"
+    return f"{lead} one of {choices}."

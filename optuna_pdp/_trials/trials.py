@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._checks import check_known
+from optuna_pdp._notes import Note, info
 from optuna_pdp._remedies import USE_STEP
 from optuna_pdp._trials.bounds import Bound
 from optuna_pdp._trials.constraints import constraint_response, read_constraints
@@ -33,6 +34,7 @@ from optuna_pdp._trials.target import (
 
 TrialFilter = Callable[[FrozenTrial], bool]
 
+_READS_REPORTS = info("The target reads only the completed trials' reports.", remedy=USE_STEP)
 _STATES = {
     TrialState.COMPLETE: "complete",
     TrialState.PRUNED: "pruned",
@@ -63,7 +65,7 @@ class Trials:
     constraints: dict[str, Response]
     attributes: dict[str, Response]
     durations: Response
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     n_without_row: dict[str, int]  # running, waiting and filtered trials
 
     def fate(self, which: str) -> Response:
@@ -139,11 +141,10 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
     values[complete] = [target.value(frozen[row]) for row in np.flatnonzero(complete).tolist()]
     if target.kind == "constraint":
         return replace(constraint_response(target.name, values), notes=())
-    notes = (f"The target reads only the completed trials' reports. {USE_STEP}",)
     response = Response(target.name, target.direction, values, target.kind)
     is_pruned = trials.states == "pruned"
     if target.kind != "objective" or not is_pruned.any():
-        return replace(response, notes=notes) if target.reads_reports else response
+        return replace(response, notes=(_READS_REPORTS(),)) if target.reads_reports else response
     if trials.reading.pruned == "ignore":
         return response
     return with_learning_curves(response, [t.intermediate_values for t in frozen], is_pruned)

@@ -14,6 +14,7 @@ from optuna_pdp._advice.summary import chapter_of, trade_offs
 from optuna_pdp._advice.text import parts_as_html
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._arrays import sample_indices, spans_magnitudes
+from optuna_pdp._remedies import explain
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.options import Options
@@ -24,12 +25,12 @@ _CLARIFYING, _MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 10, 3, 4
 
 
 def summary_record(analysis: Analysis, options: Options) -> TextRecord:
-    chapter = chapter_of(analysis).reworded(options.reword)
+    chapter = chapter_of(analysis, options.reader)
     return TextRecord(analysis.table.target_name, caption(analysis), parts_as_html(chapter))
 
 
 def trade_offs_record(analysis: Analysis, options: Options) -> TextRecord:
-    chapter = trade_offs(analysis).reworded(options.reword)
+    chapter = trade_offs(analysis, options.reader)
     return TextRecord(analysis.table.target_name, caption(analysis), parts_as_html(chapter))
 
 
@@ -51,7 +52,7 @@ def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
     try:
         points = clarifying_trials(analysis, _CLARIFYING)
     except NoAdviceError as reason:
-        return TableRecord(table.target_name, words, options.reword(str(reason)), "", ())
+        return TableRecord(table.target_name, words, explain(reason, options.reader), "", ())
     if not points:
         return TableRecord(table.target_name, words, "Every setting has been tried.", "", ())
     names = tuple(table.space.seen)

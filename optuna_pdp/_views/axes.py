@@ -12,7 +12,14 @@ from optuna_pdp._analysis.regression import moments
 from optuna_pdp._arrays import Floats
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.table import Table
-from optuna_pdp._views.elements import ChoiceAxis, Curve, NumberAxis, ParameterAxis, TargetAxis
+from optuna_pdp._views.elements import (
+    ChoiceAxis,
+    Curve,
+    NumberAxis,
+    ParameterAxis,
+    Presence,
+    TargetAxis,
+)
 
 _MOST_LEVELS = 9
 
@@ -21,12 +28,10 @@ def parameter_axis(table: Table, column: int) -> ParameterAxis:
     parameter, everywhere = table.space.parameters[column], table.trials.positions[:, column]
     modelled = everywhere[table.indices]
     modelled = modelled[~np.isnan(modelled)]
-    presence = ""
+    presence = None
     if len(modelled) < len(table.rows):
         condition = table.space.condition(column)
-        presence = (
-            f"{f'if {condition}' if condition else 'not in every trial'} (n={len(modelled):,})"
-        )
+        presence = Presence(f"if {condition}" if condition else "not in every trial", len(modelled))
     if isinstance(parameter, Categorical):
         values = tuple(
             choice if isinstance(choice, (int, float)) and choice == choice else label

@@ -6,9 +6,10 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS
 from optuna_pdp._analysis.retuned import Retuner
+from optuna_pdp._notes import Note, caution
 from optuna_pdp._views.elements import Caption
 from optuna_pdp._views.records import Record
-from optuna_pdp._words import Caution, counted
+from optuna_pdp._words import counted
 
 BAND_MEANINGS = {
     "centroid": "the model's doubt with the other parameters at their centre",
@@ -16,27 +17,31 @@ BAND_MEANINGS = {
     "monte_carlo": f"the model's doubt at one trial, averaged over up to {MONTE_CARLO_ROWS}",
     "posterior": "the doubt about the average curve itself",
 }
+_UNUSUAL_ROWS = caution("{rows} {band}", "{rows}")
 
 
-def caption(analysis: Analysis, *remarks: str) -> Caption:
+def caption(analysis: Analysis, *remarks: str | Note) -> Caption:
     settings, verdict = analysis.settings, analysis.verdict
     backend = " (egobox)" if settings.backend == "egobox" else ""
     trials = counted(len(analysis.table.rows), "trial")
     scale = "; fitted to the logarithm" if analysis.fitted.transform.log else ""
-    text = f"{settings.family.label}{backend} on {trials}; {verdict.describe()}{scale}."
-    return Caption(text, verdict.trusted, tuple(filter(None, remarks)), analysis.notes)
+    full, brief = (
+        f"{settings.family.label}{backend} on {trials}; {verdict.describe(briefly)}{scale}."
+        for briefly in (False, True)
+    )
+    return Caption(full, verdict.trusted, tuple(filter(None, remarks)), analysis.notes, brief)
 
 
-def nothing_to_draw(analysis: Analysis, *remarks: str) -> Record:
+def nothing_to_draw(analysis: Analysis, *remarks: str | Note) -> Record:
     return Record(analysis.table.target_name, caption(analysis, *remarks))
 
 
-def describe_average(averager: Averager, band: str | None) -> str:
+def describe_average(averager: Averager, band: str | None) -> str | Note:
     band, rows = averager.fitted.settings.resolve_band(band), averager.background.description
     is_flat = averager.fitted.is_flat
     doubt = f"95% {band} band: {BAND_MEANINGS[band]}." if band and not is_flat else "No band."
     if isinstance(averager, Retuner) and band and not is_flat:
         doubt = "95% band: the doubt about that prediction."
     rows = f"{rows[0].upper()}{rows[1:]}."
-    is_usual = averager.background.description.startswith("averaged over all")
-    return f"{rows} {doubt}" if is_usual else Caution(f"{rows} {doubt}", rows)
+    is_usual = averager.background.is_all_trials
+    return f"{rows} {doubt}" if is_usual else _UNUSUAL_ROWS(rows=rows, band=doubt)

@@ -8,7 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from optuna_pdp._arrays import Floats
-from optuna_pdp._views.elements import ChoiceAxis, Curve, NumberAxis, ParameterAxis, TargetAxis
+from optuna_pdp._views.elements import (
+    ChoiceAxis,
+    Curve,
+    NumberAxis,
+    ParameterAxis,
+    Presence,
+    TargetAxis,
+)
 from optuna_pdp._views.records import ComparisonRecord, CurvesRecord, Record
 
 
@@ -22,7 +29,7 @@ def compared(records: Mapping[str, Record]) -> Record:
         names = [curve.axis.name for curve in record.curves]
         for curve in record.curves:
             axis = curve.axis
-            branch = axis.presence.rpartition(" (n=")[0] if names.count(axis.name) > 1 else ""
+            branch = _condition(axis) if names.count(axis.name) > 1 else ""
             key = (axis.name, branch, type(axis))
             panels.setdefault(key, []).append(replace(curve, series=series))
     curves = tuple(curve for own in panels.values() for curve in _on_one_axis(own))
@@ -31,10 +38,15 @@ def compared(records: Mapping[str, Record]) -> Record:
     return ComparisonRecord(scale.name, first.caption, scale, curves, captions)
 
 
+def _condition(axis: ParameterAxis) -> str:
+    return axis.presence.condition if axis.presence else ""
+
+
 def _on_one_axis(curves: Sequence[Curve]) -> list[Curve]:
     axes = [curve.axis for curve in curves]
-    conditions = {axis.presence.rpartition(" (n=")[0] for axis in axes}
-    presence = conditions.pop() if len(conditions) == 1 else "not in every trial"
+    conditions = set(map(_condition, axes))
+    condition = conditions.pop() if len(conditions) == 1 else "not in every trial"
+    presence = Presence(condition) if condition else None
     if numbers := [axis for axis in axes if isinstance(axis, NumberAxis)]:
         ends = np.ravel([axis.extent for axis in numbers])
         merged = replace(

@@ -8,30 +8,48 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints
-from optuna_pdp._words import Caution, number_label
+from optuna_pdp._notes import Note
+from optuna_pdp._words import number_label
 
 
 @dataclass(frozen=True)
 class Caption:
     verdict: str
     trusted: bool
-    remarks: tuple[str, ...] = ()  # on this view
-    notes: tuple[str, ...] = ()  # on the model; a page prints them once
+    remarks: tuple[str | Note, ...] = ()  # on this view
+    notes: tuple[Note, ...] = ()  # on the model; a page prints them once
+    brief_verdict: str = ""  # where `verdict` has no room
+
+    @property
+    def all_remarks(self) -> str:
+        return " ".join(map(str, self.remarks))
 
     def brief(self, letters: int) -> str:
-        """Every warning, and what else fits in that many letters."""
-        texts = (*self.notes, *self.remarks)
-        line = " ".join(text.brief for text in texts if isinstance(text, Caution))
-        for text in texts:
-            if not isinstance(text, Caution) and len(line) + len(text) < letters:
+        """Every caution, and what else fits in that many letters."""
+        items = (*self.notes, *self.remarks)
+        cautions = [item for item in items if isinstance(item, Note) and item.is_caution]
+        line = " ".join(note.brief for note in cautions)
+        for text in (str(item) for item in items if item not in cautions):
+            if len(line) + len(text) < letters:
                 line = f"{line} {text}".strip()
         return line
 
 
 @dataclass(frozen=True)
+class Presence:
+    """When a parameter exists that some trials lack."""
+
+    condition: str  # such as "if kernel = rbf"
+    n_trials: int | None = None
+
+    def __str__(self) -> str:
+        return self.condition + ("" if self.n_trials is None else f" (n={self.n_trials:,})")
+
+
+@dataclass(frozen=True)
 class NumberAxis:
     name: str
-    presence: str  # when the parameter exists, unless always
+    presence: Presence | None  # None if it always exists
     log: bool
     integer: bool
     discrete: bool
@@ -52,7 +70,7 @@ class ChoiceAxis:
     """Choices stand at 0, 1, 2, ..."""
 
     name: str
-    presence: str
+    presence: Presence | None
     labels: tuple[str, ...]
     values: tuple[Any, ...]  # a number as it is, and any other choice as its label
     counts: tuple[int, ...]  # of modelled trials

@@ -6,13 +6,20 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.importance import MOST_PAIRED, ard_shares, most_underrated
+from optuna_pdp._notes import Note, caution
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord, Record
 from optuna_pdp._views.selection import select_columns
-from optuna_pdp._words import Caution
 
 _LEAST_INTERACTION = 0.005
+
+_UNDERRATED = caution(
+    "The rankings disagree: ARD measures how fast the surface bends, so it underrates {name}, "
+    "whose effect is smooth but large. For size, read Sobol.",
+    "ARD underrates {name}: for size, read Sobol.",
+)
+_NO_INTERACTION = caution("No interaction was found.")
 
 
 def importance_record(analysis: Analysis, options: Options) -> Record:
@@ -24,21 +31,14 @@ def importance_record(analysis: Analysis, options: Options) -> Record:
         return nothing_to_draw(analysis, "Nothing varies, so no importance is shown.")
     shown = sorted(columns, key=lambda c: -max(ard[c], sobol[c]))[: options.most_bars]
     shown = sorted(shown, key=lambda c: (sobol[c], ard[c]))[::-1]
-    remarks = []
+    remarks: list[str | Note] = []
     if len(shown) < len(every):
         which = "most important" if len(shown) < len(columns) else "chosen"
         remarks.append(
             f"Showing the {len(shown)} {which} of {len(every):,} parameters; the shares are of all."
         )
     if (column := most_underrated(ard, sobol, shown)) is not None:
-        name = table.space.names[column]
-        remarks.append(
-            Caution(
-                "The rankings disagree: ARD measures how fast the surface bends, so it underrates "
-                f"{name}, whose effect is smooth but large. For size, read Sobol.",
-                f"ARD underrates {name}: for size, read Sobol.",
-            )
-        )
+        remarks.append(_UNDERRATED(name=table.space.names[column]))
     names = tuple(map(table.space.title, shown))
     words = caption(analysis, *remarks)
     return ImportanceRecord(table.target_name, words, names, ard[shown], sobol[shown])
@@ -54,7 +54,7 @@ def interactions_record(analysis: Analysis, options: Options) -> Record:
         analysis,
         "Each cell is the share of the variance that only the two parameters together explain "
         "(the pairwise Sobol index).",
-        Caution("No interaction was found.") if not (shares >= _LEAST_INTERACTION).any() else "",
+        _NO_INTERACTION() if not (shares >= _LEAST_INTERACTION).any() else "",
         omitted,
         "Blank pairs never occur together." if np.isnan(shares).sum() > len(columns) else "",
     )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from optuna_pdp._analysis.background import AverageOver
+from optuna_pdp._remedies import Reader
 
 SURFACE_KINDS = ("surface", "contour")
 
@@ -24,4 +25,4 @@ class Options:
     most_panels: int = 40
     most_bars: int = 30
     largest_matrix: int = 10
-    reword: Callable[[str], str] = str  # gives a remedy that is open to the reader
+    reader: Reader = Reader.SCRIPT

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._words import Caution
+from optuna_pdp._notes import Note, caution
+
+_SOME_SHOWN = caution("Showing the {count} {which} of {total:,} parameters.")
 
 
 def select_columns(
     analysis: Analysis, names: Sequence[str] | None, most: int
-) -> tuple[list[int], str]:
+) -> tuple[list[int], str | Note]:
     """The named parameters in their order, or all by importance; never one that does not vary."""
     ranked = analysis.sobol.ranked_columns()
     wanted = ranked
@@ -21,5 +23,5 @@ def select_columns(
         return wanted, ""
     kept = set(sorted(wanted, key=ranked.index)[:most])
     which = "first" if analysis.fitted.is_flat else "most important"
-    remark = f"Showing the {most} {which} of {len(wanted):,} parameters."
-    return [column for column in wanted if column in kept], Caution(remark)
+    remark = _SOME_SHOWN(count=most, which=which, total=len(wanted))
+    return [column for column in wanted if column in kept], remark

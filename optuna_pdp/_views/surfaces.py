@@ -13,6 +13,7 @@ from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.feasibility import Excluded, excluded_regions
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._arrays import having
+from optuna_pdp._notes import Note, caution
 from optuna_pdp._views.axes import axis_of_curves, parameter_axis, target_axis
 from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
@@ -21,9 +22,13 @@ from optuna_pdp._views.marks import DrawnTrials
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import MatrixRecord, Record, SurfaceRecord
 from optuna_pdp._views.selection import select_columns
-from optuna_pdp._words import Caution
 
 _USUAL_MATRIX = 6
+
+_PARTLY_RULED_OUT = caution(
+    "Parts of it are infeasible or fail: hover there, or draw it as a contour.",
+    "Partly infeasible or failing: see its contour.",
+)
 
 
 def surface_record(analysis: Analysis, options: Options) -> Record:
@@ -123,13 +128,10 @@ def _region(found: Excluded) -> Region:
     return Region(f"Infeasible: {found.cause}{doubt}", found.margin, is_infeasible=True)
 
 
-def _regions_remark(surfaces: Iterable[Surface], averager: Averager, in_3d: bool) -> str:
+def _regions_remark(surfaces: Iterable[Surface], averager: Averager, in_3d: bool) -> str | Note:
     regions = [region for surface in surfaces for region in surface.regions]
     if in_3d and regions:
-        return Caution(
-            "Parts of it are infeasible or fail: hover there, or draw it as a contour.",
-            "Partly infeasible or failing: see its contour.",
-        )
+        return _PARTLY_RULED_OUT()
     if not any(region.is_infeasible for region in regions):
         return ""
     if averager.background.is_slice:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from optuna_pdp._plots.draw import draw, title_of
 from optuna_pdp._plots.style import Json, Medium
-from optuna_pdp._remedies import for_page
+from optuna_pdp._remedies import Reader
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._views import records
 from optuna_pdp._views.caption import BAND_MEANINGS
@@ -40,14 +40,14 @@ def describe_record(view: str, record: records.Record, width: int) -> Json:
         return {
             "fit": record.caption.verdict,
             "trusted": record.caption.trusted,
-            "notes": list(map(for_page, record.caption.notes)),
+            "notes": [note.text(Reader.PAGE) for note in record.caption.notes],
             "params": record.params,
             "apart": record.apart,
             "why_no_best": record.why_no_best,
             "trial": record.notable_trial,
         }
     if record.is_empty:
-        return {"message": f"{VIEWS[view].title}: {' '.join(record.caption.remarks)}"}
+        return {"message": f"{VIEWS[view].title}: {record.caption.all_remarks}"}
     if isinstance(record, records.TextRecord):
         return {"html": record.html}
     answer: Json = {"csv": to_csv(record.csv_rows())}

@@ -12,7 +12,7 @@ from optuna.storages import BaseStorage
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.dependence import AbsentError
 from optuna_pdp._plots.style import Json
-from optuna_pdp._remedies import for_page
+from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._storage import LOCKED, cause_of, is_locked, is_storage_fault
 from optuna_pdp._trials.table import NoTrialsError, read_table
 from optuna_pdp._views.records import Record
@@ -47,11 +47,10 @@ class Api:
         except NotReadyError as stage:
             return 202, {"progress": str(stage)}
         except NoTrialsError as reason:
-            return 200, {
-                "message": f"{for_page(str(reason))} This page fills by itself as they finish."
-            }
+            problem = explain(reason, Reader.PAGE)
+            return 200, {"message": f"{problem} This page fills by itself as they finish."}
         except AbsentError as reason:
-            return 200, {"message": for_page(str(reason))}
+            return 200, {"message": explain(reason, Reader.PAGE)}
         except UnknownStudyError:
             return 404, {"error": "This study does not exist. It may have been deleted."}
         except SilentStorageError:
@@ -118,6 +117,6 @@ def _failure(path: str, error: Exception) -> tuple[int, Json]:
         problem = LOCKED if is_locked(error) else "The database cannot be reached."
         return 503, {"error": f"{problem} {_RETRYING}"}
     if isinstance(error, ValueError):
-        return 400, {"error": for_page(str(error))}
+        return 400, {"error": explain(error, Reader.PAGE)}
     _logger.error("%s failed: %s: %s", path, type(error).__name__, cause_of(error))
     return 500, {"error": "This view failed. The server's log names the cause."}

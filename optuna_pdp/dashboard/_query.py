@@ -10,7 +10,7 @@ from urllib.parse import parse_qs
 from optuna_pdp._analysis.background import AverageOver, Slice
 from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._checks import as_names, check_integer, check_option
-from optuna_pdp._remedies import for_page
+from optuna_pdp._remedies import Reader
 from optuna_pdp._trials import target as targets
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
@@ -94,7 +94,7 @@ class Query:
 
     def options(self, view: View, snapshot: Snapshot) -> Options:
         chosen: dict[str, Any] = {**self.followed_by(view), "average_over": self._rows(snapshot)}
-        return Options(**chosen, most_points=_MOST_POINTS, largest_matrix=6, reword=for_page)
+        return Options(**chosen, most_points=_MOST_POINTS, largest_matrix=6, reader=Reader.PAGE)
 
     def _rows(self, snapshot: Snapshot) -> AverageOver:
         if not _is_number(self.average_over):

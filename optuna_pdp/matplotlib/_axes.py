@@ -56,7 +56,7 @@ def set_parameter_axis(ax: Any, letter: str, axis: ParameterAxis, inches: float)
         ticks = ticks or round_ticks(*axis.extent, most, axis.log, axis.integer)
         set_numbers(ax, letter, ticks, axis.log, axis.digits)
     lines = [literal(axis.name, letters_in(inches), 3)]
-    condition = axis.presence.rpartition(" (n=")[0] or axis.presence
+    condition = axis.presence.condition if axis.presence else ""
     lines += [literal(condition, letters_in(inches), 2)] if condition and ax.name != "3d" else []
     own.set_label_text("\n".join(lines), **AS_TYPED)
 
