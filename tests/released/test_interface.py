@@ -1,4 +1,4 @@
-"""A program written against release 0.1.0 keeps working. Never edit these lists to pass."""
+"""A program written against an earlier release keeps working. Never edit these lists to pass."""
 
 import dataclasses
 import inspect
@@ -8,9 +8,10 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp import _cli
+from tests import studies
 
 SHARED = "study params * target target_name surrogate"
-SIGNATURES = {
+SIGNATURES_0_1 = {
     "plot_pdp": f"{SHARED} band n_grid average_over ice",
     "plot_pdp_2d": f"{SHARED} n_grid average_over kind",
     "plot_pdp_matrix": f"{SHARED} band n_grid average_over",
@@ -35,6 +36,38 @@ SIGNATURES = {
     "dashboard.publish": "study *",
     "dashboard.PublishCallback": "* time_share",
 }
+MODEL_OPTIONS = "* seed backend surrogate pruned nuisance"
+PLOTS_0_2 = {
+    "plot_pdp": f"{SHARED} band n_grid average_over ice n_cols caption",
+    "plot_pdp_2d": f"{SHARED} n_grid average_over kind caption",
+    "plot_pdp_matrix": f"{SHARED} band n_grid average_over caption",
+    "plot_ard_importances": f"{SHARED} caption",
+    "plot_interactions": f"{SHARED} caption",
+}
+SIGNATURES_0_2 = {
+    **PLOTS_0_2,
+    **{f"matplotlib.{name}": arguments for name, arguments in PLOTS_0_2.items()},
+    "fit": "study * pruned step nuisance scales",
+    "write_report": "study path *",
+    "StudyModel.predict_interval": "self points *",
+    "StudyModel.partial_dependence": "self params * grid",
+    "StudyModel.recommend": "self * subject_to",
+    "StudyModel.next_search_space": "self * widen",
+    "StudyModel.clarifying_trials": "self n *",
+    "StudyModel.summary": "self *",
+    "ArdImportanceEvaluator": MODEL_OPTIONS,
+    "SobolImportanceEvaluator": MODEL_OPTIONS,
+    "PartialDependence.to_frame": "self *",
+    "SobolIndices.to_frame": "self *",
+    "Summary._repr_html_": "self *",
+    "GoodRange": "best low high choices widen matters *",
+    "Recommendation": "params mean lower upper p_feasible trial_number *",
+}
+MODEL_FLAGS_0_2 = [
+    *("--study s", "--target t", "--log-target", "--step 1", "--nuisance a,b"),
+    *("--outliers auto", "--outliers keep", "--pruned auto", "--pruned ignore"),
+    *(f"--surrogate {name}" for name in studies.SURROGATES),
+]
 SHARED_FLAGS = ["--storage-class RDBStorage", "--quiet", "-q"]
 FLAGS = {
     "dashboard": [
@@ -42,13 +75,14 @@ FLAGS = {
         *("--server auto", "--server wsgiref", "--server gunicorn"),
     ],
     "publish": ["--study s"],
-    "report -o f": ["--study s", "--output f"],
+    "report -o f": ["--study s", "--output f", *MODEL_FLAGS_0_2],
+    "summary": MODEL_FLAGS_0_2,
 }
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
-def test_every_argument_is_still_taken_in_its_place_and_by_its_name(name):
-    positional, keywords = (part.split() for part in SIGNATURES[name].split("*"))
+@pytest.mark.parametrize(("name", "arguments"), [*SIGNATURES_0_1.items(), *SIGNATURES_0_2.items()])
+def test_every_argument_is_still_taken_in_its_place_and_by_its_name(name, arguments):
+    positional, keywords = (part.split() for part in arguments.split("*"))
     signature = inspect.signature(operator.attrgetter(name)(optuna_pdp))
     expected = {word: word for word in positional + keywords}
     assert signature.bind(*positional, **{word: word for word in keywords}).arguments == expected
@@ -62,6 +96,18 @@ def test_results_keep_their_members(mixed_study):
     for result in (model.partial_dependence("lr"), model.sobol_indices()):
         assert dataclasses.is_dataclass(result)
     assert optuna_pdp.ArdImportanceEvaluator().cv_r2 is None
+
+
+@pytest.mark.parametrize("surrogate", ["auto", "gp_fitc", "gp_vfe", "gp_moe"])
+def test_every_surrogate_that_advised_still_does(surrogate, mixed_study):
+    model = optuna_pdp.fit(mixed_study, surrogate=surrogate)
+    chosen = model.recommend()
+    lower, upper = model.predict_interval(chosen.params)
+    assert lower[0] < model.predict(chosen.params)[0] < upper[0]
+    assert model.good_ranges(0.1, average_over="trials")["layers"].best == 1
+    if surrogate != "gp_moe":
+        assert set(model.next_search_space()) == set(model.params)
+        assert len(model.clarifying_trials(2)) == 2
 
 
 @pytest.mark.parametrize("command", FLAGS)
