@@ -6,7 +6,7 @@ from benchmarks.functions import friedman_data, study_of
 from benchmarks.measure import duration, header, row, timed
 from optuna_pdp import StudyModel
 from optuna_pdp._analysis.analysis import analyse
-from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_table
 from optuna_pdp._trials.target import resolve_target
@@ -29,10 +29,10 @@ def run(options):
 
 def _read(study):
     snapshot = Snapshot.of(study)
-    return read_table(snapshot, resolve_target(snapshot, None), Settings().reading)
+    return read_table(snapshot, resolve_target(snapshot, None), FitConfig().reading)
 
 
 def _fit_and_surface(table, surrogate):
-    model = StudyModel(analyse(table, Settings(surrogate)))
+    model = StudyModel(analyse(table, FitConfig(surrogate)))
     model.partial_dependence(model.params[:2])
     return model

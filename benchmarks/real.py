@@ -36,7 +36,7 @@ def run(options):
 
 def _forest(model):
     """On the same folds and the same values, capped where ours are."""
-    table, seen = model._analysis.table, model._analysis.fitted.seen
-    folds = PredefinedSplit(assign_folds(seen.x, 5, 0))
-    x, y = np.nan_to_num(table.rows[seen.owners], nan=-1), seen.values
+    table, observations = model._analysis.table, model._analysis.fitted.observations
+    folds = PredefinedSplit(assign_folds(observations.x, 5, 0))
+    x, y = np.nan_to_num(table.rows[observations.owners], nan=-1), observations.values
     return r2_score(y, cross_val_predict(RandomForestRegressor(random_state=0), x, y, cv=folds))

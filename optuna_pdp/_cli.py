@@ -14,7 +14,7 @@ from optuna.storages import BaseStorage
 from optuna_pdp import __version__
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
-from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._checks import suggestion
 from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._storage import (
@@ -162,11 +162,11 @@ def _models(
         for name in ([given] if given in params else filter(None, map(str.strip, given.split(","))))
     ]
     reading = Reading.of(options.pruned, options.step, options.outliers, dict.fromkeys(nuisance))
-    settings = Settings(
+    config = FitConfig(
         options.surrogate, outliers=options.outliers, log_target=options.log_target, reading=reading
     )
     tables, problems = read_tables(snapshot, resolve_targets(snapshot, target, None), reading)
-    return analyse_all(tables, settings), problems
+    return analyse_all(tables, config), problems
 
 
 def _study_names(storage: BaseStorage, wanted: str | None) -> list[str]:

@@ -12,7 +12,7 @@ from optuna.study import Study
 
 from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
-from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_known
 from optuna_pdp._model import warn_unless_trusted
@@ -35,9 +35,9 @@ class _Evaluator(BaseImportanceEvaluator):
         nuisance: str | Iterable[str] = (),
     ) -> None:
         reading = Reading.of(pruned, nuisance=nuisance)
-        self._settings = Settings(surrogate, backend, seed=seed, reading=reading)
+        self._config = FitConfig(surrogate, backend, seed=seed, reading=reading)
         if self._needs_ard:
-            self._settings.check_has_ard()
+            self._config.check_has_ard()
         self.cv_r2: float | None = None
 
     @abc.abstractmethod
@@ -54,18 +54,18 @@ class _Evaluator(BaseImportanceEvaluator):
         names = None if params is None else as_names(params)
         snapshot = Snapshot.of(study, whole=callable(target))
         targets = resolve_targets(snapshot, target, None)
-        tables, problems = read_tables(snapshot, targets, self._settings.reading)
+        tables, problems = read_tables(snapshot, targets, self._config.reading)
         for problem in problems:
             warnings.warn(str(problem), stacklevel=2)
-        known = sorted({name for table in tables for name in table.space.seen})
+        known = sorted({name for table in tables for name in table.space.columns_by_name})
         if names is None:
             names = known
         if not (tables and names):
             return {}
-        check_known(names, [*known, *self._settings.reading.nuisance])
+        check_known(names, [*known, *self._config.reading.nuisance])
 
         rows, r2s = [], []
-        for analysis in analyse_all(tables, self._settings):
+        for analysis in analyse_all(tables, self._config):
             table = analysis.table
             for note in analysis.notes:
                 if note.is_caution:

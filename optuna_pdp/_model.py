@@ -20,10 +20,10 @@ from optuna_pdp._advice.text import Summary
 from optuna_pdp._analysis import importance, ranges
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, filled
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.named import named_dependence
-from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_flag
 from optuna_pdp._surrogates.protocol import Ability
@@ -84,7 +84,7 @@ def fit(
         ValueError: If an option is wrong, or no completed trial has a finite target.
     """
     reading = Reading.of(pruned, step, outliers, nuisance, scales)
-    settings = Settings(
+    config = FitConfig(
         surrogate, backend, n_inducing, outliers, log_target, seed, show_progress_bar, reading
     )
     if trial_filter is not None and not callable(trial_filter):
@@ -92,7 +92,7 @@ def fit(
     is_scripted = callable(target) or trial_filter is not None
     snapshot = Snapshot.of(study, whole=is_scripted, with_reports=step is not None)
     chosen = resolve_target(snapshot, target, target_name, direction)
-    return StudyModel(analyse(read_table(snapshot, chosen, reading, trial_filter), settings))
+    return StudyModel(analyse(read_table(snapshot, chosen, reading, trial_filter), config))
 
 
 class StudyModel:
@@ -108,14 +108,14 @@ class StudyModel:
     def __repr__(self) -> str:
         table = self._analysis.table
         return (
-            f"<StudyModel of {table.target_name!r}: {self._analysis.settings.surrogate}, "
+            f"<StudyModel of {table.target_name!r}: {self._analysis.config.surrogate}, "
             f"{self.n_trials} trials, {len(self.params)} parameters>"
         )
 
     @property
     def params(self) -> list[str]:
         """The names of all parameters of the modelled trials, sorted."""
-        return list(self._analysis.table.space.seen)
+        return list(self._analysis.table.space.columns_by_name)
 
     @property
     def n_trials(self) -> int:
@@ -152,7 +152,7 @@ class StudyModel:
     def _rows(self, points: Points) -> Floats:
         fitted, space = self._analysis.fitted, self._analysis.table.space
         given = space.encode(as_dicts(space, points))
-        rows = space.blanked(filled(fitted.table, given, fitted.settings.seed))
+        rows = space.blanked(filled(fitted.table, given, fitted.config.seed))
         drawn = np.flatnonzero((np.isnan(given) & ~np.isnan(rows)).any(axis=0))
         if lacking := [space.names[c] for c in drawn if space.parameters[c].varies]:
             warnings.warn(

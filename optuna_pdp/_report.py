@@ -161,7 +161,7 @@ def _views(analysis: Analysis, contents: Iterable[tuple[str, Options, Medium]]) 
     for name, options, medium in contents:
         if not (view := VIEWS[name]).applies(analysis):
             continue
-        if view.needs_ard and analysis.settings.family.why_no_ard:
+        if view.needs_ard and analysis.config.family.why_no_ard:
             continue
         record = view.build(analysis, options)
         if isinstance(record, TableRecord):

@@ -12,7 +12,7 @@ from optuna.study import Study
 
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.background import check_average_over
-from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._checks import (
     as_names,
     check_flag,
@@ -25,9 +25,9 @@ from optuna_pdp._model import StudyModel
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import NoTrialsError, read_tables
 from optuna_pdp._trials.target import TargetLike, resolve_targets
-from optuna_pdp._views.comparison import compared
 from optuna_pdp._views.elements import Caption
 from optuna_pdp._views.options import SURFACE_KINDS, Options
+from optuna_pdp._views.overlay import overlaid
 from optuna_pdp._views.records import Record
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp._words import numbered_if_equal
@@ -56,9 +56,9 @@ class Request:
 
     def __post_init__(self) -> None:
         if not isinstance(self.source, StudyModel):
-            self.settings = Settings("auto" if self.surrogate is None else self.surrogate)
+            self.config = FitConfig("auto" if self.surrogate is None else self.surrogate)
             return
-        self.settings = self.source._analysis.settings
+        self.config = self.source._analysis.config
         for name in ("target", "surrogate"):
             if getattr(self, name) is not None:
                 raise ValueError(
@@ -75,10 +75,12 @@ class Request:
             return [known if self.target_name is None else known.renamed(self.target_name)], []
         snapshot = Snapshot.of(self.source, whole=callable(self.target))
         targets = resolve_targets(snapshot, self.target, self.target_name)
-        tables, problems = read_tables(snapshot, targets, self.settings.reading)
+        tables, problems = read_tables(snapshot, targets, self.config.reading)
         if tables:
-            check_known(names, sorted({name for table in tables for name in table.space.seen}))
-        return analyse_all(tables, self.settings), problems
+            check_known(
+                names, sorted({name for table in tables for name in table.space.columns_by_name})
+            )
+        return analyse_all(tables, self.config), problems
 
 
 @dataclass(frozen=True)
@@ -102,11 +104,11 @@ def prepare(name: str, arguments: Mapping[str, Any]) -> Plot:
     if not requests:
         raise ValueError("The list of studies is empty. Give at least one.")
     for request in requests:
-        request.settings.resolve_band(options.band)
+        request.config.resolve_band(options.band)
         if view.needs_ard:
-            request.settings.check_has_ard()
+            request.config.check_has_ard()
     if len(requests) > 1:
-        records = _compared(requests, options)
+        records = _overlaid(requests, options)
     else:
         analyses, problems = requests[0].fit()
         records = [view.build(analysis, options) for analysis in analyses]
@@ -152,7 +154,7 @@ def _checked_options(name: str, arguments: Mapping[str, Any]) -> Options:
     return replace(options, pair=names) if name == "surface" else replace(options, names=names)
 
 
-def _compared(requests: Sequence[Request], options: Options) -> list[Record]:
+def _overlaid(requests: Sequence[Request], options: Options) -> list[Record]:
     if options.ice:
         raise ValueError("Per-trial curves of several studies would hide each other. Drop ice.")
     each = [request.fit(checks_names=False) for request in requests]
@@ -168,13 +170,14 @@ def _compared(requests: Sequence[Request], options: Options) -> list[Record]:
             "down for another. Plot them apart, or pick one target."
         )
     check_known(
-        options.names or (), sorted({n for own in studies for n in own[0].table.space.seen})
+        options.names or (),
+        sorted({n for own in studies for n in own[0].table.space.columns_by_name}),
     )
     names = [own[0].table.trials.study_name for own in studies]
     labels = numbered_if_equal(["Study" if n.startswith("no-name-") else n for n in names])
     options = replace(options, most_points=options.most_points // len(studies))
     return [
-        compared(
+        overlaid(
             {
                 label: VIEWS["curves"].build(a, options)
                 for label, a in zip(labels, same, strict=True)

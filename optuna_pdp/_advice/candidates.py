@@ -30,7 +30,7 @@ def check_able(analysis: Analysis, ability: Ability, advice: str) -> None:
     if analysis.fitted.is_flat:
         raise NoAdviceError(f"No {advice}: nothing varies yet. Run trials at other settings.")
     if ability not in analysis.fitted.regression.surrogate.offers:
-        label = analysis.settings.family.label
+        label = analysis.config.family.label
         raise NoAdviceError(f"No {advice}: {label} {_LACKS[ability]}.", USE_DEFAULT_MODEL)
 
 
@@ -85,7 +85,7 @@ def params_of(space: Space, rows: Floats) -> list[dict[str, Any]]:
 def params_at(space: Space, positions: Floats) -> dict[str, Any]:
     return {
         name: space.parameters[column].value(positions[column])
-        for name, columns in space.seen.items()
+        for name, columns in space.columns_by_name.items()
         for column in columns
         if not np.isnan(positions[column])
     }

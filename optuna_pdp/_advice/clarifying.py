@@ -24,7 +24,7 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
 
     check_integer("n", count, 1, _MOST_TRIALS)
     candidates.check_able(analysis, Ability.COVARIANCE, "clarifying trials")
-    table, space, seed = analysis.table, analysis.table.space, analysis.settings.seed
+    table, space, seed = analysis.table, analysis.table.space, analysis.config.seed
     columns = space.varying
     if len(columns) > _MOST_CURVES:
         columns = analysis.sobol.ranked_columns()[:_MOST_CURVES]
@@ -46,7 +46,7 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
 
 def _candidates(analysis: Analysis, grids: dict[int, Floats]) -> Floats:
     """Trials with one parameter moved to a value of its grid, which is what a curve averages."""
-    table, space, seed = analysis.table, analysis.table.space, analysis.settings.seed
+    table, space, seed = analysis.table, analysis.table.space, analysis.config.seed
     rng = np.random.default_rng(seed)
     pool = [candidates.everywhere(table, _ANYWHERE, rng)]
     for column, grid in grids.items():

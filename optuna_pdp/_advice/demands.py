@@ -40,10 +40,12 @@ class Demand:
     def is_shown_by(self, table: Table) -> Bools:
         """Trials that met it, where a rerun would too, since the result is all but noiseless."""
         fitted = self.obstacle.fitted
-        if fitted.seen.is_probability or fitted.is_flat:
+        if fitted.observations.is_probability or fitted.is_flat:
             return self.misses(table) == 0
-        predicted = fitted.regression.predict(fitted.seen.visible)
-        return (self.misses(table) == 0) & (r2_of(fitted.seen.values, predicted) > _NOISELESS_R2)
+        predicted = fitted.regression.predict(fitted.observations.visible)
+        return (self.misses(table) == 0) & (
+            r2_of(fitted.observations.values, predicted) > _NOISELESS_R2
+        )
 
 
 def demands_of(analysis: Analysis, subject_to: SubjectTo | None) -> list[Demand]:

@@ -37,7 +37,7 @@ _LEAST_CHANCE = 0.05  # of being feasible
 def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribution]:
     space, boxes = analysis.table.space, next_box(analysis, widen)
     found = {}
-    for name, columns in space.seen.items():
+    for name, columns in space.columns_by_name.items():
         if own := [boxes[column] for column in columns if column in boxes]:
             found[name] = _covering(own) if len(own) > 1 else own[0]
     return found
@@ -105,7 +105,7 @@ def likely_optima(analysis: Analysis) -> Floats:
         is_allowed = chances >= rng.uniform(_LEAST_CHANCE, chances.max(), (len(draws), 1))
         return rows[hopeful[np.where(is_allowed, table.sign * draws, np.inf).argmin(axis=1)]]
 
-    table, seed = analysis.table, analysis.settings.seed
+    table, seed = analysis.table, analysis.config.seed
     best, rng = table.best_first(), np.random.default_rng(seed)
     return analysis.once("likely optima", compute)
 
@@ -120,7 +120,7 @@ def box_around(
         return rule is not None and bool(rule.holds(held).any())
 
     boxes = {}
-    for column in (column for own in table.space.seen.values() for column in own):
+    for column in (column for own in table.space.columns_by_name.values() for column in own):
         parameter = table.space.parameters[column]
         codes, kept = (part[~np.isnan(part[:, column]), column] for part in (rows, held))
         if len(codes) <= tail * len(rows) and not len(kept):  # Its branch is hopeless.

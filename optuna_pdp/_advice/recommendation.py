@@ -131,7 +131,7 @@ def _best_tried(analysis: Analysis, demands: list[Demand], ranked: Ints) -> list
 
 
 def _best_untried(analysis: Analysis, demands: list[Demand], origins: Ints) -> list[_Pick]:
-    table, rng = analysis.table, np.random.default_rng(analysis.settings.seed)
+    table, rng = analysis.table, np.random.default_rng(analysis.config.seed)
     if table.is_blind_to_pruned or table.space.irregular or not len(origins):
         return []
     pool = [

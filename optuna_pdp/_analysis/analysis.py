@@ -10,12 +10,12 @@ import numpy as np
 
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import AverageOver, background_of, check_average_over
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.fitted import Fitted, fit_table
 from optuna_pdp._analysis.importance import Sobol
 from optuna_pdp._analysis.obstacles import Obstacle, for_feasibility
 from optuna_pdp._analysis.order import with_changes
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, judge, rival_notes
 from optuna_pdp._notes import Note, info
@@ -37,7 +37,7 @@ class Analysis:
     def __init__(self, fitted: Fitted, kin: dict[str, Any] | None = None) -> None:
         """Models of the same trials share `kin`: their fates, and each other."""
         self._kin = {} if kin is None else kin
-        self.fitted, self.table, self.settings = fitted, fitted.table, fitted.settings
+        self.fitted, self.table, self.config = fitted, fitted.table, fitted.config
         self._memo: dict[str, Any] = {}
 
     @property
@@ -71,7 +71,7 @@ class Analysis:
             outcomes = trials.fate(which).values
             if min(np.sum(outcomes == 0), np.sum(outcomes == 1)) < _FEWEST_FATES:
                 return None
-            return analyse(Table.of(trials, trials.fate(which)), self._plain_settings)
+            return analyse(Table.of(trials, trials.fate(which)), self._plain_config)
 
         if self.table.response.is_probability:
             return None
@@ -93,16 +93,16 @@ class Analysis:
                 return model
         if not np.isfinite(response.values).any():
             return None
-        settings = replace(self.settings, log_target=False)
+        config = replace(self.config, log_target=False)
         return self.once(
-            f"objective {index}", lambda: analyse(Table.of(trials, response), settings, self._kin)
+            f"objective {index}", lambda: analyse(Table.of(trials, response), config, self._kin)
         )
 
     def companion(self, key: str, response: Response) -> Analysis:
         """The default model of another result, in the same space."""
         table = self.table.with_response(response)
-        settings = replace(self._plain_settings, outliers="keep")
-        return self.once(f"companion {key}", lambda: Analysis(fit_table(table, settings)))
+        config = replace(self._plain_config, outliers="keep")
+        return self.once(f"companion {key}", lambda: Analysis(fit_table(table, config)))
 
     @property
     def risks(self) -> list[Obstacle]:
@@ -131,7 +131,7 @@ class Analysis:
 
     def averager(self, average_over: AverageOver) -> Averager:
         def build() -> Averager:
-            background = background_of(self.table, average_over, self.settings.seed)
+            background = background_of(self.table, average_over, self.config.seed)
             if average_over == "retuned":
                 return Retuner(self.fitted, background, self.obstacles)
             return Averager(self.fitted, background)
@@ -179,16 +179,16 @@ class Analysis:
         yield _CAUSED_FAILURES(count=count, names=causes, score=verdict.score())
 
     @property
-    def _plain_settings(self) -> Settings:
-        return Settings(seed=self.settings.seed, reading=self.settings.reading)
+    def _plain_config(self) -> FitConfig:
+        return FitConfig(seed=self.config.seed, reading=self.config.reading)
 
 
-def analyse(table: Table, settings: Settings, kin: dict[str, Any] | None = None) -> Analysis:
-    return Analysis(fit_table(with_changes(table), settings), kin)
+def analyse(table: Table, config: FitConfig, kin: dict[str, Any] | None = None) -> Analysis:
+    return Analysis(fit_table(with_changes(table), config), kin)
 
 
-def analyse_all(tables: Iterable[Table], settings: Settings) -> list[Analysis]:
+def analyse_all(tables: Iterable[Table], config: FitConfig) -> list[Analysis]:
     """Targets of the same trials."""
     kin: dict[str, Any] = {}
-    kin["targets"] = [analyse(table, settings, kin) for table in tables]
+    kin["targets"] = [analyse(table, config, kin) for table in tables]
     return kin["targets"]

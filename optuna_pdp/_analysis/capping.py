@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.outliers import bounds_at_gaps, find_fence
-from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.transform import Transform
 from optuna_pdp._analysis.validation import POOR_R2, Validation, cross_validate, r2_of
 from optuna_pdp._arrays import Floats, spans_magnitudes
@@ -24,10 +24,10 @@ _CAPPED = caution("Capped {which}; {effect}.", "Capped {which}.", KEEP_OUTLIERS)
 
 
 def with_caps(
-    table: Table, seen: Observations, transform: Transform, settings: Settings
+    table: Table, observations: Observations, transform: Transform, config: FitConfig
 ) -> tuple[Transform, Validation | None]:
     """The mildest caps that save the fit, and its validation if that was needed."""
-    values, warps = transform.apply(seen.values), settings.family.warps
+    values, warps = transform.apply(observations.values), config.family.warps
     fence = find_fence(values, table.direction)
     lowest, highest = values.min(), values.max()
 
@@ -60,20 +60,20 @@ def with_caps(
         return r2_of(np.log(np.abs(observed)), np.log(np.abs(held_out))) < _FINE_LOG_R2
 
     for candidate in dict.fromkeys(candidates):
-        validation = cross_validate(candidate.applied_to(seen), settings, is_hopeless)
+        validation = cross_validate(candidate.applied_to(observations), config, is_hopeless)
         if validation.r2 is not None:
             return candidate, validation
     return last_resort, None
 
 
 def cap_notes(
-    table: Table, seen: Observations, transform: Transform, settings: Settings
+    table: Table, observations: Observations, transform: Transform, config: FitConfig
 ) -> Iterator[Note]:
     values = transform.uncapped(table.present_values)
     if not (transform.apply(table.present_values) != values).any():
         return
     lowest, highest = find_fence(values, table.direction).ordinary
-    is_apart, parts = (values < lowest) | (values > highest) | settings.family.warps, []
+    is_apart, parts = (values < lowest) | (values > highest) | config.family.warps, []
     for at, side in (
         (transform.low, values < transform.low),
         (transform.high, values > transform.high),
@@ -82,7 +82,7 @@ def cap_notes(
         if which := " and ".join(counted(m.sum(), noun) for noun, m in kinds.items() if m.any()):
             parts.append(f"{which} at {transform.restore(np.array(at)):.4g}")
     effect = "curves and R² describe the capped values"
-    if (lone := transform.omitted(seen)) is not None:
+    if (lone := transform.omitted(observations)) is not None:
         number = table.trial_numbers[lone]
         effect = f"trial {number} alone cannot tell what caused it, so the fit gives it no weight"
     yield _CAPPED(which=" and ".join(parts), effect=effect)

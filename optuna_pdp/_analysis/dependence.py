@@ -18,7 +18,7 @@ from optuna_pdp._checks import MAX_ICE_VALUES, check_flag
 from optuna_pdp._extras import import_extra
 from optuna_pdp._pause import pause
 from optuna_pdp._remedies import AVERAGE_OVER_TRIALS, InputError
-from optuna_pdp._surrogates.protocol import Ability, Columns, Doubt
+from optuna_pdp._surrogates.protocol import Ability, BandSpec, Columns
 from optuna_pdp._surrogates.threads import single_blas_thread
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def dependence(
     check_flag("ice", ice)
     pause()
     fitted, background, space = averager.fitted, averager.background, averager.fitted.table.space
-    band, points = fitted.settings.resolve_band(band), grid.points(space)
+    band, points = fitted.config.resolve_band(band), grid.points(space)
     if ice:
         _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
     if Ability.VARIANCE not in fitted.regression.surrogate.offers:
@@ -125,7 +125,7 @@ def dependence(
     if np.isnan(edges[0]).all():
         raise AbsentError("No value here is possible and feasible.", AVERAGE_OVER_TRIALS)
 
-    drawn = averaged[sample_indices(len(averaged), most_ice_rows, fitted.settings.seed)]
+    drawn = averaged[sample_indices(len(averaged), most_ice_rows, fitted.config.seed)]
     parameters = [space.parameters[column] for column in grid.columns]
     mean, lower, upper = edges.reshape(3, *grid.shape)
     result = PartialDependence(
@@ -153,8 +153,8 @@ def _averages(
         for members, branch in branches:
             edges[:, members] = mean = branch.average.mean(columns, points[members])
             if band:
-                doubt = _doubt(fitted, branch, band, columns, points[members])
-                edges[1:, members] = branch.average.band(doubt, columns, points[members], mean)
+                spec = _band_spec(fitted, branch, band, columns, points[members])
+                edges[1:, members] = branch.average.band(spec, columns, points[members], mean)
     return fitted.restore(edges)
 
 
@@ -163,25 +163,25 @@ def _within_bounds(averager: Averager, grid: Grid, averaged: Ints, edges: Floats
     from optuna_pdp._analysis.accumulated import accumulated
 
     fitted, most = averager.fitted, max(100, _MOST_BOUNDED_VALUES // edges.shape[1])
-    curves = averager.each(
-        grid, averaged[sample_indices(len(averaged), most, fitted.settings.seed)]
-    )
+    curves = averager.each(grid, averaged[sample_indices(len(averaged), most, fitted.config.seed)])
     if np.isnan(curves).all():
         return edges * np.nan
     heights = fitted.heights(edges)
     heights = heights - heights[0] + accumulated(fitted.heights(curves), grid.shape)
-    if fitted.seen.is_probability:
+    if fitted.observations.is_probability:
         return np.clip(heights, 0.0, 1.0)
     return np.exp(heights) if fitted.is_logarithmic else heights
 
 
-def _doubt(fitted: Fitted, branch: Branch, band: str, columns: Columns, points: Floats) -> Doubt:
+def _band_spec(
+    fitted: Fitted, branch: Branch, band: str, columns: Columns, points: Floats
+) -> BandSpec:
     if band == "centroid":
-        return Doubt(band, centroids=branch.centroid_inputs(columns, points))
+        return BandSpec(band, centroids=branch.centroid_inputs(columns, points))
     if band == "monte_carlo":
         n_rows = len(branch.average.rows)
-        return Doubt(band, sample=sample_indices(n_rows, MONTE_CARLO_ROWS, fitted.settings.seed))
-    return Doubt(band)
+        return BandSpec(band, sample=sample_indices(n_rows, MONTE_CARLO_ROWS, fitted.config.seed))
+    return BandSpec(band)
 
 
 def _check_ice_size(*shape: int) -> None:

@@ -37,7 +37,7 @@ def excluded_regions(analysis: Analysis, background: Background, grid: Grid) -> 
 
 def _infeasible(analysis: Analysis, background: Background, grid: Grid) -> list[Excluded]:
     """Where no tried setting of the other parameters is feasible; for a slice, where it is not."""
-    table, models, seed = analysis.table, analysis.constraints, analysis.settings.seed
+    table, models, seed = analysis.table, analysis.constraints, analysis.config.seed
     if not models:
         return []
     rows = background.rows

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optuna_pdp._analysis.capping import cap_notes, with_caps
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.progress import progress
 from optuna_pdp._analysis.regression import Regression, moments, regress
-from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.transform import Transform
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
 from optuna_pdp._arrays import Floats, point_ids
@@ -41,9 +41,9 @@ class Fitted:
     """Models the response of its table, and never changes."""
 
     table: Table
-    settings: Settings
+    config: FitConfig
     transform: Transform
-    seen: Observations  # transformed
+    observations: Observations  # transformed
     regression: Regression
     notes: tuple[Note, ...]
     early_validation: Validation | None  # where the choice of the transform needed one
@@ -55,7 +55,7 @@ class Fitted:
     @property
     def is_logarithmic(self) -> bool:
         """Whether results are best compared by their ratios."""
-        by_itself = self.regression.surrogate.is_logarithmic and self.seen.values[0] > 0
+        by_itself = self.regression.surrogate.is_logarithmic and self.observations.values[0] > 0
         return self.transform.log or bool(by_itself)
 
     def heights(self, values: Floats) -> Floats:
@@ -64,28 +64,37 @@ class Fitted:
 
     @property
     def seen_heights(self) -> Floats:
-        return self.seen.values if self.transform.log else self.heights(self.seen.values)
+        return (
+            self.observations.values
+            if self.transform.log
+            else self.heights(self.observations.values)
+        )
 
     def restore(self, standardised: Floats) -> Floats:
         """From the surrogate's units to the user's."""
         return self.transform.restore(self.regression.restore(standardised))
 
     def validate(self) -> Validation:
-        return self.early_validation or cross_validate(self.seen, self.settings)
+        return self.early_validation or cross_validate(self.observations, self.config)
 
 
-def fit_table(table: Table, settings: Settings) -> Fitted:
-    seen = table.observations()
-    transform, validation = Transform.for_table(table, seen, settings.log_target), None
-    if settings.outliers == "auto" and not seen.is_probability:
-        transform, validation = with_caps(table, seen, transform, settings)
-    capped, seen = list(cap_notes(table, seen, transform, settings)), transform.applied_to(seen)
-    with progress(settings.show_progress_bar, f"Fitting {settings.family.label}") as step:
-        regression = regress(seen, settings, step)
-    if seen.taken_at.size:
-        regression = replace(regression, surrogate=Marginal(regression.surrogate, seen.taken_at))
+def fit_table(table: Table, config: FitConfig) -> Fitted:
+    observations = table.observations()
+    transform, validation = Transform.for_table(table, observations, config.log_target), None
+    if config.outliers == "auto" and not observations.is_probability:
+        transform, validation = with_caps(table, observations, transform, config)
+    capped, observations = (
+        list(cap_notes(table, observations, transform, config)),
+        transform.applied_to(observations),
+    )
+    with progress(config.show_progress_bar, f"Fitting {config.family.label}") as step:
+        regression = regress(observations, config, step)
+    if observations.taken_at.size:
+        regression = replace(
+            regression, surrogate=Marginal(regression.surrogate, observations.taken_at)
+        )
     notes = (*table.notes, *capped, *_weak_data_notes(table, transform))
-    return Fitted(table, settings, transform, seen, regression, notes, validation)
+    return Fitted(table, config, transform, observations, regression, notes, validation)
 
 
 def _weak_data_notes(table: Table, transform: Transform) -> Iterator[Note]:

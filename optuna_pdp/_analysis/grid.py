@@ -23,7 +23,7 @@ class Grid:
     @classmethod
     def of(cls, fitted: Fitted, columns: Columns, n_grid: int | None = None) -> Grid:
         check_grid_size(n_grid, len(columns))
-        size = n_grid or fitted.settings.family.grid_sizes[len(columns) - 1]
+        size = n_grid or fitted.config.family.grid_sizes[len(columns) - 1]
         return cls(columns, tuple(fitted.table.space.parameters[c].grid(size) for c in columns))
 
     @property

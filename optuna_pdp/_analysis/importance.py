@@ -69,13 +69,13 @@ def largest_first(names: Iterable, scores: Iterable[float]) -> dict:
 
 
 def by_name(space: Space, scores: Floats) -> dict[str, float]:
-    seen = space.seen
-    return largest_first(seen, (scores[columns].sum() for columns in seen.values()))
+    named = space.columns_by_name
+    return largest_first(named, (scores[columns].sum() for columns in named.values()))
 
 
 def ard_shares(fitted: Fitted) -> Floats:
     """By column. All zero where there is no ranking to give."""
-    fitted.settings.check_has_ard()
+    fitted.config.check_has_ard()
     relevance = fitted.regression.surrogate.relevance()[: len(fitted.table.space.parameters)]
     total = relevance.sum()
     return relevance / total if 0 < total < np.inf else np.zeros(len(relevance))
@@ -138,9 +138,9 @@ class Sobol:
 
     def indices(self) -> SobolIndices:
         space = self._table.space
-        total, seen = by_name(space, self.total), space.seen
+        total, named = by_name(space, self.total), space.columns_by_name
         pairs = list(itertools.combinations(sorted(list(total)[:MOST_PAIRED]), 2))
-        parts = [list(itertools.product(seen[a], seen[b])) for a, b in pairs]
+        parts = [list(itertools.product(named[a], named[b])) for a, b in pairs]
         self.pairs(itertools.chain(*parts))  # at once, which is quicker
         by_pair = largest_first(pairs, (sum(self.pairs(part)) for part in parts))
         return SobolIndices(by_name(space, self.first), total, _ByPair(by_pair))

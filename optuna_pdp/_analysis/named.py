@@ -28,7 +28,7 @@ def named_dependence(
 ) -> PartialDependence:
     space = averager.fitted.table.space
     space.check_known(names)
-    each = list(itertools.product(*(space.seen[name] for name in names)))
+    each = list(itertools.product(*(space.columns_by_name[name] for name in names)))
     if values is None:
         grids = [Grid.of(averager.fitted, columns, n_grid).positions for columns in each]
         axes = tuple(np.unique(np.concatenate(axis)) for axis in zip(*grids, strict=True))
@@ -66,7 +66,7 @@ def _within_branch(space: Space, grid: Grid) -> Bools:
     inside = np.ones(grid.shape, dtype=bool)
     for column, at in zip(grid.columns, np.ix_(*grid.positions), strict=True):
         parameter = space.parameters[column]
-        if isinstance(parameter, Numeric) and len(space.seen[parameter.name]) > 1:
+        if isinstance(parameter, Numeric) and len(space.columns_by_name[parameter.name]) > 1:
             low, high = parameter.declared
             inside &= (at >= min(low, parameter.low)) & (at <= max(high, parameter.high))
     return inside

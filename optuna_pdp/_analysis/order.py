@@ -46,18 +46,24 @@ def with_changes(table: Table) -> Table:
         or len(table.rows) < 3 * _FEWEST_ON_A_SIDE
     ):
         return table
-    seen = table.observations()
-    seen = seen.subset(seen.is_last)
-    n_rows, (mean, deviation) = len(seen.values), moments(seen.values)
-    n_varying = np.count_nonzero(np.ptp(seen.x, axis=0))
+    observations = table.observations()
+    observations = observations.subset(observations.is_last)
+    n_rows, (mean, deviation) = len(observations.values), moments(observations.values)
+    n_varying = np.count_nonzero(np.ptp(observations.x, axis=0))
     if not deviation or not 0 < n_varying <= min(_MOST_COLUMNS, n_rows / 3):
         return table
     spread = np.linspace(0, n_rows - 1, _SPREAD_ROWS).round().astype(int)
     rows = np.union1d(spread, np.arange(n_rows)[-_LATEST_ROWS:])
-    sequence = _Sequence(table, seen.x, seen.n_choices, table.trial_numbers[seen.owners], rows)
-    scales = {False: _tamed((seen.values - mean) / deviation)}
-    if 0 < 3 * seen.values.min() < seen.values.max():
-        scales[True] = _tamed(np.log(seen.values))
+    sequence = _Sequence(
+        table,
+        observations.x,
+        observations.n_choices,
+        table.trial_numbers[observations.owners],
+        rows,
+    )
+    scales = {False: _tamed((observations.values - mean) / deviation)}
+    if 0 < 3 * observations.values.min() < observations.values.max():
+        scales[True] = _tamed(np.log(observations.values))
     with single_blas_thread():
         shapes, needed = sequence.shapes()
         fits = {log: _explained(sequence.problem(y), shapes, needed) for log, y in scales.items()}

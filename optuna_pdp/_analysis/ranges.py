@@ -73,7 +73,7 @@ def good_ranges(
 ) -> dict[str, GoodRange]:
     """A name with a range for each branch gets that of its best branch."""
     found, ranges = stretches(analysis, tolerance, average_over), {}
-    for name, columns in analysis.table.space.seen.items():
+    for name, columns in analysis.table.space.columns_by_name.items():
         if own := [found[column] for column in columns if column in found]:
             ranges[name] = min(own, key=lambda stretch: stretch.least_loss).good
     return ranges
@@ -95,7 +95,9 @@ def stretches(
             f"tolerance must be a number of 0 or more, in the target's units, not {tolerance!r}."
         )
     reader, found = _Reader(analysis, tolerance, average_over), {}
-    for column in itertools.chain(*table.space.seen.values()) if columns is None else columns:
+    for column in (
+        itertools.chain(*table.space.columns_by_name.values()) if columns is None else columns
+    ):
         with contextlib.suppress(AbsentError):
             found[column] = reader.stretch(column)
     return found
@@ -220,7 +222,7 @@ class _Reader:
         values = (
             fitted.seen_heights
             if self._in_heights
-            else fitted.transform.restore(fitted.seen.values)
+            else fitted.transform.restore(fitted.observations.values)
         )
         unexplained = max(1 - (self._analysis.validation.r2 or 0.0), 0.0)
         return 3 * moments(values)[1] * np.sqrt(12 * unexplained / n_trials)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._arrays import Floats, spans_magnitudes
 from optuna_pdp._pause import pause
 from optuna_pdp._surrogates.protocol import Flat, Problem, Surrogate
@@ -39,7 +39,7 @@ def moments(values: Floats) -> tuple[float, float]:
 
 
 def regress(
-    seen: Observations, settings: Settings, on_step: Callable[[], object] = lambda: None
+    observations: Observations, config: FitConfig, on_step: Callable[[], object] = lambda: None
 ) -> Regression:
     """The surrogate takes the hidden inputs too."""
 
@@ -48,24 +48,24 @@ def regress(
         on_step()
 
     pause()
-    offset, scale = moments(seen.values)
-    if not (scale and np.ptp(seen.x, axis=0).any()):
-        return Regression(Flat(seen.x.shape[1]), offset, scale, is_flat=True)
-    if seen.is_probability:
+    offset, scale = moments(observations.values)
+    if not (scale and np.ptp(observations.x, axis=0).any()):
+        return Regression(Flat(observations.x.shape[1]), offset, scale, is_flat=True)
+    if observations.is_probability:
         offset, scale = 0.0, 1.0
-    elif settings.family.warps and spans_magnitudes(seen.values):
+    elif config.family.warps and spans_magnitudes(observations.values):
         offset = 0.0  # The logarithm needs the zero.
     problem = Problem(
-        x=seen.x,
-        y=(seen.values - offset) / scale,
-        n_choices=seen.n_choices,
-        backend=settings.backend,
-        n_inducing=int(settings.n_inducing),
-        seed=int(settings.seed),
+        x=observations.x,
+        y=(observations.values - offset) / scale,
+        n_choices=observations.n_choices,
+        backend=config.backend,
+        n_inducing=int(config.n_inducing),
+        seed=int(config.seed),
         on_step=step,
-        is_probability=seen.is_probability,
-        has_early_values=not seen.is_last.all(),
-        is_discrete=seen.is_discrete,
+        is_probability=observations.is_probability,
+        has_early_values=not observations.is_last.all(),
+        is_discrete=observations.is_discrete,
     )
     with single_blas_thread():
-        return Regression(settings.family.fit(problem), offset, scale, is_flat=False)
+        return Regression(config.family.fit(problem), offset, scale, is_flat=False)

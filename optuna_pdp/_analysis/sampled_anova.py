@@ -24,7 +24,7 @@ class SampledAnova:
         space = self._table.space
         width = len(space.parameters) + 1
         size = 2048 if width <= 32 else 1024 if width <= 128 else 256
-        uniform = uniform_points(size, 2 * width, fitted.settings.seed)
+        uniform = uniform_points(size, 2 * width, fitted.config.seed)
         a, b = uniform_codes(space, uniform[:, :width]), uniform_codes(space, uniform[:, width:])
         self._samples, self._partners = np.vstack([a, b]), np.vstack([b, a])
         self._inputs = self._inputs_exchanging([])

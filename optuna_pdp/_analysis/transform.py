@@ -22,13 +22,13 @@ class Transform:
     omits_lone: bool = False
 
     @classmethod
-    def for_table(cls, table: Table, seen: Observations, log: bool) -> Transform:
-        lowest = seen.values.argmin()
-        if log and seen.values[lowest] <= 0:
-            number = table.trial_numbers[seen.owners[lowest]]
+    def for_table(cls, table: Table, observations: Observations, log: bool) -> Transform:
+        lowest = observations.values.argmin()
+        if log and observations.values[lowest] <= 0:
+            number = table.trial_numbers[observations.owners[lowest]]
             raise InputError(
                 f"A log target needs positive values, but trial {number} has "
-                f"{seen.values[lowest]:g}.",
+                f"{observations.values[lowest]:g}.",
                 DROP_LOG,
             )
         return cls(log)
@@ -39,14 +39,21 @@ class Transform:
     def apply(self, values: Floats) -> Floats:
         return np.clip(self.uncapped(values), self.low, self.high)
 
-    def applied_to(self, seen: Observations) -> Observations:
-        modelled, lone = replace(seen, values=self.apply(seen.values)), self.omitted(seen)
-        return modelled if lone is None else modelled.subset(seen.owners != lone)
+    def applied_to(self, observations: Observations) -> Observations:
+        modelled, lone = (
+            replace(observations, values=self.apply(observations.values)),
+            self.omitted(observations),
+        )
+        return modelled if lone is None else modelled.subset(observations.owners != lone)
 
-    def omitted(self, seen: Observations) -> int | None:
+    def omitted(self, observations: Observations) -> int | None:
         """The row of the only capped trial. A process would blame it on some parameter by chance,
         and rank that one first."""
-        capped = np.unique(seen.owners[self.apply(seen.values) != self.uncapped(seen.values)])
+        capped = np.unique(
+            observations.owners[
+                self.apply(observations.values) != self.uncapped(observations.values)
+            ]
+        )
         return int(capped[0]) if self.omits_lone and len(capped) == 1 else None
 
     def restore(self, modelled: Floats) -> Floats:

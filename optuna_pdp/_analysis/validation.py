@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.progress import progress
 from optuna_pdp._analysis.regression import moments, regress
-from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._arrays import Floats, Ints, point_ids
 from optuna_pdp._surrogates.folds import assign_folds
 from optuna_pdp._trials.observations import Observations
@@ -40,36 +40,43 @@ def r2_of(values: Floats, predicted: Floats, baseline: Floats | None = None) -> 
 
 
 def cross_validate(
-    seen: Observations,
-    settings: Settings,
+    observations: Observations,
+    config: FitConfig,
     is_hopeless: Callable[[Validation, Floats], bool] = lambda so_far, values: False,
 ) -> Validation:
     """Holds out whole trials, with their repeats, and scores the last value of each. Stops, and
     leaves R² undefined, as soon as the predictions so far are hopeless."""
-    values, last = seen.values[seen.is_last], seen.is_last
+    values, last = observations.values[observations.is_last], observations.is_last
     mean, deviation = moments(values)
-    if reason := _why_undefined(seen, deviation):
+    if reason := _why_undefined(observations, deviation):
         return Validation(None, why_undefined=reason)
-    folds, baseline = assign_folds(seen.visible, _N_FOLDS, settings.seed), seen.baseline()[last]
+    folds, baseline = (
+        assign_folds(observations.visible, _N_FOLDS, config.seed),
+        observations.baseline()[last],
+    )
     held_out = np.full(len(values), np.nan)
     # The folds with the most to explain come first, as they are the likeliest to end it early.
     weights = np.bincount(folds[last], ((values - mean) / deviation) ** 2)
-    with progress(settings.show_progress_bar, "Cross-validating", _N_FOLDS) as step:
+    with progress(config.show_progress_bar, "Cross-validating", _N_FOLDS) as step:
         for fold in np.argsort(-weights, kind="stable"):
-            regression = regress(seen.subset(folds != fold), settings)
-            held_out[folds[last] == fold] = regression.predict(seen.x[last & (folds == fold)])
+            regression = regress(observations.subset(folds != fold), config)
+            held_out[folds[last] == fold] = regression.predict(
+                observations.x[last & (folds == fold)]
+            )
             step()
-            found = Validation(r2_of(values, held_out, baseline), held_out, seen.owners[last])
+            found = Validation(
+                r2_of(values, held_out, baseline), held_out, observations.owners[last]
+            )
             if is_hopeless(found, values):
                 return Validation(None)
     return found
 
 
-def _why_undefined(seen: Observations, deviation: float) -> str:
-    if (n_trials := seen.n_trials) < FEWEST_TRIALS:
+def _why_undefined(observations: Observations, deviation: float) -> str:
+    if (n_trials := observations.n_trials) < FEWEST_TRIALS:
         return f"only {counted(n_trials, 'trial')}, too few to check"
     if deviation == 0:
         return "the target is constant"
-    if (n_points := point_ids(seen.visible).max() + 1) < _N_FOLDS:
+    if (n_points := point_ids(observations.visible).max() + 1) < _N_FOLDS:
         return f"only {counted(n_points, 'distinct point')}, too few to hold any out"
     return ""

@@ -10,11 +10,11 @@ import numpy as np
 
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import background_of
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regression import moments
-from optuna_pdp._analysis.settings import Settings
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, Validation, cross_validate
 from optuna_pdp._arrays import Bools, sample_indices
 from optuna_pdp._notes import Note, caution
@@ -76,7 +76,7 @@ class Verdict:
 
 
 def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Verdict:
-    verdict = Verdict(validation.r2, validation.why_undefined, fitted.seen.is_probability)
+    verdict = Verdict(validation.r2, validation.why_undefined, fitted.observations.is_probability)
     if not verdict.is_good:
         return verdict
     if fitted.table.is_blind_to_pruned:
@@ -109,20 +109,20 @@ def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
 
 
 def rival_notes(fitted: Fitted, validation: Validation) -> Iterator[Note]:
-    settings = fitted.settings
-    if validation.r2 is None or validation.r2 >= GOOD_R2 or settings.surrogate == "ridge":
+    config = fitted.config
+    if validation.r2 is None or validation.r2 >= GOOD_R2 or config.surrogate == "ridge":
         return
-    r2 = cross_validate(fitted.seen, Settings("ridge", seed=settings.seed)).r2
+    r2 = cross_validate(fitted.observations, FitConfig("ridge", seed=config.seed)).r2
     if r2 is not None and r2 >= max(POOR_R2, validation.r2 + _FAR_BEHIND):
-        remedy = "that surrogate" if settings.family.warps else "the default surrogate, or ridge"
+        remedy = "that surrogate" if config.family.warps else "the default surrogate, or ridge"
         yield _RIDGE_IS_BETTER(r2=r2, which=remedy)
 
 
 def _is_vague(fitted: Fitted, columns: Sequence[int]) -> bool:
-    everything = background_of(fitted.table, "trials", fitted.settings.seed)
-    rows = everything.rows[sample_indices(len(everything.rows), _ROWS, fitted.settings.seed)]
+    everything = background_of(fitted.table, "trials", fitted.config.seed)
+    rows = everything.rows[sample_indices(len(everything.rows), _ROWS, fitted.config.seed)]
     averager = Averager(fitted, replace(everything, rows=rows, table_rows=None))
-    band = "posterior" if "posterior" in fitted.settings.family.bands else None
+    band = "posterior" if "posterior" in fitted.config.family.bands else None
     curves = []
     for column in columns:
         with contextlib.suppress(AbsentError):

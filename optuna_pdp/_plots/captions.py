@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from optuna_pdp._plots.text import wrap
-from optuna_pdp._views.records import ComparisonRecord, Record
+from optuna_pdp._views.records import OverlayRecord, Record
 
 
 def caption_lines(
@@ -15,7 +15,7 @@ def caption_lines(
     for record in records:
         own, is_compared = (
             "full" if record.is_empty and kind != "remarks" else kind,
-            isinstance(record, ComparisonRecord),
+            isinstance(record, OverlayRecord),
         )
         for subject, caption in record.captions.items() if own else ():
             subjects = [record.target_name] * (len(records) > 1) + [subject] * is_compared

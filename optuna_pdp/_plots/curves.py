@@ -16,7 +16,7 @@ from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
 from optuna_pdp._plots.style import Json, Medium, listed
 from optuna_pdp._plots.text import hover, markup, width_of, wrap
 from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, TargetAxis
-from optuna_pdp._views.records import ComparisonRecord, CurvesRecord
+from optuna_pdp._views.records import CurvesRecord, OverlayRecord
 
 _PANEL_WIDTH = 220
 _LETTERS_PER_COLUMN = 34
@@ -66,7 +66,7 @@ def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
     return with_best_on_top([*band, *along_curve(curve, scale), *drawn])
 
 
-def _in_series(record: ComparisonRecord, curve: Curve) -> Iterator[Json]:
+def _in_series(record: OverlayRecord, curve: Curve) -> Iterator[Json]:
     """The same traces in the study's colour, under its name, beside the others at a choice."""
     name, caption = list(record.studies.items())[curve.series]
     label, colour = markup(wrap(name, 30, 1)), style.SERIES[curve.series % len(style.SERIES)]
@@ -161,7 +161,7 @@ def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:
             yaxis |= {"title": None, "showticklabels": False}
         used += span
         xaxis = parameter_axis(curve.axis, medium, span * pitch - section.gap)
-        if isinstance(record, ComparisonRecord):
+        if isinstance(record, OverlayRecord):
             traces = [trace for one in own for trace in _in_series(record, one)]
         else:
             traces = list(_ice_traces(curve, scale, section.colours))

@@ -20,7 +20,7 @@ from optuna_pdp._views import records
 _SECTIONS: dict[type[records.Record], Callable[[Any, Medium], Section]] = {
     records.Record: lambda record, medium: Section(record),
     records.CurvesRecord: curves_section,
-    records.ComparisonRecord: curves_section,
+    records.OverlayRecord: curves_section,
     records.FrontRecord: front_section,
     records.SurfaceRecord: surface_section,
     records.MatrixRecord: matrix_section,

@@ -68,14 +68,14 @@ class Anova(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Doubt:
+class BandSpec:
     """Which variance a band shows."""
 
     kind: str  # one of the catalog's bands
     centroids: Floats | None = None  # for "centroid": the inputs at each point
     sample: Ints | None = None  # for "monte_carlo": which rows
 
-    def at(self, part: slice) -> Doubt:
+    def at(self, part: slice) -> BandSpec:
         """For some of the points."""
         return self if self.centroids is None else replace(self, centroids=self.centroids[part])
 
@@ -153,17 +153,17 @@ class Average:
         """Var[(1/n) Σ_i f(v, x_C,i)], shape (G,), where the model has covariances."""
         raise NotImplementedError
 
-    def variance(self, doubt: Doubt, columns: Columns, points: Floats) -> Floats:
-        if doubt.centroids is not None:
-            return self._surrogate.variance(doubt.centroids)
-        if doubt.sample is not None:
-            return self._surrogate.over(self.rows[doubt.sample]).mean_variance(columns, points)
-        compute = self.variance_of_mean if doubt.kind == "posterior" else self.mean_variance
+    def variance(self, spec: BandSpec, columns: Columns, points: Floats) -> Floats:
+        if spec.centroids is not None:
+            return self._surrogate.variance(spec.centroids)
+        if spec.sample is not None:
+            return self._surrogate.over(self.rows[spec.sample]).mean_variance(columns, points)
+        compute = self.variance_of_mean if spec.kind == "posterior" else self.mean_variance
         return compute(columns, points)
 
-    def band(self, doubt: Doubt, columns: Columns, points: Floats, mean: Floats) -> Band:
+    def band(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Band:
         """95%, around the result of `mean`."""
-        half_width = Z_95 * np.sqrt(self.variance(doubt, columns, points))
+        half_width = Z_95 * np.sqrt(self.variance(spec, columns, points))
         return mean - half_width, mean + half_width
 
     def _evaluate(

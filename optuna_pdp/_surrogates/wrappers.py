@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from optuna_pdp._arrays import Floats
-from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Band, Columns, Doubt, Surrogate
+from optuna_pdp._surrogates.protocol import (
+    Ability,
+    Anova,
+    Average,
+    Band,
+    BandSpec,
+    Columns,
+    Surrogate,
+)
 
 if TYPE_CHECKING:
     from optuna_pdp._surrogates.joint import Process
@@ -53,31 +61,31 @@ class _ClippedAverage(Average):
     def individual(self, columns: Columns, points: Floats) -> Floats:
         return self._clipped.restore(self._inner.individual(columns, points))
 
-    def variance(self, doubt: Doubt, columns: Columns, points: Floats) -> Floats:
-        return self._clipped.scale**2 * self._inner.variance(doubt, columns, points)
+    def variance(self, spec: BandSpec, columns: Columns, points: Floats) -> Floats:
+        return self._clipped.scale**2 * self._inner.variance(spec, columns, points)
 
-    def band(self, doubt: Doubt, columns: Columns, points: Floats, mean: Floats) -> Band:
-        lower, upper = np.clip(super().band(doubt, columns, points, mean), 0.0, 1.0)
+    def band(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Band:
+        lower, upper = np.clip(super().band(spec, columns, points, mean), 0.0, 1.0)
         return lower, upper
 
 
 class Marginal(Surrogate):
-    """The mean over some settings of the inner surrogate's last columns."""
+    """The mean over some values of the inner surrogate's last columns."""
 
-    def __init__(self, inner: Surrogate, settings: Floats) -> None:
-        self.inner, self.settings = inner, settings
+    def __init__(self, inner: Surrogate, hidden_values: Floats) -> None:
+        self.inner, self.hidden_values = inner, hidden_values
         self.offers, self.is_logarithmic = inner.offers, inner.is_logarithmic
-        if len(settings) > 1:
+        if len(hidden_values) > 1:
             self.offers &= ~Ability.ANOVA
 
     def extended(self, x: Floats) -> Floats:
-        """All rows with the first setting, then all with the second, and so on."""
+        """All rows with the first hidden values, then all with the second, and so on."""
         return np.hstack(
-            [np.tile(x, (len(self.settings), 1)), self.settings.repeat(len(x), axis=0)]
+            [np.tile(x, (len(self.hidden_values), 1)), self.hidden_values.repeat(len(x), axis=0)]
         )
 
     def folded(self, values: Floats) -> Floats:
-        return values.reshape(len(self.settings), -1, *values.shape[1:]).mean(axis=0)
+        return values.reshape(len(self.hidden_values), -1, *values.shape[1:]).mean(axis=0)
 
     def predict(self, x: Floats) -> Floats:
         return self.folded(self.inner.predict(self.extended(x)))
@@ -89,24 +97,26 @@ class Marginal(Surrogate):
         return self.folded(self.inner.variance(self.extended(x)))
 
     def interval(self, x: Floats, of_a_run: bool) -> Band:
-        """A run has one of the settings, so their spread is part of its noise."""
+        """A run has one of the hidden values, so their spread is part of its noise."""
         extended = self.extended(x)
         lower, upper = map(self.folded, self.inner.interval(extended, of_a_run))
-        if not of_a_run or len(self.settings) == 1:
+        if not of_a_run or len(self.hidden_values) == 1:
             return lower, upper
-        means = self.inner.predict(extended).reshape(len(self.settings), -1)
+        means = self.inner.predict(extended).reshape(len(self.hidden_values), -1)
         mean = means.mean(axis=0)
         below = np.hypot(mean - lower, mean - means.min(axis=0))
         return mean - below, mean + np.hypot(upper - mean, means.max(axis=0) - mean)
 
     def processes(self) -> list[Process]:
-        return [replace(process, hidden=self.settings[0]) for process in self.inner.processes()]
+        return [
+            replace(process, hidden=self.hidden_values[0]) for process in self.inner.processes()
+        ]
 
     def relevance(self) -> Floats:
-        return self.inner.relevance()[: -self.settings.shape[1]]
+        return self.inner.relevance()[: -self.hidden_values.shape[1]]
 
     def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
-        return self.inner.anova([*quadratures, *((at, np.ones(1)) for at in self.settings.T)])
+        return self.inner.anova([*quadratures, *((at, np.ones(1)) for at in self.hidden_values.T)])
 
     def over(self, rows: Floats) -> Average:
         return _MarginalAverage(self, rows)
@@ -126,9 +136,7 @@ class _MarginalAverage(Average):
     def mean(self, columns: Columns, points: Floats) -> Floats:
         return self._inner.mean(columns, points)
 
-    def band(self, doubt: Doubt, columns: Columns, points: Floats, mean: Floats) -> Band:
-        if doubt.centroids is not None:
-            doubt = replace(
-                doubt, centroids=self._marginal.extended(doubt.centroids)[: len(points)]
-            )
-        return self._inner.band(doubt, columns, points, mean)
+    def band(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Band:
+        if spec.centroids is not None:
+            spec = replace(spec, centroids=self._marginal.extended(spec.centroids)[: len(points)])
+        return self._inner.band(spec, columns, points, mean)

@@ -89,10 +89,12 @@ def _penalty_notes(penalties: Floats) -> Iterator[Note]:
 
 def space_notes(space: Space, rows: Floats) -> list[Note]:
     parameters = space.parameters
-    seen = [parameters[column] for columns in space.seen.values() for column in columns]
+    modelled = [
+        parameters[column] for columns in space.columns_by_name.values() for column in columns
+    ]
     subjects = {
-        _CONSTANT: [f"{p.name} = {p.label(p.grid(2)[0])}" for p in seen if not p.varies],
-        _UNTRIED: [text for p in seen if isinstance(p, Categorical) for text in _untried(p)],
+        _CONSTANT: [f"{p.name} = {p.label(p.grid(2)[0])}" for p in modelled if not p.varies],
+        _UNTRIED: [text for p in modelled if isinstance(p, Categorical) for text in _untried(p)],
         _MERGED: [
             f"{p.name} = {text}"
             for p in parameters
@@ -104,10 +106,10 @@ def space_notes(space: Space, rows: Floats) -> list[Note]:
             for c in space.irregular
         ],
         _UNMODELLED: [
-            parameters[c].name for c in space.unseen if parameters[c].name not in space.nuisance
+            parameters[c].name for c in space.unmodelled if parameters[c].name not in space.nuisance
         ],
         _AVERAGED_OUT: list(space.nuisance),
-        _LIKE_A_NUISANCE: [p.name for p in seen if p.varies and _NUISANCE.search(p.name)],
+        _LIKE_A_NUISANCE: [p.name for p in modelled if p.varies and _NUISANCE.search(p.name)],
     }
     return [kind(items=items) for kind, items in subjects.items() if items]
 

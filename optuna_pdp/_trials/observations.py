@@ -1,7 +1,7 @@
 """What a surrogate learns from: one observation for each trial, and some of its early reports.
 
 *Hidden* inputs follow the space's own. They are modelled, but no result is a function of them:
-every result is taken at their settings in `taken_at`, on average if there are several.
+every result is taken at their values in `taken_at`, on average if there are several.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints, group_means, point_ids
 
-MOST_SETTINGS = 64
+MOST_COMBINATIONS = 64
 _MOST_STAGES = 12
 
 
@@ -24,7 +24,7 @@ class Observations:
     values: Floats
     owners: Ints  # the row of the table that each comes from
     is_last: Bools  # of its trial
-    taken_at: Floats  # (settings, hidden columns)
+    taken_at: Floats  # (combinations, hidden columns)
     n_trials: int  # with the repeats
     is_probability: bool = False
     is_discrete: bool = False  # in every parameter
@@ -37,19 +37,19 @@ class Observations:
         arrays = {name: getattr(self, name)[kept] for name in ("x", "values", "owners", "is_last")}
         return replace(self, **arrays)
 
-    def with_hidden(self, codes: Floats, n_choices: int, settings: Floats) -> Observations:
-        """Columns with several settings are crossed, or if that makes too many, run in step."""
-        known, n_new = self.taken_at, len(settings)
-        if len(known) * n_new <= MOST_SETTINGS:
+    def with_hidden(self, codes: Floats, n_choices: int, values: Floats) -> Observations:
+        """Columns with several values are crossed, or if that makes too many, run in step."""
+        known, n_new = self.taken_at, len(values)
+        if len(known) * n_new <= MOST_COMBINATIONS:
             old, new = np.divmod(np.arange(len(known) * n_new), n_new)
         else:
-            turns = np.arange(min(math.lcm(len(known), n_new), MOST_SETTINGS))
+            turns = np.arange(min(math.lcm(len(known), n_new), MOST_COMBINATIONS))
             old, new = turns % len(known), turns % n_new
         return replace(
             self,
             x=np.column_stack([self.x, codes]),
             n_choices=np.append(self.n_choices, n_choices),
-            taken_at=np.column_stack([known[old], settings[new]]),
+            taken_at=np.column_stack([known[old], values[new]]),
         )
 
     def without_echoes(self) -> Observations:

@@ -1,4 +1,4 @@
-"""Settings as users give them: dicts, or a DataFrame."""
+"""FitConfig as users give them: dicts, or a DataFrame."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def as_dicts(space: Space, points: Any) -> list[Mapping[str, Any]]:
 def _rows_of_frame(space: Space, frame: DataFrame) -> list[Mapping[str, Any]]:
     """Other columns are ignored. An empty cell is an absent parameter, or else the choice None."""
     rows: list[dict[str, Any]] = [{} for _ in range(len(frame))]
-    for name, columns in space.seen.items():
+    for name, columns in space.columns_by_name.items():
         labels = [label for label in (f"params_{name}", name, ("params", name)) if label in frame]
         if not labels:
             continue

@@ -28,8 +28,8 @@ class Space:
     irregular: tuple[int, ...]  # columns that some trials lack for no reason that we can see
     flagged: tuple[int, ...]  # one varying irregular column for each pattern of presence
     stand_ins: Floats  # what a surrogate sees in place of an absent parameter
-    unseen: tuple[int, ...]  # columns that none of these trials has; they hold a constant
-    nuisance: tuple[str, ...]  # their columns are among the unseen
+    unmodelled: tuple[int, ...]  # columns that none of these trials has; they hold a constant
+    nuisance: tuple[str, ...]  # their columns are among the unmodelled
     bounds: tuple[Bound, ...]
 
     @classmethod
@@ -47,14 +47,14 @@ class Space:
         exists = np.asarray(~np.isnan(positions[telling]).all(axis=0))
         exists &= np.array([p.name not in nuisance for p in parameters], dtype=bool)
         seen = [at[~np.isnan(at) & kept] for at, kept in zip(positions.T, exists, strict=True)]
-        unseen = tuple(column for column, values in enumerate(seen) if not len(values))
-        if (n_seen := len(seen) - len(unseen)) > MAX_PARAMETERS:
+        unmodelled = tuple(column for column, values in enumerate(seen) if not len(values))
+        if (n_seen := len(seen) - len(unmodelled)) > MAX_PARAMETERS:
             raise ValueError(
                 f"The trials have {n_seen:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
                 "Copy the parameters of interest into a new study."
             )
         parameters = [p.narrowed(values) for p, values in zip(parameters, seen, strict=True)]
-        rows = _codes(parameters, positions[telling], unseen)
+        rows = _codes(parameters, positions[telling], unmodelled)
         absent = np.isnan(rows)
         rules = infer_rules(parameters, rows)
         irregular = [int(c) for c in np.flatnonzero(absent.any(axis=0)) if c not in rules]
@@ -70,7 +70,7 @@ class Space:
             irregular=tuple(irregular),
             flagged=tuple(patterns.values()),
             stand_ins=np.array(stand_ins),
-            unseen=unseen,
+            unmodelled=unmodelled,
             nuisance=nuisance,
             bounds=_parents_first([b for b in bounds if exists[[b.column, *b.parents]].all()]),
         )
@@ -80,13 +80,13 @@ class Space:
         return [parameter.name for parameter in self.parameters]
 
     @property
-    def seen(self) -> dict[str, list[int]]:
+    def columns_by_name(self) -> dict[str, list[int]]:
         """The columns that some of these trials have, by name: one, or one for each branch."""
-        seen: dict[str, list[int]] = {}
+        found: dict[str, list[int]] = {}
         for column, name in enumerate(self.names):
-            if column not in self.unseen:
-                seen.setdefault(name, []).append(column)
-        return seen
+            if column not in self.unmodelled:
+                found.setdefault(name, []).append(column)
+        return found
 
     @property
     def varying(self) -> list[int]:
@@ -110,7 +110,7 @@ class Space:
     def check_known(self, names: Iterable[str]) -> None:
         for name in set(names := list(names)).intersection(self.nuisance):
             raise ValueError(f"{name!r} is averaged out as a nuisance. Pick another parameter.")
-        check_known(names, self.seen)
+        check_known(names, self.columns_by_name)
 
     def title(self, column: int) -> str:
         """The name, with its branch if it has several."""
@@ -118,12 +118,12 @@ class Space:
         return f"{name} (if {condition})" if condition and self.names.count(name) > 1 else name
 
     def codes(self, positions: Floats) -> Floats:
-        return _codes(self.parameters, positions, self.unseen)
+        return _codes(self.parameters, positions, self.unmodelled)
 
     def positions(self, rows: Floats) -> Floats:
         positions = np.full(rows.shape, np.nan)
         for column, parameter in enumerate(self.parameters):
-            present = ~np.isnan(rows[:, column]) & (column not in self.unseen)
+            present = ~np.isnan(rows[:, column]) & (column not in self.unmodelled)
             positions[present, column] = parameter.position_of_code(rows[present, column])
         return positions
 
@@ -214,10 +214,10 @@ class Space:
     def encode(self, points: Sequence[Mapping[str, Any]]) -> Floats:
         """Rows for parameter dicts, which may lack only parameters that some trials lack."""
         given = dict.fromkeys(name for point in points for name in point)
-        check_known(given, [*self.seen, *self.nuisance])
+        check_known(given, [*self.columns_by_name, *self.nuisance])
         rows, names = np.zeros((len(points), len(self.parameters))), self.names
         for column, parameter in enumerate(self.parameters):
-            if column in self.unseen:
+            if column in self.unmodelled:
                 continue
             values = [point.get(parameter.name, ABSENT) for point in points]
             rows[:, column] = parameter.codes(self.placed(column, values))
@@ -248,10 +248,10 @@ def _parents_first(bounds: Sequence[Bound]) -> tuple[Bound, ...]:
     return tuple(sorted(bounds, key=lambda bound: depths[bound.column]))
 
 
-def _codes(parameters: Sequence[Parameter], positions: Floats, unseen: Sequence[int]) -> Floats:
+def _codes(parameters: Sequence[Parameter], positions: Floats, unmodelled: Sequence[int]) -> Floats:
     rows = np.zeros_like(positions)
     for column, parameter in enumerate(parameters):
-        if column not in unseen:
+        if column not in unmodelled:
             rows[:, column] = parameter.codes(positions[:, column])
     return rows
 

@@ -12,7 +12,7 @@ from optuna_pdp._notes import Note, info
 from optuna_pdp._remedies import InputError
 from optuna_pdp._trials.change import Change
 from optuna_pdp._trials.notes import left_out_notes, space_notes
-from optuna_pdp._trials.observations import MOST_SETTINGS, Observations
+from optuna_pdp._trials.observations import MOST_COMBINATIONS, Observations
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.snapshot import Snapshot
@@ -125,7 +125,7 @@ class Table:
         if curves is not None:
             owners = np.append(owners, np.searchsorted(self.indices, curves.early_rows))
             values = np.append(values, curves.early_values)
-        seen = Observations(
+        observations = Observations(
             x=self.space.inputs(self.rows)[owners],
             n_choices=self.space.n_choices,
             values=self.change.levelled(values, owners) if self.change else values,
@@ -138,21 +138,21 @@ class Table:
         )
         if curves is not None:
             progress = np.append(curves.progress[self.indices], curves.early_progress)
-            seen = seen.with_hidden(progress, 0, np.ones(1))
-        for codes, n_choices, settings in self._hidden_inputs():
-            seen = seen.with_hidden(codes[owners], n_choices, settings)
-        return seen.without_echoes()
+            observations = observations.with_hidden(progress, 0, np.ones(1))
+        for codes, n_choices, taken_at in self._hidden_inputs():
+            observations = observations.with_hidden(codes[owners], n_choices, taken_at)
+        return observations.without_echoes()
 
     def _hidden_inputs(self) -> Iterator[tuple[Floats, int, Floats]]:
         if self.change and self.change.periods.any():
             yield self.change.periods.astype(float), self.change.periods.max() + 1, np.zeros(1)
         if self.change and self.change.age is not None:
             yield self.change.age, 0, np.zeros(1)
-        for column in self.space.unseen:
+        for column in self.space.unmodelled:
             if self.space.parameters[column].name in self.space.nuisance:
                 codes = np.unique(self.positions[:, column], return_inverse=True)[1]
                 # One whose values seldom recur is left to the noise.
-                if 1 < (count := codes.max() + 1) <= min(MOST_SETTINGS, len(codes) / 3):
+                if 1 < (count := codes.max() + 1) <= min(MOST_COMBINATIONS, len(codes) / 3):
                     yield codes.astype(float), count, np.arange(count, dtype=float)
 
     def best_first(self) -> Ints:

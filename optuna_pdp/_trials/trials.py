@@ -17,9 +17,9 @@ from optuna_pdp._remedies import USE_STEP
 from optuna_pdp._trials.bounds import Bound
 from optuna_pdp._trials.constraints import constraint_response, read_constraints
 from optuna_pdp._trials.learning import ends_finite, value_at, with_learning_curves
+from optuna_pdp._trials.limits import read_limits
 from optuna_pdp._trials.parameters import read_parameters, read_positions
 from optuna_pdp._trials.penalties import find_penalties
-from optuna_pdp._trials.ranges import read_ranges
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.rules import Parameter
@@ -93,7 +93,7 @@ def read_trials(
         named = [*reading.nuisance, *dict(reading.scales)]
         check_known(named, [parameter.name for parameter in parameters])
     parameters, positions, grid_notes = with_scales(parameters, positions, dict(reading.scales))
-    ranges = read_ranges(parameters, positions, finished)
+    limits = read_limits(parameters, positions, finished)
     states = np.array([_STATES[trial.state] for trial in finished], dtype="U8")
     values = np.full((len(finished), len(snapshot.directions)), np.nan)
     kept = [trial.values for trial in finished if trial.state == TrialState.COMPLETE]
@@ -107,15 +107,15 @@ def read_trials(
     return Trials(
         study_name=snapshot.name,
         reading=reading,
-        parameters=tuple(ranges.parameters),
+        parameters=tuple(limits.parameters),
         trial_numbers=np.array([trial.number for trial in finished], dtype=np.intp),
         states=states,
         failed=failed,
         penalties=penalties,
-        positions=ranges.positions,
+        positions=limits.positions,
         feasible=feasible,
-        bounds=tuple(ranges.bounds),
-        moves=ranges.moves,
+        bounds=tuple(limits.bounds),
+        moves=limits.moves,
         objectives=tuple(
             Response(target.name, target.direction, column, "objective")
             for target, column in zip(objectives, values.T, strict=True)
@@ -123,7 +123,7 @@ def read_trials(
         constraints=constraints,
         attributes=_read_attributes(finished, states == "complete"),
         durations=Response("duration", "minimize", np.where(states == "complete", seconds, np.nan)),
-        notes=(*grid_notes, *ranges.notes, *constraint_notes),
+        notes=(*grid_notes, *limits.notes, *constraint_notes),
         n_without_row=dict(n_without_row),
     )
 

@@ -55,7 +55,7 @@ def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
         return TableRecord(table.target_name, words, explain(reason, options.reader), "", ())
     if not points:
         return TableRecord(table.target_name, words, "Every setting has been tried.", "", ())
-    names = tuple(table.space.seen)
+    names = tuple(table.space.columns_by_name)
     rows = [tuple(short(point[n]) if n in point else "" for n in names) for point in points]
     values = [
         tuple(v if isinstance(v := point.get(n, ""), (int, float, str)) else str(v) for n in names)

@@ -21,12 +21,12 @@ _UNUSUAL_ROWS = caution("{rows} {band}", "{rows}")
 
 
 def caption(analysis: Analysis, *remarks: str | Note) -> Caption:
-    settings, verdict = analysis.settings, analysis.verdict
-    backend = " (egobox)" if settings.backend == "egobox" else ""
+    config, verdict = analysis.config, analysis.verdict
+    backend = " (egobox)" if config.backend == "egobox" else ""
     trials = counted(len(analysis.table.rows), "trial")
     scale = "; fitted to the logarithm" if analysis.fitted.transform.log else ""
     full, brief = (
-        f"{settings.family.label}{backend} on {trials}; {verdict.describe(briefly)}{scale}."
+        f"{config.family.label}{backend} on {trials}; {verdict.describe(briefly)}{scale}."
         for briefly in (False, True)
     )
     return Caption(full, verdict.trusted, tuple(filter(None, remarks)), analysis.notes, brief)
@@ -37,7 +37,7 @@ def nothing_to_draw(analysis: Analysis, *remarks: str | Note) -> Record:
 
 
 def describe_average(averager: Averager, band: str | None) -> str | Note:
-    band, rows = averager.fitted.settings.resolve_band(band), averager.background.description
+    band, rows = averager.fitted.config.resolve_band(band), averager.background.description
     is_flat = averager.fitted.is_flat
     doubt = f"95% {band} band: {BAND_MEANINGS[band]}." if band and not is_flat else "No band."
     if isinstance(averager, Retuner) and band and not is_flat:

@@ -23,9 +23,9 @@ _NO_INTERACTION = caution("No interaction was found.")
 
 
 def importance_record(analysis: Analysis, options: Options) -> Record:
-    table, seen = analysis.table, analysis.table.space.seen
+    table, named = analysis.table, analysis.table.space.columns_by_name
     ard, sobol = ard_shares(analysis.fitted), analysis.sobol.total
-    every = [column for own in seen.values() for column in own]
+    every = [column for own in named.values() for column in own]
     columns = [c for c in every if options.names is None or table.space.names[c] in options.names]
     if not (ard.any() and columns):
         return nothing_to_draw(analysis, "Nothing varies, so no importance is shown.")

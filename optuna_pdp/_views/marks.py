@@ -20,7 +20,7 @@ class DrawnTrials:
     def __init__(self, fitted: Fitted, points_per_panel: int) -> None:
         self._table = table = fitted.table
         most = min(max(points_per_panel, _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
-        trials, seed = table.trials, fitted.settings.seed
+        trials, seed = table.trials, fitted.config.seed
         ended = np.where(trials.failed, "failed", trials.states)
         is_result = np.isfinite(table.response.values) & (ended == "complete")
         if not table.response.is_probability:  # A value is a result unless it is a last report.

@@ -16,9 +16,9 @@ _MOST_POINTS = 2000
 
 def model_record(analysis: Analysis, options: Options) -> ModelRecord:
     table, ranked = analysis.table, analysis.sobol.ranked_columns()
-    seen, names = table.space.seen, table.space.names
+    named, names = table.space.columns_by_name, table.space.names
     params = tuple(dict.fromkeys(names[column] for column in ranked))
-    has = [np.isfinite(table.rows[:, seen[name]]).any(axis=1) for name in params]
+    has = [np.isfinite(table.rows[:, named[name]]).any(axis=1) for name in params]
     present = np.array(has, dtype=np.float32).reshape(len(params), len(table.rows)).T
     best = table.best_first()[:1]
     return ModelRecord(
@@ -36,7 +36,7 @@ def quality_record(analysis: Analysis, options: Options) -> Record:
     held_out, owners = analysis.validation.held_out, analysis.validation.rows
     if held_out is None or owners is None:
         return nothing_to_draw(analysis, "No trial could be held out.")
-    rows = sample_indices(len(held_out), _MOST_POINTS, analysis.settings.seed)
+    rows = sample_indices(len(held_out), _MOST_POINTS, analysis.config.seed)
     owners, predicted = owners[rows], fitted.transform.restore(held_out[rows])
     present = table.present_values[owners]
     modelled = fitted.transform.restore(fitted.transform.apply(present))

@@ -65,7 +65,7 @@ class CurvesRecord(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class ComparisonRecord(CurvesRecord):
+class OverlayRecord(CurvesRecord):
     studies: dict[str, Caption]  # by name, in the order of the curves' `series`
 
     @property

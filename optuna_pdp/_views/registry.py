@@ -17,10 +17,10 @@ from optuna_pdp._views.advice import (
     trade_offs_record,
 )
 from optuna_pdp._views.curves import curves_record
+from optuna_pdp._views.good_values import ranges_record
 from optuna_pdp._views.importance import importance_record, interactions_record
 from optuna_pdp._views.model import model_record, quality_record
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.ranges import ranges_record
 from optuna_pdp._views.records import Record
 from optuna_pdp._views.surfaces import matrix_record, surface_record
 

@@ -101,7 +101,7 @@ def _chosen_surface(analysis: Analysis, averager: Averager, options: Options) ->
         return None
     space = analysis.table.space
     space.check_known(options.pair)
-    branches = itertools.product(*(space.seen[name] for name in options.pair))
+    branches = itertools.product(*(space.columns_by_name[name] for name in options.pair))
     columns = max(branches, key=lambda pair: having(analysis.table.rows, pair).sum())
     for column in columns:
         if not space.parameters[column].varies:

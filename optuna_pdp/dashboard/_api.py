@@ -59,12 +59,12 @@ class Api:
             return _failure(path, error)
 
     def _view(self, study_id: int, name: str | None, query: Query) -> Json:
-        reading = self._studies.read(study_id, query.settings.reading.step is not None)
+        reading = self._studies.read(study_id, query.config.reading.step is not None)
         if name is None:
             return describe_study(reading)
         view = VIEWS[name]
-        if view.needs_ard and query.settings.family.why_no_ard:
-            query = replace(query, settings=replace(query.settings, surrogate="auto"))
+        if view.needs_ard and query.config.family.why_no_ard:
+            query = replace(query, config=replace(query.config, surrogate="auto"))
         options, target = (
             query.options(view, reading.snapshot),
             query.resolve_target(reading.targets),
@@ -72,8 +72,8 @@ class Api:
 
         def fit(job: Job[Analysis]) -> Analysis:
             job.stage = "Fitting"
-            table = read_table(reading.snapshot, target, query.settings.reading)
-            analysis = analyse(table, query.settings)
+            table = read_table(reading.snapshot, target, query.config.reading)
+            analysis = analyse(table, query.config)
             job.stage, job.n_bytes = "Ranking the parameters", _bytes_of(analysis)
             _ = analysis.sobol
             return analysis
@@ -89,7 +89,7 @@ class Api:
             job.n_bytes = len(pickle.dumps(record))
             return record
 
-        key = (study_id, reading.lineage, query.target, query.settings)
+        key = (study_id, reading.lineage, query.target, query.config)
         at_least = min(query.seen, reading.n_finished)
         analysis, n_fitted = self._fits.get(key, fit, reading.n_finished, at_least)
         analysis.table.space.check_known([*(query.names or ()), *(query.pair or ())])

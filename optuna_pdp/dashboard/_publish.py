@@ -14,7 +14,7 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._analysis.analysis import Analysis, analyse
-from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.validation import FEWEST_TRIALS
 from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.style import GREY, GRID, Medium
@@ -106,14 +106,14 @@ def _publish_if_ready(study: Study) -> bool:
 
 def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
     """By id. The ids are stored in users' studies, and must never change."""
-    trials = read_trials(snapshot, Settings().reading)
+    trials = read_trials(snapshot, FitConfig().reading)
     kin: dict[str, Any] = {}
     for index, target in enumerate(resolve_targets(snapshot, None, None)):
         try:
             table = Table.of(trials, read_response(snapshot, trials, target))
         except NoTrialsError:
             continue
-        analysis = analyse(table, Settings(), kin)
+        analysis = analyse(table, FitConfig(), kin)
         yield f"optuna-pdp-curves-{index}", _curves_card(analysis)
         yield f"optuna-pdp-surface-{index}", _surface_card(analysis)
         yield f"optuna-pdp-importance-{index}", _card("importance", analysis, _SMALL)

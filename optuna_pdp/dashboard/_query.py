@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from optuna_pdp._analysis.background import AverageOver, Slice
-from optuna_pdp._analysis.settings import Settings
+from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._checks import as_names, check_integer, check_option
 from optuna_pdp._remedies import Reader
 from optuna_pdp._trials import target as targets
@@ -35,7 +35,7 @@ _MOST_POINTS = 1500
 @dataclass(frozen=True)
 class Query:
     target: str
-    settings: Settings
+    config: FitConfig
     band: str | None
     average_over: str  # a name, or a trial's number
     ice: bool
@@ -60,7 +60,7 @@ class Query:
         outliers, log = one.get("outliers", "auto"), one.get("log") == "1"
         reading = Reading.of(one.get("pruned", "auto"), step, outliers, values.get("nuisance"))
         surrogate = one.get("surrogate", "auto")
-        settings = Settings(surrogate, outliers=outliers, log_target=log, reading=reading)
+        config = FitConfig(surrogate, outliers=outliers, log_target=log, reading=reading)
         band = one.get("band", "auto")
         check_option("kind", one.get("kind", "surface"), SURFACE_KINDS)
         if not _is_number(average := one.get("average", "trials")):
@@ -71,8 +71,8 @@ class Query:
             raise ValueError("A surface needs both x and y. Give both, or neither.")
         return cls(
             target=one.get("target", "objective:0"),
-            settings=settings,
-            band=settings.resolve_band(None if band == "none" else band),
+            config=config,
+            band=config.resolve_band(None if band == "none" else band),
             average_over=average,
             ice=one.get("ice") == "1",
             names=tuple(as_names(values["param"])) if "param" in values else None,

@@ -12,7 +12,7 @@ from optuna_pdp._plots import style
 from optuna_pdp._plots.curves import UNSUPPORTED, dodged
 from optuna_pdp._plots.marks import NAMES, RUG_HEIGHTS, floor_of, heights_of, placed
 from optuna_pdp._views.elements import ChoiceAxis, Curve, TargetAxis, TrialMarks
-from optuna_pdp._views.records import ComparisonRecord, CurvesRecord
+from optuna_pdp._views.records import CurvesRecord, OverlayRecord
 from optuna_pdp.matplotlib._axes import (
     AS_TYPED,
     points_of,
@@ -37,7 +37,7 @@ def draw_curves(
     n_rows, n_cols = shape_of(record, size[0], n_cols)
     grid = part.add_gridspec(n_rows, n_cols)
     axes: list[Any] = []
-    captions, is_compared = list(record.captions.items()), isinstance(record, ComparisonRecord)
+    captions, is_compared = list(record.captions.items()), isinstance(record, OverlayRecord)
     for index, curves in enumerate(record.panels):
         ax = part.add_subplot(grid[divmod(index, n_cols)], sharey=axes[0] if axes else None)
         axes.append(ax)

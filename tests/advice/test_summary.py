@@ -7,7 +7,7 @@ import pytest
 import optuna_pdp
 from tests import studies
 from tests.advice.objectives import touchy
-from tests.trials.test_ranges import per_branch, shares
+from tests.trials.test_limits import per_branch, shares
 
 ODD = 'it\'s "<b>"\n\\'
 

@@ -9,7 +9,7 @@ from optuna_pdp._surrogates.ensemble.link import Link
 from optuna_pdp._surrogates.ensemble.quantiles import NODES, mixed_band
 from optuna_pdp._surrogates.ensemble.search import fit_warped
 from optuna_pdp._surrogates.ensemble.warps import candidates
-from optuna_pdp._surrogates.protocol import Average, Doubt, Problem, Surrogate
+from optuna_pdp._surrogates.protocol import Average, BandSpec, Problem, Surrogate
 from tests.surrogates.test_gp import data, textbook_covariance
 
 N_CHOICES = np.array([0, 0, 3])
@@ -66,7 +66,7 @@ def test_a_members_band_is_that_of_curves_drawn_from_its_process(skewed):
     )
     expected = np.quantile(member.link(draws).mean(axis=1), [0.025, 0.975])
     average, point = model.Ensemble([member]).over(x), np.array([[0.4]])
-    band = average.band(Doubt("posterior"), (0,), point, average.mean((0,), point))
+    band = average.band(BandSpec("posterior"), (0,), point, average.mean((0,), point))
     np.testing.assert_allclose(np.ravel(band), expected, atol=0.05 * np.ptp(expected))
 
 

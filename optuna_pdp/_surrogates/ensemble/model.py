@@ -14,7 +14,15 @@ from optuna_pdp._surrogates.ensemble.quantiles import NODES, mixed_band
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.joint import Process
-from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Band, Columns, Doubt, Surrogate
+from optuna_pdp._surrogates.protocol import (
+    Ability,
+    Anova,
+    Average,
+    Band,
+    BandSpec,
+    Columns,
+    Surrogate,
+)
 
 MAX_BAND_ROWS = 200  # the variance of an average costs the square of this
 _MOST_KEPT_CORRELATIONS = 1 << 19  # for one member
@@ -147,13 +155,13 @@ class _MemberAverage:
             self._rows
         )
 
-    def quantiles(self, doubt: Doubt, columns: Columns, points: Floats, mean: Floats) -> Floats:
+    def quantiles(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Floats:
         """Of the curve, at `NODES`: every row's latent value moves by the same amount."""
         process = self._process
         at_rows = self._sample_with_inducing.without(columns)
         at_points = process.kernel.partial(columns, points, process.inducing)
         z = process.kernel.mean + at_rows @ (at_points * process.weights).T
-        if doubt.kind == "posterior":
+        if spec.kind == "posterior":
             # A row counts in the curve's doubt as steeply as the link rises there.
             shares = self._link.slope(z) + 1e-300
             shares /= shares.sum(axis=0)
@@ -161,7 +169,7 @@ class _MemberAverage:
             explained, uncertain = process.split(at_points * (shares.T @ at_rows))
             variance = process.kernel.signal * (np.maximum(prior - explained, 0.0) + uncertain)
         else:
-            variance = self.latent.variance(doubt, columns, points)
+            variance = self.latent.variance(spec, columns, points)
         moved = np.array(
             [self._link(z + n * np.sqrt(self._inflation * variance)).mean(axis=0) for n in NODES]
         )
@@ -186,11 +194,11 @@ class _EnsembleAverage(Average):
     def mean(self, columns: Columns, points: Floats) -> Floats:
         return self._weights @ self._means(columns, points)
 
-    def band(self, doubt: Doubt, columns: Columns, points: Floats, mean: Floats) -> Band:
+    def band(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Band:
         quantiles = []
         for member, own in zip(self._members, self._means(columns, points), strict=True):
             parts = blocks(len(points), MAX_BAND_ROWS, 4 * _BLOCK)
-            each = [member.quantiles(doubt.at(p), columns, points[p], own[p]) for p in parts]
+            each = [member.quantiles(spec.at(p), columns, points[p], own[p]) for p in parts]
             quantiles.append(np.hstack(each))
         lower, upper = mixed_band(self._weights, np.array(quantiles))
         return np.minimum(lower, mean), np.maximum(upper, mean)

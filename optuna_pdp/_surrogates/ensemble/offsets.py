@@ -14,8 +14,8 @@ from optuna_pdp._surrogates.protocol import (
     Ability,
     Average,
     Band,
+    BandSpec,
     Columns,
-    Doubt,
     Surrogate,
 )
 
@@ -89,10 +89,10 @@ class _SumAverage(Average):
     def mean(self, columns: Columns, points: Floats) -> Floats:
         return self._inner.mean(columns, points) + self._offsets.mean(columns, points)
 
-    def band(self, doubt: Doubt, columns: Columns, points: Floats, mean: Floats) -> Band:
+    def band(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Band:
         inner = mean - self._offsets.mean(columns, points)
-        band = self._inner.band(doubt, columns, points, inner)
-        return _widened(band, inner, mean, self._offsets.variance(doubt, columns, points))
+        band = self._inner.band(spec, columns, points, inner)
+        return _widened(band, inner, mean, self._offsets.variance(spec, columns, points))
 
 
 def _widened(band: Band, centre: Floats, new_centre: Floats, variance: Floats) -> Band:

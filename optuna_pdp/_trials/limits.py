@@ -31,7 +31,7 @@ UNEXPLAINED = caution(
 
 
 @dataclass
-class Ranges:
+class Limits:
     """A name with a range for each branch has a column for each; the further ones come last."""
 
     parameters: list[Parameter]
@@ -41,10 +41,10 @@ class Ranges:
     notes: list[Note] = field(default_factory=list)
 
 
-def read_ranges(
+def read_limits(
     parameters: Sequence[Parameter], positions: Floats, trials: Sequence[FrozenTrial]
-) -> Ranges:
-    found, branched, unexplained = Ranges(list(parameters), positions), [], []
+) -> Limits:
+    found, branched, unexplained = Limits(list(parameters), positions), [], []
     numeric = [c for c, p in enumerate(parameters) if isinstance(p, Numeric)]
     for column, parameter in enumerate(parameters):
         if not isinstance(parameter, Numeric) or parameter.has_one_range:
@@ -129,7 +129,7 @@ def _bounds(column: int, ends: Floats, positions: Floats, numeric: list[int]) ->
     return bounds if is_sure and len(bounds) == len(sides) else []
 
 
-def _split(found: Ranges, column: int, rows: Ints, declared: list, branches: Ints) -> None:
+def _split(found: Limits, column: int, rows: Ints, declared: list, branches: Ints) -> None:
     whole, values = found.parameters[column], found.positions[rows, column]
     assert isinstance(whole, Numeric)
     parts, positions = [], np.full((len(found.positions), branches.max() + 1), np.nan)

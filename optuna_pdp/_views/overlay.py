@@ -16,10 +16,10 @@ from optuna_pdp._views.elements import (
     Presence,
     TargetAxis,
 )
-from optuna_pdp._views.records import ComparisonRecord, CurvesRecord, Record
+from optuna_pdp._views.records import CurvesRecord, OverlayRecord, Record
 
 
-def compared(records: Mapping[str, Record]) -> Record:
+def overlaid(records: Mapping[str, Record]) -> Record:
     """From each study's own record, by its name."""
     drawn = {i: r for i, r in enumerate(records.values()) if isinstance(r, CurvesRecord)}
     if not drawn:
@@ -35,7 +35,7 @@ def compared(records: Mapping[str, Record]) -> Record:
     curves = tuple(curve for own in panels.values() for curve in _on_one_axis(own))
     first, captions = next(iter(drawn.values())), {name: r.caption for name, r in records.items()}
     scale = _shared_scale([record.scale for record in drawn.values()])
-    return ComparisonRecord(scale.name, first.caption, scale, curves, captions)
+    return OverlayRecord(scale.name, first.caption, scale, curves, captions)
 
 
 def _condition(axis: ParameterAxis) -> str:

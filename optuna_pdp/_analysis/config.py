@@ -10,7 +10,7 @@ from optuna_pdp._trials.reading import Reading
 
 
 @dataclass(frozen=True)
-class Settings:
+class FitConfig:
     surrogate: str = "auto"
     backend: str = "numpy"
     n_inducing: int = 100
@@ -32,7 +32,7 @@ class Settings:
             object.__setattr__(self, "surrogate", "gp_fitc")
         for name in ("backend", "n_inducing"):
             if not self.family.has_inducing_points and getattr(self, name) != getattr(
-                Settings, name
+                FitConfig, name
             ):
                 raise ValueError(
                     f"{name} applies to the Gaussian processes, not to {self.surrogate!r}. "
