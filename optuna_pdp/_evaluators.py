@@ -13,6 +13,7 @@ from optuna.study import Study
 from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.config import FitConfig
+from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_known
 from optuna_pdp._model import warn_unless_trusted
@@ -67,7 +68,7 @@ class _Evaluator(BaseImportanceEvaluator):
         rows, r2s = [], []
         for analysis in analyse_all(tables, self._config):
             table = analysis.table
-            for note in analysis.notes:
+            for note in notes_of(analysis):
                 if note.is_caution:
                     warnings.warn(f"Importances for {table.target_name!r}: {note}", stacklevel=2)
             warn_unless_trusted(analysis, "importances")

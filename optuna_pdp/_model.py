@@ -24,6 +24,8 @@ from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.named import named_dependence
+from optuna_pdp._analysis.notes import notes_of
+from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_flag
 from optuna_pdp._surrogates.protocol import Ability
@@ -130,7 +132,7 @@ class StudyModel:
     @property
     def notes(self) -> list[str]:
         """Sentences on what was left out or changed. Reading them starts the cross-validation."""
-        return list(map(str, self._analysis.notes))
+        return list(map(str, notes_of(self._analysis)))
 
     def predict(self, params: Points) -> Floats:
         """Predict the target for each parameter dict, or each row of a DataFrame.
@@ -179,7 +181,7 @@ class StudyModel:
         names = as_names(params)
         if len(names) not in (1, 2):
             raise ValueError(f"Give one parameter for a curve or two for a surface, not {names}.")
-        averager = self._analysis.averager(average_over)
+        averager = averager_of(self._analysis, average_over)
         return named_dependence(averager, names, n_grid, grid, band, ice)
 
     def ard_importances(self) -> dict[str, float]:

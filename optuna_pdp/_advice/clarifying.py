@@ -9,6 +9,7 @@ import numpy as np
 from optuna_pdp._advice import candidates
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import filled
+from optuna_pdp._analysis.related import risks_of, trusted_outcome_model
 from optuna_pdp._arrays import Floats, sample_indices
 from optuna_pdp._checks import check_integer
 from optuna_pdp._surrogates.protocol import Ability
@@ -55,8 +56,8 @@ def _candidates(analysis: Analysis, grids: dict[int, Floats]) -> Floats:
         moved[:, column] = rng.choice(grid, len(moved))
         pool.append(candidates.legal(space, moved))
     rows = candidates.untried(table, np.vstack(pool))
-    if analysis.predictable("failed") and len(rows):
-        running = analysis.risks[0].chance_of_passing(space, rows)
+    if trusted_outcome_model(analysis, "failed") and len(rows):
+        running = risks_of(analysis)[0].chance_of_passing(space, rows)
         # Where runs fail everywhere now and then, the safest quarter must do.
         rows = rows[running >= min(1 - _UNLIKELY, np.quantile(running, 0.75))]
     return rows

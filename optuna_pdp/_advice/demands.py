@@ -11,6 +11,7 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.obstacles import Obstacle
+from optuna_pdp._analysis.related import companion_model, constraint_models
 from optuna_pdp._analysis.validation import r2_of
 from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._checks import suggestion
@@ -53,7 +54,7 @@ def demands_of(analysis: Analysis, subject_to: SubjectTo | None) -> list[Demand]
     by_label = {constraint.name: constraint for constraint in trials.constraints.values()}
     demands = [
         Demand(by_label[model.table.target_name], -np.inf, 0.0, Obstacle.of(model.fitted))
-        for model in analysis.constraints
+        for model in constraint_models(analysis)
     ]
     if not isinstance(subject_to, (Mapping, type(None))):
         raise TypeError(f"subject_to is a dict, as in {{'time': (None, 10)}}, not {subject_to!r}.")
@@ -61,7 +62,7 @@ def demands_of(analysis: Analysis, subject_to: SubjectTo | None) -> list[Demand]
         response, (low, high) = _result_named(trials, key), _ends(key, ends)
         if not np.isfinite(response.values[analysis.table.indices]).any():
             raise ValueError(f"No modelled trial has a value of {key!r}. Drop it from subject_to.")
-        fitted = analysis.companion(f"{response.kind} {response.name}", response).fitted
+        fitted = companion_model(analysis, response).fitted
         demands.append(Demand(response, low, high, Obstacle(fitted, low, high)))
     return demands
 

@@ -14,7 +14,9 @@ from optuna_pdp._advice.candidates import NoAdviceError
 from optuna_pdp._advice.recommendation import recommend
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.estimate import estimate
+from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.ranges import default_tolerance, stretches
+from optuna_pdp._analysis.related import obstacles_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._surrogates.threads import single_blas_thread
@@ -79,6 +81,7 @@ def _held(analysis: Analysis) -> Floats:
     return np.vstack([table.rows[best[:1]], chosen, rivals])
 
 
+@remembered
 def likely_optima(analysis: Analysis) -> Floats:
     """The feasible optimum of each of some functions that agree with the trials, as rows."""
     from optuna_pdp._surrogates.joint import joint_draws
@@ -88,7 +91,7 @@ def likely_optima(analysis: Analysis) -> Floats:
         pool += [candidates.nearby(table, best[:_ORIGINS], _NEARBY, rng)] if len(best) else []
         rows = np.vstack(pool)
         chances = np.ones(len(rows))
-        for obstacle in analysis.obstacles:
+        for obstacle in obstacles_of(analysis):
             chances *= obstacle.chance_of_passing(table.space, rows)
         chances[: len(pool[0])] = 1.0
         if not (is_open := chances > _LEAST_CHANCE).any():
@@ -107,7 +110,7 @@ def likely_optima(analysis: Analysis) -> Floats:
 
     table, seed = analysis.table, analysis.config.seed
     best, rng = table.best_first(), np.random.default_rng(seed)
-    return analysis.once("likely optima", compute)
+    return compute()
 
 
 def box_around(

@@ -12,6 +12,7 @@ from optuna_pdp._advice.candidates import NoAdviceError
 from optuna_pdp._advice.demands import Demand, SubjectTo, demands_of
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.estimate import Estimate, estimate
+from optuna_pdp._analysis.related import constraint_models, risks_of, trusted_outcome_model
 from optuna_pdp._arrays import Floats, Ints, group_means, point_ids
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.table import Table
@@ -74,7 +75,7 @@ def recommend(analysis: Analysis, subject_to: SubjectTo | None = None) -> Recomm
     candidates.check_able(analysis, Ability.VARIANCE, "recommendation")
     demands = demands_of(analysis, subject_to)
     ranked = table.best_first()
-    for demand in demands[len(analysis.constraints) :]:
+    for demand in demands[len(constraint_models(analysis)) :]:
         ranked = ranked[demand.misses(table)[ranked] == 0]
     origins = ranked[:_ORIGINS] if len(ranked) else _nearest_first(table, demands)[:_ORIGINS]
     picks = [*_best_tried(analysis, demands, ranked), *_best_untried(analysis, demands, origins)]
@@ -118,8 +119,8 @@ def _best_tried(analysis: Analysis, demands: list[Demand], ranked: Ints) -> list
         passing = demand.obstacle.chance_of_passing(table.space, rows)
         chances *= np.where(demand.is_shown_by(table)[ranked], 1.0, passing)
     is_safe = chances >= min(_VERY_PROBABLY, chances.max())
-    if failure := analysis.predictable(
-        "failed"
+    if failure := trusted_outcome_model(
+        analysis, "failed"
     ):  # It ran once, but its neighbours may know better.
         risks = estimate(failure.fitted, failure.table.space.translated(table.space, rows)).mean
         is_safe &= risks <= max(0.5, risks[is_safe].min())
@@ -142,7 +143,7 @@ def _best_untried(analysis: Analysis, demands: list[Demand], origins: Ints) -> l
     chances, running = np.ones((2, len(rows)))
     for demand in demands:
         chances *= demand.obstacle.chance_of_passing(table.space, rows)
-    for risk in analysis.risks:
+    for risk in risks_of(analysis):
         running *= risk.chance_of_passing(table.space, rows)
     if not (is_safe := chances * running >= _SAFE_IF_UNTRIED).any():
         return []

@@ -14,7 +14,10 @@ from optuna_pdp._advice.recommendation import lasting_share, recommend
 from optuna_pdp._advice.text import Chapter, Part, Summary
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.estimate import estimate
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.ranges import Stretch, describe_stretch, stretches
+from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._remedies import BOUND_THE_OTHERS, CLARIFY, Reader, explain
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._words import counted, listing, short
@@ -57,11 +60,12 @@ def chapter_of(analysis: Analysis, reader: Reader) -> Chapter:
     return Chapter(table.target_name + _AIMS[table.direction], tuple(parts))
 
 
+@remembered
 def _stretches(analysis: Analysis) -> dict[int, Stretch]:
     def compute() -> dict[int, Stretch]:
         return stretches(analysis, columns=analysis.sobol.ranked_columns()[:_MOST_READ])
 
-    return analysis.once("stretches", compute) if analysis.table.direction else {}
+    return compute() if analysis.table.direction else {}
 
 
 def _what_matters(analysis: Analysis) -> Part:
@@ -182,7 +186,7 @@ def _trust(analysis: Analysis, reader: Reader) -> Part:
         first += f" Infeasible: {counted(n_infeasible, 'trial')}."
     return Part(
         "How far to trust this",
-        (first, *(note.text(reader) for note in analysis.notes)),
+        (first, *(note.text(reader) for note in notes_of(analysis))),
         is_warning=not verdict.trusted,
     )
 
@@ -217,7 +221,7 @@ def _what_next(analysis: Analysis, reader: Reader) -> Part:
 
 def trade_offs(analysis: Analysis, reader: Reader) -> Chapter:
     table, trials, space = analysis.table, analysis.table.trials, analysis.table.space
-    models = [analysis.objective(index) for index in range(len(trials.objectives))]
+    models = [objective_model(analysis, index) for index in range(len(trials.objectives))]
     found = {model: _stretches(model) for model in models if model and model.verdict.trusted}
     opposed = [
         f"{space.title(column)}: "

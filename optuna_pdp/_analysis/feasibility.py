@@ -11,6 +11,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import Background, filled, telling_rows
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.obstacles import Obstacle
+from optuna_pdp._analysis.related import constraint_models, trusted_outcome_model
 from optuna_pdp._arrays import Floats, having, sample_indices
 from optuna_pdp._trials.table import Table
 
@@ -26,7 +27,7 @@ class Excluded:
 
 def excluded_regions(analysis: Analysis, background: Background, grid: Grid) -> list[Excluded]:
     found = _infeasible(analysis, background, grid)
-    if failure := analysis.predictable("failed"):
+    if failure := trusted_outcome_model(analysis, "failed"):
         rows = background.rows[sample_indices(len(background.rows), _AVERAGED_ROWS, seed=0)]
         excess = Obstacle.of(failure.fitted).excess(analysis.table.space, rows, grid)
         counts = np.isfinite(excess).sum(axis=0)
@@ -37,7 +38,7 @@ def excluded_regions(analysis: Analysis, background: Background, grid: Grid) -> 
 
 def _infeasible(analysis: Analysis, background: Background, grid: Grid) -> list[Excluded]:
     """Where no tried setting of the other parameters is feasible; for a slice, where it is not."""
-    table, models, seed = analysis.table, analysis.constraints, analysis.config.seed
+    table, models, seed = analysis.table, constraint_models(analysis), analysis.config.seed
     if not models:
         return []
     rows = background.rows

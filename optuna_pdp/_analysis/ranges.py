@@ -18,6 +18,7 @@ from optuna_pdp._analysis.dependence import AbsentError, PartialDependence, depe
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regression import moments
+from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._remedies import GIVE_DIRECTION, InputError
@@ -118,7 +119,7 @@ class _Reader:
         self, analysis: Analysis, tolerance: float | None, average_over: AverageOver
     ) -> None:
         self._analysis, self._fitted, self._table = analysis, analysis.fitted, analysis.table
-        self._averager, self._in_heights = analysis.averager(average_over), tolerance is None
+        self._averager, self._in_heights = averager_of(analysis, average_over), tolerance is None
         self._tolerance = default_tolerance(self._fitted) if tolerance is None else float(tolerance)
         self._is_checked = average_over == "trials" and not why_no_best(self._table)
 
@@ -131,7 +132,7 @@ class _Reader:
         tried = table.positions[table.best_first(), column]
         tried = tried[~np.isnan(tried)][:1]
         if self._is_checked and self._misleads(coarse, positions, loss, tried):
-            averager = self._analysis.averager("retuned")
+            averager = averager_of(self._analysis, "retuned")
             # No better than the best trial, or one hopeful guess would reject all that was seen.
             seen = self._losses(table.present_values[table.best_first()[:1]])
             loss = np.maximum(self._losses(dependence(averager, grid).result.mean), seen)
@@ -194,7 +195,9 @@ class _Reader:
             (np.append([positions[np.nanargmin(loss)], *tried], coarse.positions[0]),),
         )
         try:
-            tuned = self._losses(dependence(self._analysis.averager("retuned"), grid).result.mean)
+            tuned = self._losses(
+                dependence(averager_of(self._analysis, "retuned"), grid).result.mean
+            )
         except AbsentError:
             return False
         is_good = tuned - np.nanmin(tuned) <= self._tolerance
@@ -212,7 +215,9 @@ class _Reader:
             return _is_clear(curve)
         # Doubt about the poor trials widens the whole band, and can hide a sure effect.
         try:
-            return _is_clear(dependence(self._analysis.averager("best"), grid, band="auto").result)
+            return _is_clear(
+                dependence(averager_of(self._analysis, "best"), grid, band="auto").result
+            )
         except AbsentError:
             return False
 

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import background_of
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regression import moments
-from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, Validation, cross_validate
+from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, Validation
 from optuna_pdp._arrays import Bools, sample_indices
-from optuna_pdp._notes import Note, caution
 from optuna_pdp._trials.categorical import Categorical
 
 MOST_JUDGED = 12  # curves
@@ -27,12 +25,6 @@ _WIDEST_SUPPORTED = 0.5
 _LEAST_SUPPORTED = 0.9  # the share of the curves, where they have no band to judge by
 _FEWEST_NEAR, _NEAR = 4, 0.1  # trials, within this share of the range
 _GOOD_SKILL, _POOR_SKILL = 0.6, 0.05
-_FAR_BEHIND = 0.15  # in R²
-
-_RIDGE_IS_BETTER = caution(
-    "Plain ridge regression predicts these trials better (R² {r2:.2f}). Use {which}.",
-    "Ridge predicts better (R² {r2:.2f}).",
-)
 
 
 @dataclass(frozen=True)
@@ -106,16 +98,6 @@ def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
         return is_near
     widths = fitted.heights(result.upper) - fitted.heights(result.lower)
     return is_near & (widths <= _WIDEST_SUPPORTED * span)
-
-
-def rival_notes(fitted: Fitted, validation: Validation) -> Iterator[Note]:
-    config = fitted.config
-    if validation.r2 is None or validation.r2 >= GOOD_R2 or config.surrogate == "ridge":
-        return
-    r2 = cross_validate(fitted.observations, FitConfig("ridge", seed=config.seed)).r2
-    if r2 is not None and r2 >= max(POOR_R2, validation.r2 + _FAR_BEHIND):
-        remedy = "that surrogate" if config.family.warps else "the default surrogate, or ridge"
-        yield _RIDGE_IS_BETTER(r2=r2, which=remedy)
 
 
 def _is_vague(fitted: Fitted, columns: Sequence[int]) -> bool:

@@ -68,7 +68,7 @@ class Trials:
     notes: tuple[Note, ...]
     n_without_row: dict[str, int]  # running, waiting and filtered trials
 
-    def fate(self, which: str) -> Response:
+    def indicator(self, which: str) -> Response:
         """1 where a trial "failed", or among the others was "pruned"; else 0."""
         pruned = np.where(self.failed, np.nan, self.states == "pruned")
         values = self.failed.astype(float) if which == "failed" else pruned
@@ -130,7 +130,7 @@ def read_trials(
 
 def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Response:
     if target.kind in ("failed", "pruned"):
-        return replace(trials.fate(target.kind), name=target.name)
+        return replace(trials.indicator(target.kind), name=target.name)
     by_number = {trial.number: trial for trial in snapshot.trials}
     frozen = [by_number[number] for number in trials.trial_numbers.tolist()]
     if trials.reading.step is not None:

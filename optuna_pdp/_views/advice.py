@@ -13,6 +13,7 @@ from optuna_pdp._advice.front import pareto_front
 from optuna_pdp._advice.summary import chapter_of, trade_offs
 from optuna_pdp._advice.text import parts_as_html
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._arrays import sample_indices, spans_magnitudes
 from optuna_pdp._remedies import explain
 from optuna_pdp._views.caption import caption, nothing_to_draw
@@ -40,7 +41,7 @@ def retuned_record(analysis: Analysis, options: Options) -> Record:
 
 def failures_record(analysis: Analysis, options: Options) -> Record:
     """Its model is not the page's, so its verdict is a remark."""
-    failure = analysis.fate("failed")
+    failure = outcome_model(analysis, "failed")
     assert failure is not None
     found = curves_record(failure, replace(options, most_panels=_MOST_FAILURE_PANELS))
     words = found.caption

@@ -5,6 +5,7 @@ from __future__ import annotations
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS
+from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._notes import Note, caution
 from optuna_pdp._views.elements import Caption
@@ -29,7 +30,7 @@ def caption(analysis: Analysis, *remarks: str | Note) -> Caption:
         f"{config.family.label}{backend} on {trials}; {verdict.describe(briefly)}{scale}."
         for briefly in (False, True)
     )
-    return Caption(full, verdict.trusted, tuple(filter(None, remarks)), analysis.notes, brief)
+    return Caption(full, verdict.trusted, tuple(filter(None, remarks)), notes_of(analysis), brief)
 
 
 def nothing_to_draw(analysis: Analysis, *remarks: str | Note) -> Record:

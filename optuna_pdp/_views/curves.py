@@ -10,6 +10,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._analysis.verdict import span_of, supported
 from optuna_pdp._arrays import Bools
 from optuna_pdp._trials.table import Table
@@ -27,7 +28,7 @@ _MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
 
 
 def curves_record(analysis: Analysis, options: Options) -> Record:
-    table, averager = analysis.table, analysis.averager(options.average_over)
+    table, averager = analysis.table, averager_of(analysis, options.average_over)
     columns, omitted = select_columns(analysis, options.names, options.most_panels)
     n_ice = min(_MOST_ICE_CURVES, _MOST_ICE_IN_ALL // max(1, len(columns)))
     found, absent = [], []

@@ -6,6 +6,7 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.ranges import default_tolerance, describe_stretch, stretches
+from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._views.axes import parameter_axis
 from optuna_pdp._views.caption import caption
 from optuna_pdp._views.options import Options
@@ -35,7 +36,8 @@ def ranges_record(analysis: Analysis, options: Options) -> TableRecord:
     reach = f"{np.expm1(tolerance):.0%}" if analysis.fitted.is_logarithmic else f"{tolerance:.3g}"
     explanation = (
         f"Where each curve is within {reach} of its optimum, one "
-        f"parameter at a time; {analysis.averager(options.average_over).background.description}."
+        "parameter at a time; "
+        f"{averager_of(analysis, options.average_over).background.description}."
     )
     if options.average_over == "trials" and any(one.is_retuned for one in found.values()):
         explanation += " Where that average would mislead, the other parameters are retuned."

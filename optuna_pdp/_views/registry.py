@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from optuna_pdp._advice.summary import is_one_of_several
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import why_no_best
+from optuna_pdp._analysis.related import trusted_outcome_model
 from optuna_pdp._views.advice import (
     clarifying_record,
     failures_record,
@@ -39,7 +40,7 @@ def _can_retune(analysis: Analysis) -> bool:
 
 
 def _has_failures(analysis: Analysis) -> bool:
-    return analysis.predictable("failed") is not None
+    return trusted_outcome_model(analysis, "failed") is not None
 
 
 # In the order in which the page draws them. The names are in its routes and in published ids.

@@ -12,6 +12,7 @@ from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.feasibility import Excluded, excluded_regions
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._arrays import having
 from optuna_pdp._notes import Note, caution
 from optuna_pdp._views.axes import axis_of_curves, parameter_axis, target_axis
@@ -32,7 +33,7 @@ _PARTLY_RULED_OUT = caution(
 
 
 def surface_record(analysis: Analysis, options: Options) -> Record:
-    averager = analysis.averager(options.average_over)
+    averager = averager_of(analysis, options.average_over)
     found = _chosen_surface(analysis, averager, options)
     if found is None:
         return nothing_to_draw(analysis, "No two parameters vary together, so there is no surface.")
@@ -52,7 +53,7 @@ def surface_record(analysis: Analysis, options: Options) -> Record:
 
 
 def matrix_record(analysis: Analysis, options: Options) -> Record:
-    table, averager = analysis.table, analysis.averager(options.average_over)
+    table, averager = analysis.table, averager_of(analysis, options.average_over)
     most = _USUAL_MATRIX if options.names is None else options.largest_matrix
     columns, omitted = select_columns(analysis, options.names, most)
     cells = {}

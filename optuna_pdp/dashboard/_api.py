@@ -11,6 +11,7 @@ from optuna.storages import BaseStorage
 
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.dependence import AbsentError
+from optuna_pdp._analysis.notes import is_checked, notes_of
 from optuna_pdp._plots.style import Json
 from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._storage import LOCKED, cause_of, is_locked, is_storage_fault
@@ -80,11 +81,11 @@ class Api:
 
         def check(job: Job[None]) -> None:
             job.stage = "Cross-validating"
-            _ = analysis.verdict, analysis.notes
+            notes_of(analysis)
 
         def build(job: Job[Record | None]) -> Record | None:
             job.stage = f"Computing the {name}"
-            model = analysis.unchecked() if is_early else analysis
+            model = replace(analysis, is_unchecked=True) if is_early else analysis
             record = view.build(model, options) if view.applies(model) else None
             job.n_bytes = len(pickle.dumps(record))
             return record
@@ -93,8 +94,8 @@ class Api:
         at_least = min(query.seen, reading.n_finished)
         analysis, n_fitted = self._fits.get(key, fit, reading.n_finished, at_least)
         analysis.table.space.check_known([*(query.names or ()), *(query.pair or ())])
-        is_early = query.early and name in _EARLY_VIEWS and not analysis.is_checked
-        if not (is_early or analysis.is_checked):
+        is_early = query.early and name in _EARLY_VIEWS and not is_checked(analysis)
+        if not (is_early or is_checked(analysis)):
             self._checks.get((*key, id(analysis)), check, n_fitted, at_least=n_fitted)
         # A record is never older than the fit that this request was given.
         record_key = (*key, name, is_early, *query.followed_by(view).values())

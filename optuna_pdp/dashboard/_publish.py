@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._analysis.analysis import Analysis, analyse
+from optuna_pdp._analysis.analysis import Analysis, ModelGroup
 from optuna_pdp._analysis.config import FitConfig
+from optuna_pdp._analysis.related import obstacles_of
 from optuna_pdp._analysis.validation import FEWEST_TRIALS
 from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.style import GREY, GRID, Medium
@@ -107,13 +108,13 @@ def _publish_if_ready(study: Study) -> bool:
 def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
     """By id. The ids are stored in users' studies, and must never change."""
     trials = read_trials(snapshot, FitConfig().reading)
-    kin: dict[str, Any] = {}
+    group = ModelGroup(trials, FitConfig())
     for index, target in enumerate(resolve_targets(snapshot, None, None)):
         try:
             table = Table.of(trials, read_response(snapshot, trials, target))
         except NoTrialsError:
             continue
-        analysis = analyse(table, FitConfig(), kin)
+        analysis = group.analyse(table)
         yield f"optuna-pdp-curves-{index}", _curves_card(analysis)
         yield f"optuna-pdp-surface-{index}", _surface_card(analysis)
         yield f"optuna-pdp-importance-{index}", _card("importance", analysis, _SMALL)
@@ -132,7 +133,7 @@ def _curves_card(analysis: Analysis) -> Figure:
 def _surface_card(analysis: Analysis) -> Figure:
     """A 3D scene shows neither what is ruled out nor long labels."""
     pair = next(analysis.sobol.ranked_pairs(), ())
-    is_flat = analysis.obstacles or _has_long_choices(analysis, pair)
+    is_flat = obstacles_of(analysis) or _has_long_choices(analysis, pair)
     return _card("surface", analysis, replace(_SMALL, kind="contour" if is_flat else "surface"))
 
 

@@ -1,0 +1,60 @@
+"""All notes on a model: those of its fit, and those that need its cross-validation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.config import FitConfig
+from optuna_pdp._analysis.memo import is_remembered, remembered
+from optuna_pdp._analysis.related import outcome_model
+from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, cross_validate
+from optuna_pdp._notes import Note, caution, info
+from optuna_pdp._remedies import SEE_FAILURES
+
+_FAR_BEHIND = 0.15  # in R²; less than this can come from the split into folds
+_A_CAUSE = 0.2  # the least importance of a named cause of failures, beside the largest
+
+_RANDOM_FAILURES = info("No parameter predicts the {count:#failure} ({score}): they look random.")
+_CAUSED_FAILURES = info("The {count:#failure} depend on {names:4} ({score}).", remedy=SEE_FAILURES)
+_RIDGE_IS_BETTER = caution(
+    "Plain ridge regression predicts these trials better (R² {r2:.2f}). Use {which}.",
+    "Ridge predicts better (R² {r2:.2f}).",
+)
+
+
+def notes_of(analysis: Analysis) -> tuple[Note, ...]:
+    return analysis.fitted.notes + (() if analysis.is_unchecked else _later_notes(analysis))
+
+
+def is_checked(analysis: Analysis) -> bool:
+    """Whether the verdict and the notes can be read without waiting."""
+    return is_remembered(_later_notes, analysis)
+
+
+@remembered
+def _later_notes(analysis: Analysis) -> tuple[Note, ...]:
+    return (*_failure_notes(analysis), *_rival_notes(analysis))
+
+
+def _failure_notes(analysis: Analysis) -> Iterator[Note]:
+    failure = outcome_model(analysis, "failed")
+    if failure is None or (verdict := failure.verdict).r2 is None:
+        return
+    count = analysis.table.trials.failed.sum()
+    if not verdict.trusted:
+        yield _RANDOM_FAILURES(count=count, score=verdict.score())
+        return
+    total, names = failure.sobol.total, failure.table.space.names
+    causes = [c for c in failure.sobol.ranked_columns() if total[c] >= _A_CAUSE * total.max()]
+    yield _CAUSED_FAILURES(count=count, names=[names[c] for c in causes], score=verdict.score())
+
+
+def _rival_notes(analysis: Analysis) -> Iterator[Note]:
+    config, own = analysis.config, analysis.verdict.r2
+    if own is None or own >= GOOD_R2 or config.surrogate == "ridge":
+        return
+    r2 = cross_validate(analysis.fitted.observations, FitConfig("ridge", seed=config.seed)).r2
+    if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
+        which = "that surrogate" if config.family.warps else "the default surrogate, or ridge"
+        yield _RIDGE_IS_BETTER(r2=r2, which=which)
