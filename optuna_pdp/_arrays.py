@@ -42,6 +42,11 @@ def spans_magnitudes(values: Floats) -> bool:
     return bool(one_sign and 1e-100 * sizes.max() < sizes.min() < sizes.max() / 30)
 
 
+def signed_log(values: Floats, side: int) -> Floats:
+    """For values of the sign `side`, the logarithm that keeps their order; with 0, the values."""
+    return side * np.log(np.maximum(side * values, 1e-300)) if side else values
+
+
 def point_ids(x: Floats) -> Ints:
     """Number the distinct rows in the order of their first appearance."""
     ids: dict[bytes, int] = {}
@@ -53,3 +58,11 @@ def group_means(groups: Ints, values: Floats, n_groups: int = 0) -> Floats:
     """By group; 0 for one without members."""
     counts = np.bincount(groups, minlength=n_groups)
     return np.bincount(groups, values, minlength=n_groups) / np.maximum(counts, 1)
+
+
+def column_ranks(matrix: Floats) -> Ints:
+    """Each column's place when the columns are sorted by their contents.
+
+    Random numbers that are dealt out by this rank do not depend on the parameters' names.
+    """
+    return np.argsort(np.lexsort(np.round(np.nan_to_num(matrix[:50][::-1], nan=-1.0), 6)))

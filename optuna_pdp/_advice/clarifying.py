@@ -21,7 +21,11 @@ _UNLIKELY = 0.1  # to fail
 
 
 def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
-    from optuna_pdp._surrogates.joint import most_telling
+    from optuna_pdp._surrogates.gp.design import most_informative
+
+    def with_hidden(rows: Floats) -> Floats:
+        hidden = np.tile(analysis.fitted.observations.taken_at[0], (len(rows), 1))
+        return np.hstack([space.inputs(rows), hidden])
 
     check_integer("n", count, 1, _MOST_TRIALS)
     candidates.check_able(analysis, Ability.COVARIANCE, "clarifying trials")
@@ -36,11 +40,11 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
     curves = []
     for column, grid in grids.items():
         having = table.rows[~np.isnan(table.rows[:, column])]
-        averaged = space.inputs(having[sample_indices(len(having), _ROWS, seed)])
+        averaged = with_hidden(having[sample_indices(len(having), _ROWS, seed)])
         curves.append((column, grid[sample_indices(len(grid), 5 * _GRID, seed)], averaged))
     with single_blas_thread():
-        chosen = most_telling(
-            analysis.fitted.regression.surrogate, curves, space.inputs(rows), count
+        chosen = most_informative(
+            analysis.fitted.regression.surrogate, curves, with_hidden(rows), count
         )
     return candidates.params_of(space, rows[chosen])
 

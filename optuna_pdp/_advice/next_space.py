@@ -84,7 +84,6 @@ def _held(analysis: Analysis) -> Floats:
 @remembered
 def likely_optima(analysis: Analysis) -> Floats:
     """The feasible optimum of each of some functions that agree with the trials, as rows."""
-    from optuna_pdp._surrogates.joint import joint_draws
 
     def compute() -> Floats:
         pool = [table.rows[best[:_HOPEFUL]], candidates.everywhere(table, _ANYWHERE, rng)]
@@ -104,7 +103,7 @@ def likely_optima(analysis: Analysis) -> Floats:
         hopeful = np.union1d(hopeful, [chances.argmax()])
         x, chances = table.space.inputs(rows[hopeful]), chances[hopeful]
         with single_blas_thread():
-            draws = joint_draws(analysis.fitted.regression.surrogate, x, _DRAWS, seed)
+            draws = analysis.fitted.regression.surrogate.draws(_DRAWS, seed)(x)
         is_allowed = chances >= rng.uniform(_LEAST_CHANCE, chances.max(), (len(draws), 1))
         return rows[hopeful[np.where(is_allowed, table.sign * draws, np.inf).argmin(axis=1)]]
 

@@ -55,7 +55,12 @@ class Fitted:
     @property
     def is_logarithmic(self) -> bool:
         """Whether results are best compared by their ratios."""
-        by_itself = self.regression.surrogate.is_logarithmic and self.observations.values[0] > 0
+        by_itself = (
+            self.config.family.warps
+            and self.regression.offset == 0
+            and not self.observations.is_probability
+            and self.observations.values[0] > 0
+        )
         return self.transform.log or bool(by_itself)
 
     def heights(self, values: Floats) -> Floats:

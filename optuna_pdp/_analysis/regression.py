@@ -66,6 +66,7 @@ def regress(
         is_probability=observations.is_probability,
         has_early_values=not observations.is_last.all(),
         is_discrete=observations.is_discrete,
+        is_multiplicative=config.family.warps and spans_magnitudes(observations.values),
     )
     with single_blas_thread():
         return Regression(config.family.fit(problem), offset, scale, is_flat=False)

@@ -14,7 +14,7 @@ from optuna_pdp._surrogates.additive import Additive, Features
 from optuna_pdp._surrogates.folds import assign_folds
 from optuna_pdp._surrogates.gp.fit import fit_fitc
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Problem, Surrogate
+from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Draws, Problem, Surrogate
 
 _MOST_EXPERTS = 3
 _FEWEST_ROWS = 12  # for one expert
@@ -47,6 +47,16 @@ class Mixture(Surrogate):
     def run_variance(self, x: Floats) -> Floats:
         noises = [expert.kernel.noise for expert in self.experts] * self.scales**2
         return softmax(self.gate(x), axis=1) @ noises
+
+    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+        """The gate is taken as known."""
+        each = [expert.draws(count, seed + k, of_runs) for k, expert in enumerate(self.experts)]
+
+        def blended(x: Floats, base: Floats | None = None) -> Floats:
+            values = self.offsets + self.scales * np.stack([one(x, base) for one in each], axis=2)
+            return (softmax(self.gate(x), axis=1) * values).sum(axis=2)
+
+        return blended
 
     def over(self, rows: Floats) -> Average:
         return _MixtureAverage(self, rows)

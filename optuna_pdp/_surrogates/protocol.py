@@ -1,9 +1,9 @@
 """What a surrogate must do, and the brute-force averages that follow from it.
 
 Inputs `x` are (n, D): numbers scaled to [0, 1], and for a categorical its code 0, 1, 2, ...
-Targets are standardised, except that one which spans orders of magnitude keeps its zero for a
-surrogate that warps it. `columns` names the S inputs that are set, and `points` (G, S) holds
-the values that they are set to.
+Targets are standardised, except that a multiplicative one keeps its zero.
+`columns` names the S inputs that are set, and `points` (G, S) holds the values that they are
+set to.
 """
 
 from __future__ import annotations
@@ -12,14 +12,11 @@ import abc
 import enum
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints, blocks
-
-if TYPE_CHECKING:
-    from optuna_pdp._surrogates.joint import Process
 
 Columns = tuple[int, ...]
 Band = tuple[Floats, Floats]  # the lower and the upper edge
@@ -41,6 +38,8 @@ class Problem:
     is_probability: bool = False  # y is 0 or 1, and is not standardised
     has_early_values: bool = False  # some rows are reports from along learning curves
     is_discrete: bool = False  # no parameter has values between those that were tried
+    is_multiplicative: bool = False  # y has one sign, and is modelled through its logarithm
+    accidents: tuple[Ints, ...] = ()  # for each trial that may have diverged by chance, its rows
 
     @property
     def varying(self) -> Bools:
@@ -55,6 +54,17 @@ class Ability(enum.Flag):
     RELEVANCE = enum.auto()
     ANOVA = enum.auto()
     COVARIANCE = enum.auto()
+
+
+class Draws(Protocol):
+    """Whole functions drawn from a model, which can be evaluated anywhere."""
+
+    def __call__(self, x: Floats, base: Floats | None = None) -> Floats:
+        """The functions at `x`, shape (count, n).
+
+        If `x` is several copies of `base`, one after another, with few columns changed, then
+        passing `base` makes the cost independent of the number of columns.
+        """
 
 
 class Anova(Protocol):
@@ -82,7 +92,6 @@ class BandSpec:
 
 class Surrogate(abc.ABC):
     offers = Ability.NONE
-    is_logarithmic = False  # its effects multiply, and its values keep one sign
 
     @abc.abstractmethod
     def predict(self, x: Floats) -> Floats:
@@ -102,8 +111,13 @@ class Surrogate(abc.ABC):
         mean = self.predict(x)
         return mean - half_width, mean + half_width
 
-    def processes(self) -> list[Process]:
-        """The Gaussian processes that hold its covariances."""
+    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+        """An even `count` of functions that agree with the data; with `of_runs`, each with the
+        noise of one run. For a surrogate that has no variance, all are its mean."""
+        return lambda x, base=None: np.tile(self.predict(x), (count, 1))
+
+    def processes(self) -> list[tuple[float, Surrogate]]:
+        """The Gaussian processes that hold its covariances, each after its weight."""
         raise NotImplementedError
 
     def relevance(self) -> Floats:

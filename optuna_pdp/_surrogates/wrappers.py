@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,11 +15,9 @@ from optuna_pdp._surrogates.protocol import (
     Band,
     BandSpec,
     Columns,
+    Draws,
     Surrogate,
 )
-
-if TYPE_CHECKING:
-    from optuna_pdp._surrogates.joint import Process
 
 
 class Clipped(Surrogate):
@@ -74,7 +71,7 @@ class Marginal(Surrogate):
 
     def __init__(self, inner: Surrogate, hidden_values: Floats) -> None:
         self.inner, self.hidden_values = inner, hidden_values
-        self.offers, self.is_logarithmic = inner.offers, inner.is_logarithmic
+        self.offers = inner.offers
         if len(hidden_values) > 1:
             self.offers &= ~Ability.ANOVA
 
@@ -107,10 +104,20 @@ class Marginal(Surrogate):
         below = np.hypot(mean - lower, mean - means.min(axis=0))
         return mean - below, mean + np.hypot(upper - mean, means.max(axis=0) - mean)
 
-    def processes(self) -> list[Process]:
-        return [
-            replace(process, hidden=self.hidden_values[0]) for process in self.inner.processes()
-        ]
+    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+        inner = self.inner.draws(count, seed, of_runs)
+
+        def averaged(x: Floats, base: Floats | None = None) -> Floats:
+            if base is None and len(self.hidden_values) > 1:
+                base = x
+            first = None if base is None else self.extended(base)[: len(base)]
+            return self.folded(inner(self.extended(x), first).T).T
+
+        return averaged
+
+    def processes(self) -> list[tuple[float, Surrogate]]:
+        """They take the hidden inputs too."""
+        return self.inner.processes()
 
     def relevance(self) -> Floats:
         return self.inner.relevance()[: -self.hidden_values.shape[1]]

@@ -10,8 +10,8 @@ import pytest
 import optuna_pdp
 from optuna_pdp._plots.ticks import round_ticks, tick_label
 from tests import studies
-from tests.analysis.test_outliers import with_divergence
 from tests.studies import caption, traces
+from tests.target.test_extremes import with_divergence
 from tests.trials.test_shapes import PLOTS
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from optuna_pdp._surrogates.ensemble import member as member_module
 from optuna_pdp._surrogates.ensemble import model
 from optuna_pdp._surrogates.ensemble.link import Link
 from optuna_pdp._surrogates.ensemble.quantiles import NODES, mixed_band
@@ -18,15 +19,13 @@ N_CHOICES = np.array([0, 0, 3])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_warp_is_undone_and_its_slope_is_its_derivative(sign):
     y = np.sort(sign * np.geomspace(0.01, 5, 9))
-    warps = candidates(y)
-    assert sum(warp.is_logarithm for warp in warps) == 1
-    for warp in warps:
+    for warp in candidates(y) + candidates(y, is_multiplicative=True):
         np.testing.assert_allclose(warp.restore(warp.apply(y)), y, atol=1e-12)
-        slopes = (warp.apply(y + 1e-7) - warp.apply(y - 1e-7)) / 2e-7
+        slopes = (warp.apply(y + 1e-8) - warp.apply(y - 1e-8)) / 2e-8
         np.testing.assert_allclose(warp.slope(y), slopes, rtol=1e-5)
         far = warp.restore(np.linspace(-40, 40, 99))
         assert (np.diff(far) > 0).all()
-        assert (sign * far > 0).all() == warp.is_logarithm
+        assert (sign * far > 0).all() == bool(warp.side)
 
 
 def test_a_link_is_the_mean_over_the_noise():
@@ -72,7 +71,7 @@ def test_a_members_band_is_that_of_curves_drawn_from_its_process(skewed):
 
 @pytest.mark.parametrize("kept", [0, 1 << 19])
 def test_quick_averages_equal_their_definitions(kept, skewed, monkeypatch):
-    monkeypatch.setattr(model, "_MOST_KEPT_CORRELATIONS", kept)
+    monkeypatch.setattr(member_module, "_MOST_KEPT_CORRELATIONS", kept)
     x, _, ensemble = skewed
     assert len(ensemble.members) > 1
     points, sets = np.array([[0.1, 2.0], [0.8, 0.0]]), [(), (1,), (0, 2)]

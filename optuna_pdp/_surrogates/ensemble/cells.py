@@ -1,4 +1,4 @@
-"""A full grid, on which nothing needs to be guessed."""
+"""A full grid, on which nothing needs to be guessed unless the runs are noisy."""
 
 from __future__ import annotations
 

@@ -14,7 +14,8 @@ from scipy.special import expit, log_ndtr, logit, ndtr
 
 from optuna_pdp._arrays import Floats, sample_indices
 from optuna_pdp._surrogates.ensemble.link import Link
-from optuna_pdp._surrogates.ensemble.model import Ensemble, Member
+from optuna_pdp._surrogates.ensemble.member import Member
+from optuna_pdp._surrogates.ensemble.model import Ensemble
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS, coarse
 from optuna_pdp._surrogates.gp.inducing import spread_out
 from optuna_pdp._surrogates.gp.kernel import Kernel

@@ -27,7 +27,10 @@ class Link:
     ) -> None:
         z = np.linspace(*reach, _SIZE + 1)
         self._start, self._pitch = reach[0], z[1] - z[0]
-        means = restore(z[:, None] + np.sqrt(noise) * _NODES) @ (_MASSES / _MASSES.sum())
+        means = restore(z)
+        if noise:
+            means = restore(z[:, None] + np.sqrt(noise) * _NODES) @ (_MASSES / _MASSES.sum())
+        self.run: Link = Link(restore, reach, 0.0, bounds) if noise else self  # to one run's value
         self._values, self._rises = means[:-1], np.diff(means)
         self._bounds = bounds
         self._limits = np.where(np.isfinite(bounds), [0, _SIZE], bounds)
@@ -41,6 +44,10 @@ class Link:
 
     def slope(self, z: Floats) -> Floats:
         return self._rises.take(self._locate(z)[1]) / self._pitch
+
+    def inverse(self, values: Floats) -> Floats:
+        """For values within the table."""
+        return self._start + self._pitch * np.interp(values, self._values, np.arange(_SIZE))
 
     def recentred(self, values: Floats, old: Floats, new: Floats) -> Floats:
         """Values of the target, moved as `old` must move to reach `new`, within the bounds."""

@@ -1,37 +1,55 @@
-"""Terms beside the ensemble, for what a hundred inducing points cannot hold."""
+"""Terms beside a member's process, for what a hundred inducing points cannot hold."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
-from optuna_pdp._surrogates.additive import Additive, Line, LineAverage
-from optuna_pdp._surrogates.joint import Process
-from optuna_pdp._surrogates.protocol import (
-    Z_95,
-    Ability,
-    Average,
-    Band,
-    BandSpec,
-    Columns,
-    Surrogate,
-)
+from optuna_pdp._arrays import Floats, Ints, group_means, sample_indices
+from optuna_pdp._surrogates.additive import Additive, Features, Line, LineAverage
+from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS
+from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Draws, Problem
+
+_PENALTIES = np.logspace(-3, 4, 29)
+_OVERFIT_GUARD = 1.4  # on generalised cross-validation's degrees of freedom
 
 
 class Trend(Line):
-    """One term for each column, with independent doubts."""
+    """A slope for each number and an effect for each choice, with independent errors."""
 
     offers = Ability.VARIANCE
 
-    def __init__(self, function: Additive, doubts: Additive) -> None:
-        """`doubts` gives the variance of each term."""
+    def __init__(self, function: Additive, errors: Additive) -> None:
+        """`errors` holds the standard deviation of each slope and effect."""
         super().__init__(function)
-        self.doubts = doubts
+        self.errors = errors
+        squares = np.concatenate([0 * errors.coefficients, errors.coefficients**2])
+        self.variances = Additive(np.zeros(1), squares, {c: t**2 for c, t in errors.tables.items()})
+
+    def scaled(self, factor: float) -> Trend:
+        function, errors = (
+            Additive(
+                factor * part.intercept,
+                factor * part.coefficients,
+                {column: factor * table for column, table in part.tables.items()},
+            )
+            for part in (self.function, self.errors)
+        )
+        return Trend(function, errors)
 
     def variance(self, x: Floats) -> Floats:
-        return self.doubts(x)[:, 0]
+        return self.variances(x)[:, 0]
+
+    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+        def drawn(deviations: Floats) -> Floats:
+            half = deviations * rng.standard_normal((*deviations.shape[:-1], count // 2))
+            return np.concatenate([half, -half], axis=-1)
+
+        rng = np.random.default_rng([seed, 2])
+        tables = {column: drawn(table) for column, table in self.errors.tables.items()}
+        errors = Additive(np.zeros(count), drawn(self.errors.coefficients), tables)
+        return lambda x, base=None: (self.function(x) + errors(x)).T
 
     def over(self, rows: Floats) -> Average:
         return _TrendAverage(self, rows)
@@ -40,61 +58,75 @@ class Trend(Line):
 class _TrendAverage(LineAverage):
     def __init__(self, trend: Trend, rows: Floats) -> None:
         super().__init__(trend, rows)
-        self._doubts = trend.doubts
+        self._variances = trend.variances
 
     def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
-        doubts, rows = self._doubts, self.rows
-        others = doubts(rows) - doubts.terms(columns, rows[:, list(columns)])
-        return doubts.terms(columns, points)[:, 0] + max(0.0, others.mean()) / len(rows)
+        variances, rows = self._variances, self.rows
+        others = variances(rows) - variances.terms(columns, rows[:, list(columns)])
+        return variances.terms(columns, points)[:, 0] + max(0.0, others.mean()) / len(rows)
 
 
-class WithOffsets(Surrogate):
-    offers = Ability.VARIANCE | Ability.RELEVANCE | Ability.COVARIANCE
-
-    def __init__(self, inner: Surrogate, offsets: Surrogate, shares: Floats) -> None:
-        """`shares` holds, by column, the share of the variance that the offsets explain."""
-        self.inner, self.offsets, self._shares = inner, offsets, shares
-
-    def predict(self, x: Floats) -> Floats:
-        return self.inner.predict(x) + self.offsets.predict(x)
-
-    def predict_mixed(self, a: Floats, b: Floats, taken: Sequence[Columns]) -> Floats:
-        return self.inner.predict_mixed(a, b, taken) + self.offsets.predict_mixed(a, b, taken)
-
-    def variance(self, x: Floats) -> Floats:
-        return self.inner.variance(x) + self.offsets.variance(x)
-
-    def interval(self, x: Floats, of_a_run: bool) -> Band:
-        inner, band = self.inner.predict(x), self.inner.interval(x, of_a_run)
-        return _widened(band, inner, inner + self.offsets.predict(x), self.offsets.variance(x))
-
-    def processes(self) -> list[Process]:
-        return self.inner.processes()
-
-    def relevance(self) -> Floats:
-        return (1 - self._shares.sum()) * self.inner.relevance() + self._shares
-
-    def over(self, rows: Floats) -> Average:
-        return _SumAverage(self, rows)
+def choice_effects(problem: Problem, columns: Ints, residuals: Floats) -> Trend:
+    """An effect for each choice of these columns, shrunk as far as noise explains their spread."""
+    codes = {int(column): problem.x[:, column].astype(np.intp) for column in columns}
+    effects = {column: np.zeros(problem.n_choices[column]) for column in codes}
+    errors, left = dict(effects), residuals - residuals.mean()
+    for column, at in 3 * list(codes.items()):  # Backfitting settles within a few rounds.
+        left = left + effects[column][at]
+        effects[column], errors[column] = _shrunk_means(at, left, len(effects[column]))
+        left = left - effects[column][at]
+    nothing = Additive(np.zeros(1), np.zeros((1, problem.x.shape[1], 1)), {})
+    function, deviations = (
+        replace(nothing, tables={column: table[:, None] for column, table in tables.items()})
+        for tables in (effects, errors)
+    )
+    return Trend(function, deviations)
 
 
-class _SumAverage(Average):
-    def __init__(self, whole: WithOffsets, rows: Floats) -> None:
-        super().__init__(whole, rows)
-        self._inner, self._offsets = whole.inner.over(rows), whole.offsets.over(rows)
-
-    def individual(self, columns: Columns, points: Floats) -> Floats:
-        return self._inner.individual(columns, points) + self._offsets.individual(columns, points)
-
-    def mean(self, columns: Columns, points: Floats) -> Floats:
-        return self._inner.mean(columns, points) + self._offsets.mean(columns, points)
-
-    def band(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Band:
-        inner = mean - self._offsets.mean(columns, points)
-        band = self._inner.band(spec, columns, points, inner)
-        return _widened(band, inner, mean, self._offsets.variance(spec, columns, points))
+def _shrunk_means(groups: Ints, values: Floats, n_groups: int) -> tuple[Floats, Floats]:
+    """Posterior means and standard deviations in a one-way model of random effects."""
+    counts, means = np.bincount(groups, minlength=n_groups), group_means(groups, values, n_groups)
+    spare = len(values) - np.count_nonzero(counts)
+    within = np.sum((values - means[groups]) ** 2) / spare if spare else values.var()
+    within = max(float(within), 1e-12)
+    excess = float(np.mean(means[counts > 0] ** 2 - within / counts[counts > 0]))
+    between = max(excess, 1e-3 * within)
+    variances = 1 / (1 / between + counts / within)
+    return variances * counts / within * means, np.sqrt(variances)
 
 
-def _widened(band: Band, centre: Floats, new_centre: Floats, variance: Floats) -> Band:
-    below, above = (np.hypot(edge - centre, Z_95 * np.sqrt(variance)) for edge in band)
-    return new_centre - below, new_centre + above
+def beside_choices(problem: Problem, columns: Ints, targets: Floats) -> tuple[Floats, Floats]:
+    """Least squares for each row of `targets`, with a mean for each choice of these columns and
+    a cubic in each other column. Returns the cubics' part, and the residuals."""
+    others = np.setdiff1d(np.flatnonzero(problem.varying), columns)
+    features = np.zeros((len(problem.y), 0))
+    if len(others):
+        features = Features(problem.x, problem.n_choices, others, degree=3).matrix
+    within = np.vstack([targets, features.T])
+    for codes in 3 * list(problem.x[:, columns].T.astype(np.intp)):
+        within -= np.array([group_means(codes, row)[codes] for row in within])
+    own, design = within[: len(targets)], within[len(targets) :]
+    weights = np.linalg.solve(design @ design.T + 1e-6 * np.eye(len(design)), design @ own.T)
+    return (features @ weights).T, own - weights.T @ design
+
+
+def linear_trend(problem: Problem, targets: Floats) -> tuple[Trend, float]:
+    """Ridge regression at the penalty that generalised cross-validation picks, and its error."""
+    rows = sample_indices(len(targets), 2 * MAX_SEARCH_ROWS, problem.seed)
+    x, y, columns = problem.x[rows], targets[rows], np.flatnonzero(problem.varying)
+    features = Features(x, problem.n_choices, columns, degree=1)
+    left, singular, right = np.linalg.svd(features.matrix, full_matrices=False)
+    projected = left.T @ (y - y.mean())
+    kept = singular**2 / (singular**2 + _PENALTIES[:, None])
+    squares = np.sum((y[:, None] - y.mean() - left @ (kept * projected).T) ** 2, axis=0)
+    spare = np.maximum(len(y) - 1 - _OVERFIT_GUARD * kept.sum(axis=1), 1e-3)
+    errors = squares * len(y) / spare**2
+    best = errors.argmin()
+    inverse = 1 / (singular**2 + _PENALTIES[best])
+    weights = right.T @ (inverse * singular * projected)
+    deviations = np.sqrt(errors[best] * (right.T**2 @ inverse))
+    function = features.function(weights[:, None], y.mean()[None])
+    spread = features.function(deviations[:, None], np.zeros(1))
+    # A choice's indicator lies at most half a unit from its middle.
+    halves = {column: table / 2 for column, table in spread.tables.items()}
+    return Trend(function, replace(spread, tables=halves)), float(errors[best])

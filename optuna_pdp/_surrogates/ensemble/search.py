@@ -12,8 +12,10 @@ import numpy as np
 
 from optuna_pdp._arrays import Floats, Ints, sample_indices
 from optuna_pdp._surrogates.ensemble.link import Link
-from optuna_pdp._surrogates.ensemble.model import Ensemble, Member
-from optuna_pdp._surrogates.ensemble.warps import Warp, candidates
+from optuna_pdp._surrogates.ensemble.member import Member
+from optuna_pdp._surrogates.ensemble.model import Ensemble
+from optuna_pdp._surrogates.ensemble.offsets import Trend
+from optuna_pdp._surrogates.ensemble.warps import BEND_COST, Warp, candidates
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS, coarse
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.linalg import solve, squared_norms
@@ -26,9 +28,7 @@ _EVIDENCE = 1.25
 _LEAST_WEIGHT = 0.08  # as a share of the best member's
 _MOST_WARPS = 4  # for each kernel
 _TOLERANCE_PER_ROW = 0.003
-# Priors, in nats:
-_BEND_COST = 0.1  # a row, for each e-fold by which a warp's slope varies; strong ones overshoot
-_SMOOTH_COST = 4.0  # tuning landscapes are seldom smooth
+_SMOOTH_COST = 4.0  # nats, as a prior: tuning landscapes are seldom smooth
 # A process takes its hyperparameters as known. On real landscapes this much more variance makes up
 # for that; and more still for the step from early reports to results.
 _INFLATION, _INFLATION_IF_EARLY = 1.4, 2.7
@@ -43,8 +43,8 @@ class Warped:
     scale: float
 
     @classmethod
-    def of(cls, warp: Warp, y: Floats) -> Warped:
-        z = warp.apply(y)
+    def of(cls, warp: Warp, y: Floats, offsets: Floats | float = 0.0) -> Warped:
+        z = warp.apply(y) - offsets
         return cls(warp, float(z.mean()), float(z.std()) or 1.0)
 
     def apply(self, y: Floats) -> Floats:
@@ -53,16 +53,11 @@ class Warped:
     def restore(self, z: Floats) -> Floats:
         return self.warp.restore(self.centre + self.scale * z)
 
-    def cost(self, y: Floats, bend_cost: float) -> float:
-        """What the warp adds to a row's misfit: its Jacobian and its prior."""
-        slopes = np.log(self.warp.slope(y) / self.scale)
-        return float(bend_cost * min(np.ptp(slopes), 4.0) - slopes.mean())
-
     def link(self, noise: float) -> Link:
         warp = self.warp
-        first, last = self.apply(np.array([warp.low, warp.high]))
+        first, last = (warp.reach - self.centre) / self.scale
         margin = last - first + 3 * np.sqrt(noise)
-        bounds = (0.0 if warp.below == 0 else -np.inf, 0.0 if warp.above == 0 else np.inf)
+        bounds = (0.0 if warp.side > 0 else -np.inf, 0.0 if warp.side < 0 else np.inf)
         return Link(self.restore, (first - margin, last + margin), noise, bounds)
 
 
@@ -74,24 +69,43 @@ class _Found:
 
 
 def fit_warped(problem: Problem) -> Ensemble:
+    """Members on whichever warps the evidence supports."""
     if not (problem.varying.any() and np.ptp(problem.y)):
         return _level(problem)
+    return _fit_members(problem, candidates(problem.y, problem.is_multiplicative), None)
+
+
+def fit_around(problem: Problem, warp: Warp, trend: Trend) -> Ensemble:
+    """Members that model what `trend` leaves of the warped target."""
+    return _fit_members(problem, [warp], trend)
+
+
+def _fit_members(problem: Problem, warps: list[Warp], trend: Trend | None) -> Ensemble:
+    def targets_of(warped: Warped) -> Floats:
+        return warped.apply(problem.y) - offsets / warped.scale
+
     rows = sample_indices(len(problem.y), MAX_SEARCH_ROWS, problem.seed)
     sample = replace(problem, x=coarse(problem.x[rows]), y=problem.y[rows])
+    offsets = trend.predict(problem.x) if trend else np.zeros(len(problem.y))
+    scaled = [Warped.of(warp, sample.y, offsets[rows]) for warp in warps]
     sharpness = _EVIDENCE * np.sqrt(len(problem.y))
-    warps = [Warped.of(warp, sample.y) for warp in candidates(problem.y)]
-    slack = -np.log(_LEAST_WEIGHT) / sharpness
-    found = _Explorer(sample, warps, slack).explore()
+    targets = np.array([targets_of(warped)[rows] for warped in scaled])
+    found = _Explorer(sample, scaled, targets, -np.log(_LEAST_WEIGHT) / sharpness).explore()
     members = []
     for rough in (False, True):
-        kin = [one for one in found if one.search.rough == rough]
-        kernels, inducing = _finished([one.search for one in kin]) if kin else ([], rows)
-        for one, kernel in zip(kin, kernels, strict=True):
-            z, warp = one.warped.apply(problem.y), one.warped.warp
-            posterior = Posterior(kernel, problem.x[rows[inducing]], problem.x, z, "fitc")
-            weight = np.exp(-sharpness * (one.misfit - found[0].misfit))
-            link = one.warped.link(kernel.noise)
-            members.append(Member(weight, posterior, link, warp.is_straight, warp.is_logarithm))
+        alike = [one for one in found if one.search.rough == rough]
+        kernels, inducing = _finished([one.search for one in alike]) if alike else ([], rows)
+        for one, kernel in zip(alike, kernels, strict=True):
+            z, warp = targets_of(one.warped), one.warped.warp
+            members.append(
+                Member(
+                    weight=np.exp(-sharpness * (one.misfit - found[0].misfit)),
+                    process=Posterior(kernel, problem.x[rows[inducing]], problem.x, z, "fitc"),
+                    link=one.warped.link(kernel.noise),
+                    is_straight=not (warp.has_poles or warp.side),
+                    offsets=trend.scaled(1 / one.warped.scale) if trend else None,
+                )
+            )
     return Ensemble(members, _INFLATION_IF_EARLY if problem.has_early_values else _INFLATION)
 
 
@@ -105,10 +119,12 @@ def _level(problem: Problem) -> Ensemble:
 
 
 class _Explorer:
-    def __init__(self, problem: Problem, warps: list[Warped], slack: float) -> None:
-        """Members whose misfit exceeds the best by `slack` have no weight."""
+    def __init__(
+        self, problem: Problem, warps: list[Warped], targets: Floats, slack: float
+    ) -> None:
+        """`targets` has a row for each warp. A misfit of `slack` above the best has no weight."""
         self._problem, self._warps, self._slack = problem, warps, slack
-        self._targets = np.array([coarse(warped.apply(problem.y)) for warped in warps])
+        self._targets = coarse(targets)
 
     def explore(self) -> list[_Found]:
         """The best first."""
@@ -117,8 +133,8 @@ class _Explorer:
         self._rows = pilot.first_rows
         y = self._problem.y[self._rows]
         # Early reports widen the range, so the results at its good end need a strong warp.
-        bend_cost = 0.0 if self._problem.has_early_values else _BEND_COST
-        self._costs = np.array([warped.cost(y, bend_cost) for warped in self._warps])
+        bend_cost = 0.0 if self._problem.has_early_values else BEND_COST
+        self._costs = np.array([w.warp.cost(y, bend_cost) + np.log(w.scale) for w in self._warps])
         smooth = self._climb(self._found(0, pilot))
         leader = min(smooth.values(), key=lambda one: one.misfit)
         rough = self._climb(self._search(self._warps.index(leader.warped), leader, rough=True))

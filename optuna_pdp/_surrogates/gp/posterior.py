@@ -15,8 +15,8 @@ from optuna_pdp._arrays import Floats, blocks, sample_indices
 from optuna_pdp._surrogates.gp.anova import ExactAnova
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, solve, squared_norms
-from optuna_pdp._surrogates.joint import Process
-from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Columns, Surrogate
+from optuna_pdp._surrogates.gp.paths import Paths, noise_of_runs
+from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Columns, Draws, Surrogate
 
 MAX_PAIRED_ROWS = 2000  # the prior variance of an average costs the square of this
 _ALGEBRA_BLOCK = 1 << 18
@@ -72,8 +72,22 @@ class Posterior(Surrogate):
     def run_variance(self, x: Floats) -> Floats:
         return np.full(len(x), self.kernel.noise)
 
-    def processes(self) -> list[Process]:
-        return [Process(1.0, self)]
+    def draws(self, count: int, seed: int, of_runs: bool = False, inflation: float = 1.0) -> Draws:
+        """`inflation` multiplies the variance of the functions."""
+
+        def condition(normal: Floats, prior: Floats) -> Floats:
+            """L⁻ᵀ (B⁻ᵀ ε - L⁻¹ g(Z)), where B stands for its own factor."""
+            whitened = solve(self._b_factor, normal, transposed=True) - solve(self._factor, prior)
+            return solve(self._factor, whitened, transposed=True)
+
+        paths = Paths(self.kernel, self.inducing, self.weights, condition, count, seed, inflation)
+        if not of_runs:
+            return paths
+        noise = noise_of_runs(self.kernel.noise, count, seed)
+        return lambda x, base=None: paths(x, base) + noise
+
+    def processes(self) -> list[tuple[float, Surrogate]]:
+        return [(1.0, self)]
 
     def covariance(self, prior: Floats, a: Floats, b: Floats) -> Floats:
         """Of two sets of functionals, from their correlations with each other and with Z."""
