@@ -6,7 +6,7 @@ from benchmarks.functions import friedman_data, study_of
 from benchmarks.measure import duration, header, row, timed
 from optuna_pdp import StudyModel
 from optuna_pdp._analysis.analysis import analyse
-from optuna_pdp._analysis.config import FitConfig
+from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_table
 from optuna_pdp._trials.target import resolve_target

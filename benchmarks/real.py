@@ -36,7 +36,7 @@ def run(options):
 
 def _forest(model):
     """On the same folds and the same values, capped where ours are."""
-    table, observations = model._analysis.table, model._analysis.fitted.observations
+    table, observations = model._analysis.table, model._analysis.fitted.target.observations
     folds = PredefinedSplit(assign_folds(observations.x, 5, 0))
     x, y = np.nan_to_num(table.rows[observations.owners], nan=-1), observations.values
     return r2_score(y, cross_val_predict(RandomForestRegressor(random_state=0), x, y, cv=folds))

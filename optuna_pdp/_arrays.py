@@ -66,3 +66,23 @@ def column_ranks(matrix: Floats) -> Ints:
     Random numbers that are dealt out by this rank do not depend on the parameters' names.
     """
     return np.argsort(np.lexsort(np.round(np.nan_to_num(matrix[:50][::-1], nan=-1.0), 6)))
+
+
+def moments(values: Floats) -> tuple[float, float]:
+    """Mean and standard deviation, without overflow. Mere rounding error counts as no spread."""
+    size = float(np.abs(values).max())
+    if size == 0 or np.ptp(values / size) < 1e-15:
+        return float(values[0]), 0.0
+    return size * float(np.mean(values / size)), size * float(np.std(values / size))
+
+
+def row_hashes(matrix: Floats, salt: int = 0) -> Floats:
+    """A number from 0 to 1 for each row, which looks random but depends on its entries alone,
+    and not on their order. So equal rows get equal numbers, wherever they stand."""
+    entries = np.round(np.nan_to_num(matrix, nan=-0.7), 6)
+    return np.sin(entries * 12345.678 + 0.37 * (salt % 10**6)).sum(axis=1) * 4321.0 % 1.0
+
+
+def resampled(values: Floats, uniform: Floats) -> Floats:
+    """One of the values for each uniform number, each as often as it occurs."""
+    return np.sort(values).take((uniform * len(values)).astype(int), mode="clip")

@@ -12,11 +12,11 @@ from optuna.study import Study
 
 from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_known
 from optuna_pdp._model import warn_unless_trusted
+from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_tables
@@ -34,9 +34,10 @@ class _Evaluator(BaseImportanceEvaluator):
         surrogate: str = "auto",
         pruned: str = "auto",
         nuisance: str | Iterable[str] = (),
+        changes: str = "auto",
     ) -> None:
         reading = Reading.of(pruned, nuisance=nuisance)
-        self._config = FitConfig(surrogate, backend, seed=seed, reading=reading)
+        self._config = FitConfig(surrogate, backend, seed=seed, reading=reading, changes=changes)
         if self._needs_ard:
             self._config.check_has_ard()
         self.cv_r2: float | None = None
@@ -101,6 +102,7 @@ class ArdImportanceEvaluator(_Evaluator):
         surrogate: As in :func:`fit`.
         pruned: As in :func:`fit`.
         nuisance: As in :func:`fit`.
+        changes: As in :func:`fit`.
 
     Attributes:
         cv_r2: The cross-validated R² of the last evaluation; the lowest, with several objectives.

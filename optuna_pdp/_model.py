@@ -20,7 +20,6 @@ from optuna_pdp._advice.text import Summary
 from optuna_pdp._analysis import importance, ranges
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, filled
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.named import named_dependence
@@ -29,6 +28,7 @@ from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_flag
 from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.points import Points, as_dicts
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
@@ -56,6 +56,7 @@ def fit(
     step: int | None = None,
     nuisance: str | Iterable[str] = (),
     scales: Mapping[str, str] | None = None,
+    changes: str = "auto",
 ) -> StudyModel:
     """Fit a surrogate to the study's trials, once, for many plots and numbers.
 
@@ -81,13 +82,23 @@ def fit(
         step: Model the value reported at this step, in place of the final one.
         nuisance: Parameters that nobody can choose, such as a seed. They are averaged out.
         scales: ``"log"``, ``"linear"`` or ``"categorical"`` by name, in place of the declared one.
+        changes: ``"auto"`` looks for jumps and drifts of the objective during the study, and
+            gives results for the latest trials; ``"ignore"`` takes the objective as fixed.
 
     Raises:
         ValueError: If an option is wrong, or no completed trial has a finite target.
     """
     reading = Reading.of(pruned, step, outliers, nuisance, scales)
     config = FitConfig(
-        surrogate, backend, n_inducing, outliers, log_target, seed, show_progress_bar, reading
+        surrogate,
+        backend,
+        n_inducing,
+        outliers,
+        log_target,
+        seed,
+        show_progress_bar,
+        reading,
+        changes,
     )
     if trial_filter is not None and not callable(trial_filter):
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")
@@ -143,7 +154,7 @@ class StudyModel:
         fitted, rows = self._analysis.fitted, self._rows(params)
         if not len(rows):
             return np.empty(0)
-        return fitted.transform.restore(fitted.regression.predict(fitted.table.space.inputs(rows)))
+        return fitted.regression.predict(fitted.table.space.inputs(rows))
 
     def predict_interval(self, points: Points) -> tuple[Floats, Floats]:
         """The lower and the upper ends of the 95% interval for one new run at each point."""

@@ -52,6 +52,11 @@ KEEP_OUTLIERS = Remedy(
     "To keep them, add --outliers keep.",
     "To keep them, set Outliers to keep.",
 )
+IGNORE_CHANGES = Remedy(
+    'To take it as fixed, use fit(study, changes="ignore").',
+    "To take it as fixed, add --changes ignore.",
+    "To take it as fixed, set Changes over time to ignore.",
+)
 SEE_FAILURES = Remedy(
     'To see where, plot target="failed".',
     "To see where, add --target failed.",

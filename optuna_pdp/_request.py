@@ -12,7 +12,6 @@ from optuna.study import Study
 
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.background import check_average_over
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._checks import (
     as_names,
     check_flag,
@@ -22,6 +21,7 @@ from optuna_pdp._checks import (
     check_option,
 )
 from optuna_pdp._model import StudyModel
+from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import NoTrialsError, read_tables
 from optuna_pdp._trials.target import TargetLike, resolve_targets

@@ -18,6 +18,7 @@ LAYERS = [
     "_pause",
     "_trials",
     "_surrogates",
+    "_target",
     "_analysis",
     "_advice",
     "_model",

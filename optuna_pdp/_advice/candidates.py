@@ -29,7 +29,7 @@ class NoAdviceError(InputError):
 def check_able(analysis: Analysis, ability: Ability, advice: str) -> None:
     if analysis.fitted.is_flat:
         raise NoAdviceError(f"No {advice}: nothing varies yet. Run trials at other settings.")
-    if ability not in analysis.fitted.regression.surrogate.offers:
+    if ability not in analysis.fitted.surrogate.offers:
         label = analysis.config.family.label
         raise NoAdviceError(f"No {advice}: {label} {_LACKS[ability]}.", USE_DEFAULT_MODEL)
 

@@ -24,7 +24,7 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
     from optuna_pdp._surrogates.gp.design import most_informative
 
     def with_hidden(rows: Floats) -> Floats:
-        hidden = np.tile(analysis.fitted.observations.taken_at[0], (len(rows), 1))
+        hidden = np.tile(analysis.fitted.target.observations.taken_at[0], (len(rows), 1))
         return np.hstack([space.inputs(rows), hidden])
 
     check_integer("n", count, 1, _MOST_TRIALS)
@@ -43,9 +43,7 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
         averaged = with_hidden(having[sample_indices(len(having), _ROWS, seed)])
         curves.append((column, grid[sample_indices(len(grid), 5 * _GRID, seed)], averaged))
     with single_blas_thread():
-        chosen = most_informative(
-            analysis.fitted.regression.surrogate, curves, with_hidden(rows), count
-        )
+        chosen = most_informative(analysis.fitted.surrogate, curves, with_hidden(rows), count)
     return candidates.params_of(space, rows[chosen])
 
 

@@ -41,11 +41,11 @@ class Demand:
     def is_shown_by(self, table: Table) -> Bools:
         """Trials that met it, where a rerun would too, since the result is all but noiseless."""
         fitted = self.obstacle.fitted
-        if fitted.observations.is_probability or fitted.is_flat:
+        if fitted.table.response.is_probability or fitted.is_flat:
             return self.misses(table) == 0
-        predicted = fitted.regression.predict(fitted.observations.visible)
+        predicted = fitted.regression.predict(fitted.target.observations.visible)
         return (self.misses(table) == 0) & (
-            r2_of(fitted.observations.values, predicted) > _NOISELESS_R2
+            r2_of(fitted.target.observations.values, predicted) > _NOISELESS_R2
         )
 
 

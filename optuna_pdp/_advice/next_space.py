@@ -71,10 +71,10 @@ def next_box(analysis: Analysis, widen: bool) -> dict[int, BaseDistribution]:
 
 def _held(analysis: Analysis) -> Floats:
     """The best trial and the recommendation; and of trials that are as good, their choices."""
-    table, fitted, best = analysis.table, analysis.fitted, analysis.table.best_first()
+    table, fitted, best = analysis.table, analysis.fitted, analysis.target.best_first()
     if not len(best):
         return table.rows[best]
-    losses = table.sign * fitted.heights(table.present_values[best])
+    losses = table.sign * fitted.scale.heights(analysis.target.values[best])
     rivals = table.rows[best[losses <= losses[0] + _AS_GOOD * default_tolerance(fitted)]]
     rivals = np.where(table.space.n_choices[: rivals.shape[1]] > 0, rivals, np.nan)
     chosen = table.space.encode([recommend(analysis).params])
@@ -103,12 +103,12 @@ def likely_optima(analysis: Analysis) -> Floats:
         hopeful = np.union1d(hopeful, [chances.argmax()])
         x, chances = table.space.inputs(rows[hopeful]), chances[hopeful]
         with single_blas_thread():
-            draws = analysis.fitted.regression.surrogate.draws(_DRAWS, seed)(x)
+            draws = analysis.fitted.surrogate.draws(_DRAWS, seed)(x)
         is_allowed = chances >= rng.uniform(_LEAST_CHANCE, chances.max(), (len(draws), 1))
         return rows[hopeful[np.where(is_allowed, table.sign * draws, np.inf).argmin(axis=1)]]
 
     table, seed = analysis.table, analysis.config.seed
-    best, rng = table.best_first(), np.random.default_rng(seed)
+    best, rng = analysis.target.best_first(), np.random.default_rng(seed)
     return compute()
 
 

@@ -74,7 +74,7 @@ def recommend(analysis: Analysis, subject_to: SubjectTo | None = None) -> Recomm
     candidates.check_has_goal(table, "recommendation")
     candidates.check_able(analysis, Ability.VARIANCE, "recommendation")
     demands = demands_of(analysis, subject_to)
-    ranked = table.best_first()
+    ranked = analysis.target.best_first()
     for demand in demands[len(constraint_models(analysis)) :]:
         ranked = ranked[demand.misses(table)[ranked] == 0]
     origins = ranked[:_ORIGINS] if len(ranked) else _nearest_first(table, demands)[:_ORIGINS]
@@ -88,14 +88,14 @@ def recommend(analysis: Analysis, subject_to: SubjectTo | None = None) -> Recomm
         [params] = candidates.params_of(table.space, pick.row[None])
         # It won among many guesses, where the model is surest of itself. So its interval is too
         # narrow, and it may well be no better than the best trial.
-        centre, *edges = analysis.fitted.heights(np.array([mean, lower, upper]))
+        centre, *edges = analysis.fitted.scale.heights(np.array([mean, lower, upper]))
         wider = centre + _WIDER_IF_UNTRIED * (np.array(edges) - centre)
-        wider = np.exp(wider) if analysis.fitted.is_logarithmic else wider
-        ends = [*wider.tolist(), *table.present_values[ranked[:1]].tolist()]
+        wider = analysis.fitted.scale.values_at(wider)
+        ends = [*wider.tolist(), *analysis.target.values[ranked[:1]].tolist()]
         return Recommendation(params, mean, min(ends), max(ends), pick.p_feasible, None)
     params, seen = (
         candidates.params_at(table.space, table.positions[row]),
-        table.present_values[row],
+        analysis.target.values[row],
     )
     ends, number = [lower, upper, float(seen)], int(table.trial_numbers[row])
     return Recommendation(params, mean, min(ends), max(ends), pick.p_feasible, number)
@@ -103,7 +103,7 @@ def recommend(analysis: Analysis, subject_to: SubjectTo | None = None) -> Recomm
 
 def lasting_share(table: Table) -> float:
     """How much of a trial's distance from the model a rerun would show again. Repeats tell."""
-    positions, values = table.positions[table.is_final], table.present_values[table.is_final]
+    positions, values = table.positions[table.is_final], table.values[table.is_final]
     points = point_ids(np.nan_to_num(positions, nan=np.inf))
     if len(points) - len(np.unique(points)) < 2:
         return _LASTING
@@ -125,7 +125,7 @@ def _best_tried(analysis: Analysis, demands: list[Demand], ranked: Ints) -> list
         risks = estimate(failure.fitted, failure.table.space.translated(table.space, rows)).mean
         is_safe &= risks <= max(0.5, risks[is_safe].min())
     found, lasting = estimate(analysis.fitted, rows), lasting_share(table)
-    observed = table.sign * table.present_values[ranked]
+    observed = table.sign * analysis.target.values[ranked]
     losses = (1 - lasting) * found.cautious(table.sign, _CAUTION) + lasting * observed
     best = int(np.where(is_safe, losses, np.inf).argmin())
     return [_Pick(rows[best], losses[best], float(chances[best]), int(ranked[best]))]

@@ -75,7 +75,7 @@ def _what_matters(analysis: Analysis) -> Part:
         _stretches(analysis),
     )
     shares = analysis.sobol.total / (analysis.sobol.total.sum() or 1.0)
-    unknown = analysis.table.change.confounded if analysis.table.change else ()
+    unknown = analysis.target.change.confounded if analysis.target.change else ()
     ranked = [column for column in ranked if column not in unknown]
     named = [column for column in ranked if shares[column] >= _LEAST_SHARE][:_MOST_NAMED]
     rows = [("Parameter", "Share", "Good values" if found else "")]
@@ -120,7 +120,7 @@ def _what_to_use(analysis: Analysis, reader: Reader) -> Part:
     )
     if chosen.p_feasible < 0.995:
         sentences[1] += f" It is feasible with a chance of {chosen.p_feasible:.0%}."
-    for best in table.best_first()[:1]:
+    for best in analysis.target.best_first()[:1]:
         if table.trial_numbers[best] == chosen.trial_number:
             sentences.append(f"It is the best trial, and {_luck(analysis, best)}.")
         else:
@@ -143,7 +143,7 @@ def _luck(analysis: Analysis, row: int) -> str:
     if (lasting := lasting_share(table)) == 1:
         return "was not lucky: repeated settings gave equal values"
     there = estimate(analysis.fitted, table.rows[[row]])
-    if table.sign * table.present_values[row] >= -there.cautious(-table.sign, 2.0)[0]:
+    if table.sign * analysis.target.values[row] >= -there.cautious(-table.sign, 2.0)[0]:
         return "shows no sign of luck"
     condition = " if runs are noisy" if lasting else ""
     return f"was probably lucky{condition}: similar trials suggest {there.mean[0]:.4g}"
@@ -159,8 +159,8 @@ def _side_by_side(settings: Mapping[str, Mapping[str, object]]) -> tuple[tuple[s
 
 
 def _best_so_far(analysis: Analysis, reason: str = "") -> Part:
-    table, reasons = analysis.table, (reason,) if reason else ()
-    if not len(best := table.best_first()):
+    reasons = (reason,) if reason else ()
+    if not len(best := analysis.target.best_first()):
         return Part("What to use", reasons or ("No trial is feasible yet.",))
     return Part(
         "What to use", (*reasons, _best_trial(analysis, best[0]), "It may have been lucky.")

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.fitted import Fitted, fit_table
 from optuna_pdp._analysis.importance import Sobol
 from optuna_pdp._analysis.memo import Memo, remembered
-from optuna_pdp._analysis.order import with_changes
 from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, judge
+from optuna_pdp._target.config import FitConfig
+from optuna_pdp._target.prepare import Prepared
 from optuna_pdp._trials.table import Table
 from optuna_pdp._trials.trials import Trials
 
@@ -26,7 +26,7 @@ class ModelGroup:
     memo: Memo = field(default_factory=Memo)
 
     def analyse(self, table: Table, config: FitConfig | None = None) -> Analysis:
-        analysis = Analysis(fit_table(with_changes(table), config or self.config), self)
+        analysis = Analysis(fit_table(table, config or self.config), self)
         self.members.append(analysis)
         return analysis
 
@@ -44,6 +44,10 @@ class Analysis:
     @property
     def table(self) -> Table:
         return self.fitted.table
+
+    @property
+    def target(self) -> Prepared:
+        return self.fitted.target
 
     @property
     def config(self) -> FitConfig:
@@ -72,7 +76,7 @@ class Analysis:
 
     def renamed(self, target_name: str) -> Analysis:
         table = replace(self.table, response=replace(self.table.response, name=str(target_name)))
-        return replace(self, fitted=replace(self.fitted, table=table))
+        return replace(self, fitted=replace(self.fitted, target=replace(self.target, table=table)))
 
 
 def analyse(table: Table, config: FitConfig) -> Analysis:

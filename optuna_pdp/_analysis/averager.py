@@ -23,7 +23,7 @@ class Branch:
         self._space = space = fitted.table.space
         self.kept = kept
         rows = rows if kept.all() else rows[kept]
-        self.average: Average = fitted.regression.surrogate.over(space.inputs(rows))
+        self.average: Average = fitted.surrogate.over(space.inputs(rows))
         self._centroid = _centroid(space, rows)
 
     def centroid_inputs(self, columns: Columns, points: Floats) -> Floats:
@@ -43,7 +43,7 @@ class Averager:
     def each(self, grid: Grid, chosen: Ints | None = None) -> Floats:
         """The curves of the rows, or of the chosen ones, in the user's units; shape (rows, cells).
         NaN where a row lacks the parameter, or the combination cannot occur."""
-        space, surrogate = self.fitted.table.space, self.fitted.regression.surrogate
+        space, surrogate = self.fitted.table.space, self.fitted.surrogate
         chosen = np.arange(len(self.background.rows)) if chosen is None else chosen
         columns, points = grid.columns, grid.points(space)
         curves = np.full((len(chosen), len(points)), np.nan)
@@ -58,7 +58,7 @@ class Averager:
             for cell, point in enumerate(points):
                 rows[:, list(columns)] = point
                 curves[~space.is_possible(space.blanked(rows)), cell] = np.nan
-        return self.fitted.restore(curves)
+        return self.fitted.units.restore(curves)
 
     def branches(self, columns: Columns, points: Floats) -> Iterator[tuple[Bools, Branch]]:
         """Grid points grouped by which rules they switch on. Impossible points are skipped."""

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._arrays import Floats, Ints, sample_indices
+from optuna_pdp._arrays import Floats, Ints, resampled, row_hashes, sample_indices
 from optuna_pdp._checks import suggestion
 from optuna_pdp._remedies import GIVE_DIRECTION, InputError
+from optuna_pdp._target.prepare import Prepared
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import counted
@@ -51,12 +52,11 @@ def check_average_over(average_over: object) -> None:
 
 def filled(table: Table, rows: Floats, seed: int) -> Floats:
     """The rows, with seeded draws from the trials for each absent parameter that has a rule."""
-    if table.space.rules:
-        rows = rows.copy()
+    given, rows = rows, rows.copy() if table.space.rules else rows
     for column in table.space.rules:
-        seen = table.rows[~np.isnan(table.rows[:, column]), column]
-        draws = np.random.default_rng([seed, column]).choice(seen, len(rows))
-        rows[:, column] = np.where(np.isnan(rows[:, column]), draws, rows[:, column])
+        is_absent, tried = np.isnan(given[:, column]), table.rows[:, column]
+        uniform = row_hashes(given[is_absent], 1000 * int(seed) + int(table.space.ranks[column]))
+        rows[is_absent, column] = resampled(tried[~np.isnan(tried)], uniform)
     return rows
 
 
@@ -68,7 +68,10 @@ def uniform_points(n_points: int, n_columns: int, seed: int) -> Floats:
 
 def uniform_codes(space: Space, uniform: Floats) -> Floats:
     """Codes for uniform numbers. One further column passes through, for `with_presence`."""
-    codes = [p.from_uniform(uniform[:, column]) for column, p in enumerate(space.parameters)]
+    codes = [
+        p.from_uniform(uniform[:, rank])
+        for p, rank in zip(space.parameters, space.ranks, strict=True)
+    ]
     return np.column_stack([*codes, uniform[:, -1]])
 
 
@@ -77,14 +80,14 @@ def with_presence(table: Table, codes: Floats) -> Floats:
     picks it."""
     rows, irregular = codes[:, :-1].copy(), list(table.space.irregular)
     if irregular:
-        trials = (codes[:, -1] * len(table.rows)).astype(int)
+        trials = table.order[(codes[:, -1] * len(table.rows)).astype(int)]
         absent = np.isnan(table.rows[:, irregular][trials])
         rows[:, irregular] = np.where(absent, np.nan, rows[:, irregular])
     return table.space.within_bounds(rows)
 
 
-def background_of(table: Table, average_over: AverageOver, seed: int) -> Background:
-    space, table_rows = table.space, None
+def background_of(target: Prepared, average_over: AverageOver, seed: int) -> Background:
+    table, space, table_rows = target.table, target.table.space, None
     if not isinstance(average_over, str):
         if isinstance(average_over, (FrozenTrial, Slice)):
             params, description = average_over.params, f"slice through trial {average_over.number}"
@@ -95,8 +98,8 @@ def background_of(table: Table, average_over: AverageOver, seed: int) -> Backgro
         except ValueError as error:
             raise ValueError(f"Cannot take a {description}. {error}") from None
     elif average_over == "retuned":
-        _check_has_best(table, "There is nothing to retune for")
-        description, table_rows = "with the other parameters retuned", telling_rows(table, seed)
+        _check_has_best(target, "There is nothing to retune for")
+        description, table_rows = "with the other parameters retuned", telling_rows(target, seed)
         table_rows = table_rows[table.feasible[table_rows]]
         rows = filled(table, table.rows[table_rows], seed)
     elif average_over == "space":
@@ -104,29 +107,31 @@ def background_of(table: Table, average_over: AverageOver, seed: int) -> Backgro
         uniform = uniform_points(_SPACE_ROWS, len(space.parameters) + 1, seed)
         rows = with_presence(table, uniform_codes(space, uniform))
     else:
-        rows, table_rows = filled(table, table.rows, seed), np.arange(len(table.rows))
+        rows, table_rows = filled(table, table.rows[table.order], seed), table.order
         description = f"averaged over all {counted(len(rows), 'trial')}"
         if average_over == "best":
-            table_rows = _best_tenth(table)
-            rows = rows[table_rows]
+            table_rows = best_tenth(target)
+            rows = filled(table, table.rows[table_rows], seed)
             description = f"averaged over the best {counted(len(rows), 'trial')}"
     return Background(
         description, rows, table_rows, not isinstance(average_over, str), average_over == "trials"
     )
 
 
-def why_no_best(table: Table) -> str | None:
+def why_no_best(target: Prepared) -> str | None:
+    table = target.table
     if table.direction is None:
         return "the target has no direction"
     if table.response.is_probability:
         return "the target is a probability"
-    return None if len(table.best_first()) else "no trial is feasible"
+    return None if len(target.best_first()) else "no trial is feasible"
 
 
-def telling_rows(table: Table, seed: int) -> Ints:
+def telling_rows(target: Prepared, seed: int) -> Ints:
     """A few hundred that stand for all: the best, the best of each choice, and a sample."""
-    best, feasible = table.best_first(), np.flatnonzero(table.feasible)
-    parts = [best[:_BEST_TRIED], sample_indices(len(table.rows), _OTHERS_TRIED, seed)]
+    table, order = target.table, target.table.order
+    best, feasible = target.best_first(), order[table.feasible[order]]
+    parts = [best[:_BEST_TRIED], order[sample_indices(len(order), _OTHERS_TRIED, seed)]]
     parts.append(feasible[sample_indices(len(feasible), _OTHERS_TRIED, seed)])
     for column in np.flatnonzero(table.space.n_choices[: table.rows.shape[1]]):
         rest = best
@@ -134,16 +139,16 @@ def telling_rows(table: Table, seed: int) -> Ints:
             leaders = np.unique(table.rows[rest, column], return_index=True)[1]
             parts.append(rest[np.sort(leaders)[:_BEST_TRIED]])
             rest = np.delete(rest, leaders)
-    return np.unique(np.concatenate(parts))
+    return order[np.isin(order, np.concatenate(parts))]
 
 
-def _check_has_best(table: Table, problem: str) -> None:
-    if reason := why_no_best(table):
-        if table.direction:
+def _check_has_best(target: Prepared, problem: str) -> None:
+    if reason := why_no_best(target):
+        if target.table.direction:
             raise ValueError(f"{problem}: {reason}. Average over all trials.")
         raise InputError(f"{problem}: {reason}.", GIVE_DIRECTION)
 
 
-def _best_tenth(table: Table) -> Ints:
-    _check_has_best(table, "There is no best tenth to average over")
-    return np.sort(table.best_first()[: -(-len(table.rows) // 10)])
+def best_tenth(target: Prepared) -> Ints:
+    _check_has_best(target, "There is no best tenth to average over")
+    return target.best_first()[: -(-len(target.values) // 10)]

@@ -111,7 +111,7 @@ def dependence(
     band, points = fitted.config.resolve_band(band), grid.points(space)
     if ice:
         _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
-    if Ability.VARIANCE not in fitted.regression.surrogate.offers:
+    if Ability.VARIANCE not in fitted.surrogate.offers:
         band = None
     if not (branches := list(averager.branches(grid.columns, points))):
         raise _absent_error(fitted, grid.columns, background.description)
@@ -126,6 +126,8 @@ def dependence(
         raise AbsentError("No value here is possible and feasible.", AVERAGE_OVER_TRIALS)
 
     drawn = averaged[sample_indices(len(averaged), most_ice_rows, fitted.config.seed)]
+    if background.table_rows is not None:  # Users get them in the order of the trials.
+        drawn = drawn[np.argsort(background.table_rows[drawn])]
     parameters = [space.parameters[column] for column in grid.columns]
     mean, lower, upper = edges.reshape(3, *grid.shape)
     result = PartialDependence(
@@ -155,7 +157,7 @@ def _averages(
             if band:
                 spec = _band_spec(fitted, branch, band, columns, points[members])
                 edges[1:, members] = branch.average.band(spec, columns, points[members], mean)
-    return fitted.restore(edges)
+    return fitted.units.restore_band(edges)
 
 
 def _within_bounds(averager: Averager, grid: Grid, averaged: Ints, edges: Floats) -> Floats:
@@ -166,11 +168,11 @@ def _within_bounds(averager: Averager, grid: Grid, averaged: Ints, edges: Floats
     curves = averager.each(grid, averaged[sample_indices(len(averaged), most, fitted.config.seed)])
     if np.isnan(curves).all():
         return edges * np.nan
-    heights = fitted.heights(edges)
-    heights = heights - heights[0] + accumulated(fitted.heights(curves), grid.shape)
-    if fitted.observations.is_probability:
+    heights = fitted.scale.heights(edges)
+    heights = heights - heights[0] + accumulated(fitted.scale.heights(curves), grid.shape)
+    if fitted.table.response.is_probability:
         return np.clip(heights, 0.0, 1.0)
-    return np.exp(heights) if fitted.is_logarithmic else heights
+    return fitted.scale.values_at(heights)
 
 
 def _band_spec(

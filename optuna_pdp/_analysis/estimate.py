@@ -38,11 +38,11 @@ class Estimate:
 
 def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Estimate:
     """`rows` may be filled."""
-    space, surrogate = fitted.table.space, fitted.regression.surrogate
+    space, surrogate = fitted.table.space, fitted.surrogate
     x, found = space.inputs(space.blanked(rows)), np.empty((3, len(rows)))
     with single_blas_thread():
         for part in blocks(len(x), 1, 4096):
             found[:, part] = surrogate.predict(x[part])
             if Ability.VARIANCE in surrogate.offers:
                 found[1:, part] = surrogate.interval(x[part], of_a_run)
-    return Estimate(*fitted.restore(found))
+    return Estimate(*fitted.units.restore_band(found))

@@ -43,7 +43,7 @@ def _infeasible(analysis: Analysis, background: Background, grid: Grid) -> list[
         return []
     rows = background.rows
     if not background.is_slice:
-        rows = filled(table, table.rows[telling_rows(table, seed)], seed)
+        rows = filled(table, table.rows[telling_rows(analysis.target, seed)], seed)
 
     def margin_of(excess: Floats) -> Floats:
         margin = np.fmin.reduce(excess, axis=0).reshape(grid.shape)

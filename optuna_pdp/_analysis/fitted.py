@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from optuna_pdp._analysis.capping import cap_notes, with_caps
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.progress import progress
-from optuna_pdp._analysis.regression import Regression, moments, regress
-from optuna_pdp._analysis.transform import Transform
+from optuna_pdp._analysis.regression import Regression, regress
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
-from optuna_pdp._arrays import Floats, point_ids
+from optuna_pdp._arrays import moments, point_ids
 from optuna_pdp._notes import Note, caution, info
+from optuna_pdp._surrogates.protocol import Surrogate
 from optuna_pdp._surrogates.wrappers import Marginal
-from optuna_pdp._trials.observations import Observations
+from optuna_pdp._target.config import FitConfig
+from optuna_pdp._target.prepare import Prepared, prepare
+from optuna_pdp._target.scale import Scale, Units
 from optuna_pdp._trials.table import Table
 
 _CONSTANT = info(
@@ -40,74 +38,51 @@ _REPEATS = info(
 class Fitted:
     """Models the response of its table, and never changes."""
 
-    table: Table
+    target: Prepared
     config: FitConfig
-    transform: Transform
-    observations: Observations  # transformed
-    regression: Regression
+    regression: Regression  # without the hidden inputs
     notes: tuple[Note, ...]
-    early_validation: Validation | None  # where the choice of the transform needed one
+
+    @property
+    def table(self) -> Table:
+        return self.target.table
+
+    @property
+    def scale(self) -> Scale:
+        return self.target.scale
+
+    @property
+    def surrogate(self) -> Surrogate:
+        return self.regression.surrogate
+
+    @property
+    def units(self) -> Units:
+        return self.regression.units
 
     @property
     def is_flat(self) -> bool:
-        return self.regression.is_flat
-
-    @property
-    def is_logarithmic(self) -> bool:
-        """Whether results are best compared by their ratios."""
-        by_itself = (
-            self.config.family.warps
-            and self.regression.offset == 0
-            and not self.observations.is_probability
-            and self.observations.values[0] > 0
-        )
-        return self.transform.log or bool(by_itself)
-
-    def heights(self, values: Floats) -> Floats:
-        """The user's values on the scale on which they are compared."""
-        return np.log(np.maximum(values, 1e-300)) if self.is_logarithmic else values
-
-    @property
-    def seen_heights(self) -> Floats:
-        return (
-            self.observations.values
-            if self.transform.log
-            else self.heights(self.observations.values)
-        )
-
-    def restore(self, standardised: Floats) -> Floats:
-        """From the surrogate's units to the user's."""
-        return self.transform.restore(self.regression.restore(standardised))
+        """Whether nothing varies, in the target or in the parameters."""
+        return not self.units.factor
 
     def validate(self) -> Validation:
-        return self.early_validation or cross_validate(self.observations, self.config)
+        return cross_validate(self.target, self.config)
 
 
 def fit_table(table: Table, config: FitConfig) -> Fitted:
-    observations = table.observations()
-    transform, validation = Transform.for_table(table, observations, config.log_target), None
-    if config.outliers == "auto" and not observations.is_probability:
-        transform, validation = with_caps(table, observations, transform, config)
-    capped, observations = (
-        list(cap_notes(table, observations, transform, config)),
-        transform.applied_to(observations),
-    )
+    target = prepare(table, config)
     with progress(config.show_progress_bar, f"Fitting {config.family.label}") as step:
-        regression = regress(observations, config, step)
-    if observations.taken_at.size:
-        regression = replace(
-            regression, surrogate=Marginal(regression.surrogate, observations.taken_at)
-        )
-    notes = (*table.notes, *capped, *_weak_data_notes(table, transform))
-    return Fitted(table, config, transform, observations, regression, notes, validation)
+        regression = regress(target.observations, target.scale, config, step)
+    if (hidden_values := target.observations.taken_at).size:
+        regression = replace(regression, surrogate=Marginal(regression.surrogate, hidden_values))
+    return Fitted(target, config, regression, (*target.notes, *_weak_data_notes(target)))
 
 
-def _weak_data_notes(table: Table, transform: Transform) -> Iterator[Note]:
-    modelled, n_trials = transform.apply(table.present_values), len(table.rows)
+def _weak_data_notes(target: Prepared) -> Iterator[Note]:
+    table, n_trials = target.table, len(target.values)
     n_varying = sum(parameter.varies for parameter in table.space.parameters)
     n_points = point_ids(table.space.inputs(table.rows)).max() + 1
-    if n_trials > 1 and moments(modelled)[1] == 0:
-        yield _CONSTANT(value=transform.restore(modelled)[0])
+    if n_trials > 1 and moments(target.values)[1] == 0:
+        yield _CONSTANT(value=target.values[0])
     if n_trials < FEWEST_TRIALS:
         yield _FEW_TRIALS(count=n_trials)
     elif n_points <= n_varying:

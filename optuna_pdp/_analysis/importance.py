@@ -76,7 +76,7 @@ def by_name(space: Space, scores: Floats) -> dict[str, float]:
 def ard_shares(fitted: Fitted) -> Floats:
     """By column. All zero where there is no ranking to give."""
     fitted.config.check_has_ard()
-    relevance = fitted.regression.surrogate.relevance()[: len(fitted.table.space.parameters)]
+    relevance = fitted.surrogate.relevance()[: len(fitted.table.space.parameters)]
     total = relevance.sum()
     return relevance / total if 0 < total < np.inf else np.zeros(len(relevance))
 
@@ -150,7 +150,7 @@ class Sobol:
 
 
 def _anova(fitted: Fitted) -> Anova:
-    space, surrogate = fitted.table.space, fitted.regression.surrogate
+    space, surrogate = fitted.table.space, fitted.surrogate
     # The closed form needs independent inputs, which a parent and its children are not.
     if Ability.ANOVA in surrogate.offers and not (space.is_conditional or space.bounds):
         return surrogate.anova([parameter.quadrature() for parameter in space.parameters])

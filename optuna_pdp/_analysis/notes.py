@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.memo import is_remembered, remembered
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, cross_validate
 from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._remedies import SEE_FAILURES
+from optuna_pdp._target.config import FitConfig
 
 _FAR_BEHIND = 0.15  # in R²; less than this can come from the split into folds
 _A_CAUSE = 0.2  # the least importance of a named cause of failures, beside the largest
@@ -54,7 +55,9 @@ def _rival_notes(analysis: Analysis) -> Iterator[Note]:
     config, own = analysis.config, analysis.verdict.r2
     if own is None or own >= GOOD_R2 or config.surrogate == "ridge":
         return
-    r2 = cross_validate(analysis.fitted.observations, FitConfig("ridge", seed=config.seed)).r2
+    target = analysis.fitted.target  # Ridge can take the logarithm only by modelling it.
+    target = replace(target, scale=replace(target.scale, is_geometric=target.scale.is_log))
+    r2 = cross_validate(target, FitConfig("ridge", seed=config.seed)).r2
     if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
         which = "that surrogate" if config.family.warps else "the default surrogate, or ridge"
         yield _RIDGE_IS_BETTER(r2=r2, which=which)

@@ -30,7 +30,7 @@ class Obstacle:
     @classmethod
     def of(cls, fitted: Fitted) -> Obstacle:
         """From the model of a constraint, or of a probability."""
-        return cls(fitted, high=0.5 if fitted.observations.is_probability else 0.0)
+        return cls(fitted, high=0.5 if fitted.table.response.is_probability else 0.0)
 
     def excess(self, space: Space, rows: Floats, grid: Grid) -> Floats:
         """Above zero where it is expected to stand in the way; shape (rows, cells)."""
@@ -40,8 +40,8 @@ class Obstacle:
 
     def chance_of_passing(self, space: Space, rows: Floats) -> Floats:
         own = self.fitted.table.space.translated(space, rows)
-        found = estimate(self.fitted, own, of_a_run=not self.fitted.observations.is_probability)
-        if self.fitted.observations.is_probability:
+        found = estimate(self.fitted, own, of_a_run=not self.fitted.table.response.is_probability)
+        if self.fitted.table.response.is_probability:
             return 1 - found.cautious(1)  # Whoever searches finds where the model is too hopeful.
         return found.chance_below(self.high) - found.chance_below(self.low)
 

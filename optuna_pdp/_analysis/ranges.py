@@ -17,10 +17,9 @@ from optuna_pdp._analysis.background import AverageOver, why_no_best
 from optuna_pdp._analysis.dependence import AbsentError, PartialDependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.regression import moments
 from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._arrays import Bools, Floats, moments
 from optuna_pdp._remedies import GIVE_DIRECTION, InputError
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter
@@ -66,7 +65,7 @@ class Stretch:
 
 def default_tolerance(fitted: Fitted) -> float:
     """In heights: among orders of magnitude, "nearly as good" is a ratio."""
-    return moments(fitted.seen_heights)[1] / 10
+    return fitted.target.spread / 10
 
 
 def good_ranges(
@@ -121,7 +120,7 @@ class _Reader:
         self._analysis, self._fitted, self._table = analysis, analysis.fitted, analysis.table
         self._averager, self._in_heights = averager_of(analysis, average_over), tolerance is None
         self._tolerance = default_tolerance(self._fitted) if tolerance is None else float(tolerance)
-        self._is_checked = average_over == "trials" and not why_no_best(self._table)
+        self._is_checked = average_over == "trials" and not why_no_best(analysis.target)
 
     def stretch(self, column: int) -> Stretch:
         table, parameter = self._table, self._table.space.parameters[column]
@@ -129,12 +128,12 @@ class _Reader:
         [positions], averager = grid.positions, self._averager
         loss, is_open = self._losses(dependence(averager, grid).result.mean), self._open(grid)
         coarse = Grid.of(self._fitted, (column,), _COARSE_SIZE)
-        tried = table.positions[table.best_first(), column]
+        tried = table.positions[self._fitted.target.best_first(), column]
         tried = tried[~np.isnan(tried)][:1]
         if self._is_checked and self._misleads(coarse, positions, loss, tried):
             averager = averager_of(self._analysis, "retuned")
             # No better than the best trial, or one hopeful guess would reject all that was seen.
-            seen = self._losses(table.present_values[table.best_first()[:1]])
+            seen = self._losses(self._fitted.target.values[self._fitted.target.best_first()[:1]])
             loss = np.maximum(self._losses(dependence(averager, grid).result.mean), seen)
         if (is_open & ~np.isnan(loss)).any():
             loss = np.where(is_open, loss, np.nan)
@@ -162,7 +161,9 @@ class _Reader:
         return Stretch(good, float(np.nanmin(loss)), bool(is_whole), is_retuned, leans)
 
     def _losses(self, values: Floats) -> Floats:
-        return self._table.sign * (self._fitted.heights(values) if self._in_heights else values)
+        return self._table.sign * (
+            self._fitted.scale.heights(values) if self._in_heights else values
+        )
 
     def _open(self, grid: Grid) -> Bools:
         """Not where the nearest trials on that side were all infeasible, failed or unused."""
@@ -224,11 +225,7 @@ class _Reader:
     def _by_chance(self, column: int) -> float:
         """Three standard errors of a straight line's rise through as many trials of pure noise."""
         fitted, n_trials = self._fitted, np.isfinite(self._table.rows[:, column]).sum()
-        values = (
-            fitted.seen_heights
-            if self._in_heights
-            else fitted.transform.restore(fitted.observations.values)
-        )
+        values = self._losses(fitted.target.observations.values)
         unexplained = max(1 - (self._analysis.validation.r2 or 0.0), 0.0)
         return 3 * moments(values)[1] * np.sqrt(12 * unexplained / n_trials)
 
@@ -242,8 +239,7 @@ class _Reader:
         if is_bounded or self._analysis.validation.r2 is None or swing <= self._by_chance(column):
             return None, False
         codes, declared = parameter.codes(positions), np.array(parameter.declared, dtype=float)
-        values, transform = self._table.present_values, self._fitted.transform
-        is_capped = transform.apply(values) != transform.uncapped(values)
+        is_capped = self._fitted.target.caps.touches(self._table.values)
         bounds = np.nan_to_num(parameter.codes(declared), nan=-np.inf)
         for side, end, reached in (
             ("low", 0, bounds[0] >= -_EDGE),

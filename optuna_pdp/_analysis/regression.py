@@ -1,4 +1,4 @@
-"""A surrogate together with the standardisation of its target."""
+"""A surrogate together with the units in which it was fitted."""
 
 from __future__ import annotations
 
@@ -7,39 +7,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._analysis.config import FitConfig
-from optuna_pdp._arrays import Floats, spans_magnitudes
+from optuna_pdp._arrays import Floats
 from optuna_pdp._pause import pause
 from optuna_pdp._surrogates.protocol import Flat, Problem, Surrogate
 from optuna_pdp._surrogates.threads import single_blas_thread
+from optuna_pdp._target.config import FitConfig
+from optuna_pdp._target.scale import Scale, Units
 from optuna_pdp._trials.observations import Observations
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
     surrogate: Surrogate
-    offset: float
-    scale: float
-    is_flat: bool  # nothing varies, in the target or in the inputs
-
-    def restore(self, standardised: Floats) -> Floats:
-        return self.offset + self.scale * standardised
+    units: Units
 
     def predict(self, x: Floats) -> Floats:
+        """In the user's units."""
         with single_blas_thread():
-            return self.restore(self.surrogate.predict(x))
-
-
-def moments(values: Floats) -> tuple[float, float]:
-    """Mean and standard deviation, without overflow. Mere rounding error counts as no spread."""
-    size = float(np.abs(values).max())
-    if size == 0 or np.ptp(values / size) < 1e-15:
-        return float(values[0]), 0.0
-    return size * float(np.mean(values / size)), size * float(np.std(values / size))
+            return self.units.restore(self.surrogate.predict(x))
 
 
 def regress(
-    observations: Observations, config: FitConfig, on_step: Callable[[], object] = lambda: None
+    observations: Observations,
+    scale: Scale,
+    config: FitConfig,
+    on_step: Callable[[], object] = lambda: None,
 ) -> Regression:
     """The surrogate takes the hidden inputs too."""
 
@@ -48,16 +40,12 @@ def regress(
         on_step()
 
     pause()
-    offset, scale = moments(observations.values)
-    if not (scale and np.ptp(observations.x, axis=0).any()):
-        return Regression(Flat(observations.x.shape[1]), offset, scale, is_flat=True)
-    if observations.is_probability:
-        offset, scale = 0.0, 1.0
-    elif config.family.warps and spans_magnitudes(observations.values):
-        offset = 0.0  # The logarithm needs the zero.
+    units, owners = Units.of(scale, observations), observations.owners
+    if not units.factor:
+        return Regression(Flat(observations.x.shape[1]), units)
     problem = Problem(
         x=observations.x,
-        y=(observations.values - offset) / scale,
+        y=units.standardised(observations.values),
         n_choices=observations.n_choices,
         backend=config.backend,
         n_inducing=int(config.n_inducing),
@@ -66,7 +54,8 @@ def regress(
         is_probability=observations.is_probability,
         has_early_values=not observations.is_last.all(),
         is_discrete=observations.is_discrete,
-        is_multiplicative=config.family.warps and spans_magnitudes(observations.values),
+        is_multiplicative=scale.is_log and not scale.is_geometric,
+        diverged=np.where(np.isin(owners, owners[observations.is_capped]), owners, -1),
     )
     with single_blas_thread():
-        return Regression(config.family.fit(problem), offset, scale, is_flat=False)
+        return Regression(config.family.fit(problem), units)

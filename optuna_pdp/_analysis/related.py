@@ -9,11 +9,11 @@ import numpy as np
 from optuna_pdp._analysis.analysis import Analysis, ModelGroup
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import AverageOver, background_of, check_average_over
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.fitted import fit_table
 from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.obstacles import Obstacle, for_feasibility
 from optuna_pdp._analysis.retuned import Retuner
+from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.table import Table
 
@@ -54,7 +54,7 @@ def objective_model(analysis: Analysis, index: int) -> Analysis | None:
 @remembered
 def companion_model(analysis: Analysis, response: Response) -> Analysis:
     """The default model of another result of the same trials, with every value as it is."""
-    config = replace(_default_config(analysis.group), outliers="keep")
+    config = replace(_default_config(analysis.group), outliers="keep", changes="ignore")
     return Analysis(fit_table(analysis.table.with_response(response), config), analysis.group)
 
 
@@ -90,7 +90,7 @@ def averager_of(analysis: Analysis, average_over: AverageOver) -> Averager:
 
 
 def _averager(analysis: Analysis, average_over: AverageOver) -> Averager:
-    background = background_of(analysis.table, average_over, analysis.config.seed)
+    background = background_of(analysis.target, average_over, analysis.config.seed)
     if average_over == "retuned":
         return Retuner(analysis.fitted, background, obstacles_of(analysis))
     return Averager(analysis.fitted, background)

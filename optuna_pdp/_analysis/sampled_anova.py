@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-5  # a share of the variance
 
 class SampledAnova:
     def __init__(self, fitted: Fitted) -> None:
-        self._table, self._surrogate = fitted.table, fitted.regression.surrogate
+        self._table, self._surrogate = fitted.table, fitted.surrogate
         space = self._table.space
         width = len(space.parameters) + 1
         size = 2048 if width <= 32 else 1024 if width <= 128 else 256

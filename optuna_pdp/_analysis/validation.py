@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.progress import progress
-from optuna_pdp._analysis.regression import moments, regress
-from optuna_pdp._arrays import Floats, Ints, point_ids
+from optuna_pdp._analysis.regression import regress
+from optuna_pdp._arrays import Floats, Ints, moments, point_ids
 from optuna_pdp._surrogates.folds import assign_folds
+from optuna_pdp._target.config import FitConfig
+from optuna_pdp._target.prepare import Prepared
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._words import counted
 
@@ -30,46 +30,32 @@ class Validation:
 
 
 def r2_of(values: Floats, predicted: Floats, baseline: Floats | None = None) -> float:
-    """A prediction of NaN counts as exact, which gives the most that R² can still become."""
     mean, deviation = moments(values)
     errors, spread = (
-        np.nansum(((guess - values) / deviation) ** 2)
+        np.sum(((guess - values) / deviation) ** 2)
         for guess in (predicted, mean if baseline is None else baseline)
     )
     return 1 - float(errors / max(spread, 1e-9))
 
 
-def cross_validate(
-    observations: Observations,
-    config: FitConfig,
-    is_hopeless: Callable[[Validation, Floats], bool] = lambda so_far, values: False,
-) -> Validation:
-    """Holds out whole trials, with their repeats, and scores the last value of each. Stops, and
-    leaves R² undefined, as soon as the predictions so far are hopeless."""
-    values, last = observations.values[observations.is_last], observations.is_last
-    mean, deviation = moments(values)
-    if reason := _why_undefined(observations, deviation):
+def cross_validate(target: Prepared, config: FitConfig) -> Validation:
+    """Holds out whole trials, with their repeats, and scores the last value of each, on the
+    target's scale."""
+    observations, scale, last = target.observations, target.scale, target.observations.is_last
+    heights = scale.heights(observations.values)
+    if reason := _why_undefined(observations, moments(heights[last])[1]):
         return Validation(None, why_undefined=reason)
-    folds, baseline = (
-        assign_folds(observations.visible, _N_FOLDS, config.seed),
-        observations.baseline()[last],
-    )
-    held_out = np.full(len(values), np.nan)
-    # The folds with the most to explain come first, as they are the likeliest to end it early.
-    weights = np.bincount(folds[last], ((values - mean) / deviation) ** 2)
+    folds = assign_folds(observations.visible, _N_FOLDS, config.seed)
+    held_out = np.empty(last.sum())
     with progress(config.show_progress_bar, "Cross-validating", _N_FOLDS) as step:
-        for fold in np.argsort(-weights, kind="stable"):
-            regression = regress(observations.subset(folds != fold), config)
-            held_out[folds[last] == fold] = regression.predict(
-                observations.x[last & (folds == fold)]
-            )
+        for fold in range(_N_FOLDS):
+            regression = regress(observations.subset(folds != fold), scale, config)
+            x = observations.x[last & (folds == fold)]
+            held_out[folds[last] == fold] = regression.predict(x)
             step()
-            found = Validation(
-                r2_of(values, held_out, baseline), held_out, observations.owners[last]
-            )
-            if is_hopeless(found, values):
-                return Validation(None)
-    return found
+    baseline = replace(observations, values=heights).baseline()[last]
+    r2 = r2_of(heights[last], scale.heights(held_out), baseline)
+    return Validation(r2, held_out, observations.owners[last])
 
 
 def _why_undefined(observations: Observations, deviation: float) -> str:

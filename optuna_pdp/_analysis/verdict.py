@@ -13,7 +13,6 @@ from optuna_pdp._analysis.background import background_of
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.regression import moments
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, Validation
 from optuna_pdp._arrays import Bools, sample_indices
 from optuna_pdp._trials.categorical import Categorical
@@ -68,12 +67,12 @@ class Verdict:
 
 
 def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Verdict:
-    verdict = Verdict(validation.r2, validation.why_undefined, fitted.observations.is_probability)
+    verdict = Verdict(validation.r2, validation.why_undefined, fitted.table.response.is_probability)
     if not verdict.is_good:
         return verdict
     if fitted.table.is_blind_to_pruned:
         return replace(verdict, caveat="only of the few trials that were not pruned")
-    if fitted.table.change and fitted.table.change.confounded:
+    if fitted.target.change and fitted.target.change.confounded:
         return replace(verdict, caveat="the cause of a jump is unknown")
     is_vague = _is_vague(fitted, columns)
     return replace(verdict, caveat="unsure away from the trials") if is_vague else verdict
@@ -81,8 +80,10 @@ def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Ver
 
 def span_of(fitted: Fitted, curves: Sequence[Dependence]) -> float:
     """The height that a figure of these curves covers."""
-    swings = [np.nanmax(h) - np.nanmin(h) for h in (fitted.heights(c.result.mean) for c in curves)]
-    return max(2 * moments(fitted.seen_heights)[1], *swings)
+    swings = [
+        np.nanmax(h) - np.nanmin(h) for h in (fitted.scale.heights(c.result.mean) for c in curves)
+    ]
+    return max(2 * fitted.target.spread, *swings)
 
 
 def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
@@ -96,12 +97,12 @@ def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
     )
     if result.lower is None or result.upper is None:
         return is_near
-    widths = fitted.heights(result.upper) - fitted.heights(result.lower)
+    widths = fitted.scale.heights(result.upper) - fitted.scale.heights(result.lower)
     return is_near & (widths <= _WIDEST_SUPPORTED * span)
 
 
 def _is_vague(fitted: Fitted, columns: Sequence[int]) -> bool:
-    everything = background_of(fitted.table, "trials", fitted.config.seed)
+    everything = background_of(fitted.target, "trials", fitted.config.seed)
     rows = everything.rows[sample_indices(len(everything.rows), _ROWS, fitted.config.seed)]
     averager = Averager(fitted, replace(everything, rows=rows, table_rows=None))
     band = "posterior" if "posterior" in fitted.config.family.bands else None
@@ -111,7 +112,7 @@ def _is_vague(fitted: Fitted, columns: Sequence[int]) -> bool:
             curves.append(dependence(averager, Grid.of(fitted, (column,), _GRID), band=band))
     if not curves:
         return False
-    span, heights = span_of(fitted, curves), fitted.heights
+    span, heights = span_of(fitted, curves), fitted.scale.heights
     edges = [(c.result.lower, c.result.upper) for c in curves]
     widths = [
         np.nanmean(heights(b) - heights(a)) for a, b in edges if a is not None and b is not None

@@ -39,7 +39,7 @@ class Problem:
     has_early_values: bool = False  # some rows are reports from along learning curves
     is_discrete: bool = False  # no parameter has values between those that were tried
     is_multiplicative: bool = False  # y has one sign, and is modelled through its logarithm
-    accidents: tuple[Ints, ...] = ()  # for each trial that may have diverged by chance, its rows
+    diverged: Ints | None = None  # by row, a number for its trial if that was capped, else -1
 
     @property
     def varying(self) -> Bools:

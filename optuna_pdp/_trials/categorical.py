@@ -1,7 +1,7 @@
 """A categorical parameter: its choices, their labels and their order.
 
-A choice's *position* is its place on the axis. Its *code* numbers the choices as the trials first
-took them, so that no surrogate can depend on the order in which they were declared.
+A choice's *position* is its place on the axis. Its *code* numbers the choices from that of the best
+trial on, so that no surrogate can depend on the order in which they were declared or tried.
 """
 
 from __future__ import annotations

@@ -64,8 +64,10 @@ def left_out_notes(trials: Trials, response: Response) -> list[Note]:
     if response.kind != "report":
         why = np.where(trials.states == "complete", why, trials.states)
         why = np.where((why == "pruned") & trials.failed, "diverged", why)
+    penalties = np.full(len(lacking), np.nan) if response.penalties is None else response.penalties
+    why = np.where(np.isnan(penalties), why, "failed")
     left_out = Counter(why[lacking].tolist()) + Counter(trials.n_without_row)
-    notes = list(_penalty_notes(trials.penalties[lacking | response.is_probability]))
+    notes = list(_penalty_notes(penalties))
     if not left_out:
         return notes
     parts = [f"{left_out[key]:,} {reason}" for key, reason in _REASONS.items() if key in left_out]

@@ -24,6 +24,7 @@ class Observations:
     values: Floats
     owners: Ints  # the row of the table that each comes from
     is_last: Bools  # of its trial
+    is_capped: Bools
     taken_at: Floats  # (combinations, hidden columns)
     n_trials: int  # with the repeats
     is_probability: bool = False
@@ -34,7 +35,8 @@ class Observations:
         return self.x[:, : self.x.shape[1] - self.taken_at.shape[1]]
 
     def subset(self, kept: Bools | Ints) -> Observations:
-        arrays = {name: getattr(self, name)[kept] for name in ("x", "values", "owners", "is_last")}
+        names = ("x", "values", "owners", "is_last", "is_capped")
+        arrays = {name: getattr(self, name)[kept] for name in names}
         return replace(self, **arrays)
 
     def with_hidden(self, codes: Floats, n_choices: int, values: Floats) -> Observations:
@@ -54,14 +56,19 @@ class Observations:
 
     def without_echoes(self) -> Observations:
         """Repeats that agree exactly count once, or they would prove that there is no noise
-        between other points too. Those that differ measure the noise, and all stay."""
+        between other points too. Those that differ measure the noise, and keep their proportions.
+        """
         points = point_ids(self.x)
-        if points.max() + 1 == len(points) or self.is_probability:
+        if points.max() + 1 == len(points):
             return self
-        first = np.unique(points, return_index=True)[1]
-        kept = (group_means(points, 1.0 * (self.values != self.values[first][points])) > 0)[points]
-        kept[first] = True
-        return self.subset(kept)
+        levels = np.unique(self.values, return_inverse=True)[1]
+        pairs = point_ids(np.column_stack([points, levels]).astype(float))
+        _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
+        # Of a probability, a setting that worked ten times tells more than one that worked once.
+        groups = 0 * firsts if self.is_probability else points[firsts]
+        divisors = np.zeros(groups.max() + 1, dtype=np.intp)
+        np.gcd.at(divisors, groups, counts)
+        return self.subset(np.repeat(firsts, counts // divisors[groups]))
 
     def baseline(self) -> Floats:
         """The prediction that knows the hidden inputs and no parameter."""

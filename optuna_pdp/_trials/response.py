@@ -29,7 +29,13 @@ class Response:
     kind: str = "value"  # or "objective", "constraint", "probability", "report"
     curves: LearningCurves | None = None  # where pruned trials have values
     notes: tuple[Note, ...] = ()
+    penalties: Floats | None = None  # where one cost a trial its value, else NaN
 
     @property
     def is_probability(self) -> bool:
         return self.kind == "probability"
+
+    @property
+    def sign(self) -> int:
+        """The factor that turns the target into one to be minimised."""
+        return -1 if self.direction == "maximize" else 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,9 +12,13 @@ from optuna.storages import BaseStorage, RDBStorage
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
+from optuna_pdp._notes import Note, caution
+
 if TYPE_CHECKING:
     from optuna_pdp._trials.relational import ColumnReader
 
+TABLE_KEY = "optuna_pdp:table"
+_FROM_A_TABLE = caution("{sentence}")
 _readers: weakref.WeakKeyDictionary[Study, ColumnReader] = weakref.WeakKeyDictionary()
 
 
@@ -23,6 +28,18 @@ class Snapshot:
     trials: Sequence[FrozenTrial]  # or the rows of a `ColumnReader`, which have what we read
     directions: tuple[str, ...]
     metric_names: tuple[str, ...] | None
+    system_attrs: dict[str, Any]  # the study's
+
+    @property
+    def is_chronological(self) -> bool:
+        """The rows of a table may be in any order, unless it has times."""
+        return bool(self.system_attrs.get(TABLE_KEY, {}).get("has_times", True))
+
+    @property
+    def table_notes(self) -> list[Note]:
+        """What was inferred from the table that the study was made of."""
+        sentences = self.system_attrs.get(TABLE_KEY, {}).get("notes", ())
+        return [_FROM_A_TABLE(sentence=sentence) for sentence in sentences]
 
     @classmethod
     def of(
@@ -34,10 +51,8 @@ class Snapshot:
     ) -> Snapshot:
         """A user's function may read anything, and needs `whole` trials."""
         if not isinstance(study, Study):
-            raise TypeError(
-                f"Expected an optuna.Study, not {type(study).__name__}. "
-                "Open one with optuna.load_study(study_name=..., storage=...)."
-            )
+            problem = f"Expected an optuna.Study, not {type(study).__name__}."
+            raise TypeError(f"{problem} {_how_to_convert(study)}")
         reader, names = None if whole else column_reader(study), study.metric_names
         rows: Any = reader and reader.read(with_reports, on_progress)
         return cls(
@@ -45,7 +60,15 @@ class Snapshot:
             trials=study.get_trials(deepcopy=False) if rows is None else rows,
             directions=tuple(direction.name.lower() for direction in study.directions),
             metric_names=tuple(names) if names else None,
+            system_attrs=study._storage.get_study_system_attrs(study._study_id),
         )
+
+
+def _how_to_convert(source: object) -> str:
+    opening = "Open one with optuna.load_study(study_name=..., storage=...)."
+    if hasattr(source, "columns") or isinstance(source, (str, os.PathLike)):
+        return f"{opening} Make one of a DataFrame or a CSV file with optuna_pdp.study_from_table."
+    return opening
 
 
 def database_behind(storage: BaseStorage) -> RDBStorage | None:

@@ -12,7 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, most_frequent
+from optuna_pdp._arrays import (
+    Bools,
+    Floats,
+    Ints,
+    column_ranks,
+    most_frequent,
+    resampled,
+    row_hashes,
+)
 from optuna_pdp._checks import MAX_PARAMETERS, check_known
 from optuna_pdp._trials.bounds import Bound
 from optuna_pdp._trials.categorical import ABSENT, Categorical
@@ -31,22 +39,26 @@ class Space:
     unmodelled: tuple[int, ...]  # columns that none of these trials has; they hold a constant
     nuisance: tuple[str, ...]  # their columns are among the unmodelled
     bounds: tuple[Bound, ...]
+    ranks: Ints  # by column, a place that does not depend on names: random numbers go by it
 
     @classmethod
     def of(
         cls,
         parameters: Sequence[Parameter],
         positions: Floats,
+        order: Ints,
         whole: Bools | None = None,
         nuisance: tuple[str, ...] = (),
         bounds: Sequence[Bound] = (),
     ) -> Space:
         """The part of the study's parameters that the trials at these positions cover. Only the
-        `whole` trials tell when a parameter exists."""
+        `whole` trials tell when a parameter exists. Choices are coded as they come in `order`."""
         telling = slice(None) if whole is None else whole
         exists = np.asarray(~np.isnan(positions[telling]).all(axis=0))
         exists &= np.array([p.name not in nuisance for p in parameters], dtype=bool)
-        seen = [at[~np.isnan(at) & kept] for at, kept in zip(positions.T, exists, strict=True)]
+        seen = [
+            at[~np.isnan(at) & kept] for at, kept in zip(positions[order].T, exists, strict=True)
+        ]
         unmodelled = tuple(column for column, values in enumerate(seen) if not len(values))
         if (n_seen := len(seen) - len(unmodelled)) > MAX_PARAMETERS:
             raise ValueError(
@@ -73,6 +85,7 @@ class Space:
             unmodelled=unmodelled,
             nuisance=nuisance,
             bounds=_parents_first([b for b in bounds if exists[[b.column, *b.parents]].all()]),
+            ranks=column_ranks(_codes(parameters, positions[order[:100]], unmodelled)),
         )
 
     @property
@@ -187,10 +200,11 @@ class Space:
     def completed(self, rows: Floats, whole: Bools) -> Floats:
         """Rows that are not `whole` get seeded draws for what they never came to ask for.
         Else the very lack of a parameter would seem to predict a crash."""
-        rows, rng = rows.copy(), np.random.default_rng(0)
+        given, rows = rows, rows.copy()
         for column in set(range(rows.shape[1])).difference(self.irregular):
             codes, lacking = rows[:, column], np.isnan(rows[:, column])
-            codes[lacking & ~whole] = rng.choice(codes[~lacking], int(np.sum(lacking & ~whole)))
+            uniform = row_hashes(given[lacking & ~whole], self.ranks[column])
+            codes[lacking & ~whole] = resampled(codes[~lacking], uniform)
         return self.blanked(rows)
 
     def inputs(self, rows: Floats) -> Floats:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._arrays import Bools, Floats, Ints, row_hashes
 from optuna_pdp._notes import Note, info
 from optuna_pdp._remedies import InputError
-from optuna_pdp._trials.change import Change
+from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.notes import left_out_notes, space_notes
 from optuna_pdp._trials.observations import MOST_COMBINATIONS, Observations
 from optuna_pdp._trials.reading import Reading
@@ -37,7 +38,7 @@ class Table:
     space: Space
     rows: Floats  # codes
     notes: tuple[Note, ...]
-    change: Change | None = None
+    order: Ints  # of the rows, by value: whatever is random deals them out in this order
 
     @classmethod
     def of(cls, trials: Trials, response: Response) -> Table:
@@ -49,16 +50,17 @@ class Table:
             remedy = causes[-1].kind.remedy if causes else None
             raise NoTrialsError(" ".join([problem, *(n.finding for n in causes)]), remedy)
         # A trial that crashed, or was pruned at once, may not have asked for all its parameters.
-        whole = (trials.states == "complete") | ~np.isnan(trials.penalties)
+        whole = trials.states == "complete"
         whole = whole[usable] if response.is_probability and whole[usable].any() else None
         nuisance = trials.reading.nuisance
+        order = _by_value(trials, response, usable)
         space = Space.of(
-            trials.parameters, trials.positions[usable], whole, nuisance, trials.bounds
+            trials.parameters, trials.positions[usable], order, whole, nuisance, trials.bounds
         )
         rows = space.codes(trials.positions[usable])
         rows = rows if whole is None else space.completed(rows, whole)
         notes += [*trials.notes, *space_notes(space, rows)]
-        table = cls(trials, response, np.flatnonzero(usable), space, rows, tuple(notes))
+        table = cls(trials, response, np.flatnonzero(usable), space, rows, tuple(notes), order)
         if table.is_final.any() and not (table.feasible & table.is_final).any():
             return replace(table, notes=(*notes, _NONE_FEASIBLE()))
         return table
@@ -67,7 +69,8 @@ class Table:
         """Another response in the same space, so that its results lie on the same grids."""
         kept = np.isfinite(response.values[self.indices])
         indices, rows = self.indices[kept], self.rows[kept]
-        return replace(self, response=response, indices=indices, rows=rows, change=None)
+        order = (np.cumsum(kept) - 1)[self.order[kept[self.order]]]
+        return replace(self, response=response, indices=indices, rows=rows, order=order)
 
     @property
     def target_name(self) -> str:
@@ -79,18 +82,11 @@ class Table:
 
     @property
     def sign(self) -> int:
-        """The factor that turns the target into one to be minimised."""
-        return -1 if self.direction == "maximize" else 1
+        return self.response.sign
 
     @property
     def values(self) -> Floats:
         return self.response.values[self.indices]
-
-    @property
-    def present_values(self) -> Floats:
-        """The values, at the level of the latest trials."""
-        rows = np.arange(len(self.rows))
-        return self.change.levelled(self.values, rows) if self.change else self.values
 
     @property
     def positions(self) -> Floats:
@@ -121,33 +117,34 @@ class Table:
 
     def observations(self) -> Observations:
         n_trials, curves = len(self.rows), self.response.curves
-        owners, values = np.arange(n_trials), self.values
+        owners, values, progress = self.order, self.values[self.order], None
         if curves is not None:
-            owners = np.append(owners, np.searchsorted(self.indices, curves.early_rows))
-            values = np.append(values, curves.early_values)
+            early_owners = np.searchsorted(self.indices, curves.early_rows)
+            early = np.argsort(np.argsort(self.order)[early_owners], kind="stable")
+            progress = np.append(
+                curves.progress[self.indices[owners]], curves.early_progress[early]
+            )
+            owners = np.append(owners, early_owners[early])
+            values = np.append(values, curves.early_values[early])
         observations = Observations(
             x=self.space.inputs(self.rows)[owners],
             n_choices=self.space.n_choices,
-            values=self.change.levelled(values, owners) if self.change else values,
+            values=values,
             owners=owners,
             is_last=np.arange(len(owners)) < n_trials,
+            is_capped=np.zeros(len(owners), dtype=bool),
             taken_at=np.empty((1, 0)),
             n_trials=n_trials,
             is_probability=self.response.is_probability,
             is_discrete=all(self.space.parameters[c].discrete for c in self.space.varying),
         )
-        if curves is not None:
-            progress = np.append(curves.progress[self.indices], curves.early_progress)
+        if progress is not None:
             observations = observations.with_hidden(progress, 0, np.ones(1))
-        for codes, n_choices, taken_at in self._hidden_inputs():
+        for codes, n_choices, taken_at in self._nuisance_inputs():
             observations = observations.with_hidden(codes[owners], n_choices, taken_at)
         return observations.without_echoes()
 
-    def _hidden_inputs(self) -> Iterator[tuple[Floats, int, Floats]]:
-        if self.change and self.change.periods.any():
-            yield self.change.periods.astype(float), self.change.periods.max() + 1, np.zeros(1)
-        if self.change and self.change.age is not None:
-            yield self.change.age, 0, np.zeros(1)
+    def _nuisance_inputs(self) -> Iterator[tuple[Floats, int, Floats]]:
         for column in self.space.unmodelled:
             if self.space.parameters[column].name in self.space.nuisance:
                 codes = np.unique(self.positions[:, column], return_inverse=True)[1]
@@ -155,13 +152,21 @@ class Table:
                 if 1 < (count := codes.max() + 1) <= min(MOST_COMBINATIONS, len(codes) / 3):
                     yield codes.astype(float), count, np.arange(count, dtype=float)
 
-    def best_first(self) -> Ints:
-        """The feasible results from best to worst. Empty where none is better than another."""
-        if self.direction is None or self.response.is_probability:
-            return np.arange(0)
-        order = np.argsort(self.sign * self.present_values, kind="stable")
-        is_current = self.change.periods == 0 if self.change else True
-        return order[(self.feasible & self.is_final & is_current)[order]]
+
+def _by_value(trials: Trials, response: Response, usable: Bools) -> Ints:
+    """The usable rows from best to worst. Ties go by a hash of the setting, so that the order
+    depends neither on that of the trials, nor on the parameters' names or units."""
+    losses = response.sign * response.values[usable]
+    if len(np.unique(losses)) == len(losses):
+        return np.argsort(losses)
+    places = trials.positions[usable]
+    for parameter, column in zip(trials.parameters, places.T, strict=True):
+        if isinstance(parameter, Categorical):
+            hashes = [zlib.crc32(ascii(label).encode()) / 2**32 for label in parameter.labels]
+            column[:] = np.append(hashes, np.nan)[np.nan_to_num(column, nan=-1).astype(int)]
+        else:
+            column[:] = parameter.codes(column)
+    return np.lexsort((np.round(row_hashes(places), 7), losses))
 
 
 def read_table(

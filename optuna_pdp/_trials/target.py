@@ -24,6 +24,7 @@ class Target:
     direction: str | None
     read: Callable[[FrozenTrial], Any]
     kind: str = "value"  # or "objective", "constraint", "failed", "pruned"
+    index: int | None = None  # among the objectives
 
     @property
     def reads_reports(self) -> bool:
@@ -60,7 +61,9 @@ def objective_target(snapshot: Snapshot, index: int) -> Target:
         name = snapshot.metric_names[index]
     else:
         name = "Objective Value" if n_objectives == 1 else f"Objective {index}"
-    return Target(name, snapshot.directions[index], lambda trial: trial.values[index], "objective")
+    return Target(
+        name, snapshot.directions[index], lambda trial: trial.values[index], "objective", index
+    )
 
 
 def constraint_target(name: str) -> Target:

@@ -53,9 +53,9 @@ class Trials:
     reading: Reading
     parameters: tuple[Parameter, ...]
     trial_numbers: Ints
-    states: NDArray[np.str_]  # a trial that returned a penalty is "failed"
-    failed: Bools  # by its state, or by a value that is not finite
-    penalties: Floats  # NaN where a trial returned none
+    states: NDArray[np.str_]
+    failed: Bools  # by its state, a value that is not finite, or a penalty
+    penalties: Floats  # a column for each objective; NaN where a trial returned none
     positions: Floats
     feasible: Bools
     bounds: tuple[Bound, ...]
@@ -67,12 +67,19 @@ class Trials:
     durations: Response
     notes: tuple[Note, ...]
     n_without_row: dict[str, int]  # running, waiting and filtered trials
+    is_chronological: bool  # the trials' numbers tell the order in which they ran
 
     def indicator(self, which: str) -> Response:
         """1 where a trial "failed", or among the others was "pruned"; else 0."""
         pruned = np.where(self.failed, np.nan, self.states == "pruned")
         values = self.failed.astype(float) if which == "failed" else pruned
-        return Response(BUILT_IN[which].name, "minimize", values, "probability")
+        return Response(
+            BUILT_IN[which].name,
+            "minimize",
+            values,
+            "probability",
+            penalties=np.fmax.reduce(self.penalties, axis=1),
+        )
 
 
 def read_trials(
@@ -99,8 +106,8 @@ def read_trials(
     kept = [trial.values for trial in finished if trial.state == TrialState.COMPLETE]
     values[states == "complete"] = np.reshape(kept, (-1, values.shape[1]))
     failed, penalties = _find_failures(snapshot, finished, states, values, positions, reading)
-    states[~np.isnan(penalties)] = "failed"
-    values[states != "complete"] = np.nan
+    values[~np.isnan(penalties)] = np.nan
+    is_sound = (states == "complete") & np.isnan(penalties).all(axis=1)
     objectives = [objective_target(snapshot, index) for index in range(values.shape[1])]
     constraints, feasible, constraint_notes = read_constraints(finished)
     seconds = np.array([BUILT_IN["duration"].read(trial) for trial in finished], dtype=float)
@@ -117,14 +124,15 @@ def read_trials(
         bounds=tuple(limits.bounds),
         moves=limits.moves,
         objectives=tuple(
-            Response(target.name, target.direction, column, "objective")
-            for target, column in zip(objectives, values.T, strict=True)
+            Response(target.name, target.direction, column, "objective", penalties=own)
+            for target, column, own in zip(objectives, values.T, penalties.T, strict=True)
         ),
         constraints=constraints,
-        attributes=_read_attributes(finished, states == "complete"),
-        durations=Response("duration", "minimize", np.where(states == "complete", seconds, np.nan)),
-        notes=(*grid_notes, *limits.notes, *constraint_notes),
+        attributes=_read_attributes(finished, is_sound),
+        durations=Response("duration", "minimize", np.where(is_sound, seconds, np.nan)),
+        notes=(*snapshot.table_notes, *grid_notes, *limits.notes, *constraint_notes),
         n_without_row=dict(n_without_row),
+        is_chronological=snapshot.is_chronological,
     )
 
 
@@ -135,19 +143,28 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
     frozen = [by_number[number] for number in trials.trial_numbers.tolist()]
     if trials.reading.step is not None:
         return _reported(frozen, target, trials.reading.step)
-    values, complete = np.full(len(frozen), np.nan), trials.states == "complete"
-    if target.kind == "constraint":  # A penalty often comes with a true violation.
-        complete |= ~np.isnan(trials.penalties)
+    penalties = _penalties_of(trials, target)
+    values = np.full(len(frozen), np.nan)
+    complete = (trials.states == "complete") & np.isnan(penalties)
     values[complete] = [target.value(frozen[row]) for row in np.flatnonzero(complete).tolist()]
     if target.kind == "constraint":
         return replace(constraint_response(target.name, values), notes=())
-    response = Response(target.name, target.direction, values, target.kind)
+    response = Response(target.name, target.direction, values, target.kind, penalties=penalties)
     is_pruned = trials.states == "pruned"
     if target.kind != "objective" or not is_pruned.any():
         return replace(response, notes=(_READS_REPORTS(),)) if target.reads_reports else response
     if trials.reading.pruned == "ignore":
         return response
     return with_learning_curves(response, [t.intermediate_values for t in frozen], is_pruned)
+
+
+def _penalties_of(trials: Trials, target: Target) -> Floats:
+    """By trial, the penalty that makes its value of this target worthless, or NaN."""
+    if target.index is not None:
+        return trials.penalties[:, target.index]
+    if target.kind == "constraint":  # A penalty often comes with a true violation.
+        return np.full(len(trials.states), np.nan)
+    return np.fmax.reduce(trials.penalties, axis=1)
 
 
 def _reported(frozen: Sequence[FrozenTrial], target: Target, step: int) -> Response:
@@ -170,16 +187,16 @@ def _find_failures(
     reading: Reading,
 ) -> tuple[Bools, Floats]:
     complete, signs = states == "complete", [1 - 2 * (d == "maximize") for d in snapshot.directions]
-    penalties = np.full(len(trials), np.nan)
-    for column, sign in zip(values.T, signs, strict=True):
-        if not reading.keeps_penalties:
-            penalties = np.where(find_penalties(sign * column, positions), column, penalties)
+    penalties = np.full(values.shape, np.nan)
+    for index, sign in enumerate([] if reading.keeps_penalties else signs):
+        is_penalty = find_penalties(sign * values[:, index], positions)
+        penalties[is_penalty, index] = values[is_penalty, index]
     failed = (states == "failed") | (complete & ~np.isfinite(values).all(axis=1))
     for row in np.flatnonzero(states == "pruned").tolist():
         # Optuna's pruners stop a trial that reports NaN.
         reports = trials[row].intermediate_values
         failed[row] = bool(reports) and not ends_finite(reports)
-    return failed | ~np.isnan(penalties), penalties
+    return failed | ~np.isnan(penalties).all(axis=1), penalties
 
 
 def _passes(trial_filter: TrialFilter, trial: FrozenTrial) -> bool:

@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._analysis.regression import moments
-from optuna_pdp._arrays import Floats
+from optuna_pdp._arrays import Floats, moments
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.table import Table
 from optuna_pdp._views.elements import (
@@ -62,14 +61,14 @@ def target_axis(
     fitted: Fitted, means: Sequence[Floats], others: Sequence[Floats] = ()
 ) -> TargetAxis:
     """A range that the curves set. Bands and trials widen it, but cannot squash the curves."""
-    table, log, geometric = fitted.table, fitted.is_logarithmic, fitted.transform.log
+    table, log, geometric = fitted.table, fitted.scale.side > 0, fitted.scale.is_geometric
     axis = TargetAxis(table.target_name, table.direction, log, geometric, (0, 0), (0, 0), 0)
-    curves, modelled = axis.heights(_finite(means)), fitted.seen_heights
+    curves, modelled = axis.heights(_finite(means)), axis.heights(fitted.target.observations.values)
     low, high = float(curves.min()), float(curves.max())
     least = moments(modelled)[1] / 2 or abs(low) / 10 or 1.0
     reach = max(high - low, least, np.ptp(np.percentile(modelled, [25, 75])))
     trials = axis.heights(table.values)
-    best = trials[table.best_first()[:1]]
+    best = trials[fitted.target.best_first()[:1]]
     shown = np.concatenate(
         [
             np.clip(axis.heights(_finite([*means, *others])), low - reach, high + reach),

@@ -25,7 +25,7 @@ def caption(analysis: Analysis, *remarks: str | Note) -> Caption:
     config, verdict = analysis.config, analysis.verdict
     backend = " (egobox)" if config.backend == "egobox" else ""
     trials = counted(len(analysis.table.rows), "trial")
-    scale = "; fitted to the logarithm" if analysis.fitted.transform.log else ""
+    scale = "; fitted to the logarithm" if analysis.fitted.scale.is_geometric else ""
     full, brief = (
         f"{config.family.label}{backend} on {trials}; {verdict.describe(briefly)}{scale}."
         for briefly in (False, True)

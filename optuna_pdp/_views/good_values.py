@@ -33,7 +33,7 @@ def ranges_record(analysis: Analysis, options: Options) -> TableRecord:
             best = axis.value(parameter.positions([good.best])[0])
             values.append((name, best, good.low, good.high, choices, good.widen, int(good.matters)))
     tolerance = default_tolerance(analysis.fitted)
-    reach = f"{np.expm1(tolerance):.0%}" if analysis.fitted.is_logarithmic else f"{tolerance:.3g}"
+    reach = f"{np.expm1(tolerance):.0%}" if analysis.fitted.scale.is_log else f"{tolerance:.3g}"
     explanation = (
         f"Where each curve is within {reach} of its optimum, one "
         "parameter at a time; "

@@ -30,7 +30,7 @@ class DrawnTrials:
         self._drawn = {
             noun: rows[sample_indices(len(rows), most, seed)] for noun, rows in self._every.items()
         }
-        best = table.indices[table.best_first()[:1]]
+        best = table.indices[fitted.target.best_first()[:1]]
         results, feasible = self._drawn["trials"], trials.feasible
         self._by_status = {
             "infeasible": results[~feasible[results]],

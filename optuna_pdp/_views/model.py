@@ -20,13 +20,13 @@ def model_record(analysis: Analysis, options: Options) -> ModelRecord:
     params = tuple(dict.fromkeys(names[column] for column in ranked))
     has = [np.isfinite(table.rows[:, named[name]]).any(axis=1) for name in params]
     present = np.array(has, dtype=np.float32).reshape(len(params), len(table.rows)).T
-    best = table.best_first()[:1]
+    best = analysis.target.best_first()[:1]
     return ModelRecord(
         target_name=table.target_name,
         caption=caption(analysis),
         params=params,
         apart=tuple(tuple(np.flatnonzero(row == 0).tolist()) for row in present.T @ present),
-        why_no_best=why_no_best(table),
+        why_no_best=why_no_best(analysis.target),
         notable_trial=int(table.trial_numbers[best[0] if len(best) else 0]),
     )
 
@@ -37,9 +37,9 @@ def quality_record(analysis: Analysis, options: Options) -> Record:
     if held_out is None or owners is None:
         return nothing_to_draw(analysis, "No trial could be held out.")
     rows = sample_indices(len(held_out), _MOST_POINTS, analysis.config.seed)
-    owners, predicted = owners[rows], fitted.transform.restore(held_out[rows])
-    present = table.present_values[owners]
-    modelled = fitted.transform.restore(fitted.transform.apply(present))
+    rows = rows[np.argsort(owners[rows])]
+    owners, predicted = owners[rows], held_out[rows]
+    modelled = fitted.target.values[owners]
     remarks = ["Each trial is predicted by a model that never saw it. The line marks no error."]
     if len(rows) < len(held_out):
         remarks.append(f"Points are a sample of {len(rows):,} of the {len(held_out):,} trials.")
@@ -48,5 +48,5 @@ def quality_record(analysis: Analysis, options: Options) -> Record:
         remarks.append("Triangles are drawn at the value that was modelled; hover for their own.")
     numbers, words = table.trial_numbers[owners], caption(analysis, *remarks)
     return QualityRecord(
-        table.target_name, words, numbers, observed, modelled, predicted, fitted.is_logarithmic
+        table.target_name, words, numbers, observed, modelled, predicted, fitted.scale.side > 0
     )

@@ -36,7 +36,7 @@ class View:
 
 
 def _can_retune(analysis: Analysis) -> bool:
-    return not (why_no_best(analysis.table) or analysis.fitted.is_flat)
+    return not (why_no_best(analysis.target) or analysis.fitted.is_flat)
 
 
 def _has_failures(analysis: Analysis) -> bool:

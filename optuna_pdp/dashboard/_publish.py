@@ -14,13 +14,13 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._analysis.analysis import Analysis, ModelGroup
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._analysis.related import obstacles_of
 from optuna_pdp._analysis.validation import FEWEST_TRIALS
 from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.style import GREY, GRID, Medium
 from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._storage import cause_of
+from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import NoTrialsError, Table

@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from optuna_pdp._analysis.background import AverageOver, Slice
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._checks import as_names, check_integer, check_option
 from optuna_pdp._remedies import Reader
+from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials import target as targets
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
@@ -26,7 +26,7 @@ KEYS_OF_OPTION = {
     "pair": ("x", "y"),
     "kind": ("kind",),
 }
-FIT_KEYS = ("target", "surrogate", "log", "outliers", "pruned", "step", "nuisance")
+FIT_KEYS = ("target", "surrogate", "log", "outliers", "pruned", "step", "nuisance", "changes")
 _KEYS = (*FIT_KEYS, *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen", "early")
 _LARGEST = 2**31 - 1
 _MOST_POINTS = 1500
@@ -60,7 +60,13 @@ class Query:
         outliers, log = one.get("outliers", "auto"), one.get("log") == "1"
         reading = Reading.of(one.get("pruned", "auto"), step, outliers, values.get("nuisance"))
         surrogate = one.get("surrogate", "auto")
-        config = FitConfig(surrogate, outliers=outliers, log_target=log, reading=reading)
+        config = FitConfig(
+            surrogate,
+            outliers=outliers,
+            log_target=log,
+            reading=reading,
+            changes=one.get("changes", "auto"),
+        )
         band = one.get("band", "auto")
         check_option("kind", one.get("kind", "surface"), SURFACE_KINDS)
         if not _is_number(average := one.get("average", "trials")):

@@ -65,7 +65,8 @@ def test_a_confounded_choice_gets_its_own_effect_and_not_its_raw_mean():
 def test_r2_refits_everything_in_each_of_five_folds(surrogate):
     study = studies.of_function(lambda a, b: np.sin(5 * a) + b, "ab", 60, noise=0.3)
     model = optuna_pdp.fit(study, surrogate=surrogate)
-    folds, values = assign_folds(model._analysis.table.rows, 5, 0), [t.value for t in study.trials]
+    table, values = model._analysis.table, [trial.value for trial in study.trials]
+    folds = assign_folds(table.rows[table.order], 5, 0)[np.argsort(table.order)]
     errors = []
     for fold in range(5):
         part = optuna_pdp.fit(

@@ -49,6 +49,7 @@ def test_curves_and_surfaces_are_the_mean_of_predict(surrogate, backend):
 def test_bands_follow_their_definitions(surrogate, backend, band):
     model, _ = fitted(surrogate, backend)
     regression, rows = model._analysis.fitted.regression, model._analysis.table.rows
+    rows = rows[model._analysis.table.order]
     if band == "centroid":
         kind = np.bincount(rows[:, 0].astype(int)).argmax()
         rows = np.array([[kind, *rows[:, 1:].mean(axis=0)]])
@@ -57,7 +58,7 @@ def test_bands_follow_their_definitions(surrogate, backend, band):
     at_grid = [np.where([0, 1, 0], code, rows) for code in np.linspace(0, 1, 4)]
     deviation = np.sqrt([regression.surrogate.variance(x).mean() for x in at_grid])
     found = model.partial_dependence("x", band=band, n_grid=4)
-    half_width = 1.96 * regression.scale * deviation
+    half_width = 1.96 * regression.units.factor * deviation
     np.testing.assert_allclose(found.upper - found.mean, half_width, rtol=1e-4)
     np.testing.assert_allclose(found.mean - found.lower, half_width, rtol=1e-4)
 
@@ -68,7 +69,7 @@ def test_the_posterior_band_is_the_variance_of_the_mean():
     average = regression.surrogate.over(model._analysis.table.rows)
     variance = average.variance_of_mean((1,), np.linspace(0, 1, 4)[:, None])
     found, full = (model.partial_dependence("x", band=b, n_grid=4) for b in ("posterior", "full"))
-    expected = 1.96 * regression.scale * np.sqrt(variance)
+    expected = 1.96 * regression.units.factor * np.sqrt(variance)
     np.testing.assert_allclose(found.upper - found.mean, expected, rtol=1e-6)
     assert (found.upper < full.upper).all()
 

@@ -1,5 +1,7 @@
 """An objective that changes during the study."""
 
+import warnings
+
 import numpy as np
 import optuna
 import pytest
@@ -76,4 +78,47 @@ def test_a_sweep_in_order_is_no_change():
     for x in np.linspace(0, 1, 40):
         study.enqueue_trial({"x": x})
     study.optimize(lambda trial: (x := trial.suggest_float("x", 0, 1)) + 5 * (x > 0.5), 40)
+    assert not any("latest trials" in note for note in optuna_pdp.fit(study).notes)
+
+
+def test_a_change_can_be_ignored():
+    study = changing(lambda value, number, z: value + (number < 50))
+    assert optuna_pdp.fit(study, changes="ignore").notes == []
+    with pytest.warns(UserWarning, match="at trial 50"):
+        optuna_pdp.SobolImportanceEvaluator().evaluate(study)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        optuna_pdp.SobolImportanceEvaluator(changes="ignore").evaluate(study)
+    assert not any("at trial 50" in str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize("log_target", [False, True])
+def test_positive_values_with_a_jump_have_a_logarithm(log_target):
+    rng = np.random.default_rng(0)
+    study = changing(
+        lambda value, number, z: value - 0.29 + (number < 45) * rng.normal(1, 0.06),
+        sampler=optuna.samplers.RandomSampler(0),
+    )
+    model = optuna_pdp.fit(study, log_target=log_target)
+    assert "at trial 45" in model.notes[0]
+    assert model.predict([{"x": x, "z": 0.5} for x in (0.3, 0.8)]) == pytest.approx(
+        [0.01, 0.26], abs=0.03
+    )
+
+
+@pytest.mark.parametrize("n_later", [0, 30])
+def test_trials_copied_best_first_do_not_drift(n_later):
+    trials = studies.of_function(lambda x, y: x + y, "xy", 90 + n_later, noise=0.3).trials
+    study = optuna.create_study()
+    study.add_trials([*sorted(trials[:90], key=lambda trial: trial.value), *trials[90:]])
+    assert optuna_pdp.fit(study).notes == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_progress_on_a_rugged_function_is_no_drift(seed):
+    def rastrigin(*x):
+        return sum(v**2 - 10 * np.cos(2 * np.pi * v) for v in x)
+
+    sampler = optuna.samplers.NSGAIISampler(seed=seed, population_size=30)
+    study = studies.of_function(rastrigin, "abcdefgh", 400, low=-5, high=5, sampler=sampler)
     assert not any("latest trials" in note for note in optuna_pdp.fit(study).notes)

@@ -1,4 +1,5 @@
 import numpy as np
+import optuna
 import pytest
 
 import optuna_pdp
@@ -53,4 +54,54 @@ def test_a_lone_diverged_trial_makes_no_parameter_important(seed):
 
     model = optuna_pdp.fit(studies.run(objective, 60, seed=seed))
     assert model.sobol_indices().first["x"] > 0.97
-    assert "trial 10 alone" in model.notes[0]
+    assert "Capped 1 diverged" in model.notes[0]
+
+
+@pytest.mark.parametrize("chance", [0.5, 1 / 7, 0.1])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_classifier_at_chance_level_is_a_result(chance, seed):
+    def accuracy(x, y):
+        return chance if x + y < 0.5 else 0.97 - 0.03 * (x - 0.7) ** 2 - 0.02 * (y - 0.6) ** 2
+
+    study = studies.of_function(accuracy, "xy", 60, seed=seed, direction="maximize")
+    model = optuna_pdp.fit(study)
+    assert (model.n_trials, model.notes) == (60, [])
+    assert model.predict({"x": 0.12, "y": 0.12})[0] == pytest.approx(chance, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    "size", [lambda width: 3 ** (width / 16), lambda width: 10 ** (width / 16)]
+)
+def test_a_size_that_grows_fast_is_no_penalty(size):
+    def objective(trial):
+        width = trial.suggest_categorical("width", [16, 32, 48, 64, 80, 96])
+        return trial.suggest_float("x", 0, 1) + 9 / width, size(width) ** 2
+
+    study = studies.run(objective, 50, directions=["minimize"] * 2)
+    assert [optuna_pdp.fit(study, target=index).n_trials for index in (0, 1)] == [50, 50]
+
+
+def test_a_penalty_leaves_only_the_curves_of_its_own_objective():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        return (9999 if x > 0.8 else x), 2 * x
+
+    study = studies.run(objective, 50, directions=["minimize"] * 2)
+    n_fine = sum(trial.params["x"] <= 0.8 for trial in study.trials)
+    assert [optuna_pdp.fit(study, target=index).n_trials for index in (0, 1)] == [n_fine, 50]
+
+
+def test_the_band_widens_where_a_lone_diverged_trial_lies():
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        return 40 if x > 0.9 else (x - 0.4) ** 2 + 0.2 * y + 0.01 * np.sin(99 * x * y)
+
+    study = optuna.create_study()
+    for x, y in [(0.99, 0.5), *np.random.default_rng(0).random((50, 2)) * [0.8, 1]]:
+        study.enqueue_trial({"x": x, "y": y})
+    study.optimize(objective, 51)
+    worst = sorted(trial.value for trial in study.trials)[-2]
+    curve = optuna_pdp.fit(study).partial_dependence("x", grid=[0.4, 0.99])
+    widths = curve.upper - curve.lower
+    assert curve.upper[1] > worst
+    assert widths[1] > 5 * widths[0]

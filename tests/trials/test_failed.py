@@ -89,6 +89,11 @@ def test_a_penalty_is_a_failure_unless_kept():
     [
         ([1, 2, 3, 4, 5, 99, 99], 2),
         ([1, 2, 3, 4, 5, 99, 99, 1e308, 1e308, np.inf], 4),
+        ([1, 2, 3, 4, 5, 1e4, 1e4], 2),
+        ([1, 2, 3, 4, 5, 12345, 12345], 2),  # absurdly far
+        ([1, 2, 3, 4, 5, 512, 512], 0),  # computed
+        ([-99, -98, -97, -96, -10, -10], 0),  # chance level, in percent
+        ([1, 10, 100, 1e3, 1e4, 1e4], 0),  # a series
         ([1, 2, 3, 4, 5, 99], 0),  # not repeated
         ([1, 2, 3, 4, 60, 99, 99], 0),  # approached
         ([0, 1, 0, 1, 1, 0, 1], 0),  # an objective with few values

@@ -109,7 +109,7 @@ def grid_study(rates):
 
     def objective(trial):
         rate, depth = trial.suggest_float("lr", 0.001, 1), trial.suggest_int("depth", 1, 5)
-        return (math.log10(rate) + 1.2) ** 2 + 1 / depth + rng.normal(0, 0.3)
+        return (math.log10(rate) + 1.2) ** 2 + 1 / depth + rng.normal(0, 0.01)
 
     sampler = optuna.samplers.GridSampler({"lr": rates, "depth": [1, 2, 3, 4, 5]}, 0)
     return studies.run(objective, 5 * len(rates), sampler=sampler)

@@ -26,9 +26,10 @@ def fit_auto(problem: Problem) -> Ensemble:
     if problem.is_probability:
         return fit_classifier(problem)
     whole = _fit_regression(problem)
-    if not (chance := _ACCIDENTAL.get(len(problem.accidents))):
+    diverged = np.full(len(problem.y), -1) if problem.diverged is None else problem.diverged
+    kept = diverged < 0
+    if not (chance := _ACCIDENTAL.get(len(np.unique(diverged[~kept])))) or not kept.any():
         return whole
-    kept = np.delete(np.arange(len(problem.y)), np.concatenate(problem.accidents))
     rest = _fit_regression(replace(problem, x=problem.x[kept], y=problem.y[kept]))
     shares = ((whole, 1 - chance), (rest, chance))
     members = [replace(m, weight=share * m.weight) for one, share in shares for m in one.members]

@@ -19,12 +19,14 @@ class FitConfig:
     seed: int = 0
     show_progress_bar: bool = False
     reading: Reading = field(default_factory=Reading)
+    changes: str = "auto"
 
     def __post_init__(self) -> None:
         check_option("surrogate", self.surrogate, SURROGATES)
         check_option("backend", self.backend, BACKENDS)
         check_integer("n_inducing", self.n_inducing, 1, MAX_INDUCING)
         check_option("outliers", self.outliers, ("auto", "keep"))
+        check_option("changes", self.changes, ("auto", "ignore"))
         check_flag("log_target", self.log_target)
         check_flag("show_progress_bar", self.show_progress_bar)
         check_seed(self.seed)

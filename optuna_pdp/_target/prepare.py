@@ -1,0 +1,77 @@
+"""The steps between a table's values and a surrogate's, in their order."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats, Ints, moments
+from optuna_pdp._notes import Note
+from optuna_pdp._target.changes import Change, find_change
+from optuna_pdp._target.config import FitConfig
+from optuna_pdp._target.extremes import Caps, find_caps
+from optuna_pdp._target.scale import Scale, check_positive, choose_scale
+from optuna_pdp._trials.observations import Observations
+from optuna_pdp._trials.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A target as it is modelled. Values are in the user's units; `Units` standardises them."""
+
+    table: Table
+    change: Change | None
+    scale: Scale
+    caps: Caps
+    values: Floats  # by row of the table: at the level of the latest trials, and capped
+    observations: Observations  # likewise
+    notes: tuple[Note, ...]
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the results, in heights."""
+        observations, is_final = self.observations, self.table.is_final
+        is_result = observations.is_last & is_final[observations.owners]
+        return moments(self.scale.heights(observations.values[is_result]))[1]
+
+    def best_first(self) -> Ints:
+        """The rows of the feasible results since the last jump, from best to worst. Empty where
+        none is better than another."""
+        table = self.table
+        if table.direction is None or table.response.is_probability:
+            return np.arange(0)
+        order = table.order[np.argsort(table.sign * self.values[table.order], kind="stable")]
+        is_current = self.change.periods == 0 if self.change else True
+        return order[(table.feasible & table.is_final & is_current)[order]]
+
+
+def prepare(table: Table, config: FitConfig) -> Prepared:
+    """Penalties are no values, and never enter a table. Then come the change over time, the scale
+    and the caps. The change is first, since a jump would pass for orders of magnitude, or for
+    diverged trials."""
+    observations, response, values = table.observations(), table.response, table.values
+    if config.log_target:
+        check_positive(table, observations)
+
+    change = None
+    is_fixed = config.changes == "ignore" or response.kind in ("constraint", "probability")
+    if table.trials.is_chronological and not is_fixed:
+        change = find_change(table, observations, must_be_factor=config.log_target)
+    if change:
+        observations, values = change.applied_to(observations), change.levelled(values)
+
+    scale = Scale(table.sign, side=int(config.log_target), is_geometric=config.log_target)
+    if config.family.warps and not config.log_target:
+        scale = choose_scale(observations, table.sign)
+
+    caps = Caps()
+    if config.outliers == "auto" and not response.is_probability:
+        caps = find_caps(observations, scale, response)
+    observations = replace(
+        observations,
+        values=caps.apply(observations.values),
+        is_capped=caps.touches(observations.values),
+    )
+    notes = (*table.notes, *([change.note] if change else []), *caps.notes(values))
+    return Prepared(table, change, scale, caps, caps.apply(values), observations, notes)

@@ -1,0 +1,33 @@
+"""The few observations on which a pilot process tries out a way of preparing the values."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._surrogates.protocol import Problem
+from optuna_pdp._trials.observations import Observations
+
+if TYPE_CHECKING:
+    from optuna_pdp._surrogates.gp.pilot import Pilot
+
+PILOT_ROWS = 100  # enough to tell a good fit from a bad one, in about a hundredth of a second
+
+
+def evenly(rows: Ints, count: int = PILOT_ROWS) -> Ints:
+    """Up to `count` of the rows at even steps, with the first and the last."""
+    return rows[np.unique(np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int))]
+
+
+def pilot_on(sample: Observations, values: Floats) -> Pilot:
+    from optuna_pdp._surrogates.gp.pilot import Pilot
+
+    return Pilot(Problem(sample.x, values, sample.n_choices))
+
+
+def tamed(values: Floats) -> Floats:
+    """Clipped near their 5th and 95th percentiles: a few diverged trials would hide all else."""
+    low, high = np.percentile(values, [5, 95])
+    return np.clip(values, 1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low) if low < high else values
