@@ -14,7 +14,6 @@ from optuna.storages import BaseStorage
 from optuna_pdp import __version__
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
-from optuna_pdp._analysis.config import FitConfig
 from optuna_pdp._checks import suggestion
 from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._storage import (
@@ -27,6 +26,7 @@ from optuna_pdp._storage import (
     open_storage,
 )
 from optuna_pdp._surrogates.catalog import SURROGATES
+from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import NoTrialsError, read_tables
@@ -99,6 +99,7 @@ def _add_model_flags(add: Callable[..., object]) -> None:
     add("--log-target", action="store_true", help="model the logarithm")
     add("--outliers", choices=("auto", "keep"), default="auto", help="keep: never cap a value")
     add("--pruned", choices=("auto", "ignore"), default="auto", help="whether to learn from them")
+    add("--changes", choices=("auto", "ignore"), default="auto", help="of the objective over time")
     add("--step", type=int, metavar="K", help="model the value reported at this step")
     add("--nuisance", metavar="NAME[,NAME]", action="append", default=[], help="average these out")
 
@@ -163,7 +164,11 @@ def _models(
     ]
     reading = Reading.of(options.pruned, options.step, options.outliers, dict.fromkeys(nuisance))
     config = FitConfig(
-        options.surrogate, outliers=options.outliers, log_target=options.log_target, reading=reading
+        options.surrogate,
+        outliers=options.outliers,
+        log_target=options.log_target,
+        reading=reading,
+        changes=options.changes,
     )
     tables, problems = read_tables(snapshot, resolve_targets(snapshot, target, None), reading)
     return analyse_all(tables, config), problems

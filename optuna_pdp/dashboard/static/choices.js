@@ -1,5 +1,5 @@
 // The choices live in the address, so a link holds them and Back undoes one.
-const DEFAULTS = { target: "objective:0", surrogate: "auto", band: "auto", average: "trials", outliers: "auto", pruned: "auto" };
+const DEFAULTS = { target: "objective:0", surrogate: "auto", band: "auto", average: "trials", outliers: "auto", pruned: "auto", changes: "auto" };
 const isFramed = parent !== window;
 
 let choices = new URLSearchParams(location.hash.slice(1));

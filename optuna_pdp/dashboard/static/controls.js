@@ -3,7 +3,7 @@ import { allChosen, choose, chosen, isChosen, reset } from "./choices.js";
 
 const $ = (id) => document.getElementById(id);
 const GROUPS = { objective: "Objectives", constraint: "Constraints", attribute: "User attributes", trial: "How trials ran" };
-const EXPERT = ["surrogate", "band", "outliers", "pruned", "step", "log", "nuisance"];
+const EXPERT = ["surrogate", "band", "outliers", "pruned", "changes", "step", "log", "nuisance"];
 
 let study, model;
 
@@ -15,7 +15,7 @@ export function current() {
   const isConstrained = study.targets.some(([key]) => key.startsWith("constraint:"));
   const needsBest = ["best", "retuned"].includes(chosen("average"));
   return {
-    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "step", "log", "ice"].map((name) => [name, chosen(name)])),
+    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "step", "log", "ice"].map((name) => [name, chosen(name)])),
     nuisance: allChosen("nuisance"),
     band: band === "none" || bands.includes(band) ? band : (bands[0] ?? "none"),
     average: needsBest && model?.why_no_best ? "trials" : chosen("average"),
@@ -112,7 +112,7 @@ export function showControls(newStudy, newModel) {
   showNumber("trial", isSlice ? now.average : "");
   showNumber("step", now.step ?? "");
   for (const id of ["ice", "log"]) $(id).checked = now[id] === "1";
-  for (const id of ["kind", "outliers", "pruned"]) $(id).value = now[id];
+  for (const id of ["kind", "outliers", "pruned", "changes"]) $(id).value = now[id];
   showTicks("nuisance", study.params, (name) => now.nuisance.includes(name));
   if ($("controls").hidden) $("expert").open = EXPERT.some(isChosen);
   $("show-matrix").checked = now.matrix;
@@ -143,7 +143,7 @@ export function listen(onReset) {
   const on = (id, handle) => $(id).addEventListener("change", () => handle($(id)));
   const ticked = (boxes) => [...boxes.querySelectorAll(":checked")].map((box) => box.value);
   $("controls").addEventListener("change", () => ($("refused").textContent = ""), true);
-  for (const id of ["surrogate", "band", "kind", "outliers", "pruned"]) on(id, ({ value }) => choose({ [id]: value }));
+  for (const id of ["surrogate", "band", "kind", "outliers", "pruned", "changes"]) on(id, ({ value }) => choose({ [id]: value }));
   // A pair that nobody asked for was the most important for the target and the rows of its time.
   const pair = () => isChosen("unasked") && { x: null, y: null, unasked: null };
   on("target", ({ value }) => choose({ target: value, zoom: null, log: null, step: null, ...pair() }));
