@@ -16,6 +16,7 @@ from optuna_pdp._figures import (
     plot_pdp_matrix,
 )
 from optuna_pdp._model import StudyModel, fit
+from optuna_pdp._tables.reading import study_from_table
 
 if _typing.TYPE_CHECKING:
     from optuna_pdp._evaluators import ArdImportanceEvaluator, SobolImportanceEvaluator
@@ -38,6 +39,7 @@ __all__ = [
     "plot_pdp",
     "plot_pdp_2d",
     "plot_pdp_matrix",
+    "study_from_table",
     "write_report",
 ]
 

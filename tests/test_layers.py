@@ -17,6 +17,7 @@ LAYERS = [
     "_extras",
     "_pause",
     "_trials",
+    "_tables",
     "_surrogates",
     "_target",
     "_analysis",
