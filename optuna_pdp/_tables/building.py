@@ -19,9 +19,9 @@ from optuna_pdp._tables.remedies import for_all
 from optuna_pdp._tables.results import Results
 from optuna_pdp._tables.sheet import Sheet
 from optuna_pdp._trials.categorical import ABSENT
+from optuna_pdp._trials.snapshot import TABLE_KEY
 from optuna_pdp._words import listing
 
-TABLE_ATTRIBUTE = "optuna_pdp:table"
 _METRIC_NAMES = "study:metric_names"  # `set_metric_names` would warn that it is experimental.
 _NO_TIME = datetime(2000, 1, 1)  # Optuna wants a start for every trial.
 
@@ -43,21 +43,22 @@ def build_study(sheet: Sheet, results: Results) -> optuna.Study:
     for name, values in results.params.items():
         if any(value is not ABSENT for value in values):
             distributions[name], params[name] = infer(values, sampler_order)
-    user_attrs = dict(results.user_attrs)
-    if order.note:
-        user_attrs.setdefault("row", [str(label) for label in sheet.row_labels])
+    if order.note:  # The trials have other numbers than in the table.
+        results.user_attrs.setdefault("row", [str(label) for label in sheet.row_labels])
+        for key in ("failed_trial", "retry_history"):
+            results.system_attrs.pop(key, None)
     storage = optuna.storages.InMemoryStorage()
     directions = [StudyDirection[direction.upper()] for direction in results.directions]
     study = optuna.create_study(storage=storage, study_name=sheet.name, directions=directions)
     study_id = storage.get_study_id_from_name(sheet.name)
-    for trial in _trials(results, order, states, params, distributions, user_attrs):
+    for trial in _trials(results, order, states, params, distributions):
         storage.create_new_trial(study_id, trial)
     if results.is_named:
         storage.set_study_system_attr(study_id, _METRIC_NAMES, list(results.objectives))
     inferred = "; ".join(filter(None, [describe(distributions), order.note]))
     notes = [*results.notes, f"{inferred}.", *sheet.notes]
     table: dict[str, Any] = {"has_times": order.has_times, "notes": notes}
-    storage.set_study_system_attr(study_id, TABLE_ATTRIBUTE, table)
+    storage.set_study_system_attr(study_id, TABLE_KEY, table)
     return study
 
 
@@ -83,7 +84,6 @@ def _trials(
     states: list[TrialState],
     params: Mapping[str, list[Any]],
     distributions: Mapping[str, BaseDistribution],
-    user_attrs: Mapping[str, list[Any]],
 ) -> Iterator[FrozenTrial]:
     shared: dict[tuple[str, ...], dict[str, BaseDistribution]] = {}
     earliest = min(filter(None, results.starts or ()), default=_NO_TIME)
@@ -106,7 +106,7 @@ def _trials(
             datetime_complete=start + timedelta(seconds=seconds) if has_end else None,
             params=setting,
             distributions=shared[names],
-            user_attrs=_row(user_attrs, row),
+            user_attrs=_row(results.user_attrs, row),
             system_attrs=_row(results.system_attrs, row),
             intermediate_values=_row(results.reports, row),
         )

@@ -50,14 +50,14 @@ def infer(
 
 def describe(distributions: Mapping[str, BaseDistribution]) -> str:
     """What was inferred, as the start of a sentence."""
-    kinds: dict[str, list[str]] = {"logarithmic": [], "whole": [], "choices": []}
+    kinds: dict[str, list[str]] = {"logarithmic": [], "integers": [], "choices": []}
     for name, distribution in distributions.items():
         if distribution.single():
             continue
         if getattr(distribution, "log", False):
             kinds["logarithmic"].append(name)
         if isinstance(distribution, IntDistribution):
-            kinds["whole"].append(name)
+            kinds["integers"].append(name)
         if isinstance(distribution, CategoricalDistribution):
             kinds["choices"].append(name)
     parts = [f"{kind} ({listing(names, 4)})" for kind, names in kinds.items() if names]

@@ -93,13 +93,17 @@ def _add_times(sheet: Sheet, results: Results) -> None:
 
 
 def _system_attrs(sheet: Sheet) -> dict[str, list[Any]]:
-    """Those that bear on the analysis: constraints, and which trials were enqueued."""
+    """Those that bear on the analysis: constraints, retries, and which trials were enqueued."""
     found = {f"constraints:{n}": _numbers(c) for n, c in with_prefix(sheet, "constraints").items()}
     for name, column in with_prefix(sheet, "system_attrs").items():
         if name.startswith("constraints:"):
             found[name] = _numbers(column)
         elif name == "constraints":
             found[name] = [_number_list(column, cell) if cell else ABSENT for cell in column.cells]
+        elif name == "failed_trial":
+            found[name] = [int(n) if math.isfinite(n) else ABSENT for n in read_results(column)]
+        elif name == "retry_history":
+            found[name] = [list(map(int, re.findall(r"\d+", c))) or ABSENT for c in column.cells]
         elif name == "fixed_params":
             found[name] = [_dictionary(cell) if cell else ABSENT for cell in column.cells]
     return found

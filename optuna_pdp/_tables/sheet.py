@@ -93,11 +93,11 @@ def _split_off_header(
     n_filled = [sum(map(bool, cells)) for cells in top]
     wanted = {key_of(part) for name in targets for part in [name, *name.split(",")]}
 
-    def likeness(place: int) -> tuple[bool, bool]:
+    def likeness(place: int) -> tuple[bool, bool, bool]:
         is_wide = 3 * n_filled[place] > 2 * max(n_filled)
         keys = map(key_of, filter(None, top[place]))
         names_one = any(key in wanted or re.match("params?_", key) for key in keys)
-        return is_wide and names_one, is_wide
+        return is_wide and names_one, n_filled[place] > 1 and names_one, is_wide
 
     place = max(range(len(top)), key=likeness)
     header = top[place]
