@@ -7,6 +7,7 @@ import io
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.storages import BaseStorage
@@ -24,6 +25,7 @@ from optuna_pdp._storage import (
     is_locked,
     is_storage_fault,
     open_storage,
+    open_storage_or_table,
 )
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._target.config import FitConfig
@@ -34,6 +36,7 @@ from optuna_pdp._trials.target import constraint_names, resolve_targets
 from optuna_pdp._words import listing
 
 _STORAGE_HELP = "a URL such as sqlite:///studies.db, or the path of a journal file"
+_TARGET_HELP = "a name, an objective's index, duration, failed or pruned; default: all"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,7 +72,8 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, summary: str, run: object) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=summary, description=summary, parents=[shared])
-        added.add_argument("storage", nargs="?" if run is _dashboard else None, help=_STORAGE_HELP)
+        kinds = _STORAGE_HELP if run is _publish else f"{_STORAGE_HELP} or of a CSV file of results"
+        added.add_argument("storage", nargs="?" if run is _dashboard else None, help=kinds)
         added.set_defaults(run=run)
         return added
 
@@ -81,6 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--from-config", metavar="FILE", help="optuna-dashboard's TOML configuration")
     add("--allow-unsafe", action="store_true", default=None, help="as in optuna-dashboard")
     add("--version", "-v", action="version", version=__version__)
+    _add_table_flags(add, "a CSV file's columns of results")
 
     add = command("publish", "store figures for an unmodified dashboard", _publish).add_argument
     add("--study", metavar="NAME", help="default: every study")
@@ -92,9 +97,16 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_table_flags(add: Callable[..., object], target_help: str) -> None:
+    listed = {"action": "append", "default": []}
+    add("--target", help=target_help, **listed)
+    add("--direction", help="for a CSV file: minimize or maximize, for each target", **listed)
+    add("--params", metavar="NAME[,NAME]", help="a CSV file's columns of parameters", **listed)
+
+
 def _add_model_flags(add: Callable[..., object]) -> None:
     add("--study", metavar="NAME", help="needed if there are several")
-    add("--target", help="a name, an objective's index, duration, failed or pruned; default: all")
+    _add_table_flags(add, f"{_TARGET_HELP}; or a CSV file's columns of results")
     add("--surrogate", choices=SURROGATES, default="auto", help="the model")
     add("--log-target", action="store_true", help="model the logarithm")
     add("--outliers", choices=("auto", "keep"), default="auto", help="keep: never cap a value")
@@ -123,17 +135,17 @@ def _publish(options: argparse.Namespace) -> None:
 def _report(options: argparse.Namespace) -> None:
     from optuna_pdp._report import checked_destination, write_page
 
-    storage = open_storage(options.storage, options.storage_class)
+    storage, target = open_storage_or_table(options)
     source, destination = file_of(options.storage), checked_destination(options.output)
     if source and destination.exists() and destination.samefile(source):
         raise ValueError("The report would overwrite the storage. Give -o another file.")
-    write_page(*_models(storage, options), destination, not options.quiet)
+    write_page(*_models(storage, target, options), destination, not options.quiet)
     if not options.quiet:
         print(f"Wrote {options.output}")
 
 
 def _summary(options: argparse.Namespace) -> None:
-    analyses, problems = _models(open_storage(options.storage, options.storage_class), options)
+    analyses, problems = _models(*open_storage_or_table(options), options)
     for problem in problems:
         print(f"{explain(problem, Reader.COMMAND)} Run some trials first.")
     if analyses:
@@ -141,14 +153,15 @@ def _summary(options: argparse.Namespace) -> None:
 
 
 def _models(
-    storage: BaseStorage, options: argparse.Namespace
+    storage: BaseStorage, target_name: str | None, options: argparse.Namespace
 ) -> tuple[list[Analysis], list[NoTrialsError]]:
     names = _study_names(storage, options.study)
     if len(names) > 1:
         known = listing(map(repr, names), 50)
         raise ValueError(f"The storage has several studies. Pick one with --study: {known}.")
     study = optuna.load_study(study_name=names[0], storage=storage)
-    snapshot, target = Snapshot.of(study, with_reports=options.step is not None), options.target
+    snapshot = Snapshot.of(study, with_reports=options.step is not None)
+    target: Any = target_name
     is_index = target in map(str, range(len(snapshot.directions)))
     if is_index and target not in (snapshot.metric_names or ()):
         target = int(target)

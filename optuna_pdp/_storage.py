@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 import os
 import re
@@ -14,9 +15,12 @@ import sqlalchemy
 from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage, journal
 
+from optuna_pdp._tables.command import open_table
+
 STORAGE_CLASSES = ("RDBStorage", "JournalFileStorage", "JournalRedisStorage")
 LOCKED = "The SQLite file is locked by another program. Wait for it, or close it."
 _CONNECT_SECONDS, _ANSWER_SECONDS, _LOCK_SECONDS = 10, 120, 5
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".ods")  # A workbook is told to become a CSV.
 _NO_URL = (
     "The storage is no database URL that SQLAlchemy knows. Write it as in "
     "sqlite:///studies.db or postgresql+psycopg://user:password@host/name."
@@ -32,8 +36,24 @@ class StorageError(ValueError):
     """One line with the cause and the remedy, and no password."""
 
 
+def open_storage_or_table(options: argparse.Namespace) -> tuple[BaseStorage, str | None]:
+    """What the command line names, and the target that is left for the model."""
+    address, targets = options.storage, options.target
+    has_table_flags = bool(options.direction or options.params)
+    if options.storage_class is None and _is_table(address, has_table_flags):
+        return open_table(address, targets, options.direction, options.params)
+    if has_table_flags:
+        raise StorageError("--direction and --params are for a CSV file. Drop them for a storage.")
+    return open_storage(address, options.storage_class), targets[-1] if targets else None
+
+
 def open_storage(address: str, storage_class: str | None = None) -> BaseStorage:
     if storage_class is None:
+        if _is_table(address):
+            raise StorageError(
+                f"{address!r} is a table, and no storage. Give it to optuna-pdp summary, report "
+                "or dashboard, or to study_from_table."
+            )
         is_redis, is_url = re.match(r"rediss?://", address), "://" in address
         storage_class = STORAGE_CLASSES[2 if is_redis else 0 if is_url else 1]
     if storage_class == "JournalFileStorage":
@@ -85,12 +105,24 @@ def cause_of(error: BaseException) -> str:
 def file_of(address: str) -> Path | None:
     """The file that holds a SQLite or journal storage."""
     if "://" not in address:
-        return Path(address)
+        return Path(address).expanduser()
     if not address.startswith("sqlite"):
         return None
     url = sqlalchemy.make_url(address)
     name = url.database or ":memory:"
     return Path(unquote(name.removeprefix("file:")) if "uri" in url.query else name)
+
+
+def _is_table(address: str, has_table_flags: bool = False) -> bool:
+    if "://" in address or shown(address) != address:
+        return False
+    if not (has_table_flags or address.lower().endswith(_TABLE_SUFFIXES)):
+        return False
+    try:
+        with open(address, "rb") as file:  # A storage is one whatever its name.
+            return not file.read(16).startswith((b'{"op_code"', b"SQLite format 3"))
+    except OSError:
+        return True
 
 
 def _open_journal_file(address: str) -> BaseStorage:

@@ -10,7 +10,7 @@ from optuna.artifacts import FileSystemArtifactStore
 from optuna.storages import BaseStorage
 
 from optuna_pdp._checks import check_option
-from optuna_pdp._storage import open_storage, without_password
+from optuna_pdp._storage import open_storage_or_table, without_password
 from optuna_pdp.dashboard._middleware import Application, WithOurPage
 from optuna_pdp.dashboard._serve import listen
 
@@ -27,7 +27,11 @@ def serve_command(options: argparse.Namespace) -> None:
     if options.storage is None:
         raise ValueError("Name a storage, as in: optuna-pdp dashboard sqlite:///studies.db")
     check_option("server", options.server, ("auto", "wsgiref", "gunicorn"))
-    storage = open_storage(options.storage, options.storage_class)
+    storage, target = open_storage_or_table(options)
+    if target is not None:
+        raise ValueError(
+            f"Here --target names a column of a CSV file. Drop it, and pick {target!r} on the page."
+        )
     with listen(options.host, options.port, bool(options.quiet)) as server:
         application = WithOurPage(_stock_application(storage, options, config), storage)
         if options.server != "gunicorn":
