@@ -18,6 +18,7 @@ SECTIONS = (
     "truth",
     "real",
     "reading",
+    "tables",
     "dashboard",
 )
 
