@@ -21,7 +21,6 @@ _NO_RESULT = re.compile(r"(?i)none|null|fail(ed|ure)?|error|crash(ed)?|timeout|o
 _NOT_PLAIN_DIGITS = re.compile(r"[^0-9.eE+-]")
 _WITH_UNIT = re.compile(r"([$€£]?) ?([+-]?\d[\d.,]*)( ?[%$€£]| ?°[CF]?| [^\d\s]+|)")
 _HOLDS_NUMBER = re.compile(r"[^\d(\[{]*(?<![\w-])\d[\d.,]*(?![\w-])[^\d]*")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _MOST_NUMBERS_AMONG_WORDS = 10
 
 
@@ -89,7 +88,7 @@ def _plain_numbers(column: Column) -> list[Any] | None:
 
 
 def _tidy(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", _COLOUR_CODE.sub("", cell)).split())
+    return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 def _in_ascii(text: str) -> str:

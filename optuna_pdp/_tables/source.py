@@ -71,7 +71,7 @@ def _texts(column: Any) -> list[str]:
 
 
 def _grid_of_file(pandas: Any, path: Path) -> Grid:
-    text = _read_text(path).replace("\0", "")
+    text = _read_text(path).replace("\0", "")  # pandas would end the cell there.
     try:
         separator, width = _separator_and_width(text[:_SAMPLE_CHARACTERS])
         _check_shape(text.count("\n"), width)

@@ -63,6 +63,11 @@ def test_a_refusal_names_the_flag(arguments, message, run):
     assert message in output
 
 
+def test_a_report_never_replaces_its_table(run):
+    Path("link.html").hardlink_to("sheet.csv")
+    assert "would overwrite" in run("report", *SHEET, "-o", "link.html")[1]
+
+
 def test_without_pandas_the_command_says_how_to_get_it(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     code, output = run("summary", "cv_results.csv")
