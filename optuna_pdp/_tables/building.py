@@ -20,7 +20,7 @@ from optuna_pdp._tables.results import Results
 from optuna_pdp._tables.sheet import Sheet
 from optuna_pdp._trials.categorical import ABSENT
 from optuna_pdp._trials.snapshot import TABLE_KEY
-from optuna_pdp._words import listing
+from optuna_pdp._words import counted, listing
 
 _METRIC_NAMES = "study:metric_names"  # `set_metric_names` would warn that it is experimental.
 _NO_TIME = datetime(2000, 1, 1)  # Optuna wants a start for every trial.
@@ -75,6 +75,8 @@ def _states(results: Results) -> list[TrialState]:
             "is nothing to explain.",
             for_all("Find out why the runs failed, and run some again."),
         )
+    if n_failed := states.count(TrialState.FAIL) - given.count(TrialState.FAIL):
+        results.notes.append(f"Counted as failed: {counted(n_failed, 'row')} without a result.")
     return states
 
 

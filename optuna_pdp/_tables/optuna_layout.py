@@ -10,6 +10,7 @@ from typing import Any
 from optuna.trial import TrialState
 
 from optuna_pdp._remedies import InputError
+from optuna_pdp._tables.blanks import restore_none_in_export
 from optuna_pdp._tables.cells import read_results
 from optuna_pdp._tables.names import find, key_of, look_up
 from optuna_pdp._tables.remedies import CORRECT_CELL, CORRECT_TARGET, GIVE_TARGET, for_all
@@ -55,6 +56,7 @@ def read(sheet: Sheet, wishes: Wishes) -> Results:
     }
     results = Results(objectives, directions, is_named=is_named)
     results.add_params(chosen_params(sheet, wishes, with_prefix(sheet, "params"), targets), False)
+    restore_none_in_export(results)
     others = {column.name: column for column in own.values()} | attributes
     results.add_user_attrs({name: c for name, c in others.items() if c not in targets})
     results.system_attrs = _system_attrs(sheet)

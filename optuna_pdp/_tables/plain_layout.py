@@ -14,13 +14,14 @@ from optuna_pdp._tables.results import Results, Wishes, checked_directions, chos
 from optuna_pdp._tables.sheet import Column, Sheet
 from optuna_pdp._tables.times import holds_dates, read_durations
 from optuna_pdp._trials.categorical import ABSENT
-from optuna_pdp._words import counted, listing
+from optuna_pdp._words import listing
 
 _COUNTER_NAME = re.compile(
     r"((run|trial|row|exp|experiment|sample|test)_?)?(#|no\.?|nr\.?|number|idx|index)"
     r"|run|trial|row|exp|experiment"
 )
 _LABEL_NAME = re.compile(r"(.*_)?(id|uuid)|notes?|comments?|remarks?")
+_STARTS_WITH_NUMBER = re.compile(r"\W?[+-]?[.,]?\d[\d.,eE+-]*($|\W)")
 _FEWEST_TO_TELL = 8  # With fewer rows, any parameter may have a new value in each.
 
 
@@ -52,8 +53,6 @@ def read(sheet: Sheet, wishes: Wishes) -> Results:
         results.add_starts(dates)
     else:
         results.starts = next(filter(None, map(_unix_times, others)), None)
-    if n_failed := sum(results.lacks_value()):
-        results.notes.append(f"Counted as failed: {counted(n_failed, 'row')} without a result.")
     return results
 
 
@@ -79,9 +78,7 @@ def _is_label(column: Column) -> bool:
     if len(cells) < _FEWEST_TO_TELL or len(set(cells)) < len(cells):
         return False
     # Text that never recurs, unless it is numbers with a unit.
-    return 2 * sum(bool(re.match(r"\W?[+-]?[.,]?\d[\d.,eE+-]*($|\W)", c)) for c in cells) < len(
-        cells
-    )
+    return 2 * sum(bool(_STARTS_WITH_NUMBER.match(cell)) for cell in cells) < len(cells)
 
 
 def _counts_rows(column: Column) -> bool:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
+from optuna_pdp._tables.blanks import restore_none_in_search
 from optuna_pdp._tables.cells import is_number, read_results
 from optuna_pdp._tables.names import find, look_up
 from optuna_pdp._tables.remedies import CORRECT_TARGET
@@ -16,12 +16,9 @@ from optuna_pdp._tables.results import (
     with_prefix,
 )
 from optuna_pdp._tables.sheet import Column, Sheet
-from optuna_pdp._trials.categorical import ABSENT
-from optuna_pdp._words import listing
 
 # The cells of "params" are no literals where they hold an estimator, but their keys are.
 _KEY = re.compile(r"""['"]([^'"]+)['"]\s*:""")
-_MOST_BRANCHES = 12
 
 
 def matches(sheet: Sheet) -> bool:
@@ -41,7 +38,7 @@ def read(sheet: Sheet, wishes: Wishes) -> Results:
     keys = _keys_by_row(sheet)
     own = _own_params(sheet, keys)
     results.add_params(chosen_params(sheet, wishes, own, targets), False)
-    _restore_none(results, keys)
+    restore_none_in_search(results, keys)
     means = [c for c in sheet.columns.values() if c.key.startswith(("mean_", "std_test_"))]
     results.add_user_attrs({_name(column): column for column in means if column not in targets})
     if (fit_times := results.user_attrs.get("mean_fit_time")) is not None:
@@ -71,30 +68,3 @@ def _own_params(sheet: Sheet, keys: list[frozenset[str] | None]) -> dict[str, Co
     if budget and len(set(budget.cells)) > 1 and all(c.cells != budget.cells for c in own.values()):
         own["n_resources"] = budget
     return own
-
-
-def _restore_none(results: Results, keys: list[frozenset[str] | None]) -> None:
-    """A blank cell is the choice None where the row had the parameter."""
-    read, guessed = dict(results.params), []
-    for name, values in read.items():
-        blanks = [value is ABSENT for value in values]
-        if not any(blanks):
-            continue
-        told = {name in own for own, blank in zip(keys, blanks, strict=True) if blank and own}
-        others = (column for other, column in read.items() if other != name)
-        is_none = True in told if told else not any(_decides(c, blanks) for c in others)
-        if is_none and not told:
-            guessed.append(name)
-        results.params[name] = [
-            None if blank and (is_none if own is None else name in own) else value
-            for value, blank, own in zip(values, blanks, keys, strict=True)
-        ]
-    if guessed:
-        results.notes.append(f"A blank is read as the choice None in {listing(guessed)}.")
-
-
-def _decides(values: list[Any], blanks: list[bool]) -> bool:
-    """Whether a few choices of one parameter tell where another is blank."""
-    choices = set(values)
-    is_few = len(choices) <= min(_MOST_BRANCHES, len(values) / 2)
-    return is_few and len(set(zip(values, blanks, strict=True))) == len(choices)

@@ -72,6 +72,24 @@ def test_blanks_are_told_apart_without_the_column_params(read):
     assert "None in weight" in notes(study)
 
 
+def test_an_exports_blank_beside_a_lone_choice_is_none(read):
+    rows = ["1,rbf,auto,b,x", "2,rbf,auto,,x", "3,linear,,b,x", "4,linear,,,x", ",rbf,auto,b,"]
+    header = "value,params_kernel,params_gamma,params_weight,params_fixed"
+    study = read("\n".join([header, *rows]), direction="minimize")
+    assert column(study, "weight") == ["b", None, "b", None, "b"]
+    assert column(study, "gamma")[2] == column(study, "fixed")[4] == "absent"
+    assert "None in weight." in notes(study)
+
+
+def test_an_export_keeps_its_reports_and_retries(read):
+    header = "number,value,params_x,state,intermediate_values_3,system_attrs_retry_history"
+    rows = ["0,,1,FAIL,,", "1,9,1,PRUNED,9,[0]", "2,5,2,COMPLETE,7,", "3,,3,COMPLETE,,"]
+    study = read("\n".join([header, *rows]), direction="minimize")
+    assert [trial.intermediate_values for trial in study.trials] == [{}, {3: 9}, {3: 7}, {}]
+    assert study.trials[1].system_attrs == {"retry_history": [0]}
+    assert "failed: 1 row without" in notes(study)
+
+
 @pytest.fixture(scope="module")
 def original():
     def objective(trial):
