@@ -20,7 +20,8 @@ _MOST_DIVERGED = 0.45  # a share of the trials; more are a regime of the objecti
 _MOST_TRIED = 3  # caps on one side
 _READABLE_R2, _WORTHWHILE_R2 = 0.5, 0.15
 _FAR = 5.0  # spreads; beyond such a gap a figure shows little of the rest
-# Values that agree to a share of the gap are a plateau, such as chance level, unless it is vast.
+# Where most values beyond a gap agree to a share of it, they are a plateau, such as chance level,
+# unless the gap is vast.
 _PLATEAU_WIDTH, _FARTHEST_PLATEAU = 0.25, 100.0
 
 CAPPED = caution(
@@ -95,10 +96,14 @@ def _caps_on_offer(values: Floats, scale: Scale) -> dict[float, float]:
         n_beyond = np.sum(values >= levels[index])
         if n_beyond > _MOST_DIVERGED * len(values):
             break
-        gap, width = heights[index] - heights[index - 1], heights[-1] - heights[index]
+        middle = np.quantile(values[values >= levels[index]], 0.5, method="lower")
+        gap, width = heights[index] - heights[index - 1], heights[-1] - heights[levels == middle][0]
+        is_plateau = n_beyond > 1 and width < _PLATEAU_WIDTH * gap
+        # A score that falls most of the way to zero has hit its floor, and did not diverge.
+        is_floor = levels[index - 1] / 2 < levels[-1] <= 0
         if plain_gaps[index] > OVERWHELMING:
             offers = {}
-        elif n_beyond > 1 and width < _PLATEAU_WIDTH * gap and gaps[index] < _FARTHEST_PLATEAU:
+        elif (is_plateau or is_floor) and gaps[index] < _FARTHEST_PLATEAU:
             break
         if len(offers) <= _MOST_TRIED:
             offers[float(levels[index - 1])] = float(gaps[index])
