@@ -56,6 +56,7 @@ def regress(
         is_discrete=observations.is_discrete,
         is_multiplicative=scale.is_log and not scale.is_geometric,
         diverged=np.where(np.isin(owners, owners[observations.is_capped]), owners, -1),
+        is_result=observations.is_result,
     )
     with single_blas_thread():
         return Regression(config.family.fit(problem), units)

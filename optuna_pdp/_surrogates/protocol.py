@@ -40,6 +40,7 @@ class Problem:
     is_discrete: bool = False  # no parameter has values between those that were tried
     is_multiplicative: bool = False  # y has one sign, and is modelled through its logarithm
     diverged: Ints | None = None  # by row, a number for its trial if that was capped, else -1
+    is_result: Bools | None = None  # by row, whether it ends a whole run; comes with `diverged`
 
     @property
     def varying(self) -> Bools:
@@ -205,3 +206,20 @@ class Flat(Surrogate):
 
     def ignores(self, column: int) -> bool:
         return True
+
+
+class Known(Surrogate):
+    """A function about which there is no doubt."""
+
+    offers = Ability.VARIANCE
+
+    def variance(self, x: Floats) -> Floats:
+        return np.zeros(len(x))
+
+    def over(self, rows: Floats) -> Average:
+        return _KnownAverage(self, rows)
+
+
+class _KnownAverage(Average):
+    def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
+        return np.zeros(len(points))

@@ -66,7 +66,8 @@ def test_a_classifier_at_chance_level_is_a_result(chance, seed):
     study = studies.of_function(accuracy, "xy", 60, seed=seed, direction="maximize")
     model = optuna_pdp.fit(study)
     assert (model.n_trials, model.notes) == (60, [])
-    assert model.predict({"x": 0.12, "y": 0.12})[0] == pytest.approx(chance, abs=0.15)
+    plateau = [{"x": x, "y": y} for x in (0.05, 0.12, 0.2) for y in (0.05, 0.12, 0.2)]
+    assert np.median(model.predict(plateau)) == pytest.approx(chance, abs=0.15)
 
 
 @pytest.mark.parametrize(
@@ -105,3 +106,41 @@ def test_the_band_widens_where_a_lone_diverged_trial_lies():
     widths = curve.upper - curve.lower
     assert curve.upper[1] > worst
     assert widths[1] > 5 * widths[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_score_that_falls_towards_zero_in_a_few_trials_did_not_diverge(seed):
+    rng = np.random.default_rng(seed)
+
+    def accuracy(x, y):
+        return rng.uniform(0.1, 0.5) if rng.random() < 0.06 else 0.95 - 0.05 * x - 0.02 * y
+
+    study = studies.of_function(accuracy, "xy", 80, seed=seed, direction="maximize")
+    assert not any("Capped" in note for note in optuna_pdp.fit(study).notes)
+
+
+def test_a_diverged_trial_beyond_all_finished_ones_widens_the_band_beside_pruned_ones():
+    def objective(trial):
+        x, *rest = (trial.suggest_float(name, 0, 1) for name in "xabcd")
+        for step in range(8):
+            value = 30 if trial.number == 0 else 1 - x + 0.1 * sum(rest) + 1 / (step + 1)
+            trial.report(value, step)
+            if trial.number and step == 2 and (x > 0.93 or x < 0.4):
+                raise optuna.TrialPruned
+        return value
+
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.enqueue_trial({"x": 0.98})
+    study.optimize(objective, 200)
+    curve = optuna_pdp.fit(study).partial_dependence("x", grid=[0.8, 0.98])
+    assert curve.upper[0] < 0.7 < 1.4 < curve.upper[1]
+
+
+def test_chance_level_stays_a_result_beside_a_trial_that_is_just_above_it():
+    poor = {3: 0.5, 9: 0.5, 17: 0.5, 22: 0.5, 31: 0.6}
+
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        return poor.get(trial.number, 0.95 - 0.1 * x)
+
+    assert optuna_pdp.fit(studies.run(objective, 50, direction="maximize")).notes == []

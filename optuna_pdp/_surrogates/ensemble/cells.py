@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._arrays import Floats, Ints
-from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Problem, Surrogate
+from optuna_pdp._surrogates.protocol import Known, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,24 +33,11 @@ class Cells:
         return index
 
 
-class CellTable(Surrogate):
+class CellTable(Known):
     """One known value for each cell."""
-
-    offers = Ability.VARIANCE
 
     def __init__(self, cells: Cells, values: Floats) -> None:
         self._cells, self._values = cells, values
 
     def predict(self, x: Floats) -> Floats:
         return self._values[self._cells.index(x)]
-
-    def variance(self, x: Floats) -> Floats:
-        return np.zeros(len(x))
-
-    def over(self, rows: Floats) -> Average:
-        return _KnownAverage(self, rows)
-
-
-class _KnownAverage(Average):
-    def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
-        return np.zeros(len(points))

@@ -9,6 +9,7 @@ import numpy as np
 from optuna_pdp._arrays import Ints, group_means, sample_indices
 from optuna_pdp._surrogates.ensemble.cells import Cells, CellTable
 from optuna_pdp._surrogates.ensemble.classifier import fit_classifier
+from optuna_pdp._surrogates.ensemble.diverged import fit_with_explanations
 from optuna_pdp._surrogates.ensemble.model import Ensemble
 from optuna_pdp._surrogates.ensemble.offsets import beside_choices, choice_effects, linear_trend
 from optuna_pdp._surrogates.ensemble.search import fit_around, fit_warped
@@ -16,24 +17,13 @@ from optuna_pdp._surrogates.ensemble.warps import candidates
 from optuna_pdp._surrogates.protocol import Problem
 
 _FEWEST_CROWDED = 20  # choices or columns, however few the inducing points are
-# The chance that one, or two, diverged trials are accidents for which no parameter is to blame.
-# It leaves a lone one enough weight to widen the band, and too little to rank a parameter.
-_ACCIDENTAL = {1: 0.8, 2: 0.3}
 _NOISELESS = 0.02  # a share of the variance; what is left unexplained below it is fine detail
 
 
 def fit_auto(problem: Problem) -> Ensemble:
     if problem.is_probability:
         return fit_classifier(problem)
-    whole = _fit_regression(problem)
-    diverged = np.full(len(problem.y), -1) if problem.diverged is None else problem.diverged
-    kept = diverged < 0
-    if not (chance := _ACCIDENTAL.get(len(np.unique(diverged[~kept])))) or not kept.any():
-        return whole
-    rest = _fit_regression(replace(problem, x=problem.x[kept], y=problem.y[kept]))
-    shares = ((whole, 1 - chance), (rest, chance))
-    members = [replace(m, weight=share * m.weight) for one, share in shares for m in one.members]
-    return Ensemble(members, whole.inflation)
+    return fit_with_explanations(problem, _fit_regression)
 
 
 def _fit_regression(problem: Problem) -> Ensemble:
