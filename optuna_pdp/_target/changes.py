@@ -32,8 +32,9 @@ _MOST_COLUMNS = 30  # among more, a hundred trials cannot tell a shift from the 
 _WORTH_A_TRY = 0.3  # of the gain that a shape needs, at the unshifted fit's length scales
 _LEAST_SIZE = 0.15  # in standard deviations of the target; less would change no answer
 _SURPRISES = 2  # trials; those in a new region bring a few that are no shift
-# Held-out errors with the change: as a share of the variance, and of the errors without it.
-_MOST_ERROR, _MOST_ERROR_LEFT = 0.5, 0.55
+# The share of the held-out error that a change may leave is that error itself, within these ends.
+# Where the parameters alone predict well, a sampler's progress on a rugged function halves it.
+_ERROR_LEFT = (0.2, 0.5)
 
 CHANGED = caution(
     "At equal parameters, {target} {how}. Results are for the latest trials.",
@@ -139,8 +140,9 @@ def _select_shapes(timeline: Timeline, y: Floats) -> tuple[ShiftModel, float]:
         found = best
     # Where a range moved clear of the old one, its parameter predicts just as well.
     if (needed[list(found.chosen)] > IF_CONFOUNDED).any():
-        allowed = min(_MOST_ERROR, _MOST_ERROR_LEFT * unchanged.held_out_error())
-        found = found if found.held_out_error() <= allowed else unchanged
+        error = min(unchanged.held_out_error(), 1.0)
+        is_needed = found.held_out_error() <= error * np.clip(error, *_ERROR_LEFT)
+        found = found if is_needed else unchanged
     return found, cost(found)
 
 

@@ -122,3 +122,15 @@ def test_progress_on_a_rugged_function_is_no_drift(seed):
     sampler = optuna.samplers.NSGAIISampler(seed=seed, population_size=30)
     study = studies.of_function(rastrigin, "abcdefgh", 400, low=-5, high=5, sampler=sampler)
     assert not any("latest trials" in note for note in optuna_pdp.fit(study).notes)
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_progress_towards_a_rugged_front_is_no_drift(seed):
+    def dtlz1(trial):
+        share, *rest = (trial.suggest_float(f"x{index}", 0, 1) for index in range(10))
+        height = 1 + sum(100 * (1 + (x - 0.5) ** 2 - np.cos(20 * np.pi * (x - 0.5))) for x in rest)
+        return share * height, (1 - share) * height
+
+    sampler = optuna.samplers.NSGAIISampler(seed=seed)
+    study = studies.run(dtlz1, 500, sampler=sampler, directions=["minimize"] * 2)
+    assert not any("latest trials" in note for note in optuna_pdp.fit(study, target=0).notes)
