@@ -28,10 +28,12 @@ _EVIDENCE = 1.25
 _LEAST_WEIGHT = 0.08  # as a share of the best member's
 _MOST_WARPS = 4  # for each kernel
 _TOLERANCE_PER_ROW = 0.003
-_SMOOTH_COST = 4.0  # nats, as a prior: tuning landscapes are seldom smooth
-# A process takes its hyperparameters as known. On real landscapes this much more variance makes up
-# for that; and more still for the step from early reports to results.
-_INFLATION, _INFLATION_IF_EARLY = 1.4, 2.7
+_SMOOTH_COST = 10.0  # nats, as a prior: tuning landscapes are seldom smooth
+# A process takes its hyperparameters as known, so its variance is too small. The noisier the
+# trials, the less they tell of the length scales: the factor that makes up for it rises from the
+# first to the second, and is halfway when this share of the variance is noise.
+_INFLATION_IF_EXACT, _INFLATION_IF_NOISY, _HALFWAY_NOISE = 1.5, 3.3, 0.04
+_INFLATION_IF_EARLY = 2.7  # at least, for the step from early reports to results
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +108,17 @@ def _fit_members(problem: Problem, warps: list[Warp], trend: Trend | None) -> En
                     offsets=trend.scaled(1 / one.warped.scale) if trend else None,
                 )
             )
-    return Ensemble(members, _INFLATION_IF_EARLY if problem.has_early_values else _INFLATION)
+    return Ensemble(
+        members, max(_inflation(members), _INFLATION_IF_EARLY * problem.has_early_values)
+    )
+
+
+def _inflation(members: list[Member]) -> float:
+    noise = np.average(
+        [m.process.kernel.noise for m in members], weights=[m.weight for m in members]
+    )
+    noisiness = float(noise / (noise + _HALFWAY_NOISE))
+    return _INFLATION_IF_EXACT + noisiness * (_INFLATION_IF_NOISY - _INFLATION_IF_EXACT)
 
 
 def _level(problem: Problem) -> Ensemble:

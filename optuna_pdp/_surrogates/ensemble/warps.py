@@ -13,7 +13,7 @@ from optuna_pdp._arrays import Floats, signed_log
 # needs no direction.
 _STRETCHES = ((1, 0), (2, 0), (4, 0), (2, 2), (4, 2), (3, 3), (4, 4))
 # In nats a row, for each e-fold by which a warp's slope varies, since strong warps overshoot.
-BEND_COST = 0.1
+BEND_COST = 0.05
 _FURTHER = 3.0  # e-folds beyond the largest value, after which an exponential runs straight on
 
 
