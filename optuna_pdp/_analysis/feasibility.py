@@ -1,4 +1,4 @@
-"""The regions of a surface that are infeasible, or where runs probably fail."""
+"""The regions of a slice or a surface that are infeasible, or where runs probably fail."""
 
 from __future__ import annotations
 

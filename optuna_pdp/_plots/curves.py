@@ -11,6 +11,7 @@ from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import parameter_axis
 from optuna_pdp._plots.marks import along_curve, floor_of, hover_lines, with_best_on_top
+from optuna_pdp._plots.regions import Hatches
 from optuna_pdp._plots.scale import colour_axis, target_layout
 from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
 from optuna_pdp._plots.style import Json, Medium, listed
@@ -150,7 +151,7 @@ def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:
     section.width = max(NARROWEST, margins + _PANEL_WIDTH * min(section.n_columns, 4))
     pitch = ((medium.width or section.width) - margins + section.gap) / section.n_columns
 
-    used = section.n_columns
+    used, hatches = section.n_columns, Hatches()
     for own, span in zip(panels, spans, strict=True):
         curve = own[0]
         yaxis = target_layout(scale, medium, section.row_height, floor)
@@ -161,10 +162,11 @@ def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:
             yaxis |= {"title": None, "showticklabels": False}
         used += span
         xaxis = parameter_axis(curve.axis, medium, span * pitch - section.gap)
+        traces = [trace for one in own for trace in hatches.behind_curve(one, scale, floor)]
         if isinstance(record, OverlayRecord):
-            traces = [trace for one in own for trace in _in_series(record, one)]
+            traces += [trace for one in own for trace in _in_series(record, one)]
         else:
-            traces = list(_ice_traces(curve, scale, section.colours))
+            traces += _ice_traces(curve, scale, section.colours)
             traces += curve_traces(curve, scale, record.caption.trusted)
         section.rows[-1].append(
             Panel(traces, xaxis.layout, yaxis, below=xaxis.depth, span=span, y_key="target")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from optuna_pdp._plots import style
+from optuna_pdp._plots.marks import HOLLOW
 from optuna_pdp._plots.scale import TICK_FORMAT, log_layout
 from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import Json, Medium, listed
@@ -12,11 +13,11 @@ from optuna_pdp._plots.text import hover, markup, wrap
 from optuna_pdp._views.records import FrontRecord
 
 _MARKS = {
-    "infeasible": ("Infeasible trials", {"color": style.INFEASIBLE, "size": 5}),
-    "feasible": ("Trials", {"color": style.TRIAL, "size": 5}),
+    "infeasible": ("Infeasible trials", {**HOLLOW, "size": 6}),
+    "feasible": ("Trials", {"color": style.CURVE, "size": 6, "opacity": 0.8}),
     "front": (
         "Pareto front",
-        {"color": style.BEST, "size": 8, "line": {"width": 1, "color": "#444"}},
+        {"color": style.BEST, "size": 9, "line": {"width": 1, "color": "#444"}},
     ),
 }
 

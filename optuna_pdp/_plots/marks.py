@@ -1,4 +1,4 @@
-"""Trials as marks: feasible, infeasible, best, pruned and failed."""
+"""Marks: the feasible, infeasible, best, pruned and failed trials, and the setting of a slice."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from optuna_pdp._views.elements import (
     ChoiceAxis,
     Curve,
     ParameterAxis,
+    SettingMark,
     Surface,
     TargetAxis,
     TrialMarks,
@@ -26,6 +27,9 @@ NAMES = {
     "pruned": "Pruned trials",
     "failed": "Failed trials",
 }
+SETTING = "This setting"
+HOLLOW = {"symbol": "circle-open", "color": style.INFEASIBLE, "line": {"width": 1}}
+_SETTING = {"symbol": "diamond", "color": style.SETTING, "line": {"width": 1.5, "color": "white"}}
 _OUTLINE = {"width": 0.6, "color": "white"}
 _BEST = {"color": style.BEST, "size": 13, "symbol": "star", "line": {"width": 1, "color": "#444"}}
 _STOPPED: dict[str, Json] = {
@@ -43,47 +47,57 @@ def floor_of(curves: Iterable[Curve]) -> float:
 
 
 def along_curve(curve: Curve, scale: TargetAxis) -> Iterator[Json]:
-    markers = {"feasible": {"color": style.TRIAL, "size": 4}, "infeasible": _infeasible(4.5)}
-    markers |= {"best": _BEST, **_STOPPED}
+    markers: dict[str, Json] = {"feasible": {"color": style.TRIAL, "size": 4}, "best": _BEST}
+    markers |= {"infeasible": {**HOLLOW, "size": 4.5}, **_STOPPED}
     for marks in curve.marks:
         marker = markers[marks.status] if marks.steps is None else _AT_LAST_REPORT
         y, side = heights_of(marks, scale, RUG_HEIGHTS.get(marks.status, 0))
         if side.any():
             own = marker.get("symbol", "circle")
-            symbols = np.array([own, "triangle-up", "triangle-down"])[side.astype(int)]
+            fill = "-open" if marks.status == "infeasible" else ""
+            symbols = np.array([own, f"triangle-up{fill}", f"triangle-down{fill}"])
+            symbols = symbols[side.astype(int)]
             marker = {**marker, "symbol": symbols.tolist(), "size": listed(4 + 3 * abs(side))}
             marker = {"opacity": 1, "line": {"width": 0}, **marker}
         yield {**_points(marks, [curve.axis], scale), "y": listed(y), "marker": marker}
+    if curve.setting:
+        yield {**_setting(curve.setting, [curve.axis], scale), "y": [curve.setting.prediction]}
 
 
 def with_best_on_top(traces: Iterable[Json]) -> list[Json]:
-    """Of two marks under the pointer Plotly names the smaller, or else the later. So the star
-    comes last, with an unseen small twin."""
-    ordered = sorted(traces, key=lambda trace: trace["name"] == NAMES["best"])
-    stars = [trace for trace in ordered if trace["name"] == NAMES["best"]]
-    unseen = {"name": "", "showlegend": False, "legendgroup": NAMES["best"]}
-    return [
-        *ordered,
-        *({**s, **unseen, "marker": {"color": style.BEST, "size": 6, "opacity": 0}} for s in stars),
-    ]
+    """Of two marks under the pointer Plotly names the smaller, or else the later. So the star, or
+    the setting of a slice, comes last, with an unseen small twin."""
+    on_top = (NAMES["best"], SETTING)
+    ordered = sorted(traces, key=lambda trace: trace["name"] in on_top)
+    twins = (
+        trace
+        | {"name": "", "showlegend": False, "legendgroup": trace["name"]}
+        | {"marker": {"color": trace["marker"]["color"], "size": 6, "opacity": 0}}
+        for trace in ordered
+        if trace["name"] in on_top
+    )
+    return [*ordered, *twins]
 
 
 def on_contour(surface: Surface, scale: TargetAxis, size: float) -> Iterator[Json]:
     markers = {status: {**marker, "size": size + 1} for status, marker in _STOPPED.items()}
     markers |= {
         "feasible": {"color": "#222", "size": size, "line": _OUTLINE, "opacity": 0.7},
-        "infeasible": _infeasible(size),
+        # White inside, since a grey ring would vanish in some of a contour's colours.
+        "infeasible": {"color": "white", "size": size, "line": {"width": 0.8, "color": "#555"}},
         "best": _BEST,
     }
     for marks in sorted(surface.marks, key=lambda marks: marks.status not in _STOPPED):
         yield {**_points(marks, surface.axes, scale), "marker": markers[marks.status]}
+    if surface.setting:
+        yield _setting(surface.setting, surface.axes, scale)
 
 
 def on_surface(surface: Surface, scale: TargetAxis) -> Iterator[Json]:
     markers = {s: {"color": m["color"], "symbol": "cross", "size": 3} for s, m in _STOPPED.items()}
     markers |= {
         "feasible": {"color": "#667788", "size": 2.2},
-        "infeasible": {"color": style.INFEASIBLE, "size": 2.2},
+        "infeasible": {**HOLLOW, "size": 3},
         "best": {**_BEST, "symbol": "diamond", "size": 6},
     }
     for marks in surface.marks:
@@ -94,6 +108,9 @@ def on_surface(surface: Surface, scale: TargetAxis) -> Iterator[Json]:
             marker = {**marker, "symbol": np.where(side, "square-open", own).tolist()}
         points = _points(marks, surface.axes, scale)
         yield {**points, "type": "scatter3d", "z": listed(z), "marker": marker}
+    if surface.setting:
+        raised = {"type": "scatter3d", "z": [surface.setting.prediction]}
+        yield _setting(surface.setting, surface.axes, scale, size=7) | raised
 
 
 def hover_lines(axis: ParameterAxis, positions: Floats) -> list[str]:
@@ -138,5 +155,19 @@ def _points(marks: TrialMarks, axes: Sequence[ParameterAxis], scale: TargetAxis)
     return {**trace, "text": text, "hoverinfo": "text", "showlegend": True}
 
 
-def _infeasible(size: float) -> Json:
-    return {"color": style.INFEASIBLE, "size": size, "line": {"width": 0.3, "color": "#aaa"}}
+def _setting(
+    setting: SettingMark, axes: Sequence[ParameterAxis], scale: TargetAxis, size: float = 11
+) -> Json:
+    at = setting.positions[:, None]
+    lines = [SETTING, *(line for [line] in map(hover_lines, axes, at))]
+    lines.append(f"predicted {hover(scale.name)} = {setting.prediction:.6g}")
+    return {
+        "type": "scatter",
+        "name": SETTING,
+        "mode": "markers",
+        **dict(zip("xy", at.tolist(), strict=False)),
+        "marker": {**_SETTING, "size": size},
+        "text": ["<br>".join(lines)],
+        "hoverinfo": "text",
+        "showlegend": True,
+    }

@@ -40,8 +40,9 @@ def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
                     "side": "right"
                 }
                 panel.y_key = "target"
-                if x in record.curves:
-                    panel.traces = curve_traces(record.curves[x], scale, record.caption.trusted)
+                if curve := record.curves.get(x):
+                    panel.traces = list(hatches.behind_curve(curve, scale, floor))
+                    panel.traces += curve_traces(curve, scale, record.caption.trusted)
             else:
                 panel.yaxis = bounded(up, yaxis.layout) | (_UNLABELLED if row else {})
                 panel.y_key = y

@@ -1,4 +1,4 @@
-"""Hatching over the regions of a surface that are infeasible, or where runs fail."""
+"""Hatching over the regions of a slice or a surface that are infeasible, or where runs fail."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from optuna_pdp._arrays import Floats
-from optuna_pdp._plots.style import Json, listed
+from optuna_pdp._plots.style import GREY, GRID, WARNING, Json, listed
 from optuna_pdp._plots.text import markup, wrap
-from optuna_pdp._views.elements import ChoiceAxis, ParameterAxis, Region, Surface
+from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, Region, Surface, TargetAxis
 
 _FINENESS = 120  # strips along an axis
 _SHAPES = "/\\|-+"
 _VEIL, _INK, _FAILING = "rgba(235,235,235,0.72)", "#444444", "#c62828"
+_LONGEST_LABEL = 80  # letters, which fit in the narrowest figure's legend
 
 
 class Hatches:
@@ -30,21 +31,35 @@ class Hatches:
             region.label, _SHAPES[len(self._shapes) % len(_SHAPES)]
         ), _INK
 
-    def traces(self, surface: Surface) -> Iterator[Json]:
+    def on_surface(self, surface: Surface) -> Iterator[Json]:
         for region in surface.regions:
-            (shape, colour), (x, y) = self.style(region), strips(surface, region)
-            pattern = {"shape": shape, "fgcolor": colour, "bgcolor": _VEIL, "size": 9}
-            yield {
-                "type": "scatter",
-                "name": markup(wrap(region.label, 44, 1)),
-                "x": listed(x),
-                "y": listed(y),
-                "mode": "none",
-                "fill": "toself",
-                "fillpattern": {**pattern, "solidity": 0.18},
-                "hoverinfo": "skip",
-                "showlegend": True,
-            }
+            shape, colour = self.style(region)
+            pattern = {"shape": shape, "fgcolor": colour, "bgcolor": _VEIL}
+            yield _hatched(region, *strips(surface, region), pattern)
+
+    def behind_curve(self, curve: Curve, scale: TargetAxis, floor: float) -> Iterator[Json]:
+        """Without a veil and in mid tones, since the page behind may be light or dark."""
+        for region in curve.regions:
+            left, right = stretches(curve, region)
+            bottom, top = (np.full(len(left), scale.at(share)) for share in (floor, 1.06))
+            colour = GREY if region.is_infeasible else WARNING
+            pattern = {"shape": self.style(region)[0], "fgcolor": colour, "bgcolor": GRID}
+            trace = _hatched(region, *_rectangles(left, right, bottom, top), pattern)
+            yield trace | {"opacity": 0.6}
+
+
+def _hatched(region: Region, x: Floats, y: Floats, pattern: Json) -> Json:
+    return {
+        "type": "scatter",
+        "name": markup(wrap(region.label, _LONGEST_LABEL, 1)),
+        "x": listed(x),
+        "y": listed(y),
+        "mode": "none",
+        "fill": "toself",
+        "fillpattern": {**pattern, "size": 9, "solidity": 0.18},
+        "hoverinfo": "skip",
+        "showlegend": True,
+    }
 
 
 def strips(surface: Surface, region: Region) -> tuple[Floats, Floats]:
@@ -54,10 +69,21 @@ def strips(surface: Surface, region: Region) -> tuple[Floats, Floats]:
         for axis, positions in zip(surface.axes, surface.positions, strict=True)
     )
     inside = across @ np.nan_to_num(region.margin) @ up.T > 0
-    inside &= across @ np.isnan(surface.mean) @ up.T < 0.5
+    inside &= across @ np.isnan(region.margin) @ up.T < 0.5
     lines, places = np.nonzero(np.diff(np.pad(inside.T, ((0, 0), (1, 1))), axis=1))
     left, right = x_edges[0, places[::2]], x_edges[1, places[1::2] - 1]
-    bottom, top = y_edges[:, lines[::2]]
+    return _rectangles(left, right, *y_edges[:, lines[::2]])
+
+
+def stretches(curve: Curve, region: Region) -> tuple[Floats, Floats]:
+    """Where each of the region's stretches along a slice starts, and where it ends."""
+    weights, edges = _refined(curve.axis, curve.positions, in_cells=False)
+    inside = weights @ np.nan_to_num(region.margin) > 0
+    places = np.flatnonzero(np.diff(np.pad(inside, 1)))
+    return edges[0, places[::2]], edges[1, places[1::2] - 1]
+
+
+def _rectangles(left: Floats, right: Floats, bottom: Floats, top: Floats) -> tuple[Floats, Floats]:
     gap = np.full(len(left), np.nan)
     corners = ([left, right, right, left, left, gap], [bottom, bottom, top, top, bottom, gap])
     return np.ravel(corners[0], order="F"), np.ravel(corners[1], order="F")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from optuna_pdp._plots.captions import caption_lines
-from optuna_pdp._plots.style import FAINT, GREY, INFEASIBLE, WARNING, Json, Medium
+from optuna_pdp._plots.style import WARNING, Json, Medium
 from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._views.records import Record
 
@@ -57,7 +57,7 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
     top = heading + 1.3 * _caption_size(medium) * (len(lines) + 0.5 * bool(lines))
     rows = [row for section in sections for row in section.rows]
     belows = [max(panel.below for panel in row) for row in rows] or [0.0]
-    sheet = _Sheet(medium, width - left - right)
+    sheet = _Sheet(width - left - right)
     for section in sections:
         row_height = section.row_height
         if medium.height and rows:
@@ -137,8 +137,8 @@ def _legend_height(sections: Sequence[Section], medium: Medium, room: float) -> 
 class _Sheet:
     """Collects traces and axes. Heights are pixels until the whole height is known."""
 
-    def __init__(self, medium: Medium, width: float) -> None:
-        self._medium, self._width = medium, width
+    def __init__(self, width: float) -> None:
+        self._width = width
         self.y = 0.0
         self.traces: list[Json] = []
         self._layout: Json = {}
@@ -213,7 +213,4 @@ class _Sheet:
         for part in (trace, trace.get("marker", {})):
             if "coloraxis" in part:
                 part["coloraxis"] = colours
-        if self._medium.has_themes and trace.get("marker", {}).get("color") == INFEASIBLE:
-            is_3d = "scene" in place  # WebGL draws a translucent grey as white.
-            trace["marker"] = {**trace["marker"], "color": GREY if is_3d else FAINT}
         return trace

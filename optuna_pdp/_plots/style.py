@@ -14,10 +14,10 @@ Json = dict[str, Any]
 # Mid tones, which show on light and on dark backgrounds.
 CURVE = "#2f7fd1"
 BAND = "rgba(47,127,209,0.22)"
-TRIAL = "rgba(88,122,168,0.5)"
-INFEASIBLE = "#cccccc"  # as in Optuna's own plots
-FAINT = "rgba(128,128,128,0.4)"
+TRIAL = "rgba(80,140,210,0.6)"
+INFEASIBLE = "#909090"  # and hollow, so that no colour has to tell it from a feasible trial
 BEST = "#f5a300"
+SETTING = "#d6249f"
 SECOND = "#e8833a"
 WARNING = "#e5484d"
 SERIES = [CURVE, SECOND, "#21a38c", "#b04fc4", "#8c6d31", WARNING]
@@ -37,8 +37,6 @@ class Medium:
     height: int | None = None  # a card that the figure must fit
     caption: str | None = "short"  # or "full"; or "remarks", where a page has the verdict
     n_cols: int | None = None
-    has_themes: bool = False  # its background may be light or dark
-
     font_size: int = 12
 
     @property

@@ -41,7 +41,7 @@ def contour_traces(
     surface: Surface, scale: TargetAxis, colours: Json, hatches: Hatches, point_size: float
 ) -> list[Json]:
     grid, points = SurfaceGrid(surface, scale), on_contour(surface, scale, point_size)
-    return with_best_on_top([grid.flat(colours), *hatches.traces(surface), *points])
+    return with_best_on_top([grid.flat(colours), *hatches.on_surface(surface), *points])
 
 
 def _scene(surface: Surface, scale: TargetAxis, medium: Medium) -> Json:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._arrays import Floats, moments
 from optuna_pdp._trials.categorical import Categorical
@@ -19,11 +20,13 @@ from optuna_pdp._views.elements import (
     Presence,
     TargetAxis,
 )
+from optuna_pdp._views.marks import setting_mark
 
 _MOST_LEVELS = 9
 
 
-def parameter_axis(table: Table, column: int) -> ParameterAxis:
+def parameter_axis(table: Table, column: int, also: Sequence[float] = ()) -> ParameterAxis:
+    """It holds the trials, and `also` these positions."""
     parameter, everywhere = table.space.parameters[column], table.trials.positions[:, column]
     modelled = everywhere[table.indices]
     modelled = modelled[~np.isnan(modelled)]
@@ -40,7 +43,7 @@ def parameter_axis(table: Table, column: int) -> ParameterAxis:
         return ChoiceAxis(parameter.name, presence, parameter.labels, values, tuple(counts))
 
     # Pruned and failed trials often lie beyond all completed ones.
-    drawn = np.append(modelled, everywhere[table.trials.states != "complete"])
+    drawn = np.concatenate([modelled, everywhere[table.trials.states != "complete"], also])
     drawn = drawn[drawn > (0 if parameter.log else -np.inf)]
     extent = (float(drawn.min()), float(drawn.max()))
     is_covered = parameter.discrete and extent == (parameter.low, parameter.high)
@@ -55,6 +58,12 @@ def parameter_axis(table: Table, column: int) -> ParameterAxis:
         extent=extent,
         levels=tuple(levels) if len(levels) <= _MOST_LEVELS else (),
     )
+
+
+def panel_axis(averager: Averager, column: int) -> ParameterAxis:
+    """A slice may run through a setting beyond all trials."""
+    setting = setting_mark(averager, (column,))
+    return parameter_axis(averager.fitted.table, column, list(setting.positions) if setting else [])
 
 
 def target_axis(

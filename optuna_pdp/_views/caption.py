@@ -37,6 +37,13 @@ def nothing_to_draw(analysis: Analysis, *remarks: str | Note) -> Record:
     return Record(analysis.table.target_name, caption(analysis, *remarks))
 
 
+def distinct_bands(averager: Averager) -> tuple[str, ...]:
+    """The kinds of band that differ from each other for this average, the default first."""
+    bands = () if averager.fitted.is_flat else tuple(averager.fitted.config.family.bands)
+    is_one_setting = isinstance(averager, Retuner) or averager.background.is_slice
+    return bands[:1] if is_one_setting else bands
+
+
 def describe_average(averager: Averager, band: str | None) -> str | Note:
     band, rows = averager.fitted.config.resolve_band(band), averager.background.description
     is_flat = averager.fitted.is_flat

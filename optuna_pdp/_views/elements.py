@@ -148,6 +148,23 @@ class IceCurves:
 
 
 @dataclass(frozen=True, eq=False)
+class SettingMark:
+    """The setting through which a slice runs, in one panel."""
+
+    positions: Floats  # one for each of the panel's parameters
+    prediction: float
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Where a slice or a surface is infeasible, or runs probably fail."""
+
+    label: str
+    margin: Floats  # on the panel's grid: above zero inside, NaN where nothing can occur
+    is_infeasible: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Curve:
     axis: ParameterAxis
     positions: Floats
@@ -157,25 +174,20 @@ class Curve:
     supported: Bools  # by trials nearby, and a narrow band
     ice: IceCurves | None
     marks: tuple[TrialMarks, ...]
+    # Only a slice has these two:
+    setting: SettingMark | None
+    regions: tuple[Region, ...]
     series: int = 0  # which of several studies
-
-
-@dataclass(frozen=True, eq=False)
-class Region:
-    """Where a surface is infeasible, or runs probably fail."""
-
-    label: str
-    margin: Floats  # on the surface's grid, above zero inside
-    is_infeasible: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
     axes: tuple[ParameterAxis, ...]  # x and y
     positions: tuple[Floats, ...]
-    mean: Floats  # NaN where a combination cannot occur
+    mean: Floats  # NaN where no averaged row can take the combination
     regions: tuple[Region, ...]
     marks: tuple[TrialMarks, ...]
+    setting: SettingMark | None  # of a slice
 
     @property
     def has_gaps(self) -> bool:

@@ -1,23 +1,37 @@
-"""Which trials a view draws."""
+"""Which trials a view draws, and the setting of a slice."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.averager import Averager
+from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._arrays import having, sample_indices
 from optuna_pdp._surrogates.protocol import Columns
-from optuna_pdp._views.elements import TargetAxis, TrialMarks
+from optuna_pdp._views.elements import SettingMark, TargetAxis, TrialMarks
 from optuna_pdp._words import counted
 
 _FEWEST_IN_A_PANEL, _MOST_IN_A_PANEL = 100, 500
 _STOPPED = ("pruned", "failed")
 
 
+def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
+    """None unless this is a slice, through a setting that has these parameters."""
+    space, background = averager.fitted.table.space, averager.background
+    if not (background.is_slice and having(space.blanked(background.rows), columns).all()):
+        return None
+    positions = [space.parameters[c].position_of_code(background.rows[:, c])[0] for c in columns]
+    prediction = estimate(averager.fitted, background.rows).mean[0]
+    return SettingMark(np.array(positions), float(prediction))
+
+
 class DrawnTrials:
     """One seeded sample, which serves every panel of a figure."""
 
-    def __init__(self, fitted: Fitted, points_per_panel: int) -> None:
+    def __init__(self, averager: Averager, points_per_panel: int) -> None:
+        fitted = averager.fitted
         self._table = table = fitted.table
         most = min(max(points_per_panel, _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
         trials, seed = table.trials, fitted.config.seed
@@ -35,7 +49,8 @@ class DrawnTrials:
         self._by_status = {
             "infeasible": results[~feasible[results]],
             "feasible": results[feasible[results]],
-            "best": best,
+            # On a slice, a star would be taken for the slice's own setting.
+            "best": best[:0] if averager.background.is_slice else best,
             **{state: self._drawn[f"{state} trials"] for state in _STOPPED},
         }
 
@@ -55,7 +70,7 @@ class DrawnTrials:
                 )
         return tuple(marks)
 
-    def remark(self, scale: TargetAxis | None) -> str:
+    def remark(self) -> str:
         samples = {
             noun: f"{len(drawn):,} of the {len(self._every[noun]):,} {noun}"
             for noun, drawn in self._drawn.items()
@@ -63,7 +78,14 @@ class DrawnTrials:
         }
         uses_all = "; the model uses them all" if "trials" in samples else ""
         which = " and ".join(samples.values())
-        remark = f"Points are a sample of {which}{uses_all}. " if samples else ""
-        if scale and (count := np.count_nonzero(scale.clamp(self._table.values)[1])):
-            remark += f"Off the scale, and drawn at its edge: {counted(int(count), 'trial')}."
-        return remark.strip()
+        return f"Points are a sample of {which}{uses_all}." if samples else ""
+
+
+def off_scale_remark(drawn: Iterable[TrialMarks], scale: TargetAxis) -> str:
+    moved = {
+        number
+        for marks in drawn
+        if marks.values is not None
+        for number in marks.trial_numbers[scale.clamp(marks.values)[1] != 0]
+    }
+    return f"Off the scale, and drawn at its edge: {counted(len(moved), 'trial')}." if moved else ""

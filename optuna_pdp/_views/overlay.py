@@ -26,16 +26,17 @@ def overlaid(records: Mapping[str, Record]) -> Record:
         return next(iter(records.values()))
     panels: dict[object, list[Curve]] = {}
     for series, record in drawn.items():
-        names = [curve.axis.name for curve in record.curves]
+        study, names = list(records)[series], [curve.axis.name for curve in record.curves]
         for curve in record.curves:
             axis = curve.axis
             branch = _condition(axis) if names.count(axis.name) > 1 else ""
             key = (axis.name, branch, type(axis))
-            panels.setdefault(key, []).append(replace(curve, series=series))
+            regions = tuple(replace(r, label=f"{study}: {r.label}") for r in curve.regions)
+            panels.setdefault(key, []).append(replace(curve, series=series, regions=regions))
     curves = tuple(curve for own in panels.values() for curve in _on_one_axis(own))
     first, captions = next(iter(drawn.values())), {name: r.caption for name, r in records.items()}
     scale = _shared_scale([record.scale for record in drawn.values()])
-    return OverlayRecord(scale.name, first.caption, scale, curves, captions)
+    return OverlayRecord(scale.name, first.caption, scale, curves, first.bands, captions)
 
 
 def _condition(axis: ParameterAxis) -> str:
@@ -68,7 +69,10 @@ def _on_one_axis(curves: Sequence[Curve]) -> list[Curve]:
 
 def _moved(curve: Curve, axis: ParameterAxis, places: Floats) -> Curve:
     marks = tuple(replace(m, positions=places[m.positions.astype(int)]) for m in curve.marks)
-    return replace(curve, axis=axis, positions=places[curve.positions.astype(int)], marks=marks)
+    if setting := curve.setting:
+        setting = replace(setting, positions=places[setting.positions.astype(int)])
+    positions = places[curve.positions.astype(int)]
+    return replace(curve, axis=axis, positions=positions, marks=marks, setting=setting)
 
 
 def _shared_scale(scales: Sequence[TargetAxis]) -> TargetAxis:

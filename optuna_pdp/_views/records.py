@@ -46,6 +46,7 @@ class ModelRecord(Record):
 class CurvesRecord(Record):
     scale: TargetAxis
     curves: tuple[Curve, ...]
+    bands: tuple[str, ...]  # the kinds that differ from each other here, the default first
 
     @property
     def panels(self) -> list[list[Curve]]:
@@ -93,7 +94,19 @@ class MatrixRecord(Record):
     surface_scale: TargetAxis | None
 
     def csv_rows(self) -> Iterator[Row]:
-        return _surface_rows(self.target_name, self.surfaces.values())
+        """The curves come first. They have no second parameter, and the surfaces no band."""
+        header, *cells = _surface_rows(self.target_name, self.surfaces.values())
+        yield *header, "lower", "upper"
+        for curve in self.curves.values():
+            for index, position in enumerate(curve.positions):
+                inside = [region for region in curve.regions if region.margin[index] > 0]
+                # Only a slice is one setting at each point, which is feasible or not.
+                is_feasible = curve.setting and int(not any(r.is_infeasible for r in inside))
+                band = (None if e is None else e[index] for e in (curve.lower, curve.upper))
+                place = (curve.axis.name, curve.axis.value(position), None, None)
+                excluded_by = "; ".join(region.label for region in inside)
+                yield self.target_name, *place, curve.mean[index], is_feasible, excluded_by, *band
+        yield from ((*cell, None, None) for cell in cells)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterable
 from dataclasses import replace
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
-from optuna_pdp._analysis.feasibility import Excluded, excluded_regions
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._arrays import having
-from optuna_pdp._notes import Note, caution
-from optuna_pdp._views.axes import axis_of_curves, parameter_axis, target_axis
+from optuna_pdp._notes import caution
+from optuna_pdp._views.axes import axis_of_curves, panel_axis, target_axis
 from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
-from optuna_pdp._views.elements import Region, Surface
-from optuna_pdp._views.marks import DrawnTrials
+from optuna_pdp._views.elements import Curve, Surface
+from optuna_pdp._views.marks import DrawnTrials, off_scale_remark, setting_mark
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import MatrixRecord, Record, SurfaceRecord
+from optuna_pdp._views.regions import blank_remark, hatching_remark, regions_of
 from optuna_pdp._views.selection import select_columns
 
 _USUAL_MATRIX = 6
@@ -37,17 +36,19 @@ def surface_record(analysis: Analysis, options: Options) -> Record:
     found = _chosen_surface(analysis, averager, options)
     if found is None:
         return nothing_to_draw(analysis, "No two parameters vary together, so there is no surface.")
-    in_3d, trials = options.kind == "surface", DrawnTrials(analysis.fitted, options.most_points)
+    in_3d, trials = options.kind == "surface", DrawnTrials(averager, options.most_points)
     surface = _surface_of(analysis, averager, found, trials)
     scale = target_axis(analysis.fitted, [surface.feasible_mean])
     if in_3d:  # Its height must hold the infeasible part too.
         scale = replace(scale, shown=target_axis(analysis.fitted, [surface.mean]).shown)
+    hatching = hatching_remark(surface.regions, averager)
     words = caption(
         analysis,
         describe_average(averager, None),
-        trials.remark(scale if in_3d else None),
-        "Blank where the combination cannot occur." if surface.has_gaps else "",
-        _regions_remark([surface], averager, in_3d),
+        trials.remark(),
+        off_scale_remark(surface.marks, scale) if in_3d else "",
+        blank_remark(averager) if surface.has_gaps else "",
+        _PARTLY_RULED_OUT() if in_3d and hatching else hatching,
     )
     return SurfaceRecord(analysis.table.target_name, words, scale, surface, in_3d)
 
@@ -66,9 +67,9 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
     if not cells:
         return nothing_to_draw(analysis, "No curve to draw.")
 
-    trials = DrawnTrials(analysis.fitted, options.most_points // len(cells))
+    trials = DrawnTrials(averager, options.most_points // len(cells))
     diagonal = {x: cell for (x, y), cell in cells.items() if x == y}
-    drawn = curves_of(analysis.fitted, list(diagonal.values()), trials)
+    drawn = curves_of(analysis, averager, list(diagonal.values()), trials)
     curves = dict(zip(diagonal, drawn, strict=True))
     surfaces = {
         (x, y): _surface_of(analysis, averager, cell, trials)
@@ -80,15 +81,18 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
     has_blanks = len(cells) < len(columns) * (len(columns) + 1) // 2 or any(
         surface.has_gaps for surface in surfaces.values()
     )
+    panels: list[Curve | Surface] = [*drawn, *surfaces.values()]
+    regions = [region for panel in panels for region in panel.regions]
     words = caption(
         analysis,
         describe_average(averager, options.band),
         omitted,
-        trials.remark(scale),
-        "Blank where parameters never occur together in the averaged rows." if has_blanks else "",
-        _regions_remark(surfaces.values(), averager, in_3d=False),
+        trials.remark(),
+        off_scale_remark((marks for curve in drawn for marks in curve.marks), scale),
+        blank_remark(averager) if has_blanks else "",
+        hatching_remark(regions, averager),
     )
-    axes = tuple(parameter_axis(table, column) for column in columns)
+    axes = tuple(panel_axis(averager, column) for column in columns)
     surface_scale = target_axis(analysis.fitted, means) if means else None
     return MatrixRecord(table.target_name, words, axes, curves, surfaces, scale, surface_scale)
 
@@ -117,24 +121,11 @@ def _surface_of(
     analysis: Analysis, averager: Averager, found: Dependence, trials: DrawnTrials
 ) -> Surface:
     grid = found.grid
-    axes = tuple(parameter_axis(analysis.table, column) for column in grid.columns)
-    regions = tuple(map(_region, excluded_regions(analysis, averager.background, grid)))
-    return Surface(axes, grid.positions, found.result.mean, regions, trials.marks(grid.columns))
-
-
-def _region(found: Excluded) -> Region:
-    if found.cause is None:
-        return Region("Runs probably fail", found.margin, is_infeasible=False)
-    doubt = "" if found.trusted else " (poorly modelled)"
-    return Region(f"Infeasible: {found.cause}{doubt}", found.margin, is_infeasible=True)
-
-
-def _regions_remark(surfaces: Iterable[Surface], averager: Averager, in_3d: bool) -> str | Note:
-    regions = [region for surface in surfaces for region in surface.regions]
-    if in_3d and regions:
-        return _PARTLY_RULED_OUT()
-    if not any(region.is_infeasible for region in regions):
-        return ""
-    if averager.background.is_slice:
-        return "Hatched where this slice is infeasible."
-    return "Hatched where no tried setting of the other parameters is feasible."
+    return Surface(
+        axes=tuple(panel_axis(averager, column) for column in grid.columns),
+        positions=grid.positions,
+        mean=found.result.mean,
+        regions=regions_of(analysis, averager, grid),
+        marks=trials.marks(grid.columns),
+        setting=setting_mark(averager, grid.columns),
+    )

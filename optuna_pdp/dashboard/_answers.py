@@ -54,7 +54,7 @@ def describe_record(view: str, record: records.Record, width: int) -> Json:
     if isinstance(record, records.TableRecord):
         table = {key: getattr(record, key) for key in ("explanation", "warning", "rows", "code")}
         return {**answer, "table": table}
-    medium = Medium(width=width, caption="remarks", has_themes=True)
+    medium = Medium(width=width, caption="remarks")
     answer["figure"] = draw(title_of(VIEWS[view].title, record, width), [record], medium)
     if isinstance(record, records.SurfaceRecord):
         answer["pair"] = [axis.name for axis in record.surface.axes]

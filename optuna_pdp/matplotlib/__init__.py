@@ -1,4 +1,7 @@
-"""The five plots, drawn with matplotlib. Each returns an ``Axes``, or an array of them."""
+"""The five plots, drawn with matplotlib.
+
+Each returns an ``Axes`` or an array of them, and either has the whole figure as ``.figure``.
+"""
 
 from __future__ import annotations
 

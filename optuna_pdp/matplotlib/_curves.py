@@ -10,7 +10,8 @@ import numpy as np
 
 from optuna_pdp._plots import style
 from optuna_pdp._plots.curves import UNSUPPORTED, dodged
-from optuna_pdp._plots.marks import NAMES, RUG_HEIGHTS, floor_of, heights_of, placed
+from optuna_pdp._plots.marks import NAMES, RUG_HEIGHTS, SETTING, floor_of, heights_of, placed
+from optuna_pdp._plots.regions import Hatches, stretches
 from optuna_pdp._views.elements import ChoiceAxis, Curve, TargetAxis, TrialMarks
 from optuna_pdp._views.records import CurvesRecord, OverlayRecord
 from optuna_pdp.matplotlib._axes import (
@@ -37,6 +38,7 @@ def draw_curves(
     n_rows, n_cols = shape_of(record, size[0], n_cols)
     grid = part.add_gridspec(n_rows, n_cols)
     axes: list[Any] = []
+    hatches = Hatches()
     captions, is_compared = list(record.captions.items()), isinstance(record, OverlayRecord)
     for index, curves in enumerate(record.panels):
         ax = part.add_subplot(grid[divmod(index, n_cols)], sharey=axes[0] if axes else None)
@@ -48,17 +50,15 @@ def draw_curves(
                 curve,
                 record.scale,
                 caption.trusted,
+                hatches,
                 name if is_compared else None,
                 len(captions),
             )
         set_parameter_axis(ax, "x", curves[0].axis, (size[0] - 0.7) / n_cols)
         set_target_axis(ax, record.scale, floor_of(record.curves))
         ax.tick_params(labelleft=index % n_cols == 0)
-    label = target_label(record.scale, size[1] - 0.4)
-    if n_rows == 1:
-        axes[0].set_ylabel(label, **AS_TYPED)
-    else:
-        part.supylabel(label, fontsize=points_of("axes.labelsize"), **AS_TYPED)
+    for ax in axes[::n_cols]:
+        ax.set_ylabel(target_label(record.scale, size[1] / n_rows - 0.4), **AS_TYPED)
     return axes
 
 
@@ -67,6 +67,7 @@ def draw_curve(
     curve: Curve,
     scale: TargetAxis,
     trusted: bool,
+    hatches: Hatches,
     study: str | None = None,
     n_series: int = 1,
 ) -> None:
@@ -77,6 +78,14 @@ def draw_curve(
         return dodged(places, curve.series, n_series) if is_choice else places
 
     x, sure = across(curve.positions), np.where(curve.supported, curve.mean, np.nan)
+    for region in curve.regions:
+        shape, ink = hatches.style(region)
+        shading = {"facecolor": "#e4e4e4", "edgecolor": ink, "linewidth": 0, "alpha": 0.5}
+        for start, end in zip(*stretches(curve, region), strict=True):
+            ax.axvspan(start, end, hatch=3 * shape, gid=region.label, **shading)
+    if setting := curve.setting:
+        own = {"color": colour} if study else {}
+        ax.plot(across(setting.positions), [setting.prediction], **setting_style() | own)
     if ice := curve.ice:
         shades = [style.GREY] * len(ice.lines)
         if ice.trial_values is not None:
@@ -113,11 +122,16 @@ def draw_curve(
     ax.plot(x, sure, color=colour, zorder=3, gid=study or "Partial dependence", **line)
 
 
+def setting_style() -> dict[str, Any]:
+    look = {"marker": "D", "color": style.SETTING, "markeredgecolor": "white", "zorder": 5}
+    return {**look, "linestyle": "", "gid": SETTING}
+
+
 def mark_style(marks: TrialMarks, colour: str) -> dict[str, Any]:
     size = matplotlib.rcParams["lines.markersize"]
     looks: dict[str, dict[str, Any]] = {
         "feasible": {"marker": "o", "color": colour, "alpha": 0.4, "markeredgewidth": 0},
-        "infeasible": {"marker": "o", "color": "#b0b0b0", "markeredgewidth": 0},
+        "infeasible": {"marker": "o", "color": style.INFEASIBLE, "markerfacecolor": "white"},
         "best": {"marker": "*", "color": style.BEST, "markeredgecolor": "#444", "zorder": 4},
         "pruned": {"marker": "|" if marks.steps is None else "d", "color": style.SECOND},
         "failed": {"marker": "x", "color": style.WARNING},

@@ -17,6 +17,7 @@ from optuna_pdp.matplotlib._axes import points_of
 from optuna_pdp.matplotlib._curves import draw_curves, shape_of
 from optuna_pdp.matplotlib._importance import draw_importance, draw_interactions
 from optuna_pdp.matplotlib._layout import ReflowingLayout
+from optuna_pdp.matplotlib._part import Part
 from optuna_pdp.matplotlib._surfaces import draw_matrix, draw_surface
 
 _PARTS: dict[type, Any] = {
@@ -27,16 +28,21 @@ _PARTS: dict[type, Any] = {
 }
 
 
+class AxesArray(np.ndarray):
+    """An array of axes that has their `figure`, as a single one does."""
+
+    @property
+    def figure(self) -> Any:
+        return self.flat[0].figure
+
+
 def draw(plot: Plot) -> Any:
     width, em = matplotlib.rcParams["figure.figsize"][0], points_of("font.size") / 72
     drawn = [record for record in plot.records if not record.is_empty]
     heights = [_height(record, width, em, plot.n_cols) for record in drawn] or [1.0]
     figure = pyplot.figure(figsize=(width, sum(heights)), layout="constrained")
-    parts = (
-        figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
-        if drawn[1:]
-        else [figure]
-    )
+    places = figure.add_gridspec(len(heights), height_ratios=heights)
+    parts = [Part(figure, places[index]) for index in range(len(heights))]
     axes = []
     for part, record, height in zip(parts, drawn, heights, strict=False):
         if isinstance(record, records.CurvesRecord):
@@ -49,7 +55,8 @@ def draw(plot: Plot) -> Any:
     layout = ReflowingLayout(plot, np.ravel(axes))
     figure.set_figheight(sum(heights) + layout.write(figure))
     figure.set_layout_engine(layout)
-    return axes[0] if np.size(axes) == 1 and not np.ndim(axes[0]) else np.array(axes, dtype=object)
+    is_single = np.size(axes) == 1 and not np.ndim(axes[0])
+    return axes[0] if is_single else np.array(axes, dtype=object).view(AxesArray)
 
 
 def _height(record: records.Record, width: float, em: float, n_cols: int | None) -> float:

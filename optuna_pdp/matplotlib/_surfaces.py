@@ -24,7 +24,7 @@ from optuna_pdp.matplotlib._axes import (
     set_target_axis,
     target_label,
 )
-from optuna_pdp.matplotlib._curves import draw_curve, mark_style
+from optuna_pdp.matplotlib._curves import draw_curve, mark_style, setting_style
 
 _N_CONTOURS = 16
 
@@ -45,13 +45,14 @@ def draw_surface(part: Any, record: SurfaceRecord, size: tuple[float, float]) ->
 
 def draw_matrix(part: Any, record: MatrixRecord, size: tuple[float, float]) -> list:
     count, hatches = len(record.axes), Hatches()
-    axes, inches = part.subplots(count, count, sharex="col", squeeze=False), (size[0] - 1.1) / count
+    axes = part.add_gridspec(count, count).subplots(sharex="col", squeeze=False)
+    inches = (size[0] - 1.1) / count
     colours = _colours(record.surface_scale or record.scale)
     for (y, x), ax in np.ndenumerate(axes):
         ax.set_visible(x <= y)
         if x == y:
             if x in record.curves:
-                draw_curve(ax, record.curves[x], record.scale, record.caption.trusted)
+                draw_curve(ax, record.curves[x], record.scale, record.caption.trusted, hatches)
             set_target_axis(ax, record.scale, floor_of(record.curves.values()))
             ax.tick_params(left=x == 0, labelleft=x == 0)  # All have the scale of the first.
         elif x < y:
@@ -100,6 +101,8 @@ def _flatten(
     for marks in surface.marks:
         look = mark_style(marks, "black")
         ax.plot(*placed(marks, surface.axes), **look | {"markersize": look["markersize"] * shrink})
+    if surface.setting:
+        ax.plot(*surface.setting.positions[:, None], **setting_style())
     ax.grid(False)
 
 
@@ -123,6 +126,9 @@ def _raise(ax: Any, surface: Surface, scale: TargetAxis, colours: Any) -> None:
     for marks in surface.marks:
         z = scale.heights(heights_of(marks, scale, -0.05)[0])
         ax.plot(*along(placed(marks, surface.axes)), z, **mark_style(marks, "black"))
+    if setting := surface.setting:
+        z = scale.heights(np.array([setting.prediction]))
+        ax.plot(*along(list(setting.positions[:, None])), z, **setting_style())
     set_numbers(ax, "z", round_ticks(scale.at(0), scale.at(1), 5, scale.log), scale.log)
     ax.set_zlim(scale.height_at(-0.06), scale.height_at(1.06))
     x, y = grid.lower_side()
