@@ -8,13 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._plots.style import Json, Medium
+from optuna_pdp._arrays import Floats
+from optuna_pdp._plots.style import NARROWEST, Json, Medium
 from optuna_pdp._plots.text import Escape, escape, markup, width_of, wrap
-from optuna_pdp._plots.ticks import round_ticks, tick_label
-from optuna_pdp._views.elements import ChoiceAxis, NumberAxis, ParameterAxis
+from optuna_pdp._plots.ticks import tick_label
+from optuna_pdp._plots.zoomable import zoomable_ticks
+from optuna_pdp._views.elements import NumberAxis, ParameterAxis
 from optuna_pdp._words import numbered_if_equal
 
 _TURNED_LETTERS, _TURNED_ON_A_CARD = 24, 15
+_MOST_LEVEL_LINES = 4
+_LABELS_SHARE = 0.45  # of the figure's width
 _NARROW = 110  # pixels, along which level ticks would touch
 
 
@@ -63,10 +67,17 @@ def label_ticks(
     longest = max(map(width_of, labels))
     remark_fits = room >= 0.57 * medium.font_size * max(map(len, remarks), default=3)
     level = horizontal and remark_fits and (longest <= letters or letters >= 9)
+    level = level and all(len(wrap(label, letters + 1)) <= _MOST_LEVEL_LINES for label in labels)
     if level:
-        lines = [wrap(label, letters + 1, 4) for label in labels]
+        lines = [wrap(label, letters + 1) for label in labels]
     else:
         most_lines = min(3, max(1, int(room / medium.line_height) - bool(remarks)))
+        # A label is shortened only once it has its full share of the figure.
+        most = (
+            turned if medium.height else medium.letters(_LABELS_SHARE * (medium.width or NARROWEST))
+        )
+        while turned < most and any(len(wrap(label, turned)) > most_lines for label in labels):
+            turned += 2
         lines = [wrap(label, turned, most_lines) for label in labels]
     texts = numbered_if_equal([markup(wrapped, escaped) for wrapped in lines])
     stacked = level or room >= 2.2 * medium.line_height
@@ -96,30 +107,28 @@ def _numeric_ticks(axis: NumberAxis, medium: Medium, length: float, horizontal: 
     layout: Json = {"type": "log" if axis.log else "linear", "tickformat": f".{axis.digits + 2}~g"}
     layout |= {"tickangle": -90} if is_turned else {"autotickangles": [0, 45]}
 
-    def fits(ticks: Sequence[float]) -> bool:
-        widest = max(len(tick_label(tick, axis.digits)) for tick in ticks)
-        room = (0.6 * widest + 1.2 if is_level else 1.6) * medium.font_size
-        places = np.log(ticks) if axis.log else np.array(ticks)
-        span = np.ptp(np.log(axis.extent) if axis.log else axis.extent)
-        return len(ticks) < 2 or bool(np.diff(places).min() * 0.9 * length >= room * span)
+    ends = _shown_range(axis)
 
-    ticks: Sequence[float] = ()
+    def fits(ticks: Sequence[float]) -> bool:
+        if axis.integer and any(tick % 1 for tick in ticks):
+            return False
+        widest = max((len(tick_label(tick, axis.digits)) for tick in ticks), default=0)
+        room = (0.6 * widest + 0.7 if is_level else 1.4) * medium.font_size
+        gaps = np.diff(np.log10(ticks) if axis.log else ticks)
+        return bool(np.all(gaps * length >= room * np.ptp(ends)))
+
     if axis.levels and fits(axis.levels):
-        ticks = axis.levels
+        labels = [tick_label(level, axis.digits) for level in axis.levels]
+        layout |= {"tickvals": list(axis.levels), "ticktext": labels}
     elif axis.log or medium.height or length < 1.5 * _NARROW:  # Plotly's own might be one.
-        choices = [
-            round_ticks(*axis.extent, most, axis.log, axis.integer) for most in range(8, 1, -1)
-        ]
-        ticks = next(filter(fits, choices), choices[-1])
-    if ticks:
-        layout |= {"tickvals": list(ticks), "ticktext": [tick_label(t, axis.digits) for t in ticks]}
+        low, high = (10**ends if axis.log else ends).tolist()
+        layout |= zoomable_ticks(low, high, axis.log, fits)
+    if np.ptp(ends):
+        layout["range"] = ends.tolist()
     return Axis(layout, (1.5 if is_level else 3) * medium.line_height)
 
 
-def bounded(axis: ParameterAxis, layout: Json) -> Json:
-    """The layout with a range that holds all that is drawn, and a small margin."""
-    if isinstance(axis, ChoiceAxis):
-        return layout
+def _shown_range(axis: NumberAxis) -> Floats:
+    """All that is drawn, and a small margin; on a log axis, as powers of ten."""
     ends = np.log10(axis.extent) if axis.log else np.array(axis.extent)
-    span = ends + np.ptp(ends) * np.array([-0.03, 0.03])
-    return {**layout, "range": span.tolist(), "showgrid": False}
+    return ends + np.ptp(ends) * np.array([-0.04, 0.04])

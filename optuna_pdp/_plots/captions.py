@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from optuna_pdp._plots.text import wrap
+from optuna_pdp._plots.text import LONGEST_ENTRY, wrap
 from optuna_pdp._views.records import OverlayRecord, Record
 
 
@@ -13,16 +13,13 @@ def caption_lines(
 ) -> Iterator[tuple[str, bool]]:
     """Paragraphs of plain text, each with whether it says not to trust the figure."""
     for record in records:
-        own, is_compared = (
-            "full" if record.is_empty and kind != "remarks" else kind,
-            isinstance(record, OverlayRecord),
-        )
+        own, is_compared = "full" if record.is_empty else kind, isinstance(record, OverlayRecord)
         for subject, caption in record.captions.items() if own else ():
             subjects = [record.target_name] * (len(records) > 1) + [subject] * is_compared
-            heading = "".join(f"{wrap(name, 30, 1)[0]}: " for name in subjects if name)
+            heading = "".join(f"{wrap(name, LONGEST_ENTRY, 1)[0]}: " for name in subjects if name)
             verdict = heading + caption.verdict
-            if own == "remarks":
-                yield from [(caption.all_remarks, False)] if caption.remarks else ()
+            if own == "verdict":
+                yield verdict, not caption.trusted
             elif own == "full":
                 yield verdict, not caption.trusted
                 yield from ((str(item), False) for item in (*caption.remarks, *caption.notes))

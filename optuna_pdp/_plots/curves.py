@@ -13,9 +13,9 @@ from optuna_pdp._plots.axes import parameter_axis
 from optuna_pdp._plots.marks import along_curve, floor_of, hover_lines, with_best_on_top
 from optuna_pdp._plots.regions import Hatches
 from optuna_pdp._plots.scale import colour_axis, target_layout
-from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
-from optuna_pdp._plots.style import Json, Medium, listed
-from optuna_pdp._plots.text import hover, markup, width_of, wrap
+from optuna_pdp._plots.sheet import Panel, Section
+from optuna_pdp._plots.style import NARROWEST, Json, Medium, listed
+from optuna_pdp._plots.text import LONGEST_ENTRY, hover, markup, width_of, wrap
 from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, TargetAxis
 from optuna_pdp._views.records import CurvesRecord, OverlayRecord
 
@@ -70,7 +70,10 @@ def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
 def _in_series(record: OverlayRecord, curve: Curve) -> Iterator[Json]:
     """The same traces in the study's colour, under its name, beside the others at a choice."""
     name, caption = list(record.studies.items())[curve.series]
-    label, colour = markup(wrap(name, 30, 1)), style.SERIES[curve.series % len(style.SERIES)]
+    label, colour = (
+        markup(wrap(name, LONGEST_ENTRY, 1)),
+        style.SERIES[curve.series % len(style.SERIES)],
+    )
     yield {
         "type": "scatter",
         "name": label,

@@ -26,10 +26,13 @@ def front_section(record: FrontRecord, medium: Medium) -> Section:
     everything, names = np.vstack([values for _, values in record.groups.values()]), record.names
 
     def axis(index: int) -> Json:
-        ends = everything[:, index].min(), everything[:, index].max()
-        title = {"text": markup(wrap(names[index], 30, 2)), "standoff": 4}
+        title = {"text": markup(wrap(names[index], 36, 3)), "standoff": 4}
         layout = {"title": title, "tickformat": TICK_FORMAT, "uirevision": f"objective {index}"}
-        return layout | (log_layout(*ends, 5) if record.logs[index] else {})
+        if not record.logs[index]:
+            return layout
+        powers = np.log10([everything[:, index].min(), everything[:, index].max()])
+        powers += np.ptp(powers) * np.array([-0.05, 0.05])
+        return layout | log_layout(*10**powers, most=8) | {"range": powers.tolist()}
 
     panels: list[Panel] = []
     for index in range(1, len(names)):

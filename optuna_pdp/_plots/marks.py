@@ -52,14 +52,13 @@ def along_curve(curve: Curve, scale: TargetAxis) -> Iterator[Json]:
     for marks in curve.marks:
         marker = markers[marks.status] if marks.steps is None else _AT_LAST_REPORT
         y, side = heights_of(marks, scale, RUG_HEIGHTS.get(marks.status, 0))
-        if side.any():
-            own = marker.get("symbol", "circle")
-            fill = "-open" if marks.status == "infeasible" else ""
-            symbols = np.array([own, f"triangle-up{fill}", f"triangle-down{fill}"])
-            symbols = symbols[side.astype(int)]
-            marker = {**marker, "symbol": symbols.tolist(), "size": listed(4 + 3 * abs(side))}
-            marker = {"opacity": 1, "line": {"width": 0}, **marker}
-        yield {**_points(marks, [curve.axis], scale), "y": listed(y), "marker": marker}
+        points = _points(marks, [curve.axis], scale) | {"y": listed(y)}
+        fill = "-open" if marks.status == "infeasible" else ""
+        for edge, shape in ((0, None), (1, "triangle-up"), (-1, "triangle-down")):
+            if len(rows := np.flatnonzero(side == edge)):
+                own = {key: [points[key][row] for row in rows] for key in ("x", "y", "text")}
+                moved = {"symbol": f"{shape}{fill}", "size": 7, "opacity": 1} if shape else {}
+                yield points | own | {"marker": marker | moved}
     if curve.setting:
         yield {**_setting(curve.setting, [curve.axis], scale), "y": [curve.setting.prediction]}
 
@@ -134,7 +133,7 @@ def placed(marks: TrialMarks, axes: Sequence[ParameterAxis]) -> list[Floats]:
 def heights_of(marks: TrialMarks, scale: TargetAxis, rug: float) -> tuple[Floats, Floats]:
     """The values to draw, and -1 or 1 for those whose symbol must show that they were moved."""
     if marks.values is None:
-        return np.full(len(marks.positions), scale.at(rug)), np.zeros(1)
+        return np.full(len(marks.positions), scale.at(rug)), np.zeros(len(marks.positions))
     values, side = scale.clamp(marks.values)
     return values, side * (marks.status != "best")
 

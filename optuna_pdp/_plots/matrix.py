@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from optuna_pdp._plots import style
-from optuna_pdp._plots.axes import bounded, parameter_axis
+from optuna_pdp._plots.axes import parameter_axis
 from optuna_pdp._plots.curves import curve_traces
 from optuna_pdp._plots.marks import floor_of
 from optuna_pdp._plots.regions import Hatches
 from optuna_pdp._plots.scale import colour_axis, target_layout
-from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
-from optuna_pdp._plots.style import Medium
+from optuna_pdp._plots.sheet import Panel, Section
+from optuna_pdp._plots.style import NARROWEST, Medium
 from optuna_pdp._plots.surface import contour_traces
 from optuna_pdp._views.records import MatrixRecord
 
-_GAP = 18
+_GAP, _MARGINS, _SMALLEST_CELL = 18, 230, 90  # pixels
+_NO_GRID = {"showgrid": False}
 _UNLABELLED = {"title": None, "showticklabels": False}
 
 
@@ -22,9 +23,12 @@ def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
     colours, hatches = None, Hatches()
     if record.surface_scale:
         colours = colour_axis(record.surface_scale, style.HEIGHTS, medium)
-    width = medium.width or max(NARROWEST, min(230 + 160 * size, 1000))
-    side = (width - 230) / size - _GAP
+    least = _MARGINS + size * (_SMALLEST_CELL + _GAP)
+    width = medium.width or max(NARROWEST, min(_MARGINS + 160 * size, 1000))
+    width = max(width, least) if medium.scrolls else width
+    side = (width - _MARGINS) / size - _GAP
     section = Section(record, n_columns=size, width=width, gap=_GAP, colours=colours)
+    section.least_width = least
     section.row_height, section.right = min(side, 280), 0 if colours else 70
 
     for y, up in enumerate(record.axes):
@@ -32,7 +36,7 @@ def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
         row: list[Panel] = []
         for x, across in enumerate(record.axes[: y + 1]):
             xaxis = parameter_axis(across, medium, side)
-            panel = Panel([], bounded(across, xaxis.layout), below=xaxis.depth, x_key=x)
+            panel = Panel([], xaxis.layout | _NO_GRID, below=xaxis.depth, x_key=x)
             if y < size - 1:
                 panel.xaxis, panel.below = panel.xaxis | _UNLABELLED, _GAP
             if x == y:
@@ -44,7 +48,7 @@ def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
                     panel.traces = list(hatches.behind_curve(curve, scale, floor))
                     panel.traces += curve_traces(curve, scale, record.caption.trusted)
             else:
-                panel.yaxis = bounded(up, yaxis.layout) | (_UNLABELLED if row else {})
+                panel.yaxis = yaxis.layout | _NO_GRID | (_UNLABELLED if row else {})
                 panel.y_key = y
                 section.left = max(section.left, yaxis.depth)
                 if (x, y) in record.surfaces and colours is not None:

@@ -8,13 +8,12 @@ import numpy as np
 
 from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import GREY, GRID, WARNING, Json, listed
-from optuna_pdp._plots.text import markup, wrap
+from optuna_pdp._plots.text import LONGEST_ENTRY, markup, wrap
 from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, Region, Surface, TargetAxis
 
 _FINENESS = 120  # strips along an axis
 _SHAPES = "/\\|-+"
 _VEIL, _INK, _FAILING = "rgba(235,235,235,0.72)", "#444444", "#c62828"
-_LONGEST_LABEL = 80  # letters, which fit in the narrowest figure's legend
 
 
 class Hatches:
@@ -51,7 +50,7 @@ class Hatches:
 def _hatched(region: Region, x: Floats, y: Floats, pattern: Json) -> Json:
     return {
         "type": "scatter",
-        "name": markup(wrap(region.label, _LONGEST_LABEL, 1)),
+        "name": markup(wrap(region.label, LONGEST_ENTRY, 1)),
         "x": listed(x),
         "y": listed(y),
         "mode": "none",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import Json, Medium, colour_scale
 from optuna_pdp._plots.text import Escape, escape, markup, wrap
 from optuna_pdp._plots.ticks import round_ticks, tick_label
+from optuna_pdp._plots.zoomable import zoomable_ticks
 from optuna_pdp._views.elements import TargetAxis
 
 TICK_FORMAT = ".7~g"
@@ -28,8 +30,12 @@ def target_layout(
 
 
 def log_layout(low: float, high: float, most: int = 7) -> Json:
-    ticks = round_ticks(low, high, most, log=True)
-    return {"type": "log", "tickvals": ticks, "ticktext": list(map(tick_label, ticks))}
+    """Without a format, Plotly would label 0.02 with a bare 2."""
+
+    def fits(ticks: Sequence[float]) -> bool:
+        return bool(np.all(np.diff(np.log(ticks)) * 1.6 * most >= np.log(high) - np.log(low)))
+
+    return {"type": "log", "tickformat": TICK_FORMAT, **zoomable_ticks(low, high, True, fits)}
 
 
 def colour_axis(
@@ -40,7 +46,7 @@ def colour_axis(
     bar: Json = {"title": _title(scale, medium, 220, escape) | {"side": "right"}}
     if scale.log:
         ends = [scale.value_of(low), scale.value_of(high)]
-        ticks = round_ticks(ends[0], ends[1], 7, log=True)
+        ticks = round_ticks(ends[0], ends[1], 7, log=True, inside=True)
         bar |= {"tickvals": np.log(ticks).tolist(), "ticktext": list(map(tick_label, ticks))}
     return {
         "colorscale": colour_scale(palette, scale.direction),

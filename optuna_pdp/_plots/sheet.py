@@ -6,15 +6,15 @@ take another size or font. Only the panels stretch.
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from optuna_pdp._plots.captions import caption_lines
-from optuna_pdp._plots.style import WARNING, Json, Medium
+from optuna_pdp._plots.style import NARROWEST, WARNING, Json, Medium
 from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._views.records import Record
 
-NARROWEST = 700  # Plotly's default width
 _EDGE = 16
 _CAPTION_SIZE, _CAPTION_LETTERS = 11, 100  # which fit in 650 pixels
 _COLOUR_BAR = 95
@@ -44,16 +44,25 @@ class Section:
     left: float = 80
     right: float = 0
     gap: float = 20  # between columns
-    width: int = NARROWEST  # what it needs
+    width: int = NARROWEST  # what it takes if it may choose
+    least_width: int = 0  # below this, a medium that can scroll does so
     colours: Json | None = None  # the colour axis of the traces that say "coloraxis"
 
 
 def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
+    """The title is plain text."""
     width = medium.width or max(section.width for section in sections)
+    if medium.scrolls:
+        width = max(width, *(section.least_width for section in sections))
     left = max(section.left for section in sections)
     right = _EDGE + max(s.right + (_COLOUR_BAR if s.colours else 0) for s in sections)
     lines = _caption([section.record for section in sections], medium)
-    heading, legend = 2.9 * medium.font_size, _legend_height(sections, medium, width - left - right)
+    legend, title_size = (
+        _legend_height(sections, medium, width - left - right),
+        medium.font_size + 5,
+    )
+    titles = wrap(title, int((width - 2 * _EDGE) / (0.55 * title_size)), 1 if medium.height else 3)
+    heading = 2.9 * medium.font_size + 1.3 * title_size * (len(titles) - 1)
     top = heading + 1.3 * _caption_size(medium) * (len(lines) + 0.5 * bool(lines))
     rows = [row for section in sections for row in section.rows]
     belows = [max(panel.below for panel in row) for row in rows] or [0.0]
@@ -74,12 +83,12 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
     caption |= {"text": "<br>".join(lines), "xshift": _EDGE - 2 - left, "yshift": top - heading + 2}
     layout = {
         "title": {
-            "text": title,
+            "text": markup(titles),
             "x": 0,
             "y": 1,
             "yanchor": "top",
-            "pad": {"l": _EDGE, "t": medium.font_size},
-            "font": {"size": medium.font_size + 5},
+            "pad": {"l": _EDGE, "t": medium.font_size + title_size * bool(titles[1:])},
+            "font": {"size": title_size},
         },
         "annotations": [caption] if lines else [],
         "font": {"size": medium.font_size},
@@ -104,9 +113,17 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
         "yaxis": {"visible": False},
         **sheet.in_shares(),
     }
+    if medium.scrolls:
+        layout["width"] = width
     if not sheet.traces:
         layout["plot_bgcolor"] = "rgba(0,0,0,0)"
     return {"data": sheet.traces, "layout": layout}
+
+
+def _zoom_key(letter: str, axis: Json) -> str:
+    """The page keeps a zoom under this key, so it lasts while the axis shows the same things."""
+    shown = ascii([axis.get("title"), axis.get("type"), axis.get("ticktext")])
+    return f"{letter} {zlib.crc32(shown.encode()):x}"
 
 
 def _caption_size(medium: Medium) -> int:
@@ -153,8 +170,11 @@ class _Sheet:
         for row in section.rows:
             column = 0
             for panel in row:
+                # Only these can need a wider margin, and Plotly is slow to measure each axis.
+                is_outer = {"x": row is section.rows[-1], "y": not column or "side" in panel.yaxis}
                 across = [column * pitch, min(1.0, (column + panel.span) * pitch - gap)]
-                place = self._add_axes(panel, across, [self.y + row_height, self.y], leaders)
+                down = [self.y + row_height, self.y]
+                place = self._add_axes(panel, across, down, leaders, is_outer)
                 self.traces += [self._placed(trace, place, colours) for trace in panel.traces]
                 column += panel.span
             self.y += row_height + max(panel.below for panel in row)
@@ -187,7 +207,7 @@ class _Sheet:
         return name
 
     def _add_axes(
-        self, panel: Panel, across: list[float], down: list[float], leaders: dict
+        self, panel: Panel, across: list[float], down: list[float], leaders: dict, is_outer: dict
     ) -> Json:
         if panel.scene is not None:
             name = "scene" + self._next_suffix("scene")
@@ -198,7 +218,8 @@ class _Sheet:
             ("x", "y", panel.xaxis, across, panel.x_key),
             ("y", "x", panel.yaxis, down, panel.y_key),
         ):
-            axis = {"zeroline": False, "automargin": True, **axis, "domain": domain}
+            axis = {"zeroline": False, "automargin": is_outer[letter], **axis, "domain": domain}
+            axis.setdefault("uirevision", _zoom_key(letter, axis))
             if key is not None and leaders.setdefault((letter, key), suffix) != suffix:
                 axis["matches"] = letter + leaders[letter, key]
             self._layout[f"{letter}axis{suffix}"] = {**axis, "anchor": other + suffix}

@@ -11,6 +11,8 @@ from optuna_pdp._arrays import Floats
 
 Json = dict[str, Any]
 
+NARROWEST = 700  # Plotly's default width
+
 # Mid tones, which show on light and on dark backgrounds.
 CURVE = "#2f7fd1"
 BAND = "rgba(47,127,209,0.22)"
@@ -35,8 +37,9 @@ class Medium:
 
     width: int | None = None
     height: int | None = None  # a card that the figure must fit
-    caption: str | None = "short"  # or "full"; or "remarks", where a page has the verdict
+    caption: str | None = "short"  # or "full"; or "verdict", where a page has the remarks
     n_cols: int | None = None
+    scrolls: bool = False  # a figure whose cells would be too small may be wider than `width`
     font_size: int = 12
 
     @property

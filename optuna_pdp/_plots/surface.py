@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from optuna_pdp._plots import style
-from optuna_pdp._plots.axes import bounded, parameter_axis
+from optuna_pdp._plots.axes import parameter_axis
 from optuna_pdp._plots.marks import on_contour, on_surface, with_best_on_top
 from optuna_pdp._plots.regions import Hatches
 from optuna_pdp._plots.scale import colour_axis, target_layout
-from optuna_pdp._plots.sheet import NARROWEST, Panel, Section
-from optuna_pdp._plots.style import Json, Medium
+from optuna_pdp._plots.sheet import Panel, Section
+from optuna_pdp._plots.style import NARROWEST, Json, Medium
 from optuna_pdp._plots.surface_grid import SurfaceGrid
 from optuna_pdp._plots.text import escape_3d
-from optuna_pdp._views.elements import Surface, TargetAxis
+from optuna_pdp._views.elements import NumberAxis, Surface, TargetAxis
 from optuna_pdp._views.records import SurfaceRecord
 
 _SCENE_AXIS = 260  # its rough length in pixels
@@ -32,8 +32,8 @@ def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
     x, y = surface.axes
     xaxis = parameter_axis(x, medium, (medium.width or NARROWEST) - 220)
     yaxis = parameter_axis(y, medium, section.row_height, horizontal=False)
-    layouts = (bounded(x, xaxis.layout), bounded(y, yaxis.layout))
-    section.rows, section.left = [[Panel(traces, *layouts, below=xaxis.depth)]], yaxis.depth
+    across, up = (axis.layout | {"showgrid": False} for axis in (xaxis, yaxis))
+    section.rows, section.left = [[Panel(traces, across, up, below=xaxis.depth)]], yaxis.depth
     return section
 
 
@@ -52,6 +52,8 @@ def _scene(surface: Surface, scale: TargetAxis, medium: Medium) -> Json:
         ).layout
         del axis["title"]["standoff"]
         axis.pop("autotickangles", None)
+        if isinstance(parameter, NumberAxis):
+            axis.pop("range", None)  # A terrace reaches beyond its value.
         axes[name] = axis
     for axis in axes.values():
         del axis["uirevision"]

@@ -11,6 +11,7 @@ _MARKUP = re.compile(r"[&<>$]|%\{")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _SEAM = re.compile(r"(?<=[_./-])|(?<=[a-z])(?=[A-Z])")
 _LONGEST_HOVER_LINE = 70
+LONGEST_ENTRY = 56  # letters, which fit in the legend of a narrow figure
 
 Escape = Callable[[str], str]
 

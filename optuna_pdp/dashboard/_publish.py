@@ -18,7 +18,6 @@ from optuna_pdp._analysis.related import obstacles_of
 from optuna_pdp._analysis.validation import FEWEST_TRIALS
 from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.style import GREY, GRID, Medium
-from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._storage import cause_of
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.categorical import Categorical
@@ -153,7 +152,7 @@ def _card(name: str, analysis: Analysis, options: Options, n_cols: int | None = 
     from plotly.graph_objects import Figure
 
     record = VIEWS[name].build(analysis, options)
-    title = f"{VIEWS[name].title}: {markup(wrap(record.target_name, 24, 1))}"
+    title = f"{VIEWS[name].title}: {record.target_name}"
     figure = draw(title, [record], replace(_CARD, n_cols=n_cols))
     layout = figure["layout"]
     del layout["height"]

@@ -17,6 +17,7 @@ from optuna_pdp._words import numbered_if_equal
 
 # With these, and `\$` for `$`, text is neither TeX nor a formula.
 AS_TYPED: dict[str, Any] = {"usetex": False, "parse_math": True}
+_SHORT_LABEL = 18  # letters, which even the narrowest figure keeps
 
 
 def literal(text: str, letters: int = 10_000, most_lines: int | None = None) -> str:
@@ -36,7 +37,8 @@ def label_ticks(axis: Any, labels: Sequence[str], inches: float, is_level: bool)
     room = letters_in(inches, "xtick.labelsize") / len(labels)
     is_turned = is_level and max(map(width_of, labels)) + 0.5 > room
     every = int(2 / room) + 1 if room < 2 else 1
-    texts = numbered_if_equal([literal(label, 18, 1) for label in labels])
+    most = max(_SHORT_LABEL, letters_in(0.35 * axis.figure.get_figwidth(), "xtick.labelsize"))
+    texts = numbered_if_equal([literal(label, most, 1) for label in labels])
     turning = {"rotation": 90} if is_turned else {}
     axis.set_ticks(range(0, len(labels), every), texts[::every], **turning, **AS_TYPED)
 

@@ -79,10 +79,10 @@ def draw_curve(
 
     x, sure = across(curve.positions), np.where(curve.supported, curve.mean, np.nan)
     for region in curve.regions:
-        shape, ink = hatches.style(region)
+        pattern, ink = hatches.style(region)
         shading = {"facecolor": "#e4e4e4", "edgecolor": ink, "linewidth": 0, "alpha": 0.5}
         for start, end in zip(*stretches(curve, region), strict=True):
-            ax.axvspan(start, end, hatch=3 * shape, gid=region.label, **shading)
+            ax.axvspan(start, end, hatch=3 * pattern, gid=region.label, **shading)
     if setting := curve.setting:
         own = {"color": colour} if study else {}
         ax.plot(across(setting.positions), [setting.prediction], **setting_style() | own)
@@ -97,7 +97,7 @@ def draw_curve(
             ax.plot(x, line, color=shade, linewidth=0.5, alpha=0.5)
     for marks in curve.marks:
         y, side = heights_of(marks, scale, RUG_HEIGHTS.get(marks.status, 0))
-        at, side = across(placed(marks, [curve.axis])[0]), np.broadcast_to(side, y.shape)
+        at = across(placed(marks, [curve.axis])[0])
         look = mark_style(marks, colour) | ({"color": colour, "gid": None} if study else {})
         for edge, shape in (
             (0, {}),

@@ -78,7 +78,7 @@ def _add_colour_bar(part: Any, axes: list, colours: Any, scale: TargetAxis, inch
     bar = part.colorbar(colours, ax=axes, aspect=30, pad=0.02)
     bar.set_label(target_label(scale, inches), **AS_TYPED)
     low, high = map(scale.value_of, scale.colour_range())
-    ticks = [tick for tick in round_ticks(low, high, 5, scale.log) if low <= tick <= high]
+    ticks = round_ticks(low, high, 5, scale.log, inside=True)
     bar.set_ticks(scale.heights(np.array(ticks)), labels=list(map(tick_label, ticks)))
 
 

@@ -143,7 +143,33 @@ def test_stopped_trials_are_marked_where_they_died():
     assert "describe the survivors" in caption(figure)
 
 
-def test_infeasible_trials_are_grey():
-    [grey] = traces(optuna_pdp.plot_pdp(studies.constrained(), "x", target=0), "Infeasible trials")
-    assert grey.marker.color == "#cccccc"
-    assert max(grey.x) < 0.4
+def test_infeasible_trials_are_hollow():
+    figure = optuna_pdp.plot_pdp(studies.constrained(), "x", target=0)
+    [hollow], [filled] = traces(figure, "Infeasible trials"), traces(figure, "Trials")
+    assert (hollow.marker.symbol, filled.marker.symbol) == ("circle-open", None)
+    assert max(hollow.x) < 0.4
+
+
+def test_a_caption_counts_the_trials_that_are_drawn_at_the_edge():
+    def objective(trial):
+        return trial.suggest_float("x", 0, 1) - 300 * (trial.number % 100 == 9)
+
+    model = optuna_pdp.fit(studies.run(objective, 1500), surrogate="ridge", outliers="keep")
+    figure = optuna_pdp.plot_pdp(model, caption="full")
+    heights = {(t.x[i], y) for t in figure.data if "rial" in t.name for i, y in enumerate(t.y)}
+    lowest = min(y for _, y in heights)
+    count = sum(y == lowest for _, y in heights)
+    assert 1 < count < 15
+    assert f"drawn at its edge: {count} trials" in caption(figure)
+
+
+def test_a_retuned_contour_says_why_it_is_blank_over_failed_trials():
+    study = studies.of_function(lambda x, y: -(x + y) / (x < 0.7 or y < 0.5), "xy", 120)
+    figure = optuna_pdp.plot_pdp_2d(
+        study, ["x", "y"], kind="contour", average_over="retuned", caption="full"
+    )
+    assert figure.data[0].z[-1][-1] is None
+    assert "likely to finish" in caption(figure)
+    [hatched] = traces(figure, "Runs probably fail")
+    assert min(filter(None, hatched.x)) == pytest.approx(0.7, abs=0.1)
+    assert max(filter(None, hatched.x)) > 0.95

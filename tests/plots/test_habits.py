@@ -8,7 +8,10 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._plots.scale import colour_axis
+from optuna_pdp._plots.style import HEIGHTS, Medium
 from optuna_pdp._plots.ticks import round_ticks, tick_label
+from optuna_pdp._views.elements import TargetAxis
 from tests import studies
 from tests.studies import caption, traces
 from tests.target.test_extremes import with_divergence
@@ -56,6 +59,14 @@ def test_an_axis_gets_at_least_two_distinct_ticks(low, high, log):
         ticks = round_ticks(low, high, most, log)
         assert 2 <= len({tick_label(tick) for tick in ticks}) == len(ticks) <= most + 2
     assert list(map(tick_label, [5000.0, 3e-4, 1e7])) == ["5000", "3e-4", "1e7"]
+
+
+@pytest.mark.parametrize(("low", "high"), [(1.05, 4.8), (0.021, 0.095), (5.3, 9.5), (0.62, 0.7)])
+def test_a_log_colour_bar_has_two_ticks_on_it(low, high):
+    ends = tuple(np.log([low, high]))
+    scale = TargetAxis("loss", "minimize", True, True, ends, ends, 0)
+    ticks = colour_axis(scale, HEIGHTS, Medium())["colorbar"]["tickvals"]
+    assert sum(ends[0] <= tick <= ends[1] for tick in ticks) >= 2
 
 
 def test_fit_quality_tells_a_capped_trials_own_value():

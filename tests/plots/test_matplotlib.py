@@ -28,13 +28,9 @@ def model():
     return optuna_pdp.fit(tube(0), target="mass")
 
 
-def figure_of(axes):
-    return np.ravel(axes)[0].figure.figure
-
-
 @pytest.mark.parametrize("name", plots.__all__)
 def test_every_plot_fits_a_column_as_pdf_and_png(name, model):
-    figure = figure_of(getattr(plots, name)(model))
+    figure = getattr(plots, name)(model).figure
     for kind in ("pdf", "png"):
         figure.savefig(io.BytesIO(), format=kind)
     assert figure.get_figwidth() == 3.3
@@ -47,7 +43,7 @@ def test_every_plot_fits_a_column_as_pdf_and_png(name, model):
 @pytest.mark.parametrize("name", plots.__all__)
 def test_a_figure_can_be_shrunk_afterwards(name, model):
     with matplotlib.rc_context({"figure.figsize": (9, 6)}):
-        figure = figure_of(getattr(plots, name)(model, ["D", "t"]))
+        figure = getattr(plots, name)(model, ["D", "t"]).figure
     figure.set_size_inches(3.3, 3.3)
     figure.savefig(io.BytesIO(), format="png")
     box = figure.get_tightbbox()
@@ -77,9 +73,17 @@ def test_text_is_shown_as_typed(name):
 
     study, svg = studies.run(objective, 30, names=["$y$"]), io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "figure.figsize": (9, 6)}):
-        figure_of(getattr(plots, name)(study)).savefig(svg, format="svg")
+        getattr(plots, name)(study).figure.savefig(svg, format="svg")
     shown = [NAME, "$y$", *(CHOICES if name.startswith("plot_pdp") else ())]
     assert [text for text in shown if f"{text}</text>" not in svg.getvalue()] == []
+
+
+@pytest.mark.parametrize("name", plots.__all__)
+def test_a_plot_of_several_objectives_is_saved_as_documented(name):
+    axes = getattr(plots, name)(studies.constrained(20))
+    for holder in (axes, axes.flat[-1]):
+        holder.figure.savefig(svg := io.StringIO(), format="svg")
+        assert ("cost" in svg.getvalue(), "gap" in svg.getvalue()) == (True, True)
 
 
 def test_several_objectives_several_studies_and_none():

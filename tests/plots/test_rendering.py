@@ -1,5 +1,7 @@
 """What only a browser can tell."""
 
+import math
+
 import optuna
 import pytest
 
@@ -64,6 +66,27 @@ def test_shading_covers_the_violated_side(page, tmp_path):
     assert (shade["x"] - area["x"]) / area["width"] < 0.05
     assert (shade["x"] + shade["width"] - area["x"]) / area["width"] == pytest.approx(0.4, abs=0.04)
     assert "Infeasible: Constraint 0" in page.locator(".legend").text_content()
+
+
+def test_a_log_axis_has_numbers_at_any_zoom(page, tmp_path):
+    def objective(trial):
+        return trial.suggest_float("lr", 1e-6, 1, log=True)
+
+    show(
+        page,
+        optuna_pdp.plot_pdp(optuna_pdp.fit(studies.run(objective, 30), log_target=True)),
+        tmp_path,
+    )
+    assert "1e-4" in page.locator(".xtick text").all_text_contents()
+    for low, high in ((2.2e-3, 4.6e-3), (1.2e-2, 0.28), (0.31, 0.34)):
+        ends = [math.log10(low), math.log10(high)]
+        page.evaluate(
+            "ends => Plotly.relayout('plot', {'xaxis.range': ends, 'yaxis.range': ends})", ends
+        )
+        for axis in "xy":
+            numbers = list(map(float, page.locator(f".{axis}tick text").all_text_contents()))
+            assert len(numbers) >= 2
+            assert low <= min(numbers) < max(numbers) <= high
 
 
 def test_hovering_the_star_names_the_best_trial(page, tmp_path):
