@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import os
+import shutil
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from html import escape
 from importlib import resources
@@ -22,22 +24,32 @@ from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.progress import progress
 from optuna_pdp._model import StudyModel
-from optuna_pdp._plots.draw import draw, title_of
 from optuna_pdp._plots.style import GRID, Medium
 from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._request import Request
 from optuna_pdp._trials.table import NoTrialsError
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.records import Record, TableRecord
-from optuna_pdp._views.registry import VIEWS
-from optuna_pdp._web import PLOTLY_CONFIG, to_json
+from optuna_pdp._views.records import CurvesRecord, Record, TableRecord
+from optuna_pdp._views.registry import VIEWS, View
+from optuna_pdp._web import PLOTLY_CONFIG, figure_among_others, to_json
 from optuna_pdp._words import counted, html_table
 
 _N_SURFACES, _LEAST_SHARE = 4, 0.02
-_WIDE, _HALF = Medium(width=960, caption=None), Medium(width=480, caption=None)
+# Paper takes a figure at 70%, where this font has 7 points.
+_WIDE, _HALF = Medium(width=960, font_size=14), Medium(width=480, font_size=14)
+_PANELS_ON_A_SHEET, _COLUMNS_ON_A_SHEET = 12, 8
 _OTHER_FORMATS = (".pdf", ".png", ".svg", ".jpg", ".docx", ".pptx", ".xlsx", ".csv", ".json", ".md")
 _AXIS = {"gridcolor": GRID}
 _TEMPLATE = {"layout": {"plot_bgcolor": "#f3f5f9", "xaxis": _AXIS, "yaxis": _AXIS}}
+
+
+@dataclass(frozen=True)
+class _Section:
+    """One view in the report, which the contents link to."""
+
+    anchor: str
+    title: str
+    html: str
 
 
 def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> None:
@@ -85,6 +97,8 @@ def _write_whole(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with partial.open("xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(path, partial)  # first, since the old file may be private
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -118,7 +132,7 @@ def _page(
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta name="viewport" content="width=device-width"><title>{name}</title>'
         f'<link rel="icon" href="data:,"><style>{style}</style>'
-        f"<script>{get_plotlyjs()}</script><script>{script}</script></head><body><h1>{name}</h1>"
+        f"</head><body><h1>{name}</h1>"
     )
     yield _paragraph(
         f"Written on {date.today()} from {counted(len(trials.states), 'finished trial')}: "
@@ -132,13 +146,27 @@ def _page(
         links = (f'<a href="#part-{i}">{escape(t)}</a>' for i, t in enumerate(["Summary", *titles]))
         yield f"<nav>{''.join(links)}</nav>"
     yield f'<h2 id="part-0">Summary</h2>{summarise(analyses, options.reader)._repr_html_()}'
-    yield from _views(first, [("front", options, _WIDE)])
-    for index, (title, analysis) in enumerate(zip(titles, analyses, strict=True), start=1):
-        yield f'<h2 id="part-{index}">{escape(title)}</h2><div class="views">'
-        yield from _views(analysis, _contents(analysis, options, is_first=index == 1))
-        yield "</div>"
+    front, parts = list(_sections(first, 0, [("front", options, _WIDE)])), []
+    for index, analysis in enumerate(analyses, start=1):
+        parts.append(list(_sections(analysis, index, _contents(analysis, options, index == 1))))
         step()
-    yield "</body></html>\n"
+    yield '<div class="contents">'
+    yield from (_links("Trade-offs", front) for _ in front)
+    yield from map(_links, titles, parts)
+    yield "</div>"
+    yield from (section.html for section in front)
+    for index, (title, sections) in enumerate(zip(titles, parts, strict=True), start=1):
+        yield f'<h2 id="part-{index}">{escape(title)}</h2><div class="views">'
+        yield from (section.html for section in sections)
+        yield "</div>"
+    # Last, so that the summary shows before a browser has read these megabytes.
+    yield f"<script>{get_plotlyjs()}</script><script>{script}</script></body></html>\n"
+
+
+def _links(title: str, sections: Sequence[_Section]) -> str:
+    anchors = {section.title: section.anchor for section in sections}
+    links = (f'<a href="#{anchor}">{text}</a>' for text, anchor in anchors.items())
+    return f"<p><b>{escape(title)}:</b> {' · '.join(links)}</p>"
 
 
 def _contents(
@@ -157,27 +185,55 @@ def _contents(
     yield from ((name, options, _WIDE) for name in rest)
 
 
-def _views(analysis: Analysis, contents: Iterable[tuple[str, Options, Medium]]) -> Iterator[str]:
+def _sections(
+    analysis: Analysis, part: int, contents: Iterable[tuple[str, Options, Medium]]
+) -> Iterator[_Section]:
+    marked = set()
     for name, options, medium in contents:
         if not (view := VIEWS[name]).applies(analysis):
             continue
         if view.needs_ard and analysis.config.family.why_no_ard:
             continue
-        record = view.build(analysis, options)
-        if isinstance(record, TableRecord):
-            yield from _table(f"{view.title}: {record.target_name}", record)
-        else:
-            yield _figure(view.title, record, medium)
+        anchor = f"{name}-{part}"
+        for record in _on_sheets(view.build(analysis, options)):
+            mark = "" if anchor in marked else f' id="{anchor}"'
+            marked.add(anchor)
+            if record.is_empty or isinstance(record, TableRecord):
+                html = f"<section{mark}>{''.join(_text(view, record))}</section>"
+            else:
+                size = "wide" if medium is _WIDE else "half"
+                html = f'<figure{mark} class="{size}">{_figure(view, record, medium)}</figure>'
+            yield _Section(anchor, view.title, html)
 
 
-def _table(title: str, table: TableRecord) -> Iterator[str]:
-    yield f"<section><h3>{escape(title)}</h3>{_paragraph(table.explanation)}"
-    if table.warning:
-        yield _paragraph(table.warning, warning=True)
-    yield f'<div class="scrolls">{html_table(table.rows)}</div>' if table.rows else ""
-    if table.code:
-        yield f"<details><summary>As code</summary><pre>{escape(table.code)}</pre></details>"
-    yield "</section>"
+def _on_sheets(record: Record) -> Iterator[Record]:
+    """Curves that are too many for one sheet of paper, as several figures on one scale."""
+    if not isinstance(record, CurvesRecord):
+        yield record
+        return
+    n_sheets = math.ceil(len(record.curves) / _PANELS_ON_A_SHEET)
+    size = 4 * math.ceil(len(record.curves) / n_sheets / 4)  # whole rows
+    for start in range(0, len(record.curves), size):
+        # The remarks speak of all the curves, so they stand below the last.
+        is_last = start + size >= len(record.curves)
+        caption = record.caption if is_last else replace(record.caption, remarks=())
+        yield replace(record, curves=record.curves[start : start + size], caption=caption)
+
+
+def _text(view: View, record: Record) -> Iterator[str]:
+    yield f"<h3>{escape(f'{view.title}: {record.target_name}')}</h3>"
+    if not isinstance(record, TableRecord):
+        yield _paragraph(record.caption.all_remarks)
+        return
+    yield _paragraph(record.explanation)
+    if record.warning:
+        yield _paragraph(record.warning, warning=True)
+    if rows := record.rows:
+        if len(rows[0]) > max(_COLUMNS_ON_A_SHEET, len(rows)):
+            rows = (("", *map(str, range(1, len(rows)))), *zip(*rows, strict=True))
+        yield f'<div class="scrolls">{html_table(rows)}</div>'
+    if record.code:
+        yield f"<details><summary>As code</summary><pre>{escape(record.code)}</pre></details>"
 
 
 def _paragraph(text: str, warning: bool = False) -> str:
@@ -185,15 +241,13 @@ def _paragraph(text: str, warning: bool = False) -> str:
     return f"{start}{escape(text)}</p>"
 
 
-def _figure(title: str, record: Record, medium: Medium) -> str:
-    remarks = escape(record.caption.all_remarks)
-    if record.is_empty:
-        return f"<section><h3>{title}</h3><p>{remarks}</p></section>"
-    figure = draw(title_of(title, record, medium.width or 0), [record], medium)
+def _figure(view: View, record: Record, medium: Medium) -> str:
+    """Room of the figure's height, and the data from which report.js draws it when it is needed."""
+    figure = figure_among_others(view, record, medium)
     figure["layout"]["template"] = _TEMPLATE
+    data = to_json({**figure, "config": PLOTLY_CONFIG})
     return (
-        f'<figure class="{"wide" if medium is _WIDE else "half"}"><div class="scrolls">'
-        f'<div style="height:{figure["layout"]["height"]}px"></div>'
-        f"<script>show({to_json({**figure, 'config': PLOTLY_CONFIG})})</script></div>"
-        f"<figcaption>{remarks}</figcaption></figure>"
+        f'<div class="scrolls"><div class="plot" style="height:{figure["layout"]["height"]}px">'
+        f'</div><script type="application/json">{data}</script></div>'
+        f"<figcaption>{escape(record.caption.all_remarks)}</figcaption>"
     )

@@ -1,15 +1,34 @@
-"""What every page that we write needs in order to draw figures offline."""
+"""What the dashboard's page and the report share in order to draw figures offline."""
 
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from optuna_pdp._plots.draw import draw
+from optuna_pdp._plots.style import Json, Medium
+from optuna_pdp._views.records import Record, SurfaceRecord
+from optuna_pdp._views.registry import View
+
 # plotly.js 4 would otherwise offer to upload the figure to a cloud service.
 PLOTLY_CONFIG = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
 PLOTLY_CONFIG["scrollZoom"] = False  # The wheel belongs to the page.
+
+
+def figure_among_others(
+    view: View, record: Record, medium: Medium, is_of_another_model: bool = False
+) -> Json:
+    """Its page prints the remarks. The verdict is drawn into it where it is a warning, or where
+    its model is not that of its neighbours, so that a saved picture keeps it."""
+    subject = view.title
+    if isinstance(record, SurfaceRecord):
+        subject = " and ".join(axis.name for axis in record.surface.axes)
+    needs_verdict = view.shows_a_model and (is_of_another_model or not record.caption.trusted)
+    medium = replace(medium, caption="verdict" if needs_verdict else None)
+    return draw(f"{subject}: {record.target_name}", [record], medium)
 
 
 def to_json(value: Any) -> str:

@@ -32,6 +32,7 @@ class View:
     build: Callable[[Analysis, Options], Record]
     follows: tuple[str, ...] = ()  # the options that a page's controls set for it
     needs_ard: bool = False
+    shows_a_model: bool = True  # and not only trials
     applies: Callable[[Analysis], bool] = lambda analysis: True
 
 
@@ -52,7 +53,7 @@ VIEWS = {
     "importance": View("ARD Importances", importance_record, needs_ard=True),
     "surface": View("Partial Dependence Surface", surface_record, ("pair", "kind", "average_over")),
     "matrix": View("Partial Dependence Matrix", matrix_record, ("names", "band", "average_over")),
-    "front": View("Pareto Front", front_record, applies=is_one_of_several),
+    "front": View("Pareto Front", front_record, shows_a_model=False, applies=is_one_of_several),
     "retuned": View("With the Rest Retuned", retuned_record, ("names",), applies=_can_retune),
     "failures": View("Where Runs Fail", failures_record, applies=_has_failures),
     "interactions": View("Interactions", interactions_record, ("names",)),

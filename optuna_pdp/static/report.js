@@ -1,27 +1,35 @@
+// Draws each figure when it nears the window, and all that are left before printing.
 const [PAPER_WIDTH, PAPER_HEIGHT] = [680, 900]; // pixels; within both A4 and Letter
 
-function show(figure) {
-  const plot = document.currentScript.previousElementSibling;
-  const fitToPaper = () => {
-    const { width, height } = plot._fullLayout;
-    plot.style.setProperty("--width", `${width}px`);
-    plot.style.setProperty("--zoom", Math.min(1, (plot.closest(".half") && width < 600 ? 0.5 : 1) * PAPER_WIDTH / width, PAPER_HEIGHT / height));
-  };
-  // Its neighbour in the row decides how wide it is.
-  addEventListener("DOMContentLoaded", async () => {
-    await Plotly.newPlot(plot, figure);
-    plot.on("plotly_afterplot", fitToPaper);
-    fitToPaper();
-  });
+const undrawn = new Set(document.querySelectorAll(".plot"));
+
+function fitToPaper(plot) {
+  const { width, height } = plot._fullLayout;
+  const share = plot.closest(".half") && width < 600 ? 0.5 : 1;
+  plot.style.setProperty("--width", `${width}px`);
+  plot.style.setProperty("--zoom", Math.min(1, (share * PAPER_WIDTH) / width, PAPER_HEIGHT / height));
 }
 
-addEventListener("DOMContentLoaded", () => {
-  for (const code of document.querySelectorAll("pre")) {
-    const button = Object.assign(document.createElement("button"), { textContent: "Copy" });
-    button.addEventListener("click", () => {
-      getSelection().selectAllChildren(code);
-      document.execCommand("copy");
-    });
-    code.after(button);
-  }
-});
+// It awaits nothing, since a browser does not wait before it prints.
+function draw(plot) {
+  if (!undrawn.delete(plot)) return;
+  Plotly.newPlot(plot, JSON.parse(plot.nextElementSibling.textContent));
+  plot.on("plotly_afterplot", () => fitToPaper(plot));
+  fitToPaper(plot);
+}
+
+const watcher = new IntersectionObserver(
+  (entries) => entries.forEach(({ target, isIntersecting }) => isIntersecting && setTimeout(draw, 0, target.firstChild)),
+  { rootMargin: "400px 0px" },
+);
+for (const plot of undrawn) watcher.observe(plot.parentNode);
+addEventListener("beforeprint", () => undrawn.forEach(draw));
+
+for (const code of document.querySelectorAll("pre")) {
+  const button = Object.assign(document.createElement("button"), { textContent: "Copy" });
+  button.addEventListener("click", () => {
+    getSelection().selectAllChildren(code);
+    document.execCommand("copy");
+  });
+  code.after(button);
+}

@@ -106,7 +106,7 @@ def test_the_report_opens_offline_with_every_objective(page, sqlite_url, tmp_pat
         == page.locator("nav a").all_text_contents()
         == headings
     )
-    page.locator(".gtitle").nth(10).wait_for()
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
     titles = page.locator(".gtitle").all_text_contents()
     assert titles[:3] == ["Pareto Front: cost", "Partial Dependence: cost", "ARD Importances: cost"]
     assert len(set(titles)) == len(titles)

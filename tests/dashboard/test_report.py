@@ -1,0 +1,81 @@
+"""The report, for somebody who has only the file."""
+
+import re
+import shutil
+import stat
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import optuna_pdp
+from tests import studies
+
+NAMES = [f"parameter_{letter}" for letter in "abcdefghijklmnopqrst"]
+
+
+def opened(page, source, tmp_path):
+    optuna_pdp.write_report(source, tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+
+
+def test_it_links_to_its_sections_and_draws_them_as_they_come_into_view(page, tmp_path):
+    opened(page, studies.of_function(lambda x, y: (x + y) / (x < 0.7), "xy", 60), tmp_path)
+    assert (
+        re.findall(r"\s--\w+|\w+\.\w+\(\)|fit\(|target=", page.locator("body").inner_text()) == []
+    )
+    targets = page.locator("a[href]").evaluate_all("links => links.map(link => link.hash)")
+    assert len(targets) > 6
+    assert {page.locator(target).count() for target in targets} == {1}
+    failures = page.locator(".gtitle", has_text="Where Runs Fail")
+    page.wait_for_timeout(500)
+    assert failures.count() == 0
+    page.get_by_role("link", name="Where Runs Fail").first.click()
+    expect(failures).to_be_in_viewport()
+
+
+def test_each_figure_of_an_untrusted_objective_warns(page, tmp_path):
+    rng = np.random.default_rng(0)
+
+    def objective(trial):
+        return trial.suggest_float("x", 0, 1) + trial.suggest_float("y", 0, 1), rng.normal()
+
+    study = studies.run(objective, 30, directions=["minimize"] * 2, names=["cost", "noise"])
+    opened(page, study, tmp_path)
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    warned = {
+        (figure.locator(".gtitle").text_content().split()[-1], "trust" in figure.inner_text())
+        for figure in page.locator("figure").all()
+    }
+    assert warned == {("cost", False), ("noise", True)}
+
+
+@pytest.mark.chromium
+def test_twenty_parameters_print_whole_and_readable(page, tmp_path):
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext on the PATH (Debian: apt-get install poppler-utils)")
+    study = studies.of_function(lambda *x: np.arange(1, 21) ** 2 @ x, NAMES, 60)
+    opened(page, study, tmp_path)
+    page.pdf(path=tmp_path / "report.pdf", format="A4")
+    headings = set(page.locator("h2, h3, h4").all_text_contents())
+
+    def printed(*options):
+        command = ["pdftotext", *options, tmp_path / "report.pdf", "-"]
+        return subprocess.check_output(command, encoding="utf-8")
+
+    sheets = [sheet.strip().splitlines() for sheet in printed("-layout").split("\f")[:-1]]
+    assert [sheet[-1] for sheet in sheets if sheet[-1].strip() in headings] == []
+    assert printed().count("Partial Dependence: Objective Value") == 2
+    assert "Interactions: Objective Value" in printed()
+    word = r'xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)">parameter_'
+    boxes = np.array(re.findall(word, printed("-bbox")), dtype=float)
+    assert (boxes[:, 2:] - boxes[:, :2]).min() > 7  # points
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="modes are those of Unix")
+def test_replacing_a_file_keeps_its_mode(tmp_path):
+    (path := tmp_path / "report.html").touch(0o600)
+    optuna_pdp.write_report(studies.of_function(np.sin, "x", 12), path)
+    assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_size > 0) == (0o600, True)
