@@ -70,20 +70,25 @@ def _visit(page, server, study_id):
     def until(action, done):
         seconds = page.evaluate(_UNTIL, [action, done])
         page.frame_locator("#pdp-frame").get_by_text("up to date").wait_for()
-        page.wait_for_timeout(1000)
+        page.wait_for_timeout(2000)  # A reader looks before the next change.
         return seconds
 
     page.goto(f"{server}/dashboard/studies/{study_id}/note", wait_until="networkidle")
     drawn = "$('#curves').ariaBusy === 'false' && "
-    change = "$('#band').value = 'full'; $('#band').dispatchEvent(new Event('change'))"
+    tick = "$('#params input').click()"
+
+    def band(name):
+        change = f"$('#band').value = '{name}'; $('#band').dispatchEvent(new Event('change'))"
+        return until(change, drawn + f"$('#curves').textContent.includes('{name} band')")
+
     return {
         "from the menu's click to the curves": until(
             "document.querySelector('#pdp-link').click()", "$('#curves .js-line')"
         ),
-        "another band": until(change, drawn + "$('#curves').textContent.includes('full band')"),
-        "one parameter fewer": until(
-            "$('#params input').click()", drawn + "!$('#curves .x10title')"
-        ),
+        "another band": band("full"),
+        "a third band": band("centroid"),
+        "one parameter fewer": until(tick, drawn + "!$('#curves .x10title')"),
+        "that parameter again": until(tick, drawn + "$('#curves .x10title')"),
     }
 
 

@@ -14,7 +14,6 @@ from optuna_pdp._plots.quality import quality_section
 from optuna_pdp._plots.sheet import Section, compose
 from optuna_pdp._plots.style import Json, Medium
 from optuna_pdp._plots.surface import surface_section
-from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._views import records
 
 _SECTIONS: dict[type[records.Record], Callable[[Any, Medium], Section]] = {
@@ -32,10 +31,3 @@ _SECTIONS: dict[type[records.Record], Callable[[Any, Medium], Section]] = {
 
 def draw(title: str, drawn: Iterable[records.Record], medium: Medium) -> Json:
     return compose(title, [_SECTIONS[type(record)](record, medium) for record in drawn], medium)
-
-
-def title_of(title: str, record: records.Record, width: int) -> str:
-    """For a figure among others on a page: it names its target, and a surface its pair."""
-    if isinstance(record, records.SurfaceRecord):
-        title = " and ".join(axis.name for axis in record.surface.axes)
-    return markup(wrap(f"{title}: {record.target_name}", (width - 32) // 10, 1))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from optuna_pdp._plots.draw import draw, title_of
 from optuna_pdp._plots.style import Json, Medium
 from optuna_pdp._remedies import Reader
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._views import records
 from optuna_pdp._views.caption import BAND_MEANINGS
 from optuna_pdp._views.registry import VIEWS
+from optuna_pdp._web import figure_among_others
 from optuna_pdp.dashboard._csv import to_csv
 from optuna_pdp.dashboard._query import FIT_KEYS, KEYS_OF_OPTION
 from optuna_pdp.dashboard._studies import StudyReading
@@ -22,10 +22,7 @@ def describe_study(reading: StudyReading) -> Json:
         "last_trial": len(reading.snapshot.trials) - 1,
         "params": reading.params,
         "targets": [[key, target.name] for key, target in reading.targets.items()],
-        "surrogates": {
-            key: {"label": f.label, "bands": f.bands, "ard": not f.why_no_ard}
-            for key, f in SURROGATES.items()
-        },
+        "surrogates": {key: {"label": f.label, "bands": f.bands} for key, f in SURROGATES.items()},
         "bands": BAND_MEANINGS,
         "fit_keys": FIT_KEYS,
         "views": {
@@ -35,7 +32,9 @@ def describe_study(reading: StudyReading) -> Json:
     }
 
 
-def describe_record(view: str, record: records.Record, width: int) -> Json:
+def describe_record(
+    view: str, record: records.Record, width: int, is_of_another_model: bool
+) -> Json:
     if isinstance(record, records.ModelRecord):
         return {
             "fit": record.caption.verdict,
@@ -54,8 +53,11 @@ def describe_record(view: str, record: records.Record, width: int) -> Json:
     if isinstance(record, records.TableRecord):
         table = {key: getattr(record, key) for key in ("explanation", "warning", "rows", "code")}
         return {**answer, "table": table}
-    medium = Medium(width=width, caption="remarks")
-    answer["figure"] = draw(title_of(VIEWS[view].title, record, width), [record], medium)
+    medium = Medium(width=width, scrolls=True)
+    answer["figure"] = figure_among_others(VIEWS[view], record, medium, is_of_another_model)
+    answer["remarks"] = record.caption.all_remarks
+    if isinstance(record, records.CurvesRecord):
+        answer["bands"] = record.bands
     if isinstance(record, records.SurfaceRecord):
         answer["pair"] = [axis.name for axis in record.surface.axes]
     if isinstance(record, records.InteractionsRecord):

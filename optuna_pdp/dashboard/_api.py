@@ -64,7 +64,8 @@ class Api:
         if name is None:
             return describe_study(reading)
         view = VIEWS[name]
-        if view.needs_ard and query.config.family.why_no_ard:
+        is_of_another_model = view.needs_ard and bool(query.config.family.why_no_ard)
+        if is_of_another_model:
             query = replace(query, config=replace(query.config, surrogate="auto"))
         options, target = (
             query.options(view, reading.snapshot),
@@ -102,7 +103,8 @@ class Api:
         record, _ = self._records.get(record_key, build, n_fitted, at_least=n_fitted)
         if record is None:
             return {"hidden": True}
-        return {**describe_record(name, record, query.width), "unchecked": is_early}
+        answer = describe_record(name, record, query.width, is_of_another_model)
+        return {**answer, "unchecked": is_early}
 
 
 def _bytes_of(analysis: Analysis) -> int:

@@ -20,16 +20,8 @@ Response = tuple[int, dict[str, str], bytes]
 
 _SCRIPT = b'<script defer src="/pdp/menu.js"></script>'
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
-_FILES = (
-    "index.html",
-    "page.css",
-    "page.js",
-    "choices.js",
-    "controls.js",
-    "cards.js",
-    "server.js",
-    "menu.js",
-)
+_STATIC = resources.files(__package__).joinpath("static")
+_FILES = {file.name for file in _STATIC.iterdir() if file.name.rpartition(".")[2] in _TYPES}
 # WebGL in plotly.js needs eval.
 _POLICY = (
     "default-src 'self'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "
@@ -101,5 +93,5 @@ def _static(name: str) -> tuple[bytes, str]:
 
         body = f"{get_plotlyjs()}\nPlotly.setPlotConfig({to_json(PLOTLY_CONFIG)});".encode()
     else:
-        body = resources.files(__package__).joinpath(f"static/{name}").read_bytes()
+        body = _STATIC.joinpath(name).read_bytes()
     return body, f'"{hashlib.sha256(body).hexdigest()[:20]}"'

@@ -28,14 +28,17 @@ class Ours:
     def settle(self):
         expect(self("#status")).to_contain_text("up to date")
 
+    def control(self, label):
+        found = self.frame.get_by_label(label, exact=True)
+        found.evaluate("node => node.closest('details')?.setAttribute('open', '')")
+        return found
+
     def pick(self, label, value):
-        self("#expert").evaluate("details => details.open = true")
-        self.frame.get_by_label(label, exact=True).select_option(value)
+        self.control(label).select_option(value)
         self.settle()
 
     def tick(self, label, checked=True):
-        self("#expert").evaluate("details => details.open = true")
-        self.frame.get_by_label(label, exact=True).set_checked(checked)
+        self.control(label).set_checked(checked)
         self.settle()
 
     def traces(self, card, name="Partial dependence"):
@@ -194,7 +197,6 @@ def test_a_slow_answer_never_replaces_a_newer_one(page, serve, sqlite_url, monke
     monkeypatch.setitem(VIEWS, "curves", replace(original, build=slow_for_full))
     ours = visit(page, serve(sqlite_url), store(studies.of_function(np.sin, "x", 15), sqlite_url))
     ours.settle()
-    ours("#expert summary").click()
     ours("#band").select_option("full")
     assert asked.wait(60)
     expect(ours("#progress")).to_be_visible()
@@ -202,7 +204,7 @@ def test_a_slow_answer_never_replaces_a_newer_one(page, serve, sqlite_url, monke
     gate.set()
     assert answered.wait(60)
     page.wait_for_timeout(500)
-    expect(ours("#curves .annotation")).to_contain_text("posterior band")
+    expect(ours("#curves .remarks")).to_contain_text("posterior band")
 
 
 @pytest.mark.chromium
@@ -232,10 +234,10 @@ def test_it_follows_a_study_through_its_life(page, serve, sqlite_url, tmp_path):
     turned = camera()
     assert turned != pytest.approx(start, abs=0.1)
     study.add_trials(trials[12:])
-    expect(ours("#surface .annotation")).to_contain_text("20 trials")
+    expect(ours("#surface .remarks")).to_contain_text("20 trials")
     ours.settle()
     assert camera() == pytest.approx(turned, abs=0.01)
-    expect(ours("#curves .annotation")).to_contain_text("full band")
+    expect(ours("#curves .remarks")).to_contain_text("full band")
 
     # The page by itself, since the dashboard around it has complaints of its own from here on.
     page.goto(page.url.partition("/dashboard")[0] + f"/pdp/?study={study._study_id}#kind=contour")

@@ -54,7 +54,7 @@ def test_a_link_of_the_first_format_opens_the_same_view(released_url, page, serv
     expect(ours("#fit")).to_contain_text("GP-VFE")
     expect(ours("#curves .ytitle")).to_have_text("gap")
     expect(ours("#curves .xtitle")).to_have_text("y")
-    expect(ours("#curves .annotation")).to_contain_text("Slice through trial 3. 95% full band")
+    expect(ours("#curves .remarks")).to_contain_text("Slice through trial 3. 95% full band")
     assert len(ours.traces("curves")) == len(ours.traces("curves", "ICE")) == 1
     assert ours.traces("surface")[0]["type"] == "contour"
     expect(ours("#surface .xtitle")).to_have_text("y")
@@ -70,7 +70,7 @@ def test_a_link_of_the_second_format_keeps_its_zooms_and_model_settings(page, se
     ours = visit(page, serve(sqlite_url), number, link)
     ours.settle()
     expect(ours("#fit")).to_contain_text("fitted to the logarithm")
-    expect(ours("#curves .annotation")).to_contain_text("retuned")
+    expect(ours("#curves .remarks")).to_contain_text("retuned")
     shown = {title.partition("<br>")[0]: ends for title, ends in ranges(ours).items()}
     assert (shown["layers"], shown["depth"], "inert" in shown) == ([2, 4], [3, 6], False)
     assert [ours(f"#{key}").input_value() for key in ("outliers", "pruned")] == ["keep", "ignore"]

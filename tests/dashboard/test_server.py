@@ -216,8 +216,8 @@ def test_a_contour_follows_the_model_that_the_page_shows(sqlite_url, serve):
     for seen in (20, 40):
         assert f"{seen} trials" in ask(server, f"{number}/model?seen={seen}")[1]["fit"]
         for view in ("surface", "matrix"):
-            layout = ask(server, f"{number}/{view}?kind=contour&seen={seen}")[1]["figure"]["layout"]
-            assert f"{seen} trials" in layout["annotations"][0]["text"]
+            answer = ask(server, f"{number}/{view}?kind=contour&seen={seen}")[1]
+            assert f"{seen} trials" in answer["remarks"]
 
 
 def test_a_request_never_waits_for_the_interactions(sqlite_url, serve, monkeypatch):

@@ -23,15 +23,16 @@ def ranges(ours):
     return ours("#curves .plot").evaluate(RANGES)
 
 
-def zoom_into_the_first_panel(page, ours):
-    panel = ours("#curves .nsewdrag").first
-    panel.scroll_into_view_if_needed()
+def drag_across(page, panel):
+    """Zooms into its middle."""
+    before = page.evaluate("location.hash")
+    panel.evaluate("node => node.scrollIntoView({ block: 'center' })")
     box = panel.bounding_box()
     page.mouse.move(box["x"] + 0.3 * box["width"], box["y"] + 0.3 * box["height"])
     page.mouse.down()
     page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 0.7 * box["height"], steps=4)
     page.mouse.up()
-    page.wait_for_function("location.hash.includes('zoom')")
+    page.wait_for_function("before => location.hash !== before", arg=before)
 
 
 def rivals(trial):
@@ -48,13 +49,13 @@ def test_a_zoom_follows_its_parameter_outlives_new_trials_and_ends_with_reset(
     study.add_trials(trials[:50])
     ours = visit(page, serve(sqlite_url), study._study_id)
     ours.settle()
-    zoom_into_the_first_panel(page, ours)
+    drag_across(page, ours("#curves .nsewdrag").first)
     zoomed = ranges(ours)
     assert 120 < zoomed["bowl"][0] < zoomed["bowl"][1] < 180
     ours.pick("Surrogate", "ridge")
     assert ours("#curves .xtitle").text_content() != "bowl"
     study.add_trials(trials[50:])
-    expect(ours("#curves .annotation")).to_contain_text("60 trials")
+    expect(ours("#curves .remarks")).to_contain_text("60 trials")
     ours.settle()
     page.reload()
     ours.settle()
@@ -102,8 +103,8 @@ def test_a_number_field_never_disagrees_with_the_figure(page, serve, sqlite_url)
         ours("#trial").fill(typed)
         ours("#trial").press("Tab")
         expect(ours("#trial")).to_have_value("3")
-        expect(ours("#refused")).to_contain_text("from 0 to 14")
-    expect(ours("#curves .annotation")).to_contain_text("trial 3.")
+        expect(ours("#view .refused")).to_contain_text("from 0 to 14")
+    expect(ours("#curves .remarks")).to_contain_text("trial 3.")
 
 
 def test_curves_come_before_their_check_and_cannot_be_downloaded_stale(
@@ -113,11 +114,11 @@ def test_curves_come_before_their_check_and_cannot_be_downloaded_stale(
     monkeypatch.setattr(Fitted, "validate", lambda fitted: gate.wait(90) and original(fitted))
     study = studies.constrained(30)
     ours = visit(page, serve(sqlite_url), store(study, sqlite_url, "a/b"), "")
-    expect(ours("#curves .annotation")).to_contain_text("Unchecked")
+    expect(ours("#curves .annotation")).to_contain_text("unchecked")
     assert ours.traces("curves", "Supported part")[0]["line"]["dash"] == "dash"
     gate.set()
     ours.settle()
-    assert "Unchecked" not in ours("#curves").text_content()
+    assert "unchecked" not in ours("#curves").text_content()
     assert ours.traces("surface")[0]["type"] == "contour"
     front = {
         int(text.split("<")[0][6:]) for text in ours.traces("front", "Pareto front")[0]["text"]

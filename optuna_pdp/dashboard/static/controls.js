@@ -1,11 +1,12 @@
 // The controls show the choices and change them.
 import { allChosen, choose, chosen, isChosen, reset } from "./choices.js";
+import { $, element, rebuild } from "./dom.js";
 
-const $ = (id) => document.getElementById(id);
 const GROUPS = { objective: "Objectives", constraint: "Constraints", attribute: "User attributes", trial: "How trials ran" };
-const EXPERT = ["surrogate", "band", "outliers", "pruned", "changes", "step", "log", "nuisance"];
+const EXPERT = ["surrogate", "outliers", "pruned", "changes", "step", "log", "nuisance"];
 
 let study, model;
+let distinctBands; // those that make a difference to the curves that are shown
 
 // What applies of the choices. A band that this surrogate lacks is remembered but not asked for.
 export function current() {
@@ -26,13 +27,6 @@ export function current() {
   };
 }
 
-// Rebuilding an unchanged control would close its open list and drop the keyboard's focus.
-function rebuild(node, content, build) {
-  const signature = JSON.stringify(content);
-  if (node.dataset.signature !== signature) node.replaceChildren(...build());
-  node.dataset.signature = signature;
-}
-
 function option([value, label, reason]) {
   const node = new Option(reason ? `${label} (${reason})` : label, value);
   return Object.assign(node, { disabled: Boolean(reason) });
@@ -46,7 +40,7 @@ function fill(id, options, value) {
 function showTargets(value) {
   rebuild($("target"), study.targets, () =>
     Object.entries(GROUPS).flatMap(([kind, label]) => {
-      const group = Object.assign(document.createElement("optgroup"), { label });
+      const group = element("optgroup", { label });
       group.append(...study.targets.filter(([key]) => key.startsWith(kind)).map(option));
       return group.children.length ? [group] : [];
     }),
@@ -57,8 +51,8 @@ function showTargets(value) {
 function showTicks(id, names, isTicked) {
   rebuild($(id), names, () =>
     names.map((name) => {
-      const label = Object.assign(document.createElement("label"), { className: "tick" });
-      const box = Object.assign(document.createElement("input"), { type: "checkbox", value: name });
+      const label = element("label", { className: "tick" });
+      const box = element("input", { type: "checkbox", value: name });
       if (id === "nuisance") box.ariaLabel = `${name} is a nuisance`;
       label.append(box, name);
       return label;
@@ -93,16 +87,27 @@ export function showPair([x, y] = []) {
   $("x").disabled = $("y").disabled = names.length < 2;
 }
 
+export function showBands(distinct) {
+  distinctBands = distinct;
+  const { surrogate, band: shown } = current();
+  const { label, bands } = study.surrogates[surrogate] ?? { bands: [] };
+  const areAlike = distinct?.length === 1;
+  const why = (band) => {
+    if (!bands.includes(band)) return `not for ${label}`;
+    return areAlike && band !== (shown === "none" ? bands[0] : shown) && "the same at a single setting";
+  };
+  fill("band", [...Object.keys(study.bands).map((band) => [band, band, why(band)]), ["none", "none"]], shown);
+  $("band").disabled = bands.length === 0 || distinct?.length === 0;
+}
+
 export function showControls(newStudy, newModel) {
   [study, model] = [newStudy, newModel];
   const now = current();
-  const { label, bands, ard } = study.surrogates[now.surrogate] ?? { label: now.surrogate, bands: [] };
+  const { label, bands } = study.surrogates[now.surrogate] ?? { label: now.surrogate, bands: [] };
   const isSlice = /^\d+$/.test(now.average);
   showTargets(now.target);
   fill("surrogate", Object.entries(study.surrogates).map(([key, kind]) => [key, kind.label]), now.surrogate);
-  const offered = Object.keys(study.bands).map((band) => [band, band, !bands.includes(band) && `not for ${label}`]);
-  fill("band", [...offered, ["none", "none"]], now.band);
-  $("band").disabled = bands.length === 0;
+  showBands(distinctBands);
   const best = ["best", "the best tenth", model?.why_no_best];
   const retuned = ["retuned", "none: retune the rest", model?.why_no_best];
   const averages = [["trials", "all trials"], best, ["space", "the whole space"], ["trial", "one trial"], retuned];
@@ -113,13 +118,14 @@ export function showControls(newStudy, newModel) {
   showNumber("step", now.step ?? "");
   for (const id of ["ice", "log"]) $(id).checked = now[id] === "1";
   for (const id of ["kind", "outliers", "pruned", "changes"]) $(id).value = now[id];
+  $("ice").disabled = isSlice && !$("ice").checked; // A slice is one trial's own curve.
   showTicks("nuisance", study.params, (name) => now.nuisance.includes(name));
-  if ($("controls").hidden) $("expert").open = EXPERT.some(isChosen);
+  const nChanged = EXPERT.filter(isChosen).length;
+  $("changed").textContent = nChanged ? ` (${nChanged} changed)` : "";
   $("show-matrix").checked = now.matrix;
   showParams(now.param);
   $("reasons").textContent = [
     bands.length === 0 && `${label} has no variance, so no band.`,
-    !ard && `${label} has no ARD importance of its own, so that of the default is shown.`,
     model?.why_no_best && `There is no best tenth: ${model.why_no_best}.`,
   ].filter(Boolean).join(" ");
   $("controls").hidden = false;
@@ -134,7 +140,7 @@ function choosePair(x, y) {
 // A field never keeps a number other than that of the figures.
 function chooseNumber(field, name, remedy) {
   const isValid = field.checkValidity();
-  $("refused").textContent = isValid ? "" : remedy;
+  field.form.querySelector(".refused").textContent = isValid ? "" : remedy;
   if (!isValid) field.value = field.dataset.shown;
   else choose({ [name]: field.value === "" ? null : `${field.valueAsNumber}`, ...(name === "step" && { zoom: null }) });
 }
@@ -142,7 +148,7 @@ function chooseNumber(field, name, remedy) {
 export function listen(onReset) {
   const on = (id, handle) => $(id).addEventListener("change", () => handle($(id)));
   const ticked = (boxes) => [...boxes.querySelectorAll(":checked")].map((box) => box.value);
-  $("controls").addEventListener("change", () => ($("refused").textContent = ""), true);
+  addEventListener("change", () => document.querySelectorAll(".refused").forEach((line) => line.replaceChildren()), true);
   for (const id of ["surrogate", "band", "kind", "outliers", "pruned", "changes"]) on(id, ({ value }) => choose({ [id]: value }));
   // A pair that nobody asked for was the most important for the target and the rows of its time.
   const pair = () => isChosen("unasked") && { x: null, y: null, unasked: null };
@@ -161,7 +167,7 @@ export function listen(onReset) {
     choose({ param: names.length < model.params.length ? model.params.filter((n) => names.includes(n)) : null });
   });
   on("nuisance", (boxes) => choose({ nuisance: ticked(boxes) }));
-  $("controls").addEventListener("submit", (event) => event.preventDefault());
+  addEventListener("submit", (event) => event.preventDefault());
   $("reset").addEventListener("click", () => {
     onReset();
     reset();

@@ -1,16 +1,16 @@
 // Keeps the cards in step with the choices and with the study.
-import { Card } from "./cards.js";
-import { choose, remember, watchChoices } from "./choices.js";
-import { current, listen, showControls, showPair } from "./controls.js";
+import { cards } from "./cards.js";
+import { watchChoices } from "./choices.js";
+import { current, listen, showControls } from "./controls.js";
+import { $, element } from "./dom.js";
 import { Refusal, ask } from "./server.js";
 
 const POLL_MILLISECONDS = 3000;
 
-const $ = (id) => document.getElementById(id);
-const cards = Object.fromEntries([...document.querySelectorAll("main > section[id]")].map(({ id }) => [id, new Card(id)]));
 const root = document.documentElement;
-let study, model, modelKey, modelSettings;
+let study, model, modelKey, modelRevision, modelSettings;
 let running; // aborts the update under way, so that a slow answer never replaces a newer one
+let askingAhead; // aborts what the cards ask for while the page is at rest
 let mustRetry = false;
 
 function toQuery(values) {
@@ -23,17 +23,19 @@ function showStatus(text, busy) {
   $("progress").hidden = !busy;
 }
 
-function showProblem(text) {
-  $("problem").textContent = text ?? "";
-  $("problem").hidden = !text;
-  $("results").hidden = Boolean(text);
+// During an outage the results stay, and with them the reader's place.
+function showProblem(refusal) {
+  $("problem").textContent = refusal?.message ?? "";
+  $("problem").hidden = !refusal;
+  $("problem").classList.toggle("floating", Boolean(refusal?.isOutage) && !$("results").hidden);
+  if (!refusal?.isOutage) $("results").hidden = Boolean(refusal);
 }
 
 function fail(error) {
   if (error.name === "AbortError") return;
   if (!(error instanceof Refusal)) throw error;
   mustRetry = error.mayPass;
-  showProblem(error.message);
+  showProblem(error);
   showStatus("", false);
 }
 
@@ -53,7 +55,9 @@ async function updateModel(signal, early) {
   if (key !== modelKey) {
     const answer = await request("model", { ...values, early }, signal);
     if (answer.message) throw new Refusal(answer.message, 400);
-    model = answer;
+    const hasNewTrials = model && modelRevision !== study.revision;
+    [model, modelRevision] = [answer, study.revision];
+    if (hasNewTrials) for (const card of Object.values(cards)) card.studyChanged(model);
     [modelKey, modelSettings] = answer.unchecked ? [] : [key, JSON.stringify(values)];
   }
   showControls(study, model);
@@ -62,60 +66,69 @@ async function updateModel(signal, early) {
   $("fit").className = model.trusted ? "hint" : "warning";
   // The summary has the notes, once it is there.
   const notes = model.unchecked ? model.notes : [];
-  $("notes").replaceChildren(...notes.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
+  $("notes").replaceChildren(...notes.map((textContent) => element("li", { textContent })));
 }
 
-function valuesOf(card) {
-  const now = current();
-  const [x, y] = now.pair ?? [];
-  return pick({ ...now, x, y }, [...study.fit_keys, ...study.views[card.view]]);
-}
-
-const keyOf = (card) => JSON.stringify([study.revision, card.width, valuesOf(card)]);
+const valuesOf = (card) => ({ ...pick(card.choices, [...study.fit_keys, ...study.views[card.view]]), width: card.width });
+const keyOf = (card) => JSON.stringify(valuesOf(card));
 
 async function updateCard(card, signal, early) {
-  if (card.key !== keyOf(card)) {
-    card.key = undefined;
+  if (!card.isWanted) {
+    card.asked = undefined;
+    await card.show({}, [], signal);
+  } else if (card.asked !== keyOf(card) || card.revision !== study.revision) {
     const values = valuesOf(card);
-    const answer = await request(card.view, { ...values, width: card.width, early }, signal).catch((error) => {
+    const answer = await request(card.view, { ...values, early }, signal).catch((error) => {
       if (error.mayPass === false) return { message: error.message };
       throw error;
     });
-    // The surface shown unasked joins the link, and stays even if the ranking changes.
-    if (answer.pair && values.x === undefined) remember({ x: answer.pair[0], y: answer.pair[1], unasked: "1" });
-    if (card.view === "surface") showPair(answer.pair ?? [values.x, values.y]);
     const target = card.view === "failures" ? [] : [new Map(study.targets).get(values.target)];
-    await card.show(answer, [study.name, ...target, card.view, ...(answer.pair ?? [])].join("-"), signal);
+    card.asked = undefined;
+    await card.show(answer, [study.name, ...target], signal);
     signal.throwIfAborted();
-    if (!answer.unchecked) card.key = keyOf(card);
-  } else if (card.drawnZooms !== card.zooms) {
-    await card.draw();
+    [card.asked, card.revision] = [keyOf(card), answer.unchecked ? undefined : study.revision];
+  } else {
+    await card.figure.draw();
   }
-  card.busy = false;
+  card.isStale = false;
   await new Promise((resolve) => setTimeout(resolve)); // Let the browser paint.
   signal.throwIfAborted();
 }
 
-async function update() {
+// In the server's order, but first those that the reader is looking at.
+function cardsInTurn() {
+  const all = Object.keys(study.views).flatMap((view) => cards[view] ?? []);
+  return new Set([...all.filter((card) => card.isInSight), ...all]);
+}
+
+async function askAhead() {
+  const { signal } = (askingAhead = new AbortController());
+  for (const card of Object.values(cards)) {
+    const askQuietly = (changes) => ask(card.view, toQuery({ ...valuesOf(card), ...changes, seen: study.finished }), signal);
+    await card.atRest(askQuietly).catch(() => {}); // Whoever needs it later will hear of the problem.
+  }
+}
+
+async function update({ isRefresh } = {}) {
   if (!study) return;
   running?.abort();
+  askingAhead?.abort();
   const { signal } = (running = new AbortController());
   mustRetry = false;
   showControls(study, model);
   showStatus("Working…", true);
-  for (const card of Object.values(cards)) card.busy = card.key !== keyOf(card);
+  // New trials alone leave a card as it is until its successor is there.
+  const stale = Object.values(cards).filter((card) => card.isWanted && card.asked !== keyOf(card));
+  for (const card of stale) card.isStale = true;
   try {
-    // New trials alone leave the checked curves on screen until the new ones are checked too.
     if (modelSettings !== JSON.stringify(pick(current(), study.fit_keys))) {
       await updateModel(signal, "1");
       await updateCard(cards.curves, signal, "1");
     }
     await updateModel(signal);
-    cards.matrix.node.hidden = !current().matrix;
-    for (const view in study.views) {
-      if (cards[view] && (view !== "matrix" || current().matrix)) await updateCard(cards[view], signal);
-    }
+    for (const card of cardsInTurn()) await updateCard(card, signal);
     showRest();
+    if (!isRefresh) askAhead();
   } catch (error) {
     if (!signal.aborted) fail(error);
   } finally {
@@ -131,7 +144,7 @@ async function follow() {
       const latest = await ask(null, "", undefined, (stage) => study || showStatus(`${stage}…`, true));
       if (!running && (mustRetry || latest.revision !== study?.revision)) {
         study = latest;
-        await update();
+        await update({ isRefresh: Boolean(model) });
       }
     }
     if (study && !running && $("problem").hidden) showRest();
@@ -142,12 +155,12 @@ async function follow() {
   }
 }
 
-cards.interactions.onClick = ({ x, y, z }) => {
-  const { names } = cards.interactions.answer;
-  if (x === y || !Number.isFinite(z)) return;
-  choose({ x: names[x], y: names[y], unasked: null });
-  cards.surface.node.scrollIntoView({ block: "center" });
-};
+// The bars stay at the top, the second below the first, and nothing is scrolled to behind them.
+const bars = new ResizeObserver(() => {
+  $("view").style.top = `${$("controls").offsetHeight}px`;
+  root.style.scrollPaddingTop = `${$("controls").offsetHeight + $("view").offsetHeight + 8}px`;
+});
+for (const id of ["controls", "view"]) bars.observe($(id));
 
 // Inside the dashboard, its script keeps this attribute in step with its own theme.
 const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
@@ -156,15 +169,15 @@ let theme = root.dataset.theme;
 new MutationObserver(() => {
   if (theme === root.dataset.theme) return;
   theme = root.dataset.theme;
-  for (const card of Object.values(cards)) if (!card.node.hidden) card.draw();
+  for (const card of Object.values(cards)) card.figure.draw();
 }).observe(root, { attributeFilter: ["data-theme"] });
 
 let resizing;
 addEventListener("resize", () => {
   clearTimeout(resizing);
-  resizing = setTimeout(update, 200);
+  resizing = setTimeout(() => update(), 200);
 });
 
 watchChoices(update);
-listen(() => Object.values(cards).forEach((card) => card.forgetTheView()));
+listen(() => Object.values(cards).forEach((card) => card.figure.forgetTheView()));
 follow();

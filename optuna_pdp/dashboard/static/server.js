@@ -6,6 +6,7 @@ export class Refusal extends Error {
     super(message);
     // A mistaken choice stays mistaken; anything else may pass.
     this.mayPass = status !== 400 && status !== 500;
+    this.isOutage = status === undefined || status > 500;
   }
 }
 

@@ -1,0 +1,92 @@
+// One card for each view: its figure or table, a sentence in their place, and its numbers.
+import { current } from "./controls.js";
+import { $, copyButton, element, rebuild, save } from "./dom.js";
+import { Figure, plotlyLoaded } from "./figure.js";
+
+function tableOf(rows) {
+  const table = element("table");
+  rows.forEach((cells, index) => {
+    table.insertRow().append(...cells.map((textContent) => element(index ? "td" : "th", { textContent })));
+  });
+  return table;
+}
+
+function textOf(html, table) {
+  if (table) return [tableOf(table.rows), ...(table.code ? [copyButton("Copy as code", table.code)] : [])];
+  const holder = element("div", { innerHTML: html ?? "" }); // The server has escaped the users' text in it.
+  for (const code of holder.querySelectorAll("pre")) code.after(copyButton("Copy the search space", code.textContent));
+  return [...holder.childNodes];
+}
+
+// A card with a behaviour of its own overrides `isWanted`, `choices`, `studyChanged`, `render` or `atRest`.
+export class Card {
+  asked; // the choices and the width of what is shown
+  revision; // and the state of the study
+
+  constructor(view) {
+    this.view = view;
+    this.node = $(view);
+    this.figure = new Figure(view);
+    this.message = element("p", { className: "message" });
+    this.text = element("div", { className: "text" });
+    this.remarks = element("p", { className: "remarks hint" });
+    this.button = element("button", { className: "download", textContent: "Download CSV", hidden: true });
+    this.button.setAttribute("aria-label", `Download CSV of the ${view}`);
+    // The byte order mark makes spreadsheets read UTF-8.
+    this.button.addEventListener("click", () => save(["\ufeff", this.answer.csv], this.subject, "csv"));
+    const footer = element("footer");
+    footer.append(this.remarks, this.button);
+    this.node.append(this.message, this.figure.node, this.text, footer);
+  }
+
+  // Whether it is asked for at all.
+  get isWanted() {
+    return true;
+  }
+
+  // The server is sent those of them that this view follows.
+  get choices() {
+    return current();
+  }
+
+  // New trials have been modelled, and this card is about to be asked for again.
+  studyChanged(model) {}
+
+  // Every card is up to date. `ask` requests this view with some choices changed.
+  async atRest(ask) {}
+
+  get width() {
+    const isWide = this.node.classList.contains("wide");
+    return Math.max(320, (isWide ? this.node.parentNode : this.node).clientWidth);
+  }
+
+  get isInSight() {
+    const { top, bottom } = this.node.getBoundingClientRect();
+    return bottom > $("controls").offsetHeight && top < innerHeight;
+  }
+
+  // It shows other choices than the controls do.
+  set isStale(value) {
+    this.node.setAttribute("aria-busy", value);
+    this.button.disabled = value;
+  }
+
+  // `subject` lists what it shows, and names its files.
+  async show(answer, subject, signal) {
+    if (answer.figure) await plotlyLoaded;
+    signal.throwIfAborted();
+    [this.answer, this.subject] = [answer, [...subject, this.view, ...(answer.pair ?? [])].join("-")];
+    this.node.hidden = Boolean(answer.hidden);
+    await this.render(answer);
+  }
+
+  async render({ figure, remarks, table, html, csv, message }) {
+    const [sentence, warning] = [message ?? table?.explanation ?? "", table?.warning];
+    const warnings = warning ? [" ", element("span", { className: "warning", textContent: warning })] : [];
+    rebuild(this.message, [sentence, warning], () => [sentence, ...warnings]);
+    rebuild(this.text, [html, table], () => textOf(html, table));
+    this.remarks.textContent = remarks ?? "";
+    this.button.hidden = !csv;
+    await this.figure.show(figure, this.subject);
+  }
+}

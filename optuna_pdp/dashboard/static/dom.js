@@ -1,0 +1,44 @@
+// Small helpers for the document.
+export const $ = (id) => document.getElementById(id);
+
+export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+const FOCUSABLE = "a[href], button, input, select, summary";
+const contents = new WeakMap();
+
+// Builds a node's children only if `content` has changed, since that closes open lists and drops
+// a selection. The keyboard's focus and what is unfolded stay at the same places.
+export function rebuild(node, content, build) {
+  const signature = JSON.stringify(content);
+  if (contents.get(node) === signature) return;
+  contents.set(node, signature);
+  const all = (selector) => [...node.querySelectorAll(selector)];
+  const [focused, unfolded] = [all(FOCUSABLE).indexOf(document.activeElement), all("details").map(({ open }) => open)];
+  node.replaceChildren(...build());
+  all("details").forEach((details, index) => (details.open = unfolded[index] ?? details.open));
+  all(FOCUSABLE)[focused]?.focus({ preventScroll: true });
+}
+
+export function save(parts, subject, extension) {
+  const href = URL.createObjectURL(new Blob(parts, { type: { csv: "text/csv", png: "image/png" }[extension] }));
+  const name = subject.replace(/[^\p{L}\p{N}_-]+/gu, "_").slice(0, 150);
+  // From inside the frame, Firefox would refuse it under the dashboard's content security policy.
+  Object.assign((frameElement?.ownerDocument ?? document).createElement("a"), { href, download: `${name}.${extension}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export function copyButton(label, text) {
+  const button = element("button", { textContent: label });
+  // `navigator.clipboard` is missing on a plain http page.
+  button.addEventListener("click", () => {
+    const area = element("textarea", { value: text });
+    button.after(area);
+    area.select();
+    document.execCommand("copy");
+    area.remove();
+    button.focus();
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = label), 2000);
+  });
+  return button;
+}
