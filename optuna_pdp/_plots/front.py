@@ -32,7 +32,11 @@ def front_section(record: FrontRecord, medium: Medium) -> Section:
             return layout
         powers = np.log10([everything[:, index].min(), everything[:, index].max()])
         powers += np.ptp(powers) * np.array([-0.05, 0.05])
-        return layout | log_layout(*10**powers, most=8) | {"range": powers.tolist()}
+        return (
+            layout
+            | log_layout(10 ** powers[0], 10 ** powers[1], most=8)
+            | {"range": powers.tolist()}
+        )
 
     panels: list[Panel] = []
     for index in range(1, len(names)):
