@@ -114,7 +114,10 @@ class Query:
 
 def offered_targets(snapshot: Snapshot) -> dict[str, targets.Target]:
     """By a key that tells a metric from a constraint or an attribute of the same name."""
-    objectives = range(len(snapshot.directions))
+    objectives, built_in = range(len(snapshot.directions)), dict(targets.BUILT_IN)
+    finished = [trial for trial in snapshot.trials if trial.state.is_finished()]
+    if finished and not any(trial.duration for trial in finished):
+        del built_in["duration"]  # The rows of a table without times all take zero seconds.
     return {
         **{f"objective:{i}": targets.objective_target(snapshot, i) for i in objectives},
         **{
@@ -124,7 +127,7 @@ def offered_targets(snapshot: Snapshot) -> dict[str, targets.Target]:
         **{
             f"attribute:{n}": targets.attribute_target(n) for n in targets.attribute_names(snapshot)
         },
-        **{f"trial:{name}": target for name, target in targets.BUILT_IN.items()},
+        **{f"trial:{name}": target for name, target in built_in.items()},
     }
 
 

@@ -19,6 +19,7 @@ from optuna_pdp.dashboard._csv import to_csv
 from tests import studies
 from tests.dashboard.client import ask, curve_of, fetch, running
 from tests.dashboard.databases import free_port, store, with_schema
+from tests.tables.tools import EXAMPLES
 
 
 def line(slope, n_trials=15):
@@ -229,3 +230,15 @@ def test_a_request_never_waits_for_the_interactions(sqlite_url, serve, monkeypat
     gate.set()
     assert (status, b"interactions" in body) == (202, True)
     assert "figure" in ask(server, f"{number}/interactions")[1]
+
+
+def test_durations_are_offered_only_where_trials_have_them(serve):
+    storage = optuna.storages.InMemoryStorage()
+    table = optuna_pdp.study_from_table(
+        EXAMPLES / "sheet.csv", target="Yield", direction="maximize"
+    )
+    for study in (table, line(1)):
+        optuna.create_study(storage=storage).add_trials(study.trials)
+    server = serve(storage)
+    offered = [dict(ask(server, number)[1]["targets"]) for number in (0, 1)]
+    assert ["trial:duration" in targets for targets in offered] == [False, True]
