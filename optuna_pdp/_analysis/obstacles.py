@@ -56,5 +56,10 @@ def for_feasibility(constraint: Response) -> Response:
     if is_flag or len(np.unique(met)) < min(_FEWEST_LEVELS, len(met)):
         outcomes = np.where(np.isnan(values), np.nan, values > 0)
         return replace(constraint, values=outcomes, kind="probability")
-    size = np.median(np.abs(met[met < 0] if met.any() else violated))
-    return replace(constraint, values=np.arcsinh(values / size))
+    return replace(constraint, values=np.arcsinh(values / usual_size(constraint)))
+
+
+def usual_size(constraint: Response) -> float:
+    """Up to about this, `for_feasibility` only divides the values by it."""
+    met, violated = (constraint.values[side * constraint.values > 0] for side in (-1, 1))
+    return float(np.median(np.abs(met if len(met) else violated)))
