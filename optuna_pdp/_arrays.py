@@ -86,3 +86,13 @@ def row_hashes(matrix: Floats, salt: int = 0) -> Floats:
 def resampled(values: Floats, uniform: Floats) -> Floats:
     """One of the values for each uniform number, each as often as it occurs."""
     return np.sort(values).take((uniform * len(values)).astype(int), mode="clip")
+
+
+def rank_correlation(a: Floats, b: Floats) -> float:
+    """Spearman's; 0 if either is constant."""
+    if not (np.ptp(a) and np.ptp(b)):
+        return 0.0
+    ranks = [
+        np.searchsorted(np.sort(v), v) + np.searchsorted(np.sort(v), v, "right") for v in (a, b)
+    ]
+    return float(np.corrcoef(ranks)[0, 1])

@@ -78,6 +78,10 @@ AVERAGE_OUT = Remedy(
     "If so, add it with --nuisance.",
     "If so, tick it under Nuisance parameters.",
 )
+DECLARE_LOG = Remedy(
+    'Give it log=True in the objective, or keep it with fit(study, scales={name: "linear"}).',
+    *["Give it log=True in the objective."] * 3,
+)
 DROP_LOG = Remedy(
     "Drop log_target, shift the target, or leave such trials out with trial_filter.",
     "Drop --log-target.",

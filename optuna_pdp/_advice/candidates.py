@@ -37,6 +37,8 @@ def check_able(analysis: Analysis, ability: Ability, advice: str) -> None:
 def check_has_goal(table: Table, advice: str) -> None:
     if table.direction is None:
         raise NoAdviceError(f"No {advice}: {table.target_name!r} has no direction.", GIVE_DIRECTION)
+    if table.response.kind == "placeholder":
+        raise NoAdviceError(f"No {advice}: a preferential study's values are placeholders.")
     if table.response.is_probability:
         raise NoAdviceError(
             f"No {advice} for a probability. Ask that of an objective, which avoids failures too."

@@ -11,7 +11,7 @@ from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.snapshot import constraints_of
-from optuna_pdp._trials.target import as_number, constraint_target
+from optuna_pdp._trials.target import constraint_target, stored_number
 
 MISSING_IS_FEASIBLE = hasattr(FrozenTrial, "constraints")  # from Optuna 5 on
 
@@ -33,7 +33,7 @@ def read_constraints(
     constraints, feasible = {}, np.ones(len(trials), dtype=bool)
     lacking = np.zeros(len(trials), dtype=bool)
     for name in sorted(set().union(*by_trial)):
-        values = np.array([as_number(known.get(name)) for known in by_trial])
+        values = np.array([stored_number(known.get(name)) for known in by_trial])
         is_absent = np.array([name not in known for known in by_trial])
         feasible &= (values <= 0) | is_absent
         lacking |= is_absent

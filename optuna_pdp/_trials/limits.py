@@ -30,6 +30,14 @@ UNEXPLAINED = caution(
 )
 
 
+@dataclass(frozen=True)
+class Edit:
+    """A parameter was added to the objective during the study, or dropped from it."""
+
+    is_added: bool
+    number: int  # of the first trial that has it, or the last
+
+
 @dataclass
 class Limits:
     """A name with a range for each branch has a column for each; the further ones come last."""
@@ -37,6 +45,7 @@ class Limits:
     parameters: list[Parameter]
     positions: Floats
     bounds: list[Bound] = field(default_factory=list)
+    unexplained: list[int] = field(default_factory=list)  # columns whose range follows no rule
     moves: dict[int, list[int]] = field(default_factory=dict)  # columns, by trial number
     notes: list[Note] = field(default_factory=list)
 
@@ -44,7 +53,7 @@ class Limits:
 def read_limits(
     parameters: Sequence[Parameter], positions: Floats, trials: Sequence[FrozenTrial]
 ) -> Limits:
-    found, branched, unexplained = Limits(list(parameters), positions), [], []
+    found, branched = Limits(list(parameters), positions), []
     numeric = [c for c, p in enumerate(parameters) if isinstance(p, Numeric)]
     for column, parameter in enumerate(parameters):
         if not isinstance(parameter, Numeric) or parameter.has_one_range:
@@ -68,15 +77,25 @@ def read_limits(
             for row in rows[np.sort(np.unique(kinds, return_index=True)[1])[1:]]:
                 found.moves.setdefault(trials[row].number, []).append(column)
         else:
-            unexplained.append(parameter.name)
+            found.unexplained.append(column)
     names = [parameter.name for parameter in found.parameters]
     if branched:
         found.notes.append(BRANCHED(names=branched))
     if found.bounds:
         found.notes.append(BOUNDED(bounds=[bound.describe(names) for bound in found.bounds]))
-    if unexplained:
-        found.notes.append(UNEXPLAINED(names=unexplained))
+    if found.unexplained:
+        found.notes.append(UNEXPLAINED(names=[names[column] for column in found.unexplained]))
     return found
+
+
+def find_edits(rows: Floats, columns: Sequence[int], numbers: Ints) -> dict[int, Edit]:
+    """Among these columns, those that only the earlier trials have, or only the later ones."""
+    edits = {}
+    for column in columns:
+        has = ~np.isnan(rows[:, column])
+        if has[0] != has[-1] and _follows_time(has.astype(np.intp)):
+            edits[column] = Edit(bool(has[-1]), int(numbers[has][0 if has[-1] else -1]))
+    return edits
 
 
 def _n_switches(kinds: Ints) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from optuna_pdp._arrays import Floats
 from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._remedies import AVERAGE_OUT, KEEP_OUTLIERS, USE_PRUNED
 from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.limits import Edit
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.trials import Trials
@@ -25,7 +26,8 @@ _NUISANCE = re.compile(
 _REASONS = {
     "pruned": "pruned",
     "failed": "failed",
-    "diverged": "pruned at a report that is not finite",
+    "duplicate": "pruned as duplicates",
+    "retried": "failed and run again",
     "running": "running",
     "waiting": "waiting",
     "infinite": "with an infinite value (inf)",
@@ -53,6 +55,8 @@ _MERGED = info("Stored by Optuna as an equal choice, and counted with it: {items
 _IRREGULAR = info(
     "Missing from some trials by no rule, and averaged over those that have it: {items}."
 )
+_ADDED = info("Added mid-study, and averaged over the trials that have it: {items}.")
+_DROPPED = info("Dropped mid-study, and averaged over the trials that had it: {items}.")
 _UNMODELLED = info("Only in trials that were left out, so not modelled: {items}.")
 _AVERAGED_OUT = info("Averaged out evenly, as a nuisance: {items}.")
 _LIKE_A_NUISANCE = info("Is {items} something that nobody can choose?", remedy=AVERAGE_OUT)
@@ -63,7 +67,7 @@ def left_out_notes(trials: Trials, response: Response) -> list[Note]:
     why = np.where(np.isnan(response.values), "valueless", "infinite")
     if response.kind != "report":
         why = np.where(trials.states == "complete", why, trials.states)
-        why = np.where((why == "pruned") & trials.failed, "diverged", why)
+        why = np.where((why == "pruned") & trials.failed, "failed", why)
     penalties = np.full(len(lacking), np.nan) if response.penalties is None else response.penalties
     why = np.where(np.isnan(penalties), why, "failed")
     left_out = Counter(why[lacking].tolist()) + Counter(trials.n_without_row)
@@ -89,7 +93,7 @@ def _penalty_notes(penalties: Floats) -> Iterator[Note]:
         yield PENALTY(count=len(found), values=values)
 
 
-def space_notes(space: Space, rows: Floats) -> list[Note]:
+def space_notes(space: Space, rows: Floats, edits: Mapping[int, Edit]) -> list[Note]:
     parameters = space.parameters
     modelled = [
         parameters[column] for columns in space.columns_by_name.values() for column in columns
@@ -106,6 +110,15 @@ def space_notes(space: Space, rows: Floats) -> list[Note]:
         _IRREGULAR: [
             f"{parameters[c].name} ({np.isfinite(rows[:, c]).sum():,} of {len(rows):,})"
             for c in space.irregular
+            if c not in edits
+        ],
+        _ADDED: [
+            f"{parameters[c].name} (from trial {e.number})" for c, e in edits.items() if e.is_added
+        ],
+        _DROPPED: [
+            f"{parameters[c].name} (up to trial {e.number})"
+            for c, e in edits.items()
+            if not e.is_added
         ],
         _UNMODELLED: [
             parameters[c].name for c in space.unmodelled if parameters[c].name not in space.nuisance

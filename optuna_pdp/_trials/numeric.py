@@ -50,7 +50,7 @@ class Numeric:
             low=low,
             high=high,
             declared=(min(d.low for d in distributions), max(d.high for d in distributions)),
-            log=latest.log and low > 0,
+            log=any(d.log for d in distributions) and low > 0,
             integer=all(isinstance(d, IntDistribution) for d in distributions),
             step=latest.step if one_lattice else None,
             origin=latest.low,

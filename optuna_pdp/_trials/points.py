@@ -1,4 +1,4 @@
-"""FitConfig as users give them: dicts, or a DataFrame."""
+"""Settings as users give them: dicts, or a DataFrame."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 """Reads a relational storage by columns, and only what a fit needs.
 
 Most of the time of Optuna's `get_trials` goes into objects for every row. A finished trial never
-changes, so the states are read first, and then the rest of those that were finished: a worker
-that writes meanwhile cannot leave a trial half read.
+changes, so the states are read first, and whatever was unfinished then is read again the next
+time: a worker that writes meanwhile cannot leave a finished trial half read.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from optuna.trial import TrialState
 SCHEMA = "v3.2.0.a"
 _CHUNK = 2000  # trials
 _LONGEST_NUMBER = 64  # in characters of JSON
+_SYSTEM_KEYS = ("failed_trial", "retry_history", "fixed_params")
 _SPECIAL = {"INF_POS": math.inf, "INF_NEG": -math.inf, "NAN": math.nan}
 
 
@@ -45,10 +46,14 @@ _USER = _table("trial_user_attributes", "trial_id key value_json")
 _SYSTEM = _table("trial_system_attributes", "trial_id key value_json")
 
 
+def _among(trial_ids: Iterable[int]) -> sql.TextClause:
+    return sql.text(f"trial_id IN ({','.join(f'{key:d}' for key in trial_ids)})")
+
+
 @dataclass(slots=True)
 class Row:
-    """Stands in for a `FrozenTrial`. Of the attributes it has the numbers and the constraints; of
-    an unfinished trial, only the state."""
+    """Stands in for a `FrozenTrial`. Of the attributes it has the short ones of the user, and
+    those of Optuna on constraints, retries and enqueued parameters."""
 
     number: int
     state: TrialState
@@ -72,7 +77,7 @@ class ColumnReader:
     def read(
         self, with_reports: bool = False, on_progress: Callable[[int, int], None] = lambda *_: None
     ) -> list[Row] | None:
-        """None for another schema. Reports are read if asked for, or once a trial is pruned."""
+        """None for another schema. Reports are read if asked for, or once trials stop early."""
         try:
             with self._lock, self._engine.connect() as connection:
                 if connection.scalar(sql.text("SELECT version_num FROM alembic_version")) != SCHEMA:
@@ -80,9 +85,7 @@ class ColumnReader:
                 if not self._is_same(connection):
                     self._forget()
                 heads = self._new_heads(connection)
-                if not self._has_reports and (
-                    with_reports or any(h.state == "PRUNED" for h in heads)
-                ):
+                if not self._has_reports and (with_reports or self._stop_early(connection, heads)):
                     self._has_reports = True
                     if self._rows:  # They were read without.
                         self._forget()
@@ -98,6 +101,7 @@ class ColumnReader:
         self.generation = object()  # the same while the study has only gained trials
         self._rows: dict[int, Row] = {}
         self._unfinished: set[int] = set()
+        self._last_steps: set[int] = set()
         self._ends: list[Any] = []  # the first and the latest trial
 
     def _heads(self, connection: sql.Connection, *conditions: Any) -> list[Any]:
@@ -128,13 +132,25 @@ class ColumnReader:
         heads = self._heads(connection, sql.or_(_TRIALS.c.trial_id > latest, is_open))
         return [h for h in heads if h.trial_id > latest or h.trial_id in self._unfinished]
 
+    def _stop_early(self, connection: sql.Connection, heads: list[Any]) -> bool:
+        """Whether any is pruned, or they end at different steps."""
+        if any(head.state == "PRUNED" for head in heads):
+            return True
+        ended = [head.trial_id for head in heads if TrialState[head.state].is_finished()]
+        for start in range(0, len(ended), _CHUNK):
+            query = sql.select(sql.func.max(_REPORTS.c.step)).group_by(_REPORTS.c.trial_id)
+            query = query.where(_among(ended[start : start + _CHUNK])).distinct()
+            self._last_steps.update(connection.scalars(query))
+        return len(self._last_steps) > 1 or any(
+            h.state == "FAIL" for h in heads if self._last_steps
+        )
+
     def _add(self, connection: sql.Connection, heads: list[Any]) -> None:
         rows = {}
         for trial_id, number, state, start, end, _ in heads:
             rows[trial_id] = Row(number, TrialState[state], start and end and end - start)
         finished = {key: row for key, row in rows.items() if row.state.is_finished()}
-        if finished:
-            self._fill(connection, finished)
+        self._fill(connection, rows)
         self._rows |= rows
         self._unfinished = (self._unfinished | rows.keys()) - finished.keys()
         known = {head.trial_id: head for head in (*self._ends, *heads)}
@@ -145,7 +161,7 @@ class ColumnReader:
             with connection.execute(sql.select(table).where(among, *conditions)) as result:
                 return result.cursor.fetchall()  # SQLAlchemy's own rows would double the time.
 
-        among = sql.text(f"trial_id IN ({','.join(f'{key:d}' for key in rows)})")
+        among = _among(rows)
         distribution_of = functools.cache(json_to_distribution)
         names: dict[str, str] = {}  # one string for each name
         for key, name, value, text in of(_PARAMS):
@@ -157,7 +173,8 @@ class ColumnReader:
         for key, step, value, kind in of(_REPORTS) if self._has_reports else ():
             rows[key].intermediate_values[step] = _SPECIAL.get(kind, value)
         for key, name, text in of(_USER, sql.func.length(_USER.c.value_json) <= _LONGEST_NUMBER):
-            if isinstance(value := json.loads(text), (int, float)):
+            if isinstance(value := json.loads(text), (int, float, str)):
                 rows[key].user_attrs[names.setdefault(name, name)] = value
-        for key, name, text in of(_SYSTEM, _SYSTEM.c["key"].like("constraints%")):
+        wanted = _SYSTEM.c["key"].like("constraints%") | _SYSTEM.c["key"].in_(_SYSTEM_KEYS)
+        for key, name, text in of(_SYSTEM, wanted):
             rows[key].system_attrs[name] = json.loads(text)

@@ -14,7 +14,7 @@ class LearningCurves:
 
     # By row of `Trials`:
     progress: Floats  # of the response's value
-    last_steps: Floats  # of the pruned trials, else NaN
+    last_steps: Floats  # of the trials that did not run to the end, else NaN
     # Some earlier reports:
     early_rows: Ints
     early_progress: Floats
@@ -26,7 +26,7 @@ class Response:
     name: str
     direction: str | None
     values: Floats  # NaN where a trial has none
-    kind: str = "value"  # or "objective", "constraint", "probability", "report"
+    kind: str = "value"  # or "objective", "constraint", "probability", "report", "placeholder"
     curves: LearningCurves | None = None  # where pruned trials have values
     notes: tuple[Note, ...] = ()
     penalties: Floats | None = None  # where one cost a trial its value, else NaN

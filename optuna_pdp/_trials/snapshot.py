@@ -31,6 +31,15 @@ class Snapshot:
     system_attrs: dict[str, Any]  # the study's
 
     @property
+    def is_from_a_table(self) -> bool:
+        return TABLE_KEY in self.system_attrs
+
+    @property
+    def is_preferential(self) -> bool:
+        """Whether optuna-dashboard made it, for people to compare its trials."""
+        return bool(self.system_attrs.get("preference:is_preferential"))
+
+    @property
     def is_chronological(self) -> bool:
         """The rows of a table may be in any order, unless it has times."""
         return bool(self.system_attrs.get(TABLE_KEY, {}).get("has_times", True))
@@ -66,6 +75,8 @@ class Snapshot:
 
 def _how_to_convert(source: object) -> str:
     opening = "Open one with optuna.load_study(study_name=..., storage=...)."
+    if type(source).__module__.startswith("rustuna"):
+        return "This one is Rustuna's. Pass rustuna.converter.ToOptunaStudy(study)."
     if hasattr(source, "columns") or isinstance(source, (str, os.PathLike)):
         return f"{opening} Make one of a DataFrame or a CSV file with optuna_pdp.study_from_table."
     return opening

@@ -12,6 +12,7 @@ from optuna_pdp._arrays import Bools, Floats, Ints, row_hashes
 from optuna_pdp._notes import Note, info
 from optuna_pdp._remedies import InputError
 from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.limits import Edit, find_edits
 from optuna_pdp._trials.notes import left_out_notes, space_notes
 from optuna_pdp._trials.observations import MOST_COMBINATIONS, Observations
 from optuna_pdp._trials.reading import Reading
@@ -39,6 +40,7 @@ class Table:
     rows: Floats  # codes
     notes: tuple[Note, ...]
     order: Ints  # of the rows, by value: whatever is random deals them out in this order
+    edits: dict[int, Edit]  # by column
 
     @classmethod
     def of(cls, trials: Trials, response: Response) -> Table:
@@ -59,8 +61,11 @@ class Table:
         )
         rows = space.codes(trials.positions[usable])
         rows = rows if whole is None else space.completed(rows, whole)
-        notes += [*trials.notes, *space_notes(space, rows)]
-        table = cls(trials, response, np.flatnonzero(usable), space, rows, tuple(notes), order)
+        in_time = space.irregular if trials.is_chronological else ()
+        edits = find_edits(rows, in_time, trials.trial_numbers[usable])
+        notes += [*trials.notes, *space_notes(space, rows, edits)]
+        indices = np.flatnonzero(usable)
+        table = cls(trials, response, indices, space, rows, tuple(notes), order, edits)
         if table.is_final.any() and not (table.feasible & table.is_final).any():
             return replace(table, notes=(*notes, _NONE_FEASIBLE()))
         return table
@@ -112,7 +117,8 @@ class Table:
     @property
     def is_blind_to_pruned(self) -> bool:
         """Most trials were pruned, and are not among the rows."""
-        lacking = (self.trials.states == "pruned") & np.isnan(self.response.values)
+        lacking = (self.trials.states == "pruned") & ~self.trials.failed
+        lacking &= np.isnan(self.response.values)
         return bool(lacking.sum() > len(self.rows))
 
     def observations(self) -> Observations:

@@ -52,6 +52,14 @@ def as_number(value: Any) -> float:
         return math.nan
 
 
+def stored_number(value: Any) -> float:
+    """An attribute's number. Rustuna stores it as text."""
+    try:
+        return float(value) if isinstance(value, str) else as_number(value)
+    except ValueError:
+        return math.nan
+
+
 def objective_target(snapshot: Snapshot, index: int) -> Target:
     n_objectives = len(snapshot.directions)
     if not -n_objectives <= index < n_objectives:
@@ -68,11 +76,13 @@ def objective_target(snapshot: Snapshot, index: int) -> Target:
 
 def constraint_target(name: str) -> Target:
     label = f"Constraint {name}" if name.isdigit() else name
-    return Target(label, "minimize", lambda trial: constraints_of(trial).get(name), "constraint")
+    return Target(
+        label, "minimize", lambda t: stored_number(constraints_of(t).get(name)), "constraint"
+    )
 
 
 def attribute_target(name: str) -> Target:
-    return Target(name, None, lambda trial: trial.user_attrs.get(name))
+    return Target(name, None, lambda trial: stored_number(trial.user_attrs.get(name)))
 
 
 def _seconds(trial: FrozenTrial) -> float | None:
@@ -97,7 +107,7 @@ def attribute_names(snapshot: Snapshot) -> list[str]:
             name
             for trial in _completed(snapshot)
             for name, value in trial.user_attrs.items()
-            if not math.isnan(as_number(value))
+            if not math.isnan(stored_number(value))
         }
     )
 

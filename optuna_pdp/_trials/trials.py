@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +13,16 @@ from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._checks import check_known
-from optuna_pdp._notes import Note, info
+from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._remedies import USE_STEP
 from optuna_pdp._trials.bounds import Bound
 from optuna_pdp._trials.constraints import constraint_response, read_constraints
-from optuna_pdp._trials.learning import ends_finite, value_at, with_learning_curves
+from optuna_pdp._trials.learning import with_learning_curves
 from optuna_pdp._trials.limits import read_limits
+from optuna_pdp._trials.outcomes import STATES, Outcomes, never_ran, read_outcomes
 from optuna_pdp._trials.parameters import read_parameters, read_positions
-from optuna_pdp._trials.penalties import find_penalties
 from optuna_pdp._trials.reading import Reading
+from optuna_pdp._trials.reports import value_at
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.rules import Parameter
 from optuna_pdp._trials.scales import with_scales
@@ -28,37 +30,37 @@ from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.target import (
     BUILT_IN,
     Target,
-    as_number,
     objective_target,
+    stored_number,
 )
 
 TrialFilter = Callable[[FrozenTrial], bool]
 
 _READS_REPORTS = info("The target reads only the completed trials' reports.", remedy=USE_STEP)
-_STATES = {
-    TrialState.COMPLETE: "complete",
-    TrialState.PRUNED: "pruned",
-    TrialState.FAIL: "failed",
-    TrialState.RUNNING: "running",
-    TrialState.WAITING: "waiting",
-}
+_AT_A_STEP = caution(
+    "All values are those reported at step {step}, and not final results.", "Values at step {step}."
+)
+_PLACEHOLDERS = caution(
+    "This study ranks trials by people's preferences, so its values are placeholders and say "
+    "nothing of the parameters.",
+    "A preferential study: its values are placeholders.",
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """One row for each completed, pruned or failed trial. Columns and positions mean the same
+    """One row for each trial that ran and has ended. Columns and positions mean the same
     for every target."""
 
     study_name: str
     reading: Reading
     parameters: tuple[Parameter, ...]
     trial_numbers: Ints
-    states: NDArray[np.str_]
-    failed: Bools  # by its state, a value that is not finite, or a penalty
-    penalties: Floats  # a column for each objective; NaN where a trial returned none
+    outcomes: Outcomes
     positions: Floats
     feasible: Bools
     bounds: tuple[Bound, ...]
+    unexplained: tuple[int, ...]  # the columns whose range varies by no known rule
     moves: dict[int, list[int]]  # the columns whose range changed, by trial number
     # Of the completed trials:
     objectives: tuple[Response, ...]
@@ -66,34 +68,50 @@ class Trials:
     attributes: dict[str, Response]
     durations: Response
     notes: tuple[Note, ...]
-    n_without_row: dict[str, int]  # running, waiting and filtered trials
+    n_without_row: dict[str, int]  # by the reason, such as "running" or "duplicate"
+    pending: tuple[Mapping[str, Any], ...]  # the parameters of running and waiting trials
+    baseline: Mapping[str, Any] | None  # those of trial 0, if somebody enqueued it
     is_chronological: bool  # the trials' numbers tell the order in which they ran
 
+    @property
+    def states(self) -> NDArray[np.str_]:
+        return self.outcomes.states
+
+    @property
+    def failed(self) -> Bools:
+        return self.outcomes.failed
+
     def indicator(self, which: str) -> Response:
-        """1 where a trial "failed", or among the others was "pruned"; else 0."""
-        pruned = np.where(self.failed, np.nan, self.states == "pruned")
-        values = self.failed.astype(float) if which == "failed" else pruned
+        """1 where a trial "failed", or was "pruned"; 0 where it is known not to have."""
+        is_pruned = self.states == "pruned"
+        values = np.where(self.failed & ~is_pruned, np.nan, is_pruned)
+        if which == "failed":
+            values = np.where(self.outcomes.is_censored, np.nan, self.failed)
         return Response(
             BUILT_IN[which].name,
             "minimize",
             values,
             "probability",
-            penalties=np.fmax.reduce(self.penalties, axis=1),
+            penalties=np.fmax.reduce(self.outcomes.penalties, axis=1),
         )
 
 
 def read_trials(
     snapshot: Snapshot, reading: Reading, trial_filter: TrialFilter | None = None
 ) -> Trials:
-    finished = []
+    finished, pending, void = [], [], never_ran(snapshot)
     n_without_row: Counter[str] = Counter()
     for trial in snapshot.trials:
-        if trial_filter is not None and not _passes(trial_filter, trial):
+        if not trial.state.is_finished():
+            pending.append({**trial.system_attrs.get("fixed_params", {}), **trial.params})
+        if trial.number in void:
+            n_without_row[void[trial.number]] += 1
+        elif trial_filter is not None and not _passes(trial_filter, trial):
             n_without_row["filtered"] += 1
         elif trial.state.is_finished():
             finished.append(trial)
         else:
-            n_without_row[_STATES[trial.state]] += 1
+            n_without_row[STATES[trial.state]] += 1
     parameters = read_parameters(finished)
     positions = read_positions(parameters, finished)
     if parameters:
@@ -101,13 +119,9 @@ def read_trials(
         check_known(named, [parameter.name for parameter in parameters])
     parameters, positions, grid_notes = with_scales(parameters, positions, dict(reading.scales))
     limits = read_limits(parameters, positions, finished)
-    states = np.array([_STATES[trial.state] for trial in finished], dtype="U8")
-    values = np.full((len(finished), len(snapshot.directions)), np.nan)
-    kept = [trial.values for trial in finished if trial.state == TrialState.COMPLETE]
-    values[states == "complete"] = np.reshape(kept, (-1, values.shape[1]))
-    failed, penalties = _find_failures(snapshot, finished, states, values, positions, reading)
-    values[~np.isnan(penalties)] = np.nan
-    is_sound = (states == "complete") & np.isnan(penalties).all(axis=1)
+    outcomes = read_outcomes(snapshot, finished, positions, reading)
+    values, penalties = outcomes.values, outcomes.penalties
+    is_sound = (outcomes.states == "complete") & np.isnan(penalties).all(axis=1)
     objectives = [objective_target(snapshot, index) for index in range(values.shape[1])]
     constraints, feasible, constraint_notes = read_constraints(finished)
     seconds = np.array([BUILT_IN["duration"].read(trial) for trial in finished], dtype=float)
@@ -116,12 +130,11 @@ def read_trials(
         reading=reading,
         parameters=tuple(limits.parameters),
         trial_numbers=np.array([trial.number for trial in finished], dtype=np.intp),
-        states=states,
-        failed=failed,
-        penalties=penalties,
+        outcomes=outcomes,
         positions=limits.positions,
         feasible=feasible,
         bounds=tuple(limits.bounds),
+        unexplained=tuple(limits.unexplained),
         moves=limits.moves,
         objectives=tuple(
             Response(target.name, target.direction, column, "objective", penalties=own)
@@ -130,8 +143,16 @@ def read_trials(
         constraints=constraints,
         attributes=_read_attributes(finished, is_sound),
         durations=Response("duration", "minimize", np.where(is_sound, seconds, np.nan)),
-        notes=(*snapshot.table_notes, *grid_notes, *limits.notes, *constraint_notes),
+        notes=(
+            *snapshot.table_notes,
+            *outcomes.notes,
+            *grid_notes,
+            *limits.notes,
+            *constraint_notes,
+        ),
         n_without_row=dict(n_without_row),
+        pending=tuple(pending),
+        baseline=next((t.params for t in finished[:1] if _is_enqueued_first(t)), None),
         is_chronological=snapshot.is_chronological,
     )
 
@@ -150,21 +171,22 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
     if target.kind == "constraint":
         return replace(constraint_response(target.name, values), notes=())
     response = Response(target.name, target.direction, values, target.kind, penalties=penalties)
-    is_pruned = trials.states == "pruned"
-    if target.kind != "objective" or not is_pruned.any():
+    if target.kind != "objective":
         return replace(response, notes=(_READS_REPORTS(),)) if target.reads_reports else response
-    if trials.reading.pruned == "ignore":
+    if snapshot.is_preferential:
+        return replace(response, values=0 * values, kind="placeholder", notes=(_PLACEHOLDERS(),))
+    if trials.reading.pruned == "ignore" or (trials.states == "complete").all():
         return response
-    return with_learning_curves(response, [t.intermediate_values for t in frozen], is_pruned)
+    return with_learning_curves(response, [t.intermediate_values for t in frozen], trials.outcomes)
 
 
 def _penalties_of(trials: Trials, target: Target) -> Floats:
     """By trial, the penalty that makes its value of this target worthless, or NaN."""
     if target.index is not None:
-        return trials.penalties[:, target.index]
+        return trials.outcomes.penalties[:, target.index]
     if target.kind == "constraint":  # A penalty often comes with a true violation.
         return np.full(len(trials.states), np.nan)
-    return np.fmax.reduce(trials.penalties, axis=1)
+    return np.fmax.reduce(trials.outcomes.penalties, axis=1)
 
 
 def _reported(frozen: Sequence[FrozenTrial], target: Target, step: int) -> Response:
@@ -175,28 +197,12 @@ def _reported(frozen: Sequence[FrozenTrial], target: Target, step: int) -> Respo
         steps = [known for trial in frozen for known in trial.intermediate_values]
         remedy = f"Give one from {min(steps)} to {max(steps)}" if steps else "Drop the step"
         raise ValueError(f"No trial reported a value at step {step}. {remedy}.")
-    return Response(f"{target.name} at step {step}", target.direction, values, "report")
+    name, notes = f"{target.name} at step {step}", (_AT_A_STEP(step=step),)
+    return Response(name, target.direction, values, "report", notes=notes)
 
 
-def _find_failures(
-    snapshot: Snapshot,
-    trials: Sequence[FrozenTrial],
-    states: NDArray[np.str_],
-    values: Floats,
-    positions: Floats,
-    reading: Reading,
-) -> tuple[Bools, Floats]:
-    complete, signs = states == "complete", [1 - 2 * (d == "maximize") for d in snapshot.directions]
-    penalties = np.full(values.shape, np.nan)
-    for index, sign in enumerate([] if reading.keeps_penalties else signs):
-        is_penalty = find_penalties(sign * values[:, index], positions)
-        penalties[is_penalty, index] = values[is_penalty, index]
-    failed = (states == "failed") | (complete & ~np.isfinite(values).all(axis=1))
-    for row in np.flatnonzero(states == "pruned").tolist():
-        # Optuna's pruners stop a trial that reports NaN.
-        reports = trials[row].intermediate_values
-        failed[row] = bool(reports) and not ends_finite(reports)
-    return failed | ~np.isnan(penalties).all(axis=1), penalties
+def _is_enqueued_first(trial: FrozenTrial) -> bool:
+    return trial.number == 0 and "fixed_params" in trial.system_attrs
 
 
 def _passes(trial_filter: TrialFilter, trial: FrozenTrial) -> bool:
@@ -215,7 +221,7 @@ def _read_attributes(trials: Sequence[FrozenTrial], complete: Bools) -> dict[str
     values: dict[str, Floats] = {}
     for row in np.flatnonzero(complete).tolist():
         for name, value in trials[row].user_attrs.items():
-            if (number := as_number(value)) == number:
+            if (number := stored_number(value)) == number:
                 if name not in values:
                     values[name] = np.full(len(trials), np.nan)
                 values[name][row] = number

@@ -110,7 +110,7 @@ UNUSABLE = {
         "report": lambda trial, index, value: trial.params["x"] + 0.01 * noise(trial, index),
         "result": lambda trial, values: np.mean(reported(trial)),
     },
-    "does not rise and fall": {"result": lambda trial, values: values[-1] + noise(trial, 0) / 4},
+    "too loosely": {"result": lambda trial, values: values[-1] + noise(trial, 0) / 4},
     "no completed trial shows": {"steps": lambda trial: range(10 * (trial.params["x"] > 0.55))},
 }
 
@@ -140,7 +140,7 @@ def test_a_trial_pruned_before_a_report_or_at_nan_is_left_out():
     study.add_trial(optuna.create_trial(intermediate_values={0: 0.1, 1: math.nan}, **setting))
     model = optuna_pdp.fit(study)
     np.testing.assert_array_equal(model.partial_dependence("x").mean, before)
-    assert "1 pruned, 1 pruned at a report that is not finite" in model.notes[0]
+    assert "1 failed, 1 pruned as duplicates" in model.notes[0]
 
 
 @pytest.mark.parametrize("surrogate", studies.SURROGATES)
@@ -180,12 +180,13 @@ def test_a_pruned_trial_is_drawn_at_its_last_value_and_is_never_best():
 def test_a_fit_of_the_few_survivors_is_never_called_good():
     def objective(trial):
         if trial.suggest_float("x", 0, 1) > 0.3:
+            trial.report(1.0, 0)
             raise optuna.TrialPruned
         return trial.params["x"]
 
     caption = studies.caption(optuna_pdp.plot_pdp(studies.run(objective, 100), caption="full"))
     assert "not pruned: fair fit" in caption
-    assert "they reported no value" in caption
+    assert "no completed trial shows" in caption
 
 
 def test_step_answers_what_mattered_early():

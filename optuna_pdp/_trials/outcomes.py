@@ -1,0 +1,123 @@
+"""How each trial really ended, which its state does not always tell.
+
+| Outcome       | Here                                            |
+|---------------|-------------------------------------------------|
+| finished      | state "complete", and not `failed`              |
+| stopped early | state "pruned", and not `failed`                |
+| cannot finish | `failed`, whatever the state                    |
+| never ran     | found by `never_ran`; such a trial gets no row  |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._notes import Note, caution
+from optuna_pdp._trials.penalties import find_penalties
+from optuna_pdp._trials.reading import Reading
+from optuna_pdp._trials.reports import ends_finite
+from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.stopping import cut_by_a_scheduler, stopped_by_a_limit
+
+STATES = {
+    TrialState.COMPLETE: "complete",
+    TrialState.PRUNED: "pruned",
+    TrialState.FAIL: "failed",
+    TrialState.RUNNING: "running",
+    TrialState.WAITING: "waiting",
+}
+
+CUT = caution(
+    "{count:,} of the {total:#completed trial} were cut short, as by a scheduler: they end early, "
+    "where they were behind. They count as pruned.",
+    "{count:#completed trial} were cut short, and count as pruned.",
+)
+LIMITED = caution(
+    "{count:#trial} were pruned while among the better ones, as by a time limit. They count as "
+    "failed, and advice avoids such settings.",
+    "{count:#trial} hit a limit, and count as failed.",
+)
+SILENT = caution(
+    "Pruned without a report, so counted as failed: {count:#trial}. Advice avoids such settings.",
+    "{count:#trial} pruned without a report count as failed.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """By trial."""
+
+    states: NDArray[np.str_]  # "pruned" for a completed trial that a scheduler cut
+    values: Floats  # a column for each objective; NaN where a trial has no result
+    penalties: Floats  # likewise; NaN where a trial returned none
+    failed: Bools  # it cannot finish
+    is_censored: Bools  # stopped early, so nobody knows whether it would have hit a limit
+    notes: tuple[Note, ...]
+
+
+def never_ran(snapshot: Snapshot) -> dict[int, str]:
+    """By number: "duplicate" if it was pruned without a report at a setting that another trial
+    ran, and "retried" if it failed and a retry has ended."""
+    ended = [trial for trial in snapshot.trials if trial.state.is_finished()]
+    found = {}
+    if silent := [trial for trial in ended if _is_silent(trial)]:
+        run = {_setting(trial) for trial in ended if not _is_silent(trial)}
+        found = {trial.number: "duplicate" for trial in silent if _setting(trial) in run}
+    failed = {trial.number: trial for trial in ended if trial.state == TrialState.FAIL}
+    for retry in ended if failed else ():
+        attributes = retry.system_attrs
+        for number in attributes.get("retry_history") or [attributes.get("failed_trial")]:
+            # Copying trials into another study changes their numbers.
+            is_earlier = number in failed and number < retry.number
+            if is_earlier and _setting(failed[number]) <= _setting(retry):
+                found[number] = "retried"
+    return found
+
+
+def read_outcomes(
+    snapshot: Snapshot, trials: Sequence[FrozenTrial], positions: Floats, reading: Reading
+) -> Outcomes:
+    """Of trials that ran and have ended."""
+    states = np.array([STATES[trial.state] for trial in trials], dtype="U8")
+    signs = [-1 if direction == "maximize" else 1 for direction in snapshot.directions]
+    values, penalties = np.full((2, len(trials), len(signs)), np.nan)
+    returned = [trial.values for trial in trials if trial.state == TrialState.COMPLETE]
+    values[states == "complete"] = np.reshape(returned, (-1, len(signs)))
+    failed = (states == "failed") | ((states == "complete") & ~np.isfinite(values).all(axis=1))
+    for index, sign in enumerate([] if reading.keeps_penalties else signs):
+        is_penalty = find_penalties(sign * values[:, index], positions)
+        penalties[is_penalty, index], values[is_penalty, index] = values[is_penalty, index], np.nan
+        failed |= is_penalty
+
+    reports, notes = [trial.intermediate_values for trial in trials], []
+    has_reports, is_pruned = np.array(list(map(bool, reports)), dtype=bool), states == "pruned"
+    is_silent = is_pruned & ~has_reports & (not snapshot.is_from_a_table)  # which has no reports
+    is_limited = np.zeros(len(trials), dtype=bool)
+    if has_reports.any():
+        # Optuna's pruners stop a trial that reports NaN.
+        failed |= is_pruned & has_reports & ~np.array(list(map(ends_finite, reports)))
+        is_cut = cut_by_a_scheduler(values[:, 0], reports, positions, signs[0])
+        if is_cut.any():
+            notes.append(CUT(count=is_cut.sum(), total=len(returned)))
+        states[is_cut], values[is_cut] = "pruned", np.nan
+        is_stopped = is_pruned & has_reports & ~failed
+        is_limited = stopped_by_a_limit(values[:, 0], reports, is_stopped, signs[0])
+    for kind, which in ((SILENT, is_silent), (LIMITED, is_limited)):
+        failed |= which
+        notes += [kind(count=which.sum())] if which.any() else []
+    is_censored = (states == "pruned") & ~failed & is_limited.any()
+    return Outcomes(states, values, penalties, failed, is_censored, tuple(notes))
+
+
+def _is_silent(trial: FrozenTrial) -> bool:
+    return trial.state == TrialState.PRUNED and not trial.intermediate_values
+
+
+def _setting(trial: FrozenTrial) -> frozenset[tuple[str, str]]:
+    return frozenset((name, repr(value)) for name, value in trial.params.items())
