@@ -11,6 +11,7 @@ from optuna_pdp._notes import Note
 from optuna_pdp._target.changes import Change, find_change
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._target.extremes import Caps, find_caps
+from optuna_pdp._target.log_axes import with_log_axes
 from optuna_pdp._target.scale import Scale, check_positive, choose_scale
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
@@ -50,6 +51,8 @@ def prepare(table: Table, config: FitConfig) -> Prepared:
     """Penalties are no values, and never enter a table. Then come the change over time, the scale
     and the caps. The change is first, since a jump would pass for orders of magnitude, or for
     diverged trials."""
+    if table.response.kind not in ("constraint", "probability"):
+        table = with_log_axes(table)
     observations, response, values = table.observations(), table.response, table.values
     if config.log_target:
         check_positive(table, observations)

@@ -1,0 +1,62 @@
+"""Parameters that were declared linear, but act by orders of magnitude."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from optuna_pdp._arrays import signed_log, spans_magnitudes
+from optuna_pdp._notes import caution
+from optuna_pdp._remedies import DECLARE_LOG
+from optuna_pdp._target.sample import evenly, pilot_on, tamed
+from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._trials.table import Table
+
+_LEAST_DECLARED, _LEAST_TRIED = 100.0, 20.0  # the largest value over the smallest
+_CLEARLY = 6.0  # nats of evidence
+_FEWEST_TRIALS, _MOST_COLUMNS = 10, 30
+
+FORGOTTEN_LOG = caution(
+    "Declared linear, but modelled on a log scale, which fits clearly better: {names}.",
+    "On a log scale, though declared linear: {names:3}.",
+    DECLARE_LOG,
+)
+
+
+def with_log_axes(table: Table) -> Table:
+    """The table, with the logarithm of each wide positive range that fits clearly better so."""
+    space, trials, given = table.space, table.trials, dict(table.trials.reading.scales)
+    wide = {
+        column: replace(parameter, log=True)
+        for column, parameter in enumerate(space.parameters)
+        if isinstance(parameter, Numeric) and _is_wide(parameter) and parameter.name not in given
+    }
+    if not wide or len(table.rows) < _FEWEST_TRIALS or len(space.varying) > _MOST_COLUMNS:
+        return table
+    observations = table.observations()
+    sample = observations.subset(evenly(np.flatnonzero(observations.is_last)))
+    side = int(np.sign(sample.values[0])) * spans_magnitudes(sample.values)
+    values, parameters, names = tamed(signed_log(sample.values, side)), [*trials.parameters], []
+    least = pilot_on(sample, values).misfit
+    for column in sorted(wide, key=lambda column: space.ranks[column]):
+        x = sample.x.copy()
+        x[:, column] = np.nan_to_num(
+            wide[column].codes(table.positions[sample.owners, column]), nan=0.5
+        )
+        if (misfit := pilot_on(replace(sample, x=x), values).misfit) < least - _CLEARLY:
+            sample, least = replace(sample, x=x), misfit
+            parameters[column] = replace(cast(Numeric, parameters[column]), log=True)
+            names.append(wide[column].name)
+    if not names:
+        return table
+    notes = (*trials.notes, FORGOTTEN_LOG(names=sorted(names)))
+    return Table.of(replace(trials, parameters=tuple(parameters), notes=notes), table.response)
+
+
+def _is_wide(parameter: Numeric) -> bool:
+    low, high = parameter.declared
+    is_positive = not parameter.log and min(low, parameter.low) > 0
+    is_tried_widely = parameter.high >= _LEAST_TRIED * parameter.low
+    return is_positive and high >= _LEAST_DECLARED * low and is_tried_widely
