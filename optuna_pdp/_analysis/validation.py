@@ -8,7 +8,7 @@ import numpy as np
 
 from optuna_pdp._analysis.progress import progress
 from optuna_pdp._analysis.regression import regress
-from optuna_pdp._arrays import Floats, Ints, moments, point_ids
+from optuna_pdp._arrays import Bools, Floats, Ints, moments, point_ids, rank_correlation
 from optuna_pdp._surrogates.folds import assign_folds
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._target.prepare import Prepared
@@ -27,6 +27,9 @@ class Validation:
     held_out: Floats | None = None  # each trial's prediction by the model that never saw it
     rows: Ints | None = None  # the table's rows that `held_out` is for
     why_undefined: str = ""
+    r2_of_finished: float | None = None  # these two where some trials were stopped early
+    r2_of_stopped: float | None = None
+    rank_correlation: float = 0.0  # of the held-out predictions with the values
 
 
 def r2_of(values: Floats, predicted: Floats, baseline: Floats | None = None) -> float:
@@ -54,8 +57,22 @@ def cross_validate(target: Prepared, config: FitConfig) -> Validation:
             held_out[folds[last] == fold] = regression.predict(x)
             step()
     baseline = replace(observations, values=heights).baseline()[last]
-    r2 = r2_of(heights[last], scale.heights(held_out), baseline)
-    return Validation(r2, held_out, observations.owners[last])
+    heights, predicted, owners = heights[last], scale.heights(held_out), observations.owners[last]
+    is_final = target.table.is_final[owners]
+
+    def r2_among(kept: Bools) -> float | None:
+        if is_final.all() or kept.sum() < _N_FOLDS or not moments(heights[kept])[1]:
+            return None
+        return r2_of(heights[kept], predicted[kept], None if kept is is_final else baseline[kept])
+
+    return Validation(
+        r2=r2_of(heights, predicted, baseline),
+        held_out=held_out,
+        rows=owners,
+        r2_of_finished=r2_among(is_final),
+        r2_of_stopped=r2_among(~is_final),
+        rank_correlation=rank_correlation(predicted - baseline, heights - baseline),
+    )
 
 
 def _why_undefined(observations: Observations, deviation: float) -> str:

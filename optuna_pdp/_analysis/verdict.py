@@ -24,6 +24,8 @@ _WIDEST_SUPPORTED = 0.5
 _LEAST_SUPPORTED = 0.9  # the share of the curves, where they have no band to judge by
 _FEWEST_NEAR, _NEAR = 4, 0.1  # trials, within this share of the range
 _GOOD_SKILL, _POOR_SKILL = 0.6, 0.05
+_MODEST_R2, _BEYOND_CHANCE = 0.25, 3.5  # the latter in standard errors of a rank correlation
+_EARLY_VALUES = "pruned ones' early values"
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,13 @@ class Verdict:
     is_probability: bool = False
     caveat: str = ""  # why the curves are unsure, although the R² is good
     is_pending: bool = False
+    least_trusted: float = POOR_R2
+    r2_of_finished: float | None = None  # these two where some trials were stopped early
+    r2_of_stopped: float | None = None
 
     @property
     def trusted(self) -> bool:
-        return self.r2 is not None and self.r2 >= (_POOR_SKILL if self.is_probability else POOR_R2)
+        return self.r2 is not None and self.r2 >= self.least_trusted
 
     @property
     def is_good(self) -> bool:
@@ -49,7 +54,12 @@ class Verdict:
         measure = "held-out skill" if self.is_probability else measure
         if self.r2 is None:
             return f"no {measure}"
-        return f"{measure} {np.floor(self.r2 * 100) / 100 + 0:.2f}"
+        if self.r2_of_finished is None or self.r2_of_stopped is None:
+            return f"{measure} {_rounded_down(self.r2)}"
+        return (
+            f"{measure} {_rounded_down(self.r2_of_finished)} on finished trials, "
+            f"{_rounded_down(self.r2_of_stopped)} on {'pruned' if briefly else _EARLY_VALUES}"
+        )
 
     def describe(self, briefly: bool = False) -> str:
         score = self.score(briefly)
@@ -66,16 +76,38 @@ class Verdict:
         return f"{score}{but}: fair fit{'' if briefly else ', read only the trends'}"
 
 
+def _rounded_down(r2: float) -> str:
+    return f"{np.floor(r2 * 100) / 100 + 0:.2f}" if r2 >= -1 else "below -1"
+
+
 def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Verdict:
-    verdict = Verdict(validation.r2, validation.why_undefined, fitted.table.response.is_probability)
+    verdict = Verdict(
+        validation.r2,
+        validation.why_undefined,
+        fitted.table.response.is_probability,
+        least_trusted=_least_trusted(fitted, validation),
+        r2_of_finished=validation.r2_of_finished,
+        r2_of_stopped=validation.r2_of_stopped,
+    )
     if not verdict.is_good:
         return verdict
     if fitted.table.is_blind_to_pruned:
         return replace(verdict, caveat="only of the few trials that were not pruned")
+    if validation.r2_of_finished is not None and validation.r2_of_finished < GOOD_R2:
+        return replace(verdict, caveat="less sure of final results")
     if fitted.target.change and fitted.target.change.confounded:
         return replace(verdict, caveat="the cause of a jump is unknown")
     is_vague = _is_vague(fitted, columns)
     return replace(verdict, caveat="unsure away from the trials") if is_vague else verdict
+
+
+def _least_trusted(fitted: Fitted, validation: Validation) -> float:
+    """Where the default model misses much, that is noise and not a shape which it cannot take. So
+    a modest R² will do for it, if chance could hardly have ranked the held-out trials so well."""
+    if fitted.table.response.is_probability:
+        return _POOR_SKILL
+    deviations = validation.rank_correlation * np.sqrt(fitted.target.observations.n_trials)
+    return _MODEST_R2 if fitted.config.family.warps and deviations >= _BEYOND_CHANCE else POOR_R2
 
 
 def span_of(fitted: Fitted, curves: Sequence[Dependence]) -> float:
