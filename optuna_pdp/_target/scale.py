@@ -14,6 +14,7 @@ from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 
 _CLEARLY = 2.0  # nats, by which the logarithm must beat the other scales
+_STRAYS = 2
 _STRONGEST_WARP = np.expm1(4.0)  # the most that the default model can stretch one end by itself
 
 
@@ -94,7 +95,9 @@ def choose_scale(observations: Observations, sign: int) -> Scale:
     diverged = levels[(gaps > OVERWHELMING) & (levels > np.median(sign * values))]
     rows = np.flatnonzero(observations.is_last & (sign * values < diverged.min(initial=np.inf)))
     sample = observations.subset(evenly(rows))
-    if not (len(rows) and spans_magnitudes(sample.values) and np.ptp(sample.x, axis=0).any()):
+    if not (len(rows) and _most_span_magnitudes(values[rows], sign)):
+        return Scale(sign)
+    if not np.ptp(sample.x, axis=0).any():
         return Scale(sign)
     sizes = np.abs(sample.values) / np.abs(sample.values).max()
 
@@ -106,3 +109,9 @@ def choose_scale(observations: Observations, sign: int) -> Scale:
     pole = sizes.min() - np.ptp(sizes) / _STRONGEST_WARP
     wins = needed < pilot_on(sample, sizes).misfit and needed < misfit_of_log(pole)
     return Scale(sign, int(np.sign(values[0])) if wins else 0)
+
+
+def _most_span_magnitudes(values: Floats, sign: int) -> bool:
+    """A run or two that diverged do not make a study one of orders of magnitude."""
+    levels = sign * np.unique(sign * values)
+    return spans_magnitudes(levels[: len(levels) - min(_STRAYS, len(levels) // 10)])

@@ -59,3 +59,12 @@ def test_a_noisy_grid_is_smoothed_whether_it_is_full_or_not(n_trials):
     model = optuna_pdp.fit(studies.run(objective, n_trials, sampler=sampler))
     assert model.sobol_indices().total["idle"] < 0.02
     assert model.predict({"a": 2, "b": 0, "idle": 1})[0] == pytest.approx(0, abs=0.2)
+
+
+def test_two_diverged_runs_do_not_make_the_scale_logarithmic():
+    study = studies.of_function(lambda x, y: 0.1 + (x - 0.5) ** 2 + 0.1 * y, "xy", 150, noise=0.01)
+    ranges = study.trials[0].distributions
+    for x, value in ((0.99, 2.0), (0.999, 9.0)):
+        params = {"x": x, "y": 0.5}
+        study.add_trial(optuna.create_trial(params=params, distributions=ranges, value=value))
+    assert not optuna_pdp.fit(study)._analysis.target.scale.is_log
