@@ -6,40 +6,31 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._analysis import doubt
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import filled, uniform_codes, with_presence
+from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._arrays import Floats, Ints, point_ids
-from optuna_pdp._remedies import GIVE_DIRECTION, USE_DEFAULT_MODEL, InputError
+from optuna_pdp._remedies import GIVE_DIRECTION
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
 
 _STEP_SIZES = (0.02, 0.06, 0.2)  # in ranges
-_LACKS = {
-    Ability.VARIANCE: "has no variance, so it cannot tell a safe prediction from a guess",
-    Ability.COVARIANCE: "has no covariances, so it cannot tell what one setting says of another",
-}
-
-
-class NoAdviceError(InputError):
-    """The study or the surrogate cannot give this advice."""
+NoAdviceError = NoAnswerError
 
 
 def check_able(analysis: Analysis, ability: Ability, advice: str) -> None:
-    if analysis.fitted.is_flat:
-        raise NoAdviceError(f"No {advice}: nothing varies yet. Run trials at other settings.")
-    if ability not in analysis.fitted.surrogate.offers:
-        label = analysis.config.family.label
-        raise NoAdviceError(f"No {advice}: {label} {_LACKS[ability]}.", USE_DEFAULT_MODEL)
+    doubt.check_able(analysis.fitted, ability, advice)
 
 
-def check_has_goal(table: Table, advice: str) -> None:
+def check_has_goal(table: Table, advice: str, of_probabilities: bool = False) -> None:
     if table.direction is None:
         raise NoAdviceError(f"No {advice}: {table.target_name!r} has no direction.", GIVE_DIRECTION)
     if table.response.kind == "placeholder":
         raise NoAdviceError(f"No {advice}: a preferential study's values are placeholders.")
-    if table.response.is_probability:
+    if table.response.is_probability and not of_probabilities:
         raise NoAdviceError(
             f"No {advice} for a probability. Ask that of an objective, which avoids failures too."
         )

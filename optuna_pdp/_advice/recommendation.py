@@ -11,7 +11,7 @@ from optuna_pdp._advice import candidates
 from optuna_pdp._advice.candidates import NoAdviceError
 from optuna_pdp._advice.demands import Demand, SubjectTo, demands_of
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.estimate import Estimate, estimate
+from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.related import constraint_models, risks_of, trusted_outcome_model
 from optuna_pdp._arrays import Floats, Ints, group_means, point_ids
 from optuna_pdp._surrogates.protocol import Ability
@@ -147,7 +147,7 @@ def _best_untried(analysis: Analysis, demands: list[Demand], origins: Ints) -> l
         running *= risk.chance_of_passing(table.space, rows)
     if not (is_safe := chances * running >= _SAFE_IF_UNTRIED).any():
         return []
-    found: Estimate = estimate(analysis.fitted, rows[is_safe], of_a_run=True)
+    found = estimate(analysis.fitted, rows[is_safe], of_a_run=True)
     losses = found.cautious(table.sign, _CAUTION_IF_UNTRIED)
     best = losses.argmin()
     return [_Pick(rows[is_safe][best], losses[best], float(chances[is_safe][best]))]

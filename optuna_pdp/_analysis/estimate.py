@@ -13,7 +13,7 @@ from optuna_pdp._surrogates.threads import single_blas_thread
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Prediction:
     """In the user's units, with a 95% interval. Without a variance that has no width."""
 
     mean: Floats
@@ -36,7 +36,7 @@ class Estimate:
         return np.where(reach > 0, ndtr(Z_95 * gap / np.where(reach > 0, reach, 1.0)), gap >= 0)
 
 
-def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Estimate:
+def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Prediction:
     """`rows` may be filled."""
     space, surrogate = fitted.table.space, fitted.surrogate
     x, found = space.inputs(space.blanked(rows)), np.empty((3, len(rows)))
@@ -45,4 +45,4 @@ def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Estimate:
             found[:, part] = surrogate.predict(x[part])
             if Ability.VARIANCE in surrogate.offers:
                 found[1:, part] = surrogate.interval(x[part], of_a_run)
-    return Estimate(*fitted.units.restore_band(found))
+    return Prediction(*fitted.units.restore_band(found))

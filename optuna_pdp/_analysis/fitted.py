@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from optuna_pdp._analysis.memo import Memo
 from optuna_pdp._analysis.progress import progress
 from optuna_pdp._analysis.regression import Regression, regress
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
@@ -42,6 +43,7 @@ class Fitted:
     config: FitConfig
     regression: Regression  # without the hidden inputs
     notes: tuple[Note, ...]
+    memo: Memo = field(default_factory=Memo)
 
     @property
     def table(self) -> Table:

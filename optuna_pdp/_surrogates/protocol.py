@@ -114,8 +114,19 @@ class Surrogate(abc.ABC):
 
     def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
         """An even `count` of functions that agree with the data; with `of_runs`, each with the
-        noise of one run. For a surrogate that has no variance, all are its mean."""
-        return lambda x, base=None: np.tile(self.predict(x), (count, 1))
+        noise of one run. Without covariances, each follows one quantile of the predictions; and
+        without a variance, all are the mean."""
+        from scipy.special import ndtri
+
+        quantiles = ndtri((np.arange(count)[:, None] + 0.5) / count)
+
+        def at_quantiles(x: Floats, base: Floats | None = None) -> Floats:
+            variance = np.zeros(len(x))
+            if Ability.VARIANCE in self.offers:
+                variance = self.variance(x) + of_runs * self.run_variance(x)
+            return self.predict(x) + quantiles * np.sqrt(variance)
+
+        return at_quantiles
 
     def processes(self) -> list[tuple[float, Surrogate]]:
         """The Gaussian processes that hold its covariances, each after its weight."""

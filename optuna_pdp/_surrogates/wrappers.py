@@ -40,6 +40,10 @@ class Clipped(Surrogate):
         lower, upper = map(self.restore, self.inner.interval(x, of_a_run))
         return lower, upper
 
+    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+        inner = self.inner.draws(count, seed, of_runs)
+        return lambda x, base=None: self.restore(inner(x, base))
+
     def relevance(self) -> Floats:
         return self.inner.relevance()
 

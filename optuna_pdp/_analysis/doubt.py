@@ -1,0 +1,104 @@
+"""Functions drawn from a model. A question is put to each, and the spread of their answers is
+its interval."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._arrays import Floats, blocks
+from optuna_pdp._pause import pause
+from optuna_pdp._remedies import USE_DEFAULT_MODEL, InputError
+from optuna_pdp._surrogates.protocol import Ability, Draws
+from optuna_pdp._surrogates.threads import single_blas_thread
+
+N_DRAWS = 200
+_POINTS_AT_ONCE = 4096
+_LACKS = {
+    Ability.VARIANCE: "has no variance, so it cannot tell a safe prediction from a guess",
+    Ability.COVARIANCE: "has no covariances, so it cannot tell what one setting says of another",
+}
+
+
+class NoAnswerError(InputError):
+    """The study or the surrogate cannot answer this question."""
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """A number with its doubt.
+
+    Attributes:
+        value: The best estimate.
+        lower: The lower end of its 95% interval.
+        upper: The upper end.
+    """
+
+    value: float
+    lower: float
+    upper: float
+
+    def __repr__(self) -> str:
+        return f"<Estimate: {self.value:.4g} (95%: {self.lower:.4g} to {self.upper:.4g})>"
+
+
+def summed_up(answers: Floats, value: float) -> Estimate:
+    """`value`, with the interval of the draws' answers."""
+    lower, upper = np.quantile(answers, [0.025, 0.975])
+    return Estimate(float(value), float(min(lower, value)), float(max(upper, value)))
+
+
+def can_draw(fitted: Fitted) -> bool:
+    """Whether the draws tell how settings differ, and not only how unsure each one is."""
+    return Ability.COVARIANCE in fitted.surrogate.offers
+
+
+def check_able(fitted: Fitted, ability: Ability, answer: str) -> None:
+    if fitted.is_flat:
+        raise NoAnswerError(f"No {answer}: nothing varies yet. Run trials at other settings.")
+    if ability not in fitted.surrogate.offers:
+        label = fitted.config.family.label
+        raise NoAnswerError(f"No {answer}: {label} {_LACKS[ability]}.", USE_DEFAULT_MODEL)
+
+
+def drawn(fitted: Fitted, rows: Floats, base: Floats | None = None) -> Floats:
+    """Each draw at each row, in the surrogate's units; shape (draws, rows). Rows may be filled.
+
+    If `rows` is several copies of `base` with few columns changed, passing `base` is quicker.
+    """
+    space, size = fitted.table.space, 1 if base is None else len(base)
+    x = space.inputs(space.blanked(rows))
+    base = None if base is None else space.inputs(space.blanked(base))
+    found, n_hidden = np.empty((N_DRAWS, len(x))), len(fitted.target.observations.taken_at)
+    with single_blas_thread():
+        for copies in blocks(len(x) // size, size * n_hidden, _POINTS_AT_ONCE):
+            pause()
+            part = slice(copies.start * size, copies.stop * size)
+            found[:, part] = _functions(fitted)(x[part], base)
+    return found
+
+
+def drawn_values(fitted: Fitted, rows: Floats, base: Floats | None = None) -> Floats:
+    """As `drawn`, in the user's units."""
+    return fitted.units.restore(drawn(fitted, rows, base))
+
+
+def drawn_losses(fitted: Fitted, rows: Floats, base: Floats | None = None) -> Floats:
+    """As `drawn`, on the target's scale and lower where better."""
+    return fitted.scale.losses(drawn_values(fitted, rows, base))
+
+
+def predicted(fitted: Fitted, rows: Floats) -> Floats:
+    """The model's own value at each row, in the user's units. Rows may be filled."""
+    space = fitted.table.space
+    if not len(rows):
+        return np.empty(0)
+    return fitted.regression.predict(space.inputs(space.blanked(rows)))
+
+
+@remembered
+def _functions(fitted: Fitted) -> Draws:
+    return fitted.surrogate.draws(N_DRAWS, int(fitted.config.seed))
