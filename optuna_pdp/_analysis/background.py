@@ -76,14 +76,18 @@ def uniform_codes(space: Space, uniform: Floats) -> Floats:
 
 
 def with_presence(table: Table, codes: Floats) -> Floats:
-    """Possible rows. They lack the irregular parameters which one trial lacks; the last column
-    picks it."""
+    """Possible rows, from `uniform_codes`."""
+    return table.space.within_bounds(without_irregular(table, codes))
+
+
+def without_irregular(table: Table, codes: Floats) -> Floats:
+    """Each row lacks the irregular parameters that one trial lacks. The last column picks it."""
     rows, irregular = codes[:, :-1].copy(), list(table.space.irregular)
     if irregular:
         trials = table.order[(codes[:, -1] * len(table.rows)).astype(int)]
         absent = np.isnan(table.rows[:, irregular][trials])
         rows[:, irregular] = np.where(absent, np.nan, rows[:, irregular])
-    return table.space.within_bounds(rows)
+    return rows
 
 
 def background_of(target: Prepared, average_over: AverageOver, seed: int) -> Background:

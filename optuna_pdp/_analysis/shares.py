@@ -1,0 +1,123 @@
+"""Importance with its doubt: the variance along each parameter's range, averaged over some rows,
+as a share of the sum over all parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.background import (
+    filled,
+    uniform_codes,
+    uniform_points,
+    why_no_best,
+    without_irregular,
+)
+from optuna_pdp._analysis.doubt import (
+    N_DRAWS,
+    Estimate,
+    NoAnswerError,
+    check_able,
+    drawn,
+    summed_up,
+)
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._arrays import Floats, sample_indices
+from optuna_pdp._checks import check_option
+from optuna_pdp._remedies import GIVE_DIRECTION
+from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.rules import Parameter
+from optuna_pdp._trials.space import Space
+
+AMONG = ("space", "best")
+_SPACE_ROWS, _MOST_BEST_ROWS = 128, 32
+_POINTS = {"space": 512, "best": 256}  # for each parameter
+_MOST_NODES = 32  # for each row
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, however many are taken
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    by_draw: Floats  # (draws, columns); each row sums to 1
+
+    @property
+    def values(self) -> Floats:
+        return self.by_draw.mean(axis=0)
+
+    def of(self, columns: Sequence[int]) -> Estimate:
+        """Of these columns together."""
+        answers = np.minimum(self.by_draw[:, list(columns)].sum(axis=1), 1.0)
+        return summed_up(answers, answers.mean())
+
+    def by_name(self, space: Space) -> dict[str, Estimate]:
+        """Largest first."""
+        named = ((name, self.of(columns)) for name, columns in space.columns_by_name.items())
+        return dict(sorted(named, key=lambda item: -item[1].value))
+
+
+def shares_of(analysis: Analysis, among: str) -> Shares:
+    """Over the whole "space", uniformly; or around the "best" tenth of the trials."""
+    check_option("among", among, AMONG)
+    check_able(analysis.fitted, Ability.COVARIANCE, "importances with intervals")
+    if among == "best" and (reason := why_no_best(analysis.target)):
+        remedy = None if analysis.table.direction else GIVE_DIRECTION
+        raise NoAnswerError(f"No importances among the best trials: {reason}.", remedy)
+    return _shares(analysis.fitted, among)
+
+
+@remembered
+def _shares(fitted: Fitted, among: str) -> Shares:
+    space = fitted.table.space
+    rows = _uniform_rows(fitted) if among == "space" else _best_rows(fitted)
+    n_nodes = min(_POINTS[among] // len(rows), _MOST_NODES)
+    base, variances = space.within_bounds(rows), np.zeros((N_DRAWS, rows.shape[1]))
+    for column in space.varying:
+        if fitted.surrogate.ignores(column) and not (space.is_conditional or space.bounds):
+            continue
+        is_bounded = any(bound.column == column for bound in space.bounds)
+        nodes, weights = _nodes(space.parameters[column], len(rows), n_nodes, is_bounded)
+        moved = np.repeat(rows[None], len(nodes), axis=0)
+        moved[:, :, column] = np.where(np.isnan(rows[:, column]), np.nan, nodes)
+        found = drawn(fitted, space.within_bounds(moved.reshape(-1, rows.shape[1])), base)
+        found = found.reshape(N_DRAWS, len(nodes), len(rows))
+        found -= (weights / weights.sum() @ found)[:, None]
+        variances[:, column] = (weights @ np.square(found, out=found)).mean(axis=1)
+    # A draw that is flat, as at the limit of a probability, has no shares to give.
+    sums = variances.sum(axis=1, keepdims=True)
+    if not (is_varied := sums[:, 0] > 1e-24).any():
+        raise NoAnswerError("No importances with intervals: no parameter has any effect.")
+    return Shares(variances[is_varied] / sums[is_varied])
+
+
+def _uniform_rows(fitted: Fitted) -> Floats:
+    """In both kinds of rows, a bounded column holds its share of the stretch that is open."""
+    table = fitted.table
+    uniform = uniform_points(_SPACE_ROWS, len(table.space.parameters) + 1, fitted.config.seed)
+    return without_irregular(table, uniform_codes(table.space, uniform))
+
+
+def _best_rows(fitted: Fitted) -> Floats:
+    table, seed = fitted.table, fitted.config.seed
+    best = fitted.target.best_first()[: max(len(table.rows) // 10, 1)]
+    rows = table.rows[best[sample_indices(len(best), _MOST_BEST_ROWS, seed)]]
+    return table.space.as_shares(filled(table, rows, seed))
+
+
+def _nodes(
+    parameter: Parameter, n_rows: int, count: int, is_bounded: bool
+) -> tuple[Floats, Floats]:
+    """Codes, shape (nodes, rows), and weights that turn their squared deviations into a variance.
+    Where the parameter has more than `count` values, each row gets its own evenly spaced ones."""
+    codes, weights = parameter.quadrature()
+    if len(codes) <= 2 * count and not is_bounded:
+        return codes[:, None].repeat(n_rows, axis=1), weights
+    uniform = (np.arange(count)[:, None] + (0.5 + _GOLDEN * np.arange(n_rows)) % 1) / count
+    # The share of the variance that so few values miss: exact for choices and for a straight line.
+    missed = 1 / count - 1 / len(codes) if isinstance(parameter, Categorical) else 1 / count**2
+    nodes = uniform if is_bounded else parameter.from_uniform(uniform)
+    return nodes, np.full(count, 1 / count / (1 - missed))
