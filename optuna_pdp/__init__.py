@@ -3,9 +3,11 @@
 import importlib as _importlib
 import typing as _typing
 
+from optuna_pdp._advice.comparison import Comparison
 from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._advice.text import Summary
 from optuna_pdp._analysis.dependence import PartialDependence
+from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.importance import SobolIndices
 from optuna_pdp._analysis.ranges import GoodRange
 from optuna_pdp._figures import (
@@ -26,6 +28,8 @@ __version__ = "0.2.0"
 
 __all__ = [
     "ArdImportanceEvaluator",
+    "Comparison",
+    "Estimate",
     "GoodRange",
     "PartialDependence",
     "Recommendation",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from optuna.importance import BaseImportanceEvaluator
@@ -13,13 +14,14 @@ from optuna.study import Study
 from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.notes import notes_of
+from optuna_pdp._analysis.shares import AMONG, shares_of
 from optuna_pdp._arrays import Floats
-from optuna_pdp._checks import as_names, check_known
+from optuna_pdp._checks import as_names, check_known, check_option
 from optuna_pdp._model import warn_unless_trusted
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import read_tables
+from optuna_pdp._trials.table import Table, read_tables
 from optuna_pdp._trials.target import TargetLike, resolve_targets
 
 
@@ -117,8 +119,40 @@ class ArdImportanceEvaluator(_Evaluator):
 class SobolImportanceEvaluator(_Evaluator):
     """Importance as the total Sobol index of the surrogate.
 
-    Arguments and attributes are those of :class:`ArdImportanceEvaluator`.
+    Args:
+        among: ``"space"`` asks what matters anywhere in the search space. ``"best"`` asks what
+            still matters among the best tenth of the trials, as :meth:`StudyModel.importances`
+            does.
+
+    The other arguments, and the attributes, are those of :class:`ArdImportanceEvaluator`.
     """
 
+    def __init__(
+        self,
+        *,
+        among: str = "space",
+        seed: int = 0,
+        backend: str = "numpy",
+        surrogate: str = "auto",
+        pruned: str = "auto",
+        nuisance: str | Iterable[str] = (),
+        changes: str = "auto",
+    ) -> None:
+        check_option("among", among, AMONG)
+        super().__init__(
+            seed=seed,
+            backend=backend,
+            surrogate=surrogate,
+            pruned=pruned,
+            nuisance=nuisance,
+            changes=changes,
+        )
+        self._among = among
+
     def _scores(self, analysis: Analysis) -> Floats:
-        return analysis.sobol.total
+        if self._among == "space" or analysis.fitted.is_flat:
+            return analysis.sobol.total
+        if analysis.table.direction is None:  # Optuna's evaluators take a function as a loss.
+            response = replace(analysis.table.response, direction="minimize")
+            analysis = analysis.group.analyse(Table.of(analysis.table.trials, response))
+        return shares_of(analysis, "best").values

@@ -12,7 +12,9 @@ from optuna.study import Study
 
 from optuna_pdp._advice.candidates import check_able
 from optuna_pdp._advice.clarifying import clarifying_trials
+from optuna_pdp._advice.comparison import Comparison, compare
 from optuna_pdp._advice.demands import SubjectTo
+from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._advice.next_space import next_search_space
 from optuna_pdp._advice.recommendation import Recommendation, recommend
 from optuna_pdp._advice.summary import summarise
@@ -21,10 +23,12 @@ from optuna_pdp._analysis import importance, ranges
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, filled
 from optuna_pdp._analysis.dependence import PartialDependence
+from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.named import named_dependence
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import averager_of
+from optuna_pdp._analysis.shares import shares_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_flag
 from optuna_pdp._surrogates.protocol import Ability
@@ -203,6 +207,38 @@ class StudyModel:
     def sobol_indices(self) -> importance.SobolIndices:
         """Shares of the surrogate's variance, by parameter and by pair."""
         return self._analysis.sobol.indices()
+
+    def importances(self, *, among: str = "space") -> dict[str, Estimate]:
+        """Each parameter's share of the target's variation, with a 95% interval; largest first.
+
+        The values sum to 1. Warns if the fit is poor.
+
+        Args:
+            among: ``"space"`` asks what matters anywhere in the search space, which gives the
+                normalised total Sobol index. ``"best"`` asks what still matters when one
+                parameter of the best tenth of the trials is changed.
+        """
+        found = shares_of(self._analysis, among).by_name(self._analysis.table.space)
+        warn_unless_trusted(self._analysis, "importances")
+        return found
+
+    def compare(self, baseline: SettingLike, other: SettingLike | None = None) -> Comparison:
+        """What ``other`` gains over ``baseline``, and which of the changes earn that.
+
+        Warns of a setting outside the tried ranges, and if the fit is poor.
+
+        Args:
+            baseline: A trial, a trial's number, or a dict with every parameter.
+            other: Likewise. The default is the recommendation.
+
+        Raises:
+            ValueError: If a dict lacks a parameter, or names a setting that cannot occur.
+        """
+        found = compare(self._analysis, baseline, other)
+        for note in found._notes:
+            warnings.warn(str(note), stacklevel=2)
+        warn_unless_trusted(self._analysis, "gains")
+        return found
 
     def good_ranges(
         self, tolerance: float | None = None, *, average_over: AverageOver = "trials"

@@ -1,0 +1,163 @@
+"""What one setting gains over another, and which of the changes between them earn it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optuna_pdp._advice.candidates import check_has_goal
+from optuna_pdp._advice.given import Given, SettingLike, read_setting
+from optuna_pdp._advice.recommendation import recommend
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import Estimate, check_able, drawn_values, predicted, summed_up
+from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._extras import import_extra
+from optuna_pdp._notes import Note
+from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._trials.space import Space
+from optuna_pdp._words import html_table, listing, short
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MOST_EXACT = 12  # changes; every subset of them is evaluated
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What ``other`` gains over ``baseline`` on average, by the model, in the target's units.
+
+    Attributes:
+        baseline: The setting that is compared against.
+        other: The setting that is compared with it.
+        gain: Positive if ``other`` is better.
+        p_better: The probability that ``other`` is better.
+        contributions: Each changed parameter's part of the gain (its Shapley value), largest
+            first. The values sum to the gain. A changed parameter and those that depend on it
+            count as one change, under its name.
+    """
+
+    baseline: dict[str, Any]
+    other: dict[str, Any]
+    gain: Estimate
+    p_better: float
+    contributions: dict[str, Estimate]
+    _expected: tuple[Estimate, Estimate] = field(compare=False)
+    _members: dict[str, tuple[str, ...]] = field(compare=False)  # of each contribution
+    _labels: tuple[str, str] = field(compare=False)
+    _sign: int = field(compare=False)
+    _notes: tuple[Note, ...] = field(compare=False)
+
+    def __repr__(self) -> str:
+        parts = listing((f"{name} {one.value:+.3g}" for name, one in self.contributions.items()), 5)
+        return f"<Comparison: {self._finding()}{f'; {parts}' if parts else ''}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (
+                name,
+                *(short(s[name]) if name in s else "" for s in (self.baseline, self.other)),
+                f"{one.value:+.3g}",
+                f"{one.lower:.3g} to {one.upper:.3g}",
+            )
+            for name, one in self.contributions.items()
+        ]
+        return html_table([("Change", "From", "To", "Gain", "95%"), *rows], self._finding())
+
+    def _finding(self) -> str:
+        gain, (baseline, other) = self.gain, self._labels
+        return (
+            f"{other} gains {gain.value:.4g} over {baseline} (95%: {gain.lower:.4g} to "
+            f"{gain.upper:.4g})"
+        )
+
+    def to_frame(self) -> DataFrame:
+        """A row for each contribution: ``param``, its ``baseline`` and ``other`` values, and the
+        contribution's ``value``, ``lower`` and ``upper``."""
+        pandas, parts = import_extra("pandas", "to_frame"), self.contributions
+        columns: dict[str, Any] = {"param": list(parts)}
+        for side, params in (("baseline", self.baseline), ("other", self.other)):
+            columns[side] = pandas.Series([params.get(name) for name in parts], dtype=object)
+        for end in ("value", "lower", "upper"):
+            columns[end] = [getattr(one, end) for one in parts.values()]
+        return pandas.DataFrame(columns)
+
+
+def compare(
+    analysis: Analysis, baseline: SettingLike, other: SettingLike | None = None
+) -> Comparison:
+    fitted, table, space = analysis.fitted, analysis.table, analysis.table.space
+    check_has_goal(table, "comparison", of_probabilities=True)
+    check_able(fitted, Ability.COVARIANCE, "comparison")
+    start = read_setting(table, baseline, "the baseline")
+    if other is None:
+        params = recommend(analysis).params
+        end = Given(params, space.encode([params])[0], "the recommendation", ())
+    else:
+        end = read_setting(table, other, "the other setting")
+    changes = _changes(space, start.row, end.row)
+    taken, weights = _coalitions(len(changes), analysis.config.seed)
+    from_end = np.zeros((len(taken), len(start.row)), dtype=bool)
+    for columns, is_taken in zip(changes, taken.T, strict=True):
+        from_end[:, columns] = is_taken[:, None]
+    rows = np.vstack([start.row, end.row, np.where(from_end, end.row, start.row)])
+    values = np.vstack([predicted(fitted, rows), drawn_values(fitted, rows)])  # the model's first
+    gains = table.sign * (values[:, :1] - values) + 0.0
+    parts = gains[:, 2:] @ weights
+    names = [space.names[columns[0]] for columns in changes]
+    named = zip(names, (summed_up(part[1:], part[0]) for part in parts.T), strict=True)
+    gain = gains[:, 1] * bool(changes)
+    return Comparison(
+        baseline=start.params,
+        other=end.params,
+        gain=summed_up(gain[1:], gain[0]),
+        p_better=float(np.mean(np.sign(gain[1:]) + 1) / 2),
+        contributions=dict(sorted(named, key=lambda item: -item[1].value)),
+        _expected=(summed_up(values[1:, 0], values[0, 0]), summed_up(values[1:, 1], values[0, 1])),
+        _members={
+            name: tuple(dict.fromkeys(space.names[column] for column in columns))
+            for name, columns in zip(names, changes, strict=True)
+        },
+        _labels=(start.label, end.label),
+        _sign=table.sign,
+        _notes=(*start.notes, *end.notes),
+    )
+
+
+def _changes(space: Space, start: Floats, end: Floats) -> list[list[int]]:
+    """The changed columns, in groups that can be changed alone. Each starts with its parent."""
+    changed = np.flatnonzero(~np.isclose(start, end, rtol=0, atol=1e-12, equal_nan=True))
+    groups = {column: [column] for column in sorted(changed.tolist(), key=lambda c: space.ranks[c])}
+    ties = [(c.column, child) for child, rule in space.rules.items() for c in rule.clauses]
+    for bound in space.bounds:
+        own = [*bound.parents, bound.column]
+        singles = np.eye(len(start), dtype=bool)[own]
+        mixed = np.vstack([np.where(singles, end, start), np.where(singles, start, end)])
+        if bound.is_broken(space.positions(mixed)).any():
+            own = [column for column in own if column in groups]
+            ties += [(own[0], column) for column in own[1:]]
+    ties += [(own[0], column) for own in space.columns_by_name.values() for column in own[1:]]
+    for parent, child in ties:
+        if parent in groups and child in groups and groups[parent] is not groups[child]:
+            joined = groups[parent] + groups[child]
+            groups.update(dict.fromkeys(joined, joined))
+    return [group for column, group in groups.items() if group[0] == column]
+
+
+def _coalitions(n_changes: int, seed: int) -> tuple[Bools, Floats]:
+    """Sets of changes, and the weights that turn the sets' gains into Shapley values. Both have
+    the shape (sets, changes)."""
+    if n_changes <= _MOST_EXACT:
+        taken = (np.arange(2**n_changes)[:, None] >> np.arange(n_changes)) % 2 == 1
+        shares = np.array([1 / n_changes / math.comb(n_changes - 1, k) for k in range(n_changes)])
+        return taken, np.where(taken, 1, -1) * shares[taken.sum(axis=1, keepdims=True) - taken]
+    # Random orders of making the changes, each also backwards.
+    rng, n_orders = np.random.default_rng(seed), max(2, 2**_MOST_EXACT // n_changes // 4)
+    turns = np.array([rng.permutation(n_changes) for _ in range(n_orders)])
+    turns, steps = np.vstack([turns, n_changes - 1 - turns])[:, None], np.arange(n_changes + 1)
+    steps = steps[:, None]
+    weights = ((turns == steps - 1) * 1.0 - (turns == steps)) / len(turns)
+    return (turns < steps).reshape(-1, n_changes), weights.reshape(-1, n_changes)
