@@ -28,6 +28,16 @@ class Bound:
             return np.interp(parents[:, 0], self.knots, self.terms)
         return self.terms[0] + parents @ self.terms[1:]
 
+    def surely_at(self, positions: Floats) -> Floats:
+        """As `at`, but the stricter of the two knots around. Beyond the knots nothing is open."""
+        if self.knots is None:
+            return self.at(positions)
+        parent, closed = positions[:, self.parents[0]], -np.inf if self.is_upper else np.inf
+        terms, slack = np.r_[closed, self.terms, closed], _EXACT * np.abs(parent)
+        below = terms[np.searchsorted(self.knots, parent + slack, "right")]
+        above = terms[np.searchsorted(self.knots, parent - slack) + 1]
+        return np.minimum(below, above) if self.is_upper else np.maximum(below, above)
+
     def is_broken(self, positions: Floats) -> Bools:
         own, bound = positions[:, self.column], self.at(positions)
         excess = own - bound if self.is_upper else bound - own

@@ -15,6 +15,7 @@ from optuna_pdp._trials.bounds import Bound, infer_bound
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter, simplest_rule
+from optuna_pdp._trials.unexplained import ShownRanges
 
 _MOST_BRANCHES = 12
 
@@ -45,7 +46,7 @@ class Limits:
     parameters: list[Parameter]
     positions: Floats
     bounds: list[Bound] = field(default_factory=list)
-    unexplained: list[int] = field(default_factory=list)  # columns whose range follows no rule
+    unexplained: dict[int, ShownRanges] = field(default_factory=dict)  # by column
     moves: dict[int, list[int]] = field(default_factory=dict)  # columns, by trial number
     notes: list[Note] = field(default_factory=list)
 
@@ -77,7 +78,7 @@ def read_limits(
             for row in rows[np.sort(np.unique(kinds, return_index=True)[1])[1:]]:
                 found.moves.setdefault(trials[row].number, []).append(column)
         else:
-            found.unexplained.append(column)
+            found.unexplained[column] = ShownRanges.of(column, ends, known)
     names = [parameter.name for parameter in found.parameters]
     if branched:
         found.notes.append(BRANCHED(names=branched))

@@ -33,6 +33,7 @@ from optuna_pdp._trials.target import (
     objective_target,
     stored_number,
 )
+from optuna_pdp._trials.unexplained import ShownRanges
 
 TrialFilter = Callable[[FrozenTrial], bool]
 
@@ -60,7 +61,7 @@ class Trials:
     positions: Floats
     feasible: Bools
     bounds: tuple[Bound, ...]
-    unexplained: tuple[int, ...]  # the columns whose range varies by no known rule
+    unexplained: dict[int, ShownRanges]  # the columns whose range varies by no known rule
     moves: dict[int, list[int]]  # the columns whose range changed, by trial number
     # Of the completed trials:
     objectives: tuple[Response, ...]
@@ -134,7 +135,7 @@ def read_trials(
         positions=limits.positions,
         feasible=feasible,
         bounds=tuple(limits.bounds),
-        unexplained=tuple(limits.unexplained),
+        unexplained=limits.unexplained,
         moves=limits.moves,
         objectives=tuple(
             Response(target.name, target.direction, column, "objective", penalties=own)
