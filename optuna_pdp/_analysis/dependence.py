@@ -117,7 +117,7 @@ def dependence(
         raise _absent_error(fitted, grid.columns, background.description)
     averaged = np.flatnonzero(np.any([branch.kept for _, branch in branches], axis=0))
     if isinstance(averager, Retuner):
-        edges = averager.best(grid)
+        edges = averager.best(grid, with_band=band is not None)
     else:
         edges = _averages(fitted, branches, grid, band)
         if space.bounded.intersection(grid.columns):

@@ -36,8 +36,11 @@ class Prediction:
         return np.where(reach > 0, ndtr(Z_95 * gap / np.where(reach > 0, reach, 1.0)), gap >= 0)
 
 
-def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Prediction:
-    """`rows` may be filled."""
+def estimate(
+    fitted: Fitted, rows: Floats, of_a_run: bool = False, deviations: float = Z_95
+) -> Prediction:
+    """`rows` may be filled. The interval allows for that many standard `deviations` of the
+    model's own doubt."""
     space, surrogate = fitted.table.space, fitted.surrogate
     x, found = space.inputs(space.blanked(rows)), np.empty((3, len(rows)))
     with single_blas_thread():
@@ -45,4 +48,7 @@ def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Prediction
             found[:, part] = surrogate.predict(x[part])
             if Ability.VARIANCE in surrogate.offers:
                 found[1:, part] = surrogate.interval(x[part], of_a_run)
+                if deviations != Z_95:
+                    doubt = np.array(surrogate.interval(x[part], False)) - found[0, part]
+                    found[1:, part] += (deviations / Z_95 - 1) * doubt
     return Prediction(*fitted.units.restore_band(found))
