@@ -41,3 +41,21 @@ def html_table(rows: Sequence[Sequence[str]], caption: str = "") -> str:
     ]
     title = f"<caption>{escape(caption)}</caption>" if caption else ""
     return f"<table {NO_FORMULAS}>{title}<tr>{'</tr><tr>'.join(lines)}</tr></table>"
+
+
+def digits_apart(values: Iterable[float], fewest: int = 4) -> int:
+    """As many significant digits as tell these values apart, such as accuracies near 1."""
+    distinct = {f"{value:.12g}": value for value in values}.values()
+    return next(
+        d for d in range(fewest, 18) if len({f"{v:.{d}g}" for v in distinct}) == len(distinct)
+    )
+
+
+def told_apart(values: Sequence[float], fewest: int = 4) -> list[str]:
+    return [plain_number(value, digits_apart(values, fewest)) for value in values]
+
+
+def plain_number(value: float, digits: int) -> str:
+    """Rounded, but without an exponent for a mere thousand."""
+    text = number_label(value, digits)
+    return f"{float(text):.0f}" if "e+" in text and abs(value) < 1e6 else text

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.search import unseen
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import predicted
 from optuna_pdp._analysis.obstacles import Obstacle
 from optuna_pdp._analysis.related import companion_model, constraint_models
 from optuna_pdp._analysis.validation import r2_of
-from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._checks import suggestion
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.table import Table
@@ -23,6 +25,8 @@ from optuna_pdp._words import listing
 SubjectTo = Mapping[str | int, tuple[float | None, float | None]]
 
 _NOISELESS_R2 = 0.99
+_HOPELESS = 1e-4  # a chance
+_ORIGINS, _MOST_RANKED = 8, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +69,49 @@ def demands_of(analysis: Analysis, subject_to: SubjectTo | None) -> list[Demand]
         fitted = companion_model(analysis, response).fitted
         demands.append(Demand(response, low, high, Obstacle(fitted, low, high)))
     return demands
+
+
+def chance_of_meeting(table: Table, demands: Sequence[Demand], rows: Floats) -> Floats:
+    """That a run of each row meets all the demands."""
+    return chance_of_passing(table, [demand.obstacle for demand in demands], rows)
+
+
+def chance_of_passing(table: Table, obstacles: Sequence[Obstacle], rows: Floats) -> Floats:
+    chances = np.ones(len(rows))
+    for obstacle in obstacles:
+        is_left = chances > _HOPELESS
+        chances[is_left] *= obstacle.chance_of_passing(table.space, rows[is_left])
+    return chances
+
+
+def best_meeting(analysis: Analysis, demands: Sequence[Demand]) -> Ints:
+    """The rows of the trials that met the demands, from best to worst."""
+    ranked = analysis.target.best_first()
+    for demand in demands[len(constraint_models(analysis)) :]:
+        ranked = ranked[demand.misses(analysis.table)[ranked] == 0]
+    return ranked
+
+
+def nearest_first(table: Table, demands: Sequence[Demand]) -> Ints:
+    """The rows of the finished trials, by how far they are from meeting the demands."""
+    misses = np.sum([np.zeros(len(table.rows)), *(one.misses(table) for one in demands)], axis=0)
+    order = table.order[np.argsort(misses[table.order], kind="stable")]
+    return order[table.is_final[order]]
+
+
+def origins_of(analysis: Analysis, demands: Sequence[Demand]) -> Floats:
+    """Where a search starts: at the trials that were best, and at those that the model takes
+    for best; without any that met the demands, at the nearest."""
+    table, ranked = analysis.table, best_meeting(analysis, demands)[:_MOST_RANKED]
+    if not len(ranked):
+        return table.rows[nearest_first(table, demands)[:_ORIGINS]]
+    by_model = np.argsort(
+        table.sign * predicted(analysis.fitted, table.rows[ranked]), kind="stable"
+    )
+    firsts = (
+        unseen(table.rows[:0], table.rows[rows])[:_ORIGINS] for rows in (ranked, ranked[by_model])
+    )
+    return np.vstack(list(firsts))
 
 
 def _result_named(trials: Trials, key: object) -> Response:

@@ -1,0 +1,145 @@
+"""The one search behind all advice. It proposes legal settings, and refines the best of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from optuna_pdp._advice.legal import legal, reach_in_codes
+from optuna_pdp._analysis.background import filled, uniform_codes, with_presence
+from optuna_pdp._arrays import Floats, Ints, point_ids, sample_indices
+from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._trials.table import Table
+
+# Takes rows and gives their losses, shape (goals, rows); infinite where a row is ruled out.
+Judge = Callable[[Floats], Floats]
+
+_FIRST_STEPS = (0.03, 0.1, 0.3)  # in ranges
+_LATER_STEPS = ((0.03, 0.1, 0.3), (0.01, 0.03, 0.1), (0.003, 0.01, 0.03))
+_FEWEST_LEADERS, _MOST_SWEPT_CHOICES = 4, 30
+
+
+def search(
+    table: Table, judge: Judge, origins: Floats, size: int, seed: int
+) -> tuple[Floats, Floats]:
+    """About `size` distinct legal rows that nobody has run or enqueued, and their losses.
+
+    It starts near `origins` and anywhere, and goes on near the best row for each goal.
+    """
+
+    def with_new(rows: Floats, losses: Floats, proposed: Floats) -> tuple[Floats, Floats]:
+        if not len(new := unseen(np.vstack([taken, rows]), proposed)):
+            return rows, losses
+        return np.vstack([rows, new]), np.hstack([losses, judge(new)])
+
+    rng, taken = np.random.default_rng(seed), taken_rows(table)
+    first = [nearby(table, origins, size // 3, _FIRST_STEPS, rng), anywhere(table, size // 4, rng)]
+    if not len(rows := unseen(taken, np.vstack(first))):
+        return rows, np.empty((1, 0))
+    losses = judge(rows)
+    for turn, steps in enumerate(_LATER_STEPS):
+        if not len(leaders := _leaders(losses)):
+            break
+        proposed = nearby(table, rows[leaders], size // 7, steps, rng)
+        if turn == 0:
+            usual = np.quantile(losses[:, leaders], 0.5, axis=0, method="lower")
+            corner = _towards_a_corner(table, judge, rows[leaders[usual.argmin()]])
+            proposed = np.vstack([proposed, corner])
+        rows, losses = with_new(rows, losses, proposed)
+    return rows, losses
+
+
+def anywhere(table: Table, count: int, rng: np.random.Generator) -> Floats:
+    uniform = rng.random((count, len(table.space.parameters) + 1))
+    return legal(table, with_presence(table, uniform_codes(table.space, uniform)))
+
+
+def nearby(
+    table: Table, origins: Floats, count: int, steps: tuple[float, ...], rng: np.random.Generator
+) -> Floats:
+    """Those rows, with some numbers moved by about one of the `steps`, or some choices changed."""
+    space = table.space
+    if not len(origins):
+        return origins
+    rows = space.as_shares(filled(table, origins[rng.integers(len(origins), size=count)], seed=0))
+    sizes, shares = rng.choice(steps, count), rng.choice([0.7, 2 / (2 + len(space.varying))], count)
+    for column in sorted(space.varying, key=lambda column: space.ranks[column]):
+        parameter, own = space.parameters[column], rows[:, column]
+        is_moved = (rng.random(count) < shares) & ~np.isnan(own)
+        moved = own + sizes * rng.standard_normal(count)
+        if any(bound.column == column for bound in space.bounds):
+            moved = np.clip(moved, 0, 1)
+        elif isinstance(parameter, Categorical):
+            is_drawn = rng.random(count) < 0.15 + sizes
+            moved = np.where(is_drawn, parameter.from_uniform(rng.random(count)), own)
+        elif parameter.discrete:  # A small step would be rounded away.
+            moved += rng.choice([-1, 0, 1], count) / max(len(parameter.grid(100)) - 1, 1)
+        rows[:, column] = np.where(is_moved, moved, own)
+    return legal(table, space.within_bounds(rows, declared=True))
+
+
+def taken_rows(table: Table) -> Floats:
+    """The settings of the trials that have ended, are running or wait."""
+    return np.vstack([table.space.codes(table.trials.positions), pending_rows(table)])
+
+
+def pending_rows(table: Table) -> Floats:
+    """Of the running and waiting trials whose whole setting is known."""
+
+    def encoded(params: Mapping[str, Any]) -> Floats:
+        known = {name: params[name] for name in table.space.columns_by_name if name in params}
+        try:
+            return table.space.blanked(table.space.encode([known]))
+        except ValueError:
+            return table.rows[:0]
+
+    return np.vstack([table.rows[:0], *map(encoded, table.trials.pending)])
+
+
+def unseen(seen: Floats, rows: Floats) -> Floats:
+    """The rows in their order, without repeats and without those `seen`."""
+    ids = point_ids(np.nan_to_num(np.round(np.vstack([seen, rows]), 7) + 0.0, nan=np.inf))
+    firsts = np.sort(np.unique(ids, return_index=True)[1])
+    return rows[firsts[firsts >= len(seen)] - len(seen)]
+
+
+def _leaders(losses: Floats) -> Ints:
+    """The best row for each goal; where the goals are few, the best few."""
+    best = (
+        np.argsort(losses, axis=1, kind="stable")[:, :_FEWEST_LEADERS]
+        if len(losses) == 1
+        else (losses.argmin(axis=1)[:, None])
+    )
+    return best[np.isfinite(np.take_along_axis(losses, best, axis=1))]
+
+
+def _towards_a_corner(table: Table, judge: Judge, leader: Floats) -> Floats:
+    """Tries each choice and each end of a range alone, and then adds up those that helped most
+    goals. Random steps hardly ever reach the corner of many ranges."""
+    space, moves = table.space, []
+    for column in sorted(space.varying, key=lambda column: space.ranks[column]):
+        parameter = space.parameters[column]
+        if any(bound.column == column for bound in space.bounds):
+            codes = np.array([0.0, 1.0])
+        elif isinstance(parameter, Numeric):
+            codes = reach_in_codes(table, column)
+        else:
+            codes = sample_indices(parameter.n_codes, _MOST_SWEPT_CHOICES, 0).astype(float)
+        moves += [(column, code) for code in codes if not np.isnan(leader[column])]
+    start = space.as_shares(filled(table, leader[None], seed=0))
+    shares = np.repeat(start, len(moves) + 1, axis=0)
+    for row, (column, code) in zip(shares[1:], moves, strict=True):
+        row[column] = code
+    singles = space.within_bounds(shares, declared=True)
+    losses = np.nan_to_num(judge(space.blanked(singles)), posinf=1e300)
+    gains = np.median(losses[:, :1] - losses[:, 1:], axis=0)
+    sums, done = [start[0]], set()
+    for move in np.argsort(-gains, kind="stable")[: np.sum(gains > 0)]:
+        column, code = moves[move]
+        if column not in done:
+            done.add(column)
+            sums.append(np.where(np.arange(len(leader)) == column, code, sums[-1]))
+    return legal(table, np.vstack([singles, space.within_bounds(np.array(sums), declared=True)]))
