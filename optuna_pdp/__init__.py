@@ -4,12 +4,12 @@ import importlib as _importlib
 import typing as _typing
 
 from optuna_pdp._advice.comparison import Comparison
+from optuna_pdp._advice.good_range import GoodRange
 from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._advice.text import Summary
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.importance import SobolIndices
-from optuna_pdp._analysis.ranges import GoodRange
 from optuna_pdp._figures import (
     plot_ard_importances,
     plot_interactions,

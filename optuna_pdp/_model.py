@@ -10,20 +10,23 @@ import numpy as np
 from optuna.distributions import BaseDistribution
 from optuna.study import Study
 
-from optuna_pdp._advice.candidates import check_able
 from optuna_pdp._advice.clarifying import clarifying_trials
 from optuna_pdp._advice.comparison import Comparison, compare
 from optuna_pdp._advice.demands import SubjectTo
 from optuna_pdp._advice.given import SettingLike
+from optuna_pdp._advice.good_range import GoodRange
 from optuna_pdp._advice.next_space import next_search_space
+from optuna_pdp._advice.promising import promising_trials
+from optuna_pdp._advice.ranges import good_ranges
 from optuna_pdp._advice.recommendation import Recommendation, recommend
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._advice.text import Summary
-from optuna_pdp._analysis import importance, ranges
+from optuna_pdp._advice.tolerances import Tolerances
+from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, filled
 from optuna_pdp._analysis.dependence import PartialDependence
-from optuna_pdp._analysis.doubt import Estimate
+from optuna_pdp._analysis.doubt import Estimate, check_able
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.named import named_dependence
 from optuna_pdp._analysis.notes import notes_of
@@ -162,7 +165,7 @@ class StudyModel:
 
     def predict_interval(self, points: Points) -> tuple[Floats, Floats]:
         """The lower and the upper ends of the 95% interval for one new run at each point."""
-        check_able(self._analysis, Ability.VARIANCE, "interval")
+        check_able(self._analysis.fitted, Ability.VARIANCE, "interval")
         found = estimate(self._analysis.fitted, self._rows(points), of_a_run=True)
         return found.lower, found.upper
 
@@ -241,38 +244,57 @@ class StudyModel:
         return found
 
     def good_ranges(
-        self, tolerance: float | None = None, *, average_over: AverageOver = "trials"
-    ) -> dict[str, ranges.GoodRange]:
+        self, tolerance: float | None = None, *, average_over: AverageOver | None = None
+    ) -> dict[str, GoodRange]:
         """For each parameter, the values whose curve is within ``tolerance`` of its optimum.
 
         The tolerance is in the target's units, by default a tenth of its standard deviation.
+        ``average_over`` names the curve. The default is ``"retuned"``, whose ranges also hold the
+        recommendation and the best trials; or ``"trials"``, where there is no best to retune for.
         A conditional parameter that none of the averaged rows has gets no entry. Warns if the
         fit is poor.
         """
-        found = ranges.good_ranges(self._analysis, tolerance, average_over)
+        found = good_ranges(self._analysis, tolerance, average_over)
         warn_unless_trusted(self._analysis, "good ranges")
         return found
 
-    def recommend(self, *, subject_to: SubjectTo | None = None) -> Recommendation:
+    def recommend(
+        self, *, subject_to: SubjectTo | None = None, tolerances: Tolerances | None = None
+    ) -> Recommendation:
         """One whole setting: the best by a cautious prediction, among those that very probably
         are feasible and do not fail. It is a tried one unless an untried one is clearly better.
 
         Args:
             subject_to: Bounds ``(lowest, highest)`` on other results, by an objective's name or
                 index, or the name of a constraint, a user attribute or ``"duration"``.
+            tolerances: By name, how far a number may come out from its nominal value, in its own
+                units. The setting then meets every bound at least 95% of the time when it is
+                made, and ``p_feasible`` is that yield.
 
         Raises:
             ValueError: If nothing qualifies. It names the nearest trial.
         """
-        return recommend(self._analysis, subject_to)
+        return recommend(self._analysis, subject_to, tolerances)
+
+    def promising_trials(
+        self, n: int = 10, *, subject_to: SubjectTo | None = None
+    ) -> list[dict[str, Any]]:
+        """The runs that together are most likely to beat the best, for ``study.enqueue_trial``.
+
+        With several objectives they improve the Pareto front. They differ from running and
+        waiting trials, and on a noisy objective some may be reruns. There are fewer than ``n``
+        if the space has no more. ``subject_to`` is as for :meth:`recommend`.
+        """
+        return promising_trials(self._analysis, n, subject_to)
 
     def next_search_space(self, *, widen: bool = True) -> dict[str, BaseDistribution]:
-        """Optuna distributions that very probably hold the optimum, for ``study.ask``.
+        """Optuna distributions that very probably hold the optimum, for a new study.
+
+        Within one study, changed ranges make most samplers forget what they have learnt.
 
         Args:
-            widen: Move out a bound that the optimum presses on, and keep every choice, so that
-                the same study can go on. False gives the smallest space. It drops hopeless
-                choices too, and then needs a new study, since Optuna lets none change its choices.
+            widen: Move out a bound that the optimum presses on, and keep every choice. False
+                gives the smallest space, which drops hopeless choices too.
         """
         check_flag("widen", widen)
         return next_search_space(self._analysis, widen)
@@ -285,7 +307,7 @@ class StudyModel:
         return clarifying_trials(self._analysis, n)
 
     def summary(self) -> Summary:
-        """What matters, what to use, how far to trust it, and what to do next."""
+        """What to use, what matters, how far to trust that, and what to run next."""
         return summarise([self._analysis])
 
 

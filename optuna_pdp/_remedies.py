@@ -104,12 +104,19 @@ SELECT_FEWER = Remedy(
 USE_DEFAULT_MODEL = Remedy(
     "Use the default surrogate.", "Drop --surrogate.", "Set Surrogate to GP ensemble."
 )
-CLARIFY = Remedy(
-    "To sharpen them, enqueue model.clarifying_trials().",
-    "To sharpen them, run the clarifying trials that a report lists.",
-    "To sharpen them, run the clarifying trials below.",
-    "To sharpen them, run the clarifying trials below.",
+RUN_PROMISING = Remedy(
+    "enqueue model.promising_trials().",
+    "run the promising trials that optuna-pdp report lists.",
+    *["run the promising trials below."] * 2,
 )
+SEE_EVERY_VALUE = Remedy(
+    "model.recommend().params has every value.", "optuna-pdp report lists every value."
+)
+DEFAULT_OUTLIERS = Remedy('Drop outliers="keep".', "Drop --outliers keep.", "Set Outliers to auto.")
+DEFAULT_CHANGES = Remedy(
+    'Drop changes="ignore".', "Drop --changes ignore.", "Set Changes over time to auto."
+)
+DEFAULT_SCALE = Remedy("Drop log_target.", "Drop --log-target.", "Untick Log target.")
 BOUND_THE_OTHERS = Remedy(
     "To pick one, bound the others with model.recommend(subject_to=...).",
     *["Pick the balance that suits you."] * 3,

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice import candidates
+from optuna_pdp._advice.legal import legal, params_of
+from optuna_pdp._advice.search import anywhere, taken_rows, unseen
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import filled
+from optuna_pdp._analysis.doubt import check_able
 from optuna_pdp._analysis.related import risks_of, trusted_outcome_model
 from optuna_pdp._arrays import Floats, sample_indices
 from optuna_pdp._checks import check_integer
@@ -28,7 +30,7 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
         return np.hstack([space.inputs(rows), hidden])
 
     check_integer("n", count, 1, _MOST_TRIALS)
-    candidates.check_able(analysis, Ability.COVARIANCE, "clarifying trials")
+    check_able(analysis.fitted, Ability.COVARIANCE, "clarifying trials")
     table, space, seed = analysis.table, analysis.table.space, analysis.config.seed
     columns = space.varying
     if len(columns) > _MOST_CURVES:
@@ -39,25 +41,25 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
         return []
     curves = []
     for column, grid in grids.items():
-        having = table.rows[~np.isnan(table.rows[:, column])]
+        having = table.rows[table.order[~np.isnan(table.rows[table.order, column])]]
         averaged = with_hidden(having[sample_indices(len(having), _ROWS, seed)])
         curves.append((column, grid[sample_indices(len(grid), 5 * _GRID, seed)], averaged))
     with single_blas_thread():
         chosen = most_informative(analysis.fitted.surrogate, curves, with_hidden(rows), count)
-    return candidates.params_of(space, rows[chosen])
+    return params_of(table, rows[chosen])
 
 
 def _candidates(analysis: Analysis, grids: dict[int, Floats]) -> Floats:
     """Trials with one parameter moved to a value of its grid, which is what a curve averages."""
     table, space, seed = analysis.table, analysis.table.space, analysis.config.seed
     rng = np.random.default_rng(seed)
-    pool = [candidates.everywhere(table, _ANYWHERE, rng)]
-    for column, grid in grids.items():
-        having = np.flatnonzero(~np.isnan(table.rows[:, column]))
+    pool = [anywhere(table, _ANYWHERE, rng)]
+    for column, grid in sorted(grids.items(), key=lambda item: space.ranks[item[0]]):
+        having = table.order[~np.isnan(table.rows[table.order, column])]
         moved = filled(table, table.rows[rng.choice(having, _CANDIDATES // len(grids))], seed)
         moved[:, column] = rng.choice(grid, len(moved))
-        pool.append(candidates.legal(space, moved))
-    rows = candidates.untried(table, np.vstack(pool))
+        pool.append(legal(table, moved))
+    rows = unseen(taken_rows(table), np.vstack(pool))
     if trusted_outcome_model(analysis, "failed") and len(rows):
         running = risks_of(analysis)[0].chance_of_passing(space, rows)
         # Where runs fail everywhere now and then, the safest quarter must do.

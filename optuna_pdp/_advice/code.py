@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import keyword
 import math
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Clause
 from optuna_pdp._trials.space import Space
+from optuna_pdp._words import listing
 
-_TAKEN = ("trial", "min", "max", "float", "int", "round")
+_TAKEN = ("trial", "min", "max", "float", "int", "round", "str")
 
 
-def suggest_lines(space: Space, boxes: Mapping[int, Any]) -> str:
-    """Parents come first, and a conditional parameter under its condition."""
+def suggest_lines(space: Space, boxes: Mapping[int, Any], unexplained: Container[int]) -> str:
+    """Parents come first, and a conditional parameter under its condition. The `unexplained`
+    columns have a range that follows no known rule."""
     lines, written, condition = [], set(), None
 
     def write(column: int) -> None:
@@ -35,10 +38,18 @@ def suggest_lines(space: Space, boxes: Mapping[int, Any]) -> str:
         if rule and rule != condition:
             joint = " and " if rule.needs_all else " or "
             lines.append(f"if {joint.join(_test(space, clause) for clause in rule.clauses)}:")
-        condition, call = rule, _call(space, column, boxes[column])
+        condition, indent = rule, "    " * bool(rule)
+        if not all(map(_has_literal, getattr(boxes[column], "choices", ()))):
+            choices = ascii(listing(map(str, boxes[column].choices)))
+            lines.append(
+                f"{indent}{'pass  ' * bool(rule)}# Keep your line for {name!r}, with {choices}."
+            )
+            return
+        call = _call(space, column, boxes[column])
+        call += "  # keep your own bounds, which vary" if column in unexplained else ""
         is_plain = name.isidentifier() and name == unicodedata.normalize("NFKC", name)
         is_free = is_plain and not (keyword.iskeyword(name) or name in _TAKEN or name[:2] == "__")
-        lines.append("    " * bool(rule) + (f"{name} = {call}" if is_free else call))
+        lines.append(indent + (f"{name} = {call}" if is_free else call))
 
     for column in sorted(boxes, key=lambda column: column in space.rules):
         write(column)
@@ -46,8 +57,23 @@ def suggest_lines(space: Space, boxes: Mapping[int, Any]) -> str:
 
 
 def enqueue_lines(points: Sequence[Mapping[str, Any]]) -> str:
-    dicts = (", ".join(f"{name!r}: {_literal(v)}" for name, v in point.items()) for point in points)
-    return "\n".join(f"study.enqueue_trial({{{items}}})" for items in dicts)
+    """A value that cannot be written is named in a comment."""
+    lines = []
+    for point in points:
+        items = [f"{name!r}: {_literal(v)}" for name, v in point.items() if _has_literal(v)]
+        others = [f"{name!r}: {str(v)!r}" for name, v in point.items() if not _has_literal(v)]
+        remark = f"  # add {', '.join(others)}" if others else ""
+        lines.append(f"study.enqueue_trial({{{', '.join(items)}}}){remark}")
+    return "\n".join(lines)
+
+
+def _has_literal(value: Any) -> bool:
+    if type(value) is float or isinstance(value, np.number):
+        return True
+    try:
+        return bool(ast.literal_eval(_literal(value)) == value)
+    except (ValueError, SyntaxError):
+        return False
 
 
 def _literal(value: Any) -> str:
@@ -78,11 +104,12 @@ def _test(space: Space, clause: Clause) -> str:
     parent = space.parameters[clause.column]
     positions = parent.position_of_code(np.array(clause.codes))
     positions = parent.legal(positions) if parent.discrete else positions
-    values = [_literal(parent.value(position)) for position in np.sort(positions)]
-    subject, is_optional = (
-        f"trial.params[{parent.name!r}]",
-        clause.column in {*space.rules, *space.irregular},
-    )
+    chosen = [parent.value(position) for position in np.sort(positions)]
+    values, subject = list(map(_literal, chosen)), f"trial.params[{parent.name!r}]"
+    is_optional = clause.column in {*space.rules, *space.irregular}
+    if not all(map(_has_literal, getattr(parent.distribution, "choices", ()))):
+        # The user's own line suggests it, with choices that only their text can tell apart.
+        values, subject, is_optional = [repr(str(v)) for v in chosen], f"str({subject})", True
     if clause.relation != "in" and isinstance(parent, Numeric):
         test = f"{subject} {'>=' if clause.relation == '≥' else '<='} {values[0]}"
     else:

@@ -1,16 +1,20 @@
-"""Several objectives: the Pareto front of the trials, and what trades one against another."""
+"""Several objectives: the Pareto front of the trials, and how much a setting would add to it."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
+from optuna_pdp._advice.search import Judge
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.ranges import Stretch
+from optuna_pdp._analysis.background import uniform_points
+from optuna_pdp._analysis.doubt import N_DRAWS, can_draw, drawn_values
+from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._trials.trials import Trials
+
+_BEYOND_THE_NADIR = 0.25  # in spans of the front, so that its ends are worth extending
 
 
 def losses_of(trials: Trials) -> Floats:
@@ -18,10 +22,13 @@ def losses_of(trials: Trials) -> Floats:
     return np.column_stack([objective.values for objective in trials.objectives]) * signs
 
 
-def pareto_front(trials: Trials) -> Ints:
+def pareto_front(
+    trials: Trials, objectives: Sequence[int] | None = None, among: Ints | None = None
+) -> Ints:
     """Feasible rows that no other beats in every objective, by the first one; no ties."""
-    losses = losses_of(trials)
+    losses = losses_of(trials) if objectives is None else losses_of(trials)[:, objectives]
     rest = np.flatnonzero(trials.feasible & np.isfinite(losses).all(axis=1))
+    rest = rest if among is None else np.intersect1d(rest, among)
     rest, front = rest[np.lexsort(losses[rest].T[::-1])], []
     while len(rest):
         front.append(rest[0])
@@ -39,18 +46,34 @@ def spread_along(trials: Trials, front: Ints, count: int) -> Ints:
     return front[np.sort(chosen)]
 
 
-def conflicts(
-    found: Mapping[Analysis, Mapping[int, Stretch]],
-) -> Iterator[tuple[int, list[Analysis]]]:
-    """Columns of which no value suits all the objectives that care, with those objectives."""
-    for column in dict.fromkeys(itertools.chain(*found.values())):
-        caring = [a for a, own in found.items() if column in own and own[column].good.matters]
-        ranges = [found[analysis][column].good for analysis in caring]
-        if len(ranges) < 2:
-            continue
-        if ranges[0].choices is not None:
-            agree = bool(set.intersection(*({*map(repr, g.choices or ())} for g in ranges)))
-        else:
-            agree = max(g.low or 0 for g in ranges) <= min(g.high or 0 for g in ranges)
-        if not agree:
-            yield column, caring
+def hypervolume_losses(analysis: Analysis, objectives: Sequence[int], front: Ints) -> Judge | None:
+    """Each draw looks from a poor reference point in a direction of its own. The mean of its best
+    over a set of rows is then in proportion to the set's hypervolume, negated (Zhang and Golovin,
+    2020). None if an objective has no draws."""
+
+    from scipy.special import erfinv
+
+    def losses_at(rows: Floats) -> Floats:
+        lengths = np.full((N_DRAWS, len(rows)), np.inf)
+        for place, model in enumerate(models):
+            own = model.table.space.translated(analysis.table.space, rows)
+            # Models with one seed share their random numbers, which would tie their errors.
+            losses = model.table.sign * np.roll(drawn_values(model.fitted, own), 37 * place, axis=0)
+            gains = (reference[place] - losses) / (reference[place] - ideal[place])
+            lengths = np.minimum(lengths, gains / directions[:, [place]])
+        return -np.sign(lengths) * np.abs(lengths) ** len(models)
+
+    found = [objective_model(analysis, index) for index in objectives]
+    models = [
+        model for model in found if model and can_draw(model.fitted) and not model.fitted.is_flat
+    ]
+    if len(models) < len(found):
+        return None
+    losses = losses_of(analysis.table.trials)[:, objectives]
+    ideal, nadir = losses[front].min(axis=0), losses[front].max(axis=0)
+    spans = np.where(nadir > ideal, nadir - ideal, np.nanstd(losses, axis=0))
+    reference = nadir + _BEYOND_THE_NADIR * spans
+    uniform = uniform_points(256, len(models), analysis.config.seed)[:N_DRAWS]
+    directions = np.sqrt(2) * erfinv(np.clip(uniform, 1e-3, 1 - 1e-3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return losses_at

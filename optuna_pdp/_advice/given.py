@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._advice.candidates import params_at
+from optuna_pdp._advice.legal import params_at
 from optuna_pdp._analysis.background import Slice
 from optuna_pdp._arrays import Floats
 from optuna_pdp._notes import Note, caution

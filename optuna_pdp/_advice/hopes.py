@@ -7,13 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from optuna_pdp._advice.demands import Demand, chance_of_passing
-from optuna_pdp._advice.search import Judge, anywhere, search
+from optuna_pdp._advice.search import Judge, search
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import N_DRAWS
+from optuna_pdp._analysis.obstacles import Obstacle
 from optuna_pdp._analysis.related import risks_of
 from optuna_pdp._arrays import Floats
+from optuna_pdp._trials.table import Table
 
-_SAMPLED = 200  # settings, to learn how safe the safest are
+_SAFE = 0.97  # a chance
+_SEARCHED = 500  # settings, to learn how safe the safest is
 
 
 def hopeful_settings(
@@ -40,11 +43,20 @@ def hopeful_settings(
 
     table, seed = analysis.table, analysis.config.seed
     obstacles = [*(demand.obstacle for demand in demands), *risks_of(analysis)]
-    sample = np.vstack([origins, anywhere(table, _SAMPLED, np.random.default_rng(seed))])
-    safest = chance_of_passing(table, obstacles, sample).max(initial=0.0)
-    needed = safest * np.linspace(least_chance, 0.97, N_DRAWS)
+    safest = _best_chance(table, obstacles, origins, seed)
+    needed = safest * np.linspace(least_chance, _SAFE, N_DRAWS)
     rows, losses = search(table, judge, origins, size, seed)
     return rows, losses.reshape(N_DRAWS, len(rows)) if len(rows) else np.empty((N_DRAWS, 0))
+
+
+def _best_chance(table: Table, obstacles: Sequence[Obstacle], origins: Floats, seed: int) -> float:
+    def judge(rows: Floats) -> Floats:
+        return -chance_of_passing(table, obstacles, rows)[None]
+
+    known = -judge(origins).min(initial=0.0)
+    if known >= _SAFE:
+        return float(known)
+    return float(max(known, -search(table, judge, origins, _SEARCHED, seed)[1].min(initial=0.0)))
 
 
 def tempered(losses: Floats, hope: float) -> Floats:

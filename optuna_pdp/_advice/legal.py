@@ -90,7 +90,10 @@ def _nearest_legal(table: Table, rows: Floats) -> tuple[Floats, Bools]:
         has = ~np.isnan(at)
         at[has] = parameter.legal(at[has])
         if isinstance(parameter, Numeric) and column not in space.unmodelled:
-            at[has] = np.clip(at[has], *reach(table, column))
+            ends = reach(table, column)
+            at[has] = np.clip(at[has], *ends)
+            for end, code in zip(ends, parameter.codes(ends), strict=True):
+                at[np.abs(rows[:, column] - code) < _MARGIN] = end  # Codes are rounded.
     _follow_limits(table, positions)
     codes = space.blanked(space.codes(positions))
     positions[np.isnan(codes)] = np.nan
@@ -124,9 +127,9 @@ def _follow_limits(table: Table, positions: Floats) -> None:
 def _inside(table: Table, column: int, at: Floats, low: Floats, high: Floats) -> Floats:
     parameter = table.space.parameters[column]
     assert isinstance(parameter, Numeric)
-    slack = _MARGIN * np.minimum(np.abs([low, high]), 1e300)
-    is_empty = ~np.isnan(at) & ~(low - slack[0] <= high + slack[1])
+    is_empty = np.isinf(low) | np.isinf(high) | ((low > high) & ~np.isclose(low, high, _MARGIN, 0))
     low, high = np.where(is_empty, parameter.low, [low, high])
+    is_empty, slack = is_empty & ~np.isnan(at), _MARGIN * np.abs([low, high])
     if not parameter.discrete:
         slack = np.clip(slack + _MARGIN * (high - low) * (not parameter.log), 0, (high - low) / 2)
         slack[np.array([low, high]) == reach(table, column)[:, None]] = 0

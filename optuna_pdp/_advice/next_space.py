@@ -3,41 +3,43 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
-from optuna_pdp._advice import candidates
-from optuna_pdp._advice.candidates import NoAdviceError
-from optuna_pdp._advice.recommendation import recommend
+from optuna_pdp._advice.code import suggest_lines
+from optuna_pdp._advice.demands import origins_of
+from optuna_pdp._advice.goal import check_has_goal, default_tolerance
+from optuna_pdp._advice.hopes import hopeful_settings, tempered
+from optuna_pdp._advice.leeway import moves_from
+from optuna_pdp._advice.legal import reach
+from optuna_pdp._advice.pick import held_positions, plain_making
+from optuna_pdp._advice.ranges import stretches
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.estimate import estimate
+from optuna_pdp._analysis.doubt import NoAnswerError, check_able, drawn_losses
 from optuna_pdp._analysis.memo import remembered
-from optuna_pdp._analysis.ranges import default_tolerance, stretches
-from optuna_pdp._analysis.related import obstacles_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import Ability
-from optuna_pdp._surrogates.threads import single_blas_thread
 from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.rules import Parameter
+from optuna_pdp._trials.rules import Clause, Parameter
+from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
 from optuna_pdp._trials.target import as_number
 from optuna_pdp._trials.widening import widened
 
-_ANYWHERE, _NEARBY, _ORIGINS, _HOPEFUL, _DRAWS = 2000, 300, 10, 300, 400
-_TAIL = 0.015  # the share of the optima that may lie beyond each bound
+_SEARCHED, _MOST_TRIED = 2000, 300
+_TAIL = 0.04  # the share of the optima that may lie beyond each bound
+_HOPE = 0.78  # see `tempered`
 _MARGIN = 0.04  # in ranges; optima are drawn among candidates, and lie between them
-# In standard deviations. With more, some of the many unexplored points would always look best.
-_HOPE = 1.2
-_AS_GOOD = 0.1  # a share of the good ranges' tolerance
+_LEAST_CHANCE = 0.05  # of being feasible and finishing
 _NEARLY_ALL = 0.8  # of the optima
-_LEAST_CHANCE = 0.05  # of being feasible
+_NOTICEABLE = 0.25  # a share of the good ranges' tolerance
 
 
 def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribution]:
-    space, boxes = analysis.table.space, next_box(analysis, widen)
+    space, boxes = analysis.table.space, _next_box(analysis, widen, keeps_choices=widen)
     found = {}
     for name, columns in space.columns_by_name.items():
         if own := [boxes[column] for column in columns if column in boxes]:
@@ -45,22 +47,37 @@ def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribu
     return found
 
 
-def next_box(analysis: Analysis, widen: bool) -> dict[int, BaseDistribution]:
-    """By column. With `widen` every choice stays, since Optuna lets no study change its choices."""
+def next_space_code(analysis: Analysis) -> str:
+    """Lines for the objective of a new study, with the nuisances as they were declared."""
+    table, boxes = analysis.table, _next_box(analysis, widen=True, keeps_choices=False)
+    space, trials = table.space, table.trials
+    if space.nuisance:
+        space = Space.of(trials.parameters, table.positions, table.order, bounds=trials.bounds)
+        nuisances = set(table.space.unmodelled).difference(space.unmodelled)
+        boxes |= {column: space.parameters[column].distribution for column in nuisances}
+    return suggest_lines(space, dict(sorted(boxes.items())), trials.unexplained)
+
+
+def _next_box(analysis: Analysis, widen: bool, keeps_choices: bool) -> dict[int, BaseDistribution]:
+    """By column."""
     table, space = analysis.table, analysis.table.space
-    candidates.check_has_goal(table, "next search space")
-    candidates.check_able(analysis, Ability.COVARIANCE, "next search space")
-    optima = likely_optima(analysis)
-    boxes = box_around(table, optima, _held(analysis), _TAIL, keeps_choices=widen)
+    check_has_goal(table, "next search space")
+    check_able(analysis.fitted, Ability.COVARIANCE, "next search space")
+    optima, idle = _likely_optima(analysis), _idle_columns(analysis)
+    boxes = _box_around(table, optima, space.codes(held_positions(analysis)), idle, keeps_choices)
     pressed = [
         column
         for column in space.varying
-        if widen and np.mean(np.abs(optima[:, column] - 0.5) > 0.4) > 0.25
+        if widen and column in boxes and column not in idle
+        if isinstance(space.parameters[column], Numeric)
+        if np.mean(np.abs(optima[:, column] - 0.5) > 0.4) > 0.25
     ]
     for column, stretch in stretches(analysis, columns=pressed).items() if pressed else ():
         parameter, box = space.parameters[column], boxes[column]
-        at_bound = np.abs(optima[:, column] - (stretch.leans == "high")) < _MARGIN
-        side = stretch.leans if at_bound.mean() > _NEARLY_ALL else stretch.good.widen
+        outwards = optima[:, column] if stretch.leans == "high" else 1 - optima[:, column]
+        side = (
+            stretch.leans if np.mean(outwards > 1 - _MARGIN) > _NEARLY_ALL else stretch.good.widen
+        )
         if side and isinstance(parameter, Numeric):
             ends = {**vars(box), side: widened(parameter)[side == "high"]}
             boxes[column] = _rounded_outwards(
@@ -69,99 +86,122 @@ def next_box(analysis: Analysis, widen: bool) -> dict[int, BaseDistribution]:
     return boxes
 
 
-def _held(analysis: Analysis) -> Floats:
-    """The best trial and the recommendation; and of trials that are as good, their choices."""
-    table, fitted, best = analysis.table, analysis.fitted, analysis.target.best_first()
-    if not len(best):
-        return table.rows[best]
-    losses = table.sign * fitted.scale.heights(analysis.target.values[best])
-    rivals = table.rows[best[losses <= losses[0] + _AS_GOOD * default_tolerance(fitted)]]
-    rivals = np.where(table.space.n_choices[: rivals.shape[1]] > 0, rivals, np.nan)
-    chosen = table.space.encode([recommend(analysis).params])
-    return np.vstack([table.rows[best[:1]], chosen, rivals])
+@remembered
+def _likely_optima(analysis: Analysis) -> Floats:
+    """The feasible optimum of each draw, as rows."""
+
+    def losses_at(rows: Floats) -> Floats:
+        return tempered(drawn_losses(analysis.fitted, rows), _HOPE)
+
+    demands, tried = plain_making(analysis).demands, analysis.target.best_first()[:_MOST_TRIED]
+    if not len(tried) and analysis.table.is_final.any():
+        raise NoAnswerError(
+            "No next search space: no trial is feasible. Run promising trials, widen the ranges, "
+            "or loosen the constraints."
+        )
+    origins, known = origins_of(analysis, demands), analysis.table.rows[tried]
+    rows, losses = hopeful_settings(analysis, demands, losses_at, origins, _SEARCHED, _LEAST_CHANCE)
+    return np.vstack([known, rows])[np.hstack([losses_at(known), losses]).argmin(axis=1)]
 
 
 @remembered
-def likely_optima(analysis: Analysis) -> Floats:
-    """The feasible optimum of each of some functions that agree with the trials, as rows."""
-
-    def compute() -> Floats:
-        pool = [table.rows[best[:_HOPEFUL]], candidates.everywhere(table, _ANYWHERE, rng)]
-        pool += [candidates.nearby(table, best[:_ORIGINS], _NEARBY, rng)] if len(best) else []
-        rows = np.vstack(pool)
-        chances = np.ones(len(rows))
-        for obstacle in obstacles_of(analysis):
-            chances *= obstacle.chance_of_passing(table.space, rows)
-        chances[: len(pool[0])] = 1.0
-        if not (is_open := chances > _LEAST_CHANCE).any():
-            raise NoAdviceError(
-                "No next search space: no trial is feasible, and no setting seems to be. "
-                "Widen the ranges, or loosen the constraints."
-            )
-        hopes = estimate(analysis.fitted, rows[is_open]).cautious(-table.sign, _HOPE)
-        hopeful = np.flatnonzero(is_open)[np.argsort(-hopes, kind="stable")[:_HOPEFUL]]
-        hopeful = np.union1d(hopeful, [chances.argmax()])
-        x, chances = table.space.inputs(rows[hopeful]), chances[hopeful]
-        with single_blas_thread():
-            draws = analysis.fitted.surrogate.draws(_DRAWS, seed)(x)
-        is_allowed = chances >= rng.uniform(_LEAST_CHANCE, chances.max(), (len(draws), 1))
-        return rows[hopeful[np.where(is_allowed, table.sign * draws, np.inf).argmin(axis=1)]]
-
-    table, seed = analysis.table, analysis.config.seed
-    best, rng = analysis.target.best_first(), np.random.default_rng(seed)
-    return compute()
+def _idle_columns(analysis: Analysis) -> set[int]:
+    """Those that make no noticeable difference to the recommendation. Each draw still has its
+    optimum somewhere along them, by chance."""
+    table, least = analysis.table, _NOTICEABLE * default_tolerance(analysis.fitted)
+    idle = set()
+    for row in table.space.codes(held_positions(analysis)[:1]):
+        for moves in moves_from(analysis, row, plain_making(analysis)):
+            if moves.is_open.all() and np.ptp(moves.costs.mean(axis=0)) <= least:
+                idle.add(moves.column)
+    return idle
 
 
-def box_around(
-    table: Table, rows: Floats, held: Floats, tail: float, keeps_choices: bool
+def _box_around(
+    table: Table, rows: Floats, held: Floats, idle: set[int], keeps_choices: bool
 ) -> dict[int, BaseDistribution]:
-    """Holds all of `held`, and `rows` but for their tails."""
-
-    def is_reached(column: int) -> bool:
-        rule = table.space.rules.get(column)
-        return rule is not None and bool(rule.holds(held).any())
-
-    boxes = {}
-    for column in (column for own in table.space.columns_by_name.values() for column in own):
-        parameter = table.space.parameters[column]
+    """Holds all of `held`, and `rows` but for their tails. Parents come before their children."""
+    space = table.space
+    boxes: dict[int, BaseDistribution] = {}
+    columns = [column for own in space.columns_by_name.values() for column in own]
+    for column in sorted(
+        columns, key=lambda c: [-1, *space.rules].index(c if c in space.rules else -1)
+    ):
+        parameter, edit = space.parameters[column], table.edits.get(column)
         codes, kept = (part[~np.isnan(part[:, column]), column] for part in (rows, held))
-        if len(codes) <= tail * len(rows) and not len(kept):  # Its branch is hopeless.
-            if keeps_choices or column in table.space.irregular or is_reached(column):
+        if edit and not edit.is_added:
+            continue
+        if len(codes) <= _TAIL * len(rows) and not len(kept):  # Its branch is hopeless.
+            if keeps_choices or column not in space.rules or _is_reached(space, column, boxes):
                 boxes[column] = parameter.distribution
         elif isinstance(parameter, Numeric):
-            inside = np.append(np.quantile(codes, [tail, 1 - tail]) if len(codes) else [], kept)
-            low, high = _stretch_around(table, column, parameter, inside)
-            boxes[column] = _distribution(parameter, [low, high], keeps_choices)
+            inside = np.append(np.quantile(codes, [_TAIL, 1 - _TAIL]) if len(codes) else [], kept)
+            ends = _stretch_around(
+                table, column, np.append(inside, [0, 1] if column in idle else [])
+            )
+            boxes[column] = _distribution(parameter, ends, keeps_choices)
         else:
             shares = np.bincount(codes.astype(int), minlength=parameter.n_codes) / max(
                 len(codes), 1
             )
             rarest = np.argsort(shares, kind="stable")
-            likely = np.union1d(rarest[np.cumsum(shares[rarest]) > tail], kept)
+            likely = np.union1d(
+                rarest[(np.cumsum(shares[rarest]) > _TAIL) | (column in idle)], kept
+            )
             positions = np.sort(parameter.position_of_code(likely))
             boxes[column] = _distribution(parameter, positions.tolist(), keeps_choices)
-    return boxes
+    return dict(sorted(boxes.items()))
 
 
-def _stretch_around(table: Table, column: int, parameter: Numeric, codes: Floats) -> list[float]:
-    """At the end of the trials it goes on to the declared bound, unless others failed there."""
+def _is_reached(space: Space, column: int, boxes: Mapping[int, Any]) -> bool:
+    """Whether the boxes of its parents leave a way into its branch."""
+
+    def may_hold(clause: Clause) -> bool:
+        parent, box = space.parameters[clause.column], boxes.get(clause.column)
+        if box is None:
+            return False
+        if isinstance(box, CategoricalDistribution):
+            positions = parent.positions(box.choices)
+        else:
+            positions = parent.grid(1000)
+            positions = np.r_[
+                box.low, box.high, positions[(box.low <= positions) & (positions <= box.high)]
+            ]
+        rows = np.zeros((len(positions), len(space.parameters)))
+        rows[:, clause.column] = parent.codes(positions)
+        return bool(clause.holds(rows).any())
+
+    rule = space.rules[column]
+    return (all if rule.needs_all else any)(map(may_hold, rule.clauses))
+
+
+def _stretch_around(table: Table, column: int, codes: Floats) -> list[float]:
+    """At the end of the trials it goes on to the declared bound, unless others failed there. A
+    stepped number keeps its neighbours, since noise may hide that one of them is better."""
+    parameter = table.space.parameters[column]
+    assert isinstance(parameter, Numeric)
     if not parameter.varies:
         return [parameter.low, parameter.low]
     margin = 0.0 if parameter.discrete else _MARGIN
     ends = np.array([codes.min() - margin, codes.max() + margin])
     low, high = parameter.position_of_code(np.clip(ends, min(0, codes.min()), max(1, codes.max())))
-    others = table.trials.positions[:, column]
-    if ends[0] <= 1e-9 and not (others < parameter.low).any():
-        low = min(low, parameter.declared[0])
-    if ends[1] >= 1 - 1e-9 and not (others > parameter.high).any():
-        high = max(high, parameter.declared[1])
-    return [low, high]
+    if parameter.discrete and np.ptp(codes) < 1e-9:
+        [only] = parameter.legal(np.array([low]))
+        around = np.array([only - (parameter.step or 0), only + (parameter.step or 0)])
+        if (levels := parameter.levels) is not None:
+            around = levels.take(np.searchsorted(levels, only) + np.array([-1, 1]), mode="clip")
+        low, high = np.clip(around, min(only, parameter.low), max(only, parameter.high))
+    farthest = reach(table, column, farthest=np.inf)
+    return [
+        min(low, farthest[0]) if ends[0] <= 1e-9 else low,
+        max(high, farthest[1]) if ends[1] >= 1 - 1e-9 else high,
+    ]
 
 
 def _distribution(
     parameter: Parameter, positions: Sequence[float], keeps_choices: bool
 ) -> BaseDistribution:
-    """Of the declared type, whatever scale the model gave the parameter."""
+    """Of the declared type."""
     declared: Any = parameter.distribution
     if isinstance(parameter, Numeric):
         low, high = positions
@@ -192,15 +232,19 @@ def _rounded_outwards(
     parameter: Parameter, low: float, high: float, limits: tuple[float, float]
 ) -> BaseDistribution:
     declared, ends = parameter.distribution, []
+    # A logarithmic scale that the objective lacks is worth declaring, where Optuna allows it.
+    is_log = declared.log or (
+        isinstance(parameter, Numeric) and parameter.log and limits[0] > 0 and not declared.step
+    )
     for end, outwards, slack in ((low, math.floor, 1e-9), (high, math.ceil, -1e-9)):
         unit, origin = declared.step, declared.low
         if not unit:
-            size = min(high - low, abs(end)) if declared.log else high - low
+            size = min(high - low, abs(end)) if is_log else high - low
             unit, origin = 10.0 ** (math.floor(math.log10(size or abs(end) or 1)) - 1), 0.0
         rounded = origin + unit * outwards((end - origin) / unit + slack)
         rounded = rounded if declared.step else min(max(rounded, limits[0]), limits[1])
         ends.append(rounded if isinstance(rounded, int) else float(f"{rounded:.14g}"))
-    return type(declared)(*ends, log=declared.log, step=declared.step)
+    return type(declared)(*ends, log=is_log, step=declared.step)
 
 
 def _covering(boxes: Sequence[Any]) -> BaseDistribution:

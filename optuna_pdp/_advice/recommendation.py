@@ -1,30 +1,30 @@
-"""One whole setting to use."""
+"""One whole setting to use, and what to expect of it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from optuna_pdp._advice import candidates
-from optuna_pdp._advice.candidates import NoAdviceError
-from optuna_pdp._advice.demands import Demand, SubjectTo, demands_of
+from optuna_pdp._advice.demands import (
+    SubjectTo,
+    demands_of,
+)
+from optuna_pdp._advice.goal import check_has_goal
+from optuna_pdp._advice.good_range import GoodRange
+from optuna_pdp._advice.leeway import leeway_of
+from optuna_pdp._advice.legal import params_at
+from optuna_pdp._advice.pick import Pick, plain_pick, positions_of_pick, safest_best
+from optuna_pdp._advice.reruns import lasting_share
+from optuna_pdp._advice.tolerances import Making, Tolerances
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import check_able
 from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.related import constraint_models, risks_of, trusted_outcome_model
-from optuna_pdp._arrays import Floats, Ints, group_means, point_ids
-from optuna_pdp._surrogates.protocol import Ability
-from optuna_pdp._trials.table import Table
-from optuna_pdp._words import html_table, listing, short
+from optuna_pdp._surrogates.protocol import Z_95, Ability
+from optuna_pdp._words import html_table, listing, short, told_apart
 
-_MOST_TRIED, _ORIGINS, _NEARBY, _ANYWHERE = 1000, 10, 1000, 500
-_VERY_PROBABLY, _SAFE_IF_UNTRIED = 0.9, 0.98
-# In standard deviations towards the bad side. The best of many guesses is flattered by chance.
-_CAUTION, _CAUTION_IF_UNTRIED = 0.5, 2.0
-_WIDER_IF_UNTRIED = 1.5
-# What the model takes for noise may be detail that a rerun would show again.
-_LASTING = 0.5
+# An untried setting won among many guesses, where the model is surest of itself. Its interval
+# needs this many standard deviations to hold as often as that of any other.
+_DEVIATIONS_IF_SEARCHED = 3.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,8 +36,11 @@ class Recommendation:
         mean: The predicted value.
         lower: The lower end of the 95% interval for one new run.
         upper: Its upper end.
-        p_feasible: The probability that a run meets the constraints and ``subject_to``.
+        p_feasible: The probability that a run meets the constraints and ``subject_to``; with
+            ``tolerances``, when it is made within them.
         trial_number: The trial that has this setting, or None for an untried one.
+        leeway: By name, how far each parameter may move while the others stay: at a loss of at
+            most a tenth of the target's standard deviation, still feasible and still finishing.
     """
 
     params: dict[str, Any]
@@ -46,129 +49,56 @@ class Recommendation:
     upper: float
     p_feasible: float
     trial_number: int | None
+    leeway: dict[str, GoodRange] = field(default_factory=dict, compare=False)
+    _report: str = field(default="", compare=False)  # its name, if that is no final result
 
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={short(value)}" for name, value in self.params.items())
         return f"<Recommendation: {params}; {self._expectation()}>"
 
     def _repr_html_(self) -> str:
-        rows = [(name, short(value)) for name, value in self.params.items()]
-        return html_table([("Parameter", "Value"), *rows], f"Recommended: {self._expectation()}")
+        rows = [
+            (name, short(value), _describe(self.leeway.get(name)))
+            for name, value in self.params.items()
+        ]
+        header = ("Parameter", "Value", "Fine, one at a time")
+        return html_table([header, *rows], f"Recommended: {self._expectation()}")
 
     def _expectation(self) -> str:
         origin = "untried" if self.trial_number is None else f"trial {self.trial_number}"
         chance = f", {self.p_feasible:.0%} feasible" if self.p_feasible < 1 else ""
-        return f"{origin}, expect {self.mean:.4g} ({self.lower:.4g} to {self.upper:.4g}){chance}"
+        step = self._report and f" as {self._report}"
+        mean, lower, upper = told_apart([self.mean, self.lower, self.upper])
+        return f"{origin}, expect {mean}{step} ({lower} to {upper}){chance}"
 
 
-@dataclass(frozen=True, eq=False)
-class _Pick:
-    row: Floats
-    loss: float
-    p_feasible: float
-    table_row: int | None = None
+def _describe(good: GoodRange | None) -> str:
+    if good is None or good.choices is not None:
+        return listing(map(short, good.choices or ())) if good else ""
+    return " to ".join(dict.fromkeys(map(short, (good.low, good.high))))
 
 
-def recommend(analysis: Analysis, subject_to: SubjectTo | None = None) -> Recommendation:
-    table = analysis.table
-    candidates.check_has_goal(table, "recommendation")
-    candidates.check_able(analysis, Ability.VARIANCE, "recommendation")
-    demands = demands_of(analysis, subject_to)
-    ranked = analysis.target.best_first()
-    for demand in demands[len(constraint_models(analysis)) :]:
-        ranked = ranked[demand.misses(table)[ranked] == 0]
-    origins = ranked[:_ORIGINS] if len(ranked) else _nearest_first(table, demands)[:_ORIGINS]
-    picks = [*_best_tried(analysis, demands, ranked), *_best_untried(analysis, demands, origins)]
-    if not picks:
-        raise NoAdviceError(_why_nothing(table, demands))
-    pick = min(picks, key=lambda one: one.loss)
-    run = estimate(analysis.fitted, pick.row[None], of_a_run=True)
+def recommend(
+    analysis: Analysis, subject_to: SubjectTo | None = None, tolerances: Tolerances | None = None
+) -> Recommendation:
+    check_has_goal(analysis.table, "recommendation")
+    check_able(analysis.fitted, Ability.VARIANCE, "recommendation")
+    making = Making.of(analysis.table, demands_of(analysis, subject_to), tolerances)
+    pick = safest_best(analysis, making) if subject_to or tolerances else plain_pick(analysis)
+    return _described(analysis, pick, making)
+
+
+def _described(analysis: Analysis, pick: Pick, making: Making) -> Recommendation:
+    table, row = analysis.table, pick.table_row
+    deviations = _DEVIATIONS_IF_SEARCHED if row is None else Z_95
+    run = estimate(analysis.fitted, pick.row[None], of_a_run=True, deviations=deviations)
     mean, lower, upper = (float(part[0]) for part in (run.mean, run.lower, run.upper))
-    if (row := pick.table_row) is None:
-        [params] = candidates.params_of(table.space, pick.row[None])
-        # It won among many guesses, where the model is surest of itself. So its interval is too
-        # narrow, and it may well be no better than the best trial.
-        centre, *edges = analysis.fitted.scale.heights(np.array([mean, lower, upper]))
-        wider = centre + _WIDER_IF_UNTRIED * (np.array(edges) - centre)
-        wider = analysis.fitted.scale.values_at(wider)
-        ends = [*wider.tolist(), *analysis.target.values[ranked[:1]].tolist()]
-        return Recommendation(params, mean, min(ends), max(ends), pick.p_feasible, None)
-    params, seen = (
-        candidates.params_at(table.space, table.positions[row]),
-        analysis.target.values[row],
-    )
-    ends, number = [lower, upper, float(seen)], int(table.trial_numbers[row])
-    return Recommendation(params, mean, min(ends), max(ends), pick.p_feasible, number)
-
-
-def lasting_share(table: Table) -> float:
-    """How much of a trial's distance from the model a rerun would show again. Repeats tell."""
-    positions, values = table.positions[table.is_final], table.values[table.is_final]
-    points = point_ids(np.nan_to_num(positions, nan=np.inf))
-    if len(points) - len(np.unique(points)) < 2:
-        return _LASTING
-    return float(np.allclose(values, group_means(points, values)[points], rtol=1e-9, atol=0))
-
-
-def _best_tried(analysis: Analysis, demands: list[Demand], ranked: Ints) -> list[_Pick]:
-    table, ranked = analysis.table, ranked[:_MOST_TRIED]
-    if not len(ranked):
-        return []
-    rows, chances = table.rows[ranked], np.ones(len(ranked))
-    for demand in demands:
-        passing = demand.obstacle.chance_of_passing(table.space, rows)
-        chances *= np.where(demand.is_shown_by(table)[ranked], 1.0, passing)
-    is_safe = chances >= min(_VERY_PROBABLY, chances.max())
-    if failure := trusted_outcome_model(
-        analysis, "failed"
-    ):  # It ran once, but its neighbours may know better.
-        risks = estimate(failure.fitted, failure.table.space.translated(table.space, rows)).mean
-        is_safe &= risks <= max(0.5, risks[is_safe].min())
-    found, lasting = estimate(analysis.fitted, rows), lasting_share(table)
-    observed = table.sign * analysis.target.values[ranked]
-    losses = (1 - lasting) * found.cautious(table.sign, _CAUTION) + lasting * observed
-    best = int(np.where(is_safe, losses, np.inf).argmin())
-    return [_Pick(rows[best], losses[best], float(chances[best]), int(ranked[best]))]
-
-
-def _best_untried(analysis: Analysis, demands: list[Demand], origins: Ints) -> list[_Pick]:
-    table, rng = analysis.table, np.random.default_rng(analysis.config.seed)
-    if table.is_blind_to_pruned or table.space.irregular or not len(origins):
-        return []
-    pool = [
-        candidates.nearby(table, origins, _NEARBY, rng),
-        candidates.everywhere(table, _ANYWHERE, rng),
-    ]
-    rows = candidates.untried(table, np.vstack(pool))
-    chances, running = np.ones((2, len(rows)))
-    for demand in demands:
-        chances *= demand.obstacle.chance_of_passing(table.space, rows)
-    for risk in risks_of(analysis):
-        running *= risk.chance_of_passing(table.space, rows)
-    if not (is_safe := chances * running >= _SAFE_IF_UNTRIED).any():
-        return []
-    found = estimate(analysis.fitted, rows[is_safe], of_a_run=True)
-    losses = found.cautious(table.sign, _CAUTION_IF_UNTRIED)
-    best = losses.argmin()
-    return [_Pick(rows[is_safe][best], losses[best], float(chances[is_safe][best]))]
-
-
-def _nearest_first(table: Table, demands: list[Demand]) -> Ints:
-    misses = np.sum([np.zeros(len(table.rows)), *(one.misses(table) for one in demands)], axis=0)
-    order = np.argsort(misses, kind="stable")
-    return order[table.is_final[order]]
-
-
-def _why_nothing(table: Table, demands: list[Demand]) -> str:
-    problem = "No recommendation: no setting very probably meets every bound and constraint."
-    if not len(nearest := _nearest_first(table, demands)):
-        return f"{problem} Run trials until one completes."
-    missed = [
-        f"{demand.response.name} = {demand.response.values[table.indices[nearest[0]]]:.4g}"
-        for demand in demands
-        if demand.misses(table)[nearest[0]] != 0
-    ]
-    return (
-        f"{problem} Nearest is trial {table.trial_numbers[nearest[0]]}"
-        f"{f', with {listing(missed)}' if missed else ''}. Loosen a bound, or search further there."
-    )
+    if row is not None and (lasting := lasting_share(analysis)):
+        # A rerun may give the same value again, and with equal repeats it will.
+        seen = float(analysis.target.values[row])
+        mean, lower, upper = seen if lasting == 1 else mean, min(lower, seen), max(upper, seen)
+    params = params_at(table.space, positions_of_pick(table, pick))
+    number = None if row is None else int(table.trial_numbers[row])
+    leeway = leeway_of(analysis, pick.row, params, making)
+    report = table.target_name if table.response.kind == "report" else ""
+    return Recommendation(params, mean, lower, upper, pick.p_feasible, number, leeway, report)

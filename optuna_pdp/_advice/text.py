@@ -9,16 +9,18 @@ from html import escape
 
 from optuna_pdp._words import NO_FORMULAS, html_table
 
-_WIDTH = 100
+WIDTH = 100
+
+Rows = tuple[tuple[str, ...], ...]  # a header first
 
 
 @dataclass(frozen=True)
 class Part:
-    heading: str
-    sentences: tuple[str, ...] = ()
-    table: tuple[tuple[str, ...], ...] = ()  # a header first
-    code: str = ""
-    is_warning: bool = False  # its first sentence
+    """Lines of text, and below them a table."""
+
+    lines: tuple[str, ...] = ()
+    table: Rows = ()
+    is_warning: bool = False  # its first line
 
 
 @dataclass(frozen=True)
@@ -29,53 +31,46 @@ class Chapter:
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """What matters, what to use, how far to trust it, and what to do next.
+    """What to use, what matters, how far to trust that, and what to run next.
 
-    ``str()`` gives plain text, and a notebook shows it as HTML.
+    ``str()`` gives plain text that fits one screen. A notebook shows it as HTML, with every
+    parameter.
     """
 
     _chapters: tuple[Chapter, ...]
+    _unabridged: tuple[Chapter, ...]
 
     def __repr__(self) -> str:
-        return "\n\n".join("\n".join(_lines(chapter)) for chapter in self._chapters)
+        return "\n\n".join("\n".join(text_lines(chapter)) for chapter in self._chapters)
 
     def _repr_html_(self) -> str:
         return "".join(
             f"<div {NO_FORMULAS}><h3>{escape(chapter.title)}</h3>{parts_as_html(chapter)}</div>"
-            for chapter in self._chapters
+            for chapter in self._unabridged
         )
 
 
 def parts_as_html(chapter: Chapter) -> str:
     html = []
     for part in chapter.parts:
-        texts = list(map(escape, part.sentences))
+        texts = list(map(escape, part.lines))
         if part.is_warning:
             texts[0] = f'<strong class="warning">{texts[0]}</strong>'
-        html += [f"<section><h4>{escape(part.heading)}</h4>", *(f"<p>{t}</p>" for t in texts)]
-        html += [html_table(part.table)] if part.table else []
-        html += [f"<pre>{escape(part.code)}</pre>" if part.code else "", "</section>"]
+        html += ["<section>", *(f"<p>{text}</p>" for text in texts)]
+        html += [html_table(part.table) if part.table else "", "</section>"]
     return "".join(html)
 
 
-def _lines(chapter: Chapter) -> Iterator[str]:
-    title = _printable(chapter.title)
-    yield from (title, "=" * min(len(title), _WIDTH))
-    for index, part in enumerate(chapter.parts):
-        yield f"\n{part.heading}" if index else part.heading
-        for sentence in map(_printable, part.sentences):
-            yield textwrap.fill(
-                sentence,
-                _WIDTH,
-                initial_indent="  ",
-                subsequent_indent="    ",
-                break_on_hyphens=False,
-            )
+def text_lines(chapter: Chapter) -> Iterator[str]:
+    yield _printable(chapter.title)
+    for part in chapter.parts:
+        yield ""
+        for line in map(_printable, part.lines):
+            yield from textwrap.wrap(line, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
         table = [list(map(_printable, row)) for row in part.table]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for row in table:
-            yield "    " + "  ".join(map(str.ljust, row, widths)).rstrip()
-        yield from (f"    {line}" for line in part.code.splitlines())
+            yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
 
 
 def _printable(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._arrays import Floats, Ints, resampled, row_hashes, sample_indices
+from optuna_pdp._arrays import Floats, Ints, point_ids, resampled, row_hashes, sample_indices
 from optuna_pdp._checks import suggestion
 from optuna_pdp._remedies import GIVE_DIRECTION, InputError
 from optuna_pdp._target.prepare import Prepared
@@ -105,6 +105,8 @@ def background_of(target: Prepared, average_over: AverageOver, seed: int) -> Bac
         _check_has_best(target, "There is nothing to retune for")
         description, table_rows = "with the other parameters retuned", telling_rows(target, seed)
         table_rows = table_rows[table.feasible[table_rows]]
+        settings = point_ids(np.nan_to_num(table.rows[table_rows], nan=np.inf))
+        table_rows = table_rows[np.unique(settings, return_index=True)[1]]
         rows = filled(table, table.rows[table_rows], seed)
     elif average_over == "space":
         description = "averaged over the whole search space, uniformly"

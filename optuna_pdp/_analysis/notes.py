@@ -10,8 +10,15 @@ from optuna_pdp._analysis.memo import is_remembered, remembered
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, cross_validate
 from optuna_pdp._notes import Note, caution, info
-from optuna_pdp._remedies import SEE_FAILURES
+from optuna_pdp._remedies import (
+    DEFAULT_CHANGES,
+    DEFAULT_OUTLIERS,
+    DEFAULT_SCALE,
+    SEE_FAILURES,
+    USE_DEFAULT_MODEL,
+)
 from optuna_pdp._target.config import FitConfig
+from optuna_pdp._target.prepare import prepare
 
 _FAR_BEHIND = 0.15  # in R²; less than this can come from the split into folds
 _A_CAUSE = 0.2  # the least importance of a named cause of failures, beside the largest
@@ -19,9 +26,23 @@ _A_CAUSE = 0.2  # the least importance of a named cause of failures, beside the 
 _RANDOM_FAILURES = info("No parameter predicts the {count:#failure} ({score}): they look random.")
 _CAUSED_FAILURES = info("The {count:#failure} depend on {names:4} ({score}).", remedy=SEE_FAILURES)
 _RIDGE_IS_BETTER = caution(
-    "Plain ridge regression predicts these trials better (R² {r2:.2f}). Use {which}.",
+    "Plain ridge regression predicts these trials better (R² {r2:.2f}), so read only the curves' "
+    "overall slopes.",
     "Ridge predicts better (R² {r2:.2f}).",
 )
+_SPOILERS = {
+    option: caution(
+        f"{what} predicts these trials better (R² {{r2:.2f}}).",
+        f"{what} predicts better (R² {{r2:.2f}}).",
+        remedy,
+    )
+    for option, what, remedy in (
+        ("outliers", "Capping diverged trials", DEFAULT_OUTLIERS),
+        ("changes", "Allowing for a change over time", DEFAULT_CHANGES),
+        ("log_target", "The automatic scale", DEFAULT_SCALE),
+        ("surrogate", "The default surrogate", USE_DEFAULT_MODEL),
+    )
+}
 
 
 def notes_of(analysis: Analysis) -> tuple[Note, ...]:
@@ -51,13 +72,35 @@ def _failure_notes(analysis: Analysis) -> Iterator[Note]:
     yield _CAUSED_FAILURES(count=count, names=[names[c] for c in causes], score=verdict.score())
 
 
+@remembered
+def spoiling_option(analysis: Analysis) -> Note | None:
+    """A note on the first option without which the fit is clearly better."""
+    config, default, own = analysis.config, FitConfig(), analysis.verdict.r2
+    # Only a useless fit is worth the wait for another.
+    if (
+        own is None
+        or own >= POOR_R2
+        or analysis.table.response.kind in ("constraint", "probability")
+    ):
+        return None
+    for option, kind in _SPOILERS.items():
+        if getattr(config, option) != getattr(default, option):
+            changes = {option: getattr(default, option)}
+            changes |= {"backend": default.backend} if option == "surrogate" else {}
+            other = replace(config, show_progress_bar=False, **changes)
+            r2 = cross_validate(prepare(analysis.table, other), other).r2
+            if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
+                return kind(r2=r2)
+    return None
+
+
 def _rival_notes(analysis: Analysis) -> Iterator[Note]:
     config, own = analysis.config, analysis.verdict.r2
-    if own is None or own >= GOOD_R2 or config.surrogate == "ridge":
-        return
-    target = analysis.fitted.target  # Ridge can take the logarithm only by modelling it.
-    target = replace(target, scale=replace(target.scale, is_geometric=target.scale.is_log))
-    r2 = cross_validate(target, FitConfig("ridge", seed=config.seed)).r2
-    if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
-        which = "that surrogate" if config.family.warps else "the default surrogate, or ridge"
-        yield _RIDGE_IS_BETTER(r2=r2, which=which)
+    if note := spoiling_option(analysis):
+        yield note
+    elif own is not None and own < GOOD_R2 and config.surrogate != "ridge":
+        target = analysis.fitted.target  # Ridge can take the logarithm only by modelling it.
+        target = replace(target, scale=replace(target.scale, is_geometric=target.scale.is_log))
+        r2 = cross_validate(target, FitConfig("ridge", seed=config.seed)).r2
+        if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
+            yield _RIDGE_IS_BETTER(r2=r2)

@@ -9,7 +9,6 @@ import numpy as np
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import (
     Background,
-    filled,
     uniform_codes,
     uniform_points,
     with_presence,
@@ -139,8 +138,8 @@ class Retuner(Averager):
         return found
 
     def _good_rows(self) -> Floats:
-        table, best = self.fitted.table, self.fitted.target.best_first()[: 3 * _RIVALS : 3]
-        return filled(table, table.rows[best], self.fitted.config.seed)
+        """A sample of the best settings; the background is in the order of their values."""
+        return self.background.rows[: 3 * _RIVALS : 3]
 
     def _any_rows(self) -> Floats:
         table = self.fitted.table

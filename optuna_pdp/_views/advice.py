@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._advice.candidates import NoAdviceError
 from optuna_pdp._advice.clarifying import clarifying_trials
 from optuna_pdp._advice.code import enqueue_lines
 from optuna_pdp._advice.front import pareto_front
-from optuna_pdp._advice.summary import chapter_of, trade_offs
-from optuna_pdp._advice.text import parts_as_html
+from optuna_pdp._advice.summary import summary_html
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._arrays import sample_indices, spans_magnitudes
 from optuna_pdp._remedies import explain
@@ -26,13 +25,8 @@ _CLARIFYING, _MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 10, 3, 4
 
 
 def summary_record(analysis: Analysis, options: Options) -> TextRecord:
-    chapter = chapter_of(analysis, options.reader)
-    return TextRecord(analysis.table.target_name, caption(analysis), parts_as_html(chapter))
-
-
-def trade_offs_record(analysis: Analysis, options: Options) -> TextRecord:
-    chapter = trade_offs(analysis, options.reader)
-    return TextRecord(analysis.table.target_name, caption(analysis), parts_as_html(chapter))
+    html = summary_html(analysis, options.reader)
+    return TextRecord(analysis.table.target_name, caption(analysis), html)
 
 
 def retuned_record(analysis: Analysis, options: Options) -> Record:
@@ -52,7 +46,7 @@ def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
     table, words = analysis.table, caption(analysis)
     try:
         points = clarifying_trials(analysis, _CLARIFYING)
-    except NoAdviceError as reason:
+    except NoAnswerError as reason:
         return TableRecord(table.target_name, words, explain(reason, options.reader), "", ())
     if not points:
         return TableRecord(table.target_name, words, "Every setting has been tried.", "", ())

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from optuna_pdp._advice.goal import default_tolerance
+from optuna_pdp._advice.ranges import describe_stretch, stretches
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.ranges import default_tolerance, describe_stretch, stretches
 from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._views.axes import parameter_axis
 from optuna_pdp._views.caption import caption
@@ -39,8 +40,6 @@ def ranges_record(analysis: Analysis, options: Options) -> TableRecord:
         "parameter at a time; "
         f"{averager_of(analysis, options.average_over).background.description}."
     )
-    if options.average_over == "trials" and any(one.is_retuned for one in found.values()):
-        explanation += " Where that average would mislead, the other parameters are retuned."
     explanation += " Values from different rows need not be good together."
     doubt = f"These ranges may mean nothing ({verdict.describe()})."
     warning = "" if verdict.trusted else doubt

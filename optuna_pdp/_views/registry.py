@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from optuna_pdp._advice.summary import is_one_of_several
+from optuna_pdp._advice.goal import is_one_of_several
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.related import trusted_outcome_model
@@ -15,7 +15,6 @@ from optuna_pdp._views.advice import (
     front_record,
     retuned_record,
     summary_record,
-    trade_offs_record,
 )
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.good_values import ranges_record
@@ -49,7 +48,7 @@ VIEWS = {
     "model": View("Model", model_record),
     "curves": View("Partial Dependence", curves_record, ("names", "band", "average_over", "ice")),
     "summary": View("Summary", summary_record),
-    "tradeoffs": View("Trade-offs", trade_offs_record, applies=is_one_of_several),
+    "tradeoffs": View("Trade-offs", summary_record, applies=is_one_of_several),
     "importance": View("ARD Importances", importance_record, needs_ard=True),
     "surface": View("Partial Dependence Surface", surface_record, ("pair", "kind", "average_over")),
     "matrix": View("Partial Dependence Matrix", matrix_record, ("names", "band", "average_over")),

@@ -1,72 +1,112 @@
 import pickle
-import textwrap
+import re
 
+import numpy as np
 import optuna
 import pytest
 
 import optuna_pdp
 from tests import studies
-from tests.advice.objectives import touchy
-from tests.trials.test_limits import per_branch, shares
-
-ODD = 'it\'s "<b>"\n\\'
-
-
-def odd(trial):
-    if trial.suggest_categorical("class", [ODD, None, float("inf")]) == ODD:
-        return (trial.suggest_int(ODD, 0, 20, step=2) - 8) ** 2 / 100
-    return 1 + trial.suggest_float("trial", 0, 1)
+from tests.advice.objectives import ODD, families, odd
 
 
 def words(model):
     return " ".join(str(model.summary()).split())
 
 
-def test_it_answers_in_plain_words_on_one_screen(mixed_study):
+def test_it_answers_first_and_agrees_with_the_calls(mixed_study):
     model = optuna_pdp.fit(mixed_study)
-    text = str(model.summary())
-    assert len(text.splitlines()) <= 32
-    assert [word for word in ("Sobol", "ARD", "GP", "posterior", "R²") if word in text] == []
-    assert text.index("lr") < text.index("layers") < text.index("inert")
-    assert f"Expect {model.recommend().mean:.4g} " in text
-    assert f"gave {mixed_study.best_value:.4g}" in text
+    text, chosen = str(model.summary()), model.recommend()
+    assert text.splitlines()[2].startswith("Use ")
+    assert [word for word in ("Sobol", "ARD", "GP", "posterior", "suggest_") if word in text] == []
+    assert text.index("  lr") < text.index("  layers") < text.index("  inert")
+    assert float(re.search(r"Expect (\S+)", text)[1]) == pytest.approx(chosen.mean, rel=1e-3)
+    [row] = [line for line in text.splitlines() if line.startswith("  lr")]
+    shares = [f"{model.importances(among=kind)['lr'].value:.0%}" for kind in ("space", "best")]
+    assert re.findall(r"\d+%", row) == shares
+    assert f"{chosen.leeway['lr'].low:.3g} to {chosen.leeway['lr'].high:.3g}" in row
     assert str(pickle.loads(pickle.dumps(model.summary()))) == text
 
 
-@pytest.mark.parametrize("objective", [studies.mixed, odd, per_branch, shares, touchy])
-def test_its_lines_can_be_pasted_and_lead_to_better_trials(objective):
-    study = studies.run(objective, 100)
-    code = textwrap.dedent(str(optuna_pdp.fit(study).summary()).partition("this space:\n")[2])
-    narrow, values = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), []
-    for _ in range(100):
-        exec(code, {"trial": (trial := narrow.ask())})
-        values.append(objective(optuna.trial.FixedTrial(trial.params)))
-    assert sum(values) < sum(trial.value for trial in study.trials)
+def test_thirty_parameters_and_several_notes_fit_one_screen():
+    def objective(trial):
+        x = [trial.suggest_float(f"parameter_{i}", 0, 1) for i in range(30)]
+        if x[1] > 0.9:
+            raise ArithmeticError
+        return 1e9 if trial.number == 5 else sum(one / (1 + i) for i, one in enumerate(x))
+
+    summary = optuna_pdp.fit(studies.run(objective, 120)).summary()
+    lines = str(summary).splitlines()
+    assert len(lines) <= 25
+    assert max(map(len, lines)) <= 100
+    assert "Capped" in str(summary)
+    assert "parameter_29" in summary._repr_html_()
 
 
 def test_names_stay_text_in_its_html():
     html = optuna_pdp.fit(studies.run(odd, 60)).summary()._repr_html_()
+    assert "<b>" in ODD
     assert ("<b>" in html, "&lt;b&gt;" in html) == (False, True)
 
 
 @pytest.mark.parametrize(("n_trials", "noise"), [(1, 0), (6, 0), (60, 5)])
 def test_a_study_too_small_or_too_noisy_gets_no_advice(n_trials, noise):
     text = words(optuna_pdp.fit(studies.of_function(lambda x: x, "x", n_trials, noise=noise)))
-    assert "too small or too noisy" in text or "too few to check" in text
-    assert ("more trials" in text, "suggest_" in text, "Expect" in text) == (True, False, False)
+    assert "No advice yet" in text
+    assert ("more trials" in text, "Importance" in text, "Expect" in text) == (True, False, False)
 
 
-def test_a_lucky_best_trial_is_called_so():
-    study = studies.of_function(lambda x: 4 * (x - 0.5) ** 2, "x", 150, noise=0.1)
-    assert "probably lucky" in words(optuna_pdp.fit(study))
-    assert "no sign of luck" in words(optuna_pdp.fit(studies.of_function(abs, "x", 30)))
+def test_luck_and_the_expectation_come_from_the_same_numbers():
+    noisy = optuna_pdp.fit(studies.of_function(lambda x: 4 * (x - 0.5) ** 2, "x", 150, noise=0.1))
+    assert "was lucky" in words(noisy)
+    assert noisy.recommend().mean == pytest.approx(0, abs=0.05)
+    assert "luck" not in words(optuna_pdp.fit(studies.of_function(abs, "x", 30)))
 
 
-def test_several_objectives_get_their_trade_offs_and_settings_on_the_front():
+def test_it_says_why_the_best_trial_is_passed_over_and_what_tuning_gained():
+    study = families(8)
+    model = optuna_pdp.fit(study)
+    text, gain = words(model), model.compare(0).gain.value
+    assert model.recommend().params["model"] == "knn"
+    assert model.recommend().params != study.best_params
+    assert f"Trial {study.best_trial.number} gave {study.best_value:.4g}, but similar" in text
+    assert f"That is {gain:.3g} better than your first setting" in text
+    assert "mostly through model" in text
+
+
+def test_ties_are_called_ties():
+    study = studies.run(
+        lambda t: max(t.suggest_int("n", 0, 9), 3) + 0 * t.suggest_int("m", 0, 3), 60
+    )
+    n_tied = sum(trial.value == 3 for trial in study.trials)
+    assert f"one of {n_tied} tied for best" in words(optuna_pdp.fit(study))
+
+
+def test_values_near_one_keep_their_digits():
+    study = studies.of_function(lambda x: 1 - 1e-5 * (1 + x), "x", 30, direction="maximize")
+    expected = float(re.search(r"Expect (\S+)", words(optuna_pdp.fit(study)))[1])
+    assert expected == pytest.approx(1 - 1e-5, abs=1e-6)
+
+
+def test_an_option_that_spoils_the_fit_is_named():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        return 1e9 if trial.number % 25 == 7 else 1 + (x - 0.4) ** 2
+
+    text = words(optuna_pdp.fit(studies.run(objective, 80), outliers="keep"))
+    assert ('Drop outliers="keep"' in text, "more trials" in text) == (True, False)
+
+
+def test_several_objectives_get_the_front_first_and_one_table():
     study = studies.constrained()
     text = words(optuna_pdp.fit(study, target="cost"))
-    trades = text.partition("against another")[2].partition("What to use")[0]
-    assert ("x: " in trades, "y: " in trades, "Expect" in text) == (True, False, False)
+    assert text.index("Trial ") < text.index("Fine for cost")
+    assert ("No value of x suits all" in text, "Expect" in text) == (True, False)
     shown = {int(part.split()[0]) for part in text.split("Trial ")[1:]}
     assert len(shown) == 5
     assert shown <= {trial.number for trial in study.best_trials}
+
+
+def test_a_first_trial_that_was_not_enqueued_is_no_baseline():
+    study = studies.of_function(np.square, "x", 30, sampler=optuna.samplers.TPESampler(seed=0))
+    assert "first setting" not in words(optuna_pdp.fit(study))

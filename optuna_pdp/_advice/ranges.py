@@ -7,49 +7,30 @@ import itertools
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.chances import chances_of
+from optuna_pdp._advice.goal import default_tolerance
+from optuna_pdp._advice.good_range import GoodRange, describe_values
+from optuna_pdp._advice.legal import is_entangled
+from optuna_pdp._advice.pick import held_positions
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import AverageOver, why_no_best
-from optuna_pdp._analysis.dependence import AbsentError, PartialDependence, dependence
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.dependence import AbsentError, dependence
+from optuna_pdp._analysis.doubt import can_draw, predicted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._arrays import Bools, Floats, moments
+from optuna_pdp._arrays import Bools, Floats, moments, sample_indices
 from optuna_pdp._remedies import GIVE_DIRECTION, InputError
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter
 from optuna_pdp._trials.widening import widened
-from optuna_pdp._words import listing
 
-_GRID_SIZE, _COARSE_SIZE = 201, 21
+_GRID_SIZE, _RETUNED_SIZE, _COARSE_SIZE = 201, 61, 21
 _EDGE = 0.1  # the share of a range that counts as its end
-
-
-@dataclass(frozen=True)
-class GoodRange:
-    """Where one parameter's curve is within the tolerance of its optimum, and feasible.
-
-    Attributes:
-        best: The value at the optimum of the curve; the best trial's, if it does not matter.
-        low: The start of the stretch around ``best``; None for a categorical.
-        high: Its end; None for a categorical.
-        choices: The good choices of a categorical; None for a number.
-        widen: ``"low"`` or ``"high"`` if the optimum lies at that declared bound while the curve
-            is still clearly improving towards it, and the bound is no natural limit; else None.
-        matters: False if the curve's whole swing is within the tolerance or the model's doubt.
-    """
-
-    best: Any
-    low: float | None
-    high: float | None
-    choices: tuple[Any, ...] | None
-    widen: str | None
-    matters: bool = True
+_CLEAR = 0.975  # the share of the draws that must agree on a difference
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +44,8 @@ class Stretch:
     leans: str | None  # as `widen`, however little the curve still gains there
 
 
-def default_tolerance(fitted: Fitted) -> float:
-    """In heights: among orders of magnitude, "nearly as good" is a ratio."""
-    return fitted.target.spread / 10
-
-
 def good_ranges(
-    analysis: Analysis, tolerance: float | None, average_over: AverageOver
+    analysis: Analysis, tolerance: float | None, average_over: AverageOver | None
 ) -> dict[str, GoodRange]:
     """A name with a range for each branch gets that of its best branch."""
     found, ranges = stretches(analysis, tolerance, average_over), {}
@@ -82,10 +58,13 @@ def good_ranges(
 def stretches(
     analysis: Analysis,
     tolerance: float | None = None,
-    average_over: AverageOver = "trials",
+    average_over: AverageOver | None = None,
     columns: Iterable[int] | None = None,
 ) -> dict[int, Stretch]:
+    """By column. The curves are the retuned ones, unless there is no best to retune for."""
     table = analysis.table
+    if average_over is None:
+        average_over = "trials" if why_no_best(analysis.target) else "retuned"
     if table.direction is None:
         raise InputError(
             f"Good ranges need a direction, and {table.target_name!r} has none.", GIVE_DIRECTION
@@ -107,9 +86,7 @@ def describe_stretch(parameter: Parameter, stretch: Stretch) -> str:
     good = stretch.good
     if stretch.is_whole and not good.matters:
         return "any, with the rest tuned for it" if stretch.is_retuned else "any"
-    values = [good.low, good.high] if good.choices is None else good.choices
-    labels = dict.fromkeys(map(parameter.label, parameter.positions(values)))
-    text = " to ".join(labels) if good.choices is None else listing(labels, 12)
+    text = describe_values(parameter, good)
     return text if good.matters else f"any that is feasible: {text}"
 
 
@@ -120,45 +97,40 @@ class _Reader:
         self._analysis, self._fitted, self._table = analysis, analysis.fitted, analysis.table
         self._averager, self._in_heights = averager_of(analysis, average_over), tolerance is None
         self._tolerance = default_tolerance(self._fitted) if tolerance is None else float(tolerance)
-        self._is_checked = average_over == "trials" and not why_no_best(analysis.target)
+        self._is_retuned = isinstance(self._averager, Retuner)
+        self._held = held_positions(analysis) if self._is_retuned else self._table.positions[:0]
 
     def stretch(self, column: int) -> Stretch:
         table, parameter = self._table, self._table.space.parameters[column]
-        grid = Grid.of(self._fitted, (column,), _GRID_SIZE)
-        [positions], averager = grid.positions, self._averager
-        loss, is_open = self._losses(dependence(averager, grid).result.mean), self._open(grid)
-        coarse = Grid.of(self._fitted, (column,), _COARSE_SIZE)
-        tried = table.positions[self._fitted.target.best_first(), column]
-        tried = tried[~np.isnan(tried)][:1]
-        if self._is_checked and self._misleads(coarse, positions, loss, tried):
-            averager = averager_of(self._analysis, "retuned")
-            # No better than the best trial, or one hopeful guess would reject all that was seen.
-            seen = self._losses(self._fitted.target.values[self._fitted.target.best_first()[:1]])
-            loss = np.maximum(self._losses(dependence(averager, grid).result.mean), seen)
+        held = self._held[~np.isnan(self._held[:, column]), column]
+        grid = Grid.of(self._fitted, (column,), _RETUNED_SIZE if self._is_retuned else _GRID_SIZE)
+        if isinstance(parameter, Numeric):
+            grid = Grid(grid.columns, (np.union1d(grid.positions[0], held[:_COARSE_SIZE]),))
+        [positions] = grid.positions
+        loss, is_open = self._losses(dependence(self._averager, grid).result.mean), self._open(grid)
         if (is_open & ~np.isnan(loss)).any():
             loss = np.where(is_open, loss, np.nan)
         regret = np.nan_to_num(loss - np.nanmin(loss), nan=np.inf)
-        best = positions[regret.argmin()]
-        matters = self._matters(averager, coarse, regret)
+        best, matters = positions[regret.argmin()], self._matters(grid, regret)
         if not matters:
             regret = np.where(np.isinf(regret), regret, 0.0)
-            best = next(iter(tried), best)
-        is_good, leans = regret <= self._tolerance, None
+            tried = table.positions[self._fitted.target.best_first(), column]
+            best = next(iter(tried[~np.isnan(tried)]), best)
+        # What was seen to be best is good, whatever the model makes of it.
+        is_good, leans = (regret <= self._tolerance) | np.isin(positions, held), None
         if isinstance(parameter, Numeric):
-            low, high = _ends(parameter, positions, regret, self._tolerance)
-            if not matters:
-                low, high = map(
-                    parameter.value, (min(low, best), max(positions[is_good][-1], best))
-                )
-            leans, is_steep = self._side_to_widen(parameter, positions, regret)
+            ends = [best, *held, *_ends(parameter, positions, regret, self._tolerance)]
+            ends += [] if matters else [positions[is_good][-1]]
+            low, high = parameter.value(min(ends)), parameter.value(max(ends))
+            leans, is_steep = self._side_to_widen(parameter, positions, self._smooth(grid, regret))
             widen = leans if matters and is_steep else None
             good = GoodRange(parameter.value(best), low, high, None, widen, matters)
         else:
-            choices = tuple(map(parameter.value, positions[is_good]))
-            good = GoodRange(parameter.value(best), None, None, choices, None, matters)
+            choices = tuple(map(parameter.value, np.union1d(positions[is_good], held)))
+            chances = chances_of(self._analysis, column)
+            good = GoodRange(parameter.value(best), None, None, choices, None, matters, chances)
         is_whole = is_good.mean() > (0.9 if good.choices is None and not matters else 0.999)
-        is_retuned = isinstance(averager, Retuner)
-        return Stretch(good, float(np.nanmin(loss)), bool(is_whole), is_retuned, leans)
+        return Stretch(good, float(np.nanmin(loss)), bool(is_whole), self._is_retuned, leans)
 
     def _losses(self, values: Floats) -> Floats:
         return self._table.sign * (
@@ -188,39 +160,31 @@ class _Reader:
         )
         return is_tried | ~is_closed[np.searchsorted(fine, positions)]
 
-    def _misleads(self, coarse: Grid, positions: Floats, loss: Floats, tried: Floats) -> bool:
-        """Whether, once the rest is tuned, the best value on average is clearly not the best, or
-        the best trial's value is good although the average rejects it."""
-        grid = Grid(
-            coarse.columns,
-            (np.append([positions[np.nanargmin(loss)], *tried], coarse.positions[0]),),
-        )
-        try:
-            tuned = self._losses(
-                dependence(averager_of(self._analysis, "retuned"), grid).result.mean
-            )
-        except AbsentError:
-            return False
-        is_good = tuned - np.nanmin(tuned) <= self._tolerance
-        is_rejected = np.interp(tried, positions, loss) - np.nanmin(loss) > self._tolerance
-        return bool(not is_good[0] or (is_good[1] and is_rejected.any()))
-
-    def _matters(self, averager: Averager, grid: Grid, regret: Floats) -> bool:
+    def _matters(self, grid: Grid, regret: Floats) -> bool:
         swing = regret[np.isfinite(regret)].max()
         if swing <= self._tolerance or self._fitted.is_flat:
             return False
-        curve = dependence(averager, grid, band="auto").result
-        if curve.lower is None:
+        if isinstance(self._averager, Retuner) and can_draw(self._fitted):
+            poor = np.flatnonzero(np.isfinite(regret) & (regret > self._tolerance))
+            some = [regret.argmin(), *poor[sample_indices(len(poor), _COARSE_SIZE, 0)]]
+            bests = self._averager.shown_by_draw(Grid(grid.columns, (grid.positions[0][some],)))
+            return bool((bests > bests[:, :1]).mean(axis=0).max() >= _CLEAR)
+        coarse = Grid.of(self._fitted, grid.columns, _COARSE_SIZE)
+        curve = dependence(self._averager, coarse, band="auto").result
+        if curve.lower is None or curve.upper is None:
             return bool(swing > self._by_chance(grid.columns[0]))
-        if _is_clear(curve) or not self._is_checked:
-            return _is_clear(curve)
-        # Doubt about the poor trials widens the whole band, and can hide a sure effect.
-        try:
-            return _is_clear(
-                dependence(averager_of(self._analysis, "best"), grid, band="auto").result
-            )
-        except AbsentError:
-            return False
+        return bool(np.nanmax(curve.lower) > np.nanmin(curve.upper))  # No flat line fits in.
+
+    def _smooth(self, grid: Grid, regret: Floats) -> Floats:
+        """A retuned curve jumps where another row takes over, so its slope is read along the
+        slice through the best setting."""
+        space, [column] = self._table.space, grid.columns
+        if not len(having := self._held[~np.isnan(self._held[:, column])]):
+            return regret
+        rows = np.repeat(space.codes(having[:1]), len(regret), axis=0)
+        rows[:, [column]] = grid.points(space)
+        losses = np.where(np.isinf(regret), np.inf, self._losses(predicted(self._fitted, rows)))
+        return losses - losses.min()
 
     def _by_chance(self, column: int) -> float:
         """Three standard errors of a straight line's rise through as many trials of pure noise."""
@@ -235,8 +199,9 @@ class _Reader:
         """The bound at which the optimum lies, if it has room; and whether the curve is steep."""
         column = self._table.space.parameters.index(parameter)
         swing = regret[np.isfinite(regret)].max()
-        is_bounded = any(bound.column == column for bound in self._table.space.bounds)
-        if is_bounded or self._analysis.validation.r2 is None or swing <= self._by_chance(column):
+        if is_entangled(self._table, column) or self._analysis.validation.r2 is None:
+            return None, False
+        if swing <= self._by_chance(column):
             return None, False
         codes, declared = parameter.codes(positions), np.array(parameter.declared, dtype=float)
         is_capped = self._fitted.target.caps.touches(self._table.values)
@@ -255,13 +220,7 @@ class _Reader:
         return None, False
 
 
-def _is_clear(curve: PartialDependence) -> bool:
-    """Whether no flat line fits in the band."""
-    assert curve.lower is not None and curve.upper is not None
-    return bool(np.nanmax(curve.lower) > np.nanmin(curve.upper))
-
-
-def _ends(parameter: Numeric, positions: Floats, regret: Floats, tolerance: float) -> list[Any]:
+def _ends(parameter: Numeric, positions: Floats, regret: Floats, tolerance: float) -> list[float]:
     ends = []
     for step in (-1, 1):
         index = int(regret.argmin())
@@ -273,5 +232,5 @@ def _ends(parameter: Numeric, positions: Floats, regret: Floats, tolerance: floa
             position = np.clip(
                 parameter.position_of_code(np.array(crossing)), *np.sort(positions[around])
             )
-        ends.append(parameter.value(position))
+        ends.append(position)
     return ends

@@ -1,0 +1,123 @@
+"""The summary's table: for each parameter its value, its leeway and its importance."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._advice.good_range import GoodRange, describe_values
+from optuna_pdp._advice.recommendation import Recommendation
+from optuna_pdp._advice.text import Part
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._analysis.shares import AMONG, Shares, shares_of
+from optuna_pdp._arrays import Floats
+from optuna_pdp._remedies import SEE_EVERY_VALUE, Reader
+from optuna_pdp._trials.space import Space
+
+_HEADINGS = {"space": "Importance", "best": "Among the best"}
+_MOST_CHOICES, _WIDEST_TITLE = 4, 36
+ANY_VALUE = "any value tried"
+
+
+@dataclass(frozen=True, eq=False)
+class ParameterTable:
+    analysis: Analysis
+    chosen: Recommendation | None
+    used: Floats  # the recommendation's positions
+    shares: dict[str, Shares]  # by heading
+
+    @classmethod
+    def of(cls, analysis: Analysis, chosen: Recommendation | None) -> ParameterTable:
+        space = analysis.table.space
+        used = (
+            space.positions(space.blanked(space.encode([chosen.params])))[0]
+            if chosen
+            else np.empty(0)
+        )
+        return cls(
+            analysis, chosen, used, {_HEADINGS[k]: v for k, v in shares_by_kind(analysis).items()}
+        )
+
+    def part(self, n_rows: int, reader: Reader) -> Part:
+        """The most important parameters, and one row for the rest."""
+        space, weights = self.analysis.table.space, [s.values for s in self.shares.values()]
+        columns = ranked_columns(space, weights)
+        shown, rest = (
+            (columns, []) if len(columns) <= n_rows + 1 else (columns[:n_rows], columns[n_rows:])
+        )
+        has_intervals = len(self.shares["Importance"].by_draw) > 1
+        headings = [f"{heading} (95%)" if has_intervals else heading for heading in self.shares]
+        rows = [("Parameter", *(("Use", "Fine, one at a time") if self.chosen else ()), *headings)]
+        rows += [(title(space, c), *self._advice(c), *self._shares([c])) for c in shown]
+        if rest:
+            is_free = self.chosen and all(self._advice(c)[1] in (ANY_VALUE, "") for c in rest)
+            advice = ("", ANY_VALUE if is_free else "") if self.chosen else ()
+            rows.append((f"{len(rest)} more", *advice, *self._shares(rest)))
+        is_hidden = rest and self.chosen and self.chosen.trial_number is None
+        return Part((SEE_EVERY_VALUE.after("", reader),) if is_hidden else (), tuple(rows))
+
+    def _advice(self, column: int) -> tuple[str, ...]:
+        parameter = self.analysis.table.space.parameters[column]
+        if self.chosen is None:
+            return ()
+        if np.isnan(self.used[column]):
+            return "not used", ""
+        [position] = parameter.positions([self.chosen.params[parameter.name]])
+        return parameter.label(position), describe_leeway(
+            self.analysis, column, self.chosen.leeway[parameter.name]
+        )
+
+    def _shares(self, columns: Sequence[int]) -> list[str]:
+        change = self.analysis.target.change
+        if change and set(columns) & set(change.confounded):
+            return ["unknown"] * len(self.shares)
+        cells = []
+        for shares in self.shares.values():
+            share = shares.of(columns)
+            interval = f" ({100 * share.lower:.0f}–{100 * share.upper:.0f})"
+            is_known = len(shares.by_draw) > 1 and share.upper >= 0.005
+            cells.append(f"{share.value:.0%}{interval if is_known else ''}")
+        return cells
+
+
+def shares_by_kind(analysis: Analysis, kinds: Sequence[str] = AMONG) -> dict[str, Shares]:
+    """A surrogate without draws has only its Sobol indices, and no interval."""
+    found = {}
+    for among in kinds:
+        with contextlib.suppress(NoAnswerError):
+            found[among] = shares_of(analysis, among)
+    if "space" in found:
+        return found
+    total = analysis.sobol.total
+    return {"space": Shares(total[None] / (total.sum() or 1.0))}
+
+
+def ranked_columns(space: Space, weights: Sequence[Floats]) -> list[int]:
+    """By the largest of their weights."""
+    largest = np.round(np.max([np.zeros(len(space.parameters)), *weights], axis=0), 6)
+    columns = [column for own in space.columns_by_name.values() for column in own]
+    return sorted(columns, key=lambda column: -largest[column])
+
+
+def title(space: Space, column: int) -> str:
+    """With its condition, if that is short or tells it from a namesake."""
+    condition = space.condition(column)
+    text = f"{space.names[column]} (if {condition})"
+    return text if condition and len(text) <= _WIDEST_TITLE else space.title(column)
+
+
+def describe_leeway(
+    analysis: Analysis, column: int, good: GoodRange, alone: str = "only this"
+) -> str:
+    parameter = analysis.table.space.parameters[column]
+    if not parameter.varies:
+        return "no other was tried"
+    if not good.matters:
+        return ANY_VALUE
+    if good.low == good.high and len(good.choices or ()) < 2:
+        return alone
+    return describe_values(parameter, good, _MOST_CHOICES)
