@@ -11,6 +11,7 @@ SECTIONS = (
     "curves",
     "pruned",
     "alarms",
+    "doubt",
     "advice",
     "speed",
     "scaling",

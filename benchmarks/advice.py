@@ -4,21 +4,18 @@ import numpy as np
 import optuna
 
 import optuna_pdp
-from benchmarks.landscapes.judge import geometric_mean, judge, rows_of, scored, show
+from benchmarks.landscapes.judge import geometric_mean, judge, rows_of, scored, show_means
 from benchmarks.landscapes.landscape import averaged, positions
 from benchmarks.measure import timed
 
 SIZES = {"TPE, 40": 40, "TPE, 150": 150}
+CALLS = ("recommend", "promising_trials", "next_search_space", "clarifying_trials")
 NOISE = 0.15  # a share of the range between the landscape's quartiles
 
 
 def run(options):
     def section(score, cases, title, columns, **arguments):
-        means = {
-            label: name if callable(name) else lambda s, name=name: s[name].mean()
-            for label, name in columns.items()
-        }
-        show(scored(score, cases, options, **arguments), title, means)
+        show_means(scored(score, cases, options, **arguments), title, columns)
 
     every = {"wanted": lambda land: True}
     ranks = {
@@ -35,21 +32,17 @@ def run(options):
         "After 20 random ones": lambda s: geometric_mean(s.random / s.before),
     }
     section(clarify, SIZES, "Study", errors)
-    outcomes = {
-        "40 more in our space, rank %": "ours",
-        "40 more in the old, rank %": "old",
-        "Share won": "won",
-        "Share lost": "lost",
+    shares = {
+        "Truly fine": lambda s: s.fine.sum() / s.inside.sum(),
+        "Cost over twice the tolerance": lambda s: s.costly.sum() / s.inside.sum(),
+        "Fine values held": lambda s: s.fine.sum() / s.all_fine.sum(),
     }
-    section(narrowing, ("the same study", "a new study"), "In", outcomes, n_seeds=20, **every)
-    retunings = {
-        "Error of `retuned`": "retuned",
-        "Of the plain curve in its place": "plain",
-        "Coverage": "coverage",
-    }
-    section(retuned, SIZES, "Study", retunings)
-    calls = ("recommend", "next_search_space", "clarifying_trials")
-    section(times, SIZES, "Time ÷ fit and R²", {f"`{call}`": call for call in calls}, n_seeds=1)
+    section(leeway, SIZES, "Leeway", shares)
+    distances = {"20 more of TPE": "tpe_20", "40 more": "tpe_40", "Two rounds of ten": "ours"}
+    section(
+        promising, ["TPE, 40"], "Distance from the optimum after", distances, n_seeds=15, **every
+    )
+    section(times, SIZES, "Time ÷ fit and R²", {f"`{call}`": call for call in CALLS}, n_seeds=1)
 
 
 def rank(land, params):
@@ -104,40 +97,49 @@ def clarify(land, case, seed):
     return errors
 
 
-def narrowing(land, case, seed):
-    """A landscape ends at its table, so bounds are not moved out."""
-    study, old = (land.study("tpe", n_trials, seed) for n_trials in (40, 80))
-    model = optuna_pdp.fit(study)
-    space = model.next_search_space(widen=False)
-    if case == "a new study":
-        later = land.study("tpe", 0, seed)
-    else:  # Its choices cannot change.
-        later = study
-        space = model.next_search_space() | {k: v for k, v in space.items() if hasattr(v, "low")}
-    for _ in range(40):
-        trial = later.ask(space)
-        later.tell(trial, land(land.rows([trial.params]))[0])
-    best = min(study.best_trial, later.best_trial, key=lambda trial: land.sign * trial.value)
-    gain = land.sign * (old.best_value - best.value)
-    ranks = {"ours": rank(land, best.params), "old": rank(land, old.best_params)}
-    return {**ranks, "won": float(gain > 0), "lost": float(gain < 0)}
-
-
-def retuned(land, case, seed):
-    """Against the best true value over the trials' other settings, in the landscape's spread."""
+def leeway(land, case, seed):
+    """Counts the values that each parameter of the recommendation may take, alone."""
     study = land.study("tpe", SIZES[case], seed)
-    model, x, errors = optuna_pdp.fit(study), rows_of(land, study.trials), []
-    held = []
+    chosen, tolerance = (
+        optuna_pdp.fit(study).recommend(),
+        np.std([t.value for t in study.trials]) / 10,
+    )
+    row, inside, costs = land.rows([chosen.params]), [], []
     for column, name in enumerate(land.params):
-        curves = [
-            model.partial_dependence(name, n_grid=8, average_over=a) for a in ("retuned", "trials")
-        ]
-        each = [averaged(land, row[None], column, positions(curves[0].grid[0])) for row in x]
-        true = land.sign * np.min(land.sign * np.array(each), axis=0)
-        errors.append([np.mean((curve.mean - true) ** 2) for curve in curves])
-        held.append(np.mean((curves[0].lower <= true) & (true <= curves[0].upper)))
-    ours, plain = np.sqrt(np.mean(errors, axis=0)) / land(land.uniform(4000)).std()
-    return {"retuned": ours, "plain": plain, "coverage": np.mean(held)}
+        top, free = land.sizes[column] - 1, chosen.leeway[name]
+        grid = np.linspace(0, top, 21 if land.is_float[column] else top + 1)
+        grid = grid[grid != row[0, column]]
+        inside += list(
+            np.isin(grid, positions(free.choices))
+            if free.choices
+            else (free.low <= grid) & (grid <= free.high)
+        )
+        costs += list(land.sign * (averaged(land, row, column, grid) - land(row)) / tolerance)
+    held = np.array(costs)[inside]
+    counts = {"fine": held <= 1, "costly": held > 2, "all_fine": np.array(costs) <= 1}
+    return {"inside": len(held), **{name: np.sum(flags) for name, flags in counts.items()}}
+
+
+def promising(land, case, seed):
+    """In ranges between the landscape's quartiles. Under noise the best trial is not known to be
+    best, so there it is the distance of the recommendation."""
+
+    def distance(study):
+        params = study.best_params if land.steps else optuna_pdp.fit(study).recommend().params
+        return land.sign * (land(land.rows([params]))[0] - land.best) / spread
+
+    spread = np.ptp(np.percentile(land(land.uniform(40_000, 1)), [25, 75]))
+    study, found = land.study("tpe", SIZES[case], seed), {}
+    ours = optuna.create_study(direction=study.direction)
+    ours.add_trials(study.trials)
+    for name in ("tpe_20", "tpe_40"):
+        study.optimize(land.objective, n_trials=20)
+        found[name] = distance(study)
+    for _ in range(2):
+        for params in (batch := optuna_pdp.fit(ours).promising_trials(10)):
+            ours.enqueue_trial(params)
+        ours.optimize(land.objective, n_trials=len(batch))
+    return {**found, "ours": distance(ours)}
 
 
 def times(land, case, seed):
@@ -148,5 +150,4 @@ def times(land, case, seed):
     study = land.study("tpe", SIZES[case], seed)
     checked()[1].summary()  # first-use imports
     seconds = timed(checked, 3)[0]
-    calls = ("recommend", "next_search_space", "clarifying_trials")
-    return {call: timed(getattr(checked()[1], call), 1)[0] / seconds for call in calls}
+    return {call: timed(getattr(checked()[1], call), 1)[0] / seconds for call in CALLS}

@@ -72,3 +72,12 @@ def show(scores, title, columns):
         means = part.groupby("landscape").mean(numeric_only=True)
         row(case, *(f"{column(means):.3f}" for column in columns.values()))
     print()
+
+
+def show_means(scores, title, columns):
+    """As `show`, where a column may also be the name of a score to average."""
+    means = {
+        label: name if callable(name) else lambda part, name=name: part[name].mean()
+        for label, name in columns.items()
+    }
+    show(scores, title, means)
