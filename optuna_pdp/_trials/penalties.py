@@ -26,7 +26,11 @@ def find_penalties(losses: Floats, positions: Floats) -> Bools:
             break
         if not (gaps[index] > OVERWHELMING or _looks_typed(levels[index])):
             break
-        if gaps[index] > APART and not _continues_a_series(levels[index - 2 : index + 1]):
+        # One diverged trial on the way to a penalty makes no series.
+        is_series = gaps[index - 1] <= OVERWHELMING
+        if gaps[index] > APART and not (
+            is_series and _continues_a_series(levels[index - 2 : index + 1])
+        ):
             least = levels[index]
     return np.isfinite(losses) & (losses >= least)
 

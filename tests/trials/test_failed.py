@@ -94,6 +94,7 @@ def test_a_penalty_is_a_failure_unless_kept():
         ([1, 2, 3, 4, 5, 512, 512], 0),  # computed
         ([-99, -98, -97, -96, -10, -10], 0),  # chance level, in percent
         ([1, 10, 100, 1e3, 1e4, 1e4], 0),  # a series
+        ([1, 2, 3, 4, 5, 1e20, 1e30, 1e30], 2),  # beyond a diverged trial
         ([1, 2, 3, 4, 5, 99], 0),  # not repeated
         ([1, 2, 3, 4, 60, 99, 99], 0),  # approached
         ([0, 1, 0, 1, 1, 0, 1], 0),  # an objective with few values
