@@ -83,7 +83,8 @@ def test_a_sweep_in_order_is_no_change():
 
 def test_a_change_can_be_ignored():
     study = changing(lambda value, number, z: value + (number < 50))
-    assert optuna_pdp.fit(study, changes="ignore").notes == []
+    [note] = optuna_pdp.fit(study, changes="ignore").notes  # It only names what spoils the fit.
+    assert note.endswith('Drop changes="ignore".')
     with pytest.warns(UserWarning, match="at trial 50"):
         optuna_pdp.SobolImportanceEvaluator().evaluate(study)
     with warnings.catch_warnings(record=True) as caught:
