@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._notes import Note, caution
 from optuna_pdp._remedies import KEEP_OUTLIERS
 from optuna_pdp._target.sample import PILOT_ROWS, evenly, pilot_on
@@ -68,7 +68,7 @@ def _cap_on(side: int, observations: Observations, scale: Scale, is_two_sided: b
     values = side * observations.values
     if is_two_sided:  # The other end may be wild too, and must not count in the spread.
         values = np.maximum(values, np.quantile(values, 0.1, method="inverted_cdf"))
-    offers = _caps_on_offer(values, replace(scale, side=side * scale.side))
+    offers = _caps_on_offer(values, observations.owners, replace(scale, side=side * scale.side))
     if len(offers) > 1 and np.ptp(observations.x, axis=0).any():
         is_beyond = values > min(offers)
         beyond, rest = (np.flatnonzero(m & observations.is_last) for m in (is_beyond, ~is_beyond))
@@ -84,7 +84,7 @@ def _cap_on(side: int, observations: Observations, scale: Scale, is_two_sided: b
     return side * max(offers)
 
 
-def _caps_on_offer(values: Floats, scale: Scale) -> dict[float, float]:
+def _caps_on_offer(values: Floats, owners: Ints, scale: Scale) -> dict[float, float]:
     """From the mildest down, each with the gap above it. Infinity stands for no cap."""
     levels, plain_gaps = gaps_below(values)
     heights, gaps = scale.heights(levels), plain_gaps
@@ -93,8 +93,8 @@ def _caps_on_offer(values: Floats, scale: Scale) -> dict[float, float]:
         gaps = gaps[np.searchsorted(distinct, heights)]
     offers = {np.inf: 0.0}
     for index in np.flatnonzero(gaps > APART)[::-1].tolist():
-        n_beyond = np.sum(values >= levels[index])
-        if n_beyond > _MOST_DIVERGED * len(values):
+        n_beyond = len(np.unique(owners[values >= levels[index]]))  # trials, not their reports
+        if np.mean(values >= levels[index]) > _MOST_DIVERGED:
             break
         middle = np.quantile(values[values >= levels[index]], 0.5, method="lower")
         gap, width = heights[index] - heights[index - 1], heights[-1] - heights[levels == middle][0]
