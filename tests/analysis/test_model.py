@@ -17,7 +17,7 @@ from tests import studies
 
 
 @pytest.mark.parametrize(
-    ("n_trials", "options"), [(300, {}), (2500, {}), (260, {"n_inducing": 300})]
+    ("n_trials", "options"), [(300, {}), (2500, {}), (300, {"n_inducing": 300})]
 )
 def test_friedmans_curves_are_recovered(n_trials, options):
     x, y = friedman_data(n_trials, 7)
