@@ -32,6 +32,7 @@ def regress(
     scale: Scale,
     config: FitConfig,
     on_step: Callable[[], object] = lambda: None,
+    is_for_scoring: bool = False,
 ) -> Regression:
     """The surrogate takes the hidden inputs too."""
 
@@ -57,6 +58,7 @@ def regress(
         is_multiplicative=scale.is_log and not scale.is_geometric,
         diverged=np.where(np.isin(owners, owners[observations.is_capped]), owners, -1),
         is_result=observations.is_result,
+        is_for_scoring=is_for_scoring,
     )
     with single_blas_thread():
         return Regression(config.family.fit(problem), units)

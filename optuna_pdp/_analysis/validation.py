@@ -52,7 +52,9 @@ def cross_validate(target: Prepared, config: FitConfig) -> Validation:
     held_out = np.empty(last.sum())
     with progress(config.show_progress_bar, "Cross-validating", _N_FOLDS) as step:
         for fold in range(_N_FOLDS):
-            regression = regress(observations.subset(folds != fold), scale, config)
+            regression = regress(
+                observations.subset(folds != fold), scale, config, is_for_scoring=True
+            )
             x = observations.x[last & (folds == fold)]
             held_out[folds[last] == fold] = regression.predict(x)
             step()

@@ -41,6 +41,7 @@ class Problem:
     is_multiplicative: bool = False  # y has one sign, and is modelled through its logarithm
     diverged: Ints | None = None  # by row, a number for its trial if that was capped, else -1
     is_result: Bools | None = None  # by row, whether it ends a whole run; comes with `diverged`
+    is_for_scoring: bool = False  # only the mean is read, so refinements may be skipped
 
     @property
     def varying(self) -> Bools:

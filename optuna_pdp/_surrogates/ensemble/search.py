@@ -150,8 +150,10 @@ class _Explorer:
         smooth = self._climb(self._found(0, pilot))
         leader = min(smooth.values(), key=lambda one: one.misfit)
         rough = self._climb(self._search(self._warps.index(leader.warped), leader, rough=True))
-        best = min(one.misfit for one in (leader, *rough.values()))
-        found = [*self._widen(smooth, best), *self._widen(rough, best)]
+        best = min((leader, *rough.values()), key=lambda one: one.misfit)
+        if self._problem.is_for_scoring:
+            return [best]
+        found = [*self._widen(smooth, best.misfit), *self._widen(rough, best.misfit)]
         found.sort(key=lambda one: one.misfit)
         return [one for one in found if one.misfit <= found[0].misfit + self._slack]
 

@@ -25,7 +25,7 @@ START_ROWS = 200
 _STARTS = ((1.0, 0.1), (3.0, 0.01), (0.3, 0.3))  # rate and noise: usual, rough, smooth
 _LITTLE_NOISE = 0.01  # below it, no other start has anything left to explain
 _TOLERANCE = 0.05  # in nats
-_TOLERANCE_PER_ROW = 1e-3
+_TOLERANCE_PER_ROW, _LOOSER_FOR_SCORING = 1e-3, 10
 _MOST_STEPS = 30
 _MANY_COLUMNS = 12
 _IDLE = 0.02  # a rate; less where all rates are small
@@ -161,6 +161,7 @@ class Search:
         free = np.append(kept, [True, True])
         assert self._best.curvature is not None
         curvature, tolerance = self._best.curvature[free][:, free], _TOLERANCE_PER_ROW * len(y)
+        tolerance *= _LOOSER_FOR_SCORING if problem.is_for_scoring else 1
         self._point[free] = self._descend(objective, self._point[free], tolerance, curvature)[0]
         return inducing
 
