@@ -58,4 +58,4 @@ def told_apart(values: Sequence[float], fewest: int = 4) -> list[str]:
 def plain_number(value: float, digits: int) -> str:
     """Rounded, but without an exponent for a mere thousand."""
     text = number_label(value, digits)
-    return f"{float(text):.0f}" if "e+" in text and abs(value) < 1e6 else text
+    return f"{value:.0f}" if "e+" in text and abs(value) < 1e6 else text

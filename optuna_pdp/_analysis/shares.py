@@ -38,6 +38,7 @@ AMONG = ("space", "best")
 _SPACE_ROWS, _MOST_BEST_ROWS = 128, 32
 _POINTS = {"space": 512, "best": 256}  # for each parameter
 _MOST_NODES = 32  # for each row
+_EVENNESS = 2.0  # quasi-random rows have about this much less variance than random ones
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, however many are taken
 
 
@@ -76,6 +77,9 @@ def _shares(fitted: Fitted, among: str) -> Shares:
     rows = _uniform_rows(fitted) if among == "space" else _best_rows(fitted)
     n_nodes = min(_POINTS[among] // len(rows), _MOST_NODES)
     base, variances = space.within_bounds(rows), np.zeros((N_DRAWS, rows.shape[1]))
+    # Uniform rows are only a sample of the space. Each draw weighs them anew, to carry that doubt.
+    masses = np.random.default_rng(fitted.config.seed).gamma(_EVENNESS, size=(N_DRAWS, len(rows)))
+    masses = masses if among == "space" else np.ones_like(masses)
     for column in space.varying:
         if fitted.surrogate.ignores(column) and not (space.is_conditional or space.bounds):
             continue
@@ -86,10 +90,10 @@ def _shares(fitted: Fitted, among: str) -> Shares:
         found = drawn(fitted, space.within_bounds(moved.reshape(-1, rows.shape[1])), base)
         found = found.reshape(N_DRAWS, len(nodes), len(rows))
         found -= (weights / weights.sum() @ found)[:, None]
-        variances[:, column] = (weights @ np.square(found, out=found)).mean(axis=1)
+        variances[:, column] = (masses * (weights @ np.square(found, out=found))).sum(axis=1)
     # A draw that is flat, as at the limit of a probability, has no shares to give.
     sums = variances.sum(axis=1, keepdims=True)
-    if not (is_varied := sums[:, 0] > 1e-24).any():
+    if not (is_varied := sums[:, 0] > 1e-22).any():
         raise NoAnswerError("No importances with intervals: no parameter has any effect.")
     return Shares(variances[is_varied] / sums[is_varied])
 
