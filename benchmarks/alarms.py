@@ -11,6 +11,12 @@ import optuna_pdp
 from benchmarks.functions import FUNCTIONS, parameter_names
 from benchmarks.landscapes.judge import landscapes
 from benchmarks.measure import header, row
+from optuna_pdp._target.changes import CHANGED, CONFOUNDED
+from optuna_pdp._target.log_axes import FORGOTTEN_LOG
+from optuna_pdp._trials.limits import BOUNDED, BRANCHED, UNEXPLAINED
+from optuna_pdp._trials.notes import PENALTY
+from optuna_pdp._trials.outcomes import CUT, LIMITED, SILENT
+from optuna_pdp._trials.scales import GRID
 
 SAMPLERS = {
     "TPE": optuna.samplers.TPESampler,
@@ -18,7 +24,13 @@ SAMPLERS = {
     "NSGA-II": lambda seed: optuna.samplers.NSGAIISampler(population_size=20, seed=seed),
     "random": optuna.samplers.RandomSampler,
 }
-ALARMS = ("latest trials", "cannot tell whether", "as on a grid", "range", "Only comb", "penalty")
+ALARMS = (CHANGED, CONFOUNDED, GRID, BRANCHED, BOUNDED, UNEXPLAINED, FORGOTTEN_LOG, PENALTY)
+PRUNERS = {
+    "median pruner": optuna.pruners.MedianPruner,
+    "Hyperband": optuna.pruners.HyperbandPruner,
+    "Wilcoxon pruner": optuna.pruners.WilcoxonPruner,
+}
+ENDINGS = (*PRUNERS, "patience", "epochs as a parameter", "patience and median pruner")
 
 
 def run(options):
@@ -33,6 +45,14 @@ def run(options):
     for case, notes in zip(cases, found, strict=False):
         for note in notes:
             print(*case[:3], note)
+    print()
+    cases = list(itertools.product(ENDINGS, range(1 if options.quick else 24)))
+    with ProcessPoolExecutor() as pool:
+        misread = list(pool.map(is_misread, *zip(*cases, strict=True)))
+    header("Runs end by", "Studies", "Misread")
+    for ending in ENDINGS:
+        own = [wrong for case, wrong in zip(cases, misread, strict=True) if case[0] == ending]
+        row(ending, len(own), sum(own))
 
 
 def _alarms(case):
@@ -43,10 +63,10 @@ def _alarms(case):
     direction = "maximize" if land and land.sign < 0 else "minimize"
     study = optuna.create_study(sampler=SAMPLERS[sampler](seed=n_trials), direction=direction)
     study.optimize(land.objective if land else _objective(FUNCTIONS[name], n_trials), n_trials)
-    notes = map(str, optuna_pdp.fit(study)._analysis.fitted.notes)
+    notes = optuna_pdp.fit(study)._analysis.fitted.notes
     # That landscape's diverged runs do return a penalty.
     alarms = ALARMS[:-1] if land and land.name.endswith("mse") else ALARMS
-    return [note for note in notes if any(alarm in note for alarm in alarms)]
+    return [str(note) for note in notes if note.kind in alarms]
 
 
 def _objective(function, n_trials):
@@ -58,3 +78,35 @@ def _objective(function, n_trials):
         return float(function(np.array([x]))[0] + noise * rng.normal())
 
     return objective
+
+
+def is_misread(ending, seed):
+    """Whether any trial of an ordinary training study is taken for other than its state says."""
+
+    def objective(trial):
+        lr, width = trial.suggest_float("lr", 1e-4, 1, log=True), trial.suggest_int("width", 8, 256)
+        level = 0.2 + 0.05 * (np.log10(lr) + 2) ** 2 + 2 / width
+        epochs = trial.suggest_int("epochs", 5, 30) if "epochs" in ending else 30
+        values = []
+        for step in range(epochs):
+            learnt = 0.0 if "Wilcoxon" in ending else np.exp(-step * (0.1 + lr**0.3))
+            values.append(level + learnt + noise * rng.normal())
+            trial.report(values[-1], step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+            if "patience" in ending and step - np.argmin(values) >= 3:
+                return min(values)
+        return float(np.mean(values)) if "Wilcoxon" in ending else values[-1]
+
+    warnings.simplefilter("ignore")
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    rng, noise = np.random.default_rng(seed), (0.003, 0.01, 0.05)[seed % 3]
+    pruner = next((make for name, make in PRUNERS.items() if name in ending), None)
+    study = optuna.create_study(
+        study_name=f"study {seed}",  # Hyperband deals out its brackets by this.
+        sampler=SAMPLERS[("TPE", "random")[seed % 2]](seed=seed),
+        pruner=(pruner or optuna.pruners.NopPruner)(),
+    )
+    study.optimize(objective, (40, 80, 150, 80)[seed % 4])
+    notes = optuna_pdp.fit(study)._analysis.fitted.notes
+    return any(note.kind in (CUT, LIMITED, SILENT) for note in notes)
