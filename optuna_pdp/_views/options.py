@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,17 @@ from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._remedies import Reader
 
 SURFACE_KINDS = ("surface", "contour")
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a reader asks of a design."""
+
+    lowest: tuple[tuple[int, float], ...] = ()  # by an objective's index
+    highest: tuple[tuple[int, float], ...] = ()
+
+    def ends_of(self, index: int) -> tuple[float, float]:
+        return dict(self.lowest).get(index, -math.inf), dict(self.highest).get(index, math.inf)
 
 
 @dataclass(frozen=True)
@@ -20,6 +32,10 @@ class Options:
     average_over: AverageOver = "trials"
     ice: bool = False
     kind: str = "surface"
+    demands: Demands = Demands()
+    # The setting that is tried: a trial or else the recommendation, and values that differ.
+    start: int | None = None
+    moves: tuple[tuple[str, str], ...] = ()
     # How much the medium can hold:
     most_points: int = 6000  # in all panels together; a browser needs a second for so many
     most_panels: int = 40

@@ -21,6 +21,7 @@ from optuna_pdp._views.good_values import ranges_record
 from optuna_pdp._views.importance import importance_record, interactions_record
 from optuna_pdp._views.model import model_record, quality_record
 from optuna_pdp._views.options import Options
+from optuna_pdp._views.profiler.view import profile_record
 from optuna_pdp._views.records import Record
 from optuna_pdp._views.surfaces import matrix_record, surface_record
 
@@ -49,6 +50,7 @@ VIEWS = {
     "curves": View("Partial Dependence", curves_record, ("names", "band", "average_over", "ice")),
     "summary": View("Summary", summary_record),
     "tradeoffs": View("Trade-offs", summary_record, applies=is_one_of_several),
+    "profiler": View("Try a setting", profile_record, ("demands", "start", "moves")),
     "importance": View("ARD Importances", importance_record, needs_ard=True),
     "surface": View("Partial Dependence Surface", surface_record, ("pair", "kind", "average_over")),
     "matrix": View("Partial Dependence Matrix", matrix_record, ("names", "band", "average_over")),

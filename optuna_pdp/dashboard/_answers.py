@@ -7,9 +7,11 @@ from optuna_pdp._remedies import Reader
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._views import records
 from optuna_pdp._views.caption import BAND_MEANINGS
+from optuna_pdp._views.profiler.record import ProfileRecord
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp._web import figure_among_others
 from optuna_pdp.dashboard._csv import to_csv
+from optuna_pdp.dashboard._profile import describe_profile
 from optuna_pdp.dashboard._query import FIT_KEYS, KEYS_OF_OPTION
 from optuna_pdp.dashboard._studies import StudyReading
 
@@ -50,6 +52,12 @@ def describe_record(
     if isinstance(record, records.TextRecord):
         return {"html": record.html}
     answer: Json = {"csv": to_csv(record.csv_rows())}
+    if isinstance(record, ProfileRecord):
+        return {
+            **answer,
+            "profile": describe_profile(record),
+            "remarks": record.caption.all_remarks,
+        }
     if isinstance(record, records.TableRecord):
         table = {key: getattr(record, key) for key in ("explanation", "warning", "rows", "code")}
         return {**answer, "table": table}

@@ -38,6 +38,8 @@ class Api:
         self._fits: Jobs[Analysis] = Jobs(MOST_FITS, MOST_FIT_BYTES)
         self._checks: Jobs[None] = Jobs(MOST_RECORDS, 0)
         self._records: Jobs[Record | None] = Jobs(MOST_RECORDS, MOST_RECORD_BYTES)
+        # A drag makes many, which must neither wait for other views nor push them out.
+        self._profiles: Jobs[Record | None] = Jobs(MOST_RECORDS, MOST_RECORD_BYTES // 8)
 
     def answer(self, path: str, query: str) -> tuple[int, Json]:
         route = _ROUTE.fullmatch(path)
@@ -100,7 +102,8 @@ class Api:
             self._checks.get((*key, id(analysis)), check, n_fitted, at_least=n_fitted)
         # A record is never older than the fit that this request was given.
         record_key = (*key, name, is_early, *query.followed_by(view).values())
-        record, _ = self._records.get(record_key, build, n_fitted, at_least=n_fitted)
+        records = self._profiles if name == "profiler" else self._records
+        record, _ = records.get(record_key, build, n_fitted, at_least=n_fitted)
         if record is None:
             return {"hidden": True}
         answer = describe_record(name, record, query.width, is_of_another_model)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs
@@ -14,7 +16,7 @@ from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials import target as targets
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._views.options import SURFACE_KINDS, Options
+from optuna_pdp._views.options import SURFACE_KINDS, Demands, Options
 from optuna_pdp._views.registry import View
 from optuna_pdp._words import listing
 
@@ -25,6 +27,10 @@ KEYS_OF_OPTION = {
     "names": ("param",),
     "pair": ("x", "y"),
     "kind": ("kind",),
+    "start": ("start",),
+    # A key that ends in a dot is followed by a parameter's name, or an objective's index.
+    "moves": ("set.",),
+    "demands": ("min.", "max."),
 }
 FIT_KEYS = ("target", "surrogate", "log", "outliers", "pruned", "step", "nuisance", "changes")
 _KEYS = (*FIT_KEYS, *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen", "early")
@@ -42,6 +48,9 @@ class Query:
     names: tuple[str, ...] | None
     pair: tuple[str, ...] | None
     kind: str
+    start: int | None
+    moves: tuple[tuple[str, str], ...]
+    demands: Demands
     width: int
     seen: int  # finished trials that the page knows of
     early: bool  # it need not wait for the cross-validation
@@ -50,7 +59,7 @@ class Query:
     def parse(cls, text: str) -> Query:
         values = parse_qs(text, keep_blank_values=True, max_num_fields=2000)
         for key, given in values.items():
-            check_option("A query's key", key, _KEYS)
+            check_option("A query's key", "".join(key.partition(".")[:2]), _KEYS)
             if len(given) > 1 and key not in ("param", "nuisance"):
                 raise ValueError(f"{key} is given twice. Give it once.")
         one = {key: given[0] for key, given in values.items()}
@@ -84,6 +93,9 @@ class Query:
             names=tuple(as_names(values["param"])) if "param" in values else None,
             pair=tuple(as_names([one["x"], one["y"]])) if "x" in one else None,
             kind=one.get("kind", "surface"),
+            start=_integer("start", one["start"], 0, _LARGEST) if "start" in one else None,
+            moves=tuple(_under("set.", one).items()),
+            demands=_demands(one),
             width=_integer("width", one.get("width", "1000"), 320, 10_000),
             seen=_integer("seen", one.get("seen", str(_LARGEST)), 0, _LARGEST),
             early=one.get("early") == "1",
@@ -129,6 +141,32 @@ def offered_targets(snapshot: Snapshot) -> dict[str, targets.Target]:
         },
         **{f"trial:{name}": target for name, target in built_in.items()},
     }
+
+
+def _under(prefix: str, given: dict[str, str]) -> dict[str, str]:
+    return {key.removeprefix(prefix): given[key] for key in sorted(given) if key.startswith(prefix)}
+
+
+def _demands(given: dict[str, str]) -> Demands:
+    lowest, highest = (
+        tuple(
+            (_integer("An objective's index", index, 0, _LARGEST), _finite("A bound", text))
+            for index, text in _under(prefix, given).items()
+        )
+        for prefix in ("min.", "max.")
+    )
+    demands = Demands(lowest, highest)
+    for low, high in (demands.ends_of(index) for index, _ in lowest):
+        if low > high:
+            raise ValueError(f"Nothing is at least {low:g} and at most {high:g}. Change a bound.")
+    return demands
+
+
+def _finite(name: str, text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise ValueError(f"{name} must be a number, not {text!r}. Type another, or press Reset.")
 
 
 def _is_number(text: str) -> bool:

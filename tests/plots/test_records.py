@@ -27,6 +27,6 @@ def test_a_record_is_frozen_and_pickles_without_the_model(name, analysis):
         record.target_name = ""
     pickled = pickle.dumps(record)
     assert [p for p in (b"._analysis", b"._trials", b"._surrogates") if p in pickled] == []
-    if name not in ("model", "ranges", "summary", "tradeoffs", "clarifying"):
+    if name not in ("model", "ranges", "summary", "tradeoffs", "clarifying", "profiler"):
         first, second = (to_json(draw("", [r], Medium())) for r in (record, pickle.loads(pickled)))
         assert first == second

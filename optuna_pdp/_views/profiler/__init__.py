@@ -1,0 +1,1 @@
+"""Slices of every result through one setting, which the reader moves."""

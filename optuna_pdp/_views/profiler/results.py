@@ -1,0 +1,112 @@
+"""The profiler's rows: the target, the objectives, the constraints that bind, and failing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.estimate import estimate
+from optuna_pdp._analysis.obstacles import usual_size
+from optuna_pdp._analysis.related import constraint_models, objective_model, outcome_model
+from optuna_pdp._arrays import Floats
+from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._trials.space import Space
+from optuna_pdp._views.options import Demands
+from optuna_pdp._views.profiler.record import Ruler
+
+_AIMS = {"minimize": "lower is better", "maximize": "higher is better", None: ""}
+_USUAL = 90  # percent of the trials, from the best on, which a ruler always spans
+_MARGIN = 0.06
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    name: str
+    aim: str
+    model: Analysis
+    observed: Floats  # by row of `Trials`
+    cause: str = ""  # what it is called where it rules a setting out
+    low: float = -np.inf
+    high: float = np.inf
+    unit: float | None = None  # by which a constraint's values were tamed
+
+    @property
+    def is_probability(self) -> bool:
+        return self.model.table.response.is_probability
+
+    @property
+    def limits(self) -> tuple[float, ...]:
+        return tuple(end for end in (self.low, self.high) if np.isfinite(end))
+
+    def at(self, space: Space, positions: Floats, of_a_run: bool = False) -> Floats:
+        """The mean and the ends of its interval; NaN where the model can say nothing."""
+        fitted, own, rows = self.model.fitted, self.model.table.space, space.codes(positions)
+        found = estimate(fitted, own.translated(space, rows), of_a_run and not self.is_probability)
+        triples = np.array([found.mean, found.lower, found.upper])
+        if Ability.VARIANCE not in fitted.surrogate.offers:
+            triples[1:] = np.nan
+        has_unknown_choice = (np.isnan(own.codes(positions)) & ~np.isnan(positions)).any(axis=1)
+        triples[:, has_unknown_choice | ~space.is_possible(rows)] = np.nan
+        return Ruler(unit=self.unit).values_at(triples)
+
+    def excess(self, means: Floats) -> Floats:
+        return np.maximum(means - self.high, self.low - means)
+
+    def ruler(self, means: Floats, expected: float) -> Ruler:
+        """The trials set it, so that it holds still while the setting moves. Slices may widen it,
+        but one that diverges cannot squash the others."""
+        if self.is_probability:
+            return Ruler(ends=(-_MARGIN, 1 + _MARGIN))
+        ruler = Ruler(self.model.fitted.scale.side > 0 and not self.unit, self.unit)
+        tried = self.model.target.values if self.unit else ruler.heights(self.model.target.values)
+        is_maximised = self.model.table.sign < 0
+        low, high = np.percentile(tried, [100 - _USUAL, 100] if is_maximised else [0, _USUAL])
+        reach = (high - low) or float(np.ptp(tried)) or abs(low) or 1.0
+        limits = [limit for limit in self.limits if limit > 0 or not ruler.log]
+        near = np.clip(ruler.heights(np.append(means, limits)), low - reach, high + reach)
+        shown = np.concatenate([[low, high], near, ruler.heights(np.array([expected]))])
+        low, high = float(np.nanmin(shown)), float(np.nanmax(shown))
+        margin = _MARGIN * max(high - low, reach)
+        return replace(ruler, ends=(low - margin, high + margin))
+
+
+def other_objectives(analysis: Analysis) -> dict[int, Analysis]:
+    """Their models, by index."""
+    indices = range(len(analysis.table.trials.objectives))
+    models = {index: objective_model(analysis, index) for index in indices}
+    return {index: model for index, model in models.items() if model and model is not analysis}
+
+
+def results_of(analysis: Analysis, demands: Demands) -> Iterator[Result]:
+    """The target first."""
+    trials = analysis.table.trials
+    yield _plain(analysis)
+    for index, model in other_objectives(analysis).items():
+        low, high = demands.ends_of(index)
+        cause = f"Beyond your bound: {model.table.target_name}"
+        yield replace(_plain(model), cause=cause, low=low, high=high)
+    by_name = {constraint.name: constraint for constraint in trials.constraints.values()}
+    for model in constraint_models(analysis):
+        raw = by_name[model.table.target_name]
+        cause = f"Infeasible: {raw.name}"
+        if model.table.response.is_probability:
+            observed = model.table.response.values
+            yield Result(raw.name, "chance of a violation", model, observed, cause, high=0.5)
+        else:
+            unit = usual_size(raw)
+            yield Result(raw.name, "feasible up to 0", model, raw.values, cause, high=0, unit=unit)
+    if failure := outcome_model(analysis, "failed"):
+        result = Result("Chance of failing", "", failure, trials.failed.astype(float))
+        # Failures that look random rule nothing out.
+        is_trusted = failure.verdict.trusted
+        yield replace(result, cause="Runs probably fail", high=0.5) if is_trusted else result
+
+
+def _plain(model: Analysis) -> Result:
+    table = model.table
+    observed = np.full(len(table.response.values), np.nan)
+    observed[table.indices[table.is_final]] = table.values[table.is_final]
+    return Result(table.target_name, _AIMS[table.direction], model, observed)

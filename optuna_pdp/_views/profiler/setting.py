@@ -1,0 +1,124 @@
+"""From a trial or the recommendation, and the reader's changes, to one whole setting."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optuna_pdp._advice.candidates import params_at
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._trials.rules import Parameter
+from optuna_pdp._trials.space import Space
+from optuna_pdp._words import listing
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    space: Space
+    filled: Floats  # positions; a conditional parameter has one even where its rule fails
+    warnings: tuple[str, ...]
+
+    @property
+    def positions(self) -> Floats:
+        return blanked_positions(self.space, self.filled[None])[0]
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return params_at(self.space, self.positions)
+
+    @property
+    def is_possible(self) -> bool:
+        return bool(self.space.is_possible(self.space.codes(self.positions[None]))[0])
+
+
+def blanked_positions(space: Space, filled: Floats) -> Floats:
+    return np.where(np.isnan(space.blanked(space.codes(filled))), np.nan, filled)
+
+
+def positions_of(space: Space, params: Mapping[str, Any]) -> Floats:
+    """NaN for what the setting lacks."""
+    positions = np.full(len(space.parameters), np.nan)
+    for column in np.flatnonzero(~np.isnan(space.encode([params])[0])):
+        if (name := space.parameters[column].name) in params:
+            [positions[column]] = space.parameters[column].positions([params[name]])
+    return positions
+
+
+def setting_from(analysis: Analysis, start: Floats, changes: Mapping[str, str]) -> Setting:
+    """A change that does not fit is left out with a warning, since a link outlives a model."""
+    space, warnings = analysis.table.space, []
+    filled, lacking = _filled(analysis, start)
+    for name, text in changes.items():
+        columns = [c for c in space.columns_by_name.get(name, []) if not np.isnan(filled[c])]
+        found = {c: p for c in columns if (p := _position(space.parameters[c], text)) is not None}
+        for column, position in found.items():
+            filled[column], lacking[column] = position, False
+        if not found:
+            warnings.append(f"{name} = {text} is left out: this model has no such value.")
+    lacking &= ~np.isnan(blanked_positions(space, filled[None])[0])
+    if names := [space.names[c] for c in np.flatnonzero(lacking) if space.parameters[c].varies]:
+        warnings.append(
+            f"The loaded trial has no value of {listing(names)} that the model knows, so that of "
+            "a good trial stands in."
+        )
+    return Setting(space, filled, tuple(warnings))
+
+
+def _filled(analysis: Analysis, start: Floats) -> tuple[Floats, Bools]:
+    """What is lacking comes from the best trial that has it, so that a branch shows at its best.
+    Also tells which of those values the start should have had."""
+    table, space = analysis.table, analysis.table.space
+    tried = table.positions[np.concatenate([analysis.target.best_first(), table.order])]
+    filled, unknown = start.copy(), np.isnan(space.codes(start[None])[0])
+    unknown[list(space.irregular)] &= ~np.isnan(start[list(space.irregular)])
+    for column in np.flatnonzero(unknown):
+        filled[column] = tried[~np.isnan(tried[:, column]), column][0]
+    filled[list(space.unmodelled)] = np.nan
+    return filled, unknown & ~np.isnan(blanked_positions(space, filled[None])[0])
+
+
+def allowed_range(parameter: Numeric) -> tuple[float, float]:
+    return min(parameter.declared[0], parameter.low), max(parameter.declared[1], parameter.high)
+
+
+def text_of(parameter: Parameter, position: float) -> str:
+    """As a link holds it."""
+    is_choice = isinstance(parameter, Categorical)
+    return parameter.label(position) if is_choice else repr(parameter.value(position))
+
+
+def _position(parameter: Parameter, text: str) -> float | None:
+    if isinstance(parameter, Categorical):
+        return next((at for at in parameter.grid(0) if parameter.label(at) == text), None)
+    low, high = allowed_range(parameter)
+    [number] = parameter.positions([_number(text)])
+    if not low <= number <= high or (parameter.log and number <= 0):
+        return None
+    return float(parameter.legal(np.array([number]))[0])
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
+
+
+def nearest_trial(analysis: Analysis, setting: Setting, preferred: int | None) -> tuple[int, bool]:
+    """Its row among all finished trials, and whether it has this very setting. Another choice is
+    as far as a whole range. Of equally near trials it is the `preferred`, or a complete one."""
+    space, trials = setting.space, analysis.table.trials
+    [own], tried = space.codes(setting.positions[None]), space.codes(trials.positions)
+    is_choice = space.n_choices[: len(own)] > 0
+    gaps = np.where(is_choice, tried != own, np.abs(tried - own))
+    gaps = np.where(np.isnan(tried) | np.isnan(own), np.isnan(tried) != np.isnan(own), gaps)
+    distances = np.round(np.linalg.norm(gaps, axis=1), 11)
+    keys = (trials.states != "complete", trials.trial_numbers != preferred, distances)
+    row = int(np.lexsort(keys)[0])
+    return row, bool(distances[row] == 0)

@@ -1,0 +1,198 @@
+"""Puts the profiler's record together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from optuna_pdp._advice.code import enqueue_lines
+from optuna_pdp._advice.recommendation import Recommendation
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._arrays import Floats
+from optuna_pdp._remedies import explain
+from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._views.axes import parameter_axis
+from optuna_pdp._views.caption import caption, nothing_to_draw
+from optuna_pdp._views.elements import NumberAxis, ParameterAxis
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.profiler.columns import grid_through, ordered_columns, stops_of
+from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow
+from optuna_pdp._views.profiler.results import Result, other_objectives, results_of
+from optuna_pdp._views.profiler.setting import (
+    Setting,
+    allowed_range,
+    blanked_positions,
+    nearest_trial,
+    positions_of,
+    setting_from,
+    text_of,
+)
+from optuna_pdp._views.recommended import recommended
+from optuna_pdp._views.records import Record
+from optuna_pdp._words import listing
+
+_MOST_COLUMNS = 100
+_JUST_OUTSIDE = 0.02  # in ranges; a rounded end lies no farther out
+_ENDINGS = {"pruned": ", which was pruned", "failed": ", which failed"}
+
+
+def profile_record(analysis: Analysis, options: Options) -> Record:
+    table, space, trials = analysis.table, analysis.table.space, analysis.table.trials
+    if not space.varying:
+        return nothing_to_draw(analysis, "No parameter varies yet.")
+    advice = recommended(analysis, options.demands)
+    start, origin, warnings = _start(analysis, options, advice)
+    setting = setting_from(analysis, origin, dict(options.moves))
+    present = [c for c in ordered_columns(analysis) if not np.isnan(setting.positions[c])]
+    shown = present[:_MOST_COLUMNS]
+    grids = [grid_through(analysis, column, setting.filled[column]) for column in shown]
+    nearest, is_tried = nearest_trial(analysis, setting, start)
+    results = list(results_of(analysis, options.demands))
+    rows = list(_rows(results, setting, shown, grids, nearest))
+    is_recommended = isinstance(advice, Recommendation) and setting.params == advice.params
+    origin_names = space.columns_by_name.items() if start is None else ()
+    return ProfileRecord(
+        table.target_name,
+        caption(analysis, *_remarks(analysis, setting, len(present))),
+        columns=tuple(
+            _column(analysis, setting, column, grid, _excluded(results, rows, index))
+            for index, (column, grid) in enumerate(zip(shown, grids, strict=True))
+        ),
+        rows=tuple(rows),
+        n_parameters=len(space.varying),
+        findings=(_identity(analysis, nearest, is_tried, is_recommended),),
+        warnings=(*warnings, *setting.warnings, *_cautions(setting, results, rows)),
+        nearest=int(trials.trial_numbers[nearest]),
+        is_tried=is_tried,
+        is_recommended=is_recommended,
+        code=enqueue_lines([setting.params]),
+        start=start,
+        values={
+            name: text_of(space.parameters[column], origin[column])
+            for name, columns in origin_names
+            for column in columns
+            if not np.isnan(origin[column])
+        },
+        boundable={i: model.table.target_name for i, model in other_objectives(analysis).items()},
+    )
+
+
+def _start(
+    analysis: Analysis, options: Options, advice: Recommendation | Exception
+) -> tuple[int | None, Floats, list[str]]:
+    """The number and the positions of what the reader's changes apply to, and warnings."""
+    table, trials, number, warnings = analysis.table, analysis.table.trials, options.start, []
+    if number is not None and number not in trials.trial_numbers:
+        warnings.append(f"The study has no finished trial {number}. Type another number.")
+        number = None
+    if not isinstance(advice, Recommendation):
+        warnings.append(explain(advice, options.reader))
+        if number is None:
+            best = [*analysis.target.best_first(), *table.order][0]
+            number = int(table.trial_numbers[best])
+    elif number is None and (number := advice.trial_number) is None:
+        return None, positions_of(table.space, advice.params), warnings
+    return number, trials.positions[trials.trial_numbers == number][0], warnings
+
+
+def _rows(
+    results: Sequence[Result],
+    setting: Setting,
+    columns: Sequence[int],
+    grids: Sequence[Floats],
+    nearest: int,
+) -> Iterator[ProfileRow]:
+    """All slices of a result come from one call of its model."""
+    space, ends = setting.space, np.cumsum([0, *map(len, grids)])
+    filled = np.tile(setting.filled, (ends[-1], 1))
+    for column, grid, start in zip(columns, grids, ends, strict=False):
+        filled[start : start + len(grid), column] = grid
+    positions = blanked_positions(space, filled)
+    for result in results:
+        triples, verdict = result.at(space, positions), result.model.verdict
+        expected = result.at(space, setting.positions[None], of_a_run=True)[:, 0]
+        yield ProfileRow(
+            name=result.name,
+            aim=result.aim,
+            is_probability=result.is_probability,
+            warning="" if verdict.trusted else f"Do not trust this: {verdict.score(briefly=True)}.",
+            ruler=result.ruler(triples[0], expected[0]),
+            limits=result.limits,
+            slices=tuple(np.split(triples, ends[1:-1], axis=1)[: len(grids)]),
+            expected=expected,
+            observed=float(result.observed[nearest]),
+        )
+
+
+def _excluded(
+    results: Sequence[Result], rows: Sequence[ProfileRow], index: int
+) -> dict[str, Floats]:
+    """Read off the slices that are drawn, so that the hatching starts where one meets its limit."""
+    return {
+        result.cause: result.excess(row.slices[index][0])
+        for result, row in zip(results, rows, strict=True)
+        if result.limits
+    }
+
+
+def _column(
+    analysis: Analysis, setting: Setting, column: int, grid: Floats, excluded: dict[str, Floats]
+) -> ProfileColumn:
+    parameter, position = setting.space.parameters[column], float(setting.filled[column])
+    axis, stops = _axis(analysis, column), stops_of(analysis, column)
+    if isinstance(axis, NumberAxis):
+        low, high = min(stops[0], parameter.grid(2)[0]), max(stops[-1], parameter.grid(2)[-1])
+        axis = replace(axis, extent=(float(min(low, position)), float(max(high, position))))
+    allowed = allowed_range(parameter) if isinstance(parameter, Numeric) else None
+    title = setting.space.title(column)
+    return ProfileColumn(axis, title, position, grid, stops, allowed, excluded)
+
+
+@remembered
+def _axis(analysis: Analysis, column: int) -> ParameterAxis:
+    return parameter_axis(analysis.table, column)
+
+
+def _identity(analysis: Analysis, nearest: int, is_tried: bool, is_recommended: bool) -> str:
+    trials = analysis.table.trials
+    ending = _ENDINGS.get("failed" if trials.failed[nearest] else trials.states[nearest], "")
+    ending = ending or ("" if trials.feasible[nearest] else ", which was infeasible")
+    trial = f"trial {trials.trial_numbers[nearest]}{ending}"
+    if is_tried:
+        return f"This is {'the recommendation: ' * is_recommended}{trial}."
+    kind = "the recommendation, an untried setting" if is_recommended else "an untried setting"
+    return f"This is {kind}. The nearest real one is {trial}."
+
+
+def _cautions(
+    setting: Setting, results: Sequence[Result], rows: Sequence[ProfileRow]
+) -> Iterator[str]:
+    space, positions = setting.space, setting.positions[None]
+    if not setting.is_possible:
+        broken = [b.describe(space.names) for b in space.bounds if b.is_broken(positions)[0]]
+        yield f"This setting cannot occur, since every trial has {listing(broken)}."
+    for result, row in zip(results, rows, strict=True):
+        if result.limits and result.excess(row.expected[:1])[0] > 0:
+            yield f"{result.cause}."
+    [codes], is_number = space.codes(positions), space.n_choices[: positions.shape[1]] == 0
+    outside = [
+        c for c in space.varying if is_number[c] and abs(codes[c] - 0.5) > 0.5 + _JUST_OUTSIDE
+    ]
+    if outside:
+        names = listing(space.names[column] for column in outside)
+        yield f"The model has seen no trial this far out in {names}, so it can only guess."
+
+
+def _remarks(analysis: Analysis, setting: Setting, n_present: int) -> Iterator[str]:
+    space = setting.space
+    yield "Each cell moves one parameter and holds the others."
+    if n_present > _MOST_COLUMNS:
+        yield f"Showing the {_MOST_COLUMNS} most important of {n_present:,} parameters."
+    absent = [c for c in ordered_columns(analysis) if np.isnan(setting.positions[c])]
+    if ruled := [f"{space.names[c]} (if {space.condition(c)})" for c in absent if c in space.rules]:
+        yield f"Not in this setting: {listing(ruled)}."
+    if irregular := [space.names[column] for column in space.irregular]:
+        yield f"No rule tells when a trial has {listing(irregular)}: load one to change that."

@@ -1,0 +1,144 @@
+"""The numbers behind "Try a setting"."""
+
+import numpy as np
+import optuna
+import pytest
+
+import optuna_pdp
+from optuna_pdp._views.options import Demands, Options
+from optuna_pdp._views.registry import VIEWS
+from optuna_pdp._web import to_json
+from optuna_pdp.dashboard._profile import describe_profile
+from tests import studies
+from tests.advice.objectives import tube, tube_results
+
+
+def profile(model, start=None, demands=None, **moves):
+    moves = tuple((name, str(value)) for name, value in moves.items())
+    options = Options(start=start, moves=moves, demands=demands or Demands())
+    record = VIEWS["profiler"].build(model._analysis, options)
+    to_json(describe_profile(record))  # which refuses NaN
+    return record
+
+
+def setting_of(record):
+    return {column.axis.name: column.axis.value(column.position) for column in record.columns}
+
+
+@pytest.fixture(scope="module")
+def tubes():
+    study = tube(0)
+    return study, optuna_pdp.fit(study, target=0)
+
+
+@pytest.fixture(scope="module")
+def mixed(mixed_study):
+    return optuna_pdp.fit(mixed_study)
+
+
+def test_it_starts_at_the_recommendation(mixed):
+    record, chosen = profile(mixed), mixed.recommend()
+    assert record.is_recommended
+    assert record.code == f"study.enqueue_trial({chosen.params!r})"
+    assert record.rows[0].expected[0] == pytest.approx(chosen.mean)
+
+
+def test_each_row_is_its_results_own_slice_in_its_own_units(tubes):
+    study, model = tubes
+    record = profile(model, D=70, t=3, L=1000, material="alu")
+    assert [row.name for row in record.rows] == ["mass", "sag", "stress", "Chance of failing"]
+    setting = setting_of(record)
+    index = list(setting).index("D")
+    grid = record.columns[index].grid
+    points = [{**setting, "D": value} for value in grid]
+    for row, own in zip(record.rows, [model, optuna_pdp.fit(study, target=1)], strict=False):
+        np.testing.assert_allclose(row.slices[index][0], own.predict(points), rtol=1e-6)
+    stress = np.array([tube_results(**point)[2] for point in points])
+    np.testing.assert_allclose(record.rows[2].slices[index][0], stress, rtol=0.15, atol=0.1)
+    clear, is_hatched = (
+        np.abs(stress) > 0.1,
+        record.columns[index].excluded["Infeasible: stress"] > 0,
+    )
+    assert (is_hatched == (stress > 0))[clear].all()
+    assert 0 < is_hatched.sum() < len(grid)
+
+
+def test_a_setting_that_will_crash_says_so(tubes):
+    record = profile(tubes[1], D=110, t=0.8)
+    assert record.rows[-1].expected[0] > 0.5
+    assert "Runs probably fail." in record.warnings
+
+
+def test_a_slice_along_a_parent_shows_what_a_move_there_gives(mixed, mixed_study):
+    start = next(trial.number for trial in mixed_study.trials if trial.params["kind"] == "linear")
+    before, after = profile(mixed, start), profile(mixed, start, kind="tree")
+    names = list(setting_of(after))
+    assert "depth" not in setting_of(before)
+    assert names.index("kind") == list(setting_of(before)).index("kind") < names.index("depth")
+    shown = before.rows[0].slices[names.index("kind")][0, 1]
+    assert shown == pytest.approx(after.rows[0].expected[0])
+    assert shown == pytest.approx(mixed.predict(setting_of(after))[0])
+
+
+def test_the_nearest_trial_and_its_value(mixed, mixed_study):
+    trial = mixed_study.trials[7]
+    exact, near = profile(mixed, 7), profile(mixed, 7, lr=trial.params["lr"] * 1.01)
+    assert (exact.nearest, exact.is_tried, near.nearest, near.is_tried) == (7, True, 7, False)
+    assert near.rows[0].observed == trial.value
+
+
+def test_a_bound_finds_a_design_that_meets_it(tubes):
+    free, bounded = (profile(tubes[1], demands=Demands(highest=h)) for h in ((), ((1, 3.0),)))
+    assert tube_results(**setting_of(bounded))[1] < 3.1 < tube_results(**setting_of(free))[1]
+    assert bounded.rows[1].limits == (3.0,)
+
+
+@pytest.mark.parametrize(
+    "moves", [{"lr": 5}, {"lr": "nan"}, {"lr": "abc"}, {"kind": "bush"}, {"absent": 1}]
+)
+def test_a_value_that_does_not_fit_is_left_out_and_named(moves, mixed):
+    record = profile(mixed, 3, **moves)
+    assert (record.nearest, record.is_tried) == (3, True)
+    assert record.warnings[0].startswith("{} = {} is left out".format(*dict(moves).popitem()))
+
+
+def test_a_value_between_steps_goes_to_a_legal_one(mixed):
+    setting = setting_of(profile(mixed, layers=2.4, inert=0.3))
+    assert (setting["layers"], setting["inert"]) == (2, 0.25)
+
+
+def test_a_trial_that_crashed_half_way_is_completed_and_says_so():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        return 1 / (trial.number != 5) * (x + trial.suggest_float("y", 0, 1))
+
+    record = profile(optuna_pdp.fit(studies.run(objective, 20)), 5)
+    assert set(setting_of(record)) == {"x", "y"}
+    assert "no value of y" in record.warnings[0]
+
+
+def test_an_impossible_setting_has_no_prediction():
+    def objective(trial):
+        outer = trial.suggest_float("outer", 1, 2)
+        return outer + trial.suggest_float("inner", 0, outer)
+
+    record = profile(optuna_pdp.fit(studies.run(objective, 40)), outer=1.1, inner=1.5)
+    assert np.isnan(record.rows[0].expected).all()
+    assert "cannot occur, since every trial has inner ≤ outer" in record.warnings[-1]
+
+
+@pytest.mark.parametrize("surrogate", studies.SURROGATES)
+def test_every_surrogate_gives_slices_and_warns_of_noise(surrogate):
+    study = studies.of_function(lambda a, b: 0.0, "ab", 30, noise=1.0)
+    model = optuna_pdp.fit(study, surrogate=surrogate)
+    record = profile(model, a=0.5)
+    assert record.rows[0].expected[0] == pytest.approx(model.predict(setting_of(record))[0])
+    assert record.rows[0].warning.startswith("Do not trust this")
+
+
+def test_a_constant_target_and_a_single_trial():
+    flat = profile(optuna_pdp.fit(studies.of_function(lambda a: 2.0, "a", 12)))
+    assert np.all(flat.rows[0].slices[0][0] == 2)
+    study = optuna.create_study()
+    study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=1)
+    assert VIEWS["profiler"].build(optuna_pdp.fit(study)._analysis, Options()).is_empty
