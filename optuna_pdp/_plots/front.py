@@ -46,6 +46,7 @@ def front_section(record: FrontRecord, medium: Medium) -> Section:
                 "name": _MARKS[status][0],
                 "x": listed(values[:, index]),
                 "y": listed(values[:, 0]),
+                "customdata": numbers.tolist(),
                 "mode": "markers",
                 "marker": _MARKS[status][1],
                 "text": [

@@ -65,6 +65,10 @@ export class Card {
     return bottom > $("controls").offsetHeight && top < innerHeight;
   }
 
+  get isInUse() {
+    return this.node.contains(document.activeElement);
+  }
+
   // It shows other choices than the controls do.
   set isStale(value) {
     this.node.setAttribute("aria-busy", value);

@@ -3,8 +3,11 @@ import { Card } from "./card.js";
 import { choose, isChosen, remember } from "./choices.js";
 import { current, showBands, showPair } from "./controls.js";
 import { $ } from "./dom.js";
+import { ProfilerCard, loadTrial } from "./profiler.js";
 
 class CurvesCard extends Card {
+  #prepared; // the answer whose other bands the server has ready
+
   render(answer) {
     showBands(answer.bands);
     return super.render(answer);
@@ -12,8 +15,10 @@ class CurvesCard extends Card {
 
   // Some bands take longer to compute than to draw, so the server has them ready.
   async atRest(ask) {
-    const [bands, shown] = [this.answer.bands ?? [], this.choices.band];
-    if (bands.length > 1) for (const band of bands) if (band !== shown) await ask({ band });
+    const { answer, choices } = this;
+    if (answer === this.#prepared || !(answer.bands?.length > 1)) return;
+    for (const band of answer.bands) if (band !== choices.band) await ask({ band });
+    this.#prepared = answer;
   }
 }
 
@@ -59,7 +64,24 @@ class InteractionsCard extends Card {
   }
 }
 
-const KINDS = { curves: CurvesCard, surface: SurfaceCard, matrix: MatrixCard, interactions: InteractionsCard };
+class FrontCard extends Card {
+  constructor(view) {
+    super(view);
+    this.figure.onClick = ({ customdata }) => {
+      loadTrial(customdata);
+      $("profiler").scrollIntoView({ block: "nearest" });
+    };
+  }
+}
+
+const KINDS = {
+  profiler: ProfilerCard,
+  front: FrontCard,
+  curves: CurvesCard,
+  surface: SurfaceCard,
+  matrix: MatrixCard,
+  interactions: InteractionsCard,
+};
 
 // By the name of their view, which is their section's id.
 export const cards = Object.fromEntries(

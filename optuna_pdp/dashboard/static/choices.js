@@ -3,26 +3,41 @@ const DEFAULTS = { target: "objective:0", surrogate: "auto", band: "auto", avera
 const isFramed = parent !== window;
 
 let choices = new URLSearchParams(location.hash.slice(1));
+let inAddress = `${choices}`;
 let onChange;
 
 export const chosen = (name) => choices.get(name) ?? DEFAULTS[name];
 export const allChosen = (name) => choices.getAll(name);
 export const isChosen = (name) => choices.has(name);
 
-function store(changes, isStep) {
-  const before = `${choices}`;
+// The choices whose names start with one of these prefixes.
+export const chosenUnder = (...prefixes) =>
+  Object.fromEntries([...choices].filter(([name]) => prefixes.some((prefix) => name.startsWith(prefix))).sort());
+
+function apply(changes) {
   for (const [name, value] of Object.entries(changes)) {
     choices.delete(name);
     for (const one of [value ?? []].flat()) if (one !== DEFAULTS[name]) choices.append(name, one);
   }
-  isStep &&= before !== `${choices}`;
+}
+
+function store(changes, isStep) {
+  apply(changes);
+  isStep &&= inAddress !== `${choices}`;
+  inAddress = `${choices}`;
   history[isStep && !isFramed ? "pushState" : "replaceState"](null, "", `#${choices}`);
   if (isFramed) parent.postMessage({ choices: `${choices}`, isStep }, location.origin);
 }
 
 export function choose(changes) {
   store(changes, true);
-  onChange();
+  return onChange();
+}
+
+// For the middle of a drag, which `choose` ends as one step. Browsers limit changes of the address.
+export function preview(changes) {
+  apply(changes);
+  return onChange();
 }
 
 // For what is already shown: it joins the link, but is no step to go back to.

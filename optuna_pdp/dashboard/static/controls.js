@@ -1,6 +1,6 @@
 // The controls show the choices and change them.
-import { allChosen, choose, chosen, isChosen, reset } from "./choices.js";
-import { $, element, rebuild } from "./dom.js";
+import { allChosen, choose, chosen, chosenUnder, isChosen, reset } from "./choices.js";
+import { $, element, rebuild, showValue } from "./dom.js";
 
 const GROUPS = { objective: "Objectives", constraint: "Constraints", attribute: "User attributes", trial: "How trials ran" };
 const EXPERT = ["surrogate", "outliers", "pruned", "changes", "step", "log", "nuisance"];
@@ -16,7 +16,8 @@ export function current() {
   const isConstrained = study.targets.some(([key]) => key.startsWith("constraint:"));
   const needsBest = ["best", "retuned"].includes(chosen("average"));
   return {
-    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "step", "log", "ice"].map((name) => [name, chosen(name)])),
+    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "step", "log", "ice", "start"].map((name) => [name, chosen(name)])),
+    ...chosenUnder("set.", "min.", "max."),
     nuisance: allChosen("nuisance"),
     band: band === "none" || bands.includes(band) ? band : (bands[0] ?? "none"),
     average: needsBest && model?.why_no_best ? "trials" : chosen("average"),
@@ -71,12 +72,6 @@ function showParams(shown) {
   }
 }
 
-// A field that is being typed in is left alone, unless its choice has changed.
-function showNumber(id, value) {
-  if (document.activeElement !== $(id) || $(id).dataset.shown !== value) $(id).value = value;
-  $(id).dataset.shown = value;
-}
-
 export function showPair([x, y] = []) {
   const names = model?.params ?? [];
   const apart = model?.apart[names.indexOf(x)] ?? [];
@@ -114,8 +109,8 @@ export function showControls(newStudy, newModel) {
   fill("average", averages, isSlice ? "trial" : now.average);
   $("trial-field").hidden = !isSlice;
   $("trial").max = study.last_trial;
-  showNumber("trial", isSlice ? now.average : "");
-  showNumber("step", now.step ?? "");
+  showValue($("trial"), isSlice ? now.average : "");
+  showValue($("step"), now.step ?? "");
   for (const id of ["ice", "log"]) $(id).checked = now[id] === "1";
   for (const id of ["kind", "outliers", "pruned", "changes"]) $(id).value = now[id];
   $("ice").disabled = isSlice && !$("ice").checked; // A slice is one trial's own curve.

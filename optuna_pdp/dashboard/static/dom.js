@@ -1,7 +1,11 @@
 // Small helpers for the document.
 export const $ = (id) => document.getElementById(id);
 
-export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+export const element = (tag, properties, ...children) => {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+};
 
 const FOCUSABLE = "a[href], button, input, select, summary";
 const contents = new WeakMap();
@@ -19,6 +23,12 @@ export function rebuild(node, content, build) {
   all(FOCUSABLE)[focused]?.focus({ preventScroll: true });
 }
 
+// A field that is being typed in is left alone, unless its choice has changed.
+export function showValue(field, value) {
+  if (document.activeElement !== field || field.dataset.shown !== value) field.value = value;
+  field.dataset.shown = value;
+}
+
 export function save(parts, subject, extension) {
   const href = URL.createObjectURL(new Blob(parts, { type: { csv: "text/csv", png: "image/png" }[extension] }));
   const name = subject.replace(/[^\p{L}\p{N}_-]+/gu, "_").slice(0, 150);
@@ -27,11 +37,12 @@ export function save(parts, subject, extension) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+// `text` may be a function that gives it.
 export function copyButton(label, text) {
   const button = element("button", { textContent: label });
   // `navigator.clipboard` is missing on a plain http page.
   button.addEventListener("click", () => {
-    const area = element("textarea", { value: text });
+    const area = element("textarea", { value: text instanceof Function ? text() : text });
     button.after(area);
     area.select();
     document.execCommand("copy");

@@ -42,7 +42,11 @@ function fail(error) {
 const request = (view, values, signal) =>
   ask(view, toQuery({ ...values, seen: study.finished }), signal, (stage) => showStatus(`${stage}…`, true));
 
-const pick = (values, names) => Object.fromEntries(names.map((name) => [name, values[name]]));
+// A name that ends in a dot stands for all that start with it.
+function pick(values, names) {
+  const meant = (name) => (name.endsWith(".") ? Object.keys(values).filter((key) => key.startsWith(name)) : name);
+  return Object.fromEntries(names.flatMap(meant).map((name) => [name, values[name]]));
+}
 
 function showRest() {
   showStatus(`${study.name}: ${root.dataset.live === "off" ? "drawn; Live Update is off" : "up to date"}`, false);
@@ -95,10 +99,10 @@ async function updateCard(card, signal, early) {
   signal.throwIfAborted();
 }
 
-// In the server's order, but first those that the reader is looking at.
+// In the server's order, but first the one in use, and those that the reader is looking at.
 function cardsInTurn() {
   const all = Object.keys(study.views).flatMap((view) => cards[view] ?? []);
-  return new Set([...all.filter((card) => card.isInSight), ...all]);
+  return new Set([...all.filter((card) => card.isInUse), ...all.filter((card) => card.isInSight), ...all]);
 }
 
 async function askAhead() {

@@ -1,0 +1,168 @@
+"""Tries settings on the page, as a person would."""
+
+import ast
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+import optuna_pdp
+from tests import studies
+from tests.advice.objectives import tube, tube_results
+from tests.dashboard.databases import store
+from tests.dashboard.test_page import visit
+from tests.plots.test_rendering import NAME, hostile
+
+POINT = """(plot, index) => {
+  const { x, y, customdata } = plot.data.find(({ name }) => name === "Pareto front");
+  const { xaxis, yaxis } = plot._fullLayout;
+  const place = (axis, values) => axis._offset + axis.d2p(values[index]);
+  return [place(xaxis, x), place(yaxis, y), customdata[index]];
+}"""
+
+
+@pytest.fixture
+def shown(page, serve, sqlite_url):
+    def show(study, choices=""):
+        ours = visit(page, serve(sqlite_url), store(study, sqlite_url), f"?kind=contour{choices}")
+        ours.settle()
+        return ours
+
+    return show
+
+
+def type_in(ours, label, text):
+    ours.control(label).fill(text)
+    ours.control(label).press("Enter")
+    ours.settle()
+
+
+def press(ours, name):
+    ours("#profiler").get_by_role("button", name=name).click()
+    ours.settle()
+
+
+def copied(ours):
+    ours("html").evaluate(
+        "() => addEventListener('copy', ({ target }) => (window.copied = target.value))"
+    )
+    ours("#profiler").get_by_role("button", name=re.compile("Copy as Python|Copied")).click()
+    code = ours("html").evaluate("() => window.copied")
+    return ast.literal_eval(code.removeprefix("study.enqueue_trial"))
+
+
+def expected(ours):
+    return float(ours("#profile .expected").first.text_content())
+
+
+def columns(ours):
+    return ours("#profile .heading > span").all_text_contents()
+
+
+def place_in(ours, name, share):
+    cell = ours(f'#profile [data-name="{name}"] .cell').first
+    cell.evaluate("node => node.scrollIntoView({ block: 'center' })")
+    box = cell.bounding_box()
+    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
+
+
+def test_a_drag_moves_every_slice_and_is_one_step_in_the_link(page, shown, tmp_path):
+    study = studies.of_function(lambda a, b: (a - 0.3) ** 2 + a * b, "ab", 40)
+    ours, model = shown(study), optuna_pdp.fit(study)
+    stored = (tmp_path / "studies.db").read_bytes()
+    assert copied(ours) == model.recommend().params
+    first, other = expected(ours), ours('[data-name="b"] .curve').get_attribute("d")
+    page.mouse.move(*place_in(ours, "a", 0.4))
+    page.mouse.down()
+    page.mouse.move(*place_in(ours, "a", 0.5), steps=3)
+    expect(ours.control("Value of a")).to_have_value(re.compile(r"0\.(4[89]|5)"))
+    page.mouse.move(*place_in(ours, "a", 0.86), steps=10)
+    page.mouse.up()
+    ours.settle()
+    moved = copied(ours)
+    assert moved["a"] == pytest.approx(0.9, abs=0.04)
+    assert expected(ours) == pytest.approx(model.predict(moved)[0], rel=1e-3)
+    assert ours('[data-name="b"] .curve').get_attribute("d") != other
+
+    page.reload()
+    ours.settle()
+    assert copied(ours) == moved
+    page.go_back()
+    expect(ours("#findings")).to_contain_text("This is the recommendation")
+    assert expected(ours) == first
+    assert (tmp_path / "studies.db").read_bytes() == stored
+
+
+def test_the_keyboard_alone_moves_it_and_children_come_and_go(page, shown):
+    study = studies.run(studies.mixed, 50)
+    ours = shown(study)
+    trial = next(t for t in study.trials if t.params["kind"] == "linear" and t.params["layers"] < 4)
+    type_in(ours, "Load trial", str(trial.number))
+    assert (copied(ours), "depth" in columns(ours)) == (trial.params, False)
+    ours.control("Value of layers").focus()
+    for key in ("Tab", "ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(ours.control("Value of layers")).to_have_value(str(trial.params["layers"] + 2))
+    ours.control("Slices along kind").press("ArrowRight")
+    expect(ours.control("Value of depth")).to_be_visible()
+    expect(ours.control("Slices along kind")).to_be_focused()
+    type_in(ours, "Value of depth", "7")
+    ours.pick("Value of kind", "None")
+    assert (copied(ours)["kind"], "depth" in columns(ours)) == (None, False)
+    ours.pick("Value of kind", "tree")
+    assert copied(ours)["depth"] == 7
+    press(ours, "Recommendation")
+    expect(ours("#findings")).to_contain_text("This is the recommendation")
+
+
+def test_a_field_never_disagrees_with_the_slices(shown):
+    ours = shown(studies.run(studies.mixed, 30), "&start=2&set.layers=3")
+    for text in ("9", "many", ""):
+        type_in(ours, "Value of layers", text)
+        expect(ours("#profiler-refusal")).to_have_text("layers takes a number from 1 to 5.")
+        expect(ours.control("Value of layers")).to_have_value("3")
+    type_in(ours, "Value of layers", "3.2")
+    expect(ours.control("Value of layers")).to_have_value("3")
+    expect(ours("#profiler-refusal")).to_be_empty()
+    type_in(ours, "Load trial", "999")
+    expect(ours("#cautions")).to_contain_text("no finished trial 999")
+
+
+def test_the_lightest_design_within_a_bound_and_a_click_on_the_front(page, shown):
+    study = tube(0)
+    ours = shown(study)
+    names = ["mass", "sag", "stress", "Chance of failing"]
+    assert ours("#profile .name").all_text_contents() == names
+    type_in(ours, "sag at most", "3")
+    mass, sag, stress = tube_results(**copied(ours))
+    lightest = min(t.values[0] for t in study.best_trials if t.values[1] <= 3)
+    assert (mass <= 1.1 * lightest, sag <= 3.1, stress <= 0) == (True, True, True)
+    expect(ours("#profiler-legend")).to_contain_text("Beyond your bound: sag")
+    assert ours('[data-name="D"] .excluded').count() >= len(names)
+    type_in(ours, "sag at least", "4")
+    expect(ours("#profiler-refusal")).to_contain_text("no more than 3")
+    type_in(ours, "sag at most", "0.0001")
+    expect(ours("#cautions")).to_contain_text("Nearest is trial")
+
+    ours("#front .plot").evaluate("node => node.scrollIntoView({ block: 'center' })")
+    x, y, number = ours("#front .plot").evaluate(POINT, 1)
+    box = ours("#front .plot").bounding_box()
+    page.mouse.move(box["x"] + x, box["y"] + y, steps=2)
+    expect(ours("#front .hovertext")).to_be_visible()
+    page.mouse.click(box["x"] + x, box["y"] + y)
+    expect(ours.control("Load trial")).to_have_value(str(number))
+    expect(ours("#findings")).to_be_in_viewport()
+    assert copied(ours) == study.trials[number].params
+
+
+def test_names_and_choices_stay_text_and_outlast_a_link(page, shown):
+    ours = shown(studies.run(hostile, 20))
+    assert NAME in columns(ours)
+    field = ours("#profile select")
+    for index in range(field.locator("option").count()):
+        [label] = field.select_option(index=index)
+        ours.settle()
+        page.reload()
+        ours.settle()
+        expect(field).to_have_value(label)
+        expect(ours("#cautions")).not_to_contain_text("left out")
