@@ -81,6 +81,15 @@ def _visit(page, server, study_id):
         change = f"$('#band').value = '{name}'; $('#band').dispatchEvent(new Event('change'))"
         return until(change, drawn + f"$('#curves').textContent.includes('{name} band')")
 
+    def move(key):
+        """Until the frame after it is painted."""
+        slider = "$('#profile .slices')"
+        press = f"{slider}.dispatchEvent(new KeyboardEvent(type, {{key: '{key}'}}))"
+        action = f"""window.before = {slider}.ariaValueText; {slider}.focus();
+            window.painted = false; for (const type of ['keydown', 'keyup']) {press}"""
+        painted = "requestAnimationFrame(() => setTimeout(() => window.painted = true))"
+        return until(action, f"{slider}.ariaValueText !== before && {painted} && painted")
+
     return {
         "from the menu's click to the curves": until(
             "document.querySelector('#pdp-link').click()", "$('#curves .js-line')"
@@ -89,6 +98,9 @@ def _visit(page, server, study_id):
         "a third band": band("centroid"),
         "one parameter fewer": until(tick, drawn + "!$('#curves .x10title')"),
         "that parameter again": until(tick, drawn + "$('#curves .x10title')"),
+        "a move in Try a setting, median of five": statistics.median(
+            map(move, ["Home", "End", "PageDown", "PageDown", "ArrowLeft"])
+        ),
     }
 
 
