@@ -108,7 +108,8 @@ def plot_ard_importances(
     surrogate: str | None = None,
     caption: str | None = "short",
 ) -> Figure:
-    """Plot each parameter's ARD importance beside its total Sobol index.
+    """Plot each parameter's importance anywhere and among the best trials, with the intervals of
+    :meth:`StudyModel.importances`, beside its ARD importance.
 
     Arguments are those of :func:`plot_pdp`; the surrogate is ``"auto"``, ``"gp_fitc"`` or
     ``"gp_vfe"``.

@@ -24,6 +24,7 @@ SECOND = "#e8833a"
 WARNING = "#e5484d"
 SERIES = [CURVE, SECOND, "#21a38c", "#b04fc4", "#8c6d31", WARNING]
 GREY = "#808080"
+INTERVAL = "#6b6b6b"
 GRID = "rgba(128,128,128,0.25)"
 # Its light end is no shade of Plotly's background, which shows where a surface is blank.
 HEIGHTS = ["#f1f2b0", "#a5dcb7", "#4fbbc2", "#2580b8", "#20398f"]
@@ -61,3 +62,8 @@ def listed(values: Floats) -> list[Any]:
     """Plain lists with None for a gap, which every version of plotly.js reads."""
     finite = np.isfinite(values)
     return (values if finite.all() else np.where(finite, values, None)).tolist()  # type: ignore[call-overload]
+
+
+def error_bars(values: Floats, lower: Floats, upper: Floats) -> Json:
+    ends = {"array": listed(upper - values), "arrayminus": listed(values - lower)}
+    return {**ends, "color": INTERVAL, "thickness": 1.5, "width": 3}

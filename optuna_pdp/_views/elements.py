@@ -216,3 +216,18 @@ class Surface:
     def feasible_mean(self) -> Floats:
         """What the colours are scaled to."""
         return self.mean[self.is_feasible] if self.is_feasible.any() else self.mean
+
+
+@dataclass(frozen=True)
+class Step:
+    """A row of a comparison: one of its two settings, or a change between them."""
+
+    kind: str  # "setting", "better", "worse", or "unsure" where the interval holds both
+    label: str
+    detail: str
+    finding: str
+    # In the target's units. A setting has no start, and the interval is that of the end.
+    start: float
+    end: float
+    lower: float
+    upper: float

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import astuple
+
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.importance import MOST_PAIRED, ard_shares, most_underrated
+from optuna_pdp._analysis.shares import AMONG, shares_of
+from optuna_pdp._arrays import Floats
 from optuna_pdp._notes import Note, caution
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.options import Options
@@ -16,32 +21,54 @@ _LEAST_INTERACTION = 0.005
 
 _UNDERRATED = caution(
     "The rankings disagree: ARD measures how fast the surface bends, so it underrates {name}, "
-    "whose effect is smooth but large. For size, read Sobol.",
-    "ARD underrates {name}: for size, read Sobol.",
+    "whose effect is smooth but large. For size, read the other bars.",
+    "ARD underrates {name}: for size, read the other bars.",
 )
 _NO_INTERACTION = caution("No interaction was found.")
 
 
 def importance_record(analysis: Analysis, options: Options) -> Record:
     table, named = analysis.table, analysis.table.space.columns_by_name
-    ard, sobol = ard_shares(analysis.fitted), analysis.sobol.total
-    every = [column for own in named.values() for column in own]
-    columns = [c for c in every if options.names is None or table.space.names[c] in options.names]
-    if not (ard.any() and columns):
+    names = list(named)
+    ard, sobol = (
+        np.array([scores[own].sum() for own in named.values()])
+        for scores in (ard_shares(analysis.fitted), analysis.sobol.total)
+    )
+    chosen = [i for i, name in enumerate(names) if options.names is None or name in options.names]
+    if not (ard.any() and chosen):
         return nothing_to_draw(analysis, "Nothing varies, so no importance is shown.")
-    shown = sorted(columns, key=lambda c: -max(ard[c], sobol[c]))[: options.most_bars]
-    shown = sorted(shown, key=lambda c: (sobol[c], ard[c]))[::-1]
+    shares = {"space": _without_interval(sobol / (sobol.sum() or 1.0))}
     remarks: list[str | Note] = []
-    if len(shown) < len(every):
-        which = "most important" if len(shown) < len(columns) else "chosen"
+    try:
+        for among in AMONG:
+            found = shares_of(analysis, among)
+            shares[among] = np.array([astuple(found.of(own)) for own in named.values()]).T
+    except NoAnswerError as reason:
+        remarks.append(reason.problem)
+    shares["ard"] = _without_interval(ard)
+    largest = np.max([kind[0] for kind in shares.values()], axis=0)
+    shown = sorted(chosen, key=lambda i: -largest[i])[: options.most_bars]
+    shown.sort(key=lambda i: (-shares["space"][0, i], -ard[i]))
+    if len(shown) < len(names):
+        which = "most important" if len(shown) < len(chosen) else "chosen"
         remarks.append(
-            f"Showing the {len(shown)} {which} of {len(every):,} parameters; the shares are of all."
+            f"Showing the {len(shown)} {which} of {len(names):,} parameters; the shares are of all."
         )
-    if (column := most_underrated(ard, sobol, shown)) is not None:
-        remarks.append(_UNDERRATED(name=table.space.names[column]))
-    names = tuple(map(table.space.title, shown))
-    words = caption(analysis, *remarks)
-    return ImportanceRecord(table.target_name, words, names, ard[shown], sobol[shown])
+    if (index := most_underrated(ard, shares["space"][0], shown)) is not None:
+        remarks.append(_UNDERRATED(name=names[index]))
+    if np.isfinite(shares["space"]).all():
+        remarks.append("Lines are 95% intervals.")
+    return ImportanceRecord(
+        table.target_name,
+        caption(analysis, *remarks),
+        tuple(names[i] for i in shown),
+        {kind: values[:, shown] for kind, values in shares.items()},
+        sobol[shown],
+    )
+
+
+def _without_interval(shares: Floats) -> Floats:
+    return np.vstack([shares, np.full((2, len(shares)), np.nan)])
 
 
 def interactions_record(analysis: Analysis, options: Options) -> Record:

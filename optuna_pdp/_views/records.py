@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from optuna_pdp._arrays import Floats, Ints
-from optuna_pdp._views.elements import Caption, Curve, ParameterAxis, Surface, TargetAxis
+from optuna_pdp._views.elements import Caption, Curve, ParameterAxis, Step, Surface, TargetAxis
 
 Row = tuple[Any, ...]
 
@@ -112,12 +112,30 @@ class MatrixRecord(Record):
 @dataclass(frozen=True, eq=False)
 class ImportanceRecord(Record):
     names: tuple[str, ...]  # from the top down
-    ard: Floats
+    # By kind: "space", "best" if there are best trials, and "ard". The rows of each are the share
+    # and the ends of its 95% interval, which are NaN where it has none.
+    shares: dict[str, Floats]
     sobol: Floats
 
     def csv_rows(self) -> Iterator[Row]:
-        yield "parameter", "ard_importance", "total_sobol_index"
-        yield from zip(self.names, self.ard, self.sobol, strict=True)
+        kinds = [kind for kind in self.shares if kind != "ard"]
+        header = (f"{kind}_{end}" for kind in kinds for end in ("share", "lower", "upper"))
+        yield "parameter", "ard_importance", "total_sobol_index", *header
+        columns = (column for kind in kinds for column in self.shares[kind])
+        yield from zip(self.names, self.shares["ard"][0], self.sobol, *columns, strict=True)
+
+
+@dataclass(frozen=True, eq=False)
+class ComparisonRecord(Record):
+    """From the baseline's value to the other setting's."""
+
+    steps: tuple[Step, ...]  # the baseline, the changes, and the other setting
+    extent: tuple[float, float]
+
+    def csv_rows(self) -> Iterator[Row]:
+        yield "step", "with", "from", "to", "lower", "upper"
+        for step in self.steps:
+            yield step.label, step.detail, step.start, step.end, step.lower, step.upper
 
 
 @dataclass(frozen=True, eq=False)

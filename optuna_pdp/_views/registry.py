@@ -51,7 +51,7 @@ VIEWS = {
     "summary": View("Summary", summary_record),
     "tradeoffs": View("Trade-offs", summary_record, applies=is_one_of_several),
     "profiler": View("Try a setting", profile_record, ("demands", "start", "moves")),
-    "importance": View("ARD Importances", importance_record, needs_ard=True),
+    "importance": View("Importances", importance_record, needs_ard=True),
     "surface": View("Partial Dependence Surface", surface_record, ("pair", "kind", "average_over")),
     "matrix": View("Partial Dependence Matrix", matrix_record, ("names", "band", "average_over")),
     "front": View("Pareto Front", front_record, shows_a_model=False, applies=is_one_of_several),

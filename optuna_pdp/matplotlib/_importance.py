@@ -5,26 +5,30 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
+from matplotlib.ticker import PercentFormatter
 
+from optuna_pdp._plots.importance import KINDS, bar_places, longest_bar, share_label
 from optuna_pdp._plots.interactions import LEAST_TOP, LEAST_WRITTEN
 from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord
 from optuna_pdp.matplotlib._axes import AS_TYPED, label_ticks, letters_in, literal
 
 _LINE = 24  # letters, which fit however far the figure is shrunk
+_BESIDE: dict[str, Any] = {"textcoords": "offset points", "va": "center", "fontsize": "small"}
 
 
 def draw_importance(part: Any, record: ImportanceRecord, size: tuple[float, float]) -> list:
-    ax, places = part.add_subplot(), np.arange(len(record.names))
+    ax, (places, width) = part.add_subplot(), bar_places(record)
     alpha = 1 if record.caption.trusted else 0.45
-    series = (("Total Sobol index", record.sobol, -0.2), ("ARD importance", record.ard, 0.2))
-    for name, scores, offset in series:
-        bars = ax.barh(places + offset, scores, 0.4, alpha=alpha, gid=name)
-        ax.bar_label(bars, fmt="%.2f", padding=2, fontsize="small")
+    for kind, (share, lower, upper) in record.shares.items():
+        ax.barh(places[kind], share, width, alpha=alpha, gid=KINDS[kind])
+        if np.isfinite(upper).all():
+            ax.hlines(places[kind], lower, upper, color=rcParams["text.color"], linewidth=0.8)
+        for value, *end in zip(share, np.fmax(share, upper), places[kind], strict=True):
+            ax.annotate(share_label(value), end, (2, 0), **_BESIDE, **AS_TYPED)
     label_ticks(ax.yaxis, record.names, 100, is_level=False)
-    ax.set(
-        xlim=(0, 1.25 * max(record.ard.max(), record.sobol.max(), 0.1)),
-        ylim=(len(places) - 0.5, -0.5),
-    )
+    ax.set(xlim=(0, 1.25 * longest_bar(record)), ylim=(len(record.names) - 0.5, -0.5))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     label = literal(f"Importance for {record.target_name}", _LINE, 3)
     ax.set_xlabel(label, **AS_TYPED)
     return [ax]

@@ -64,7 +64,7 @@ def _height(record: records.Record, width: float, em: float, n_cols: int | None)
         n_rows, n_cols = shape_of(record, width, n_cols)
         return n_rows * (min(0.7 * (width - 0.6) / n_cols, 2.6) + 4.5 * em)
     if isinstance(record, records.ImportanceRecord):
-        return (2.4 * len(record.names) + 5) * em
+        return (3.4 * len(record.names) + 5) * em
     if isinstance(record, records.InteractionsRecord):
         return max(0.8 * width, (1.3 * len(record.names) + 10) * em)
     return width * (0.9 if isinstance(record, records.MatrixRecord) else 0.8)

@@ -108,7 +108,7 @@ def test_the_report_opens_offline_with_every_objective(page, sqlite_url, tmp_pat
     )
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     titles = page.locator(".gtitle").all_text_contents()
-    assert titles[:3] == ["Pareto Front: cost", "Partial Dependence: cost", "ARD Importances: cost"]
+    assert titles[:3] == ["Pareto Front: cost", "Partial Dependence: cost", "Importances: cost"]
     assert len(set(titles)) == len(titles)
     assert [title for title in titles if " and " in title] in (["x and y: cost"], ["y and x: cost"])
     text = page.locator("body").inner_text()

@@ -146,7 +146,7 @@ def test_the_stock_dashboard_shows_them(page, serve, sqlite_url):
     number = store(studies.run(bowl, 30), sqlite_url)
     publish(study := optuna.load_study(study_name="study", storage=sqlite_url))
     page.goto(f"{serve(application=optuna_dashboard.wsgi(sqlite_url))}/dashboard/studies/{number}")
-    for title in ("Partial Dependence:", "Partial Dependence Surface:", "ARD Importances:"):
+    for title in ("Partial Dependence:", "Partial Dependence Surface:", "Importances:"):
         expect(page.locator(".gtitle", has_text=title)).to_be_visible(timeout=90_000)
     plot = page.locator(".js-plotly-plot", has_text="Partial Dependence:")
     drawn = plot.evaluate("plot => plot.data.find(t => t.name === 'Partial dependence').y")

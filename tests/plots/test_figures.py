@@ -101,11 +101,25 @@ def test_bars_are_sorted_and_a_disagreement_is_explained():
     figure = optuna_pdp.plot_ard_importances(model)
     names = figure.layout.yaxis.ticktext[::-1]
     assert dict(zip(names, figure.data[0].x[::-1], strict=True)) == model.ard_importances()
-    assert list(names) == list(model.sobol_indices().total)
-    assert dict(zip(names, figure.data[1].x[::-1], strict=True)) == model.sobol_indices().total
-    assert "ARD underrates x003: for size, read Sobol" in caption(figure)
+    assert list(names) == list(model.importances())
+    for bars, among in zip(figure.data[1:], ("space", "best"), strict=False):
+        found = model.importances(among=among)
+        middles, errors = np.array(bars.x), bars.error_x
+        drawn = np.array([middles, middles - errors.arrayminus, middles + errors.array]).T[::-1]
+        given = [(found[name].value, found[name].lower, found[name].upper) for name in names]
+        np.testing.assert_allclose(drawn, given, atol=1e-12)
+        assert np.round(bars.y).tolist() == list(figure.layout.yaxis.tickvals)
+    assert "ARD underrates x003: for size, read the other bars" in caption(figure)
     agreeing = studies.of_function(lambda a, b: np.sin(6 * a) + 0.1 * b, "ab", 50)
     assert "underrates" not in caption(optuna_pdp.plot_ard_importances(agreeing))
+
+
+def test_a_target_without_a_direction_has_no_bars_among_the_best(mixed_study):
+    figure = optuna_pdp.plot_ard_importances(mixed_study, target="seconds", caption="full")
+    assert [t.name for t in figure.data if t.type == "bar"] == ["ARD importance", "Anywhere"]
+    assert figure.layout.yaxis.ticktext[-1] == "layers"
+    assert figure.data[1].x[-1] > 0.95
+    assert "No importances among the best trials" in caption(figure)
 
 
 @pytest.mark.parametrize("planted", [0, 1])
