@@ -35,7 +35,7 @@ class DrawnTrials:
         self._table = table = fitted.table
         most = min(max(points_per_panel, _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
         trials, seed = table.trials, fitted.config.seed
-        ended = np.where(trials.failed, "failed", trials.states)
+        ended = np.where(trials.failed & (trials.states != "pruned"), "failed", trials.states)
         is_result = np.isfinite(table.response.values) & (ended == "complete")
         if not table.response.is_probability:  # A value is a result unless it is a last report.
             is_result[table.indices[table.is_final]] = True
