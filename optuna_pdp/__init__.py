@@ -12,6 +12,7 @@ from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.importance import SobolIndices
 from optuna_pdp._figures import (
     plot_ard_importances,
+    plot_comparison,
     plot_interactions,
     plot_pdp,
     plot_pdp_2d,
@@ -39,6 +40,7 @@ __all__ = [
     "Summary",
     "fit",
     "plot_ard_importances",
+    "plot_comparison",
     "plot_interactions",
     "plot_pdp",
     "plot_pdp_2d",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from optuna.study import Study
 
+from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._model import StudyModel
 from optuna_pdp._plots.draw import draw
@@ -129,6 +130,29 @@ def plot_interactions(
 ) -> Figure:
     """Plot the pairwise Sobol indices as a heat map. Arguments are those of :func:`plot_pdp`."""
     return _figure(prepare("interactions", locals()))
+
+
+@explains_fitting_options
+def plot_comparison(
+    study: Study | StudyModel,
+    baseline: SettingLike,
+    other: SettingLike | None = None,
+    *,
+    target: TargetLike = None,
+    target_name: str | None = None,
+    surrogate: str | None = None,
+    caption: str | None = "short",
+) -> Figure:
+    """Plot the way from one setting's value to another's, a change at a time.
+
+    The numbers are those of :meth:`StudyModel.compare`. Other arguments are those of
+    :func:`plot_pdp`.
+
+    Args:
+        baseline: A trial, a trial's number, or a dict with every parameter.
+        other: Likewise. The default is the recommendation, which is each objective's own.
+    """
+    return _figure(prepare("comparison", locals()))
 
 
 def _figure(plot: Plot) -> Figure:

@@ -134,9 +134,11 @@ def explains_fitting_options(plot: Callable[P, T]) -> Callable[P, T]:
 
 
 def _checked_options(name: str, arguments: Mapping[str, Any]) -> Options:
-    known = ("band", "n_grid", "average_over", "ice", "kind")
+    known = ("band", "n_grid", "average_over", "ice", "kind", "baseline", "other")
     options = Options(**{key: arguments[key] for key in known if key in arguments})
-    names = None if arguments["params"] is None else as_names(arguments["params"])
+    names = None if arguments.get("params") is None else as_names(arguments["params"])
+    if name == "comparison" and options.baseline is None:
+        raise TypeError("Give the baseline as a trial, a trial's number or a dict, not None.")
     if names == []:
         raise ValueError("params is empty. Name at least one parameter, or leave params out.")
     if name == "surface" and names is not None and len(names) != 2:

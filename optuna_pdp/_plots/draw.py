@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from optuna_pdp._plots.comparison import comparison_section
 from optuna_pdp._plots.curves import curves_section
 from optuna_pdp._plots.front import front_section
 from optuna_pdp._plots.importance import importance_section
@@ -24,6 +25,7 @@ _SECTIONS: dict[type[records.Record], Callable[[Any, Medium], Section]] = {
     records.SurfaceRecord: surface_section,
     records.MatrixRecord: matrix_section,
     records.ImportanceRecord: importance_section,
+    records.ComparisonRecord: comparison_section,
     records.InteractionsRecord: interactions_section,
     records.QualityRecord: quality_section,
 }

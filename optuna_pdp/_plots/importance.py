@@ -34,7 +34,7 @@ def longest_bar(record: ImportanceRecord) -> float:
 
 def importance_section(record: ImportanceRecord, medium: Medium) -> Section:
     names, (places, width) = record.names[::-1], bar_places(record)  # bottom up
-    opacity = 1 if record.caption.trusted else 0.45
+    opacity = style.bar_opacity(record.caption.trusted)
     bars, labels = {}, []
     for rank, (kind, shares) in enumerate(record.shares.items()):
         (share, lower, upper), name = shares[:, ::-1], KINDS[kind]

@@ -24,7 +24,7 @@ SECOND = "#e8833a"
 WARNING = "#e5484d"
 SERIES = [CURVE, SECOND, "#21a38c", "#b04fc4", "#8c6d31", WARNING]
 GREY = "#808080"
-INTERVAL = "#6b6b6b"
+INTERVAL = "#505050"
 GRID = "rgba(128,128,128,0.25)"
 # Its light end is no shade of Plotly's background, which shows where a surface is blank.
 HEIGHTS = ["#f1f2b0", "#a5dcb7", "#4fbbc2", "#2580b8", "#20398f"]
@@ -62,6 +62,11 @@ def listed(values: Floats) -> list[Any]:
     """Plain lists with None for a gap, which every version of plotly.js reads."""
     finite = np.isfinite(values)
     return (values if finite.all() else np.where(finite, values, None)).tolist()  # type: ignore[call-overload]
+
+
+def bar_opacity(is_trusted: bool) -> float:
+    """Pale enough that an interval shows on it."""
+    return 0.75 if is_trusted else 0.35
 
 
 def error_bars(values: Floats, lower: Floats, upper: Floats) -> Json:

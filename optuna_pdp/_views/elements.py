@@ -222,7 +222,7 @@ class Surface:
 class Step:
     """A row of a comparison: one of its two settings, or a change between them."""
 
-    kind: str  # "setting", "better", "worse", or "unsure" where the interval holds both
+    kind: str  # "setting"; "better", "worse" or "unsure", by its interval; or the "rest"
     label: str
     detail: str
     finding: str

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._remedies import Reader
 
@@ -36,6 +37,9 @@ class Options:
     # The setting that is tried: a trial or else the recommendation, and values that differ.
     start: int | None = None
     moves: tuple[tuple[str, str], ...] = ()
+    # What is compared; by default the first trial, and the recommendation.
+    baseline: SettingLike | None = None
+    other: SettingLike | None = None
     # How much the medium can hold:
     most_points: int = 6000  # in all panels together; a browser needs a second for so many
     most_panels: int = 40

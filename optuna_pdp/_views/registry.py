@@ -16,6 +16,7 @@ from optuna_pdp._views.advice import (
     retuned_record,
     summary_record,
 )
+from optuna_pdp._views.comparison import comparison_record
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.good_values import ranges_record
 from optuna_pdp._views.importance import importance_record, interactions_record
@@ -52,6 +53,7 @@ VIEWS = {
     "tradeoffs": View("Trade-offs", summary_record, applies=is_one_of_several),
     "profiler": View("Try a setting", profile_record, ("demands", "start", "moves")),
     "importance": View("Importances", importance_record, needs_ard=True),
+    "comparison": View("Comparison", comparison_record, ("baseline", "other", "demands")),
     "surface": View("Partial Dependence Surface", surface_record, ("pair", "kind", "average_over")),
     "matrix": View("Partial Dependence Matrix", matrix_record, ("names", "band", "average_over")),
     "front": View("Pareto Front", front_record, shows_a_model=False, applies=is_one_of_several),

@@ -9,9 +9,9 @@ import numpy as np
 from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import Json, listed
 from optuna_pdp._plots.ticks import round_ticks, tick_label
-from optuna_pdp._views.chances import percent
 from optuna_pdp._views.elements import ChoiceAxis, NumberAxis, ParameterAxis
 from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow, Ruler
+from optuna_pdp._views.wording import percent
 
 _MARGIN = 0.05
 _MOST_TICKS = 4

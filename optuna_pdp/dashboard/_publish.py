@@ -163,6 +163,9 @@ def _card(name: str, analysis: Analysis, options: Options, n_cols: int | None = 
         for name, axis in holder.items():
             if name[1:5] == "axis":
                 axis["gridcolor"] = GRID if holder is layout else GREY
+    for trace in figure["data"]:
+        if "error_x" in trace:
+            trace["error_x"]["color"] = GREY
     result = Figure(figure)
     result.layout.template = None
     return result

@@ -28,6 +28,8 @@ KEYS_OF_OPTION = {
     "pair": ("x", "y"),
     "kind": ("kind",),
     "start": ("start",),
+    "baseline": ("baseline",),
+    "other": ("other",),
     # A key that ends in a dot is followed by a parameter's name, or an objective's index.
     "moves": ("set.",),
     "demands": ("min.", "max."),
@@ -49,6 +51,8 @@ class Query:
     pair: tuple[str, ...] | None
     kind: str
     start: int | None
+    baseline: int | None
+    other: int | None
     moves: tuple[tuple[str, str], ...]
     demands: Demands
     width: int
@@ -65,7 +69,7 @@ class Query:
         one = {key: given[0] for key, given in values.items()}
         for flag in ("ice", "log", "early"):
             check_option(flag, one.get(flag, "0"), ("0", "1"))
-        step = _integer("step", one["step"], 0, _LARGEST) if "step" in one else None
+        step = _whole("step", one)
         outliers, log = one.get("outliers", "auto"), one.get("log") == "1"
         reading = Reading.of(one.get("pruned", "auto"), step, outliers, values.get("nuisance"))
         surrogate = one.get("surrogate", "auto")
@@ -93,7 +97,9 @@ class Query:
             names=tuple(as_names(values["param"])) if "param" in values else None,
             pair=tuple(as_names([one["x"], one["y"]])) if "x" in one else None,
             kind=one.get("kind", "surface"),
-            start=_integer("start", one["start"], 0, _LARGEST) if "start" in one else None,
+            start=_whole("start", one),
+            baseline=_whole("baseline", one),
+            other=_whole("other", one),
             moves=tuple(_under("set.", one).items()),
             demands=_demands(one),
             width=_integer("width", one.get("width", "1000"), 320, 10_000),
@@ -171,6 +177,10 @@ def _finite(name: str, text: str) -> float:
 
 def _is_number(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) <= 10
+
+
+def _whole(key: str, given: dict[str, str]) -> int | None:
+    return _integer(key, given[key], 0, _LARGEST) if key in given else None
 
 
 def _integer(name: str, text: str, low: int, high: int) -> int:

@@ -1,4 +1,4 @@
-"""The five plots, drawn with matplotlib.
+"""The plots, drawn with matplotlib.
 
 Each returns an ``Axes`` or an array of them, and either has the whole figure as ``.figure``.
 """
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from optuna.study import Study
 
+from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._extras import import_extra
 from optuna_pdp._model import StudyModel
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "plot_ard_importances",
+    "plot_comparison",
     "plot_interactions",
     "plot_pdp",
     "plot_pdp_2d",
@@ -112,3 +114,18 @@ def plot_interactions(
 ) -> Axes | np.ndarray:
     """As :func:`optuna_pdp.plot_interactions`."""
     return _draw(prepare("interactions", locals()))
+
+
+@explains_fitting_options
+def plot_comparison(
+    study: Study | StudyModel,
+    baseline: SettingLike,
+    other: SettingLike | None = None,
+    *,
+    target: TargetLike = None,
+    target_name: str | None = None,
+    surrogate: str | None = None,
+    caption: str | None = "short",
+) -> Axes | np.ndarray:
+    """As :func:`optuna_pdp.plot_comparison`."""
+    return _draw(prepare("comparison", locals()))

@@ -14,6 +14,7 @@ from matplotlib import pyplot
 from optuna_pdp._request import Plot
 from optuna_pdp._views import records
 from optuna_pdp.matplotlib._axes import points_of
+from optuna_pdp.matplotlib._comparison import draw_comparison, labels_of
 from optuna_pdp.matplotlib._curves import draw_curves, shape_of
 from optuna_pdp.matplotlib._importance import draw_importance, draw_interactions
 from optuna_pdp.matplotlib._layout import ReflowingLayout
@@ -24,6 +25,7 @@ _PARTS: dict[type, Any] = {
     records.SurfaceRecord: draw_surface,
     records.MatrixRecord: draw_matrix,
     records.ImportanceRecord: draw_importance,
+    records.ComparisonRecord: draw_comparison,
     records.InteractionsRecord: draw_interactions,
 }
 
@@ -65,6 +67,8 @@ def _height(record: records.Record, width: float, em: float, n_cols: int | None)
         return n_rows * (min(0.7 * (width - 0.6) / n_cols, 2.6) + 4.5 * em)
     if isinstance(record, records.ImportanceRecord):
         return (3.4 * len(record.names) + 5) * em
+    if isinstance(record, records.ComparisonRecord):
+        return (len(record.steps) * (max(map(len, labels_of(record))) + 0.6) + 5) * em
     if isinstance(record, records.InteractionsRecord):
         return max(0.8 * width, (1.3 * len(record.names) + 10) * em)
     return width * (0.9 if isinstance(record, records.MatrixRecord) else 0.8)

@@ -28,9 +28,16 @@ def model():
     return optuna_pdp.fit(tube(0), target="mass")
 
 
+def drawn(name, study, params=None):
+    if name == "plot_comparison":
+        trials = study.trials if isinstance(study, optuna.Study) else ()
+        return plots.plot_comparison(study, max(trials, key=lambda t: t.values, default=1))
+    return getattr(plots, name)(study, params)
+
+
 @pytest.mark.parametrize("name", plots.__all__)
 def test_every_plot_fits_a_column_as_pdf_and_png(name, model):
-    figure = getattr(plots, name)(model).figure
+    figure = drawn(name, model).figure
     for kind in ("pdf", "png"):
         figure.savefig(io.BytesIO(), format=kind)
     assert figure.get_figwidth() == 3.3
@@ -43,7 +50,7 @@ def test_every_plot_fits_a_column_as_pdf_and_png(name, model):
 @pytest.mark.parametrize("name", plots.__all__)
 def test_a_figure_can_be_shrunk_afterwards(name, model):
     with matplotlib.rc_context({"figure.figsize": (9, 6)}):
-        figure = getattr(plots, name)(model, ["D", "t"]).figure
+        figure = drawn(name, model, ["D", "t"]).figure
     figure.set_size_inches(3.3, 3.3)
     figure.savefig(io.BytesIO(), format="png")
     box = figure.get_tightbbox()
@@ -73,14 +80,15 @@ def test_text_is_shown_as_typed(name):
 
     study, svg = studies.run(objective, 30, names=["$y$"]), io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "figure.figsize": (9, 6)}):
-        getattr(plots, name)(study).figure.savefig(svg, format="svg")
+        drawn(name, study).figure.savefig(svg, format="svg")
     shown = [NAME, "$y$", *(CHOICES if name.startswith("plot_pdp") else ())]
-    assert [text for text in shown if f"{text}</text>" not in svg.getvalue()] == []
+    after = {NAME: ": "} if name == "plot_comparison" else {}
+    assert [t for t in shown if t + after.get(t, "</text>") not in svg.getvalue()] == []
 
 
 @pytest.mark.parametrize("name", plots.__all__)
 def test_a_plot_of_several_objectives_is_saved_as_documented(name):
-    axes = getattr(plots, name)(studies.constrained(20))
+    axes = drawn(name, studies.constrained(20))
     for holder in (axes, axes.flat[-1]):
         holder.figure.savefig(svg := io.StringIO(), format="svg")
         assert ("cost" in svg.getvalue(), "gap" in svg.getvalue()) == (True, True)

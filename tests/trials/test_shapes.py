@@ -11,7 +11,8 @@ from optuna.trial import TrialState
 import optuna_pdp
 from tests import studies
 
-PLOTS = [getattr(optuna_pdp, name) for name in optuna_pdp.__all__ if name.startswith("plot_")]
+_NAMES = ("pdp", "pdp_2d", "pdp_matrix", "ard_importances", "interactions")
+PLOTS = [getattr(optuna_pdp, f"plot_{name}") for name in _NAMES]
 
 
 def by_position(choices, n_trials=60, **arguments):

@@ -16,7 +16,7 @@ export function current() {
   const isConstrained = study.targets.some(([key]) => key.startsWith("constraint:"));
   const needsBest = ["best", "retuned"].includes(chosen("average"));
   return {
-    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "step", "log", "ice", "start"].map((name) => [name, chosen(name)])),
+    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "step", "log", "ice", "start", "baseline", "other"].map((name) => [name, chosen(name)])),
     ...chosenUnder("set.", "min.", "max."),
     nuisance: allChosen("nuisance"),
     band: band === "none" || bands.includes(band) ? band : (bands[0] ?? "none"),
@@ -111,6 +111,7 @@ export function showControls(newStudy, newModel) {
   $("trial").max = study.last_trial;
   showValue($("trial"), isSlice ? now.average : "");
   showValue($("step"), now.step ?? "");
+  for (const id of ["baseline", "other"]) showValue($(id), now[id] ?? "");
   for (const id of ["ice", "log"]) $(id).checked = now[id] === "1";
   for (const id of ["kind", "outliers", "pruned", "changes"]) $(id).value = now[id];
   $("ice").disabled = isSlice && !$("ice").checked; // A slice is one trial's own curve.
@@ -151,8 +152,11 @@ export function listen(onReset) {
   on("average", ({ value }) => choose({ average: value === "trial" ? `${model?.trial ?? 0}` : value, ...pair() }));
   on("trial", (field) => chooseNumber(field, "average", `A trial number is a whole number from 0 to ${field.max}.`));
   on("step", (field) => chooseNumber(field, "step", "A step is a whole number from 0 up."));
+  for (const id of ["baseline", "other"]) on(id, (field) => chooseNumber(field, id, "A trial number is a whole number from 0 up."));
   // A browser reports no change where letters are typed into an empty field.
-  $("step").addEventListener("blur", ({ target }) => target.validity.badInput && target.dispatchEvent(new Event("change")));
+  for (const id of ["step", "start", "baseline", "other"]) {
+    $(id).addEventListener("blur", ({ target }) => target.validity.badInput && target.dispatchEvent(new Event("change")));
+  }
   for (const [id, name] of [["ice", "ice"], ["log", "log"], ["show-matrix", "matrix"]]) {
     on(id, ({ checked }) => choose({ [name]: checked ? "1" : null }));
   }

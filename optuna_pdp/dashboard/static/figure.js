@@ -8,8 +8,10 @@ export const plotlyLoaded = new Promise((resolve) => {
   $("plotly").addEventListener("load", resolve);
 });
 
+const isDark = () => document.documentElement.dataset.theme === "dark";
+
 function template() {
-  const dark = document.documentElement.dataset.theme === "dark";
+  const dark = isDark();
   const axis = { gridcolor: dark ? "#3c3c3c" : "#fff" };
   const plot = dark ? "#2a2a2a" : "#e9eef6";
   const wall = { ...axis, showbackground: true, backgroundcolor: plot };
@@ -101,6 +103,7 @@ export class Figure {
       delete axis.uirevision;
     });
     for (const trace of data) if (this.#hiddenGroups.has(trace.legendgroup)) trace.visible = "legendonly";
+    for (const { error_x } of data) if (error_x && isDark()) error_x.color = "#d0d0d0";
     return { data, layout: { ...layout, template: template() } };
   }
 

@@ -1,0 +1,134 @@
+"""From a baseline's value to another setting's, a change at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from optuna_pdp._advice.comparison import Comparison, compare
+from optuna_pdp._advice.given import SettingLike
+from optuna_pdp._advice.recommendation import Recommendation
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import Estimate
+from optuna_pdp._notes import caution
+from optuna_pdp._remedies import Reader, explain
+from optuna_pdp._trials.table import Table
+from optuna_pdp._views.caption import caption, nothing_to_draw
+from optuna_pdp._views.elements import Step
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.recommended import recommended
+from optuna_pdp._views.records import ComparisonRecord, Record
+from optuna_pdp._views.wording import gain_in_words, percent
+from optuna_pdp._words import counted, short
+
+_MOST_CHANGES = 8
+# A caution, so that the shortest caption keeps it.
+_FINDING = caution("{other} is {gain} than {baseline}; the chance that it is better is {chance}.")
+
+
+def first_trial(table: Table) -> int:
+    """The baseline unless the reader picks another: a default is enqueued first."""
+    return int(table.trial_numbers[np.lexsort((table.trial_numbers, ~table.is_final))[0]])
+
+
+def comparison_record(analysis: Analysis, options: Options) -> Record:
+    table = analysis.table
+    if analysis.fitted.is_flat:
+        return nothing_to_draw(analysis, "Nothing varies yet, so no setting beats another.")
+    baseline = first_trial(table) if options.baseline is None else options.baseline
+    try:
+        other, label = _other(analysis, options)
+        found = compare(analysis, baseline, other)
+    except ValueError as error:
+        if options.reader is Reader.SCRIPT:
+            raise
+        return nothing_to_draw(analysis, explain(error, options.reader))
+    labels = found._labels[0], label or found._labels[1]
+    steps = (
+        _setting(table, labels[0], found.baseline, found._expected[0]),
+        *_changes(found),
+        _setting(table, labels[1], found.other, found._expected[1]),
+    )
+    finding = _FINDING(
+        other=_capitalised(labels[1]),
+        gain=gain_in_words(*astuple(found.gain)),
+        baseline=labels[0],
+        chance=percent(found.p_better),
+    )
+    words = caption(
+        analysis,
+        finding if found.contributions else "The two settings are the same.",
+        *found._notes,
+        "Intervals are 95%, of the model's means.",
+        "A bar is that change's part of the gain, averaged over the orders of making the changes.",
+    )
+    return ComparisonRecord(table.target_name, words, steps, _extent(steps))
+
+
+def _other(analysis: Analysis, options: Options) -> tuple[SettingLike, str]:
+    """With its label, if it has a better one than a comparison gives it."""
+    if options.other is not None:
+        return options.other, ""
+    advice = recommended(analysis, options.demands)
+    if not isinstance(advice, Recommendation):
+        raise advice
+    trial = "" if advice.trial_number is None else f" (trial {advice.trial_number})"
+    return advice.params, f"the recommendation{trial}"
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _setting(table: Table, label: str, params: Mapping[str, Any], expected: Estimate) -> Step:
+    """What it really gave stands beside the model's value, which may be far from an outlier."""
+    same = np.isclose(table.rows, table.space.encode([params]), rtol=0, atol=1e-9, equal_nan=True)
+    runs = table.values[same.all(axis=1) & table.is_final]
+    observed = ""
+    if len(runs) and not table.response.is_probability:
+        observed = f"observed {runs.mean():.4g}" + f" (mean of {len(runs):,})" * (len(runs) > 1)
+    finding = "expect {:.4g} ({:.4g} to {:.4g})".format(*astuple(expected))
+    return Step("setting", _capitalised(label), observed, finding, np.nan, *astuple(expected))
+
+
+def _changes(found: Comparison) -> Iterator[Step]:
+    parts, level, sign = found.contributions, found._expected[0].value, found._sign
+    by_size = sorted(parts, key=lambda name: -abs(parts[name].value))
+    rest = by_size[_MOST_CHANGES - 1 :] if len(parts) > _MOST_CHANGES else []
+    for name, part in parts.items():
+        if name in rest:
+            continue
+        end, *interval = (level - sign * gain for gain in astuple(part))
+        kind = "better" if part.lower > 0 else "worse" if part.upper < 0 else "unsure"
+        label, *others = (_change(found, member) for member in found._members[name])
+        finding = gain_in_words(*astuple(part))
+        yield Step(kind, label, ", ".join(others), finding, level, end, *sorted(interval))
+        level = end
+    if rest:
+        gain, label = sum(parts[name].value for name in rest), counted(len(rest), "smaller change")
+        end = level - sign * gain
+        yield Step("rest", label, ", ".join(rest), gain_in_words(gain), level, end, np.nan, np.nan)
+
+
+def _change(found: Comparison, name: str) -> str:
+    if name not in found.other:
+        return f"no {name}"
+    old, new = found.baseline.get(name), found.other[name]
+    if name not in found.baseline:
+        return f"{name} = {short(new)}"
+    written = repr if short(old) == short(new) else short
+    return f"{name}: {written(old)} → {written(new)}"
+
+
+def _extent(steps: tuple[Step, ...]) -> tuple[float, float]:
+    """A very wide interval runs off the axis, so that it cannot squash the bars."""
+    ends = np.array([step.end for step in steps])
+    doubts = np.array([(step.lower, step.upper) for step in steps])
+    reach = max(3 * np.ptp(ends), float(np.nanmin(np.ptp(doubts, axis=1)))) or abs(ends[0]) or 1.0
+    low = max(min(np.nanmin(doubts), ends.min()), ends.min() - reach)
+    high = min(max(np.nanmax(doubts), ends.max()), ends.max() + reach)
+    margin = 0.04 * ((high - low) or reach)
+    return float(low - margin), float(high + margin)
