@@ -7,31 +7,22 @@ import numpy as np
 from optuna_pdp._plots import style
 from optuna_pdp._plots.scale import TICK_FORMAT, log_layout
 from optuna_pdp._plots.sheet import Panel, Section
-from optuna_pdp._plots.style import Medium, listed
+from optuna_pdp._plots.style import Json, Medium, listed
 from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._views.records import QualityRecord
 
+_KINDS = {
+    False: ("Finished trials", style.CURVE, ("circle", "triangle-right"), "observed"),
+    True: ("Pruned trials", style.SECOND, ("diamond-open", "triangle-right-open"), "last reported"),
+}
+
 
 def quality_section(record: QualityRecord, medium: Medium) -> Section:
-    observed, predicted = record.modelled, record.predicted
-    is_moved = ~np.isclose(observed, record.observed, rtol=1e-9, atol=0)
-    symbols = np.where(is_moved, "triangle-right", "circle").tolist()
+    observed = record.modelled
     ends = listed(np.array([observed.min(), observed.max()]))
     line = {"mode": "lines", "line": {"color": style.GREY, "dash": "dash", "width": 1}}
-    numbered = zip(record.trial_numbers, record.observed, predicted, strict=True)
-    traces = [
-        {"type": "scatter", "x": ends, "y": ends, **line, "hoverinfo": "skip"},
-        {
-            "type": "scatter",
-            "name": "Held-out prediction",
-            "x": listed(observed),
-            "y": listed(predicted),
-            "mode": "markers",
-            "marker": {"color": style.CURVE, "size": 5, "opacity": 0.6, "symbol": symbols},
-            "text": [f"Trial {n}<br>observed {o:.5g}<br>predicted {p:.5g}" for n, o, p in numbered],
-            "hoverinfo": "text",
-        },
-    ]
+    traces = [{"type": "scatter", "x": ends, "y": ends, **line, "hoverinfo": "skip"}]
+    traces += [_points(record, kind) for kind in (True, False) if (record.is_pruned == kind).any()]
     xaxis, yaxis = (
         {
             "title": {"text": markup(wrap(title, 45, 2))},
@@ -43,3 +34,33 @@ def quality_section(record: QualityRecord, medium: Medium) -> Section:
     )
     panel = Panel(traces, xaxis, yaxis, below=3.5 * medium.line_height)
     return Section(record, [[panel]], row_height=320)
+
+
+def _points(record: QualityRecord, are_pruned: bool) -> Json:
+    own = record.is_pruned == are_pruned
+    modelled, observed, predicted = (
+        values[own] for values in (record.modelled, record.observed, record.predicted)
+    )
+    is_moved = ~np.isclose(modelled, observed, rtol=1e-9, atol=0)
+    name, colour, symbols, word = _KINDS[are_pruned]
+    return {
+        "type": "scatter",
+        "name": name,
+        "x": listed(modelled),
+        "y": listed(predicted),
+        "mode": "markers",
+        "marker": {
+            "color": colour,
+            "size": 5,
+            "opacity": 0.7,
+            "symbol": [symbols[moved] for moved in is_moved.tolist()],
+        },
+        "text": [
+            f"Trial {number}<br>{word} {value:.5g}<br>predicted {guess:.5g}"
+            for number, value, guess in zip(
+                record.trial_numbers[own], observed, predicted, strict=True
+            )
+        ],
+        "hoverinfo": "text",
+        "showlegend": bool(record.is_pruned.any()),
+    }

@@ -41,12 +41,17 @@ def quality_record(analysis: Analysis, options: Options) -> Record:
     owners, predicted = owners[rows], held_out[rows]
     modelled = fitted.target.values[owners]
     remarks = ["Each trial is predicted by a model that never saw it. The line marks no error."]
+    score, is_pruned = analysis.verdict.score(), ~table.is_final[owners]
+    remarks.insert(0, f"{score[0].upper()}{score[1:]}.")
+    if is_pruned.any():
+        remarks.append("A pruned trial's last report is compared with the prediction at that step.")
     if len(rows) < len(held_out):
         remarks.append(f"Points are a sample of {len(rows):,} of the {len(held_out):,} trials.")
     observed = table.values[owners]
     if not np.allclose(modelled, observed, rtol=1e-9, atol=0):
         remarks.append("Triangles are drawn at the value that was modelled; hover for their own.")
     numbers, words = table.trial_numbers[owners], caption(analysis, *remarks)
+    log = fitted.scale.side > 0
     return QualityRecord(
-        table.target_name, words, numbers, observed, modelled, predicted, fitted.scale.side > 0
+        table.target_name, words, numbers, observed, modelled, predicted, is_pruned, log
     )

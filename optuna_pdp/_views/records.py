@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._views.elements import Caption, Curve, ParameterAxis, Step, Surface, TargetAxis
 
 Row = tuple[Any, ...]
@@ -156,12 +156,13 @@ class QualityRecord(Record):
     observed: Floats
     modelled: Floats  # capped, or moved to the level of the latest trials
     predicted: Floats
+    is_pruned: Bools  # its value is its last report
     log: bool
 
     def csv_rows(self) -> Iterator[Row]:
-        yield "trial", "observed", "modelled", "held_out_prediction"
+        yield "trial", "observed", "modelled", "held_out_prediction", "pruned"
         columns = (self.trial_numbers.tolist(), self.observed, self.modelled, self.predicted)
-        yield from zip(*columns, strict=True)
+        yield from zip(*columns, self.is_pruned.astype(int).tolist(), strict=True)
 
 
 @dataclass(frozen=True, eq=False)

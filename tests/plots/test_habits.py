@@ -1,6 +1,7 @@
 """Captions, tables, notebooks and comparisons."""
 
 import inspect
+import re
 import sys
 
 import numpy as np
@@ -77,6 +78,26 @@ def test_fit_quality_tells_a_capped_trials_own_value():
         optuna_pdp.fit(with_divergence(60, 30, 1e6))._analysis, Options()
     )
     assert record.observed.max() > 1e6 > 1 > record.modelled.max()
+
+
+def test_fit_quality_marks_pruned_trials_and_states_the_r2_of_each_kind():
+    from sklearn.metrics import r2_score
+
+    from optuna_pdp._plots.draw import draw
+    from optuna_pdp._plots.style import Medium
+    from optuna_pdp._views.options import Options
+    from optuna_pdp._views.registry import VIEWS
+    from tests.trials.test_pruned import pruned_study
+
+    study = pruned_study()
+    record = VIEWS["quality"].build(optuna_pdp.fit(study)._analysis, Options())
+    _, pruned, finished = draw("", [record], Medium())["data"]
+    for trace, state in ((pruned, "PRUNED"), (finished, "COMPLETE")):
+        assert trace["x"] == [trial.value for trial in study.trials if trial.state.name == state]
+    assert (pruned["name"], pruned["showlegend"]) == ("Pruned trials", True)
+    assert set(pruned["marker"]["symbol"]).isdisjoint(finished["marker"]["symbol"])
+    stated = re.search(r"R² (\S+) on finished trials, \S+ on pruned", record.caption.all_remarks)
+    assert float(stated[1]) == pytest.approx(r2_score(finished["x"], finished["y"]), abs=0.011)
 
 
 def test_frames_hold_the_numbers(model):
