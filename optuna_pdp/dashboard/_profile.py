@@ -11,7 +11,7 @@ from optuna_pdp._plots.style import Json, listed
 from optuna_pdp._plots.ticks import round_ticks, tick_label
 from optuna_pdp._views.elements import ChoiceAxis, NumberAxis, ParameterAxis
 from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow, Ruler
-from optuna_pdp._views.wording import percent
+from optuna_pdp._views.wording import gain_in_words, percent
 
 _MARGIN = 0.05
 _MOST_TICKS = 4
@@ -107,6 +107,7 @@ def _row(row: ProfileRow, nearest: int) -> Json:
         "expected": "unknown" if np.isnan(mean) else words(mean),
         "interval": "" if np.isnan(lower) or words(lower) == words(upper) else interval,
         "observed": "" if np.isnan(row.observed) else f"Trial {nearest}: {observed}",
+        "gain": f"{gain_in_words(*row.gain)} than the recommendation" if row.gain else "",
         "at": _rounded(ruler.shares(row.expected[:1]))[0],
         "ticks": list(zip(_rounded(ruler.shares(np.array(ticks))), labels, strict=True)),
         "has_band": not np.isnan(lower),

@@ -63,6 +63,16 @@ def test_each_row_is_its_results_own_slice_in_its_own_units(tubes):
     assert 0 < is_hatched.sum() < len(grid)
 
 
+def test_the_gain_over_the_recommendation_is_the_true_one_for_each_objective(tubes):
+    chosen, record = tubes[1].recommend().params, profile(tubes[1], D=70, t=3, material="alu")
+    truths = np.subtract(tube_results(**chosen), tube_results(**setting_of(record)))
+    for row, truth in zip(record.rows[:2], truths, strict=False):
+        assert row.gain[0] == pytest.approx(truth, rel=0.1)
+    gain = tubes[1].compare(chosen, setting_of(record)).gain
+    assert record.rows[0].gain == pytest.approx((gain.value, gain.lower, gain.upper), rel=5e-3)
+    assert [row.gain for row in (*record.rows[2:], *profile(tubes[1]).rows)] == [()] * 6
+
+
 def test_a_setting_that_will_crash_says_so(tubes):
     record = profile(tubes[1], D=110, t=0.8)
     assert record.rows[-1].expected[0] > 0.5

@@ -60,6 +60,7 @@ class ProfileRow:
     slices: tuple[Floats, ...]  # for each column, a triple on its grid
     expected: Floats  # the triple of one new run
     observed: float  # in the nearest trial
+    gain: tuple[float, ...]  # over the recommendation, and its interval; or less of that
 
 
 @dataclass(frozen=True, eq=False)

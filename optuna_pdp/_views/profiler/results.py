@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import can_draw, drawn_values, predicted, summed_up
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.obstacles import usual_size
 from optuna_pdp._analysis.related import constraint_models, objective_model, outcome_model
@@ -32,6 +33,7 @@ class Result:
     low: float = -np.inf
     high: float = np.inf
     unit: float | None = None  # by which a constraint's values were tamed
+    is_goal: bool = False  # more or less of it is better
 
     @property
     def is_probability(self) -> bool:
@@ -51,6 +53,18 @@ class Result:
         has_unknown_choice = (np.isnan(own.codes(positions)) & ~np.isnan(positions)).any(axis=1)
         triples[:, has_unknown_choice | ~space.is_possible(rows)] = np.nan
         return Ruler(unit=self.unit).values_at(triples)
+
+    def gain(self, space: Space, start: Floats, end: Floats) -> tuple[float, ...]:
+        """What the second positions gain over the first, with an interval if the model has one.
+        Empty where that has no meaning."""
+        fitted, table, both = self.model.fitted, self.model.table, np.array([start, end])
+        if not self.is_goal or fitted.is_flat or np.isnan(self.at(space, both)[0]).any():
+            return ()
+        rows = table.space.translated(space, space.codes(both))
+        [gain] = -table.sign * np.diff(predicted(fitted, rows))
+        if not can_draw(fitted):
+            return (gain,)
+        return astuple(summed_up(-table.sign * np.diff(drawn_values(fitted, rows))[:, 0], gain))
 
     def excess(self, means: Floats) -> Floats:
         return np.maximum(means - self.high, self.low - means)
@@ -109,4 +123,5 @@ def _plain(model: Analysis) -> Result:
     table = model.table
     observed = np.full(len(table.response.values), np.nan)
     observed[table.indices[table.is_final]] = table.values[table.is_final]
-    return Result(table.target_name, _AIMS[table.direction], model, observed)
+    aim = _AIMS[table.direction]
+    return Result(table.target_name, aim, model, observed, is_goal=bool(aim))

@@ -36,7 +36,6 @@ from optuna_pdp._words import listing
 
 _MOST_COLUMNS = 100
 _JUST_OUTSIDE = 0.02  # in ranges; a rounded end lies no farther out
-_ENDINGS = {"pruned": ", which was pruned", "failed": ", which failed"}
 
 
 def profile_record(analysis: Analysis, options: Options) -> Record:
@@ -51,8 +50,10 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     grids = [grid_through(analysis, column, setting.filled[column]) for column in shown]
     nearest, is_tried = nearest_trial(analysis, setting, start)
     results = list(results_of(analysis, options.demands))
-    rows = list(_rows(results, setting, shown, grids, nearest))
-    is_recommended = isinstance(advice, Recommendation) and setting.params == advice.params
+    advised = advice.params if isinstance(advice, Recommendation) else None
+    is_recommended = setting.params == advised
+    rival = None if advised is None or is_recommended else positions_of(space, advised)
+    rows = list(_rows(results, setting, shown, grids, nearest, rival))
     origin_names = space.columns_by_name.items() if start is None else ()
     return ProfileRecord(
         table.target_name,
@@ -104,6 +105,7 @@ def _rows(
     columns: Sequence[int],
     grids: Sequence[Floats],
     nearest: int,
+    rival: Floats | None,
 ) -> Iterator[ProfileRow]:
     """All slices of a result come from one call of its model."""
     space, ends = setting.space, np.cumsum([0, *map(len, grids)])
@@ -124,6 +126,7 @@ def _rows(
             slices=tuple(np.split(triples, ends[1:-1], axis=1)[: len(grids)]),
             expected=expected,
             observed=float(result.observed[nearest]),
+            gain=() if rival is None else result.gain(space, rival, setting.positions),
         )
 
 
@@ -158,8 +161,12 @@ def _axis(analysis: Analysis, column: int) -> ParameterAxis:
 
 def _identity(analysis: Analysis, nearest: int, is_tried: bool, is_recommended: bool) -> str:
     trials = analysis.table.trials
-    ending = _ENDINGS.get("failed" if trials.failed[nearest] else trials.states[nearest], "")
-    ending = ending or ("" if trials.feasible[nearest] else ", which was infeasible")
+    endings = {
+        ", which was pruned": trials.states[nearest] == "pruned",
+        ", which failed": trials.failed[nearest],
+        ", which was infeasible": not trials.feasible[nearest],
+    }
+    ending = next((words for words, applies in endings.items() if applies), "")
     trial = f"trial {trials.trial_numbers[nearest]}{ending}"
     if is_tried:
         return f"This is {'the recommendation: ' * is_recommended}{trial}."

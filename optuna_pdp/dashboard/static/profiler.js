@@ -35,9 +35,9 @@ function boundFields([index, name]) {
   return element("span", { className: "bound" }, element("b", { textContent: name }), "at least", lowest, "at most", highest);
 }
 
-function resultOf({ name, aim, expected, interval, observed, warning, ticks }) {
+function resultOf({ name, aim, expected, interval, observed, gain, warning, ticks }) {
   const line = (className, textContent) => element("div", { className, textContent });
-  const words = [line("name", name), line("hint", aim), line("expected", expected), line("interval", interval), line("observed", observed)];
+  const words = [line("name", name), line("hint", aim), line("expected", expected), line("interval", interval), line("observed", observed), line("gain", gain)];
   return element("div", { className: "result" }, element("div", {}, ...words, line("warning", warning)), ticksOf(ticks, "bottom"));
 }
 
@@ -124,7 +124,7 @@ export class ProfilerCard extends Card {
   #showGrid({ rows, columns, n_parameters: count }) {
     // By all that a setting can have, so that none changes its width when another comes or goes.
     const width = Math.floor(Math.min(WIDEST, Math.max(NARROWEST, ($("profile").clientWidth - LABELS) / count - GAP)));
-    $("profile").style.cssText = `--rows: ${rows.length}; --height: ${rows.length > 2 ? 104 : 150}px; --width: ${width}px; --gap: ${GAP}px; --labels: ${LABELS}px`;
+    $("profile").style.cssText = `--rows: ${rows.length}; --height: ${rows.length > 2 ? 124 : 150}px; --width: ${width}px; --gap: ${GAP}px; --labels: ${LABELS}px`;
     this.#results.replaceChildren(element("div"), ...rows.map(resultOf));
 
     const handlers = { onMove: (name, text) => this.#move(name, text), onEnd: () => choose(this.#takeWanted()), onRefusal: refuse };
