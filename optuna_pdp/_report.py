@@ -28,8 +28,9 @@ from optuna_pdp._plots.style import GRID, Medium
 from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._request import Request
 from optuna_pdp._trials.table import NoTrialsError
+from optuna_pdp._views.comparison import other_baselines
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.records import CurvesRecord, Record, TableRecord
+from optuna_pdp._views.records import ComparisonRecord, CurvesRecord, Record, TableRecord
 from optuna_pdp._views.registry import VIEWS, View
 from optuna_pdp._web import PLOTLY_CONFIG, figure_among_others, to_json
 from optuna_pdp._words import counted, html_table
@@ -174,6 +175,7 @@ def _contents(
 ) -> Iterator[tuple[str, Options, Medium]]:
     yield "curves", options, _WIDE
     yield from (("importance", options, _HALF), ("quality", options, _HALF))
+    yield "comparison", options, _WIDE
     # Contours, because a browser allows a page only a few 3D scenes.
     total, names = analysis.sobol.total, analysis.table.space.names
     pairs = (p for p in analysis.sobol.ranked_pairs() if total[list(p)].min() >= _LEAST_SHARE)
@@ -198,12 +200,30 @@ def _sections(
         for record in _on_sheets(view.build(analysis, options)):
             mark = "" if anchor in marked else f' id="{anchor}"'
             marked.add(anchor)
-            if record.is_empty or isinstance(record, TableRecord):
-                html = f"<section{mark}>{''.join(_text(view, record))}</section>"
-            else:
-                size = "wide" if medium is _WIDE else "half"
-                html = f'<figure{mark} class="{size}">{_figure(view, record, medium)}</figure>'
+            html = _html(view, record, medium, mark)
+            if isinstance(record, ComparisonRecord):
+                html += "".join(_other_comparisons(analysis, options))
             yield _Section(anchor, view.title, html)
+
+
+def _html(view: View, record: Record, medium: Medium, mark: str = "") -> str:
+    if not (record.is_empty or isinstance(record, TableRecord)):
+        size = "wide" if medium is _WIDE else "half"
+        return f'<figure{mark} class="{size}">{_figure(view, record, medium)}</figure>'
+    heading = f"<h3>{escape(f'{view.title}: {record.target_name}')}</h3>"
+    text = "".join(_text(record))
+    if not view.occasion:
+        return f"<section{mark}>{heading}{text}</section>"
+    line = f"<summary>{heading} {escape(view.occasion)}</summary>"
+    return f'<details{mark} class="fold">{line}{text}</details>'
+
+
+def _other_comparisons(analysis: Analysis, options: Options) -> Iterator[str]:
+    """A file cannot compute, so it holds the baselines that a reader is likely to pick."""
+    view = VIEWS["comparison"]
+    for number, role in other_baselines(analysis).items():
+        html = _html(view, view.build(analysis, replace(options, baseline=number)), _WIDE)
+        yield f"<details><summary>Compare with trial {number}, {role}</summary>{html}</details>"
 
 
 def _on_sheets(record: Record) -> Iterator[Record]:
@@ -220,8 +240,7 @@ def _on_sheets(record: Record) -> Iterator[Record]:
         yield replace(record, curves=record.curves[start : start + size], caption=caption)
 
 
-def _text(view: View, record: Record) -> Iterator[str]:
-    yield f"<h3>{escape(f'{view.title}: {record.target_name}')}</h3>"
+def _text(record: Record) -> Iterator[str]:
     if not isinstance(record, TableRecord):
         yield _paragraph(record.caption.all_remarks)
         return

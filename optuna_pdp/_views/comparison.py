@@ -13,12 +13,13 @@ from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import Estimate
+from optuna_pdp._arrays import Bools
 from optuna_pdp._notes import caution
 from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._trials.table import Table
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.elements import Step
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import Demands, Options
 from optuna_pdp._views.recommended import recommended
 from optuna_pdp._views.records import ComparisonRecord, Record
 from optuna_pdp._views.wording import gain_in_words, percent
@@ -32,6 +33,25 @@ _FINDING = caution("{other} is {gain} than {baseline}; the chance that it is bet
 def first_trial(table: Table) -> int:
     """The baseline unless the reader picks another: a default is enqueued first."""
     return int(table.trial_numbers[np.lexsort((table.trial_numbers, ~table.is_final))[0]])
+
+
+def other_baselines(analysis: Analysis) -> dict[int, str]:
+    """By number, the trials besides the first that a recommendation is worth comparing with."""
+    table, advice = analysis.table, recommended(analysis, Demands())
+    if not isinstance(advice, Recommendation):
+        return {}
+    ranked = analysis.target.best_first()
+    rivals = ranked[~_has_setting(table, advice.params)[ranked]]
+    if not len(rivals):
+        return {}
+    best, typical = table.trial_numbers[[rivals[0], rivals[len(rivals) // 2]]].tolist()
+    roles = {typical: "a typical one", best: "the best of the others"}
+    return {number: role for number, role in roles.items() if number != first_trial(table)}
+
+
+def _has_setting(table: Table, params: Mapping[str, Any]) -> Bools:
+    same = np.isclose(table.rows, table.space.encode([params]), rtol=0, atol=1e-9, equal_nan=True)
+    return np.asarray(same.all(axis=1))
 
 
 def comparison_record(analysis: Analysis, options: Options) -> Record:
@@ -85,8 +105,7 @@ def _capitalised(text: str) -> str:
 
 def _setting(table: Table, label: str, params: Mapping[str, Any], expected: Estimate) -> Step:
     """What it really gave stands beside the model's value, which may be far from an outlier."""
-    same = np.isclose(table.rows, table.space.encode([params]), rtol=0, atol=1e-9, equal_nan=True)
-    runs = table.values[same.all(axis=1) & table.is_final]
+    runs = table.values[_has_setting(table, params) & table.is_final]
     observed = ""
     if len(runs) and not table.response.is_probability:
         observed = f"observed {runs.mean():.4g}" + f" (mean of {len(runs):,})" * (len(runs) > 1)

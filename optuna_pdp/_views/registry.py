@@ -34,6 +34,7 @@ class View:
     follows: tuple[str, ...] = ()  # the options that a page's controls set for it
     needs_ard: bool = False
     shows_a_model: bool = True  # and not only trials
+    occasion: str = ""  # when to use it; such a view is folded away
     applies: Callable[[Analysis], bool] = lambda analysis: True
 
 
@@ -62,5 +63,9 @@ VIEWS = {
     "interactions": View("Interactions", interactions_record, ("names",)),
     "quality": View("Fit Quality", quality_record),
     "ranges": View("Good Ranges", ranges_record, ("average_over",)),
-    "clarifying": View("Clarifying Trials", clarifying_record),
+    "clarifying": View(
+        "Clarifying Trials",
+        clarifying_record,
+        occasion="For when the curves are too unsure to read. They will not find a better trial.",
+    ),
 }

@@ -27,6 +27,7 @@ def describe_study(reading: StudyReading) -> Json:
         "surrogates": {key: {"label": f.label, "bands": f.bands} for key, f in SURROGATES.items()},
         "bands": BAND_MEANINGS,
         "fit_keys": FIT_KEYS,
+        "occasions": {name: view.occasion for name, view in VIEWS.items() if view.occasion},
         "views": {
             name: [key for option in view.follows for key in KEYS_OF_OPTION[option]]
             for name, view in VIEWS.items()

@@ -23,7 +23,11 @@ const watcher = new IntersectionObserver(
   { rootMargin: "400px 0px" },
 );
 for (const plot of undrawn) watcher.observe(plot.parentNode);
-addEventListener("beforeprint", () => undrawn.forEach(draw));
+addEventListener("beforeprint", () => {
+  for (const fold of document.querySelectorAll(".fold")) fold.open = true;
+  for (const plot of undrawn) if (!plot.closest("details:not([open])")) draw(plot);
+});
+addEventListener("hashchange", () => document.querySelector(".fold:target")?.setAttribute("open", ""));
 
 for (const code of document.querySelectorAll("pre")) {
   const button = Object.assign(document.createElement("button"), { textContent: "Copy" });

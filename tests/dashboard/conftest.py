@@ -53,6 +53,20 @@ def serve():
         server.server_close()
 
 
+@pytest.fixture
+def shown(page, serve, sqlite_url):
+    """Opens our page on a study, and waits until all is drawn."""
+    from tests.dashboard.test_page import visit
+
+    def show(study, choices=""):
+        number = databases.store(study, sqlite_url)
+        ours = visit(page, serve(sqlite_url), number, f"?kind=contour{choices}")
+        ours.settle()
+        return ours
+
+    return show
+
+
 @pytest.fixture(autouse=True)
 def closed_storages(monkeypatch):
     """Optuna never closes a storage's connections, and drivers warn when they are collected."""

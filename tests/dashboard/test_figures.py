@@ -5,8 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import studies
-from tests.dashboard.databases import store
-from tests.dashboard.test_page import download, visit
+from tests.dashboard.test_page import download
 from tests.dashboard.test_use import drag_across, rivals
 
 ALL_RANGES = """plot => Object.entries(plot._fullLayout)
@@ -14,16 +13,6 @@ ALL_RANGES = """plot => Object.entries(plot._fullLayout)
 PATHS = """plot => [...plot.querySelectorAll(".subplot path")]
   .map((path) => path.getAttribute("d")).filter(Boolean).sort()"""
 LONG = "encoder.attention.dropout_probability"
-
-
-@pytest.fixture
-def shown(page, serve, sqlite_url):
-    def show(study, choices=""):
-        ours = visit(page, serve(sqlite_url), store(study, sqlite_url), f"?kind=contour{choices}")
-        ours.settle()
-        return ours
-
-    return show
 
 
 def test_each_figure_of_an_untrusted_model_warns_and_another_model_is_named(shown):

@@ -9,8 +9,6 @@ from playwright.sync_api import expect
 import optuna_pdp
 from tests import studies
 from tests.advice.objectives import tube, tube_results
-from tests.dashboard.databases import store
-from tests.dashboard.test_page import visit
 from tests.plots.test_rendering import NAME, hostile
 
 POINT = """(plot, index) => {
@@ -19,16 +17,6 @@ POINT = """(plot, index) => {
   const place = (axis, values) => axis._offset + axis.d2p(values[index]);
   return [place(xaxis, x), place(yaxis, y), customdata[index]];
 }"""
-
-
-@pytest.fixture
-def shown(page, serve, sqlite_url):
-    def show(study, choices=""):
-        ours = visit(page, serve(sqlite_url), store(study, sqlite_url), f"?kind=contour{choices}")
-        ours.settle()
-        return ours
-
-    return show
 
 
 def type_in(ours, label, text):

@@ -36,6 +36,21 @@ def test_it_links_to_its_sections_and_draws_them_as_they_come_into_view(page, tm
     expect(failures).to_be_in_viewport()
 
 
+def test_a_reader_unfolds_another_baseline_and_the_clarifying_trials(page, tmp_path):
+    study = studies.of_function(lambda x, y: (x - 0.5) ** 2 + y, "xy", 31)
+    opened(page, study, tmp_path)
+    page.get_by_role("link", name="Comparison").click()
+    expect(page.locator("#comparison-1 .ytick text").first).to_contain_text("Trial 0")
+    fold = page.locator("details", has_text="a typical one")
+    fold.locator("summary").click()
+    number = int(re.search(r"\d+", fold.locator("summary").text_content())[0])
+    assert sum(trial.value < study.trials[number].value for trial in study.trials) in (15, 16)
+    expect(fold.locator(".ytick text").first).to_contain_text(f"{study.trials[number].value:.4g}")
+    expect(page.locator("#clarifying-1 table")).to_be_hidden()
+    page.get_by_role("link", name="Clarifying Trials").click()
+    expect(page.locator("#clarifying-1 table")).to_be_in_viewport()
+
+
 def test_each_figure_of_an_untrusted_objective_warns(page, tmp_path):
     rng = np.random.default_rng(0)
 
@@ -47,7 +62,7 @@ def test_each_figure_of_an_untrusted_objective_warns(page, tmp_path):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     warned = {
         (figure.locator(".gtitle").text_content().split()[-1], "trust" in figure.inner_text())
-        for figure in page.locator("figure").all()
+        for figure in page.locator("figure:visible").all()
     }
     assert warned == {("cost", False), ("noise", True)}
 

@@ -46,6 +46,7 @@ def test_a_refresh_fades_nothing_and_keeps_the_focus(page, serve, sqlite_url):
     trials = studies.of_function(lambda a, b: a * a + b, "ab", 24).trials
     study = start(sqlite_url, trials[:16])
     ours = visit(page, serve(sqlite_url), study._study_id)
+    ours("#clarifying summary").click()
     ours.settle()
     ours("main").evaluate(WATCH_FOR_FADING)
     for button, more in (

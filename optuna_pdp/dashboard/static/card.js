@@ -36,7 +36,7 @@ export class Card {
     this.button.addEventListener("click", () => save(["\ufeff", this.answer.csv], this.subject, "csv"));
     const footer = element("footer");
     footer.append(this.remarks, this.button);
-    this.node.append(this.message, this.figure.node, this.text, footer);
+    (this.node.querySelector(":scope > details") ?? this.node).append(this.message, this.figure.node, this.text, footer);
   }
 
   // Whether it is asked for at all.

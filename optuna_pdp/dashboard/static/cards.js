@@ -74,7 +74,29 @@ class FrontCard extends Card {
   }
 }
 
+// It is computed only once somebody unfolds it.
+class FoldedCard extends Card {
+  constructor(view) {
+    super(view);
+    this.fold = this.node.querySelector("details");
+    this.fold.firstChild.addEventListener("click", (event) => {
+      event.preventDefault();
+      choose({ [view]: (this.fold.open = !this.fold.open) ? "1" : null });
+    });
+  }
+
+  get isWanted() {
+    return isChosen(this.view);
+  }
+
+  render(answer) {
+    this.fold.open = this.isWanted;
+    return super.render(answer);
+  }
+}
+
 const KINDS = {
+  clarifying: FoldedCard,
   profiler: ProfilerCard,
   front: FrontCard,
   curves: CurvesCard,

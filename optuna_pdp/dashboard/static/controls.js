@@ -101,6 +101,7 @@ export function showControls(newStudy, newModel) {
   const { label, bands } = study.surrogates[now.surrogate] ?? { label: now.surrogate, bands: [] };
   const isSlice = /^\d+$/.test(now.average);
   showTargets(now.target);
+  for (const [view, occasion] of Object.entries(study.occasions)) $(view).querySelector("summary .hint").textContent = occasion;
   fill("surrogate", Object.entries(study.surrogates).map(([key, kind]) => [key, kind.label]), now.surrogate);
   showBands(distinctBands);
   const best = ["best", "the best tenth", model?.why_no_best];

@@ -1,0 +1,48 @@
+"""The page's answers besides the summary: the comparison, and what to run next."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests import studies
+from tests.dashboard.test_page import download
+from tests.dashboard.test_profiler import type_in
+
+
+def test_the_reader_picks_what_is_compared_and_the_link_keeps_it(page, shown):
+    study = studies.of_function(lambda a, b: 5 * a + b, "ab", 30)
+    ours = shown(study)
+    labels = ours("#comparison .ytick text")
+    expect(labels.first).to_contain_text("Trial 0")
+    expect(labels.last).to_contain_text("The recommendation")
+    type_in(ours, "Baseline trial", "4")
+    type_in(ours, "Compared trial", "9")
+    page.reload()
+    ours.settle()
+    expect(ours.control("Baseline trial")).to_have_value("4")
+    _, rows = download(page, ours("#comparison .download"))
+    assert (rows[0]["step"], rows[-1]["step"]) == ("Trial 4", "Trial 9")
+    [change] = [row for row in rows if row["step"].startswith("a:")]
+    moved = 5 * (study.trials[9].params["a"] - study.trials[4].params["a"])
+    assert float(change["to"]) - float(change["from"]) == pytest.approx(moved, abs=0.05)
+
+    type_in(ours, "Baseline trial", "-1")
+    expect(ours("#comparison .refused")).to_contain_text("whole number")
+    expect(ours.control("Baseline trial")).to_have_value("4")
+    type_in(ours, "Baseline trial", "99")
+    expect(ours("#comparison .message")).to_contain_text("from 0 to 29")
+    expect(ours("#comparison .plot")).to_be_hidden()
+    type_in(ours, "Baseline trial", "")
+    ours.pick("Surrogate", "ridge")
+    expect(ours("#comparison .message")).to_contain_text("Set Surrogate to GP ensemble")
+
+
+def test_a_folded_answer_says_when_to_use_it_and_stays_open_in_the_link(page, shown):
+    ours = shown(studies.of_function(lambda a, b: (a - 0.3) ** 2 + 0.01 * b, "ab", 30))
+    expect(ours("#clarifying summary")).to_contain_text("For when the curves are too unsure")
+    assert ours("#clarifying td").count() == 0
+    ours("#clarifying summary").press("Enter")
+    expect(ours("#clarifying tr")).to_have_count(11)
+    page.reload()
+    expect(ours("#clarifying tr").last).to_be_visible()
+    page.go_back()
+    expect(ours("#clarifying table")).to_be_hidden()
