@@ -10,12 +10,14 @@ import optuna_dashboard
 import pytest
 from optuna_dashboard._custom_plot_data import get_plotly_graph_objects
 from playwright.sync_api import expect
+from plotly.graph_objects import Figure
 
 import optuna_pdp
 from optuna_pdp._storage import open_storage
 from optuna_pdp.dashboard import PublishCallback, _publish, publish
 from tests import studies
 from tests.dashboard.databases import store
+from tests.plots.test_rendering import show
 
 IDS = [f"optuna-pdp-{view}-0" for view in ("curves", "importance", "surface")]
 
@@ -153,7 +155,7 @@ def test_the_stock_dashboard_shows_them(page, serve, sqlite_url):
     np.testing.assert_allclose(drawn, optuna_pdp.fit(study).partial_dependence("x").mean)
 
 
-def test_a_card_with_long_choices_keeps_panels_that_can_be_read():
+def test_a_card_with_long_choices_keeps_panels_that_can_be_read(page, tmp_path):
     models = [f"microsoft/deberta-v3-{size}" for size in ("xsmall", "small", "base", "large")]
 
     def objective(trial):
@@ -166,4 +168,8 @@ def test_a_card_with_long_choices_keeps_panels_that_can_be_read():
     assert np.ptp(layout["yaxis"]["domain"]) * room >= 90
     assert min(layout["font"]["size"], layout["annotations"][0]["font"]["size"]) >= 12
     assert "scene" not in published(study)["optuna-pdp-surface-0"]["layout"]
-    assert all(len(axis["tickvals"]) >= 2 for key, axis in layout.items() if key[:5] == "xaxis")
+    card = Figure(published(study)[IDS[0]]).update_layout(width=540, height=450)
+    show(page, card, tmp_path)
+    ticks = [axis.locator("text").count() for axis in page.locator(".xaxislayer-above").all()]
+    assert len(ticks) > 1
+    assert min(ticks) >= 2
