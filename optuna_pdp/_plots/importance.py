@@ -62,7 +62,7 @@ def importance_section(record: ImportanceRecord, medium: Medium) -> Section:
 
     height = max(140, 3.8 * medium.font_size * len(names))
     yaxis = label_ticks(names, medium, 32 * len(names) if medium.height else height, False)
-    title = markup(wrap(f"Share of the importance for {record.target_name}", 50, 1))
+    title = markup(wrap(f"Importance for {record.target_name}", 50, 1))
     xaxis = {
         "title": {"text": title, "standoff": 4},
         "range": [0, 1.15 * longest_bar(record)],
