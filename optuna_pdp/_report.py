@@ -183,7 +183,9 @@ def _contents(
         (names[a], names[b]) for a, b in itertools.islice(pairs, _N_SURFACES)
     ):
         yield "surface", replace(options, pair=pair), _HALF
-    rest = ("retuned", *["failures"] * is_first, "interactions", "ranges", "clarifying")
+    # Failures and promising trials are the same for every objective.
+    rest = ["retuned", *["failures"] * is_first, "interactions", "ranges"]
+    rest += [*["promising"] * is_first, "space", "clarifying"]
     yield from ((name, options, _WIDE) for name in rest)
 
 
@@ -252,7 +254,8 @@ def _text(record: Record) -> Iterator[str]:
             rows = (("", *map(str, range(1, len(rows)))), *zip(*rows, strict=True))
         yield f'<div class="scrolls">{html_table(rows)}</div>'
     if record.code:
-        yield f"<details><summary>As code</summary><pre>{escape(record.code)}</pre></details>"
+        code = f"<pre>{escape(record.code)}</pre>"
+        yield f"<details><summary>As code</summary>{code}</details>" if rows else code
 
 
 def _paragraph(text: str, warning: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""The views that answer: the summary, the Pareto front, failures, and what to run."""
+"""The views that answer: the summary, the Pareto front, retuned curves and failures."""
 
 from __future__ import annotations
 
@@ -6,22 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._advice.clarifying import clarifying_trials
-from optuna_pdp._advice.code import enqueue_lines
 from optuna_pdp._advice.front import pareto_front
 from optuna_pdp._advice.summary import summary_html
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._arrays import sample_indices, spans_magnitudes
-from optuna_pdp._remedies import explain
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.records import FrontRecord, Record, TableRecord, TextRecord
-from optuna_pdp._words import short
+from optuna_pdp._views.records import FrontRecord, Record, TextRecord
 
-_CLARIFYING, _MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 10, 3, 4
+_MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 3, 4
 
 
 def summary_record(analysis: Analysis, options: Options) -> TextRecord:
@@ -40,32 +35,6 @@ def failures_record(analysis: Analysis, options: Options) -> Record:
     found = curves_record(failure, replace(options, most_panels=_MOST_FAILURE_PANELS))
     words = found.caption
     return replace(found, caption=replace(words, remarks=(words.verdict, *words.remarks)))
-
-
-def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
-    table, words = analysis.table, caption(analysis)
-    try:
-        points = clarifying_trials(analysis, _CLARIFYING)
-    except NoAnswerError as reason:
-        return TableRecord(table.target_name, words, explain(reason, options.reader), "", ())
-    if not points:
-        return TableRecord(table.target_name, words, "Every setting has been tried.", "", ())
-    names = tuple(table.space.columns_by_name)
-    rows = [tuple(short(point[n]) if n in point else "" for n in names) for point in points]
-    values = [
-        tuple(v if isinstance(v := point.get(n, ""), (int, float, str)) else str(v) for n in names)
-        for point in points
-    ]
-    explanation = "These runs would sharpen the curves most. They are not meant to be good ones."
-    return TableRecord(
-        table.target_name,
-        words,
-        explanation,
-        "",
-        (names, *rows),
-        (names, *values),
-        enqueue_lines(points),
-    )
 
 
 def front_record(analysis: Analysis, options: Options) -> Record:

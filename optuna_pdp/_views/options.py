@@ -19,6 +19,7 @@ class Demands:
 
     lowest: tuple[tuple[int, float], ...] = ()  # by an objective's index
     highest: tuple[tuple[int, float], ...] = ()
+    tolerances: tuple[tuple[str, float], ...] = ()  # half-widths, by a parameter's name
 
     def ends_of(self, index: int) -> tuple[float, float]:
         return dict(self.lowest).get(index, -math.inf), dict(self.highest).get(index, math.inf)

@@ -10,7 +10,6 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.related import trusted_outcome_model
 from optuna_pdp._views.advice import (
-    clarifying_record,
     failures_record,
     front_record,
     retuned_record,
@@ -21,6 +20,7 @@ from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.good_values import ranges_record
 from optuna_pdp._views.importance import importance_record, interactions_record
 from optuna_pdp._views.model import model_record, quality_record
+from optuna_pdp._views.next_runs import clarifying_record, next_space_record, promising_record
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.profiler.view import profile_record
 from optuna_pdp._views.records import Record
@@ -51,6 +51,7 @@ VIEWS = {
     "model": View("Model", model_record),
     "curves": View("Partial Dependence", curves_record, ("names", "band", "average_over", "ice")),
     "summary": View("Summary", summary_record),
+    # It has no card, since the summary tells the trade-offs; its route was released.
     "tradeoffs": View("Trade-offs", summary_record, applies=is_one_of_several),
     "profiler": View("Try a setting", profile_record, ("demands", "start", "moves")),
     "importance": View("Importances", importance_record, needs_ard=True),
@@ -63,9 +64,15 @@ VIEWS = {
     "interactions": View("Interactions", interactions_record, ("names",)),
     "quality": View("Fit Quality", quality_record),
     "ranges": View("Good Ranges", ranges_record, ("average_over",)),
+    "promising": View("Promising Trials", promising_record, ("demands",)),
+    "space": View(
+        "Next Search Space",
+        next_space_record,
+        occasion="For a new study. Changing the ranges of this one would cripple its sampler.",
+    ),
     "clarifying": View(
         "Clarifying Trials",
         clarifying_record,
-        occasion="For when the curves are too unsure to read. They will not find a better trial.",
+        occasion="For when the curves are too unsure to read. They are not meant to be good.",
     ),
 }

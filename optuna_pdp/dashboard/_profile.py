@@ -21,7 +21,7 @@ _LEAST_GAP = 0.15  # between ticks, in heights of a cell
 def describe_profile(record: ProfileRecord) -> Json:
     plain = ("n_parameters", "findings", "warnings", "nearest", "is_tried", "is_recommended")
     return {
-        **{key: getattr(record, key) for key in (*plain, "code", "start", "values")},
+        **{key: getattr(record, key) for key in (*plain, "code", "start", "values", "tolerable")},
         "target": record.target_name,
         "boundable": list(record.boundable.items()),
         "columns": list(map(_column, record.columns)),
@@ -64,12 +64,18 @@ def _column(column: ProfileColumn) -> Json:
         "grid": _rounded(_across(axis, column.grid)),
         "stops": placed(column.stops, stops),
         "ticks": labels,
+        "leeway": [_covered(axis, ends) for ends in column.leeway],
         "excluded": [
             (cause, *ends)
             for cause, margin in column.excluded.items()
             for ends in _stretches(axis, _across(axis, column.grid), margin)
         ],
     }
+
+
+def _covered(axis: ParameterAxis, ends: tuple[float, float]) -> list:
+    reach = 0.4 if isinstance(axis, ChoiceAxis) else 0.0
+    return _rounded(_across(axis, np.add(ends, [-reach, reach])).clip(0, 1))
 
 
 def _stretches(axis: ParameterAxis, at: Floats, margin: Floats) -> Iterator[tuple[float, float]]:

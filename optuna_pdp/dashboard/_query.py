@@ -32,7 +32,7 @@ KEYS_OF_OPTION = {
     "other": ("other",),
     # A key that ends in a dot is followed by a parameter's name, or an objective's index.
     "moves": ("set.",),
-    "demands": ("min.", "max."),
+    "demands": ("min.", "max.", "tol."),
 }
 FIT_KEYS = ("target", "surrogate", "log", "outliers", "pruned", "step", "nuisance", "changes")
 _KEYS = (*FIT_KEYS, *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen", "early")
@@ -161,7 +161,10 @@ def _demands(given: dict[str, str]) -> Demands:
         )
         for prefix in ("min.", "max.")
     )
-    demands = Demands(lowest, highest)
+    widths = {name: _finite("A tolerance", text) for name, text in _under("tol.", given).items()}
+    if min(widths.values(), default=0) < 0:
+        raise ValueError("A tolerance is a half-width of 0 or more. Type another, or press Reset.")
+    demands = Demands(lowest, highest, tuple(widths.items()))
     for low, high in (demands.ends_of(index) for index, _ in lowest):
         if low > high:
             raise ValueError(f"Nothing is at least {low:g} and at most {high:g}. Change a bound.")

@@ -1,11 +1,14 @@
 """The page's answers besides the summary: the comparison, and what to run next."""
 
+import re
+
+import optuna
 import pytest
 from playwright.sync_api import expect
 
 from tests import studies
 from tests.dashboard.test_page import download
-from tests.dashboard.test_profiler import type_in
+from tests.dashboard.test_profiler import copied_text, type_in
 
 
 def test_the_reader_picks_what_is_compared_and_the_link_keeps_it(page, shown):
@@ -34,6 +37,30 @@ def test_the_reader_picks_what_is_compared_and_the_link_keeps_it(page, shown):
     type_in(ours, "Baseline trial", "")
     ours.pick("Surrogate", "ridge")
     expect(ours("#comparison .message")).to_contain_text("Set Surrogate to GP ensemble")
+
+
+def test_the_summarys_shares_are_the_bars(shown):
+    ours = shown(studies.of_function(lambda a, b: 2 * a + b + a * b, "ab", 30, noise=0.1))
+    [anywhere], [best] = (
+        ours.traces("importance", name) for name in ("Anywhere", "Among the best trials")
+    )
+    stated = re.findall(r"(\d+)% \(", ours("#summary tr").nth(1).inner_text())
+    assert stated == [f"{100 * bars['x'][-1]:.0f}" for bars in (anywhere, best)]
+
+
+def test_copied_code_runs_and_promising_trials_follow_a_bound(shown):
+    ours, study = shown(studies.constrained(40)), optuna.create_study()
+    expect(ours("#promising .message")).to_contain_text("improve the Pareto front")
+    type_in(ours, "gap at most", "0.2")
+    exec(copied_text(ours, "#promising"), {"study": study})
+    xs = [trial.system_attrs["fixed_params"]["x"] for trial in study.trials]
+    assert len(xs) == 10
+    assert 0.79 < min(xs) < 0.85
+
+    ours("#space summary").click()
+    expect(ours("#space pre")).to_be_visible()
+    exec(copied_text(ours, "#space"), {"trial": (trial := optuna.create_study().ask())})
+    assert trial.distributions["x"].low <= 0.41 < trial.distributions["x"].high < 0.9
 
 
 def test_a_folded_answer_says_when_to_use_it_and_stays_open_in_the_link(page, shown):

@@ -30,13 +30,16 @@ def press(ours, name):
     ours.settle()
 
 
-def copied(ours):
+def copied_text(ours, card):
     ours("html").evaluate(
         "() => addEventListener('copy', ({ target }) => (window.copied = target.value))"
     )
-    ours("#profiler").get_by_role("button", name=re.compile("Copy as Python|Copied")).click()
-    code = ours("html").evaluate("() => window.copied")
-    return ast.literal_eval(code.removeprefix("study.enqueue_trial"))
+    ours(card).get_by_role("button", name=re.compile("^Cop")).click()
+    return ours("html").evaluate("() => window.copied")
+
+
+def copied(ours):
+    return ast.literal_eval(copied_text(ours, "#profiler").removeprefix("study.enqueue_trial"))
 
 
 def expected(ours):
@@ -127,6 +130,16 @@ def test_the_lightest_design_within_a_bound_and_a_click_on_the_front(page, shown
     assert (mass <= 1.1 * lightest, sag <= 3.1, stress <= 0) == (True, True, True)
     expect(ours("#profiler-legend")).to_contain_text("Beyond your bound: sag")
     assert ours('[data-name="D"] .excluded').count() >= len(names)
+    assert ours('[data-name="D"] .leeway').count() == len(names)
+    exact = copied(ours)
+    type_in(ours, "Tolerance of D", "-4")
+    expect(ours("#profiler-refusal")).to_contain_text("0 or more")
+    type_in(ours, "Tolerance of D", "4")
+    page.reload()
+    expect(ours("#findings")).to_contain_text("Made within the tolerances")
+    expect(ours("#tolerances summary")).to_contain_text("1 given")
+    assert copied(ours) != exact
+    assert tube_results(**{**copied(ours), "D": copied(ours)["D"] - 3})[1] <= 3
     type_in(ours, "sag at least", "4")
     expect(ours("#profiler-refusal")).to_contain_text("no more than 3")
     type_in(ours, "sag at most", "0.0001")

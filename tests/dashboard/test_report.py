@@ -46,6 +46,8 @@ def test_a_reader_unfolds_another_baseline_and_the_clarifying_trials(page, tmp_p
     number = int(re.search(r"\d+", fold.locator("summary").text_content())[0])
     assert sum(trial.value < study.trials[number].value for trial in study.trials) in (15, 16)
     expect(fold.locator(".ytick text").first).to_contain_text(f"{study.trials[number].value:.4g}")
+    expect(page.locator("#promising-1 tr").last).to_be_visible()
+    expect(page.locator("#space-1 pre")).to_be_hidden()
     expect(page.locator("#clarifying-1 table")).to_be_hidden()
     page.get_by_role("link", name="Clarifying Trials").click()
     expect(page.locator("#clarifying-1 table")).to_be_in_viewport()

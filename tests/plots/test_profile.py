@@ -103,6 +103,40 @@ def test_a_bound_finds_a_design_that_meets_it(tubes):
     assert bounded.rows[1].limits == (3.0,)
 
 
+def test_the_leeway_is_where_the_true_loss_is_small():
+    study = studies.of_function(lambda a, b, c: (a - 0.4) ** 2 + 0.2 * b, "abc", 60)
+    model, tolerance = optuna_pdp.fit(study), np.std([t.value for t in study.trials]) / 10
+    moved = {c.axis.name: c.leeway for c in profile(model, a=0.4, b=0.5).columns}
+    reach = np.sqrt(tolerance)
+    np.testing.assert_allclose(moved["a"], [(0.4 - reach, 0.4 + reach)], atol=0.02)
+    np.testing.assert_allclose(moved["b"], [(0, 0.5 + tolerance / 0.2)], atol=0.02)
+    np.testing.assert_allclose(moved["c"], [(0, 1)], atol=0.03)
+    for column in profile(model).columns:
+        good = model.recommend().leeway[column.axis.name]
+        np.testing.assert_allclose(column.leeway, [(good.low, good.high)])
+
+
+def test_tolerances_find_a_design_with_room_and_tell_any_settings_yield(tubes):
+    def true_yield(setting):
+        made = [{**setting, "D": setting["D"] + step} for step in np.linspace(-4, 4, 200)]
+        return np.mean([tube_results(**one)[1] <= 3 for one in made])
+
+    bound = Demands(highest=((1, 3.0),))
+    demands = Demands(highest=bound.highest, tolerances=(("D", 4.0), ("material", 1), ("no", 1)))
+    exact = setting_of(profile(tubes[1], demands=bound))
+    assert true_yield(setting_of(profile(tubes[1], demands=demands))) > 0.9 > true_yield(exact)
+    stated = profile(tubes[1], demands=demands, **exact).findings[-1]
+    assert stated.startswith("Made within the tolerances")
+    assert int(stated.split()[-1][:-2]) / 100 == pytest.approx(true_yield(exact), abs=0.1)
+
+
+def test_where_nothing_meets_a_bound_the_nearest_trial_is_loaded(tubes):
+    study, model = tubes
+    stiffest = min(study.best_trials, key=lambda trial: trial.values[1])
+    record = profile(model, demands=Demands(highest=((1, 1e-4),)))
+    assert setting_of(record) == stiffest.params
+
+
 @pytest.mark.parametrize(
     "moves", [{"lr": 5}, {"lr": "nan"}, {"lr": "abc"}, {"kind": "bush"}, {"absent": 1}]
 )
@@ -144,6 +178,7 @@ def test_every_surrogate_gives_slices_and_warns_of_noise(surrogate):
     record = profile(model, a=0.5)
     assert record.rows[0].expected[0] == pytest.approx(model.predict(setting_of(record))[0])
     assert record.rows[0].warning.startswith("Do not trust this")
+    assert [column.leeway for column in record.columns] == [(), ()]
 
 
 def test_a_constant_target_and_a_single_trial():

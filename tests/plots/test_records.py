@@ -9,6 +9,8 @@ import optuna_pdp
 from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.style import Medium
 from optuna_pdp._views.options import Options
+from optuna_pdp._views.profiler.record import ProfileRecord
+from optuna_pdp._views.records import ModelRecord, TableRecord, TextRecord
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp._web import to_json
 from tests.advice.objectives import tube
@@ -27,6 +29,6 @@ def test_a_record_is_frozen_and_pickles_without_the_model(name, analysis):
         record.target_name = ""
     pickled = pickle.dumps(record)
     assert [p for p in (b"._analysis", b"._trials", b"._surrogates") if p in pickled] == []
-    if name not in ("model", "ranges", "summary", "tradeoffs", "clarifying", "profiler"):
+    if not isinstance(record, (ModelRecord, ProfileRecord, TableRecord, TextRecord)):
         first, second = (to_json(draw("", [r], Medium())) for r in (record, pickle.loads(pickled)))
         assert first == second

@@ -45,6 +45,7 @@ class ProfileColumn:
     stops: Floats  # the round values at which a pointer or an arrow key may leave it
     allowed: tuple[float, float] | None  # what may be typed for a number
     excluded: dict[str, Floats]  # by cause, on the grid: above zero where that rules it out
+    leeway: tuple[tuple[float, float], ...]  # a number's one stretch, or each choice's own place
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,7 @@ class ProfileRecord(Record):
     start: int | None
     values: dict[str, str]
     boundable: dict[int, str]  # the other objectives, by index
+    tolerable: tuple[str, ...]  # the parameters for which a tolerance can matter
 
     def csv_rows(self) -> Iterator[Row]:
         yield "result", "parameter", "value", "mean", "lower", "upper", "excluded_by"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.candidates import params_at
+from optuna_pdp._advice.legal import params_at
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._trials.categorical import Categorical
@@ -29,12 +29,16 @@ class Setting:
         return blanked_positions(self.space, self.filled[None])[0]
 
     @property
+    def row(self) -> Floats:
+        return self.space.codes(self.positions[None])[0]
+
+    @property
     def params(self) -> dict[str, Any]:
         return params_at(self.space, self.positions)
 
     @property
     def is_possible(self) -> bool:
-        return bool(self.space.is_possible(self.space.codes(self.positions[None]))[0])
+        return bool(self.space.is_possible(self.row[None])[0])
 
 
 def blanked_positions(space: Space, filled: Floats) -> Floats:
@@ -114,7 +118,7 @@ def nearest_trial(analysis: Analysis, setting: Setting, preferred: int | None) -
     """Its row among all finished trials, and whether it has this very setting. Another choice is
     as far as a whole range. Of equally near trials it is the `preferred`, or a complete one."""
     space, trials = setting.space, analysis.table.trials
-    [own], tried = space.codes(setting.positions[None]), space.codes(trials.positions)
+    own, tried = setting.row, space.codes(trials.positions)
     is_choice = space.n_choices[: len(own)] > 0
     gaps = np.where(is_choice, tried != own, np.abs(tried - own))
     gaps = np.where(np.isnan(tried) | np.isnan(own), np.isnan(tried) != np.isnan(own), gaps)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from optuna_pdp._advice.code import enqueue_lines
+from optuna_pdp._advice.good_range import GoodRange
+from optuna_pdp._advice.pick import NothingQualifiesError
 from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._analysis.related import constraint_models
 from optuna_pdp._arrays import Floats
 from optuna_pdp._remedies import explain
 from optuna_pdp._trials.numeric import Numeric
@@ -19,6 +22,7 @@ from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.elements import NumberAxis, ParameterAxis
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.profiler.columns import grid_through, ordered_columns, stops_of
+from optuna_pdp._views.profiler.demanded import leeway_by_name, stretches_of, yield_in_words
 from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow
 from optuna_pdp._views.profiler.results import Result, other_objectives, results_of
 from optuna_pdp._views.profiler.setting import (
@@ -30,7 +34,7 @@ from optuna_pdp._views.profiler.setting import (
     setting_from,
     text_of,
 )
-from optuna_pdp._views.recommended import recommended
+from optuna_pdp._views.recommended import numeric_names, recommended
 from optuna_pdp._views.records import Record
 from optuna_pdp._words import listing
 
@@ -54,17 +58,23 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     is_recommended = setting.params == advised
     rival = None if advised is None or is_recommended else positions_of(space, advised)
     rows = list(_rows(results, setting, shown, grids, nearest, rival))
+    leeway = leeway_by_name(analysis, options.demands, setting)
+    others = other_objectives(analysis)
+    has_limits = others or constraint_models(analysis)
     origin_names = space.columns_by_name.items() if start is None else ()
     return ProfileRecord(
         table.target_name,
         caption(analysis, *_remarks(analysis, setting, len(present))),
         columns=tuple(
-            _column(analysis, setting, column, grid, _excluded(results, rows, index))
+            _column(analysis, setting, column, grid, _excluded(results, rows, index), leeway)
             for index, (column, grid) in enumerate(zip(shown, grids, strict=True))
         ),
         rows=tuple(rows),
         n_parameters=len(space.varying),
-        findings=(_identity(analysis, nearest, is_tried, is_recommended),),
+        findings=(
+            _identity(analysis, nearest, is_tried, is_recommended),
+            *yield_in_words(analysis, options.demands, setting),
+        ),
         warnings=(*warnings, *setting.warnings, *_cautions(setting, results, rows)),
         nearest=int(trials.trial_numbers[nearest]),
         is_tried=is_tried,
@@ -77,7 +87,8 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
             for column in columns
             if not np.isnan(origin[column])
         },
-        boundable={i: model.table.target_name for i, model in other_objectives(analysis).items()},
+        boundable={i: model.table.target_name for i, model in others.items()},
+        tolerable=tuple(numeric_names(analysis) if has_limits else ()),
     )
 
 
@@ -91,6 +102,8 @@ def _start(
         number = None
     if not isinstance(advice, Recommendation):
         warnings.append(explain(advice, options.reader))
+        if number is None and isinstance(advice, NothingQualifiesError):
+            number = advice.nearest
         if number is None:
             best = [*analysis.target.best_first(), *table.order][0]
             number = int(table.trial_numbers[best])
@@ -142,7 +155,12 @@ def _excluded(
 
 
 def _column(
-    analysis: Analysis, setting: Setting, column: int, grid: Floats, excluded: dict[str, Floats]
+    analysis: Analysis,
+    setting: Setting,
+    column: int,
+    grid: Floats,
+    excluded: dict[str, Floats],
+    leeway: Mapping[str, GoodRange],
 ) -> ProfileColumn:
     parameter, position = setting.space.parameters[column], float(setting.filled[column])
     axis, stops = _axis(analysis, column), stops_of(analysis, column)
@@ -151,7 +169,8 @@ def _column(
         axis = replace(axis, extent=(float(min(low, position)), float(max(high, position))))
     allowed = allowed_range(parameter) if isinstance(parameter, Numeric) else None
     title = setting.space.title(column)
-    return ProfileColumn(axis, title, position, grid, stops, allowed, excluded)
+    fine = stretches_of(parameter, leeway.get(parameter.name))
+    return ProfileColumn(axis, title, position, grid, stops, allowed, excluded, fine)
 
 
 @remembered

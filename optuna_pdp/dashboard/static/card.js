@@ -11,11 +11,10 @@ function tableOf(rows) {
   return table;
 }
 
-function textOf(html, table) {
-  if (table) return [tableOf(table.rows), ...(table.code ? [copyButton("Copy as code", table.code)] : [])];
-  const holder = element("div", { innerHTML: html ?? "" }); // The server has escaped the users' text in it.
-  for (const code of holder.querySelectorAll("pre")) code.after(copyButton("Copy the search space", code.textContent));
-  return [...holder.childNodes];
+function textOf(html, { rows, code } = {}) {
+  if (html) return [...element("div", { innerHTML: html }).childNodes]; // The server has escaped the users' text in it.
+  if (rows?.length) return [tableOf(rows), ...(code ? [copyButton("Copy as code", code)] : [])];
+  return code ? [element("pre", { textContent: code }), copyButton("Copy the search space", code)] : [];
 }
 
 // A card with a behaviour of its own overrides `isWanted`, `choices`, `studyChanged`, `render` or `atRest`.

@@ -96,6 +96,7 @@ class FoldedCard extends Card {
 }
 
 const KINDS = {
+  space: FoldedCard,
   clarifying: FoldedCard,
   profiler: ProfilerCard,
   front: FrontCard,

@@ -63,7 +63,8 @@ export function cellOf(column, row, triple) {
     path("here", row.at === null ? [] : [`M${column.at},${1 - row.at}h0`]),
   );
   const hatched = merged(column.excluded).map((ends) => stretch("excluded", ...ends));
-  return element("div", { className: row.warning ? "cell untrusted" : "cell" }, ...hatched, picture);
+  const fine = column.leeway.map((ends) => stretch("leeway", ...ends));
+  return element("div", { className: row.warning ? "cell untrusted" : "cell" }, ...hatched, ...fine, picture);
 }
 
 // `side` is "left" for the ticks below a column, and "bottom" for those beside a row.

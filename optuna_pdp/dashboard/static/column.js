@@ -23,6 +23,9 @@ function choiceTicks(ticks, width) {
   return element("div", { className: fit ? "choices" : "choices turned" }, ...labels);
 }
 
+// A long name breaks after a separator, and not within a word.
+const breakable = (name) => name.split(/(?<=[_./])/).flatMap((part) => [part, element("wbr")]);
+
 export class Column {
   #column;
   #aim; // the stop that is asked for while a drag or a key lasts
@@ -36,7 +39,7 @@ export class Column {
     this.slider = element("div", { className: "slices", tabIndex: 0 });
     this.slider.setAttribute("role", "slider");
     this.slider.ariaLabel = `Slices along ${title}`;
-    const heading = element("label", { className: "heading" }, element("span", { textContent: title }), this.field);
+    const heading = element("label", { className: "heading" }, element("span", {}, ...breakable(title)), this.field);
     this.node = element("div", { className: "column" }, heading, this.slider);
     this.node.dataset.name = name;
 

@@ -17,7 +17,7 @@ export function current() {
   const needsBest = ["best", "retuned"].includes(chosen("average"));
   return {
     ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "step", "log", "ice", "start", "baseline", "other"].map((name) => [name, chosen(name)])),
-    ...chosenUnder("set.", "min.", "max."),
+    ...chosenUnder("set.", "min.", "max.", "tol."),
     nuisance: allChosen("nuisance"),
     band: band === "none" || bands.includes(band) ? band : (bands[0] ?? "none"),
     average: needsBest && model?.why_no_best ? "trials" : chosen("average"),

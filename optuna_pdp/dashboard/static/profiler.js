@@ -35,17 +35,23 @@ function boundFields([index, name]) {
   return element("span", { className: "bound" }, element("b", { textContent: name }), "at least", lowest, "at most", highest);
 }
 
+function toleranceField(name) {
+  const field = demandField(`tol.${name}`, `Tolerance of ${name}`, (value) => value < 0 && "Type a half-width of 0 or more.");
+  return element("span", { className: "bound" }, element("b", { textContent: name }), "±", field);
+}
+
 function resultOf({ name, aim, expected, interval, observed, gain, warning, ticks }) {
   const line = (className, textContent) => element("div", { className, textContent });
   const words = [line("name", name), line("hint", aim), line("expected", expected), line("interval", interval), line("observed", observed), line("gain", gain)];
   return element("div", { className: "result" }, element("div", {}, ...words, line("warning", warning)), ticksOf(ticks, "bottom"));
 }
 
-function legendOf({ rows, columns }) {
+function legendOf({ rows, columns, target }) {
   const causes = new Set(columns.flatMap(({ excluded }) => excluded.map(([cause]) => cause)));
   const entries = [
     ["here", "This setting"],
     rows.some(({ has_band }) => has_band) && ["band", "95% band of the mean"],
+    columns.some(({ leeway }) => leeway.length) && ["leeway", `Leeway: ${target} is hardly worse, and nothing is put at risk`],
     rows.some(({ limits }) => limits.length) && ["limit", "Limit"],
     causes.size && ["excluded", [...causes].join("; ")],
   ];
@@ -109,7 +115,7 @@ export class ProfilerCard extends Card {
   }
 
   #showWords(profile) {
-    const { findings, warnings, nearest, boundable } = profile;
+    const { findings, warnings, nearest, boundable, tolerable } = profile;
     $("findings").textContent = findings.join(" ");
     $("cautions").textContent = warnings.join(" ");
     showValue($("start"), profile.is_tried ? `${nearest}` : "");
@@ -118,6 +124,10 @@ export class ProfilerCard extends Card {
     $("bounds").hidden = boundable.length === 0;
     const lead = `Find the best ${profile.target} with`;
     rebuild($("bounds"), [lead, boundable], () => [element("span", { textContent: lead }), ...boundable.map(boundFields)]);
+    $("tolerances").hidden = tolerable.length === 0;
+    rebuild($("widths"), tolerable, () => [element("span", { textContent: "It must meet every limit when made within" }), ...tolerable.map(toleranceField)]);
+    const nGiven = tolerable.filter((name) => isChosen(`tol.${name}`)).length;
+    $("n-tolerances").textContent = nGiven ? ` (${nGiven} given)` : "";
     $("profiler-legend").replaceChildren(...legendOf(profile));
   }
 

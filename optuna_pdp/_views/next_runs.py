@@ -1,0 +1,89 @@
+"""What to run next: promising trials, clarifying trials, and the space of a new study."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from optuna_pdp._advice.clarifying import clarifying_trials
+from optuna_pdp._advice.code import enqueue_lines
+from optuna_pdp._advice.goal import is_one_of_several
+from optuna_pdp._advice.next_space import next_space_code
+from optuna_pdp._advice.promising import promising_trials
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._remedies import explain
+from optuna_pdp._views.caption import caption
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.recommended import subject_to
+from optuna_pdp._views.records import TableRecord
+from optuna_pdp._words import short
+
+_N_TRIALS = 10
+
+
+def promising_record(analysis: Analysis, options: Options) -> TableRecord:
+    bounds = subject_to(analysis, options.demands)
+    try:
+        points = promising_trials(analysis, _N_TRIALS, bounds)
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    if not points:
+        return _sentence(analysis, "No untried setting is likely to meet every limit and finish.")
+    n_free = len(analysis.table.trials.objectives) - len(bounds)
+    is_front = is_one_of_several(analysis) and n_free > 1
+    aim = "improve the Pareto front" if is_front else "beat the best so far"
+    within = ", within your bounds" if bounds else ""
+    explanation = f"Together, these runs are the most likely to {aim}{within}."
+    explanation += " They take no account of tolerances." * bool(options.demands.tolerances)
+    return _trials(analysis, points, explanation, _doubt(analysis))
+
+
+def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
+    try:
+        points = clarifying_trials(analysis, _N_TRIALS)
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    if not points:
+        return _sentence(analysis, "Every setting has been tried.")
+    return _trials(analysis, points, "These runs would sharpen the curves most.", "")
+
+
+def next_space_record(analysis: Analysis, options: Options) -> TableRecord:
+    try:
+        code = next_space_code(analysis)
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    name = analysis.table.target_name
+    explanation = f"Ranges that probably hold the best {name}"
+    explanation += ", whatever the other objectives." if is_one_of_several(analysis) else "."
+    return TableRecord(name, caption(analysis), explanation, _doubt(analysis), (), code=code)
+
+
+def _doubt(analysis: Analysis) -> str:
+    verdict = analysis.verdict
+    return "" if verdict.trusted else f"This may be no better than a guess ({verdict.describe()})."
+
+
+def _sentence(analysis: Analysis, text: str) -> TableRecord:
+    return TableRecord(analysis.table.target_name, caption(analysis), text, "", ())
+
+
+def _trials(
+    analysis: Analysis, points: Sequence[Mapping[str, Any]], explanation: str, warning: str
+) -> TableRecord:
+    names = tuple(analysis.table.space.columns_by_name)
+    rows = [tuple(short(point[n]) if n in point else "" for n in names) for point in points]
+    values = [
+        tuple(v if isinstance(v := point.get(n, ""), (int, float, str)) else str(v) for n in names)
+        for point in points
+    ]
+    return TableRecord(
+        analysis.table.target_name,
+        caption(analysis),
+        explanation,
+        warning,
+        (names, *rows),
+        (names, *values),
+        enqueue_lines(points),
+    )
