@@ -19,6 +19,7 @@ from tests.dashboard.client import ask, fetch, running
 from tests.dashboard.databases import free_port, store
 
 N_CLIENTS = 8
+_YARDSTICK = "plotly.js alone, drawing the curves anew"
 
 
 def run(options):
@@ -52,7 +53,9 @@ def _in_browser(server, ids):
         page.set_default_timeout(120_000)
         visits = [_visit(page, server, study_id) for study_id in ids]
     for label in visits[0]:
-        row(label, ", ".join(duration(visit[label]) for visit in visits))
+        times = ", ".join(duration(visit[label]) for visit in visits)
+        ratio = statistics.median(visit[label] / visit[_YARDSTICK] for visit in visits)
+        row(label, times if label == _YARDSTICK else f"{times}; {ratio:.2g} × plotly.js")
 
 
 # Timed inside the page, since Playwright's own polling is coarser than what is measured.
@@ -64,6 +67,12 @@ _UNTIL = """async ([action, done]) => {
   while (!eval(done)) await new Promise((resolve) => setTimeout(resolve, 5));
   return (performance.now() - start) / 1000;
 }"""
+
+
+_DRAW_ANEW = """const { data, layout } = $("#curves .plot"), copy = inner().createElement("div");
+  inner().body.append(copy);
+  inner().defaultView.Plotly.newPlot(copy, structuredClone(data), structuredClone(layout));
+  copy.remove();"""
 
 
 def _visit(page, server, study_id):
@@ -101,6 +110,7 @@ def _visit(page, server, study_id):
         "a move in Try a setting, median of five": statistics.median(
             map(move, ["Home", "End", "PageDown", "PageDown", "ArrowLeft"])
         ),
+        _YARDSTICK: until(_DRAW_ANEW, "true"),
     }
 
 
