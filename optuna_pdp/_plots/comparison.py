@@ -16,7 +16,7 @@ from optuna_pdp._views.elements import Step
 from optuna_pdp._views.records import ComparisonRecord
 
 KINDS = {
-    "setting": ("Expected value", style.SETTING),
+    "setting": ("The model's value", style.SETTING),
     "better": ("Better", style.CURVE),
     "worse": ("Worse", style.SECOND),
     "unsure": ("Could be either", "#b4b4b4"),

@@ -23,7 +23,7 @@ from optuna_pdp._views.options import Demands, Options
 from optuna_pdp._views.recommended import recommended
 from optuna_pdp._views.records import ComparisonRecord, Record
 from optuna_pdp._views.wording import gain_in_words, percent
-from optuna_pdp._words import counted, short
+from optuna_pdp._words import counted, short, told_apart
 
 _MOST_CHANGES = 8
 # A caution, so that the shortest caption keeps it.
@@ -106,10 +106,11 @@ def _capitalised(text: str) -> str:
 def _setting(table: Table, label: str, params: Mapping[str, Any], expected: Estimate) -> Step:
     """What it really gave stands beside the model's value, which may be far from an outlier."""
     runs = table.values[_has_setting(table, params) & table.is_final]
-    observed = ""
+    texts, observed = told_apart(astuple(expected), 4), ""
     if len(runs) and not table.response.is_probability:
-        observed = f"observed {runs.mean():.4g}" + f" (mean of {len(runs):,})" * (len(runs) > 1)
-    finding = "expect {:.4g} ({:.4g} to {:.4g})".format(*astuple(expected))
+        [mean, *_] = told_apart([runs.mean(), expected.lower, expected.upper], 4)
+        observed = f"observed {mean}" + f" (mean of {len(runs):,})" * (len(runs) > 1)
+    finding = "model {} ({} to {})".format(*texts)
     return Step("setting", _capitalised(label), observed, finding, np.nan, *astuple(expected))
 
 

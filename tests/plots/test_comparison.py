@@ -29,7 +29,7 @@ def test_the_bars_lead_from_one_true_value_to_the_other(sign):
     model = optuna_pdp.fit(additive(sign))
     figure = optuna_pdp.plot_comparison(model, OLD, NEW)
     [ends], [better], [worse] = (
-        studies.traces(figure, name) for name in ("Expected value", "Better", "Worse")
+        studies.traces(figure, name) for name in ("The model's value", "Better", "Worse")
     )
     np.testing.assert_allclose(sign * np.array(ends.x), [5.4, 2.4], atol=0.1)
     np.testing.assert_allclose(sign * np.array([*better.x, *worse.x]), [-4, 1], atol=0.1)
@@ -54,8 +54,9 @@ def test_a_parent_takes_its_child_along_and_a_trial_tells_what_it_gave(mixed_stu
     by_kind = {trial.params["kind"]: trial for trial in mixed_study.trials}
     old, new = by_kind["tree"], by_kind["linear"]
     texts = labels(optuna_pdp.plot_comparison(mixed_study, old, new.number))
-    assert texts[0].startswith(f"Trial {old.number} observed {old.value:.4g} expect")
-    assert texts[-1].startswith(f"Trial {new.number} observed {new.value:.4g} expect")
+    for text, trial in ((texts[0], old), (texts[-1], new)):
+        assert text.startswith(f"Trial {trial.number} observed")
+        assert float(text.split()[3]) == pytest.approx(trial.value, rel=1e-3)
     [change] = [text for text in texts if "depth" in text]
     assert change.startswith("kind: 'tree' → 'linear' no depth")
 
@@ -64,7 +65,7 @@ def test_small_changes_are_summed_so_that_the_way_still_arrives():
     study = studies.of_function(lambda *x: np.dot(x, 0.6 ** np.arange(11)), "abcdefghijk", 60)
     figure = optuna_pdp.plot_comparison(study, 0, 1)
     assert labels(figure)[-2].startswith("4 smaller changes")
-    [ends] = studies.traces(figure, "Expected value")
+    [ends] = studies.traces(figure, "The model's value")
     total = sum(sum(trace.x) for trace in figure.data if trace.type == "bar")
     assert total == pytest.approx(ends.x[1] - ends.x[0])
 

@@ -40,7 +40,7 @@ def test_it_starts_at_the_recommendation(mixed):
     record, chosen = profile(mixed), mixed.recommend()
     assert record.is_recommended
     assert record.code == f"study.enqueue_trial({chosen.params!r})"
-    assert record.rows[0].expected[0] == pytest.approx(chosen.mean)
+    assert record.rows[0].expected.tolist() == [chosen.mean, chosen.lower, chosen.upper]
 
 
 def test_each_row_is_its_results_own_slice_in_its_own_units(tubes):

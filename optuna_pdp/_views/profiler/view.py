@@ -58,6 +58,9 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     is_recommended = setting.params == advised
     rival = None if advised is None or is_recommended else positions_of(space, advised)
     rows = list(_rows(results, setting, shown, grids, nearest, rival))
+    if is_recommended and isinstance(advice, Recommendation):
+        # As in the summary, which allows for how the setting was picked.
+        rows[0] = replace(rows[0], expected=np.array([advice.mean, advice.lower, advice.upper]))
     leeway = leeway_by_name(analysis, options.demands, setting)
     others = other_objectives(analysis)
     has_limits = others or constraint_models(analysis)
