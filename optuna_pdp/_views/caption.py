@@ -49,7 +49,7 @@ def describe_average(averager: Averager, band: str | None) -> str | Note:
     is_flat = averager.fitted.is_flat
     doubt = f"95% {band} band: {BAND_MEANINGS[band]}." if band and not is_flat else "No band."
     if isinstance(averager, Retuner) and band and not is_flat:
-        doubt = "95% band: the doubt about that prediction."
+        doubt = "95% band: the doubt about the best that can be reached."
     rows = f"{rows[0].upper()}{rows[1:]}."
     is_usual = averager.background.is_all_trials
     return f"{rows} {doubt}" if is_usual else _UNUSUAL_ROWS(rows=rows, band=doubt)

@@ -63,7 +63,7 @@ VIEWS = {
     "failures": View("Where Runs Fail", failures_record, applies=_has_failures),
     "interactions": View("Interactions", interactions_record, ("names",)),
     "quality": View("Fit Quality", quality_record),
-    "ranges": View("Good Ranges", ranges_record, ("average_over",)),
+    "ranges": View("Good Ranges", ranges_record),
     "promising": View("Promising Trials", promising_record, ("demands",)),
     "space": View(
         "Next Search Space",

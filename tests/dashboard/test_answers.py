@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import studies
+from tests.advice.objectives import touchy
 from tests.dashboard.test_page import download
 from tests.dashboard.test_profiler import copied_text, type_in
 
@@ -61,6 +62,13 @@ def test_copied_code_runs_and_promising_trials_follow_a_bound(shown):
     expect(ours("#space pre")).to_be_visible()
     exec(copied_text(ours, "#space"), {"trial": (trial := optuna.create_study().ask())})
     assert trial.distributions["x"].low <= 0.41 < trial.distributions["x"].high < 0.9
+
+
+def test_good_ranges_judge_a_choice_with_the_rest_tuned_for_it(shown):
+    ours = shown(studies.run(touchy, 60))
+    expect(ours("#ranges tr").filter(has_text="robust")).to_contain_text(
+        re.compile(r"tuned \(chance of being the best: tuned >?9\d%")
+    )
 
 
 def test_a_folded_answer_says_when_to_use_it_and_stays_open_in_the_link(page, shown):
