@@ -161,6 +161,17 @@ def test_a_trial_that_crashed_half_way_is_completed_and_says_so():
     assert "no value of y" in record.warnings[0]
 
 
+def test_a_value_far_beyond_the_trials_is_called_a_guess():
+    study = optuna.create_study()
+    for x in np.linspace(0.4, 0.6, 15):
+        study.enqueue_trial({"x": x})
+    study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=15)
+    model = optuna_pdp.fit(study)
+    assert profile(model).warnings == profile(model, x=0.6).warnings == ()
+    for far in (0.1, 0.9):
+        assert "no trial this far out in x" in profile(model, x=far).warnings[0]
+
+
 def test_an_impossible_setting_has_no_prediction():
     def objective(trial):
         outer = trial.suggest_float("outer", 1, 2)

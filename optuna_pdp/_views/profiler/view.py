@@ -9,6 +9,7 @@ import numpy as np
 
 from optuna_pdp._advice.code import enqueue_lines
 from optuna_pdp._advice.good_range import GoodRange
+from optuna_pdp._advice.legal import reach_in_codes
 from optuna_pdp._advice.pick import NothingQualifiesError
 from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
@@ -17,6 +18,7 @@ from optuna_pdp._analysis.related import constraint_models
 from optuna_pdp._arrays import Floats
 from optuna_pdp._remedies import explain
 from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._trials.table import Table
 from optuna_pdp._views.axes import parameter_axis
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.elements import NumberAxis, ParameterAxis
@@ -78,7 +80,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
             _identity(analysis, nearest, is_tried, is_recommended),
             *yield_in_words(analysis, options.demands, setting),
         ),
-        warnings=(*warnings, *setting.warnings, *_cautions(setting, results, rows)),
+        warnings=(*warnings, *setting.warnings, *_cautions(table, setting, results, rows)),
         nearest=int(trials.trial_numbers[nearest]),
         is_tried=is_tried,
         is_recommended=is_recommended,
@@ -197,18 +199,21 @@ def _identity(analysis: Analysis, nearest: int, is_tried: bool, is_recommended: 
 
 
 def _cautions(
-    setting: Setting, results: Sequence[Result], rows: Sequence[ProfileRow]
+    table: Table, setting: Setting, results: Sequence[Result], rows: Sequence[ProfileRow]
 ) -> Iterator[str]:
-    space, positions = setting.space, setting.positions[None]
+    space, positions, row = setting.space, setting.positions[None], setting.row
     if not setting.is_possible:
         broken = [b.describe(space.names) for b in space.bounds if b.is_broken(positions)[0]]
         yield f"This setting cannot occur, since every trial has {listing(broken)}."
-    for result, row in zip(results, rows, strict=True):
-        if result.limits and result.excess(row.expected[:1])[0] > 0:
+    for result, shown in zip(results, rows, strict=True):
+        if result.limits and result.excess(shown.expected[:1])[0] > 0:
             yield f"{result.cause}."
-    [codes], is_number = space.codes(positions), space.n_choices[: positions.shape[1]] == 0
+    # Advice itself goes a little beyond the trials, and that is no guess.
     outside = [
-        c for c in space.varying if is_number[c] and abs(codes[c] - 0.5) > 0.5 + _JUST_OUTSIDE
+        column
+        for column in space.varying
+        if isinstance(space.parameters[column], Numeric)
+        if np.prod(row[column] - reach_in_codes(table, column)) > _JUST_OUTSIDE
     ]
     if outside:
         names = listing(space.names[column] for column in outside)
