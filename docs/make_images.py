@@ -12,6 +12,7 @@ from playwright.sync_api import Page, sync_playwright
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
+import optuna_pdp  # noqa: E402
 from tests.dashboard.client import running  # noqa: E402
 from tests.dashboard.databases import free_port, store  # noqa: E402
 
@@ -26,9 +27,9 @@ def draw_figures(page: Page, figures: dict) -> None:
         page.locator(".svg-container").screenshot(path=ROOT / f"docs/images/{name}.png")
 
 
-def draw_dashboard(page: Page, study: object) -> None:
+def draw_dashboard(page: Page, study: object, designs: object) -> None:
     url, port = "sqlite:///studies.db", free_port()
-    study_id = store(study, url, "digits-svm")
+    study_id, designs_id = store(study, url, "digits-svm"), store(designs, url, "designs")
     command = [sys.executable, "-m", "optuna_pdp._cli", "dashboard", url, "-q", f"--port={port}"]
     with running(command, port) as server:
         page.goto(f"{server}/dashboard/studies/{study_id}/note#pdp?x=C&y=gamma")
@@ -37,6 +38,10 @@ def draw_dashboard(page: Page, study: object) -> None:
         page.frame_locator("#pdp-frame").get_by_text("up to date").wait_for(timeout=120_000)
         page.wait_for_timeout(2000)
         page.screenshot(path=ROOT / "docs/images/dashboard.png")
+        page.set_viewport_size({"width": 1100, "height": 1600})
+        page.goto(f"{server}/pdp/?study={designs_id}#max.1=5")
+        page.get_by_text("up to date").wait_for(timeout=120_000)
+        page.locator("#profiler").screenshot(path=ROOT / "docs/images/profiler.png")
 
 
 with tempfile.TemporaryDirectory() as directory, sync_playwright() as playwright:
@@ -46,8 +51,10 @@ with tempfile.TemporaryDirectory() as directory, sync_playwright() as playwright
         for name in ("quickstart", "conditional", "constrained")
     )
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1400, "height": 1200})
+    page = browser.new_page(viewport={"width": 1400, "height": 1420})
     others = {"quickstart": quickstart["figure"], "matrix": constrained["figures"]["matrix"]}
+    worst = min(conditional["study"].trials[:10], key=lambda trial: trial.value)
+    others["comparison"] = optuna_pdp.plot_comparison(conditional["model"], worst)
     draw_figures(page, conditional["figures"] | others)
-    draw_dashboard(page, conditional["study"])
+    draw_dashboard(page, conditional["study"], constrained["study"])
     os.chdir(ROOT)
