@@ -78,6 +78,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
         n_parameters=len(space.varying),
         findings=(
             _identity(analysis, nearest, is_tried, is_recommended),
+            *_beyond_the_trials(setting),
             *yield_in_words(analysis, options.demands, setting),
         ),
         warnings=(*warnings, *setting.warnings, *_cautions(table, setting, results, rows)),
@@ -196,6 +197,13 @@ def _identity(analysis: Analysis, nearest: int, is_tried: bool, is_recommended: 
         return f"This is {'the recommendation: ' * is_recommended}{trial}."
     kind = "the recommendation, an untried setting" if is_recommended else "an untried setting"
     return f"This is {kind}. The nearest real one is {trial}."
+
+
+def _beyond_the_trials(setting: Setting) -> Iterator[str]:
+    space, row = setting.space, setting.row
+    numbers = (c for c in space.varying if isinstance(space.parameters[c], Numeric))
+    if names := [space.names[c] for c in numbers if abs(row[c] - 0.5) > 0.5 + _JUST_OUTSIDE]:
+        yield f"It lies beyond the modelled values of {listing(names)}."
 
 
 def _cautions(
