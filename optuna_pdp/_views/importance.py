@@ -28,13 +28,11 @@ _NO_INTERACTION = caution("No interaction was found.")
 
 
 def importance_record(analysis: Analysis, options: Options) -> Record:
-    table, named = analysis.table, analysis.table.space.columns_by_name
-    names = list(named)
-    ard, sobol = (
-        np.array([scores[own].sum() for own in named.values()])
-        for scores in (ard_shares(analysis.fitted), analysis.sobol.total)
-    )
-    chosen = [i for i, name in enumerate(names) if options.names is None or name in options.names]
+    """A name with a range for each branch has bars for each, as it has rows in the summary."""
+    table, space = analysis.table, analysis.table.space
+    ard, sobol = ard_shares(analysis.fitted), analysis.sobol.total
+    every = [column for own in space.columns_by_name.values() for column in own]
+    chosen = [c for c in every if options.names is None or space.names[c] in options.names]
     if not (ard.any() and chosen):
         return nothing_to_draw(analysis, "Nothing varies, so no importance is shown.")
     shares = {"space": _without_interval(sobol / (sobol.sum() or 1.0))}
@@ -42,26 +40,26 @@ def importance_record(analysis: Analysis, options: Options) -> Record:
     try:
         for among in AMONG:
             found = shares_of(analysis, among)
-            shares[among] = np.array([astuple(found.of(own)) for own in named.values()]).T
+            shares[among] = np.array([astuple(found.of([c])) for c in range(len(ard))]).T
     except NoAnswerError as reason:
         remarks.append(reason.problem)
     shares["ard"] = _without_interval(ard)
     largest = np.max([kind[0] for kind in shares.values()], axis=0)
     shown = sorted(chosen, key=lambda i: -largest[i])[: options.most_bars]
     shown.sort(key=lambda i: (-shares["space"][0, i], -ard[i]))
-    if len(shown) < len(names):
+    if len(shown) < len(every):
         which = "most important" if len(shown) < len(chosen) else "chosen"
         remarks.append(
-            f"Showing the {len(shown)} {which} of {len(names):,} parameters; the shares are of all."
+            f"Showing the {len(shown)} {which} of {len(every):,} parameters; the shares are of all."
         )
     if (index := most_underrated(ard, shares["space"][0], shown)) is not None:
-        remarks.append(_UNDERRATED(name=names[index]))
+        remarks.append(_UNDERRATED(name=space.names[index]))
     if np.isfinite(shares["space"]).all():
         remarks.append("Lines are 95% intervals.")
     return ImportanceRecord(
         table.target_name,
         caption(analysis, *remarks),
-        tuple(names[i] for i in shown),
+        tuple(map(space.title, shown)),
         {kind: values[:, shown] for kind, values in shares.items()},
         sobol[shown],
     )

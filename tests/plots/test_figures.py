@@ -114,6 +114,20 @@ def test_bars_are_sorted_and_a_disagreement_is_explained():
     assert "underrates" not in caption(optuna_pdp.plot_ard_importances(agreeing))
 
 
+def test_each_branch_of_a_name_has_the_bar_that_the_summary_states():
+    def objective(trial):
+        if trial.suggest_categorical("kind", ["a", "b"]) == "a":
+            return 3 * trial.suggest_float("x", 0, 1)
+        return trial.suggest_float("x", 10, 30) / 10
+
+    model = optuna_pdp.fit(studies.run(objective, 50))
+    figure, lines = optuna_pdp.plot_ard_importances(model), str(model.summary()).splitlines()
+    assert len(figure.data[1].x) == 3
+    for name, share in zip(figure.layout.yaxis.ticktext, figure.data[1].x, strict=True):
+        [row] = [line for line in lines if line.startswith(f"  {studies.plain(name)} ")]
+        assert f" {share:.0%}" in row
+
+
 def test_a_target_without_a_direction_has_no_bars_among_the_best(mixed_study):
     figure = optuna_pdp.plot_ard_importances(mixed_study, target="seconds", caption="full")
     assert [t.name for t in figure.data if t.type == "bar"] == ["ARD importance", "Anywhere"]
