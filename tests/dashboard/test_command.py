@@ -145,7 +145,7 @@ def test_the_summary_takes_the_flags_of_the_fit_and_names_them_in_its_remedies(
     study = studies.run(objective, 40, storage=sqlite_url, directions=["minimize"] * 2)
     assert main(["summary", sqlite_url]) == 0
     text = " ".join(capsys.readouterr().out.split())
-    assert ("add it with --nuisance" in text, "fit(" in text, text.count("Trade-offs")) == (
+    assert ("add it with --nuisance" in text, "fit(" in text, text.count("Trust:")) == (
         True,
         False,
         1,
@@ -153,10 +153,11 @@ def test_the_summary_takes_the_flags_of_the_fit_and_names_them_in_its_remedies(
     flags = ["--target", "0", "--surrogate", "gp_vfe", "--log-target", "--nuisance", "seed, seed"]
     assert main(["summary", sqlite_url, *flags, "--outliers=keep", "--pruned=ignore"]) == 0
     model = optuna_pdp.fit(study, target=0, surrogate="gp_vfe", log_target=True, nuisance="seed")
-    assert (
-        capsys.readouterr().out.split("Trade-offs")[0]
-        == str(model.summary()).split("Trade-offs")[0]
+    printed, scripted = (
+        [line for line in text.splitlines() if re.match(r"  \S.*  \S", line)]  # the tables
+        for text in (capsys.readouterr().out, str(model.summary()))
     )
+    assert printed == scripted != []
     assert "Drop --log-target" in refused("summary", sqlite_url, "--log-target")
     assert "No trial reported a value at step 3" in refused("summary", sqlite_url, "--step=3")
     assert "Did you mean 'seed'" in refused("summary", sqlite_url, "--nuisance=sede")
@@ -168,7 +169,7 @@ def test_write_report_takes_a_study_in_memory_or_a_model(tmp_path):
     optuna_pdp.write_report(
         optuna_pdp.fit(study, surrogate="ridge", target_name="<q>"), tmp_path / "model"
     )
-    assert "What to use" in (tmp_path / "study.html").read_text(encoding="utf-8")
+    assert "Trust: " in (tmp_path / "study.html").read_text(encoding="utf-8")
     assert "&lt;q&gt; (minimize)" in (tmp_path / "model").read_text(encoding="utf-8")
 
 

@@ -83,7 +83,8 @@ def test_code_and_names_are_whole_where_there_is_room(page, shown):
     page.set_viewport_size({"width": 1280, "height": 800})
     names = [LONG, *(f"decoder.{name}.{LONG[18:]}" for name in ("embedding", "residual"))]
     ours = shown(studies.of_function(lambda a, b, c: 3 * a + 2 * b + c, names, 20))
-    code = ours("#summary pre").first
+    ours("#space summary").click()
+    code = ours("#space pre")
     assert code.evaluate("pre => pre.scrollWidth <= pre.clientWidth")
     assert [text for text in ours("svg text").all_text_contents() if "…" in text] == []
     title, card = (ours(part).bounding_box() for part in ("#surface .gtitle", "#surface .plot"))

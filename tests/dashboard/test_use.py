@@ -165,7 +165,8 @@ def test_the_models_settings_and_the_remedies_that_name_them(page, serve, sqlite
         False,
         False,
     )
-    ours("#summary button:visible").click()
+    ours("#space summary").click()
+    ours("#space .text button").click()
     assert "x = trial.suggest_float('x', " in page.evaluate("navigator.clipboard.readText()")
     ours.tick("fold is a nuisance")
     ours.pick("Pruned trials", "ignore")
