@@ -12,7 +12,7 @@ from optuna_pdp._plots.style import Json, Medium, listed
 from optuna_pdp._plots.text import escape, hover, markup, wrap
 from optuna_pdp._views.records import ImportanceRecord
 
-KINDS = {"space": "Anywhere", "best": "Among the best trials", "ard": "ARD importance"}
+KINDS = {"space": "Anywhere", "best": "Among the best", "ard": "ARD importance"}
 _COLOURS = {"space": style.CURVE, "best": style.SERIES[2], "ard": style.SECOND}
 
 

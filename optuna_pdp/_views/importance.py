@@ -24,6 +24,10 @@ _UNDERRATED = caution(
     "whose effect is smooth but large. For size, read the other bars.",
     "ARD underrates {name}: for size, read the other bars.",
 )
+_SOME = caution(
+    "Showing the {count} {which} of {total:,} parameters; the shares are of all.",
+    "Showing the {count} {which} of {total:,} parameters.",
+)
 _NO_INTERACTION = caution("No interaction was found.")
 
 
@@ -49,9 +53,7 @@ def importance_record(analysis: Analysis, options: Options) -> Record:
     shown.sort(key=lambda i: (-shares["space"][0, i], -ard[i]))
     if len(shown) < len(every):
         which = "most important" if len(shown) < len(chosen) else "chosen"
-        remarks.append(
-            f"Showing the {len(shown)} {which} of {len(every):,} parameters; the shares are of all."
-        )
+        remarks.append(_SOME(count=len(shown), which=which, total=len(every)))
     if (index := most_underrated(ard, shares["space"][0], shown)) is not None:
         remarks.append(_UNDERRATED(name=space.names[index]))
     if np.isfinite(shares["space"]).all():

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 _logger = logging.getLogger("optuna_pdp")
 _CARD = Medium(width=540, height=450)
 # The stock dashboard fetches every figure again every ten seconds, so they are kept small.
-_SMALL = Options(most_points=100, most_panels=6, most_bars=8)
+_SMALL = Options(most_points=100, most_panels=6, most_bars=6)
 _LOWEST_PANEL, _SHORT_LABEL = 90, 10  # pixels, letters
 _CLEAR = "rgba(0,0,0,0)"
 _NO_TRIALS = "no completed trial yet, so nothing to publish"
