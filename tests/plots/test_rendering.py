@@ -34,6 +34,13 @@ def test_text_is_shown_as_typed(page, tmp_path):
     assert f"{NAME} = <extra><i>loss</i> = " in page.locator(".hovertext").text_content()
 
 
+def test_a_comparison_shows_names_and_choices_as_typed(page, tmp_path):
+    old, new = ({NAME: choice, "x": 0.5} for choice in CHOICES[::2])
+    show(page, optuna_pdp.plot_comparison(studies.run(hostile, 30), old, new), tmp_path)
+    change = page.locator(".ytick text").nth(1).text_content()
+    assert [text for text in (NAME, *CHOICES[::2]) if text not in change] == []
+
+
 def test_3d_axes_get_no_entities_and_no_tags():
     scene = optuna_pdp.plot_pdp_2d(studies.run(hostile, 30), [NAME, "x"]).layout.scene
     assert scene.xaxis.title.text.replace("\u200b", "") == NAME
