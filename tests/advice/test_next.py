@@ -88,3 +88,14 @@ def test_clarifying_trials_are_legal_untried_and_unlikely_to_fail(mixed_study):
     tubes = optuna_pdp.fit(tube(0), target=0).clarifying_trials()
     assert sum(point["D"] / point["t"] > 45 for point in tubes) <= 1
     assert optuna_pdp.fit(grid_study([0.001, 0.01, 0.1, 1])).clarifying_trials() == []
+
+
+def test_under_noise_the_space_is_wide_enough_to_hold_the_optimum():
+    held = []
+    for seed in range(10):
+        study = studies.of_function(
+            lambda x, y: np.abs(x - 0.3) + (y - 0.6) ** 2, "xy", 40, noise=0.1, seed=seed
+        )
+        space = optuna_pdp.fit(study).next_search_space(widen=False)
+        held += [space[name].low <= at <= space[name].high for name, at in (("x", 0.3), ("y", 0.6))]
+    assert np.mean(held) >= 0.95

@@ -3,6 +3,8 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._advice.legal import params_of
+from optuna_pdp._advice.search import search
 from tests import studies
 from tests.advice.objectives import touchy, tube, tube_results
 
@@ -89,3 +91,17 @@ def test_good_ranges_are_feasible_and_respect_natural_limits():
     good = optuna_pdp.fit(study).good_ranges()
     assert (good["layers"].best, good["layers"].widen, good["layers"].matters) == (1, None, True)
     assert (good["inert"].matters, good["inert"].best) == (False, study.best_params["inert"])
+
+
+def test_where_repeats_are_equal_the_best_trial_is_believed():
+    bumps = np.random.default_rng(0).normal(0, 0.3, 40)
+    study = studies.run(lambda t: (n := t.suggest_int("n", 0, 39)) / 20 + bumps[n], 200)
+    chosen = optuna_pdp.fit(study).recommend()
+    assert (chosen.params, chosen.mean) == (study.best_params, study.best_value)
+
+
+def test_the_search_reaches_the_corner_of_many_ranges():
+    study = studies.of_function(lambda *x: -sum(x), [f"x{i}" for i in range(20)], 100)
+    table = optuna_pdp.fit(study, surrogate="ridge")._analysis.table
+    rows, [losses] = search(table, lambda rows: -rows.sum(axis=1)[None], table.rows[:8], 500, 0)
+    assert set(params_of(table, rows[[losses.argmin()]])[0].values()) == {1}

@@ -35,6 +35,9 @@ def test_what_matters_among_the_best_is_another_question():
     anywhere, best = model.importances(), model.importances(among="best")
     assert anywhere["poor"].lower > anywhere["good"].upper
     assert best["good"].lower > best["poor"].upper
+    evaluator = optuna_pdp.SobolImportanceEvaluator(among="best")
+    scores = optuna.importance.get_param_importances(study, evaluator=evaluator)
+    assert scores == pytest.approx({name: one.value for name, one in best.items()})
 
 
 @pytest.fixture(scope="module", params=[1, -1])
