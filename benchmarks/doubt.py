@@ -133,13 +133,15 @@ def chances(land, case, seed):
                 land.sign * best_of_each(land, rows, column, positions(odds))
                 for rows in (tried, np.vstack([tried, land.uniform(5000)]))
             ]
-            found.append((max(odds.values()), *(best[0] <= best.min() for best in bests)))
+            nearly = bests[1][0] <= bests[1].min() + np.std([t.value for t in study.trials]) / 10
+            found.append((max(odds.values()), *(best[0] <= best.min() for best in bests), nearly))
     return {"found": found}
 
 
 def calibration(scores):
-    found = np.array([one for each in scores.found for one in each]).reshape(-1, 3)
-    header("Favourite's chance", "Cases", "Mean chance", "Best among tried", "Best anywhere")
+    found = np.array([one for each in scores.found for one in each]).reshape(-1, 4)
+    truths = ("Best among tried", "Best anywhere", "Or within the tolerance")
+    header("Favourite's chance", "Cases", "Mean chance", *truths)
     for label, low, high in (("below 0.6", 0, 0.6), ("0.6 to 0.9", 0.6, 0.9), ("from 0.9", 0.9, 2)):
         if len(part := found[(low <= found[:, 0]) & (found[:, 0] < high)]):
             row(label, len(part), *(f"{mean:.2f}" for mean in part.mean(axis=0)))
