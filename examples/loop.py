@@ -1,4 +1,4 @@
-"""Round the loop: search, read the summary, clarify, narrow the space, and search again."""
+"""Round the loop: search, read the summary, run the promising trials, and see what they gained."""
 
 import optuna
 from sklearn.datasets import load_digits
@@ -26,22 +26,20 @@ def objective(trial: optuna.Trial) -> float:
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
-study.optimize(objective, n_trials=40, show_progress_bar=True)
-model = optuna_pdp.fit(study)
-print(model.summary())
-
-for params in model.clarifying_trials(20):
-    study.enqueue_trial(params)
+study.enqueue_trial({"components": 10, "C": 1.0, "gamma": 0.01})  # what we would use untuned
 study.optimize(objective, n_trials=20, show_progress_bar=True)
+print(optuna_pdp.fit(study).summary(), end="\n\n")
 
-# The smallest space may drop choices, which only a new study can do.
-space = optuna_pdp.fit(study).next_search_space(widen=False)
-narrow = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
-for _ in range(20):
-    trial = narrow.ask(space)
-    narrow.tell(trial, objective(optuna.trial.FixedTrial(trial.params)))
-print(f"\nBest before: {study.best_value:.4f}. In the narrow space: {narrow.best_value:.4f}.")
+for turn in (1, 2):
+    before, batch = study.best_value, optuna_pdp.fit(study).promising_trials(10)
+    for params in batch:
+        study.enqueue_trial(params)
+    study.optimize(objective, n_trials=len(batch))
+    print(f"Round {turn}: the best accuracy went from {before:.4f} to {study.best_value:.4f}.")
 
-study.add_trials(narrow.trials)
-optuna_pdp.write_report(study, "loop.html")
+model = optuna_pdp.fit(study)
+print(model.compare(0))
+leeway = model.recommend().leeway["C"]
+print(f"C may go from {leeway.low:.4g} to {leeway.high:.4g} at hardly any cost.")
+optuna_pdp.write_report(model, "loop.html")
 print("Wrote loop.html")

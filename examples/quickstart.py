@@ -1,5 +1,7 @@
 """Tune a small network under a pruner, print what the study tells, and draw it to pdp.html."""
 
+from statistics import median
+
 import optuna
 from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
@@ -29,10 +31,10 @@ def objective(trial: optuna.Trial) -> float:
 
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
-sampler = optuna.samplers.TPESampler(n_startup_trials=60, seed=0)
+sampler = optuna.samplers.RandomSampler(seed=0)
 pruner = optuna.pruners.MedianPruner(n_startup_trials=20, n_warmup_steps=4)
 study = optuna.create_study(sampler=sampler, pruner=pruner)
-study.optimize(objective, n_trials=150, show_progress_bar=True)
+study.optimize(objective, n_trials=100, show_progress_bar=True)
 
 model = optuna_pdp.fit(study, target_name="Validation loss")
 print(model.summary())
@@ -40,3 +42,10 @@ figure = optuna_pdp.plot_pdp(model)
 # The setting removes plotly.js's button that uploads a figure to a cloud service.
 figure.write_html("pdp.html", config={"showSendToCloud": False})
 print("\nWrote pdp.html. Open it in a browser.")
+
+for params in model.promising_trials(10):
+    study.enqueue_trial(params)
+study.optimize(objective, n_trials=10)
+losses = [trial.value for trial in study.trials]
+for label, part in (("The random trials", losses[:100]), ("Ten promising trials", losses[100:])):
+    print(f"{label} gave a median loss of {median(part):.3f}, and at best {min(part):.3f}.")

@@ -44,7 +44,7 @@ def test_the_notebook_is_stored_without_output_and_runs(tmp_path):
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, env=os.environ | path)
     assert finished.returncode == 0, finished.stderr
-    for shown in ("What to use", "vnd.plotly", "image/png"):
+    for shown in ("Fine, one at a time", "vnd.plotly", "image/png"):
         assert shown in notebook.read_text(encoding="utf-8")
     assert (tmp_path / "curves.pdf").read_bytes().startswith(b"%PDF")
 
