@@ -108,3 +108,14 @@ def test_the_retuned_band_holds_the_best_that_each_value_can_reach():
     curve = optuna_pdp.fit(study).partial_dependence("x", average_over="retuned")
     assert np.mean((curve.lower <= curve.grid[0]) & (curve.grid[0] <= curve.upper)) >= 0.9
     assert np.mean(curve.upper - curve.lower) < 0.4
+
+
+def test_the_retuned_curve_promises_little_beyond_a_plateau():
+    def plateau(x, y):
+        return 0.1 + 0.85 / (1 + np.exp(-40 * (x + y - 0.9)))
+
+    peaks = []
+    for seed in range(6):
+        study = studies.of_function(plateau, "xy", 50, direction="maximize", seed=seed)
+        peaks += [optuna_pdp.fit(study).partial_dependence("x", average_over="retuned").mean.max()]
+    assert np.mean(peaks) == pytest.approx(0.95, abs=0.015)
