@@ -23,6 +23,7 @@ from optuna_pdp._surrogates.protocol import Ability
 
 _MOST_TRIALS, _SEARCHED, _MOST_TRIED, _MOST_ORIGINS = 1000, 3000, 100, 40
 _HOPE = 0.7  # see `tempered`
+_APART, _LEAST_SHARE = 0.01, 0.001  # in ranges, of a parameter with at least that importance
 _LEAST_CHANCE = 0.6  # of being feasible and finishing
 
 
@@ -47,7 +48,14 @@ def promising_trials(
     else:  # Any feasible run would be a gain.
         finite = losses[np.isfinite(losses)]
         to_beat = np.full(len(losses), finite.max() + np.ptp(finite))
-    return params_of(table, rows[is_open][_most_improving(losses[:, is_open], to_beat, count)])
+    rows, losses = rows[is_open], losses[:, is_open]
+    telling = rows[:, [c for c in table.space.varying if not _is_idle(analysis, c)]]
+    return params_of(table, rows[_most_improving(losses, to_beat, telling, count)])
+
+
+def _is_idle(analysis: Analysis, column: int) -> bool:
+    total = analysis.sobol.total
+    return bool(total[column] < _LEAST_SHARE * total.sum())
 
 
 def _goal(analysis: Analysis, demands: Sequence[Demand]) -> tuple[Judge, Floats, Floats]:
@@ -71,19 +79,24 @@ def _goal(analysis: Analysis, demands: Sequence[Demand]) -> tuple[Judge, Floats,
     return lambda rows: tempered(drawn_losses(analysis.fitted, rows), _HOPE), origins, tried
 
 
-def _most_improving(losses: Floats, to_beat: Floats, count: int) -> list[int]:
+def _most_improving(losses: Floats, to_beat: Floats, places: Floats, count: int) -> list[int]:
     """Each adds most to the improvement that the draws expect of all those before it. Once no
-    draw expects any more, each names its favourite in turn."""
+    draw expects any more, each names its favourite in turn. Rows at all but the same of the
+    `places` as a chosen one come last, since they would teach the same."""
     chosen: list[int] = []
-    losses, hopeful = losses.copy(), np.arange(losses.shape[1])
-    while len(chosen) < min(count, losses.shape[1]):
+    places, is_apart = np.nan_to_num(places, nan=-9.0), np.ones(len(places), dtype=bool)
+    is_left, hopeful = is_apart.copy(), np.arange(len(places))
+    while len(chosen) < min(count, len(places)):
+        hopeful = hopeful[is_apart[hopeful]]
         gains = np.maximum(to_beat[:, None] - losses[:, hopeful], 0).mean(axis=0)
         hopeful, gains = hopeful[gains > 0], gains[gains > 0]
         if len(hopeful):
             pick = hopeful[gains.argmax()]
         else:
-            draws = np.flatnonzero(np.isfinite(losses).any(axis=1))[::-1]
-            pick = losses[draws[len(chosen) % len(draws)]].argmin()
+            rest = np.flatnonzero(is_apart if is_apart.any() else is_left)
+            draws = np.flatnonzero(np.isfinite(losses[:, rest]).any(axis=1))[::-1]
+            pick = rest[losses[draws[len(chosen) % len(draws)], rest].argmin()]
         chosen.append(int(pick))
-        to_beat, losses[:, pick] = np.minimum(to_beat, losses[:, pick]), np.inf
+        to_beat, is_left[pick] = np.minimum(to_beat, losses[:, pick]), False
+        is_apart &= (np.abs(places - places[pick]) > _APART).any(axis=1)
     return chosen

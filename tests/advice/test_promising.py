@@ -70,3 +70,10 @@ def test_without_a_feasible_trial_they_look_for_one():
     study = studies.run(objective, 30)
     assert max(sum(trial.params.values()) for trial in study.trials) < 1.9
     assert sum(optuna_pdp.fit(study).promising_trials(1)[0].values()) >= 1.9
+
+
+def test_they_stay_apart_where_the_model_is_sure():
+    study = studies.of_function(lambda x, idle: (x - 0.4) ** 2, ["x", "idle"], 40)
+    xs = np.sort([params["x"] for params in optuna_pdp.fit(study).promising_trials(5)])
+    assert np.diff(xs).min() > 0.005
+    assert np.abs(xs - 0.4).min() < 0.005
