@@ -22,7 +22,7 @@ from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.table import Table
 
 # The shares of the draws that must find a value to cost at most the tolerance, and twice that.
-_FINE, _HARMLESS = 0.64, 0.85
+_FINE, _HARMLESS = 0.68, 0.85
 _GRID_SIZE = 33
 _NEAR = np.array([0.002, 0.005, 0.01, 0.02, 0.045])  # further steps from the value, in ranges
 _FEASIBLE, _FINISHING, _SLACK = 0.95, 0.8, 0.02  # chances
