@@ -119,6 +119,8 @@ DEFAULT_CHANGES = Remedy(
 DEFAULT_SCALE = Remedy("Drop log_target.", "Drop --log-target.", "Untick Log target.")
 BOUND_THE_OTHERS = Remedy(
     "To pick one, bound the others with model.recommend(subject_to=...).",
-    *["Pick the balance that suits you."] * 3,
+    "Pick the balance that suits you.",
+    "To pick one, bound the others under Try a setting.",
+    "Pick the balance that suits you.",
 )
 OR_A_FUNCTION = Remedy(script="A function of the trial will do too.")

@@ -24,6 +24,10 @@ def number_label(value: float, digits: int) -> str:
     return str(value) if isinstance(value, int) else f"{value:.{digits}g}"
 
 
+def share_label(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
 def numbered_if_equal(labels: Sequence[str]) -> tuple[str, ...]:
     counts = Counter(labels)
     return tuple(text if counts[text] == 1 else f"{text} #{i + 1}" for i, text in enumerate(labels))

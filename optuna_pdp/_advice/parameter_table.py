@@ -17,6 +17,7 @@ from optuna_pdp._analysis.shares import AMONG, Shares, shares_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._remedies import SEE_EVERY_VALUE, Reader
 from optuna_pdp._trials.space import Space
+from optuna_pdp._words import share_label
 
 _HEADINGS = {"space": "Importance", "best": "Among the best"}
 _MOST_CHOICES, _WIDEST_TITLE = 4, 36
@@ -80,7 +81,7 @@ class ParameterTable:
             share = shares.of(columns)
             interval = f" ({100 * share.lower:.0f}–{100 * share.upper:.0f})"
             is_known = len(shares.by_draw) > 1 and share.upper >= 0.005
-            cells.append(f"{share.value:.0%}{interval if is_known else ''}")
+            cells.append(f"{share_label(share.value)}{interval if is_known else ''}")
         return cells
 
 

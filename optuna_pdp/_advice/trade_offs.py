@@ -24,7 +24,7 @@ from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._arrays import Ints
 from optuna_pdp._remedies import BOUND_THE_OTHERS, RUN_PROMISING, Reader
-from optuna_pdp._words import listing, told_apart
+from optuna_pdp._words import listing, share_label, told_apart
 
 _ON_THE_FRONT, _MOST_ROWS = 5, 10
 
@@ -102,7 +102,7 @@ def _table(leeways: Leeways, columns: Sequence[int]) -> Rows:
                 if good
                 else "not used"
             )
-            row += [cell, f"{shares[column]:.0%}"]
+            row += [cell, share_label(shares[column])]
     return tuple(map(tuple, [header, *rows]))
 
 

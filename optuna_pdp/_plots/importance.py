@@ -11,13 +11,10 @@ from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import Json, Medium, listed
 from optuna_pdp._plots.text import escape, hover, markup, wrap
 from optuna_pdp._views.records import ImportanceRecord
+from optuna_pdp._words import share_label
 
 KINDS = {"space": "Anywhere", "best": "Among the best", "ard": "ARD importance"}
 _COLOURS = {"space": style.CURVE, "best": style.SERIES[2], "ard": style.SECOND}
-
-
-def share_label(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def bar_places(record: ImportanceRecord) -> tuple[dict[str, Floats], float]:

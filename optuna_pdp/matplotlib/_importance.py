@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.ticker import PercentFormatter
 
-from optuna_pdp._plots.importance import KINDS, bar_places, longest_bar, share_label
+from optuna_pdp._plots.importance import KINDS, bar_places, longest_bar
 from optuna_pdp._plots.interactions import LEAST_TOP, LEAST_WRITTEN
 from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord
+from optuna_pdp._words import share_label
 from optuna_pdp.matplotlib._axes import AS_TYPED, label_ticks, letters_in, literal
 
 _LINE = 24  # letters, which fit however far the figure is shrunk
