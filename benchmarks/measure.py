@@ -5,6 +5,7 @@ import platform
 import statistics
 import time
 from importlib.metadata import version
+from pathlib import Path
 
 import optuna_pdp
 
@@ -43,3 +44,9 @@ def describe_machine():
     packages = ("optuna", "optuna-dashboard", "scikit-learn", "egobox", "numpy", "plotly")
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
     return f"{os.cpu_count()} cores, Python {platform.python_version()}, {versions}"
+
+
+def peak_memory():
+    """Of the whole process, on Linux. `getrusage` would inherit the parent's."""
+    [line] = (x for x in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in x)
+    return f"{int(line.split()[1]) / 1000:,.0f} MB"

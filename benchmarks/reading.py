@@ -13,7 +13,7 @@ import optuna
 
 import optuna_pdp
 from benchmarks.functions import friedman_data, parameter_names, study_of
-from benchmarks.measure import duration, header, row, timed
+from benchmarks.measure import duration, header, peak_memory, row, timed
 from optuna_pdp._trials.snapshot import Snapshot
 
 N_PARAMS, N_STEPS, N_NEW = 10, 20, 10
@@ -44,15 +44,9 @@ def _in_a_new_process(work, url):
         return pool.submit(work, url).result()
 
 
-def _peak():
-    """Of the whole process. `getrusage` would inherit the parent's."""
-    [line] = (x for x in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in x)
-    return f"{int(line.split()[1]) / 1000:,.0f} MB"
-
-
 def _theirs(url):
     study = optuna.load_study(study_name="study", storage=url)
-    return timed(lambda: study.get_trials(deepcopy=False), 1)[0], _peak()
+    return timed(lambda: study.get_trials(deepcopy=False), 1)[0], peak_memory()
 
 
 def _ours(url):
@@ -60,7 +54,7 @@ def _ours(url):
     small = study_of(*friedman_data(30, N_PARAMS))
     optuna_pdp.fit(small, surrogate="ridge")  # first-use imports
     study, writer = (optuna.load_study(study_name="study", storage=url) for _ in range(2))
-    seconds, peak = timed(lambda: optuna_pdp.fit(study, surrogate="ridge"), 1)[0], _peak()
+    seconds, peak = timed(lambda: optuna_pdp.fit(study, surrogate="ridge"), 1)[0], peak_memory()
     writer.add_trials(small.trials[:N_NEW])
     return seconds, peak, timed(lambda: Snapshot.of(study), 1)[0]
 

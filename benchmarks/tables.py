@@ -3,7 +3,6 @@
 import contextlib
 import io
 import multiprocessing
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +13,7 @@ import pandas as pd
 
 import optuna_pdp
 from benchmarks.functions import friedman_data
-from benchmarks.measure import duration, header, row
+from benchmarks.measure import duration, header, peak_memory, row
 from optuna_pdp._cli import main
 
 
@@ -33,18 +32,16 @@ def run(options):
             first = first or whole
             megabytes = f"{path.stat().st_size / 1e6:.0f} MB"
             times = duration(reading), duration(whole), f"{whole / first:.1f}×"
-            row(f"{size:,}", megabytes, *times, f"{peak / 1e6:.0f} MB")
+            row(f"{size:,}", megabytes, *times, peak)
 
 
 def _measure(path):
-    import resource  # not on Windows
-
     start = time.perf_counter()
     with contextlib.redirect_stdout(io.StringIO()):
         assert main(["summary", str(path), "--target", "loss", "--direction", "minimize"]) == 0
     whole = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = peak_memory()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     start = time.perf_counter()
     optuna_pdp.study_from_table(path, target="loss", direction="minimize")
-    return time.perf_counter() - start, whole, peak * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - start, whole, peak
