@@ -242,8 +242,9 @@ def _rounded_outwards(
             size = min(high - low, abs(end)) if is_log else high - low
             unit, origin = 10.0 ** (math.floor(math.log10(size or abs(end) or 1)) - 1), 0.0
         rounded = origin + unit * outwards((end - origin) / unit + slack)
-        rounded = rounded if declared.step else min(max(rounded, limits[0]), limits[1])
-        ends.append(rounded if isinstance(rounded, int) else float(f"{rounded:.14g}"))
+        rounded = rounded if isinstance(rounded, int) else float(f"{rounded:.14g}")
+        # A limit keeps all its digits, since the best trial may lie on it.
+        ends.append(rounded if declared.step else float(min(max(rounded, limits[0]), limits[1])))
     return type(declared)(*ends, log=is_log, step=declared.step)
 
 

@@ -161,3 +161,10 @@ def test_with_a_nuisance_advice_is_for_the_average():
     assert model.promising_trials(1) == [{"x": pytest.approx(0.5, abs=0.05)}]
     assert holds(model.next_search_space()["x"], 0.5)
     assert "suggest_categorical('data', ['easy', 'b', 'c'])" in next_space_code(model._analysis)
+
+
+def test_the_next_space_holds_a_best_trial_on_a_bound_with_many_digits():
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.enqueue_trial({"x": 1 / 3})
+    study.optimize(lambda trial: -trial.suggest_float("x", 0, 1 / 3), n_trials=20)
+    assert optuna_pdp.fit(study).next_search_space(widen=False)["x"].high == 1 / 3
