@@ -63,11 +63,13 @@ def test_a_drag_moves_every_slice_and_is_one_step_in_the_link(page, shown, tmp_p
     stored = (tmp_path / "studies.db").read_bytes()
     assert copied(ours) == model.recommend().params
     first, other = expected(ours), ours('[data-name="b"] .curve').get_attribute("d")
-    page.mouse.move(*place_in(ours, "a", 0.4))
+    # The cells are redrawn during a drag, so the places are found before it.
+    start, middle, end = (place_in(ours, "a", share) for share in (0.4, 0.5, 0.86))
+    page.mouse.move(*start)
     page.mouse.down()
-    page.mouse.move(*place_in(ours, "a", 0.5), steps=3)
+    page.mouse.move(*middle, steps=3)
     expect(ours.control("Value of a")).to_have_value(re.compile(r"0\.(4[89]|5)"))
-    page.mouse.move(*place_in(ours, "a", 0.86), steps=10)
+    page.mouse.move(*end, steps=10)
     page.mouse.up()
     ours.settle()
     moved = copied(ours)
