@@ -69,6 +69,9 @@ def _cap_on(side: int, observations: Observations, scale: Scale, is_two_sided: b
     if is_two_sided:  # The other end may be wild too, and must not count in the spread.
         values = np.maximum(values, np.quantile(values, 0.1, method="inverted_cdf"))
     offers = _caps_on_offer(values, observations.owners, replace(scale, side=side * scale.side))
+    # Two diverged trials predict each other, so held-out values cannot speak for the milder cap.
+    few = [cap for cap in offers if 0 < len(np.unique(observations.owners[values > cap])) <= 2]
+    offers = {cap: gap for cap, gap in offers.items() if cap not in few or cap == min(few)}
     if len(offers) > 1 and np.ptp(observations.x, axis=0).any():
         is_beyond = values > min(offers)
         beyond, rest = (np.flatnonzero(m & observations.is_last) for m in (is_beyond, ~is_beyond))

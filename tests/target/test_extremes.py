@@ -144,3 +144,18 @@ def test_chance_level_stays_a_result_beside_a_trial_that_is_just_above_it():
         return poor.get(trial.number, 0.95 - 0.1 * x)
 
     assert optuna_pdp.fit(studies.run(objective, 50, direction="maximize")).notes == []
+
+
+@pytest.mark.filterwarnings("ignore:Fixed parameter")
+def test_two_diverged_neighbours_are_both_capped():
+    diverged = {1.2: 4.0, 1.201: 500.0}
+
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        return diverged.get(x, 2 - x)
+
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for x in diverged:
+        study.enqueue_trial({"x": x})
+    study.optimize(objective, 40)
+    assert optuna_pdp.fit(study).notes[0].startswith("Capped 2 diverged trials")
