@@ -36,7 +36,6 @@ class Moves:
     positions: Floats  # in order, with the setting's own among them
     own: int
     costs: Floats  # (draws, positions): the loss beyond the setting's, in heights
-    is_possible: Bools
     is_open: Bools  # possible, and about as surely feasible and finishing as the setting
 
 
@@ -99,8 +98,7 @@ def moves_from(analysis: Analysis, row: Floats, making: Making) -> Iterator[Move
         losses = drawn_losses(fitted, rows)
     else:
         losses = fitted.scale.losses(predicted(fitted, rows))[None]
-    costs, is_possible = losses - losses[:, :1], is_legal(table, rows, row)
-    is_open = is_possible.copy()
+    costs, is_open = losses - losses[:, :1], is_legal(table, rows, row)
     is_open[0] = True
     levels = [(demand.obstacle, _FEASIBLE) for demand in making.demands]
     for obstacle, level in levels + [(risk, _FINISHING) for risk in risks_of(analysis)]:
@@ -111,7 +109,7 @@ def moves_from(analysis: Analysis, row: Floats, making: Making) -> Iterator[Move
         is_open[is_open] = yields >= min(_FEASIBLE, yields[0])
     for column, start, (positions, own) in zip(columns, starts, grids, strict=False):
         part = slice(start, start + len(positions))
-        yield Moves(column, positions, own, costs[:, part], is_possible[part], is_open[part])
+        yield Moves(column, positions, own, costs[:, part], is_open[part])
 
 
 def _grid(table: Table, column: int, code: float) -> tuple[Floats, int]:

@@ -6,12 +6,10 @@ import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.demands import Demand, SubjectTo, chance_of_meeting, demands_of
-from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._advice.demands import Demand, chance_of_meeting
 from optuna_pdp._analysis.background import uniform_points
 from optuna_pdp._arrays import Floats
 from optuna_pdp._trials.numeric import Numeric
@@ -82,14 +80,3 @@ class Making:
             found[is_left] = self.yields(rows[is_left], count)
             is_left &= found >= least
         return found
-
-
-def yield_at(
-    analysis: Analysis,
-    params: Mapping[str, Any],
-    subject_to: SubjectTo | None = None,
-    tolerances: Tolerances | None = None,
-) -> float:
-    table = analysis.table
-    making = Making.of(table, demands_of(analysis, subject_to), tolerances)
-    return float(making.yields(table.space.encode([params]))[0])
