@@ -10,7 +10,7 @@ import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from optuna_pdp._advice.code import suggest_lines
-from optuna_pdp._advice.demands import origins_of
+from optuna_pdp._advice.demands import chance_of_meeting, origins_of
 from optuna_pdp._advice.goal import check_has_goal, default_tolerance
 from optuna_pdp._advice.hopes import hopeful_settings, tempered
 from optuna_pdp._advice.leeway import moves_from
@@ -94,14 +94,18 @@ def _likely_optima(analysis: Analysis) -> Floats:
         return tempered(drawn_losses(analysis.fitted, rows), _HOPE)
 
     demands, tried = plain_making(analysis).demands, analysis.target.best_first()[:_MOST_TRIED]
-    if not len(tried) and analysis.table.is_final.any():
-        raise NoAnswerError(
-            "No next search space: no trial is feasible. Run promising trials, widen the ranges, "
-            "or loosen the constraints."
-        )
     origins, known = origins_of(analysis, demands), analysis.table.rows[tried]
     rows, losses = hopeful_settings(analysis, demands, losses_at, origins, _SEARCHED, _LEAST_CHANCE)
-    return np.vstack([known, rows])[np.hstack([losses_at(known), losses]).argmin(axis=1)]
+    if (
+        not len(tried)
+        and chance_of_meeting(analysis.table, demands, rows).max(initial=0) <= _LEAST_CHANCE
+    ):
+        raise NoAnswerError(
+            "No next search space: no trial is feasible, and no setting seems to be. "
+            "Widen the ranges, or loosen the constraints."
+        )
+    losses = np.hstack([losses_at(known), losses])
+    return np.vstack([known, rows])[losses[np.isfinite(losses).any(axis=1)].argmin(axis=1)]
 
 
 @remembered

@@ -99,3 +99,20 @@ def test_under_noise_the_space_is_wide_enough_to_hold_the_optimum():
         space = optuna_pdp.fit(study).next_search_space(widen=False)
         held += [space[name].low <= at <= space[name].high for name, at in (("x", 0.3), ("y", 0.6))]
     assert np.mean(held) >= 0.95
+
+
+@pytest.mark.parametrize("least", [1.9, 5])
+def test_without_a_feasible_trial_the_space_is_where_one_seems_to_be(least):
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        trial.storage.set_trial_system_attr(trial._trial_id, "constraints", [least - x - y])
+        return x + 2 * y
+
+    model = optuna_pdp.fit(studies.run(objective, 30))
+    if least > 2:
+        with pytest.raises(ValueError, match="no setting seems to be"):
+            model.next_search_space()
+    else:
+        space = model.next_search_space(widen=False)
+        assert space["x"].high == 1
+        assert 0.5 < space["y"].low <= 0.91
