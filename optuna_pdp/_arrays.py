@@ -48,9 +48,10 @@ def signed_log(values: Floats, side: int) -> Floats:
 
 
 def point_ids(x: Floats) -> Ints:
-    """Number the distinct rows in the order of their first appearance."""
+    """Number the distinct rows in the order of their first appearance. NaN equals NaN."""
     ids: dict[bytes, int] = {}
-    rounded = np.ascontiguousarray(np.round(x, 9) + 0.0)  # adding zero turns -0.0 into 0.0
+    # Equal numbers need equal bytes: adding zero turns -0.0 into 0.0, and NaN has many forms.
+    rounded = np.ascontiguousarray(np.where(np.isnan(x), np.inf, np.round(x, 9) + 0.0))
     return np.array([ids.setdefault(row.tobytes(), len(ids)) for row in rounded], dtype=np.intp)
 
 

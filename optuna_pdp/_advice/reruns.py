@@ -12,7 +12,7 @@ from optuna_pdp._arrays import Floats, Ints, group_means, point_ids
 @remembered
 def setting_ids(analysis: Analysis) -> Ints:
     """By row of the table. Runs of one setting share a number, whatever their nuisances."""
-    return point_ids(np.nan_to_num(analysis.table.rows, nan=np.inf))
+    return point_ids(analysis.table.rows)
 
 
 @remembered

@@ -101,7 +101,7 @@ def pending_rows(table: Table) -> Floats:
 
 def unseen(seen: Floats, rows: Floats) -> Floats:
     """The rows in their order, without repeats and without those `seen`."""
-    ids = point_ids(np.nan_to_num(np.round(np.vstack([seen, rows]), 7) + 0.0, nan=np.inf))
+    ids = point_ids(np.vstack([seen, rows]).round(7))
     firsts = np.sort(np.unique(ids, return_index=True)[1])
     return rows[firsts[firsts >= len(seen)] - len(seen)]
 

@@ -105,7 +105,7 @@ def background_of(target: Prepared, average_over: AverageOver, seed: int) -> Bac
         _check_has_best(target, "There is nothing to retune for")
         description, table_rows = "with the other parameters retuned", telling_rows(target, seed)
         table_rows = table_rows[table.feasible[table_rows]]
-        settings = point_ids(np.nan_to_num(table.rows[table_rows], nan=np.inf))
+        settings = point_ids(table.rows[table_rows])
         table_rows = table_rows[np.unique(settings, return_index=True)[1]]
         rows = filled(table, table.rows[table_rows], seed)
     elif average_over == "space":

@@ -23,7 +23,7 @@ class ShownRanges:
         had the same range."""
 
         def suffice(columns: list[int]) -> bool:
-            ids = point_ids(np.nan_to_num(positions[:, columns], nan=np.inf))
+            ids = point_ids(positions[:, columns])
             firsts, places = np.unique(ids, return_index=True, return_inverse=True)[1:]
             is_tested = len(ids) - len(firsts) >= _FEWEST_REPEATS
             return is_tested and bool((ends == ends[firsts][places]).all())
