@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._arrays import Floats
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter
 from optuna_pdp._words import listing, told_apart
@@ -37,6 +38,24 @@ class GoodRange:
     widen: str | None
     matters: bool = True
     chances: dict[Any, float] | None = field(default=None, compare=False)
+
+
+def stretch_around(
+    start: int, parameter: Numeric, positions: Floats, excess: Floats
+) -> list[float]:
+    """The ends of the stretch around `positions[start]` in which `excess` is at most zero. An end
+    lies where it crosses zero; or at the last such position, if it is infinite at the next."""
+    ends = []
+    for step in (-1, 1):
+        last = start
+        while 0 <= last + step < len(excess) and excess[last + step] <= 0:
+            last += step
+        end, pair = positions[last], [last, last + step]
+        if 0 <= pair[1] < len(excess) and np.isfinite(excess[pair[1]]) and not parameter.discrete:
+            code = np.interp(0, excess[pair], parameter.codes(positions[pair]))
+            end = np.clip(parameter.position_of_code(np.array(code)), *np.sort(positions[pair]))
+        ends.append(float(end))
+    return ends
 
 
 def describe_values(parameter: Parameter, good: GoodRange, most_choices: int = 12) -> str:

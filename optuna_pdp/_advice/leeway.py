@@ -11,7 +11,7 @@ import numpy as np
 from optuna_pdp._advice.chances import chances_of
 from optuna_pdp._advice.demands import SubjectTo, demands_of
 from optuna_pdp._advice.goal import default_tolerance
-from optuna_pdp._advice.good_range import GoodRange
+from optuna_pdp._advice.good_range import GoodRange, stretch_around
 from optuna_pdp._advice.legal import is_legal, reach
 from optuna_pdp._advice.tolerances import Making
 from optuna_pdp._analysis.analysis import Analysis
@@ -55,12 +55,14 @@ def leeway_of(
     for moves in moves_from(analysis, row, making):
         parameter, own = analysis.table.space.parameters[moves.column], moves.own
         usual, high = np.quantile(moves.costs, [_FINE, _HARMLESS], axis=0)
-        excess = np.maximum(usual, high / 2) - tolerance
-        is_fine = moves.is_open & (excess <= 0)
-        is_fine[own], value = True, params[parameter.name]
+        excess = np.where(moves.is_open, np.maximum(usual, high / 2) - tolerance, np.inf)
+        excess[own], value = -tolerance, params[parameter.name]
+        is_fine = excess <= 0
         if isinstance(parameter, Numeric):
-            ends = (_end(parameter, moves, excess, is_fine, step) for step in (-1, 1))
-            low, high = (value if end is None else parameter.value(end) for end in ends)
+            low, high = (
+                value if end == moves.positions[own] else parameter.value(end)
+                for end in stretch_around(own, parameter, moves.positions, excess)
+            )
             good = GoodRange(value, low, high, None, None, not is_fine.all())
         else:
             choices = tuple(map(parameter.value, moves.positions[is_fine]))
@@ -68,21 +70,6 @@ def leeway_of(
             good = GoodRange(value, None, None, choices, None, not is_fine.all(), chances)
         found[parameter.name] = good
     return {name: found[name] for name in params if name in found}
-
-
-def _end(
-    parameter: Numeric, moves: Moves, excess: Floats, is_fine: Bools, step: int
-) -> float | None:
-    """The last fine position in that direction; None if that is the setting's own."""
-    last = moves.own
-    while 0 <= last + step < len(is_fine) and is_fine[last + step]:
-        last += step
-    pair = [last, last + step]
-    if 0 <= pair[1] < len(is_fine) and moves.is_open[pair[1]] and not parameter.discrete:
-        code = np.interp(0, excess[pair], parameter.codes(moves.positions[pair]))
-        ends = np.sort(moves.positions[pair])
-        return float(np.clip(parameter.position_of_code(np.array(code)), *ends))
-    return None if last == moves.own else float(moves.positions[last])
 
 
 def moves_from(analysis: Analysis, row: Floats, making: Making) -> Iterator[Moves]:

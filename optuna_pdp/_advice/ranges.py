@@ -12,7 +12,7 @@ import numpy as np
 
 from optuna_pdp._advice.chances import chances_of
 from optuna_pdp._advice.goal import default_tolerance
-from optuna_pdp._advice.good_range import GoodRange, describe_values
+from optuna_pdp._advice.good_range import GoodRange, describe_values, stretch_around
 from optuna_pdp._advice.legal import is_entangled
 from optuna_pdp._advice.pick import held_positions
 from optuna_pdp._analysis.analysis import Analysis
@@ -119,7 +119,8 @@ class _Reader:
         # What was seen to be best is good, whatever the model makes of it.
         is_good, leans = (regret <= self._tolerance) | np.isin(positions, held), None
         if isinstance(parameter, Numeric):
-            ends = [best, *held, *_ends(parameter, positions, regret, self._tolerance)]
+            excess, start = regret - self._tolerance, int(regret.argmin())
+            ends = [best, *held, *stretch_around(start, parameter, positions, excess)]
             ends += [] if matters else [positions[is_good][-1]]
             low, high = parameter.value(min(ends)), parameter.value(max(ends))
             leans, is_steep = self._side_to_widen(parameter, positions, self._smooth(grid, regret))
@@ -218,19 +219,3 @@ class _Reader:
             if reached and has_room and regret[end] < 0.05 * inside:
                 return side, bool(improving)
         return None, False
-
-
-def _ends(parameter: Numeric, positions: Floats, regret: Floats, tolerance: float) -> list[float]:
-    ends = []
-    for step in (-1, 1):
-        index = int(regret.argmin())
-        while 0 <= index + step < len(regret) and regret[index + step] <= tolerance:
-            index += step
-        position, around = positions[index], [index, index + step]
-        if 0 <= around[1] < len(regret) and regret[around[1]] < np.inf and not parameter.discrete:
-            crossing = np.interp(tolerance, regret[around], parameter.codes(positions[around]))
-            position = np.clip(
-                parameter.position_of_code(np.array(crossing)), *np.sort(positions[around])
-            )
-        ends.append(position)
-    return ends
