@@ -24,7 +24,7 @@ _WIDEST_SUPPORTED = 0.5
 _LEAST_SUPPORTED = 0.9  # the share of the curves, where they have no band to judge by
 _FEWEST_NEAR, _NEAR = 4, 0.1  # trials, within this share of the range
 _GOOD_SKILL, _POOR_SKILL = 0.6, 0.05
-_MODEST_R2, _BEYOND_CHANCE = 0.25, 3.5  # the latter in standard errors of a rank correlation
+_BEYOND_CHANCE = 3.5  # standard errors of a rank correlation
 _EARLY_VALUES = "pruned ones' early values"
 
 
@@ -33,7 +33,7 @@ class Verdict:
     r2: float | None  # for a probability this is Brier's skill score
     why_undefined: str = ""
     is_probability: bool = False
-    caveat: str = ""  # why the curves are unsure, although the R² is good
+    caveat: str = ""  # why the verdict is not what the R² alone suggests
     is_pending: bool = False
     least_trusted: float = POOR_R2
     r2_of_finished: float | None = None  # these two where some trials were stopped early
@@ -89,6 +89,8 @@ def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Ver
         r2_of_finished=validation.r2_of_finished,
         r2_of_stopped=validation.r2_of_stopped,
     )
+    if verdict.trusted and not verdict.is_probability and (verdict.r2 or 0) < POOR_R2:
+        return replace(verdict, caveat="it ranks trials far better than chance")
     if not verdict.is_good:
         return verdict
     if fitted.table.is_blind_to_pruned:
@@ -102,12 +104,13 @@ def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Ver
 
 
 def _least_trusted(fitted: Fitted, validation: Validation) -> float:
-    """Where the default model misses much, that is noise and not a shape which it cannot take. So
-    a modest R² will do for it, if chance could hardly have ranked the held-out trials so well."""
+    """What the default model misses is noise, or a few extreme trials that nothing foretold, and
+    not a shape which it cannot take. So the share of the ranks that it explains counts too."""
     if fitted.table.response.is_probability:
         return _POOR_SKILL
-    deviations = validation.rank_correlation * np.sqrt(fitted.target.observations.n_trials)
-    return _MODEST_R2 if fitted.config.family.warps and deviations >= _BEYOND_CHANCE else POOR_R2
+    correlation = validation.rank_correlation
+    is_real = correlation * np.sqrt(fitted.target.observations.n_trials) >= _BEYOND_CHANCE
+    return max(POOR_R2 - correlation**2, 0.0) if fitted.config.family.warps and is_real else POOR_R2
 
 
 def span_of(fitted: Fitted, curves: Sequence[Dependence]) -> float:
