@@ -13,10 +13,10 @@ from optuna_pdp._advice.recommendation import Recommendation, recommend
 from optuna_pdp._advice.reruns import tied_for_best
 from optuna_pdp._advice.text import Chapter, Part, Summary, parts_as_html, text_lines
 from optuna_pdp._advice.trade_offs import trade_offs
-from optuna_pdp._advice.trust import more_trials, title_of, trust_line
+from optuna_pdp._advice.trust import remedy_for_poor_fit, title_of, trust_line
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError, can_draw
-from optuna_pdp._analysis.notes import notes_of
+from optuna_pdp._analysis.notes import notes_of, spoiling_option
 from optuna_pdp._remedies import RUN_PROMISING, Reader, explain
 
 _MOST_LINES, _FEWEST_ROWS = 25, 3
@@ -88,8 +88,8 @@ def _answer(analysis: Analysis, reader: Reader) -> tuple[tuple[str, ...], Recomm
 
 def _what_next(analysis: Analysis, reader: Reader) -> str:
     table, trials = analysis.table, analysis.table.trials
-    if not analysis.verdict.trusted:
-        return more_trials(analysis)
+    if not analysis.verdict.trusted or spoiling_option(analysis):
+        return remedy_for_poor_fit(analysis)
     line = (
         RUN_PROMISING.after("Next:", reader)
         if can_draw(analysis.fitted)

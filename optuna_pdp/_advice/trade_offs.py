@@ -17,7 +17,7 @@ from optuna_pdp._advice.parameter_table import (
     title,
 )
 from optuna_pdp._advice.text import Chapter, Part, Rows
-from optuna_pdp._advice.trust import AIMS, counted_trials, more_trials, trust_level
+from optuna_pdp._advice.trust import AIMS, counted_trials, remedy_for_poor_fit, trust_level
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import can_draw
 from optuna_pdp._analysis.notes import notes_of
@@ -64,7 +64,9 @@ def trade_offs(analysis: Analysis, reader: Reader) -> tuple[Chapter, Chapter]:
         closing.append(RUN_PROMISING.after("Next: to improve the front,", reader))
     else:
         closing.append(
-            more_trials(next((m for m in models.values() if not m.verdict.trusted), analysis))
+            remedy_for_poor_fit(
+                next((m for m in models.values() if not m.verdict.trusted), analysis)
+            )
         )
     return chapter(columns[:_MOST_ROWS]), chapter(columns)
 

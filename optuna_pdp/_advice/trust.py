@@ -38,7 +38,7 @@ def trust_level(analysis: Analysis) -> str:
     return "good" if analysis.verdict.is_good else "fair" if analysis.verdict.trusted else "none"
 
 
-def more_trials(analysis: Analysis) -> str:
+def remedy_for_poor_fit(analysis: Analysis) -> str:
     if spoiling_option(analysis):
         return "Next: change that option, and look again."
     n_trials = len(analysis.table.rows)

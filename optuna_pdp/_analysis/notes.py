@@ -76,10 +76,9 @@ def _failure_notes(analysis: Analysis) -> Iterator[Note]:
 def spoiling_option(analysis: Analysis) -> Note | None:
     """A note on the first option without which the fit is clearly better."""
     config, default, own = analysis.config, FitConfig(), analysis.verdict.r2
-    # Only a useless fit is worth the wait for another.
     if (
         own is None
-        or own >= POOR_R2
+        or own >= GOOD_R2
         or analysis.table.response.kind in ("constraint", "probability")
     ):
         return None
