@@ -100,11 +100,12 @@ def _passed_over(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:
     own = None if chosen.trial_number is None else _row(analysis, chosen)
     if not len(tied) or (own is not None and ids[own] in ids[tied]):
         return
-    best, runs = tied[0], _runs(analysis, tied[0])
-    rows = np.array([best] if own is None else [best, own])
+    predictions = predicted(analysis.fitted, table.rows[tied])
+    strongest = np.argmin(table.sign * predictions)
+    best, expected = tied[strongest], predictions[strongest]
+    runs, rows = _runs(analysis, best), np.array([best] if own is None else [best, own])
     is_safe, chances = is_safe_to_rerun(analysis, plain_making(analysis), rows)
     seen = _value(analysis, table.values[best], chosen)
-    [expected] = predicted(analysis.fitted, table.rows[[best]])
     if not is_safe[0]:
         why = (
             "a rerun may well break a constraint"
@@ -121,7 +122,8 @@ def _passed_over(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:
         why = f"similar trials suggest {_value(analysis, expected, chosen)} for a new run of it"
     else:
         why = "fewer trials are like it, so the model is less sure of it"
-    yield f"Trial {table.trial_numbers[best]} gave {seen}, but {why}."
+    tie = f", one of {len(tied):,} tied for best," if len(tied) > 1 else ""
+    yield f"Trial {table.trial_numbers[best]}{tie} gave {seen}, but {why}."
 
 
 def _gain(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:

@@ -82,6 +82,18 @@ def test_ties_are_called_ties():
     assert f"one of {n_tied} tied for best" in words(optuna_pdp.fit(study))
 
 
+def test_of_tied_trials_that_are_passed_over_the_strongest_is_named():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        return -0.25 if trial.number in (3, 4, 5) else 4 * (x - 0.5) ** 2 + rng.normal(0, 0.07)
+
+    rng, study = np.random.default_rng(0), studies.run(None, 0)
+    for x in (0.5, 0.5, 0.5, 0.75, 0.35, 0.2):
+        study.enqueue_trial({"x": x})
+    study.optimize(objective, n_trials=150)
+    assert "Trial 4, one of 3 tied for best, gave -0.25, but" in words(optuna_pdp.fit(study))
+
+
 def test_values_near_one_keep_their_digits():
     study = studies.of_function(lambda x: 1 - 1e-5 * (1 + x), "x", 30, direction="maximize")
     expected = float(re.search(r"Expect (\S+)", words(optuna_pdp.fit(study)))[1])
