@@ -79,6 +79,8 @@ def positions_of_pick(table: Table, pick: Pick) -> Floats:
 
 def safest_best(analysis: Analysis, making: Making) -> Pick:
     tried = _best_tried(analysis, making)
+    if tried and making.is_exact and analysis.table.trials.is_from_a_table:
+        return tried  # A table does not say which other settings are possible.
     pick = _best_untried(analysis, making, tried.loss if tried else np.inf) or tried
     if pick is None:
         raise _nothing_qualifies(analysis.table, making)

@@ -73,6 +73,7 @@ class Trials:
     pending: tuple[Mapping[str, Any], ...]  # the parameters of running and waiting trials
     baseline: Mapping[str, Any] | None  # those of trial 0, if somebody enqueued it
     is_chronological: bool  # the trials' numbers tell the order in which they ran
+    is_from_a_table: bool  # so its distributions are inferred, and not declared
 
     @property
     def states(self) -> NDArray[np.str_]:
@@ -155,6 +156,7 @@ def read_trials(
         pending=tuple(pending),
         baseline=next((t.params for t in finished[:1] if _is_enqueued_first(t)), None),
         is_chronological=snapshot.is_chronological,
+        is_from_a_table=snapshot.is_from_a_table,
     )
 
 

@@ -18,6 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 import optuna_pdp
 from optuna_pdp import study_from_table
 from optuna_pdp._trials.snapshot import constraints_of
+from tests import studies
 from tests.tables.tools import YIELD, column, content, example, notes, text_of, told
 
 BOTH = ["minimize", "maximize"]
@@ -39,6 +40,13 @@ def test_the_exported_example_has_its_known_answer():
     assert 5e-4 < best_of(model, "lr", np.argmin) < 2e-3
     assert best_of(model, "optimiser", np.argmin) == "adam"
     assert "logarithmic (lr)" in " ".join(model.notes)
+
+
+def test_the_recommendation_is_one_of_a_tables_best_rows():
+    study = studies.of_function(lambda a, b, c: a + b + c, "abc", 40)
+    assert optuna_pdp.fit(study).recommend().trial_number is None  # The corner is better.
+    restored = study_from_table(study.trials_dataframe(), direction="minimize")
+    assert optuna_pdp.fit(restored).recommend().trial_number == study.best_trial.number
 
 
 def test_the_sheet_has_its_known_answer():
