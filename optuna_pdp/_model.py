@@ -42,7 +42,7 @@ from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import read_table
 from optuna_pdp._trials.target import TargetLike, resolve_target
 from optuna_pdp._trials.trials import TrialFilter
-from optuna_pdp._words import listing
+from optuna_pdp._words import counted, listing
 
 
 def fit(
@@ -129,7 +129,7 @@ class StudyModel:
         table = self._analysis.table
         return (
             f"<StudyModel of {table.target_name!r}: {self._analysis.config.surrogate}, "
-            f"{self.n_trials} trials, {len(self.params)} parameters>"
+            f"{counted(self.n_trials, 'trial')}, {counted(len(self.params), 'parameter')}>"
         )
 
     @property
