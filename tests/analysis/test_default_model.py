@@ -61,7 +61,7 @@ def test_more_choices_than_inducing_points():
     assert model.ard_importances()["c"] == pytest.approx(0.55, abs=0.1)
     assert not any("ridge" in note for note in model.notes)
     named = optuna_pdp.fit(study, surrogate="gp_fitc", n_inducing=40)
-    assert "ridge regression predicts these trials better" in named.notes[-1]
+    assert "default surrogate predicts these trials better" in named.notes[-1]
 
 
 def test_more_active_parameters_than_inducing_points():

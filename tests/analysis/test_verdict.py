@@ -52,3 +52,9 @@ def test_an_option_is_blamed_even_if_it_leaves_a_fair_fit():
     [note] = model.notes
     assert note.endswith('Drop changes="ignore".')
     assert "Next: change that option" in str(model.summary())
+
+
+def test_it_says_so_if_a_straight_line_predicts_better():
+    model = optuna_pdp.fit(studies.of_function(lambda *x: sum(x), "abcdefghijkl", 18))
+    [note] = model.notes
+    assert "ridge regression predicts these trials better" in note
