@@ -51,8 +51,10 @@ def for_feasibility(constraint: Response) -> Response:
     than yes or no, it becomes the probability of a violation."""
     values = constraint.values
     met, violated = values[values <= 0], values[values > 0]
-    n_at_the_worst = np.sum(violated == violated.max())
-    is_flag = n_at_the_worst > max(2, _MOST_AT_THE_WORST * len(violated))
+    # A value that was typed for "violated" is far more frequent than the computed ones.
+    *others, n_at_the_worst = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    usual_count = np.mean(others) if others else 0
+    is_flag = n_at_the_worst > max(2 * usual_count, _MOST_AT_THE_WORST * len(violated))
     if is_flag or len(np.unique(met)) < min(_FEWEST_LEVELS, len(met)):
         outcomes = np.where(np.isnan(values), np.nan, values > 0)
         return replace(constraint, values=outcomes, kind="probability")
