@@ -64,7 +64,7 @@ def _next_box(analysis: Analysis, widen: bool, keeps_choices: bool) -> dict[int,
     check_has_goal(table, "next search space")
     check_able(analysis.fitted, Ability.COVARIANCE, "next search space")
     optima, idle = _likely_optima(analysis), _idle_columns(analysis)
-    boxes = _box_around(table, optima, space.codes(held_positions(analysis)), idle, keeps_choices)
+    boxes = _box_around(table, optima, held_positions(analysis), idle, keeps_choices)
     pressed = [
         column
         for column in space.varying
@@ -124,15 +124,15 @@ def _idle_columns(analysis: Analysis) -> set[int]:
 def _box_around(
     table: Table, rows: Floats, held: Floats, idle: set[int], keeps_choices: bool
 ) -> dict[int, BaseDistribution]:
-    """Holds all of `held`, and `rows` but for their tails. Parents come before their children."""
-    space = table.space
+    """Holds all the positions `held`, and `rows` but for their tails. Parents come first."""
+    space, held_rows = table.space, table.space.codes(held)
     boxes: dict[int, BaseDistribution] = {}
     columns = [column for own in space.columns_by_name.values() for column in own]
     for column in sorted(
         columns, key=lambda c: [-1, *space.rules].index(c if c in space.rules else -1)
     ):
         parameter, edit = space.parameters[column], table.edits.get(column)
-        codes, kept = (part[~np.isnan(part[:, column]), column] for part in (rows, held))
+        codes, kept = (part[~np.isnan(part[:, column]), column] for part in (rows, held_rows))
         if edit and not edit.is_added:
             continue
         if len(codes) <= _TAIL * len(rows) and not len(kept):  # Its branch is hopeless.
@@ -143,7 +143,8 @@ def _box_around(
             ends = _stretch_around(
                 table, column, np.append(inside, [0, 1] if column in idle else [])
             )
-            boxes[column] = _distribution(parameter, ends, keeps_choices)
+            ends += _next_steps(parameter, held[~np.isnan(held[:, column]), column])
+            boxes[column] = _distribution(parameter, [min(ends), max(ends)], keeps_choices)
         else:
             shares = np.bincount(codes.astype(int), minlength=parameter.n_codes) / max(
                 len(codes), 1
@@ -200,6 +201,13 @@ def _stretch_around(table: Table, column: int, codes: Floats) -> list[float]:
         min(low, farthest[0]) if ends[0] <= 1e-9 else low,
         max(high, farthest[1]) if ends[1] >= 1 - 1e-9 else high,
     ]
+
+
+def _next_steps(parameter: Numeric, positions: Floats) -> list[float]:
+    """The steps beyond positions that lie just off theirs. To Optuna, its own 0.6000000000000001
+    is outside a range that ends at 0.6."""
+    steps = parameter.legal(positions)
+    return parameter.legal(steps + np.sign(positions - steps) * (parameter.step or 0)).tolist()
 
 
 def _distribution(

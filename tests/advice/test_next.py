@@ -116,3 +116,14 @@ def test_without_a_feasible_trial_the_space_is_where_one_seems_to_be(least):
         space = model.next_search_space(widen=False)
         assert space["x"].high == 1
         assert 0.5 < space["y"].low <= 0.91
+
+
+def test_the_space_holds_a_stepped_value_with_its_rounding_error():
+    study = studies.run(None, 0)
+    for y in [0.05 * count for count in (0, 3, 6, 9, 12, 13, 15, 17, 20)] * 3:
+        study.enqueue_trial({"y": y})
+    study.optimize(lambda t: max(t.suggest_float("y", 0, 1, step=0.05) - 0.62, 0), n_trials=27)
+    allowed = optuna_pdp.fit(study).next_search_space()["y"]
+    assert study.trials[4].params["y"] > 0.6
+    assert allowed._contains(study.trials[4].params["y"])
+    assert allowed.high < 0.8
