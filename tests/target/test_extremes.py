@@ -159,3 +159,17 @@ def test_two_diverged_neighbours_are_both_capped():
         study.enqueue_trial({"x": x})
     study.optimize(objective, 40)
     assert optuna_pdp.fit(study).notes[0].startswith("Capped 2 diverged trials")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_among_orders_of_magnitude_no_prediction_is_far_beyond_the_cap(sign):
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        return sign * (1e20 * (1 + x) if x + y < 0.3 else 10 ** (4 * x + y))
+
+    study = studies.run(objective, 70, direction="minimize" if sign > 0 else "maximize")
+    model = optuna_pdp.fit(study)
+    cap = max(size for trial in study.trials if (size := abs(trial.value)) < 1e20)
+    points = [{"x": x, "y": y} for x in np.linspace(0, 1, 15) for y in np.linspace(0, 1, 15)]
+    assert "Capped" in model.notes[0]
+    assert (sign * model.predict(points)).max() == pytest.approx(cap, rel=0.11)

@@ -21,6 +21,7 @@ from optuna_pdp._surrogates.protocol import Known, Problem
 _ACCIDENTAL = {1: 0.8, 2: 0.3}
 _CLIFF = 0.1  # the weight of each; any above 0.025 reaches the edge of a 95% band
 _MOST_CLIFFS = 3
+_OVERSHOOT = 0.1  # beyond a cap, as a share of the range; without any, no band would hold the cap
 
 
 class _Cliff(Known):
@@ -38,13 +39,22 @@ def fit_with_explanations(problem: Problem, fit: Callable[[Problem], Ensemble]) 
     whole = fit(problem)
     diverged = np.full(len(problem.y), -1) if problem.diverged is None else problem.diverged
     kept = diverged < 0
-    if not (chance := _ACCIDENTAL.get(len(np.unique(diverged[~kept])))) or not kept.any():
+    if kept.all() or not kept.any():
         return whole
-    rest = fit(replace(problem, x=problem.x[kept], y=problem.y[kept]))
-    shares = ((whole, 1 - chance), (rest, chance))
-    members = [replace(m, weight=share * m.weight) for one, share in shares for m in one.members]
-    cliffs = list(_cliffs(problem, kept, max(rest.members, key=lambda member: member.weight)))
-    return Ensemble([*members, *cliffs[:_MOST_CLIFFS]], whole.inflation)
+    members = whole.members
+    if chance := _ACCIDENTAL.get(len(np.unique(diverged[~kept]))):
+        rest = fit(replace(problem, x=problem.x[kept], y=problem.y[kept]))
+        shares = ((whole, 1 - chance), (rest, chance))
+        members = [replace(m, weight=part * m.weight) for one, part in shares for m in one.members]
+        plain = max(rest.members, key=lambda member: member.weight)
+        members += list(_cliffs(problem, kept, plain))[:_MOST_CLIFFS]
+    # A process overshoots at a sudden rise, on a logarithmic scale many times over.
+    low, high = (
+        end + side * (_OVERSHOOT * np.ptp(problem.y) if end in problem.y[~kept] else np.inf)
+        for side, end in ((-1, problem.y.min()), (1, problem.y.max()))
+    )
+    members = [replace(m, link=m.link.within(low, high), is_straight=False) for m in members]
+    return Ensemble(members, whole.inflation)
 
 
 def _cliffs(problem: Problem, kept: Bools, plain: Member) -> Iterator[Member]:

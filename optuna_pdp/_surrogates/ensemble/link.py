@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
@@ -48,6 +49,14 @@ class Link:
     def inverse(self, values: Floats) -> Floats:
         """For values within the table."""
         return self._start + self._pitch * np.interp(values, self._values, np.arange(_SIZE))
+
+    def within(self, low: float, high: float) -> Link:
+        """The same link, but level where it would pass these values."""
+        ends, link = np.append(self._values, self._values[-1] + self._rises[-1]), copy.copy(self)
+        ends = np.clip(ends, low, high)
+        link._values, link._rises = ends[:-1], np.diff(ends)
+        link.run = link if self.run is self else self.run.within(low, high)
+        return link
 
     def recentred(self, values: Floats, old: Floats, new: Floats) -> Floats:
         """Values of the target, moved as `old` must move to reach `new`, within the bounds."""
