@@ -11,7 +11,7 @@ from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._notes import Note, caution
 from optuna_pdp._remedies import KEEP_OUTLIERS
 from optuna_pdp._target.sample import PILOT_ROWS, evenly, pilot_on
-from optuna_pdp._target.scale import Scale
+from optuna_pdp._target.scale import STRAYS, Scale
 from optuna_pdp._trials.gaps import APART, OVERWHELMING, gaps_below
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.response import Response
@@ -19,6 +19,7 @@ from optuna_pdp._trials.response import Response
 _MOST_DIVERGED = 0.45  # a share of the trials; more are a regime of the objective
 _MOST_TRIED = 3  # caps on one side
 _READABLE_R2, _WORTHWHILE_R2 = 0.5, 0.15
+_SURPRISING = 5.0  # held-out errors
 _FAR = 5.0  # spreads; beyond such a gap a figure shows little of the rest
 # Where most values beyond a gap agree to a share of it, they are a plateau, such as chance level,
 # unless the gap is vast.
@@ -68,9 +69,12 @@ def _cap_on(side: int, observations: Observations, scale: Scale, is_two_sided: b
     values = side * observations.values
     if is_two_sided:  # The other end may be wild too, and must not count in the spread.
         values = np.maximum(values, np.quantile(values, 0.1, method="inverted_cdf"))
-    offers = _caps_on_offer(values, observations.owners, replace(scale, side=side * scale.side))
+    upright = replace(scale, side=side * scale.side)
+    offers = _caps_on_offer(values, observations.owners, upright)
+    for cap, gap in _cap_on_strays(replace(observations, values=values), upright).items():
+        offers = {cap: gap} | {lower: offers[lower] for lower in offers if lower < cap}
     # Two diverged trials predict each other, so held-out values cannot speak for the milder cap.
-    few = [cap for cap in offers if 0 < len(np.unique(observations.owners[values > cap])) <= 2]
+    few = [c for c in offers if 0 < len(np.unique(observations.owners[values > c])) <= STRAYS]
     offers = {cap: gap for cap, gap in offers.items() if cap not in few or cap == min(few)}
     if len(offers) > 1 and np.ptp(observations.x, axis=0).any():
         is_beyond = values > min(offers)
@@ -111,3 +115,26 @@ def _caps_on_offer(values: Floats, owners: Ints, scale: Scale) -> dict[float, fl
         if len(offers) <= _MOST_TRIED:
             offers[float(levels[index - 1])] = float(gaps[index])
     return offers
+
+
+def _cap_on_strays(observations: Observations, scale: Scale) -> dict[float, float]:
+    """At most one cap, with the gap above it. Logarithms hide a gap, yet curves average the values
+    themselves, which a trial or two beyond it would dominate. Such trials are strays if the others
+    predict far lower values for them."""
+    if not scale.is_log or scale.is_geometric:
+        return {}
+    values, heights = observations.values, scale.heights(observations.values)
+    levels, gaps = gaps_below(values)
+    for index in np.flatnonzero(gaps > APART).tolist():
+        is_beyond = values >= levels[index]
+        if len(np.unique(observations.owners[is_beyond])) > STRAYS:
+            continue
+        rest = evenly(np.flatnonzero(~is_beyond & observations.is_last))
+        if not np.ptp(observations.x[rest], axis=0).any():
+            break
+        pilot = pilot_on(observations.subset(rest), heights[rest])
+        excess = heights[is_beyond] - pilot.predict(observations.x[is_beyond])
+        error = np.sqrt(1 - pilot.held_out_r2())  # in standard deviations of the rest
+        if excess.min() > heights[rest].std() * max(1.0, _SURPRISING * error):
+            return {float(levels[index - 1]): float(gaps[index])}
+    return {}

@@ -14,7 +14,7 @@ from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 
 _CLEARLY = 2.0  # nats, by which the logarithm must beat the other scales
-_STRAYS = 2
+STRAYS = 2  # diverged trials; so few cannot show what is to blame
 _STRONGEST_WARP = np.expm1(4.0)  # the most that the default model can stretch one end by itself
 
 
@@ -114,4 +114,4 @@ def choose_scale(observations: Observations, sign: int) -> Scale:
 def _most_span_magnitudes(values: Floats, sign: int) -> bool:
     """A run or two that diverged do not make a study one of orders of magnitude."""
     levels = sign * np.unique(sign * values)
-    return spans_magnitudes(levels[: len(levels) - min(_STRAYS, len(levels) // 10)])
+    return spans_magnitudes(levels[: len(levels) - min(STRAYS, len(levels) // 10)])

@@ -173,3 +173,30 @@ def test_among_orders_of_magnitude_no_prediction_is_far_beyond_the_cap(sign):
     points = [{"x": x, "y": y} for x in np.linspace(0, 1, 15) for y in np.linspace(0, 1, 15)]
     assert "Capped" in model.notes[0]
     assert (sign * model.predict(points)).max() == pytest.approx(cap, rel=0.11)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("seed", "diverged"), [(8, {10: 50}), (18, {10: 8}), (12, {10: 55, 31: 65})]
+)
+def test_among_orders_of_magnitude_a_stray_makes_no_parameter_important(seed, diverged, sign):
+    def objective(trial):
+        x, *_ = (trial.suggest_float(name, 0, 1) for name in "xabc")
+        return sign * diverged.get(trial.number, 10 ** (-3 * x))
+
+    direction = "minimize" if sign > 0 else "maximize"
+    model = optuna_pdp.fit(studies.run(objective, 60, seed=seed, direction=direction))
+    assert model.sobol_indices().first["x"] > 0.9
+    assert f"Capped {len(diverged)} diverged" in model.notes[0]
+
+
+@pytest.mark.parametrize("noise", [0, 0.7, 1.5])
+def test_the_largest_of_many_orders_of_magnitude_is_no_stray(noise):
+    rng = np.random.default_rng(0)
+
+    def loss(x, y):
+        return 10 ** (4 * x + 4 * y) * np.exp(noise * rng.normal())
+
+    for seed in range(10):
+        notes = optuna_pdp.fit(studies.of_function(loss, "xy", 30, seed=seed)).notes
+        assert not any("Capped" in note for note in notes)
