@@ -1,7 +1,12 @@
 """The default hyperparameter search.
 
-An exact GP on a few rows, from several starts, finds the region. Its length scales choose the
-inducing points, and the sparse objective on all rows finishes.
+1. An exact GP on a few rows finds the region. It takes Newton steps, with the average information
+   as curvature, from several starts, until two agree or little is left as noise.
+2. Its length scales choose the inducing points.
+3. The sparse objective finishes on all rows.
+
+Among many columns, those with a plain effect start with a shorter length scale. Step 3 leaves out
+the idle ones, unless the residuals show an effect of theirs.
 """
 
 from __future__ import annotations
