@@ -24,7 +24,7 @@ def run(options):
         "New runs in its interval": "held",
     }
     cases = [f"{size}{noise}" for noise in ("", ", noisy") for size in SIZES]
-    section(recommendation, cases, "Study", ranks, **every)
+    section(recommendation, cases, "Study", ranks, n_seeds=15, **every)
     spaces = {"Keeps a top-0.1% point": "keeps", "Volume": "volume", "With all choices": "default"}
     section(next_space, SIZES, "Study", spaces, **every)
     errors = {
@@ -54,8 +54,7 @@ def rank(land, params):
 def recommendation(land, case, seed):
     rng, is_noisy = np.random.default_rng(seed), case.endswith("noisy")
     noise = is_noisy * NOISE * np.ptp(np.percentile(land(land.uniform(4000)), [25, 75]))
-    direction = "minimize" if land.sign > 0 else "maximize"
-    study = optuna.create_study(direction=direction, sampler=optuna.samplers.TPESampler(seed=seed))
+    study = land.study("tpe", 0, seed)
     n_trials = SIZES[case.removesuffix(", noisy")]
     study.optimize(lambda trial: land.objective(trial) + noise * rng.normal(), n_trials)
     chosen = optuna_pdp.fit(study).recommend()

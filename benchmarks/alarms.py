@@ -62,6 +62,8 @@ def _alarms(case):
     land = None if name in FUNCTIONS else landscapes(folder)[name]
     direction = "maximize" if land and land.sign < 0 else "minimize"
     study = optuna.create_study(sampler=SAMPLERS[sampler](seed=n_trials), direction=direction)
+    if land:
+        land.seed_noise(n_trials)
     study.optimize(land.objective if land else _objective(FUNCTIONS[name], n_trials), n_trials)
     notes = optuna_pdp.fit(study)._analysis.fitted.notes
     # That landscape's diverged runs do return a penalty.
