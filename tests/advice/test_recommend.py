@@ -3,6 +3,7 @@ import optuna
 import pytest
 
 import optuna_pdp
+from benchmarks.landscapes.judge import is_tame, landscapes
 from optuna_pdp._advice.legal import params_of
 from optuna_pdp._advice.search import search
 from tests import studies
@@ -52,6 +53,27 @@ def test_an_untried_setting_is_recommended_where_it_is_clearly_better():
     chosen = optuna_pdp.fit(study).recommend()
     assert chosen.trial_number is None
     assert sum((v - 0.5) ** 2 for v in chosen.params.values()) < study.best_value / 2
+
+
+@pytest.mark.parametrize(("seed", "sign"), [(4, 1), (10, -1), (14, 1)])
+def test_a_dip_beside_diverged_runs_is_not_recommended(seed, sign):
+    [land] = [land for land in landscapes(None) if not is_tame(land)]
+    study = optuna.create_study(direction="minimize" if sign > 0 else "maximize")
+    for trial in land.study("tpe", 150, seed).trials:
+        trial.value *= sign
+        study.add_trial(trial)
+    chosen = optuna_pdp.fit(study).recommend()
+    [truth] = sign * land(land.rows([chosen.params]))
+    assert chosen.lower - 1e-9 <= truth <= chosen.upper + 1e-9
+    assert truth == pytest.approx(study.best_value, abs=0.01)
+
+
+@pytest.mark.parametrize("function", [lambda x: -(sum(x) ** 3), lambda x: -np.exp(sum(x))])
+def test_a_large_gain_on_a_smooth_slope_is_not_taken_for_a_dip(function):
+    study = studies.of_function(lambda *x: function(x), "abcdefgh", 80)
+    chosen, values = optuna_pdp.fit(study).recommend(), [trial.value for trial in study.trials]
+    gain = study.best_value - function(list(chosen.params.values()))
+    assert gain > np.median(values) - study.best_value
 
 
 def test_nothing_is_advised_where_only_pruned_trials_lie():
