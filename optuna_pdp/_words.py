@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -33,8 +34,8 @@ def numbered_if_equal(labels: Sequence[str]) -> tuple[str, ...]:
     return tuple(text if counts[text] == 1 else f"{text} #{i + 1}" for i, text in enumerate(labels))
 
 
-def short(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else repr(value)
+def short(value: object, digits: int | None = None) -> str:
+    return f"{value:.{digits or 4}g}" if isinstance(value, float) else repr(value)
 
 
 def html_table(rows: Sequence[Sequence[str]], caption: str = "") -> str:
@@ -45,6 +46,12 @@ def html_table(rows: Sequence[Sequence[str]], caption: str = "") -> str:
     ]
     title = f"<caption>{escape(caption)}</caption>" if caption else ""
     return f"<table {NO_FORMULAS}>{title}<tr>{'</tr><tr>'.join(lines)}</tr></table>"
+
+
+def digits_across(low: float, high: float) -> int:
+    """Significant digits for the values of a range. A narrow one far from zero needs more."""
+    offset = abs(low) / (high - low) if high > low else 0.0
+    return 4 + int(math.log10(max(1.0, offset)))
 
 
 def digits_apart(values: Iterable[float], fewest: int = 4) -> int:

@@ -31,8 +31,9 @@ def best_so_far(analysis: Analysis) -> str:
     table, best = analysis.table, analysis.target.best_first()
     if not len(best):
         return "No trial is feasible yet." if table.is_final.any() else "No trial has finished yet."
-    params = params_at(table.space, table.positions[best[0]])
-    setting = listing((f"{name}={short(value)}" for name, value in params.items()), _MOST_NAMED)
+    params, digits = params_at(table.space, table.positions[best[0]]), table.space.digits
+    named = (f"{name}={short(value, digits.get(name))}" for name, value in params.items())
+    setting = listing(named, _MOST_NAMED)
     n_tied = len(tied_for_best(analysis))
     which = f"Of {n_tied:,} trials tied for best, number" if n_tied > 1 else "The best trial,"
     luck = "" if lasting_share(analysis) == 1 or n_tied > 1 else " It may have been lucky."
@@ -43,13 +44,17 @@ def best_so_far(analysis: Analysis) -> str:
 
 
 def _value(analysis: Analysis, value: float, chosen: Recommendation | None = None) -> str:
-    """With the digits that tell the best trial from a middling one, and from the chosen one."""
+    """With the digits that tell the best trial from a middling one and from the chosen one, and
+    the ends of its interval from its middle."""
     table, ranked = analysis.table, analysis.target.best_first()
     rows = [*ranked[:1], *ranked[len(ranked) // 2 :][:1]]
     rows += [] if chosen is None or chosen.trial_number is None else [_row(analysis, chosen)]
     values = table.values[rows].tolist()
     values += [0.9 * values[0] + 0.1 * values[1]] if values else []
-    return plain_number(float(value), digits_apart(values))
+    digits = digits_apart(values)
+    if chosen is not None and lasting_share(analysis) < 1:
+        digits = digits_apart([chosen.lower, chosen.mean, chosen.upper], digits)
+    return plain_number(float(value), digits)
 
 
 def _row(analysis: Analysis, chosen: Recommendation) -> int:

@@ -50,6 +50,7 @@ class Comparison:
     _labels: tuple[str, str] = field(compare=False)
     _sign: int = field(compare=False)
     _notes: tuple[Note, ...] = field(compare=False)
+    _digits: dict[str, int] = field(compare=False)
 
     def __repr__(self) -> str:
         parts = listing((f"{name} {one.value:+.3g}" for name, one in self.contributions.items()), 5)
@@ -59,13 +60,19 @@ class Comparison:
         rows = [
             (
                 name,
-                *(short(s[name]) if name in s else "" for s in (self.baseline, self.other)),
+                *self._old_and_new(name),
                 f"{one.value:+.3g}",
                 f"{one.lower:.3g} to {one.upper:.3g}",
             )
             for name, one in self.contributions.items()
         ]
         return html_table([("Change", "From", "To", "Gain", "95%"), *rows], self._finding())
+
+    def _old_and_new(self, name: str) -> list[str]:
+        """Blank where a setting lacks it. Values that would look equal keep all their digits."""
+        settings, digits = (self.baseline, self.other), self._digits.get(name)
+        texts = [short(params[name], digits) if name in params else "" for params in settings]
+        return [repr(params[name]) for params in settings] if texts[0] == texts[1] != "" else texts
 
     def _finding(self) -> str:
         gain, (baseline, other) = self.gain, self._labels
@@ -123,6 +130,7 @@ def compare(
         },
         _labels=(start.label, end.label),
         _sign=table.sign,
+        _digits=space.digits,
         _notes=(*start.notes, *end.notes),
     )
 

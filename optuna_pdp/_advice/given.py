@@ -102,7 +102,7 @@ def _outside(space: Space, row: Floats, label: str) -> Iterator[Note]:
             yield _OUTSIDE(
                 label=label,
                 name=parameter.name,
-                value=short(float(parameter.position_of_code(row[column]))),
+                value=short(float(parameter.position_of_code(row[column])), parameter.digits),
                 low=parameter.label(parameter.low),
                 high=parameter.label(parameter.high),
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,4 +64,10 @@ def describe_values(parameter: Parameter, good: GoodRange, most_choices: int = 1
         labels = map(parameter.label, parameter.positions(good.choices or ()))
         return listing(dict.fromkeys(labels), most_choices)
     ends = [parameter.value(end) for end in np.array([good.low, good.high], dtype=float)]
-    return " to ".join(dict.fromkeys(told_apart(ends, parameter.digits - 1)))
+    return describe_ends(ends, parameter.digits)
+
+
+def describe_ends(ends: Sequence[float], digits: int) -> str:
+    """One digit coarser than a single value, but an end just short of 1 is not rounded to it."""
+    *texts, _ = told_apart([*ends, 1.0], digits - 1)
+    return " to ".join(dict.fromkeys(texts))

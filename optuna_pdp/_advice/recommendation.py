@@ -5,12 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from optuna_pdp._advice.demands import (
-    SubjectTo,
-    demands_of,
-)
+from optuna_pdp._advice.demands import SubjectTo, demands_of
 from optuna_pdp._advice.goal import check_has_goal
-from optuna_pdp._advice.good_range import GoodRange
+from optuna_pdp._advice.good_range import GoodRange, describe_ends
 from optuna_pdp._advice.leeway import leeway_of
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.pick import Pick, plain_pick, positions_of_pick, safest_best
@@ -51,18 +48,26 @@ class Recommendation:
     trial_number: int | None
     leeway: dict[str, GoodRange] = field(default_factory=dict, compare=False)
     _report: str = field(default="", compare=False)  # its name, if that is no final result
+    _digits: dict[str, int] = field(default_factory=dict, compare=False)
 
     def __repr__(self) -> str:
-        params = ", ".join(f"{name}={short(value)}" for name, value in self.params.items())
+        params = ", ".join(f"{name}={self._value(name)}" for name in self.params)
         return f"<Recommendation: {params}; {self._expectation()}>"
 
     def _repr_html_(self) -> str:
-        rows = [
-            (name, short(value), _describe(self.leeway.get(name)))
-            for name, value in self.params.items()
-        ]
+        rows = [(name, self._value(name), self._fine_values(name)) for name in self.params]
         header = ("Parameter", "Value", "Fine, one at a time")
         return html_table([header, *rows], f"Recommended: {self._expectation()}")
+
+    def _value(self, name: str) -> str:
+        return short(self.params[name], self._digits.get(name))
+
+    def _fine_values(self, name: str) -> str:
+        if (good := self.leeway.get(name)) is None:
+            return ""
+        if good.low is None or good.high is None:
+            return listing(map(short, good.choices or ()))
+        return describe_ends([good.low, good.high], self._digits.get(name, 4))
 
     def _expectation(self) -> str:
         origin = "untried" if self.trial_number is None else f"trial {self.trial_number}"
@@ -70,12 +75,6 @@ class Recommendation:
         step = self._report and f" as {self._report}"
         mean, lower, upper = told_apart([self.mean, self.lower, self.upper])
         return f"{origin}, expect {mean}{step} ({lower} to {upper}){chance}"
-
-
-def _describe(good: GoodRange | None) -> str:
-    if good is None or good.choices is not None:
-        return listing(map(short, good.choices or ())) if good else ""
-    return " to ".join(dict.fromkeys(map(short, (good.low, good.high))))
 
 
 def recommend(
@@ -101,4 +100,6 @@ def _described(analysis: Analysis, pick: Pick, making: Making) -> Recommendation
     number = None if row is None else int(table.trial_numbers[row])
     leeway = leeway_of(analysis, pick.row, params, making)
     report = table.target_name if table.response.kind == "report" else ""
-    return Recommendation(params, mean, lower, upper, pick.p_feasible, number, leeway, report)
+    return Recommendation(
+        params, mean, lower, upper, pick.p_feasible, number, leeway, report, table.space.digits
+    )

@@ -34,9 +34,9 @@ def curves_section(record: CurvesRecord, medium: Medium) -> Section:
 
 
 def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
-    axis, target = curve.axis, hover(scale.name)
+    axis, target, digits = curve.axis, hover(scale.name), scale.digits
     lines = zip(hover_lines(axis, curve.positions), curve.mean, strict=True)
-    text = [f"{line}<br>{target} = {mean:.5g}" for line, mean in lines]
+    text = [f"{line}<br>{target} = {mean:.{digits + 1}g}" for line, mean in lines]
     x = listed(curve.positions)
     mean: Json = {"type": "scatter", "name": "Partial dependence", "x": x, "y": listed(curve.mean)}
     if isinstance(axis, ChoiceAxis):
@@ -50,7 +50,10 @@ def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
     band = []
     if curve.lower is not None and curve.upper is not None:
         edges = zip(text, curve.lower, curve.upper, strict=True)
-        text = [f"{start}<br>95% band: {low:.4g} to {high:.4g}" for start, low, high in edges]
+        text = [
+            f"{start}<br>95% band: {low:.{digits}g} to {high:.{digits}g}"
+            for start, low, high in edges
+        ]
         if isinstance(axis, ChoiceAxis):
             above, below = listed(curve.upper - curve.mean), listed(curve.mean - curve.lower)
             mean["error_y"] = {"array": above, "arrayminus": below, "color": style.CURVE}
@@ -195,7 +198,8 @@ def _ice_traces(curve: Curve, scale: TargetAxis, colours: Json | None) -> Iterat
         shares = np.interp(heights, [colours["cmin"], colours["cmax"]], [0, 1])
         shades = sample_colorscale(colours["colorscale"], shares.tolist())
         numbered = zip(ice.trial_numbers, ice.trial_values, strict=True)
-        texts = [f"Trial {number}<br>{target} = {value:.6g}" for number, value in numbered]
+        digits = scale.digits + 2
+        texts = [f"Trial {number}<br>{target} = {value:.{digits}g}" for number, value in numbered]
         # Lines have no colour bar of their own; a trace without points brings it.
         marker = {"color": [colours["cmin"]], "coloraxis": None}
         yield {"type": "scatter", "x": [None], "y": [None], "mode": "markers", "marker": marker}

@@ -142,11 +142,11 @@ def _points(marks: TrialMarks, axes: Sequence[ParameterAxis], scale: TargetAxis)
     lines = [[f"Trial {number}" for number in marks.trial_numbers.tolist()]]
     lines += map(hover_lines, axes, marks.positions.T)
     places = dict(zip("xy", map(listed, placed(marks, axes)), strict=False))
-    target = hover(scale.name)
+    target, digits = hover(scale.name), scale.digits + 2
     if marks.values is None:
         lines.append([marks.status] * len(marks.positions))
     else:
-        lines.append([f"{target} = {value:.6g}" for value in marks.values.tolist()])
+        lines.append([f"{target} = {value:.{digits}g}" for value in marks.values.tolist()])
     if marks.steps is not None:
         lines.append([f"pruned at step {step:,.0f}" for step in marks.steps.tolist()])
     text = ["<br>".join(parts) for parts in zip(*lines, strict=True)]
@@ -159,7 +159,7 @@ def _setting(
 ) -> Json:
     at = setting.positions[:, None]
     lines = [SETTING, *(line for [line] in map(hover_lines, axes, at))]
-    lines.append(f"predicted {hover(scale.name)} = {setting.prediction:.6g}")
+    lines.append(f"predicted {hover(scale.name)} = {setting.prediction:.{scale.digits + 2}g}")
     return {
         "type": "scatter",
         "name": SETTING,

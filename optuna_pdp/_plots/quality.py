@@ -10,6 +10,7 @@ from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import Json, Medium, listed
 from optuna_pdp._plots.text import markup, wrap
 from optuna_pdp._views.records import QualityRecord
+from optuna_pdp._words import digits_across
 
 _KINDS = {
     False: ("Finished trials", style.CURVE, ("circle", "triangle-right"), "observed"),
@@ -43,6 +44,7 @@ def _points(record: QualityRecord, are_pruned: bool) -> Json:
     )
     is_moved = ~np.isclose(modelled, observed, rtol=1e-9, atol=0)
     name, colour, symbols, word = _KINDS[are_pruned]
+    digits = digits_across(record.modelled.min(), record.modelled.max()) + 1
     return {
         "type": "scatter",
         "name": name,
@@ -56,7 +58,7 @@ def _points(record: QualityRecord, are_pruned: bool) -> Json:
             "symbol": [symbols[moved] for moved in is_moved.tolist()],
         },
         "text": [
-            f"Trial {number}<br>{word} {value:.5g}<br>predicted {guess:.5g}"
+            f"Trial {number}<br>{word} {value:.{digits}g}<br>predicted {guess:.{digits}g}"
             for number, value, guess in zip(
                 record.trial_numbers[own], observed, predicted, strict=True
             )

@@ -20,7 +20,7 @@ class SurfaceGrid:
 
     def __init__(self, surface: Surface, scale: TargetAxis) -> None:
         self._parameters = surface.axes
-        self._target = hover(scale.name)
+        self._target, self._format = hover(scale.name), f".{scale.digits + 1}g"
         self.axes = [
             np.arange(len(p.labels), dtype=float) if isinstance(p, ChoiceAxis) else positions
             for p, positions in zip(self._parameters, surface.positions, strict=True)
@@ -94,7 +94,10 @@ class SurfaceGrid:
             return {"hoverinfo": "z"}
         xs, ys = map(hover_lines, self._parameters, (self.axes[0][across], self.axes[1][up]))
         text = [
-            [f"{x}<br>{y}<br>{self._target} = {z:.5g}" for x, z in zip(xs, row, strict=True)]
+            [
+                f"{x}<br>{y}<br>{self._target} = {z:{self._format}}"
+                for x, z in zip(xs, row, strict=True)
+            ]
             for y, row in zip(ys, self._values[np.ix_(across, up)].T.tolist(), strict=True)
         ]
         exclusions = self._exclusions[np.ix_(across, up)].T

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from optuna.distributions import IntDistribution
 
 from optuna_pdp._arrays import Floats
 from optuna_pdp._trials.target import as_number
-from optuna_pdp._words import number_label
+from optuna_pdp._words import digits_across, digits_apart, number_label
 
 _QUADRATURE_NODES = 128
 
@@ -94,11 +95,11 @@ class Numeric:
         whole = self.integer and float(position).is_integer()
         return int(position) if whole else float(position)
 
-    @property
+    @cached_property
     def digits(self) -> int:
-        """A narrow range far from zero needs more of them to tell its values apart."""
-        offset = abs(self.low) / (self.high - self.low) if self.varies else 1.0
-        return 4 + int(math.log10(max(offset, 1.0)))
+        """Enough to tell its values apart, and a bound such as 0.99999 from 1."""
+        fewest = digits_across(self.low, self.high)
+        return max(digits_apart([end, 1.0], fewest) for end in self.declared)
 
     def label(self, position: float) -> str:
         return number_label(self.value(position), self.digits)

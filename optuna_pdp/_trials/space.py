@@ -102,6 +102,12 @@ class Space:
         return found
 
     @property
+    def digits(self) -> dict[str, int]:
+        """For each name of a number, the significant digits with which its values are written."""
+        numbers = (p for p in self.parameters if isinstance(p, Numeric))
+        return {p.name: p.digits for p in sorted(numbers, key=lambda p: p.digits)}
+
+    @property
     def varying(self) -> list[int]:
         return [column for column, parameter in enumerate(self.parameters) if parameter.varies]
 

@@ -23,7 +23,7 @@ from optuna_pdp._views.options import Demands, Options
 from optuna_pdp._views.recommended import recommended
 from optuna_pdp._views.records import ComparisonRecord, Record
 from optuna_pdp._views.wording import gain_in_words, percent
-from optuna_pdp._words import counted, short, told_apart
+from optuna_pdp._words import counted, told_apart
 
 _MOST_CHANGES = 8
 # A caution, so that the shortest caption keeps it.
@@ -136,11 +136,8 @@ def _changes(found: Comparison) -> Iterator[Step]:
 def _change(found: Comparison, name: str) -> str:
     if name not in found.other:
         return f"no {name}"
-    old, new = found.baseline.get(name), found.other[name]
-    if name not in found.baseline:
-        return f"{name} = {short(new)}"
-    written = repr if short(old) == short(new) else short
-    return f"{name}: {written(old)} → {written(new)}"
+    old, new = found._old_and_new(name)
+    return f"{name}: {old} → {new}" if old else f"{name} = {new}"
 
 
 def _extent(steps: tuple[Step, ...]) -> tuple[float, float]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._notes import Note
-from optuna_pdp._words import number_label
+from optuna_pdp._words import digits_across, number_label
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,10 @@ class TargetAxis:
     def at(self, share: float) -> float:
         """The value at that share of the way from the lowest shown to the highest."""
         return self.value_of(self.height_at(share))
+
+    @cached_property
+    def digits(self) -> int:
+        return digits_across(self.at(0), self.at(1))
 
     def clamp(self, values: Floats) -> tuple[Floats, Floats]:
         """The values to draw, and -1 or 1 for those moved to an edge."""

@@ -72,8 +72,11 @@ def _sentence(analysis: Analysis, text: str) -> TableRecord:
 def _trials(
     analysis: Analysis, points: Sequence[Mapping[str, Any]], explanation: str, warning: str
 ) -> TableRecord:
-    names = tuple(analysis.table.space.columns_by_name)
-    rows = [tuple(short(point[n]) if n in point else "" for n in names) for point in points]
+    names, digits = tuple(analysis.table.space.columns_by_name), analysis.table.space.digits
+    rows = [
+        tuple(short(point[n], digits.get(n)) if n in point else "" for n in names)
+        for point in points
+    ]
     values = [
         tuple(v if isinstance(v := point.get(n, ""), (int, float, str)) else str(v) for n in names)
         for point in points

@@ -12,6 +12,7 @@ from optuna_pdp._plots.ticks import round_ticks, tick_label
 from optuna_pdp._views.elements import ChoiceAxis, NumberAxis, ParameterAxis
 from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow, Ruler
 from optuna_pdp._views.wording import gain_in_words, percent
+from optuna_pdp._words import digits_across
 
 _MARGIN = 0.05
 _MOST_TICKS = 4
@@ -99,9 +100,10 @@ def _stretches(axis: ParameterAxis, at: Floats, margin: Floats) -> Iterator[tupl
 
 def _row(row: ProfileRow, nearest: int) -> Json:
     def words(value: float) -> str:
-        return percent(value) if row.is_probability else f"{value:.4g}"
+        return percent(value) if row.is_probability else f"{value:.{digits}g}"
 
     (mean, lower, upper), ruler = row.expected, row.ruler
+    digits = digits_across(*ruler.values_at(np.array(ruler.ends)))
     interval = f"95%{'' if row.is_probability else ' of runs'}: {words(lower)} to {words(upper)}"
     observed = ("no", "yes")[row.observed > 0] if row.is_probability else words(row.observed)
     ticks = [0.0, 0.5, 1.0] if row.is_probability else _ticks(ruler)

@@ -1,0 +1,106 @@
+"""Rounding never makes two things look equal, or a legal value look illegal."""
+
+import re
+from functools import partial
+
+import numpy as np
+import optuna
+import pytest
+
+import optuna_pdp
+from optuna_pdp._views.options import Options
+from optuna_pdp._views.registry import VIEWS
+from optuna_pdp.dashboard._profile import describe_profile
+from tests import studies
+
+
+def numbers(text):
+    return [float(number) for number in re.findall(r"\d+(?:\.\d+)?(?:e[-+]\d+)?", text)]
+
+
+def record(model, view):
+    return VIEWS[view].build(model._analysis, Options())
+
+
+@pytest.fixture(scope="module")
+def narrow():
+    """Both the parameter and the objective vary only in their sixth digit."""
+
+    def objective(trial):
+        share = (trial.suggest_float("length", 500.001, 500.009) - 500.001) / 0.008
+        return 1 - 1e-5 * (share - 0.4) ** 2 - 1e-5 * trial.suggest_float("y", 0, 1)
+
+    return optuna_pdp.fit(studies.run(objective, 40, direction="maximize"))
+
+
+def test_the_summarys_interval_and_the_trial_that_it_passes_over_can_be_told_apart():
+    study = studies.of_function(lambda x, y: 1000 + x + y, "xy", 40)
+    study.add_trial(
+        optuna.create_trial(
+            params={"x": 0.01, "y": 0.01},
+            distributions=study.trials[0].distributions,
+            value=1000.02,
+        )
+    )
+    text = " ".join(str(optuna_pdp.fit(study).summary()).split())
+    pattern = r"Expect (\S+) of a new run \(95%: (\S+) to (\S+)\)\. Trial 40 gave (\S+), but"
+    mean, lower, upper, seen = map(float, re.search(pattern, text).groups())
+    assert lower < mean < upper
+    assert mean < seen == 1000.02
+
+
+def test_a_bound_just_below_one_is_not_rounded_to_one():
+    def objective(trial):
+        return trial.suggest_float("beta", 0.9, 0.99999) - trial.suggest_float("y", 0, 0.01)
+
+    model = optuna_pdp.fit(studies.run(objective, 40, direction="maximize"))
+    [row] = [line for line in str(model.summary()).splitlines() if line.startswith("  beta")]
+    use, low, high = numbers(row)[:3]
+    assert low < use == high == 0.99999
+    assert "beta=0.99999" in repr(model.recommend())
+
+
+def test_a_recommendation_shows_a_narrow_parameter_and_its_leeway(narrow):
+    chosen = narrow.recommend()
+    leeway = chosen.leeway["length"]
+    [cells] = re.findall(r"<td>length</td>(.*?)</tr>", chosen._repr_html_())
+    assert numbers(cells) == pytest.approx([leeway.best, leeway.low, leeway.high], abs=1e-4)
+    [shown] = re.findall(r"length=([\d.]+)", repr(chosen))
+    assert float(shown) == pytest.approx(leeway.best, abs=1e-4)
+
+
+def test_a_comparison_shows_a_narrow_parameter(narrow):
+    comparison = narrow.compare(0)
+    [cells] = re.findall(r"<td>length</td>(.*?)</tr>", comparison._repr_html_())
+    truth = [comparison.baseline["length"], comparison.other["length"]]
+    assert numbers(cells)[:2] == pytest.approx(truth, abs=1e-4)
+
+
+def test_promising_trials_show_a_narrow_parameter(narrow):
+    header, *rows = record(narrow, "promising").rows
+    shown = [float(row[header.index("length")]) for row in rows]
+    truth = [params["length"] for params in narrow.promising_trials(10)]
+    assert shown == pytest.approx(truth, abs=1e-4)
+
+
+def test_the_best_trial_of_a_poor_fit_shows_a_narrow_parameter():
+    study = studies.of_function(lambda x: x, "x", 5, low=500.001, high=500.009)
+    [shown] = re.findall(r"x=(\d+\.?\d*)", str(optuna_pdp.fit(study).summary()))
+    assert float(shown) == pytest.approx(study.best_params["x"], abs=1e-4)
+
+
+def test_try_a_setting_shows_a_narrow_objective(narrow):
+    options = Options(moves=(("length", "500.0042"), ("y", "0.5")))
+    [row] = describe_profile(VIEWS["profiler"].build(narrow._analysis, options))["rows"]
+    assert float(row["expected"]) == pytest.approx(1 - 0.5e-5, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    "plot", [optuna_pdp.plot_pdp, partial(optuna_pdp.plot_pdp_2d, kind="contour")]
+)
+def test_hovering_shows_a_narrow_objective(narrow, plot):
+    traces = [trace for trace in plot(narrow).data if trace.name == "Partial dependence"]
+    texts = np.concatenate([np.ravel(trace.text) for trace in traces])
+    truth = np.concatenate([np.ravel(getattr(trace, "z", trace.y)) for trace in traces])
+    shown = [float(re.search(r"Value = ([\d.]+)", text)[1]) for text in texts]
+    assert shown == pytest.approx(truth.tolist(), abs=1e-7)
