@@ -193,6 +193,13 @@ def test_every_surrogate_gives_slices_and_warns_of_noise(surrogate):
     assert [column.leeway for column in record.columns] == [(), ()]
 
 
+@pytest.mark.parametrize(("slope", "is_doubted"), [(0.0, True), (20.0, False)])
+def test_only_a_poor_fits_recommendation_is_called_a_guess(slope, is_doubted):
+    study = studies.of_function(lambda a, b: slope * a, "ab", 30, noise=1.0)
+    warnings = profile(optuna_pdp.fit(study)).warnings
+    assert any("no better than a guess" in warning for warning in warnings) == is_doubted
+
+
 def test_a_constant_target_and_a_single_trial():
     flat = profile(optuna_pdp.fit(studies.of_function(lambda a: 2.0, "a", 12)))
     assert np.all(flat.rows[0].slices[0][0] == 2)

@@ -106,6 +106,8 @@ def _start(
     if number is not None and number not in trials.trial_numbers:
         warnings.append(f"The study has no finished trial {number}. Type another number.")
         number = None
+    if isinstance(advice, Recommendation) and not analysis.verdict.trusted:
+        warnings.append("The fit is poor, so the recommendation may be no better than a guess.")
     if not isinstance(advice, Recommendation):
         warnings.append(explain(advice, options.reader))
         if number is None and isinstance(advice, NothingQualifiesError):
