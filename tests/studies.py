@@ -7,6 +7,8 @@ import warnings
 import numpy as np
 import optuna
 
+from optuna_pdp._analysis.notes import notes_of
+
 SURROGATES = ["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"]
 
 
@@ -55,6 +57,13 @@ def constrained(n_trials=80, **arguments):
         return x + y, 1 - x
 
     return run(objective, n_trials, directions=["minimize"] * 2, names=["cost", "gap"], **arguments)
+
+
+def noted(model, checked=False):
+    """The facts of a model's notes, by kind. `checked` adds those that need cross-validation."""
+    analysis = model._analysis
+    notes = notes_of(analysis) if checked else analysis.fitted.notes
+    return {note.kind: note.facts for note in notes}
 
 
 def slow_mean(model, rows, **fixed):
