@@ -51,8 +51,6 @@ VIEWS = {
     "model": View("Model", model_record),
     "curves": View("Partial Dependence", curves_record, ("names", "band", "average_over", "ice")),
     "summary": View("Summary", summary_record),
-    # It has no card, since the summary tells the trade-offs; its route was released.
-    "tradeoffs": View("Trade-offs", summary_record, applies=is_one_of_several),
     "profiler": View("Try a setting", profile_record, ("demands", "start", "moves")),
     "importance": View("Importances", importance_record, needs_ard=True),
     "comparison": View("Comparison", comparison_record, ("baseline", "other", "demands")),
