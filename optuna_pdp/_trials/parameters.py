@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._arrays import Floats
@@ -44,13 +49,21 @@ def _read_parameter(
     name: str, values: list[Any], distributions: list[BaseDistribution]
 ) -> Parameter | None:
     categorical = [d for d in distributions if isinstance(d, CategoricalDistribution)]
-    ranges = [d for d in distributions if not isinstance(d, CategoricalDistribution)]
+    ranges = [_modern(d) for d in distributions if not isinstance(d, CategoricalDistribution)]
     if ranges:
         numbers = finite_numbers(values)
         seen = numbers[~np.isnan(numbers)]
         if not categorical or len(seen) == len(values):
             return Numeric.of(name, seen, ranges) if len(seen) else None
     return Categorical.of(name, values, categorical)
+
+
+def _modern(distribution: Any) -> BaseDistribution:
+    """Optuna's deprecated classes derive from these two, but take other arguments."""
+    kind: Any = IntDistribution if isinstance(distribution, IntDistribution) else FloatDistribution
+    if type(distribution) is kind:
+        return distribution
+    return kind(distribution.low, distribution.high, log=distribution.log, step=distribution.step)
 
 
 def _without_runs(distributions: list[BaseDistribution]) -> list[BaseDistribution]:
