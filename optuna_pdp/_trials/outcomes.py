@@ -10,6 +10,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -43,6 +44,11 @@ LIMITED = caution(
     "failed, and advice avoids such settings.",
     "{count:#trial} hit a limit, and count as failed.",
 )
+LEFT_RUNNING = caution(
+    "Still running after a report of NaN, so counted as failed: {count:#trial}. Advice avoids such "
+    "settings.",
+    "{count:#running trial} at NaN count as failed.",
+)
 SILENT = caution(
     "Pruned without a report, so counted as failed: {count:#trial}. Advice avoids such settings.",
     "{count:#trial} pruned without a report count as failed.",
@@ -61,10 +67,17 @@ class Outcomes:
     notes: tuple[Note, ...]
 
 
+def has_ended(trial: FrozenTrial) -> bool:
+    """`Study.tell` refuses to complete a trial with NaN, and leaves it running for good."""
+    if trial.state == TrialState.RUNNING and (reports := trial.intermediate_values):
+        return math.isnan(reports[max(reports)])
+    return trial.state.is_finished()
+
+
 def never_ran(snapshot: Snapshot) -> dict[int, str]:
     """By number: "duplicate" if it was pruned without a report at a setting that another trial
     ran, and "retried" if it failed and a retry has ended."""
-    ended = [trial for trial in snapshot.trials if trial.state.is_finished()]
+    ended = [trial for trial in snapshot.trials if has_ended(trial)]
     found = {}
     if silent := [trial for trial in ended if _is_silent(trial)]:
         run = {_setting(trial) for trial in ended if not _is_silent(trial)}
@@ -85,6 +98,8 @@ def read_outcomes(
 ) -> Outcomes:
     """Of trials that ran and have ended."""
     states = np.array([STATES[trial.state] for trial in trials], dtype="U8")
+    is_left_running = states == "running"
+    states[is_left_running] = "failed"
     signs = [-1 if direction == "maximize" else 1 for direction in snapshot.directions]
     values, penalties = np.full((2, len(trials), len(signs)), np.nan)
     returned = [trial.values for trial in trials if trial.state == TrialState.COMPLETE]
@@ -102,13 +117,17 @@ def read_outcomes(
     if has_reports.any():
         # Optuna's pruners stop a trial that reports NaN.
         failed |= is_pruned & has_reports & ~np.array(list(map(ends_finite, reports)))
-        is_cut = cut_by_a_scheduler(values[:, 0], reports, positions, signs[0])
+        is_cut = cut_by_a_scheduler(values[:, 0], reports, [t.params for t in trials], signs[0])
         if is_cut.any():
             notes.append(CUT(count=is_cut.sum(), total=len(returned)))
         states[is_cut], values[is_cut] = "pruned", np.nan
         is_stopped = is_pruned & has_reports & ~failed
-        is_limited = stopped_by_a_limit(values[:, 0], reports, is_stopped, signs[0])
-    for kind, which in ((SILENT, is_silent), (LIMITED, is_limited)):
+        is_limited = stopped_by_a_limit(values[:, 0], reports, positions, is_stopped, signs[0])
+    for kind, which in (
+        (LEFT_RUNNING, is_left_running),
+        (SILENT, is_silent),
+        (LIMITED, is_limited),
+    ):
         failed |= which
         notes += [kind(count=which.sum())] if which.any() else []
     is_censored = (states == "pruned") & ~failed & is_limited.any()

@@ -77,7 +77,8 @@ class ColumnReader:
     def read(
         self, with_reports: bool = False, on_progress: Callable[[int, int], None] = lambda *_: None
     ) -> list[Row] | None:
-        """None for another schema. Reports are read if asked for, or once trials stop early."""
+        """None for another schema. The reports of finished trials are read if asked for, or once
+        trials stop early."""
         try:
             with self._lock, self._engine.connect() as connection:
                 if connection.scalar(sql.text("SELECT version_num FROM alembic_version")) != SCHEMA:
@@ -157,11 +158,10 @@ class ColumnReader:
         self._ends = [known[min(known)], known[max(known)]]
 
     def _fill(self, connection: sql.Connection, rows: dict[int, Row]) -> None:
-        def of(table: sql.TableClause, *conditions: Any) -> Iterable[Any]:
-            with connection.execute(sql.select(table).where(among, *conditions)) as result:
+        def of(table: sql.TableClause, *conditions: Any, keys: Iterable[int] = rows) -> Any:
+            with connection.execute(sql.select(table).where(_among(keys), *conditions)) as result:
                 return result.cursor.fetchall()  # SQLAlchemy's own rows would double the time.
 
-        among = _among(rows)
         distribution_of = functools.cache(json_to_distribution)
         names: dict[str, str] = {}  # one string for each name
         for key, name, value, text in of(_PARAMS):
@@ -170,7 +170,9 @@ class ColumnReader:
             row.distributions[name] = distribution
         for key, _, value, kind in sorted(of(_VALUES), key=lambda found: found[1]):
             rows[key].values.append(_SPECIAL.get(kind, value))
-        for key, step, value, kind in of(_REPORTS) if self._has_reports else ():
+        # The last report of a running trial tells whether it has diverged.
+        keys = [k for k, row in rows.items() if self._has_reports or not row.state.is_finished()]
+        for key, step, value, kind in of(_REPORTS, keys=keys) if keys else ():
             rows[key].intermediate_values[step] = _SPECIAL.get(kind, value)
         for key, name, text in of(_USER, sql.func.length(_USER.c.value_json) <= _LONGEST_NUMBER):
             if isinstance(value := json.loads(text), (int, float, str)):

@@ -1,85 +1,156 @@
-"""Why a trial stopped before the end, as far as its reports tell. Values here are losses."""
+"""Why a trial stopped before the end, as far as its reports tell.
+
+A stopped trial's *rivals* went on from the step at which it stopped. They are taken from about the
+same time, since a sampler's later trials differ from its earlier ones in every way.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, sample_indices
+from optuna_pdp._arrays import Bools, Floats, Ints, most_frequent
+from optuna_pdp._trials.numeric import finite_numbers
 from optuna_pdp._trials.reports import Reports, UnusableReportsError, find_relation, value_at
 
-_FEWEST_STOPPED, _FEWEST_RIVALS, _MOST_RIVALS = 5, 5, 100
+_RIVALS = 10
 _MOST_RUNGS, _AT_RUNGS = 6, 0.9  # so many steps hold this share of a scheduler's cuts
 _IMPROVING = 0.25  # a share of the stopped trials; patience stops none at its best report
-_WORSE = 0.65  # the share of its rivals that beat a stopped trial on average; 0.5 is chance
+_COSTLIEST = 0.8  # the chance that a trial which a limit stops is seen to cost more than all rivals
+_LEAST_EVIDENCE = 2.0  # in nats
+_MOST_FACTORS = 10  # to combine, which bounds the time
 
 
 def cut_by_a_scheduler(
-    results: Floats, reports: Sequence[Reports], positions: Floats, sign: int
+    results: Floats, reports: Sequence[Reports], params: Sequence[Mapping[str, Any]], sign: int
 ) -> Bools:
-    """Completed trials that ended at the same few steps, while still improving, and were worse
-    there than those that went on. `results` is NaN for the other trials."""
+    """Completed trials that ended sooner than planned, at the same few steps, while still improving
+    but behind their rivals. `results` is NaN for the other trials."""
     ends = np.where(np.isfinite(results), _last_steps(reports), np.nan)
     is_short, none = ends < np.nanmax(ends, initial=-1), np.zeros(len(ends), dtype=bool)
+    if is_short.any():
+        ended = np.flatnonzero(~np.isnan(ends)).tolist()
+        lengths = np.array([len(reports[row]) for row in ended])
+        is_short[ended] &= ~_ran_their_epochs(lengths, [params[row] for row in ended])
     short = np.flatnonzero(is_short)
-    counts = np.sort(np.unique(ends[short], return_counts=True)[1])[::-1][:_MOST_RUNGS]
-    if len(short) < _FEWEST_STOPPED or counts[counts > 1].sum() < _AT_RUNGS * len(short):
-        return none
-    if _is_set_by_a_parameter(ends, positions) or not _were_improving(short, reports, sign):
+    at_rungs = np.sort(np.unique(ends[short], return_counts=True)[1])[-_MOST_RUNGS:].sum()
+    if at_rungs < _AT_RUNGS * len(short) or not _were_improving(short, reports, sign):
         return none
     if not _are_learning_curves(results, reports, sign):
         return none
-    beaten = _Rivals(reports, ends, sign).shares_better(short, of_earlier=False)
-    by_chance = 0.5 + 3 * np.sqrt(1 / 12 / len(short))
-    return is_short if np.nanmean(beaten) > max(_WORSE, by_chance) else none
+    _, losses, own = _rivals(short, reports, ends, sign)
+    by_chance = 0.5 + 3 * np.sqrt(1 / 12 / len(short))  # three standard errors of a mean rank
+    return is_short if _ranks(own, losses).mean() > by_chance else none
 
 
 def stopped_by_a_limit(
-    results: Floats, reports: Sequence[Reports], is_pruned: Bools, sign: int
+    results: Floats, reports: Sequence[Reports], positions: Floats, is_pruned: Bools, sign: int
 ) -> Bools:
-    """Pruned trials that were in the better half at their step, if the study shows that something
-    other than their values stops trials. Hyperband also stops such trials, but never one that
-    leads, and mostly those that trail."""
-    pruned, none = np.flatnonzero(is_pruned), np.zeros(len(reports), dtype=bool)
-    if len(pruned) < 2 or not _are_learning_curves(results, reports, sign):
-        return none
-    rivals = _Rivals(reports, _last_steps(reports) + 0.5 * np.isfinite(results), sign)
-    beaten, so_far = (rivals.shares_better(pruned, of_earlier) for of_earlier in (False, True))
-    known = beaten[~np.isnan(beaten)]
-    is_blind = len(known) >= _FEWEST_STOPPED and known.mean() < 0.5 + np.sqrt(1 / 12 / len(known))
-    is_better = np.where(np.isnan(so_far), beaten, so_far) < 0.5
-    if not (is_blind or np.sum(so_far == 0) >= 2):
-        return none
-    is_limited = np.isin(np.arange(len(reports)), pruned[is_better])
-    return is_limited if _were_improving(pruned[is_better], reports, sign) else none
+    """Pruned trials whose stops their parameters explain, and their reports do not.
+
+    A pruner sees only reports: it stops a trial that trails, stalls or passes a threshold, and
+    others whatever their parameters. A limit stops the trial that costs more than all its rivals.
+    """
+    pruned, is_limited = np.flatnonzero(is_pruned), np.zeros(len(reports), dtype=bool)
+    ends = _last_steps(reports)
+    # A trial that completed at a step got further than one that was pruned there.
+    rivals, losses, own = _rivals(pruned, reports, ends + 0.5 * np.isfinite(results), sign)
+    is_ahead = _ranks(own, losses) < 0.5
+    # A threshold for "good enough" lies beyond every loss from which a trial went on.
+    went_on = ends[rivals] > ends[pruned, None]
+    is_odd = is_ahead & (own >= np.nanmin(losses[went_on], initial=np.inf))
+    if not (is_odd.any() and _were_improving(pruned[is_ahead], reports, sign)):
+        return is_limited
+    cost = _cost(positions, pruned[is_odd], rivals[is_odd], ends)
+    if cost is not None:
+        costs = np.where(rivals < 0, np.nan, cost[rivals])
+        is_limited[pruned] = is_ahead & (_ranks(cost[pruned], costs) > 0.75)
+    return is_limited
 
 
-class _Rivals:
-    """For each step at which a trial stopped, the trials that went on."""
+def _cost(positions: Floats, stopped: Ints, rivals: Ints, ends: Floats) -> Floats | None:
+    """By trial, a sum of a few factors in which the stopped ones exceed all their rivals, if that
+    happens far more often than by chance."""
+    is_rival, stages = rivals >= 0, np.unique(-ends[stopped], return_inverse=True)[1]
+    # Some pruners stop whoever reaches a step first, so later rivals alone prove nothing.
+    n_earlier = np.sum(is_rival & (rivals < stopped[:, None]), axis=1)
+    n_rivals = np.minimum(is_rival.sum(axis=1), 2 * n_earlier)
+    # The parameters also predict who is ahead, which rules out half of the rivals.
+    chance = np.minimum(2 / (1 + n_rivals), 1)
 
-    def __init__(self, reports: Sequence[Reports], ends: Floats, sign: int) -> None:
-        self._reports, self._ends, self._sign = reports, ends, sign
-        self._by_step: dict[int, tuple[Ints, Floats]] = {}
+    def n_costlier(cost: Floats) -> Ints:
+        return np.sum(is_rival & (cost[rivals] >= cost[stopped, None]), axis=1)
 
-    def shares_better(self, rows: Ints, of_earlier: bool) -> Floats:
-        """For each row, the share of its rivals that were no worse; NaN if they are too few."""
-        shares = np.full(len(rows), np.nan)
-        for index, row in enumerate(rows.tolist()):
-            others, losses = self._at(step := max(self._reports[row]))
-            losses = losses[others < row] if of_earlier else losses
-            if len(losses) >= (_FEWEST_RIVALS if of_earlier else 2):
-                shares[index] = np.mean(losses <= self._sign * self._reports[row][step])
-        return shares
+    def evidence(some: Sequence[Floats]) -> float:
+        """The log likelihood ratio, less the price of having picked these factors."""
+        ratios = 1 - _COSTLIEST + _COSTLIEST * (n_costlier(np.sum(some, axis=0)) == 0) / chance
+        # A limit is reached from some step on, and a pruner may be at work before it.
+        gain = np.bincount(stages, np.log(ratios)).cumsum().max()
+        return gain - math.log(math.comb(len(factors), len(some)))
 
-    def _at(self, step: int) -> tuple[Ints, Floats]:
-        if step not in self._by_step:
-            rows = np.flatnonzero(self._ends > step)
-            rows = rows[sample_indices(len(rows), _MOST_RIVALS, seed=0)]
-            values = [value_at(self._reports[row], step) for row in rows.tolist()]
-            losses = self._sign * np.array(values)
-            self._by_step[step] = rows[~np.isnan(losses)], losses[~np.isnan(losses)]
-        return self._by_step[step]
+    factors = sorted(_factors(positions, stopped), key=lambda factor: n_costlier(factor).sum())
+    sums = (some for n in (1, 2, 3) for some in combinations(factors[:_MOST_FACTORS], n))
+    best = max(sums, key=evidence, default=None)
+    return np.sum(best, axis=0) if best and evidence(best) > _LEAST_EVIDENCE else None
+
+
+def _factors(positions: Floats, stopped: Ints) -> Iterator[Floats]:
+    """What may make a run slow: a large value, a small one, or one choice. Sizes multiply, so their
+    logarithms add up."""
+    for column in positions.T:
+        known = column[~np.isnan(column)]
+        if len(known) and np.ptp(known):
+            usual = most_frequent(np.nan_to_num(column[stopped]))
+            size = np.log(column) if known.min() > 0 else column / known.std()
+            size = np.nan_to_num(size - np.nanmean(size))
+            yield from (size, -size, 1.0 * (column == usual))
+
+
+def _ran_their_epochs(lengths: Ints, params: Sequence[Mapping[str, Any]]) -> Bools:
+    """Which trials made as many reports as a parameter allows. It is a count of epochs if trials
+    of several lengths are in one proportion to it, and none is longer."""
+    found = np.zeros(len(lengths), dtype=bool)
+    for name in set().union(*params):
+        values = [own.get(name) for own in params]
+        labels = list(map(repr, values))
+        if len(set(zip(labels, lengths))) == len(set(labels)) <= len(lengths) / 3:
+            return np.ones(len(lengths), dtype=bool)
+        epochs = finite_numbers(values)
+        # There may be a report before the first epoch.
+        for counts in (lengths, lengths - 1) if (epochs > 0).all() else ():
+            due = np.round(epochs * np.max(counts / epochs), 6)
+            if len(np.unique(counts[counts == due])) > 1:
+                found |= counts >= np.floor(due)
+    return found
+
+
+def _rivals(
+    rows: Ints, reports: Sequence[Reports], ends: Floats, sign: int
+) -> tuple[Ints, Floats, Floats]:
+    """For each row: its rivals, their losses at its last step, and its own loss there. Where rivals
+    are lacking, -1 and NaN fill in."""
+    rivals = np.full((len(rows), _RIVALS), -1)
+    values, own = np.full(rivals.shape, np.nan), np.empty(len(rows))
+    by_step: dict[int, Ints] = {}
+    for index, row in enumerate(rows.tolist()):
+        if (step := max(reports[row])) not in by_step:
+            by_step[step] = np.flatnonzero(ends > step)
+        others = by_step[step]
+        start = min(int(others.searchsorted(row)) - _RIVALS // 2, len(others) - _RIVALS)
+        near = others[max(start, 0) :][:_RIVALS].tolist()
+        rivals[index, : len(near)], own[index] = near, reports[row][step]
+        values[index, : len(near)] = [value_at(reports[other], step) for other in near]
+    return rivals, sign * values, sign * own
+
+
+def _ranks(own: Floats, others: Floats) -> Floats:
+    """Each value's place in its row of others, from 0 to 1; 0.5 if there are none."""
+    above, below = (others > own[:, None]).sum(axis=1), (others < own[:, None]).sum(axis=1)
+    return 0.5 + (below - above) / (2 + 2 * np.sum(~np.isnan(others), axis=1))
 
 
 def _last_steps(reports: Sequence[Reports]) -> Floats:
@@ -87,11 +158,10 @@ def _last_steps(reports: Sequence[Reports]) -> Floats:
 
 
 def _were_improving(rows: Ints, reports: Sequence[Reports], sign: int) -> bool:
-    def ends_at_its_best(own: Mapping[int, float]) -> bool:
+    def ends_at_its_best(own: Reports) -> bool:
         last = max(own)
         return all(sign * own[last] < sign * own[step] for step in own if step != last)
 
-    rows = rows[sample_indices(len(rows), _MOST_RIVALS, seed=0)]
     count = sum(ends_at_its_best(reports[row]) for row in rows.tolist())
     return count >= max(1, _IMPROVING * len(rows))
 
@@ -102,15 +172,3 @@ def _are_learning_curves(results: Floats, reports: Sequence[Reports], sign: int)
     except UnusableReportsError:
         return False
     return True
-
-
-def _is_set_by_a_parameter(ends: Floats, positions: Floats) -> bool:
-    """As by an epoch count: sorted by the parameter, trials of one length stand together."""
-    positions, ends = positions[~np.isnan(ends)], ends[~np.isnan(ends)]
-    for column in np.nan_to_num(positions, nan=np.inf).T:
-        levels, pairs = np.unique(column), np.unique(np.column_stack([column, ends]), axis=0)
-        n_switches = np.count_nonzero(np.diff(pairs[:, 1]))
-        is_repeated = 3 * len(levels) <= len(ends)
-        if len(pairs) == len(levels) and (is_repeated or n_switches < len(np.unique(ends))):
-            return True
-    return False

@@ -19,7 +19,7 @@ from optuna_pdp._trials.bounds import Bound
 from optuna_pdp._trials.constraints import constraint_response, read_constraints
 from optuna_pdp._trials.learning import with_learning_curves
 from optuna_pdp._trials.limits import read_limits
-from optuna_pdp._trials.outcomes import STATES, Outcomes, never_ran, read_outcomes
+from optuna_pdp._trials.outcomes import STATES, Outcomes, has_ended, never_ran, read_outcomes
 from optuna_pdp._trials.parameters import read_parameters, read_positions
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.reports import value_at
@@ -37,11 +37,11 @@ from optuna_pdp._trials.unexplained import ShownRanges
 
 TrialFilter = Callable[[FrozenTrial], bool]
 
-_READS_REPORTS = info("The target reads only the completed trials' reports.", remedy=USE_STEP)
+READS_REPORTS = info("The target reads only the completed trials' reports.", remedy=USE_STEP)
 _AT_A_STEP = caution(
     "All values are those reported at step {step}, and not final results.", "Values at step {step}."
 )
-_PLACEHOLDERS = caution(
+PLACEHOLDERS = caution(
     "This study ranks trials by people's preferences, so its values are placeholders and say "
     "nothing of the parameters.",
     "A preferential study: its values are placeholders.",
@@ -104,13 +104,13 @@ def read_trials(
     finished, pending, void = [], [], never_ran(snapshot)
     n_without_row: Counter[str] = Counter()
     for trial in snapshot.trials:
-        if not trial.state.is_finished():
+        if not has_ended(trial):
             pending.append({**trial.system_attrs.get("fixed_params", {}), **trial.params})
         if trial.number in void:
             n_without_row[void[trial.number]] += 1
         elif trial_filter is not None and not _passes(trial_filter, trial):
             n_without_row["filtered"] += 1
-        elif trial.state.is_finished():
+        elif has_ended(trial):
             finished.append(trial)
         else:
             n_without_row[STATES[trial.state]] += 1
@@ -175,9 +175,9 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
         return replace(constraint_response(target.name, values), notes=())
     response = Response(target.name, target.direction, values, target.kind, penalties=penalties)
     if target.kind != "objective":
-        return replace(response, notes=(_READS_REPORTS(),)) if target.reads_reports else response
+        return replace(response, notes=(READS_REPORTS(),)) if target.reads_reports else response
     if snapshot.is_preferential:
-        return replace(response, values=0 * values, kind="placeholder", notes=(_PLACEHOLDERS(),))
+        return replace(response, values=0 * values, kind="placeholder", notes=(PLACEHOLDERS(),))
     if trials.reading.pruned == "ignore" or (trials.states == "complete").all():
         return response
     return with_learning_curves(response, [t.intermediate_values for t in frozen], trials.outcomes)

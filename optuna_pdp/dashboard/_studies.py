@@ -12,6 +12,7 @@ import optuna
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial
 
+from optuna_pdp._trials.outcomes import has_ended
 from optuna_pdp._trials.snapshot import Snapshot, column_reader
 from optuna_pdp._trials.target import Target
 from optuna_pdp.dashboard._cache import LruCache
@@ -81,6 +82,7 @@ class _Follower:
         self._reading: StudyReading | None = None
         self._generation = object()
         self._witnesses: list[FrozenTrial] = []
+        self._left_running: set[int] = set()
 
     def latest(self, with_reports: bool) -> StudyReading:
         """No request waits long. If a reading takes longer, the next request collects it."""
@@ -126,12 +128,16 @@ class _Follower:
             self._generation, self._witnesses = object(), []
         snapshot = Snapshot.of(self._study, False, attempt.with_reports, report)
         trials, reader = snapshot.trials, column_reader(self._study)
-        finished = [trial for trial in trials if trial.state.is_finished()]
+        finished = [trial for trial in trials if has_ended(trial)]
+        left_running = {trial.number for trial in finished if not trial.state.is_finished()}
+        if not self._left_running <= left_running:  # One went on, and the fits took it for failed.
+            self._generation = object()
+        self._left_running = left_running
         ends = [*finished[:1], *finished[1:][-1:]]
         if reader is None:  # One checks for itself.
             self._witnesses = ends + [t for t in trials[-1:] if not t.state.is_finished()]
         setup = (name, snapshot.directions, snapshot.metric_names)
-        marks = ascii((setup, len(finished), list(map(_mark, ends))))
+        marks = ascii((setup, len(finished), len(left_running), list(map(_mark, ends))))
         revision = hashlib.sha256(marks.encode()).hexdigest()[:16]
         if self._reading and self._reading.revision == revision:
             targets, params = self._reading.targets, self._reading.params
