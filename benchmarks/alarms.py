@@ -15,8 +15,11 @@ from optuna_pdp._target.changes import CHANGED, CONFOUNDED
 from optuna_pdp._target.log_axes import FORGOTTEN_LOG
 from optuna_pdp._trials.limits import BOUNDED, BRANCHED, UNEXPLAINED
 from optuna_pdp._trials.notes import PENALTY
-from optuna_pdp._trials.outcomes import CUT, LIMITED, SILENT
+from optuna_pdp._trials.outcomes import CUT, LEFT_RUNNING, LIMITED, SILENT
+from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.scales import GRID
+from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.trials import read_trials
 
 SAMPLERS = {
     "TPE": optuna.samplers.TPESampler,
@@ -28,6 +31,8 @@ ALARMS = (CHANGED, CONFOUNDED, GRID, BRANCHED, BOUNDED, UNEXPLAINED, FORGOTTEN_L
 PRUNERS = {
     "median pruner": optuna.pruners.MedianPruner,
     "Hyperband": optuna.pruners.HyperbandPruner,
+    "Hyperband with a bootstrap": lambda: optuna.pruners.HyperbandPruner(1, 30, bootstrap_count=2),
+    "a threshold for good enough": lambda: optuna.pruners.ThresholdPruner(lower=0.26),
     "Wilcoxon pruner": optuna.pruners.WilcoxonPruner,
 }
 ENDINGS = (*PRUNERS, "patience", "epochs as a parameter", "patience and median pruner")
@@ -103,12 +108,12 @@ def is_misread(ending, seed):
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     rng, noise = np.random.default_rng(seed), (0.003, 0.01, 0.05)[seed % 3]
-    pruner = next((make for name, make in PRUNERS.items() if name in ending), None)
+    pruner = PRUNERS.get(ending.removeprefix("patience and "))
     study = optuna.create_study(
         study_name=f"study {seed}",  # Hyperband deals out its brackets by this.
         sampler=SAMPLERS[("TPE", "random")[seed % 2]](seed=seed),
         pruner=(pruner or optuna.pruners.NopPruner)(),
     )
     study.optimize(objective, (40, 80, 150, 80)[seed % 4])
-    notes = optuna_pdp.fit(study)._analysis.fitted.notes
-    return any(note.kind in (CUT, LIMITED, SILENT) for note in notes)
+    notes = read_trials(Snapshot.of(study), Reading()).notes
+    return any(note.kind in (CUT, LEFT_RUNNING, LIMITED, SILENT) for note in notes)

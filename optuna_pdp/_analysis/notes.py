@@ -23,8 +23,8 @@ from optuna_pdp._target.prepare import prepare
 _FAR_BEHIND = 0.15  # in R²; less than this can come from the split into folds
 _A_CAUSE = 0.2  # the least importance of a named cause of failures, beside the largest
 
-_RANDOM_FAILURES = info("No parameter predicts the {count:#failure} ({score}): they look random.")
-_CAUSED_FAILURES = info("The {count:#failure} depend on {names:4} ({score}).", remedy=SEE_FAILURES)
+RANDOM_FAILURES = info("No parameter predicts the {count:#failure} ({score}): they look random.")
+CAUSED_FAILURES = info("The {count:#failure} depend on {names:4} ({score}).", remedy=SEE_FAILURES)
 _RIDGE_IS_BETTER = caution(
     "Plain ridge regression predicts these trials better (R² {r2:.2f}), so read only the curves' "
     "overall slopes.",
@@ -65,11 +65,11 @@ def _failure_notes(analysis: Analysis) -> Iterator[Note]:
         return
     count = analysis.table.trials.failed.sum()
     if not verdict.trusted:
-        yield _RANDOM_FAILURES(count=count, score=verdict.score())
+        yield RANDOM_FAILURES(count=count, score=verdict.score())
         return
     total, names = failure.sobol.total, failure.table.space.names
     causes = [c for c in failure.sobol.ranked_columns() if total[c] >= _A_CAUSE * total.max()]
-    yield _CAUSED_FAILURES(count=count, names=[names[c] for c in causes], score=verdict.score())
+    yield CAUSED_FAILURES(count=count, names=[names[c] for c in causes], score=verdict.score())
 
 
 @remembered

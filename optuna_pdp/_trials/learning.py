@@ -25,10 +25,10 @@ from optuna_pdp._words import counted
 _MOST_RUNGS, _RUNG_SHARE = 2, 0.2
 
 _SILENT = info("The pruned trials are not used, since they reported no value.")
-_UNUSABLE = info("The pruned trials are not used, since {reason}.", remedy=USE_STEP)
-_USED = info("Learnt from the reports of {trials} too; results are for a run to the end.")
-_RESCALED = caution(
-    _USED.template + " Reports were rescaled to the objective, which they follow.",
+UNUSABLE = info("The pruned trials are not used, since {reason}.", remedy=USE_STEP)
+USED = info("Learnt from the reports of {trials} too; results are for a run to the end.")
+RESCALED = caution(
+    USED.template + " Reports were rescaled to the objective, which they follow.",
     "Pruned trials' reports were rescaled.",
 )
 
@@ -43,7 +43,7 @@ def with_learning_curves(final: Response, reports: Sequence[Reports], trials: Ou
     try:
         relation = find_relation(final.values, reports, final.sign)
     except UnusableReportsError as reason:
-        return replace(final, notes=(_UNUSABLE(reason=str(reason)),)) if is_pruned.any() else final
+        return replace(final, notes=(UNUSABLE(reason=str(reason)),)) if is_pruned.any() else final
 
     stops = np.array([max(reports[row]) for row in stopped])
     ends = [max(reports[row]) for row in completed]
@@ -71,7 +71,7 @@ def with_learning_curves(final: Response, reports: Sequence[Reports], trials: Ou
     )
     values[stopped] = relation(values[stopped])
     noun = "pruned trial" if is_pruned[stopped].all() else "unfinished trial"
-    note = (_RESCALED if relation.is_rescaled else _USED)(trials=counted(len(stopped), noun))
+    note = (RESCALED if relation.is_rescaled else USED)(trials=counted(len(stopped), noun))
     return replace(final, values=values, curves=curves, notes=(note,))
 
 

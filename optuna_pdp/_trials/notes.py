@@ -35,31 +35,31 @@ _REASONS = {
     "filtered": "rejected by trial_filter",
 }
 
-_LEFT_OUT = info("Left out {count:#trial}: {reasons:20}.")
-_LEFT_OUT_INFINITE = caution(_LEFT_OUT.template)
+LEFT_OUT = info("Left out {count:#trial}: {reasons:20}.")
+LEFT_OUT_INFINITE = caution(LEFT_OUT.template)
 _SURVIVORS = caution(
     "{share:.0%} of the trials {how}, so the curves describe the survivors and may look too good "
     "where many were stopped.",
     "{share:.0%} stopped early: curves describe the survivors.",
 )
-_SURVIVORS_BY_CHOICE = replace(_SURVIVORS, remedy=USE_PRUNED)
+SURVIVORS_BY_CHOICE = replace(_SURVIVORS, remedy=USE_PRUNED)
 PENALTY = caution(
     "{count:#trial} returned exactly {values}, far from all other values: taken for a penalty, "
     "and counted as failed.",
     "{count:#trial} at {values} taken for a penalty.",
     KEEP_OUTLIERS,
 )
-_CONSTANT = info("Only one value was seen, so there is no curve and the importance is 0: {items}.")
-_UNTRIED = info("No completed trial to model, so no value, for: {items}.")
+CONSTANT = info("Only one value was seen, so there is no curve and the importance is 0: {items}.")
+UNTRIED = info("No completed trial to model, so no value, for: {items}.")
 _MERGED = info("Stored by Optuna as an equal choice, and counted with it: {items}.")
-_IRREGULAR = info(
+IRREGULAR = info(
     "Missing from some trials by no rule, and averaged over those that have it: {items}."
 )
 _ADDED = info("Added mid-study, and averaged over the trials that have it: {items}.")
-_DROPPED = info("Dropped mid-study, and averaged over the trials that had it: {items}.")
+DROPPED = info("Dropped mid-study, and averaged over the trials that had it: {items}.")
 _UNMODELLED = info("Only in trials that were left out, so not modelled: {items}.")
 _AVERAGED_OUT = info("Averaged out evenly, as a nuisance: {items}.")
-_LIKE_A_NUISANCE = info("Is {items} something that nobody can choose?", remedy=AVERAGE_OUT)
+LIKE_A_NUISANCE = info("Is {items} something that nobody can choose?", remedy=AVERAGE_OUT)
 
 
 def left_out_notes(trials: Trials, response: Response) -> list[Note]:
@@ -75,7 +75,7 @@ def left_out_notes(trials: Trials, response: Response) -> list[Note]:
     if not left_out:
         return notes
     parts = [f"{left_out[key]:,} {reason}" for key, reason in _REASONS.items() if key in left_out]
-    kind = _LEFT_OUT_INFINITE if "infinite" in left_out else _LEFT_OUT
+    kind = LEFT_OUT_INFINITE if "infinite" in left_out else LEFT_OUT
     notes.insert(0, kind(count=left_out.total(), reasons=parts))
     stopped = {key: left_out[key] for key in ("pruned", "failed") if key in left_out}
     n_stopped, n_kept = sum(stopped.values()), int(np.sum(~lacking))
@@ -83,7 +83,7 @@ def left_out_notes(trials: Trials, response: Response) -> list[Note]:
     if share >= _MANY_STOPPED and not response.is_probability:
         how = " or ".join("were pruned" if key == "pruned" else key for key in stopped)
         is_chosen = "pruned" in stopped and trials.reading.pruned == "ignore"
-        notes.append((_SURVIVORS_BY_CHOICE if is_chosen else _SURVIVORS)(share=share, how=how))
+        notes.append((SURVIVORS_BY_CHOICE if is_chosen else _SURVIVORS)(share=share, how=how))
     return notes
 
 
@@ -99,15 +99,15 @@ def space_notes(space: Space, rows: Floats, edits: Mapping[int, Edit]) -> list[N
         parameters[column] for columns in space.columns_by_name.values() for column in columns
     ]
     subjects = {
-        _CONSTANT: [f"{p.name} = {p.label(p.grid(2)[0])}" for p in modelled if not p.varies],
-        _UNTRIED: [text for p in modelled if isinstance(p, Categorical) for text in _untried(p)],
+        CONSTANT: [f"{p.name} = {p.label(p.grid(2)[0])}" for p in modelled if not p.varies],
+        UNTRIED: [text for p in modelled if isinstance(p, Categorical) for text in _untried(p)],
         _MERGED: [
             f"{p.name} = {text}"
             for p in parameters
             if isinstance(p, Categorical)
             for text in p.merged
         ],
-        _IRREGULAR: [
+        IRREGULAR: [
             f"{parameters[c].name} ({np.isfinite(rows[:, c]).sum():,} of {len(rows):,})"
             for c in space.irregular
             if c not in edits
@@ -115,7 +115,7 @@ def space_notes(space: Space, rows: Floats, edits: Mapping[int, Edit]) -> list[N
         _ADDED: [
             f"{parameters[c].name} (from trial {e.number})" for c, e in edits.items() if e.is_added
         ],
-        _DROPPED: [
+        DROPPED: [
             f"{parameters[c].name} (up to trial {e.number})"
             for c, e in edits.items()
             if not e.is_added
@@ -124,7 +124,7 @@ def space_notes(space: Space, rows: Floats, edits: Mapping[int, Edit]) -> list[N
             parameters[c].name for c in space.unmodelled if parameters[c].name not in space.nuisance
         ],
         _AVERAGED_OUT: list(space.nuisance),
-        _LIKE_A_NUISANCE: [p.name for p in modelled if p.varies and _NUISANCE.search(p.name)],
+        LIKE_A_NUISANCE: [p.name for p in modelled if p.varies and _NUISANCE.search(p.name)],
     }
     return [kind(items=items) for kind, items in subjects.items() if items]
 

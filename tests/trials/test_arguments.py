@@ -58,6 +58,7 @@ def many_parameters(count, n_trials):
     return studies.of_function(lambda *x: x[0], [f"x{index}" for index in range(count)], n_trials)
 
 
+@pytest.mark.slow
 def test_too_large_a_space_is_refused():
     with pytest.raises(ValueError, match="1,001 parameters, and the limit is 1,000"):
         fit(many_parameters(1001, 2))
@@ -65,6 +66,7 @@ def test_too_large_a_space_is_refused():
         fit(many_choices(1001))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux to cap the address space")
 @pytest.mark.parametrize(
     "call",

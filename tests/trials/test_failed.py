@@ -9,6 +9,8 @@ import pytest
 
 import optuna_pdp
 from benchmarks.landscapes.judge import is_tame, landscapes
+from optuna_pdp._analysis.notes import CAUSED_FAILURES, RANDOM_FAILURES
+from optuna_pdp._trials.notes import PENALTY
 from optuna_pdp._trials.penalties import find_penalties
 from tests import studies
 
@@ -33,7 +35,10 @@ def test_the_failure_view_finds_the_boundary(tubes):
     found = model.partial_dependence(("D", "t"), n_grid=40)
     assert np.mean((found.mean > 0.5) == (np.divide.outer(*found.grid) > 45)) > 0.96
     assert "held-out skill" in studies.caption(optuna_pdp.plot_pdp(model))
-    assert "depend on t, D" in optuna_pdp.fit(tubes).notes[-1]
+    assert studies.noted(optuna_pdp.fit(tubes), checked=True)[CAUSED_FAILURES]["names"] == [
+        "t",
+        "D",
+    ]
 
 
 @pytest.mark.parametrize("surrogate", studies.SURROGATES)
@@ -62,7 +67,7 @@ def test_a_killed_worker_is_called_random(seed):
         return x + trial.suggest_float("y", 0, 1)
 
     study = studies.run(objective, 120, seed=seed)
-    assert "they look random" in optuna_pdp.fit(study).notes[-1]
+    assert RANDOM_FAILURES in studies.noted(optuna_pdp.fit(study), checked=True)
     rate = np.mean([trial.value is None for trial in study.trials])
     curve = optuna_pdp.fit(study, target="failed").partial_dependence("x").mean
     np.testing.assert_allclose(curve, rate, atol=0.12)
@@ -79,7 +84,7 @@ def test_a_penalty_is_a_failure_unless_kept():
     count, model = sum(trial.value == 0 for trial in study.trials), optuna_pdp.fit(study)
     assert model.good_ranges()["lr"].best == pytest.approx(1e-3, rel=0.1)
     assert model.n_trials == 100 - count
-    assert f"{count} trials returned exactly 0" in model.notes[1]
+    assert studies.noted(model)[PENALTY] == {"count": count, "values": "0"}
     assert optuna_pdp.fit(study, target="failed").sobol_indices().total["lr"] < 0.02
     assert optuna_pdp.fit(study, outliers="keep").n_trials == 100
 

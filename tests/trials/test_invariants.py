@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import optuna
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
@@ -57,6 +58,7 @@ def in_other_units(study):
     return other
 
 
+@pytest.mark.slow
 @given(SPACES, st.integers(1, 40), st.booleans(), SURROGATES)
 def test_plots_repeat_themselves_and_leave_the_study_alone(space, n_trials, conditional, surrogate):
     study = study_over(space, n_trials, conditional)
@@ -68,6 +70,7 @@ def test_plots_repeat_themselves_and_leave_the_study_alone(space, n_trials, cond
     assert study.get_trials(deepcopy=False) == before
 
 
+@pytest.mark.slow
 @given(SPACES, st.sampled_from([15, 40, 120]), st.booleans(), SURROGATES)
 def test_units_and_the_order_of_choices_do_not_matter(space, n_trials, conditional, surrogate):
     study = study_over(space, n_trials, conditional)

@@ -7,7 +7,10 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._trials.limits import BOUNDED, UNEXPLAINED
+from optuna_pdp._trials.notes import LIKE_A_NUISANCE
 from tests import studies
+from tests.trials.tools import found, read
 
 
 def per_branch(trial):
@@ -52,7 +55,7 @@ def test_a_branch_may_depend_on_a_number():
 
 def test_impossible_combinations_are_blank_and_do_not_bend_the_curves():
     model = optuna_pdp.fit(studies.run(shares, 80))
-    assert "b ≤ 1 - a" in model.notes[0]
+    assert studies.noted(model)[BOUNDED] == {"bounds": ["b ≤ 1 - a"]}
     surface = model.partial_dependence(("a", "b"))
     assert (np.isnan(surface.mean) == (np.add.outer(*surface.grid) > 1)).all()
     for params in ("a", "b", ("a", "c"), ("a", "b")):
@@ -68,20 +71,22 @@ def test_impossible_combinations_are_blank_and_do_not_bend_the_curves():
 
 
 @pytest.mark.parametrize(
-    ("ends", "note"),
+    ("ends", "bound"),
     [
         (lambda a, b: (a + 1, 300), "c ≥ 1 + a"),
         (lambda a, b: (0, 30 - a - 2 * b), "c ≤ 30 - a - 2 × b"),
         (lambda a, b: (1, 2**a), "c ≤ a function of a"),
-        (lambda a, b: (0, a * b), "range of c varies by no rule"),
+        (lambda a, b: (0, a * b), None),
     ],
 )
-def test_a_note_gives_the_bound_or_says_that_none_was_found(ends, note):
+def test_a_note_gives_the_bound_or_says_that_none_was_found(ends, bound):
     def objective(trial):
         a, b = trial.suggest_int("a", 1, 8), trial.suggest_int("b", 1, 8)
         return a + b + trial.suggest_int("c", *ends(a, b)) / 100
 
-    assert note in optuna_pdp.fit(studies.run(objective, 90)).notes[0]
+    expected = {BOUNDED: {"bounds": [bound]}} if bound else {UNEXPLAINED: {"names": ["c"]}}
+    for seed in range(3):
+        assert found(studies.run(objective, 90, seed=seed)) == expected
 
 
 def test_a_range_changed_by_workers_in_turn_is_no_rule():
@@ -91,7 +96,9 @@ def test_a_range_changed_by_workers_in_turn_is_no_rule():
             trial.suggest_categorical("k", ["a", "bb"])
         )
 
-    assert optuna_pdp.fit(studies.run(objective, 70)).notes == []
+    for seed in range(5):
+        trials = read(studies.run(objective, 70, seed=seed))
+        assert (trials.notes, list(trials.moves)) == ((), [30])
 
 
 def test_parameters_tuned_in_turn_are_not_ranked_by_their_number_of_trials():
@@ -148,7 +155,8 @@ def test_a_nuisance_is_averaged_evenly_and_gets_no_importance():
 
     study = studies.run(objective, 80, sampler=optuna.samplers.TPESampler(seed=0))
     plain = optuna_pdp.fit(study)
-    assert (plain.params, "nuisance=" in plain.notes[0]) == (["fold", "seed", "x"], True)
+    assert plain.params == ["fold", "seed", "x"]
+    assert studies.noted(plain)[LIKE_A_NUISANCE] == {"items": ["fold", "seed"]}
     model = optuna_pdp.fit(study, nuisance=["fold", "seed"])
     assert list(model.good_ranges()) == model.params == ["x"]
     assert model.predict([{"x": 0.3, "fold": 1}, {"x": 0.6}]) == pytest.approx(

@@ -1,5 +1,6 @@
 """Studies whose states do not tell how their trials ended."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -8,71 +9,15 @@ import pytest
 from optuna.trial import TrialState
 
 import optuna_pdp
+from optuna_pdp._target.log_axes import FORGOTTEN_LOG
+from optuna_pdp._trials.notes import DROPPED, IRREGULAR, LEFT_OUT
+from optuna_pdp._trials.outcomes import LEFT_RUNNING
+from optuna_pdp._trials.snapshot import column_reader
+from optuna_pdp._trials.trials import PLACEHOLDERS
+from optuna_pdp.dashboard._jobs import NotReadyError
+from optuna_pdp.dashboard._studies import Studies
 from tests import studies
-
-
-def notes(model):
-    return " ".join(model.notes)
-
-
-def scheduled(seed, sign=1):
-    """`slow` only delays learning. Trials outside the best third are cut, and end COMPLETE."""
-    rng, rungs = np.random.default_rng(seed), {2: [], 6: []}
-
-    def objective(trial):
-        x, slow = trial.suggest_float("x", 0, 1), trial.suggest_float("slow", 0, 1)
-        for step in range(1, 25):
-            loss = 1 + (x - 0.6) ** 2 + (1 + 2 * slow) * 0.7**step + rng.normal(0, 0.004)
-            trial.report(sign * loss, step)
-            rungs.get(step, []).append(loss)
-            if step in rungs and loss > np.quantile(rungs[step], 1 / 3):
-                break
-        return sign * loss
-
-    return studies.run(objective, 90, seed=seed, direction="minimize" if sign > 0 else "maximize")
-
-
-@pytest.mark.parametrize(("seed", "sign"), [(0, 1), (1, -1)])
-def test_completed_trials_that_a_scheduler_cut_count_as_pruned(seed, sign):
-    model = optuna_pdp.fit(scheduled(seed, sign))
-    assert model.sobol_indices().total["slow"] < 0.25
-    assert "were cut short" in notes(model)
-
-
-def patient(trial):
-    """It stops three steps after its best, which comes later for a larger x."""
-    x = trial.suggest_float("x", 0, 1)
-    best = 3 * round(1 + 2 * x)
-    for step in range(best + 4):
-        trial.report(2 - x + 0.05 * abs(step - best), step)
-    return 2 - x
-
-
-def counted_epochs(trial):
-    x, epochs = trial.suggest_float("x", 0, 1), trial.suggest_categorical("epochs", [3, 9, 27])
-    for step in range(epochs):
-        trial.report(loss := x + (1 + 9 / epochs) / (1 + step), step)
-    return loss
-
-
-@pytest.mark.parametrize("objective", [patient, counted_epochs])
-def test_patience_and_a_count_of_epochs_give_finished_trials(objective):
-    assert optuna_pdp.fit(studies.run(objective, 70)).notes == []
-
-
-@pytest.mark.parametrize("pruner", ["MedianPruner", "HyperbandPruner", "SuccessiveHalvingPruner"])
-def test_an_ordinary_pruner_is_no_time_limit(pruner):
-    def objective(trial):
-        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
-        for step in range(12):
-            trial.report(loss := (x - 0.3) ** 2 + (0.2 + y) / (1 + step), step)
-            if trial.should_prune():
-                raise optuna.TrialPruned
-        return loss
-
-    study = studies.run(objective, 80, pruner=getattr(optuna.pruners, pruner)(), study_name="s")
-    [note] = optuna_pdp.fit(study).notes
-    assert note.startswith("Learnt from the reports")
+from tests.trials.tools import found, read
 
 
 def test_pruned_duplicates_say_nothing_against_their_setting():
@@ -86,32 +31,66 @@ def test_pruned_duplicates_say_nothing_against_their_setting():
     retuned = model.partial_dependence("kind", average_over="retuned").mean
     assert retuned == pytest.approx([0.5, 0], abs=0.04)
     assert model.good_ranges()["kind"].choices == ("q",)
-    assert "pruned as duplicates" in notes(model)
+    assert studies.noted(model)[LEFT_OUT]["count"] == 90 - model.n_trials
+    assert model._analysis.table.trials.n_without_row == {"duplicate": 90 - model.n_trials}
 
 
-def out_of_time(reports):
-    """Larger is better, but no size above 60 finishes."""
-
-    def objective(trial):
-        size, x = trial.suggest_int("size", 10, 100), trial.suggest_float("x", 0, 1)
-        for step in range(1, 11):
-            loss = 2 - size / 100 + (x - 0.4) ** 2 + 1 / step
-            if reports:
-                trial.report(loss, step)
-            if size * step > 600:
-                raise optuna.TrialPruned
-        return loss
-
-    return studies.run(objective, 90)
+def diverging(storage=None, seed=0):
+    """A larger `rate` is better, but above 0.7 a run reports NaN and is never told its end."""
+    study = optuna.create_study(storage=storage, sampler=optuna.samplers.RandomSampler(seed))
+    for _ in range(40):
+        trial = study.ask()
+        rate, x = trial.suggest_float("rate", 0, 1), trial.suggest_float("x", 0, 1)
+        trial.report(3 - rate, 0)
+        trial.report(loss := math.nan if rate > 0.7 else 2 - rate + (x - 0.5) ** 2, 1)
+        if rate <= 0.7:
+            study.tell(trial, loss)
+    return study
 
 
-@pytest.mark.parametrize("reports", [True, False])
-def test_all_advice_keeps_within_a_time_limit(reports):
-    model = optuna_pdp.fit(out_of_time(reports))
-    assert 50 <= model.recommend().params["size"] <= 60
-    assert model.good_ranges()["size"].high <= 62
-    assert sum(point["size"] > 60 for point in model.clarifying_trials(20)) <= 2
-    assert ("as by a time limit" if reports else "Pruned without a report") in notes(model)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_left_running_at_nan_has_failed(seed):
+    model = optuna_pdp.fit(study := diverging(seed=seed))
+    count = len(study.get_trials(states=[TrialState.RUNNING]))
+    assert studies.noted(model)[LEFT_RUNNING] == {"count": count}
+    assert studies.noted(model)[LEFT_OUT]["reasons"] == [f"{count} failed"]
+    assert read(study).pending == ()
+    assert model.recommend().params["rate"] < 0.75
+    assert np.median([point["rate"] for point in model.promising_trials(5)]) < 0.75
+
+
+@pytest.mark.parametrize("reports", [[], [1.0], [math.nan, 1.0], [1.0, math.inf]])
+def test_other_running_trials_are_pending(reports):
+    study = studies.of_function(abs, "x", 5)
+    trial = study.ask(study.best_trial.distributions)
+    for step, value in enumerate(reports):
+        trial.report(value, step)
+    trials = read(study)
+    assert (trials.pending, trials.notes, len(trials.states)) == ((trial.params,), (), 5)
+
+
+def test_a_database_and_the_dashboard_follow_a_run_to_nan_and_back(tmp_path):
+    def latest():
+        while True:
+            with contextlib.suppress(NotReadyError):
+                return followed.read(writer._study_id, with_reports=False)
+
+    storage = optuna.storages.RDBStorage(f"sqlite:///{tmp_path / 'runs.db'}")
+    writer, followed = studies.of_function(abs, "x", 3, storage=storage), Studies(storage)
+    reader = optuna.load_study(study_name=writer.study_name, storage=storage)
+    trial, readings = writer.ask(writer.best_trial.distributions), []
+    for step, value in enumerate([1.0, math.nan]):
+        trial.report(value, step)
+        assert column_reader(reader)
+        assert found(reader) == ({LEFT_RUNNING: {"count": 1}} if step else {})
+        readings.append(latest())
+    writer.tell(trial, 0.5)
+    assert found(reader) == {}
+    before, diverged, completed = *readings, latest()
+    assert (before.n_finished, diverged.n_finished, completed.n_finished) == (3, 4, 4)
+    assert before.revision != diverged.revision != completed.revision
+    assert before.lineage == diverged.lineage != completed.lineage
+    storage.engine.dispose()
 
 
 def test_killed_runs_whose_retry_ended_change_no_advice():
@@ -130,7 +109,7 @@ def test_killed_runs_whose_retry_ended_change_no_advice():
     models = list(map(optuna_pdp.fit, (plain, retried)))
     assert models[0].recommend().params == models[1].recommend().params
     assert models[0].clarifying_trials(5) == models[1].clarifying_trials(5)
-    assert "failed and run again" in notes(models[1])
+    assert read(retried).n_without_row == {"retried": len(retried.trials) - 50}
 
 
 def valley(rate):
@@ -153,7 +132,7 @@ def test_a_forgotten_logarithm_is_modelled_and_a_straight_line_is_left_alone():
     tpe = optuna.samplers.TPESampler(seed=0)
     study = studies.of_function(valley, ["rate"], 60, low=1e-3, noise=0.03, sampler=tpe)
     model = optuna_pdp.fit(study)
-    assert "modelled on a log scale" in notes(model)
+    assert FORGOTTEN_LOG in studies.noted(model)
     assert 0.006 < model.good_ranges()["rate"].best < 0.016
     assert optuna_pdp.fit(study, scales={"rate": "linear"}).notes == []
     straight = studies.of_function(lambda x: (x - 0.4) ** 2, "x", 60, low=1e-3, noise=0.03)
@@ -194,13 +173,15 @@ def test_a_dropped_parameter_is_called_so():
         return old + trial.suggest_float("x", 0, 1)
 
     model = optuna_pdp.fit(studies.run(objective, 60))
-    assert ("old (up to trial 29)" in notes(model), "no rule" in notes(model)) == (True, False)
+    assert studies.noted(model)[DROPPED] == {"items": ["old (up to trial 29)"]}
+    assert IRREGULAR not in studies.noted(model)
 
 
 def test_a_preferential_study_gets_no_advice():
     study = studies.of_function(lambda x: 0.0, "x", 20)
     study._storage.set_study_system_attr(study._study_id, "preference:is_preferential", True)
     model = optuna_pdp.fit(study)
+    assert PLACEHOLDERS in studies.noted(model)
     assert "placeholders" in str(model.summary())
     assert "more trials" not in str(model.summary())
     with pytest.raises(ValueError, match="placeholders"):

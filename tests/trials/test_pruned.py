@@ -7,6 +7,9 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._trials.learning import RESCALED, UNUSABLE, USED
+from optuna_pdp._trials.notes import LEFT_OUT
+from optuna_pdp._trials.trials import READS_REPORTS
 from tests import studies
 
 
@@ -68,7 +71,7 @@ def test_the_curve_is_right_where_only_pruned_trials_lie(case):
     model = optuna_pdp.fit(study)
     assert model.n_trials == len(study.trials)
     assert error_of(model, study) < 0.3  # taking last values as final is off by 0.6
-    assert "pruned trials too" in model.notes[0]
+    assert USED in studies.noted(model)
 
 
 def test_an_epoch_count_that_is_a_parameter():
@@ -90,7 +93,7 @@ def test_reports_in_other_units_are_rescaled():
     study = pruned_study(result=lambda trial, values: 100 * values[-1])
     model = optuna_pdp.fit(study)
     assert error_of(model, study, lambda value: 100 * value) < 30
-    assert "rescaled" in model.notes[0]
+    assert RESCALED in studies.noted(model)
 
 
 def noise(trial, index):
@@ -101,7 +104,7 @@ def reported(trial):
     return list(trial.storage.get_trial(trial._trial_id).intermediate_values.values())
 
 
-UNUSABLE = {
+REFUSED = {
     "move against the objective": {
         "result": lambda trial, values: 1 / values[-1],
         "direction": "maximize",
@@ -115,13 +118,13 @@ UNUSABLE = {
 }
 
 
-@pytest.mark.parametrize("reason", UNUSABLE)
+@pytest.mark.parametrize("reason", REFUSED)
 def test_reports_that_are_no_learning_curve_are_refused_with_the_reason(reason):
-    arguments = {"result": lambda trial, values: trial.params["x"], **UNUSABLE[reason]}
+    arguments = {"result": lambda trial, values: trial.params["x"], **REFUSED[reason]}
     study = pruned_study(**arguments)
     model = optuna_pdp.fit(study)
     assert max(model.partial_dependence("x").grid[0]) <= 0.55
-    assert any(reason in note and "step=k" in note for note in model.notes)
+    assert reason in studies.noted(model)[UNUSABLE]["reason"]
 
 
 def test_without_a_completed_trial_the_error_leads_to_step():
@@ -140,7 +143,8 @@ def test_a_trial_pruned_before_a_report_or_at_nan_is_left_out():
     study.add_trial(optuna.create_trial(intermediate_values={0: 0.1, 1: math.nan}, **setting))
     model = optuna_pdp.fit(study)
     np.testing.assert_array_equal(model.partial_dependence("x").mean, before)
-    assert "1 failed, 1 pruned as duplicates" in model.notes[0]
+    assert studies.noted(model)[LEFT_OUT]["count"] == 2
+    assert model._analysis.table.trials.failed.sum() == 1
 
 
 @pytest.mark.parametrize("surrogate", studies.SURROGATES)
@@ -164,7 +168,8 @@ def test_the_step_alone_earns_no_r2():
                 raise optuna.TrialPruned
         return value
 
-    assert optuna_pdp.fit(studies.run(objective, 60)).cv_r2 < 0.2
+    r2 = [optuna_pdp.fit(studies.run(objective, 60, seed=seed)).cv_r2 for seed in range(3)]
+    assert max(r2) < 0.2
 
 
 def test_a_pruned_trial_is_drawn_at_its_last_value_and_is_never_best():
@@ -184,9 +189,11 @@ def test_a_fit_of_the_few_survivors_is_never_called_good():
             raise optuna.TrialPruned
         return trial.params["x"]
 
-    caption = studies.caption(optuna_pdp.plot_pdp(studies.run(objective, 100), caption="full"))
-    assert "not pruned: fair fit" in caption
-    assert "no completed trial shows" in caption
+    model = optuna_pdp.fit(studies.run(objective, 100))
+    assert model.cv_r2 > 0.9
+    assert not model._analysis.verdict.is_good
+    assert UNUSABLE in studies.noted(model)
+    assert "not pruned" in studies.caption(optuna_pdp.plot_pdp(model, caption="full"))
 
 
 def test_step_answers_what_mattered_early():
@@ -201,7 +208,7 @@ def test_step_answers_what_mattered_early():
     with pytest.raises(ValueError, match="Give one from 0 to 90"):
         optuna_pdp.fit(study, step=91)
     by_hand = optuna_pdp.fit(study, target=lambda trial: trial.intermediate_values[0])
-    assert any("step=k" in note for note in by_hand.notes)
+    assert READS_REPORTS in studies.noted(by_hand)
 
 
 def test_evaluators_agree_with_the_model():

@@ -9,6 +9,7 @@ import pytest
 from optuna.trial import TrialState
 
 import optuna_pdp
+from optuna_pdp._trials.notes import CONSTANT, UNTRIED
 from tests import studies
 
 _NAMES = ("pdp", "pdp_2d", "pdp_matrix", "ard_importances", "interactions")
@@ -65,7 +66,7 @@ def test_a_choice_that_was_always_pruned_is_named_and_gets_no_value():
 
     model = optuna_pdp.fit(studies.run(objective, 60))
     assert model.partial_dependence("c").grid == (("a", "b"),)
-    assert any("No completed trial" in note and "c = dead" in note for note in model.notes)
+    assert studies.noted(model)[UNTRIED] == {"items": ["c = dead"]}
     [cells] = studies.traces(
         optuna_pdp.plot_pdp_2d(model, ["x", "c"], kind="contour"), "Partial dependence"
     )
@@ -114,6 +115,37 @@ def test_stepped_grids_hold_distinct_legal_values():
     assert optuna_pdp.plot_pdp(model, "n").layout.xaxis.type == "log"
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("is_stored", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_deprecated_distributions_give_what_their_successors_give(is_stored, tmp_path):
+    kinds = optuna.distributions
+    pairs = {
+        "a": (kinds.UniformDistribution(0, 2), kinds.FloatDistribution(0, 2)),
+        "b": (kinds.LogUniformDistribution(0.01, 9), kinds.FloatDistribution(0.01, 9, log=True)),
+        "c": (
+            kinds.DiscreteUniformDistribution(0, 3, 0.5),
+            kinds.FloatDistribution(0, 3, step=0.5),
+        ),
+        "d": (kinds.IntUniformDistribution(0, 8, 2), kinds.IntDistribution(0, 8, step=2)),
+        "e": (kinds.IntLogUniformDistribution(1, 9), kinds.IntDistribution(1, 9, log=True)),
+    }
+
+    def objective(trial):
+        # Optuna's public ways to suggest would convert them.
+        return sum(math.log1p(trial._suggest(name, pair[age])) for name, pair in pairs.items())
+
+    answers = []
+    for age in (0, 1):
+        url = f"sqlite:///{tmp_path / 'old.db'}" if is_stored and not age else None
+        study = studies.run(objective, 25, storage=url, study_name="s")
+        assert study.trials[0].distributions == {name: pair[age] for name, pair in pairs.items()}
+        model = optuna_pdp.fit(optuna.load_study(study_name="s", storage=url) if url else study)
+        answers.append((model.next_search_space(), str(model.summary())))
+        if url:
+            optuna_pdp.write_report(model, tmp_path / "report.html")
+    assert answers[0] == answers[1]
+
+
 def test_a_parameter_with_one_value_has_no_panel_but_a_note():
     def objective(trial):
         trial.suggest_categorical("only", ["one"])
@@ -123,6 +155,7 @@ def test_a_parameter_with_one_value_has_no_panel_but_a_note():
     assert model.ard_importances() == {"x": 1, "fixed": 0, "only": 0}
     figure = optuna_pdp.plot_pdp(model)
     assert studies.x_titles(figure) == ["x"]
+    assert studies.noted(model)[CONSTANT] == {"items": ["fixed = 2", "only = one"]}
     assert "fixed = 2, only = one" in studies.caption(figure)
     with pytest.raises(ValueError, match="'fixed' took only one value"):
         optuna_pdp.plot_pdp_2d(model, ["x", "fixed"])
@@ -158,7 +191,9 @@ def test_unusable_trials_are_counted_and_change_nothing():
 
 
 @pytest.mark.parametrize("surrogate", studies.SURROGATES)
-@pytest.mark.parametrize(("n_trials", "n_params"), [(1, 2), (2, 2), (5, 3), (12, 30)])
+@pytest.mark.parametrize(
+    ("n_trials", "n_params"), [(1, 2), (2, 2), (5, 3), pytest.param(12, 30, marks=pytest.mark.slow)]
+)
 def test_too_few_trials_give_no_confident_picture(n_trials, n_params, surrogate):
     names = [f"x{index}" for index in range(n_params)]
     study = studies.of_function(lambda *x: sum(x), names, n_trials)

@@ -5,6 +5,7 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._trials.notes import LEFT_OUT
 from tests import studies
 
 
@@ -48,7 +49,7 @@ def test_best_needs_a_direction_and_is_feasible(study):
 def test_trials_without_a_number_are_left_out_and_counted(study, missing):
     model = optuna_pdp.fit(study, target=lambda t: missing if t.number < 7 else t.values[0])
     assert model.n_trials == 33
-    assert "7 with no number" in model.notes[0]
+    assert studies.noted(model)[LEFT_OUT]["count"] == 7
 
 
 def test_a_user_attribute_that_some_trials_lack():
