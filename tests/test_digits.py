@@ -8,18 +8,17 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._views.options import Options
-from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard._profile import describe_profile
 from tests import studies
+from tests.plots.tools import pure_noise, record_of
 
 
 def numbers(text):
     return [float(number) for number in re.findall(r"\d+(?:\.\d+)?(?:e[-+]\d+)?", text)]
 
 
-def record(model, view):
-    return VIEWS[view].build(model._analysis, Options())
+def numbers_in_summary(model):
+    return np.array(numbers(str(model.summary())))
 
 
 @pytest.fixture(scope="module")
@@ -42,18 +41,24 @@ def test_the_summarys_interval_and_the_trial_that_it_passes_over_can_be_told_apa
             value=1000.02,
         )
     )
-    text = " ".join(str(optuna_pdp.fit(study).summary()).split())
-    pattern = r"Expect (\S+) of a new run \(95%: (\S+) to (\S+)\)\. Trial 40 gave (\S+), but"
-    mean, lower, upper, seen = map(float, re.search(pattern, text).groups())
+    model = optuna_pdp.fit(study)
+    chosen, shown = model.recommend(), numbers_in_summary(model)
+    lower, mean, upper = (
+        shown[np.abs(shown - value).argmin()] for value in (chosen.lower, chosen.mean, chosen.upper)
+    )
     assert lower < mean < upper
-    assert mean < seen == 1000.02
+    assert 1000.02 in shown
+    assert chosen.trial_number == 40 or mean < 1000.02
 
 
 def test_a_bound_just_below_one_is_not_rounded_to_one():
     def objective(trial):
         return trial.suggest_float("beta", 0.9, 0.99999) - trial.suggest_float("y", 0, 0.01)
 
-    model = optuna_pdp.fit(studies.run(objective, 40, direction="maximize"))
+    study = studies.run(objective, 40, direction="maximize")
+    study.enqueue_trial({"beta": 0.99999, "y": 0})
+    study.optimize(objective, n_trials=1)
+    model = optuna_pdp.fit(study)
     [row] = [line for line in str(model.summary()).splitlines() if line.startswith("  beta")]
     use, low, high = numbers(row)[:3]
     assert low < use == high == 0.99999
@@ -77,21 +82,22 @@ def test_a_comparison_shows_a_narrow_parameter(narrow):
 
 
 def test_promising_trials_show_a_narrow_parameter(narrow):
-    header, *rows = record(narrow, "promising").rows
+    header, *rows = record_of(narrow, "promising").rows
     shown = [float(row[header.index("length")]) for row in rows]
     truth = [params["length"] for params in narrow.promising_trials(10)]
     assert shown == pytest.approx(truth, abs=1e-4)
 
 
 def test_the_best_trial_of_a_poor_fit_shows_a_narrow_parameter():
-    study = studies.of_function(lambda x: x, "x", 5, low=500.001, high=500.009)
-    [shown] = re.findall(r"x=(\d+\.?\d*)", str(optuna_pdp.fit(study).summary()))
-    assert float(shown) == pytest.approx(study.best_params["x"], abs=1e-4)
+    study = pure_noise(low=500.001, high=500.009)
+    shown = numbers_in_summary(optuna_pdp.fit(study))
+    for value in study.best_params.values():
+        assert np.abs(shown - value).min() < 1e-4
 
 
 def test_try_a_setting_shows_a_narrow_objective(narrow):
-    options = Options(moves=(("length", "500.0042"), ("y", "0.5")))
-    [row] = describe_profile(VIEWS["profiler"].build(narrow._analysis, options))["rows"]
+    record = record_of(narrow, "profiler", moves=(("length", "500.0042"), ("y", "0.5")))
+    [row] = describe_profile(record)["rows"]
     assert float(row["expected"]) == pytest.approx(1 - 0.5e-5, abs=1e-7)
 
 

@@ -15,6 +15,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp import _cli
+from tests.plots.tools import WARNING_STYLE
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,6 +26,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+@pytest.mark.slow
 def test_an_example_writes_figures_that_need_no_network(example, tmp_path):
     finished = subprocess.run([sys.executable, example], cwd=tmp_path, capture_output=True)
     assert finished.returncode == 0, finished.stderr
@@ -34,9 +36,10 @@ def test_an_example_writes_figures_that_need_no_network(example, tmp_path):
     for page in pages:
         assert not re.search(r"<script[^>]* src=\"http", page)
         assert re.search('"showSendToCloud": ?false', page)
-        assert "poor fit" not in page
+        assert WARNING_STYLE not in page
 
 
+@pytest.mark.slow
 def test_the_notebook_is_stored_without_output_and_runs(tmp_path):
     notebook = Path(shutil.copy(ROOT / "examples/notebook.ipynb", tmp_path))
     assert not any(cell.get("outputs") for cell in json.loads(notebook.read_bytes())["cells"])
@@ -44,12 +47,16 @@ def test_the_notebook_is_stored_without_output_and_runs(tmp_path):
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, env=os.environ | path)
     assert finished.returncode == 0, finished.stderr
-    for shown in ("Fine, one at a time", "vnd.plotly", "image/png"):
+    cells = json.loads(notebook.read_bytes())["cells"]
+    [summary] = [cell for cell in cells if "model.summary()" in cell["source"]]
+    assert "<table" in "".join(summary["outputs"][-1]["data"]["text/html"])
+    for shown in ("vnd.plotly", "image/png"):
         assert shown in notebook.read_text(encoding="utf-8")
     assert (tmp_path / "curves.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_the_code_of_a_page_runs_after_the_readmes(page, tmp_path, monkeypatch):
     shown, names = [], {}
     monkeypatch.chdir(tmp_path)

@@ -6,10 +6,14 @@ import optuna
 import pytest
 from playwright.sync_api import expect
 
+import optuna_pdp
+from optuna_pdp._remedies import USE_DEFAULT_MODEL
+from optuna_pdp._views.registry import VIEWS
 from tests import studies
 from tests.advice.objectives import touchy
 from tests.dashboard.test_page import download
 from tests.dashboard.test_profiler import copied_text, type_in
+from tests.plots.tools import record_of
 
 
 def test_the_reader_picks_what_is_compared_and_the_link_keeps_it(page, shown):
@@ -33,11 +37,11 @@ def test_the_reader_picks_what_is_compared_and_the_link_keeps_it(page, shown):
     expect(ours("#comparison .refused")).to_contain_text("whole number")
     expect(ours.control("Baseline trial")).to_have_value("4")
     type_in(ours, "Baseline trial", "99")
-    expect(ours("#comparison .message")).to_contain_text("from 0 to 29")
+    expect(ours("#comparison .message")).to_contain_text("0 to 29")
     expect(ours("#comparison .plot")).to_be_hidden()
     type_in(ours, "Baseline trial", "")
     ours.pick("Surrogate", "ridge")
-    expect(ours("#comparison .message")).to_contain_text("Set Surrogate to GP ensemble")
+    expect(ours("#comparison .message")).to_contain_text(USE_DEFAULT_MODEL.page)
 
 
 def test_the_summarys_shares_are_the_bars(shown):
@@ -65,15 +69,20 @@ def test_copied_code_runs_and_promising_trials_follow_a_bound(shown):
 
 
 def test_good_ranges_judge_a_choice_with_the_rest_tuned_for_it(shown):
-    ours = shown(studies.run(touchy, 60))
-    expect(ours("#ranges tr").filter(has_text="robust")).to_contain_text(
-        re.compile(r"tuned \(chance of being the best: tuned >?9\d%")
-    )
+    runs = [studies.run(touchy, 60, seed=seed) for seed in range(3)]
+    models = [optuna_pdp.fit(study) for study in runs]
+    for model in models:
+        good = model.good_ranges()["kind"]
+        assert (good.choices, good.chances["tuned"] > 0.9) == (("tuned",), True)
+    [row] = [row for row in record_of(models[0], "ranges").rows if row[0] == "kind"]
+    cells = shown(runs[0])("#ranges tr").filter(has_text="robust").locator("td")
+    assert cells.all_text_contents() == list(row)
+    assert int(re.search(r"tuned >?(\d+)%", " ".join(row))[1]) >= 90
 
 
 def test_a_folded_answer_says_when_to_use_it_and_stays_open_in_the_link(page, shown):
     ours = shown(studies.of_function(lambda a, b: (a - 0.3) ** 2 + 0.01 * b, "ab", 30))
-    expect(ours("#clarifying summary")).to_contain_text("For when the curves are too unsure")
+    expect(ours("#clarifying summary")).to_contain_text(VIEWS["clarifying"].occasion)
     assert ours("#clarifying td").count() == 0
     ours("#clarifying summary").press("Enter")
     expect(ours("#clarifying tr")).to_have_count(11)

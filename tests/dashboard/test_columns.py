@@ -80,6 +80,7 @@ def opened(url, name="study"):
     return optuna.load_study(study_name=name, storage=url)
 
 
+@pytest.mark.slow
 def test_it_reads_what_optuna_reads_as_a_study_grows(url):
     storage = optuna.storages.RDBStorage(url)
 
@@ -136,6 +137,7 @@ def test_following_reads_only_new_trials_and_reports_only_when_needed(sqlite_url
     assert all(row.intermediate_values for row in Snapshot.of(follower).trials)
 
 
+@pytest.mark.slow
 def test_fit_gives_the_same_curve_and_functions_get_whole_trials(sqlite_url, mixed_study):
     store(mixed_study, sqlite_url)
     for options in (

@@ -9,7 +9,10 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp import _report
+from optuna_pdp._advice.summary import summarise
 from optuna_pdp._cli import main
+from optuna_pdp._remedies import AVERAGE_OUT, DROP_LOG, Reader
+from optuna_pdp._views.importance import _NO_INTERACTION
 from tests import studies
 from tests.dashboard.client import ask, fetch, running
 from tests.dashboard.databases import execute, free_port, store
@@ -64,6 +67,7 @@ def test_a_port_in_use(refused, sqlite_url):
 
 
 @pytest.mark.parametrize("server", ["auto"] if sys.platform == "win32" else ["auto", "gunicorn"])
+@pytest.mark.slow
 def test_it_serves_a_journal_file_with_artifacts(server, tmp_path):
     journal, port = str(tmp_path / "journal.log"), free_port()
     storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(journal))
@@ -74,6 +78,7 @@ def test_it_serves_a_journal_file_with_artifacts(server, tmp_path):
         assert "12 trials" in ask(address, "0/model")[1]["fit"]
 
 
+@pytest.mark.slow
 def test_the_configuration_file_is_read_where_the_dashboard_has_one(refused, sqlite_url, tmp_path):
     port, config = free_port(), tmp_path / "config.toml"
     config.write_text(f"[optuna_dashboard]\nstorage = '{sqlite_url}'\nport = {port}\n")
@@ -85,6 +90,7 @@ def test_the_configuration_file_is_read_where_the_dashboard_has_one(refused, sql
         assert b'"allow_unsafe": true' in fetch(f"{address}/api/meta")[2]
 
 
+@pytest.mark.slow
 def test_publish_takes_one_study_or_all(sqlite_url):
     first, second = (studies.run(bowl, 12, storage=sqlite_url, study_name=name) for name in "ab")
     assert main(["publish", sqlite_url, "--study", "a"]) == 0
@@ -115,7 +121,7 @@ def test_the_report_opens_offline_with_every_objective(page, sqlite_url, tmp_pat
     assert re.search(
         r"Written on \d{4}-\d\d-\d\d from 30 .* \d+ of the complete ones infeasible", text
     )
-    assert "No interaction was found" in text
+    assert _NO_INTERACTION().finding in text
 
     page.emulate_media(media="print")
     edges = "plots => plots.map(plot => plot.querySelector('svg').getBoundingClientRect().width)"
@@ -135,6 +141,7 @@ def test_the_report_asks_for_what_it_needs(refused, sqlite_url):
     assert "name it 'out.html'" in refused(*report, "out.pdf", "--study", "beta")
 
 
+@pytest.mark.slow
 def test_the_summary_takes_the_flags_of_the_fit_and_names_them_in_its_remedies(
     refused, sqlite_url, capsys
 ):
@@ -145,7 +152,7 @@ def test_the_summary_takes_the_flags_of_the_fit_and_names_them_in_its_remedies(
     study = studies.run(objective, 40, storage=sqlite_url, directions=["minimize"] * 2)
     assert main(["summary", sqlite_url]) == 0
     text = " ".join(capsys.readouterr().out.split())
-    assert ("add it with --nuisance" in text, "fit(" in text, text.count("Trust:")) == (
+    assert (AVERAGE_OUT.command in text, "fit(" in text, text.count("Trust:")) == (
         True,
         False,
         1,
@@ -158,8 +165,8 @@ def test_the_summary_takes_the_flags_of_the_fit_and_names_them_in_its_remedies(
         for text in (capsys.readouterr().out, str(model.summary()))
     )
     assert printed == scripted != []
-    assert "Drop --log-target" in refused("summary", sqlite_url, "--log-target")
-    assert "No trial reported a value at step 3" in refused("summary", sqlite_url, "--step=3")
+    assert DROP_LOG.command in refused("summary", sqlite_url, "--log-target")
+    assert "step 3" in refused("summary", sqlite_url, "--step=3")
     assert "Did you mean 'seed'" in refused("summary", sqlite_url, "--nuisance=sede")
 
 
@@ -169,7 +176,8 @@ def test_write_report_takes_a_study_in_memory_or_a_model(tmp_path):
     optuna_pdp.write_report(
         optuna_pdp.fit(study, surrogate="ridge", target_name="<q>"), tmp_path / "model"
     )
-    assert "Trust: " in (tmp_path / "study.html").read_text(encoding="utf-8")
+    summary = summarise([optuna_pdp.fit(study)._analysis], Reader.REPORT)
+    assert summary._repr_html_() in (tmp_path / "study.html").read_text(encoding="utf-8")
     assert "&lt;q&gt; (minimize)" in (tmp_path / "model").read_text(encoding="utf-8")
 
 

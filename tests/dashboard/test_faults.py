@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalW
 
 
 @pytest.fixture
-def redis_server():
+def redis():
     with databases.Redis() as server:
         yield server
 
@@ -41,7 +41,7 @@ def rise(server, number=0):
 @pytest.mark.parametrize("kind", ["file", "redis"])
 def test_a_journal_written_again_is_read_again(kind, n_trials, tmp_path, request, serve):
     path = tmp_path / "journal"
-    address = str(path) if kind == "file" else request.getfixturevalue("redis_server").url()
+    address = str(path) if kind == "file" else request.getfixturevalue(kind).url()
     backend = journal.JournalFileBackend if kind == "file" else journal.JournalRedisBackend
     store(line(1), JournalStorage(backend(address)))
     server = serve(address)
@@ -90,15 +90,15 @@ def test_no_password_is_printed(address, capsys):
     assert "hunter2" not in capsys.readouterr().err
 
 
-def test_redis_stopping_during_publish_gives_one_line(redis_server, monkeypatch, capsys):
+def test_redis_stopping_during_publish_gives_one_line(redis, monkeypatch, capsys):
     def stopping(*arguments):
-        redis_server.stop()
+        redis.stop()
         return original(*arguments)
 
     original = _publish.store_figures
-    store(line(1), JournalStorage(journal.JournalRedisBackend(redis_server.url())))
+    store(line(1), JournalStorage(journal.JournalRedisBackend(redis.url())))
     monkeypatch.setattr(_publish, "store_figures", stopping)
-    assert main(["publish", redis_server.url()]) == 1
+    assert main(["publish", redis.url()]) == 1
     [message] = capsys.readouterr().err.splitlines()
     assert "The storage failed" in message
 
@@ -109,8 +109,8 @@ def test_a_locked_file_is_called_locked(sqlite_url, serve, tmp_path, monkeypatch
     with closing(sqlite3.connect(tmp_path / "studies.db")) as holder:
         holder.execute("BEGIN EXCLUSIVE")
         assert main(["summary", sqlite_url]) == 1
-        assert "locked by another program" in ask(server, number)[1]["error"]
-    assert "locked by another program" in capsys.readouterr().err
+        assert _storage.LOCKED in ask(server, number)[1]["error"]
+    assert _storage.LOCKED in capsys.readouterr().err
     assert ask(server, number)[0] == 200
 
 

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import optuna_pdp
 from tests import studies
 from tests.dashboard.test_page import download
 from tests.dashboard.test_use import drag_across, rivals
+from tests.plots.tools import record_of, says, verdict_of
 
 ALL_RANGES = """plot => Object.entries(plot._fullLayout)
   .filter(([name]) => /^[xy]axis/.test(name)).sort().flatMap(([, axis]) => axis.range)"""
@@ -18,10 +20,12 @@ LONG = "encoder.attention.dropout_probability"
 def test_each_figure_of_an_untrusted_model_warns_and_another_model_is_named(shown):
     study = studies.of_function(lambda a, b: a * a + b * b, "ab", 40, low=-1)
     ours = shown(study, "&surrogate=ridge&matrix=1")
+    ridge = record_of(optuna_pdp.fit(study, surrogate="ridge"), "model").caption
+    assert not ridge.trusted
     for card in ("curves", "surface", "matrix", "retuned", "interactions", "quality"):
         [words] = ours(f"#{card} .annotation").all_text_contents()
-        assert (words[:5], "trust" in words) == ("Ridge", True)
-    assert ours("#importance .annotation").text_content().startswith("GP ensemble")
+        assert says(words, ridge.verdict)
+    assert says(ours("#importance .annotation").text_content(), verdict_of(optuna_pdp.fit(study)))
     ours.pick("Surrogate", "auto")
     assert ours(".annotation").count() == 0
 

@@ -44,6 +44,7 @@ def test_work_that_nobody_waits_for_ends_and_can_be_asked_for_again(monkeypatch)
     assert result_of(jobs, "large", work) == "whole"
 
 
+@pytest.mark.slow
 def test_small_work_passes_large(monkeypatch):
     monkeypatch.setattr(_jobs, "ABANDONED_SECONDS", 600)
     jobs, works = _jobs.Jobs(9, 0), [Endless() for _ in range(4)]

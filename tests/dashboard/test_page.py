@@ -10,10 +10,14 @@ import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
+from optuna_pdp._surrogates.catalog import SURROGATES
+from optuna_pdp._views.caption import BAND_MEANINGS
 from optuna_pdp._views.registry import VIEWS
 from tests import studies
+from tests.dashboard.client import ask
 from tests.dashboard.databases import store
 from tests.plots.test_rendering import NAME, hostile
+from tests.plots.tools import no_trials_problem, verdict_of
 
 expect.set_options(timeout=90_000)
 
@@ -74,7 +78,7 @@ def forgive(page, status):
 
 
 def test_from_the_menu_and_back(page, serve, sqlite_url, tmp_path):
-    store(studies.run(hostile, 20), sqlite_url, "mine")
+    store(study := studies.run(hostile, 20), sqlite_url, "mine")
     before = (tmp_path / "studies.db").read_bytes()
     page.goto(serve(sqlite_url))
     page.get_by_text("mine").click()
@@ -82,7 +86,7 @@ def test_from_the_menu_and_back(page, serve, sqlite_url, tmp_path):
     ours = Ours(page)
     ours.settle()
     assert [trace["type"] for trace in ours.traces("surface")] == ["surface"]
-    assert ours("main").text_content().count("cross-validated R²") == 1
+    assert ours("main").text_content().count(verdict_of(optuna_pdp.fit(study))) == 1
     assert ours("#params label").all_text_contents() == [NAME, "x"]
     assert ours("#ranges td").first.text_content() == NAME
     assert page.locator("#pdp-link.Mui-selected").count() == 1
@@ -168,7 +172,7 @@ def test_the_keyboard_reaches_the_controls_and_a_cell_opens_its_surface(page, se
     page.keyboard.press("Tab")
     page.keyboard.press("ArrowDown")
     ours.settle()
-    expect(ours("#fit")).to_contain_text("Ridge")
+    expect(ours("#fit")).to_contain_text(SURROGATES["ridge"].label)
     expect(ours("#surrogate")).to_be_focused()
 
     cells = ours("#interactions .nsewdrag")
@@ -204,15 +208,15 @@ def test_a_slow_answer_never_replaces_a_newer_one(page, serve, sqlite_url, monke
     gate.set()
     assert answered.wait(60)
     page.wait_for_timeout(500)
-    expect(ours("#curves .remarks")).to_contain_text("posterior band")
+    expect(ours("#curves .remarks")).to_contain_text(BAND_MEANINGS["posterior"])
 
 
 @pytest.mark.chromium
 def test_it_follows_a_study_through_its_life(page, serve, sqlite_url, tmp_path):
     trials = studies.of_function(lambda a, b: a * b, "ab", 20).trials
     study = optuna.create_study(study_name="live", storage=sqlite_url)
-    ours = visit(page, serve(sqlite_url), study._study_id, "?band=full")
-    expect(ours("#problem")).to_contain_text("no completed trial")
+    ours = visit(page, server := serve(sqlite_url), study._study_id, "?band=full")
+    expect(ours("#problem")).to_contain_text(no_trials_problem())
     expect(ours("#problem")).to_contain_text("fills by itself")
     study.add_trials(trials[:12])
     expect(ours("#fit")).to_contain_text("12 trials")
@@ -237,13 +241,13 @@ def test_it_follows_a_study_through_its_life(page, serve, sqlite_url, tmp_path):
     expect(ours("#surface .remarks")).to_contain_text("20 trials")
     ours.settle()
     assert camera() == pytest.approx(turned, abs=0.01)
-    expect(ours("#curves .remarks")).to_contain_text("full band")
+    expect(ours("#curves .remarks")).to_contain_text(BAND_MEANINGS["full"])
 
     # The page by itself, since the dashboard around it has complaints of its own from here on.
-    page.goto(page.url.partition("/dashboard")[0] + f"/pdp/?study={study._study_id}#kind=contour")
+    page.goto(f"{server}/pdp/?study={study._study_id}#kind=contour")
     expect(page.locator("#status")).to_contain_text("up to date")
     (tmp_path / "studies.db").rename(tmp_path / "away")
-    expect(page.locator("#problem")).to_contain_text("database cannot be reached")
+    expect(page.locator("#problem")).to_have_text(ask(server, study._study_id)[1]["error"])
     assert not (tmp_path / "studies.db").exists()
     (tmp_path / "away").rename(tmp_path / "studies.db")
     expect(page.locator("#curves .plot")).to_be_visible()

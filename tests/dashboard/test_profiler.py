@@ -7,9 +7,12 @@ import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
+from optuna_pdp._remedies import Reader
+from optuna_pdp._views.options import Demands
 from tests import studies
 from tests.advice.objectives import tube, tube_results
 from tests.plots.test_rendering import NAME, hostile
+from tests.plots.tools import record_of
 
 POINT = """(plot, index) => {
   const { x, y, customdata } = plot.data.find(({ name }) => name === "Pareto front");
@@ -81,7 +84,7 @@ def test_a_drag_moves_every_slice_and_is_one_step_in_the_link(page, shown, tmp_p
     ours.settle()
     assert copied(ours) == moved
     page.go_back()
-    expect(ours("#findings")).to_contain_text("This is the recommendation")
+    expect(ours("#findings")).to_contain_text(record_of(model, "profiler").findings[0])
     assert expected(ours) == first
     assert (tmp_path / "studies.db").read_bytes() == stored
 
@@ -105,7 +108,7 @@ def test_the_keyboard_alone_moves_it_and_children_come_and_go(page, shown):
     ours.pick("Value of kind", "tree")
     assert copied(ours)["depth"] == 7
     press(ours, "Recommendation")
-    expect(ours("#findings")).to_contain_text("This is the recommendation")
+    assert copied(ours) == optuna_pdp.fit(study).recommend().params
 
 
 def test_a_field_never_disagrees_with_the_slices(shown):
@@ -122,8 +125,12 @@ def test_a_field_never_disagrees_with_the_slices(shown):
 
 
 def test_the_lightest_design_within_a_bound_and_a_click_on_the_front(page, shown):
+    def demanding(sag):
+        demands = Demands(highest=((1, sag),), tolerances=(("D", 4.0),))
+        return record_of(model, "profiler", demands=demands, reader=Reader.PAGE)
+
     study = tube(0)
-    ours = shown(study)
+    ours, model = shown(study), optuna_pdp.fit(study, target=0)
     names = ["mass", "sag", "stress", "Chance of failing"]
     assert ours("#profile .name").all_text_contents() == names
     type_in(ours, "sag at most", "3")
@@ -138,14 +145,14 @@ def test_the_lightest_design_within_a_bound_and_a_click_on_the_front(page, shown
     expect(ours("#profiler-refusal")).to_contain_text("0 or more")
     type_in(ours, "Tolerance of D", "4")
     page.reload()
-    expect(ours("#findings")).to_contain_text("Made within the tolerances")
+    expect(ours("#findings")).to_contain_text(demanding(3.0).findings[-1])
     expect(ours("#tolerances summary")).to_contain_text("1 given")
     assert copied(ours) != exact
     assert tube_results(**{**copied(ours), "D": copied(ours)["D"] - 3})[1] <= 3
     type_in(ours, "sag at least", "4")
     expect(ours("#profiler-refusal")).to_contain_text("no more than 3")
     type_in(ours, "sag at most", "0.0001")
-    expect(ours("#cautions")).to_contain_text("Nearest is trial")
+    expect(ours("#cautions")).to_contain_text(demanding(1e-4).warnings[0])
 
     ours("#front .plot").evaluate("node => node.scrollIntoView({ block: 'center' })")
     x, y, number = ours("#front .plot").evaluate(POINT, 1)
@@ -168,4 +175,4 @@ def test_names_and_choices_stay_text_and_outlast_a_link(page, shown):
         page.reload()
         ours.settle()
         expect(field).to_have_value(label)
-        expect(ours("#cautions")).not_to_contain_text("left out")
+        expect(ours("#cautions")).not_to_contain_text(NAME)

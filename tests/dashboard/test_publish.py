@@ -36,6 +36,7 @@ def bowl(trial):
     return trial.suggest_float("x", -1, 1) ** 2 + trial.suggest_float("y", 0, 1)
 
 
+@pytest.mark.slow
 def test_publishing_again_replaces_under_the_same_ids(url):
     study = studies.run(bowl, 15, storage=url, names=["損失"])
     publish(study)
@@ -48,6 +49,7 @@ def test_publishing_again_replaces_under_the_same_ids(url):
     assert all("20 trials" in f["layout"]["annotations"][0]["text"] for f in figures.values())
 
 
+@pytest.mark.slow
 def test_published_figures_stay_small_as_the_study_grows():
     sizes = []
     for n_trials in (150, 900):
@@ -56,6 +58,7 @@ def test_published_figures_stay_small_as_the_study_grows():
     assert sizes[1] <= sizes[0] + 2 < 60
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_half_way_leaves_the_old_figures(url, monkeypatch):
     study = studies.run(bowl, 12, storage=url)
     publish(study)
@@ -103,10 +106,12 @@ def race(address):
     return set(published(study)["figure"]["data"][0]["y"])
 
 
+@pytest.mark.slow
 def test_two_processes_leave_one_whole_figure_in_a_database(url):
     assert race(url) in ({17}, {97})
 
 
+@pytest.mark.slow
 def test_two_processes_leave_one_whole_figure_in_a_journal(tmp_path):
     (tmp_path / "journal").touch()
     assert race(str(tmp_path / "journal")) in ({17}, {97})
@@ -129,6 +134,7 @@ def test_the_callback_keeps_to_its_share_of_the_time(monkeypatch):
     assert clock.publishing / clock.now == pytest.approx(0.05, abs=0.005)
 
 
+@pytest.mark.slow
 def test_the_callback_works_in_threads_and_after_pickling(sqlite_url):
     study = optuna.create_study(storage=sqlite_url)
     callback = pickle.loads(pickle.dumps(PublishCallback(time_share=1)))

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 import optuna_pdp
 from tests import studies
+from tests.plots.tools import pure_noise, record_of, says
 
 NAMES = [f"parameter_{letter}" for letter in "abcdefghijklmnopqrst"]
 
@@ -54,18 +55,29 @@ def test_a_reader_unfolds_another_baseline_and_the_clarifying_trials(page, tmp_p
 
 
 def test_each_figure_of_an_untrusted_objective_warns(page, tmp_path):
-    rng = np.random.default_rng(0)
+    noise = pure_noise().trials
 
     def objective(trial):
-        return trial.suggest_float("x", 0, 1) + trial.suggest_float("y", 0, 1), rng.normal()
+        given = noise[trial.number]
+        cost = sum(trial.suggest_float(name, 0, 1) for name in given.params)
+        return cost, given.value
 
-    study = studies.run(objective, 30, directions=["minimize"] * 2, names=["cost", "noise"])
+    study = studies.run(objective, 0, directions=["minimize"] * 2, names=["cost", "noise"])
+    for trial in noise:
+        study.enqueue_trial(trial.params)
+    study.optimize(objective, n_trials=len(noise))
+    captions = {
+        name: record_of(optuna_pdp.fit(study, target=name), "model").caption
+        for name in study.metric_names
+    }
+    assert [caption.trusted for caption in captions.values()] == [True, False]
     opened(page, study, tmp_path)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    warned = {
-        (figure.locator(".gtitle").text_content().split()[-1], "trust" in figure.inner_text())
-        for figure in page.locator("figure:visible").all()
-    }
+    warned = set()
+    for figure in page.locator("figure:visible").all():
+        name = figure.locator(".gtitle").text_content().split()[-1]
+        drawn = " ".join(figure.locator(".annotation").all_text_contents())
+        warned.add((name, says(drawn, captions[name].verdict)))
     assert warned == {("cost", False), ("noise", True)}
 
 

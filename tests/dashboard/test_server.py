@@ -19,6 +19,7 @@ from optuna_pdp.dashboard._csv import to_csv
 from tests import studies
 from tests.dashboard.client import ask, curve_of, fetch, running
 from tests.dashboard.databases import free_port, store, with_schema
+from tests.plots.tools import verdict_of
 from tests.tables.tools import EXAMPLES
 
 
@@ -43,6 +44,7 @@ def fits(monkeypatch):
     recording.gate.set()
 
 
+@pytest.mark.slow
 def test_every_view_is_served_with_the_scripts_numbers(url, serve):
     study = studies.constrained(25)
     number, server = store(study, url, "名前 <b>"), serve(url)
@@ -58,6 +60,7 @@ def test_every_view_is_served_with_the_scripts_numbers(url, serve):
     )
 
 
+@pytest.mark.slow
 def test_new_trials_and_a_study_made_again_are_noticed(url, serve):
     number, server = store(line(1), url), serve(url)
     assert np.ptp(curve_of(ask(server, f"{number}/curves?param=x")[1])) < 1.1
@@ -71,10 +74,11 @@ def test_new_trials_and_a_study_made_again_are_noticed(url, serve):
     assert "17 trials" in ask(server, f"{number}/model")[1]["fit"]
 
 
+@pytest.mark.slow
 def test_a_study_made_again_with_the_same_first_trials_is_noticed(sqlite_url, serve):
     first = line(1)
     number, server = store(first, sqlite_url), serve(sqlite_url)
-    assert "good fit" in ask(server, f"{number}/model")[1]["fit"]
+    assert ask(server, f"{number}/model")[1]["fit"] == verdict_of(optuna_pdp.fit(first))
     optuna.delete_study(study_name="study", storage=sqlite_url)
     optuna.create_study(study_name="study", storage=sqlite_url).add_trials(first.trials[:12])
     assert "12 trials" in ask(server, f"{number}/model?seen=12")[1]["fit"]
@@ -89,6 +93,7 @@ def test_equal_requests_share_a_fit_and_other_views_reuse_it(sqlite_url, serve, 
     assert fits.started == ["auto"]
 
 
+@pytest.mark.slow
 def test_fits_are_limited_and_the_dashboard_answers_meanwhile(sqlite_url, serve, fits):
     number, server = store(line(1), sqlite_url), serve(sqlite_url)
     fits.gate.clear()
@@ -129,6 +134,7 @@ def test_bad_requests_get_their_cause(url, serve):
     assert fetch(f"{server}/pdp/api/studies/{number}", method="DELETE")[0] == 405
 
 
+@pytest.mark.slow
 def test_a_read_only_file_works_and_stays_byte_identical(sqlite_url, serve, tmp_path):
     number, file = store(line(1), sqlite_url), tmp_path / "studies.db"
     before = file.read_bytes()
@@ -180,6 +186,7 @@ def test_a_cached_stock_page_is_never_confirmed(sqlite_url, serve):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="gunicorn needs Unix")
+@pytest.mark.slow
 def test_gunicorn_serves_it_with_several_workers(url, tmp_path):
     number, port = store(line(1), url), free_port()
     application = f"optuna_pdp.dashboard:wsgi({url!r})"
@@ -206,6 +213,7 @@ def test_csv_keeps_text_as_text():
     assert rows == [[f"'{text}" for text in texts], ["a;=b", "名前", 'x,"y"\n', "-1.5", "3", ""]]
 
 
+@pytest.mark.slow
 def test_a_contour_follows_the_model_that_the_page_shows(sqlite_url, serve):
     trials = studies.constrained(40).trials
     study = optuna.create_study(study_name="s", storage=sqlite_url, directions=["minimize"] * 2)
@@ -221,6 +229,7 @@ def test_a_contour_follows_the_model_that_the_page_shows(sqlite_url, serve):
             assert f"{seen} trials" in answer["remarks"]
 
 
+@pytest.mark.slow
 def test_a_request_never_waits_for_the_interactions(sqlite_url, serve, monkeypatch):
     gate, original = threading.Event(), SampledAnova.pairs
     monkeypatch.setattr(SampledAnova, "pairs", lambda *args: gate.wait(20) and original(*args))

@@ -10,9 +10,13 @@ from playwright.sync_api import expect
 
 import optuna_pdp
 from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._remedies import KEEP_OUTLIERS
+from optuna_pdp._surrogates.catalog import SURROGATES
 from tests import studies
+from tests.dashboard.client import ask
 from tests.dashboard.databases import store
 from tests.dashboard.test_page import download, forgive, visit
+from tests.plots.tools import says
 
 RANGES = """plot => Object.fromEntries(Object.entries(plot._fullLayout)
   .filter(([name]) => /^[xy]axis/.test(name))
@@ -81,7 +85,7 @@ def test_the_link_holds_the_pair_and_back_undoes_a_change(page, serve, sqlite_ur
     expect(ours("#curves .x3title")).to_be_attached()
     link = page.url
     page.go_back()
-    expect(ours("#fit")).to_contain_text("GP ensemble")
+    expect(ours("#fit")).to_contain_text(SURROGATES["auto"].label)
     page.goto("about:blank")
     page.goto(link)
     ours.settle()
@@ -103,7 +107,7 @@ def test_a_number_field_never_disagrees_with_the_figure(page, serve, sqlite_url)
         ours("#trial").fill(typed)
         ours("#trial").press("Tab")
         expect(ours("#trial")).to_have_value("3")
-        expect(ours("#view .refused")).to_contain_text("from 0 to 14")
+        expect(ours("#view .refused")).to_contain_text("0 to 14")
     expect(ours("#curves .remarks")).to_contain_text("trial 3.")
 
 
@@ -113,12 +117,15 @@ def test_curves_come_before_their_check_and_cannot_be_downloaded_stale(
     gate, original = threading.Event(), Fitted.validate
     monkeypatch.setattr(Fitted, "validate", lambda fitted: gate.wait(90) and original(fitted))
     study = studies.constrained(30)
-    ours = visit(page, serve(sqlite_url), store(study, sqlite_url, "a/b"), "")
-    expect(ours("#curves .annotation")).to_contain_text("unchecked")
+    server, number = serve(sqlite_url), store(study, sqlite_url, "a/b")
+    ours = visit(page, server, number, "")
+    early = ask(server, f"{number}/model?early=1")[1]
+    assert (early["unchecked"], early["trusted"]) == (True, False)
+    assert says(ours("#curves .annotation").text_content(), early["fit"])
     assert ours.traces("curves", "Supported part")[0]["line"]["dash"] == "dash"
     gate.set()
     ours.settle()
-    assert "unchecked" not in ours("#curves").text_content()
+    assert not says(ours("#curves").text_content(), early["fit"])
     assert ours.traces("surface")[0]["type"] == "contour"
     front = {
         int(text.split("<")[0][6:]) for text in ours.traces("front", "Pareto front")[0]["text"]
@@ -160,7 +167,7 @@ def test_the_models_settings_and_the_remedies_that_name_them(page, serve, sqlite
     expect(ours("#surrogate")).to_be_hidden()
     expect(ours("#failures .ytitle")).to_have_text("Probability of failure")
     text = ours("main").text_content()
-    assert ("set Outliers to keep" in text, "fit(" in text, "target=" in text) == (
+    assert (KEEP_OUTLIERS.page in text, "fit(" in text, "target=" in text) == (
         True,
         False,
         False,
@@ -174,7 +181,7 @@ def test_the_models_settings_and_the_remedies_that_name_them(page, serve, sqlite
     check(nuisance="fold", pruned="ignore", log_target=True)
     ours("#step").fill("7")
     ours("#step").press("Enter")
-    expect(ours("#problem")).to_contain_text("Give one from 0 to 2")
+    expect(ours("#problem")).to_contain_text("0 to 2")
     ours("#step").fill("0")
     ours("#step").press("Enter")
     ours.pick("Outliers", "keep")

@@ -7,16 +7,22 @@ from matplotlib import pyplot
 
 import optuna_pdp
 from optuna_pdp import matplotlib as plots
+from optuna_pdp._remedies import USE_DEFAULT_MODEL
 from optuna_pdp._views.wording import gain_in_words
 from tests import studies
 
 OLD, NEW = {"a": 0.9, "b": 0.2, "c": 0.5}, {"a": 0.1, "b": 0.7, "c": 0.5}
 
 
-def additive(sign):
+def additive(sign, seed=0):
     direction = "minimize" if sign > 0 else "maximize"
     return studies.of_function(
-        lambda a, b, c: sign * (5 * a + 2 * b + c), "abc", 50, noise=0.05, direction=direction
+        lambda a, b, c: sign * (5 * a + 2 * b + c),
+        "abc",
+        50,
+        noise=0.05,
+        direction=direction,
+        seed=seed,
     )
 
 
@@ -24,13 +30,14 @@ def labels(figure):
     return [studies.plain(text) for text in figure.layout.yaxis.ticktext]
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_the_bars_lead_from_one_true_value_to_the_other(sign):
-    model = optuna_pdp.fit(additive(sign))
+@pytest.mark.parametrize(("sign", "seed"), [(1, 0), (-1, 1), (1, 2), (-1, 3)])
+def test_the_bars_lead_from_one_true_value_to_the_other(sign, seed):
+    model = optuna_pdp.fit(additive(sign, seed))
     figure = optuna_pdp.plot_comparison(model, OLD, NEW)
     [ends], [better], [worse] = (
         studies.traces(figure, name) for name in ("The model's value", "Better", "Worse")
     )
+    # The margin is twice the noise of a single run.
     np.testing.assert_allclose(sign * np.array(ends.x), [5.4, 2.4], atol=0.1)
     np.testing.assert_allclose(sign * np.array([*better.x, *worse.x]), [-4, 1], atol=0.1)
     assert better.base[0] == ends.x[0]
@@ -79,7 +86,7 @@ def test_what_cannot_be_compared_is_named(mixed_study):
         optuna_pdp.plot_comparison(model, {"a": 0.5, "b": 0.5})
     with pytest.raises(TypeError, match="Give the baseline"):
         optuna_pdp.plot_comparison(model, None)
-    with pytest.raises(ValueError, match="Use the default surrogate"):
+    with pytest.raises(ValueError, match=USE_DEFAULT_MODEL.script):
         optuna_pdp.plot_comparison(mixed_study, 0, 1, surrogate="ridge")
     assert optuna_pdp.plot_comparison(optuna.create_study(), 0).data == ()
 

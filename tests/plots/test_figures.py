@@ -1,4 +1,5 @@
 import logging
+import re
 
 import numpy as np
 import optuna
@@ -6,7 +7,20 @@ import pytest
 
 import optuna_pdp
 from benchmarks.functions import friedman_data, study_of
+from optuna_pdp._surrogates.catalog import SURROGATES
+from optuna_pdp._trials.notes import _LEFT_OUT, _SURVIVORS
+from optuna_pdp._views.importance import _UNDERRATED
+from optuna_pdp._views.selection import _SOME_SHOWN
 from tests import studies
+from tests.plots.tools import (
+    SEEDS,
+    gives_verdict,
+    no_trials_problem,
+    record_of,
+    remarked,
+    says,
+    verdict_of,
+)
 from tests.studies import caption, traces
 from tests.trials.test_shapes import PLOTS
 
@@ -44,21 +58,31 @@ def test_a_categorical_has_error_bars_and_counts(model, mixed_study):
     assert figure.layout.xaxis.ticktext[1] == f"tree<br>n={count}"
 
 
+@pytest.fixture(scope="module")
+def filtered(mixed_study):
+    return optuna_pdp.fit(mixed_study, trial_filter=lambda trial: trial.number >= 70)
+
+
+def test_the_verdict_names_the_model_its_trials_and_its_r2(filtered):
+    verdict = verdict_of(filtered)
+    assert verdict.startswith(f"{SURROGATES['auto'].label} on 60 trials")
+    assert 0 <= filtered.cv_r2 - float(re.search(r"R² (\d\.\d+)", verdict)[1]) < 0.01
+
+
 @pytest.mark.parametrize("plot", PLOTS)
-def test_every_figure_says_how_well_it_fits_and_what_it_left_out(plot, mixed_study):
-    model = optuna_pdp.fit(mixed_study, trial_filter=lambda trial: trial.number >= 70)
-    text = caption(plot(model))
-    assert (
-        f"GP ensemble on 60 trials; cross-validated R² {int(model.cv_r2 * 100) / 100:.2f}" in text
-    )
-    assert "70 rejected by trial_filter" in text
+def test_every_figure_says_how_well_it_fits_and_what_it_left_out(plot, filtered):
+    text, left_out = caption(plot(filtered)), studies.noted(filtered)[_LEFT_OUT]
+    assert gives_verdict(text, filtered)
+    assert left_out["count"] == 70
+    assert says(text, _LEFT_OUT(**left_out).finding)
+    assert "trial_filter" in text
 
 
 @pytest.mark.parametrize("plot", PLOTS)
 def test_an_empty_study_gives_an_empty_figure_and_a_warning(plot, caplog):
     with caplog.at_level(logging.WARNING, "optuna_pdp"):
         assert plot(optuna.create_study()).data == ()
-    assert "no completed trial" in caplog.text
+    assert no_trials_problem() in caplog.text
 
 
 def test_target_name_relabels_without_changing_the_model(model):
@@ -71,8 +95,12 @@ def test_far_off_trials_do_not_squash_the_curve():
         return trial.suggest_float("x", 0, 1) + (-300 if trial.number == 9 else 0)
 
     figure = optuna_pdp.plot_pdp(optuna_pdp.fit(studies.run(objective, 400), surrogate="ridge"))
-    assert np.ptp(figure.layout.yaxis.range) < 30
-    assert "drawn at its edge: 1 trial" in caption(figure)
+    low, high = figure.layout.yaxis.range
+    assert high - low < 30
+    [best] = traces(figure, "Best trial")
+    assert best.text[0].startswith("Trial 9<br>")
+    assert low <= best.y[0] < 0
+    assert re.search(r"\b1 trial\b", caption(figure))
 
 
 def test_a_large_study_draws_a_stated_sample():
@@ -96,7 +124,7 @@ def test_the_first_name_is_x(kind):
     assert traces(figure, "Best trial")[0].x == (study.best_params["b"],)
 
 
-def test_bars_are_sorted_and_a_disagreement_is_explained():
+def test_bars_are_sorted_and_draw_the_models_shares():
     model = optuna_pdp.fit(study_of(*friedman_data(150, 6)))
     figure = optuna_pdp.plot_ard_importances(model)
     names = figure.layout.yaxis.ticktext[::-1]
@@ -109,9 +137,21 @@ def test_bars_are_sorted_and_a_disagreement_is_explained():
         given = [(found[name].value, found[name].lower, found[name].upper) for name in names]
         np.testing.assert_allclose(drawn, given, atol=1e-12)
         assert np.round(bars.y).tolist() == list(figure.layout.yaxis.tickvals)
-    assert "ARD underrates x003: for size, read the other bars" in caption(figure)
-    agreeing = studies.of_function(lambda a, b: np.sin(6 * a) + 0.1 * b, "ab", 50)
-    assert "underrates" not in caption(optuna_pdp.plot_ard_importances(agreeing))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_disagreement_of_the_rankings_is_explained(seed):
+    def fitted(function):
+        study = studies.of_function(function, "ab", 50, seed=seed, noise=0.05)
+        return optuna_pdp.fit(study, surrogate="gp_fitc")
+
+    # `b` has 80% of the variance, but only `a` bends.
+    model = fitted(lambda a, b: np.sin(9 * a) + 5 * b)
+    assert remarked(record_of(model, "importance"))[_UNDERRATED] == {"name": "b"}
+    assert says(caption(optuna_pdp.plot_ard_importances(model)), _UNDERRATED(name="b").brief)
+    agreeing = fitted(lambda a, b: np.sin(6 * a) + 0.1 * b)
+    assert _UNDERRATED not in remarked(record_of(agreeing, "importance"))
 
 
 def test_each_branch_of_a_name_has_the_bar_that_the_summary_states():
@@ -129,19 +169,23 @@ def test_each_branch_of_a_name_has_the_bar_that_the_summary_states():
 
 
 def test_a_target_without_a_direction_has_no_bars_among_the_best(mixed_study):
-    figure = optuna_pdp.plot_ard_importances(mixed_study, target="seconds", caption="full")
+    model = optuna_pdp.fit(mixed_study, target="seconds")
+    figure = optuna_pdp.plot_ard_importances(model, caption="full")
     assert [t.name for t in figure.data if t.type == "bar"] == ["ARD importance", "Anywhere"]
     assert figure.layout.yaxis.ticktext[-1] == "layers"
     assert figure.data[1].x[-1] > 0.95
-    assert "No importances among the best trials" in caption(figure)
+    with pytest.raises(ValueError, match="direction") as refusal:
+        model.importances(among="best")
+    assert says(caption(figure), refusal.value.problem)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("planted", [0, 1])
-def test_only_a_planted_pair_shows_in_the_heat_map(planted):
+def test_only_a_planted_pair_shows_in_the_heat_map(planted, seed):
     def function(a, b, c, d):
         return np.sin(3 * a) + b + c**2 + d + 3 * planted * b * d
 
-    study = studies.of_function(function, "abcd", 150, low=-1, noise=0.05)
+    study = studies.of_function(function, "abcd", 150, low=-1, noise=0.05, seed=seed)
     figure = optuna_pdp.plot_interactions(study, list("abcd"))
     shades = np.nan_to_num(np.array(figure.data[0].z, dtype=float)) / figure.layout.coloraxis.cmax
     assert np.argwhere(shades > 0.05).tolist() == ([[1, 3], [3, 1]] if planted else [])
@@ -153,7 +197,7 @@ def test_the_matrix_shows_six_parameters_on_one_colour_scale():
     drawn = traces(figure, "Partial dependence")
     assert [t.coloraxis for t in drawn if t.type == "contour"] == ["coloraxis"] * 15
     assert len(drawn) == len(traces(figure, "Best trial")) == 21
-    assert "6 most important of 8" in caption(figure)
+    assert says(caption(figure), _SOME_SHOWN(count=6, which="most important", total=8).brief)
     below = traces(optuna_pdp.plot_pdp_matrix(model, ["x000", "x003"]), "Partial dependence")[1]
     np.testing.assert_array_equal(below.z, model.partial_dependence(("x000", "x003")).mean.T)
 
@@ -165,10 +209,11 @@ def test_stopped_trials_are_marked_where_they_died():
             raise optuna.TrialPruned
         return x / (x > 0.1) + trial.suggest_float("y", 0, 1)
 
-    figure = optuna_pdp.plot_pdp(studies.run(objective, 80), "x")
+    model = optuna_pdp.fit(studies.run(objective, 80))
+    figure = optuna_pdp.plot_pdp(model, "x")
     assert min(traces(figure, "Pruned trials")[0].x) > 0.6
     assert max(traces(figure, "Failed trials")[0].x) <= 0.1
-    assert "describe the survivors" in caption(figure)
+    assert says(caption(figure), _SURVIVORS(**studies.noted(model)[_SURVIVORS]).brief)
 
 
 def test_infeasible_trials_are_hollow():
@@ -191,8 +236,9 @@ def test_a_caption_counts_the_trials_that_are_drawn_at_the_edge():
     assert f"drawn at its edge: {count} trials" in caption(figure)
 
 
-def test_a_retuned_contour_says_why_it_is_blank_over_failed_trials():
-    study = studies.of_function(lambda x, y: -(x + y) / (x < 0.7 or y < 0.5), "xy", 120)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_retuned_contour_says_why_it_is_blank_over_failed_trials(seed):
+    study = studies.of_function(lambda x, y: -(x + y) / (x < 0.7 or y < 0.5), "xy", 120, seed=seed)
     figure = optuna_pdp.plot_pdp_2d(
         study, ["x", "y"], kind="contour", average_over="retuned", caption="full"
     )

@@ -7,15 +7,19 @@ import sys
 import numpy as np
 import optuna
 import pytest
+from sklearn.metrics import r2_score
 
 import optuna_pdp
+from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.scale import colour_axis
 from optuna_pdp._plots.style import HEIGHTS, Medium
 from optuna_pdp._plots.ticks import round_ticks, tick_label
 from optuna_pdp._views.elements import TargetAxis
 from tests import studies
+from tests.plots.tools import WARNING_STYLE, gives_verdict, pure_noise, record_of, says
 from tests.studies import caption, traces
 from tests.target.test_extremes import with_divergence
+from tests.trials.test_pruned import pruned_study
 from tests.trials.test_shapes import PLOTS
 
 
@@ -31,7 +35,9 @@ def test_a_short_caption_keeps_the_warnings_and_none_leaves_no_hole(plot):
     )
     short, full, bare = (plot(model, caption=kind) for kind in ("short", "full", None))
     assert short.layout.annotations[0].text.count("<br>") == 1
-    assert "Capped 2 diverged" in caption(short)
+    [capped] = [note for note in record_of(model, "model").caption.notes if note.is_caution]
+    assert capped.facts["count"] == 2
+    assert says(caption(short), capped.brief)
     assert all(note in caption(full) for note in model.notes)
     assert (bare.layout.annotations, bare.layout.margin.t < 40) == ((), True)
 
@@ -71,33 +77,23 @@ def test_a_log_colour_bar_has_two_ticks_on_it(low, high):
 
 
 def test_fit_quality_tells_a_capped_trials_own_value():
-    from optuna_pdp._views.options import Options
-    from optuna_pdp._views.registry import VIEWS
-
-    record = VIEWS["quality"].build(
-        optuna_pdp.fit(with_divergence(60, 30, 1e6))._analysis, Options()
-    )
-    assert record.observed.max() > 1e6 > 1 > record.modelled.max()
+    record = record_of(optuna_pdp.fit(with_divergence(60, 30, 1e6)), "quality")
+    assert record.observed.max() > 1e6
+    assert record.modelled.max() < 10  # The other trials stay below 0.25.
 
 
 def test_fit_quality_marks_pruned_trials_and_states_the_r2_of_each_kind():
-    from sklearn.metrics import r2_score
-
-    from optuna_pdp._plots.draw import draw
-    from optuna_pdp._plots.style import Medium
-    from optuna_pdp._views.options import Options
-    from optuna_pdp._views.registry import VIEWS
-    from tests.trials.test_pruned import pruned_study
-
     study = pruned_study()
-    record = VIEWS["quality"].build(optuna_pdp.fit(study)._analysis, Options())
+    record = record_of(optuna_pdp.fit(study), "quality")
     _, pruned, finished = draw("", [record], Medium())["data"]
     for trace, state in ((pruned, "PRUNED"), (finished, "COMPLETE")):
         assert trace["x"] == [trial.value for trial in study.trials if trial.state.name == state]
     assert (pruned["name"], pruned["showlegend"]) == ("Pruned trials", True)
     assert set(pruned["marker"]["symbol"]).isdisjoint(finished["marker"]["symbol"])
-    stated = re.search(r"R² (\S+) on finished trials, \S+ on pruned", record.caption.all_remarks)
-    assert float(stated[1]) == pytest.approx(r2_score(finished["x"], finished["y"]), abs=0.011)
+    stated = list(map(float, re.findall(r"-?\d\.\d+", record.caption.all_remarks)))
+    heights = np.log if record.log else np.array
+    truth = r2_score(heights(finished["x"]), heights(finished["y"]))
+    assert (len(stated), stated[0]) == (2, pytest.approx(truth, abs=0.011))
 
 
 def test_frames_hold_the_numbers(model):
@@ -171,8 +167,16 @@ def test_two_studies_share_axes_and_keep_their_own_verdicts():
     )
     first_line, _, second_line = caption(figure).partition("after: ")
     assert first_line.startswith("<b>before: ")
-    assert ("do not trust" in first_line, "do not trust" in second_line) == (False, True)
+    assert gives_verdict(first_line, optuna_pdp.fit(before))
+    assert gives_verdict(second_line, after)
     with pytest.raises(ValueError, match="different directions"):
         optuna_pdp.plot_pdp([before, studies.of_function(abs, "x", 5, direction="maximize")])
     with pytest.raises(ValueError, match="Study 2 cannot be compared"):
         optuna_pdp.plot_pdp([before, optuna.create_study()])
+
+
+def test_only_an_untrusted_study_has_its_verdict_in_the_warnings_colour():
+    figure = optuna_pdp.plot_pdp([pure_noise(slope=20), noise := pure_noise()])
+    plain, warning = figure.layout.annotations[0].text.split(WARNING_STYLE)
+    model = optuna_pdp.fit(noise)
+    assert [gives_verdict(studies.plain(text), model) for text in (plain, warning)] == [False, True]

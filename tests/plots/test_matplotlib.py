@@ -11,6 +11,7 @@ import optuna_pdp
 from optuna_pdp import matplotlib as plots
 from tests import studies
 from tests.advice.objectives import tube
+from tests.plots.tools import gives_verdict, no_trials_problem, says
 
 NAME, CHOICES = r"a$b$ \frac{", [r"$\nope$", "_low", r"\$"]
 
@@ -36,6 +37,7 @@ def drawn(name, study, params=None):
 
 
 @pytest.mark.parametrize("name", plots.__all__)
+@pytest.mark.slow
 def test_every_plot_fits_a_column_as_pdf_and_png(name, model):
     figure = drawn(name, model).figure
     for kind in ("pdf", "png"):
@@ -43,7 +45,7 @@ def test_every_plot_fits_a_column_as_pdf_and_png(name, model):
     assert figure.get_figwidth() == 3.3
     box = figure.get_tightbbox()
     assert -0.05 < box.x0 < box.x1 < 3.35
-    assert "good fit" in figure.get_suptitle()
+    assert gives_verdict(figure.get_suptitle(), model)
     assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 5.5
 
 
@@ -87,6 +89,7 @@ def test_text_is_shown_as_typed(name):
 
 
 @pytest.mark.parametrize("name", plots.__all__)
+@pytest.mark.slow
 def test_a_plot_of_several_objectives_is_saved_as_documented(name):
     axes = drawn(name, studies.constrained(20))
     for holder in (axes, axes.flat[-1]):
@@ -99,4 +102,4 @@ def test_several_objectives_several_studies_and_none():
     assert [ax.get_ylabel() for ax in plots.plot_pdp(study, "x")] == ["cost", "gap"]
     ax = plots.plot_pdp([study, studies.constrained(20, seed=1)], "x", target=0)
     assert {"_first", "Study"} <= {text.get_text() for text in ax.figure.legends[0].get_texts()}
-    assert "no completed trial" in plots.plot_pdp(optuna.create_study()).figure.get_suptitle()
+    assert says(plots.plot_pdp(optuna.create_study()).figure.get_suptitle(), no_trials_problem())

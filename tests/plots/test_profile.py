@@ -5,18 +5,17 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._views.options import Demands, Options
-from optuna_pdp._views.registry import VIEWS
+from optuna_pdp._views.options import Demands
 from optuna_pdp._web import to_json
 from optuna_pdp.dashboard._profile import describe_profile
 from tests import studies
 from tests.advice.objectives import tube, tube_results
+from tests.plots.tools import SEEDS, pure_noise, record_of
 
 
 def profile(model, start=None, demands=None, **moves):
     moves = tuple((name, str(value)) for name, value in moves.items())
-    options = Options(start=start, moves=moves, demands=demands or Demands())
-    record = VIEWS["profiler"].build(model._analysis, options)
+    record = record_of(model, "profiler", start=start, moves=moves, demands=demands or Demands())
     to_json(describe_profile(record))  # which refuses NaN
     return record
 
@@ -25,9 +24,9 @@ def setting_of(record):
     return {column.axis.name: column.axis.value(column.position) for column in record.columns}
 
 
-@pytest.fixture(scope="module")
-def tubes():
-    study = tube(0)
+@pytest.fixture(scope="module", params=SEEDS)
+def tubes(request):
+    study = tube(request.param)
     return study, optuna_pdp.fit(study, target=0)
 
 
@@ -63,11 +62,14 @@ def test_each_row_is_its_results_own_slice_in_its_own_units(tubes):
     assert 0 < is_hatched.sum() < len(grid)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # The recommendation may lie beyond the trials.
 def test_the_gain_over_the_recommendation_is_the_true_one_for_each_objective(tubes):
     chosen, record = tubes[1].recommend().params, profile(tubes[1], D=70, t=3, material="alu")
-    truths = np.subtract(tube_results(**chosen), tube_results(**setting_of(record)))
-    for row, truth in zip(record.rows[:2], truths, strict=False):
-        assert row.gain[0] == pytest.approx(truth, rel=0.1)
+    truths = zip(tube_results(**chosen), tube_results(**setting_of(record)), strict=True)
+    for row, (before, after) in zip(record.rows[:2], truths, strict=False):
+        # A gain is a difference, so its error goes by the size of the two values.
+        assert row.gain[0] == pytest.approx(before - after, abs=0.05 * max(before, after))
+        assert np.sign(row.gain[0]) == np.sign(before - after)
     gain = tubes[1].compare(chosen, setting_of(record)).gain
     assert record.rows[0].gain == pytest.approx((gain.value, gain.lower, gain.upper), rel=5e-3)
     assert [row.gain for row in (*record.rows[2:], *profile(tubes[1]).rows)] == [()] * 6
@@ -103,8 +105,9 @@ def test_a_bound_finds_a_design_that_meets_it(tubes):
     assert bounded.rows[1].limits == (3.0,)
 
 
-def test_the_leeway_is_where_the_true_loss_is_small():
-    study = studies.of_function(lambda a, b, c: (a - 0.4) ** 2 + 0.2 * b, "abc", 60)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_leeway_is_where_the_true_loss_is_small(seed):
+    study = studies.of_function(lambda a, b, c: (a - 0.4) ** 2 + 0.2 * b, "abc", 60, seed=seed)
     model, tolerance = optuna_pdp.fit(study), np.std([t.value for t in study.trials]) / 10
     moved = {c.axis.name: c.leeway for c in profile(model, a=0.4, b=0.5).columns}
     reach = np.sqrt(tolerance)
@@ -116,6 +119,7 @@ def test_the_leeway_is_where_the_true_loss_is_small():
         np.testing.assert_allclose(column.leeway, [(good.low, good.high)])
 
 
+@pytest.mark.slow
 def test_tolerances_find_a_design_with_room_and_tell_any_settings_yield(tubes):
     def true_yield(setting):
         made = [{**setting, "D": setting["D"] + step} for step in np.linspace(-4, 4, 200)]
@@ -185,19 +189,19 @@ def test_an_impossible_setting_has_no_prediction():
 
 @pytest.mark.parametrize("surrogate", studies.SURROGATES)
 def test_every_surrogate_gives_slices_and_warns_of_noise(surrogate):
-    study = studies.of_function(lambda a, b: 0.0, "ab", 30, noise=1.0)
-    model = optuna_pdp.fit(study, surrogate=surrogate)
+    model = optuna_pdp.fit(pure_noise(), surrogate=surrogate)
     record = profile(model, a=0.5)
     assert record.rows[0].expected[0] == pytest.approx(model.predict(setting_of(record))[0])
-    assert record.rows[0].warning.startswith("Do not trust this")
+    assert "R²" in record.rows[0].warning
     assert [column.leeway for column in record.columns] == [(), ()]
 
 
 @pytest.mark.parametrize(("slope", "is_doubted"), [(0.0, True), (20.0, False)])
 def test_only_a_poor_fits_recommendation_is_called_a_guess(slope, is_doubted):
-    study = studies.of_function(lambda a, b: slope * a, "ab", 30, noise=1.0)
-    warnings = profile(optuna_pdp.fit(study)).warnings
-    assert any("no better than a guess" in warning for warning in warnings) == is_doubted
+    record = profile(optuna_pdp.fit(pure_noise(slope)))
+    assert record.caption.trusted != is_doubted
+    assert bool(record.rows[0].warning) == is_doubted
+    assert ["guess" in warning for warning in record.warnings] == [True] * is_doubted
 
 
 def test_a_constant_target_and_a_single_trial():
@@ -205,4 +209,4 @@ def test_a_constant_target_and_a_single_trial():
     assert np.all(flat.rows[0].slices[0][0] == 2)
     study = optuna.create_study()
     study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=1)
-    assert VIEWS["profiler"].build(optuna_pdp.fit(study)._analysis, Options()).is_empty
+    assert record_of(optuna_pdp.fit(study), "profiler").is_empty

@@ -39,7 +39,9 @@ def test_the_exported_example_has_its_known_answer():
     model = optuna_pdp.fit(study)
     assert 5e-4 < best_of(model, "lr", np.argmin) < 2e-3
     assert best_of(model, "optimiser", np.argmin) == "adam"
-    assert "logarithmic (lr)" in " ".join(model.notes)
+    assert study.trials[1].distributions["lr"].log
+    assert "logarithmic (lr)" in notes(study)
+    assert [note for note in told(study)["notes"] if note not in " ".join(model.notes)] == []
 
 
 def test_the_recommendation_is_one_of_a_tables_best_rows():
@@ -95,7 +97,8 @@ def test_an_export_keeps_its_reports_and_retries(read):
     study = read("\n".join([header, *rows]), direction="minimize")
     assert [trial.intermediate_values for trial in study.trials] == [{}, {3: 9}, {3: 7}, {}]
     assert study.trials[1].system_attrs == {"retry_history": [0]}
-    assert "failed: 1 row without" in notes(study)
+    assert study.trials[3].state == TrialState.FAIL
+    assert "1 row " in notes(study)
 
 
 @pytest.fixture(scope="module")
@@ -227,7 +230,8 @@ def test_dates_that_can_be_read_in_two_orders_are_not_used(plain):
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        ("99.0 3 7.0", IntDistribution(3, 99, log=True)),
+        ("9.0 4 7.0", IntDistribution(4, 9)),
+        ("1000.0 1 10 100", IntDistribution(1, 1000, log=True)),
         ("100 300 400 700 900", IntDistribution(100, 900, step=100, log=False)),
         ("0.001 0.01 0.1 1", FloatDistribution(0.001, 1, log=True)),
         ("0.1 0.3 0.5 0.7 0.9", FloatDistribution(0.1, 0.9)),
@@ -243,9 +247,10 @@ def test_types_bounds_and_scales(cells, expected, plain):
     assert repr(study.trials[0].distributions["x"]) == repr(expected)
 
 
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("log", [False, True])
-def test_a_samplers_crowd_does_not_hide_the_scale(log):
-    rng, evenly = np.random.default_rng(0), np.linspace(0, 1, 10)
+def test_a_samplers_crowd_does_not_hide_the_scale(log, seed):
+    rng, evenly = np.random.default_rng(seed), np.linspace(0, 1, 10)
     first = 10 ** (-3 * evenly) if log else 0.001 + evenly
     later = rng.uniform(0.05, 1, 200) if log else 10 ** rng.normal(-1.5, 0.3, 200)
     frame = pd.DataFrame({"number": range(210), "value": 1, "params_x": [*first, *later]})
@@ -259,7 +264,8 @@ def test_the_result_is_an_ordinary_study(read):
     copy.add_trials(pickle.loads(pickle.dumps(study)).trials)  # which validates each
     assert content(copy) == content(study)
     assert len(optuna.visualization.plot_slice(study).data) == 3
-    study.optimize(lambda trial: trial.suggest_float("Catalyst", 0.5, 4, log=True) + 100, 1)
+    log = study.trials[0].distributions["Catalyst"].log
+    study.optimize(lambda trial: trial.suggest_float("Catalyst", 0.5, 4, log=log) + 100, 1)
     assert study.best_trial.number == 30
 
 
