@@ -1,4 +1,4 @@
-"""A bound of one parameter that is a function of others, as in `suggest_float("b", 0, 1 - a)`."""
+"""A range of one parameter that depends on others, as in `suggest_float("b", 0, 1 - a)`."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._arrays import Bools, Floats, point_ids
 
 _EXACT = 1e-9  # a share of the bound's size
+_FEWEST_REPEATS = 10  # of the other parameters' values, to show that one makes no difference
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +58,52 @@ class Bound:
         return f"{names[self.column]} {'≤' if self.is_upper else '≥'} {formula}"
 
 
+@dataclass(frozen=True, eq=False)
+class ShownRanges:
+    """A range that varies by no known rule. It is known only where a trial has shown it."""
+
+    parents: list[int]  # the columns that the range may depend on
+    keys: Floats  # their positions, in each trial that has the parameter
+    ends: Floats  # (trials, 2)
+
+    @classmethod
+    def of(cls, column: int, ends: Floats, positions: Floats) -> ShownRanges:
+        """A column is ruled out as a parent if trials that agree in the remaining ones always
+        had the same range."""
+
+        def suffice(columns: list[int]) -> bool:
+            ids = point_ids(positions[:, columns])
+            firsts, places = np.unique(ids, return_index=True, return_inverse=True)[1:]
+            is_tested = len(ids) - len(firsts) >= _FEWEST_REPEATS
+            return is_tested and bool((ends == ends[firsts][places]).all())
+
+        counts = [len(np.unique(values)) for values in positions.T]
+        others = sorted(set(range(len(counts))) - {column}, key=counts.__getitem__)
+        # Those with many values hide all repeats, so they are the first to be left out.
+        parents = next((others[:n] for n in range(1, len(others)) if suffice(others[:n])), others)
+        return cls(parents, positions[:, parents], ends)
+
+    def nearest(self, positions: Floats) -> tuple[Floats, Floats]:
+        """For each row, the parents' positions and the range in the trial most like it."""
+        from scipy.spatial import cKDTree
+
+        sizes = np.maximum(np.ptp(np.nan_to_num(self.keys), axis=0), 1e-300)
+        known, asked = (
+            np.nan_to_num(keys / sizes, nan=-1e6)
+            for keys in (self.keys, positions[:, self.parents])
+        )
+        trials = cKDTree(known).query(asked)[1]
+        return self.keys[trials], self.ends[trials]
+
+
 def infer_bound(
     column: int, is_upper: bool, bounds: Floats, positions: Floats, numeric: Sequence[int]
 ) -> Bound | None:
     """From the trials that have the parameter; `numeric` lists its possible parents."""
     parents = [c for c in numeric if c != column and np.ptp(positions[:, c]) > 0]  # and no NaN
-    for some in (*([c] for c in parents), parents):
-        if (terms := _linear(bounds, positions[:, some])) is not None:
-            used = np.flatnonzero(terms[1:])
-            return Bound(column, is_upper, tuple(some[i] for i in used), terms[[0, *(used + 1)]])
+    if (terms := _linear(bounds, positions[:, parents])) is not None:
+        used = np.flatnonzero(terms[1:])
+        return Bound(column, is_upper, tuple(parents[i] for i in used), terms[[0, *(used + 1)]])
     for parent in parents:
         knots, first, places = np.unique(positions[:, parent], True, True)
         rises = np.diff(bounds[first])

@@ -71,7 +71,7 @@ def with_learning_curves(final: Response, reports: Sequence[Reports], trials: Ou
     )
     values[stopped] = relation(values[stopped])
     noun = "pruned trial" if is_pruned[stopped].all() else "unfinished trial"
-    note = (RESCALED if relation.is_rescaled else USED)(trials=counted(len(stopped), noun))
+    note = (USED if relation.slope == 1 else RESCALED)(trials=counted(len(stopped), noun))
     return replace(final, values=values, curves=curves, notes=(note,))
 
 

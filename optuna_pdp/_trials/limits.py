@@ -11,11 +11,10 @@ from optuna.trial import FrozenTrial
 
 from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._notes import Note, caution, info
-from optuna_pdp._trials.bounds import Bound, infer_bound
+from optuna_pdp._trials.bounds import Bound, ShownRanges, infer_bound
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter, simplest_rule
-from optuna_pdp._trials.unexplained import ShownRanges
 
 _MOST_BRANCHES = 12
 
@@ -66,7 +65,8 @@ def read_limits(
         ends, known = np.array([(d.low, d.high) for d in declared], np.float64), positions[rows]
         kinds = np.unique(ends, axis=0, return_inverse=True)[1].ravel()
         branches = _by_choice(parameters, known, kinds)
-        bounds = _bounds(column, ends, known, numeric) if branches is None else []
+        may_be_bound = branches is None and kinds.max() >= 2  # Two ranges are branches.
+        bounds = _bounds(column, ends, known, numeric) if may_be_bound else []
         if branches is None and not bounds and not _follows_time(kinds):
             branches = _by_rule(parameters, known, kinds, column)
         if branches is not None:
@@ -116,8 +116,6 @@ def _by_choice(parameters: Sequence[Parameter], positions: Floats, kinds: Ints) 
         if not isinstance(parameter, Categorical):
             continue
         places = np.unique(choices, return_inverse=True)[1]
-        if not 0 < places.max() < len(kinds) / 2:
-            continue
         each = [kinds[places == place] for place in range(places.max() + 1)]
         if all(map(_follows_time, each)) and 3 * sum(map(_n_switches, each)) < _n_switches(kinds):
             branches = np.unique([own[-1] for own in each], return_inverse=True)[1]
@@ -138,15 +136,11 @@ def _by_rule(
 
 
 def _bounds(column: int, ends: Floats, positions: Floats, numeric: list[int]) -> list[Bound]:
-    """Empty unless each end that varies has one. Two ranges are branches, and ranges that follow
-    each other in time may agree with a parameter by chance."""
-    kinds = np.unique(ends, axis=0, return_inverse=True)[1].ravel()
+    """Empty unless each end that varies has one."""
     sides = [side for side in (0, 1) if np.ptp(ends[:, side])]
     found = [infer_bound(column, bool(s), ends[:, s], positions, numeric) for s in sides]
     bounds = [bound for bound in found if bound is not None]
-    is_linear = all(bound.knots is None for bound in bounds)
-    is_sure = kinds.max() >= 2 and (is_linear or not _follows_time(kinds))
-    return bounds if is_sure and len(bounds) == len(sides) else []
+    return bounds if len(bounds) == len(sides) else []
 
 
 def _split(found: Limits, column: int, rows: Ints, declared: list, branches: Ints) -> None:

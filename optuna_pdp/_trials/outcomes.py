@@ -63,7 +63,7 @@ class Outcomes:
     values: Floats  # a column for each objective; NaN where a trial has no result
     penalties: Floats  # likewise; NaN where a trial returned none
     failed: Bools  # it cannot finish
-    is_censored: Bools  # stopped early, so nobody knows whether it would have hit a limit
+    is_censored: Bools  # costly but stopped early: nobody knows whether it would hit a limit
     notes: tuple[Note, ...]
 
 
@@ -82,14 +82,12 @@ def never_ran(snapshot: Snapshot) -> dict[int, str]:
     if silent := [trial for trial in ended if _is_silent(trial)]:
         run = {_setting(trial) for trial in ended if not _is_silent(trial)}
         found = {trial.number: "duplicate" for trial in silent if _setting(trial) in run}
-    failed = {trial.number: trial for trial in ended if trial.state == TrialState.FAIL}
+    failed = {trial.number for trial in ended if trial.state == TrialState.FAIL}
     for retry in ended if failed else ():
-        attributes = retry.system_attrs
-        for number in attributes.get("retry_history") or [attributes.get("failed_trial")]:
-            # Copying trials into another study changes their numbers.
-            is_earlier = number in failed and number < retry.number
-            if is_earlier and _setting(failed[number]) <= _setting(retry):
-                found[number] = "retried"
+        earlier = retry.system_attrs.get("retry_history") or [
+            retry.system_attrs.get("failed_trial")
+        ]
+        found |= dict.fromkeys(failed.intersection(earlier), "retried")
     return found
 
 
@@ -113,7 +111,7 @@ def read_outcomes(
     reports, notes = [trial.intermediate_values for trial in trials], []
     has_reports, is_pruned = np.array(list(map(bool, reports)), dtype=bool), states == "pruned"
     is_silent = is_pruned & ~has_reports & (not snapshot.is_from_a_table)  # which has no reports
-    is_limited = np.zeros(len(trials), dtype=bool)
+    is_limited = is_at_risk = np.zeros(len(trials), dtype=bool)
     if has_reports.any():
         # Optuna's pruners stop a trial that reports NaN.
         failed |= is_pruned & has_reports & ~np.array(list(map(ends_finite, reports)))
@@ -122,7 +120,9 @@ def read_outcomes(
             notes.append(CUT(count=is_cut.sum(), total=len(returned)))
         states[is_cut], values[is_cut] = "pruned", np.nan
         is_stopped = is_pruned & has_reports & ~failed
-        is_limited = stopped_by_a_limit(values[:, 0], reports, positions, is_stopped, signs[0])
+        is_limited, is_at_risk = stopped_by_a_limit(
+            values[:, 0], reports, positions, is_stopped, signs[0]
+        )
     for kind, which in (
         (LEFT_RUNNING, is_left_running),
         (SILENT, is_silent),
@@ -130,7 +130,7 @@ def read_outcomes(
     ):
         failed |= which
         notes += [kind(count=which.sum())] if which.any() else []
-    is_censored = (states == "pruned") & ~failed & is_limited.any()
+    is_censored = (states == "pruned") & ~failed & is_at_risk
     return Outcomes(states, values, penalties, failed, is_censored, tuple(notes))
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Bools, Floats, Ints, most_frequent
 from optuna_pdp._trials.numeric import finite_numbers
-from optuna_pdp._trials.reports import Reports, UnusableReportsError, find_relation, value_at
+from optuna_pdp._trials.reports import Reports, value_at
 
 _RIVALS = 10
 _MOST_RUNGS, _AT_RUNGS = 6, 0.9  # so many steps hold this share of a scheduler's cuts
@@ -40,8 +40,6 @@ def cut_by_a_scheduler(
     at_rungs = np.sort(np.unique(ends[short], return_counts=True)[1])[-_MOST_RUNGS:].sum()
     if at_rungs < _AT_RUNGS * len(short) or not _were_improving(short, reports, sign):
         return none
-    if not _are_learning_curves(results, reports, sign):
-        return none
     _, losses, own = _rivals(short, reports, ends, sign)
     by_chance = 0.5 + 3 * np.sqrt(1 / 12 / len(short))  # three standard errors of a mean rank
     return is_short if _ranks(own, losses).mean() > by_chance else none
@@ -49,8 +47,9 @@ def cut_by_a_scheduler(
 
 def stopped_by_a_limit(
     results: Floats, reports: Sequence[Reports], positions: Floats, is_pruned: Bools, sign: int
-) -> Bools:
-    """Pruned trials whose stops their parameters explain, and their reports do not.
+) -> tuple[Bools, Bools]:
+    """Pruned trials whose stops their parameters explain, and their reports do not; and all trials
+    that cost enough to be at risk of such a limit.
 
     A pruner sees only reports: it stops a trial that trails, stalls or passes a threshold, and
     others whatever their parameters. A limit stops the trial that costs more than all its rivals.
@@ -64,12 +63,12 @@ def stopped_by_a_limit(
     went_on = ends[rivals] > ends[pruned, None]
     is_odd = is_ahead & (own >= np.nanmin(losses[went_on], initial=np.inf))
     if not (is_odd.any() and _were_improving(pruned[is_ahead], reports, sign)):
-        return is_limited
-    cost = _cost(positions, pruned[is_odd], rivals[is_odd], ends)
-    if cost is not None:
-        costs = np.where(rivals < 0, np.nan, cost[rivals])
-        is_limited[pruned] = is_ahead & (_ranks(cost[pruned], costs) > 0.75)
-    return is_limited
+        return is_limited, is_limited
+    if (cost := _cost(positions, pruned[is_odd], rivals[is_odd], ends)) is None:
+        return is_limited, is_limited
+    is_limited[pruned] = is_ahead & (_n_costlier(cost, pruned, rivals) == 0)
+    completed = cost[np.isfinite(results)]
+    return is_limited, cost > (np.median(completed) if len(completed) else -np.inf)
 
 
 def _cost(positions: Floats, stopped: Ints, rivals: Ints, ends: Floats) -> Floats | None:
@@ -82,20 +81,24 @@ def _cost(positions: Floats, stopped: Ints, rivals: Ints, ends: Floats) -> Float
     # The parameters also predict who is ahead, which rules out half of the rivals.
     chance = np.minimum(2 / (1 + n_rivals), 1)
 
-    def n_costlier(cost: Floats) -> Ints:
-        return np.sum(is_rival & (cost[rivals] >= cost[stopped, None]), axis=1)
-
     def evidence(some: Sequence[Floats]) -> float:
         """The log likelihood ratio, less the price of having picked these factors."""
-        ratios = 1 - _COSTLIEST + _COSTLIEST * (n_costlier(np.sum(some, axis=0)) == 0) / chance
+        is_costliest = _n_costlier(np.sum(some, axis=0), stopped, rivals) == 0
+        ratios = 1 - _COSTLIEST + _COSTLIEST * is_costliest / chance
         # A limit is reached from some step on, and a pruner may be at work before it.
         gain = np.bincount(stages, np.log(ratios)).cumsum().max()
         return gain - math.log(math.comb(len(factors), len(some)))
 
-    factors = sorted(_factors(positions, stopped), key=lambda factor: n_costlier(factor).sum())
+    factors = sorted(
+        _factors(positions, stopped), key=lambda f: _n_costlier(f, stopped, rivals).sum()
+    )
     sums = (some for n in (1, 2, 3) for some in combinations(factors[:_MOST_FACTORS], n))
     best = max(sums, key=evidence, default=None)
     return np.sum(best, axis=0) if best and evidence(best) > _LEAST_EVIDENCE else None
+
+
+def _n_costlier(cost: Floats, stopped: Ints, rivals: Ints) -> Ints:
+    return np.sum((rivals >= 0) & (cost[rivals] >= cost[stopped, None]), axis=1)
 
 
 def _factors(positions: Floats, stopped: Ints) -> Iterator[Floats]:
@@ -117,7 +120,8 @@ def _ran_their_epochs(lengths: Ints, params: Sequence[Mapping[str, Any]]) -> Boo
     for name in set().union(*params):
         values = [own.get(name) for own in params]
         labels = list(map(repr, values))
-        if len(set(zip(labels, lengths))) == len(set(labels)) <= len(lengths) / 3:
+        # A preset may set the length without being a count. Its values must recur to show that.
+        if len(set(zip(labels, lengths, strict=True))) == len(set(labels)) <= len(lengths) / 3:
             return np.ones(len(lengths), dtype=bool)
         epochs = finite_numbers(values)
         # There may be a report before the first epoch.
@@ -164,11 +168,3 @@ def _were_improving(rows: Ints, reports: Sequence[Reports], sign: int) -> bool:
 
     count = sum(ends_at_its_best(reports[row]) for row in rows.tolist())
     return count >= max(1, _IMPROVING * len(rows))
-
-
-def _are_learning_curves(results: Floats, reports: Sequence[Reports], sign: int) -> bool:
-    try:
-        find_relation(results, reports, sign)
-    except UnusableReportsError:
-        return False
-    return True

@@ -15,7 +15,7 @@ from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._checks import check_known
 from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._remedies import USE_STEP
-from optuna_pdp._trials.bounds import Bound
+from optuna_pdp._trials.bounds import Bound, ShownRanges
 from optuna_pdp._trials.constraints import constraint_response, read_constraints
 from optuna_pdp._trials.learning import with_learning_curves
 from optuna_pdp._trials.limits import read_limits
@@ -33,7 +33,6 @@ from optuna_pdp._trials.target import (
     objective_target,
     stored_number,
 )
-from optuna_pdp._trials.unexplained import ShownRanges
 
 TrialFilter = Callable[[FrozenTrial], bool]
 

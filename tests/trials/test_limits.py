@@ -7,7 +7,7 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._trials.limits import BOUNDED, UNEXPLAINED
+from optuna_pdp._trials.limits import BOUNDED, BRANCHED, UNEXPLAINED
 from optuna_pdp._trials.notes import LIKE_A_NUISANCE
 from tests import studies
 from tests.trials.tools import found, read
@@ -51,6 +51,24 @@ def test_a_branch_may_depend_on_a_number():
 
     curve = optuna_pdp.fit(studies.run(objective, 80)).partial_dependence("layers").mean
     assert curve - curve[0] == pytest.approx([0, 0, 0, 1, 1, 1], abs=0.12)
+
+
+def test_a_branch_that_is_seldom_taken_is_no_change_over_time():
+    def objective(trial):
+        is_deep = trial.suggest_int("layers", 1, 20) == 20
+        return trial.suggest_float("width", 0, 1 + is_deep)
+
+    for seed in range(3):
+        assert found(studies.run(objective, 400, seed=seed)) == {BRANCHED: {"names": ["width"]}}
+
+
+def test_branches_stay_branches_when_their_ranges_are_widened():
+    def objective(trial):
+        high = len(trial.suggest_categorical("kind", ["a", "bbb"]))
+        return trial.suggest_float("x", 0, high * (1 + (trial.number > 30)))
+
+    for seed in range(3):
+        assert found(studies.run(objective, 60, seed=seed)) == {BRANCHED: {"names": ["x"]}}
 
 
 def test_impossible_combinations_are_blank_and_do_not_bend_the_curves():

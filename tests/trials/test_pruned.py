@@ -89,6 +89,19 @@ def test_an_epoch_count_that_is_a_parameter():
     np.testing.assert_allclose(found.mean, truth, atol=0.1)
 
 
+def test_where_the_best_report_is_returned_a_pruned_trial_counts_with_its_best():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        for step, value in enumerate([x + 1, x, x + 9]):
+            trial.report(value, step)
+        if x > 0.5:
+            raise optuna.TrialPruned
+        return x
+
+    table = optuna_pdp.fit(studies.run(objective, 20), surrogate="ridge")._analysis.table
+    np.testing.assert_allclose(table.values, table.positions[:, 0])
+
+
 def test_reports_in_other_units_are_rescaled():
     study = pruned_study(result=lambda trial, values: 100 * values[-1])
     model = optuna_pdp.fit(study)
@@ -113,6 +126,7 @@ REFUSED = {
         "report": lambda trial, index, value: trial.params["x"] + 0.01 * noise(trial, index),
         "result": lambda trial, values: np.mean(reported(trial)),
     },
+    "too few trials": {"result": lambda trial, values: 3 * values[-1], "n_trials": 7},
     "too loosely": {"result": lambda trial, values: values[-1] + noise(trial, 0) / 4},
     "no completed trial shows": {"steps": lambda trial: range(10 * (trial.params["x"] > 0.55))},
 }

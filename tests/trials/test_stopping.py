@@ -118,6 +118,8 @@ def test_trials_that_hit_a_limit_count_as_failed(cost, pruner):
         assert hit[trials.failed].all()
         # Those that were also behind may have met a pruner, so they count neither way.
         assert (trials.failed | trials.outcomes.is_censored)[hit].all()
+        is_cheap = trials.positions[:, 0] < 30
+        assert not (pruner and trials.outcomes.is_censored[is_cheap].any())
 
 
 def test_a_limit_is_found_beside_hyperband():
