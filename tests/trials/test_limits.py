@@ -71,6 +71,26 @@ def test_branches_stay_branches_when_their_ranges_are_widened():
         assert found(studies.run(objective, 60, seed=seed)) == {BRANCHED: {"names": ["x"]}}
 
 
+def test_a_choice_given_up_before_a_range_was_widened_is_no_branch():
+    def objective(trial):
+        trial.suggest_categorical("kind", ["a", "b"])
+        return trial.suggest_float("x", 0, 1 + (trial.number >= 20))
+
+    study = optuna.create_study()
+    for kind in "ab" * 8 + "a" * 24:
+        study.enqueue_trial({"kind": kind})
+    study.optimize(objective, 40)
+    assert (found(study), list(read(study).moves)) == ({}, [20])
+
+
+def test_a_range_that_is_new_in_every_trial_is_no_change_over_time():
+    def objective(trial):
+        area = trial.suggest_float("a", 1, 2) * trial.suggest_float("b", 1, 2)
+        return trial.suggest_float("c", 0, area)
+
+    assert found(studies.run(objective, 30)) == {UNEXPLAINED: {"names": ["c"]}}
+
+
 def test_impossible_combinations_are_blank_and_do_not_bend_the_curves():
     model = optuna_pdp.fit(studies.run(shares, 80))
     assert studies.noted(model)[BOUNDED] == {"bounds": ["b ≤ 1 - a"]}
