@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, Phase, settings
 
 from tests import studies
 
+SLOW_FIXTURES = {"browser", "postgresql", "mariadb", "redis"}
+
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 settings.register_profile(
     "seeded",
@@ -31,6 +33,10 @@ def pytest_runtest_makereport():
 def pytest_itemcollected(item):
     if "browser" in item.fixturenames:
         item.add_marker("browser")
+    # A fixture that is requested while the test runs is named only by one of its parameters.
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if SLOW_FIXTURES & {*item.fixturenames, *(p for p in parameters if isinstance(p, str))}:
+        item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
