@@ -74,8 +74,9 @@ def fit(
             ``"pruned"``. Needed with several objectives.
         target_name: The label for figures.
         direction: ``"minimize"`` or ``"maximize"``, for a target that has none of its own.
-        surrogate: ``"auto"``, an ensemble of Gaussian processes; or ``"ridge"``,
-            ``"random_forest"``, ``"gp_fitc"``, ``"gp_vfe"`` or ``"gp_moe"``.
+        surrogate: ``"auto"``, a Gaussian process that learns how to warp the parameters and the
+            target; or ``"ridge"``, ``"random_forest"``, ``"gp_fitc"``, ``"gp_vfe"`` or
+            ``"gp_moe"``.
         backend: Who finds a Gaussian process's hyperparameters: ``"numpy"``, or ``"egobox"``,
             with which ``"auto"`` means ``"gp_fitc"``.
         n_inducing: The most inducing points of a Gaussian process.

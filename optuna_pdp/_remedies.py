@@ -102,7 +102,7 @@ SELECT_FEWER = Remedy(
     "Copy fewer trials into a new study.",
 )
 USE_DEFAULT_MODEL = Remedy(
-    "Use the default surrogate.", "Drop --surrogate.", "Set Surrogate to GP ensemble."
+    "Use the default surrogate.", "Drop --surrogate.", "Set Surrogate to Warped GP."
 )
 RUN_PROMISING = Remedy(
     "enqueue model.promising_trials().",

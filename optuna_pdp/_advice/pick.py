@@ -34,7 +34,6 @@ _VERY_PROBABLY, _SAFE_IF_UNTRIED = 0.9, 0.98
 # In standard deviations towards the bad side. The best of many guesses is flattered by chance.
 _CAUTION, _CAUTION_IF_UNTRIED = 0.5, 2.0
 _AS_GOOD = 0.2  # a share of the good ranges' tolerance
-_DEEPEST_DIP = 0.1  # a share of the rise; a smooth fit of a step overshoots by about 9%
 
 
 class NothingQualifiesError(NoAnswerError):
@@ -147,18 +146,7 @@ def _best_untried(analysis: Analysis, making: Making, to_beat: float) -> Pick | 
     if not len(rows) or losses.min() >= to_beat:
         return None
     best = rows[[losses.argmin()]]
-    if np.isfinite(to_beat) and _is_a_dip(analysis, best[0]):
-        return None
     return Pick(best[0], losses.min(), float(making.yields(best)[0]))
-
-
-def _is_a_dip(analysis: Analysis, row: Floats) -> bool:
-    """A smooth model dips beside a steep rise. The gain that it predicts there is small beside
-    the range of all values, yet larger than the best trial's lead over the median one."""
-    sign = analysis.table.sign
-    losses = sign * analysis.target.values[analysis.target.best_first()]
-    gain = losses.min() - sign * estimate(analysis.fitted, row[None]).mean[0]
-    return bool(np.median(losses) - losses.min() < gain < _DEEPEST_DIP * np.ptp(losses))
 
 
 def _only_safe(losses: Floats, is_safe: Callable[[Ints], Bools]) -> Floats:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from optuna_pdp._arrays import Floats
 from optuna_pdp._pause import pause
 from optuna_pdp._surrogates.protocol import Flat, Problem, Surrogate
@@ -41,7 +39,7 @@ def regress(
         on_step()
 
     pause()
-    units, owners = Units.of(scale, observations), observations.owners
+    units = Units.of(scale, observations)
     if not units.factor:
         return Regression(Flat(observations.x.shape[1]), units)
     problem = Problem(
@@ -53,11 +51,10 @@ def regress(
         seed=int(config.seed),
         on_step=step,
         is_probability=observations.is_probability,
-        has_early_values=not observations.is_last.all(),
         is_discrete=observations.is_discrete,
         is_multiplicative=scale.is_log and not scale.is_geometric,
-        diverged=np.where(np.isin(owners, owners[observations.is_capped]), owners, -1),
-        is_result=observations.is_result,
+        runs=None if observations.is_last.all() else observations.owners,
+        n_hidden=observations.taken_at.shape[1],
         is_for_scoring=is_for_scoring,
     )
     with single_blas_thread():

@@ -22,8 +22,6 @@ from optuna_pdp._arrays import Bools, Floats, Ints, blocks, having
 
 _SHORTLIST = 4  # rows at each cell: as many by their promise, and again of those tried near it
 _RIVALS = 12  # further rows, the same at each cell: as many good trials, and again from anywhere
-_CAUTION, _FURTHER_CAUTION = 1.0, 2.0  # in standard deviations towards the bad side
-_DISTRUST = 4.0  # times the promised gain, until the further caution is reached
 _FEW, _CELLS_AT_ONCE = 4, 256
 
 
@@ -57,7 +55,7 @@ class Retuner(Averager):
         for part in blocks(int(is_reached.sum()), 1, _CELLS_AT_ONCE):
             own = cells[is_reached][part]
             draws = self._drawn(settings[:, own], is_open[:, own])
-            picks[own] = self._picks(draws[:, :n_listed], is_open[:n_listed, own])
+            picks[own] = _picks(draws[:, :n_listed], is_open[:n_listed, own])
             edges[1, own] = np.quantile(draws.min(axis=1), 0.025, axis=0)
             edges[2, own] = np.quantile(draws[:, picks[own], np.arange(len(own))], 0.975, axis=0)
         mean, (_, lower, upper) = (
@@ -79,7 +77,7 @@ class Retuner(Averager):
             np.zeros(len(cells)),
         )
         for _ in range(_FEW):
-            picks, is_found = self._picks(draws, is_left), is_left.any(axis=0)
+            picks, is_found = _picks(draws, is_left), is_left.any(axis=0)
             sums += np.where(is_found, draws[:, picks, cells], 0.0)
             counts += is_found
             is_left &= (np.nan_to_num(settings - settings[picks, cells]) != 0).any(axis=2)
@@ -93,16 +91,6 @@ class Retuner(Averager):
         listed, are_open = self._shortlist(grid)
         draws = self._drawn(np.vstack([listed, settings]), np.vstack([are_open, is_open]))
         return draws.min(axis=1)
-
-    def _picks(self, draws: Floats, is_open: Bools) -> Ints:
-        """By cell, the row that is best by a cautious prediction. A promise to beat the best
-        trial needs more caution, since beside a cliff the model ripples past all that was seen."""
-        target, draws = self.fitted.target, np.where(is_open, draws, 0.0)
-        seen = self.fitted.units.standardised(target.values[target.best_first()[:1]])
-        mean, deviation = draws.mean(axis=0), draws.std(axis=0)
-        distrust = np.clip(_DISTRUST * (seen - mean), 0, _FURTHER_CAUTION * deviation)
-        cautious = mean + _CAUTION * deviation + distrust
-        return np.where(is_open, cautious, np.inf).argmin(axis=0)
 
     def _drawn(self, settings: Floats, is_open: Bools) -> Floats:
         draws = np.full((N_DRAWS, *is_open.shape), np.inf)
@@ -181,3 +169,9 @@ class Retuner(Averager):
         for obstacle in self._obstacles:
             is_open &= obstacle.chance_of_passing(space, rows) > 0.5
         return settings, is_open.reshape(settings.shape[:2])
+
+
+def _picks(draws: Floats, is_open: Bools) -> Ints:
+    """By cell, the row that is best once each is taken a standard deviation to the bad side."""
+    draws = np.where(is_open, draws, 0.0)
+    return np.where(is_open, draws.mean(axis=0) + draws.std(axis=0), np.inf).argmin(axis=0)

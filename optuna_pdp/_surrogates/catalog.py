@@ -35,8 +35,8 @@ class Family:
 
 SURROGATES = {
     "auto": Family(
-        "GP ensemble",
-        "ensemble.fit:fit_auto",
+        "Warped GP",
+        "warped.fit:fit_auto",
         bands=("posterior", *BANDS[:-1]),
         has_inducing_points=True,
         warps=True,

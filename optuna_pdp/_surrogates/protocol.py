@@ -36,16 +36,20 @@ class Problem:
     seed: int = 0
     on_step: Callable[[], object] = lambda: None  # called as work advances
     is_probability: bool = False  # y is 0 or 1, and is not standardised
-    has_early_values: bool = False  # some rows are reports from along learning curves
     is_discrete: bool = False  # no parameter has values between those that were tried
     is_multiplicative: bool = False  # y has one sign, and is modelled through its logarithm
-    diverged: Ints | None = None  # by row, a number for its trial if that was capped, else -1
-    is_result: Bools | None = None  # by row, whether it ends a whole run; comes with `diverged`
+    limits: tuple[float, float] = (-np.inf, np.inf)  # which y cannot pass, by its nature
+    runs: Ints | None = None  # by row, its run's number, where runs gave several rows
+    n_hidden: int = 0  # the last columns, which are no parameters
     is_for_scoring: bool = False  # only the mean is read, so refinements may be skipped
 
     @property
     def varying(self) -> Bools:
         return np.ptp(self.x, axis=0) > 0
+
+    def subset(self, rows: Ints) -> Problem:
+        runs = None if self.runs is None else self.runs[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], runs=runs)
 
 
 class Ability(enum.Flag):
@@ -94,6 +98,8 @@ class BandSpec:
 
 class Surrogate(abc.ABC):
     offers = Ability.NONE
+    # The nats by which the model beats one that knows no parameter, where it can tell.
+    evidence: float | None = None
 
     @abc.abstractmethod
     def predict(self, x: Floats) -> Floats:
@@ -129,8 +135,8 @@ class Surrogate(abc.ABC):
 
         return at_quantiles
 
-    def processes(self) -> list[tuple[float, Surrogate]]:
-        """The Gaussian processes that hold its covariances, each after its weight."""
+    def gaussian_process(self) -> Surrogate:
+        """The process that holds its covariances."""
         raise NotImplementedError
 
     def relevance(self) -> Floats:
@@ -218,20 +224,3 @@ class Flat(Surrogate):
 
     def ignores(self, column: int) -> bool:
         return True
-
-
-class Known(Surrogate):
-    """A function about which there is no doubt."""
-
-    offers = Ability.VARIANCE
-
-    def variance(self, x: Floats) -> Floats:
-        return np.zeros(len(x))
-
-    def over(self, rows: Floats) -> Average:
-        return _KnownAverage(self, rows)
-
-
-class _KnownAverage(Average):
-    def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
-        return np.zeros(len(points))

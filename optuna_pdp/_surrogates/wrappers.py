@@ -75,7 +75,7 @@ class Marginal(Surrogate):
 
     def __init__(self, inner: Surrogate, hidden_values: Floats) -> None:
         self.inner, self.hidden_values = inner, hidden_values
-        self.offers = inner.offers
+        self.offers, self.evidence = inner.offers, inner.evidence
         if len(hidden_values) > 1:
             self.offers &= ~Ability.ANOVA
 
@@ -119,9 +119,9 @@ class Marginal(Surrogate):
 
         return averaged
 
-    def processes(self) -> list[tuple[float, Surrogate]]:
-        """They take the hidden inputs too."""
-        return self.inner.processes()
+    def gaussian_process(self) -> Surrogate:
+        """It takes the hidden inputs too."""
+        return self.inner.gaussian_process()
 
     def relevance(self) -> Floats:
         return self.inner.relevance()[: -self.hidden_values.shape[1]]

@@ -71,10 +71,6 @@ def prepare(table: Table, config: FitConfig) -> Prepared:
     caps = Caps()
     if config.outliers == "auto" and not response.is_probability:
         caps = find_caps(observations, scale, response)
-    observations = replace(
-        observations,
-        values=caps.apply(observations.values),
-        is_capped=caps.touches(observations.values),
-    )
+    observations = replace(observations, values=caps.apply(observations.values))
     notes = (*table.notes, *([change.note] if change else []), *caps.notes(values))
     return Prepared(table, change, scale, caps, caps.apply(values), observations, notes)

@@ -24,7 +24,6 @@ class Observations:
     values: Floats
     owners: Ints  # the row of the table that each comes from
     is_last: Bools  # of its trial
-    is_capped: Bools
     taken_at: Floats  # (combinations, hidden columns)
     n_trials: int  # with the repeats
     is_probability: bool = False
@@ -34,15 +33,8 @@ class Observations:
     def visible(self) -> Floats:
         return self.x[:, : self.x.shape[1] - self.taken_at.shape[1]]
 
-    @property
-    def is_result(self) -> Bools:
-        """Which come from the end of a whole run. The progress is the first hidden input."""
-        if self.is_last.all():
-            return self.is_last
-        return self.is_last & (self.x[:, self.visible.shape[1]] == 1)
-
     def subset(self, kept: Bools | Ints) -> Observations:
-        names = ("x", "values", "owners", "is_last", "is_capped")
+        names = ("x", "values", "owners", "is_last")
         arrays = {name: getattr(self, name)[kept] for name in names}
         return replace(self, **arrays)
 

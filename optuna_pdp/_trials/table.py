@@ -138,7 +138,6 @@ class Table:
             values=values,
             owners=owners,
             is_last=np.arange(len(owners)) < n_trials,
-            is_capped=np.zeros(len(owners), dtype=bool),
             taken_at=np.empty((1, 0)),
             n_trials=n_trials,
             is_probability=self.response.is_probability,

@@ -140,11 +140,3 @@ def test_a_high_r2_beside_a_hole_is_no_good_fit_and_the_hole_is_drawn_apart(surr
 def test_egobox_turns_the_default_into_gp_fitc():
     model = optuna_pdp.fit(studies.of_function(np.sin, "x", 12, noise=0.1), backend="egobox")
     assert "gp_fitc" in repr(model)
-
-
-@pytest.mark.parametrize(("noise", "least", "most"), [(0, 1.4, 1.7), (0.3, 2.6, 3.3)])
-def test_the_noisier_the_trials_the_more_the_variance_is_inflated(noise, least, most):
-    model = optuna_pdp.fit(studies.of_function(lambda x, y: x + y, "xy", 80, noise=noise))
-    ensemble, x = model._analysis.fitted.surrogate, np.array([[0.5, 3.0]])
-    member = max(ensemble.members, key=lambda one: one.weight)
-    assert least < member.latent_variance(x, ensemble.inflation) / member.latent_variance(x) < most

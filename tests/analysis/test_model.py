@@ -133,7 +133,7 @@ def test_progress_is_shown_only_on_request(mixed_study, capsys):
     assert capsys.readouterr().err == ""
     assert optuna_pdp.fit(mixed_study, show_progress_bar=True).cv_r2 > 0.9
     shown = capsys.readouterr().err
-    assert "Fitting GP ensemble" in shown
+    assert "Fitting" in shown
     assert "5/5" in shown
 
 

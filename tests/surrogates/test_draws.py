@@ -1,12 +1,14 @@
 """Drawn functions, against the closed forms of the models that they are drawn from."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from optuna_pdp._surrogates.ensemble.fit import fit_auto
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.protocol import Problem
+from optuna_pdp._surrogates.warped.fit import fit_auto
 from optuna_pdp._surrogates.wrappers import Marginal
 from tests.surrogates.test_gp import data
 
@@ -23,6 +25,7 @@ def many(surrogate, x, **options):
 def test_mean_and_covariance_are_the_posteriors(rough, rate, noise, n_inducing):
     x, y = data(50)
     kernel = Kernel(rate * np.array([1, 0.5, 0.7]), CATEGORICAL, 30.0, noise, 0.3, rough=rough)
+    kernel = replace(kernel, bends=np.array([2.0, -1.0, 0.0]) if rough else None)
     posterior, new = Posterior(kernel, x[:n_inducing], x[:40], y[:40], "fitc"), x[40:]
     cross = kernel.correlation(new, posterior.inducing)
     expected = posterior.covariance(kernel.correlation(new, new), cross, cross)
@@ -47,16 +50,16 @@ def skewed():
 
 @pytest.mark.parametrize("of_runs", [False, True])
 @pytest.mark.parametrize("problem", [crowded, skewed])
-def test_the_ensembles_draws_fill_its_intervals(problem, of_runs):
-    ensemble, x = fit_auto(problem()), problem().x[:20] * [0.9, 0.8, 1]
-    (lower, upper), draws = ensemble.interval(x, of_runs), many(ensemble, x, of_runs=of_runs)
+def test_the_default_models_draws_fill_its_intervals(problem, of_runs):
+    model, x = fit_auto(problem()), problem().x[:20] * [0.9, 0.8, 1]
+    (lower, upper), draws = model.interval(x, of_runs), many(model, x, of_runs=of_runs)
     assert [np.mean(draws < lower), np.mean(draws > upper)] == pytest.approx([0.025] * 2, abs=0.01)
 
 
 def test_draws_average_hidden_inputs_and_a_base_changes_no_value():
-    ensemble, base = fit_auto(skewed()), skewed().x[:7, :2]
-    marginal = Marginal(ensemble, np.arange(3.0)[:, None])
+    model, base = fit_auto(skewed()), skewed().x[:7, :2]
+    marginal = Marginal(model, np.arange(3.0)[:, None])
     x = np.vstack([np.where([1, 0], code, base) for code in (0.2, 0.9)])
-    each = [ensemble.draws(20, 0)(np.column_stack([x, [k] * len(x)])) for k in range(3)]
+    each = [model.draws(20, 0)(np.column_stack([x, [k] * len(x)])) for k in range(3)]
     for given in (None, base):
         np.testing.assert_allclose(marginal.draws(20, 0)(x, given), np.mean(each, 0), rtol=1e-4)

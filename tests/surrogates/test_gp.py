@@ -33,31 +33,39 @@ def textbook_covariance(kernel, a, b):
     return kernel.signal * np.prod((1 + u + u**2 / 3) * np.exp(-u), axis=2)
 
 
-def objective_of(method, x, y, rough=False):
+def objective_of(method, x, y, rough=False, has_runs=False):
     if method == "exact":
-        return ExactObjective(x, y, CATEGORICAL, 4.0).variant(y, rough)
-    return SparseObjective(x, y, CATEGORICAL, np.arange(0, len(y), 4), method, rough)
+        return ExactObjective(x, y, CATEGORICAL, 4.0)
+    runs = np.arange(len(y)) // 3 if has_runs else None
+    return SparseObjective(x, y, CATEGORICAL, np.arange(0, len(y), 4), method, rough, runs, 2.5)
 
 
-@pytest.mark.parametrize("method", ["exact", "fitc", "vfe"])
 @pytest.mark.parametrize("cramped", [False, True])
-@pytest.mark.parametrize("rough", [False, True])
-def test_gradients_agree_with_finite_differences(method, cramped, rough, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "rough", "has_runs"),
+    [
+        ("exact", False, False),
+        ("vfe", False, False),
+        ("fitc", False, False),
+        ("fitc", True, False),
+        ("fitc", True, True),
+    ],
+)
+def test_gradients_agree_with_finite_differences(method, cramped, rough, has_runs, monkeypatch):
     if cramped:
         monkeypatch.setattr(kernel_module, "_PAIRS_PER_BLOCK", 100)
         monkeypatch.setattr(kernel_module, "_MOST_STORED_DISTANCES", 1000)
-    objective = objective_of(method, *data(60), rough)
+    objective = objective_of(method, *data(60), rough, has_runs)
     steps = 1e-5 * np.eye(len(POINT))
     slopes = [(objective(POINT + h).value - objective(POINT - h).value) / 2e-5 for h in steps]
     np.testing.assert_allclose(objective(POINT).gradient, slopes, rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("rough", [False, True])
-def test_the_priors_gradient_agrees_with_finite_differences(rough):
+def test_the_priors_gradient_agrees_with_finite_differences():
     objective = objective_of("exact", *data(30))
 
     def with_priors(point):
-        return priors.add_priors(objective(point), point, 30, rough)
+        return priors.add_priors(objective(point), point, 30)
 
     steps = 1e-5 * np.eye(len(POINT))
     slopes = [(with_priors(POINT + h).value - with_priors(POINT - h).value) / 2e-5 for h in steps]

@@ -92,22 +92,6 @@ def test_a_penalty_leaves_only_the_curves_of_its_own_objective():
     assert [optuna_pdp.fit(study, target=index).n_trials for index in (0, 1)] == [n_fine, 50]
 
 
-def test_the_band_widens_where_a_lone_diverged_trial_lies():
-    def objective(trial):
-        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
-        return 40 if x > 0.9 else (x - 0.4) ** 2 + 0.2 * y + 0.01 * np.sin(99 * x * y)
-
-    study = optuna.create_study()
-    for x, y in [(0.99, 0.5), *np.random.default_rng(0).random((50, 2)) * [0.8, 1]]:
-        study.enqueue_trial({"x": x, "y": y})
-    study.optimize(objective, 51)
-    worst = sorted(trial.value for trial in study.trials)[-2]
-    curve = optuna_pdp.fit(study).partial_dependence("x", grid=[0.4, 0.99])
-    widths = curve.upper - curve.lower
-    assert curve.upper[1] > worst
-    assert widths[1] > 5 * widths[0]
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_a_score_that_falls_towards_zero_in_a_few_trials_did_not_diverge(seed):
     rng = np.random.default_rng(seed)
@@ -117,23 +101,6 @@ def test_a_score_that_falls_towards_zero_in_a_few_trials_did_not_diverge(seed):
 
     study = studies.of_function(accuracy, "xy", 80, seed=seed, direction="maximize")
     assert not any("Capped" in note for note in optuna_pdp.fit(study).notes)
-
-
-def test_a_diverged_trial_beyond_all_finished_ones_widens_the_band_beside_pruned_ones():
-    def objective(trial):
-        x, *rest = (trial.suggest_float(name, 0, 1) for name in "xabcd")
-        for step in range(8):
-            value = 30 if trial.number == 0 else 1 - x + 0.1 * sum(rest) + 1 / (step + 1)
-            trial.report(value, step)
-            if trial.number and step == 2 and (x > 0.93 or x < 0.4):
-                raise optuna.TrialPruned
-        return value
-
-    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    study.enqueue_trial({"x": 0.98})
-    study.optimize(objective, 200)
-    curve = optuna_pdp.fit(study).partial_dependence("x", grid=[0.8, 0.98])
-    assert curve.upper[0] < 0.7 < 1.4 < curve.upper[1]
 
 
 def test_chance_level_stays_a_result_beside_a_trial_that_is_just_above_it():

@@ -10,8 +10,6 @@ from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.protocol import Surrogate
 
-_MOST_PROCESSES = 4  # those of less weight cost as much, and change few picks
-
 # A column, its grid of codes, and the inputs that its curve averages over.
 CurveInputs = tuple[int, Floats, Floats]
 
@@ -20,19 +18,15 @@ def most_informative(
     surrogate: Surrogate, curves: Sequence[CurveInputs], candidates: Floats, count: int
 ) -> Ints:
     """The candidates that, one after another, remove most of the curves' summed variance."""
-    leaders = sorted(surrogate.processes(), key=lambda pair: -pair[0])[:_MOST_PROCESSES]
-    reductions = [
-        (weight, _VarianceReduction(process, curves, candidates))
-        for weight, process in leaders
-        if isinstance(process, Posterior)
-    ]
+    process = surrogate.gaussian_process()
+    assert isinstance(process, Posterior)
+    reduction = _VarianceReduction(process, curves, candidates)
     chosen: list[int] = []
     for _ in range(min(count, len(candidates))):
-        gains = np.sum([weight * reduction.gains() for weight, reduction in reductions], axis=0)
+        gains = reduction.gains()
         gains[chosen] = -1.0
         chosen.append(int(gains.argmax()))
-        for _, reduction in reductions:
-            reduction.observe(chosen[-1])
+        reduction.observe(chosen[-1])
     return np.array(chosen, dtype=np.intp)
 
 
@@ -45,7 +39,7 @@ class _VarianceReduction:
         parts = [_curve_correlations(posterior, curve, x) for curve in curves]
         prior, at_inducing = (np.vstack(part) for part in zip(*parts, strict=True))
         self._cross = posterior.covariance(prior, at_inducing, self._with_inducing)
-        self._variances = posterior.variance(x) + posterior.kernel.noise
+        self._variances = posterior.variance(x) + posterior.run_variance(x)
         self._observed = np.empty((0, len(x)))
 
     def gains(self) -> Floats:

@@ -27,6 +27,8 @@ class Kernel:
     mean: float = 0.0  # the level to which predictions return far from all rows
     spans: Ints | int = 1  # each column's width, where codes are taken as numbers
     rough: bool = False  # Matérn 3/2 in place of 5/2
+    bends: Floats | None = None  # by column; see `bend`
+    luck: float = 0.0  # the variance of a further noise, which all rows of one run share
 
     @property
     def relevance(self) -> Floats:
@@ -37,10 +39,14 @@ class Kernel:
     def active(self) -> list[int]:
         return np.flatnonzero(self.rates).tolist()
 
+    def bent(self, values: Floats, columns: int | list[int] | slice = slice(None)) -> Floats:
+        """These columns' values, on the axes along which distances are measured."""
+        return values if self.bends is None else bend(values, self.bends[columns])
+
     def correlation(self, a: Floats, b: Floats, columns: Iterable[int] | None = None) -> Floats:
         """c(a, b) through the given columns, or all; shape (len(a), len(b))."""
         used = self.active if columns is None else [c for c in columns if self.rates[c]]
-        a_by_column, b_by_column = _by_column(a, used), _by_column(b, used)
+        a_by_column, b_by_column = (_by_column(self.bent(x[:, used], used)) for x in (a, b))
         categorical = self.categorical[used]
         result = np.empty((len(a), len(b)))
         for part in blocks(len(a), len(b)):
@@ -53,6 +59,7 @@ class Kernel:
 
     def factor(self, column: int, a: Floats, b: Floats) -> Floats:
         """One column's factor of the correlation, between its values `a` and `b`."""
+        a, b = self.bent(a, column), self.bent(b, column)
         distance = _distance(a[:, None], b, self.categorical[column])
         return _product([distance], self.rates[[column]], distance.shape, self.rough)
 
@@ -72,7 +79,7 @@ class Pairs:
         n_stored = min(x.shape[1], _MOST_STORED_DISTANCES // len(left))
         self._stored = [self._measure(column, slice(None)) for column in range(n_stored)]
 
-    def correlation(self, rates: Floats, rough: bool) -> Floats:
+    def correlation(self, rates: Floats, rough: bool = False) -> Floats:
         result = np.empty(len(self._left))
         for part in self._parts:
             distances = (self._distances(column, part) for column in range(len(rates)))
@@ -80,7 +87,7 @@ class Pairs:
         return result
 
     def derivatives(
-        self, rates: Floats, weights: Floats, rough: bool, part: slice = slice(None)
+        self, rates: Floats, weights: Floats, rough: bool = False, part: slice = slice(None)
     ) -> Iterator[Floats]:
         """For each column, weight · ∂ log c / ∂ log rate, which is -u² (1 + u) / (3 + 3u + u²),
         or if rough -u² / (1 + u).
@@ -120,8 +127,17 @@ class Pairs:
         return _distance(left, right, self._categorical[column])
 
 
-def _by_column(x: Floats, columns: list[int]) -> Floats:
-    return np.ascontiguousarray(np.clip(x[:, columns].T, -_FARTHEST, _FARTHEST))
+def bend(values: Floats, bends: Floats) -> Floats:
+    """(e^(bu) - 1) / (e^b - 1) for u from 0 to 1, and straight on beyond. A positive b stretches
+    the upper end of the range, a negative one the lower end, and 0 leaves it as it is."""
+    bends = np.where(bends == 0, 1e-100, bends)
+    inside = np.minimum(np.maximum(values, 0.0), 1.0)
+    rises = np.expm1(bends * inside)
+    return (rises + (values - inside) * bends * (1 + rises)) / np.expm1(bends)
+
+
+def _by_column(x: Floats) -> Floats:
+    return np.ascontiguousarray(np.clip(x.T, -_FARTHEST, _FARTHEST))
 
 
 def _distance(a: Floats, b: Floats, categorical: bool) -> Floats:

@@ -38,7 +38,7 @@ class Paths:
         self._frequencies, masses = _spectrum(kernel, inducing, rng)
         self._phases = rng.uniform(0, 2 * np.pi, N_FEATURES)
         amplitudes = np.sqrt(2 * masses)[:, None] * rng.standard_normal((N_FEATURES, count // 2))
-        at_inducing = np.cos(inducing @ self._frequencies + self._phases) @ amplitudes
+        at_inducing = np.cos(kernel.bent(inducing) @ self._frequencies + self._phases) @ amplitudes
         updates = condition(rng.standard_normal(at_inducing.shape), at_inducing)
         self._amplitudes = (scale * amplitudes).astype(np.float32)
         self._weights = np.column_stack([weights, scale * updates])
@@ -50,7 +50,8 @@ class Paths:
         for copies in blocks(len(x) // size, size, 256):
             part = slice(copies.start * size, copies.stop * size)
             sums = self._correlations(x[part], base) @ self._weights
-            angles = (x[part] @ self._frequencies + self._phases).astype(np.float32)
+            angles = self._kernel.bent(x[part]) @ self._frequencies + self._phases
+            angles = angles.astype(np.float32)
             deviations = (np.cos(angles, out=angles) @ self._amplitudes + sums[:, 1:]).T
             mean = self._kernel.mean + sums[:, 0]
             found[:half, part], found[half:, part] = mean + deviations, mean - deviations

@@ -11,10 +11,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, blocks, sample_indices
+from optuna_pdp._arrays import Floats, Ints, blocks, sample_indices
 from optuna_pdp._surrogates.gp.anova import ExactAnova
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, solve, squared_norms
+from optuna_pdp._surrogates.gp.noise import Noise
 from optuna_pdp._surrogates.gp.paths import Paths, noise_of_runs
 from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Columns, Draws, Surrogate
 
@@ -35,8 +36,10 @@ class Posterior(Surrogate):
         y: Floats,
         method: str,
         noises: Floats | None = None,
+        runs: Ints | None = None,
     ) -> None:
-        """`noises` gives each row a noise of its own."""
+        """`noises` gives each row a noise of its own. Neighbouring rows with the same number in
+        `runs` share the kernel's luck."""
         noises = np.full(len(y), kernel.noise) if noises is None else noises
         self.kernel, self.inducing = kernel, inducing
         self._factor = cholesky(kernel.correlation(inducing, inducing), JITTER)
@@ -45,10 +48,11 @@ class Posterior(Surrogate):
         for part in self.blocks(len(x)):
             v = scale * solve(self._factor, kernel.correlation(inducing, x[part]))
             unexplained = np.maximum(kernel.signal - squared_norms(v), 0.0)
-            root = np.sqrt(noises[part] + unexplained * (method == "fitc"))
-            v /= root
+            diagonal = noises[part] + unexplained * (method == "fitc")
+            noise = Noise(diagonal, None if runs is None else runs[part], kernel.luck)
+            v = noise.whiten(v)
             gram += v @ v.T
-            projection += v @ ((y[part] - kernel.mean) / root)
+            projection += v @ noise.whiten(y[part] - kernel.mean)
         self._b_factor = cholesky(gram, 1.0)
         beta = solve(self._b_factor, solve(self._b_factor, projection), transposed=True)
         self.weights = scale * solve(self._factor, beta, transposed=True)
@@ -70,7 +74,7 @@ class Posterior(Surrogate):
         return self.kernel.signal * variances
 
     def run_variance(self, x: Floats) -> Floats:
-        return np.full(len(x), self.kernel.noise)
+        return np.full(len(x), self.kernel.noise + self.kernel.luck)
 
     def draws(self, count: int, seed: int, of_runs: bool = False, inflation: float = 1.0) -> Draws:
         """`inflation` multiplies the variance of the functions."""
@@ -83,11 +87,11 @@ class Posterior(Surrogate):
         paths = Paths(self.kernel, self.inducing, self.weights, condition, count, seed, inflation)
         if not of_runs:
             return paths
-        noise = noise_of_runs(self.kernel.noise, count, seed)
+        noise = noise_of_runs(self.kernel.noise + self.kernel.luck, count, seed)
         return lambda x, base=None: paths(x, base) + noise
 
-    def processes(self) -> list[tuple[float, Surrogate]]:
-        return [(1.0, self)]
+    def gaussian_process(self) -> Surrogate:
+        return self
 
     def covariance(self, prior: Floats, a: Floats, b: Floats) -> Floats:
         """Of two sets of functionals, from their correlations with each other and with Z."""

@@ -16,13 +16,9 @@ _RATE_SUPPORT = 0.3  # times -Σ log 1/ℓ: a parameter switched off on no evide
 _NOISE_SUPPORT = 2.0  # times -log η²: a few trials must not be interpolated as if exact
 _LOG_SIGNAL_CENTRE, _LOG_SIGNAL_VARIANCE = 2.5, 4.0
 
-# A rough kernel stands for tuning landscapes, on which few parameters are wholly idle.
-_ROUGH_LOG_RATE, _ROUGH_RATE_VARIANCE = -0.7, 0.5
-_ROUGH_LOG_SIGNAL, _ROUGH_SIGNAL_VARIANCE = 1.0, 2.25
 
-
-def add_priors(found: Evaluation, point: Floats, n_rows: int, rough: bool = False) -> Evaluation:
-    value, gradient, bends = (_rough_terms if rough else _smooth_terms)(point[:-1])
+def add_priors(found: Evaluation, point: Floats, n_rows: int) -> Evaluation:
+    value, gradient, bends = _kernel_terms(point[:-1])
     # Never more than a tenth of the data's say.
     noise_support = min(_NOISE_SUPPORT, n_rows / 20)
     curvature = found.curvature
@@ -34,7 +30,7 @@ def add_priors(found: Evaluation, point: Floats, n_rows: int, rough: bool = Fals
     )
 
 
-def _smooth_terms(point: Floats) -> tuple[float, Floats, Floats]:
+def _kernel_terms(point: Floats) -> tuple[float, Floats, Floats]:
     log_rates = point[:-1]
     penalties = _RATE_PENALTY * np.exp(log_rates)
     # Shared among many columns, so that the inert ones together stay negligible.
@@ -46,14 +42,3 @@ def _smooth_terms(point: Floats) -> tuple[float, Floats, Floats]:
     # The average information misses the bend near a rate of zero, where support balances it.
     bends = np.append(penalties + 2 * support, 1 / _LOG_SIGNAL_VARIANCE)
     return value, np.append(penalties - support, signal_pull), bends
-
-
-def _rough_terms(point: Floats) -> tuple[float, Floats, Floats]:
-    n_columns = len(point) - 1
-    crowding = np.log(max(1.0, n_columns / 8))  # distances grow with the number of columns
-    centres = np.append(np.full(n_columns, _ROUGH_LOG_RATE - crowding), _ROUGH_LOG_SIGNAL)
-    bends = 1 / np.append(
-        np.full(n_columns, _ROUGH_RATE_VARIANCE + crowding), _ROUGH_SIGNAL_VARIANCE
-    )
-    pulls = bends * (point - centres)
-    return 0.5 * float(pulls @ (point - centres)), pulls, bends

@@ -11,7 +11,7 @@ the idle ones, unless the residuals show an effect of theirs.
 
 from __future__ import annotations
 
-import copy
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +25,9 @@ from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.gp.priors import MEAN_VARIANCE, add_priors
 from optuna_pdp._surrogates.gp.screening import chance_of_effect
 from optuna_pdp._surrogates.protocol import Problem
+
+# Adds their terms to an evaluation at a point, for so many rows.
+Priors = Callable[[Evaluation, Floats, int], Evaluation]
 
 START_ROWS = 200
 _STARTS = ((1.0, 0.1), (3.0, 0.01), (0.3, 0.3))  # rate and noise: usual, rough, smooth
@@ -50,12 +53,14 @@ def search(problem: Problem, method: str) -> tuple[Kernel, Ints]:
 class Search:
     """Holds the best point so far: the logarithms of the rates, the signal and the noise."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._columns = columns = problem.varying
+    def __init__(
+        self, problem: Problem, priors: Priors = add_priors, columns: Bools | None = None
+    ) -> None:
+        """It searches the given `columns`, or those that vary."""
+        self._columns = columns = problem.varying if columns is None else columns
         self._problem, self._x, self._y = problem, problem.x[:, columns], problem.y
-        self._categorical, self.rough = problem.n_choices[columns] > 0, False
-        self.first_rows = sample_indices(len(self._y), START_ROWS, problem.seed)
-        self._first_objective = self._exact(self.first_rows)
+        self._categorical, self._priors = problem.n_choices[columns] > 0, priors
+        self._rough, self._luck_ratio = False, 0.0
         self._kept = np.ones(self._x.shape[1], dtype=bool)
         self._is_wide = len(self._kept) > _MANY_COLUMNS
         self._by_luck = 0.1 / len(self._kept)  # so rare that it seldom befalls any column
@@ -65,7 +70,8 @@ class Search:
         parameters = np.exp(self._point)
         signal, noise = parameters[-2:]
         rates = parameters[:-2] * self._kept
-        return Kernel(rates, self._categorical, signal, noise, self._best.mean, rough=self.rough)
+        kernel = Kernel(rates, self._categorical, signal, noise, self._best.mean)
+        return replace(kernel, rough=self._rough, luck=self._luck_ratio * noise)
 
     def kernel_of_all(self) -> Kernel:
         """With the columns that do not vary, switched off."""
@@ -74,32 +80,17 @@ class Search:
         return replace(self.kernel, rates=rates, categorical=self._problem.n_choices > 0)
 
     def first_factor(self) -> Floats:
-        """The Cholesky factor of the covariance of `first_rows`, at the present point."""
+        """The Cholesky factor of the covariance of the rows explored, at the present point."""
         return self._first_objective.factorised(self._point)[0]
 
     @property
     def value(self) -> float:
-        """The negative log evidence of `first_rows`, with the priors."""
+        """The negative log evidence of the rows explored, with the priors."""
         return self._best.value
 
-    @property
-    def misfit(self) -> float:
-        """The negative log evidence of `first_rows`, without the priors."""
-        nothing = Evaluation(0.0, 0 * self._point)
-        return self._best.value - add_priors(nothing, self._point, len(self._y), self.rough).value
-
-    def neighbour(self, y: Floats, rough: bool, tolerance: float) -> Search:
-        """A search for other values or another kernel, explored from this one's point."""
-        twin, start = copy.copy(self), self._point.copy()
-        twin._y, twin.rough, twin._kept = y, rough, self._kept.copy()
-        twin._first_objective = self._first_objective.variant(y[self.first_rows], rough)
-        if rough and not self.rough:
-            start[:-1] = np.clip(start[:-1], -2.5, 1.0)  # about where its priors lead
-        twin._point, twin._best = twin._descend(twin._first_objective, start, tolerance)
-        return twin
-
     def explore(self, tolerance: float = _TOLERANCE, n_starts: int = len(_STARTS)) -> None:
-        objective = self._first_objective
+        rows = sample_indices(len(self._y), START_ROWS, self._problem.seed)
+        objective = self._first_objective = self._exact(rows)
         # Distances grow with the root of the number of columns. But at so long a length scale a
         # bowl looks like noise, so columns with a plain effect start as if they were few.
         rates = np.full(len(self._kept), min(1.0, 3 / np.sqrt(len(self._kept))))
@@ -116,10 +107,16 @@ class Search:
             if found.value < self._best.value:
                 self._point, self._best = point, found
 
+    def start_from(self, kernel: Kernel, curvature: Floats) -> None:
+        """In place of exploring, take over what another search found for the varying columns."""
+        self._point = np.log([*kernel.rates, kernel.signal, kernel.noise])
+        self._best = Evaluation(np.nan, 0 * self._point, curvature, kernel.mean)
+        self._rough, self._luck_ratio = kernel.rough, kernel.luck / kernel.noise
+
     def finish(self, method: str) -> Ints:
         """Go on to all rows, and return the inducing ones."""
         if len(self._y) > self._problem.n_inducing:
-            return self._finish_sparsely(method)
+            return self.finish_sparsely(method)
         if len(self._y) > START_ROWS:
             self._finish_exactly()
         return np.arange(len(self._y))
@@ -131,14 +128,15 @@ class Search:
         )
         self._point, self._best = self._descend(objective, self._point, tolerance)
 
-    def _finish_sparsely(self, method: str) -> Ints:
+    def finish_sparsely(self, method: str) -> Ints:
         """Among many columns, go on without the idle ones unless the residuals call them back."""
         x, y = self._x, self._y
         if self._is_wide:
             self._kept = ~self._idle()
         inducing = self._descend_sparsely(method)
         for _ in range(_MOST_RECALLS if self._is_wide else 0):
-            residuals = y - Posterior(self.kernel, x[inducing], x, y, method).predict(x)
+            posterior = Posterior(self.kernel, x[inducing], x, y, method, runs=self._problem.runs)
+            residuals = y - posterior.predict(x)
             chances = chance_of_effect(x, residuals, self._categorical)
             idle = self._idle()
             if not (chances[idle] < self._by_luck).any():
@@ -154,14 +152,20 @@ class Search:
         return rates < _IDLE * min(1.0, rates.max())
 
     def _exact(self, rows: Ints) -> ExactObjective:
-        smooth = ExactObjective(self._x[rows], self._y[rows], self._categorical, MEAN_VARIANCE)
-        return smooth.variant(self._y[rows], self.rough)
+        return ExactObjective(self._x[rows], self._y[rows], self._categorical, MEAN_VARIANCE)
 
     def _descend_sparsely(self, method: str) -> Ints:
         x, y, kept, problem = self._x, self._y, self._kept, self._problem
         inducing = most_useful(self.kernel, x, y, problem.n_inducing, problem.seed)
         objective = SparseObjective(
-            x[:, kept], y - self._best.mean, self._categorical[kept], inducing, method, self.rough
+            x[:, kept],
+            y - self._best.mean,
+            self._categorical[kept],
+            inducing,
+            method,
+            self._rough,
+            problem.runs,
+            self._luck_ratio,
         )
         free = np.append(kept, [True, True])
         assert self._best.curvature is not None
@@ -175,12 +179,12 @@ class Search:
     ) -> tuple[Floats, Evaluation]:
         def with_priors(point: Floats) -> Evaluation:
             self._problem.on_step()
-            return add_priors(objective(point), point, len(self._y), self.rough)
+            return self._priors(objective(point), point, len(self._y))
 
         return minimise(
-            with_priors, start, _bounds(len(start) - 2), tolerance, _MOST_STEPS, curvature
+            with_priors, start, bounds_of(len(start) - 2), tolerance, _MOST_STEPS, curvature
         )
 
 
-def _bounds(n_columns: int) -> Floats:
+def bounds_of(n_columns: int) -> Floats:
     return np.log([*[(1e-4, 100)] * n_columns, (1e-3, 1e4), (1e-6, 10)]).T

@@ -1,4 +1,4 @@
-"""Terms beside a member's process, for what a hundred inducing points cannot hold."""
+"""Terms beside the process, for what a hundred inducing points cannot hold."""
 
 from __future__ import annotations
 
@@ -20,23 +20,13 @@ class Trend(Line):
 
     offers = Ability.VARIANCE
 
-    def __init__(self, function: Additive, errors: Additive) -> None:
-        """`errors` holds the standard deviation of each slope and effect."""
+    def __init__(self, function: Additive, errors: Additive, x: Floats) -> None:
+        """`errors` holds the standard deviation of each slope and effect, and `x` the rows."""
         super().__init__(function)
         self.errors = errors
+        self.spreads = np.array([function.terms((c,), x[:, [c]]).var() for c in range(x.shape[1])])
         squares = np.concatenate([0 * errors.coefficients, errors.coefficients**2])
         self.variances = Additive(np.zeros(1), squares, {c: t**2 for c, t in errors.tables.items()})
-
-    def scaled(self, factor: float) -> Trend:
-        function, errors = (
-            Additive(
-                factor * part.intercept,
-                factor * part.coefficients,
-                {column: factor * table for column, table in part.tables.items()},
-            )
-            for part in (self.function, self.errors)
-        )
-        return Trend(function, errors)
 
     def variance(self, x: Floats) -> Floats:
         return self.variances(x)[:, 0]
@@ -80,7 +70,7 @@ def choice_effects(problem: Problem, columns: Ints, residuals: Floats) -> Trend:
         replace(nothing, tables={column: table[:, None] for column, table in tables.items()})
         for tables in (effects, errors)
     )
-    return Trend(function, deviations)
+    return Trend(function, deviations, problem.x)
 
 
 def _shrunk_means(groups: Ints, values: Floats, n_groups: int) -> tuple[Floats, Floats]:
@@ -95,25 +85,24 @@ def _shrunk_means(groups: Ints, values: Floats, n_groups: int) -> tuple[Floats, 
     return variances * counts / within * means, np.sqrt(variances)
 
 
-def beside_choices(problem: Problem, columns: Ints, targets: Floats) -> tuple[Floats, Floats]:
-    """Least squares for each row of `targets`, with a mean for each choice of these columns and
-    a cubic in each other column. Returns the cubics' part, and the residuals."""
+def beside_choices(problem: Problem, columns: Ints) -> Floats:
+    """The part of the values that a cubic in each other column explains, by least squares with a
+    mean for each choice of these columns."""
     others = np.setdiff1d(np.flatnonzero(problem.varying), columns)
-    features = np.zeros((len(problem.y), 0))
-    if len(others):
-        features = Features(problem.x, problem.n_choices, others, degree=3).matrix
-    within = np.vstack([targets, features.T])
+    if not len(others):
+        return np.zeros(len(problem.y))
+    features = Features(problem.x, problem.n_choices, others, degree=3).matrix
+    within = np.vstack([problem.y, features.T])
     for codes in 3 * list(problem.x[:, columns].T.astype(np.intp)):
         within -= np.array([group_means(codes, row)[codes] for row in within])
-    own, design = within[: len(targets)], within[len(targets) :]
-    weights = np.linalg.solve(design @ design.T + 1e-6 * np.eye(len(design)), design @ own.T)
-    return (features @ weights).T, own - weights.T @ design
+    own, design = within[0], within[1:]
+    return features @ np.linalg.solve(design @ design.T + 1e-6 * np.eye(len(design)), design @ own)
 
 
-def linear_trend(problem: Problem, targets: Floats) -> tuple[Trend, float]:
+def linear_trend(problem: Problem) -> tuple[Trend, float]:
     """Ridge regression at the penalty that generalised cross-validation picks, and its error."""
-    rows = sample_indices(len(targets), 2 * MAX_SEARCH_ROWS, problem.seed)
-    x, y, columns = problem.x[rows], targets[rows], np.flatnonzero(problem.varying)
+    rows = sample_indices(len(problem.y), 2 * MAX_SEARCH_ROWS, problem.seed)
+    x, y, columns = problem.x[rows], problem.y[rows], np.flatnonzero(problem.varying)
     features = Features(x, problem.n_choices, columns, degree=1)
     left, singular, right = np.linalg.svd(features.matrix, full_matrices=False)
     projected = left.T @ (y - y.mean())
@@ -129,4 +118,4 @@ def linear_trend(problem: Problem, targets: Floats) -> tuple[Trend, float]:
     spread = features.function(deviations[:, None], np.zeros(1))
     # A choice's indicator lies at most half a unit from its middle.
     halves = {column: table / 2 for column, table in spread.tables.items()}
-    return Trend(function, replace(spread, tables=halves)), float(errors[best])
+    return Trend(function, replace(spread, tables=halves), x), float(errors[best])

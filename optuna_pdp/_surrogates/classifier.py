@@ -13,9 +13,6 @@ import numpy as np
 from scipy.special import expit, log_ndtr, logit, ndtr
 
 from optuna_pdp._arrays import Floats, sample_indices
-from optuna_pdp._surrogates.ensemble.link import Link
-from optuna_pdp._surrogates.ensemble.member import Member
-from optuna_pdp._surrogates.ensemble.model import Ensemble
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS, coarse
 from optuna_pdp._surrogates.gp.inducing import spread_out
 from optuna_pdp._surrogates.gp.kernel import Kernel
@@ -23,6 +20,8 @@ from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, solve, squared_no
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.gp.screening import chance_of_effect
 from optuna_pdp._surrogates.protocol import Problem
+from optuna_pdp._surrogates.warped.link import Link
+from optuna_pdp._surrogates.warped.model import WarpedProcess
 
 _MOST_SEARCHED = 12  # columns
 _SEARCH_ROWS = 600
@@ -32,8 +31,8 @@ _PROBIT_SCALE = 1.7  # Φ(z / 1.7) is within 0.01 of the logistic function
 _MOST_STEPS, _SWEEPS, _DAMPING = 25, 16, 0.5
 
 
-def fit_classifier(problem: Problem) -> Ensemble:
-    kernel = _search(problem)
+def fit_classifier(problem: Problem) -> WarpedProcess:
+    kernel, evidence = _search(problem)
     rows = sample_indices(len(problem.y), 2 * MAX_SEARCH_ROWS, problem.seed)
     x, y = problem.x[rows], problem.y[rows]
     inducing = x[spread_out(kernel, x, problem.n_inducing, 1e-6)]
@@ -44,13 +43,14 @@ def fit_classifier(problem: Problem) -> Ensemble:
     # The doubt at the boundary softens it.
     softness = float(np.average(variances, weights=precisions + 1e-12))
     scale = np.sqrt(_PROBIT_SCALE**2 + softness)
-    link = Link(lambda z: ndtr(z / scale), (-6 * scale, 6 * scale), bounds=(0.0, 1.0))
-    return Ensemble([Member(1.0, process, link)])
+    link = Link(lambda z: ndtr(z / scale), (-6 * scale, 6 * scale))
+    return WarpedProcess(process, link, evidence=evidence)
 
 
-def _search(problem: Problem) -> Kernel:
-    """One hyperparameter at a time, in large steps."""
-    rows = sample_indices(len(problem.y), _SEARCH_ROWS, problem.seed)
+def _search(problem: Problem) -> tuple[Kernel, float]:
+    """One hyperparameter at a time, in large steps. With the kernel come the nats by which it
+    beats one probability for all settings."""
+    rows = sample_indices(len(problem.y), _SEARCH_ROWS, seed=0)
     x, y, categorical = coarse(problem.x[rows]), problem.y[rows], problem.n_choices > 0
     chances = chance_of_effect(problem.x, problem.y, categorical)
     columns = [c for c in np.argsort(chances, kind="stable") if problem.varying[c]][:_MOST_SEARCHED]
@@ -76,7 +76,7 @@ def _search(problem: Problem) -> Kernel:
                     if value < best + 0.1:
                         break
                     kernel, best, weights = tried, value, found
-    return kernel
+    return kernel, best + float(np.logaddexp(0, -(2 * y - 1) * level).sum())
 
 
 def _scaled(kernel: Kernel, column: int | None, factor: float) -> Kernel:

@@ -1,0 +1,94 @@
+"""The default fit: the warped process, with offsets where its inducing points fall short."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats, Ints, point_ids, sample_indices
+from optuna_pdp._surrogates.classifier import fit_classifier
+from optuna_pdp._surrogates.gp.kernel import Kernel
+from optuna_pdp._surrogates.gp.posterior import Posterior
+from optuna_pdp._surrogates.gp.search import START_ROWS
+from optuna_pdp._surrogates.protocol import Problem, Surrogate
+from optuna_pdp._surrogates.warped.cells import cell_residuals
+from optuna_pdp._surrogates.warped.link import Link
+from optuna_pdp._surrogates.warped.model import WarpedProcess
+from optuna_pdp._surrogates.warped.offsets import beside_choices, choice_effects, linear_trend
+from optuna_pdp._surrogates.warped.search import Found, finish, search_exactly, whole_groups
+
+# A process takes its hyperparameters as known, so its variance is too small by about this factor.
+_INFLATION = 2.7
+_FEWEST_CROWDED = 20  # choices or columns, however few the inducing points are
+
+
+def fit_auto(problem: Problem) -> WarpedProcess:
+    if problem.is_probability:
+        return fit_classifier(problem)
+    if problem.runs is not None:  # A run's rows must be neighbours.
+        problem = problem.subset(
+            np.argsort(point_ids(problem.runs[:, None].astype(float)), kind="stable")
+        )
+    room, n_rows = max(_FEWEST_CROWDED, problem.n_inducing // 3), len(problem.y)
+    is_sparse = n_rows > problem.n_inducing
+    crowded = np.flatnonzero(problem.varying & (problem.n_choices > room) & is_sparse)
+    # The same rows whatever the seed, so that the evidence does not depend on it.
+    groups = problem.x[:, crowded[0]].astype(np.intp) if len(crowded) else problem.runs
+    rows = whole_groups(groups, n_rows, START_ROWS, seed=0)
+    found = search_exactly(problem, rows)
+    warped = replace(problem, y=found.warp.apply(problem.y), is_multiplicative=False)
+
+    offsets: Surrogate | None = None
+    if len(crowded):
+        process, offsets = _with_choice_effects(warped, crowded)
+    else:
+        process = _posterior(warped, *finish(problem, found))
+    if offsets is None and is_sparse and problem.varying.sum() > room:
+        trend, error = linear_trend(warped)
+        x = problem.x[sample_indices(n_rows, START_ROWS, problem.seed)]
+        if error < np.mean(process.run_variance(x) + process.variance(x)):
+            process, offsets = _beside(warped, trend.predict(problem.x)), trend
+    link = _link(found, warped.y, process.kernel, problem.limits)
+    offsets = offsets or cell_residuals(problem, process, link)
+    evidence = None if problem.is_for_scoring else _misfit_of_noise(problem, rows) - found.misfit
+    return WarpedProcess(process, link, _INFLATION, offsets, evidence)
+
+
+def _posterior(problem: Problem, kernel: Kernel, inducing: Floats) -> Posterior:
+    return Posterior(kernel, inducing, problem.x, problem.y, "fitc", runs=problem.runs)
+
+
+def _link(found: Found, z: Floats, kernel: Kernel, limits: tuple[float, float]) -> Link:
+    noise = kernel.noise + kernel.luck
+    margin = np.ptp(z) + 3 * np.sqrt(1 + noise)
+    reach = (z.min() - margin, z.max() + margin)
+    return Link(lambda at: np.clip(found.warp.restore(at), *limits), reach, noise)
+
+
+def _misfit_of_noise(problem: Problem, rows: Ints) -> float:
+    """That of the same model when it sees the hidden inputs, and no parameter."""
+    hidden = slice(problem.x.shape[1] - problem.n_hidden, None)
+    blind = replace(problem, x=problem.x[:, hidden], n_choices=problem.n_choices[hidden])
+    return search_exactly(blind, rows).misfit
+
+
+def _beside(warped: Problem, offsets: Floats) -> Posterior:
+    """A process, without a further warp, for what the offsets leave of the values."""
+    rest = replace(warped, y=warped.y - offsets)
+    rows = whole_groups(rest.runs, len(rest.y), START_ROWS, seed=0)
+    kernel, inducing = finish(rest, search_exactly(rest, rows, is_warped=False))
+    centre, variance = rest.y[rows].mean(), max(rest.y[rows].var(), 1e-12)
+    sizes = {name: variance * getattr(kernel, name) for name in ("signal", "noise", "luck")}
+    kernel = replace(kernel, mean=centre + np.sqrt(variance) * kernel.mean, **sizes)
+    return _posterior(rest, kernel, inducing)
+
+
+def _with_choice_effects(warped: Problem, columns: Ints) -> tuple[Posterior, Surrogate]:
+    """The effects and the process are fitted in turn, each to what the other leaves."""
+    others = warped.x.copy()
+    others[:, columns] = 0.0
+    effects = choice_effects(warped, columns, warped.y - beside_choices(warped, columns))
+    explained = _beside(replace(warped, x=others), effects.predict(warped.x)).predict(others)
+    effects = choice_effects(warped, columns, warped.y - explained)
+    return _beside(warped, effects.predict(warped.x)), effects
