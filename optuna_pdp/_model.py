@@ -80,8 +80,8 @@ def fit(
         backend: Who finds a Gaussian process's hyperparameters: ``"numpy"``, or ``"egobox"``,
             with which ``"auto"`` means ``"gp_fitc"``.
         n_inducing: The most inducing points of a Gaussian process.
-        outliers: ``"auto"`` caps diverged trials where they ruin the fit, and takes penalties for
-            failures; ``"keep"`` does neither.
+        outliers: ``"auto"`` caps diverged trials, and takes penalties for failures; ``"keep"``
+            does neither.
         log_target: Model the logarithm of a positive target. Curves are then geometric means.
         trial_filter: A function from a trial to whether it is used.
         seed: Fixes every random choice.
@@ -147,6 +147,15 @@ class StudyModel:
     def cv_r2(self) -> float | None:
         """Five-fold R², computed when first read. None if the data cannot give one."""
         return self._analysis.validation.r2
+
+    @property
+    def trust(self) -> str:
+        """How far to believe the model: ``"good"``, ``"fair"`` or ``"none"``.
+
+        It is ``"none"`` unless the parameters explain more than noise would, and ``"good"`` with a
+        cross-validated R² of 0.8 or more and narrow bands.
+        """
+        return self._analysis.verdict.level if self._analysis.is_trusted else "none"
 
     @property
     def notes(self) -> list[str]:
@@ -313,7 +322,7 @@ class StudyModel:
 
 
 def warn_unless_trusted(analysis: Analysis, subject: str) -> None:
-    if not analysis.verdict.trusted:
+    if not analysis.is_trusted:
         warnings.warn(
             f"The {subject} for {analysis.table.target_name!r} may mean nothing "
             f"({analysis.verdict.describe()}).",

@@ -17,7 +17,7 @@ from optuna_pdp._advice.parameter_table import (
     title,
 )
 from optuna_pdp._advice.text import Chapter, Part, Rows
-from optuna_pdp._advice.trust import AIMS, counted_trials, remedy_for_poor_fit, trust_level
+from optuna_pdp._advice.trust import AIMS, counted_trials, remedy_for_poor_fit
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import can_draw
 from optuna_pdp._analysis.notes import notes_of
@@ -127,7 +127,7 @@ def _overlap(ranges: Sequence[GoodRange]) -> bool:
 def _trust(models: Sequence[Analysis], reader: Reader) -> Iterator[str]:
     """Each note once, with the objectives that it concerns unless it concerns all."""
     levels = (
-        f"{trust_level(m)} for {m.table.target_name} ({m.verdict.score(briefly=True)})"
+        f"{m.verdict.level} for {m.table.target_name} ({m.verdict.score(briefly=True)})"
         for m in models
     )
     yield f"Trust: {listing(levels)}. An R² of 1 is perfect, and 0 a blind guess."

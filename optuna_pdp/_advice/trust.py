@@ -28,14 +28,10 @@ def counted_trials(analysis: Analysis) -> str:
 def trust_line(analysis: Analysis) -> str:
     verdict = analysis.verdict
     if verdict.r2 is None:
-        return f"Trust: none, since {verdict.why_undefined}."
+        return f"Trust: {verdict.level}, since {verdict.why_undefined}."
     best = "" if verdict.is_probability else ", where 1 is perfect and 0 a blind guess"
     but = f"; {verdict.caveat}" if verdict.caveat else ""
-    return f"Trust: {trust_level(analysis)}. {_capitalised(verdict.score())}{best}{but}."
-
-
-def trust_level(analysis: Analysis) -> str:
-    return "good" if analysis.verdict.is_good else "fair" if analysis.verdict.trusted else "none"
+    return f"Trust: {verdict.level}. {_capitalised(verdict.score())}{best}{but}."
 
 
 def remedy_for_poor_fit(analysis: Analysis) -> str:

@@ -9,7 +9,7 @@ from optuna_pdp._analysis.fitted import Fitted, fit_table
 from optuna_pdp._analysis.importance import Sobol
 from optuna_pdp._analysis.memo import Memo, remembered
 from optuna_pdp._analysis.validation import Validation
-from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, judge
+from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, is_evident, judge
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._target.prepare import Prepared
 from optuna_pdp._trials.table import Table
@@ -66,6 +66,12 @@ class Analysis:
     @property
     def verdict(self) -> Verdict:
         return Verdict(None, is_pending=True) if self.is_unchecked else self._judged()
+
+    @property
+    def is_trusted(self) -> bool:
+        """As the verdict has it, but the default model need not wait for its cross-validation."""
+        evident = is_evident(self.fitted)
+        return self.verdict.trusted if evident is None else evident
 
     @remembered
     def _judged(self) -> Verdict:

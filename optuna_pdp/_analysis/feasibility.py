@@ -51,7 +51,7 @@ def _infeasible(analysis: Analysis, background: Background, grid: Grid) -> list[
 
     excesses = [Obstacle.of(model.fitted).excess(table.space, rows, grid) for model in models]
     found = [
-        Excluded(model.table.target_name, margin_of(excess), model.verdict.trusted)
+        Excluded(model.table.target_name, margin_of(excess), model.is_trusted)
         for model, excess in zip(models, excesses, strict=True)
     ]
     alone = np.fmax.reduce([region.margin for region in found])

@@ -28,7 +28,7 @@ def outcome_model(analysis: Analysis, which: str) -> Analysis | None:
 def trusted_outcome_model(analysis: Analysis, which: str) -> Analysis | None:
     """As `outcome_model`, but only if the parameters predict that outcome."""
     model = outcome_model(analysis, which)
-    return model if model and model.verdict.trusted else None
+    return model if model and model.is_trusted else None
 
 
 @remembered

@@ -8,7 +8,7 @@ import numpy as np
 
 from optuna_pdp._analysis.progress import progress
 from optuna_pdp._analysis.regression import regress
-from optuna_pdp._arrays import Bools, Floats, Ints, moments, point_ids, rank_correlation
+from optuna_pdp._arrays import Bools, Floats, Ints, moments, point_ids
 from optuna_pdp._surrogates.folds import assign_folds
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._target.prepare import Prepared
@@ -29,7 +29,6 @@ class Validation:
     why_undefined: str = ""
     r2_of_finished: float | None = None  # these two where some trials were stopped early
     r2_of_stopped: float | None = None
-    rank_correlation: float = 0.0  # of the held-out predictions with the values
 
 
 def r2_of(values: Floats, predicted: Floats, baseline: Floats | None = None) -> float:
@@ -73,7 +72,6 @@ def cross_validate(target: Prepared, config: FitConfig) -> Validation:
         rows=owners,
         r2_of_finished=r2_among(is_final),
         r2_of_stopped=r2_among(~is_final),
-        rank_correlation=rank_correlation(predicted - baseline, heights - baseline),
     )
 
 

@@ -1,4 +1,5 @@
-"""How far to trust the curves. R² tells of where the sampler went; the bands tell of the rest."""
+"""How far to trust the curves. The evidence tells whether the parameters explain anything. Then R²
+tells of where the sampler went, and the bands tell of the rest."""
 
 from __future__ import annotations
 
@@ -13,7 +14,7 @@ from optuna_pdp._analysis.background import background_of
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, Validation
+from optuna_pdp._analysis.validation import FEWEST_TRIALS, GOOD_R2, POOR_R2, Validation
 from optuna_pdp._arrays import Bools, sample_indices
 from optuna_pdp._trials.categorical import Categorical
 
@@ -24,29 +25,29 @@ _WIDEST_SUPPORTED = 0.5
 _LEAST_SUPPORTED = 0.9  # the share of the curves, where they have no band to judge by
 _FEWEST_NEAR, _NEAR = 4, 0.1  # trials, within this share of the range
 _GOOD_SKILL, _POOR_SKILL = 0.6, 0.05
-_BEYOND_CHANCE = 3.5  # standard errors of a rank correlation
+_LEAST_EVIDENCE = 4.0  # nats; studies of pure noise seldom reach 2
 _EARLY_VALUES = "pruned ones' early values"
 
 
 @dataclass(frozen=True)
 class Verdict:
     r2: float | None  # for a probability this is Brier's skill score
+    trusted: bool = False
     why_undefined: str = ""
     is_probability: bool = False
     caveat: str = ""  # why the verdict is not what the R² alone suggests
     is_pending: bool = False
-    least_trusted: float = POOR_R2
     r2_of_finished: float | None = None  # these two where some trials were stopped early
     r2_of_stopped: float | None = None
 
     @property
-    def trusted(self) -> bool:
-        return self.r2 is not None and self.r2 >= self.least_trusted
-
-    @property
     def is_good(self) -> bool:
         enough = _GOOD_SKILL if self.is_probability else GOOD_R2
-        return self.r2 is not None and self.r2 >= enough and not self.caveat
+        return self.trusted and self.r2 is not None and self.r2 >= enough and not self.caveat
+
+    @property
+    def level(self) -> str:
+        return "good" if self.is_good else "fair" if self.trusted else "none"
 
     def score(self, briefly: bool = False) -> str:
         """Rounded down, so that the number never contradicts the verdict."""
@@ -66,10 +67,15 @@ class Verdict:
         if self.is_pending:
             return "unchecked, while the cross-validation runs"
         if self.r2 is None:
-            return f"{score}: {self.why_undefined}; do not trust this"
+            advice = "fair fit" if self.trusted else "do not trust this"
+            return f"{score}: {self.why_undefined}; {advice}"
         if not self.trusted:
-            why = "no parameter predicts it, so it looks random"
-            return f"{score}: {why if self.is_probability else 'poor fit'}, do not trust this"
+            why = (
+                "no parameter predicts it, so it looks random"
+                if self.is_probability
+                else "poor fit"
+            )
+            return f"{score}: {why if self.r2 < POOR_R2 else 'it may be luck'}, do not trust this"
         if self.is_good:
             return f"{score}: good fit"
         but = f", but {self.caveat}" if self.caveat else ""
@@ -80,17 +86,30 @@ def _rounded_down(r2: float) -> str:
     return f"{np.floor(r2 * 100) / 100 + 0:.2f}" if r2 >= -1 else "below -1"
 
 
+def is_evident(fitted: Fitted) -> bool | None:
+    """Whether the parameters explain more than noise would, by the model's evidence. That needs no
+    folds and no seed. None for a surrogate that has no evidence."""
+    if (evidence := fitted.surrogate.evidence) is None:
+        return None
+    return (
+        bool(evidence >= _LEAST_EVIDENCE) and fitted.target.observations.n_trials >= FEWEST_TRIALS
+    )
+
+
 def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Verdict:
+    is_probability, r2 = fitted.table.response.is_probability, validation.r2
+    if (trusted := is_evident(fitted)) is None:
+        trusted = r2 is not None and r2 >= (_POOR_SKILL if is_probability else POOR_R2)
     verdict = Verdict(
-        validation.r2,
+        r2,
+        trusted,
         validation.why_undefined,
-        fitted.table.response.is_probability,
-        least_trusted=_least_trusted(fitted, validation),
+        is_probability,
         r2_of_finished=validation.r2_of_finished,
         r2_of_stopped=validation.r2_of_stopped,
     )
-    if verdict.trusted and not verdict.is_probability and (verdict.r2 or 0) < POOR_R2:
-        return replace(verdict, caveat="it ranks trials far better than chance")
+    if trusted and not is_probability and r2 is not None and r2 < POOR_R2:
+        return replace(verdict, caveat="the parameters explain more than noise would")
     if not verdict.is_good:
         return verdict
     if fitted.table.is_blind_to_pruned:
@@ -101,16 +120,6 @@ def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Ver
         return replace(verdict, caveat="the cause of a jump is unknown")
     is_vague = _is_vague(fitted, columns)
     return replace(verdict, caveat="unsure away from the trials") if is_vague else verdict
-
-
-def _least_trusted(fitted: Fitted, validation: Validation) -> float:
-    """What the default model misses is noise, or a few extreme trials that nothing foretold, and
-    not a shape which it cannot take. So the share of the ranks that it explains counts too."""
-    if fitted.table.response.is_probability:
-        return _POOR_SKILL
-    correlation = validation.rank_correlation
-    is_real = correlation * np.sqrt(fitted.target.observations.n_trials) >= _BEYOND_CHANCE
-    return max(POOR_R2 - correlation**2, 0.0) if fitted.config.family.warps and is_real else POOR_R2
 
 
 def span_of(fitted: Fitted, curves: Sequence[Dependence]) -> float:

@@ -58,7 +58,8 @@ def test_more_choices_than_inducing_points():
     truth = effects[list(found.grid[0])] + np.mean([3 * t.params["x"] ** 2 for t in study.trials])
     assert np.corrcoef(found.mean, truth)[0, 1] > 0.99
     assert np.mean((found.lower <= truth) & (truth <= found.upper)) > 0.9
-    assert model.ard_importances()["c"] == pytest.approx(0.55, abs=0.1)
+    assert model.sobol_indices().total["c"] == pytest.approx(0.55, abs=0.05)
+    assert next(iter(model.ard_importances())) == "c"
     assert not any("ridge" in note for note in model.notes)
     named = optuna_pdp.fit(study, surrogate="gp_fitc", n_inducing=40)
     assert "default surrogate predicts these trials better" in named.notes[-1]

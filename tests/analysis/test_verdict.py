@@ -21,10 +21,7 @@ def test_a_few_collapses_that_nothing_foretold_do_not_silence_the_advice():
     model = optuna_pdp.fit(
         optuna_pdp.study_from_table(path, target="accuracy", direction="maximize")
     )
-    assert model.cv_r2 < 0.25
-    text = " ".join(str(model.summary()).split())
-    assert "Trust: fair." in text
-    assert "ranks trials far better than chance" in text
+    assert model.trust == "fair"
     assert "do not trust" not in studies.caption(optuna_pdp.plot_pdp(model))
     params, (images, digits) = model.recommend().params, load_digits(return_X_y=True)
     machine = make_pipeline(PCA(params.pop("components")), SVC(**params))

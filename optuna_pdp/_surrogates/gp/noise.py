@@ -16,7 +16,7 @@ class Noise:
 
     def __init__(self, diagonal: Floats, runs: Ints | None = None, luck: float = 0.0) -> None:
         self._diagonal, self._luck = diagonal, 0.0 if runs is None else luck
-        if runs is not None:
+        if runs is not None and luck:
             is_first = np.append(True, runs[1:] != runs[:-1])
             self._starts, self._run_of = np.flatnonzero(is_first), np.cumsum(is_first) - 1
             self._growths = 1 + luck * self.sums_by_run(1 / diagonal)

@@ -39,6 +39,7 @@ def fit_auto(problem: Problem) -> WarpedProcess:
     found = search_exactly(problem, rows)
     warped = replace(problem, y=found.warp.apply(problem.y), is_multiplicative=False)
 
+    evidence = -np.inf if problem.is_for_scoring else _evidence(problem, rows, found)
     offsets: Surrogate | None = None
     if len(crowded):
         process, offsets = _with_choice_effects(warped, crowded)
@@ -49,9 +50,10 @@ def fit_auto(problem: Problem) -> WarpedProcess:
         x = problem.x[sample_indices(n_rows, START_ROWS, problem.seed)]
         if error < np.mean(process.run_variance(x) + process.variance(x)):
             process, offsets = _beside(warped, trend.predict(problem.x)), trend
+            if not problem.n_hidden:  # Among so many columns the exact search sees too few rows.
+                evidence = max(evidence, n_rows / 2 * np.log(warped.y.var() / error))
     link = _link(found, warped.y, process.kernel, problem.limits)
     offsets = offsets or cell_residuals(problem, process, link)
-    evidence = None if problem.is_for_scoring else _misfit_of_noise(problem, rows) - found.misfit
     return WarpedProcess(process, link, _INFLATION, offsets, evidence)
 
 
@@ -66,11 +68,16 @@ def _link(found: Found, z: Floats, kernel: Kernel, limits: tuple[float, float]) 
     return Link(lambda at: np.clip(found.warp.restore(at), *limits), reach, noise)
 
 
-def _misfit_of_noise(problem: Problem, rows: Ints) -> float:
-    """That of the same model when it sees the hidden inputs, and no parameter."""
+def _evidence(problem: Problem, rows: Ints, found: Found) -> float:
+    """Over the same model when it sees the hidden inputs, and no parameter. A run counts once."""
+    if problem.runs is not None:
+        firsts = np.sort(np.unique(problem.runs, return_index=True)[1])
+        problem = replace(problem.subset(firsts), runs=None)
+        rows = whole_groups(None, len(firsts), START_ROWS, seed=0)
+        found = search_exactly(problem, rows)
     hidden = slice(problem.x.shape[1] - problem.n_hidden, None)
     blind = replace(problem, x=problem.x[:, hidden], n_choices=problem.n_choices[hidden])
-    return search_exactly(blind, rows).misfit
+    return search_exactly(blind, rows).misfit - found.misfit
 
 
 def _beside(warped: Problem, offsets: Floats) -> Posterior:

@@ -57,8 +57,8 @@ class Found:
 
     kernel: Kernel  # of the columns that vary
     warp: Warp
-    misfit: float  # the negative log posterior
-    curvature: Floats  # of that, along the rates, the signal and the noise
+    misfit: float  # the negative log evidence, with the hyperparameters integrated out
+    curvature: Floats  # of the posterior, along the rates, the signal and the noise
 
 
 def whole_groups(groups: Ints | None, n_rows: int, at_most: int, seed: int) -> Ints:
@@ -94,10 +94,14 @@ def search_exactly(problem: Problem, rows: Ints, is_warped: bool = True) -> Foun
     if not (is_rough := found.value <= smooth.value + _SMOOTH_COST):
         point, found = smooth_point, smooth
     assert found.curvature is not None
+    # Laplace's approximation charges a model for how far the data narrow its priors.
+    is_free = bounds[0] < bounds[1]
+    variances = np.array((_ROUGH if is_rough else _SMOOTH).of_all(n_columns))[is_free, 1]
+    narrowing = np.linalg.slogdet(found.curvature[is_free][:, is_free] * variances)[1]
     return Found(
         kernel=replace(evidence.kernel(point, is_rough), mean=found.mean),
         warp=warp.with_poles(np.exp(parts(point)[2]), sample.y),
-        misfit=found.value,
+        misfit=found.value + 0.5 * narrowing,
         curvature=found.curvature[: n_columns + 2, : n_columns + 2],
     )
 
