@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints, moments, signed_log
+from optuna_pdp._arrays import Floats, Ints, moments, spans_magnitudes
 from optuna_pdp._notes import Note, caution
 from optuna_pdp._remedies import IGNORE_CHANGES
 from optuna_pdp._surrogates.protocol import Problem
@@ -93,9 +93,8 @@ def find_change(table: Table, observations: Observations, must_be_factor: bool) 
 
     # For a sum and for a factor: the values on that scale, and the scale's Jacobian.
     scales = {False: (tamed((values - mean) / deviation), len(timeline.rows) * np.log(deviation))}
-    sizes, side = np.abs(values), int(np.sign(values[0]))
-    if must_be_factor or ((side * values > 0).all() and sizes.max() > 3 * sizes.min()):
-        logs = tamed(signed_log(sizes, 1))
+    if must_be_factor or spans_magnitudes(values):
+        logs = tamed(np.log(np.abs(values)))
         scales = ({} if must_be_factor else scales) | {True: (logs, logs[timeline.rows].sum())}
     with single_blas_thread():
         fits = {kind: _select_shapes(timeline, y) for kind, (y, _) in scales.items()}

@@ -14,7 +14,7 @@ from optuna_pdp._target.sample import evenly, pilot_on, tamed
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.table import Table
 
-_LEAST_DECLARED, _LEAST_TRIED = 100.0, 20.0  # the largest value over the smallest
+_WIDE = 100.0  # the declared upper bound over the lower one
 _CLEARLY = 6.0  # nats of evidence
 _FEWEST_TRIALS, _MOST_COLUMNS = 10, 30
 
@@ -57,6 +57,4 @@ def with_log_axes(table: Table) -> Table:
 
 def _is_wide(parameter: Numeric) -> bool:
     low, high = parameter.declared
-    is_positive = not parameter.log and min(low, parameter.low) > 0
-    is_tried_widely = parameter.high >= _LEAST_TRIED * parameter.low
-    return is_positive and high >= _LEAST_DECLARED * low and is_tried_widely
+    return not parameter.log and min(low, parameter.low) > 0 and high >= _WIDE * low

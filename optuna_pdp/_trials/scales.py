@@ -15,7 +15,6 @@ from optuna_pdp._trials.numeric import Numeric, finite_numbers
 from optuna_pdp._trials.rules import Parameter
 
 _MOST_LEVELS = 20
-_LEAST_GEOMETRIC = 8  # the largest value over the smallest
 
 GRID = info("Tried at only a few values, as on a grid, and drawn at those: {names}.")
 
@@ -59,7 +58,8 @@ def _levels(parameter: Numeric, positions: Floats, column: int) -> Floats | None
 
 
 def _is_geometric(levels: Floats) -> bool:
-    if len(levels) < 3 or levels[0] <= 0 or levels[-1] < _LEAST_GEOMETRIC * levels[0]:
+    """Whether the steps are over twice as even between the logarithms as between the values."""
+    if len(levels) < 3 or levels[0] <= 0:
         return False
     plain, logarithmic = np.diff(levels), np.diff(np.log(levels))
     return bool(2 * logarithmic.max() * plain.min() < plain.max() * logarithmic.min())
