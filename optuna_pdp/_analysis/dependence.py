@@ -170,9 +170,7 @@ def _within_bounds(averager: Averager, grid: Grid, averaged: Ints, edges: Floats
         return edges * np.nan
     heights = fitted.scale.heights(edges)
     heights = heights - heights[0] + accumulated(fitted.scale.heights(curves), grid.shape)
-    if fitted.table.response.is_probability:
-        return np.clip(heights, 0.0, 1.0)
-    return fitted.scale.values_at(heights)
+    return np.clip(fitted.scale.values_at(heights), *fitted.scale.limits)
 
 
 def _band_spec(

@@ -53,6 +53,7 @@ def regress(
         is_probability=observations.is_probability,
         is_discrete=observations.is_discrete,
         is_multiplicative=scale.is_log and not scale.is_geometric,
+        limits=units.limits,
         runs=None if observations.is_last.all() else observations.owners,
         n_hidden=observations.taken_at.shape[1],
         is_for_scoring=is_for_scoring,

@@ -12,7 +12,7 @@ from optuna_pdp._target.changes import Change, find_change
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._target.extremes import Caps, find_caps
 from optuna_pdp._target.log_axes import with_log_axes
-from optuna_pdp._target.scale import Scale, check_positive, choose_scale
+from optuna_pdp._target.scale import Scale, check_positive, choose_scale, natural_limits
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 
@@ -66,11 +66,14 @@ def prepare(table: Table, config: FitConfig) -> Prepared:
 
     scale = Scale(table.sign, side=int(config.log_target), is_geometric=config.log_target)
     if config.family.warps and not config.log_target:
-        scale = choose_scale(observations, table.sign)
+        scale = choose_scale(observations, response)
 
     caps = Caps()
     if config.outliers == "auto" and not response.is_probability:
-        caps = find_caps(observations, scale, response)
+        caps = find_caps(observations, response, scale.is_log)
     observations = replace(observations, values=caps.apply(observations.values))
+    if config.family.warps or response.is_probability:
+        low, high = caps.apply(np.array(natural_limits(values, response))).tolist()
+        scale = replace(scale, limits=(low, high))
     notes = (*table.notes, *([change.note] if change else []), *caps.notes(values))
     return Prepared(table, change, scale, caps, caps.apply(values), observations, notes)

@@ -8,13 +8,13 @@ import numpy as np
 
 from optuna_pdp._arrays import Floats, moments, signed_log, spans_magnitudes
 from optuna_pdp._remedies import DROP_LOG, InputError
+from optuna_pdp._target.extremes import find_caps
 from optuna_pdp._target.sample import evenly, pilot_on
-from optuna_pdp._trials.gaps import OVERWHELMING, gaps_below
 from optuna_pdp._trials.observations import Observations
+from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.table import Table
 
 _CLEARLY = 2.0  # nats, by which the logarithm must beat the other scales
-STRAYS = 2  # diverged trials; so few cannot show what is to blame
 _STRONGEST_WARP = np.expm1(4.0)  # the most that the default model can stretch one end by itself
 
 
@@ -25,6 +25,7 @@ class Scale:
     sign: int  # -1 for a target that is maximised, else 1
     side: int = 0  # on a logarithmic scale, the sign that all values have; else 0
     is_geometric: bool = False  # the heights themselves are modelled and averaged
+    limits: tuple[float, float] = (-np.inf, np.inf)  # which nothing that is stated may pass
 
     @property
     def is_log(self) -> bool:
@@ -65,9 +66,16 @@ class Units:
         modelled = self.scale.heights(values) if self.scale.is_geometric else values
         return (modelled - self.offset) / self.factor
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        with np.errstate(over="ignore"):
+            low, high = np.sort(self.standardised(np.array(self.scale.limits)))
+        return low, high
+
     def restore(self, standardised: Floats) -> Floats:
         modelled = self.offset + self.factor * standardised
-        return self.scale.values_at(modelled) if self.scale.is_geometric else modelled
+        values = self.scale.values_at(modelled) if self.scale.is_geometric else modelled
+        return np.clip(values, *self.scale.limits)
 
     def restore_band(self, rows: Floats) -> Floats:
         """For the three rows of a mean, its lower edge and its upper edge."""
@@ -85,20 +93,32 @@ def check_positive(table: Table, observations: Observations) -> None:
         )
 
 
-def choose_scale(observations: Observations, sign: int) -> Scale:
+def natural_limits(values: Floats, response: Response) -> tuple[float, float]:
+    """Zero, if no value passes it; and 1 or 100, for a score that stays within that. A score is a
+    maximised target, or a minimised one whose values are all negative."""
+    if response.is_probability:
+        return 0.0, 1.0
+    if response.kind == "constraint":
+        return -np.inf, np.inf
+    low, high = (0.0 if (side * values >= 0).all() else -side * np.inf for side in (1, -1))
+    best = (-response.sign * values).max()
+    top = next((top for top in (1.0, 100.0) if best <= top), np.inf)
+    if response.direction == "maximize":
+        return low, min(high, top)
+    return -top if response.direction and high == 0 else low, high
+
+
+def choose_scale(observations: Observations, response: Response) -> Scale:
     """Logarithmic if the values span orders of magnitude, and the parameters explain their
     logarithms clearly better. That tells a power law from a bowl that happens to touch zero."""
-    values = observations.values
+    values, plain = observations.values, Scale(response.sign)
     if not spans_magnitudes(values):
-        return Scale(sign)
-    levels, gaps = gaps_below(sign * values)
-    diverged = levels[(gaps > OVERWHELMING) & (levels > np.median(sign * values))]
-    rows = np.flatnonzero(observations.is_last & (sign * values < diverged.min(initial=np.inf)))
-    sample = observations.subset(evenly(rows))
-    if not (len(rows) and _most_span_magnitudes(values[rows], sign)):
-        return Scale(sign)
-    if not np.ptp(sample.x, axis=0).any():
-        return Scale(sign)
+        return plain
+    # Runs that diverged do not make a study one of orders of magnitude.
+    is_kept = observations.is_last & ~find_caps(observations, response).touches(values)
+    sample = observations.subset(evenly(np.flatnonzero(is_kept)))
+    if not (is_kept.any() and spans_magnitudes(sample.values) and np.ptp(sample.x, axis=0).any()):
+        return plain
     sizes = np.abs(sample.values) / np.abs(sample.values).max()
 
     def misfit_of_log(pole: float) -> float:
@@ -108,10 +128,4 @@ def choose_scale(observations: Observations, sign: int) -> Scale:
     needed = misfit_of_log(0.0) + _CLEARLY
     pole = sizes.min() - np.ptp(sizes) / _STRONGEST_WARP
     wins = needed < pilot_on(sample, sizes).misfit and needed < misfit_of_log(pole)
-    return Scale(sign, int(np.sign(values[0])) if wins else 0)
-
-
-def _most_span_magnitudes(values: Floats, sign: int) -> bool:
-    """A run or two that diverged do not make a study one of orders of magnitude."""
-    levels = sign * np.unique(sign * values)
-    return spans_magnitudes(levels[: len(levels) - min(STRAYS, len(levels) // 10)])
+    return Scale(response.sign, int(np.sign(values[0]))) if wins else plain

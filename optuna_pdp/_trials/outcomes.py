@@ -10,6 +10,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,9 +21,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._notes import Note, caution
-from optuna_pdp._trials.penalties import find_penalties
+from optuna_pdp._trials.gaps import find_penalties
 from optuna_pdp._trials.reading import Reading
-from optuna_pdp._trials.reports import ends_finite
+from optuna_pdp._trials.reports import Reports, UnusableReportsError, ends_finite, find_relation
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.stopping import cut_by_a_scheduler, stopped_by_a_limit
 
@@ -103,12 +104,13 @@ def read_outcomes(
     returned = [trial.values for trial in trials if trial.state == TrialState.COMPLETE]
     values[states == "complete"] = np.reshape(returned, (-1, len(signs)))
     failed = (states == "failed") | ((states == "complete") & ~np.isfinite(values).all(axis=1))
+    reports, notes = [trial.intermediate_values for trial in trials], []
     for index, sign in enumerate([] if reading.keeps_penalties else signs):
-        is_penalty = find_penalties(sign * values[:, index], positions)
+        early = _early_values(values[:, index], reports, sign)
+        is_penalty = find_penalties(sign * values[:, index], positions, sign * early)
         penalties[is_penalty, index], values[is_penalty, index] = values[is_penalty, index], np.nan
         failed |= is_penalty
 
-    reports, notes = [trial.intermediate_values for trial in trials], []
     has_reports, is_pruned = np.array(list(map(bool, reports)), dtype=bool), states == "pruned"
     is_silent = is_pruned & ~has_reports & (not snapshot.is_from_a_table)  # which has no reports
     is_limited = is_at_risk = np.zeros(len(trials), dtype=bool)
@@ -132,6 +134,19 @@ def read_outcomes(
         notes += [kind(count=which.sum())] if which.any() else []
     is_censored = (states == "pruned") & ~failed & is_at_risk
     return Outcomes(states, values, penalties, failed, is_censored, tuple(notes))
+
+
+def _early_values(results: Floats, reports: Sequence[Reports], sign: int) -> Floats:
+    """The last reports of the trials without a result, if they can be put as the objective."""
+    lasts = [
+        own[max(own)]
+        for own, result in zip(reports, results, strict=True)
+        if own and np.isnan(result)
+    ]
+    with contextlib.suppress(UnusableReportsError):
+        if lasts:
+            return find_relation(results, reports, sign)(np.array(lasts))
+    return np.empty(0)
 
 
 def _is_silent(trial: FrozenTrial) -> bool:

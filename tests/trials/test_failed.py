@@ -10,8 +10,8 @@ import pytest
 import optuna_pdp
 from benchmarks.landscapes.judge import is_tame, landscapes
 from optuna_pdp._analysis.notes import CAUSED_FAILURES, RANDOM_FAILURES
+from optuna_pdp._trials.gaps import find_penalties
 from optuna_pdp._trials.notes import PENALTY
-from optuna_pdp._trials.penalties import find_penalties
 from tests import studies
 
 
@@ -95,8 +95,13 @@ def test_a_penalty_is_a_failure_unless_kept():
         ([1, 2, 3, 4, 5, 99, 99], 2),
         ([1, 2, 3, 4, 5, 99, 99, 1e308, 1e308, np.inf], 4),
         ([1, 2, 3, 4, 5, 1e4, 1e4], 2),
-        ([1, 2, 3, 4, 5, 12345, 12345], 2),  # absurdly far
-        ([1, 2, 3, 4, 5, 512, 512], 0),  # computed
+        ([3, 3.5, 4, 4.5, 5, 17.5, 17.5], 2),  # whatever it looks like
+        ([3, 3.5, 4, 4.5, 5, 8, 8], 0),  # within twice the range
+        ([0.02, 0.03, 0.04, 0.05, 0.5, 0.5], 0),  # an error rate at chance level
+        ([0.02, 0.03, 0.04, 0.05, 1, 1], 2),
+        ([-0.99, -0.98, -0.97, -0.96, 0, 0], 2),  # a score of zero
+        ([-0.99, -0.98, -0.97, -0.96, 1, 1], 2),
+        ([-0.99, -0.98, -0.97, -0.96, 0.002, 0.002], 0),  # the R² of a constant
         ([-99, -98, -97, -96, -10, -10], 0),  # chance level, in percent
         ([1, 10, 100, 1e3, 1e4, 1e4], 0),  # a series
         ([1, 2, 3, 4, 5, 1e20, 1e30, 1e30], 2),  # beyond a diverged trial
