@@ -135,6 +135,10 @@ class Surrogate(abc.ABC):
 
         return at_quantiles
 
+    def uncalibrated(self) -> Surrogate:
+        """The same model, without the factor that widens its variance for intervals."""
+        return self
+
     def gaussian_process(self) -> Surrogate:
         """The process that holds its covariances."""
         raise NotImplementedError

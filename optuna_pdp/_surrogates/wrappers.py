@@ -119,6 +119,12 @@ class Marginal(Surrogate):
 
         return averaged
 
+    def run_variance(self, x: Floats) -> Floats:
+        return self.folded(self.inner.run_variance(self.extended(x)))
+
+    def uncalibrated(self) -> Surrogate:
+        return Marginal(self.inner.uncalibrated(), self.hidden_values)
+
     def gaussian_process(self) -> Surrogate:
         """It takes the hidden inputs too."""
         return self.inner.gaussian_process()

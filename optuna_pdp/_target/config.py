@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from optuna_pdp._checks import MAX_INDUCING, check_flag, check_integer, check_option, check_seed
+from optuna_pdp._checks import (
+    MAX_INDUCING,
+    check_flag,
+    check_integer,
+    check_option,
+    check_seed,
+    check_tolerance,
+)
 from optuna_pdp._surrogates.catalog import BACKENDS, BANDS, SURROGATES, Family
 from optuna_pdp._trials.reading import Reading
 
@@ -20,6 +27,7 @@ class FitConfig:
     show_progress_bar: bool = False
     reading: Reading = field(default_factory=Reading)
     changes: str = "auto"
+    tolerance: float | None = None
 
     def __post_init__(self) -> None:
         check_option("surrogate", self.surrogate, SURROGATES)
@@ -30,6 +38,7 @@ class FitConfig:
         check_flag("log_target", self.log_target)
         check_flag("show_progress_bar", self.show_progress_bar)
         check_seed(self.seed)
+        check_tolerance(self.tolerance)
         if (self.surrogate, self.backend) == ("auto", "egobox"):  # which knows no warps
             object.__setattr__(self, "surrogate", "gp_fitc")
         for name in ("backend", "n_inducing"):

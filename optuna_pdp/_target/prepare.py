@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints, moments
+from optuna_pdp._arrays import Bools, Floats, Ints, moments
 from optuna_pdp._notes import Note
 from optuna_pdp._target.changes import Change, find_change
 from optuna_pdp._target.config import FitConfig
@@ -36,15 +36,17 @@ class Prepared:
         is_result = observations.is_last & is_final[observations.owners]
         return moments(self.scale.heights(observations.values[is_result]))[1]
 
-    def best_first(self) -> Ints:
-        """The rows of the feasible results since the last jump, from best to worst. Empty where
-        none is better than another."""
+    def best_first(self, among: Bools | None = None) -> Ints:
+        """The rows of the results since the last jump that are feasible, or else `among` these,
+        from best to worst. Empty where none is better than another."""
         table = self.table
         if table.direction is None or table.response.is_probability:
             return np.arange(0)
         order = table.order[np.argsort(table.sign * self.values[table.order], kind="stable")]
         is_current = self.change.periods == 0 if self.change else True
-        return order[(table.feasible & table.is_final & is_current)[order]]
+        return order[
+            ((table.feasible if among is None else among) & table.is_final & is_current)[order]
+        ]
 
 
 def prepare(table: Table, config: FitConfig) -> Prepared:

@@ -136,9 +136,11 @@ class Numeric:
         return self.codes(np.clip(positions, self.low, self.high))
 
     def legal(self, positions: Floats) -> Floats:
-        """The nearest legal positions."""
+        """The nearest positions that the objective accepts, also between the levels of a grid."""
         low, high = self.declared
-        return np.clip(self._snap(positions), min(low, self.low), max(high, self.high))
+        knows_steps = hasattr(self.distribution, "step") and self.step == self.distribution.step
+        snapped = self._snap(positions, to_levels=not knows_steps)
+        return np.clip(snapped, min(low, self.low), max(high, self.high))
 
     def quadrature(self) -> tuple[Floats, Floats]:
         """Codes and weights that integrate over the distribution of `from_uniform`."""
@@ -151,8 +153,8 @@ class Numeric:
     def _warp(self, positions: Floats) -> Floats:
         return np.log(np.where(positions > 0, positions, np.nan)) if self.log else positions
 
-    def _snap(self, positions: Floats) -> Floats:
-        if self.levels is not None:
+    def _snap(self, positions: Floats, to_levels: bool = True) -> Floats:
+        if self.levels is not None and to_levels:
             return self.levels[np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, positions)]
         if self.step is None:
             return positions

@@ -115,6 +115,11 @@ class Table:
         return np.isnan(stops)
 
     @property
+    def is_one_of_several(self) -> bool:
+        """Whether the target is one of a study's several objectives."""
+        return self.response.kind == "objective" and len(self.trials.objectives) > 1
+
+    @property
     def is_blind_to_pruned(self) -> bool:
         """Most trials were pruned, and are not among the rows."""
         lacking = (self.trials.states == "pruned") & ~self.trials.failed

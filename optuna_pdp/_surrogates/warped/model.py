@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,6 +54,10 @@ class WarpedProcess(Surrogate):
     def variance(self, x: Floats) -> Floats:
         return self.link.slope(self.latent(x)) ** 2 * self.latent_variance(x)
 
+    def run_variance(self, x: Floats) -> Floats:
+        z, deviation = self.latent(x), np.sqrt(self.process.run_variance(x))
+        return ((self.link.run(z + deviation) - self.link.run(z - deviation)) / 2) ** 2
+
     def interval(self, x: Floats, of_a_run: bool) -> Band:
         z, link = self.latent(x), self.link.run if of_a_run else self.link
         reach = Z_95 * np.sqrt(self.latent_variance(x) + of_a_run * self.process.run_variance(x))
@@ -65,6 +69,9 @@ class WarpedProcess(Surrogate):
         offsets = self.offsets.draws(count, seed) if self.offsets else lambda x: 0.0
         link = self.link.run if of_runs else self.link
         return lambda x, base=None: link(paths(x, base) + offsets(x))
+
+    def uncalibrated(self) -> Surrogate:
+        return replace(self, inflation=1.0)
 
     def gaussian_process(self) -> Surrogate:
         return self.process
