@@ -3,10 +3,10 @@
 import importlib as _importlib
 import typing as _typing
 
-from optuna_pdp._advice.comparison import Comparison
-from optuna_pdp._advice.good_range import GoodRange
-from optuna_pdp._advice.recommendation import Recommendation
-from optuna_pdp._advice.text import Summary
+from optuna_pdp._advice.compare import Comparison
+from optuna_pdp._advice.ranges import GoodRange
+from optuna_pdp._advice.recommend import Recommendation
+from optuna_pdp._advice.render import Summary
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.importance import SobolIndices

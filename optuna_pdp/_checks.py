@@ -71,3 +71,11 @@ def check_known(names: Iterable[str], known: Collection[str]) -> None:
                 f"{suggestion(name, known)} Known parameters: "
                 f"{listing(map(repr, known), 100) or 'none'}."
             )
+
+
+def check_tolerance(tolerance: object) -> None:
+    is_number = isinstance(tolerance, numbers.Real) and not isinstance(tolerance, bool)
+    if tolerance is not None and not (is_number and 0 <= float(tolerance) < float("inf")):  # type: ignore[arg-type]
+        raise ValueError(
+            f"tolerance must be a number of 0 or more, in the target's units, not {tolerance!r}."
+        )

@@ -13,7 +13,9 @@ from optuna.study import Study
 
 from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
+from optuna_pdp._analysis.doubt import can_draw
 from optuna_pdp._analysis.notes import notes_of
+from optuna_pdp._analysis.related import is_objective
 from optuna_pdp._analysis.shares import AMONG, shares_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_known, check_option
@@ -117,7 +119,7 @@ class ArdImportanceEvaluator(_Evaluator):
 
 
 class SobolImportanceEvaluator(_Evaluator):
-    """Importance as the total Sobol index of the surrogate.
+    """Importance as the total Sobol index. Normalised, it is :meth:`StudyModel.importances`.
 
     Args:
         among: ``"space"`` asks what matters anywhere in the search space. ``"best"`` asks what
@@ -150,9 +152,15 @@ class SobolImportanceEvaluator(_Evaluator):
         self._among = among
 
     def _scores(self, analysis: Analysis) -> Floats:
-        if self._among == "space" or analysis.fitted.is_flat:
-            return analysis.sobol.total
-        if analysis.table.direction is None:  # Optuna's evaluators take a function as a loss.
-            response = replace(analysis.table.response, direction="minimize")
+        total = analysis.sobol.total
+        if analysis.fitted.is_flat or (self._among == "space" and not can_draw(analysis.fitted)):
+            return total
+        if self._among == "space":
+            return shares_of(analysis, "space").values * total.sum()
+        if (table := analysis.table).direction is None:
+            # Optuna hands over one of several objectives as a function. Any other is a loss to it.
+            objectives = enumerate(table.trials.objectives)
+            own = (one.direction for index, one in objectives if is_objective(table, index))
+            response = replace(table.response, direction=next(own, "minimize"))
             analysis = analysis.group.analyse(Table.of(analysis.table.trials, response))
         return shares_of(analysis, "best").values

@@ -10,27 +10,26 @@ import numpy as np
 from optuna.distributions import BaseDistribution
 from optuna.study import Study
 
+from optuna_pdp._advice.acquisition import promising_trials
 from optuna_pdp._advice.clarifying import clarifying_trials
-from optuna_pdp._advice.comparison import Comparison, compare
-from optuna_pdp._advice.demands import SubjectTo
+from optuna_pdp._advice.compare import Comparison, compare
 from optuna_pdp._advice.given import SettingLike
-from optuna_pdp._advice.good_range import GoodRange
-from optuna_pdp._advice.next_space import next_search_space
-from optuna_pdp._advice.promising import promising_trials
-from optuna_pdp._advice.ranges import good_ranges
-from optuna_pdp._advice.recommendation import Recommendation, recommend
+from optuna_pdp._advice.pick import NOTHING_MORE, tolerance_of
+from optuna_pdp._advice.profiles import averager_of
+from optuna_pdp._advice.ranges import GoodRange, good_ranges
+from optuna_pdp._advice.recommend import Recommendation, recommend
+from optuna_pdp._advice.render import Summary
+from optuna_pdp._advice.search_space import next_search_space
 from optuna_pdp._advice.summary import summarise
-from optuna_pdp._advice.text import Summary
-from optuna_pdp._advice.tolerances import Tolerances
 from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, filled
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.doubt import Estimate, check_able
-from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.named import named_dependence
 from optuna_pdp._analysis.notes import notes_of
-from optuna_pdp._analysis.related import averager_of
+from optuna_pdp._analysis.requirements import Requirements, SubjectTo, Tolerances
+from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._analysis.shares import shares_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import as_names, check_flag
@@ -64,6 +63,7 @@ def fit(
     nuisance: str | Iterable[str] = (),
     scales: Mapping[str, str] | None = None,
     changes: str = "auto",
+    tolerance: float | None = None,
 ) -> StudyModel:
     """Fit a surrogate to the study's trials, once, for many plots and numbers.
 
@@ -92,6 +92,8 @@ def fit(
         scales: ``"log"``, ``"linear"`` or ``"categorical"`` by name, in place of the declared one.
         changes: ``"auto"`` looks for jumps and drifts of the objective during the study, and
             gives results for the latest trials; ``"ignore"`` takes the objective as fixed.
+        tolerance: A difference that you do not care about, in the target's units. It sets every
+            range and tie. :attr:`StudyModel.tolerance` describes the default.
 
     Raises:
         ValueError: If an option is wrong, or no completed trial has a finite target.
@@ -107,6 +109,7 @@ def fit(
         show_progress_bar,
         reading,
         changes,
+        tolerance,
     )
     if trial_filter is not None and not callable(trial_filter):
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")
@@ -158,6 +161,15 @@ class StudyModel:
         return self._analysis.verdict.level if self._analysis.is_trusted else "none"
 
     @property
+    def tolerance(self) -> float:
+        """The difference that counts as none, in the target's units and at the recommendation.
+
+        Unless :func:`fit` was given one, it is a twentieth of the best trial's lead over the median
+        one, and at least half the scatter of a run of the recommended setting.
+        """
+        return tolerance_of(self._analysis, NOTHING_MORE)
+
+    @property
     def notes(self) -> list[str]:
         """Sentences on what was left out or changed. Reading them starts the cross-validation."""
         return list(map(str, notes_of(self._analysis)))
@@ -176,7 +188,7 @@ class StudyModel:
     def predict_interval(self, points: Points) -> tuple[Floats, Floats]:
         """The lower and the upper ends of the 95% interval for one new run at each point."""
         check_able(self._analysis.fitted, Ability.VARIANCE, "interval")
-        found = estimate(self._analysis.fitted, self._rows(points), of_a_run=True)
+        found = new_run(self._analysis.fitted, self._rows(points))
         return found.lower, found.upper
 
     def _rows(self, points: Points) -> Floats:
@@ -256,13 +268,12 @@ class StudyModel:
     def good_ranges(
         self, tolerance: float | None = None, *, average_over: AverageOver | None = None
     ) -> dict[str, GoodRange]:
-        """For each parameter, the values whose curve is within ``tolerance`` of its optimum.
+        """For each parameter, the values that very probably cost at most ``tolerance``.
 
-        The tolerance is in the target's units, by default a tenth of its standard deviation.
-        ``average_over`` names the curve. The default is ``"retuned"``, whose ranges also hold the
-        recommendation and the best trials; or ``"trials"``, where there is no best to retune for.
-        A conditional parameter that none of the averaged rows has gets no entry. Warns if the
-        fit is poor.
+        The tolerance is in the target's units, and by default the model's. ``average_over`` names
+        the curve. The default is ``"retuned"``, whose ranges hold the recommendation and its
+        leeway; or ``"trials"``, where there is no best to retune for. A conditional parameter that
+        none of the averaged rows has gets no entry. Warns if the fit is poor.
         """
         found = good_ranges(self._analysis, tolerance, average_over)
         warn_unless_trusted(self._analysis, "good ranges")
@@ -273,10 +284,13 @@ class StudyModel:
     ) -> Recommendation:
         """One whole setting: the best by a cautious prediction, among those that very probably
         are feasible and do not fail. It is a tried one unless an untried one is clearly better.
+        From a fit without trust it is the best trial, with a warning.
 
         Args:
             subject_to: Bounds ``(lowest, highest)`` on other results, by an objective's name or
-                index, or the name of a constraint, a user attribute or ``"duration"``.
+                index, or the name of a constraint, a user attribute or ``"duration"``. An upper
+                bound on a constraint replaces its limit of 0. A parameter takes a value,
+                ``(lowest, highest)`` or a list of values.
             tolerances: By name, how far a number may come out from its nominal value, in its own
                 units. The setting then meets every bound at least 95% of the time when it is
                 made, and ``p_feasible`` is that yield.
@@ -284,7 +298,15 @@ class StudyModel:
         Raises:
             ValueError: If nothing qualifies. It names the nearest trial.
         """
-        return recommend(self._analysis, subject_to, tolerances)
+        required = Requirements.of(self._analysis.table, subject_to, tolerances)
+        found = recommend(self._analysis, required)
+        if not self._analysis.is_trusted:
+            warnings.warn(
+                f"The recommendation for {self._analysis.table.target_name!r} goes by the best "
+                f"trial alone, which may have been lucky ({self._analysis.verdict.describe()}).",
+                stacklevel=2,
+            )
+        return found
 
     def promising_trials(
         self, n: int = 10, *, subject_to: SubjectTo | None = None
@@ -295,7 +317,9 @@ class StudyModel:
         waiting trials, and on a noisy objective some may be reruns. There are fewer than ``n``
         if the space has no more. ``subject_to`` is as for :meth:`recommend`.
         """
-        return promising_trials(self._analysis, n, subject_to)
+        return promising_trials(
+            self._analysis, n, Requirements.of(self._analysis.table, subject_to)
+        )
 
     def next_search_space(self, *, widen: bool = True) -> dict[str, BaseDistribution]:
         """Optuna distributions that very probably hold the optimum, for a new study.

@@ -118,9 +118,8 @@ DEFAULT_CHANGES = Remedy(
 )
 DEFAULT_SCALE = Remedy("Drop log_target.", "Drop --log-target.", "Untick Log target.")
 BOUND_THE_OTHERS = Remedy(
-    "To pick one, bound the others with model.recommend(subject_to=...).",
-    "Pick the balance that suits you.",
-    "To pick one, bound the others under Try a setting.",
-    "Pick the balance that suits you.",
+    "For another balance, bound all but one with model.recommend(subject_to=...).",
+    "For one objective's own summary, add --target.",
+    "For another balance, bound all but one under Try a setting.",
 )
 OR_A_FUNCTION = Remedy(script="A function of the trial will do too.")

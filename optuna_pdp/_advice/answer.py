@@ -6,25 +6,56 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optuna_pdp._advice.comparison import compare
+from optuna_pdp._advice.compare import compare
 from optuna_pdp._advice.legal import params_at
-from optuna_pdp._advice.pick import is_safe_to_rerun, plain_making
-from optuna_pdp._advice.recommendation import Recommendation
-from optuna_pdp._advice.reruns import lasting_share, setting_ids, tied_for_best
+from optuna_pdp._advice.pick import NOTHING_MORE, Pick, Reason, pick_of, pick_or_none
+from optuna_pdp._advice.profiles import leeway_profiles
+from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import can_draw, predicted
 from optuna_pdp._analysis.estimate import estimate
+from optuna_pdp._analysis.feasibility import TO_TRY, limits_of
+from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
+from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._words import digits_apart, listing, plain_number, short
 
 _MOST_NAMED = 8  # parameters
 _LUCKY = 0.5  # a share of the way from the expected value to the end of its interval
 _MOSTLY = 0.5  # a share of the gain
+_CLOSE = 0.15  # in ranges: a constraint binds if a move of so much would gain, but break it
 
 
 def answer_lines(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:
-    yield f"{_which(analysis, chosen)} {_expectation(analysis, chosen)}"
-    yield from _passed_over(analysis, chosen)
+    pick = pick_of(analysis, NOTHING_MORE)
+    yield f"{_which(analysis, chosen, pick)} {_expectation(analysis, chosen, pick)}"
+    yield from _passed_over(analysis, chosen, pick)
+    yield from _alternative(analysis, chosen, pick)
+    if binding := binding_constraints(analysis):
+        yield f"Constraints that hold it back: {listing(binding)}."
     yield from _gain(analysis, chosen)
+
+
+def binding_constraints(analysis: Analysis) -> list[str]:
+    """Those that a small move of the recommendation would break, although it would gain."""
+    space, pick, moves = analysis.table.space, pick_or_none(analysis), []
+    for column, profile in leeway_profiles(analysis).items():
+        assert pick is not None
+        codes, usual = (
+            space.parameters[column].codes(profile.positions),
+            profile.losses.mean(axis=0),
+        )
+        is_near = (np.abs(codes - codes[profile.own]) <= _CLOSE) & (usual < usual[profile.own])
+        moves += [
+            np.where(np.arange(len(pick.row)) == column, code, pick.row) for code in codes[is_near]
+        ]
+    limits = [limit for limit in limits_of(analysis) if limit.kind == "constraint" and moves]
+    return [one.result.name for one in limits if one.chance(space, np.array(moves)).min() < TO_TRY]
+
+
+def _tied_for_best(analysis: Analysis) -> Ints:
+    ranked, values = analysis.target.best_first(), analysis.target.values
+    return ranked[np.isclose(values[ranked], values[ranked[:1]], rtol=1e-9, atol=0)]
 
 
 def best_so_far(analysis: Analysis) -> str:
@@ -34,9 +65,9 @@ def best_so_far(analysis: Analysis) -> str:
     params, digits = params_at(table.space, table.positions[best[0]]), table.space.digits
     named = (f"{name}={short(value, digits.get(name))}" for name, value in params.items())
     setting = listing(named, _MOST_NAMED)
-    n_tied = len(tied_for_best(analysis))
+    n_tied = len(_tied_for_best(analysis))
     which = f"Of {n_tied:,} trials tied for best, number" if n_tied > 1 else "The best trial,"
-    luck = "" if lasting_share(analysis) == 1 or n_tied > 1 else " It may have been lucky."
+    luck = "" if persistence(analysis.fitted) == 1 or n_tied > 1 else " It may have been lucky."
     return (
         f"{which} {table.trial_numbers[best[0]]}{',' * (n_tied < 2)} gave "
         f"{_value(analysis, table.values[best[0]])}{f' with {setting}' if setting else ''}.{luck}"
@@ -48,78 +79,70 @@ def _value(analysis: Analysis, value: float, chosen: Recommendation | None = Non
     the ends of its interval from its middle."""
     table, ranked = analysis.table, analysis.target.best_first()
     rows = [*ranked[:1], *ranked[len(ranked) // 2 :][:1]]
-    rows += [] if chosen is None or chosen.trial_number is None else [_row(analysis, chosen)]
     values = table.values[rows].tolist()
+    values += table.values[table.trial_numbers == chosen.trial_number].tolist() if chosen else []
     values += [0.9 * values[0] + 0.1 * values[1]] if values else []
     digits = digits_apart(values)
-    if chosen is not None and lasting_share(analysis) < 1:
+    if chosen is not None and persistence(analysis.fitted) != 1:
         digits = digits_apart([chosen.lower, chosen.mean, chosen.upper], digits)
     return plain_number(float(value), digits)
 
 
-def _row(analysis: Analysis, chosen: Recommendation) -> int:
-    return int(np.flatnonzero(analysis.table.trial_numbers == chosen.trial_number)[0])
-
-
-def _runs(analysis: Analysis, row: int) -> np.ndarray:
+def _runs(analysis: Analysis, row: int) -> Floats:
     """The values of the finished runs of that row's setting."""
-    ids = setting_ids(analysis)
+    ids = setting_ids(analysis.fitted)
     return analysis.table.values[(ids == ids[row]) & analysis.table.is_final]
 
 
-def _which(analysis: Analysis, chosen: Recommendation) -> str:
-    if chosen.trial_number is None:
+def _which(analysis: Analysis, chosen: Recommendation, pick: Pick) -> str:
+    if pick.table_row is None:
         return "Use the setting below, which no trial has run."
-    row, tied = _row(analysis, chosen), tied_for_best(analysis)
-    runs, use = _runs(analysis, row), f"Use trial {chosen.trial_number}"
+    runs, tied = _runs(analysis, pick.table_row), _tied_for_best(analysis)
+    use = f"Use trial {chosen.trial_number}"
     if np.ptp(runs):
         mean = _value(analysis, runs.mean(), chosen)
         return f"{use}, whose {len(runs):,} runs gave {mean} on average."
-    tie = f" and is one of {len(tied):,} tied for best" if len(tied) > 1 and row in tied else ""
+    tie = f" and is one of {len(tied):,} tied for best" * (len(tied) > 1 and pick.table_row in tied)
     return f"{use}, which gave {_value(analysis, runs[0], chosen)}{tie}."
 
 
-def _expectation(analysis: Analysis, chosen: Recommendation) -> str:
-    table, lasting = analysis.table, lasting_share(analysis)
+def _expectation(analysis: Analysis, chosen: Recommendation, pick: Pick) -> str:
+    table, lasting = analysis.table, persistence(analysis.fitted)
     ends, of = [chosen.lower, chosen.upper], "of a new run"
     if table.space.nuisance:
-        average = estimate(analysis.fitted, table.space.encode([chosen.params]))
+        average = estimate(analysis.fitted, pick.row[None])
         ends = [average.lower[0], average.upper[0]]
         of = f"on average over {listing(table.space.nuisance)}"
     mean, lower, upper = (_value(analysis, value, chosen) for value in (chosen.mean, *ends))
     text = f"Expect {mean} {of} (95%: {lower} to {upper})"
-    if chosen.trial_number is not None and not table.space.nuisance:
-        row = _row(analysis, chosen)
+    if pick.table_row is not None and not table.space.nuisance:
         best_end = chosen.lower if table.sign > 0 else chosen.upper
-        luck = table.sign * (chosen.mean - analysis.target.values[row])
+        luck = table.sign * (chosen.mean - analysis.target.values[pick.table_row])
         if lasting == 1:
             text = "Expect the same again: repeated settings gave equal values"
-        elif len(_runs(analysis, row)) == 1 and luck > _LUCKY * abs(chosen.mean - best_end):
-            text += ": it was lucky, if runs are noisy" if lasting else ": it was probably lucky"
+        elif len(_runs(analysis, pick.table_row)) == 1 and luck > _LUCKY * abs(
+            chosen.mean - best_end
+        ):
+            text += (
+                ": it was lucky, if runs are noisy"
+                if lasting is None
+                else ": it was probably lucky"
+            )
     chance = f" It is feasible with a chance of {chosen.p_feasible:.0%}."
     return f"{text}.{chance if chosen.p_feasible < 0.995 else ''}"
 
 
-def _passed_over(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:
-    table, tied, ids = analysis.table, tied_for_best(analysis), setting_ids(analysis)
-    own = None if chosen.trial_number is None else _row(analysis, chosen)
-    if not len(tied) or (own is not None and ids[own] in ids[tied]):
+def _passed_over(analysis: Analysis, chosen: Recommendation, pick: Pick) -> Iterator[str]:
+    table, best = analysis.table, pick.best_row
+    if best is None or pick.reason is Reason.BEST or table.space.nuisance:
         return
-    predictions = predicted(analysis.fitted, table.rows[tied])
-    strongest = np.argmin(table.sign * predictions)
-    best, expected = tied[strongest], predictions[strongest]
-    runs, rows = _runs(analysis, best), np.array([best] if own is None else [best, own])
-    is_safe, chances = is_safe_to_rerun(analysis, plain_making(analysis), rows)
-    seen = _value(analysis, table.values[best], chosen)
-    if not is_safe[0]:
-        why = (
-            "a rerun may well break a constraint"
-            if chances[0] < chances[-1]
-            else "runs near it often fail"
-        )
-    elif own is None and (
-        lasting_share(analysis) == 1 or table.sign * (chosen.mean - table.values[best]) < 0
-    ):
+    lead = np.inf if pick.table_row is None else abs(np.ptp(table.values[[best, pick.table_row]]))
+    if pick.reason is Reason.BEST_WAS_LUCKY and lead <= chosen._tolerance:
+        return
+    runs, [expected] = _runs(analysis, best), predicted(analysis.fitted, table.rows[[best]])
+    if pick.reason is Reason.BEST_IS_UNSAFE:
+        why = "a rerun may well fail or break a constraint"
+    elif pick.reason is Reason.UNTRIED_IS_BETTER:
         why = "the model expects this setting to do better"
     elif np.ptp(runs) and table.sign * (runs.mean() - chosen.mean) > 0:
         why = f"its {len(runs):,} runs gave {_value(analysis, runs.mean(), chosen)} on average"
@@ -127,8 +150,31 @@ def _passed_over(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:
         why = f"similar trials suggest {_value(analysis, expected, chosen)} for a new run of it"
     else:
         why = "fewer trials are like it, so the model is less sure of it"
-    tie = f", one of {len(tied):,} tied for best," if len(tied) > 1 else ""
+    n_tied = len(_tied_for_best(analysis))
+    tie = f", one of {n_tied:,} tied for best," if n_tied > 1 else ""
+    seen = _value(analysis, table.values[best], chosen)
     yield f"Trial {table.trial_numbers[best]}{tie} gave {seen}, but {why}."
+
+
+def _alternative(analysis: Analysis, chosen: Recommendation, pick: Pick) -> Iterator[str]:
+    """A trial that did as well with a choice outside the leeway. Important parameters go first."""
+    table, seen, ranked = analysis.table, seen_means(analysis.fitted), analysis.target.best_first()
+    own = chosen.mean if pick.table_row is None else seen[pick.table_row]
+    tied = ranked[np.abs(seen[ranked] - own) <= chosen._tolerance]
+    for column in analysis.sobol.ranked_columns() if not table.space.nuisance else ():
+        parameter = table.space.parameters[column]
+        if isinstance(parameter, Categorical) and parameter.name in chosen.leeway:
+            fine, at = (
+                parameter.positions(chosen.leeway[parameter.name].choices or ()),
+                table.positions[tied, column],
+            )
+            for row in tied[~np.isin(at, fine) & ~np.isnan(at)][:1]:
+                yield (
+                    f"Trial {table.trial_numbers[row]}, with {parameter.name} = "
+                    f"{parameter.label(table.positions[row, column])} and the rest tuned for that, "
+                    f"ties with it: it gave {_value(analysis, seen[row], chosen)}."
+                )
+                return
 
 
 def _gain(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:

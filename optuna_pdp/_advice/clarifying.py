@@ -11,7 +11,8 @@ from optuna_pdp._advice.search import anywhere, taken_rows, unseen
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import filled
 from optuna_pdp._analysis.doubt import check_able
-from optuna_pdp._analysis.related import risks_of, trusted_outcome_model
+from optuna_pdp._analysis.feasibility import TO_RECOMMEND, limits_of
+from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._arrays import Floats, sample_indices
 from optuna_pdp._checks import check_integer
 from optuna_pdp._surrogates.protocol import Ability
@@ -19,7 +20,6 @@ from optuna_pdp._surrogates.threads import single_blas_thread
 
 _MOST_TRIALS, _MOST_CURVES = 1000, 30
 _GRID, _ROWS, _CANDIDATES, _ANYWHERE = 12, 100, 1500, 200
-_UNLIKELY = 0.1  # to fail
 
 
 def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
@@ -60,8 +60,7 @@ def _candidates(analysis: Analysis, grids: dict[int, Floats]) -> Floats:
         moved[:, column] = rng.choice(grid, len(moved))
         pool.append(legal(table, moved))
     rows = unseen(taken_rows(table), np.vstack(pool))
-    if trusted_outcome_model(analysis, "failed") and len(rows):
-        running = risks_of(analysis)[0].chance_of_passing(space, rows)
-        # Where runs fail everywhere now and then, the safest quarter must do.
-        rows = rows[running >= min(1 - _UNLIKELY, np.quantile(running, 0.75))]
+    for limit in limits_of(analysis):
+        if limit.model is outcome_model(analysis, "failed"):
+            rows = rows[limit.chance(space, rows) >= TO_RECOMMEND]
     return rows

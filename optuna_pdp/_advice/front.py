@@ -11,7 +11,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import uniform_points
 from optuna_pdp._analysis.doubt import N_DRAWS, can_draw, drawn_values
 from optuna_pdp._analysis.related import objective_model
-from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._arrays import Floats, Ints, signed_log, spans_magnitudes
 from optuna_pdp._trials.trials import Trials
 
 _BEYOND_THE_NADIR = 0.25  # in spans of the front, so that its ends are worth extending
@@ -25,10 +25,11 @@ def losses_of(trials: Trials) -> Floats:
 def pareto_front(
     trials: Trials, objectives: Sequence[int] | None = None, among: Ints | None = None
 ) -> Ints:
-    """Feasible rows that no other beats in every objective, by the first one; no ties."""
+    """The feasible rows, or those `among` these, that no other beats in every objective. They are
+    in the order of the first objective, without ties."""
     losses = losses_of(trials) if objectives is None else losses_of(trials)[:, objectives]
-    rest = np.flatnonzero(trials.feasible & np.isfinite(losses).all(axis=1))
-    rest = rest if among is None else np.intersect1d(rest, among)
+    rest = np.flatnonzero(trials.feasible) if among is None else np.sort(among)
+    rest = rest[np.isfinite(losses[rest]).all(axis=1)]
     rest, front = rest[np.lexsort(losses[rest].T[::-1])], []
     while len(rest):
         front.append(rest[0])
@@ -46,6 +47,22 @@ def spread_along(trials: Trials, front: Ints, count: int) -> Ints:
     return front[np.sort(chosen)]
 
 
+def knee_of(trials: Trials, front: Ints) -> int:
+    """The row of the front that is nearest to being best at everything, in spans of the front."""
+    losses = losses_of(trials)[front]
+    losses = np.column_stack(
+        [signed_log(one, int(np.sign(one[0])) * spans_magnitudes(one)) for one in losses.T]
+    )
+    spans = np.ptp(losses, axis=0)
+    return int(
+        front[
+            np.linalg.norm(
+                (losses - losses.min(axis=0)) / np.where(spans, spans, 1), axis=1
+            ).argmin()
+        ]
+    )
+
+
 def hypervolume_losses(analysis: Analysis, objectives: Sequence[int], front: Ints) -> Judge | None:
     """Each draw looks from a poor reference point in a direction of its own. The mean of its best
     over a set of rows is then in proportion to the set's hypervolume, negated (Zhang and Golovin,
@@ -58,7 +75,9 @@ def hypervolume_losses(analysis: Analysis, objectives: Sequence[int], front: Int
         for place, model in enumerate(models):
             own = model.table.space.translated(analysis.table.space, rows)
             # Models with one seed share their random numbers, which would tie their errors.
-            losses = model.table.sign * np.roll(drawn_values(model.fitted, own), 37 * place, axis=0)
+            losses = model.table.sign * np.roll(
+                drawn_values(model.fitted, own, is_calibrated=False), 37 * place, axis=0
+            )
             gains = (reference[place] - losses) / (reference[place] - ideal[place])
             lengths = np.minimum(lengths, gains / directions[:, [place]])
         return -np.sign(lengths) * np.abs(lengths) ** len(models)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._advice.good_range import GoodRange, describe_values
-from optuna_pdp._advice.recommendation import Recommendation
-from optuna_pdp._advice.text import Part
+from optuna_pdp._advice.ranges import ANY_VALUE
+from optuna_pdp._advice.recommend import Recommendation
+from optuna_pdp._advice.render import Part
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.shares import AMONG, Shares, shares_of
@@ -19,9 +19,8 @@ from optuna_pdp._remedies import SEE_EVERY_VALUE, Reader
 from optuna_pdp._trials.space import Space
 from optuna_pdp._words import share_label
 
-_HEADINGS = {"space": "Importance", "best": "Among the best"}
-_MOST_CHOICES, _WIDEST_TITLE = 4, 36
-ANY_VALUE = "any value tried"
+_HEADINGS = {"space": "Importance", "best": "Importance near the best"}
+_WIDEST_TITLE = 28
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,16 +49,26 @@ class ParameterTable:
         shown, rest = (
             (columns, []) if len(columns) <= n_rows + 1 else (columns[:n_rows], columns[n_rows:])
         )
-        has_intervals = len(self.shares["Importance"].by_draw) > 1
-        headings = [f"{heading} (95%)" if has_intervals else heading for heading in self.shares]
-        rows = [("Parameter", *(("Use", "Fine, one at a time") if self.chosen else ()), *headings)]
+        tolerance = f"{self.chosen._tolerance:.2g}" if self.chosen else ""
+        rows = [
+            (
+                "Parameter",
+                *(("Use", f"Costs under {tolerance}") if self.chosen else ()),
+                *self.shares,
+            )
+        ]
         rows += [(title(space, c), *self._advice(c), *self._shares([c])) for c in shown]
         if rest:
             is_free = self.chosen and all(self._advice(c)[1] in (ANY_VALUE, "") for c in rest)
             advice = ("", ANY_VALUE if is_free else "") if self.chosen else ()
             rows.append((f"{len(rest)} more", *advice, *self._shares(rest)))
         is_hidden = rest and self.chosen and self.chosen.trial_number is None
-        return Part((SEE_EVERY_VALUE.after("", reader),) if is_hidden else (), tuple(rows))
+        key = f"One change within its range costs under the tolerance, {tolerance}."
+        key += " Brackets are 95% intervals." * (len(self.shares["Importance"].by_draw) > 1)
+        return Part(
+            (SEE_EVERY_VALUE.after(key, reader) if is_hidden else key,) if self.chosen else (),
+            tuple(rows),
+        )
 
     def _advice(self, column: int) -> tuple[str, ...]:
         parameter = self.analysis.table.space.parameters[column]
@@ -68,9 +77,7 @@ class ParameterTable:
         if np.isnan(self.used[column]):
             return "not used", ""
         [position] = parameter.positions([self.chosen.params[parameter.name]])
-        return parameter.label(position), describe_leeway(
-            self.analysis, column, self.chosen.leeway[parameter.name]
-        )
+        return parameter.label(position), self.chosen._leeway_words[parameter.name]
 
     def _shares(self, columns: Sequence[int]) -> list[str]:
         change = self.analysis.target.change
@@ -109,16 +116,3 @@ def title(space: Space, column: int) -> str:
     condition = space.condition(column)
     text = f"{space.names[column]} (if {condition})"
     return text if condition and len(text) <= _WIDEST_TITLE else space.title(column)
-
-
-def describe_leeway(
-    analysis: Analysis, column: int, good: GoodRange, alone: str = "only this"
-) -> str:
-    parameter = analysis.table.space.parameters[column]
-    if not parameter.varies:
-        return "no other was tried"
-    if not good.matters:
-        return ANY_VALUE
-    if good.low == good.high and len(good.choices or ()) < 2:
-        return alone
-    return describe_values(parameter, good, _MOST_CHOICES)

@@ -1,39 +1,50 @@
-"""Picks one whole setting: the best by a cautious prediction, among those that are safe."""
+"""Picks one whole setting, and the tolerance by which others are as good."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import enum
 from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._advice.demands import (
+from optuna_pdp._advice.front import pareto_front
+from optuna_pdp._advice.legal import positions_of
+from optuna_pdp._advice.search import origins_of, search
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import QUANTILE_OF_SCORE, NoAnswerError, drawn_losses
+from optuna_pdp._analysis.feasibility import (
+    TO_RECOMMEND,
+    TO_TRY,
     best_meeting,
     chance_of_passing,
-    demands_of,
+    chance_of_rerun,
+    limits_of,
     nearest_first,
-    origins_of,
 )
-from optuna_pdp._advice.goal import check_has_goal, default_tolerance
-from optuna_pdp._advice.legal import positions_of
-from optuna_pdp._advice.reruns import lasting_share, tied_for_best
-from optuna_pdp._advice.search import search
-from optuna_pdp._advice.tolerances import Making
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError, check_able, predicted
-from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.memo import remembered
-from optuna_pdp._analysis.related import risks_of, trusted_outcome_model
-from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
+from optuna_pdp._arrays import Floats
+from optuna_pdp._remedies import GIVE_DIRECTION
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.table import Table
 from optuna_pdp._words import listing
 
-_MOST_TRIED, _SEARCHED, _ENOUGH_SAFE = 1000, 1200, 4
-_VERY_PROBABLY, _SAFE_IF_UNTRIED = 0.9, 0.98
-# In standard deviations towards the bad side. The best of many guesses is flattered by chance.
-_CAUTION, _CAUTION_IF_UNTRIED = 0.5, 2.0
-_AS_GOOD = 0.2  # a share of the good ranges' tolerance
+NOTHING_MORE = Requirements()
+_MOST_TRIED, _SEARCHED, _MOST_KEPT = 500, 1200, 200
+_CLEARLY_BETTER = 0.95  # a share of the draws
+_SHARE_OF_LEAD = 0.05
+
+
+class Reason(enum.Enum):
+    """Why the pick is or is not the trial with the best value."""
+
+    BEST = enum.auto()
+    UNCHECKED = enum.auto()  # It is the best trial, since no model can be asked.
+    BEST_WAS_LUCKY = enum.auto()
+    BEST_IS_UNSAFE = enum.auto()
+    UNTRIED_IS_BETTER = enum.auto()
+    NONE_WAS_TRIED = enum.auto()
 
 
 class NothingQualifiesError(NoAnswerError):
@@ -42,141 +53,167 @@ class NothingQualifiesError(NoAnswerError):
 
 @dataclass(frozen=True, eq=False)
 class Pick:
+    positions: Floats
     row: Floats
-    loss: float  # cautious, in the target's units
-    p_feasible: float
-    table_row: int | None = None
+    table_row: int | None  # None if it is untried
+    reason: Reason
+    best_row: int | None  # of the best trial that met the requirements; of tied ones, the strongest
 
 
-def plain_making(analysis: Analysis) -> Making:
-    return Making.of(analysis.table, demands_of(analysis, None), None)
+def check_has_goal(table: Table, advice: str, of_probabilities: bool = False) -> None:
+    if table.direction is None:
+        raise NoAnswerError(f"No {advice}: {table.target_name!r} has no direction.", GIVE_DIRECTION)
+    if table.response.kind == "placeholder":
+        raise NoAnswerError(f"No {advice}: a preferential study's values are placeholders.")
+    if table.response.is_probability and not of_probabilities:
+        raise NoAnswerError(
+            f"No {advice} for a probability. Ask that of an objective, which avoids failures too."
+        )
 
 
 @remembered
-def plain_pick(analysis: Analysis) -> Pick:
-    """The recommendation when nothing but the study's own constraints is asked."""
-    return safest_best(analysis, plain_making(analysis))
+def pick_of(analysis: Analysis, required: Requirements) -> Pick:
+    """The safe setting with the best score. An untried one must beat all tried ones clearly."""
+    table, fitted, ranked = analysis.table, analysis.fitted, best_meeting(analysis, required)
+    if table.is_one_of_several:  # It must not be beaten in every objective.
+        on_front = np.isin(
+            table.indices[ranked], pareto_front(table.trials, among=table.indices[ranked])
+        )
+        ranked = ranked[on_front] if on_front.any() else ranked
+    ranked = ranked[:_MOST_TRIED]
+    is_modelled = Ability.VARIANCE in fitted.surrogate.offers and analysis.is_trusted
+    losses, chances = rerun_losses(fitted, ranked), chance_of_rerun(analysis, required, ranked)
+    # If the study's own constraints are too unsure for any rerun to be safe, a likely one must do.
+    is_lenient = required == NOTHING_MORE and not (chances >= TO_RECOMMEND).any()
+    is_safe = chances >= (TO_TRY if is_lenient else TO_RECOMMEND)
+    is_safe &= required.keeps_within_trials(table, table.rows[ranked])
+    scores = _score(losses) if is_modelled else np.arange(len(ranked))
+    # Where equal values last, the model decides between them.
+    order = np.lexsort((_score(drawn_losses(fitted, table.rows[ranked])), scores, ~is_safe))
+    values = analysis.target.values[ranked]
+    best = next((at for at in order if np.isclose(values[at], values[0], rtol=1e-9, atol=0)), None)
+    best_row, own = None if best is None else int(ranked[best]), order[0] if is_safe.any() else None
+
+    if (is_modelled and analysis.config.family.warps) or own is None:
+        for row in untried_optima(analysis, required)[:1]:
+            [rival] = drawn_losses(fitted, row[None]).T
+            is_beaten = (
+                table.is_one_of_several and len(ranked) and rival.mean() > table.sign * values[0]
+            )
+            if own is None or (
+                np.mean(rival < losses[:, own]) >= _CLEARLY_BETTER and not is_beaten
+            ):
+                reason = (
+                    Reason.UNTRIED_IS_BETTER
+                    if own is not None
+                    else Reason.NONE_WAS_TRIED
+                    if best is None
+                    else Reason.BEST_IS_UNSAFE
+                )
+                return Pick(positions_of(table, row[None])[0], row, None, reason, best_row)
+    if own is None or best is None:
+        raise _nothing_qualifies(analysis, required)
+    ids, own_row = setting_ids(fitted), int(ranked[own])
+    reason = Reason.BEST if is_modelled else Reason.UNCHECKED
+    if ids[own_row] != ids[ranked[best]]:
+        reason = Reason.BEST_WAS_LUCKY if is_safe[best] else Reason.BEST_IS_UNSAFE
+    else:
+        own_row = int(ranked[best])
+    return Pick(table.positions[own_row], table.rows[own_row], own_row, reason, best_row)
 
 
-def held_positions(analysis: Analysis) -> Floats:
-    """The settings that all other advice must hold: the recommendation, and the best trials."""
-    table, within = analysis.table, _AS_GOOD * default_tolerance(analysis.fitted)
-    held = table.positions[tied_for_best(analysis, within)]
-    try:
-        check_has_goal(table, "")
-        check_able(analysis.fitted, Ability.VARIANCE, "")
-        pick = plain_pick(analysis)
-    except NoAnswerError:
-        return held
-    return np.vstack([positions_of_pick(table, pick), held])
-
-
-def positions_of_pick(table: Table, pick: Pick) -> Floats:
-    if pick.table_row is None:
-        return positions_of(table, pick.row[None])[0]
-    return table.positions[pick.table_row]
-
-
-def safest_best(analysis: Analysis, making: Making) -> Pick:
-    tried = _best_tried(analysis, making)
-    if tried and making.is_exact and analysis.table.trials.is_from_a_table:
-        return tried  # A table does not say which other settings are possible.
-    pick = _best_untried(analysis, making, tried.loss if tried else np.inf) or tried
-    if pick is None:
-        raise _nothing_qualifies(analysis.table, making)
-    return pick
-
-
-def is_safe_to_rerun(analysis: Analysis, making: Making, ranked: Ints) -> tuple[Bools, Floats]:
-    """Of trials that met the demands; and the chance that a rerun meets them too."""
-    table, rows, chances = analysis.table, analysis.table.rows[ranked], np.ones(len(ranked))
-    for demand in making.demands:
-        is_unsure = ~demand.is_shown_by(table)[ranked]
-        chances[is_unsure] *= demand.obstacle.chance_of_passing(table.space, rows[is_unsure])
-    is_safe = chances >= min(_VERY_PROBABLY, chances.max())
-    # It ran once, but its neighbours may know better.
-    if failure := trusted_outcome_model(analysis, "failed"):
-        risks = predicted(failure.fitted, failure.table.space.translated(table.space, rows))
-        is_safe &= risks <= max(0.5, risks[is_safe].min())
-    return is_safe, chances
-
-
-def _best_tried(analysis: Analysis, making: Making) -> Pick | None:
-    table = analysis.table
-    if not len(ranked := best_meeting(analysis, making.demands)[:_MOST_TRIED]):
-        return None
-    rows, (is_safe, chances) = table.rows[ranked], is_safe_to_rerun(analysis, making, ranked)
-    cautious, lasting = (
-        estimate(analysis.fitted, rows).cautious(table.sign, _CAUTION),
-        lasting_share(analysis),
-    )
-    losses = (1 - lasting) * cautious + lasting * table.sign * analysis.target.values[ranked]
-    losses[~is_safe] = np.inf
-    if not making.is_exact:
-        losses = _only_safe(losses, lambda at: making.high_yields(rows[at]) >= _SAFE_IF_UNTRIED)
-    # Among ties the model decides, and among the runs of one setting the first that is listed.
-    best = int(np.lexsort((np.round(cautious / (np.ptp(cautious) or 1), 9), losses))[0])
-    if np.isinf(losses[best]):
-        return None
-    chance = chances[best] if making.is_exact else making.yields(rows[[best]])[0]
-    return Pick(rows[best], losses[best], float(chance), int(ranked[best]))
-
-
-def _best_untried(analysis: Analysis, making: Making, to_beat: float) -> Pick | None:
-    """Only the default model is sure enough of places where no trial has been."""
-
-    def is_safe(rows: Floats) -> Bools:
-        running = chance_of_passing(table, risks_of(analysis), rows)
-        return making.high_yields(rows) * running >= _SAFE_IF_UNTRIED
+@remembered
+def untried_optima(analysis: Analysis, required: Requirements) -> Floats:
+    """Safe untried settings within the tried ranges, the best first."""
 
     def judge(rows: Floats) -> Floats:
-        losses = estimate(analysis.fitted, rows, lasting_share(analysis) > 0).cautious(
-            table.sign, _CAUTION_IF_UNTRIED
-        )
-        rivals = np.flatnonzero(losses < to_beat)
-        losses[rivals] = _only_safe(losses[rivals], lambda at: is_safe(rows[rivals[at]]))
-        return losses[None]
+        scores = np.full(len(rows), np.inf)
+        is_safe = chance_of_passing(analysis, required, rows) >= TO_RECOMMEND
+        is_safe &= required.keeps_within_trials(table, rows)
+        scores[is_safe] = _score(drawn_losses(analysis.fitted, rows[is_safe]))
+        return scores[None]
 
     table = analysis.table
-    is_lawless = set(table.space.irregular).difference(table.edits)
-    if not analysis.config.family.warps or table.is_blind_to_pruned or is_lawless:
-        return None
-    origins = origins_of(analysis, making.demands)
-    rows, [losses] = search(table, judge, origins, _SEARCHED, analysis.config.seed)
-    if not len(rows) or losses.min() >= to_beat:
-        return None
-    best = rows[[losses.argmin()]]
-    return Pick(best[0], losses.min(), float(making.yields(best)[0]))
-
-
-def _only_safe(losses: Floats, is_safe: Callable[[Ints], Bools]) -> Floats:
-    """The losses of the best few that are safe, and infinity for the rest. The test is slow, so
-    it is put to no more of them than needed."""
-    order, found = (
-        np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()],
-        np.full(len(losses), np.inf),
+    if analysis.fitted.is_flat or not _knows_what_is_possible(table):
+        return table.rows[:0]
+    origins = origins_of(analysis, required)
+    rows, [scores] = search(
+        table, judge, origins, _SEARCHED, analysis.config.seed, required, farthest=0
     )
-    start, size = 0, 2 * _ENOUGH_SAFE
-    while start < len(order) and np.isfinite(found).sum() < _ENOUGH_SAFE:
-        safe = order[start : start + size][is_safe(order[start : start + size])]
-        found[safe], start, size = losses[safe], start + size, min(2 * size, 128)
-    return found
+    return rows[np.argsort(scores, kind="stable")[: min(np.isfinite(scores).sum(), _MOST_KEPT)]]
 
 
-def _nothing_qualifies(table: Table, making: Making) -> NothingQualifiesError:
-    problem = "No recommendation: no setting very probably meets every bound and constraint"
-    problem += "." if making.is_exact else " when it is made within the tolerances."
-    if not len(nearest := nearest_first(table, making.demands)):
-        return NothingQualifiesError(f"{problem} Run trials until one completes.")
-    missed = [
-        f"{demand.response.name} = {demand.response.values[table.indices[nearest[0]]]:.4g}"
-        for demand in making.demands
-        if demand.misses(table)[nearest[0]] != 0
+def pick_or_none(analysis: Analysis, required: Requirements = NOTHING_MORE) -> Pick | None:
+    try:
+        check_has_goal(analysis.table, "recommendation")
+        return pick_of(analysis, required)
+    except NoAnswerError:
+        return None
+
+
+@remembered
+def tolerance_of(analysis: Analysis, required: Requirements) -> float:
+    """In the target's units, at the recommendation. Unless the user gave one, it is a twentieth of
+    the best trial's lead over the median one, and at least half the scatter of a run there."""
+    fitted, table, scale = analysis.fitted, analysis.table, analysis.fitted.scale
+    if analysis.config.tolerance is not None:
+        return float(analysis.config.tolerance)
+    if fitted.is_flat:
+        return 0.0
+    pick, losses = pick_or_none(analysis, required), scale.losses(seen_means(fitted))
+    ranked = analysis.target.best_first()
+    best = ranked[0] if len(ranked) else table.order[0]
+    results = losses[table.is_final] if table.is_final.any() else losses
+    # Where most trials tie for best, the median of the distinct values stands in.
+    lead = abs(np.median(results) - losses[best]) or abs(
+        np.median(np.unique(results)) - losses[best]
+    )
+    row = (pick.row if pick else table.rows[best])[None]
+    value = new_run(fitted, row).mean
+    worse = scale.values_at(scale.heights(value) + table.sign * _SHARE_OF_LEAD * lead)
+    x = table.space.inputs(row)
+    mean, scatter = fitted.surrogate.predict(x), np.sqrt(fitted.surrogate.run_variance(x))
+    spread = np.ptp(fitted.units.restore(mean + np.append(-scatter, scatter)))
+    return float(max(abs(worse - value)[0], spread / 4))
+
+
+def _score(losses: Floats) -> Floats:
+    return np.quantile(losses, QUANTILE_OF_SCORE, axis=0)
+
+
+def _knows_what_is_possible(table: Table) -> bool:
+    """Not if parameters come and go by no rule, nor if a table's numbers are tied by a sum."""
+    space = table.space
+    if set(space.irregular).difference(table.edits):
+        return False
+    numbers = [
+        c for c in space.varying if not (space.n_choices[c] or np.isnan(table.rows[:, c]).any())
     ]
+    if not (table.trials.is_from_a_table and numbers):
+        return True
+    sizes = np.linalg.svd(
+        table.rows[:, numbers] - table.rows[:, numbers].mean(axis=0), compute_uv=False
+    )
+    return bool(sizes[-1] > 0.01 * sizes[0])
+
+
+def _nothing_qualifies(analysis: Analysis, required: Requirements) -> NothingQualifiesError:
+    table, nearest = analysis.table, nearest_first(analysis, required)
+    problem = "No recommendation: no setting is likely enough to meet every bound and constraint"
+    problem += " when it is made within the tolerances." if required.tolerances else "."
+    if not len(nearest):
+        return NothingQualifiesError(f"{problem} Run trials until one completes.")
+    limits = [limit for limit in limits_of(analysis, required.bounds) if limit.kind != "failure"]
+    missed = [limit for limit in limits if limit.misses(table)[nearest[0]] != 0]
+    results = listing(
+        f"{one.result.name} = {one.result.values[table.indices[nearest[0]]]:.4g}"
+        for one in missed or limits
+    )
     number = int(table.trial_numbers[nearest[0]])
-    tighten = "" if making.is_exact else "tighten a tolerance, "
+    luck = ", which a rerun may well miss" if limits and not missed else ""
+    tighten = "tighten a tolerance, " if required.tolerances else ""
     error = NothingQualifiesError(
-        f"{problem} Nearest is trial {number}{f', with {listing(missed)}' if missed else ''}. "
+        f"{problem} Nearest is trial {number}{results and f', with {results}'}{luck}. "
         f"Loosen a bound, {tighten}or search further there."
     )
     error.nearest = number

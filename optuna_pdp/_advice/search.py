@@ -8,7 +8,11 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._advice.legal import legal, reach_in_codes
+from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import filled, uniform_codes, with_presence
+from optuna_pdp._analysis.doubt import predicted
+from optuna_pdp._analysis.feasibility import best_meeting, nearest_first
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._arrays import Floats, Ints, point_ids, sample_indices
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.numeric import Numeric
@@ -20,24 +24,39 @@ Judge = Callable[[Floats], Floats]
 _FIRST_STEPS = (0.03, 0.1, 0.3)  # in ranges
 _LATER_STEPS = ((0.03, 0.1, 0.3), (0.01, 0.03, 0.1), (0.003, 0.01, 0.03))
 _FEWEST_LEADERS, _MOST_SWEPT_CHOICES = 4, 30
+_ORIGINS, _MOST_RANKED = 8, 200
 
 
 def search(
-    table: Table, judge: Judge, origins: Floats, size: int, seed: int
+    table: Table,
+    judge: Judge,
+    origins: Floats,
+    size: int,
+    seed: int,
+    required: Requirements,
+    farthest: float = np.inf,
 ) -> tuple[Floats, Floats]:
     """About `size` distinct legal rows that nobody has run or enqueued, and their losses.
 
-    It starts near `origins` and anywhere, and goes on near the best row for each goal.
+    It starts near `origins` and anywhere, and goes on near the best row for each goal. Rows keep
+    to the given parameters, and lie at most `farthest` ranges beyond the modelled trials.
     """
 
+    def allowed(proposed: Floats) -> Floats:
+        if farthest < np.inf or required.given:
+            is_number = table.space.n_choices[: proposed.shape[1]] == 0
+            proposed = np.where(is_number, np.clip(proposed, -farthest, 1 + farthest), proposed)
+            proposed = legal(table, required.imposed_on(table, filled(table, proposed, seed)))
+        return proposed[required.admits(table, proposed)]
+
     def with_new(rows: Floats, losses: Floats, proposed: Floats) -> tuple[Floats, Floats]:
-        if not len(new := unseen(np.vstack([taken, rows]), proposed)):
+        if not len(new := unseen(np.vstack([taken, rows]), allowed(proposed))):
             return rows, losses
         return np.vstack([rows, new]), np.hstack([losses, judge(new)])
 
     rng, taken = np.random.default_rng(seed), taken_rows(table)
     first = [nearby(table, origins, size // 3, _FIRST_STEPS, rng), anywhere(table, size // 4, rng)]
-    if not len(rows := unseen(taken, np.vstack(first))):
+    if not len(rows := unseen(taken, allowed(np.vstack(first)))):
         return rows, np.empty((1, 0))
     losses = judge(rows)
     for turn, steps in enumerate(_LATER_STEPS):
@@ -50,6 +69,19 @@ def search(
             proposed = np.vstack([proposed, corner])
         rows, losses = with_new(rows, losses, proposed)
     return rows, losses
+
+
+def origins_of(analysis: Analysis, required: Requirements) -> Floats:
+    """Where a search starts: at the trials that were best, and at those that the model takes
+    for best; without any that met the requirements, at the nearest."""
+    table, ranked = analysis.table, best_meeting(analysis, required)[:_MOST_RANKED]
+    if not len(ranked):
+        return table.rows[nearest_first(analysis, required)[:_ORIGINS]]
+    by_model = np.argsort(
+        table.sign * predicted(analysis.fitted, table.rows[ranked]), kind="stable"
+    )
+    firsts = (unseen(table.rows[:0], table.rows[rows]) for rows in (ranked, ranked[by_model]))
+    return np.vstack([rows[:_ORIGINS] for rows in firsts])
 
 
 def anywhere(table: Table, count: int, rng: np.random.Generator) -> Floats:
@@ -75,7 +107,9 @@ def nearby(
         elif isinstance(parameter, Categorical):
             is_drawn = rng.random(count) < 0.15 + sizes
             moved = np.where(is_drawn, parameter.from_uniform(rng.random(count)), own)
-        elif parameter.discrete:  # A small step would be rounded away.
+        elif parameter.step or (
+            parameter.discrete and not hasattr(parameter.distribution, "low")
+        ):  # A small step would be rounded away.
             moved += rng.choice([-1, 0, 1], count) / max(len(parameter.grid(100)) - 1, 1)
         rows[:, column] = np.where(is_moved, moved, own)
     return legal(table, space.within_bounds(rows, declared=True))

@@ -7,26 +7,30 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from optuna_pdp._advice.answer import answer_lines, best_so_far
-from optuna_pdp._advice.goal import check_has_goal, is_one_of_several
 from optuna_pdp._advice.parameter_table import ParameterTable
-from optuna_pdp._advice.recommendation import Recommendation, recommend
-from optuna_pdp._advice.reruns import tied_for_best
-from optuna_pdp._advice.text import Chapter, Part, Summary, parts_as_html, text_lines
-from optuna_pdp._advice.trade_offs import trade_offs
-from optuna_pdp._advice.trust import remedy_for_poor_fit, title_of, trust_line
+from optuna_pdp._advice.pick import check_has_goal
+from optuna_pdp._advice.recommend import Recommendation, recommend
+from optuna_pdp._advice.render import Chapter, Part, Summary, parts_as_html, text_lines
+from optuna_pdp._advice.trade_offs import trade_off_parts
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError, can_draw
 from optuna_pdp._analysis.notes import notes_of, spoiling_option
+from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._remedies import RUN_PROMISING, Reader, explain
+from optuna_pdp._trials.response import Response
+from optuna_pdp._words import counted, listing
 
 _MOST_LINES, _FEWEST_ROWS = 25, 3
-_LONG_WAIT = 20  # trials since the best
+_AIMS = {"minimize": " (lower is better)", "maximize": " (higher is better)", None: ""}
+_MEANINGS = {"good": "good", "fair": "fair, so read trends and not details", "none": "none"}
 
 
-def summarise(analyses: Sequence[Analysis], reader: Reader = Reader.SCRIPT) -> Summary:
-    """The objectives of one study share a chapter."""
-    several = [analysis for analysis in analyses if is_one_of_several(analysis)]
-    pairs = [trade_offs(several[0], reader)] if several else []
+def summarise(
+    analyses: Sequence[Analysis], reader: Reader = Reader.SCRIPT, is_joint: bool = True
+) -> Summary:
+    """If `is_joint`, the objectives of one study share a chapter."""
+    several = [one for one in analyses if is_joint and one.table.is_one_of_several]
+    pairs = [_trade_offs(several[0], reader)] if several else []
     pairs += [_chapters(analysis, reader) for analysis in analyses if analysis not in several]
     return Summary(tuple(pair[0] for pair in pairs), tuple(pair[1] for pair in pairs))
 
@@ -43,14 +47,13 @@ def _chapters(analysis: Analysis, reader: Reader) -> tuple[Chapter, Chapter]:
     def chapter(n_rows: int, notes: Sequence[str]) -> Chapter:
         parts = [Part(answer, is_warning=not is_trusted)] if answer else []
         parts += [table.part(n_rows, reader)] if table else []
-        lines = (trust_line(analysis), *notes, *closing)
-        return Chapter(
-            title_of(analysis), (*parts, Part(lines, is_warning=not (is_trusted or answer)))
-        )
+        last = Part((trust, *notes, *closing), is_warning=not (is_trusted or answer))
+        return Chapter(_title(analysis, [analysis.table.response]), (*parts, last))
 
-    is_trusted, (answer, chosen) = analysis.verdict.trusted, _answer(analysis, reader)
+    is_trusted, (answer, chosen) = analysis.is_trusted, _answer(analysis, reader)
     table = ParameterTable.of(analysis, chosen) if is_trusted else None
-    closing = [_what_next(analysis, reader)] if answer else []
+    trust = f"Trust: {_MEANINGS[analysis.verdict.level]}. {_grounds(analysis)}"
+    closing = [_what_next([analysis], reader)] if answer else []
     wordings, n_all = list(_wordings(analysis, reader)), len(analysis.table.space.parameters)
     # A note's full text is worth more than a minor parameter's row, but less than a major one's.
     for fewest, notes in [(6, wordings[0]), *((_FEWEST_ROWS, notes) for notes in wordings)]:
@@ -58,6 +61,46 @@ def _chapters(analysis: Analysis, reader: Reader) -> tuple[Chapter, Chapter]:
             if len(list(text_lines(abridged := chapter(n_rows, notes)))) <= _MOST_LINES:
                 return abridged, chapter(n_all, wordings[0])
     return abridged, chapter(n_all, wordings[0])
+
+
+def _trade_offs(analysis: Analysis, reader: Reader) -> tuple[Chapter, Chapter]:
+    objectives = analysis.table.trials.objectives
+    found = (objective_model(analysis, index) for index in range(len(objectives)))
+    models, title = [model for model in found if model], _title(analysis, objectives)
+    levels = listing(
+        f"{m.verdict.level} for {m.table.target_name} ({m.verdict.score(briefly=True)})"
+        for m in models
+    )
+    is_fair = any(model.verdict.level == "fair" for model in models)
+    lines = [f"Trust: {levels}.{' Where it is fair, read trends and not details.' * is_fair}"]
+    concerned: dict[str, list[str]] = {}
+    for model in models:
+        for note in notes_of(model):
+            concerned.setdefault(note.text(reader), []).append(model.table.target_name)
+    for text, names in concerned.items():
+        lines.append(f"Note{'' if len(names) == len(models) else f' on {listing(names)}'}: {text}")
+    last = Part((*lines, _what_next(models, reader)))
+    abridged, whole = trade_off_parts(analysis, models, reader)
+    return Chapter(title, (*abridged, last)), Chapter(title, (*whole, last))
+
+
+def _title(analysis: Analysis, targets: Sequence[Response]) -> str:
+    table = analysis.table
+    names = (
+        f"{one.name}{_AIMS[None if one.kind == 'placeholder' else one.direction]}"
+        for one in targets
+    )
+    n_infeasible = int(np.sum(~table.feasible & table.is_final))
+    infeasible = f", {n_infeasible:,} of them infeasible" if n_infeasible else ""
+    return f"{listing(names)}, from {counted(len(table.rows), 'trial')}{infeasible}"
+
+
+def _grounds(analysis: Analysis) -> str:
+    verdict = analysis.verdict
+    if verdict.r2 is None:
+        return f"There is no R²: {verdict.why_undefined}."
+    score, but = verdict.score(), f"; {verdict.caveat}" if verdict.caveat else ""
+    return f"{score[0].upper()}{score[1:]}, where 1 is perfect and 0 a blind guess{but}."
 
 
 def _wordings(analysis: Analysis, reader: Reader) -> Iterator[list[str]]:
@@ -77,7 +120,7 @@ def _answer(analysis: Analysis, reader: Reader) -> tuple[tuple[str, ...], Recomm
         check_has_goal(analysis.table, "advice")
     except NoAnswerError:
         return (), None
-    if not analysis.verdict.trusted:
+    if not analysis.is_trusted:
         return ("No advice yet.", best_so_far(analysis)), None
     try:
         chosen = recommend(analysis)
@@ -86,16 +129,18 @@ def _answer(analysis: Analysis, reader: Reader) -> tuple[tuple[str, ...], Recomm
     return tuple(answer_lines(analysis, chosen)), chosen
 
 
-def _what_next(analysis: Analysis, reader: Reader) -> str:
-    table, trials = analysis.table, analysis.table.trials
-    if not analysis.verdict.trusted or spoiling_option(analysis):
-        return remedy_for_poor_fit(analysis)
-    line = (
-        RUN_PROMISING.after("Next:", reader)
-        if can_draw(analysis.fitted)
-        else "Next: run more trials."
+def _what_next(models: Sequence[Analysis], reader: Reader) -> str:
+    if any(map(spoiling_option, models)):
+        return "Next: change that option, and look again."
+    for model in (model for model in models if not model.is_trusted):
+        n_trials = len(model.table.rows)
+        line = (
+            f"Next: run about {max(20, n_trials):,} more trials in the same space, and look again."
+        )
+        scatter = " Run the best setting a few times, too: if its values scatter, average runs."
+        return line + scatter * (n_trials >= 50 and not model.fitted.is_flat)
+    if not all(can_draw(model.fitted) for model in models):
+        return "Next: run more trials."
+    return RUN_PROMISING.after(
+        "Next: to improve the front," if len(models) > 1 else "Next:", reader
     )
-    if trials.is_chronological and len(best := tied_for_best(analysis)):
-        n_later = np.sum(trials.trial_numbers > table.trial_numbers[best].min())
-        line += f" The last {n_later:,} trials found nothing better." * bool(n_later >= _LONG_WAIT)
-    return line

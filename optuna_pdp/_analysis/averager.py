@@ -40,6 +40,10 @@ class Averager:
         rows = fitted.table.space.blanked(background.rows)
         self._whole = Branch(fitted, rows, np.ones(len(rows), dtype=bool))
 
+    def best(self, grid: Grid, with_band: bool = True) -> Floats | None:
+        """The curve and its band, for a subclass that picks a row at each cell; None to average."""
+        return None
+
     def each(self, grid: Grid, chosen: Ints | None = None) -> Floats:
         """The curves of the rows, or of the chosen ones, in the user's units; shape (rows, cells).
         NaN where a row lacks the parameter, or the combination cannot occur."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._arrays import Floats, Ints, point_ids, resampled, row_hashes, sample_indices
+from optuna_pdp._arrays import Floats, Ints, resampled, row_hashes, sample_indices
 from optuna_pdp._checks import suggestion
 from optuna_pdp._remedies import GIVE_DIRECTION, InputError
 from optuna_pdp._target.prepare import Prepared
@@ -101,13 +101,6 @@ def background_of(target: Prepared, average_over: AverageOver, seed: int) -> Bac
             rows = filled(table, space.encode([params]), seed)
         except ValueError as error:
             raise ValueError(f"Cannot take a {description}. {error}") from None
-    elif average_over == "retuned":
-        _check_has_best(target, "There is nothing to retune for")
-        description, table_rows = "with the other parameters retuned", telling_rows(target, seed)
-        table_rows = table_rows[table.feasible[table_rows]]
-        settings = point_ids(table.rows[table_rows])
-        table_rows = table_rows[np.unique(settings, return_index=True)[1]]
-        rows = filled(table, table.rows[table_rows], seed)
     elif average_over == "space":
         description = "averaged over the whole search space, uniformly"
         uniform = uniform_points(_SPACE_ROWS, len(space.parameters) + 1, seed)
@@ -148,7 +141,7 @@ def telling_rows(target: Prepared, seed: int) -> Ints:
     return order[np.isin(order, np.concatenate(parts))]
 
 
-def _check_has_best(target: Prepared, problem: str) -> None:
+def check_has_best(target: Prepared, problem: str) -> None:
     if reason := why_no_best(target):
         if target.table.direction:
             raise ValueError(f"{problem}: {reason}. Average over all trials.")
@@ -156,5 +149,5 @@ def _check_has_best(target: Prepared, problem: str) -> None:
 
 
 def best_tenth(target: Prepared) -> Ints:
-    _check_has_best(target, "There is no best tenth to average over")
+    check_has_best(target, "There is no best tenth to average over")
     return target.best_first()[: -(-len(target.values) // 10)]

@@ -12,7 +12,6 @@ import numpy as np
 from optuna_pdp._analysis.averager import Averager, Branch
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._arrays import Bools, Floats, Ints, having, sample_indices
 from optuna_pdp._checks import MAX_ICE_VALUES, check_flag
 from optuna_pdp._extras import import_extra
@@ -116,9 +115,7 @@ def dependence(
     if not (branches := list(averager.branches(grid.columns, points))):
         raise _absent_error(fitted, grid.columns, background.description)
     averaged = np.flatnonzero(np.any([branch.kept for _, branch in branches], axis=0))
-    if isinstance(averager, Retuner):
-        edges = averager.best(grid, with_band=band is not None)
-    else:
+    if (edges := averager.best(grid, with_band=band is not None)) is None:
         edges = _averages(fitted, branches, grid, band)
         if space.bounded.intersection(grid.columns):
             edges = _within_bounds(averager, grid, averaged, edges)

@@ -16,6 +16,7 @@ from optuna_pdp._surrogates.protocol import Ability, Draws
 from optuna_pdp._surrogates.threads import single_blas_thread
 
 N_DRAWS = 200
+QUANTILE_OF_SCORE = 0.7  # of its draws, by which a setting is judged
 _POINTS_AT_ONCE = 4096
 _LACKS = {
     Ability.VARIANCE: "has no variance, so it cannot tell a safe prediction from a guess",
@@ -64,10 +65,13 @@ def check_able(fitted: Fitted, ability: Ability, answer: str) -> None:
         raise NoAnswerError(f"No {answer}: {label} {_LACKS[ability]}.", USE_DEFAULT_MODEL)
 
 
-def drawn(fitted: Fitted, rows: Floats, base: Floats | None = None) -> Floats:
+def drawn(
+    fitted: Fitted, rows: Floats, base: Floats | None = None, is_calibrated: bool = True
+) -> Floats:
     """Each draw at each row, in the surrogate's units; shape (draws, rows). Rows may be filled.
 
     If `rows` is several copies of `base` with few columns changed, passing `base` is quicker.
+    Draws that are not calibrated have the model's own variance, which is too small for intervals.
     """
     space, size = fitted.table.space, 1 if base is None else len(base)
     x = space.inputs(space.blanked(rows))
@@ -77,18 +81,20 @@ def drawn(fitted: Fitted, rows: Floats, base: Floats | None = None) -> Floats:
         for copies in blocks(len(x) // size, size * n_hidden, _POINTS_AT_ONCE):
             pause()
             part = slice(copies.start * size, copies.stop * size)
-            found[:, part] = _functions(fitted)(x[part], base)
+            found[:, part] = _functions(fitted, is_calibrated)(x[part], base)
     return found
 
 
-def drawn_values(fitted: Fitted, rows: Floats, base: Floats | None = None) -> Floats:
+def drawn_values(
+    fitted: Fitted, rows: Floats, base: Floats | None = None, is_calibrated: bool = True
+) -> Floats:
     """As `drawn`, in the user's units."""
-    return fitted.units.restore(drawn(fitted, rows, base))
+    return fitted.units.restore(drawn(fitted, rows, base, is_calibrated))
 
 
 def drawn_losses(fitted: Fitted, rows: Floats, base: Floats | None = None) -> Floats:
-    """As `drawn`, on the target's scale and lower where better."""
-    return fitted.scale.losses(drawn_values(fitted, rows, base))
+    """As `drawn_values`, but lower where better."""
+    return fitted.table.sign * drawn_values(fitted, rows, base)
 
 
 def predicted(fitted: Fitted, rows: Floats) -> Floats:
@@ -100,5 +106,6 @@ def predicted(fitted: Fitted, rows: Floats) -> Floats:
 
 
 @remembered
-def _functions(fitted: Fitted) -> Draws:
-    return fitted.surrogate.draws(N_DRAWS, int(fitted.config.seed))
+def _functions(fitted: Fitted, is_calibrated: bool) -> Draws:
+    surrogate = fitted.surrogate if is_calibrated else fitted.surrogate.uncalibrated()
+    return surrogate.draws(N_DRAWS, int(fitted.config.seed))

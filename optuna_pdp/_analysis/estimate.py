@@ -20,27 +20,22 @@ class Prediction:
     lower: Floats
     upper: Floats
 
-    def cautious(self, sign: int, deviations: float = 1.0) -> Floats:
-        """As a loss, moved that many standard deviations towards the bad side."""
+    def cautious(self, sign: int) -> Floats:
+        """As a loss, moved one standard deviation towards the bad side."""
         worst = self.upper if sign > 0 else self.lower
-        return sign * (self.mean + deviations / Z_95 * (worst - self.mean))
+        return sign * (self.mean + (worst - self.mean) / Z_95)
 
-    def chance_below(self, level: float) -> Floats:
+    def chance_below(self, level: Floats) -> Floats:
         """Each side of the mean is taken as half a normal distribution."""
         from scipy.special import ndtr
 
-        if np.isinf(level):
-            return np.full(len(self.mean), float(level > 0))
-        reach = np.where(level > self.mean, self.upper - self.mean, self.mean - self.lower)
         gap = level - self.mean
+        reach = np.where(gap > 0, self.upper - self.mean, self.mean - self.lower)
         return np.where(reach > 0, ndtr(Z_95 * gap / np.where(reach > 0, reach, 1.0)), gap >= 0)
 
 
-def estimate(
-    fitted: Fitted, rows: Floats, of_a_run: bool = False, deviations: float = Z_95
-) -> Prediction:
-    """`rows` may be filled. The interval allows for that many standard `deviations` of the
-    model's own doubt."""
+def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Prediction:
+    """At each row, which may be filled: of the objective's mean, or of one new run."""
     space, surrogate = fitted.table.space, fitted.surrogate
     x, found = space.inputs(space.blanked(rows)), np.empty((3, len(rows)))
     with single_blas_thread():
@@ -48,7 +43,4 @@ def estimate(
             found[:, part] = surrogate.predict(x[part])
             if Ability.VARIANCE in surrogate.offers:
                 found[1:, part] = surrogate.interval(x[part], of_a_run)
-                if deviations != Z_95:
-                    doubt = np.array(surrogate.interval(x[part], False)) - found[0, part]
-                    found[1:, part] += (deviations / Z_95 - 1) * doubt
     return Prediction(*fitted.units.restore_band(found))

@@ -1,77 +1,206 @@
-"""The regions of a slice or a surface that are infeasible, or where runs probably fail."""
+"""The chance that a setting is fine to run: feasible, within the user's bounds, and finishing."""
 
 from __future__ import annotations
 
-import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.background import Background, filled, telling_rows
+from optuna_pdp._analysis.averager import Averager
+from optuna_pdp._analysis.background import Background, telling_rows, uniform_points
+from optuna_pdp._analysis.doubt import predicted
+from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.obstacles import Obstacle
-from optuna_pdp._analysis.related import constraint_models, trusted_outcome_model
-from optuna_pdp._arrays import Floats, having, sample_indices
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._analysis.related import companion_model, trusted_outcome_model
+from optuna_pdp._analysis.requirements import Interval, Requirements, results_by_key
+from optuna_pdp._analysis.reruns import lasting_shares
+from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._trials.response import Response
+from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
 
-_AVERAGED_ROWS = 200
+TO_RECOMMEND, TO_TRY = 0.95, 0.5  # the chance that a setting needs
+_WAYS = (16, 256)  # to make a setting within its tolerances: to sort out, and to measure
+_FEWEST_LEVELS = 4
+_MOST_AT_THE_WORST = 0.1  # a share of the violations
 
 
 @dataclass(frozen=True, eq=False)
-class Excluded:
-    cause: str | None  # a constraint's name; None for failures
-    margin: Floats  # on the grid, above zero inside
-    trusted: bool
+class Limit:
+    """A result that must stay within `ends`. Its `model` may be of another form of the result,
+    which must then stay within `modelled_ends`."""
+
+    kind: str  # "constraint", "bound" or "failure"
+    result: Response
+    ends: Interval
+    model: Analysis
+    modelled_ends: Interval
+    best_chance: float = 1.0  # Where runs fail everywhere now and then, the safest trial's.
+
+    def misses(self, table: Table) -> Floats:
+        """How far each trial is outside, in the result's own spread; NaN without a value."""
+        values, (low, high) = self.result.values[table.indices], self.ends
+        outside = np.maximum(np.maximum(values - high, low - values), 0.0)
+        return outside / (np.ptp(np.nanquantile(values, [0.25, 0.75])) or 1.0)
+
+    def excess(self, space: Space, rows: Floats, grid: Grid) -> Floats:
+        """Above zero where the model expects it to be broken; shape (rows, cells)."""
+        background = Background("", self.model.table.space.translated(space, rows), None)
+        values, (low, high) = Averager(self.model.fitted, background).each(grid), self.modelled_ends
+        return np.maximum(values - high, low - values)
+
+    def chance(self, space: Space, rows: Floats, seen: Floats | None = None) -> Floats:
+        """That a run keeps it. Where the rows were run, `seen` has the modelled form of what they
+        gave, and a rerun shows as much of that again as lasts."""
+        fitted = self.model.fitted
+        own = fitted.table.space.translated(space, rows)
+        shares = np.zeros(1) if seen is None else lasting_shares(fitted, 10) * ~np.isnan(seen)
+        if fitted.table.response.is_probability:
+            # Whoever searches untried settings finds where the model is too hopeful.
+            risks = estimate(fitted, own).cautious(1) if seen is None else predicted(fitted, own)
+            chances = np.minimum((1 - risks) / self.best_chance, 1.0)
+            return np.atleast_2d(shares + (1 - shares) * chances).mean(axis=0)
+        run = estimate(fitted, own, of_a_run=True)
+        kept = 0.0 if seen is None else shares * np.nan_to_num(seen)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, high = ((end - kept) / (1 - shares) for end in self.modelled_ends)
+        low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+        return np.atleast_2d(run.chance_below(high) - run.chance_below(low)).mean(axis=0)
 
 
-def excluded_regions(analysis: Analysis, background: Background, grid: Grid) -> list[Excluded]:
-    found = _infeasible(analysis, background, grid)
-    if failure := trusted_outcome_model(analysis, "failed"):
-        rows = background.rows[sample_indices(len(background.rows), _AVERAGED_ROWS, seed=0)]
-        excess = Obstacle.of(failure.fitted).excess(analysis.table.space, rows, grid)
-        counts = np.isfinite(excess).sum(axis=0)
-        mean = np.nansum(excess, axis=0) / np.where(counts, counts, np.nan)
-        found.append(Excluded(None, mean.reshape(grid.shape), trusted=True))
-    return [region for region in found if (region.margin > 0).any()]
+@remembered
+def limits_of(
+    analysis: Analysis, bounds: tuple[tuple[str | int, Interval], ...] = ()
+) -> list[Limit]:
+    """The constraints that some trial violates, the user's `bounds`, and where runs fail. An upper
+    bound on a constraint replaces its limit of 0."""
+    table, results, limits = analysis.table, results_by_key(analysis.table), []
+    highest = {results[key]: high for key, (_, high) in bounds if high < np.inf}
+    for constraint in table.trials.constraints.values():
+        high = highest.get(constraint, 0.0)
+        if np.any(constraint.values[table.indices] > high):
+            model = _constraint_model(analysis, constraint, high)
+            ends = (-np.inf, 0.5 if model.table.response.is_probability else 0.0)
+            limits.append(Limit("constraint", constraint, (-np.inf, high), model, ends))
+    for key, (low, high) in bounds:
+        ends = (low, np.inf if results[key].kind == "constraint" else high)
+        if np.isfinite(ends).any():
+            limits.append(
+                Limit("bound", results[key], ends, companion_model(analysis, results[key]), ends)
+            )
+    # Settings like those of pruned trials are avoided too, if the model knows nothing of them.
+    is_pruned = (table.trials.states == "pruned") & ~table.trials.failed
+    for which in (
+        ("failed", "pruned") if np.isnan(table.response.values[is_pruned]).all() else ("failed",)
+    ):
+        if failure := trusted_outcome_model(analysis, which):
+            limit = Limit(
+                "failure", failure.table.response, (-np.inf, 0.5), failure, (-np.inf, 0.5)
+            )
+            rows = table.rows[telling_rows(analysis.target, analysis.config.seed)]
+            limits.append(
+                replace(limit, best_chance=max(limit.chance(table.space, rows).max(), 1e-9))
+            )
+    return limits
 
 
-def _infeasible(analysis: Analysis, background: Background, grid: Grid) -> list[Excluded]:
-    """Where no tried setting of the other parameters is feasible; for a slice, where it is not."""
-    table, models, seed = analysis.table, constraint_models(analysis), analysis.config.seed
-    if not models:
-        return []
-    rows = background.rows
-    if not background.is_slice:
-        rows = filled(table, table.rows[telling_rows(analysis.target, seed)], seed)
+def chance_of_passing(
+    analysis: Analysis, required: Requirements, rows: Floats, limits: list[Limit] | None = None
+) -> Floats:
+    """That a run of each row is fine, or keeps just these `limits`, when each parameter that has a
+    tolerance comes out uniformly within it. A chance below `TO_TRY` may be rough."""
 
-    def margin_of(excess: Floats) -> Floats:
-        margin = np.fmin.reduce(excess, axis=0).reshape(grid.shape)
-        return margin if background.is_slice else _sparing_feasible_trials(table, grid, margin)
+    def chances_of(made: Floats) -> Floats:
+        chances = np.ones(len(made))
+        for limit in limits_of(analysis, required.bounds) if limits is None else limits:
+            is_left = chances > 1e-4
+            chances[is_left] *= limit.chance(table.space, made[is_left])
+        return chances
 
-    excesses = [Obstacle.of(model.fitted).excess(table.space, rows, grid) for model in models]
-    found = [
-        Excluded(model.table.target_name, margin_of(excess), model.is_trusted)
-        for model, excess in zip(models, excesses, strict=True)
-    ]
-    alone = np.fmax.reduce([region.margin for region in found])
-    together = np.minimum(margin_of(np.fmax.reduce(excesses)), -alone)
-    return [*found, Excluded("constraints together", together, all(r.trusted for r in found))]
+    table = analysis.table
+    found = chances_of(rows) * required.admits(table, rows)
+    for count, least in zip(_WAYS, (TO_TRY, 0.85), strict=True) if required.tolerances else ():
+        is_left = found >= least
+        made = _as_made(table.space, required, rows[is_left], count)
+        found[is_left] = chances_of(made).reshape(-1, count).mean(axis=1)
+    return found
 
 
-def _sparing_feasible_trials(table: Table, grid: Grid, margin: Floats) -> Floats:
-    """A feasible trial proves its point feasible, whatever a model on a coarse grid says."""
-    rows = table.rows[table.feasible & table.is_final & having(table.rows, grid.columns)]
-    sides = []
-    for column, positions in zip(grid.columns, grid.positions, strict=True):
-        codes = table.space.parameters[column].codes(positions)
-        order = np.argsort(codes)
-        place = np.round(np.interp(rows[:, column], codes[order], order), 9)
-        below, share = np.floor(place).astype(int), place % 1
-        sides.append([(below, 1 - share), (np.ceil(place).astype(int), share)])
-    corners = [((i, j), u * v) for (i, u), (j, v) in itertools.product(*sides)]
-    excess = np.nansum([weight * margin[corner] for corner, weight in corners], axis=0)
-    cuts = np.zeros(margin.shape)
-    for corner, _ in corners:
-        np.maximum.at(cuts, corner, 1.05 * excess)
-    return margin - cuts
+def chance_of_rerun(
+    analysis: Analysis, required: Requirements, table_rows: Ints, limits: list[Limit] | None = None
+) -> Floats:
+    """As `chance_of_passing`, for trials that met the requirements."""
+    table, chances = analysis.table, np.ones(len(table_rows))
+    if required.tolerances:
+        return chance_of_passing(analysis, required, table.rows[table_rows], limits)
+    for limit in limits_of(analysis, required.bounds) if limits is None else limits:
+        seen = limit.model.table.response.values[table.indices[table_rows]]
+        chances *= limit.chance(table.space, table.rows[table_rows], seen)
+    return chances
+
+
+@remembered
+def best_meeting(analysis: Analysis, required: Requirements) -> Ints:
+    """The rows of the finished trials that met the requirements, from best to worst."""
+    table = analysis.table
+    is_met: Bools = required.admits(table, table.rows)
+    results = results_by_key(table)
+    if not any(results[key].kind == "constraint" for key, _ in required.bounds):
+        is_met &= table.feasible
+    for limit in limits_of(analysis, required.bounds):
+        if limit.kind != "failure":
+            misses = limit.misses(table)
+            is_met &= misses == 0 if limit.kind == "bound" else ~(misses > 0)
+    return analysis.target.best_first(is_met)
+
+
+def nearest_first(analysis: Analysis, required: Requirements) -> Ints:
+    """The rows of the finished trials, by how far they are from meeting the requirements."""
+    table = analysis.table
+    misses = np.nansum(np.abs(required.imposed_on(table, table.rows) - table.rows), axis=1)
+    for limit in limits_of(analysis, required.bounds):
+        misses += 0.0 if limit.kind == "failure" else limit.misses(table)
+    order = table.order[np.argsort(misses[table.order], kind="stable")]
+    return order[table.is_final[order]]
+
+
+def _as_made(space: Space, required: Requirements, rows: Floats, count: int) -> Floats:
+    """`count` quasi-random ways in which each row may come out, one row's after another's."""
+    widths = {c: width for name, width in required.tolerances for c in space.columns_by_name[name]}
+    made, offsets = np.repeat(rows[:, None], count, axis=1), uniform_points(count, len(widths), 0)
+    for column, offset in zip(
+        sorted(widths, key=lambda c: space.ranks[c]), 2 * offsets.T - 1, strict=True
+    ):
+        parameter = space.parameters[column]
+        assert isinstance(parameter, Numeric)
+        nominal = parameter.position_of_code(rows[:, column, None])
+        lowest = nominal / 100 if parameter.log else -np.inf
+        made[:, :, column] = parameter.codes(np.maximum(nominal + widths[column] * offset, lowest))
+    return made.reshape(-1, rows.shape[1])
+
+
+@remembered
+def _constraint_model(analysis: Analysis, constraint: Response, limit: float) -> Analysis:
+    """Only the side of the limit matters. So large violations are tamed; and where the values tell
+    little more than yes or no, the model is of the probability of a violation."""
+    values = constraint.values - limit
+    met, violated = values[values <= 0], values[values > 0]
+    # A value that was typed for "violated" is far more frequent than the computed ones.
+    *others, n_at_the_worst = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    usual_count = np.mean(others) if others else 0
+    is_flag = n_at_the_worst > max(2 * usual_count, _MOST_AT_THE_WORST * len(violated))
+    if is_flag or len(np.unique(met)) < min(_FEWEST_LEVELS, len(met)):
+        outcomes = np.where(np.isnan(values), np.nan, values > 0)
+        return companion_model(analysis, replace(constraint, values=outcomes, kind="probability"))
+    return companion_model(analysis, replace(constraint, values=np.log1p(values / pole_of(values))))
+
+
+def pole_of(values: Floats) -> float:
+    """How far below zero a constraint's logarithm has its pole: a little below the least value.
+
+    Many constraints are a ratio less 1, and the logarithm of a ratio is far easier to model."""
+    least = float(np.nanmin(values))
+    return -1.2 * least if least < 0 else float(np.median(values[values > 0]))

@@ -2,176 +2,165 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import (
     Background,
+    filled,
+    telling_rows,
     uniform_codes,
     uniform_points,
     with_presence,
 )
-from optuna_pdp._analysis.doubt import N_DRAWS, can_draw, drawn, predicted
+from optuna_pdp._analysis.doubt import N_DRAWS, QUANTILE_OF_SCORE, can_draw, drawn_losses
 from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.feasibility import TO_RECOMMEND, chance_of_passing, limits_of
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.obstacles import Obstacle
-from optuna_pdp._arrays import Bools, Floats, Ints, blocks, having
+from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._arrays import Bools, Floats, blocks, having, point_ids
 
 _SHORTLIST = 4  # rows at each cell: as many by their promise, and again of those tried near it
 _RIVALS = 12  # further rows, the same at each cell: as many good trials, and again from anywhere
-_FEW, _CELLS_AT_ONCE = 4, 256
+_CELLS_AT_ONCE = 256
+_RANKS_CHECKED = (4, 12, 36, 108)
 
 
 class Retuner(Averager):
-    """Picks one row of the background at each cell, where an `Averager` takes the mean."""
+    """Picks one setting at each cell, where an `Averager` takes the mean of all."""
 
-    def __init__(
-        self, fitted: Fitted, background: Background, obstacles: Sequence[Obstacle]
-    ) -> None:
-        super().__init__(fitted, background)
-        self._obstacles = obstacles
+    def __init__(self, analysis: Analysis, searched: Floats) -> None:
+        """It picks among the feasible trials, and the good settings that were `searched` for."""
+        table, seed = analysis.table, analysis.config.seed
+        tried = telling_rows(analysis.target, seed)
+        tried = tried[table.feasible[tried] | ~table.feasible.any()]
+        tried = tried[np.unique(point_ids(table.rows[tried]), return_index=True)[1]]
+        rows = filled(table, table.rows[tried], seed)
+        super().__init__(
+            analysis.fitted, Background("with the other parameters retuned", rows, tried)
+        )
+        self._analysis, self._n_searched = analysis, len(searched)
+        pool = np.vstack([filled(table, searched, seed), rows])
+        self._pool = Averager(self.fitted, Background("", pool, None))
+        self._lacks = np.isnan(np.vstack([searched, table.rows[tried]]))
 
     def best(self, grid: Grid, with_band: bool = True) -> Floats:
-        """The mean, the lower and the upper edge, by cell. NaN where no row is feasible.
+        """The mean, the lower and the upper edge, by cell. NaN where no setting is feasible.
 
-        The mean and the bad edge are those of the row that is picked. The good edge allows for
-        another row being better still."""
-        fitted, (settings, is_open) = self.fitted, self._shortlist(grid)
-        cells, width = np.arange(is_open.shape[1]), settings.shape[2]
-        if not can_draw(fitted):
-            found = estimate(fitted, settings.reshape(-1, width))
-            cautious = found.cautious(fitted.table.sign).reshape(is_open.shape)
-            results = np.reshape([found.mean, found.lower, found.upper], (3, *is_open.shape))
-            picked = results[:, np.where(is_open, cautious, np.inf).argmin(axis=0), cells]
-            return np.where(is_open.any(axis=0), picked, np.nan)
-        n_listed, picks, edges = len(settings), np.zeros_like(cells), np.zeros((3, len(cells)))
-        if with_band:
-            rivals, are_open = self._rivals(np.vstack([self._good_rows(), self._any_rows()]), grid)
+        The mean and the bad edge are those of the setting that is picked. The good edge allows for
+        another being better still."""
+        fitted, (settings, is_open) = self.fitted, self.shortlist(grid)
+        cells, n_listed = np.arange(is_open.shape[1]), len(settings)
+        is_reached, picks, edges = (
+            is_open.any(axis=0),
+            np.zeros_like(cells),
+            np.zeros((2, len(cells))),
+        )
+        if with_band and can_draw(fitted):
+            rivals, are_open = self._rivals(grid)
             settings, is_open = np.vstack([settings, rivals]), np.vstack([is_open, are_open])
-        is_reached = is_open[:n_listed].any(axis=0)
         for part in blocks(int(is_reached.sum()), 1, _CELLS_AT_ONCE):
             own = cells[is_reached][part]
-            draws = self._drawn(settings[:, own], is_open[:, own])
-            picks[own] = _picks(draws[:, :n_listed], is_open[:n_listed, own])
-            edges[1, own] = np.quantile(draws.min(axis=1), 0.025, axis=0)
-            edges[2, own] = np.quantile(draws[:, picks[own], np.arange(len(own))], 0.975, axis=0)
-        mean, (_, lower, upper) = (
-            predicted(fitted, settings[picks, cells]),
-            fitted.units.restore_band(edges),
-        )
-        return np.where(
-            is_reached, [mean, np.minimum(lower, mean), np.maximum(upper, mean)], np.nan
-        )
+            draws = self.drawn(settings[:, own], is_open[:, own])
+            scores = np.quantile(draws[:, :n_listed], QUANTILE_OF_SCORE, axis=0, method="lower")
+            picks[own] = scores.argmin(axis=0)
+            edges[0, own] = np.quantile(draws.min(axis=1), 0.025, axis=0)
+            edges[1, own] = np.quantile(draws[:, picks[own], np.arange(len(own))], 0.975, axis=0)
+        mean, edges = estimate(fitted, settings[picks, cells]).mean, fitted.table.sign * edges
+        found = [mean, np.minimum(edges.min(axis=0), mean), np.maximum(edges.max(axis=0), mean)]
+        return np.where(is_reached, found, np.nan)
 
-    def shown_by_draw(self, grid: Grid) -> Floats:
-        """Each draw's mean over the best few rows, in the surrogate's units; shape (draws, cells).
-        Infinite where no row is feasible. One row alone might owe its place to a lucky run."""
-        settings, is_open = self._shortlist(grid)
-        draws, cells = self._drawn(settings, is_open), np.arange(is_open.shape[1])
-        is_left, sums, counts = (
-            is_open.copy(),
-            np.zeros((N_DRAWS, len(cells))),
-            np.zeros(len(cells)),
-        )
-        for _ in range(_FEW):
-            picks, is_found = _picks(draws, is_left), is_left.any(axis=0)
-            sums += np.where(is_found, draws[:, picks, cells], 0.0)
-            counts += is_found
-            is_left &= (np.nan_to_num(settings - settings[picks, cells]) != 0).any(axis=2)
-        return np.where(counts > 0, sums / np.maximum(counts, 1), np.inf)
-
-    def hoped_by_draw(self, grid: Grid) -> Floats:
-        """As `shown_by_draw`, but each draw takes its own best row, among many more."""
-        rows, points = self._good_rows(), grid.points(self.fitted.table.space)
-        settings, is_open = self._rivals(rows, grid)
-        is_open &= ~self._needs_more(rows, list(grid.columns), points)
-        listed, are_open = self._shortlist(grid)
-        draws = self._drawn(np.vstack([listed, settings]), np.vstack([are_open, is_open]))
-        return draws.min(axis=1)
-
-    def _drawn(self, settings: Floats, is_open: Bools) -> Floats:
+    def drawn(self, settings: Floats, is_open: Bools) -> Floats:
+        """Each draw's loss, shape (draws, rows, cells). Infinite where a setting is not open."""
         draws = np.full((N_DRAWS, *is_open.shape), np.inf)
-        draws[:, is_open] = drawn(self.fitted, settings[is_open])
+        draws[:, is_open] = drawn_losses(self.fitted, settings[is_open])
         return draws
 
-    def _shortlist(self, grid: Grid) -> tuple[Floats, Bools]:
-        """Settings, shape (rows, cells, parameters), and which are possible and feasible."""
-        space, sign, rows = self.fitted.table.space, self.fitted.table.sign, self.background.rows
+    def shortlist(self, grid: Grid) -> tuple[Floats, Bools]:
+        """Settings, shape (rows, cells, parameters), and which of them could be recommended."""
+        space, sign, rows = (
+            self.fitted.table.space,
+            self.fitted.table.sign,
+            self._pool.background.rows,
+        )
         columns, points = list(grid.columns), grid.points(space)
-        losses = np.nan_to_num(sign * self.each(grid), nan=np.inf, posinf=np.inf)
-        for obstacle in self._obstacles:
-            losses[obstacle.excess(space, rows, grid) > 0] = np.inf
-        is_made_up = self._needs_more(rows, columns, points)
+        losses = np.nan_to_num(sign * self._pool.each(grid), nan=np.inf, posinf=np.inf)
+        for limit in limits_of(self._analysis):
+            losses[limit.excess(space, rows, grid) > 0] = np.inf
+        is_made_up = self._needs_more(columns, points)
         losses[is_made_up & (np.isfinite(losses) & ~is_made_up).any(axis=0)] = np.inf
         own = np.nan_to_num(space.blanked(rows)[:, None, columns], nan=np.inf)
         is_choice = space.n_choices[columns] > 0
         distances = np.where(is_choice, own != points, np.abs(own - points)).sum(axis=2)
-        is_near = distances <= np.sort(distances, axis=0)[len(rows) // 10]
+        distances[: self._n_searched] = np.inf
+        is_near = distances <= np.sort(distances, axis=0)[len(self.background.rows) // 10]
         is_near &= distances <= distances.min(axis=0) + 0.25
-        lists = (losses, np.where(is_near, losses, np.inf))
-        shortlist = np.vstack(
-            [np.argsort(one, axis=0, kind="stable")[:_SHORTLIST] for one in lists]
-        )
-        settings = rows[shortlist]
-        settings[:, :, columns] = points
-        is_open = np.isfinite(losses[shortlist, np.arange(len(points))])
+        lists = [
+            self._best_safe(one, columns, points)
+            for one in (losses, np.where(is_near, losses, np.inf))
+        ]
         if any(set(bound.parents) & set(columns) for bound in space.bounds):
-            followers, are_open = self._following_their_bounds(columns, points)
-            settings, is_open = np.vstack([settings, followers]), np.vstack([is_open, are_open])
-        return settings, is_open
+            lists.append(self._following_their_bounds(columns, points))
+        return np.vstack([pair[0] for pair in lists]), np.vstack([pair[1] for pair in lists])
 
-    def _needs_more(self, rows: Floats, columns: list[int], points: Floats) -> Bools:
+    def _best_safe(
+        self, losses: Floats, columns: list[int], points: Floats
+    ) -> tuple[Floats, Bools]:
+        """By cell, the best few rows that are safe. The test is slow, so it goes down the ranks
+        only until each cell has one."""
+        rows, order = self._pool.background.rows, np.argsort(losses, axis=0, kind="stable")
+        is_finite = np.isfinite(np.take_along_axis(losses, order, axis=0))
+        is_safe = np.zeros_like(is_finite)
+        for start, end in zip((0, *_RANKS_CHECKED), _RANKS_CHECKED, strict=False):
+            ranks, cells = np.nonzero(is_finite[start:end] & ~is_safe.any(axis=0))
+            settings = rows[order[start + ranks, cells]]
+            settings[:, columns] = points[cells]
+            is_safe[start + ranks, cells] = self._is_safe(settings)
+        firsts = np.argsort(~is_safe, axis=0, kind="stable")[:_SHORTLIST]
+        settings = rows[np.take_along_axis(order, firsts, axis=0)]
+        settings[:, :, columns] = points
+        return settings, np.take_along_axis(is_safe, firsts, axis=0)
+
+    def _is_safe(self, settings: Floats) -> Bools:
+        return chance_of_passing(self._analysis, Requirements(), settings) >= TO_RECOMMEND
+
+    def _needs_more(self, columns: list[int], points: Floats) -> Bools:
         """Where a row enters a branch whose parameters its trial lacked; shape (rows, cells). Those
         are filled in at random, and among so many guesses one would flatter the branch."""
-        space, rows = self.fitted.table.space, rows.copy()
-        found, lacks = np.zeros((len(rows), len(points)), dtype=bool), np.isnan(space.blanked(rows))
+        space, rows = self.fitted.table.space, self._pool.background.rows.copy()
+        found = np.zeros((len(rows), len(points)), dtype=bool)
         if any(
             clause.column in columns for rule in space.rules.values() for clause in rule.clauses
         ):
             for cell, point in enumerate(points):
                 rows[:, columns] = point
-                found[:, cell] = (lacks & ~np.isnan(space.blanked(rows))).any(axis=1)
+                found[:, cell] = (self._lacks & ~np.isnan(space.blanked(rows))).any(axis=1)
         return found
 
-    def _good_rows(self) -> Floats:
-        """A sample of the best settings; the background is in the order of their values."""
-        return self.background.rows[: 3 * _RIVALS : 3]
-
-    def _any_rows(self) -> Floats:
-        table = self.fitted.table
-        uniform = uniform_points(16, len(table.space.parameters) + 1, self.fitted.config.seed)
-        return with_presence(table, uniform_codes(table.space, uniform[:_RIVALS]))
-
-    def _rivals(self, rows: Floats, grid: Grid) -> tuple[Floats, Bools]:
-        """As `_shortlist`, for rows that the model does not favour, but may be wrong about."""
-        space = self.fitted.table.space
+    def _rivals(self, grid: Grid) -> tuple[Floats, Bools]:
+        """As `shortlist`, for rows that the model does not favour, but may be wrong about."""
+        table, space = self.fitted.table, self.fitted.table.space
+        uniform = uniform_points(16, len(space.parameters) + 1, self.fitted.config.seed)
+        anywhere = with_presence(table, uniform_codes(space, uniform[:_RIVALS]))
+        rows = np.vstack([self.background.rows[: 3 * _RIVALS : 3], anywhere])  # the best come first
         is_open = ~np.isnan(Averager(self.fitted, Background("", rows, None)).each(grid))
-        for obstacle in self._obstacles:
-            is_open &= ~(obstacle.excess(space, rows, grid) > 0)
+        for limit in limits_of(self._analysis):
+            is_open &= ~(limit.excess(space, rows, grid) > 0)
         settings = np.repeat(rows[:, None], is_open.shape[1], axis=1)
         settings[:, :, list(grid.columns)] = grid.points(space)
         return settings, is_open
 
     def _following_their_bounds(self, columns: list[int], points: Floats) -> tuple[Floats, Bools]:
         """The best trials, each with the share of its bounded ranges that it had."""
-        table, space = self.fitted.table, self.fitted.table.space
-        order = np.argsort(table.sign * table.values[self.background.table_rows], kind="stable")
-        shares = space.as_shares(self.background.rows[order[: 2 * _SHORTLIST]])
+        space = self.fitted.table.space
+        shares = space.as_shares(self.background.rows[: 2 * _SHORTLIST])
         settings = np.repeat(shares[:, None], len(points), axis=1)
         settings[:, :, columns] = points
         settings = space.within_bounds(np.vstack(list(settings)), True).reshape(settings.shape)
         settings[:, :, columns] = points
         rows = np.vstack(list(settings))
-        is_open = space.is_possible(rows) & having(space.blanked(rows), columns)
-        for obstacle in self._obstacles:
-            is_open &= obstacle.chance_of_passing(space, rows) > 0.5
+        is_open = (
+            space.is_possible(rows) & having(space.blanked(rows), columns) & self._is_safe(rows)
+        )
         return settings, is_open.reshape(settings.shape[:2])
-
-
-def _picks(draws: Floats, is_open: Bools) -> Ints:
-    """By cell, the row that is best once each is taken a standard deviation to the bad side."""
-    draws = np.where(is_open, draws, 0.0)
-    return np.where(is_open, draws.mean(axis=0) + draws.std(axis=0), np.inf).argmin(axis=0)

@@ -23,10 +23,12 @@ from optuna_pdp._views.elements import (
 NAMES = {
     "feasible": "Trials",
     "infeasible": "Infeasible trials",
+    "recommended": "Recommended",
     "best": "Best trial",
     "pruned": "Pruned trials",
     "failed": "Failed trials",
 }
+STARRED = ("recommended", "best")
 SETTING = "This setting"
 HOLLOW = {"symbol": "circle-open", "color": style.INFEASIBLE, "line": {"width": 1}}
 _SETTING = {"symbol": "diamond", "color": style.SETTING, "line": {"width": 1.5, "color": "white"}}
@@ -47,8 +49,8 @@ def floor_of(curves: Iterable[Curve]) -> float:
 
 
 def along_curve(curve: Curve, scale: TargetAxis) -> Iterator[Json]:
-    markers: dict[str, Json] = {"feasible": {"color": style.TRIAL, "size": 4}, "best": _BEST}
-    markers |= {"infeasible": {**HOLLOW, "size": 4.5}, **_STOPPED}
+    markers: dict[str, Json] = {"feasible": {"color": style.TRIAL, "size": 4}}
+    markers |= {**dict.fromkeys(STARRED, _BEST), "infeasible": {**HOLLOW, "size": 4.5}, **_STOPPED}
     for marks in curve.marks:
         marker = markers[marks.status] if marks.steps is None else _AT_LAST_REPORT
         y, side = heights_of(marks, scale, RUG_HEIGHTS.get(marks.status, 0))
@@ -66,7 +68,7 @@ def along_curve(curve: Curve, scale: TargetAxis) -> Iterator[Json]:
 def with_best_on_top(traces: Iterable[Json]) -> list[Json]:
     """Of two marks under the pointer Plotly names the smaller, or else the later. So the star, or
     the setting of a slice, comes last, with an unseen small twin."""
-    on_top = (NAMES["best"], SETTING)
+    on_top = (*map(NAMES.get, STARRED), SETTING)
     ordered = sorted(traces, key=lambda trace: trace["name"] in on_top)
     twins = (
         trace
@@ -84,7 +86,7 @@ def on_contour(surface: Surface, scale: TargetAxis, size: float) -> Iterator[Jso
         "feasible": {"color": "#222", "size": size, "line": _OUTLINE, "opacity": 0.7},
         # White inside, since a grey ring would vanish in some of a contour's colours.
         "infeasible": {"color": "white", "size": size, "line": {"width": 0.8, "color": "#555"}},
-        "best": _BEST,
+        **dict.fromkeys(STARRED, _BEST),
     }
     for marks in sorted(surface.marks, key=lambda marks: marks.status not in _STOPPED):
         yield {**_points(marks, surface.axes, scale), "marker": markers[marks.status]}
@@ -97,7 +99,7 @@ def on_surface(surface: Surface, scale: TargetAxis) -> Iterator[Json]:
     markers |= {
         "feasible": {"color": "#667788", "size": 2.2},
         "infeasible": {**HOLLOW, "size": 3},
-        "best": {**_BEST, "symbol": "diamond", "size": 6},
+        **{status: {**_BEST, "symbol": "diamond", "size": 6} for status in STARRED},
     }
     for marks in surface.marks:
         marker = markers[marks.status]
@@ -135,11 +137,11 @@ def heights_of(marks: TrialMarks, scale: TargetAxis, rug: float) -> tuple[Floats
     if marks.values is None:
         return np.full(len(marks.positions), scale.at(rug)), np.zeros(len(marks.positions))
     values, side = scale.clamp(marks.values)
-    return values, side * (marks.status != "best")
+    return values, side * (marks.status not in STARRED)
 
 
 def _points(marks: TrialMarks, axes: Sequence[ParameterAxis], scale: TargetAxis) -> Json:
-    lines = [[f"Trial {number}" for number in marks.trial_numbers.tolist()]]
+    lines = [[f"Trial {n}" if n >= 0 else "Untried, as predicted" for n in marks.trial_numbers]]
     lines += map(hover_lines, axes, marks.positions.T)
     places = dict(zip("xy", map(listed, placed(marks, axes)), strict=False))
     target, digits = hover(scale.name), scale.digits + 2

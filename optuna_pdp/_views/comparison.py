@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.comparison import Comparison, compare
+from optuna_pdp._advice.compare import Comparison, compare
 from optuna_pdp._advice.given import SettingLike
-from optuna_pdp._advice.recommendation import Recommendation
+from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import Estimate
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._arrays import Bools
 from optuna_pdp._notes import caution
 from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._trials.table import Table
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.elements import Step
-from optuna_pdp._views.options import Demands, Options
+from optuna_pdp._views.options import Options
 from optuna_pdp._views.recommended import recommended
 from optuna_pdp._views.records import ComparisonRecord, Record
 from optuna_pdp._views.wording import gain_in_words, percent
@@ -37,7 +38,7 @@ def first_trial(table: Table) -> int:
 
 def other_baselines(analysis: Analysis) -> dict[int, str]:
     """By number, the trials besides the first that a recommendation is worth comparing with."""
-    table, advice = analysis.table, recommended(analysis, Demands())
+    table, advice = analysis.table, recommended(analysis, Requirements())
     if not isinstance(advice, Recommendation):
         return {}
     ranked = analysis.target.best_first()
@@ -92,7 +93,7 @@ def _other(analysis: Analysis, options: Options) -> tuple[SettingLike, str]:
     """With its label, if it has a better one than a comparison gives it."""
     if options.other is not None:
         return options.other, ""
-    advice = recommended(analysis, options.demands)
+    advice = recommended(analysis, options.required)
     if not isinstance(advice, Recommendation):
         raise advice
     trial = "" if advice.trial_number is None else f" (trial {advice.trial_number})"

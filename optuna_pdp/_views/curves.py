@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from optuna_pdp._advice.profiles import averager_of
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.memo import remembered
-from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._analysis.verdict import span_of, supported
 from optuna_pdp._views.axes import axis_of_curves, panel_axis
 from optuna_pdp._views.caption import caption, describe_average, distinct_bands, nothing_to_draw
@@ -48,7 +48,7 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
     if options.ice:
         remarks.append(f"Thin lines are the curves of single rows, a sample of up to {n_ice}.")
 
-    trials = DrawnTrials(averager, options.most_points // len(found))
+    trials = DrawnTrials(analysis, averager, options.most_points // len(found))
     curves = curves_of(analysis, averager, found, trials)
     scale = axis_of_curves(analysis.fitted, curves)
     words = caption(

@@ -137,8 +137,8 @@ class TargetAxis:
 class TrialMarks:
     """The trials of one status in one panel."""
 
-    status: str  # "infeasible", "feasible", "best", "pruned" or "failed"
-    trial_numbers: Ints
+    status: str  # "infeasible", "feasible", "recommended", "best", "pruned" or "failed"
+    trial_numbers: Ints  # -1 for a recommendation that no trial has run
     positions: Floats  # a column for each of the panel's parameters
     values: Floats | None
     steps: Floats | None = None  # at which pruned trials reported these values

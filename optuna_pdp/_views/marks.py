@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
+from optuna_pdp._advice.pick import Reason, pick_or_none
+from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._arrays import having, sample_indices
@@ -27,10 +30,27 @@ def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
     return SettingMark(np.array(positions), float(prediction))
 
 
+def _star(analysis: Analysis) -> TrialMarks | None:
+    """The recommendation; or the best trial, where the summary recommends none."""
+    table, pick, status = analysis.table, pick_or_none(analysis), "recommended"
+    if pick and pick.table_row is None:
+        expected = estimate(analysis.fitted, pick.row[None]).mean
+        return TrialMarks(status, np.array([-1]), pick.positions[None], expected)
+    if pick and pick.reason is not Reason.UNCHECKED:
+        rows = np.array([pick.table_row])
+    else:
+        rows, status = analysis.target.best_first()[:1], "best"
+    return (
+        TrialMarks(status, table.trial_numbers[rows], table.positions[rows], table.values[rows])
+        if len(rows)
+        else None
+    )
+
+
 class DrawnTrials:
     """One seeded sample, which serves every panel of a figure."""
 
-    def __init__(self, averager: Averager, points_per_panel: int) -> None:
+    def __init__(self, analysis: Analysis, averager: Averager, points_per_panel: int) -> None:
         fitted = averager.fitted
         self._table = table = fitted.table
         most = min(max(points_per_panel, _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
@@ -44,13 +64,12 @@ class DrawnTrials:
         self._drawn = {
             noun: rows[sample_indices(len(rows), most, seed)] for noun, rows in self._every.items()
         }
-        best = table.indices[fitted.target.best_first()[:1]]
+        # On a slice, a star would be taken for the slice's own setting.
+        self._star = None if averager.background.is_slice else _star(analysis)
         results, feasible = self._drawn["trials"], trials.feasible
         self._by_status = {
             "infeasible": results[~feasible[results]],
             "feasible": results[feasible[results]],
-            # On a slice, a star would be taken for the slice's own setting.
-            "best": best[:0] if averager.background.is_slice else best,
             **{state: self._drawn[f"{state} trials"] for state in _STOPPED},
         }
 
@@ -68,6 +87,8 @@ class DrawnTrials:
                 marks.append(
                     TrialMarks(status, trials.trial_numbers[part], positions, known, steps)
                 )
+        if self._star and having(self._star.positions, columns).all():
+            marks.append(replace(self._star, positions=self._star.positions[:, list(columns)]))
         return tuple(marks)
 
     def remark(self) -> str:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from optuna_pdp._advice.acquisition import free_objectives, promising_trials
 from optuna_pdp._advice.clarifying import clarifying_trials
 from optuna_pdp._advice.code import enqueue_lines
-from optuna_pdp._advice.goal import is_one_of_several
-from optuna_pdp._advice.next_space import next_space_code
-from optuna_pdp._advice.promising import promising_trials
+from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._remedies import explain
 from optuna_pdp._views.caption import caption
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.recommended import subject_to
+from optuna_pdp._views.recommended import applicable
 from optuna_pdp._views.records import TableRecord
 from optuna_pdp._words import short
 
@@ -23,19 +23,18 @@ _N_TRIALS = 10
 
 
 def promising_record(analysis: Analysis, options: Options) -> TableRecord:
-    bounds = subject_to(analysis, options.demands)
+    required = Requirements(applicable(analysis, options.required).bounds)
     try:
-        points = promising_trials(analysis, _N_TRIALS, bounds)
+        points = promising_trials(analysis, _N_TRIALS, required)
     except NoAnswerError as reason:
         return _sentence(analysis, explain(reason, options.reader))
     if not points:
         return _sentence(analysis, "No untried setting is likely to meet every limit and finish.")
-    n_free = len(analysis.table.trials.objectives) - len(bounds)
-    is_front = is_one_of_several(analysis) and n_free > 1
+    is_front = len(free_objectives(analysis, required)) > 1
     aim = "improve the Pareto front" if is_front else "beat the best so far"
-    within = ", within your bounds" if bounds else ""
+    within = ", and each is likely to keep your bounds" if required.bounds else ""
     explanation = f"Together, these runs are the most likely to {aim}{within}."
-    explanation += " They take no account of tolerances." * bool(options.demands.tolerances)
+    explanation += " They take no account of tolerances." * bool(options.required.tolerances)
     return _trials(analysis, points, explanation, _doubt(analysis))
 
 
@@ -56,7 +55,7 @@ def next_space_record(analysis: Analysis, options: Options) -> TableRecord:
         return _sentence(analysis, explain(reason, options.reader))
     name = analysis.table.target_name
     explanation = f"Ranges that probably hold the best {name}"
-    explanation += ", whatever the other objectives." if is_one_of_several(analysis) else "."
+    explanation += ", whatever the other objectives." if analysis.table.is_one_of_several else "."
     return TableRecord(name, caption(analysis), explanation, _doubt(analysis), (), code=code)
 
 

@@ -2,27 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from optuna_pdp._advice.given import SettingLike
+from optuna_pdp._advice.pick import NOTHING_MORE
 from optuna_pdp._analysis.background import AverageOver
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._remedies import Reader
 
 SURFACE_KINDS = ("surface", "contour")
-
-
-@dataclass(frozen=True)
-class Demands:
-    """What a reader asks of a design."""
-
-    lowest: tuple[tuple[int, float], ...] = ()  # by an objective's index
-    highest: tuple[tuple[int, float], ...] = ()
-    tolerances: tuple[tuple[str, float], ...] = ()  # half-widths, by a parameter's name
-
-    def ends_of(self, index: int) -> tuple[float, float]:
-        return dict(self.lowest).get(index, -math.inf), dict(self.highest).get(index, math.inf)
 
 
 @dataclass(frozen=True)
@@ -34,7 +23,7 @@ class Options:
     average_over: AverageOver = "trials"
     ice: bool = False
     kind: str = "surface"
-    demands: Demands = Demands()
+    required: Requirements = NOTHING_MORE
     # The setting that is tried: a trial or else the recommendation, and values that differ.
     start: int | None = None
     moves: tuple[tuple[str, str], ...] = ()

@@ -6,21 +6,25 @@ from collections.abc import Iterable
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.feasibility import Excluded, excluded_regions
+from optuna_pdp._analysis.feasibility import Limit
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.retuned import Retuner
+from optuna_pdp._arrays import Floats
 from optuna_pdp._views.elements import Region
 
 
 def regions_of(analysis: Analysis, averager: Averager, grid: Grid) -> tuple[Region, ...]:
-    return tuple(map(_region, excluded_regions(analysis, averager.background, grid)))
+    found = excluded_regions(analysis, averager.background, grid)
+    return tuple(_region(limits, margin) for limits, margin in found)
 
 
-def _region(found: Excluded) -> Region:
-    if found.cause is None:
-        return Region("Runs probably fail", found.margin, is_infeasible=False)
-    doubt = "" if found.trusted else " (poorly modelled)"
-    return Region(f"Infeasible: {found.cause}{doubt}", found.margin, is_infeasible=True)
+def _region(limits: list[Limit], margin: Floats) -> Region:
+    if limits[0].kind == "failure":
+        return Region("Runs probably fail", margin, is_infeasible=False)
+    cause = limits[0].result.name if len(limits) == 1 else "constraints together"
+    doubt = "" if all(limit.model.is_trusted for limit in limits) else " (poorly modelled)"
+    return Region(f"Infeasible: {cause}{doubt}", margin, is_infeasible=True)
 
 
 def hatching_remark(regions: Iterable[Region], averager: Averager) -> str:

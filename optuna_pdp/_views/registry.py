@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from optuna_pdp._advice.goal import is_one_of_several
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.related import trusted_outcome_model
@@ -42,6 +41,10 @@ def _can_retune(analysis: Analysis) -> bool:
     return not (why_no_best(analysis.target) or analysis.fitted.is_flat)
 
 
+def _has_a_front(analysis: Analysis) -> bool:
+    return analysis.table.is_one_of_several
+
+
 def _has_failures(analysis: Analysis) -> bool:
     return trusted_outcome_model(analysis, "failed") is not None
 
@@ -51,18 +54,18 @@ VIEWS = {
     "model": View("Model", model_record),
     "curves": View("Partial Dependence", curves_record, ("names", "band", "average_over", "ice")),
     "summary": View("Summary", summary_record),
-    "profiler": View("Try a setting", profile_record, ("demands", "start", "moves")),
+    "profiler": View("Try a setting", profile_record, ("required", "start", "moves")),
     "importance": View("Importances", importance_record, needs_ard=True),
-    "comparison": View("Comparison", comparison_record, ("baseline", "other", "demands")),
+    "comparison": View("Comparison", comparison_record, ("baseline", "other", "required")),
     "surface": View("Partial Dependence Surface", surface_record, ("pair", "kind", "average_over")),
     "matrix": View("Partial Dependence Matrix", matrix_record, ("names", "band", "average_over")),
-    "front": View("Pareto Front", front_record, shows_a_model=False, applies=is_one_of_several),
+    "front": View("Pareto Front", front_record, shows_a_model=False, applies=_has_a_front),
     "retuned": View("With the Rest Retuned", retuned_record, ("names",), applies=_can_retune),
     "failures": View("Where Runs Fail", failures_record, applies=_has_failures),
     "interactions": View("Interactions", interactions_record, ("names",)),
     "quality": View("Fit Quality", quality_record),
     "ranges": View("Good Ranges", ranges_record),
-    "promising": View("Promising Trials", promising_record, ("demands",)),
+    "promising": View("Promising Trials", promising_record, ("required",)),
     "space": View(
         "Next Search Space",
         next_space_record,

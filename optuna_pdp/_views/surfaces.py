@@ -6,11 +6,11 @@ import contextlib
 import itertools
 from dataclasses import replace
 
+from optuna_pdp._advice.profiles import averager_of
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.related import averager_of
 from optuna_pdp._arrays import having
 from optuna_pdp._notes import caution
 from optuna_pdp._views.axes import axis_of_curves, panel_axis, target_axis
@@ -36,7 +36,7 @@ def surface_record(analysis: Analysis, options: Options) -> Record:
     found = _chosen_surface(analysis, averager, options)
     if found is None:
         return nothing_to_draw(analysis, "No two parameters vary together, so there is no surface.")
-    in_3d, trials = options.kind == "surface", DrawnTrials(averager, options.most_points)
+    in_3d, trials = options.kind == "surface", DrawnTrials(analysis, averager, options.most_points)
     surface = _surface_of(analysis, averager, found, trials)
     scale = target_axis(analysis.fitted, [surface.feasible_mean])
     if in_3d:  # Its height must hold the infeasible part too.
@@ -67,7 +67,7 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
     if not cells:
         return nothing_to_draw(analysis, "No curve to draw.")
 
-    trials = DrawnTrials(averager, options.most_points // len(cells))
+    trials = DrawnTrials(analysis, averager, options.most_points // len(cells))
     diagonal = {x: cell for (x, y), cell in cells.items() if x == y}
     drawn = curves_of(analysis, averager, list(diagonal.values()), trials)
     curves = dict(zip(diagonal, drawn, strict=True))

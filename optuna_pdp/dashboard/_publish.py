@@ -14,7 +14,7 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._analysis.analysis import Analysis, ModelGroup
-from optuna_pdp._analysis.related import obstacles_of
+from optuna_pdp._analysis.feasibility import limits_of
 from optuna_pdp._analysis.validation import FEWEST_TRIALS
 from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.style import GREY, GRID, Medium
@@ -132,7 +132,7 @@ def _curves_card(analysis: Analysis) -> Figure:
 def _surface_card(analysis: Analysis) -> Figure:
     """A 3D scene shows neither what is ruled out nor long labels."""
     pair = next(analysis.sobol.ranked_pairs(), ())
-    is_flat = obstacles_of(analysis) or _has_long_choices(analysis, pair)
+    is_flat = limits_of(analysis) or _has_long_choices(analysis, pair)
     return _card("surface", analysis, replace(_SMALL, kind="contour" if is_flat else "surface"))
 
 

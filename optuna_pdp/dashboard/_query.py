@@ -10,13 +10,14 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from optuna_pdp._analysis.background import AverageOver, Slice
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._checks import as_names, check_integer, check_option
 from optuna_pdp._remedies import Reader
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials import target as targets
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._views.options import SURFACE_KINDS, Demands, Options
+from optuna_pdp._views.options import SURFACE_KINDS, Options
 from optuna_pdp._views.registry import View
 from optuna_pdp._words import listing
 
@@ -32,7 +33,7 @@ KEYS_OF_OPTION = {
     "other": ("other",),
     # A key that ends in a dot is followed by a parameter's name, or an objective's index.
     "moves": ("set.",),
-    "demands": ("min.", "max.", "tol."),
+    "required": ("min.", "max.", "tol."),
 }
 FIT_KEYS = ("target", "surrogate", "log", "outliers", "pruned", "step", "nuisance", "changes")
 _KEYS = (*FIT_KEYS, *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen", "early")
@@ -54,7 +55,7 @@ class Query:
     baseline: int | None
     other: int | None
     moves: tuple[tuple[str, str], ...]
-    demands: Demands
+    required: Requirements
     width: int
     seen: int  # finished trials that the page knows of
     early: bool  # it need not wait for the cross-validation
@@ -101,7 +102,7 @@ class Query:
             baseline=_whole("baseline", one),
             other=_whole("other", one),
             moves=tuple(_under("set.", one).items()),
-            demands=_demands(one),
+            required=_requirements(one),
             width=_integer("width", one.get("width", "1000"), 320, 10_000),
             seen=_integer("seen", one.get("seen", str(_LARGEST)), 0, _LARGEST),
             early=one.get("early") == "1",
@@ -153,7 +154,7 @@ def _under(prefix: str, given: dict[str, str]) -> dict[str, str]:
     return {key.removeprefix(prefix): given[key] for key in sorted(given) if key.startswith(prefix)}
 
 
-def _demands(given: dict[str, str]) -> Demands:
+def _requirements(given: dict[str, str]) -> Requirements:
     lowest, highest = (
         tuple(
             (_integer("An objective's index", index, 0, _LARGEST), _finite("A bound", text))
@@ -164,11 +165,14 @@ def _demands(given: dict[str, str]) -> Demands:
     widths = {name: _finite("A tolerance", text) for name, text in _under("tol.", given).items()}
     if min(widths.values(), default=0) < 0:
         raise ValueError("A tolerance is a half-width of 0 or more. Type another, or press Reset.")
-    demands = Demands(lowest, highest, tuple(widths.items()))
-    for low, high in (demands.ends_of(index) for index, _ in lowest):
+    bounds = {
+        i: (dict(lowest).get(i, -math.inf), dict(highest).get(i, math.inf))
+        for i, _ in (*lowest, *highest)
+    }
+    for low, high in bounds.values():
         if low > high:
             raise ValueError(f"Nothing is at least {low:g} and at most {high:g}. Change a bound.")
-    return demands
+    return Requirements(bounds=tuple(sorted(bounds.items())), tolerances=tuple(widths.items()))
 
 
 def _finite(name: str, text: str) -> float:

@@ -10,7 +10,15 @@ import numpy as np
 
 from optuna_pdp._plots import style
 from optuna_pdp._plots.curves import UNSUPPORTED, dodged
-from optuna_pdp._plots.marks import NAMES, RUG_HEIGHTS, SETTING, floor_of, heights_of, placed
+from optuna_pdp._plots.marks import (
+    NAMES,
+    RUG_HEIGHTS,
+    SETTING,
+    STARRED,
+    floor_of,
+    heights_of,
+    placed,
+)
 from optuna_pdp._plots.regions import Hatches, stretches
 from optuna_pdp._views.elements import ChoiceAxis, Curve, TargetAxis, TrialMarks
 from optuna_pdp._views.records import CurvesRecord, OverlayRecord
@@ -129,14 +137,15 @@ def setting_style() -> dict[str, Any]:
 
 def mark_style(marks: TrialMarks, colour: str) -> dict[str, Any]:
     size = matplotlib.rcParams["lines.markersize"]
+    star = {"marker": "*", "color": style.BEST, "markeredgecolor": "#444", "zorder": 4}
     looks: dict[str, dict[str, Any]] = {
         "feasible": {"marker": "o", "color": colour, "alpha": 0.4, "markeredgewidth": 0},
         "infeasible": {"marker": "o", "color": style.INFEASIBLE, "markerfacecolor": "white"},
-        "best": {"marker": "*", "color": style.BEST, "markeredgecolor": "#444", "zorder": 4},
+        **dict.fromkeys(STARRED, star),
         "pruned": {"marker": "|" if marks.steps is None else "d", "color": style.SECOND},
         "failed": {"marker": "x", "color": style.WARNING},
     }
-    look = {"markersize": size * (1.6 if marks.status == "best" else 0.42), "markeredgewidth": 0.5}
+    look = {"markersize": size * (1.6 if marks.status in STARRED else 0.42), "markeredgewidth": 0.5}
     if marks.steps is not None:
         look["markerfacecolor"] = "none"
     return {**look, "linestyle": "", "gid": NAMES[marks.status], **looks[marks.status]}

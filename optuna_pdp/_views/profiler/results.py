@@ -10,12 +10,13 @@ import numpy as np
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import can_draw, drawn_values, predicted, summed_up
 from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.obstacles import usual_size
-from optuna_pdp._analysis.related import constraint_models, objective_model, outcome_model
+from optuna_pdp._analysis.feasibility import limits_of, pole_of
+from optuna_pdp._analysis.related import objective_model, outcome_model
+from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.space import Space
-from optuna_pdp._views.options import Demands
 from optuna_pdp._views.profiler.record import Ruler
 
 _AIMS = {"minimize": "lower is better", "maximize": "higher is better", None: ""}
@@ -32,7 +33,7 @@ class Result:
     cause: str = ""  # what it is called where it rules a setting out
     low: float = -np.inf
     high: float = np.inf
-    unit: float | None = None  # by which a constraint's values were tamed
+    unit: float | None = None  # a constraint is modelled as log(1 + value / unit)
     is_goal: bool = False  # more or less of it is better
 
     @property
@@ -46,13 +47,14 @@ class Result:
     def at(self, space: Space, positions: Floats, of_a_run: bool = False) -> Floats:
         """The mean and the ends of its interval; NaN where the model can say nothing."""
         fitted, own, rows = self.model.fitted, self.model.table.space, space.codes(positions)
-        found = estimate(fitted, own.translated(space, rows), of_a_run and not self.is_probability)
+        predict = new_run if of_a_run and not self.is_probability else estimate
+        found = predict(fitted, own.translated(space, rows))
         triples = np.array([found.mean, found.lower, found.upper])
         if Ability.VARIANCE not in fitted.surrogate.offers:
             triples[1:] = np.nan
         has_unknown_choice = (np.isnan(own.codes(positions)) & ~np.isnan(positions)).any(axis=1)
         triples[:, has_unknown_choice | ~space.is_possible(rows)] = np.nan
-        return Ruler(unit=self.unit).values_at(triples)
+        return self.unit * np.expm1(triples) if self.unit else triples
 
     def gain(self, space: Space, start: Floats, end: Floats) -> tuple[float, ...]:
         """What the second positions gain over the first, with an interval if the model has one.
@@ -75,7 +77,8 @@ class Result:
         if self.is_probability:
             return Ruler(ends=(-_MARGIN, 1 + _MARGIN))
         ruler = Ruler(self.model.fitted.scale.side > 0 and not self.unit, self.unit)
-        tried = self.model.target.values if self.unit else ruler.heights(self.model.target.values)
+        values = self.model.target.values
+        tried = ruler.heights(self.unit * np.expm1(values) if self.unit else values)
         is_maximised = self.model.table.sign < 0
         low, high = np.percentile(tried, [100 - _USUAL, 100] if is_maximised else [0, _USUAL])
         reach = (high - low) or float(np.ptp(tried)) or abs(low) or 1.0
@@ -94,23 +97,22 @@ def other_objectives(analysis: Analysis) -> dict[int, Analysis]:
     return {index: model for index, model in models.items() if model and model is not analysis}
 
 
-def results_of(analysis: Analysis, demands: Demands) -> Iterator[Result]:
+def results_of(analysis: Analysis, required: Requirements) -> Iterator[Result]:
     """The target first."""
     trials = analysis.table.trials
     yield _plain(analysis)
     for index, model in other_objectives(analysis).items():
-        low, high = demands.ends_of(index)
+        low, high = dict(required.bounds).get(index, (-np.inf, np.inf))
         cause = f"Beyond your bound: {model.table.target_name}"
         yield replace(_plain(model), cause=cause, low=low, high=high)
-    by_name = {constraint.name: constraint for constraint in trials.constraints.values()}
-    for model in constraint_models(analysis):
-        raw = by_name[model.table.target_name]
+    for limit in (limit for limit in limits_of(analysis) if limit.kind == "constraint"):
+        raw, model = limit.result, limit.model
         cause = f"Infeasible: {raw.name}"
         if model.table.response.is_probability:
             observed = model.table.response.values
             yield Result(raw.name, "chance of a violation", model, observed, cause, high=0.5)
         else:
-            unit = usual_size(raw)
+            unit = pole_of(raw.values)
             yield Result(raw.name, "feasible up to 0", model, raw.values, cause, high=0, unit=unit)
     if failure := outcome_model(analysis, "failed"):
         result = Result("Chance of failing", "", failure, trials.failed.astype(float))

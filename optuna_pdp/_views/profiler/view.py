@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from optuna_pdp._advice.code import enqueue_lines
-from optuna_pdp._advice.good_range import GoodRange
 from optuna_pdp._advice.legal import reach_in_codes
 from optuna_pdp._advice.pick import NothingQualifiesError
-from optuna_pdp._advice.recommendation import Recommendation
+from optuna_pdp._advice.ranges import GoodRange
+from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.feasibility import limits_of
 from optuna_pdp._analysis.memo import remembered
-from optuna_pdp._analysis.related import constraint_models
 from optuna_pdp._arrays import Floats
 from optuna_pdp._remedies import explain
 from optuna_pdp._trials.numeric import Numeric
@@ -24,7 +24,7 @@ from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.elements import NumberAxis, ParameterAxis
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.profiler.columns import grid_through, ordered_columns, stops_of
-from optuna_pdp._views.profiler.demanded import leeway_by_name, stretches_of, yield_in_words
+from optuna_pdp._views.profiler.leeway import leeway_by_name, stretches_of, yield_in_words
 from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow
 from optuna_pdp._views.profiler.results import Result, other_objectives, results_of
 from optuna_pdp._views.profiler.setting import (
@@ -48,24 +48,21 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     table, space, trials = analysis.table, analysis.table.space, analysis.table.trials
     if not space.varying:
         return nothing_to_draw(analysis, "No parameter varies yet.")
-    advice = recommended(analysis, options.demands)
+    advice = recommended(analysis, options.required)
     start, origin, warnings = _start(analysis, options, advice)
     setting = setting_from(analysis, origin, dict(options.moves))
     present = [c for c in ordered_columns(analysis) if not np.isnan(setting.positions[c])]
     shown = present[:_MOST_COLUMNS]
     grids = [grid_through(analysis, column, setting.filled[column]) for column in shown]
     nearest, is_tried = nearest_trial(analysis, setting, start)
-    results = list(results_of(analysis, options.demands))
+    results = list(results_of(analysis, options.required))
     advised = advice.params if isinstance(advice, Recommendation) else None
     is_recommended = setting.params == advised
     rival = None if advised is None or is_recommended else positions_of(space, advised)
     rows = list(_rows(results, setting, shown, grids, nearest, rival))
-    if is_recommended and isinstance(advice, Recommendation):
-        # As in the summary, which allows for how the setting was picked.
-        rows[0] = replace(rows[0], expected=np.array([advice.mean, advice.lower, advice.upper]))
-    leeway = leeway_by_name(analysis, options.demands, setting)
+    leeway = leeway_by_name(analysis, options.required, setting)
     others = other_objectives(analysis)
-    has_limits = others or constraint_models(analysis)
+    has_limits = others or any(limit.kind == "constraint" for limit in limits_of(analysis))
     origin_names = space.columns_by_name.items() if start is None else ()
     return ProfileRecord(
         table.target_name,
@@ -79,7 +76,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
         findings=(
             _identity(analysis, nearest, is_tried, is_recommended),
             *_beyond_the_trials(setting),
-            *yield_in_words(analysis, options.demands, setting),
+            *yield_in_words(analysis, options.required, setting),
         ),
         warnings=(*warnings, *setting.warnings, *_cautions(table, setting, results, rows)),
         nearest=int(trials.trial_numbers[nearest]),
@@ -107,7 +104,9 @@ def _start(
         warnings.append(f"The study has no finished trial {number}. Type another number.")
         number = None
     if isinstance(advice, Recommendation) and not analysis.verdict.trusted:
-        warnings.append("The fit is poor, so the recommendation may be no better than a guess.")
+        warnings.append(
+            "The fit is poor, so the recommendation is just the best trial, and a guess."
+        )
     if not isinstance(advice, Recommendation):
         warnings.append(explain(advice, options.reader))
         if number is None and isinstance(advice, NothingQualifiesError):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from optuna_pdp._advice.given import Given, SettingLike, read_setting
-from optuna_pdp._advice.goal import check_has_goal
-from optuna_pdp._advice.recommendation import recommend
+from optuna_pdp._advice.pick import check_has_goal
+from optuna_pdp._advice.recommend import recommend
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import Estimate, check_able, drawn_values, predicted, summed_up
 from optuna_pdp._arrays import Bools, Floats

@@ -1,0 +1,178 @@
+"""What each draw loses when one parameter moves. Every range is read from such a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from optuna_pdp._advice.legal import is_legal, legal, reach
+from optuna_pdp._advice.pick import NOTHING_MORE, pick_or_none, untried_optima
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.averager import Averager
+from optuna_pdp._analysis.background import (
+    AverageOver,
+    background_of,
+    check_average_over,
+    check_has_best,
+)
+from optuna_pdp._analysis.dependence import dependence
+from optuna_pdp._analysis.doubt import QUANTILE_OF_SCORE, drawn_losses
+from optuna_pdp._analysis.feasibility import TO_RECOMMEND, chance_of_passing, limits_of
+from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._analysis.regions import excluded_regions
+from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.retuned import Retuner
+from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._surrogates.protocol import Z_95
+from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._trials.table import Table
+
+SURE = 0.8  # the share of the draws that makes a value fine, or worse
+_Z_SURE = 0.84  # the same in standard deviations
+_GRID_SIZE, _CURVE_SIZE = 33, 201
+_NEAR = np.array([0.002, 0.005, 0.01, 0.02, 0.045])  # further steps from the value, in ranges
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """One parameter at other values. A cost is infinite where a value is impossible or unsafe."""
+
+    column: int
+    positions: Floats  # in order
+    own: int  # the place of the value against which costs are counted
+    least: Floats  # the cost that most draws exceed
+    most: Floats  # the cost that most draws stay within
+    losses: Floats  # (draws, positions)
+
+    def is_fine(self, tolerance: float) -> Bools:
+        return self.most <= tolerance
+
+    def is_worse(self, tolerance: float) -> Bools:
+        return self.least > tolerance
+
+
+def held_profiles(analysis: Analysis, required: Requirements, row: Floats) -> Iterator[Profile]:
+    """For each parameter that the row has, while the others stay."""
+    table, space = analysis.table, analysis.table.space
+    columns = [c for c in np.flatnonzero(~np.isnan(row)).tolist() if c not in space.unmodelled]
+    grids = [_grid(table, column, row[column]) for column in columns]
+    starts = np.cumsum([1, *(len(positions) for positions, _ in grids)])
+    rows = np.repeat(row[None], starts[-1], axis=0)
+    for column, start, (positions, _) in zip(columns, starts, grids, strict=False):
+        rows[start : start + len(positions), column] = space.parameters[column].codes(positions)
+    is_open = is_legal(table, rows, row)
+    is_open[0] = True
+    chances = chance_of_passing(analysis, required, rows[is_open])
+    is_open[is_open] = chances >= min(TO_RECOMMEND, chances[0])
+    for column, start, (positions, own) in zip(columns, starts, grids, strict=False):
+        part = slice(start, start + len(positions))
+        losses = drawn_losses(analysis.fitted, rows[part], row[None])
+        costs = np.quantile(losses - losses[:, [own]], [1 - SURE, SURE], axis=0)
+        is_open[start + own] = True
+        least, most = np.where(is_open[part], costs, np.inf)
+        yield Profile(column, positions, own, least, most, losses)
+
+
+@remembered
+def leeway_profiles(analysis: Analysis) -> dict[int, Profile]:
+    """The held profiles of the recommendation, by column; none without one."""
+    pick = pick_or_none(analysis)
+    return (
+        {one.column: one for one in held_profiles(analysis, NOTHING_MORE, pick.row)} if pick else {}
+    )
+
+
+@remembered
+def retuned_profile(analysis: Analysis, column: int) -> Profile | None:
+    """With the other parameters tuned for each value. None if no value is safe.
+
+    A value is fine if one setting with it is, and worse if all are.
+    Costs count from the recommendation, or from the best value where that lacks the parameter."""
+    retuner, held = _retuner(analysis), leeway_profiles(analysis).get(column)
+    positions = held.positions if held else _grid(analysis.table, column, None)[0]
+    losses = retuner.drawn(*retuner.shortlist(Grid((column,), (positions,))))
+    if held:
+        losses = np.hstack([losses, np.where(np.isinf(held.most), np.inf, held.losses)[:, None]])
+    scores = np.quantile(losses, QUANTILE_OF_SCORE, axis=0, method="lower")
+    if np.isinf(scores).all():
+        return None
+    row, own = (-1, held.own) if held else divmod(int(scores.argmin()), len(positions))
+    costs = losses - losses[:, row, own][:, None, None]
+    least, most = np.quantile(costs, [1 - SURE, SURE], axis=0, method="lower").min(axis=1)
+    picked = losses[:, scores.argmin(axis=0), np.arange(len(positions))]
+    return Profile(column, positions, own, least, most, picked)
+
+
+def curve_profile(analysis: Analysis, averager: Averager, column: int) -> Profile:
+    """Along a partial dependence curve, whose band stands in for draws."""
+    grid = Grid.of(analysis.fitted, (column,), _CURVE_SIZE)
+    curve = dependence(averager, grid, band="auto").result
+    losses = np.nan_to_num(analysis.table.sign * curve.mean, nan=np.inf, posinf=np.inf)
+    is_open = np.isfinite(losses)
+    for _, margin in excluded_regions(analysis, averager.background, grid):
+        is_open &= ~(margin > 0) | (margin > 0)[is_open].all()
+    own = int(np.where(is_open, losses, np.inf).argmin())
+    costs = np.where(is_open, losses - losses[own], np.inf)
+    widths = (
+        0.0
+        if curve.lower is None or curve.upper is None
+        else np.nan_to_num(curve.upper - curve.lower)
+    )
+    return Profile(
+        column, grid.positions[0], own, costs - _Z_SURE / Z_95 * widths / 2, costs, losses[None]
+    )
+
+
+def averager_of(analysis: Analysis, average_over: AverageOver) -> Averager:
+    check_average_over(average_over)
+    if average_over == "retuned":
+        check_has_best(analysis.target, "There is nothing to retune for")
+        return _retuner(analysis)
+    return (_named_averager if isinstance(average_over, str) else _averager)(analysis, average_over)
+
+
+def _averager(analysis: Analysis, average_over: AverageOver) -> Averager:
+    return Averager(
+        analysis.fitted, background_of(analysis.target, average_over, analysis.config.seed)
+    )
+
+
+_named_averager = remembered(_averager)
+
+
+@remembered
+def _retuner(analysis: Analysis) -> Retuner:
+    """All panels share the searched settings, so that each reaches the same optimum."""
+    searched, space = untried_optima(analysis, NOTHING_MORE), analysis.table.space
+    if len(searched) and limits_of(analysis):
+        # On the edge of a limit, one parameter can move only if another makes up for it.
+        is_number = space.n_choices[: searched.shape[1]] == 0
+        moved = searched[0] + np.kron(
+            np.r_[-_NEAR, _NEAR][:, None], np.eye(len(is_number))[is_number]
+        )
+        moved[:, is_number] = moved[:, is_number].clip(0, 1)
+        searched = np.vstack([searched, legal(analysis.table, moved)])
+    return Retuner(analysis, searched)
+
+
+def _grid(table: Table, column: int, code: float | None) -> tuple[Floats, int]:
+    """Legal positions, which lie closer around the value with this code; and its place."""
+    parameter = table.space.parameters[column]
+    positions = parameter.grid(_GRID_SIZE)
+    if isinstance(parameter, Numeric):
+        ends = reach(table, column)
+        near = [] if code is None else np.r_[code - _NEAR, code + _NEAR]
+        low, high = parameter.codes(ends)
+        codes = np.r_[np.linspace(low, high, _GRID_SIZE), near]
+        inner = np.clip(parameter.legal(parameter.position_of_code(codes)), *ends)
+        inner = inner[~np.isclose(inner[:, None], ends, rtol=1e-12, atol=0).any(axis=1)]
+        positions = np.unique(np.r_[ends, inner, positions if parameter.discrete else []])
+    if code is None:
+        return positions, 0
+    others = positions[np.abs(parameter.codes(positions) - code) > 1e-9]
+    [own] = parameter.position_of_code(np.array([code]))
+    positions = np.union1d(others, [own])
+    return positions, int(np.searchsorted(positions, own))

@@ -1,0 +1,115 @@
+"""One whole setting to use, and what to expect of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from optuna_pdp._advice.legal import params_at
+from optuna_pdp._advice.pick import NOTHING_MORE, Pick, check_has_goal, pick_of, tolerance_of
+from optuna_pdp._advice.profiles import held_profiles, leeway_profiles
+from optuna_pdp._advice.ranges import GoodRange, describe, leeway_from
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import check_able
+from optuna_pdp._analysis.feasibility import chance_of_passing, chance_of_rerun, limits_of
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.reruns import new_run
+from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._words import html_table, short, told_apart
+
+
+@dataclass(frozen=True, repr=False)
+class Recommendation:
+    """One whole setting, and what to expect of it.
+
+    Attributes:
+        params: The setting, as ``study.enqueue_trial`` takes it.
+        mean: The predicted value.
+        lower: The lower end of the 95% interval for one new run.
+        upper: Its upper end.
+        p_feasible: The probability that a run meets the constraints and ``subject_to``; with
+            ``tolerances``, when it is made within them.
+        trial_number: The trial that has this setting, or None for an untried one.
+        leeway: By name, how far each parameter may move while the others stay: very probably at a
+            cost of at most the tolerance, still feasible and still finishing.
+    """
+
+    params: dict[str, Any]
+    mean: float
+    lower: float
+    upper: float
+    p_feasible: float
+    trial_number: int | None
+    leeway: dict[str, GoodRange] = field(default_factory=dict, compare=False)
+    _report: str = field(default="", compare=False)  # its name, if that is no final result
+    _digits: dict[str, int] = field(default_factory=dict, compare=False)
+    _leeway_words: dict[str, str] = field(default_factory=dict, compare=False)
+    _tolerance: float = field(default=0.0, compare=False)
+
+    def __repr__(self) -> str:
+        params = ", ".join(f"{name}={self._value(name)}" for name in self.params)
+        return f"<Recommendation: {params}; {self._expectation()}>"
+
+    def _repr_html_(self) -> str:
+        rows = [(name, self._value(name), self._leeway_words.get(name, "")) for name in self.params]
+        header = ("Parameter", "Value", f"Costs under {self._tolerance:.2g}")
+        return html_table([header, *rows], f"Recommended: {self._expectation()}")
+
+    def _value(self, name: str) -> str:
+        return short(self.params[name], self._digits.get(name))
+
+    def _expectation(self) -> str:
+        origin = "untried" if self.trial_number is None else f"trial {self.trial_number}"
+        chance = f", {self.p_feasible:.0%} feasible" if self.p_feasible < 1 else ""
+        step = self._report and f" as {self._report}"
+        mean, lower, upper = told_apart([self.mean, self.lower, self.upper])
+        return f"{origin}, expect {mean}{step} ({lower} to {upper}){chance}"
+
+
+def recommend(analysis: Analysis, required: Requirements = NOTHING_MORE) -> Recommendation:
+    check_has_goal(analysis.table, "recommendation")
+    check_able(analysis.fitted, Ability.VARIANCE, "recommendation")
+    found = _described(analysis, required)
+    return replace(found, params=dict(found.params), leeway=dict(found.leeway))
+
+
+@remembered
+def _described(analysis: Analysis, required: Requirements) -> Recommendation:
+    table, space, pick = analysis.table, analysis.table.space, pick_of(analysis, required)
+    params, tolerance = (
+        params_at(space, required.exactly(table, pick.positions)),
+        tolerance_of(analysis, required),
+    )
+    is_plain, run = required == NOTHING_MORE, new_run(analysis.fitted, pick.row[None])
+    profiles = list(
+        leeway_profiles(analysis).values()
+        if is_plain
+        else held_profiles(analysis, required, pick.row)
+    )
+    leeway = leeway_from(analysis, profiles, params, tolerance)
+    parameters = (space.parameters[profile.column] for profile in profiles)
+    return Recommendation(
+        params=params,
+        mean=float(run.mean[0]),
+        lower=float(run.lower[0]),
+        upper=float(run.upper[0]),
+        p_feasible=_chance_of_meeting(analysis, required, pick),
+        trial_number=None if pick.table_row is None else int(table.trial_numbers[pick.table_row]),
+        leeway=leeway,
+        _report=table.target_name if table.response.kind == "report" else "",
+        _digits=space.digits,
+        _leeway_words={
+            one.name: describe(one, leeway[one.name], most_choices=4) for one in parameters
+        },
+        _tolerance=tolerance,
+    )
+
+
+def _chance_of_meeting(analysis: Analysis, required: Requirements, pick: Pick) -> float:
+    limits = [limit for limit in limits_of(analysis, required.bounds) if limit.kind != "failure"]
+    if pick.table_row is None:
+        return float(chance_of_passing(analysis, required, pick.row[None], limits)[0])
+    return float(chance_of_rerun(analysis, required, np.array([pick.table_row]), limits)[0])

@@ -1,0 +1,78 @@
+"""What a rerun of a trial would show: its value again, or what the model expects."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from optuna_pdp._analysis.doubt import N_DRAWS, drawn_values, predicted
+from optuna_pdp._analysis.estimate import Prediction, estimate
+from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._arrays import Floats, Ints, group_means, point_ids
+
+
+@remembered
+def setting_ids(fitted: Fitted) -> Ints:
+    """By row of the table. Runs of one setting share a number, whatever their nuisances."""
+    return point_ids(fitted.table.rows)
+
+
+@remembered
+def seen_means(fitted: Fitted) -> Floats:
+    """By row of the table, the mean result of the finished runs of its setting."""
+    ids, is_final, values = setting_ids(fitted), fitted.table.is_final, fitted.target.values
+    means = group_means(ids[is_final], values[is_final], int(ids.max()) + 1)
+    return np.where(is_final, means[ids], values)
+
+
+@remembered
+def persistence(fitted: Fitted) -> float | None:
+    """The share of a trial's residual that a rerun shows again; None unless repeats tell.
+
+    It is 1 where repeated settings gave equal values, and 0 where they scatter as widely as the
+    residuals. A capped value says nothing of that."""
+    table, target = fitted.table, fitted.target
+    if table.space.nuisance:
+        return 0.0
+    rows = np.flatnonzero(table.is_final & ~target.caps.touches(table.values))
+    ids = np.unique(setting_ids(fitted)[rows], return_inverse=True)[1]
+    counts, values = np.bincount(ids), target.values[rows]
+    means = group_means(ids, values)[ids]
+    if np.allclose(values, means, rtol=1e-9, atol=0):
+        # A study in which every trial stands twice was copied, and not rerun.
+        return 1.0 if len(rows) and np.sum(counts // np.gcd.reduce(counts) - 1) >= 2 else None
+    is_repeated, size = counts[ids] > 1, np.abs(values).max()
+    within = np.sum(((values - means) / size) ** 2) / np.sum(counts - 1)
+    residuals = (values[is_repeated] - predicted(fitted, table.rows[rows[is_repeated]])) / size
+    return max(0.0, 1 - float(within / np.mean(residuals**2)))
+
+
+def lasting_shares(fitted: Fitted, count: int = N_DRAWS) -> Floats:
+    """One persistence for each of `count` draws, shape (count, 1). Where it is unknown they spread
+    evenly, since what the model takes for noise may be fine detail."""
+    known = persistence(fitted)
+    return (
+        (np.arange(count)[:, None] + 0.5) / count if known is None else np.full((count, 1), known)
+    )
+
+
+def rerun_losses(fitted: Fitted, table_rows: Ints) -> Floats:
+    """Each draw's loss at tried settings, which keep their residuals as far as those last."""
+    draws = drawn_values(fitted, fitted.table.rows[table_rows])
+    shares = np.random.default_rng(0).permutation(lasting_shares(fitted))
+    return fitted.table.sign * (shares * seen_means(fitted)[table_rows] + (1 - shares) * draws)
+
+
+def new_run(fitted: Fitted, rows: Floats) -> Prediction:
+    """One new run of each setting. At a tried one, the interval holds what it gave if a rerun may
+    give that again; and that is the mean if it surely will."""
+    found, table = estimate(fitted, rows, of_a_run=True), fitted.table
+    if persistence(fitted) == 0 or table.response.is_probability:
+        return found
+    finished = np.flatnonzero(table.is_final)
+    ids = point_ids(np.vstack([table.rows[finished], table.space.blanked(rows)]))
+    by_id = np.full(ids.max() + 1, np.nan)
+    by_id[ids[: len(finished)]] = seen_means(fitted)[finished]
+    seen = by_id[ids[len(finished) :]]
+    mean = np.where(np.isnan(seen) | (persistence(fitted) != 1), found.mean, seen)
+    return Prediction(mean, np.fmin(found.lower, seen), np.fmax(found.upper, seen))
