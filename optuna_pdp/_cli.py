@@ -112,6 +112,7 @@ def _add_model_flags(add: Callable[..., object]) -> None:
     add("--outliers", choices=("auto", "keep"), default="auto", help="keep: never cap a value")
     add("--pruned", choices=("auto", "ignore"), default="auto", help="whether to learn from them")
     add("--changes", choices=("auto", "ignore"), default="auto", help="of the objective over time")
+    add("--tolerance", type=float, help="a difference of the target that you do not care about")
     add("--step", type=int, metavar="K", help="model the value reported at this step")
     add("--nuisance", metavar="NAME[,NAME]", action="append", default=[], help="average these out")
 
@@ -149,7 +150,7 @@ def _summary(options: argparse.Namespace) -> None:
     for problem in problems:
         print(f"{explain(problem, Reader.COMMAND)} Run some trials first.")
     if analyses:
-        print(summarise(analyses, Reader.COMMAND))
+        print(summarise(analyses, Reader.COMMAND, is_joint=not options.target or len(analyses) > 1))
 
 
 def _models(
@@ -182,6 +183,7 @@ def _models(
         log_target=options.log_target,
         reading=reading,
         changes=options.changes,
+        tolerance=options.tolerance,
     )
     tables, problems = read_tables(snapshot, resolve_targets(snapshot, target, None), reading)
     return analyse_all(tables, config), problems
