@@ -9,7 +9,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp._advice.code import enqueue_lines
-from optuna_pdp._advice.next_space import next_space_code
+from optuna_pdp._advice.search_space import next_space_code
 from tests import studies
 from tests.advice import objectives
 from tests.trials.test_limits import per_branch, shares
@@ -57,7 +57,7 @@ def holds(allowed, value):
 
 @each_objective
 @pytest.mark.parametrize("sampler", SAMPLERS)
-def test_the_recommendation_and_the_best_trials_lie_in_all_other_advice(objective, sampler):
+def test_each_range_holds_the_narrower_ones(objective, sampler):
     study, model = fitted(objective, sampler)
     chosen = model.recommend()
     assert chosen.leeway.keys() == chosen.params.keys()
@@ -65,9 +65,15 @@ def test_the_recommendation_and_the_best_trials_lie_in_all_other_advice(objectiv
         assert chosen.leeway[name].best == value
         assert holds(chosen.leeway[name], value)
     tied = [trial.params for trial in study.trials if trial.value == study.best_value]
-    for advice in (model.good_ranges(), *(model.next_search_space(widen=w) for w in (True, False))):
+    for space in (model.next_search_space(widen=widen) for widen in (True, False)):
         for params in (chosen.params, *tied):
-            assert [name for name in params if not holds(advice[name], params[name])] == []
+            assert [name for name in params if not holds(space[name], params[name])] == []
+    good = model.good_ranges()
+    for name, leeway in chosen.leeway.items():
+        assert all(holds(good[name], end) for end in leeway.choices or (leeway.low, leeway.high))
+        if len(model._analysis.table.space.columns_by_name[name]) == 1:
+            curve = model.partial_dependence(name, average_over="retuned")
+            assert holds(good[name], curve.grid[0][np.nanargmin(curve.mean)])
 
 
 @each_objective

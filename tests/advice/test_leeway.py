@@ -7,10 +7,13 @@ import optuna_pdp
 from tests import studies
 
 
-def test_the_leeway_matches_its_formula():
+@pytest.mark.parametrize("tolerance", [None, 0.1])
+def test_the_leeway_matches_its_formula(tolerance):
     study = studies.of_function(lambda x, idle: 4 * (x - 0.4) ** 2, ["x", "idle"], 60)
-    leeway = optuna_pdp.fit(study).recommend().leeway
-    reach = np.sqrt(np.std([trial.value for trial in study.trials]) / 40)
+    model = optuna_pdp.fit(study, tolerance=tolerance)
+    lead = np.median([trial.value for trial in study.trials]) - study.best_value
+    assert model.tolerance == pytest.approx(tolerance or lead / 20)
+    leeway, reach = model.recommend().leeway, np.sqrt(model.tolerance / 4)
     assert (leeway["x"].low, leeway["x"].high) == pytest.approx(
         (0.4 - reach, 0.4 + reach), abs=0.01
     )

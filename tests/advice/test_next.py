@@ -115,7 +115,7 @@ def test_without_a_feasible_trial_the_space_is_where_one_seems_to_be(least):
     else:
         space = model.next_search_space(widen=False)
         assert space["x"].high == 1
-        assert 0.5 < space["y"].low <= 0.91
+        assert 0.5 < space["y"].low <= 0.9 + model.tolerance / 2
 
 
 def test_the_space_holds_a_stepped_value_with_its_rounding_error():

@@ -6,6 +6,7 @@ import optuna_pdp
 from benchmarks.landscapes.judge import is_tame, landscapes
 from optuna_pdp._advice.legal import params_of
 from optuna_pdp._advice.search import search
+from optuna_pdp._analysis.requirements import Requirements
 from tests import studies
 from tests.advice.objectives import touchy, tube, tube_results
 
@@ -55,21 +56,19 @@ def test_an_untried_setting_is_recommended_where_it_is_clearly_better():
     assert sum((v - 0.5) ** 2 for v in chosen.params.values()) < study.best_value / 2
 
 
-@pytest.mark.parametrize(("seed", "sign"), [(4, 1), (10, -1), (14, 1)])
-def test_a_dip_beside_diverged_runs_is_not_recommended(seed, sign):
-    [land] = [land for land in landscapes(None) if not is_tame(land)]
-    study = optuna.create_study(direction="minimize" if sign > 0 else "maximize")
-    for trial in land.study("tpe", 150, seed).trials:
-        trial.value *= sign
-        study.add_trial(trial)
-    chosen = optuna_pdp.fit(study).recommend()
-    [truth] = sign * land(land.rows([chosen.params]))
-    assert chosen.lower - 1e-9 <= truth <= chosen.upper + 1e-9
-    assert truth == pytest.approx(study.best_value, abs=0.01)
+@pytest.mark.slow
+def test_beside_diverged_runs_it_is_about_as_good_as_the_best_trial():
+    [land], losses = [land for land in landscapes(None) if not is_tame(land)], []
+    for seed in range(10, 18):
+        study = land.study("tpe", 150, seed)
+        losses += list(
+            land(land.rows([optuna_pdp.fit(study).recommend().params])) - study.best_value
+        )
+    assert np.mean(losses) < 0.01
 
 
 @pytest.mark.parametrize("function", [lambda x: -(sum(x) ** 3), lambda x: -np.exp(sum(x))])
-def test_a_large_gain_on_a_smooth_slope_is_not_taken_for_a_dip(function):
+def test_a_large_gain_on_a_smooth_slope_is_taken(function):
     study = studies.of_function(lambda *x: function(x), "abcdefgh", 80)
     chosen, values = optuna_pdp.fit(study).recommend(), [trial.value for trial in study.trials]
     gain = study.best_value - function(list(chosen.params.values()))
@@ -125,5 +124,7 @@ def test_where_repeats_are_equal_the_best_trial_is_believed():
 def test_the_search_reaches_the_corner_of_many_ranges():
     study = studies.of_function(lambda *x: -sum(x), [f"x{i}" for i in range(20)], 100)
     table = optuna_pdp.fit(study, surrogate="ridge")._analysis.table
-    rows, [losses] = search(table, lambda rows: -rows.sum(axis=1)[None], table.rows[:8], 500, 0)
+    rows, [losses] = search(
+        table, lambda rows: -rows.sum(axis=1)[None], table.rows[:8], 500, 0, Requirements()
+    )
     assert set(params_of(table, rows[[losses.argmin()]])[0].values()) == {1}

@@ -109,14 +109,38 @@ def test_an_option_that_spoils_the_fit_is_named():
     assert ('Drop outliers="keep"' in text, "more trials" in text) == (True, False)
 
 
-def test_several_objectives_get_the_front_first_and_one_table():
+def test_several_objectives_get_each_ones_recommendation_and_a_compromise():
     study = studies.constrained()
-    text = words(optuna_pdp.fit(study, target="cost"))
-    assert text.index("Trial ") < text.index("Fine for cost")
-    assert ("No value of x suits all" in text, "Expect" in text) == (True, False)
-    shown = {int(part.split()[0]) for part in text.split("Trial ")[1:]}
-    assert len(shown) == 5
-    assert shown <= {trial.number for trial in study.best_trials}
+    [chapter] = optuna_pdp.fit(study, target="cost").summary()._unabridged
+    rows = {row[0]: row[1:] for row in chapter.parts[0].table}
+    for column, target in enumerate(("cost", "gap")):
+        chosen = optuna_pdp.fit(study, target=target).recommend()
+        assert float(rows["x"][column]) == pytest.approx(chosen.params["x"], rel=1e-3)
+    knee = study.trials[int(rows["Trial"][2])]
+    assert knee in study.best_trials
+    assert 0.5 < knee.params["x"] < 0.9
+    assert chapter.parts[0].lines[-1].endswith("Constraint 0 for cost.")
+
+
+def test_it_prints_the_tolerance_and_names_a_tie_with_another_choice():
+    def objective(trial):
+        kind, x = trial.suggest_categorical("kind", "ab"), trial.suggest_int("x", 0, 10)
+        return 1 + (x - (2 if kind == "a" else 8)) ** 2
+
+    model = optuna_pdp.fit(studies.run(objective, 120), tolerance=0.25)
+    other = "b" if model.recommend().params["kind"] == "a" else "a"
+    assert "Costs under 0.25" in words(model)
+    assert re.search(rf"with kind = {other} .* ties with it", words(model))
+
+
+def test_what_is_unsure_is_called_neither_any_nor_only():
+    study = studies.of_function(lambda x: x, "x", 40, noise=0.1)
+    for number, trial in enumerate(study.trials):
+        trial.params["rare"] = number == 0 and trial.params["x"] > 0.3
+        trial.distributions["rare"] = optuna.distributions.CategoricalDistribution([False, True])
+        (study := optuna.create_study() if number == 0 else study).add_trial(trial)
+    leeway = optuna_pdp.fit(study, tolerance=0.02).recommend()._leeway_words
+    assert leeway["rare"] == "False; else unsure"
 
 
 def test_a_first_trial_that_was_not_enqueued_is_no_baseline():

@@ -67,7 +67,7 @@ def test_a_point_is_hatched_only_if_no_tried_setting_saves_it_but_a_slice_by_its
     figure = optuna_pdp.plot_pdp_2d(study, ["x", "y"], kind="contour")
     assert "Infeasible" in figure.data[0].text[0][0]
     [hatching] = studies.traces(figure, "Infeasible: Constraint 0")
-    assert max(filter(None, hatching.x)) < studies.traces(figure, "Best trial")[0].x[0]
+    assert max(filter(None, hatching.x)) < studies.traces(figure, "Recommended")[0].x[0]
 
 
 def test_constraints_that_can_each_be_met_but_not_both():
@@ -80,7 +80,8 @@ def test_constraints_that_can_each_be_met_but_not_both():
 def test_a_trial_without_values_counts_as_the_installed_optuna_has_it():
     study = limited(lambda n, x, y, z: {} if x + y + z < 0.9 else {"constraints": [0.2 - x]})
     figure = optuna_pdp.plot_pdp(study, "x")
-    assert studies.traces(figure, "Best trial")[0].y == (study.best_trials[0].value,)
+    ridge = optuna_pdp.plot_pdp(study, "x", surrogate="ridge")
+    assert studies.traces(ridge, "Best trial")[0].y == (study.best_trials[0].value,)
     word = "met" if hasattr(optuna.trial.FrozenTrial, "constraints") else "violated"
     assert f"counted as {word}" in studies.caption(figure)
 

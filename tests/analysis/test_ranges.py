@@ -13,7 +13,7 @@ def test_a_quadratics_range_matches_its_formula(sign):
         lambda x, y: sign * 4 * (x - 0.4) ** 2, "xy", 80, direction=direction
     )
     model = optuna_pdp.fit(study)
-    default = np.std([trial.value for trial in study.trials]) / 10
+    default = model.tolerance
     for tolerance, found in ((0.16, model.good_ranges(0.16)), (default, model.good_ranges())):
         reach = np.sqrt(tolerance / 4)
         good = found["x"]

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._remedies import Reader
-from optuna_pdp._views.options import Demands
 from tests import studies
 from tests.advice.objectives import tube, tube_results
 from tests.plots.test_rendering import NAME, hostile
@@ -126,8 +126,8 @@ def test_a_field_never_disagrees_with_the_slices(shown):
 
 def test_the_lightest_design_within_a_bound_and_a_click_on_the_front(page, shown):
     def demanding(sag):
-        demands = Demands(highest=((1, sag),), tolerances=(("D", 4.0),))
-        return record_of(model, "profiler", demands=demands, reader=Reader.PAGE)
+        required = Requirements(((1, (-float("inf"), sag)),), tolerances=(("D", 4.0),))
+        return record_of(model, "profiler", required=required, reader=Reader.PAGE)
 
     study = tube(0)
     ours, model = shown(study), optuna_pdp.fit(study, target=0)

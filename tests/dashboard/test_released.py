@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
-from optuna_pdp._views.options import Demands
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp.dashboard import publish
 from tests import studies
 from tests.dashboard.databases import store
@@ -119,7 +119,7 @@ def test_a_link_of_the_third_format_keeps_its_setting_bounds_and_comparison(page
     tried = record_of(
         optuna_pdp.fit(study, target="cost", changes="ignore"),
         "profiler",
-        demands=Demands(((1, 0.1),), ((1, 0.3),), (("x", 0.02),)),
+        required=Requirements(((1, (0.1, 0.3)),), tolerances=(("x", 0.02),)),
         start=7,
         moves=(("y", "0.25"),),
     )

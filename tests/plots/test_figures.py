@@ -8,7 +8,7 @@ import pytest
 import optuna_pdp
 from benchmarks.functions import friedman_data, study_of
 from optuna_pdp._surrogates.catalog import SURROGATES
-from optuna_pdp._trials.notes import _LEFT_OUT, _SURVIVORS
+from optuna_pdp._trials.notes import _SURVIVORS, LEFT_OUT
 from optuna_pdp._views.importance import _UNDERRATED
 from optuna_pdp._views.selection import _SOME_SHOWN
 from tests import studies
@@ -43,7 +43,7 @@ def test_a_panel_draws_the_models_numbers(model, mixed_study):
     [curve], [band] = traces(figure, "Partial dependence"), traces(figure, "95% band")
     assert (curve.x, curve.y) == (found.grid[0], tuple(found.mean))
     assert band.y == (*found.upper, *found.lower[::-1])
-    [points], [best] = traces(figure, "Trials"), traces(figure, "Best trial")
+    [points], [best] = traces(figure, "Trials"), traces(figure, "Recommended")
     assert points.x == tuple(trial.params["lr"] for trial in mixed_study.trials)
     assert best.y == (mixed_study.best_value,)
     assert best.text[0].startswith(f"Trial {mixed_study.best_trial.number}<br>lr = ")
@@ -71,10 +71,10 @@ def test_the_verdict_names_the_model_its_trials_and_its_r2(filtered):
 
 @pytest.mark.parametrize("plot", PLOTS)
 def test_every_figure_says_how_well_it_fits_and_what_it_left_out(plot, filtered):
-    text, left_out = caption(plot(filtered)), studies.noted(filtered)[_LEFT_OUT]
+    text, left_out = caption(plot(filtered)), studies.noted(filtered)[LEFT_OUT]
     assert gives_verdict(text, filtered)
     assert left_out["count"] == 70
-    assert says(text, _LEFT_OUT(**left_out).finding)
+    assert says(text, LEFT_OUT(**left_out).finding)
     assert "trial_filter" in text
 
 
@@ -97,7 +97,7 @@ def test_far_off_trials_do_not_squash_the_curve():
     figure = optuna_pdp.plot_pdp(optuna_pdp.fit(studies.run(objective, 400), surrogate="ridge"))
     low, high = figure.layout.yaxis.range
     assert high - low < 30
-    [best] = traces(figure, "Best trial")
+    [best] = traces(figure, "Recommended")
     assert best.text[0].startswith("Trial 9<br>")
     assert low <= best.y[0] < 0
     assert re.search(r"\b1 trial\b", caption(figure))
@@ -121,7 +121,7 @@ def test_the_first_name_is_x(kind):
     )
     axes = figure.layout.scene if kind == "surface" else figure.layout
     assert (axes.xaxis.title.text, axes.yaxis.title.text) == ("b", "a")
-    assert traces(figure, "Best trial")[0].x == (study.best_params["b"],)
+    assert traces(figure, "Recommended")[0].x == (study.best_params["b"],)
 
 
 def test_bars_are_sorted_and_draw_the_models_shares():
@@ -196,7 +196,7 @@ def test_the_matrix_shows_six_parameters_on_one_colour_scale():
     figure = optuna_pdp.plot_pdp_matrix(model)
     drawn = traces(figure, "Partial dependence")
     assert [t.coloraxis for t in drawn if t.type == "contour"] == ["coloraxis"] * 15
-    assert len(drawn) == len(traces(figure, "Best trial")) == 21
+    assert len(drawn) == len(traces(figure, "Recommended")) == 21
     assert says(caption(figure), _SOME_SHOWN(count=6, which="most important", total=8).brief)
     below = traces(optuna_pdp.plot_pdp_matrix(model, ["x000", "x003"]), "Partial dependence")[1]
     np.testing.assert_array_equal(below.z, model.partial_dependence(("x000", "x003")).mean.T)

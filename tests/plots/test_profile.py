@@ -5,17 +5,24 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._views.options import Demands
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._web import to_json
 from optuna_pdp.dashboard._profile import describe_profile
 from tests import studies
 from tests.advice.objectives import tube, tube_results
 from tests.plots.tools import SEEDS, pure_noise, record_of
+from tests.trials.test_pruned import pruned_study
 
 
-def profile(model, start=None, demands=None, **moves):
+def sagging(at_most):
+    return Requirements(bounds=((1, (-np.inf, at_most)),))
+
+
+def profile(model, start=None, required=None, **moves):
     moves = tuple((name, str(value)) for name, value in moves.items())
-    record = record_of(model, "profiler", start=start, moves=moves, demands=demands or Demands())
+    record = record_of(
+        model, "profiler", start=start, moves=moves, required=required or Requirements()
+    )
     to_json(describe_profile(record))  # which refuses NaN
     return record
 
@@ -100,7 +107,7 @@ def test_the_nearest_trial_and_its_value(mixed, mixed_study):
 
 
 def test_a_bound_finds_a_design_that_meets_it(tubes):
-    free, bounded = (profile(tubes[1], demands=Demands(highest=h)) for h in ((), ((1, 3.0),)))
+    free, bounded = (profile(tubes[1], required=one) for one in (None, sagging(3.0)))
     assert tube_results(**setting_of(bounded))[1] < 3.1 < tube_results(**setting_of(free))[1]
     assert bounded.rows[1].limits == (3.0,)
 
@@ -125,11 +132,11 @@ def test_tolerances_find_a_design_with_room_and_tell_any_settings_yield(tubes):
         made = [{**setting, "D": setting["D"] + step} for step in np.linspace(-4, 4, 200)]
         return np.mean([tube_results(**one)[1] <= 3 for one in made])
 
-    bound = Demands(highest=((1, 3.0),))
-    demands = Demands(highest=bound.highest, tolerances=(("D", 4.0), ("material", 1), ("no", 1)))
-    exact = setting_of(profile(tubes[1], demands=bound))
-    assert true_yield(setting_of(profile(tubes[1], demands=demands))) > 0.9 > true_yield(exact)
-    stated = profile(tubes[1], demands=demands, **exact).findings[-1]
+    bound = sagging(3.0)
+    required = Requirements(bound.bounds, tolerances=(("D", 4.0), ("material", 1), ("no", 1)))
+    exact = setting_of(profile(tubes[1], required=bound))
+    assert true_yield(setting_of(profile(tubes[1], required=required))) > 0.9 > true_yield(exact)
+    stated = profile(tubes[1], required=required, **exact).findings[-1]
     assert stated.startswith("Made within the tolerances")
     assert int(stated.split()[-1][:-2]) / 100 == pytest.approx(true_yield(exact), abs=0.1)
 
@@ -137,7 +144,7 @@ def test_tolerances_find_a_design_with_room_and_tell_any_settings_yield(tubes):
 def test_where_nothing_meets_a_bound_the_nearest_trial_is_loaded(tubes):
     study, model = tubes
     stiffest = min(study.best_trials, key=lambda trial: trial.values[1])
-    record = profile(model, demands=Demands(highest=((1, 1e-4),)))
+    record = profile(model, required=sagging(1e-4))
     assert setting_of(record) == stiffest.params
 
 
@@ -210,3 +217,7 @@ def test_a_constant_target_and_a_single_trial():
     study = optuna.create_study()
     study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=1)
     assert record_of(optuna_pdp.fit(study), "profiler").is_empty
+
+
+def test_with_pruned_trials_the_objective_has_one_row():
+    assert len(profile(optuna_pdp.fit(pruned_study())).rows) == 1

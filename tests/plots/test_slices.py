@@ -23,7 +23,7 @@ def test_curves_mark_the_setting_in_place_of_the_best_trial(model):
     [prediction] = model.predict([SETTING])
     np.testing.assert_allclose(marks, [(0.8, prediction), (1.3, prediction)])
     assert figure.layout.xaxis2.range[1] > 1.3
-    assert traces(figure, "Best trial") == []
+    assert traces(figure, "Recommended") == []
     [hatched] = traces(figure, "Infeasible: Constraint 0")
     assert hatched.xaxis == "x"
     assert (min(hatched.x[:5]), max(hatched.x[:5])) == pytest.approx((0, 0.4), abs=0.03)

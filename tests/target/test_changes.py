@@ -44,7 +44,7 @@ def test_the_trial_of_a_change_is_exact_in_a_long_study_and_the_star_comes_after
     )
     model = optuna_pdp.fit(study)
     assert "at trial 433." in model.notes[0]
-    assert studies.traces(optuna_pdp.plot_pdp(model), "Best trial")[0].y[0] > 1
+    assert studies.traces(optuna_pdp.plot_pdp(model), "Recommended")[0].y[0] > 1
 
 
 @pytest.mark.parametrize("has_effect", [False, True])

@@ -9,7 +9,7 @@ import pytest
 from optuna.trial import TrialState
 
 import optuna_pdp
-from optuna_pdp._advice.next_space import next_space_code
+from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._trials.notes import CONSTANT, UNTRIED
 from tests import studies
 

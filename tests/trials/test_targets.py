@@ -38,8 +38,8 @@ def test_several_objectives_are_all_plotted_but_fit_must_choose(study):
 
 
 def test_best_needs_a_direction_and_is_feasible(study):
-    assert not studies.traces(optuna_pdp.plot_pdp(study, target="size"), "Best trial")
-    model = optuna_pdp.fit(study, target="size", direction="maximize")
+    assert not studies.traces(optuna_pdp.plot_pdp(study, target="size"), "Recommended")
+    model = optuna_pdp.fit(study, target="size", direction="maximize", surrogate="ridge")
     feasible = [trial.params["y"] for trial in study.trials if trial.params["x"] >= 0.4]
     [best] = studies.traces(optuna_pdp.plot_pdp(model, "y"), "Best trial")
     assert best.x == (max(feasible),)
