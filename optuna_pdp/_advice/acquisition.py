@@ -2,55 +2,65 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.front import hypervolume_losses, pareto_front, spread_along
+from optuna_pdp._advice.front import Front, losses_of, pareto_front, spread_along
 from optuna_pdp._advice.legal import legal, params_at, positions_of
-from optuna_pdp._advice.pick import NOTHING_MORE, Reason, check_has_goal, pick_or_none
+from optuna_pdp._advice.pick import NOTHING_MORE, Reason, check_has_goal, pick_or_none, tolerance_of
 from optuna_pdp._advice.search import Judge, origins_of, pending_rows, search, unseen
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import N_DRAWS, check_able, drawn_values
+from optuna_pdp._analysis.doubt import N_DRAWS, can_draw, check_able, drawn_values, predicted
 from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, chance_of_passing
-from optuna_pdp._analysis.related import is_objective
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._analysis.related import is_objective, objective_model
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._analysis.reruns import persistence, setting_ids
-from optuna_pdp._arrays import Floats, point_ids
+from optuna_pdp._arrays import Bools, Floats, Ints, point_ids
 from optuna_pdp._checks import check_integer
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.table import Table
 
-_MOST_TRIALS, _SEARCHED, _MOST_TRIED, _MOST_ORIGINS = 1000, 3000, 100, 40
+_MOST_TRIALS, _SEARCHED, _MOST_TRIED, _MOST_ORIGINS, _MOST_UNFINISHED = 1000, 3000, 100, 40, 300
 _APART, _LEAST_SHARE = 0.01, 0.001  # in ranges, of a parameter with at least that importance
+
+
+def check_count(count: int, name: str = "n") -> None:
+    check_integer(name, count, 1, _MOST_TRIALS)
 
 
 def promising_trials(
     analysis: Analysis, count: int, required: Requirements = NOTHING_MORE
 ) -> list[dict[str, Any]]:
-    """By greedy expected improvement. The less likely a setting is to be fine to run, the more
-    draws rule it out."""
+    check_count(count)
+    table, rows = analysis.table, promising_rows(analysis, count, required)
+    return [params_at(table.space, required.exactly(table, at)) for at in _positions(table, rows)]
+
+
+@remembered
+def promising_rows(analysis: Analysis, count: int, required: Requirements) -> Floats:
+    """By greedy expected improvement."""
 
     def judge(rows: Floats) -> Floats:
-        chances, losses = (
-            chance_of_passing(analysis, required, rows),
-            np.full((N_DRAWS, len(rows)), np.inf),
-        )
+        chances = chance_of_passing(analysis, required, rows)
+        losses = np.full((N_DRAWS, len(rows)), np.inf)
         losses[:, chances >= TO_TRY] = losses_at(rows[chances >= TO_TRY])
-        return np.where(chances >= (np.arange(N_DRAWS)[:, None] + 0.5) / N_DRAWS, losses, np.inf)
+        return np.where(passing_draws(chances), losses, np.inf)
 
-    check_integer("n", count, 1, _MOST_TRIALS)
     table, pending = analysis.table, pending_rows(analysis.table)
     check_has_goal(table, "promising trials")
     check_able(analysis.fitted, Ability.COVARIANCE, "promising trials")
     losses_at, origins, tried = _goal(analysis, required)
-    rows, losses = search(
-        table, judge, origins, _SEARCHED + 3 * count, analysis.config.seed, required
-    )
+    size, seed = _SEARCHED + 3 * count, analysis.config.seed
+    rows, losses = search(table, judge, origins, size, seed, required)
     losses = np.broadcast_to(losses, (N_DRAWS, len(rows)))
+    again = table.rows[unfinished(analysis)]
     if len(tried) and persistence(analysis.fitted) not in (None, 1):
-        reruns = unseen(np.vstack([pending, rows]), legal(table, origins))  # Noise decides here.
-        rows, losses = np.vstack([rows, reruns]), np.hstack([losses, judge(reruns)])
+        again = np.vstack([again, origins])  # Noise decides between them.
+    if len(again := unseen(np.vstack([pending, rows]), legal(table, again))):
+        rows, losses = np.vstack([rows, again]), np.hstack([losses, judge(again)])
     is_open = np.isfinite(losses).any(axis=0)
     rows, losses = rows[is_open], losses[:, is_open]
     if len(rows):
@@ -64,11 +74,48 @@ def promising_trials(
         total = analysis.sobol.total
         telling = [c for c in table.space.varying if total[c] >= _LEAST_SHARE * total.sum()]
         rows = rows[_most_improving(losses, to_beat, rows[:, telling], count)]
-    if len(rerun := unseen(np.vstack([pending, rows]), _doubted_best(analysis, required))) and (
-        count > 1 or not len(rows)
-    ):
-        rows = np.vstack([rows[: count - 1], rerun])
-    return [params_at(table.space, required.exactly(table, at)) for at in _positions(table, rows)]
+    rerun = unseen(np.vstack([pending, rows]), _doubted_best(analysis, required))
+    if len(rerun) and (count > 1 or not len(rows)):
+        return np.vstack([rows[: count - 1], rerun])
+    return rows
+
+
+def passing_draws(chances: Floats) -> Bools:
+    """Shape (draws, rows). The less likely a row is to be fine to run, the fewer draws have it."""
+    return chances >= (np.arange(N_DRAWS)[:, None] + 0.5) / N_DRAWS
+
+
+@remembered
+def unfinished(analysis: Analysis) -> Ints:
+    """The table's rows that were stopped early, as far as the model has hope for them. A setting
+    that was stopped twice is left out, since its objective may insist."""
+    table, ids = analysis.table, setting_ids(analysis.fitted)
+    rows = table.order[(~table.is_final & (np.bincount(ids)[ids] == 1))[table.order]]
+    losses = table.sign * predicted(analysis.fitted, table.rows[rows])
+    return rows[np.argsort(losses, kind="stable")[:_MOST_UNFINISHED]]
+
+
+def long_shots(analysis: Analysis, count: int, required: Requirements) -> list[bool]:
+    """For each promising trial, whether the model expects some tried setting to beat it by more
+    than the tolerance, in every objective. Such a trial is proposed for what it might give."""
+    table, rows = analysis.table, promising_rows(analysis, count, required)
+    tried = table.rows[best_meeting(analysis, required)[:_MOST_UNFINISHED]]
+    is_beaten = np.ones((len(tried), len(rows)), dtype=bool)
+    for model in aims_of(analysis, required):
+        own = model.table.space.translated(table.space, np.vstack([tried, rows]))
+        losses = model.table.sign * predicted(model.fitted, own)
+        is_beaten &= losses[len(tried) :] - losses[: len(tried), None] > tolerance_of(
+            model, required
+        )
+    return [bool(column.any()) for column in is_beaten.T]
+
+
+def aims_of(analysis: Analysis, required: Requirements) -> list[Analysis]:
+    """The models of what is to be improved: the free objectives, or else the target alone."""
+    free = free_objectives(analysis, required)
+    models = [objective_model(analysis, index) for index in free] if len(free) > 1 else []
+    able = [m for m in models if m and can_draw(m.fitted) and not m.fitted.is_flat]
+    return able if models and len(able) == len(models) else [analysis]
 
 
 def _positions(table: Table, rows: Floats) -> Floats:
@@ -97,6 +144,23 @@ def free_objectives(analysis: Analysis, required: Requirements) -> list[int]:
     return [index for index, one in objectives if one not in bounded or is_objective(table, index)]
 
 
+def first_free_objective(count: int, names: Sequence[str] | None, bounded: Container[Any]) -> int:
+    """The index of the target to model where a user bounds some of `count` objectives."""
+    names = names or [f"Objective {index}" for index in range(count)]
+    free = (i for i, name in enumerate(names) if i not in bounded and name not in bounded)
+    return next(free, 0)
+
+
+def front_of(analysis: Analysis, required: Requirements) -> Front | None:
+    """Of the trials that met the requirements, if several objectives are to be improved."""
+    table, models = analysis.table, aims_of(analysis, required)
+    if len(models) < 2:
+        return None
+    free, met = free_objectives(analysis, required), table.indices[best_meeting(analysis, required)]
+    rows = pareto_front(table.trials, free, among=met)
+    return Front(analysis, models, losses_of(table.trials)[:, free], rows) if len(rows) else None
+
+
 def _goal(analysis: Analysis, required: Requirements) -> tuple[Judge, Floats, Floats]:
     """Each draw's losses at any rows; the rows to search near; and the tried ones to beat."""
 
@@ -106,11 +170,13 @@ def _goal(analysis: Analysis, required: Requirements) -> tuple[Judge, Floats, Fl
         )
 
     table, trials, best = analysis.table, analysis.table.trials, best_meeting(analysis, required)
-    if len(free := free_objectives(analysis, required)) > 1:
-        front = pareto_front(trials, free, among=table.indices[best])
-        if len(front) and (losses_at := hypervolume_losses(analysis, free, front)):
-            rows = table.space.codes(trials.positions)
-            return losses_at, rows[spread_along(trials, front, _MOST_ORIGINS)], rows[front]
+    if front := front_of(analysis, required):
+        rows = table.space.codes(trials.positions)
+        return (
+            front.losses_at,
+            rows[spread_along(trials, front.rows, _MOST_ORIGINS)],
+            rows[front.rows],
+        )
     origins = origins_of(analysis, required)
     tried = np.vstack([origins, table.rows[best[:_MOST_TRIED]]]) if len(best) else origins[:0]
     return own_losses, origins, tried

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from optuna_pdp._advice.search import Judge
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import uniform_points
-from optuna_pdp._analysis.doubt import N_DRAWS, can_draw, drawn_values
-from optuna_pdp._analysis.related import objective_model
-from optuna_pdp._arrays import Floats, Ints, signed_log, spans_magnitudes
+from optuna_pdp._analysis.doubt import N_DRAWS, drawn_values
+from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses
+from optuna_pdp._arrays import Bools, Floats, Ints, signed_log, spans_magnitudes
 from optuna_pdp._trials.trials import Trials
 
 _BEYOND_THE_NADIR = 0.25  # in spans of the front, so that its ends are worth extending
+_DIRECTIONS = 64
 
 
 def losses_of(trials: Trials) -> Floats:
@@ -63,36 +63,51 @@ def knee_of(trials: Trials, front: Ints) -> int:
     )
 
 
-def hypervolume_losses(analysis: Analysis, objectives: Sequence[int], front: Ints) -> Judge | None:
-    """Each draw looks from a poor reference point in a direction of its own. The mean of its best
-    over a set of rows is then in proportion to the set's hypervolume, negated (Zhang and Golovin,
-    2020). None if an objective has no draws."""
+class Front:
+    """The hypervolume of the trials `rows`, whose `losses` the `models` predict.
 
-    from scipy.special import erfinv
+    Seen from a poor reference point, the hypervolume is in proportion to the mean over directions
+    of the farthest reach, to the power of the number of objectives (Zhang and Golovin, 2020)."""
 
-    def losses_at(rows: Floats) -> Floats:
-        lengths = np.full((N_DRAWS, len(rows)), np.inf)
-        for place, model in enumerate(models):
-            own = model.table.space.translated(analysis.table.space, rows)
-            # Models with one seed share their random numbers, which would tie their errors.
-            losses = model.table.sign * np.roll(
-                drawn_values(model.fitted, own, is_calibrated=False), 37 * place, axis=0
-            )
-            gains = (reference[place] - losses) / (reference[place] - ideal[place])
-            lengths = np.minimum(lengths, gains / directions[:, [place]])
-        return -np.sign(lengths) * np.abs(lengths) ** len(models)
+    def __init__(
+        self, analysis: Analysis, models: Sequence[Analysis], losses: Floats, rows: Ints
+    ) -> None:
+        from scipy.special import erfinv
 
-    found = [objective_model(analysis, index) for index in objectives]
-    models = [
-        model for model in found if model and can_draw(model.fitted) and not model.fitted.is_flat
-    ]
-    if len(models) < len(found):
-        return None
-    losses = losses_of(analysis.table.trials)[:, objectives]
-    ideal, nadir = losses[front].min(axis=0), losses[front].max(axis=0)
-    spans = np.where(nadir > ideal, nadir - ideal, np.nanstd(losses, axis=0))
-    reference = nadir + _BEYOND_THE_NADIR * spans
-    uniform = uniform_points(256, len(models), analysis.config.seed)[:N_DRAWS]
-    directions = np.sqrt(2) * erfinv(np.clip(uniform, 1e-3, 1 - 1e-3))
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return losses_at
+        self.rows, self._space, self._models = rows, analysis.table.space, models
+        ideal, nadir = losses[rows].min(axis=0), losses[rows].max(axis=0)
+        spans = np.where(nadir > ideal, nadir - ideal, np.nanstd(losses, axis=0))
+        self._reference = nadir + _BEYOND_THE_NADIR * spans
+        self._spans = self._reference - ideal
+        uniform = uniform_points(256, len(models), analysis.config.seed)[:N_DRAWS]
+        directions = erfinv(np.clip(uniform, 1e-3, 1 - 1e-3))
+        self._directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+    def losses_at(self, rows: Floats) -> Floats:
+        """For a search. Each draw looks in one direction of its own."""
+        leads = self._leads(
+            lambda m: m.table.sign * drawn_values(m.fitted, self._own(m, rows), is_calibrated=False)
+        )
+        lengths = (leads / self._directions.T[:, :, None]).min(axis=0)
+        return -np.sign(lengths) * np.abs(lengths) ** len(self._models)
+
+    def gains(self, rows: Floats, is_run: Bools) -> Floats:
+        """By draw, the share by which those of the rows that are run in it add to the volume."""
+        old = self._leads(
+            lambda m: rerun_losses(m.fitted, np.searchsorted(m.table.indices, self.rows))
+        )
+        new = is_run * self._leads(lambda m: first_run_losses(m.fitted, self._own(m, rows)))
+        volumes = np.zeros((2, N_DRAWS))
+        for direction in self._directions[:_DIRECTIONS, :, None, None]:
+            reaches = [(one / direction).min(axis=0).max(axis=1, initial=0) for one in (old, new)]
+            volumes += np.maximum.accumulate(reaches) ** len(self._models)
+        return (volumes[1] - volumes[0]) / volumes[0].mean()
+
+    def _own(self, model: Analysis, rows: Floats) -> Floats:
+        return model.table.space.translated(self._space, rows)
+
+    def _leads(self, draw: Callable[[Analysis], Floats]) -> Floats:
+        """Over the reference point, in spans; shape (objectives, draws, rows)."""
+        # Models with one seed share their random numbers, which would tie their errors.
+        losses = [np.roll(draw(m), 37 * place, axis=0) for place, m in enumerate(self._models)]
+        return (self._reference[:, None, None] - losses) / self._spans[:, None, None]

@@ -77,12 +77,10 @@ def held_profiles(analysis: Analysis, required: Requirements, row: Floats) -> It
 
 
 @remembered
-def leeway_profiles(analysis: Analysis) -> dict[int, Profile]:
+def leeway_profiles(analysis: Analysis, required: Requirements) -> dict[int, Profile]:
     """The held profiles of the recommendation, by column; none without one."""
-    pick = pick_or_none(analysis)
-    return (
-        {one.column: one for one in held_profiles(analysis, NOTHING_MORE, pick.row)} if pick else {}
-    )
+    pick = pick_or_none(analysis, required)
+    return {one.column: one for one in held_profiles(analysis, required, pick.row)} if pick else {}
 
 
 @remembered
@@ -91,7 +89,7 @@ def retuned_profile(analysis: Analysis, column: int) -> Profile | None:
 
     A value is fine if one setting with it is, and worse if all are.
     Costs count from the recommendation, or from the best value where that lacks the parameter."""
-    retuner, held = _retuner(analysis), leeway_profiles(analysis).get(column)
+    retuner, held = _retuner(analysis), leeway_profiles(analysis, NOTHING_MORE).get(column)
     positions = held.positions if held else _grid(analysis.table, column, None)[0]
     losses = retuner.drawn(*retuner.shortlist(Grid((column,), (positions,))))
     if held:

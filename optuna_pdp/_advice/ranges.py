@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.legal import is_entangled
 from optuna_pdp._advice.pick import NOTHING_MORE, check_has_goal, pick_or_none, tolerance_of
+from optuna_pdp._advice.pressed import pressed_bound
 from optuna_pdp._advice.profiles import (
-    SURE,
     Profile,
     averager_of,
     curve_profile,
-    leeway_profiles,
     retuned_profile,
 )
 from optuna_pdp._analysis.analysis import Analysis
@@ -28,11 +26,9 @@ from optuna_pdp._arrays import Floats
 from optuna_pdp._checks import check_tolerance
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter
-from optuna_pdp._trials.widening import widened
 from optuna_pdp._words import listing, told_apart
 
 ANY_VALUE = "any"
-_EDGE = 0.1  # the share of a range that counts as its end
 
 
 @dataclass(frozen=True)
@@ -125,11 +121,8 @@ def ranges_by_column(
             tried = table.positions[analysis.target.best_first()[:1], column]
             if not (good.matters or good._is_unsure or np.isnan(tried).all()):
                 good = replace(good, best=table.space.parameters[column].value(tried[0]))
-            side, gain = pressed_bound(analysis, column)
-            found[column] = (
-                replace(good, widen=side if gain > _EDGE * allowed else None),
-                float(least),
-            )
+            side = pressed_bound(analysis, NOTHING_MORE, column, allowed)
+            found[column] = (replace(good, widen=side), float(least))
     return found
 
 
@@ -183,34 +176,6 @@ def _chances(analysis: Analysis, column: int) -> dict[Any, float] | None:
         is_key = isinstance(choice, Hashable) and choice not in found  # 1 and True are one key
         found[choice if is_key else repr(choice)] = float(chances[place])
     return found
-
-
-def pressed_bound(analysis: Analysis, column: int) -> tuple[str | None, float]:
-    """The declared bound, if any, towards which the recommendation still clearly improves, and
-    which has room to move; with the gain over the last tenth of the range."""
-    table, profile = analysis.table, leeway_profiles(analysis).get(column)
-    parameter = table.space.parameters[column]
-    if not (
-        profile and isinstance(parameter, Numeric) and parameter.varies and analysis.is_trusted
-    ):
-        return None, 0.0
-    if not profile.is_worse(tolerance_of(analysis, NOTHING_MORE)).any():
-        return None, 0.0
-    codes, usual = parameter.codes(profile.positions), profile.losses.mean(axis=0)
-    for side, end in (("low", 0), ("high", -1)):
-        bound, is_inner = parameter.declared[end], np.abs(codes - codes[end]) >= _EDGE
-        has_room = widened(parameter)[end] != bound and not is_entangled(table, column)
-        is_reached = np.isclose(profile.positions[end], bound) and np.isfinite(profile.most[end])
-        if (
-            has_room
-            and is_reached
-            and is_inner.any()
-            and usual[end] <= usual[np.isfinite(profile.most)].min()
-        ):
-            gains = profile.losses[:, np.flatnonzero(is_inner)[end]] - profile.losses[:, end]
-            if np.mean(gains > 0) >= SURE:
-                return side, float(gains.mean())
-    return None, 0.0
 
 
 def describe(parameter: Parameter, good: GoodRange, most_choices: int = 12) -> str:

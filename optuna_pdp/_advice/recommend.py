@@ -9,7 +9,7 @@ import numpy as np
 
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.pick import NOTHING_MORE, Pick, check_has_goal, pick_of, tolerance_of
-from optuna_pdp._advice.profiles import held_profiles, leeway_profiles
+from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.ranges import GoodRange, describe, leeway_from
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import check_able
@@ -83,12 +83,8 @@ def _described(analysis: Analysis, required: Requirements) -> Recommendation:
         params_at(space, required.exactly(table, pick.positions)),
         tolerance_of(analysis, required),
     )
-    is_plain, run = required == NOTHING_MORE, new_run(analysis.fitted, pick.row[None])
-    profiles = list(
-        leeway_profiles(analysis).values()
-        if is_plain
-        else held_profiles(analysis, required, pick.row)
-    )
+    run = new_run(analysis.fitted, pick.row[None])
+    profiles = leeway_profiles(analysis, required).values()
     leeway = leeway_from(analysis, profiles, params, tolerance)
     parameters = (space.parameters[profile.column] for profile in profiles)
     return Recommendation(

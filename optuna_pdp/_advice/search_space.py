@@ -12,8 +12,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna_pdp._advice.code import suggest_lines
 from optuna_pdp._advice.legal import reach
 from optuna_pdp._advice.pick import NOTHING_MORE, check_has_goal, pick_or_none, tolerance_of
+from optuna_pdp._advice.pressed import pressed_bound
 from optuna_pdp._advice.profiles import retuned_profile
-from optuna_pdp._advice.ranges import pressed_bound
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError, check_able
 from optuna_pdp._arrays import Floats
@@ -76,7 +76,8 @@ def _next_box(analysis: Analysis, widen: bool) -> dict[int, BaseDistribution]:
         if (
             widen
             and isinstance(parameter, Numeric)
-            and (side := pressed_bound(analysis, column)[0])
+            and not isinstance(parameter.distribution, CategoricalDistribution)
+            and (side := pressed_bound(analysis, NOTHING_MORE, column, 0.0))
         ):
             ends = {**vars(boxes[column]), side: widened(parameter)[side == "high"]}
             boxes[column] = _rounded_outwards(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._analysis.doubt import N_DRAWS, drawn_values, predicted
+from optuna_pdp._analysis.doubt import N_DRAWS, drawn, drawn_values, predicted
 from optuna_pdp._analysis.estimate import Prediction, estimate
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.memo import remembered
@@ -61,6 +61,16 @@ def rerun_losses(fitted: Fitted, table_rows: Ints) -> Floats:
     draws = drawn_values(fitted, fitted.table.rows[table_rows])
     shares = np.random.default_rng(0).permutation(lasting_shares(fitted))
     return fitted.table.sign * (shares * seen_means(fitted)[table_rows] + (1 - shares) * draws)
+
+
+def first_run_losses(fitted: Fitted, rows: Floats) -> Floats:
+    """Each draw's loss at settings that no trial has finished, with a residual of their own as far
+    as that would last."""
+    x, table = fitted.table.space.inputs(fitted.table.space.blanked(rows)), fitted.table
+    shares = np.random.default_rng(0).permutation(lasting_shares(fitted))
+    normal = np.random.default_rng(1).standard_normal((N_DRAWS, len(rows)))
+    residuals = np.sqrt(shares * fitted.surrogate.run_variance(x)) * normal
+    return table.sign * fitted.units.restore(drawn(fitted, rows) + residuals)
 
 
 def new_run(fitted: Fitted, rows: Floats) -> Prediction:

@@ -1,0 +1,142 @@
+"""What to do next, and what more trials may gain."""
+
+from __future__ import annotations
+
+import enum
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from optuna_pdp._advice.acquisition import (
+    aims_of,
+    front_of,
+    passing_draws,
+    promising_rows,
+    unfinished,
+)
+from optuna_pdp._advice.pick import check_has_goal, tolerance_of
+from optuna_pdp._advice.pressed import pressed_bounds
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import N_DRAWS, Estimate, check_able, summed_up
+from optuna_pdp._analysis.feasibility import best_meeting, chance_of_passing
+from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses, setting_ids
+from optuna_pdp._arrays import Floats, point_ids
+from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._target.scale import natural_limits
+
+BATCH = 10  # trials
+FRONT_TOLERANCE = 0.01  # a share of the hypervolume
+_WORTH_A_TRY = 0.2  # a share of the draws
+_MOST_NAMED, _MOST_TRIED = 5, 100
+_NOTHING, _UNKNOWN = Estimate(0.0, 0.0, 0.0), Estimate(0.0, 0.0, math.inf)
+
+
+class Grounds(enum.Enum):
+    """Why an action is the one to take."""
+
+    AT_THE_LIMIT = enum.auto()
+    NO_TRUST = enum.auto()
+    NONE_QUALIFIES = enum.auto()  # No trial has met the requirements.
+    ALL_TRIED = enum.auto()
+    FORECAST = enum.auto()
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What to do next.
+
+    Attributes:
+        action: ``"continue"``: run the promising trials, since they may gain more than the
+            tolerance. ``"widen"``: they would not, but the optimum presses on a bound.
+            ``"stop"``: neither, or the best value stands at a natural limit. ``"explore"``: the
+            model cannot tell yet, so run more trials with the study's own sampler.
+        gain: By how much the best of the next promising trials would beat the best tried setting,
+            in the target's units; with several objectives, as a share of the front's hypervolume.
+            Read its upper end, which is infinite while there is nothing to beat.
+        widen: ``"low"`` or ``"high"``, by the name of each parameter whose bound is pressed.
+        pruned: The numbers of up to five pruned trials that may beat the best if they are run to
+            their end, the likeliest first.
+    """
+
+    action: str
+    gain: Estimate
+    widen: dict[str, str]
+    pruned: tuple[int, ...]
+    _grounds: Grounds = field(default=Grounds.FORECAST, compare=False, repr=False)
+    _is_of_a_front: bool = field(default=False, compare=False, repr=False)
+
+
+@remembered
+def outlook_of(analysis: Analysis, count: int, required: Requirements) -> Outlook:
+    check_has_goal(analysis.table, "outlook")
+    aims, best = aims_of(analysis, required), best_meeting(analysis, required)
+    if len(best) and _is_at_the_limit(analysis, required):
+        return Outlook("stop", _NOTHING, {}, (), Grounds.AT_THE_LIMIT)
+    if analysis.fitted.is_flat:
+        return Outlook("explore", _UNKNOWN, {}, (), Grounds.NO_TRUST)
+    check_able(analysis.fitted, Ability.COVARIANCE, "outlook")
+    rows, is_trusted = promising_rows(analysis, count, required), all(m.is_trusted for m in aims)
+    if not len(best):
+        action = "continue" if is_trusted and len(rows) else "explore"
+        grounds = Grounds.NONE_QUALIFIES if is_trusted else Grounds.NO_TRUST
+        return Outlook(action, _UNKNOWN, {}, (), grounds)
+
+    front = front_of(analysis, required)
+    is_run = passing_draws(chance_of_passing(analysis, required, rows))
+    if not len(rows):
+        gains = np.zeros(N_DRAWS)
+    elif front:
+        gains = front.gains(rows, is_run)
+    else:
+        gains = (is_run * _leads(analysis, required, rows)).max(axis=1, initial=0)
+    gain = summed_up(gains, gains.mean())
+    if not is_trusted:
+        return Outlook("explore", gain, {}, (), Grounds.NO_TRUST, bool(front))
+    tolerance = FRONT_TOLERANCE if front else tolerance_of(analysis, required)
+    widen = _to_widen(aims, required)
+    action = (
+        "continue" if np.mean(gains > tolerance) > _WORTH_A_TRY else "widen" if widen else "stop"
+    )
+    pruned = () if front else _worth_finishing(analysis, required)
+    grounds = Grounds.FORECAST if len(rows) else Grounds.ALL_TRIED
+    return Outlook(action, gain, widen, pruned, grounds, bool(front))
+
+
+def _is_at_the_limit(analysis: Analysis, required: Requirements) -> bool:
+    """With several objectives, one trial must stand at the limits of all."""
+    trials = analysis.table.indices[best_meeting(analysis, required)]
+    for model in aims_of(analysis, required):
+        table = model.table
+        limit = natural_limits(table.values, table.response)[table.sign < 0]
+        trials = trials[table.response.values[trials] == limit]
+    return bool(len(trials))
+
+
+def _leads(analysis: Analysis, required: Requirements, rows: Floats) -> Floats:
+    """By how much each row beats the best tried setting; shape (draws, rows)."""
+    table, best = analysis.table, best_meeting(analysis, required)[:_MOST_TRIED]
+    best = best[np.unique(setting_ids(analysis.fitted)[best], return_index=True)[1]]
+    to_beat = rerun_losses(analysis.fitted, best).min(axis=1, keepdims=True)
+    ids = point_ids(np.vstack([table.rows[best], rows]).round(7))
+    is_new = ~np.isin(ids[len(best) :], ids[: len(best)])  # A rerun finds no better setting.
+    return is_new * (to_beat - first_run_losses(analysis.fitted, rows))
+
+
+def _worth_finishing(analysis: Analysis, required: Requirements) -> tuple[int, ...]:
+    table, stopped = analysis.table, unfinished(analysis)
+    if not len(stopped):
+        return ()
+    chances = np.mean(_leads(analysis, required, table.rows[stopped]) > 0, axis=0)
+    chances *= chance_of_passing(analysis, required, table.rows[stopped])
+    named = np.argsort(-chances, kind="stable")[: min(_MOST_NAMED, np.count_nonzero(chances))]
+    is_worth_it = chances.max() >= _WORTH_A_TRY
+    return tuple(table.trial_numbers[stopped[named]].tolist()) if is_worth_it else ()
+
+
+def _to_widen(aims: list[Analysis], required: Requirements) -> dict[str, str]:
+    """Where objectives pull a parameter both ways, its range spans their trade-off already."""
+    pressed = [pair for model in aims for pair in pressed_bounds(model, required).items()]
+    return {name: side for name, side in pressed if {s for n, s in pressed if n == name} == {side}}
