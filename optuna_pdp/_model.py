@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from optuna.distributions import BaseDistribution
 from optuna.study import Study
 
-from optuna_pdp._advice.acquisition import promising_trials
+from optuna_pdp._advice.acquisition import check_count, promising_trials
 from optuna_pdp._advice.clarifying import clarifying_trials
 from optuna_pdp._advice.compare import Comparison, compare
 from optuna_pdp._advice.given import SettingLike
+from optuna_pdp._advice.outlook import Outlook, outlook_of
 from optuna_pdp._advice.pick import NOTHING_MORE, tolerance_of
 from optuna_pdp._advice.profiles import averager_of
 from optuna_pdp._advice.ranges import GoodRange, good_ranges
@@ -314,8 +316,9 @@ class StudyModel:
         """The runs that together are most likely to beat the best, for ``study.enqueue_trial``.
 
         With several objectives they improve the Pareto front. They differ from running and
-        waiting trials, and on a noisy objective some may be reruns. There are fewer than ``n``
-        if the space has no more. ``subject_to`` is as for :meth:`recommend`.
+        waiting trials, and on a noisy objective some may be reruns. Some may be pruned
+        trials, to be run to their end. Run all without the pruner, as :func:`refine` does. There
+        are fewer than ``n`` if the space has no more. ``subject_to`` is as for :meth:`recommend`.
         """
         return promising_trials(
             self._analysis, n, Requirements.of(self._analysis.table, subject_to)
@@ -340,9 +343,22 @@ class StudyModel:
         """
         return clarifying_trials(self._analysis, n)
 
-    def summary(self) -> Summary:
-        """What to use, what matters, how far to trust that, and what to run next."""
-        return summarise([self._analysis])
+    def outlook(self, n: int = 10, *, subject_to: SubjectTo | None = None) -> Outlook:
+        """Whether to stop, go on or widen, and what the next ``n`` promising trials may gain.
+
+        ``subject_to`` is as for :meth:`recommend`.
+        """
+        check_count(n)
+        found = outlook_of(self._analysis, n, Requirements.of(self._analysis.table, subject_to))
+        return replace(found, widen=dict(found.widen))
+
+    def summary(self, *, subject_to: SubjectTo | None = None) -> Summary:
+        """What to use, what matters, how far to trust that, and what to do next.
+
+        ``subject_to`` is as for :meth:`recommend`.
+        """
+        required = Requirements.of(self._analysis.table, subject_to)
+        return summarise([self._analysis], required=required)
 
 
 def warn_unless_trusted(analysis: Analysis, subject: str) -> None:

@@ -89,7 +89,7 @@ DROP_LOG = Remedy(
 )
 GIVE_DIRECTION = Remedy(
     "Give one with fit(study, target=..., direction='minimize').",
-    "Give --target an objective.",
+    "Give one with --direction minimize or --direction maximize.",
     "Set Target to an objective.",
 )
 AVERAGE_OVER_TRIALS = Remedy(
@@ -105,12 +105,17 @@ USE_DEFAULT_MODEL = Remedy(
     "Use the default surrogate.", "Drop --surrogate.", "Set Surrogate to Warped GP."
 )
 RUN_PROMISING = Remedy(
-    "enqueue model.promising_trials().",
-    "run the promising trials that optuna-pdp report lists.",
-    *["run the promising trials below."] * 2,
+    "Run optuna_pdp.refine(study, objective).",
+    "Run the trials that optuna-pdp suggest prints.",
+    *["Run the promising trials below."] * 2,
+)
+RUN_PROMISING_UNPRUNED = Remedy(
+    "Run optuna_pdp.refine(study, objective), which turns the pruner off.",
+    "Run the trials that optuna-pdp suggest prints, without the pruner.",
+    *["Run the promising trials below, without the pruner."] * 2,
 )
 SEE_EVERY_VALUE = Remedy(
-    "model.recommend().params has every value.", "optuna-pdp report lists every value."
+    "model.recommend().params has every value.", "--format json has every value."
 )
 DEFAULT_OUTLIERS = Remedy('Drop outliers="keep".', "Drop --outliers keep.", "Set Outliers to auto.")
 DEFAULT_CHANGES = Remedy(
@@ -119,7 +124,7 @@ DEFAULT_CHANGES = Remedy(
 DEFAULT_SCALE = Remedy("Drop log_target.", "Drop --log-target.", "Untick Log target.")
 BOUND_THE_OTHERS = Remedy(
     "For another balance, bound all but one with model.recommend(subject_to=...).",
-    "For one objective's own summary, add --target.",
+    "For another balance, bound all but one with --subject-to.",
     "For another balance, bound all but one under Try a setting.",
 )
 OR_A_FUNCTION = Remedy(script="A function of the trial will do too.")

@@ -14,7 +14,8 @@ from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import can_draw, predicted
 from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.feasibility import TO_TRY, limits_of
+from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, limits_of
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
 from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._trials.categorical import Categorical
@@ -26,20 +27,23 @@ _MOSTLY = 0.5  # a share of the gain
 _CLOSE = 0.15  # in ranges: a constraint binds if a move of so much would gain, but break it
 
 
-def answer_lines(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:
-    pick = pick_of(analysis, NOTHING_MORE)
-    yield f"{_which(analysis, chosen, pick)} {_expectation(analysis, chosen, pick)}"
-    yield from _passed_over(analysis, chosen, pick)
-    yield from _alternative(analysis, chosen, pick)
-    if binding := binding_constraints(analysis):
+def answer_lines(
+    analysis: Analysis, chosen: Recommendation, required: Requirements
+) -> Iterator[str]:
+    pick = pick_of(analysis, required)
+    ranked = best_meeting(analysis, required)
+    yield f"{_which(analysis, chosen, pick, ranked)} {_expectation(analysis, chosen, pick)}"
+    yield from _passed_over(analysis, chosen, pick, ranked)
+    yield from _alternative(analysis, chosen, pick, ranked)
+    if binding := binding_constraints(analysis, required):
         yield f"Constraints that hold it back: {listing(binding)}."
     yield from _gain(analysis, chosen)
 
 
-def binding_constraints(analysis: Analysis) -> list[str]:
+def binding_constraints(analysis: Analysis, required: Requirements) -> list[str]:
     """Those that a small move of the recommendation would break, although it would gain."""
-    space, pick, moves = analysis.table.space, pick_or_none(analysis), []
-    for column, profile in leeway_profiles(analysis).items():
+    space, pick, moves = analysis.table.space, pick_or_none(analysis, required), []
+    for column, profile in leeway_profiles(analysis, required).items():
         assert pick is not None
         codes, usual = (
             space.parameters[column].codes(profile.positions),
@@ -49,23 +53,26 @@ def binding_constraints(analysis: Analysis) -> list[str]:
         moves += [
             np.where(np.arange(len(pick.row)) == column, code, pick.row) for code in codes[is_near]
         ]
-    limits = [limit for limit in limits_of(analysis) if limit.kind == "constraint" and moves]
+    limits = [
+        limit for limit in limits_of(analysis, required.bounds) if limit.kind != "failure" and moves
+    ]
     return [one.result.name for one in limits if one.chance(space, np.array(moves)).min() < TO_TRY]
 
 
-def _tied_for_best(analysis: Analysis) -> Ints:
-    ranked, values = analysis.target.best_first(), analysis.target.values
+def _tied_for_best(analysis: Analysis, ranked: Ints) -> Ints:
+    values = analysis.target.values
     return ranked[np.isclose(values[ranked], values[ranked[:1]], rtol=1e-9, atol=0)]
 
 
-def best_so_far(analysis: Analysis) -> str:
-    table, best = analysis.table, analysis.target.best_first()
+def best_so_far(analysis: Analysis, required: Requirements) -> str:
+    table, best = analysis.table, best_meeting(analysis, required)
     if not len(best):
-        return "No trial is feasible yet." if table.is_final.any() else "No trial has finished yet."
+        lack = "is feasible" if required == NOTHING_MORE else "has met the requirements"
+        return f"No trial {lack if table.is_final.any() else 'has finished'} yet."
     params, digits = params_at(table.space, table.positions[best[0]]), table.space.digits
     named = (f"{name}={short(value, digits.get(name))}" for name, value in params.items())
     setting = listing(named, _MOST_NAMED)
-    n_tied = len(_tied_for_best(analysis))
+    n_tied = len(_tied_for_best(analysis, best))
     which = f"Of {n_tied:,} trials tied for best, number" if n_tied > 1 else "The best trial,"
     luck = "" if persistence(analysis.fitted) == 1 or n_tied > 1 else " It may have been lucky."
     return (
@@ -94,10 +101,10 @@ def _runs(analysis: Analysis, row: int) -> Floats:
     return analysis.table.values[(ids == ids[row]) & analysis.table.is_final]
 
 
-def _which(analysis: Analysis, chosen: Recommendation, pick: Pick) -> str:
+def _which(analysis: Analysis, chosen: Recommendation, pick: Pick, ranked: Ints) -> str:
     if pick.table_row is None:
         return "Use the setting below, which no trial has run."
-    runs, tied = _runs(analysis, pick.table_row), _tied_for_best(analysis)
+    runs, tied = _runs(analysis, pick.table_row), _tied_for_best(analysis, ranked)
     use = f"Use trial {chosen.trial_number}"
     if np.ptp(runs):
         mean = _value(analysis, runs.mean(), chosen)
@@ -132,7 +139,9 @@ def _expectation(analysis: Analysis, chosen: Recommendation, pick: Pick) -> str:
     return f"{text}.{chance if chosen.p_feasible < 0.995 else ''}"
 
 
-def _passed_over(analysis: Analysis, chosen: Recommendation, pick: Pick) -> Iterator[str]:
+def _passed_over(
+    analysis: Analysis, chosen: Recommendation, pick: Pick, ranked: Ints
+) -> Iterator[str]:
     table, best = analysis.table, pick.best_row
     if best is None or pick.reason is Reason.BEST or table.space.nuisance:
         return
@@ -150,15 +159,17 @@ def _passed_over(analysis: Analysis, chosen: Recommendation, pick: Pick) -> Iter
         why = f"similar trials suggest {_value(analysis, expected, chosen)} for a new run of it"
     else:
         why = "fewer trials are like it, so the model is less sure of it"
-    n_tied = len(_tied_for_best(analysis))
+    n_tied = len(_tied_for_best(analysis, ranked))
     tie = f", one of {n_tied:,} tied for best," if n_tied > 1 else ""
     seen = _value(analysis, table.values[best], chosen)
     yield f"Trial {table.trial_numbers[best]}{tie} gave {seen}, but {why}."
 
 
-def _alternative(analysis: Analysis, chosen: Recommendation, pick: Pick) -> Iterator[str]:
+def _alternative(
+    analysis: Analysis, chosen: Recommendation, pick: Pick, ranked: Ints
+) -> Iterator[str]:
     """A trial that did as well with a choice outside the leeway. Important parameters go first."""
-    table, seen, ranked = analysis.table, seen_means(analysis.fitted), analysis.target.best_first()
+    table, seen = analysis.table, seen_means(analysis.fitted)
     own = chosen.mean if pick.table_row is None else seen[pick.table_row]
     tied = ranked[np.abs(seen[ranked] - own) <= chosen._tolerance]
     for column in analysis.sobol.ranked_columns() if not table.space.nuisance else ():

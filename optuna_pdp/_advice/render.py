@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
+from typing import Any
 
 from optuna_pdp._words import NO_FORMULAS, html_table
 
@@ -39,6 +41,11 @@ class Summary:
 
     _chapters: tuple[Chapter, ...]
     _unabridged: tuple[Chapter, ...]
+    _data: dict[str, Any] = field(compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same as plain data, which ``json.dumps`` takes. The reference lists the keys."""
+        return copy.deepcopy(self._data) | {"text": str(self)}
 
     def __repr__(self) -> str:
         return "\n\n".join("\n".join(text_lines(chapter)) for chapter in self._chapters)
@@ -67,10 +74,13 @@ def text_lines(chapter: Chapter) -> Iterator[str]:
         yield ""
         for line in map(_printable, part.lines):
             yield from textwrap.wrap(line, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-        table = [list(map(_printable, row)) for row in part.table]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for row in table:
-            yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+        yield from (f"  {line}" for line in table_lines(part.table))
+
+
+def table_lines(rows: Rows) -> Iterator[str]:
+    table = [list(map(_printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
 
 
 def _printable(text: str) -> str:

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from optuna_pdp._advice.acquisition import free_objectives
 from optuna_pdp._advice.answer import answer_lines, best_so_far
+from optuna_pdp._advice.data import Data, outlook_data, target_data, without_trials
+from optuna_pdp._advice.next_step import next_lines
+from optuna_pdp._advice.outlook import BATCH, Outlook, outlook_of
 from optuna_pdp._advice.parameter_table import ParameterTable
-from optuna_pdp._advice.pick import check_has_goal
+from optuna_pdp._advice.pick import NOTHING_MORE, check_has_goal
 from optuna_pdp._advice.recommend import Recommendation, recommend
 from optuna_pdp._advice.render import Chapter, Part, Summary, parts_as_html, text_lines
-from optuna_pdp._advice.trade_offs import trade_off_parts
+from optuna_pdp._advice.trade_offs import compromise_data, trade_off_parts
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError, can_draw
-from optuna_pdp._analysis.notes import notes_of, spoiling_option
+from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import objective_model
-from optuna_pdp._remedies import RUN_PROMISING, Reader, explain
+from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._trials.response import Response
 from optuna_pdp._words import counted, listing
 
@@ -25,14 +31,23 @@ _AIMS = {"minimize": " (lower is better)", "maximize": " (higher is better)", No
 _MEANINGS = {"good": "good", "fair": "fair, so read trends and not details", "none": "none"}
 
 
+class _Told(NamedTuple):
+    abridged: Chapter  # to fit a screen
+    whole: Chapter
+    data: Data
+
+
 def summarise(
-    analyses: Sequence[Analysis], reader: Reader = Reader.SCRIPT, is_joint: bool = True
+    analyses: Sequence[Analysis],
+    reader: Reader = Reader.SCRIPT,
+    required: Requirements = NOTHING_MORE,
+    is_joint: bool = True,
 ) -> Summary:
-    """If `is_joint`, the objectives of one study share a chapter."""
-    several = [one for one in analyses if is_joint and one.table.is_one_of_several]
-    pairs = [_trade_offs(several[0], reader)] if several else []
-    pairs += [_chapters(analysis, reader) for analysis in analyses if analysis not in several]
-    return Summary(tuple(pair[0] for pair in pairs), tuple(pair[1] for pair in pairs))
+    """If `is_joint`, the objectives of one study share a chapter, unless only one is free."""
+    several = [one for one in analyses if is_joint and len(free_objectives(one, required)) > 1]
+    told = [_trade_offs(several[0], required, reader)] if several else []
+    told += [_one_target(one, required, reader) for one in analyses if one not in several]
+    return Summary(tuple(t.abridged for t in told), tuple(t.whole for t in told), told[0].data)
 
 
 def summary_html(analysis: Analysis, reader: Reader) -> str:
@@ -41,29 +56,29 @@ def summary_html(analysis: Analysis, reader: Reader) -> str:
     return parts_as_html(chapter)
 
 
-def _chapters(analysis: Analysis, reader: Reader) -> tuple[Chapter, Chapter]:
-    """One that is abridged to fit a screen, and the whole."""
-
+def _one_target(analysis: Analysis, required: Requirements, reader: Reader) -> _Told:
     def chapter(n_rows: int, notes: Sequence[str]) -> Chapter:
         parts = [Part(answer, is_warning=not is_trusted)] if answer else []
         parts += [table.part(n_rows, reader)] if table else []
         last = Part((trust, *notes, *closing), is_warning=not (is_trusted or answer))
         return Chapter(_title(analysis, [analysis.table.response]), (*parts, last))
 
-    is_trusted, (answer, chosen) = analysis.is_trusted, _answer(analysis, reader)
+    is_trusted, (answer, chosen) = analysis.is_trusted, _answer(analysis, required, reader)
     table = ParameterTable.of(analysis, chosen) if is_trusted else None
     trust = f"Trust: {_MEANINGS[analysis.verdict.level]}. {_grounds(analysis)}"
-    closing = [_what_next([analysis], reader)] if answer else []
+    outlook = _outlook(analysis, required)
+    closing = next_lines(analysis, outlook, BATCH, required, reader) if answer else []
+    data = target_data(analysis, chosen, required, reader) | {"outlook": outlook_data(outlook)}
     wordings, n_all = list(_wordings(analysis, reader)), len(analysis.table.space.parameters)
     # A note's full text is worth more than a minor parameter's row, but less than a major one's.
     for fewest, notes in [(6, wordings[0]), *((_FEWEST_ROWS, notes) for notes in wordings)]:
         for n_rows in range(min(n_all, _MOST_LINES), min(n_all, fewest) - 1, -1):
             if len(list(text_lines(abridged := chapter(n_rows, notes)))) <= _MOST_LINES:
-                return abridged, chapter(n_all, wordings[0])
-    return abridged, chapter(n_all, wordings[0])
+                return _Told(abridged, chapter(n_all, wordings[0]), data)
+    return _Told(abridged, chapter(n_all, wordings[0]), data)
 
 
-def _trade_offs(analysis: Analysis, reader: Reader) -> tuple[Chapter, Chapter]:
+def _trade_offs(analysis: Analysis, required: Requirements, reader: Reader) -> _Told:
     objectives = analysis.table.trials.objectives
     found = (objective_model(analysis, index) for index in range(len(objectives)))
     models, title = [model for model in found if model], _title(analysis, objectives)
@@ -79,9 +94,20 @@ def _trade_offs(analysis: Analysis, reader: Reader) -> tuple[Chapter, Chapter]:
             concerned.setdefault(note.text(reader), []).append(model.table.target_name)
     for text, names in concerned.items():
         lines.append(f"Note{'' if len(names) == len(models) else f' on {listing(names)}'}: {text}")
-    last = Part((*lines, _what_next(models, reader)))
-    abridged, whole = trade_off_parts(analysis, models, reader)
-    return Chapter(title, (*abridged, last)), Chapter(title, (*whole, last))
+    outlook = _outlook(analysis, required)
+    last = Part((*lines, *next_lines(analysis, outlook, BATCH, required, reader)))
+    abridged, whole = trade_off_parts(analysis, models, required, reader)
+    each = [
+        target_data(m, _answer(m, required, reader)[1], required, reader, ["space"]) for m in models
+    ]
+    data = without_trials(list(concerned)) | {
+        "n_trials": len(analysis.table.rows),
+        "trust": min((one["trust"] for one in each), key=["none", "fair", "good"].index),
+        "outlook": outlook_data(outlook),
+        "objectives": each,
+        "compromise": compromise_data(analysis, required),
+    }
+    return _Told(Chapter(title, (*abridged, last)), Chapter(title, (*whole, last)), data)
 
 
 def _title(analysis: Analysis, targets: Sequence[Response]) -> str:
@@ -115,32 +141,24 @@ def _wordings(analysis: Analysis, reader: Reader) -> Iterator[list[str]]:
         yield [f"Notes: {' '.join(texts)}"] if texts else []
 
 
-def _answer(analysis: Analysis, reader: Reader) -> tuple[tuple[str, ...], Recommendation | None]:
+def _answer(
+    analysis: Analysis, required: Requirements, reader: Reader
+) -> tuple[tuple[str, ...], Recommendation | None]:
     try:
         check_has_goal(analysis.table, "advice")
     except NoAnswerError:
         return (), None
     if not analysis.is_trusted:
-        return ("No advice yet.", best_so_far(analysis)), None
+        return ("No advice yet.", best_so_far(analysis, required)), None
     try:
-        chosen = recommend(analysis)
+        chosen = recommend(analysis, required)
     except NoAnswerError as reason:
-        return (explain(reason, reader), best_so_far(analysis)), None
-    return tuple(answer_lines(analysis, chosen)), chosen
+        return (explain(reason, reader), best_so_far(analysis, required)), None
+    return tuple(answer_lines(analysis, chosen, required)), chosen
 
 
-def _what_next(models: Sequence[Analysis], reader: Reader) -> str:
-    if any(map(spoiling_option, models)):
-        return "Next: change that option, and look again."
-    for model in (model for model in models if not model.is_trusted):
-        n_trials = len(model.table.rows)
-        line = (
-            f"Next: run about {max(20, n_trials):,} more trials in the same space, and look again."
-        )
-        scatter = " Run the best setting a few times, too: if its values scatter, average runs."
-        return line + scatter * (n_trials >= 50 and not model.fitted.is_flat)
-    if not all(can_draw(model.fitted) for model in models):
-        return "Next: run more trials."
-    return RUN_PROMISING.after(
-        "Next: to improve the front," if len(models) > 1 else "Next:", reader
-    )
+def _outlook(analysis: Analysis, required: Requirements) -> Outlook | None:
+    try:
+        return outlook_of(analysis, BATCH, required)
+    except NoAnswerError:
+        return None

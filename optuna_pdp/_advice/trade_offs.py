@@ -6,14 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optuna_pdp._advice.answer import binding_constraints
+from optuna_pdp._advice.answer import best_so_far, binding_constraints
+from optuna_pdp._advice.data import Data, plain
 from optuna_pdp._advice.front import knee_of, pareto_front
+from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.parameter_table import ranked_columns, shares_by_kind
 from optuna_pdp._advice.pick import pick_or_none
 from optuna_pdp._advice.render import Part
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.feasibility import best_meeting
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
-from optuna_pdp._arrays import Floats
+from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._remedies import BOUND_THE_OTHERS, Reader
 from optuna_pdp._words import listing, share_label, told_apart
 
@@ -21,14 +25,13 @@ _MOST_ROWS = 8
 
 
 def trade_off_parts(
-    analysis: Analysis, models: Sequence[Analysis], reader: Reader
+    analysis: Analysis, models: Sequence[Analysis], required: Requirements, reader: Reader
 ) -> tuple[list[Part], list[Part]]:
     """With only the most important parameters, and with all."""
     trials, space = analysis.table.trials, analysis.table.space
-    if not len(front := pareto_front(trials)):
-        return [Part(("No trial is feasible yet.",), is_warning=True)], [
-            Part(("No trial is feasible yet.",), is_warning=True)
-        ]
+    if not len(front := _front(analysis, required)):
+        parts = [Part((best_so_far(analysis, required),), is_warning=True)]
+        return parts, parts
     settings: list[tuple[str, int | None, Floats]] = [
         (
             f"For {model.table.target_name}",
@@ -36,7 +39,7 @@ def trade_off_parts(
             pick.positions,
         )
         for model in models
-        if (pick := pick_or_none(model))
+        if (pick := pick_or_none(model, required))
     ]
     line = "One feasible trial is best in every objective."
     if len(front) > 1:
@@ -93,7 +96,7 @@ def trade_off_parts(
     binding = [
         f"{listing(names)} for {m.table.target_name}"
         for m in models
-        if m.is_trusted and (names := binding_constraints(m))
+        if m.is_trusted and (names := binding_constraints(m, required))
     ]
     lines = (
         line,
@@ -103,3 +106,20 @@ def trade_off_parts(
         len(columns) > _MOST_ROWS
     )
     return [Part(lines, tuple(rows[: n_fixed + _MOST_ROWS])), *hidden], [Part(lines, tuple(rows))]
+
+
+def compromise_data(analysis: Analysis, required: Requirements) -> Data | None:
+    trials = analysis.table.trials
+    if not len(front := _front(analysis, required)):
+        return None
+    knee = knee_of(trials, front)
+    return {
+        "trial_number": int(trials.trial_numbers[knee]),
+        "params": plain(params_at(analysis.table.space, trials.positions[knee])),
+        "values": [float(objective.values[knee]) for objective in trials.objectives],
+    }
+
+
+def _front(analysis: Analysis, required: Requirements) -> Ints:
+    table = analysis.table
+    return pareto_front(table.trials, among=table.indices[best_meeting(analysis, required)])

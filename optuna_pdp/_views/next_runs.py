@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from optuna_pdp._advice.acquisition import free_objectives, promising_trials
+from optuna_pdp._advice.acquisition import free_objectives, long_shots, promising_trials
 from optuna_pdp._advice.clarifying import clarifying_trials
 from optuna_pdp._advice.code import enqueue_lines
+from optuna_pdp._advice.next_step import LONG_SHOTS, has_pruner
 from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
@@ -35,7 +37,14 @@ def promising_record(analysis: Analysis, options: Options) -> TableRecord:
     within = ", and each is likely to keep your bounds" if required.bounds else ""
     explanation = f"Together, these runs are the most likely to {aim}{within}."
     explanation += " They take no account of tolerances." * bool(options.required.tolerances)
-    return _trials(analysis, points, explanation, _doubt(analysis))
+    explanation += " Run them without the pruner." * has_pruner(analysis)
+    is_long = long_shots(analysis, _N_TRIALS, required)
+    record = _trials(analysis, points, explanation, _doubt(analysis))
+    if not any(is_long):
+        return record
+    marks = ["Note", *("long shot" * one for one in is_long)]
+    rows = tuple((*row, mark) for row, mark in zip(record.rows, marks, strict=True))
+    return replace(record, rows=rows, explanation=f"{explanation} {LONG_SHOTS}")
 
 
 def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
@@ -87,5 +96,5 @@ def _trials(
         warning,
         (names, *rows),
         (names, *values),
-        enqueue_lines(points),
+        enqueue_lines(points, has_pruner(analysis)),
     )

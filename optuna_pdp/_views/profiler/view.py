@@ -9,6 +9,7 @@ import numpy as np
 
 from optuna_pdp._advice.code import enqueue_lines
 from optuna_pdp._advice.legal import reach_in_codes
+from optuna_pdp._advice.next_step import has_pruner
 from optuna_pdp._advice.pick import NothingQualifiesError
 from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommend import Recommendation
@@ -82,7 +83,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
         nearest=int(trials.trial_numbers[nearest]),
         is_tried=is_tried,
         is_recommended=is_recommended,
-        code=enqueue_lines([setting.params]),
+        code=enqueue_lines([setting.params], has_pruner(analysis)),
         start=start,
         values={
             name: text_of(space.parameters[column], origin[column])
