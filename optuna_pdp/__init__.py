@@ -4,6 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 from optuna_pdp._advice.compare import Comparison
+from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._advice.render import Summary
@@ -19,6 +20,7 @@ from optuna_pdp._figures import (
     plot_pdp_matrix,
 )
 from optuna_pdp._model import StudyModel, fit
+from optuna_pdp._refine import refine
 from optuna_pdp._tables.reading import study_from_table
 
 if _typing.TYPE_CHECKING:
@@ -32,6 +34,7 @@ __all__ = [
     "Comparison",
     "Estimate",
     "GoodRange",
+    "Outlook",
     "PartialDependence",
     "Recommendation",
     "SobolImportanceEvaluator",
@@ -45,6 +48,7 @@ __all__ = [
     "plot_pdp",
     "plot_pdp_2d",
     "plot_pdp_matrix",
+    "refine",
     "study_from_table",
     "write_report",
 ]
