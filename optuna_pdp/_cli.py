@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import argparse
 import io
+import json
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
-
-import optuna
-from optuna.storages import BaseStorage
 
 from optuna_pdp import __version__
+from optuna_pdp._advice.acquisition import check_count
+from optuna_pdp._advice.data import without_trials
 from optuna_pdp._advice.summary import summarise
-from optuna_pdp._analysis.analysis import Analysis, analyse_all
-from optuna_pdp._checks import suggestion
+from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.requirements import Requirements, results_by_key
+from optuna_pdp._command.conditions import read_conditions
+from optuna_pdp._command.studies import models_of, read_study, study_names
+from optuna_pdp._command.suggestions import FORMATS, print_suggestions
 from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._storage import (
     LOCKED,
     STORAGE_CLASSES,
+    StorageError,
     cause_of,
     file_of,
     is_locked,
@@ -28,12 +31,6 @@ from optuna_pdp._storage import (
     open_storage_or_table,
 )
 from optuna_pdp._surrogates.catalog import SURROGATES
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials.reading import Reading
-from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import NoTrialsError, read_tables
-from optuna_pdp._trials.target import constraint_names, resolve_targets
-from optuna_pdp._words import listing
 
 _STORAGE_HELP = "a URL such as sqlite:///studies.db, or the path of a journal file"
 _TARGET_HELP = "a name, an objective's index, duration, failed or pruned; default: all"
@@ -93,14 +90,20 @@ def _parser() -> argparse.ArgumentParser:
     add = command("report", "write one HTML file on a study", _report).add_argument
     add("--output", "-o", metavar="FILE", type=Path, required=True, help="the file to write")
     _add_model_flags(add)
-    _add_model_flags(command("summary", "print what a study tells", _summary).add_argument)
+
+    add = command("summary", "print what a study tells", _summary).add_argument
+    _add_advice_flags(add, ("text", "json"))
+
+    add = command("suggest", "print the trials to run next", _suggest).add_argument
+    add("-n", type=int, default=10, help="how many; default: 10")
+    _add_advice_flags(add, FORMATS)
     return parser
 
 
 def _add_table_flags(add: Callable[..., object], target_help: str) -> None:
     listed = {"action": "append", "default": []}
     add("--target", help=target_help, **listed)
-    add("--direction", help="for a CSV file: minimize or maximize, for each target", **listed)
+    add("--direction", help="minimize or maximize, for an attribute or each CSV target", **listed)
     add("--params", metavar="NAME[,NAME]", help="a CSV file's columns of parameters", **listed)
 
 
@@ -117,6 +120,13 @@ def _add_model_flags(add: Callable[..., object]) -> None:
     add("--nuisance", metavar="NAME[,NAME]", action="append", default=[], help="average these out")
 
 
+def _add_advice_flags(add: Callable[..., object], formats: Sequence[str]) -> None:
+    _add_model_flags(add)
+    add("--format", choices=formats, default=formats[0], help=f"default: {formats[0]}")
+    conditions = "such as 'depth<=6' or kernel=rbf, on a parameter or a result; may be repeated"
+    add("--subject-to", metavar="CONDITION", action="append", default=[], help=conditions)
+
+
 def _dashboard(options: argparse.Namespace) -> None:
     from optuna_pdp.dashboard._command import serve_command
 
@@ -127,10 +137,17 @@ def _publish(options: argparse.Namespace) -> None:
     from optuna_pdp.dashboard._publish import publish_figures
 
     storage = open_storage(options.storage, options.storage_class)
-    for name in _study_names(storage, options.study):
-        outcome = publish_figures(optuna.load_study(study_name=name, storage=storage))
+    problems = []
+    for name in study_names(storage, options.study):
+        try:
+            outcome = publish_figures(read_study(storage, name)[0])
+        except StorageError as problem:
+            problems.append(str(problem))
+            continue
         if not options.quiet:
             print(f"{name}: {outcome}")
+    if problems:
+        raise StorageError(" ".join(problems))
 
 
 def _report(options: argparse.Namespace) -> None:
@@ -140,65 +157,41 @@ def _report(options: argparse.Namespace) -> None:
     source, destination = file_of(options.storage), checked_destination(options.output)
     if source and destination.exists() and destination.samefile(source):
         raise ValueError("The report would overwrite the storage. Give -o another file.")
-    write_page(*_models(storage, target, options), destination, not options.quiet)
+    write_page(*models_of(storage, target, options), destination, not options.quiet)
     if not options.quiet:
         print(f"Wrote {options.output}")
 
 
 def _summary(options: argparse.Namespace) -> None:
-    analyses, problems = _models(*open_storage_or_table(options), options)
-    for problem in problems:
-        print(f"{explain(problem, Reader.COMMAND)} Run some trials first.")
+    analyses, problems = models_of(*open_storage_or_table(options), options)
+    lacks = [f"{explain(problem, Reader.COMMAND)} Run some trials first." for problem in problems]
+    data = without_trials(lacks) | {"text": "\n".join(lacks)}
     if analyses:
-        print(summarise(analyses, Reader.COMMAND, is_joint=not options.target or len(analyses) > 1))
+        analysis, required = _subject_to(analyses, options)
+        is_joint = not options.target or len(analyses) > 1
+        data = summarise([analysis], Reader.COMMAND, required, is_joint).to_dict()
+        data |= {"notes": lacks + data["notes"], "text": "\n".join([*lacks, data["text"]])}
+    print(json.dumps(data, indent=2, allow_nan=False) if options.format == "json" else data["text"])
 
 
-def _models(
-    storage: BaseStorage, target_name: str | None, options: argparse.Namespace
-) -> tuple[list[Analysis], list[NoTrialsError]]:
-    names = _study_names(storage, options.study)
-    if len(names) > 1:
-        known = listing(map(repr, names), 50)
-        raise ValueError(f"The storage has several studies. Pick one with --study: {known}.")
-    study = optuna.load_study(study_name=names[0], storage=storage)
-    snapshot = Snapshot.of(study, with_reports=options.step is not None)
-    target: Any = target_name
-    is_index = target in map(str, range(len(snapshot.directions)))
-    if is_index and target not in (snapshot.metric_names or ()):
-        target = int(target)
-    elif target and target.removeprefix("constraint:") in constraint_names(snapshot):
-        target = target.removeprefix("constraint:")
-    params = (
-        {name for trial in snapshot.trials for name in trial.params} if options.nuisance else ()
-    )
-    nuisance = [
-        name
-        for given in options.nuisance
-        for name in ([given] if given in params else filter(None, map(str.strip, given.split(","))))
-    ]
-    reading = Reading.of(options.pruned, options.step, options.outliers, dict.fromkeys(nuisance))
-    config = FitConfig(
-        options.surrogate,
-        outliers=options.outliers,
-        log_target=options.log_target,
-        reading=reading,
-        changes=options.changes,
-        tolerance=options.tolerance,
-    )
-    tables, problems = read_tables(snapshot, resolve_targets(snapshot, target, None), reading)
-    return analyse_all(tables, config), problems
+def _suggest(options: argparse.Namespace) -> None:
+    check_count(options.n, "-n")
+    analyses, problems = models_of(*open_storage_or_table(options), options)
+    if not analyses:
+        raise ValueError(f"{explain(problems[0], Reader.COMMAND)} Run some trials first.")
+    analysis, required = _subject_to(analyses, options)
+    print_suggestions(analysis, options.n, required, options.format, options.quiet)
 
 
-def _study_names(storage: BaseStorage, wanted: str | None) -> list[str]:
-    names = optuna.get_all_study_names(storage)
-    if not names:
-        raise ValueError("The storage has no study. Give the one that your study was made with.")
-    if wanted is not None and wanted not in names:
-        raise ValueError(
-            f"No study is named {wanted!r}.{suggestion(wanted, names)} "
-            f"Give --study one of {listing(map(repr, names), 50)}."
-        )
-    return names if wanted is None else [wanted]
+def _subject_to(
+    analyses: Sequence[Analysis], options: argparse.Namespace
+) -> tuple[Analysis, Requirements]:
+    """The first model whose target has no bound, and the conditions."""
+    required = read_conditions(analyses[0].table, options.subject_to)
+    results = results_by_key(analyses[0].table)
+    bounded = [results[key].name for key, _ in required.bounds]
+    free = (one for one in analyses if one.table.target_name not in bounded)
+    return next(free, analyses[0]), required
 
 
 if __name__ == "__main__":

@@ -39,12 +39,16 @@ class StorageError(ValueError):
 def open_storage_or_table(options: argparse.Namespace) -> tuple[BaseStorage, str | None]:
     """What the command line names, and the target that is left for the model."""
     address, targets = options.storage, options.target
-    has_table_flags = bool(options.direction or options.params)
-    if options.storage_class is None and _is_table(address, has_table_flags):
+    if is_a_table(options):
         return open_table(address, targets, options.direction, options.params)
-    if has_table_flags:
-        raise StorageError("--direction and --params are for a CSV file. Drop them for a storage.")
+    if options.params:
+        raise StorageError("--params is for a CSV file. Drop it for a storage.")
     return open_storage(address, options.storage_class), targets[-1] if targets else None
+
+
+def is_a_table(options: argparse.Namespace) -> bool:
+    has_table_flags = bool(options.direction or options.params)
+    return options.storage_class is None and _is_table(options.storage, has_table_flags)
 
 
 def open_storage(address: str, storage_class: str | None = None) -> BaseStorage:

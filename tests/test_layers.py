@@ -23,6 +23,7 @@ LAYERS = [
     "_analysis",
     "_advice",
     "_model",
+    "_refine",
     "_evaluators",
     "_views",
     "_request",
@@ -33,6 +34,7 @@ LAYERS = [
     "_storage",
     "_report",
     "dashboard",
+    "_command",
     "_cli",
     "__init__",
 ]

@@ -10,7 +10,7 @@ from optuna.artifacts import FileSystemArtifactStore
 from optuna.storages import BaseStorage
 
 from optuna_pdp._checks import check_option
-from optuna_pdp._storage import open_storage_or_table, without_password
+from optuna_pdp._storage import is_a_table, open_storage_or_table, without_password
 from optuna_pdp.dashboard._middleware import Application, WithOurPage
 from optuna_pdp.dashboard._serve import listen
 
@@ -28,6 +28,8 @@ def serve_command(options: argparse.Namespace) -> None:
         raise ValueError("Name a storage, as in: optuna-pdp dashboard sqlite:///studies.db")
     check_option("server", options.server, ("auto", "wsgiref", "gunicorn"))
     storage, target = open_storage_or_table(options)
+    if options.direction and not is_a_table(options):
+        raise ValueError("Here --direction is for a CSV file. Drop it for a storage.")
     if target is not None:
         raise ValueError(
             f"Here --target names a column of a CSV file. Drop it, and pick {target!r} on the page."

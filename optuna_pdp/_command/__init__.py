@@ -1,0 +1,1 @@
+"""What the `optuna-pdp` command reads from its flags, and what it prints."""
