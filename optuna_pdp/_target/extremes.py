@@ -17,6 +17,8 @@ from optuna_pdp._trials.gaps import gaps_in, is_chance_level
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.response import Response
 
+_NEAR_REPEAT = 1e-3  # the share of a setting's variance that the settings before it leave open
+
 CAPPED = caution(
     "Capped {count:#diverged trial} at {level:.4g}; curves and R² describe the capped values.",
     "Capped {count:#diverged trial} at {level:.4g}.",
@@ -69,12 +71,13 @@ def _last_before_gap(observations: Observations, losses: Floats, is_log: bool) -
 
 def _is_a_steep_end(observations: Observations, logs: Floats, is_beyond: Bools) -> bool:
     """Whether values beyond a gap just end a power law: the gap closes between the logarithms, and
-    the other trials predict their own worst tenth there."""
+    what the other trials lead to expect there, give or take, reaches well into it."""
     rows = evenly(np.flatnonzero(~is_beyond))
     if logs[is_beyond].min() in gaps_in(logs)[1] or not np.ptp(observations.x[rows], axis=0).any():
         return False
-    predicted = pilot_on(observations.subset(rows), logs[rows]).predict(observations.x[is_beyond])
-    return bool(predicted.max() >= np.quantile(logs[rows], 0.9))
+    pilot, x = pilot_on(observations.subset(rows), logs[rows]), observations.x[is_beyond]
+    highest, edge = pilot.predict(x) + 3 * pilot.deviation(x), logs[~is_beyond].max()
+    return bool((highest - edge > (logs[is_beyond] - edge) / 3).any())
 
 
 def _ordinary_loss(observations: Observations, losses: Floats) -> float:
@@ -86,5 +89,5 @@ def _ordinary_loss(observations: Observations, losses: Floats) -> float:
     rows = evenly(np.flatnonzero(observations.is_last))
     x = observations.visible[rows]
     kernel = Kernel(np.ones(x.shape[1]), observations.n_choices[: x.shape[1]] > 0, 1.0, 0.0)
-    far_apart = rows[spread_out(kernel, x, max(len(rows) // 3, 1), 1e-9)]
+    far_apart = rows[spread_out(kernel, x, max(len(rows) // 3, 1), _NEAR_REPEAT)]
     return float(np.quantile(worst[observations.owners[far_apart]], 0.25, method="lower"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -40,9 +41,13 @@ class Pilot:
         inverse = solve(self.factor, np.eye(len(self._y)))
         return self.whitened_values() @ inverse / squared_norms(inverse)
 
-    def held_out_r2(self) -> float:
-        return 1 - float(np.mean(self.held_out_errors() ** 2))
-
     def predict(self, x: Floats) -> Floats:
-        process = Posterior(self.kernel, self._x, self._x, self._y, "fitc")
-        return self._mean + self._spread * process.predict(x)
+        return self._mean + self._spread * self._process.predict(x)
+
+    def deviation(self, x: Floats) -> Floats:
+        """Of a new value from its prediction."""
+        return self._spread * np.sqrt(self._process.variance(x) + self.kernel.noise)
+
+    @cached_property
+    def _process(self) -> Posterior:
+        return Posterior(self.kernel, self._x, self._x, self._y, "fitc")

@@ -29,7 +29,7 @@ class ShiftModel:
 
     def held_out_error(self) -> float:
         """The mean square, as a share of the variance of the values."""
-        unexplained = 1 - self.pilot.held_out_r2()
+        unexplained = np.mean(self.pilot.held_out_errors() ** 2)
         return float(unexplained * self._rest.var() / self.problem.y.var())
 
     def likely_gains(self) -> Floats:
