@@ -8,6 +8,8 @@ import numpy as np
 
 from optuna_pdp._arrays import Floats, Ints, point_ids, sample_indices
 from optuna_pdp._surrogates.classifier import fit_classifier
+from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS
+from optuna_pdp._surrogates.gp.inducing import most_useful
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.gp.search import START_ROWS
@@ -44,14 +46,15 @@ def fit_auto(problem: Problem) -> WarpedProcess:
     if len(crowded):
         process, offsets = _with_choice_effects(warped, crowded)
     else:
-        process = _posterior(warped, *finish(problem, found))
-    if offsets is None and is_sparse and problem.varying.sum() > room:
-        trend, error = linear_trend(warped)
-        x = problem.x[sample_indices(n_rows, START_ROWS, problem.seed)]
-        if error < np.mean(process.run_variance(x) + process.variance(x)):
-            process, offsets = _beside(warped, trend.predict(problem.x)), trend
+        if is_sparse and problem.varying.sum() > room:
+            trend, error = linear_trend(warped)
+            offsets = trend if error < _error_before_finishing(warped, found) else None
             if not problem.n_hidden:  # Among so many columns the exact search sees too few rows.
                 evidence = max(evidence, n_rows / 2 * np.log(warped.y.var() / error))
+        if offsets:
+            process = _beside(warped, offsets.predict(problem.x))
+        else:
+            process = _posterior(warped, *finish(problem, found))
     link = _link(found, warped.y, process.kernel, problem.limits)
     offsets = offsets or cell_residuals(problem, process, link)
     return WarpedProcess(process, link, _INFLATION, offsets, evidence)
@@ -59,6 +62,15 @@ def fit_auto(problem: Problem) -> WarpedProcess:
 
 def _posterior(problem: Problem, kernel: Kernel, inducing: Floats) -> Posterior:
     return Posterior(kernel, inducing, problem.x, problem.y, "fitc", runs=problem.runs)
+
+
+def _error_before_finishing(warped: Problem, found: Found) -> float:
+    """The mean square that a sparse process expects, without the slow search on all rows."""
+    sample = warped.subset(sample_indices(len(warped.y), MAX_SEARCH_ROWS, warped.seed))
+    x = sample.x[:, warped.varying]
+    inducing = x[most_useful(found.kernel, x, sample.y, warped.n_inducing, warped.seed)]
+    process = _posterior(replace(sample, x=x), found.kernel, inducing)
+    return float(np.mean(process.run_variance(x) + process.variance(x)))
 
 
 def _link(found: Found, z: Floats, kernel: Kernel, limits: tuple[float, float]) -> Link:
