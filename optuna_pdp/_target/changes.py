@@ -4,23 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from optuna_pdp._arrays import Floats, Ints, moments, spans_magnitudes
+from optuna_pdp._arrays import Bools, Floats, Ints, moments, spans_magnitudes
 from optuna_pdp._notes import Note, caution
 from optuna_pdp._remedies import IGNORE_CHANGES
 from optuna_pdp._surrogates.protocol import Problem
 from optuna_pdp._surrogates.threads import single_blas_thread
-from optuna_pdp._target.sample import tamed
-from optuna_pdp._target.timeline import (
-    AT_ANY_TRIAL,
-    FEWEST_ON_A_SIDE,
-    IF_CONFOUNDED,
-    RAMP,
-    Timeline,
-)
+from optuna_pdp._target.sample import usual_range
+from optuna_pdp._target.timeline import FEWEST_ON_A_SIDE, RAMP, Timeline
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
 
@@ -29,12 +25,9 @@ if TYPE_CHECKING:
 
 _MOST_SHAPES = 3
 _MOST_COLUMNS = 30  # among more, a hundred trials cannot tell a shift from the parameters
-_WORTH_A_TRY = 0.3  # of the gain that a shape needs, at the unshifted fit's length scales
+_NEEDED_GAIN = 14.0  # nats, for a shape that may lie anywhere among a hundred trials
+_WORTH_A_TRY = 0.3  # of that gain, at the unshifted fit's length scales
 _LEAST_SIZE = 0.15  # in standard deviations of the target; less would change no answer
-_SURPRISES = 2  # trials; those in a new region bring a few that are no shift
-# The share of the held-out error that a change may leave is that error itself, within these ends.
-# Where the parameters alone predict well, a sampler's progress on a rugged function halves it.
-_ERROR_LEFT = (0.2, 0.5)
 
 CHANGED = caution(
     "At equal parameters, {target} {how}. Results are for the latest trials.",
@@ -81,79 +74,80 @@ def find_change(table: Table, observations: Observations, must_be_factor: bool) 
     """Jumps and a drift, if held-out trials are predicted well with them and not without."""
     last = np.flatnonzero(observations.is_last)
     results = observations.subset(last[np.argsort(observations.owners[last])])
-    values, (mean, deviation) = results.values, moments(results.values)
-    n_varying = np.count_nonzero(np.ptp(results.x, axis=0))
-    if len(values) < 3 * FEWEST_ON_A_SIDE or not deviation or _is_sorted(values):
+    if len(last) < 3 * FEWEST_ON_A_SIDE or _is_sorted(results.values):
         return None
-    if not 0 < n_varying <= min(_MOST_COLUMNS, len(values) / 3):
+    results = results.subset(~_is_stray(results.values))
+    values, (mean, deviation) = results.values, moments(results.values)
+    if not deviation or np.count_nonzero(np.ptp(results.x, axis=0)) > _MOST_COLUMNS:
         return None
     timeline = Timeline(table, results)
     if not np.ptp(results.x[timeline.rows], axis=0).any():
         return None
 
     # For a sum and for a factor: the values on that scale, and the scale's Jacobian.
-    scales = {False: (tamed((values - mean) / deviation), len(timeline.rows) * np.log(deviation))}
+    scales = {False: ((values - mean) / deviation, len(timeline.rows) * np.log(deviation))}
     if must_be_factor or spans_magnitudes(values):
-        logs = tamed(np.log(np.abs(values)))
+        logs = np.log(np.abs(values))
         scales = ({} if must_be_factor else scales) | {True: (logs, logs[timeline.rows].sum())}
     with single_blas_thread():
         fits = {kind: _select_shapes(timeline, y) for kind, (y, _) in scales.items()}
         is_factor = min(fits, key=lambda kind: fits[kind][1] + scales[kind][1])
-        found = fits[is_factor][0]
-        if not found.chosen:
-            return None
-        starts = list(timeline.starts(found, scales[is_factor][0]))
-    amounts = found.sizes * (1.0 if is_factor else deviation)
-    return _change_of(timeline, dict(zip(starts, amounts, strict=True)), is_factor)
+        found, y = fits[is_factor][0], scales[is_factor][0]
+        sizes = {
+            start: size * (1.0 if is_factor else deviation)
+            for start, size in zip(timeline.starts(found, y), found.sizes, strict=True)
+            if abs(size) > _LEAST_SIZE * y.std()
+        }
+    return _change_of(timeline, sizes, is_factor) if sizes else None
+
+
+def _is_stray(values: Floats) -> Bools:
+    """Far from the usual values, and from every level that lasted for several trials."""
+    levels = np.median(sliding_window_view(values, FEWEST_ON_A_SIDE), axis=1)
+    low, high = usual_range(values, levels)
+    return (values < low) | (values > high)
 
 
 def _is_sorted(values: Floats) -> bool:
-    """Whether the order follows the values, as when trials were copied best first. In time,
-    about every second step rises, even under a drift, with a variance of 1/12 a step."""
+    """Whether the order follows the values, as when trials were copied best first. In time they
+    never rise, or fall, so often in a row."""
     steps = np.sign(np.diff(values))
-    return bool(abs(steps.sum()) / 2 > 4 * np.sqrt(len(values) / 12))
+    return any(len(list(run)) >= 2 * FEWEST_ON_A_SIDE for _, run in groupby(steps[steps != 0]))
 
 
 def _select_shapes(timeline: Timeline, y: Floats) -> tuple[ShiftModel, float]:
-    """Adds, one at a time, the shape whose gain in evidence most exceeds what it needs.
+    """Adds, one at a time, the shape that gains the most evidence, while that is enough.
 
     Returns the model, and its misfit plus the gains that its shapes needed.
     """
     from optuna_pdp._surrogates.gp.shifts import ShiftModel
 
-    results, rows, needed = timeline.results, timeline.rows, timeline.needed_gains
+    results, rows = timeline.results, timeline.rows
     problem = Problem(results.x[rows], y[rows], results.n_choices)
     found = unchanged = ShiftModel(problem, timeline.shapes, (), np.empty(0))
 
     def cost(model: ShiftModel) -> float:
-        return float(model.pilot.misfit + needed[list(model.chosen)].sum())
+        return model.pilot.misfit + _NEEDED_GAIN * len(model.chosen)
 
     for _ in range(_MOST_SHAPES):
-        best = min(_extensions(found, needed), key=cost, default=found)
+        best = min(_extensions(found, timeline.is_open), key=cost, default=found)
         if cost(best) >= cost(found):
-            break
-        index = best.chosen[-1]
-        is_unannounced = needed[index] == AT_ANY_TRIAL
-        if is_unannounced and found.gain_without_outliers(index, _SURPRISES) < AT_ANY_TRIAL / 2:
             break
         found = best
     # Where a range moved clear of the old one, its parameter predicts just as well.
-    if (needed[list(found.chosen)] > IF_CONFOUNDED).any():
-        error = min(unchanged.held_out_error(), 1.0)
-        is_needed = found.held_out_error() <= error * np.clip(error, *_ERROR_LEFT)
-        found = found if is_needed else unchanged
+    if not timeline.is_confounded[list(found.chosen)].all():
+        error = unchanged.held_out_error()
+        # A sampler's progress on a rugged function also lowers the error, but by less.
+        found = found if found.held_out_error() <= error * min(error, 0.5) else unchanged
     return found, cost(found)
 
 
-def _extensions(model: ShiftModel, needed: Floats) -> Iterator[ShiftModel]:
-    """With one more shape: the likeliest step, the ramp, or a step at which a range moved."""
-    gains = np.where(np.isfinite(needed), model.likely_gains(), 0.0)
-    likeliest = (int(gains[:RAMP].argmax()), len(gains) + RAMP)
-    worth = [index for index in likeliest if gains[index] > _WORTH_A_TRY * needed[index]]
-    worth += np.flatnonzero(needed < AT_ANY_TRIAL)[:_MOST_SHAPES].tolist()
-    for extended in map(model.with_shape, sorted(set(worth).difference(model.chosen))):
-        if abs(extended.sizes[-1]) > _LEAST_SIZE * model.problem.y.std():
-            yield extended
+def _extensions(model: ShiftModel, is_open: Bools) -> Iterator[ShiftModel]:
+    """With one more shape: the likeliest step, or the ramp."""
+    gains = np.where(is_open, model.likely_gains(), 0.0)
+    for index in (int(gains[:RAMP].argmax()), len(gains) + RAMP):
+        if index not in model.chosen and gains[index] > _WORTH_A_TRY * _NEEDED_GAIN:
+            yield model.with_shape(index)
 
 
 def _change_of(timeline: Timeline, sizes: dict[int, float], is_factor: bool) -> Change:

@@ -10,13 +10,13 @@ import numpy as np
 from optuna_pdp._arrays import signed_log, spans_magnitudes
 from optuna_pdp._notes import caution
 from optuna_pdp._remedies import DECLARE_LOG
-from optuna_pdp._target.sample import evenly, pilot_on, tamed
+from optuna_pdp._target.sample import evenly, pilot_on, usual_range
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.table import Table
 
 _WIDE = 100.0  # the declared upper bound over the lower one
 _CLEARLY = 6.0  # nats of evidence
-_FEWEST_TRIALS, _MOST_COLUMNS = 10, 30
+_MOST_COLUMNS = 30  # each wide one costs a pilot
 
 FORGOTTEN_LOG = caution(
     "Declared linear, but modelled on a log scale, which fits clearly better: {names}.",
@@ -33,12 +33,13 @@ def with_log_axes(table: Table) -> Table:
         for column, parameter in enumerate(space.parameters)
         if isinstance(parameter, Numeric) and _is_wide(parameter) and parameter.name not in given
     }
-    if not wide or len(table.rows) < _FEWEST_TRIALS or len(space.varying) > _MOST_COLUMNS:
+    if not wide or not 0 < len(space.varying) <= _MOST_COLUMNS:
         return table
     observations = table.observations()
     sample = observations.subset(evenly(np.flatnonzero(observations.is_last)))
     side = int(np.sign(sample.values[0])) * spans_magnitudes(sample.values)
-    values, parameters, names = tamed(signed_log(sample.values, side)), [*trials.parameters], []
+    heights, parameters, names = signed_log(sample.values, side), [*trials.parameters], []
+    values = heights.clip(*usual_range(heights))
     least = pilot_on(sample, values).misfit
     for column in sorted(wide, key=lambda column: space.ranks[column]):
         x = sample.x.copy()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._surrogates.protocol import Problem
@@ -27,7 +28,9 @@ def pilot_on(sample: Observations, values: Floats) -> Pilot:
     return Pilot(Problem(sample.x, values, sample.n_choices))
 
 
-def tamed(values: Floats) -> Floats:
-    """Clipped near their 5th and 95th percentiles: a few diverged trials would hide all else."""
-    low, high = np.percentile(values, [5, 95])
-    return np.clip(values, 1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low) if low < high else values
+def usual_range(values: Floats, levels: ArrayLike = ()) -> tuple[float, float]:
+    """Twice as wide as the values' middle 90%, with these `levels`. The few diverged trials beyond
+    it would hide all else."""
+    ends = np.append(np.percentile(values, [5, 95]), levels)
+    low, high = ends.min(), ends.max()
+    return (1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low) if low < high else (-np.inf, np.inf)

@@ -16,9 +16,6 @@ if TYPE_CHECKING:
     from optuna_pdp._surrogates.gp.shifts import ShiftModel
 
 FEWEST_ON_A_SIDE = 8
-# The nats of evidence that a jump must gain: anywhere among a hundred trials; where a range moved,
-# which shows that the code was edited; and where it moved clear of the old range.
-AT_ANY_TRIAL, _AT_A_MOVE, IF_CONFOUNDED = 14.0, 8.0, 3.0
 RAMP = -1  # the last of the shapes
 _LATEST_ROWS = 20  # all are examined, so that a fresh jump is found in a long study too
 
@@ -33,7 +30,14 @@ class Timeline:
         # A step before each examined row but the first, and then the ramp.
         steps = np.arange(len(self.rows)) < np.arange(1, len(self.rows))[:, None]
         self.shapes = np.vstack([steps, self.age(self._numbers[self.rows])])
-        self.needed_gains = self._needed_gains()
+        # By shape. Where a parameter changed with the time it is the likelier cause of a step,
+        # unless its range moved just then, which shows that the code was edited.
+        places = np.arange(1, len(self.rows))
+        moves = [number for number in table.trials.moves if self.confounded(number)]
+        at_a_move = np.isin(places, np.searchsorted(self._numbers[self.rows], moves))
+        is_open = np.minimum(places, places[::-1]) >= FEWEST_ON_A_SIDE
+        is_open &= at_a_move | ~_separates(results.x[self.rows]).any(axis=1)
+        self.is_open, self.is_confounded = np.append(is_open, True), np.append(at_a_move, False)
 
     def age(self, numbers: Ints) -> Floats:
         return (self._numbers[-1] - numbers) / np.ptp(self._numbers)
@@ -62,23 +66,7 @@ class Timeline:
             others = model.sizes @ self.shapes[list(model.chosen), index + 1]
             residuals = y[between] - others - model.pilot.predict(self.results.x[between])
             costs = np.cumsum(np.append(0, np.abs(residuals - size) - np.abs(residuals))[:-1])
-            first, last = self._numbers[self.rows[[index, index + 1]]]
-            moved = [number for number in self.table.trials.moves if first < number <= last]
-            yield moved[0] if moved else int(self._numbers[between[costs.argmin()]])
-
-    def _needed_gains(self) -> Floats:
-        """By shape. Infinite where a parameter changed with the time, and is the likelier cause."""
-        x, numbers, size = self.results.x[self.rows], self._numbers[self.rows], len(self.rows)
-        places = np.arange(1, size)
-        is_open = np.minimum(places, size - places) >= FEWEST_ON_A_SIDE
-        needed = np.where(is_open & ~_separates(x).any(axis=1), AT_ANY_TRIAL, np.inf)
-        for number in self.table.trials.moves:
-            place = int(np.searchsorted(numbers, number))
-            if 0 < place < size and is_open[place - 1]:
-                needed[place - 1] = IF_CONFOUNDED if self.confounded(number) else _AT_A_MOVE
-        correlations = np.corrcoef(np.vstack([self.shapes[RAMP], x.T[np.ptp(x, axis=0) > 0]]))
-        is_swept = np.abs(np.atleast_2d(correlations)[0, 1:]).max(initial=0.0) > 0.9
-        return np.append(needed, np.inf if is_swept else AT_ANY_TRIAL)
+            yield int(self._numbers[between[costs.argmin()]])
 
 
 def _separates(x: Floats) -> Bools:

@@ -5,46 +5,96 @@ import warnings
 import numpy as np
 import optuna
 import pytest
+from optuna.samplers import NSGAIISampler, RandomSampler, TPESampler
 
 import optuna_pdp
 from benchmarks import alarms
 from benchmarks.landscapes.judge import landscapes
+from optuna_pdp._target.changes import CHANGED, CONFOUNDED
+from optuna_pdp._target.extremes import CAPPED
 from tests import studies
 
 
-def changing(change, n_trials=100, sampler=None, z_range=lambda number: (0, 1)):
+def changing(change, n_trials=100, seed=0, sampler=TPESampler, z_range=lambda number: (0, 1)):
     def objective(trial):
         x, z = trial.suggest_float("x", 0, 1), trial.suggest_float("z", *z_range(trial.number))
         return change(0.3 + (x - 0.3) ** 2, trial.number, z)
 
-    return studies.run(objective, n_trials, sampler=sampler or optuna.samplers.TPESampler(seed=1))
+    return studies.run(objective, n_trials, sampler=sampler(seed=seed))
+
+
+def change_in(study, **options):
+    """It is found before any surrogate is fitted, so the quickest one will do."""
+    return optuna_pdp.fit(study, surrogate="ridge", **options)._analysis.target.change
 
 
 @pytest.mark.parametrize(
-    ("change", "note"),
+    ("change", "n_earlier", "offset"),
     [
-        (lambda value, number, z: value + (number < 50), "changed by -1 at trial 50"),
-        (lambda value, number, z: value - 1e4 * (number < 65), "changed by +1e+04 at trial 65"),
-        (lambda value, number, z: value * (20 if number < 60 else 1), "of 0.05 at trial 60"),
-        (lambda value, number, z: value + 0.004 * (number - 99), "drifted by +0.39"),
+        (lambda value, number, z: value + (number < 50), 50, -1),
+        (lambda value, number, z: value - 1e4 * (number < 65), 65, 1e4),
+        (lambda value, number, z: value * (20 if number < 60 else 1), 60, -np.log(20)),
+        (lambda value, number, z: value + 0.004 * (number - 99), 0, 0.396),
+    ],
+    ids=["jump", "huge jump", "factor", "drift"],
+)
+def test_results_are_for_the_latest_trials_and_an_idle_parameter_stays_idle(
+    change, n_earlier, offset
+):
+    for seed in range(3):
+        model = optuna_pdp.fit(changing(change, seed=seed))
+        found = model._analysis.target.change
+        assert list(studies.noted(model)) == [CHANGED]
+        assert (found.periods.sum(), found.offsets[0]) == (n_earlier, pytest.approx(offset, 0.03))
+        assert model.sobol_indices().total["z"] < 0.01
+        curve = model.partial_dependence("x", grid=[0.3, 0.7])
+        assert curve.mean == pytest.approx([0.3, 0.46], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("change", "wording"),
+    [
+        (lambda value, number, z: value + (number < 30), "changed by -1 at trial 30."),
+        (lambda value, number, z: value * 50 ** (number < 30), "by a factor of 0.02 at trial 30."),
+        (lambda value, number, z: value + number / 59, "drifted by +1 over the study."),
     ],
 )
-def test_results_are_for_the_latest_trials_and_an_idle_parameter_stays_idle(change, note):
-    model = optuna_pdp.fit(changing(change))
-    assert note in model.notes[0]
-    assert model.sobol_indices().total["z"] < 0.01
-    assert model.partial_dependence("x", grid=[0.3, 0.7]).mean == pytest.approx(
-        [0.3, 0.46], abs=0.02
-    )
+def test_the_note_says_how_much_and_when(change, wording):
+    assert wording in str(change_in(changing(change, 60, sampler=RandomSampler)).note)
+
+
+def test_two_jumps_are_both_found_and_no_drift_beside_them():
+    for seed in range(3):
+        found = change_in(changing(lambda v, n, z: v + (n < 30) + (n < 65), seed=seed))
+        assert (np.bincount(found.periods).tolist(), found.age) == ([35, 35, 30], None)
+
+
+def test_a_fresh_jump_in_a_long_study_gets_its_full_size():
+    for seed in range(3):
+        found = change_in(changing(lambda v, n, z: v + (n < 385), 400, seed, RandomSampler))
+        assert (found.periods.sum(), found.offsets[0]) == (385, pytest.approx(-1, abs=0.02))
+
+
+def test_diverged_runs_do_not_disturb_a_jump():
+    def change(value, number, z):
+        return 100 * (1 + z) if number % 45 == 7 else value + 0.5 * (number < 50)
+
+    for seed in range(3):
+        model = optuna_pdp.fit(changing(change, seed=seed, sampler=RandomSampler))
+        assert studies.noted(model)[CAPPED]["count"] == 3
+        found = model._analysis.target.change
+        assert (found.periods.sum(), found.offsets[0]) == (50, pytest.approx(-0.5, abs=0.02))
+
+
+def test_a_steep_drift_is_not_taken_for_trials_copied_in_order():
+    for seed in range(6):
+        assert change_in(changing(lambda v, n, z: v + n / 50, 60, seed=seed)).age is not None
 
 
 def test_the_trial_of_a_change_is_exact_in_a_long_study_and_the_star_comes_after_it():
-    study = changing(
-        lambda v, number, z: v + (number >= 433), 700, optuna.samplers.RandomSampler(0)
-    )
-    model = optuna_pdp.fit(study)
-    assert "at trial 433." in model.notes[0]
-    assert studies.traces(optuna_pdp.plot_pdp(model), "Recommended")[0].y[0] > 1
+    model = optuna_pdp.fit(changing(lambda v, n, z: v + (n >= 433), 700, sampler=RandomSampler))
+    assert model._analysis.target.change.periods.sum() == 433
+    assert studies.traces(optuna_pdp.plot_pdp(model), "Best trial")[0].y[0] > 1
 
 
 @pytest.mark.parametrize("has_effect", [False, True])
@@ -52,10 +102,14 @@ def test_a_range_that_moves_with_a_jump_is_not_blamed_for_it(has_effect):
     def change(value, number, z):
         return value + (z if has_effect else number < 50)
 
-    model = optuna_pdp.fit(changing(change, z_range=lambda n: (0, 1) if n < 50 else (1, 2)))
-    assert any("cannot tell whether" in note for note in model.notes) != has_effect
-    assert (model.sobol_indices().total["z"] > 0.05) == has_effect
-    assert ("good fit" in studies.caption(optuna_pdp.plot_pdp(model))) == has_effect
+    for seed in range(3):
+        model = optuna_pdp.fit(
+            changing(change, seed=seed, z_range=lambda n: (0, 1) if n < 50 else (1, 2))
+        )
+        assert (CONFOUNDED in studies.noted(model)) != has_effect
+        assert (model.sobol_indices().total["z"] > 0.05) == has_effect
+        assert model.trust == ("good" if has_effect else "fair")
+    assert any("z moved. The trials cannot tell" in note for note in model.notes) != has_effect
 
 
 @pytest.mark.parametrize("sampler", alarms.SAMPLERS)
@@ -70,7 +124,7 @@ def test_the_surprises_of_clarifying_trials_are_no_change():
     for params in optuna_pdp.fit(study).clarifying_trials(40):
         study.enqueue_trial(params)
     study.optimize(land.objective, 40)
-    assert not any("latest trials" in note for note in optuna_pdp.fit(study).notes)
+    assert change_in(study) is None
 
 
 def test_a_sweep_in_order_is_no_change():
@@ -78,13 +132,14 @@ def test_a_sweep_in_order_is_no_change():
     for x in np.linspace(0, 1, 40):
         study.enqueue_trial({"x": x})
     study.optimize(lambda trial: (x := trial.suggest_float("x", 0, 1)) + 5 * (x > 0.5), 40)
-    assert not any("latest trials" in note for note in optuna_pdp.fit(study).notes)
+    assert change_in(study) is None
 
 
 def test_a_change_can_be_ignored():
     study = changing(lambda value, number, z: value + (number < 50))
-    [note] = optuna_pdp.fit(study, changes="ignore").notes  # It only names what spoils the fit.
-    assert note.endswith('Drop changes="ignore".')
+    model = optuna_pdp.fit(study, changes="ignore")
+    assert CHANGED not in studies.noted(model)
+    assert model.notes[-1].endswith('Drop changes="ignore".')
     with pytest.warns(UserWarning, match="at trial 50"):
         optuna_pdp.SobolImportanceEvaluator().evaluate(study)
     with warnings.catch_warnings(record=True) as caught:
@@ -95,24 +150,25 @@ def test_a_change_can_be_ignored():
 
 @pytest.mark.parametrize("log_target", [False, True])
 def test_positive_values_with_a_jump_have_a_logarithm(log_target):
+    def change(value, number, z):
+        return value - 0.29 + (number < 45) * rng.normal(1, 0.06)
+
     rng = np.random.default_rng(0)
-    study = changing(
-        lambda value, number, z: value - 0.29 + (number < 45) * rng.normal(1, 0.06),
-        sampler=optuna.samplers.RandomSampler(0),
-    )
-    model = optuna_pdp.fit(study, log_target=log_target)
-    assert "at trial 45" in model.notes[0]
-    assert model.predict([{"x": x, "z": 0.5} for x in (0.3, 0.8)]) == pytest.approx(
-        [0.01, 0.26], abs=0.03
-    )
+    for seed in range(3):
+        study = changing(change, seed=seed, sampler=RandomSampler)
+        model = optuna_pdp.fit(study, log_target=log_target)
+        assert model._analysis.target.change.periods.sum() == 45
+        found = model.predict([{"x": x, "z": 0.5} for x in (0.3, 0.8)])
+        assert found == pytest.approx([0.01, 0.26], abs=0.03)
 
 
 @pytest.mark.parametrize("n_later", [0, 30])
 def test_trials_copied_best_first_do_not_drift(n_later):
-    trials = studies.of_function(lambda x, y: x + y, "xy", 90 + n_later, noise=0.3).trials
-    study = optuna.create_study()
-    study.add_trials([*sorted(trials[:90], key=lambda trial: trial.value), *trials[90:]])
-    assert optuna_pdp.fit(study).notes == []
+    for seed in range(4):
+        trials = studies.of_function(np.add, "xy", 90 + n_later, noise=0.3, seed=seed).trials
+        study = optuna.create_study()
+        study.add_trials([*sorted(trials[:90], key=lambda trial: trial.value), *trials[90:]])
+        assert change_in(study) is None
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -120,18 +176,18 @@ def test_progress_on_a_rugged_function_is_no_drift(seed):
     def rastrigin(*x):
         return sum(v**2 - 10 * np.cos(2 * np.pi * v) for v in x)
 
-    sampler = optuna.samplers.NSGAIISampler(seed=seed, population_size=30)
+    sampler = NSGAIISampler(seed=seed, population_size=30)
     study = studies.of_function(rastrigin, "abcdefgh", 400, low=-5, high=5, sampler=sampler)
-    assert not any("latest trials" in note for note in optuna_pdp.fit(study).notes)
+    assert change_in(study) is None
 
 
-@pytest.mark.parametrize("seed", [2, 3])
+@pytest.mark.parametrize("seed", range(4))
 def test_progress_towards_a_rugged_front_is_no_drift(seed):
     def dtlz1(trial):
         share, *rest = (trial.suggest_float(f"x{index}", 0, 1) for index in range(10))
         height = 1 + sum(100 * (1 + (x - 0.5) ** 2 - np.cos(20 * np.pi * (x - 0.5))) for x in rest)
         return share * height, (1 - share) * height
 
-    sampler = optuna.samplers.NSGAIISampler(seed=seed)
+    sampler = NSGAIISampler(seed=seed)
     study = studies.run(dtlz1, 500, sampler=sampler, directions=["minimize"] * 2)
-    assert not any("latest trials" in note for note in optuna_pdp.fit(study, target=0).notes)
+    assert change_in(study, target=0) is None

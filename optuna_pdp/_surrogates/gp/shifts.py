@@ -15,7 +15,7 @@ from optuna_pdp._surrogates.gp.linalg import solve, squared_norms
 from optuna_pdp._surrogates.gp.pilot import Pilot
 from optuna_pdp._surrogates.protocol import Problem
 
-_ROUNDS = 3  # of fitting the sizes and the length scales in turn
+_ROUNDS = 2  # of fitting the sizes and the length scales in turn
 
 
 class ShiftModel:
@@ -49,12 +49,3 @@ class ShiftModel:
             tried.append(ShiftModel(self.problem, self.shapes, chosen, sizes.astype(float)))
             factor = tried[-1].pilot.factor
         return min(tried, key=lambda model: model.pilot.misfit)
-
-    def gain_without_outliers(self, index: int, count: int) -> float:
-        """The nats that a shape gains without the `count` rows that the others predict worst."""
-        precisions = squared_norms(solve(self.pilot.factor, np.eye(len(self._rest))))
-        surprises = self.pilot.held_out_errors() ** 2 * precisions
-        kept = np.sort(np.argsort(surprises, kind="stable")[:-count])
-        fewer = replace(self.problem, x=self.problem.x[kept], y=self.problem.y[kept])
-        before = ShiftModel(fewer, self.shapes[:, kept], self.chosen, self.sizes)
-        return before.pilot.misfit - before.with_shape(index).pilot.misfit
