@@ -26,6 +26,7 @@ from optuna_pdp._surrogates.warped.model import WarpedProcess
 _MOST_SEARCHED = 12  # columns
 _SEARCH_ROWS = 600
 _FIRST_RATE, _FIRST_DEVIATION = 0.4, 4.0  # the latter of the logit, before any data
+_STRIDE = 3.0  # the factor by which the search moves a hyperparameter
 _RATE_COST = 1.5  # in nats, times Σ 1/ℓ
 _PROBIT_SCALE = 1.7  # Φ(z / 1.7) is within 0.01 of the logistic function
 _MOST_STEPS, _SWEEPS, _DAMPING = 25, 16, 0.5
@@ -37,13 +38,10 @@ def fit_classifier(problem: Problem) -> WarpedProcess:
     x, y = problem.x[rows], problem.y[rows]
     inducing = x[spread_out(kernel, x, problem.n_inducing, 1e-6)]
     features = np.sqrt(kernel.signal) * _features(kernel, inducing, x)
-    precisions, shifts, variances = _propagate(features, y, kernel.mean)
+    precisions, shifts = _propagate(features, y, kernel.mean)
     noises = 1 / np.maximum(precisions, 1e-9)
     process = Posterior(kernel, inducing, x, kernel.mean + shifts * noises, "vfe", noises)
-    # The doubt at the boundary softens it.
-    softness = float(np.average(variances, weights=precisions + 1e-12))
-    scale = np.sqrt(_PROBIT_SCALE**2 + softness)
-    link = Link(lambda z: ndtr(z / scale), (-6 * scale, 6 * scale))
+    link = Link(lambda z: ndtr(z / _PROBIT_SCALE), (-6 * _PROBIT_SCALE, 6 * _PROBIT_SCALE))
     return WarpedProcess(process, link, evidence=evidence)
 
 
@@ -67,15 +65,14 @@ def _search(problem: Problem) -> tuple[Kernel, float]:
         return evidence - _RATE_COST * tried.rates.sum(), found
 
     best, weights = score(kernel)
-    for size in (3.0, 2.0):
-        for column in (None, *columns):
-            for factor in (1 / size, size):
-                for _ in range(3):
-                    tried = _scaled(kernel, column, factor)
-                    value, found = score(tried)
-                    if value < best + 0.1:
-                        break
-                    kernel, best, weights = tried, value, found
+    for column in (None, *columns):
+        for factor in (1 / _STRIDE, _STRIDE):
+            for _ in range(3):
+                tried = _scaled(kernel, column, factor)
+                value, found = score(tried)
+                if value < best + 0.1:
+                    break
+                kernel, best, weights = tried, value, found
     return kernel, best + float(np.logaddexp(0, -(2 * y - 1) * level).sum())
 
 
@@ -92,9 +89,9 @@ def _features(kernel: Kernel, inducing: Floats, x: Floats) -> Floats:
     return solve(root, kernel.correlation(inducing, x))
 
 
-def _propagate(features: Floats, y: Floats, level: float) -> tuple[Floats, Floats, Floats]:
+def _propagate(features: Floats, y: Floats, level: float) -> tuple[Floats, Floats]:
     """Each outcome as a normal observation: its precision, and that times its value less the
-    level. With them, the function's variance at each row."""
+    level."""
     signs, (precisions, shifts) = 2 * y - 1, np.zeros((2, len(y)))
     for _ in range(_SWEEPS):
         scaled = features * np.sqrt(precisions)
@@ -111,7 +108,7 @@ def _propagate(features: Floats, y: Floats, level: float) -> tuple[Floats, Float
         new_variances = doubt * (1 - doubt * ratio * (z + ratio) / spread**2)
         precisions += _DAMPING * (np.maximum(1 / new_variances - 1 / doubt, 0.0) - precisions)
         shifts += _DAMPING * (new_means / new_variances - guess / doubt - shifts)
-    return precisions, shifts, variances
+    return precisions, shifts
 
 
 def _most_probable(

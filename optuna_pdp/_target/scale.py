@@ -14,9 +14,6 @@ from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.table import Table
 
-_CLEARLY = 2.0  # nats, by which the logarithm must beat the other scales
-_STRONGEST_WARP = np.expm1(4.0)  # the most that the default model can stretch one end by itself
-
 
 @dataclass(frozen=True)
 class Scale:
@@ -110,7 +107,7 @@ def natural_limits(values: Floats, response: Response) -> tuple[float, float]:
 
 def choose_scale(observations: Observations, response: Response) -> Scale:
     """Logarithmic if the values span orders of magnitude, and the parameters explain their
-    logarithms clearly better. That tells a power law from a bowl that happens to touch zero."""
+    logarithms better. That tells a power law from a bowl that happens to touch zero."""
     values, plain = observations.values, Scale(response.sign)
     if not spans_magnitudes(values):
         return plain
@@ -120,12 +117,6 @@ def choose_scale(observations: Observations, response: Response) -> Scale:
     if not (is_kept.any() and spans_magnitudes(sample.values) and np.ptp(sample.x, axis=0).any()):
         return plain
     sizes = np.abs(sample.values) / np.abs(sample.values).max()
-
-    def misfit_of_log(pole: float) -> float:
-        heights = np.log(sizes - pole)
-        return pilot_on(sample, heights).misfit + heights.sum()  # with the Jacobian
-
-    needed = misfit_of_log(0.0) + _CLEARLY
-    pole = sizes.min() - np.ptp(sizes) / _STRONGEST_WARP
-    wins = needed < pilot_on(sample, sizes).misfit and needed < misfit_of_log(pole)
+    logs = np.log(sizes)
+    wins = pilot_on(sample, logs).misfit + logs.sum() < pilot_on(sample, sizes).misfit  # Jacobian
     return Scale(response.sign, int(np.sign(values[0]))) if wins else plain

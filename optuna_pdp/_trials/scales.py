@@ -53,8 +53,7 @@ def _levels(parameter: Numeric, positions: Floats, column: int) -> Floats | None
     distinct = points[np.unique(point_ids(points), return_index=True)[1], column]
     is_repeated = np.unique(distinct, return_counts=True)[1].min() >= 2
     is_exact = _is_geometric(levels) and np.ptp(np.diff(np.log(levels))) < 1e-9
-    is_crowded = not parameter.step and len(distinct) >= 3 * len(levels)
-    return levels if is_repeated or is_exact or is_crowded else None
+    return levels if is_repeated or is_exact else None
 
 
 def _is_geometric(levels: Floats) -> bool:
