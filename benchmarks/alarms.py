@@ -12,6 +12,7 @@ from benchmarks.functions import FUNCTIONS, parameter_names
 from benchmarks.landscapes.judge import landscapes
 from benchmarks.measure import header, row
 from optuna_pdp._target.changes import CHANGED, CONFOUNDED
+from optuna_pdp._target.extremes import CAPPED
 from optuna_pdp._target.log_axes import FORGOTTEN_LOG
 from optuna_pdp._trials.limits import BOUNDED, BRANCHED, UNEXPLAINED
 from optuna_pdp._trials.notes import PENALTY
@@ -27,7 +28,7 @@ SAMPLERS = {
     "NSGA-II": lambda seed: optuna.samplers.NSGAIISampler(population_size=20, seed=seed),
     "random": optuna.samplers.RandomSampler,
 }
-ALARMS = (CHANGED, CONFOUNDED, GRID, BRANCHED, BOUNDED, UNEXPLAINED, FORGOTTEN_LOG, PENALTY)
+ALARMS = {CHANGED, CONFOUNDED, GRID, BRANCHED, BOUNDED, UNEXPLAINED, FORGOTTEN_LOG, PENALTY, CAPPED}
 PRUNERS = {
     "median pruner": optuna.pruners.MedianPruner,
     "Hyperband": optuna.pruners.HyperbandPruner,
@@ -71,8 +72,8 @@ def _alarms(case):
         land.seed_noise(n_trials)
     study.optimize(land.objective if land else _objective(FUNCTIONS[name], n_trials), n_trials)
     notes = optuna_pdp.fit(study)._analysis.fitted.notes
-    # That landscape's diverged runs do return a penalty.
-    alarms = ALARMS[:-1] if land and land.name.endswith("mse") else ALARMS
+    # That landscape's runs do diverge, and some return a penalty.
+    alarms = ALARMS - {PENALTY, CAPPED} if land and land.name.endswith("mse") else ALARMS
     return [str(note) for note in notes if note.kind in alarms]
 
 

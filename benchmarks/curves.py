@@ -19,7 +19,7 @@ def run(options):
     }
     show(scores, "Sampler, trials", columns)
     show(scores.assign(case=scores.landscape), "Landscape", columns)
-    header("Verdict", "Studies", "Mean error", "Largest error")
+    header("Trust", "Studies", "Mean error", "Largest error")
     for verdict, errors in scores.groupby("verdict").error:
         row(verdict, len(errors), f"{errors.mean():.3f}", f"{errors.max():.3f}")
 
@@ -28,7 +28,4 @@ def _score(land, case, seed):
     study = land.study(*CASES[case], seed)
     x, model = rows_of(land, study.trials), optuna_pdp.fit(study)
     forest = RandomForestRegressor(random_state=0).fit(x, [t.value for t in study.trials])
-    verdict = model._analysis.verdict
-    grade = "good" if verdict.is_good else "fair or poor"
-    grade = "fair, with R² of 0.8 or more" if verdict.caveat else grade
-    return {**judge(land, model, x, forest.predict), "verdict": grade}
+    return {**judge(land, model, x, forest.predict), "verdict": model.trust}
