@@ -8,9 +8,12 @@ import pytest
 
 import optuna_pdp
 from benchmarks.landscapes.judge import is_tame, judge, landscapes, rows_of
+from optuna_pdp._analysis.notes import _RIDGE_IS_BETTER, _SPOILERS
+from optuna_pdp._target.extremes import CAPPED
 from tests import studies
 
 
+@pytest.mark.slow
 def test_the_band_holds_the_truth_on_real_landscapes_under_tpe():
     ours, centroid = [], []
     for land in filter(is_tame, landscapes()):
@@ -45,6 +48,7 @@ def test_repeats_that_differ_measure_the_noise():
     np.testing.assert_allclose(found.mean, found.grid[0], atol=0.35)
 
 
+@pytest.mark.slow
 def test_more_choices_than_inducing_points():
     effects = np.random.default_rng(0).normal(size=200)
 
@@ -60,11 +64,12 @@ def test_more_choices_than_inducing_points():
     assert np.mean((found.lower <= truth) & (truth <= found.upper)) > 0.9
     assert model.sobol_indices().total["c"] == pytest.approx(0.55, abs=0.05)
     assert next(iter(model.ard_importances())) == "c"
-    assert not any("ridge" in note for note in model.notes)
+    assert _RIDGE_IS_BETTER not in studies.noted(model, checked=True)
     named = optuna_pdp.fit(study, surrogate="gp_fitc", n_inducing=40)
-    assert "default surrogate predicts these trials better" in named.notes[-1]
+    assert _SPOILERS["surrogate"] in studies.noted(named, checked=True)
 
 
+@pytest.mark.slow
 def test_more_active_parameters_than_inducing_points():
     slopes, names = np.random.default_rng(0).normal(size=50), [f"x{i:02}" for i in range(50)]
     study = studies.of_function(lambda *x: slopes @ x, names, 150, noise=0.1)
@@ -111,7 +116,7 @@ def test_merely_bad_trials_are_not_capped():
     study.optimize(objective, n_trials=150)
     model = optuna_pdp.fit(study)
     assert model.partial_dependence("x").mean[0] > 0.5
-    assert model.notes[0].startswith("Capped 1 diverged trial at 0.6;")
+    assert studies.noted(model)[CAPPED] == {"count": 1, "level": pytest.approx(0.6)}
 
 
 def with_a_hole(trial):
@@ -119,18 +124,19 @@ def with_a_hole(trial):
     return np.sin(9 * x) + y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("surrogate", ["auto", "random_forest"])
 def test_a_high_r2_beside_a_hole_is_no_good_fit_and_the_hole_is_drawn_apart(surrogate):
     study = studies.run(with_a_hole, 250)
-    whole = optuna_pdp.plot_pdp(optuna_pdp.fit(study, surrogate=surrogate), "x")
-    assert "good fit" in studies.caption(whole)
-    assert not studies.traces(whole, "Supported part")
+    whole = optuna_pdp.fit(study, surrogate=surrogate)
+    assert whole.trust == "good"
+    assert not studies.traces(optuna_pdp.plot_pdp(whole, "x"), "Supported part")
     model = optuna_pdp.fit(
         study, surrogate=surrogate, trial_filter=lambda t: not 0.2 < t.params["x"] < 0.85
     )
     figure = optuna_pdp.plot_pdp(model, "x")
     assert model.cv_r2 > 0.8
-    assert "but unsure away from the trials: fair fit" in studies.caption(figure)
+    assert model.trust == "fair"
     [sure], [faint] = (studies.traces(figure, n) for n in ("Supported part", "Partial dependence"))
     assert faint.line.dash == "dot"
     drawn = np.array([x for x, y in zip(sure.x, sure.y, strict=True) if y is not None])

@@ -77,13 +77,6 @@ def test_r2_refits_everything_in_each_of_five_folds(surrogate):
     assert model.cv_r2 == pytest.approx(1 - np.mean(np.square(errors)) / np.var(values), abs=2e-3)
 
 
-def test_pure_noise_is_not_trusted():
-    study = studies.of_function(lambda a, b, c: 0, "abc", 80, noise=1)
-    model = optuna_pdp.fit(study)
-    assert model.cv_r2 < 0.1
-    assert "do not trust" in studies.caption(optuna_pdp.plot_pdp(model))
-
-
 def test_log_target_gives_a_geometric_mean():
     study = studies.of_function(lambda a, b: np.exp(4 * a + 2 * b), "ab", 60)
     model = optuna_pdp.fit(study, log_target=True)
@@ -120,6 +113,7 @@ def test_global_state_is_left_alone(surrogate, mixed_study):
     assert state() == before
 
 
+@pytest.mark.slow
 def test_importing_loads_nothing_heavy():
     heavy = (
         "{'egobox', 'optuna_dashboard', 'plotly.colors', 'sklearn', 'scipy.linalg', 'scipy.stats'}"

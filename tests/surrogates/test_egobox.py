@@ -28,6 +28,7 @@ def test_the_evaluators_take_it(kind):
     assert evaluator.cv_r2 > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_ctrl_c_threads_and_forks_still_work_after_a_fit():
     script = """
@@ -52,6 +53,7 @@ def test_ctrl_c_threads_and_forks_still_work_after_a_fit():
     assert output.split() == ["30", "30", "30", "interrupted"]
 
 
+@pytest.mark.slow
 def test_a_panic_becomes_an_error_that_names_the_remedy(monkeypatch, capfd):
     # Unthinned inducing points on one axis make the real egobox panic.
     monkeypatch.setattr(egobox_search, "spread_out", lambda *_: np.arange(100).repeat(2))

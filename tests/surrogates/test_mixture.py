@@ -5,6 +5,7 @@ import optuna_pdp
 from tests import studies
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_it_beats_one_gp_on_a_diagonal_step(seed):
     def step(a, b):

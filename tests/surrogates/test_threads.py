@@ -5,10 +5,13 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
+
 PRELUDE = """
 import threading
 import scipy.linalg
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limitsimport pytest
+
 import optuna_pdp
 from optuna_pdp._surrogates.threads import single_blas_thread
 from tests import studies
@@ -29,6 +32,7 @@ def limits_shown_by(script):
     return subprocess.check_output(command, text=True, env=environment).split()
 
 
+@pytest.mark.slow
 def test_after_a_fit_another_thread_can_set_the_limit():
     script = """
         optuna_pdp.fit(studies.of_function(lambda x: x * x, "x", 12))
@@ -41,6 +45,7 @@ def test_after_a_fit_another_thread_can_set_the_limit():
     assert limits_shown_by(script) == ["2", "1"]
 
 
+@pytest.mark.slow
 def test_overlapping_fits_give_the_threads_back():
     script = """
         entered, may_leave = threading.Event(), threading.Event()

@@ -155,6 +155,7 @@ def test_among_orders_of_magnitude_no_prediction_is_far_beyond_the_cap(sign):
     assert (sign * model.predict(points)).max() == pytest.approx(cap, rel=0.11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("diverged", [{10: 8}, {10: 55, 31: 65}])
 def test_among_orders_of_magnitude_a_stray_makes_no_parameter_important(diverged, sign):
@@ -173,6 +174,7 @@ def test_among_orders_of_magnitude_a_stray_makes_no_parameter_important(diverged
     assert min(shares) > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0, 0.7, 1.5])
 def test_the_largest_of_many_orders_of_magnitude_is_no_stray(noise):
     rng = np.random.default_rng(0)
@@ -184,6 +186,7 @@ def test_the_largest_of_many_orders_of_magnitude_is_no_stray(noise):
         assert not is_set_apart(studies.of_function(loss, "xy", 30, seed=seed))
 
 
+@pytest.mark.slow
 def test_the_steep_end_of_a_power_law_is_seldom_capped():
     def deflection(width, height):
         return 1e6 / (width * height**3)

@@ -118,6 +118,7 @@ def original(seed):
 COMBINATIONS = list(itertools.combinations(range(5), 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recording", RECORDINGS)
 @pytest.mark.parametrize("seed", range(5))
 def test_the_answers_stay(seed, recording):

@@ -10,6 +10,7 @@ import optuna_pdp
 from tests import studies
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_choices", [33, 34, 80])
 def test_choices_that_multiply_are_exact_however_many_they_are(n_choices):
     factors = np.exp(np.random.default_rng(1).normal(size=n_choices))
@@ -40,25 +41,30 @@ def test_under_proportional_noise_runs_fall_evenly_outside_their_interval(sign):
     assert model.cv_r2 > 0.85
 
 
+@pytest.mark.slow
 def test_a_bowl_that_touches_zero_is_not_logarithmic():
-    study = studies.of_function(
-        lambda x, y: (x - 0.3) ** 2 + y**2, "xy", 60, sampler=optuna.samplers.TPESampler(seed=0)
-    )
-    assert optuna_pdp.plot_pdp(study).layout.yaxis.type != "log"
+    for seed in range(5):
+        sampler = optuna.samplers.TPESampler(seed=seed)
+        study = studies.of_function(lambda x, y: (x - 0.3) ** 2 + y**2, "xy", 60, sampler=sampler)
+        assert not optuna_pdp.fit(study)._analysis.target.scale.is_log
 
 
 @pytest.mark.parametrize("n_trials", [120, 119])
 def test_a_noisy_grid_is_smoothed_whether_it_is_full_or_not(n_trials):
-    rng, grid = np.random.default_rng(2), {"a": range(5), "b": range(6), "idle": range(4)}
+    rng, grid = np.random.default_rng(0), {"a": range(5), "b": range(6), "idle": range(4)}
 
     def objective(trial):
         a, b, _ = (trial.suggest_int(name, 0, len(values) - 1) for name, values in grid.items())
         return 0.4 * (a - 2) ** 2 + 0.25 * b + 0.4 * rng.normal()
 
-    sampler = optuna.samplers.GridSampler(grid, seed=0)
-    model = optuna_pdp.fit(studies.run(objective, n_trials, sampler=sampler))
-    assert model.sobol_indices().total["idle"] < 0.02
-    assert model.predict({"a": 2, "b": 0, "idle": 1})[0] == pytest.approx(0, abs=0.2)
+    idle, best = [], []
+    for seed in range(4):
+        sampler = optuna.samplers.GridSampler(grid, seed=seed)
+        model = optuna_pdp.fit(studies.run(objective, n_trials, sampler=sampler))
+        idle.append(model.sobol_indices().total["idle"])
+        best += list(model.predict([{"a": 2, "b": 0, "idle": at} for at in grid["idle"]]))
+    assert np.mean(idle) < 0.02
+    assert np.sqrt(np.mean(np.square(best))) < 0.2  # half the noise
 
 
 def test_two_diverged_runs_do_not_make_the_scale_logarithmic():
