@@ -55,6 +55,7 @@ def regress(
         is_multiplicative=scale.is_log and not scale.is_geometric,
         limits=units.limits,
         runs=None if observations.is_last.all() else observations.owners,
+        extra_noise=observations.extra_noise if config.family.warps else None,
         n_hidden=observations.taken_at.shape[1],
         is_for_scoring=is_for_scoring,
     )

@@ -40,6 +40,7 @@ class Problem:
     is_multiplicative: bool = False  # y has one sign, and is modelled through its logarithm
     limits: tuple[float, float] = (-np.inf, np.inf)  # which y cannot pass, by its nature
     runs: Ints | None = None  # by row, its run's number, where runs gave several rows
+    extra_noise: Floats | None = None  # by row, a known variance beside the noise that is fitted
     n_hidden: int = 0  # the last columns, which are no parameters
     is_for_scoring: bool = False  # only the mean is read, so refinements may be skipped
 
@@ -49,7 +50,8 @@ class Problem:
 
     def subset(self, rows: Ints) -> Problem:
         runs = None if self.runs is None else self.runs[rows]
-        return replace(self, x=self.x[rows], y=self.y[rows], runs=runs)
+        extra_noise = None if self.extra_noise is None else self.extra_noise[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], runs=runs, extra_noise=extra_noise)
 
 
 class Ability(enum.Flag):

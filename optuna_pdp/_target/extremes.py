@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,13 @@ class Caps:
 
     def apply(self, values: Floats) -> Floats:
         return np.clip(values, self.low, self.high)
+
+    def applied_to(self, observations: Observations) -> Observations:
+        """One diverged run cannot tell which of its parameters was to blame, and a model that took
+        it at its word would blame them all. So the fewer such runs, the noisier they count."""
+        runs = np.unique(observations.owners[self.touches(observations.values)])
+        noise = np.isin(observations.owners, runs) / (2 * len(runs)) ** 2 if len(runs) else None
+        return replace(observations, values=self.apply(observations.values), extra_noise=noise)
 
     def touches(self, values: Floats) -> Bools:
         return (values < self.low) | (values > self.high)

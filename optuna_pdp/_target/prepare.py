@@ -73,7 +73,7 @@ def prepare(table: Table, config: FitConfig) -> Prepared:
     caps = Caps()
     if config.outliers == "auto" and not response.is_probability:
         caps = find_caps(observations, response, scale.is_log)
-    observations = replace(observations, values=caps.apply(observations.values))
+    observations = caps.applied_to(observations)
     if config.family.warps or response.is_probability:
         low, high = caps.apply(np.array(natural_limits(values, response))).tolist()
         scale = replace(scale, limits=(low, high))

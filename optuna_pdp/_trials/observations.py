@@ -28,6 +28,7 @@ class Observations:
     n_trials: int  # with the repeats
     is_probability: bool = False
     is_discrete: bool = False  # in every parameter
+    extra_noise: Floats | None = None  # by observation, as a share of the target's variance
 
     @property
     def visible(self) -> Floats:
@@ -36,7 +37,8 @@ class Observations:
     def subset(self, kept: Bools | Ints) -> Observations:
         names = ("x", "values", "owners", "is_last")
         arrays = {name: getattr(self, name)[kept] for name in names}
-        return replace(self, **arrays)
+        extra_noise = None if self.extra_noise is None else self.extra_noise[kept]
+        return replace(self, **arrays, extra_noise=extra_noise)
 
     def with_hidden(self, codes: Floats, n_choices: int, values: Floats) -> Observations:
         """Columns with several values are crossed, or if that makes too many, run in step."""

@@ -83,10 +83,12 @@ class SparseObjective:
         rough: bool = False,
         runs: Ints | None = None,
         luck_ratio: float = 0.0,
+        extra_noise: Floats | None = None,
     ) -> None:
         """The rows of one of the `runs` share a further noise, of `luck_ratio` times η²."""
         self._y, self._inducing, self._fitc = y, inducing, method == "fitc"
         self._rough, self._runs, self._luck_ratio = rough, runs, luck_ratio
+        self._extra_noise = np.zeros(len(y)) if extra_noise is None else extra_noise
         left, right = np.repeat(inducing, len(y)), np.tile(np.arange(len(y)), len(inducing))
         self._pairs = Pairs(x, categorical, left, right)
 
@@ -98,7 +100,7 @@ class SparseObjective:
         whiten = np.sqrt(signal) * invert(cholesky(cross[:, self._inducing], JITTER))
         v = whiten @ cross
         unexplained = np.maximum(signal - squared_norms(v), 0.0)
-        diagonal = noise + unexplained if self._fitc else np.full(len(y), noise)
+        diagonal = noise + self._extra_noise + unexplained * self._fitc
         luck = 0.0 if self._runs is None else self._luck_ratio * noise
         covariance = Noise(diagonal, self._runs, luck)
         scaled, weighted = covariance.whiten(v), covariance.solve(v)

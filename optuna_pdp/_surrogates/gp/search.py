@@ -166,6 +166,7 @@ class Search:
             self._rough,
             problem.runs,
             self._luck_ratio,
+            problem.extra_noise,
         )
         free = np.append(kept, [True, True])
         assert self._best.curvature is not None

@@ -29,8 +29,16 @@ def parts(point: np.ndarray) -> list[np.ndarray]:
 
 
 class WarpedEvidence:
-    def __init__(self, x: Floats, t: Floats, categorical: Bools, runs: Ints | None) -> None:
+    def __init__(
+        self,
+        x: Floats,
+        t: Floats,
+        categorical: Bools,
+        runs: Ints | None,
+        extra_noise: Floats | None = None,
+    ) -> None:
         self._x, self._t, self._categorical = x, t, categorical
+        self._extra_noise = 0.0 if extra_noise is None else extra_noise
         self._same_run = None if runs is None else (runs[:, None] == runs).astype(float)
 
     def kernel(self, point: Floats, rough: bool) -> Kernel:
@@ -46,7 +54,7 @@ class WarpedEvidence:
         covariances = kernel.signal * kernel.correlation(self._x, self._x)
         shared = None if self._same_run is None else kernel.luck * self._same_run
         matrix = covariances + (MEAN_VARIANCE if shared is None else MEAN_VARIANCE + shared)
-        factor = cholesky(matrix, kernel.signal * JITTER + kernel.noise)
+        factor = cholesky(matrix, kernel.signal * JITTER + kernel.noise + self._extra_noise)
         inverse_factor = invert(factor)
         inverse = inverse_factor.T @ inverse_factor
         alpha = inverse @ z

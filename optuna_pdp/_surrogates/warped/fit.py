@@ -61,7 +61,8 @@ def fit_auto(problem: Problem) -> WarpedProcess:
 
 
 def _posterior(problem: Problem, kernel: Kernel, inducing: Floats) -> Posterior:
-    return Posterior(kernel, inducing, problem.x, problem.y, "fitc", runs=problem.runs)
+    noises = None if problem.extra_noise is None else kernel.noise + problem.extra_noise
+    return Posterior(kernel, inducing, problem.x, problem.y, "fitc", noises, problem.runs)
 
 
 def _error_before_finishing(warped: Problem, found: Found) -> float:

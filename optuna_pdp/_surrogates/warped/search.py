@@ -82,7 +82,7 @@ def search_exactly(problem: Problem, rows: Ints, is_warped: bool = True) -> Foun
     sample, warp = problem.subset(rows), Warp.over(problem.y, problem.is_multiplicative)
     categorical, n_columns = problem.n_choices[problem.varying] > 0, int(problem.varying.sum())
     x, t = coarse(sample.x[:, problem.varying]), coarse(warp.places(sample.y))
-    evidence = WarpedEvidence(x, t, categorical, sample.runs)
+    evidence = WarpedEvidence(x, t, categorical, sample.runs, sample.extra_noise)
     # Early reports outnumber the results, and would bend the axes towards cliffs of their own.
     is_bent = ~categorical & (problem.runs is None)
     poles = [_NEAREST_POLE if is_warped else _FARTHEST_POLE, _FARTHEST_POLE]
