@@ -52,7 +52,7 @@ class Verdict:
     def score(self, briefly: bool = False) -> str:
         """Rounded down, so that the number never contradicts the verdict."""
         measure = "R²" if briefly else "cross-validated R²"
-        measure = "held-out skill" if self.is_probability else measure
+        measure = "score on unseen trials" if self.is_probability else measure
         if self.r2 is None:
             return f"no {measure}"
         if self.r2_of_finished is None or self.r2_of_stopped is None:
