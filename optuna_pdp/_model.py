@@ -286,7 +286,7 @@ class StudyModel:
     ) -> Recommendation:
         """One whole setting: the best by a cautious prediction, among those that very probably
         are feasible and do not fail. It is a tried one unless an untried one is clearly better.
-        From a fit without trust it is the best trial, with a warning.
+        From a fit without trust it is a tried one, with a warning.
 
         Args:
             subject_to: Bounds ``(lowest, highest)`` on other results, by an objective's name or
@@ -304,8 +304,8 @@ class StudyModel:
         found = recommend(self._analysis, required)
         if not self._analysis.is_trusted:
             warnings.warn(
-                f"The recommendation for {self._analysis.table.target_name!r} goes by the best "
-                f"trial alone, which may have been lucky ({self._analysis.verdict.describe()}).",
+                f"The recommendation for {self._analysis.table.target_name!r} may be no better "
+                f"than any other trial ({self._analysis.verdict.describe()}).",
                 stacklevel=2,
             )
         return found

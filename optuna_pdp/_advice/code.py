@@ -62,7 +62,7 @@ def suggest_lines(space: Space, boxes: Mapping[int, Any], unexplained: Container
     return "\n".join(lines)
 
 
-def enqueue_lines(points: Sequence[Mapping[str, Any]], has_pruner: bool) -> str:
+def enqueue_lines(points: Sequence[Mapping[str, Any]], has_pruner: bool = False) -> str:
     """A value that cannot be written is named in a comment."""
     lines = [*_PRUNER_OFF] if has_pruner else []
     for point in points:

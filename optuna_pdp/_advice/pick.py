@@ -81,7 +81,7 @@ def pick_of(analysis: Analysis, required: Requirements) -> Pick:
         )
         ranked = ranked[on_front] if on_front.any() else ranked
     ranked = ranked[:_MOST_TRIED]
-    is_modelled = Ability.VARIANCE in fitted.surrogate.offers and analysis.is_trusted
+    is_modelled = Ability.VARIANCE in fitted.surrogate.offers
     losses, chances = rerun_losses(fitted, ranked), chance_of_rerun(analysis, required, ranked)
     # If the study's own constraints are too unsure for any rerun to be safe, a likely one must do.
     is_lenient = required == NOTHING_MORE and not (chances >= TO_RECOMMEND).any()
@@ -94,7 +94,7 @@ def pick_of(analysis: Analysis, required: Requirements) -> Pick:
     best = next((at for at in order if np.isclose(values[at], values[0], rtol=1e-9, atol=0)), None)
     best_row, own = None if best is None else int(ranked[best]), order[0] if is_safe.any() else None
 
-    if (is_modelled and analysis.config.family.warps) or own is None:
+    if (analysis.is_trusted and analysis.config.family.warps) or own is None:
         for row in untried_optima(analysis, required)[:1]:
             [rival] = drawn_losses(fitted, row[None]).T
             is_beaten = (

@@ -36,7 +36,7 @@ def _star(analysis: Analysis) -> TrialMarks | None:
     if pick and pick.table_row is None:
         expected = estimate(analysis.fitted, pick.row[None]).mean
         return TrialMarks(status, np.array([-1]), pick.positions[None], expected)
-    if pick and pick.reason is not Reason.UNCHECKED:
+    if pick and pick.reason is not Reason.UNCHECKED and analysis.is_trusted:
         rows = np.array([pick.table_row])
     else:
         rows, status = analysis.target.best_first()[:1], "best"
