@@ -11,7 +11,7 @@ JITTER = 1e-10  # added to the diagonal of a correlation matrix
 
 
 def cholesky(matrix: Floats, diagonal: Floats | float = 0.0) -> Floats:
-    """The lower factor of the matrix with more on its diagonal, from the matrix's lower triangle."""
+    """The lower factor of the matrix with more on its diagonal, from its lower triangle."""
     shifted = np.array(matrix, order="F")
     shifted[np.diag_indices(len(shifted))] += diagonal
     factor, failed = lapack.dpotrf(shifted, lower=True, overwrite_a=True)
