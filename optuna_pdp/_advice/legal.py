@@ -21,7 +21,7 @@ def reach(table: Table, column: int, farthest: float = _FARTHEST) -> Floats:
     parameter, trials = table.space.parameters[column], table.trials
     assert isinstance(parameter, Numeric)
     seen, declared = np.array([parameter.low, parameter.high]), parameter.declared
-    if parameter.levels is not None or not parameter.varies:
+    if parameter.keeps_to_levels or not parameter.varies:
         return seen
     if any(column in columns for columns in trials.moves.values()):
         declared = (parameter.distribution.low, parameter.distribution.high)

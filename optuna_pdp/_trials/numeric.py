@@ -76,6 +76,12 @@ class Numeric:
     def discrete(self) -> bool:
         return self.step is not None or self.levels is not None
 
+    @property
+    def keeps_to_levels(self) -> bool:
+        """Whether the values seen are all that the objective is known to accept."""
+        knows_steps = hasattr(self.distribution, "step") and self.step == self.distribution.step
+        return self.levels is not None and not knows_steps
+
     def positions(self, values: Sequence[Any]) -> Floats:
         return finite_numbers(values)
 
@@ -138,8 +144,7 @@ class Numeric:
     def legal(self, positions: Floats) -> Floats:
         """The nearest positions that the objective accepts, also between the levels of a grid."""
         low, high = self.declared
-        knows_steps = hasattr(self.distribution, "step") and self.step == self.distribution.step
-        snapped = self._snap(positions, to_levels=not knows_steps)
+        snapped = self._snap(positions, to_levels=self.keeps_to_levels)
         return np.clip(snapped, min(low, self.low), max(high, self.high))
 
     def quadrature(self) -> tuple[Floats, Floats]:
