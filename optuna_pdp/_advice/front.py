@@ -91,12 +91,16 @@ class Front:
         lengths = (leads / self._directions.T[:, :, None]).min(axis=0)
         return -np.sign(lengths) * np.abs(lengths) ** len(self._models)
 
-    def gains(self, rows: Floats, is_run: Bools) -> Floats:
+    def gains(self, rows: Floats, is_run: Bools, is_calibrated: bool) -> Floats:
         """By draw, the share by which those of the rows that are run in it add to the volume."""
         old = self._leads(
-            lambda m: rerun_losses(m.fitted, np.searchsorted(m.table.indices, self.rows))
+            lambda m: rerun_losses(
+                m.fitted, np.searchsorted(m.table.indices, self.rows), is_calibrated
+            )
         )
-        new = is_run * self._leads(lambda m: first_run_losses(m.fitted, self._own(m, rows)))
+        new = is_run * self._leads(
+            lambda m: first_run_losses(m.fitted, self._own(m, rows), is_calibrated)
+        )
         volumes = np.zeros((2, N_DRAWS))
         for direction in self._directions[:_DIRECTIONS, :, None, None]:
             reaches = [(one / direction).min(axis=0).max(axis=1, initial=0) for one in (old, new)]

@@ -86,13 +86,17 @@ def outlook_of(analysis: Analysis, count: int, required: Requirements) -> Outloo
 
     front = front_of(analysis, required)
     is_run = passing_draws(chance_of_passing(analysis, required, rows))
-    if not len(rows):
-        gains = np.zeros(N_DRAWS)
-    elif front:
-        gains = front.gains(rows, is_run)
-    else:
-        gains = (is_run * _leads(analysis, required, rows)).max(axis=1, initial=0)
-    gain = summed_up(gains, gains.mean())
+
+    def gains_by_draw(is_calibrated: bool) -> Floats:
+        if not len(rows):
+            return np.zeros(N_DRAWS)
+        if front:
+            return front.gains(rows, is_run, is_calibrated)
+        return (is_run * _leads(analysis, required, rows, is_calibrated)).max(axis=1, initial=0)
+
+    # The best of ten calibrated draws is so often a gain that no study would ever be told to stop.
+    gains = gains_by_draw(is_calibrated=False)
+    gain = summed_up(gains_by_draw(is_calibrated=True), gains.mean())
     if not is_trusted:
         return Outlook("explore", gain, {}, (), Grounds.NO_TRUST, bool(front))
     tolerance = FRONT_TOLERANCE if front else tolerance_of(analysis, required)
@@ -115,14 +119,16 @@ def _is_at_the_limit(analysis: Analysis, required: Requirements) -> bool:
     return bool(len(trials))
 
 
-def _leads(analysis: Analysis, required: Requirements, rows: Floats) -> Floats:
+def _leads(
+    analysis: Analysis, required: Requirements, rows: Floats, is_calibrated: bool = True
+) -> Floats:
     """By how much each row beats the best tried setting; shape (draws, rows)."""
     table, best = analysis.table, best_meeting(analysis, required)[:_MOST_TRIED]
     best = best[np.unique(setting_ids(analysis.fitted)[best], return_index=True)[1]]
-    to_beat = rerun_losses(analysis.fitted, best).min(axis=1, keepdims=True)
+    to_beat = rerun_losses(analysis.fitted, best, is_calibrated).min(axis=1, keepdims=True)
     ids = point_ids(np.vstack([table.rows[best], rows]).round(7))
     is_new = ~np.isin(ids[len(best) :], ids[: len(best)])  # A rerun finds no better setting.
-    return is_new * (to_beat - first_run_losses(analysis.fitted, rows))
+    return is_new * (to_beat - first_run_losses(analysis.fitted, rows, is_calibrated))
 
 
 def _worth_finishing(analysis: Analysis, required: Requirements) -> tuple[int, ...]:

@@ -56,21 +56,21 @@ def lasting_shares(fitted: Fitted, count: int = N_DRAWS) -> Floats:
     )
 
 
-def rerun_losses(fitted: Fitted, table_rows: Ints) -> Floats:
+def rerun_losses(fitted: Fitted, table_rows: Ints, is_calibrated: bool = True) -> Floats:
     """Each draw's loss at tried settings, which keep their residuals as far as those last."""
-    draws = drawn_values(fitted, fitted.table.rows[table_rows])
+    draws = drawn_values(fitted, fitted.table.rows[table_rows], None, is_calibrated)
     shares = np.random.default_rng(0).permutation(lasting_shares(fitted))
     return fitted.table.sign * (shares * seen_means(fitted)[table_rows] + (1 - shares) * draws)
 
 
-def first_run_losses(fitted: Fitted, rows: Floats) -> Floats:
+def first_run_losses(fitted: Fitted, rows: Floats, is_calibrated: bool) -> Floats:
     """Each draw's loss at settings that no trial has finished, with a residual of their own as far
     as that would last."""
     x, table = fitted.table.space.inputs(fitted.table.space.blanked(rows)), fitted.table
     shares = np.random.default_rng(0).permutation(lasting_shares(fitted))
     normal = np.random.default_rng(1).standard_normal((N_DRAWS, len(rows)))
     residuals = np.sqrt(shares * fitted.surrogate.run_variance(x)) * normal
-    return table.sign * fitted.units.restore(drawn(fitted, rows) + residuals)
+    return table.sign * fitted.units.restore(drawn(fitted, rows, None, is_calibrated) + residuals)
 
 
 def new_run(fitted: Fitted, rows: Floats) -> Prediction:
