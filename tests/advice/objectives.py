@@ -101,3 +101,24 @@ def stack(trial):
     return -sum(
         trial.suggest_int(f"units{i}", 8, 64, step=8) for i in range(trial.suggest_int("n", 1, 3))
     )
+
+
+def tpe(seed):
+    return optuna.samplers.TPESampler(seed=seed)
+
+
+def bowl(trial):
+    """Its least value is 1, at a rate of 0.01 and a share of 0.3."""
+    rate, share = trial.suggest_float("rate", 1e-4, 1, log=True), trial.suggest_float("share", 0, 1)
+    return 1 + (math.log10(rate) + 2) ** 2 / 2 + 2 * (share - 0.3) ** 2
+
+
+def slow_learner(trial):
+    """The bowl, where higher rates start better and so survive a pruner."""
+    final = bowl(trial)
+    for step in range(10):
+        lag = -3 * math.log10(trial.params["rate"]) * (1 - step / 9) ** 2
+        trial.report(final + lag, step)
+        if trial.should_prune():
+            raise optuna.TrialPruned
+    return final
