@@ -13,6 +13,7 @@ SECTIONS = (
     "alarms",
     "doubt",
     "advice",
+    "outlook",
     "speed",
     "scaling",
     "budgets",

@@ -4,7 +4,15 @@ import numpy as np
 import optuna
 
 import optuna_pdp
-from benchmarks.landscapes.judge import geometric_mean, judge, rows_of, scored, show_means
+from benchmarks.landscapes.judge import (
+    distance,
+    geometric_mean,
+    judge,
+    rows_of,
+    run_promising,
+    scored,
+    show_means,
+)
 from benchmarks.landscapes.landscape import averaged, positions
 from benchmarks.measure import timed
 
@@ -53,7 +61,7 @@ def rank(land, params):
 
 def recommendation(land, case, seed):
     rng, is_noisy = np.random.default_rng(seed), case.endswith("noisy")
-    noise = is_noisy * NOISE * np.ptp(np.percentile(land(land.uniform(4000)), [25, 75]))
+    noise = is_noisy * NOISE * land.quartile_range
     study = land.study("tpe", 0, seed)
     n_trials = SIZES[case.removesuffix(", noisy")]
     study.optimize(lambda trial: land.objective(trial) + noise * rng.normal(), n_trials)
@@ -98,11 +106,8 @@ def clarify(land, case, seed):
 
 def leeway(land, case, seed):
     """Counts the values that each parameter of the recommendation may take, alone."""
-    study = land.study("tpe", SIZES[case], seed)
-    chosen, tolerance = (
-        optuna_pdp.fit(study).recommend(),
-        np.std([t.value for t in study.trials]) / 10,
-    )
+    model = optuna_pdp.fit(land.study("tpe", SIZES[case], seed))
+    chosen, tolerance = model.recommend(), model.tolerance
     row, inside, costs = land.rows([chosen.params]), [], []
     for column, name in enumerate(land.params):
         top, free = land.sizes[column] - 1, chosen.leeway[name]
@@ -120,25 +125,15 @@ def leeway(land, case, seed):
 
 
 def promising(land, case, seed):
-    """In ranges between the landscape's quartiles. Under noise the best trial is not known to be
-    best, so there it is the distance of the recommendation."""
-
-    def distance(study):
-        params = study.best_params if land.steps else optuna_pdp.fit(study).recommend().params
-        return land.sign * (land(land.rows([params]))[0] - land.best) / spread
-
-    spread = np.ptp(np.percentile(land(land.uniform(40_000, 1)), [25, 75]))
     study, found = land.study("tpe", SIZES[case], seed), {}
     ours = optuna.create_study(direction=study.direction)
     ours.add_trials(study.trials)
     for name in ("tpe_20", "tpe_40"):
         study.optimize(land.objective, n_trials=20)
-        found[name] = distance(study)
+        found[name] = distance(land, study)
     for _ in range(2):
-        for params in (batch := optuna_pdp.fit(ours).promising_trials(10)):
-            ours.enqueue_trial(params)
-        ours.optimize(land.objective, n_trials=len(batch))
-    return {**found, "ours": distance(ours)}
+        run_promising(land, ours)
+    return {**found, "ours": distance(land, ours)}
 
 
 def times(land, case, seed):

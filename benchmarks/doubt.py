@@ -125,7 +125,8 @@ def chances(land, case, seed):
     """The favourite's chance, and whether it is best: with the others' settings as in the trials,
     and with any."""
     study, found = land.study("tpe", SIZES[case], seed), []
-    ranges = optuna_pdp.fit(study).good_ranges()
+    model = optuna_pdp.fit(study)
+    ranges = model.good_ranges()
     for column, name in enumerate(land.params):
         if len(odds := ranges[name].chances or {}) > 1:
             tried = rows_of(land, study.trials)
@@ -133,7 +134,7 @@ def chances(land, case, seed):
                 land.sign * best_of_each(land, rows, column, positions(odds))
                 for rows in (tried, np.vstack([tried, land.uniform(5000)]))
             ]
-            nearly = bests[1][0] <= bests[1].min() + np.std([t.value for t in study.trials]) / 10
+            nearly = bests[1][0] <= bests[1].min() + model.tolerance
             found.append((max(odds.values()), *(best[0] <= best.min() for best in bests), nearly))
     return {"found": found}
 

@@ -3,13 +3,15 @@
 import optuna
 
 import optuna_pdp
-from benchmarks.landscapes.judge import geometric_mean, is_tame, judge, rows_of, scored, show
+from benchmarks.landscapes.judge import geometric_mean, has_curves, judge, rows_of, scored, show
 from benchmarks.measure import fit_and_curves, timed
 
 
 def run(options):
     # Few landscapes have learning curves, so it takes more seeds.
-    scores = scored(_score, ("median", "hyperband"), options, _has_curves, n_seeds=20)
+    scores = scored(_score, ("median", "hyperband"), options, has_curves, n_seeds=20)
+    if not len(scores):
+        return
     columns = {
         "Trials used": lambda s: s.used.mean(),
         "Coverage": lambda s: s.coverage.mean(),
@@ -17,10 +19,6 @@ def run(options):
         "Time ÷ that never pruned": lambda s: geometric_mean(s.slowdown),
     }
     show(scores, "Pruner", columns)
-
-
-def _has_curves(land):
-    return is_tame(land) and len(land.steps) > 1
 
 
 def _score(land, pruner, seed):

@@ -8,6 +8,7 @@ import numpy as np
 import optuna
 import pandas as pd
 
+import optuna_pdp
 from benchmarks.landscapes.landscape import averaged, load, positions
 from benchmarks.measure import header, row
 
@@ -17,6 +18,23 @@ landscapes = functools.cache(load)
 def is_tame(land):
     """Where runs diverge, the mean of the raw values is not what anyone wants drawn."""
     return not land.name.endswith("mse")
+
+
+def has_curves(land):
+    return is_tame(land) and len(land.steps) > 1
+
+
+def distance(land, study):
+    """From the optimum, in ranges between the landscape's quartiles. Under noise the best trial is
+    not known to be best, so there it is the distance of the recommendation."""
+    params = study.best_params if land.steps else optuna_pdp.fit(study).recommend().params
+    return land.sign * (land(land.rows([params]))[0] - land.best) / land.quartile_range
+
+
+def run_promising(land, study):
+    for params in (batch := optuna_pdp.fit(study).promising_trials(10)):
+        study.enqueue_trial(params)
+    study.optimize(land.objective, n_trials=len(batch))
 
 
 def rows_of(land, trials):
