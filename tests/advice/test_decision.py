@@ -46,7 +46,7 @@ def test_a_bad_tolerance_is_named(tolerance, mixed_study):
 
 def test_without_trust_it_is_the_best_trial_with_a_warning():
     study = studies.of_function(lambda x: 0, "x", 30, noise=1)
-    with pytest.warns(UserWarning, match="best trial"):
+    with pytest.warns(UserWarning, match="trust"):
         assert optuna_pdp.fit(study).recommend().params == study.best_params
 
 

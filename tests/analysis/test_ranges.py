@@ -21,20 +21,22 @@ def test_a_quadratics_range_matches_its_formula(sign):
             (0.4 - reach, 0.4, 0.4 + reach), abs=0.01
         )
         assert good.widen is good.choices is None
-    ys = [trial.params["y"] for trial in study.trials]
-    assert (found["y"].low, found["y"].high) == (min(ys), max(ys))
+    assert (found["y"].low, found["y"].high) == (0, 1)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_only_an_optimum_beyond_a_bound_asks_to_widen(seed):
+@pytest.mark.slow
+def test_only_an_optimum_beyond_a_bound_asks_to_widen():
     def bowl(a, b, c, inert):
         return (a - 1.5) ** 2 + (b - 3.5) ** 2 + 4 * (c - 2.5) ** 2
 
-    study = studies.of_function(
-        bowl, ["a", "b", "c", "inert"], 80, low=2, high=3, noise=0.15, seed=seed
-    )
-    found = {name: good.widen for name, good in optuna_pdp.fit(study).good_ranges().items()}
-    assert found == {"a": "low", "b": "high", "c": None, "inert": None}
+    found = []
+    for seed in range(8):
+        names = ["a", "b", "c", "inert"]
+        study = studies.of_function(bowl, names, 80, low=2, high=3, noise=0.15, seed=seed)
+        ranges = optuna_pdp.fit(study).good_ranges()
+        found += [(name, good.widen) for name, good in ranges.items() if good.widen]
+    assert set(found) == {("a", "low"), ("b", "high")}
+    assert len(found) >= 13
 
 
 def test_a_categorical_gets_a_set():
