@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,8 +44,7 @@ def search(
 
     def allowed(proposed: Floats) -> Floats:
         if farthest < np.inf or required.given:
-            is_number = table.space.n_choices[: proposed.shape[1]] == 0
-            proposed = np.where(is_number, np.clip(proposed, -farthest, 1 + farthest), proposed)
+            proposed = np.where(is_choice, proposed, np.clip(proposed, -farthest, 1 + farthest))
             proposed = legal(table, required.imposed_on(table, filled(table, proposed, seed)))
         return proposed[required.admits(table, proposed)]
 
@@ -54,15 +53,17 @@ def search(
             return rows, losses
         return np.vstack([rows, new]), np.hstack([losses, judge(new)])
 
+    is_choice = table.space.n_choices[: origins.shape[1]] > 0
     rng, taken = np.random.default_rng(seed), taken_rows(table)
     first = [nearby(table, origins, size // 3, _FIRST_STEPS, rng), anywhere(table, size // 4, rng)]
     if not len(rows := unseen(taken, allowed(np.vstack(first)))):
         return rows, np.empty((1, 0))
     losses = judge(rows)
-    for turn, steps in enumerate(_LATER_STEPS):
-        if not len(leaders := _leaders(losses)):
+    pace = 2 if len(losses) == 1 else 1  # One optimum is worth following in more, smaller turns.
+    for turn, steps in enumerate(np.repeat(_LATER_STEPS, pace, axis=0).tolist()):
+        if not len(leaders := _leaders(losses, rows[:, is_choice])):
             break
-        proposed = nearby(table, rows[leaders], size // 7, steps, rng)
+        proposed = nearby(table, rows[leaders], size // (7 * pace), steps, rng)
         if turn == 0:
             usual = np.quantile(losses[:, leaders], 0.5, axis=0, method="lower")
             corner = _towards_a_corner(table, judge, rows[leaders[usual.argmin()]])
@@ -90,7 +91,7 @@ def anywhere(table: Table, count: int, rng: np.random.Generator) -> Floats:
 
 
 def nearby(
-    table: Table, origins: Floats, count: int, steps: tuple[float, ...], rng: np.random.Generator
+    table: Table, origins: Floats, count: int, steps: Sequence[float], rng: np.random.Generator
 ) -> Floats:
     """Those rows, with some numbers moved by about one of the `steps`, or some choices changed."""
     space = table.space
@@ -140,14 +141,14 @@ def unseen(seen: Floats, rows: Floats) -> Floats:
     return rows[firsts[firsts >= len(seen)] - len(seen)]
 
 
-def _leaders(losses: Floats) -> Ints:
-    """The best row for each goal; where the goals are few, the best few."""
-    best = (
-        np.argsort(losses, axis=1, kind="stable")[:, :_FEWEST_LEADERS]
-        if len(losses) == 1
-        else (losses.argmin(axis=1)[:, None])
-    )
-    return best[np.isfinite(np.take_along_axis(losses, best, axis=1))]
+def _leaders(losses: Floats, choices: Floats) -> Ints:
+    """The best row for each goal. For a single goal, the best few, and the best of the few leading
+    combinations of `choices`, since another one may win once its numbers are tuned."""
+    if len(losses) > 1:
+        return losses.argmin(axis=1)[np.isfinite(losses.min(axis=1))]
+    order = np.argsort(losses[0], kind="stable")[: np.isfinite(losses).sum()]
+    firsts = np.unique(np.nan_to_num(choices[order], nan=-1), axis=0, return_index=True)[1]
+    return order[np.r_[: min(len(order), _FEWEST_LEADERS), np.sort(firsts)[1:_FEWEST_LEADERS]]]
 
 
 def _towards_a_corner(table: Table, judge: Judge, leader: Floats) -> Floats:
