@@ -8,7 +8,7 @@ import numpy as np
 
 from optuna_pdp._arrays import Floats, Ints, group_means
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Problem, Surrogate
+from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Draws, Problem, Surrogate
 from optuna_pdp._surrogates.warped.link import Link
 
 _NOISELESS = 0.02  # a share of the variance; what is left unexplained below it is fine detail
@@ -37,7 +37,7 @@ def _nearest_cells(levels: list[Floats], x: Floats) -> Ints:
 
 
 class _CellTable(Surrogate):
-    """One value for each cell, about which there is no doubt."""
+    """One value for each cell."""
 
     offers = Ability.VARIANCE
 
@@ -49,6 +49,11 @@ class _CellTable(Surrogate):
 
     def variance(self, x: Floats) -> Floats:
         return np.zeros(len(x))
+
+    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+        """Each keeps its own share of the values, since they may be a little noise after all."""
+        shares = np.random.default_rng(seed).random((count, 1))
+        return lambda x, base=None: shares * self.predict(x)
 
     def over(self, rows: Floats) -> Average:
         return _CellAverage(self, rows)
