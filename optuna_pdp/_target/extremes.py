@@ -39,8 +39,11 @@ class Caps:
     def applied_to(self, observations: Observations) -> Observations:
         """One diverged run cannot tell which of its parameters was to blame, and a model that took
         it at its word would blame them all. So the fewer such runs, the noisier they count."""
-        runs = np.unique(observations.owners[self.touches(observations.values)])
-        noise = np.isin(observations.owners, runs) / (2 * len(runs)) ** 2 if len(runs) else None
+        owners = observations.owners
+        runs = np.unique(owners[self.touches(observations.values)])
+        # A run's reports would average their noise away.
+        n_reports = np.bincount(owners)[owners]
+        noise = np.isin(owners, runs) * (n_reports / (2 * len(runs))) ** 2 if len(runs) else None
         return replace(observations, values=self.apply(observations.values), extra_noise=noise)
 
     def touches(self, values: Floats) -> Bools:

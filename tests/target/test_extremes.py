@@ -69,6 +69,21 @@ def test_a_lone_diverged_trial_makes_no_parameter_important(seed):
     assert CAPPED in studies.noted(model)
 
 
+@pytest.mark.slow
+def test_nor_does_it_through_its_reports_in_a_pruned_study():
+    def objective(trial):
+        x, *_ = (trial.suggest_float(name, 0, 1) for name in "xabc")
+        final = 50 if trial.number == 3 else 0.1 + np.exp(-12 * x) + 0.05 * x
+        for step in range(8):
+            trial.report(final + 0.05 * (7 - step), step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return final
+
+    made = (studies.run(objective, 60, seed=seed) for seed in range(5))
+    assert np.mean([optuna_pdp.fit(study).importances()["x"].value for study in made]) > 0.9
+
+
 @pytest.mark.parametrize("chance", [0.5, 1 / 7, 0.1])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_classifier_at_chance_level_is_a_result(chance, seed):
