@@ -1,6 +1,7 @@
-"""Trains scikit-learn's models four times at every cell of a grid: make_noisy.py FOLDER
+"""Trains scikit-learn's models four times at every cell of a grid: make_noisy.py FOLDER NAME...
 
-No constant of the package was chosen on these tables. `run_K` is the validation score of seed K.
+`run_K` is the validation score of seed K. The last three tables are held out: choose no constant of
+the package by them.
 """
 
 import sys
@@ -9,12 +10,14 @@ import warnings
 import numpy as np
 import pandas as pd
 from sklearn import datasets
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import BaggingClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import accuracy_score, log_loss
 from sklearn.model_selection import ParameterGrid, train_test_split
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
+from sklearn.tree import DecisionTreeClassifier
 
 TABLES = {
     "forest_digits_logloss": (
@@ -50,6 +53,42 @@ TABLES = {
             "activation": ["logistic", "relu", "tanh"],
         },
     ),
+    "tree_digits_accuracy": (
+        DecisionTreeClassifier,
+        datasets.load_digits,
+        {
+            "max_depth": [2, 4, 6, 9, 14],
+            "min_samples_leaf": [1, 2, 5, 12],
+            "max_features": [3, 8, 20, 50],
+            "ccp_alpha": [0.001, 0.004, 0.016, 0.064],
+            "criterion": ["entropy", "gini"],
+            "splitter": ["best", "random"],
+        },
+    ),
+    "boosting_cancer_logloss": (
+        GradientBoostingClassifier,
+        datasets.load_breast_cancer,
+        {
+            "n_estimators": [4, 10, 25],
+            "learning_rate": [0.03, 0.08, 0.2, 0.45, 0.9],
+            "max_depth": [1, 2, 3, 5],
+            "subsample": [0.4, 0.7, 1.0],
+            "max_features": [1, 3, 9],
+        },
+    ),
+    "neighbours_digits_accuracy": (
+        lambda n_neighbors, weights, **params: BaggingClassifier(
+            KNeighborsClassifier(n_neighbors, weights=weights, algorithm="brute"), **params
+        ),
+        datasets.load_digits,
+        {
+            "n_estimators": [1, 2, 4],
+            "n_neighbors": [1, 3, 8, 20],
+            "max_samples": [0.1, 0.25, 0.5, 1.0],
+            "max_features": [0.1, 0.25, 0.5, 1.0],
+            "weights": ["distance", "uniform"],
+        },
+    ),
 }
 
 
@@ -71,6 +110,6 @@ def table(name):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # Few epochs do not converge.
-    for name in TABLES:
+    for name in sys.argv[2:]:
         compression = {"method": "gzip", "mtime": 0}
         table(name).to_csv(f"{sys.argv[1]}/{name}.csv.gz", index=False, compression=compression)
