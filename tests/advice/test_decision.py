@@ -24,6 +24,22 @@ def test_a_hopeless_choice_does_not_inflate_the_tolerance(seed):
         assert (good.low, good.high, good.matters) == (0, 0, True)
 
 
+def test_a_little_noise_on_a_full_grid_makes_no_parameter_matter():
+    grid = {"kind": ["a", "b", "c"], "lossy": [0, 1], "idle": [1, 2, 3, 4, 5]}
+
+    def objective(trial):
+        kind, lossy = (trial.suggest_categorical(name, grid[name]) for name in ("kind", "lossy"))
+        trial.suggest_int("idle", 1, 5)
+        return {"a": 0.97, "b": 0.94, "c": 0.5}[kind] - 0.012 * lossy + noise(0, 0.001)
+
+    alarms = 0
+    for seed in range(10):
+        noise, sampler = np.random.default_rng(seed).normal, optuna.samplers.GridSampler(grid, 0)
+        model = optuna_pdp.fit(studies.run(objective, 30, sampler=sampler, direction="maximize"))
+        alarms += model.recommend().leeway["idle"].matters
+    assert alarms <= 1
+
+
 def test_the_tolerance_is_at_least_half_the_scatter_of_a_run():
     models = [
         optuna_pdp.fit(studies.of_function(lambda x: x, "x", 150, noise=0.2, seed=s)) for s in SEEDS
