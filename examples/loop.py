@@ -1,4 +1,4 @@
-"""Round the loop: search, read the summary, run the promising trials, and see what they gained."""
+"""Round the loop: search, then run promising trials until the outlook says that it is enough."""
 
 import optuna
 from sklearn.datasets import load_digits
@@ -8,6 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import optuna_pdp
+
+TOLERANCE = 0.005  # two images, which are not worth more trials
+BUDGET = 200
 
 images, digits = load_digits(return_X_y=True)
 images, digits = images[:400] / 16, digits[:400]
@@ -28,18 +31,21 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
 study.enqueue_trial({"components": 10, "C": 1.0, "gamma": 0.01})  # what we would use untuned
 study.optimize(objective, n_trials=20, show_progress_bar=True)
-print(optuna_pdp.fit(study).summary(), end="\n\n")
+print(optuna_pdp.fit(study, tolerance=TOLERANCE).summary(), end="\n\n")
 
-for turn in (1, 2):
-    before, batch = study.best_value, optuna_pdp.fit(study).promising_trials(10)
-    for params in batch:
-        study.enqueue_trial(params)
-    study.optimize(objective, n_trials=len(batch))
-    print(f"Round {turn}: the best accuracy went from {before:.4f} to {study.best_value:.4f}.")
+outlook = optuna_pdp.fit(study, tolerance=TOLERANCE).outlook()
+while outlook.action in ("continue", "explore") and len(study.trials) < BUDGET:
+    if outlook.action == "explore":
+        study.optimize(objective, n_trials=10)
+    outlook = optuna_pdp.refine(study, objective, n_trials=10, tolerance=TOLERANCE)
+    print(
+        f"{len(study.trials)} trials: the best accuracy is {study.best_value:.4f}, and ten more "
+        f"may gain up to {outlook.gain.upper:.4f}. Next: {outlook.action}."
+    )
 
-model = optuna_pdp.fit(study)
+model = optuna_pdp.fit(study, tolerance=TOLERANCE)
 print(model.compare(0))
 leeway = model.recommend().leeway["C"]
-print(f"C may go from {leeway.low:.4g} to {leeway.high:.4g} at hardly any cost.")
+print(f"C may go from {leeway.low:.4g} to {leeway.high:.4g} at a cost of under {TOLERANCE}.")
 optuna_pdp.write_report(model, "loop.html")
 print("Wrote loop.html")
