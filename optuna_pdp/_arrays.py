@@ -89,11 +89,13 @@ def resampled(values: Floats, uniform: Floats) -> Floats:
     return np.sort(values).take((uniform * len(values)).astype(int), mode="clip")
 
 
+def standard_ranks(values: Floats) -> Floats:
+    """With a mean of 0 and a variance of 1, unless they are all equal. NaN ranks last."""
+    ordered = np.sort(values)
+    ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
+    return (ranks - len(values)) / (ranks.std() or 1.0)
+
+
 def rank_correlation(a: Floats, b: Floats) -> float:
     """Spearman's; 0 if either is constant."""
-    if not (np.ptp(a) and np.ptp(b)):
-        return 0.0
-    ranks = [
-        np.searchsorted(np.sort(v), v) + np.searchsorted(np.sort(v), v, "right") for v in (a, b)
-    ]
-    return float(np.corrcoef(ranks)[0, 1])
+    return float(np.mean(standard_ranks(a) * standard_ranks(b)))

@@ -29,6 +29,11 @@ class Remedy:
         return " ".join(filter(None, [text, getattr(self, reader.value)]))
 
 
+def for_all(advice: str) -> Remedy:
+    """Advice on a user's file, which is the same in a script and on the command line."""
+    return Remedy(advice, advice)
+
+
 class InputError(ValueError):
     """A problem with the study or the arguments, whose remedy depends on the reader."""
 

@@ -11,11 +11,13 @@ from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote, unquote
 
+import optuna
 import sqlalchemy
 from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage, journal
 
-from optuna_pdp._tables.command import open_table
+from optuna_pdp._tables.reading import read_study
+from optuna_pdp._trials.target import BUILT_IN
 
 STORAGE_CLASSES = ("RDBStorage", "JournalFileStorage", "JournalRedisStorage")
 LOCKED = "The SQLite file is locked by another program. Wait for it, or close it."
@@ -40,10 +42,24 @@ def open_storage_or_table(options: argparse.Namespace) -> tuple[BaseStorage, str
     """What the command line names, and the target that is left for the model."""
     address, targets = options.storage, options.target
     if is_a_table(options):
-        return open_table(address, targets, options.direction, options.params)
+        return _open_table(options)
     if options.params:
         raise StorageError("--params is for a CSV file. Drop it for a storage.")
     return open_storage(address, options.storage_class), targets[-1] if targets else None
+
+
+def _open_table(options: argparse.Namespace) -> tuple[BaseStorage, str | None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce "a new study".
+    try:
+        study, left = read_study(
+            options.storage, options.target, options.direction, options.params, BUILT_IN
+        )
+    except ImportError as error:
+        raise ValueError(str(error)) from None
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    return study._storage, left[-1] if left else None
 
 
 def is_a_table(options: argparse.Namespace) -> bool:

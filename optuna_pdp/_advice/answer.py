@@ -73,10 +73,14 @@ def best_so_far(analysis: Analysis, required: Requirements) -> str:
     named = (f"{name}={short(value, digits.get(name))}" for name, value in params.items())
     setting = listing(named, _MOST_NAMED)
     n_tied = len(_tied_for_best(analysis, best))
-    which = f"Of {n_tied:,} trials tied for best, number" if n_tied > 1 else "The best trial,"
+    number = table.trial_numbers[best[0]]
+    name = table.trials.row_names.get(number, f"number {number}" if n_tied > 1 else number)
+    which = (
+        f"Of {n_tied:,} trials tied for best, {name}" if n_tied > 1 else f"The best trial, {name},"
+    )
     luck = "" if persistence(analysis.fitted) == 1 or n_tied > 1 else " It may have been lucky."
     return (
-        f"{which} {table.trial_numbers[best[0]]}{',' * (n_tied < 2)} gave "
+        f"{which} gave "
         f"{_value(analysis, table.values[best[0]])}{f' with {setting}' if setting else ''}.{luck}"
     )
 
@@ -105,7 +109,7 @@ def _which(analysis: Analysis, chosen: Recommendation, pick: Pick, ranked: Ints)
     if pick.table_row is None:
         return "Use the setting below, which no trial has run."
     runs, tied = _runs(analysis, pick.table_row), _tied_for_best(analysis, ranked)
-    use = f"Use trial {chosen.trial_number}"
+    use = f"Use {chosen._origin}"
     if np.ptp(runs):
         mean = _value(analysis, runs.mean(), chosen)
         return f"{use}, whose {len(runs):,} runs gave {mean} on average."
@@ -162,7 +166,7 @@ def _passed_over(
     n_tied = len(_tied_for_best(analysis, ranked))
     tie = f", one of {n_tied:,} tied for best," if n_tied > 1 else ""
     seen = _value(analysis, table.values[best], chosen)
-    yield f"Trial {table.trial_numbers[best]}{tie} gave {seen}, but {why}."
+    yield f"{table.trials.label(table.trial_numbers[best], True)}{tie} gave {seen}, but {why}."
 
 
 def _alternative(
@@ -181,7 +185,7 @@ def _alternative(
             )
             for row in tied[~np.isin(at, fine) & ~np.isnan(at)][:1]:
                 yield (
-                    f"Trial {table.trial_numbers[row]}, with {parameter.name} = "
+                    f"{table.trials.label(table.trial_numbers[row], True)}, with {parameter.name} = "
                     f"{parameter.label(table.positions[row, column])} and the rest tuned for that, "
                     f"ties with it: it gave {_value(analysis, seen[row], chosen)}."
                 )

@@ -70,12 +70,14 @@ def positions_of(table: Table, rows: Floats) -> Floats:
 
 
 def params_at(space: Space, positions: Floats) -> dict[str, Any]:
-    return {
+    params = {
         name: space.parameters[column].value(positions[column])
         for name, columns in space.columns_by_name.items()
         for column in columns
         if not np.isnan(positions[column])
     }
+    whole = (mixture for mixture in space.mixtures if set(mixture.shares) <= params.keys())
+    return params | {mixture.remainder: mixture.rest(params) for mixture in whole}
 
 
 def _nearest_legal(table: Table, rows: Floats) -> tuple[Floats, Bools]:

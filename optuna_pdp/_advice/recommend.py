@@ -44,6 +44,7 @@ class Recommendation:
     p_feasible: float
     trial_number: int | None
     leeway: dict[str, GoodRange] = field(default_factory=dict, compare=False)
+    _origin: str = field(default="untried", compare=False)  # what its trial is called
     _report: str = field(default="", compare=False)  # its name, if that is no final result
     _digits: dict[str, int] = field(default_factory=dict, compare=False)
     _leeway_words: dict[str, str] = field(default_factory=dict, compare=False)
@@ -62,11 +63,10 @@ class Recommendation:
         return short(self.params[name], self._digits.get(name))
 
     def _expectation(self) -> str:
-        origin = "untried" if self.trial_number is None else f"trial {self.trial_number}"
         chance = f", {self.p_feasible:.0%} feasible" if self.p_feasible < 1 else ""
         step = self._report and f" as {self._report}"
         mean, lower, upper = told_apart([self.mean, self.lower, self.upper])
-        return f"{origin}, expect {mean}{step} ({lower} to {upper}){chance}"
+        return f"{self._origin}, expect {mean}{step} ({lower} to {upper}){chance}"
 
 
 def recommend(analysis: Analysis, required: Requirements = NOTHING_MORE) -> Recommendation:
@@ -87,14 +87,16 @@ def _described(analysis: Analysis, required: Requirements) -> Recommendation:
     profiles = leeway_profiles(analysis, required).values()
     leeway = leeway_from(analysis, profiles, params, tolerance)
     parameters = (space.parameters[profile.column] for profile in profiles)
+    number = None if pick.table_row is None else int(table.trial_numbers[pick.table_row])
     return Recommendation(
         params=params,
         mean=float(run.mean[0]),
         lower=float(run.lower[0]),
         upper=float(run.upper[0]),
         p_feasible=_chance_of_meeting(analysis, required, pick),
-        trial_number=None if pick.table_row is None else int(table.trial_numbers[pick.table_row]),
+        trial_number=number,
         leeway=leeway,
+        _origin="untried" if number is None else table.trials.label(number),
         _report=table.target_name if table.response.kind == "report" else "",
         _digits=space.digits,
         _leeway_words={

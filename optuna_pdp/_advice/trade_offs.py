@@ -19,7 +19,7 @@ from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._remedies import BOUND_THE_OTHERS, Reader
-from optuna_pdp._words import listing, share_label, told_apart
+from optuna_pdp._words import listing, share_label, short, told_apart
 
 _MOST_ROWS = 8
 
@@ -66,7 +66,9 @@ def trade_off_parts(
         (
             "Trial",
             *(
-                "untried" if row is None else str(trials.trial_numbers[row])
+                "untried"
+                if row is None
+                else trials.label(trials.trial_numbers[row]).removeprefix("trial ")
                 for _, row, _ in settings
             ),
             *blank,
@@ -85,6 +87,9 @@ def trade_off_parts(
             for (_, row, _), text in zip(settings, told_apart(values), strict=True)
         )
         rows.append((own.target_name, *texts, *blank))
+    for name in space.remainders:
+        rests = (short(params_at(space, at).get(name)) for *_, at in settings)
+        rows.append((f"{name} (the remainder)", *rests, *blank))
     n_fixed, columns = len(rows), ranked_columns(space, list(trusted.values()))
     for column in columns:
         labels = (

@@ -24,7 +24,10 @@ def print_suggestions(
 ) -> None:
     """The trials go to standard output, and what is to be said of them to standard error."""
     points, space = promising_trials(analysis, count, required), analysis.table.space
-    is_long, names = long_shots(analysis, count, required), list(space.columns_by_name)
+    is_long, names = (
+        long_shots(analysis, count, required),
+        [*space.columns_by_name, *space.remainders],
+    )
     pairs = list(zip(points, is_long, strict=True))
     if form == "json":
         print(json.dumps([{"params": plain(p), "long_shot": one} for p, one in pairs], indent=2))

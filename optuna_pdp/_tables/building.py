@@ -1,118 +1,113 @@
-"""Builds the study from the columns that a layout has read."""
+"""Builds the study from the runs."""
 
 from __future__ import annotations
 
+import copy
 import math
+import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._remedies import InputError
 from optuna_pdp._tables.distributions import describe, infer
-from optuna_pdp._tables.order import Order, order_of
-from optuna_pdp._tables.remedies import for_all
-from optuna_pdp._tables.results import Results
-from optuna_pdp._tables.sheet import Sheet
+from optuna_pdp._tables.runs import Runs
 from optuna_pdp._trials.categorical import ABSENT
 from optuna_pdp._trials.snapshot import TABLE_KEY
-from optuna_pdp._words import counted, listing
 
 _METRIC_NAMES = "study:metric_names"  # `set_metric_names` would warn that it is experimental.
+_UNNAMED = re.compile(r"(?i)value|(values|objective)[_ ]\d+")
 _NO_TIME = datetime(2000, 1, 1)  # Optuna wants a start for every trial.
+_FIELDS = """number state values datetime_start datetime_complete params distributions user_attrs
+    system_attrs intermediate_values"""
 
 
-class _Handover(FrozenTrial):
-    """A trial that the storage may keep. It would else copy every distribution of every trial,
-    which takes most of the time and the memory of a large table."""
+class _Row(FrozenTrial):
+    """A finished trial that looks its values up in the columns. Dicts of its own would take most
+    of the memory of a large table. A copy of it is an ordinary trial."""
+
+    __slots__ = ("runs",)
+    runs: Runs
+
+    @property  # type: ignore[misc]
+    def params(self) -> dict[str, Any]:
+        return _cells(self.runs.params, self.runs.order[self.number])
+
+    @property  # type: ignore[misc]
+    def user_attrs(self) -> dict[str, Any]:
+        return _cells(self.runs.user_attrs, self.runs.order[self.number])
+
+    def __repr__(self) -> str:
+        return repr(copy.deepcopy(self))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> FrozenTrial:
-        self.__class__ = FrozenTrial  # type: ignore[assignment]
-        return self
+        fields = copy.deepcopy({name: getattr(self, name) for name in _FIELDS.split()})
+        return FrozenTrial(value=None, trial_id=self._trial_id, **fields)
 
 
-def build_study(sheet: Sheet, results: Results) -> optuna.Study:
-    states = _states(results)
-    order = order_of(results, len(states))
-    sampler_order = order.rows if results.numbers_follow_time else None
-    distributions, params = {}, {}
-    for name, values in results.params.items():
-        if any(value is not ABSENT for value in values):
-            distributions[name], params[name] = infer(values, sampler_order)
-    if order.note:  # The trials have other numbers than in the table.
-        results.user_attrs.setdefault("row", [str(label) for label in sheet.row_labels])
-        for key in ("failed_trial", "retry_history"):
-            results.system_attrs.pop(key, None)
-    storage = optuna.storages.InMemoryStorage()
-    directions = [StudyDirection[direction.upper()] for direction in results.directions]
-    study = optuna.create_study(storage=storage, study_name=sheet.name, directions=directions)
-    study_id = storage.get_study_id_from_name(sheet.name)
-    for trial in _trials(results, order, states, params, distributions):
-        storage.create_new_trial(study_id, trial)
-    if results.is_named:
-        storage.set_study_system_attr(study_id, _METRIC_NAMES, list(results.objectives))
-    inferred = "; ".join(filter(None, [describe(distributions), order.note]))
-    notes = [*results.notes, f"{inferred}.", *sheet.notes]
-    table: dict[str, Any] = {"has_times": order.has_times, "notes": notes}
+class _Handover(NamedTuple):
+    """The storage keeps a deep copy of what it is given, and so gets the trial itself."""
+
+    trial: FrozenTrial
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> FrozenTrial:
+        return self.trial
+
+
+def build_study(study_name: str, runs: Runs) -> optuna.Study:
+    distributions = {}
+    for name, values in runs.params.items():
+        if present := [values[row] for row in runs.order if values[row] is not ABSENT]:
+            distributions[name] = infer(present, runs.is_sampler_order)
+    storage: Any = optuna.storages.InMemoryStorage()
+    directions = [StudyDirection[direction.upper()] for direction in runs.directions]
+    study = optuna.create_study(storage=storage, study_name=study_name, directions=directions)
+    study_id = storage.get_study_id_from_name(study_name)
+    for trial in _trials(runs, distributions):
+        storage.create_new_trial(study_id, _Handover(trial) if trial.state.is_finished() else trial)
+    if not all(map(_UNNAMED.fullmatch, runs.objectives)):
+        storage.set_study_system_attr(study_id, _METRIC_NAMES, list(runs.objectives))
+    table = {
+        "has_times": len(set(filter(None, runs.starts or ()))) > 1,
+        "naming": runs.naming,
+        "notes": [*runs.notes, describe(distributions)],
+    }
     storage.set_study_system_attr(study_id, TABLE_KEY, table)
     return study
 
 
-def _states(results: Results) -> list[TrialState]:
-    lacking = results.lacks_value()
-    given = results.states or [TrialState.COMPLETE] * len(lacking)
-    states = [
-        TrialState.FAIL if lacks and state == TrialState.COMPLETE else state
-        for state, lacks in zip(given, lacking, strict=True)
-    ]
-    if TrialState.COMPLETE not in states:
-        raise InputError(
-            f"No row finished with a value of {listing(map(repr, results.objectives))}, so there "
-            "is nothing to explain.",
-            for_all("Find out why the runs failed, and run some again."),
-        )
-    if n_failed := states.count(TrialState.FAIL) - given.count(TrialState.FAIL):
-        results.notes.append(f"Counted as failed: {counted(n_failed, 'row')} without a result.")
-    return states
-
-
-def _trials(
-    results: Results,
-    order: Order,
-    states: list[TrialState],
-    params: Mapping[str, list[Any]],
-    distributions: Mapping[str, BaseDistribution],
-) -> Iterator[FrozenTrial]:
+def _trials(runs: Runs, distributions: Mapping[str, BaseDistribution]) -> Iterator[_Row]:
     shared: dict[tuple[str, ...], dict[str, BaseDistribution]] = {}
-    earliest = min(filter(None, results.starts or ()), default=_NO_TIME)
-    for number, row in enumerate(order.rows):
-        state, setting = states[row], _row(params, row)
-        if (names := tuple(setting)) not in shared:
+    earliest, nothing = min(filter(None, runs.starts or ()), default=_NO_TIME), dict[Any, Any]()
+    for number, row in enumerate(runs.order):
+        state, start = runs.states[row], (runs.starts[row] if runs.starts else None) or earliest
+        if (names := tuple(_cells(runs.params, row))) not in shared:
             shared[names] = {name: distributions[name] for name in names}
-        start = (results.starts[row] if results.starts else None) or earliest
-        seconds = results.seconds[row] if results.seconds else 0.0
+        seconds = runs.seconds[row] if runs.seconds else 0.0
         has_end = state.is_finished() and math.isfinite(seconds)
         # The value of a pruned row is an early report, and no result.
         is_complete = state == TrialState.COMPLETE
-        yield _Handover(
+        trial = _Row(
             number=number,
             trial_id=number,
             state=state,
             value=None,
-            values=[c[row] for c in results.objectives.values()] if is_complete else None,
+            values=[values[row] for values in runs.objectives.values()] if is_complete else None,
             datetime_start=None if state == TrialState.WAITING else start,
             datetime_complete=start + timedelta(seconds=seconds) if has_end else None,
-            params=setting,
+            params=nothing,
             distributions=shared[names],
-            user_attrs=_row(results.user_attrs, row),
-            system_attrs=_row(results.system_attrs, row),
-            intermediate_values=_row(results.reports, row),
+            user_attrs=nothing,
+            system_attrs=_cells(runs.system_attrs, row) or nothing,
+            intermediate_values=_cells(runs.reports, row) or nothing,
         )
+        trial.runs = runs
+        yield trial
 
 
-def _row(columns: Mapping[Any, list[Any]], row: int) -> dict[Any, Any]:
+def _cells(columns: Mapping[Any, list[Any]], row: int) -> dict[Any, Any]:
     return {key: value for key, values in columns.items() if (value := values[row]) is not ABSENT}

@@ -29,6 +29,11 @@ def read_numeral(text: str, mark: str) -> int | float | None:
     return float(re.sub(r"[,' ]" if mark == "." else r"[.' ]", "", text).replace(",", "."))
 
 
+def whole_number(text: str) -> int | None:
+    number = read_numeral(text, "," if "," in text else ".")
+    return int(number) if number is not None and float(number).is_integer() else None
+
+
 def is_numeral(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in _WITH_MARK.values())
 

@@ -23,6 +23,12 @@ ABSENT = object()  # None is a legal choice, so it cannot mark a trial without t
 _MOST_UNTRIED_SHOWN = 30
 
 
+class ObjectText(str):
+    """A choice that a file gives only as an object's text, such as "StandardScaler()"."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Categorical:
     name: str
@@ -36,8 +42,8 @@ class Categorical:
     @classmethod
     def of(cls, name: str, seen: Sequence[Any], distributions: Sequence[Any]) -> Categorical:
         declared = [choice for d in distributions for choice in getattr(d, "choices", ())]
-        taken = {_key(value): value for value in seen}
-        known = {_key(value): value for value in declared} | taken
+        taken = {choice_key(value): value for value in seen}
+        known = {choice_key(value): value for value in declared} | taken
         numbers = {value for value in taken.values() if isinstance(value, (int, float))}
         merged = [
             key
@@ -53,7 +59,9 @@ class Categorical:
             name=name,
             choices=choices,
             labels=_distinct_labels(choices),
-            code_of_position=np.array([codes.get(_key(value), np.nan) for value in choices], float),
+            code_of_position=np.array(
+                [codes.get(choice_key(value), np.nan) for value in choices], float
+            ),
             n_unlisted=len(unlisted),
             merged=tuple(repr(known[key]) for key in merged),
             distribution=distributions[-1],
@@ -87,10 +95,10 @@ class Categorical:
     def positions(self, values: Sequence[Any]) -> Floats:
         # A number that is not a choice itself, such as 1.0, finds an equal choice, as in Optuna.
         by_number = {c: i for i, c in enumerate(self.choices) if isinstance(c, (int, float))}
-        by_key = {_key(choice): i for i, choice in enumerate(self.choices)}
+        by_key = {choice_key(choice): i for i, choice in enumerate(self.choices)}
 
         def position(value: Any) -> float:
-            found = by_key.get(_key(value))
+            found = by_key.get(choice_key(value))
             if found is None and isinstance(value, (int, float, np.number)):
                 found = by_number.get(value)  # type: ignore[arg-type]
             return math.nan if found is None else found
@@ -124,12 +132,12 @@ class Categorical:
         return np.arange(self.n_codes, dtype=float), np.full(self.n_codes, 1 / self.n_codes)
 
 
-def _key(value: Any) -> Hashable:
+def choice_key(value: Any) -> Hashable:
     """Tells 1 from "1" and True, matches NaN with itself, and takes unhashable choices."""
-    if type(value) is str or value is ABSENT:
+    if isinstance(value, str) or value is ABSENT:
         return value
     if isinstance(value, np.generic):
-        return _key(value.item())
+        return choice_key(value.item())
     return (type(value).__name__, repr(value))
 
 

@@ -35,6 +35,7 @@ class Numeric:
     levels: Floats | None  # the values seen, on a grid or where the steps changed in the study
     distribution: Any  # the latest
     has_one_range: bool
+    given_as_integers: frozenset[int] = frozenset()  # among floats, as the 2 of [0.5, 1.0, 2]
 
     @classmethod
     def of(cls, name: str, seen: Floats, distributions: Sequence[Any]) -> Numeric:
@@ -99,7 +100,7 @@ class Numeric:
 
     def value(self, position: float) -> Any:
         whole = self.integer and float(position).is_integer()
-        return int(position) if whole else float(position)
+        return int(position) if whole or position in self.given_as_integers else float(position)
 
     @cached_property
     def digits(self) -> int:

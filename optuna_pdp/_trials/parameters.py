@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def read_parameters(trials: Sequence[FrozenTrial]) -> list[Parameter]:
     all_params = [trial.params for trial in trials]
     all_distributions = [trial.distributions for trial in trials]
     parameters = [
-        _read_parameter(
+        read_parameter(
             name,
             [params[name] for params in all_params if name in params],
             _without_runs([known[name] for known in all_distributions if name in known]),
@@ -45,7 +46,7 @@ def read_positions(parameters: Sequence[Parameter], trials: Sequence[FrozenTrial
     return positions
 
 
-def _read_parameter(
+def read_parameter(
     name: str, values: list[Any], distributions: list[BaseDistribution]
 ) -> Parameter | None:
     categorical = [d for d in distributions if isinstance(d, CategoricalDistribution)]
@@ -54,8 +55,14 @@ def _read_parameter(
         numbers = finite_numbers(values)
         seen = numbers[~np.isnan(numbers)]
         if not categorical or len(seen) == len(values):
-            return Numeric.of(name, seen, ranges) if len(seen) else None
+            return _numeric(name, values, seen, ranges) if len(seen) else None
     return Categorical.of(name, values, categorical)
+
+
+def _numeric(name: str, values: list[Any], seen: Floats, ranges: list[Any]) -> Numeric:
+    found = Numeric.of(name, seen, ranges)
+    integers = () if found.integer else (value for value in values if type(value) is int)
+    return replace(found, given_as_integers=frozenset(integers))
 
 
 def _modern(distribution: Any) -> BaseDistribution:

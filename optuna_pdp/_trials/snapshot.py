@@ -50,6 +50,12 @@ class Snapshot:
         sentences = self.system_attrs.get(TABLE_KEY, {}).get("notes", ())
         return [_FROM_A_TABLE(sentence=sentence) for sentence in sentences]
 
+    def row_names(self) -> dict[int, str]:
+        """By trial number, what the table calls a row, unless that is its number."""
+        word, key = self.system_attrs.get(TABLE_KEY, {}).get("naming") or ("", None)
+        named = ((trial.number, trial.user_attrs.get(key)) for trial in self.trials if key)
+        return {number: f"{word}{name}" for number, name in named if name is not None}
+
     @classmethod
     def of(
         cls,

@@ -22,11 +22,18 @@ from optuna_pdp._arrays import (
     row_hashes,
 )
 from optuna_pdp._checks import MAX_PARAMETERS, check_known
+from optuna_pdp._remedies import InputError, Remedy
 from optuna_pdp._trials.bounds import Bound
 from optuna_pdp._trials.categorical import ABSENT, Categorical
+from optuna_pdp._trials.mixtures import Mixture
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter, Rule, infer_rules
 from optuna_pdp._words import listing
+
+_ANOTHER_REMAINDER = Remedy(
+    "To ask about it, leave another share out of study_from_table(params=[...]).",
+    "To ask about it, leave another share out of --params.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +47,7 @@ class Space:
     nuisance: tuple[str, ...]  # their columns are among the unmodelled
     bounds: tuple[Bound, ...]
     ranks: Ints  # by column, a place that does not depend on names: random numbers go by it
+    mixtures: tuple[Mixture, ...] = ()  # whose remainders are in a setting, but have no column
 
     @classmethod
     def of(
@@ -102,6 +110,10 @@ class Space:
         return found
 
     @property
+    def remainders(self) -> list[str]:
+        return [mixture.remainder for mixture in self.mixtures]
+
+    @property
     def digits(self) -> dict[str, int]:
         """For each name of a number, the significant digits with which its values are written."""
         numbers = (p for p in self.parameters if isinstance(p, Numeric))
@@ -129,6 +141,11 @@ class Space:
     def check_known(self, names: Iterable[str]) -> None:
         for name in set(names := list(names)).intersection(self.nuisance):
             raise ValueError(f"{name!r} is averaged out as a nuisance. Pick another parameter.")
+        for mixture in (one for one in self.mixtures if one.remainder in names):
+            raise InputError(
+                f"{mixture.remainder!r} is the remainder, and follows {listing(mixture.shares)}.",
+                _ANOTHER_REMAINDER,
+            )
         check_known(names, self.columns_by_name)
 
     def title(self, column: int) -> str:
@@ -234,7 +251,7 @@ class Space:
     def encode(self, points: Sequence[Mapping[str, Any]]) -> Floats:
         """Rows for parameter dicts, which may lack only parameters that some trials lack."""
         given = dict.fromkeys(name for point in points for name in point)
-        check_known(given, [*self.columns_by_name, *self.nuisance])
+        check_known(given, [*self.columns_by_name, *self.nuisance, *self.remainders])
         rows, names = np.zeros((len(points), len(self.parameters))), self.names
         for column, parameter in enumerate(self.parameters):
             if column in self.unmodelled:
@@ -251,6 +268,11 @@ class Space:
         for column, parameter in enumerate(self.parameters):
             if isinstance(parameter, Numeric) and names.count(parameter.name) > 1:
                 rows[~self._in_branch(rows, column, parameter), column] = np.nan
+        for mixture in (one for one in self.mixtures if not all(map(one.admits, points))):
+            raise ValueError(
+                f"{listing(mixture.shares)} and {mixture.remainder} must sum to {mixture.total:g}. "
+                f"Leave {mixture.remainder!r} out, and it follows the others."
+            )
         return rows
 
     def _in_branch(self, rows: Floats, column: int, parameter: Numeric) -> Bools:

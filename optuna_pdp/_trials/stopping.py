@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, most_frequent
+from optuna_pdp._arrays import Bools, Floats, Ints, most_frequent, rank_correlation
 from optuna_pdp._trials.numeric import finite_numbers
 from optuna_pdp._trials.reports import Reports, value_at
 
 _RIVALS = 10
 _MOST_RUNGS, _AT_RUNGS = 6, 0.9  # so many steps hold this share of a scheduler's cuts
+_TRAILING = -0.5  # the rank correlation of steps and losses, if the worse runs are stopped
 _IMPROVING = 0.25  # a share of the stopped trials; patience stops none at its best report
 _COSTLIEST = 0.8  # the chance that a trial which a limit stops is seen to cost more than all rivals
 _LEAST_EVIDENCE = 2.0  # in nats
@@ -43,6 +44,21 @@ def cut_by_a_scheduler(
     _, losses, own = _rivals(short, reports, ends, sign)
     by_chance = 0.5 + 3 * np.sqrt(1 / 12 / len(short))  # three standard errors of a mean rank
     return is_short if _ranks(own, losses).mean() > by_chance else none
+
+
+def stopped_short(steps: Floats, losses: Floats, params: Mapping[str, Sequence[Any]]) -> Bools:
+    """The same for a table, which has only each run's last step, or NaN, and its loss there.
+
+    Runs that end by patience have their result. They end at any step, whether good or bad."""
+    is_short, ended = steps < np.nanmax(steps, initial=-1), np.flatnonzero(~np.isnan(steps))
+    if is_short.any():
+        settings = [
+            {name: values[row] for name, values in params.items()} for row in ended.tolist()
+        ]
+        is_short[ended] &= ~_ran_their_epochs(steps[ended].astype(np.intp), settings)
+    counts = np.unique(steps[is_short], return_counts=True)[1]
+    is_at_rungs = np.sort(counts)[-_MOST_RUNGS:].sum() >= _AT_RUNGS * counts.sum()
+    return is_short & (is_at_rungs or rank_correlation(steps[ended], losses[ended]) < _TRAILING)
 
 
 def stopped_by_a_limit(

@@ -59,6 +59,12 @@ class Table:
         space = Space.of(
             trials.parameters, trials.positions[usable], order, whole, nuisance, trials.bounds
         )
+        space = replace(
+            space,
+            mixtures=tuple(
+                m for m in trials.mixtures if m.is_parameter and not set(m.shares) & set(nuisance)
+            ),
+        )
         rows = space.codes(trials.positions[usable])
         rows = rows if whole is None else space.completed(rows, whole)
         in_time = space.irregular if trials.is_chronological else ()

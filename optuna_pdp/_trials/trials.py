@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from optuna_pdp._trials.bounds import Bound, ShownRanges
 from optuna_pdp._trials.constraints import constraint_response, read_constraints
 from optuna_pdp._trials.learning import with_learning_curves
 from optuna_pdp._trials.limits import read_limits
+from optuna_pdp._trials.mixtures import REMAINDER, Mixture, find_mixtures
+from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.outcomes import STATES, Outcomes, has_ended, never_ran, read_outcomes
 from optuna_pdp._trials.parameters import read_parameters, read_positions
 from optuna_pdp._trials.reading import Reading
@@ -60,6 +63,7 @@ class Trials:
     positions: Floats
     feasible: Bools
     bounds: tuple[Bound, ...]
+    mixtures: tuple[Mixture, ...]
     unexplained: dict[int, ShownRanges]  # the columns whose range varies by no known rule
     moves: dict[int, list[int]]  # the columns whose range changed, by trial number
     # Of the completed trials:
@@ -73,6 +77,12 @@ class Trials:
     baseline: Mapping[str, Any] | None  # those of trial 0, if somebody enqueued it
     is_chronological: bool  # the trials' numbers tell the order in which they ran
     is_from_a_table: bool  # so its distributions are inferred, and not declared
+    row_names: dict[int, str]  # by trial number, where a table has its own
+
+    def label(self, number: int, opens_sentence: bool = False) -> str:
+        """What advice calls a trial: "trial 4", or "run-07" as its table does."""
+        label = self.row_names.get(number, f"trial {number}")
+        return label.capitalize() if opens_sentence and re.match("(trial|row) ", label) else label
 
     @property
     def states(self) -> NDArray[np.str_]:
@@ -115,6 +125,13 @@ def read_trials(
             n_without_row[STATES[trial.state]] += 1
     parameters = read_parameters(finished)
     positions = read_positions(parameters, finished)
+    is_complete = np.array([trial.state == TrialState.COMPLETE for trial in finished], dtype=bool)
+    mixtures = (
+        _mixtures(parameters, positions, finished, is_complete) if snapshot.is_from_a_table else []
+    )
+    if remainders := {mixture.remainder for mixture in mixtures if mixture.is_parameter}:
+        kept = [column for column, p in enumerate(parameters) if p.name not in remainders]
+        parameters, positions = [parameters[column] for column in kept], positions[:, kept]
     if parameters:
         named = [*reading.nuisance, *dict(reading.scales)]
         check_known(named, [parameter.name for parameter in parameters])
@@ -134,7 +151,8 @@ def read_trials(
         outcomes=outcomes,
         positions=limits.positions,
         feasible=feasible,
-        bounds=tuple(limits.bounds),
+        bounds=(*limits.bounds, *(b for one in mixtures for b in one.bounds(limits.parameters))),
+        mixtures=tuple(mixtures),
         unexplained=limits.unexplained,
         moves=limits.moves,
         objectives=tuple(
@@ -146,6 +164,7 @@ def read_trials(
         durations=Response("duration", "minimize", np.where(is_sound, seconds, np.nan)),
         notes=(
             *snapshot.table_notes,
+            *(REMAINDER(**vars(mixture)) for mixture in mixtures),
             *outcomes.notes,
             *grid_notes,
             *limits.notes,
@@ -156,6 +175,7 @@ def read_trials(
         baseline=next((t.params for t in finished[:1] if _is_enqueued_first(t)), None),
         is_chronological=snapshot.is_chronological,
         is_from_a_table=snapshot.is_from_a_table,
+        row_names=snapshot.row_names(),
     )
 
 
@@ -180,6 +200,20 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
     if trials.reading.pruned == "ignore" or (trials.states == "complete").all():
         return response
     return with_learning_curves(response, [t.intermediate_values for t in frozen], trials.outcomes)
+
+
+def _mixtures(
+    parameters: Sequence[Parameter], positions: Floats, trials: Sequence[FrozenTrial], rows: Bools
+) -> list[Mixture]:
+    """Among the numbers of these rows, in the order of the table's columns."""
+    numbers = {
+        p.name: x
+        for p, x in zip(parameters, positions[rows].T, strict=True)
+        if isinstance(p, Numeric)
+    }
+    names = (name for row in np.flatnonzero(rows)[:1] for name in trials[row].params)
+    attributes = {name: own.values[rows] for name, own in _read_attributes(trials, rows).items()}
+    return find_mixtures({name: numbers[name] for name in names if name in numbers}, attributes)
 
 
 def _penalties_of(trials: Trials, target: Target) -> Floats:

@@ -1,0 +1,84 @@
+"""How each program names the columns of its table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from optuna_pdp._tables.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A prefix is plain text. A pattern is for a name in lower case, with "_" for a space."""
+
+    marks: tuple[str, ...]  # patterns, each of which some column must match
+    params: tuple[str, ...] = ()  # prefixes; without them, the parameters are inferred
+    results: tuple[str, ...] = ()  # prefixes
+    targets: str = ""  # the pattern of the default ones
+    bookkeeping: str = ""  # the pattern of columns that are neither parameters nor results
+    step: str = ""  # the pattern of the column that tells how far a run got
+    is_search: bool = False  # It lists what was tuned, where a tracker logs a whole configuration.
+    is_text: bool = False  # Its DataFrame has only the text of each parameter.
+    lists_results_last: bool = False
+
+
+SCIKIT_LEARN = Layout(
+    marks=("param_.+", "mean_test_.+"),
+    params=("param_",),
+    targets="mean_test_.+",
+    bookkeeping=r"params|iter|(split\d+|rank)_.+|std_.+_time",
+    is_search=True,
+)
+OPTUNA = Layout(
+    marks=("params_.+",),
+    params=("params_",),
+    results=("values_", "value_", "user_attrs_"),
+    targets="value|values?_.+",
+    bookkeeping="number|duration|(datetime|system_attrs|intermediate_values|constraints"
+    "|distributions)_.+",
+    is_search=True,
+)
+OPTUNA_DASHBOARD = Layout(
+    marks=("param_.+", "state", "number|value"),
+    params=("Param ",),
+    results=("UserAttribute ",),
+    targets="(?!number$|state$|param_|userattribute_).+",
+    bookkeeping="number",
+    is_search=True,
+)
+MLFLOW = Layout(
+    marks=(r"params\..+",),
+    params=("params.",),
+    results=("metrics.",),
+    targets=r"metrics\..+",
+    bookkeeping="experiment_id|artifact_uri",
+    is_text=True,
+)
+RAY_TUNE = Layout(
+    marks=("config[/.].+",),
+    params=("config/", "config."),
+    bookkeeping="done|pid|hostname|node_ip|logdir|checkpoint_dir_name|.+_since_restore",
+    step="training_iteration",
+)
+DESIGN_EXPLORER = Layout(marks=("in:.+",), params=("in:",), results=("out:",), targets="out:.+")
+KERAS_TUNER = Layout(marks=(".*tuner/.+",), bookkeeping=".*tuner/.+", step=".*tuner/epochs")
+MLFLOW_DOWNLOAD = Layout(
+    marks=("start_time", "source_(type|name)"),
+    bookkeeping="duration|source_(type|name)|user",
+    is_text=True,
+    lists_results_last=True,
+)
+WANDB = Layout(
+    marks=("name", "created|runtime", "state|sweep|tags"),
+    bookkeeping="user|tags|runtime|sweep|group|job_type|hostname|description|commit|github"
+    "|gpu_(count|type)",
+    is_text=True,
+    lists_results_last=True,
+)
+PLAIN = Layout(marks=())  # which may have been typed by hand
+_MARKED = (SCIKIT_LEARN, OPTUNA, OPTUNA_DASHBOARD, MLFLOW, RAY_TUNE, DESIGN_EXPLORER)
+
+
+def layout_of(sheet: Sheet) -> Layout:
+    layouts = (*_MARKED, KERAS_TUNER, MLFLOW_DOWNLOAD, WANDB, PLAIN)
+    return next(layout for layout in layouts if all(map(sheet.matching, layout.marks)))

@@ -1,0 +1,93 @@
+"""Finds the columns that may be results. As a parameter, one would explain the target, and hide
+its true causes."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from optuna_pdp._arrays import Floats, sample_indices, standard_ranks
+from optuna_pdp._remedies import InputError, Remedy
+from optuna_pdp._tables.cells import is_number
+from optuna_pdp._trials.categorical import ABSENT
+from optuna_pdp._trials.mixtures import find_mixtures
+from optuna_pdp._words import listing
+
+_METRIC = re.compile(
+    r"(.* )?(loss|acc|accuracy|err|error|score|f1|auc|r?mse|mae|r2|precision|recall|perplexity"
+    r"|reward|runtime|latency|(train|training|fit|wall|elapsed) time|best (step|epoch))"
+)
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CHOICES = 400, 60, 12
+_FEWEST_VALUES = 8  # A design's factors have fewer levels.
+_PREDICTED, _PARTLY_PREDICTED, _LIKE_A_TARGET = 0.7, 0.3, 0.8  # each an R² of ranks
+
+
+def check_no_second_result(
+    params: Mapping[str, list[Any]], objectives: Mapping[str, list[float]], late: Sequence[str]
+) -> None:
+    """`late` has the columns that stand where the layout has results."""
+    targets = np.array(list(objectives.values()))
+    rows = np.flatnonzero(np.isfinite(targets).all(axis=0))
+    rows = rows[sample_indices(len(rows), _MOST_ROWS, seed=0)]
+    words = {word for name in objectives for word in _words(name, r"[^\W\d_]+")}
+    found, bases, rich = [], {}, dict[str, Floats]()
+    for name, column in params.items():
+        values = [column[row] for row in rows]
+        if not all(is_number(value) or value is ABSENT for value in values):
+            codes = np.unique(list(map(repr, values)), return_inverse=True)[1]
+            bases[name] = 2.0 * (codes[:, None] == np.argsort(-np.bincount(codes))[:_MOST_CHOICES])
+            continue
+        numbers = np.array([np.nan if value is ABSENT else value for value in values], float)
+        n_values, ranks = len(np.unique(numbers)), standard_ranks(numbers)
+        is_named = _METRIC.fullmatch(" ".join(_words(name, r"[^\W_]+")))
+        is_metric = is_named and n_values >= min(_FEWEST_VALUES, len(rows))
+        if is_metric or name in late or words.intersection(_words(name, r"[^\W\d_]+")):
+            found.append(name)
+        else:
+            bases[name] = np.column_stack([ranks, ranks**2 - 1])
+            rich |= {name: numbers} if n_values >= _FEWEST_VALUES else {}
+    if found := found + _predicted(
+        bases, rich if len(bases) <= _MOST_COLUMNS else {}, targets[:, rows]
+    ):
+        rest = [name for name in params if name not in found] or ["..."]
+        problem = f"{listing(map(repr, found))} may be measured and not set, and would then hide"
+        advice = "Name the parameters, after a look at this list:"
+        remedy = Remedy(
+            f"{advice} params={rest}", f"{advice} --params {shlex.quote(','.join(rest))}"
+        )
+        raise InputError(f"{problem} what causes {listing(map(repr, objectives))}.", remedy)
+
+
+def _predicted(bases: dict[str, Floats], rich: dict[str, Floats], targets: Floats) -> list[str]:
+    """The columns that an additive ridge regression on the others predicts, with each row left out
+    in turn. The targets are no inputs: they would give away the parameter that matters most."""
+    mixtures = [{*mixture.shares, mixture.remainder} for mixture in find_mixtures(rich)]
+
+    def suspicion(name: str) -> float:
+        rows, fellows = ~np.isnan(rich[name]), {name}.union(*(m for m in mixtures if name in m))
+        own, others = standard_ranks(rich[name][rows]), bases.keys() - fellows
+        x = np.hstack([np.ones((len(own), 1)), *(bases[other][rows] for other in sorted(others))])
+        hat = x @ np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T)
+        r2 = 1 - np.mean(((own - hat @ own) / (1 - hat.diagonal())) ** 2)
+        likeness = max(np.mean(own * standard_ranks(target[rows])) ** 2 for target in targets)
+        return (r2 + likeness) * (
+            r2 > (_PARTLY_PREDICTED if likeness > _LIKE_A_TARGET else _PREDICTED)
+        )
+
+    # A cause and its result predict each other. The one that is more like a target goes first, or
+    # else the one on the right, and the rest are judged without it.
+    found, suspects = [], list(rich)[::-1]
+    while scores := {name: score for name in suspects if (score := suspicion(name))}:
+        found.append(max(scores, key=scores.__getitem__))
+        del bases[found[-1]], scores[found[-1]]
+        suspects = list(scores)
+    return found
+
+
+def _words(name: str, word: str) -> list[str]:
+    """Without a unit in brackets, which a parameter may share with the target."""
+    return re.findall(word, re.sub(r"\(.*?\)|\[.*?\]|(?<=[a-z])(?=[A-Z])", " ", name).lower())
