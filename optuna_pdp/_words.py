@@ -35,7 +35,10 @@ def numbered_if_equal(labels: Sequence[str]) -> tuple[str, ...]:
 
 
 def short(value: object, digits: int | None = None) -> str:
-    return f"{value:.{digits or 4}g}" if isinstance(value, float) else repr(value)
+    """The float 1.0 keeps its point: to scikit-learn, 1 is another setting."""
+    if not isinstance(value, float):
+        return repr(value)
+    return "1.0" if value == 1 else f"{value:.{digits or 4}g}"
 
 
 def html_table(rows: Sequence[Sequence[str]], caption: str = "") -> str:

@@ -166,7 +166,8 @@ def _passed_over(
     n_tied = len(_tied_for_best(analysis, ranked))
     tie = f", one of {n_tied:,} tied for best," if n_tied > 1 else ""
     seen = _value(analysis, table.values[best], chosen)
-    yield f"{table.trials.label(table.trial_numbers[best], True)}{tie} gave {seen}, but {why}."
+    label = table.trials.label(table.trial_numbers[best], opens_sentence=True)
+    yield f"{label}{tie} gave {seen}, but {why}."
 
 
 def _alternative(
@@ -184,8 +185,9 @@ def _alternative(
                 table.positions[tied, column],
             )
             for row in tied[~np.isin(at, fine) & ~np.isnan(at)][:1]:
+                label = table.trials.label(table.trial_numbers[row], opens_sentence=True)
                 yield (
-                    f"{table.trials.label(table.trial_numbers[row], True)}, with {parameter.name} = "
+                    f"{label}, with {parameter.name} = "
                     f"{parameter.label(table.positions[row, column])} and the rest tuned for that, "
                     f"ties with it: it gave {_value(analysis, seen[row], chosen)}."
                 )

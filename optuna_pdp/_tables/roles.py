@@ -18,7 +18,6 @@ _ONE_DIRECTION = Remedy(
     "Add --direction minimize or --direction maximize.",
 )
 _GIVE_TARGET = Remedy("Name it with target=.", "Name it with --target.")
-_CORRECT_NAME = Remedy("Use those names.", "Use those names.")
 _GIVE_PARAMS = Remedy("Name the parameters with params=[...].", "Name them with --params.")
 
 
@@ -33,12 +32,12 @@ def targets_of(sheet: Sheet, layout: Layout, names: list[str], direction: Any) -
     own, (listed, by_name) = sheet.matching(layout.targets), _directions(direction)
     aliases = {str(index): column for index, column in enumerate(own)}
     aliases |= with_prefix(sheet.columns, *layout.results, "mean_test_")
-    named = look_up(by_name, sheet.columns, aliases, _CORRECT_NAME)
+    named = look_up(by_name, sheet.columns, aliases, "direction")
     given = dict(zip(named, by_name.values(), strict=False))
     # A search's objectives belong together, and of a tracker's metrics the user picks some.
     default = [column for column in own if any(column.cells)] or own  # A scorer may have failed.
     default = default if layout.is_search else named or default
-    if not (targets := look_up(names, sheet.columns, aliases, _CORRECT_NAME) or default):
+    if not (targets := look_up(names, sheet.columns, aliases, "target") or default):
         shown = listing((repr(column.name) for column in sheet.columns), 30)
         raise InputError(
             f"The table does not say which column is the result: {shown}.", _GIVE_TARGET
@@ -75,7 +74,7 @@ def params_of(
     taken = [*targets, *sheet.matching(layout.bookkeeping)]
     columns = [column for column in marked.values() or sheet.columns if column not in taken]
     if names:
-        columns = look_up(names, sheet.columns, marked, _CORRECT_NAME)
+        columns = look_up(names, sheet.columns, marked, "params")
     elif not layout.is_search:
         columns = could_be_parameters(columns)
     # Successive halving scores a setting with several budgets, which may be a parameter already.

@@ -161,7 +161,9 @@ def _add_steps(runs: Runs, column: Column) -> None:
         note = f"pruned: {{}} that ended before {column.name} {np.nanmax(steps):g}"
         _restate(runs, short, TrialState.PRUNED, note)
         for step in np.unique(steps[steps >= 0]) if len(runs.objectives) == 1 else ():
-            runs.reports[int(step)] = [v if at == step else ABSENT for v, at in zip(values, steps, strict=True)]
+            runs.reports[int(step)] = [
+                v if at == step else ABSENT for v, at in zip(values, steps, strict=True)
+            ]
 
 
 def _add_optunas_own(runs: Runs, others: list[Column], has_reports: bool) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, sample_indices, standard_ranks
+from optuna_pdp._arrays import Floats, rank_correlation, sample_indices, standard_ranks
 from optuna_pdp._remedies import InputError, Remedy
 from optuna_pdp._tables.cells import is_number
 from optuna_pdp._trials.categorical import ABSENT
@@ -23,7 +23,7 @@ _METRIC = re.compile(
 )
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHOICES = 400, 60, 12
 _FEWEST_VALUES = 8  # A design's factors have fewer levels.
-_PREDICTED, _PARTLY_PREDICTED, _LIKE_A_TARGET = 0.7, 0.3, 0.8  # each an R² of ranks
+_PREDICTED, _PARTLY_PREDICTED, _LIKE_A_TARGET = 0.7, 0.5, 0.8  # each an R² of ranks
 
 
 def check_no_second_result(
@@ -67,25 +67,22 @@ def _predicted(bases: dict[str, Floats], rich: dict[str, Floats], targets: Float
     in turn. The targets are no inputs: they would give away the parameter that matters most."""
     mixtures = [{*mixture.shares, mixture.remainder} for mixture in find_mixtures(rich)]
 
-    def suspicion(name: str) -> float:
+    def is_predicted(name: str) -> bool:
         rows, fellows = ~np.isnan(rich[name]), {name}.union(*(m for m in mixtures if name in m))
-        own, others = standard_ranks(rich[name][rows]), bases.keys() - fellows
-        x = np.hstack([np.ones((len(own), 1)), *(bases[other][rows] for other in sorted(others))])
+        own, others = standard_ranks(rich[name][rows]), sorted(bases.keys() - fellows)
+        x = np.hstack([np.ones((len(own), 1)), *(bases[other][rows] for other in others)])
         hat = x @ np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T)
         r2 = 1 - np.mean(((own - hat @ own) / (1 - hat.diagonal())) ** 2)
-        likeness = max(np.mean(own * standard_ranks(target[rows])) ** 2 for target in targets)
-        return (r2 + likeness) * (
-            r2 > (_PARTLY_PREDICTED if likeness > _LIKE_A_TARGET else _PREDICTED)
-        )
+        likeness = max(rank_correlation(own, target[rows]) ** 2 for target in targets)
+        return bool(r2 > (_PARTLY_PREDICTED if likeness > _LIKE_A_TARGET else _PREDICTED))
 
-    # A cause and its result predict each other. The one that is more like a target goes first, or
-    # else the one on the right, and the rest are judged without it.
-    found, suspects = [], list(rich)[::-1]
-    while scores := {name: score for name in suspects if (score := suspicion(name))}:
-        found.append(max(scores, key=scores.__getitem__))
-        del bases[found[-1]], scores[found[-1]]
-        suspects = list(scores)
-    return found
+    # A cause and its result predict each other. Results stand further right, so they go first, and
+    # the rest are judged without them.
+    found = []
+    for name in filter(is_predicted, reversed(rich)):
+        found.append(name)
+        del bases[name]
+    return found[::-1]
 
 
 def _words(name: str, word: str) -> list[str]:

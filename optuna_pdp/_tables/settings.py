@@ -46,7 +46,7 @@ def read_params(
 
 def _values(column: Column, layout: Layout) -> list[Any]:
     """A DataFrame's text is parsed only where it cannot be a choice: a tracker's, or in a plain
-    table a word among numbers, or one of many."""
+    table "n/a" among numbers, or one of many."""
     own, is_by_hand = column.values, layout is PLAIN
     if is_by_hand and holds_durations(column):
         return [
@@ -59,13 +59,14 @@ def _values(column: Column, layout: Layout) -> list[Any]:
     elif str not in map(type, own):
         return _in_one_type(own, True)
     else:
-        is_text = column.n_distinct > cells.FEW or any(map(cells.is_number, own))
-        texts = (
-            cells.parsed(column, True)
-            if is_text
-            else (cells.tidy(c) or ABSENT for c in column.cells)
+        is_many, pairs = (
+            column.n_distinct > cells.FEW,
+            zip(own, cells.parsed(column, True), strict=True),
         )
-        values = [text if isinstance(v, str) else v for v, text in zip(own, texts, strict=True)]
+        values = [
+            v if not isinstance(v, str) else read if is_many or read is ABSENT else cells.tidy(v)
+            for v, read in pairs
+        ]
     cells.check_no_stray_word(column, values)
     return _in_one_type(values, not is_by_hand and has_twins(values))
 

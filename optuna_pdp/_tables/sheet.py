@@ -54,7 +54,7 @@ def by_short_name(columns: Sequence[Column], *prefixes: str) -> dict[str, Column
 
 
 def look_up(
-    names: Iterable[str], columns: Sequence[Column], aliases: Mapping[str, Column], remedy: Remedy
+    names: Iterable[str], columns: Sequence[Column], aliases: Mapping[str, Column], argument: str
 ) -> list[Column]:
     """What the user's names stand for. One that is unknown may be a list, as in "lr,depth"."""
     known = {**aliases, **{column.name: column for column in columns}}
@@ -66,6 +66,7 @@ def look_up(
             if not (column := known.get(name) or known.get(key_of(name))):
                 problem = f"The table has no column {name!r}.{suggestion(name, known)}"
                 shown = listing((repr(column.name) for column in columns), 30)
+                remedy = Remedy(f"Use those in {argument}=.", f"Use those in --{argument}.")
                 raise InputError(f"{problem} It has {shown}.", remedy)
             found.append(column)
     return list(dict.fromkeys(found))

@@ -50,11 +50,11 @@ def test_failures_can_be_the_target(run):
     [
         (["summary", "optuna.csv"], "Add --direction minimize or"),
         (["dashboard", "sheet.csv"], "Name it with --target"),
-        (["summary", *SHEET, "--params", "Heat"], "Give --params some of them"),
+        (["summary", *SHEET, "--params", "Heat"], "Use those in --params"),
         (["summary", "mistyped.CSV"], "Give the path of a CSV file"),
         (["report", *SHEET, "-o", "./sheet.csv"], "A report is HTML"),
         (["publish", "cv_results.csv"], "is a table, and no storage"),
-        (["summary", "sqlite:///a.db", "--direction", "minimize"], "are for a CSV file"),
+        (["summary", "sqlite:///a.db", "--params", "a"], "is for a CSV file"),
     ],
 )
 def test_a_refusal_names_the_flag(arguments, message, run):

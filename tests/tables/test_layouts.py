@@ -1,13 +1,17 @@
 """Each layout, against the study or the search that it came from, or a known answer."""
 
+import io
 import math
 import pickle
+import re
+import tracemalloc
 
 import numpy as np
 import optuna
 import pandas as pd
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
@@ -17,9 +21,21 @@ from sklearn.tree import DecisionTreeClassifier
 
 import optuna_pdp
 from optuna_pdp import study_from_table
+from optuna_pdp._trials.categorical import ObjectText
 from optuna_pdp._trials.snapshot import constraints_of
 from tests import studies
-from tests.tables.tools import YIELD, column, content, example, notes, text_of, told
+from tests.tables.tools import (
+    YIELD,
+    column,
+    content,
+    example,
+    frame_and_file,
+    names_of_rows,
+    notes,
+    text_of,
+    told,
+    typed,
+)
 
 BOTH = ["minimize", "maximize"]
 
@@ -44,11 +60,12 @@ def test_the_exported_example_has_its_known_answer():
     assert [note for note in told(study)["notes"] if note not in " ".join(model.notes)] == []
 
 
-def test_the_recommendation_is_one_of_a_tables_best_rows():
-    study = studies.of_function(lambda a, b, c: a + b + c, "abc", 40)
-    assert optuna_pdp.fit(study).recommend().trial_number is None  # The corner is better.
-    restored = study_from_table(study.trials_dataframe(), direction="minimize")
-    assert optuna_pdp.fit(restored).recommend().trial_number == study.best_trial.number
+def test_an_export_may_get_an_untried_recommendation_within_its_rows():
+    frame = studies.of_function(lambda a, b, c: a + b + c, "abc", 40).trials_dataframe()
+    advice = optuna_pdp.fit(study_from_table(frame, direction="minimize")).recommend()
+    assert advice.trial_number is None
+    assert sum(advice.params.values()) < frame["value"].min()
+    assert all(value >= frame[f"params_{name}"].min() for name, value in advice.params.items())
 
 
 def test_the_sheet_has_its_known_answer():
@@ -57,8 +74,7 @@ def test_the_sheet_has_its_known_answer():
     assert set(model.params) == {"Temperature (°C)", "Catalyst", "Solvent"}
     assert 50 < best_of(model, "Temperature (°C)", np.argmax) < 60
     assert best_of(model, "Solvent", np.argmax) == "ethanol"
-    assert "parameters: Temperature (°C), Catalyst, Solvent, and not Run" in notes(study)
-    assert "trial 0 is Run 1" in notes(study)
+    assert "parameters: Temperature (°C), Catalyst, Solvent." in notes(study)
     assert not told(study)["has_times"]
 
 
@@ -82,13 +98,25 @@ def test_blanks_are_told_apart_without_the_column_params(read):
     assert "None in weight" in notes(study)
 
 
-def test_an_exports_blank_beside_a_lone_choice_is_none(read):
-    rows = ["1,rbf,auto,b,x", "2,rbf,auto,,x", "3,linear,,b,x", "4,linear,,,x", ",rbf,auto,b,"]
-    header = "value,params_kernel,params_gamma,params_weight,params_fixed"
-    study = read("\n".join([header, *rows]), direction="minimize")
-    assert column(study, "weight") == ["b", None, "b", None, "b"]
-    assert column(study, "gamma")[2] == column(study, "fixed")[4] == "absent"
-    assert "None in weight." in notes(study)
+def test_an_exports_blank_is_none_unless_something_explains_it():
+    def objective(trial):
+        trial.suggest_categorical("weight", [None, "balanced"])
+        trial.suggest_categorical("depth", [None, 4, 8])
+        if trial.suggest_categorical("kernel", ["rbf", "linear"]) == "rbf":
+            trial.suggest_categorical("gamma", ["auto", "scale"])
+        if trial.suggest_float("x", 0, 1) > 0.5:
+            trial.suggest_int("degree", 2, 4)
+        if trial.number % 3:
+            trial.suggest_float("sometimes", 0, 1)
+        if trial.number > 20:
+            trial.suggest_int("added", 1, 3)
+        return 1.0
+
+    for seed in range(3):
+        original = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
+        original.optimize(objective, n_trials=40)
+        for study in frame_and_file(original.trials_dataframe(), direction="minimize"):
+            assert typed(study) == typed(original)
 
 
 def test_an_export_keeps_its_reports_and_retries(read):
@@ -132,7 +160,7 @@ def test_a_study_comes_back_from_its_shuffled_export(original, multi_index, is_s
     frame = original.trials_dataframe(multi_index=multi_index).sample(frac=1, random_state=0)
     before = frame.copy()
     study = (read if is_saved else study_from_table)(
-        frame.to_csv() if is_saved else frame, direction=BOTH
+        frame.to_csv() if is_saved else frame, direction={"gain": "maximize", "cost": "minimize"}
     )
     assert list(map(facts, study.trials)) == list(map(facts, original.trials))
     assert study.metric_names == ["cost", "gain"]
@@ -144,13 +172,43 @@ def test_a_study_comes_back_from_its_shuffled_export(original, multi_index, is_s
     assert frame.equals(before)
 
 
+@pytest.mark.parametrize("how", [{}, {"header": [0, 1]}, {"header": [0, 1], "index_col": 0}])
+def test_two_header_rows_keep_their_states_when_pandas_has_read_them_back(original, how):
+    text = original.trials_dataframe(multi_index=True).to_csv()
+    frame = pd.read_csv(io.StringIO(text), **how)
+    study = study_from_table(frame, direction={"cost": "min", "gain": "max"})
+    for ours, theirs in zip(study.trials, original.trials, strict=True):
+        assert ours.state == theirs.state
+        assert ours.params == pytest.approx(theirs.params)
+
+
+def test_a_list_of_directions_is_refused_where_its_order_could_be_either(read):
+    def directions(header, **arguments):
+        study = read(f"{header},params_x\n1,2,3\n2,1,4", **arguments)
+        return [direction.name.lower() for direction in study.directions]
+
+    with pytest.raises(ValueError, match=re.escape("direction={'accuracy': ..., 'loss': ...}")):
+        directions("values_accuracy,values_loss", direction=BOTH)
+    for arguments in (
+        {"direction": {"loss": "minimize", "values_accuracy": StudyDirection.MAXIMIZE}},
+        {"direction": ["loss=min,accuracy=max"]},
+    ):
+        assert directions("values_accuracy,values_loss", **arguments) == BOTH[::-1]
+    assert directions("values_a,values_b", target=["b", "a"], direction=BOTH) == BOTH
+    assert directions("values_a,values_b", direction=["min", "min"]) == ["minimize"] * 2
+    assert directions("values_b,values_a", direction=BOTH) == BOTH
+    assert directions("values_0,values_1", direction=BOTH) == BOTH
+    with pytest.raises(ValueError, match="low or high is better"):
+        directions("values_a,values_b", direction={"a": "minimize"})
+
+
 def test_a_part_of_an_export_is_renumbered_and_says_so(original):
     frame = original.trials_dataframe().iloc[[30, 3, 10]]
     study = study_from_table(frame, target="gain", direction="maximize", params="x")
     assert column(study, "x") == [original.trials[n].params["x"] for n in (3, 10, 30)]
     assert [trial.user_attrs["row"] for trial in study.trials] == ["3", "10", "30"]
     assert list(study.best_params) == ["x"]
-    assert "numbered from 0 in the order of 'number'" in notes(study)
+    assert names_of_rows(study) == ["number 3", "number 10", "number 30"]
 
 
 @pytest.mark.parametrize("is_saved", [False, True])
@@ -163,12 +221,12 @@ def test_a_real_search_comes_back(is_saved, read):
     search = GridSearchCV(pipeline, grids, scoring=["accuracy", "f1_macro"], refit=False, cv=2)
     frame = pd.DataFrame(search.fit(*load_iris(return_X_y=True)).cv_results_)
     study = read(frame.to_csv(index=False)) if is_saved else study_from_table(frame)
-    assert [trial.params for trial in study.trials] == [
-        {"tree__max_depth": 1},
-        {"tree__max_depth": None},
-        {"scale": "StandardScaler()", "tree__class_weight": "{0: 1, 1: 5, 2: 1}"},
-        {"scale": "StandardScaler()", "tree__class_weight": None},
+    found = [trial.params for trial in study.trials]
+    assert [{name: str(value) for name, value in params.items()} for params in found] == [
+        {name: str(value) for name, value in params.items()} for params in frame["params"]
     ]
+    assert found[2]["tree__class_weight"] == {0: 1, 1: 5, 2: 1}
+    assert isinstance(found[2]["scale"], ObjectText if is_saved else StandardScaler)
     scores = frame[["mean_test_accuracy", "mean_test_f1_macro"]].to_numpy().tolist()
     assert [trial.values for trial in study.trials] == scores
     assert [direction.name for direction in study.directions] == ["MAXIMIZE"] * 2
@@ -185,7 +243,7 @@ def test_the_budget_of_successive_halving_is_a_parameter(read):
 def test_identifiers_times_and_constants_are_no_parameters():
     x = np.random.default_rng(0).random(12)
     table = {"job_id": [7, 9] * 6, "n": range(1, 13), "name": [f"run-{i}" for i in range(12)]}
-    table |= {"took": pd.to_timedelta([104] * 11 + [5], "s"), "x": x, "NO": x / 2, "y": -x}
+    table |= {"took": pd.to_timedelta([104] * 11 + [5], "s"), "x": x, "NO": x[::-1] / 2, "y": -x}
     table |= {f"constant{i}": "same" for i in range(300)}
     study = study_from_table(pd.DataFrame(table), target="y", direction="minimize")
     assert list(study.best_params) == ["x", "NO"]
@@ -218,7 +276,7 @@ def test_times_order_the_trials(dates, plain):
     study = plain("date,x,y\n{},3,1\n{},1,2\n{},2,3".format(*dates))
     assert [trial.params for trial in study.trials] == [{"x": 1}, {"x": 2}, {"x": 3}]
     assert told(study)["has_times"]
-    assert "order of their times" in notes(study)
+    assert names_of_rows(study) == ["row 3", "row 4", "row 2"]
 
 
 def test_dates_that_can_be_read_in_two_orders_are_not_used(plain):
@@ -237,7 +295,7 @@ def test_dates_that_can_be_read_in_two_orders_are_not_used(plain):
         ("0.1 0.3 0.5 0.7 0.9", FloatDistribution(0.1, 0.9)),
         ("-1 0.5 100", FloatDistribution(-1, 100)),
         ("TRUE false True", CategoricalDistribution([False, True])),
-        ("sqrt 10.0 None 2", CategoricalDistribution([2, 10, None, "sqrt"])),
+        ("sqrt 10.0 None 2", CategoricalDistribution([2, 10.0, None, "sqrt"])),
         ("64_32 1_0", CategoricalDistribution(["1_0", "64_32"])),
         ("NA EU none", CategoricalDistribution(["EU", "NA", "none"])),
     ],
@@ -259,7 +317,7 @@ def test_a_samplers_crowd_does_not_hide_the_scale(log, seed):
 
 def test_the_result_is_an_ordinary_study(read):
     study = read(text_of("sheet.csv"), **YIELD)
-    assert {type(trial) for trial in study.get_trials(deepcopy=False)} == {FrozenTrial}
+    assert {type(trial) for trial in study.trials} == {FrozenTrial}
     copy = optuna.create_study(direction="maximize")
     copy.add_trials(pickle.loads(pickle.dumps(study)).trials)  # which validates each
     assert content(copy) == content(study)
@@ -269,7 +327,19 @@ def test_the_result_is_an_ordinary_study(read):
     assert study.best_trial.number == 30
 
 
-def test_trials_share_their_distributions():
-    """A copy for each would take most of the time and the memory of a large table."""
-    first, second = example("sheet.csv").get_trials(deepcopy=False)[:2]
-    assert first.distributions is second.distributions
+def test_a_row_takes_little_memory():
+    frame = pd.DataFrame(np.random.default_rng(0).integers(9, size=(2000, 6)), columns=[*"abcdey"])
+    study_from_table(frame[:20], target="y", direction="minimize")  # first-use imports
+    tracemalloc.start()
+    study = study_from_table(frame[1:], target="y", direction="minimize")
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert size < 800 * len(frame)
+    assert repr(study.get_trials(deepcopy=False)[5]) == repr(study.trials[5])
+
+
+def test_an_unfinished_row_can_be_told_its_result(read):
+    study = read("value,params_x,state\n1,1,COMPLETE\n,2,RUNNING", direction="minimize")
+    study._storage.set_trial_user_attr(1, "late", True)
+    study.tell(1, 0.5)
+    assert (study.best_params, study.best_trial.user_attrs["late"]) == ({"x": 2}, True)

@@ -1,6 +1,8 @@
+import tempfile
 from pathlib import Path
 
 from optuna_pdp import study_from_table
+from optuna_pdp._trials.snapshot import Snapshot
 
 EXAMPLES = Path(__file__).parent / "examples"
 YIELD = {"target": "Yield", "direction": "maximize"}
@@ -29,3 +31,19 @@ def notes(study):
 
 def column(study, name):
     return [trial.params.get(name, "absent") for trial in study.trials]
+
+
+def frame_and_file(frame, **arguments):
+    """The studies of a DataFrame and of its CSV file."""
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(path := Path(folder, "runs.csv"), index=False)
+        return [study_from_table(table, **arguments) for table in (frame, path)]
+
+
+def typed(study):
+    """Each trial's parameters in a form that tells 1 from 1.0 and from "1"."""
+    return [{name: repr(value) for name, value in t.params.items()} for t in study.trials]
+
+
+def names_of_rows(study):
+    return list(Snapshot.of(study).row_names().values())

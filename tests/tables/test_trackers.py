@@ -1,0 +1,212 @@
+"""Each tracker's table, with the columns that it really writes. Only `lr` matters, a training loss
+follows the target, and the runs that stopped early hold a worse value."""
+
+import io
+import wsgiref.util
+
+import numpy as np
+import optuna
+import optuna_dashboard
+import pandas as pd
+import pytest
+from optuna.trial import TrialState
+
+import optuna_pdp
+from optuna_pdp import study_from_table
+from tests.tables.tools import column, frame_and_file, names_of_rows, told, typed
+
+N = 36
+_RNG = np.random.default_rng(0)
+LR, DECAY, IS_WHOLE = 10 ** _RNG.uniform(-5, -1, N), _RNG.random(N), np.arange(N) % 3 > 0
+LOSS = 1 + (np.log10(LR) + 3) ** 2 + 2 * ~IS_WHOLE
+TRAIN = LOSS / 2 + _RNG.normal(0, 0.01, N)
+NAMES, IDS = [f"run-{n:02}" for n in range(N)], [f"f{7919 * n:05x}" for n in range(N)]
+STARTS = pd.date_range("2025-03-01", periods=N, freq="h")
+
+
+def states(whole, stopped):
+    return np.where(IS_WHOLE, whole, stopped)
+
+
+TABLES = {
+    "optuna-dashboard": {
+        "Number": range(N),
+        "State": states("COMPLETE", "PRUNED"),
+        "loss": LOSS,
+        "Param decay": DECAY,
+        "Param lr": LR,
+        "UserAttribute train": TRAIN,
+    },
+    "MLflow's search_runs": {
+        "run_id": IDS,
+        "experiment_id": "1",
+        "status": states("FINISHED", "KILLED"),
+        "artifact_uri": [f"mlflow-artifacts:/1/{id}/artifacts" for id in IDS],
+        "start_time": STARTS.tz_localize("UTC"),
+        "end_time": STARTS.tz_localize("UTC") + pd.Timedelta(90, "s"),
+        "metrics.loss": LOSS,
+        "metrics.train": TRAIN,
+        "params.lr": list(map(str, LR)),
+        "params.decay": list(map(str, DECAY)),
+        "params.device": "cuda",
+        "params.output": [f"out/{name}" for name in NAMES],
+        "tags.mlflow.runName": NAMES,
+        "tags.mlflow.user": ["ann", "bo"] * (N // 2),
+    },
+    "MLflow's download": {
+        "Start Time": STARTS,
+        "Duration": "1.5min",
+        "Run ID": IDS,
+        "Name": NAMES,
+        "Source Type": "LOCAL",
+        "Source Name": ["a.py", "b.py"] * (N // 2),
+        "User": ["ann", "bo"] * (N // 2),
+        "Status": states("FINISHED", "KILLED"),
+        "decay": DECAY,
+        "lr": LR,
+        "loss": LOSS,
+    },
+    "Weights & Biases": {
+        "Name": NAMES,
+        "State": states("finished", "killed"),
+        "Notes": "-",
+        "User": ["ann", "bo"] * (N // 2),
+        "Tags": "",
+        "Created": STARTS.strftime("%Y-%m-%dT%H:%M:%S.000Z"),
+        "Runtime": 90,
+        "Sweep": ["x1", "y2"] * (N // 2),
+        "decay": DECAY,
+        "lr": LR,
+        "_step": np.where(IS_WHOLE, 99, 9),
+        "loss": LOSS,
+    },
+    "Ray Tune": {
+        "loss": LOSS,
+        "train": TRAIN,
+        "timestamp": 1740787200 + 3600 * np.arange(N),
+        "done": IS_WHOLE,
+        "training_iteration": np.where(IS_WHOLE, 16, 4),
+        "trial_id": NAMES,
+        "date": STARTS.strftime("%Y-%m-%d_%H-%M-%S"),
+        "time_total_s": 90.0,
+        "pid": 4000 + np.arange(N),
+        "config/lr": LR,
+        "config/decay": DECAY,
+        "config/data": "/data",
+        "logdir": IDS,
+    },
+    "Keras Tuner": {
+        "trial_id": [f"{n:04}" for n in range(N)],
+        "decay": DECAY,
+        "lr": LR,
+        "tuner/epochs": np.where(IS_WHOLE, 27, 3),
+        "tuner/initial_epoch": np.where(IS_WHOLE, 9, 0),
+        "tuner/bracket": np.arange(N) % 4,
+        "tuner/trial_id": np.where(IS_WHOLE, "0003", ""),
+        "status": "COMPLETED",
+        "loss": LOSS,
+    },
+}
+MINIMIZE = {"target": "loss", "direction": "minimize"}
+
+
+@pytest.mark.parametrize("tracker", TABLES)
+def test_only_parameters_are_parameters_and_stopped_runs_are_no_results(tracker):
+    for study in frame_and_file(pd.DataFrame(TABLES[tracker]), **MINIMIZE):
+        trials = study.trials
+        assert [t.params for t in trials] == [
+            {"lr": lr, "decay": decay} for lr, decay in zip(LR, DECAY, strict=True)
+        ]
+        assert [t.value for t in trials] == np.where(IS_WHOLE, LOSS, None).tolist()
+        assert {t.state for t in trials} == {TrialState.COMPLETE, TrialState.PRUNED}
+        if tracker not in ("optuna-dashboard", "Keras Tuner"):
+            assert names_of_rows(study) == NAMES
+            assert told(study)["has_times"]
+            assert trials[1].duration.total_seconds() == 90
+    assert optuna_pdp.fit(study).importances()["lr"].value > 0.95
+
+
+def test_the_dashboards_own_download_gives_its_study_back(read):
+    def objective(trial):
+        trial.suggest_categorical("Weight", [None, "balanced"])
+        trial.set_user_attr("size", trial.number / 2)
+        return trial.suggest_float("C", 0, 1), trial.suggest_int("max depth", 1, 9)
+
+    storage, both = optuna.storages.InMemoryStorage(), ["maximize", "minimize"]
+    sampler = optuna.samplers.RandomSampler(0)
+    original = optuna.create_study(storage=storage, directions=both, sampler=sampler)
+    original.optimize(objective, n_trials=30)
+    request = {"PATH_INFO": f"/csv/{original._study_id}", "wsgi.input": io.BytesIO()}
+    wsgiref.util.setup_testing_defaults(request)
+    text = b"".join(optuna_dashboard.wsgi(storage)(request, lambda *_: None)).decode()
+    study = read(text, direction=both)
+    assert typed(study) == typed(original)
+    assert [(t.values, t.user_attrs) for t in study.trials] == [
+        (t.values, t.user_attrs) for t in original.trials
+    ]
+    assert (study.metric_names, names_of_rows(study)) == (None, [])
+
+
+@pytest.mark.parametrize(
+    ("tracker", "parent"),
+    [
+        ("MLflow's search_runs", {"status": "FINISHED", "metrics.loss": 0.1, "params.cv": "5"}),
+        ("MLflow's download", {"Status": "FINISHED", "Name": "sweep", "loss": 0.1}),
+    ],
+)
+def test_a_parent_run_is_no_trial(tracker, parent):
+    frame = pd.concat([pd.DataFrame([parent]), pd.DataFrame(TABLES[tracker])], ignore_index=True)
+    frame = frame[list(dict.fromkeys([*TABLES[tracker], *parent]))]
+    for study in frame_and_file(frame, **MINIMIZE):
+        assert (len(study.trials), study.best_value) == (N, LOSS[IS_WHOLE].min())
+        assert set(study.best_params) == {"lr", "decay"}
+
+
+@pytest.mark.parametrize("tracker", ["MLflow's download", "Weights & Biases", "Keras Tuner"])
+def test_a_table_that_does_not_mark_its_results_asks_for_the_parameters(tracker):
+    frame = pd.DataFrame(TABLES[tracker]).assign(fit=TRAIN)
+    if tracker != "Keras Tuner":  # Only its place gives this one away.
+        frame["epoch"] = [3, 9, 20, 9] * (N // 4)
+    with pytest.raises(ValueError, match=r"params=\['decay', 'lr'\]"):
+        study_from_table(frame, **MINIMIZE)
+    study = study_from_table(frame, params=["decay", "lr"], **MINIMIZE)
+    assert study.trials[0].state == TrialState.PRUNED
+    assert study.trials[1].user_attrs["fit"] == TRAIN[1]
+
+
+@pytest.mark.parametrize("cause", ["epochs", "patience", "a median rule"])
+def test_a_short_run_has_its_result_unless_it_was_stopped(cause):
+    frame = pd.DataFrame(TABLES["Ray Tune"])
+    frame["training_iteration"] = np.random.default_rng(1).integers(5, 60, N)
+    if cause == "epochs":
+        frame["config/epochs"] = frame["training_iteration"] = [4, 8, 16] * (N // 3)
+    if cause == "a median rule":
+        frame["training_iteration"] = np.minimum(N - frame["loss"].rank(), 25) + 1
+    states = [trial.state for trial in study_from_table(frame, **MINIMIZE).trials]
+    assert states.count(TrialState.PRUNED) == (25 if cause == "a median rule" else 0)
+
+
+def test_design_explorer_marks_inputs_and_outputs(read):
+    header = "in:Depth [m],in:WWR,out:Cooling[kWh],out:DA,img\n"
+    text = header + "6,0.6,1525,88,a.png\n4,0.4,1206,57,b.png"
+    study = read(text, direction={"Cooling[kWh]": "minimize"})
+    assert study.best_params == {"Depth [m]": 4, "WWR": 0.4}
+    assert (study.metric_names, study.best_trial.user_attrs["DA"]) == (["Cooling[kWh]"], 57)
+
+
+def test_a_state_of_matter_is_a_parameter(plain):
+    assert column(plain("State,y\nsolid,1\nliquid,2"), "State") == ["solid", "liquid"]
+
+
+def test_advice_names_a_row_as_the_table_does():
+    frame = pd.DataFrame({"x": range(2, 14), "y": (np.arange(2, 14) - 4) ** 2})
+    for labels, name in [
+        ({"Name": NAMES[5:17]}, "run-07"),
+        ({"Run": range(1, 13)}, "Run 3"),
+        ({}, "trial 2"),
+    ]:
+        study = study_from_table(frame.assign(**labels), target="y", direction="minimize")
+        model = optuna_pdp.fit(study)
+        assert f"Use {name}," in str(model.summary())
+        assert f"; {name}," in repr(model.recommend())
+        assert model.recommend().trial_number == 2
