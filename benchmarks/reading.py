@@ -1,4 +1,5 @@
-"""A ridge fit of a study in SQLite that is not yet in memory, beside `get_trials` alone."""
+"""A ridge fit of a study in SQLite that is not yet in memory, beside `get_trials` alone; and
+the largest CSV file that is read."""
 
 import json
 import multiprocessing
@@ -10,10 +11,12 @@ from datetime import datetime
 from pathlib import Path
 
 import optuna
+import pandas as pd
 
 import optuna_pdp
 from benchmarks.functions import friedman_data, parameter_names, study_of
 from benchmarks.measure import duration, header, peak_memory, row, timed
+from optuna_pdp._tables.source import MAX_ROWS
 from optuna_pdp._trials.snapshot import Snapshot
 
 N_PARAMS, N_STEPS, N_NEW = 10, 20, 10
@@ -37,6 +40,25 @@ def run(options):
                 f"{theirs / ours:.1f}×",
                 duration(more),
             )
+    print()
+    _large_file(2000 if options.quick else MAX_ROWS - 1)
+
+
+def _large_file(n_rows):
+    header("Rows", "CSV file", "`study_from_table`", "Peak memory")
+    x, y = friedman_data(n_rows, 5)
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "runs.csv")
+        table = pd.DataFrame(x[:, :2], columns=["a", "b"]).assign(loss=y)
+        table.to_csv(path, index=False, float_format="%.6g")
+        seconds, peak = _in_a_new_process(_read_table, path)
+        row(f"{n_rows:,}", f"{path.stat().st_size / 1e6:.0f} MB", duration(seconds), peak)
+
+
+def _read_table(path):
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    seconds = timed(lambda: optuna_pdp.study_from_table(path, target="loss", direction="min"), 1)[0]
+    return seconds, peak_memory()
 
 
 def _in_a_new_process(work, url):
