@@ -90,10 +90,11 @@ def resampled(values: Floats, uniform: Floats) -> Floats:
 
 
 def standard_ranks(values: Floats) -> Floats:
-    """With a mean of 0 and a variance of 1, unless they are all equal. NaN ranks last."""
-    ordered = np.sort(values)
+    """With a mean of 0 and a variance of 1, unless they are all equal. NaN stays."""
+    ordered = np.sort(values[~np.isnan(values)])
     ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
-    return (ranks - len(values)) / (ranks.std() or 1.0)
+    ranks = np.where(np.isnan(values), np.nan, ranks - len(ordered))
+    return ranks / (np.sqrt(np.nansum(ranks**2) / max(len(ordered), 1)) or 1.0)
 
 
 def rank_correlation(a: Floats, b: Floats) -> float:

@@ -22,7 +22,7 @@ _METRIC = re.compile(
     r"|reward|runtime|latency|(train|training|fit|wall|elapsed) time|best (step|epoch))"
 )
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHOICES = 400, 60, 12
-_FEWEST_VALUES = 8  # A design's factors have fewer levels.
+_FEWEST_VALUES = 8  # A design's factors have fewer levels, but so may a tracker's results.
 _PREDICTED, _PARTLY_PREDICTED, _LIKE_A_TARGET = 0.7, 0.5, 0.8  # each an R² of ranks
 
 
@@ -48,8 +48,8 @@ def check_no_second_result(
         if is_metric or name in late or words.intersection(_words(name, r"[^\W\d_]+")):
             found.append(name)
         else:
-            bases[name] = np.column_stack([ranks, ranks**2 - 1])
-            rich |= {name: numbers} if n_values >= _FEWEST_VALUES else {}
+            bases[name] = np.nan_to_num(np.column_stack([ranks, ranks**2 - 1]))
+            rich |= {name: numbers} if n_values >= (3 if late else _FEWEST_VALUES) else {}
     if found := found + _predicted(
         bases, rich if len(bases) <= _MOST_COLUMNS else {}, targets[:, rows]
     ):

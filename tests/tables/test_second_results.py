@@ -59,6 +59,11 @@ def test_a_choice_may_be_named_like_a_result():
     assert offered(frame, "val_loss") is None
 
 
+def test_a_condition_does_not_make_its_parent_a_result():
+    frame, y, _ = sample(0)
+    assert offered(frame.assign(b=frame.b.where(frame.a > 0.5), y=y)) is None
+
+
 def test_designs_raise_no_alarm():
     cube = list(itertools.product((-1, 1), repeat=3))
     designs = [cube, [*cube, *1.682 * np.eye(3), *-1.682 * np.eye(3), *np.zeros((6, 3))]]

@@ -174,6 +174,13 @@ def test_a_table_that_does_not_mark_its_results_asks_for_the_parameters(tracker)
     assert study.trials[1].user_attrs["fit"] == TRAIN[1]
 
 
+def test_a_trackers_result_may_have_few_values():
+    frame = pd.DataFrame(TABLES["Weights & Biases"]).assign(decay=[4, 6, 8] * (N // 3))
+    frame.insert(frame.columns.get_loc("loss"), "megabytes", 1.3 * frame["decay"])
+    with pytest.raises(ValueError, match=r"params=\['decay', 'lr'\]"):
+        study_from_table(frame, **MINIMIZE)
+
+
 @pytest.mark.parametrize("cause", ["epochs", "patience", "a median rule"])
 def test_a_short_run_has_its_result_unless_it_was_stopped(cause):
     frame = pd.DataFrame(TABLES["Ray Tune"])
