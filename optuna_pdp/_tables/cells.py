@@ -71,7 +71,7 @@ def read_literals(column: Column) -> list[Any]:
 
     def read(cell: str) -> Any:
         # A function prints as <function f at 0x1f>, which does not even parse.
-        text = re.sub(r"<\w[^<>]*>", "unknown", _NUMPY_SCALAR.sub(r"\1\2", cell))
+        text = re.sub(r"<\w[^<>]*>", "unknown", _NUMPY_SCALAR.sub(r"\1\2", tidy(cell)))
         with contextlib.suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
             return value_of(ast.parse(text, mode="eval").body)
         return ABSENT
@@ -83,6 +83,7 @@ def read_literals(column: Column) -> list[Any]:
 def codes(column: Column) -> list[Any] | None:
     """The cells as text, if they only look like numbers: 007, a version, or the sizes of layers."""
     cells = set(column.cells) - {"", "None"} if column.n_distinct <= FEW else {"many"}
+    cells = {cell.replace(column.decimal_mark or ".", ".") for cell in cells}
     is_code = all(map(str.isdigit, cells)) and any(re.match(r"0\d", cell) for cell in cells)
     if all(re.fullmatch(r"\d+(\.\d+)+", cell) for cell in cells):
         # The 0 of 3.10 is no padding if other cells lack it.

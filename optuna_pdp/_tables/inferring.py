@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from optuna.trial import TrialState
 
 from optuna_pdp._tables.numerals import is_numeral, whole_number
-from optuna_pdp._tables.source import Column
+from optuna_pdp._tables.source import Column, key_of
 from optuna_pdp._tables.times import holds_dates, holds_durations
 
 _STATE_WORDS = {
@@ -30,7 +30,7 @@ _FEWEST_TO_TELL = 8  # With fewer rows, any parameter may have a new value in ea
 
 
 def state_of(cell: str) -> TrialState | None:
-    return _STATES.get(re.sub(r"[\W_]|^trialstate", "", cell.casefold()))
+    return _STATES.get(re.sub(r"[\W_]|^trialstate", "", key_of(cell)))
 
 
 def holds_states(column: Column) -> bool:

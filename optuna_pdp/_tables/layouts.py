@@ -16,7 +16,10 @@ class Layout:
     results: tuple[str, ...] = ()  # prefixes
     targets: str = ""  # the pattern of the default ones
     bookkeeping: str = ""  # the pattern of columns that are neither parameters nor results
+    state: str = ""  # its pattern; without one, a column that holds states is taken
     step: str = ""  # the pattern of the column that tells how far a run got
+    record: str = ""  # the pattern of a column of dicts, with each setting in its own types
+    is_by_hand: bool = False  # People may have typed its cells, with units and slips.
     is_search: bool = False  # It lists what was tuned, where a tracker logs a whole configuration.
     is_text: bool = False  # Its DataFrame has only the text of each parameter.
     lists_results_last: bool = False
@@ -27,6 +30,7 @@ SCIKIT_LEARN = Layout(
     params=("param_",),
     targets="mean_test_.+",
     bookkeeping=r"params|iter|(split\d+|rank)_.+|std_.+_time",
+    record="params",
     is_search=True,
 )
 OPTUNA = Layout(
@@ -36,14 +40,16 @@ OPTUNA = Layout(
     targets="value|values?_.+",
     bookkeeping="number|duration|(datetime|system_attrs|intermediate_values|constraints"
     "|distributions)_.+",
+    state="state",
     is_search=True,
 )
 OPTUNA_DASHBOARD = Layout(
-    marks=("param_.+", "state", "number|value"),
+    marks=("param_.+", "state|userattribute_.+", "number|value"),
     params=("Param ",),
     results=("UserAttribute ",),
     targets="(?!number$|state$|param_|userattribute_).+",
     bookkeeping="number",
+    state="state",
     is_search=True,
 )
 MLFLOW = Layout(
@@ -52,30 +58,34 @@ MLFLOW = Layout(
     results=("metrics.",),
     targets=r"metrics\..+",
     bookkeeping="experiment_id|artifact_uri",
+    state="status",
     is_text=True,
 )
 RAY_TUNE = Layout(
     marks=("config[/.].+",),
     params=("config/", "config."),
-    bookkeeping="done|pid|hostname|node_ip|logdir|checkpoint_dir_name|.+_since_restore",
     step="training_iteration",
 )
-DESIGN_EXPLORER = Layout(marks=("in:.+",), params=("in:",), results=("out:",), targets="out:.+")
+DESIGN_EXPLORER = Layout(
+    marks=("in:.+",), params=("in:",), results=("out:",), targets="out:.+", is_by_hand=True
+)
 KERAS_TUNER = Layout(marks=(".*tuner/.+",), bookkeeping=".*tuner/.+", step=".*tuner/epochs")
 MLFLOW_DOWNLOAD = Layout(
     marks=("start_time", "source_(type|name)"),
-    bookkeeping="duration|source_(type|name)|user",
+    bookkeeping="start_time|duration|source_(type|name)|user",
+    state="status",
     is_text=True,
     lists_results_last=True,
 )
 WANDB = Layout(
-    marks=("name", "created|runtime", "state|sweep|tags"),
+    marks=("name|sweep", "created|runtime", "state|sweep|tags"),
     bookkeeping="user|tags|runtime|sweep|group|job_type|hostname|description|commit|github"
-    "|gpu_(count|type)",
+    "|gpu_(count|type)|created|updated|end_time|(.*global_)?step",
+    state="state",
     is_text=True,
     lists_results_last=True,
 )
-PLAIN = Layout(marks=())  # which may have been typed by hand
+PLAIN = Layout(marks=(), is_by_hand=True)
 _MARKED = (SCIKIT_LEARN, OPTUNA, OPTUNA_DASHBOARD, MLFLOW, RAY_TUNE, DESIGN_EXPLORER)
 
 

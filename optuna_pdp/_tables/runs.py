@@ -83,8 +83,8 @@ def read_runs(sheet: Sheet, target: list[str], direction: Any, params: list[str]
 def _add_states(runs: Runs, sheet: Sheet, layout: Layout, others: list[Column]) -> None:
     lacks_value: Any = np.isnan(np.array(list(runs.objectives.values()))).any(axis=0).tolist()
     runs.states = [TrialState.COMPLETE] * len(lacks_value)
-    marked = sheet.matching("state") if layout.is_search else filter(inferring.holds_states, others)
-    for column in list(marked)[:1]:
+    likely = filter(inferring.holds_states, [] if layout.state else others)
+    for column in [*sheet.matching(layout.state), *likely][:1]:
         known: dict[str, Any] = {
             cell: inferring.state_of(cell) for cell in dict.fromkeys(column.cells)
         }

@@ -11,11 +11,12 @@ import numpy as np
 
 from optuna_pdp._tables import cells
 from optuna_pdp._tables.distributions import has_twins, infer
-from optuna_pdp._tables.layouts import PLAIN, SCIKIT_LEARN, Layout
+from optuna_pdp._tables.layouts import Layout
 from optuna_pdp._tables.sheet import Sheet
 from optuna_pdp._tables.source import Column, key_of
 from optuna_pdp._tables.times import holds_durations
 from optuna_pdp._trials.categorical import ABSENT, choice_key
+from optuna_pdp._trials.mixtures import with_blank_shares
 from optuna_pdp._trials.parameters import read_parameter
 from optuna_pdp._trials.rules import infer_rules
 from optuna_pdp._words import listing
@@ -28,17 +29,21 @@ def read_params(
 ) -> dict[str, list[Any]]:
     """`finished` has the rows that ran to the end, in order."""
     params = {name: _values(column, layout) for name, column in columns.items()}
-    records = map(cells.read_literals, sheet.matching("params") if layout is SCIKIT_LEARN else [])
-    for settings in (own for own in records if all(isinstance(one, dict) for one in own)):
-        return _as_recorded(params, columns, settings)
-    for name, values in params.items() if layout is PLAIN else ():
-        if slips := _slips(values):
+    for name, values in params.items():
+        may_have_slips = layout.is_by_hand or not columns[name].values
+        if may_have_slips and (slips := _slips(values, layout.is_by_hand)):
             params[name] = [slips.get(v, v) if isinstance(v, str) else v for v in values]
             sheet.notes.append(f"Read {listing((f'{a!r} as {b!r}' for a, b in slips.items()), 3)}.")
+    for records in map(cells.read_literals, sheet.matching(layout.record)):
+        params = _as_recorded(params, columns, [r if isinstance(r, dict) else {} for r in records])
+        if all(isinstance(record, dict) for record in records):
+            return params
+    if layout.is_by_hand and any(ABSENT in values for values in params.values()):
+        params |= with_blank_shares(params)
     gappy = [name for name, values in params.items() if ABSENT in values]
-    if gappy and not layout.params:
+    if gappy and (layout.is_by_hand or layout.is_text or not layout.params):
         sheet.notes.append(f"Taken as absent where it has no value: {listing(gappy, 4)}.")
-    elif gappy and not layout.is_text and (names := _with_none(params, finished)):
+    elif gappy and (names := _with_none(params, finished, bool(sheet.matching("number")))):
         params |= {name: [None if v is ABSENT else v for v in params[name]] for name in names}
         sheet.notes.append(f"A blank is read as the choice None in {listing(names)}.")
     return params
@@ -47,7 +52,7 @@ def read_params(
 def _values(column: Column, layout: Layout) -> list[Any]:
     """A DataFrame's text is parsed only where it cannot be a choice: a tracker's, or in a plain
     table "n/a" among numbers, or one of many."""
-    own, is_by_hand = column.values, layout is PLAIN
+    own, is_by_hand = column.values, layout.is_by_hand
     if is_by_hand and holds_durations(column):
         return [
             ABSENT if math.isnan(seconds) else seconds for seconds in cells.read_results(column)
@@ -82,12 +87,12 @@ def _in_one_type(values: list[Any], is_mix_meant: bool) -> list[Any]:
     return [value if value is ABSENT else kind(value) for value in values]
 
 
-def _slips(values: list[Any]) -> dict[str, str]:
+def _slips(values: list[Any], is_by_hand: bool) -> dict[str, str]:
     """Maps "Water." to "water". Short words that recur, such as "Co" and "CO", stay apart."""
     words, usual, slips = Counter(v for v in values if isinstance(v, str)), dict[str, str](), {}
     for word, count in words.most_common():
         first = usual.setdefault(key_of(word).rstrip("."), word)
-        if first != word and (count == 1 < words[first] or len(word) > 3):
+        if first != word and (count == 1 < words[first] or (is_by_hand and len(word) > 3)):
             slips[word] = first
     return slips
 
@@ -110,10 +115,10 @@ def _as_recorded(
     return found
 
 
-def _with_none(params: Mapping[str, list[Any]], finished: Sequence[int]) -> list[str]:
+def _with_none(params: Mapping[str, list[Any]], rows: Sequence[int], is_in_time: bool) -> list[str]:
     """pandas saves None and an absent parameter alike. It is None among choices, unless a rule
     explains the blanks, or the parameter was added or dropped on the way."""
-    own = {name: [values[row] for row in finished] for name, values in params.items()}
+    own = {name: [values[row] for row in rows] for name, values in params.items()}
     seen = {name: [v for v in values if v is not ABSENT] for name, values in own.items()}
     read = (read_parameter(n, values, [infer(values)]) for n, values in seen.items() if values)
     parameters, names = list(filter(None, read)), []
@@ -125,7 +130,7 @@ def _with_none(params: Mapping[str, list[Any]], finished: Sequence[int]) -> list
         is_drawn = n_choices > cells.FEW or (
             n_choices == len(values) and float in map(type, values)
         )
-        is_edit = np.diff(blanks).sum() == 1 and n_fewer >= _FEWEST_FOR_AN_EDIT
+        is_edit = is_in_time and np.diff(blanks).sum() == 1 and n_fewer >= _FEWEST_FOR_AN_EDIT
         if blanks.any() and not (column in rules or is_drawn or is_edit):
             names.append(parameter.name)
     return names

@@ -15,7 +15,8 @@ import numpy as np
 from optuna_pdp._arrays import Floats, sample_indices
 from optuna_pdp._notes import caution
 from optuna_pdp._trials.bounds import Bound
-from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._trials.categorical import ABSENT
+from optuna_pdp._trials.numeric import Numeric, finite_numbers
 from optuna_pdp._trials.rules import Parameter
 
 _MOST_ROWS, _MOST_COLUMNS = 200, 60
@@ -93,6 +94,27 @@ def find_mixtures(
         found.append(Mixture(shares, name, total, ends, is_parameter))
         free = {other: values for other, values in others.items() if other not in shares}
     return found
+
+
+def with_blank_shares(params: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    """The columns of shares, with each blank as what the total leaves for it. That is mostly 0,
+    since people leave out what a recipe lacks."""
+    numbers = {
+        name: finite_numbers([0 if value is ABSENT else value for value in values])
+        for name, values in params.items()
+        if not any(isinstance(value, str) for value in values)
+    }
+    filled = {}
+    for mixture in find_mixtures(numbers):
+        names = [*mixture.shares, mixture.remainder]
+        left = mixture.total - np.sum([numbers[name] for name in names], axis=0)
+        left[left < _ROUNDING * mixture.total] = 0
+        n_blanks = np.sum([[value is ABSENT for value in params[name]] for name in names], axis=0)
+        parts = np.round(left / np.maximum(n_blanks, 1), 9).tolist()
+        for name in names:
+            pairs = zip(params[name], parts, strict=True)
+            filled[name] = [part if value is ABSENT else float(value) for value, part in pairs]
+    return filled
 
 
 def _complement(own: Floats, others: Mapping[str, Floats]) -> tuple[str, ...]:

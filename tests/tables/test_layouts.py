@@ -25,6 +25,7 @@ from optuna_pdp._trials.categorical import ObjectText
 from optuna_pdp._trials.snapshot import constraints_of
 from tests import studies
 from tests.tables.tools import (
+    EXAMPLES,
     YIELD,
     column,
     content,
@@ -88,6 +89,13 @@ def test_a_search_sorted_by_rank_is_a_full_grid_with_its_own_numbers():
     }
     assert study.best_value == 0.87665
     assert not told(study)["has_times"]
+
+
+@pytest.mark.parametrize("n_records", [0, 31])
+def test_a_search_in_the_grids_order_needs_no_record_for_its_nones(n_records):
+    frame = pd.read_csv(EXAMPLES / "cv_results.csv", index_col=0)
+    frame["params"] = frame["params"][:n_records]
+    assert typed(study_from_table(frame)) == typed(example("cv_results.csv"))
 
 
 def test_blanks_are_told_apart_without_the_column_params(read):

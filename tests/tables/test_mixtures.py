@@ -57,6 +57,15 @@ def test_a_share_that_is_left_out_is_the_remainder():
         assert sum(run.values()) <= 100
 
 
+def test_a_blank_share_is_what_the_total_leaves():
+    frame = blends(0)
+    frame.loc[:9, ["resin", "filler"]] = np.c_[100 - frame.fibre[:10], np.zeros(10)]
+    gappy = frame.assign(filler=frame.filler.replace(0, np.nan), fibre=frame.fibre.drop(20))
+    study = study_from_table(gappy, target="strength", direction="maximize")
+    found = pd.DataFrame([trial.params for trial in study.trials])
+    assert np.allclose(found[SHARES], frame[SHARES], atol=0.11)
+
+
 def test_a_setting_may_leave_the_remainder_out_but_not_miss_the_total():
     model, run = model_of(blends(0)), {"resin": 50, "filler": 20, "heat": 40}
     assert model.predict([run, {**run, "fibre": 30}]) == pytest.approx([70, 70], abs=1)
