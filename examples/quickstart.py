@@ -1,6 +1,4 @@
-"""Tune a small network under a pruner, print what the study tells, and draw it to pdp.html."""
-
-from statistics import median
+"""Tune a small network under a pruner, print what the study tells, draw it, and refine it."""
 
 import optuna
 from sklearn.datasets import load_digits
@@ -16,10 +14,10 @@ x, x_test, y, y_test = train_test_split(images / 16, digits, train_size=800, ran
 
 def objective(trial: optuna.Trial) -> float:
     network = MLPClassifier(
-        [trial.suggest_int("units", 8, 128, log=True)],
+        [trial.suggest_int("units", 8, 256, log=True)],
         activation=trial.suggest_categorical("activation", ["relu", "tanh"]),
-        learning_rate_init=trial.suggest_float("learning_rate", 1e-3, 0.2, log=True),
-        alpha=trial.suggest_float("weight_decay", 1e-4, 1.0, log=True),
+        learning_rate_init=trial.suggest_float("learning_rate", 1e-4, 0.3, log=True),
+        alpha=trial.suggest_float("weight_decay", 1e-4, 10.0, log=True),
         random_state=0,
     )
     for epoch in range(1, 13):
@@ -32,9 +30,9 @@ def objective(trial: optuna.Trial) -> float:
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 sampler = optuna.samplers.RandomSampler(seed=0)
-pruner = optuna.pruners.MedianPruner(n_startup_trials=20, n_warmup_steps=4)
+pruner = optuna.pruners.MedianPruner(n_startup_trials=10, n_warmup_steps=4)
 study = optuna.create_study(sampler=sampler, pruner=pruner)
-study.optimize(objective, n_trials=100, show_progress_bar=True)
+study.optimize(objective, n_trials=50, show_progress_bar=True)
 
 model = optuna_pdp.fit(study, target_name="Validation loss")
 print(model.summary())
@@ -43,9 +41,7 @@ figure = optuna_pdp.plot_pdp(model)
 figure.write_html("pdp.html", config={"showSendToCloud": False})
 print("\nWrote pdp.html. Open it in a browser.")
 
-for params in model.promising_trials(10):
-    study.enqueue_trial(params)
-study.optimize(objective, n_trials=10)
-losses = [trial.value for trial in study.trials]
-for label, part in (("The random trials", losses[:100]), ("Ten promising trials", losses[100:])):
-    print(f"{label} gave a median loss of {median(part):.3f}, and at best {min(part):.3f}.")
+before = study.best_value
+print(f"\nOutlook: {model.outlook().action}. Running up to 20 promising trials, past the pruner.")
+outlook = optuna_pdp.refine(study, objective, n_trials=20)
+print(f"The best loss went from {before:.4f} to {study.best_value:.4f}. Outlook: {outlook.action}.")
