@@ -30,17 +30,17 @@ _REASONS = {
     "retried": "failed and run again",
     "running": "running",
     "waiting": "waiting",
-    "infinite": "with an infinite value (inf)",
+    "infinite": "with an infinite value",
     "valueless": "with no number for the target",
     "filtered": "rejected by trial_filter",
 }
 
-LEFT_OUT = info("Left out {count:#trial}: {reasons:20}.")
+LEFT_OUT = info("Left out {count:#trial} ({reasons:20}).")
 LEFT_OUT_INFINITE = caution(LEFT_OUT.template)
 _SURVIVORS = caution(
     "{share:.0%} of the trials {how}, so the curves describe the survivors and may look too good "
     "where many were stopped.",
-    "{share:.0%} stopped early: curves describe the survivors.",
+    "{share:.0%} {how}: curves describe the survivors.",
 )
 SURVIVORS_BY_CHOICE = replace(_SURVIVORS, remedy=USE_PRUNED)
 PENALTY = caution(
@@ -75,6 +75,7 @@ def left_out_notes(trials: Trials, response: Response) -> list[Note]:
     if not left_out:
         return notes
     parts = [f"{left_out[key]:,} {reason}" for key, reason in _REASONS.items() if key in left_out]
+    parts = parts if len(parts) > 1 else [_REASONS[key] for key in left_out]
     kind = LEFT_OUT_INFINITE if "infinite" in left_out else LEFT_OUT
     notes.insert(0, kind(count=left_out.total(), reasons=parts))
     stopped = {key: left_out[key] for key in ("pruned", "failed") if key in left_out}

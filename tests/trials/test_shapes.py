@@ -186,8 +186,8 @@ def test_unusable_trials_are_counted_and_change_nothing():
     model = optuna_pdp.fit(study)
     np.testing.assert_array_equal(model.partial_dependence("x").mean, before.mean)
     assert model.notes[0] == (
-        "Left out 6 trials: 1 failed, 1 pruned as duplicates, 1 running, "
-        "1 waiting, 2 with an infinite value (inf)."
+        "Left out 6 trials (1 failed, 1 pruned as duplicates, 1 running, "
+        "1 waiting, 2 with an infinite value)."
     )
 
 
