@@ -13,9 +13,10 @@ _SOME_SHOWN = caution("Showing the {count} {which} of {total:,} parameters.")
 def select_columns(
     analysis: Analysis, names: Sequence[str] | None, most: int
 ) -> tuple[list[int], str | Note]:
-    """The named parameters in their order, or all by importance; never one that does not vary."""
+    """The named parameters in their order, or all by importance; never one that does not vary.
+    With several objectives they come by name, so that each keeps its place."""
     ranked = analysis.sobol.ranked_columns()
-    wanted = ranked
+    wanted = sorted(ranked) if analysis.table.is_one_of_several else ranked
     if names is not None:
         known = analysis.table.space.names
         wanted = [column for name in names for column in ranked if known[column] == name]
