@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import Background, filled, telling_rows
+from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import Limit, limits_of
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.related import outcome_model
@@ -15,32 +18,35 @@ from optuna_pdp._arrays import Floats, having, sample_indices
 from optuna_pdp._trials.table import Table
 
 _AVERAGED_ROWS = 200
+_FRINGE = 0.05  # Doubt about a smaller share of a panel only blurs a region's edge.
+
+
+class Cause(NamedTuple):
+    limits: list[Limit]
+    is_sure: bool = True  # Else the model expects them to be broken, but its 95% band admits both.
 
 
 def excluded_regions(
     analysis: Analysis, background: Background, grid: Grid
-) -> list[tuple[list[Limit], Floats]]:
-    """The limits that rule out each region, and a margin on the grid that is above zero in it."""
+) -> list[tuple[Cause, Floats]]:
+    """What rules out each region, and a margin on the grid that is above zero in it."""
     limits = limits_of(analysis)
-    found = _infeasible(
-        analysis, [one for one in limits if one.kind == "constraint"], background, grid
-    )
+    constraints = [one for one in limits if one.kind == "constraint"]
+    found = list(_infeasible(analysis, constraints, background, grid)) if constraints else []
     for failure in [one for one in limits if one.model is outcome_model(analysis, "failed")]:
         rows = background.rows[sample_indices(len(background.rows), _AVERAGED_ROWS, seed=0)]
         excess = failure.excess(analysis.table.space, rows, grid)
         counts = np.isfinite(excess).sum(axis=0)
         mean = np.nansum(excess, axis=0) / np.where(counts, counts, np.nan)
-        found.append(([failure], mean.reshape(grid.shape)))
-    return [(causes, margin) for causes, margin in found if (margin > 0).any()]
+        found.append((Cause([failure]), mean.reshape(grid.shape)))
+    return [(cause, margin) for cause, margin in found if (margin > 0).any()]
 
 
 def _infeasible(
     analysis: Analysis, limits: list[Limit], background: Background, grid: Grid
-) -> list[tuple[list[Limit], Floats]]:
+) -> Iterator[tuple[Cause, Floats]]:
     """Where no tried setting of the other parameters is feasible; for a slice, where it is not."""
     table, seed, rows = analysis.table, analysis.config.seed, background.rows
-    if not limits:
-        return []
     if not background.is_slice:
         rows = filled(table, table.rows[telling_rows(analysis.target, seed)], seed)
 
@@ -48,10 +54,34 @@ def _infeasible(
         margin = np.fmin.reduce(excess, axis=0).reshape(grid.shape)
         return margin if background.is_slice else _sparing_feasible_trials(table, grid, margin)
 
+    def doubt_of(limit: Limit, excess: Floats) -> Floats:
+        """By cell, how far the band reaches below the mean of the most nearly feasible row."""
+        settings, fitted = (
+            rows[np.nan_to_num(excess, nan=np.inf).argmin(axis=0)],
+            limit.model.fitted,
+        )
+        settings[:, list(grid.columns)] = grid.points(table.space)
+        found = estimate(fitted, fitted.table.space.translated(table.space, settings))
+        return found.mean - found.lower
+
     excesses = [limit.excess(table.space, rows, grid) for limit in limits]
-    found = [([limit], margin_of(excess)) for limit, excess in zip(limits, excesses, strict=True)]
-    alone = np.fmax.reduce([margin for _, margin in found])
-    return [*found, (limits, np.minimum(margin_of(np.fmax.reduce(excesses)), -alone))]
+    lowest = [e - doubt_of(limit, e) for limit, e in zip(limits, excesses, strict=True)]
+    margins = list(map(margin_of, excesses))
+    for limit, margin, least in zip(limits, margins, lowest, strict=True):
+        yield from _by_doubt([limit], margin, margin_of(least))
+    together = np.minimum(margin_of(np.fmax.reduce(excesses)), -np.fmax.reduce(margins))
+    yield from _by_doubt(limits, together, np.minimum(together, margin_of(np.fmax.reduce(lowest))))
+
+
+def _by_doubt(limits: list[Limit], margin: Floats, least: Floats) -> list[tuple[Cause, Floats]]:
+    """A region's sure and unsure parts. `least` is its margin at the hopeful edge of the band."""
+    is_sure = (least > 0) & (margin > 0) & all(limit.model.is_trusted for limit in limits)
+    if not is_sure.any():
+        return [(Cause(limits, is_sure=False), margin)]
+    if np.mean((margin > 0) & ~is_sure) < _FRINGE:
+        return [(Cause(limits), margin)]
+    unsure = np.where(is_sure, 0.0, margin)
+    return [(Cause(limits), np.minimum(least, margin)), (Cause(limits, is_sure=False), unsure)]
 
 
 def _sparing_feasible_trials(table: Table, grid: Grid, margin: Floats) -> Floats:

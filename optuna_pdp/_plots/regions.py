@@ -10,6 +10,7 @@ from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import GREY, GRID, WARNING, Json, listed
 from optuna_pdp._plots.text import LONGEST_ENTRY, markup, wrap
 from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, Region, Surface, TargetAxis
+from optuna_pdp._views.records import PERHAPS
 
 _FINENESS = 120  # strips along an axis
 _SHAPES = "/\\|-+"
@@ -26,6 +27,8 @@ class Hatches:
         """The pattern, and the colour of its lines."""
         if not region.is_infeasible:
             return "x", _FAILING
+        if region.label.startswith(PERHAPS):
+            return ".", _INK
         return self._shapes.setdefault(
             region.label, _SHAPES[len(self._shapes) % len(_SHAPES)]
         ), _INK
@@ -55,7 +58,11 @@ def _hatched(region: Region, x: Floats, y: Floats, pattern: Json) -> Json:
         "y": listed(y),
         "mode": "none",
         "fill": "toself",
-        "fillpattern": {**pattern, "size": 9, "solidity": 0.18},
+        "fillpattern": {
+            **pattern,
+            "size": 9,
+            "solidity": 0.07 if pattern["shape"] == "." else 0.18,
+        },
         "hoverinfo": "skip",
         "showlegend": True,
     }

@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._views.elements import Caption, Curve, ParameterAxis, Step, Surface, TargetAxis
 
 Row = tuple[Any, ...]
+
+PERHAPS = "Perhaps infeasible"  # starts the label of a region that the model is unsure of
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Neighbouring values of a parameter that have one grade, with the rest retuned."""
+
+    grade: str  # "fine", "unsure" or "worse"
+    meaning: str  # for the legend
+    values: str
+    ends: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +59,8 @@ class CurvesRecord(Record):
     scale: TargetAxis
     curves: tuple[Curve, ...]
     bands: tuple[str, ...]  # the kinds that differ from each other here, the default first
+    # Of retuned curves, by their places.
+    grades: dict[int, tuple[Stretch, ...]] = field(default_factory=dict, kw_only=True)
 
     @property
     def panels(self) -> list[list[Curve]]:
