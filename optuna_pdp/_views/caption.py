@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS
+from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS, Dependence
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._notes import Note, caution
@@ -18,13 +20,17 @@ BAND_MEANINGS = {
     "monte_carlo": f"the model's doubt at one trial, averaged over up to {MONTE_CARLO_ROWS}",
     "posterior": "the doubt about the average curve itself",
 }
-_UNUSUAL_ROWS = caution("{rows} {band}", "{rows}")
+_UNUSUAL_ROWS = caution("{rows}{band}", "{rows}")
 
 
 def caption(analysis: Analysis, *remarks: str | Note) -> Caption:
     config, verdict = analysis.config, analysis.verdict
     backend = " (egobox)" if config.backend == "egobox" else ""
-    trials = counted(len(analysis.table.rows), "trial")
+    table = analysis.table
+    trials, stopped = counted(len(table.rows), "trial"), table.indices[~table.is_final]
+    if len(stopped):
+        how = "pruned" if (table.trials.states[stopped] == "pruned").all() else "unfinished"
+        trials = f"{table.is_final.sum():,} finished and {counted(len(stopped), f'{how} trial')}"
     scale = "; fitted to the logarithm" if analysis.fitted.scale.is_geometric else ""
     full, brief = (
         f"{config.family.label}{backend} on {trials}; {verdict.describe(briefly)}{scale}."
@@ -44,12 +50,21 @@ def distinct_bands(averager: Averager) -> tuple[str, ...]:
     return bands[:1] if is_one_setting else bands
 
 
-def describe_average(averager: Averager, band: str | None) -> str | Note:
-    band, rows = averager.fitted.config.resolve_band(band), averager.background.description
-    is_flat = averager.fitted.is_flat
-    doubt = f"95% {band} band: {BAND_MEANINGS[band]}." if band and not is_flat else "No band."
-    if isinstance(averager, Retuner) and band and not is_flat:
-        doubt = "95% band: the doubt about the best that can be reached."
+def describe_average(
+    averager: Averager, found: Iterable[Dependence], band: str | None
+) -> str | Note:
+    """What the curves or surfaces `found` are averages of, and what their band means."""
+    background, band = averager.background, averager.fitted.config.resolve_band(band)
+    rows, doubt = background.description, ""
+    counts, is_retuned = {one.result.n_trials for one in found}, isinstance(averager, Retuner)
+    if not is_retuned and min(counts) < len(background.rows):
+        if len(counts) > 1 or background.table_rows is None:
+            rows += ", leaving out what lacks a panel's parameter"
+        else:
+            pool = "" if background.is_all_trials else "best "
+            rows = f"averaged over the {counted(min(counts), f'{pool}trial')} with these parameters"
+    if band and not averager.fitted.is_flat:
+        doubt = f" 95% {band} band: {BAND_MEANINGS[band]}."
+        doubt = " 95% band: the doubt about the best that can be reached." if is_retuned else doubt
     rows = f"{rows[0].upper()}{rows[1:]}."
-    is_usual = averager.background.is_all_trials
-    return f"{rows} {doubt}" if is_usual else _UNUSUAL_ROWS(rows=rows, band=doubt)
+    return rows + doubt if background.is_all_trials else _UNUSUAL_ROWS(rows=rows, band=doubt)

@@ -6,16 +6,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from optuna_pdp._advice.pick import NOTHING_MORE, tolerance_of
 from optuna_pdp._advice.profiles import averager_of
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.memo import remembered
+from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._analysis.verdict import span_of, supported
 from optuna_pdp._views.axes import axis_of_curves, panel_axis
 from optuna_pdp._views.caption import caption, describe_average, distinct_bands, nothing_to_draw
 from optuna_pdp._views.elements import Curve, IceCurves
+from optuna_pdp._views.grades import graded
 from optuna_pdp._views.marks import DrawnTrials, off_scale_remark, setting_mark
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import CurvesRecord, Record
@@ -23,6 +26,7 @@ from optuna_pdp._views.regions import blank_remark, hatching_remark, regions_of
 from optuna_pdp._views.selection import select_columns
 from optuna_pdp._words import listing
 
+_FEWEST_TOLERANCES = 10  # that the axis of retuned curves spans
 _MOST_ICE_CURVES = 40
 _MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
 
@@ -38,7 +42,7 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
             found.append(compute(analysis, averager, column, options.n_grid, band, n_ice))
         except AbsentError:
             absent.append(table.space.title(column))
-    remarks = [describe_average(averager, options.band), omitted]
+    remarks = [omitted]
     if absent:
         remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent)}.")
     if not found:
@@ -48,17 +52,34 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
     if options.ice:
         remarks.append(f"Thin lines are the curves of single rows, a sample of up to {n_ice}.")
 
-    trials = DrawnTrials(analysis, averager, options.most_points // len(found))
+    trials = DrawnTrials(
+        analysis, averager, [one.grid.columns for one in found], options.most_points
+    )
     curves = curves_of(analysis, averager, found, trials)
-    scale = axis_of_curves(analysis.fitted, curves)
+    grades, least = {}, 0.0
+    if isinstance(averager, Retuner) and analysis.is_trusted:
+        grades = {i: graded(analysis, one.grid.columns[0]) for i, one in enumerate(found)}
+        least = _height_of_tolerances(analysis, curves)
+    scale = axis_of_curves(analysis.fitted, curves, least)
     words = caption(
         analysis,
+        describe_average(averager, found, options.band),
         *remarks,
         hatching_remark((region for curve in curves for region in curve.regions), averager),
         trials.remark(),
         off_scale_remark((marks for curve in curves for marks in curve.marks), scale),
     )
-    return CurvesRecord(table.target_name, words, scale, curves, distinct_bands(averager))
+    return CurvesRecord(
+        table.target_name, words, scale, curves, distinct_bands(averager), grades=grades
+    )
+
+
+def _height_of_tolerances(analysis: Analysis, curves: Sequence[Curve]) -> float:
+    """Retuned curves lie among the best trials, so the spread of all would flatten them."""
+    sign, scale = analysis.table.sign, analysis.fitted.scale
+    best = sign * min(np.nanmin(sign * curve.mean) for curve in curves)
+    tolerance = tolerance_of(analysis, NOTHING_MORE)
+    return _FEWEST_TOLERANCES * (np.log1p(tolerance / best) if scale.side > 0 else tolerance)
 
 
 def _dependence(
@@ -89,7 +110,7 @@ def curves_of(
             mean=one.result.mean,
             lower=one.result.lower,
             upper=one.result.upper,
-            supported=supported(fitted, one, span),
+            supported=supported(fitted, one, span) | np.isnan(one.result.mean),
             ice=_ice_of(analysis, one),
             marks=trials.marks(one.grid.columns),
             setting=setting_mark(averager, one.grid.columns),

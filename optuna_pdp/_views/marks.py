@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._advice.pick import Reason, pick_or_none
+from optuna_pdp._advice.pick import pick_or_none
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._arrays import having, sample_indices
-from optuna_pdp._surrogates.protocol import Columns
+from optuna_pdp._surrogates.protocol import Ability, Columns
 from optuna_pdp._views.elements import SettingMark, TargetAxis, TrialMarks
 from optuna_pdp._words import counted
 
 _FEWEST_IN_A_PANEL, _MOST_IN_A_PANEL = 100, 500
+_RARE = 20  # So few trials of a kind are all drawn.
 _STOPPED = ("pruned", "failed")
 
 
@@ -31,12 +32,14 @@ def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
 
 
 def _star(analysis: Analysis) -> TrialMarks | None:
-    """The recommendation; or the best trial, where the summary recommends none."""
-    table, pick, status = analysis.table, pick_or_none(analysis), "recommended"
+    """The recommendation; or the best trial, where no model can vouch for a setting."""
+    table, status = analysis.table, "recommended"
+    is_advised = Ability.VARIANCE in analysis.fitted.surrogate.offers and analysis.is_trusted
+    pick = pick_or_none(analysis) if is_advised else None
     if pick and pick.table_row is None:
         expected = estimate(analysis.fitted, pick.row[None]).mean
         return TrialMarks(status, np.array([-1]), pick.positions[None], expected)
-    if pick and pick.reason is not Reason.UNCHECKED and analysis.is_trusted:
+    if pick:
         rows = np.array([pick.table_row])
     else:
         rows, status = analysis.target.best_first()[:1], "best"
@@ -50,19 +53,25 @@ def _star(analysis: Analysis) -> TrialMarks | None:
 class DrawnTrials:
     """One seeded sample, which serves every panel of a figure."""
 
-    def __init__(self, analysis: Analysis, averager: Averager, points_per_panel: int) -> None:
+    def __init__(
+        self, analysis: Analysis, averager: Averager, panels: Sequence[Columns], most_points: int
+    ) -> None:
         fitted = averager.fitted
         self._table = table = fitted.table
-        most = min(max(points_per_panel, _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
+        most = min(max(most_points // len(panels), _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
         trials, seed = table.trials, fitted.config.seed
         ended = np.where(trials.failed & (trials.states != "pruned"), "failed", trials.states)
         is_result = np.isfinite(table.response.values) & (ended == "complete")
         if not table.response.is_probability:  # A value is a result unless it is a last report.
             is_result[table.indices[table.is_final]] = True
-        self._every = {"trials": np.flatnonzero(is_result)}
-        self._every |= {f"{s} trials": np.flatnonzero((ended == s) & ~is_result) for s in _STOPPED}
+        kinds = {"trials": is_result} | {f"{s} trials": (ended == s) & ~is_result for s in _STOPPED}
+        has_a_place = np.any([having(trials.positions, columns) for columns in panels], axis=0)
+        self._every = {noun: np.flatnonzero(own & has_a_place) for noun, own in kinds.items()}
+        # At one rate, or failures would look more frequent than they are.
+        rate = most / max(1, *map(len, self._every.values()))
         self._drawn = {
-            noun: rows[sample_indices(len(rows), most, seed)] for noun, rows in self._every.items()
+            noun: rows[sample_indices(len(rows), max(round(rate * len(rows)), _RARE), seed)]
+            for noun, rows in self._every.items()
         }
         # On a slice, a star would be taken for the slice's own setting.
         self._star = None if averager.background.is_slice else _star(analysis)

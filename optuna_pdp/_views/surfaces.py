@@ -13,7 +13,7 @@ from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._arrays import having
 from optuna_pdp._notes import caution
-from optuna_pdp._views.axes import axis_of_curves, panel_axis, target_axis
+from optuna_pdp._views.axes import axis_of_curves, axis_of_surfaces, panel_axis, target_axis
 from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
 from optuna_pdp._views.elements import Curve, Surface
@@ -36,15 +36,16 @@ def surface_record(analysis: Analysis, options: Options) -> Record:
     found = _chosen_surface(analysis, averager, options)
     if found is None:
         return nothing_to_draw(analysis, "No two parameters vary together, so there is no surface.")
-    in_3d, trials = options.kind == "surface", DrawnTrials(analysis, averager, options.most_points)
+    in_3d = options.kind == "surface"
+    trials = DrawnTrials(analysis, averager, [found.grid.columns], options.most_points)
     surface = _surface_of(analysis, averager, found, trials)
-    scale = target_axis(analysis.fitted, [surface.feasible_mean])
+    scale = axis_of_surfaces(analysis.fitted, [surface])
     if in_3d:  # Its height must hold the infeasible part too.
         scale = replace(scale, shown=target_axis(analysis.fitted, [surface.mean]).shown)
     hatching = hatching_remark(surface.regions, averager)
     words = caption(
         analysis,
-        describe_average(averager, None),
+        describe_average(averager, [found], None),
         trials.remark(),
         off_scale_remark(surface.marks, scale) if in_3d else "",
         blank_remark(averager) if surface.has_gaps else "",
@@ -67,7 +68,8 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
     if not cells:
         return nothing_to_draw(analysis, "No curve to draw.")
 
-    trials = DrawnTrials(analysis, averager, options.most_points // len(cells))
+    places = [cell.grid.columns for cell in cells.values()]
+    trials = DrawnTrials(analysis, averager, places, options.most_points)
     diagonal = {x: cell for (x, y), cell in cells.items() if x == y}
     drawn = curves_of(analysis, averager, list(diagonal.values()), trials)
     curves = dict(zip(diagonal, drawn, strict=True))
@@ -77,7 +79,6 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
         if x != y
     }
     scale = axis_of_curves(analysis.fitted, list(curves.values()))
-    means = [surface.feasible_mean for surface in surfaces.values()]
     has_blanks = len(cells) < len(columns) * (len(columns) + 1) // 2 or any(
         surface.has_gaps for surface in surfaces.values()
     )
@@ -85,7 +86,7 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
     regions = [region for panel in panels for region in panel.regions]
     words = caption(
         analysis,
-        describe_average(averager, options.band),
+        describe_average(averager, cells.values(), options.band),
         omitted,
         trials.remark(),
         off_scale_remark((marks for curve in drawn for marks in curve.marks), scale),
@@ -93,7 +94,7 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
         hatching_remark(regions, averager),
     )
     axes = tuple(panel_axis(averager, column) for column in columns)
-    surface_scale = target_axis(analysis.fitted, means) if means else None
+    surface_scale = axis_of_surfaces(analysis.fitted, surfaces.values()) if surfaces else None
     return MatrixRecord(table.target_name, words, axes, curves, surfaces, scale, surface_scale)
 
 
@@ -122,7 +123,7 @@ def _surface_of(
 ) -> Surface:
     grid = found.grid
     return Surface(
-        axes=tuple(panel_axis(averager, column) for column in grid.columns),
+        axes=tuple(panel_axis(averager, column, grid.columns) for column in grid.columns),
         positions=grid.positions,
         mean=found.result.mean,
         regions=regions_of(analysis, averager, grid),

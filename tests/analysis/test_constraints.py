@@ -79,9 +79,8 @@ def test_constraints_that_can_each_be_met_but_not_both():
 
 def test_a_trial_without_values_counts_as_the_installed_optuna_has_it():
     study = limited(lambda n, x, y, z: {} if x + y + z < 0.9 else {"constraints": [0.2 - x]})
-    figure = optuna_pdp.plot_pdp(study, "x")
-    ridge = optuna_pdp.plot_pdp(study, "x", surrogate="ridge")
-    assert studies.traces(ridge, "Best trial")[0].y == (study.best_trials[0].value,)
+    figure = optuna_pdp.plot_pdp(study, "x", surrogate="ridge")  # which recommends nothing
+    assert studies.traces(figure, "Best trial")[0].y == (study.best_trials[0].value,)
     word = "met" if hasattr(optuna.trial.FrozenTrial, "constraints") else "violated"
     assert f"counted as {word}" in studies.caption(figure)
 

@@ -96,7 +96,7 @@ def test_a_steep_drift_is_not_taken_for_trials_copied_in_order():
 def test_the_trial_of_a_change_is_exact_in_a_long_study_and_the_star_comes_after_it():
     model = optuna_pdp.fit(changing(lambda v, n, z: v + (n >= 433), 700, sampler=RandomSampler))
     assert model._analysis.target.change.periods.sum() == 433
-    assert studies.traces(optuna_pdp.plot_pdp(model), "Best trial")[0].y[0] > 1
+    assert studies.traces(optuna_pdp.plot_pdp(model), "Recommended")[0].y[0] > 1
 
 
 @pytest.mark.slow
