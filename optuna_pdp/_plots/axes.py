@@ -11,15 +11,14 @@ import numpy as np
 from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import NARROWEST, Json, Medium
 from optuna_pdp._plots.text import Escape, escape, markup, width_of, wrap
-from optuna_pdp._plots.ticks import tick_label
-from optuna_pdp._plots.zoomable import zoomable_ticks
+from optuna_pdp._plots.ticks import round_ticks, tick_label, zoomable_ticks
 from optuna_pdp._views.elements import NumberAxis, ParameterAxis
 from optuna_pdp._words import numbered_if_equal
 
 _TURNED_LETTERS, _TURNED_ON_A_CARD = 24, 15
 _MOST_LEVEL_LINES = 4
 _LABELS_SHARE = 0.45  # of the figure's width
-_NARROW = 110  # pixels, along which level ticks would touch
+NARROW = 110  # pixels, along which level ticks would touch
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,17 @@ def parameter_axis(
     condition = f"{axis.presence.condition} " if axis.presence else ""
     key = f"{axis.name} {condition}{ticks.layout['type']}"
     return Axis({**ticks.layout, "title": text | {"standoff": 4}, "uirevision": key}, depth)
+
+
+def gap_between(axes: Sequence[ParameterAxis], medium: Medium) -> float:
+    """Wide enough for half a label from each side, since ticks may stand at both panels' edges."""
+    widths = [
+        len(tick_label(tick, axis.digits))
+        for axis in axes
+        if isinstance(axis, NumberAxis)
+        for tick in round_ticks(*axis.extent, 8, axis.log)
+    ]
+    return max(20, 0.56 * medium.font_size * max(widths, default=0))
 
 
 def label_ticks(
@@ -102,7 +112,7 @@ def label_ticks(
 
 
 def _numeric_ticks(axis: NumberAxis, medium: Medium, length: float, horizontal: bool) -> Axis:
-    is_turned = horizontal and length < _NARROW
+    is_turned = horizontal and length < NARROW
     is_level = horizontal and not is_turned
     layout: Json = {"type": "log" if axis.log else "linear", "tickformat": f".{axis.digits + 2}~g"}
     layout |= {"tickangle": -90} if is_turned else {"autotickangles": [0, 45]}
@@ -120,7 +130,7 @@ def _numeric_ticks(axis: NumberAxis, medium: Medium, length: float, horizontal: 
     if axis.levels and fits(axis.levels):
         labels = [tick_label(level, axis.digits) for level in axis.levels]
         layout |= {"tickvals": list(axis.levels), "ticktext": labels}
-    elif axis.log or medium.height or length < 1.5 * _NARROW:  # Plotly's own might be one.
+    elif axis.log or medium.height or length < 1.5 * NARROW:  # Plotly's own might be one.
         low, high = (10**ends if axis.log else ends).tolist()
         layout |= zoomable_ticks(low, high, axis.log, fits)
     if np.ptp(ends):

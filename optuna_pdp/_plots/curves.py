@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
-from optuna_pdp._plots.axes import parameter_axis
+from optuna_pdp._plots.axes import gap_between, parameter_axis
 from optuna_pdp._plots.marks import along_curve, floor_of, hover_lines, with_best_on_top
 from optuna_pdp._plots.regions import Hatches
 from optuna_pdp._plots.scale import colour_axis, target_layout
@@ -17,18 +17,22 @@ from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import NARROWEST, Json, Medium, listed
 from optuna_pdp._plots.text import LONGEST_ENTRY, hover, markup, width_of, wrap
 from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, TargetAxis
-from optuna_pdp._views.records import CurvesRecord, OverlayRecord
+from optuna_pdp._views.records import CurvesRecord, OverlayRecord, Stretch
 
 _PANEL_WIDTH = 220
 _LETTERS_PER_COLUMN = 34
 UNSUPPORTED = "Too few trials to tell"
+# Colours and widths, so that the grades differ in grey too.
+GRADES = {"fine": (style.SERIES[2], 7.0), "unsure": ("#bdbdbd", 4.5), "worse": (style.WARNING, 1.5)}
+STRIP = 0.03  # half of their room, in shares of the target's range
 
 
 def curves_section(record: CurvesRecord, medium: Medium) -> Section:
     section = Section(record, row_height=320 if len(record.panels) <= 2 else 200)
     ices = [curve.ice for curve in record.curves if curve.ice]
     if values := [ice.trial_values for ice in ices if ice.trial_values is not None]:
-        section.colours = colour_axis(record.scale, style.RAINBOW, medium, np.concatenate(values))
+        ends = record.scale.colour_range(np.concatenate(values))
+        section.colours = colour_axis(record.scale, style.RAINBOW, medium, values, ends)
     _arrange(section, record, medium)
     return section
 
@@ -146,7 +150,9 @@ def _by_support(mean: Json, curve: Curve) -> list[Json]:
 
 def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:
     """Fill rows of equal length, giving a categorical with many choices several columns."""
-    panels, scale, floor = record.panels, record.scale, floor_of(record.curves)
+    panels, scale = record.panels, record.scale
+    floor = floor_of(record.curves) - 2 * STRIP * bool(record.grades)
+    section.gap = gap_between([own[0].axis for own in panels], medium)
     spans = [_span(own[0].axis) for own in panels]
     margins = 200 if section.colours else 100
     narrowest = 130 if medium.height else _PANEL_WIDTH - 10
@@ -158,7 +164,7 @@ def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:
     pitch = ((medium.width or section.width) - margins + section.gap) / section.n_columns
 
     used, hatches = section.n_columns, Hatches()
-    for own, span in zip(panels, spans, strict=True):
+    for index, (own, span) in enumerate(zip(panels, spans, strict=True)):
         curve = own[0]
         yaxis = target_layout(scale, medium, section.row_height, floor)
         if used + span > section.n_columns:
@@ -172,11 +178,32 @@ def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:
         if isinstance(record, OverlayRecord):
             traces += [trace for one in own for trace in _in_series(record, one)]
         else:
+            traces += _strip(record.grades.get(index, ()), curve.axis, scale.at(floor + STRIP))
             traces += _ice_traces(curve, scale, section.colours)
             traces += curve_traces(curve, scale, record.caption.trusted)
         section.rows[-1].append(
             Panel(traces, xaxis.layout, yaxis, below=xaxis.depth, span=span, y_key="target")
         )
+
+
+def _strip(stretches: Sequence[Stretch], axis: ParameterAxis, height: float) -> Iterator[Json]:
+    """The fine stretches come last, since the shortest must still show."""
+    for rank, (grade, (colour, width)) in reversed(list(enumerate(GRADES.items()))):
+        if own := [stretch for stretch in stretches if stretch.grade == grade]:
+            texts = [f"{one.meaning}<br>{hover(axis.name)} = {hover(one.values)}" for one in own]
+            yield {
+                "type": "scatter",
+                "name": own[0].meaning,
+                "x": [x for one in own for x in (*one.ends, None)],
+                "y": [height, height, None] * len(own),
+                "mode": "lines+markers",
+                "line": {"color": colour, "width": width},
+                "marker": {"color": colour, "symbol": "line-ns-open", "size": 0.7 * width},
+                "text": [text for text in texts for _ in range(3)],
+                "hoverinfo": "text",
+                "showlegend": True,
+                "legendrank": 2000 + rank,
+            }
 
 
 def _span(axis: ParameterAxis) -> int:

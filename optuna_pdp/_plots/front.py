@@ -65,4 +65,4 @@ def front_section(record: FrontRecord, medium: Medium) -> Section:
         panels.append(
             Panel(traces, axis(index), up, below=3.5 * medium.line_height, y_key="target")
         )
-    return Section(record, [panels], n_columns=len(panels), row_height=320)
+    return Section(record, [panels], n_columns=len(panels), row_height=320, gap=40)

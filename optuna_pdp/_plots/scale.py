@@ -10,8 +10,7 @@ import numpy as np
 from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import Json, Medium, colour_scale
 from optuna_pdp._plots.text import Escape, escape, markup, wrap
-from optuna_pdp._plots.ticks import round_ticks, tick_label
-from optuna_pdp._plots.zoomable import zoomable_ticks
+from optuna_pdp._plots.ticks import round_ticks, tick_label, zoomable_ticks
 from optuna_pdp._views.elements import TargetAxis
 
 TICK_FORMAT = ".7~g"
@@ -39,21 +38,39 @@ def log_layout(low: float, high: float, most: int = 7) -> Json:
 
 
 def colour_axis(
-    scale: TargetAxis, palette: list[str], medium: Medium, values: Floats | None = None
+    scale: TargetAxis,
+    palette: list[str],
+    medium: Medium,
+    drawn: Sequence[Floats],
+    ends: tuple[float, float],
 ) -> Json:
-    """In heights, since Plotly has no logarithmic colour axis."""
-    low, high = scale.colour_range(values)
-    bar: Json = {"title": _title(scale, medium, 220, escape) | {"side": "right"}}
-    if scale.log:
-        ends = [scale.value_of(low), scale.value_of(high)]
-        ticks = round_ticks(ends[0], ends[1], 7, log=True, inside=True)
-        bar |= {"tickvals": np.log(ticks).tolist(), "ticktext": list(map(tick_label, ticks))}
+    """For the values `drawn`, between these heights, since Plotly has no logarithmic colours."""
+    places, labels = colour_ticks(scale, drawn, ends)
+    title = _title(scale, medium, 220, escape) | {"side": "right"}
     return {
         "colorscale": colour_scale(palette, scale.direction),
-        "cmin": low,
-        "cmax": high,
-        "colorbar": {**bar, "tickformat": TICK_FORMAT},
+        "cmin": ends[0],
+        "cmax": ends[1],
+        "colorbar": {"title": title, "tickvals": places, "ticktext": labels},
     }
+
+
+def colour_ticks(
+    scale: TargetAxis, drawn: Sequence[Floats], ends: tuple[float, float]
+) -> tuple[list[float], list[str]]:
+    """Heights and labels. An end whose colour also stands for values beyond it says so."""
+    heights, near = scale.heights(np.concatenate(drawn, axis=None)), 0.07 * (ends[1] - ends[0])
+    values = round_ticks(
+        scale.value_of(ends[0]), scale.value_of(ends[1]), 7, scale.log, inside=True
+    )
+    places = scale.heights(np.array(values)).tolist()
+    ticks = {at: tick_label(value, scale.digits) for at, value in zip(places, values, strict=True)}
+    for end, side, sign in zip(ends, (-1, 1), "≤≥", strict=True):
+        if np.any(side * (heights - end) > near):
+            ticks = {at: label for at, label in ticks.items() if abs(at - end) > near}
+            rounded = float(f"{scale.value_of(end):.{scale.digits - 1}g}")
+            ticks[end] = f"{sign} {tick_label(rounded, scale.digits)}"
+    return sorted(ticks), [ticks[at] for at in sorted(ticks)]
 
 
 def _title(scale: TargetAxis, medium: Medium, length: float, escaped: Escape) -> Json:

@@ -43,6 +43,7 @@ class Section:
     row_height: float = 230
     left: float = 80
     right: float = 0
+    above: float = 0  # for a title over the first row
     gap: float = 20  # between columns
     width: int = NARROWEST  # what it takes if it may choose
     least_width: int = 0  # below this, a medium that can scroll does so
@@ -63,11 +64,14 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
     )
     titles = wrap(title, int((width - 2 * _EDGE) / (0.55 * title_size)), 1 if medium.height else 3)
     heading = 2.9 * medium.font_size + 1.3 * title_size * (len(titles) - 1)
-    top = heading + 1.3 * _caption_size(medium) * (len(lines) + 0.5 * bool(lines))
+    top = (
+        heading + 1.3 * _caption_size(medium) * (len(lines) + 0.5 * bool(lines)) + sections[0].above
+    )
     rows = [row for section in sections for row in section.rows]
     belows = [max(panel.below for panel in row) for row in rows] or [0.0]
     sheet = _Sheet(width - left - right)
     for section in sections:
+        sheet.y += section.above * bool(sheet.y)
         row_height = section.row_height
         if medium.height and rows:
             row_height = max(40, (medium.height - top - legend - sum(belows)) / len(rows))

@@ -11,8 +11,8 @@ from sklearn.metrics import r2_score
 
 import optuna_pdp
 from optuna_pdp._plots.draw import draw
-from optuna_pdp._plots.scale import colour_axis
-from optuna_pdp._plots.style import HEIGHTS, Medium
+from optuna_pdp._plots.scale import colour_ticks
+from optuna_pdp._plots.style import Medium
 from optuna_pdp._plots.ticks import round_ticks, tick_label
 from optuna_pdp._views.elements import TargetAxis
 from tests import studies
@@ -49,7 +49,8 @@ def test_a_fitting_option_given_to_a_plot_shows_the_call_to_make(plot, mixed_stu
     ):
         plot(mixed_study, log_target=True)
     twin = getattr(optuna_pdp.matplotlib, plot.__name__)
-    assert inspect.signature(twin).parameters == inspect.signature(plot).parameters
+    *shared, last = inspect.signature(twin).parameters.values()
+    assert (shared, last.name) == (list(inspect.signature(plot).parameters.values()), "ax")
 
 
 def test_n_cols(model):
@@ -72,7 +73,7 @@ def test_an_axis_gets_at_least_two_distinct_ticks(low, high, log):
 def test_a_log_colour_bar_has_two_ticks_on_it(low, high):
     ends = tuple(np.log([low, high]))
     scale = TargetAxis("loss", "minimize", True, True, ends, ends, 0)
-    ticks = colour_axis(scale, HEIGHTS, Medium())["colorbar"]["tickvals"]
+    ticks = colour_ticks(scale, [np.array([low, high])], ends)[0]
     assert sum(ends[0] <= tick <= ends[1] for tick in ticks) >= 2
 
 
