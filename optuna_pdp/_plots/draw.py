@@ -8,8 +8,7 @@ from typing import Any
 from optuna_pdp._plots.comparison import comparison_section
 from optuna_pdp._plots.curves import curves_section
 from optuna_pdp._plots.front import front_section
-from optuna_pdp._plots.importance import importance_section
-from optuna_pdp._plots.interactions import interactions_section
+from optuna_pdp._plots.importance import importance_section, interactions_section
 from optuna_pdp._plots.matrix import matrix_section
 from optuna_pdp._plots.quality import quality_section
 from optuna_pdp._plots.sheet import Section, compose

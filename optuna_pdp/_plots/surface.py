@@ -1,25 +1,30 @@
-"""Two parameters: the response surface in 3D, or as a contour."""
+"""Two parameters: the response surface in 3D, as filled contours, or as cells."""
 
 from __future__ import annotations
 
+import numpy as np
+
+from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import parameter_axis
-from optuna_pdp._plots.marks import on_contour, on_surface, with_best_on_top
+from optuna_pdp._plots.marks import hover_lines, on_contour, on_surface, with_best_on_top
 from optuna_pdp._plots.regions import Hatches
 from optuna_pdp._plots.scale import colour_axis, target_layout
 from optuna_pdp._plots.sheet import Panel, Section
-from optuna_pdp._plots.style import NARROWEST, Json, Medium
-from optuna_pdp._plots.surface_grid import SurfaceGrid
-from optuna_pdp._plots.text import escape_3d
-from optuna_pdp._views.elements import NumberAxis, Surface, TargetAxis
+from optuna_pdp._plots.style import NARROWEST, Json, Medium, listed
+from optuna_pdp._plots.text import escape_3d, hover
+from optuna_pdp._views.elements import ChoiceAxis, NumberAxis, Surface, TargetAxis
 from optuna_pdp._views.records import SurfaceRecord
 
 _SCENE_AXIS = 260  # its rough length in pixels
+_MOST_HOVER_CELLS = 50_000
+_MOST_TERRACES = 100
+_N_CONTOURS = 16
 
 
 def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
     surface, scale = record.surface, record.scale
-    colours = colour_axis(scale, style.HEIGHTS, medium)
+    colours = colour_axis(scale, style.HEIGHTS, medium, [surface.mean], scale.colour_range())
     section = Section(record, colours=colours)
     if record.in_3d:
         traces = [SurfaceGrid(surface, scale).raised(), *on_surface(surface, scale)]
@@ -63,3 +68,95 @@ def _scene(surface: Surface, scale: TargetAxis, medium: Medium) -> Json:
     camera = {"eye": {"x": 1.55 * x, "y": 1.7 * y, "z": 0.9}, "center": {"z": -0.18}}
     shape = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.75}}
     return {**axes, **shape, "camera": camera}
+
+
+class SurfaceGrid:
+    """Holds a place for every choice, so that an untried one stays blank."""
+
+    def __init__(self, surface: Surface, scale: TargetAxis) -> None:
+        self._parameters = surface.axes
+        self._target, self._format = hover(scale.name), f".{scale.digits + 1}g"
+        self.axes = [
+            np.arange(len(p.labels), dtype=float) if isinstance(p, ChoiceAxis) else positions
+            for p, positions in zip(self._parameters, surface.positions, strict=True)
+        ]
+        self._places = np.ix_(*map(np.searchsorted, self.axes, surface.positions))
+        self._values = self._spread(surface.mean)
+        self.shades = scale.heights(self._values)
+        self._exclusions = np.full(self._values.shape, "", dtype=object)
+        self._exclusions[self._places] = surface.exclusions
+        gaps = surface.has_gaps
+        self._stepped = [
+            isinstance(p, ChoiceAxis) or (gaps and p.discrete) for p in self._parameters
+        ]
+        self._in_cells = surface.is_in_cells
+
+    def flat(self, colours: Json) -> Json:
+        trace = {**self._grid(self.shades), **self._hovering(*map(np.arange, self._values.shape))}
+        trace |= {"name": "Partial dependence", "coloraxis": None, "hoverongaps": False}
+        if self._in_cells:
+            return {**trace, "type": "heatmap"}
+        step = (colours["cmax"] - colours["cmin"]) / _N_CONTOURS
+        levels = {"start": colours["cmin"] + step, "end": colours["cmax"], "size": step}
+        line = {"width": 0.5, "color": "rgba(255,255,255,0.5)"}
+        contours = {**levels, "coloring": "heatmap"}
+        return {**trace, "type": "contour", "contours": contours, "line": line}
+
+    def lower_side(self) -> tuple[int, int]:
+        """The signs of x and y from where a surface does not hide itself."""
+        heights = np.nan_to_num(self._values - np.nanmean(self._values))
+        x, y = (1 if edges[0].sum() > edges[-1].sum() else -1 for edges in (heights, heights.T))
+        return x, y
+
+    def terraced(self) -> tuple[list[np.ndarray], list[Floats]]:
+        """Indices and places along each axis. A stepped one gets a level terrace for each value."""
+        indices, axes = [], []
+        for axis, stepped in zip(self.axes, self._stepped, strict=True):
+            index = np.arange(len(axis))
+            if stepped and len(axis) <= _MOST_TERRACES:
+                half = min(0.48 * np.diff(axis).min(), 0.48 * axis[0] if axis[0] > 0 else np.inf)
+                index, axis = index.repeat(2), np.add.outer(axis, [-half, half]).ravel()
+            indices.append(index)
+            axes.append(axis)
+        return indices, axes
+
+    def raised(self) -> Json:
+        indices, axes = self.terraced()
+        shades = listed(self.shades[np.ix_(*indices)].T)
+        return {
+            "type": "surface",
+            "name": "Partial dependence",
+            "x": listed(axes[0]),
+            "y": listed(axes[1]),
+            "z": listed(self._values[np.ix_(*indices)].T),
+            **({} if self.shades is self._values else {"surfacecolor": shades}),
+            "coloraxis": None,
+            "opacity": 0.92,
+            **self._hovering(*indices),
+        }
+
+    def _spread(self, values: Floats) -> Floats:
+        spread = np.full(tuple(map(len, self.axes)), np.nan)
+        spread[self._places] = values
+        return spread
+
+    def _grid(self, values: Floats) -> Json:
+        # Plotly's rows run along y.
+        return {"x": listed(self.axes[0]), "y": listed(self.axes[1]), "z": listed(values.T)}
+
+    def _hovering(self, across: np.ndarray, up: np.ndarray) -> Json:
+        if self._values.size > _MOST_HOVER_CELLS:
+            return {"hoverinfo": "z"}
+        xs, ys = map(hover_lines, self._parameters, (self.axes[0][across], self.axes[1][up]))
+        text = [
+            [
+                f"{x}<br>{y}<br>{self._target} = {z:{self._format}}"
+                for x, z in zip(xs, row, strict=True)
+            ]
+            for y, row in zip(ys, self._values[np.ix_(across, up)].T.tolist(), strict=True)
+        ]
+        exclusions = self._exclusions[np.ix_(across, up)].T
+        for row, column in zip(*np.nonzero(exclusions), strict=True):
+            text[row][column] += f"<br>{hover(exclusions[row, column])}"
+        # An array, because plotly.py would turn each inner list of a surface into one string.
+        return {"text": np.array(text, dtype=object), "hoverinfo": "text"}

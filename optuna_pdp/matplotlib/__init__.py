@@ -1,6 +1,10 @@
 """The plots, drawn with matplotlib.
 
 Each returns an ``Axes`` or an array of them, and either has the whole figure as ``.figure``.
+
+Each takes ``ax``, as scikit-learn's displays do. One ``Axes`` is the room for all panels, and a
+sequence has one for each. The rest of the figure is then left alone: the caption is the first
+panel's left title, and ``ax.legend()`` or ``figure.legend()`` adds the legend where you want it.
 """
 
 from __future__ import annotations
@@ -15,7 +19,7 @@ from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._extras import import_extra
 from optuna_pdp._model import StudyModel
-from optuna_pdp._request import explains_fitting_options, prepare
+from optuna_pdp._request import explains_fitting_options
 from optuna_pdp._trials.target import TargetLike
 
 import_extra("matplotlib", "optuna_pdp.matplotlib")
@@ -24,6 +28,8 @@ from optuna_pdp.matplotlib._sheet import draw as _draw  # noqa: E402
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    AxesLike = Axes | Sequence[Axes] | np.ndarray | None
 
 __all__ = [
     "plot_ard_importances",
@@ -49,9 +55,10 @@ def plot_pdp(
     ice: bool = False,
     n_cols: int | None = None,
     caption: str | None = "short",
+    ax: AxesLike = None,
 ) -> Axes | np.ndarray:
-    """As :func:`optuna_pdp.plot_pdp`."""
-    return _draw(prepare("curves", locals()))
+    """As :func:`optuna_pdp.plot_pdp`, drawn in ``ax`` if that is given."""
+    return _draw("curves", locals())
 
 
 @explains_fitting_options
@@ -66,9 +73,10 @@ def plot_pdp_2d(
     average_over: AverageOver = "trials",
     kind: str = "surface",
     caption: str | None = "short",
+    ax: AxesLike = None,
 ) -> Axes | np.ndarray:
-    """As :func:`optuna_pdp.plot_pdp_2d`."""
-    return _draw(prepare("surface", locals()))
+    """As :func:`optuna_pdp.plot_pdp_2d`, drawn in ``ax`` if that is given."""
+    return _draw("surface", locals())
 
 
 @explains_fitting_options
@@ -83,9 +91,10 @@ def plot_pdp_matrix(
     n_grid: int | None = None,
     average_over: AverageOver = "trials",
     caption: str | None = "short",
+    ax: AxesLike = None,
 ) -> Axes | np.ndarray:
-    """As :func:`optuna_pdp.plot_pdp_matrix`."""
-    return _draw(prepare("matrix", locals()))
+    """As :func:`optuna_pdp.plot_pdp_matrix`, drawn in ``ax`` if that is given."""
+    return _draw("matrix", locals())
 
 
 @explains_fitting_options
@@ -97,9 +106,10 @@ def plot_ard_importances(
     target_name: str | None = None,
     surrogate: str | None = None,
     caption: str | None = "short",
+    ax: AxesLike = None,
 ) -> Axes | np.ndarray:
-    """As :func:`optuna_pdp.plot_ard_importances`."""
-    return _draw(prepare("importance", locals()))
+    """As :func:`optuna_pdp.plot_ard_importances`, drawn in ``ax`` if that is given."""
+    return _draw("importance", locals())
 
 
 @explains_fitting_options
@@ -111,9 +121,10 @@ def plot_interactions(
     target_name: str | None = None,
     surrogate: str | None = None,
     caption: str | None = "short",
+    ax: AxesLike = None,
 ) -> Axes | np.ndarray:
-    """As :func:`optuna_pdp.plot_interactions`."""
-    return _draw(prepare("interactions", locals()))
+    """As :func:`optuna_pdp.plot_interactions`, drawn in ``ax`` if that is given."""
+    return _draw("interactions", locals())
 
 
 @explains_fitting_options
@@ -126,6 +137,7 @@ def plot_comparison(
     target_name: str | None = None,
     surrogate: str | None = None,
     caption: str | None = "short",
+    ax: AxesLike = None,
 ) -> Axes | np.ndarray:
-    """As :func:`optuna_pdp.plot_comparison`."""
-    return _draw(prepare("comparison", locals()))
+    """As :func:`optuna_pdp.plot_comparison`, drawn in ``ax`` if that is given."""
+    return _draw("comparison", locals())

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import matplotlib
 import numpy as np
 
 from optuna_pdp._plots import style
-from optuna_pdp._plots.curves import UNSUPPORTED, dodged
+from optuna_pdp._plots.curves import GRADES, STRIP, UNSUPPORTED, dodged
 from optuna_pdp._plots.marks import (
     NAMES,
     RUG_HEIGHTS,
@@ -24,50 +23,33 @@ from optuna_pdp._views.elements import ChoiceAxis, Curve, TargetAxis, TrialMarks
 from optuna_pdp._views.records import CurvesRecord, OverlayRecord
 from optuna_pdp.matplotlib._axes import (
     AS_TYPED,
-    points_of,
+    inches_of,
     set_parameter_axis,
     set_target_axis,
     target_label,
 )
 
-_PANEL_EMS = 11  # the narrowest panel, in font sizes
+CURVE = "Partial dependence"
 
 
-def shape_of(record: CurvesRecord, inches: float, n_cols: int | None) -> tuple[int, int]:
-    count = len(record.panels)
-    most = max(1, int(72 * (inches - 0.6) / (_PANEL_EMS * 0.85 * points_of("font.size"))))
-    n_cols = min(n_cols or math.ceil(count / math.ceil(count / min(most, 4))), count)
-    return math.ceil(count / n_cols), n_cols
-
-
-def draw_curves(
-    part: Any, record: CurvesRecord, size: tuple[float, float], n_cols: int | None
-) -> list:
-    n_rows, n_cols = shape_of(record, size[0], n_cols)
-    grid = part.add_gridspec(n_rows, n_cols)
-    axes: list[Any] = []
-    hatches = Hatches()
+def draw_curves(axes: Any, record: CurvesRecord) -> None:
+    hatches, scale = Hatches(), record.scale
+    floor = floor_of(record.curves) - 2 * STRIP * bool(record.grades)
     captions, is_compared = list(record.captions.items()), isinstance(record, OverlayRecord)
-    for index, curves in enumerate(record.panels):
-        ax = part.add_subplot(grid[divmod(index, n_cols)], sharey=axes[0] if axes else None)
-        axes.append(ax)
+    for index, (ax, curves) in enumerate(zip(axes, record.panels, strict=True)):
         for curve in curves:
             name, caption = captions[curve.series]
-            draw_curve(
-                ax,
-                curve,
-                record.scale,
-                caption.trusted,
-                hatches,
-                name if is_compared else None,
-                len(captions),
-            )
-        set_parameter_axis(ax, "x", curves[0].axis, (size[0] - 0.7) / n_cols)
-        set_target_axis(ax, record.scale, floor_of(record.curves))
-        ax.tick_params(labelleft=index % n_cols == 0)
-    for ax in axes[::n_cols]:
-        ax.set_ylabel(target_label(record.scale, size[1] / n_rows - 0.4), **AS_TYPED)
-    return axes
+            study = name if is_compared else None
+            draw_curve(ax, curve, scale, caption.trusted, hatches, study, len(captions))
+        for rank, (grade, (colour, width)) in enumerate(GRADES.items()):
+            look = {"color": colour, "linewidth": 0.6 * width, "solid_capstyle": "butt"}
+            look |= {"marker": "|", "markersize": 0.6 * width, "zorder": 2.9 - rank / 10}
+            for one in (one for one in record.grades.get(index, ()) if one.grade == grade):
+                ax.plot(one.ends, [scale.at(floor + STRIP)] * 2, gid=one.meaning, **look)
+        set_parameter_axis(ax, "x", curves[0].axis)
+        set_target_axis(ax, scale, floor)
+        if not (index and ax.get_subplotspec() and ax.get_subplotspec().colspan.start):
+            ax.set_ylabel(target_label(scale, inches_of(ax, "y")), **AS_TYPED)
 
 
 def draw_curve(
@@ -126,8 +108,8 @@ def draw_curve(
     faint = {**line, "markerfacecolor": "white"} if is_choice else {"linestyle": ":"}
     is_partly_unsure = not curve.supported.all()
     whole = faint | {"gid": None if is_choice else UNSUPPORTED} if is_partly_unsure else line
-    ax.plot(x, curve.mean, color=colour, zorder=3, label="Partial dependence", **whole)
-    ax.plot(x, sure, color=colour, zorder=3, gid=study or "Partial dependence", **line)
+    ax.plot(x, curve.mean, color=colour, zorder=3, **whole)
+    ax.plot(x, sure, color=colour, zorder=3, gid=study or CURVE, **line)
 
 
 def setting_style() -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import matplotlib
@@ -13,15 +14,19 @@ from matplotlib.colors import Normalize
 
 from optuna_pdp._plots.marks import floor_of, heights_of, placed
 from optuna_pdp._plots.regions import Hatches, strips
-from optuna_pdp._plots.surface_grid import SurfaceGrid
-from optuna_pdp._plots.ticks import round_ticks, tick_label
+from optuna_pdp._plots.scale import colour_ticks
+from optuna_pdp._plots.surface import SurfaceGrid
+from optuna_pdp._plots.ticks import round_ticks
 from optuna_pdp._views.elements import NumberAxis, Surface, TargetAxis
 from optuna_pdp._views.records import MatrixRecord, SurfaceRecord
 from optuna_pdp.matplotlib._axes import (
     AS_TYPED,
-    set_numbers,
+    inches_of,
+    letters_in,
+    literal,
     set_parameter_axis,
     set_target_axis,
+    set_ticks_in_3d,
     target_label,
 )
 from optuna_pdp.matplotlib._curves import draw_curve, mark_style, setting_style
@@ -29,27 +34,25 @@ from optuna_pdp.matplotlib._curves import draw_curve, mark_style, setting_style
 _N_CONTOURS = 16
 
 
-def draw_surface(part: Any, record: SurfaceRecord, size: tuple[float, float]) -> list:
-    surface, scale, colours = record.surface, record.scale, _colours(record.scale)
-    ax = part.add_subplot(projection="3d" if record.in_3d else None)
+def draw_surface(axes: Any, record: SurfaceRecord) -> None:
+    [ax], surface, scale = axes, record.surface, record.scale
     if record.in_3d:
-        _raise(ax, surface, scale, colours)
-        ax.set_zlabel(target_label(scale, size[1] / 2), **AS_TYPED)
+        _raise(ax, surface, scale, _colours(scale))
+        ax.set_zlabel(target_label(scale, inches_of(ax, "y") / 2), **AS_TYPED)
     else:
-        _flatten(ax, surface, scale, colours, Hatches())
-        _add_colour_bar(part, [ax], colours, scale, size[1])
-    for letter, axis, inches in zip("xy", surface.axes, size, strict=True):
-        set_parameter_axis(ax, letter, axis, inches * (0.45 if record.in_3d else 0.7))
-    return [ax]
+        _flatten(ax, surface, scale, _colours(scale), Hatches())
+        _add_colour_bar([ax], scale, [surface], inches_of(ax, "y"))
+    for letter, axis in zip("xy", surface.axes, strict=True):
+        set_parameter_axis(ax, letter, axis)
 
 
-def draw_matrix(part: Any, record: MatrixRecord, size: tuple[float, float]) -> list:
-    count, hatches = len(record.axes), Hatches()
-    axes = part.add_gridspec(count, count).subplots(sharex="col", squeeze=False)
-    inches = (size[0] - 1.1) / count
+def draw_matrix(axes: Any, record: MatrixRecord) -> None:
+    count, hatches, inches = len(record.axes), Hatches(), inches_of(axes[0], "x")
     colours = _colours(record.surface_scale or record.scale)
-    for (y, x), ax in np.ndenumerate(axes):
+    for (y, x), ax in np.ndenumerate(np.reshape(axes, (count, count))):
         ax.set_visible(x <= y)
+        if y and not ax.get_shared_x_axes().joined(ax, axes[x]):
+            ax.sharex(axes[x])
         if x == y:
             if x in record.curves:
                 draw_curve(ax, record.curves[x], record.scale, record.caption.trusted, hatches)
@@ -58,28 +61,38 @@ def draw_matrix(part: Any, record: MatrixRecord, size: tuple[float, float]) -> l
         elif x < y:
             if (x, y) in record.surfaces:
                 _flatten(ax, record.surfaces[x, y], record.scale, colours, hatches, 0.6)
-            set_parameter_axis(ax, "y", record.axes[y], inches * 1.1)
+            set_parameter_axis(ax, "y", record.axes[y])
             if x:
                 ax.set_ylabel("")
                 ax.tick_params(labelleft=False)
-        if y == count - 1:
-            set_parameter_axis(ax, "x", record.axes[x], inches * 1.1)
-    axes[0, 0].set_ylabel(target_label(record.scale, max(inches, 0.8)), **AS_TYPED)
+    for x, axis in enumerate(record.axes):
+        set_parameter_axis(axes[x - count], "x", axis)
+        for ax in axes[x:-count:count]:
+            ax.tick_params(labelbottom=False)
+        if x < count - 1:
+            place = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center"}
+            name = literal(axis.name, letters_in(inches), 2)
+            look = {"fontsize": matplotlib.rcParams["axes.labelsize"], **AS_TYPED}
+            look["in_layout"] = x == 0  # Above the others lies an empty cell.
+            axes[x * (count + 1)].annotate(name, (0.5, 1), (0, 4), **place, **look)
+    axes[0].set_ylabel(target_label(record.scale, max(inches, 0.8)), **AS_TYPED)
     if record.surface_scale:
-        _add_colour_bar(part, list(axes.flat), colours, record.surface_scale, size[1] * 0.7)
-    return list(axes)
+        _add_colour_bar(
+            list(axes), record.surface_scale, record.surfaces.values(), 0.7 * count * inches
+        )
 
 
 def _colours(scale: TargetAxis) -> ScalarMappable:
     return ScalarMappable(Normalize(*scale.colour_range()), matplotlib.rcParams["image.cmap"])
 
 
-def _add_colour_bar(part: Any, axes: list, colours: Any, scale: TargetAxis, inches: float) -> None:
-    bar = part.colorbar(colours, ax=axes, aspect=30, pad=0.02)
+def _add_colour_bar(
+    axes: list, scale: TargetAxis, surfaces: Iterable[Surface], inches: float
+) -> None:
+    bar = axes[0].figure.colorbar(_colours(scale), ax=axes, aspect=30, pad=0.02)
     bar.set_label(target_label(scale, inches), **AS_TYPED)
-    low, high = map(scale.value_of, scale.colour_range())
-    ticks = round_ticks(low, high, 5, scale.log, inside=True)
-    bar.set_ticks(scale.heights(np.array(ticks)), labels=list(map(tick_label, ticks)))
+    places, labels = colour_ticks(scale, [one.mean for one in surfaces], scale.colour_range())
+    bar.set_ticks(places, labels=labels)
 
 
 def _flatten(
@@ -100,10 +113,13 @@ def _flatten(
         ax.add_patch(matplotlib.patches.PathPatch(path, hatch=3 * shape, gid=region.label, **look))
     for marks in surface.marks:
         look = mark_style(marks, "black")
+        if marks.status == "feasible":  # Black alone would vanish at the dark end.
+            look |= {"markeredgecolor": "white", "markeredgewidth": 0.3, "alpha": 0.7}
         ax.plot(*placed(marks, surface.axes), **look | {"markersize": look["markersize"] * shrink})
     if surface.setting:
         ax.plot(*surface.setting.positions[:, None], **setting_style())
     ax.grid(False)
+    ax.use_sticky_edges = False  # The star often stands on a bound.
 
 
 def _edges(centres: np.ndarray, axis: object) -> np.ndarray:
@@ -129,7 +145,8 @@ def _raise(ax: Any, surface: Surface, scale: TargetAxis, colours: Any) -> None:
     if setting := surface.setting:
         z = scale.heights(np.array([setting.prediction]))
         ax.plot(*along(list(setting.positions[:, None])), z, **setting_style())
-    set_numbers(ax, "z", round_ticks(scale.at(0), scale.at(1), 5, scale.log), scale.log)
+    ticks = round_ticks(scale.at(0), scale.at(1), 5, scale.log)
+    set_ticks_in_3d(ax.zaxis, ticks, scale.log, scale.digits)
     ax.set_zlim(scale.height_at(-0.06), scale.height_at(1.06))
     x, y = grid.lower_side()
     ax.view_init(25, np.degrees(np.arctan2(1.2 * y, x)))

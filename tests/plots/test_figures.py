@@ -16,6 +16,7 @@ from tests.plots.tools import (
     SEEDS,
     gives_verdict,
     no_trials_problem,
+    pure_noise,
     record_of,
     remarked,
     says,
@@ -45,8 +46,23 @@ def test_a_panel_draws_the_models_numbers(model, mixed_study):
     assert band.y == (*found.upper, *found.lower[::-1])
     [points], [best] = traces(figure, "Trials"), traces(figure, "Recommended")
     assert points.x == tuple(trial.params["lr"] for trial in mixed_study.trials)
-    assert best.y == (mixed_study.best_value,)
-    assert best.text[0].startswith(f"Trial {mixed_study.best_trial.number}<br>lr = ")
+    assert best.x == pytest.approx([model.recommend().params["lr"]])
+
+
+@pytest.mark.parametrize("is_tried", [True, False])
+def test_the_star_is_the_recommendation_whether_or_not_it_was_run(is_tried):
+    function = (lambda a, b: round(2 * a) + 0 * b) if is_tried else (lambda a, b: a + b)
+    model = optuna_pdp.fit(studies.of_function(function, "ab", 30))
+    chosen, [star] = model.recommend(), traces(optuna_pdp.plot_pdp(model, "a"), "Recommended")
+    assert (chosen.trial_number is not None) == is_tried
+    assert (*star.x, *star.y) == pytest.approx((chosen.params["a"], chosen.mean), abs=0.05)
+    assert star.text[0].startswith(f"Trial {chosen.trial_number}<" if is_tried else "Untried")
+
+
+def test_without_trust_the_star_is_the_best_trial():
+    figure = optuna_pdp.plot_pdp(study := pure_noise(), "a")
+    assert traces(figure, "Recommended") == []
+    assert traces(figure, "Best trial")[0].y == (study.best_value,)
 
 
 def test_a_categorical_has_error_bars_and_counts(model, mixed_study):
@@ -97,7 +113,7 @@ def test_far_off_trials_do_not_squash_the_curve():
     figure = optuna_pdp.plot_pdp(optuna_pdp.fit(studies.run(objective, 400), surrogate="ridge"))
     low, high = figure.layout.yaxis.range
     assert high - low < 30
-    [best] = traces(figure, "Recommended")
+    [best] = traces(figure, "Best trial")
     assert best.text[0].startswith("Trial 9<br>")
     assert low <= best.y[0] < 0
     assert re.search(r"\b1 trial\b", caption(figure))
@@ -113,7 +129,7 @@ def test_a_large_study_draws_a_stated_sample():
 @pytest.mark.parametrize("kind", ["surface", "contour"])
 def test_the_first_name_is_x(kind):
     study = studies.of_function(lambda a, b: 5 * a + b**2, "ab", 50)
-    figure = optuna_pdp.plot_pdp_2d(study, ["b", "a"], kind=kind)
+    figure = optuna_pdp.plot_pdp_2d(model := optuna_pdp.fit(study), ["b", "a"], kind=kind)
     field = figure.data[0]
     assert field.type == kind
     np.testing.assert_allclose(
@@ -121,7 +137,7 @@ def test_the_first_name_is_x(kind):
     )
     axes = figure.layout.scene if kind == "surface" else figure.layout
     assert (axes.xaxis.title.text, axes.yaxis.title.text) == ("b", "a")
-    assert traces(figure, "Recommended")[0].x == (study.best_params["b"],)
+    assert traces(figure, "Recommended")[0].x == pytest.approx([model.recommend().params["b"]])
 
 
 def test_bars_are_sorted_and_draw_the_models_shares():
@@ -132,7 +148,9 @@ def test_bars_are_sorted_and_draw_the_models_shares():
     assert list(names) == list(model.importances())
     for bars, among in zip(figure.data[1:], ("space", "best"), strict=False):
         found = model.importances(among=among)
-        middles, errors = np.array(bars.x), bars.error_x
+        _, numbers, lines = (t for t in figure.data if t.legendgroup == bars.name)
+        assert (numbers.x, numbers.y, lines.x) == (bars.x, bars.y, bars.x)
+        middles, errors = np.array(bars.x), lines.error_x
         drawn = np.array([middles, middles - errors.arrayminus, middles + errors.array]).T[::-1]
         given = [(found[name].value, found[name].lower, found[name].upper) for name in names]
         np.testing.assert_allclose(drawn, given, atol=1e-12)

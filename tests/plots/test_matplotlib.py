@@ -1,4 +1,5 @@
 import io
+import itertools
 
 import matplotlib
 import numpy as np
@@ -62,8 +63,7 @@ def test_a_figure_can_be_shrunk_afterwards(name, model):
 def test_it_draws_the_models_numbers_in_the_users_style(model):
     with matplotlib.rc_context({"lines.linewidth": 3.25}):
         ax = plots.plot_pdp(model, "D", caption=None)
-    [line] = [line for line in ax.lines if line.get_label() == "Partial dependence"]
-    found = model.partial_dependence("D")
+    line, found = ax.lines[-2], model.partial_dependence("D")  # The supported part lies over it.
     np.testing.assert_array_equal(line.get_data(), [found.grid[0], found.mean])
     assert (line.get_linewidth(), ax.figure.get_suptitle()) == (3.25, "")
     assert plots.plot_pdp(model).shape == (4,)
@@ -103,3 +103,74 @@ def test_several_objectives_several_studies_and_none():
     ax = plots.plot_pdp([study, studies.constrained(20, seed=1)], "x", target=0)
     assert {"_first", "Study"} <= {text.get_text() for text in ax.figure.legends[0].get_texts()}
     assert says(plots.plot_pdp(optuna.create_study()).figure.get_suptitle(), no_trials_problem())
+
+
+@pytest.mark.parametrize("how", ["resized", "in given axes"])
+def test_one_curve_is_legible_in_a_column_two_inches_high(how, mixed_study):
+    with matplotlib.rc_context({"figure.figsize": (6.4, 4.8), "font.size": 10}):
+        ax = pyplot.subplots(layout="constrained")[1] if how == "in given axes" else None
+        ax = plots.plot_pdp(mixed_study, "lr", ax=ax, caption=None)
+        ax.figure.set_size_inches(3.3, 2)
+        ax.figure.canvas.draw()
+    assert ax.get_position().height > 0.6
+    assert {label.get_rotation() for label in ax.get_xticklabels()} == {0}
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) >= 2
+    assert all(before.x1 + 3 < after.x0 for before, after in itertools.pairwise(boxes))
+
+
+@pytest.mark.parametrize("name", plots.__all__)
+def test_one_axes_is_the_room_for_a_plot_and_the_rest_is_left_alone(name, model):
+    figure, (other, room) = pyplot.subplots(1, 2, figsize=(9, 4))
+    figure.suptitle("Mine")
+    second = 1 if name == "plot_comparison" else ["D", "t"]
+    axes = np.ravel(getattr(plots, name)(model, second, ax=room))
+    figure.savefig(io.BytesIO(), format="png")
+    assert pyplot.get_fignums() == [figure.number]
+    assert (*figure.get_size_inches(), figure.get_suptitle(), figure.legends) == (9, 4, "Mine", [])
+    assert (figure.get_layout_engine(), other.has_data(), axes[-1].has_data()) == (
+        None,
+        False,
+        True,
+    )
+    assert min(ax.get_position().x0 for ax in axes) > 0.5
+    assert gives_verdict(axes[0].get_title("left"), model)
+
+
+def test_each_given_axes_gets_its_panel_and_can_have_a_legend(model):
+    figure, given = pyplot.subplots(2)
+    [own] = given[0].plot([50], [5], gid="mine")
+    assert list(plots.plot_pdp(model, ["D", "t"], ax=given)) == list(given)
+    assert [(ax.get_xlabel(), ax.get_ylabel()) for ax in given] == [("D", "mass"), ("t", "mass")]
+    assert given[0].get_ylim() == given[1].get_ylim()
+    entries = [text.get_text() for text in figure.legend().get_texts()]
+    assert {"Partial dependence", "95% band"} <= set(entries)
+    assert (len(set(entries)), own.get_gid()) == (len(entries), "mine")
+    free = figure.add_axes((0.5, 0.5, 0.4, 0.4))
+    assert plots.plot_pdp(model, "D", ax=free) is free
+    assert plots.plot_pdp(model, ["D", "t"], ax=free)[0].get_position().x0 == pytest.approx(0.5)
+    grid = pyplot.subplots(2, 2, sharex="col")[1]
+    assert (plots.plot_pdp_matrix(model, ["D", "t"], ax=grid) == grid).all()
+
+
+def test_axes_that_do_not_fit_are_refused(model):
+    figure, given = pyplot.subplots(3)
+    with pytest.raises(TypeError, match="subplots"):
+        plots.plot_pdp(model, ax=figure)
+    with pytest.raises(ValueError, match="3 axes, but this plot has 4 panels"):
+        plots.plot_pdp(model, ax=given)
+    assert not any(ax.has_data() for ax in given)
+    plots.plot_pdp(model, ax=given[0])
+    with pytest.raises(ValueError, match="Give a new one"):
+        plots.plot_pdp(model, ax=given[0])
+    empty = plots.plot_pdp(optuna.create_study(), ax=given[1])
+    assert says(empty.get_title("left"), no_trials_problem())
+
+
+def test_bars_have_their_numbers_and_a_matrix_its_names_at_the_head(model):
+    ax = plots.plot_ard_importances(model)
+    assert [text.xy[0] for text in ax.texts] == [bar.get_width() for bar in ax.patches]
+    grid = plots.plot_pdp_matrix(model, ["D", "t", "L"])
+    assert [text.get_text() for ax in grid.diagonal() for text in ax.texts] == ["D", "t"]
+    grid.figure.canvas.draw()
+    assert grid[2, 2].get_xlim()[1] > 500
