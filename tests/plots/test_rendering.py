@@ -1,5 +1,6 @@
 """What only a browser can tell."""
 
+import itertools
 import math
 
 import optuna
@@ -126,3 +127,56 @@ def test_a_figure_fills_its_place_and_its_parts_stay_apart(change, page, tmp_pat
     assert caption["x"] + caption["width"] <= width + 8
     assert max(title["y"] + title["height"] for title in titles) <= legend["y"] + 2
     assert min(panel["height"] for panel in panels) > 70
+
+
+def boxes_of(page, selector):
+    """Each text with its left, right, top and bottom."""
+    return page.locator(selector).evaluate_all(
+        """nodes => nodes.map((node) => {
+          const { left, right, top, bottom } = node.getBoundingClientRect();
+          return [node.textContent, left, right, top, bottom];
+        })"""
+    )
+
+
+@pytest.mark.parametrize("width", [700, 1100])
+@pytest.mark.parametrize("plot", [optuna_pdp.plot_pdp, optuna_pdp.plot_pdp_matrix])
+def test_ticks_of_neighbouring_panels_stay_apart(plot, width, page, tmp_path):
+    def objective(trial):
+        return sum(math.log(trial.suggest_float(n, 0.00105, 9500, log=True)) for n in "abc")
+
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for end in (0.00105, 9500):
+        study.enqueue_trial(dict.fromkeys("abc", end))
+    study.optimize(objective, 20)
+    show(page, plot(study).update_layout(width=width).update_xaxes(tickvals=[1e-3, 1e4]), tmp_path)
+    ticks = sorted(boxes_of(page, "[class^=x][class$=tick] text"), key=lambda box: box[1])
+    assert len(ticks) == 6
+    assert min(after[1] - before[2] for before, after in itertools.pairwise(ticks)) > 3
+
+
+def test_a_number_stands_at_its_bars_end_and_clear_of_its_interval(page, tmp_path):
+    study = studies.of_function(lambda a, b: a + b, "ab", 30, noise=0.2)
+    show(page, optuna_pdp.plot_ard_importances(study), tmp_path)
+    bars, numbers = (
+        sorted(boxes_of(page, part), key=lambda box: box[3])
+        for part in (".bars path", ".textpoint")
+    )
+    assert len(bars) == len(numbers) == 6
+    for bar, number in zip(bars, numbers, strict=True):
+        assert number[1] == pytest.approx(bar[2], abs=6)
+    lines = boxes_of(page, ".xerror")
+    assert max(right - left for _, left, right, *_ in lines) > 60
+    for _, _, _, top, bottom in lines:
+        assert min(abs(top + bottom - n[3] - n[4]) / 2 for n in numbers) > 4.5
+
+
+def test_the_matrix_names_each_column_at_its_head(page, tmp_path, mixed_study):
+    names = ["lr", "layers", "kind", "inert"]
+    show(page, optuna_pdp.plot_pdp_matrix(mixed_study, names), tmp_path)
+    panels, titles = boxes_of(page, ".nsewdrag"), boxes_of(page, "text[class^=x][class$=title]")
+    [(*_, caption_bottom)] = boxes_of(page, ".annotation")
+    for name in names[:-1]:
+        _, left, right, top, bottom = min((t for t in titles if t[0] == name), key=lambda t: t[3])
+        head = min(p[3] for p in panels if p[1] < (left + right) / 2 < p[2])
+        assert caption_bottom - 2 < top < bottom < head + 2 < bottom + 15
