@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from optuna.study import Study
@@ -33,13 +33,14 @@ def plot_pdp(
     ice: bool = False,
     n_cols: int | None = None,
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
 ) -> Figure:
     """Plot what each parameter does to the target, on average over the others.
 
     Args:
         study: A study, or a model from :func:`fit`; or a list of them, to compare.
-        params: The parameters to show, in order. By default all, the most important first. The
-            model always uses every parameter.
+        params: The parameters to show, in order. By default all, the most important first; with
+            several objectives, by name. The model always uses every parameter.
         target: A function of a trial, an objective's index, or the name of a metric, a constraint
             or a numeric user attribute; or ``"duration"``, ``"failed"`` or ``"pruned"``. By
             default every objective.
@@ -49,11 +50,13 @@ def plot_pdp(
         band: ``"auto"``, ``"centroid"``, ``"full"``, ``"monte_carlo"``, ``"posterior"`` or None.
         n_grid: The number of points on a curve.
         average_over: ``"trials"``, ``"space"`` (uniformly), ``"best"`` (the best tenth of the
-            trials), ``"retuned"`` (the others tuned for each value), or a trial or a dict of
-            parameters, for a slice through it.
+            trials), ``"retuned"`` (the others tuned for each value, with a strip that marks
+            values as fine, unsure or worse), or a trial or a dict of parameters, for a slice.
         ice: Draw a sample of the per-trial curves behind their mean.
         n_cols: The number of panels in a row.
         caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
+        labels: What to call parameters, by their names, as in ``{"lr": "Learning rate"}``. A label
+            is shown as typed, never as a formula. Other arguments still take the names.
     """
     return _figure(prepare("curves", locals()))
 
@@ -70,6 +73,7 @@ def plot_pdp_2d(
     average_over: AverageOver = "trials",
     kind: str = "surface",
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
 ) -> Figure:
     """Plot what two parameters do together. Other arguments are those of :func:`plot_pdp`.
 
@@ -93,6 +97,7 @@ def plot_pdp_matrix(
     n_grid: int | None = None,
     average_over: AverageOver = "trials",
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
 ) -> Figure:
     """Plot curves on the diagonal and contours below, by default for the six most important
     parameters. Arguments are those of :func:`plot_pdp`."""
@@ -108,6 +113,7 @@ def plot_ard_importances(
     target_name: str | None = None,
     surrogate: str | None = None,
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
 ) -> Figure:
     """Plot each parameter's importance anywhere and among the best trials, with the intervals of
     :meth:`StudyModel.importances`, beside its ARD importance.
@@ -127,6 +133,7 @@ def plot_interactions(
     target_name: str | None = None,
     surrogate: str | None = None,
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
 ) -> Figure:
     """Plot the pairwise Sobol indices as a heat map. Arguments are those of :func:`plot_pdp`."""
     return _figure(prepare("interactions", locals()))
@@ -142,6 +149,7 @@ def plot_comparison(
     target_name: str | None = None,
     surrogate: str | None = None,
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
 ) -> Figure:
     """Plot the way from one setting's value to another's, a change at a time.
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ParamSpec, TypeVar
 
 from optuna.study import Study
@@ -53,6 +53,7 @@ class Request:
     target: TargetLike
     target_name: str | None
     surrogate: str | None
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.source, StudyModel):
@@ -69,9 +70,11 @@ class Request:
     def fit(self, checks_names: bool = True) -> tuple[list[Analysis], list[NoTrialsError]]:
         """A model for each target that has trials, and an error for each that has none."""
         names = self.names if checks_names and self.names else []
+        labels = self.labels if checks_names else {}
         if isinstance(self.source, StudyModel):
             known = self.source._analysis
             known.table.space.check_known(names)
+            _check_labels(labels, known.table.space.names)
             return [known if self.target_name is None else known.renamed(self.target_name)], []
         snapshot = Snapshot.of(self.source, whole=callable(self.target))
         targets = resolve_targets(snapshot, self.target, self.target_name)
@@ -80,6 +83,7 @@ class Request:
             check_known(
                 names, sorted({name for table in tables for name in table.space.columns_by_name})
             )
+            _check_labels(labels, [name for table in tables for name in table.space.names])
         return analyse_all(tables, self.config), problems
 
 
@@ -99,6 +103,7 @@ def prepare(name: str, arguments: Mapping[str, Any]) -> Plot:
     options = _checked_options(name, arguments)
     is_several = name == "curves" and isinstance(source, (list, tuple))
     shared = [arguments[key] for key in ("target", "target_name", "surrogate")]
+    shared.append(dict(options.labels))
     names = options.pair or options.names
     requests = [Request(one, names, *shared) for one in (source if is_several else [source])]
     if not requests:
@@ -137,6 +142,12 @@ def _checked_options(name: str, arguments: Mapping[str, Any]) -> Options:
     known = ("band", "n_grid", "average_over", "ice", "kind", "baseline", "other")
     options = Options(**{key: arguments[key] for key in known if key in arguments})
     names = None if arguments.get("params") is None else as_names(arguments["params"])
+    labels = {} if arguments["labels"] is None else arguments["labels"]
+    if not (isinstance(labels, Mapping) and all(isinstance(text, str) for text in labels.values())):
+        raise TypeError(
+            f"labels must be a dict of texts, as in {{'lr': 'Learning rate'}}, not {labels!r:.60}."
+        )
+    options = replace(options, labels=tuple(labels.items()))
     if name == "comparison" and options.baseline is None:
         raise TypeError("Give the baseline as a trial, a trial's number or a dict, not None.")
     if names == []:
@@ -154,6 +165,16 @@ def _checked_options(name: str, arguments: Mapping[str, Any]) -> Options:
     if arguments.get("n_cols") is not None:
         check_integer("n_cols", arguments["n_cols"], 1, options.most_panels)
     return replace(options, pair=names) if name == "surface" else replace(options, names=names)
+
+
+def _check_labels(labels: Mapping[str, str], names: Iterable[str]) -> None:
+    owners: dict[str, str] = {}
+    check_known(labels, known := sorted(set(names)))
+    for name in known:
+        if (other := owners.setdefault(label := labels.get(name, name), name)) != name:
+            raise ValueError(
+                f"{other!r} and {name!r} would both be called {label!r}. Give each its own label."
+            )
 
 
 def _overlaid(requests: Sequence[Request], options: Options) -> list[Record]:
@@ -175,6 +196,7 @@ def _overlaid(requests: Sequence[Request], options: Options) -> list[Record]:
         options.names or (),
         sorted({n for own in studies for n in own[0].table.space.columns_by_name}),
     )
+    _check_labels(dict(options.labels), [n for own in studies for n in own[0].table.space.names])
     names = [own[0].table.trials.study_name for own in studies]
     labels = numbered_if_equal(["Study" if n.startswith("no-name-") else n for n in names])
     options = replace(options, most_points=options.most_points // len(studies))

@@ -12,6 +12,7 @@ from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._arrays import Floats, having, moments
 from optuna_pdp._surrogates.protocol import Columns
 from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
 from optuna_pdp._views.elements import (
     ChoiceAxis,
@@ -66,11 +67,13 @@ def parameter_axis(
     )
 
 
-def panel_axis(averager: Averager, column: int, beside: Columns = ()) -> ParameterAxis:
-    """A slice may run through a setting beyond all trials."""
+def panel_axis(
+    averager: Averager, column: int, named: Space, beside: Columns = ()
+) -> ParameterAxis:
+    """With the names of the space `named`. A slice may run through a setting beyond all trials."""
     setting = setting_mark(averager, (column,))
     also = list(setting.positions) if setting else []
-    return parameter_axis(averager.fitted.table, column, also, beside)
+    return parameter_axis(replace(averager.fitted.table, space=named), column, also, beside)
 
 
 def target_axis(

@@ -70,7 +70,7 @@ def comparison_record(analysis: Analysis, options: Options) -> Record:
     labels = found._labels[0], label or found._labels[1]
     steps = (
         _setting(table, labels[0], found.baseline, found._expected[0]),
-        *_changes(found),
+        *_changes(found, dict(options.labels)),
         _setting(table, labels[1], found.other, found._expected[1]),
     )
     finding = _FINDING(
@@ -115,7 +115,7 @@ def _setting(table: Table, label: str, params: Mapping[str, Any], expected: Esti
     return Step("setting", _capitalised(label), observed, finding, np.nan, *astuple(expected))
 
 
-def _changes(found: Comparison) -> Iterator[Step]:
+def _changes(found: Comparison, labels: Mapping[str, str]) -> Iterator[Step]:
     parts, level, sign = found.contributions, found._expected[0].value, found._sign
     by_size = sorted(parts, key=lambda name: -abs(parts[name].value))
     rest = by_size[_MOST_CHANGES - 1 :] if len(parts) > _MOST_CHANGES else []
@@ -124,21 +124,22 @@ def _changes(found: Comparison) -> Iterator[Step]:
             continue
         end, *interval = (level - sign * gain for gain in astuple(part))
         kind = "better" if part.lower > 0 else "worse" if part.upper < 0 else "unsure"
-        label, *others = (_change(found, member) for member in found._members[name])
+        label, *others = (_change(found, one, labels.get(one, one)) for one in found._members[name])
         finding = gain_in_words(*astuple(part))
         yield Step(kind, label, ", ".join(others), finding, level, end, *sorted(interval))
         level = end
     if rest:
         gain, label = sum(parts[name].value for name in rest), counted(len(rest), "smaller change")
         end = level - sign * gain
-        yield Step("rest", label, ", ".join(rest), gain_in_words(gain), level, end, np.nan, np.nan)
+        names = ", ".join(labels.get(name, name) for name in rest)
+        yield Step("rest", label, names, gain_in_words(gain), level, end, np.nan, np.nan)
 
 
-def _change(found: Comparison, name: str) -> str:
+def _change(found: Comparison, name: str, label: str) -> str:
     if name not in found.other:
-        return f"no {name}"
+        return f"no {label}"
     old, new = found._old_and_new(name)
-    return f"{name}: {old} → {new}" if old else f"{name} = {new}"
+    return f"{label}: {old} → {new}" if old else f"{label} = {new}"
 
 
 def _extent(steps: tuple[Step, ...]) -> tuple[float, float]:

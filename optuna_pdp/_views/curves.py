@@ -15,6 +15,7 @@ from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._analysis.verdict import span_of, supported
+from optuna_pdp._trials.space import Space
 from optuna_pdp._views.axes import axis_of_curves, panel_axis
 from optuna_pdp._views.caption import caption, describe_average, distinct_bands, nothing_to_draw
 from optuna_pdp._views.elements import Curve, IceCurves
@@ -23,7 +24,7 @@ from optuna_pdp._views.marks import DrawnTrials, off_scale_remark, setting_mark
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import CurvesRecord, Record
 from optuna_pdp._views.regions import blank_remark, hatching_remark, regions_of
-from optuna_pdp._views.selection import select_columns
+from optuna_pdp._views.selection import labelled, select_columns
 from optuna_pdp._words import listing
 
 _FEWEST_TOLERANCES = 10  # that the axis of retuned curves spans
@@ -32,7 +33,7 @@ _MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
 
 
 def curves_record(analysis: Analysis, options: Options) -> Record:
-    table, averager = analysis.table, averager_of(analysis, options.average_over)
+    named, averager = labelled(analysis, options), averager_of(analysis, options.average_over)
     columns, omitted = select_columns(analysis, options.names, options.most_panels)
     n_ice = min(_MOST_ICE_CURVES, _MOST_ICE_IN_ALL // max(1, len(columns))) if options.ice else 0
     band, found, absent = analysis.config.resolve_band(options.band), [], []
@@ -41,7 +42,7 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
         try:
             found.append(compute(analysis, averager, column, options.n_grid, band, n_ice))
         except AbsentError:
-            absent.append(table.space.title(column))
+            absent.append(named.title(column))
     remarks = [omitted]
     if absent:
         remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent)}.")
@@ -55,7 +56,7 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
     trials = DrawnTrials(
         analysis, averager, [one.grid.columns for one in found], options.most_points
     )
-    curves = curves_of(analysis, averager, found, trials)
+    curves = curves_of(analysis, averager, found, trials, named)
     grades, least = {}, 0.0
     if isinstance(averager, Retuner) and analysis.is_trusted:
         grades = {i: graded(analysis, one.grid.columns[0]) for i, one in enumerate(found)}
@@ -70,7 +71,7 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
         off_scale_remark((marks for curve in curves for marks in curve.marks), scale),
     )
     return CurvesRecord(
-        table.target_name, words, scale, curves, distinct_bands(averager), grades=grades
+        analysis.table.target_name, words, scale, curves, distinct_bands(averager), grades=grades
     )
 
 
@@ -99,13 +100,17 @@ _remembered_dependence = remembered(_dependence)
 
 
 def curves_of(
-    analysis: Analysis, averager: Averager, found: Sequence[Dependence], trials: DrawnTrials
+    analysis: Analysis,
+    averager: Averager,
+    found: Sequence[Dependence],
+    trials: DrawnTrials,
+    named: Space,
 ) -> tuple[Curve, ...]:
     fitted, span = analysis.fitted, span_of(analysis.fitted, found)
     is_slice = averager.background.is_slice
     return tuple(
         Curve(
-            axis=panel_axis(averager, one.grid.columns[0]),
+            axis=panel_axis(averager, one.grid.columns[0], named),
             positions=one.grid.positions[0],
             mean=one.result.mean,
             lower=one.result.lower,

@@ -15,7 +15,7 @@ from optuna_pdp._notes import Note, caution
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord, Record
-from optuna_pdp._views.selection import select_columns
+from optuna_pdp._views.selection import labelled, select_columns
 
 _LEAST_INTERACTION = 0.005
 
@@ -33,7 +33,7 @@ _NO_INTERACTION = caution("No interaction was found.")
 
 def importance_record(analysis: Analysis, options: Options) -> Record:
     """A name with a range for each branch has bars for each, as it has rows in the summary."""
-    table, space = analysis.table, analysis.table.space
+    table, space, named = analysis.table, analysis.table.space, labelled(analysis, options)
     ard, sobol = ard_shares(analysis.fitted), analysis.sobol.total
     every = [column for own in space.columns_by_name.values() for column in own]
     chosen = [c for c in every if options.names is None or space.names[c] in options.names]
@@ -55,13 +55,13 @@ def importance_record(analysis: Analysis, options: Options) -> Record:
         which = "most important" if len(shown) < len(chosen) else "chosen"
         remarks.append(_SOME(count=len(shown), which=which, total=len(every)))
     if (index := most_underrated(ard, shares["space"][0], shown)) is not None:
-        remarks.append(_UNDERRATED(name=space.names[index]))
+        remarks.append(_UNDERRATED(name=named.names[index]))
     if np.isfinite(shares["space"]).all():
         remarks.append("Lines are 95% intervals.")
     return ImportanceRecord(
         table.target_name,
         caption(analysis, *remarks),
-        tuple(map(space.title, shown)),
+        tuple(map(named.title, shown)),
         {kind: values[:, shown] for kind, values in shares.items()},
         sobol[shown],
     )
@@ -85,7 +85,7 @@ def interactions_record(analysis: Analysis, options: Options) -> Record:
         omitted,
         "Blank pairs never occur together." if np.isnan(shares).sum() > len(columns) else "",
     )
-    names = tuple(map(table.space.title, columns))
+    names = tuple(map(labelled(analysis, options).title, columns))
     return InteractionsRecord(
         table.target_name, words, names, tuple(table.space.names[c] for c in columns), shares
     )

@@ -23,6 +23,7 @@ class Options:
     average_over: AverageOver = "trials"
     ice: bool = False
     kind: str = "surface"
+    labels: tuple[tuple[str, str], ...] = ()  # parameters' names, and what a figure calls them
     required: Requirements = NOTHING_MORE
     # The setting that is tried: a trial or else the recommendation, and values that differ.
     start: int | None = None

@@ -1,13 +1,23 @@
-"""Which parameters a view shows, and a remark on those that it does not."""
+"""Which parameters a view shows, and what it calls them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._notes import Note, caution
+from optuna_pdp._trials.space import Space
+from optuna_pdp._views.options import Options
 
 _SOME_SHOWN = caution("Showing the {count} {which} of {total:,} parameters.")
+
+
+def labelled(analysis: Analysis, options: Options) -> Space:
+    """The space with the user's labels for names. It serves only to word titles and conditions."""
+    space, labels = analysis.table.space, dict(options.labels)
+    renamed = (replace(p, name=labels.get(p.name, p.name)) for p in space.parameters)
+    return replace(space, parameters=tuple(renamed)) if labels else space
 
 
 def select_columns(

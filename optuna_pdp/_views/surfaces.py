@@ -13,6 +13,7 @@ from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._arrays import having
 from optuna_pdp._notes import caution
+from optuna_pdp._trials.space import Space
 from optuna_pdp._views.axes import axis_of_curves, axis_of_surfaces, panel_axis, target_axis
 from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
@@ -21,7 +22,7 @@ from optuna_pdp._views.marks import DrawnTrials, off_scale_remark, setting_mark
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import MatrixRecord, Record, SurfaceRecord
 from optuna_pdp._views.regions import blank_remark, hatching_remark, regions_of
-from optuna_pdp._views.selection import select_columns
+from optuna_pdp._views.selection import labelled, select_columns
 
 _USUAL_MATRIX = 6
 
@@ -38,7 +39,7 @@ def surface_record(analysis: Analysis, options: Options) -> Record:
         return nothing_to_draw(analysis, "No two parameters vary together, so there is no surface.")
     in_3d = options.kind == "surface"
     trials = DrawnTrials(analysis, averager, [found.grid.columns], options.most_points)
-    surface = _surface_of(analysis, averager, found, trials)
+    surface = _surface_of(analysis, averager, found, trials, labelled(analysis, options))
     scale = axis_of_surfaces(analysis.fitted, [surface])
     if in_3d:  # Its height must hold the infeasible part too.
         scale = replace(scale, shown=target_axis(analysis.fitted, [surface.mean]).shown)
@@ -70,11 +71,12 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
 
     places = [cell.grid.columns for cell in cells.values()]
     trials = DrawnTrials(analysis, averager, places, options.most_points)
+    named = labelled(analysis, options)
     diagonal = {x: cell for (x, y), cell in cells.items() if x == y}
-    drawn = curves_of(analysis, averager, list(diagonal.values()), trials)
+    drawn = curves_of(analysis, averager, list(diagonal.values()), trials, named)
     curves = dict(zip(diagonal, drawn, strict=True))
     surfaces = {
-        (x, y): _surface_of(analysis, averager, cell, trials)
+        (x, y): _surface_of(analysis, averager, cell, trials, named)
         for (x, y), cell in cells.items()
         if x != y
     }
@@ -93,7 +95,7 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
         blank_remark(averager) if has_blanks else "",
         hatching_remark(regions, averager),
     )
-    axes = tuple(panel_axis(averager, column) for column in columns)
+    axes = tuple(panel_axis(averager, column, named) for column in columns)
     surface_scale = axis_of_surfaces(analysis.fitted, surfaces.values()) if surfaces else None
     return MatrixRecord(table.target_name, words, axes, curves, surfaces, scale, surface_scale)
 
@@ -119,11 +121,11 @@ def _chosen_surface(analysis: Analysis, averager: Averager, options: Options) ->
 
 
 def _surface_of(
-    analysis: Analysis, averager: Averager, found: Dependence, trials: DrawnTrials
+    analysis: Analysis, averager: Averager, found: Dependence, trials: DrawnTrials, named: Space
 ) -> Surface:
     grid = found.grid
     return Surface(
-        axes=tuple(panel_axis(averager, column, grid.columns) for column in grid.columns),
+        axes=tuple(panel_axis(averager, column, named, grid.columns) for column in grid.columns),
         positions=grid.positions,
         mean=found.result.mean,
         regions=regions_of(analysis, averager, grid),

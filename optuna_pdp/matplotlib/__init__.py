@@ -9,7 +9,7 @@ panel's left title, and ``ax.legend()`` or ``figure.legend()`` adds the legend w
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -55,6 +55,7 @@ def plot_pdp(
     ice: bool = False,
     n_cols: int | None = None,
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
     ax: AxesLike = None,
 ) -> Axes | np.ndarray:
     """As :func:`optuna_pdp.plot_pdp`, drawn in ``ax`` if that is given."""
@@ -73,6 +74,7 @@ def plot_pdp_2d(
     average_over: AverageOver = "trials",
     kind: str = "surface",
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
     ax: AxesLike = None,
 ) -> Axes | np.ndarray:
     """As :func:`optuna_pdp.plot_pdp_2d`, drawn in ``ax`` if that is given."""
@@ -91,6 +93,7 @@ def plot_pdp_matrix(
     n_grid: int | None = None,
     average_over: AverageOver = "trials",
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
     ax: AxesLike = None,
 ) -> Axes | np.ndarray:
     """As :func:`optuna_pdp.plot_pdp_matrix`, drawn in ``ax`` if that is given."""
@@ -106,6 +109,7 @@ def plot_ard_importances(
     target_name: str | None = None,
     surrogate: str | None = None,
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
     ax: AxesLike = None,
 ) -> Axes | np.ndarray:
     """As :func:`optuna_pdp.plot_ard_importances`, drawn in ``ax`` if that is given."""
@@ -121,6 +125,7 @@ def plot_interactions(
     target_name: str | None = None,
     surrogate: str | None = None,
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
     ax: AxesLike = None,
 ) -> Axes | np.ndarray:
     """As :func:`optuna_pdp.plot_interactions`, drawn in ``ax`` if that is given."""
@@ -137,6 +142,7 @@ def plot_comparison(
     target_name: str | None = None,
     surrogate: str | None = None,
     caption: str | None = "short",
+    labels: Mapping[str, str] | None = None,
     ax: AxesLike = None,
 ) -> Axes | np.ndarray:
     """As :func:`optuna_pdp.plot_comparison`, drawn in ``ax`` if that is given."""
