@@ -286,7 +286,8 @@ class StudyModel:
     ) -> Recommendation:
         """One whole setting: the best by a cautious prediction, among those that very probably
         are feasible and do not fail. It is a tried one unless an untried one is clearly better.
-        From a fit without trust it is a tried one, with a warning.
+        From a fit without trust it is a tried one, with a warning; and the best trial, if noise
+        alone explains the values better.
 
         Args:
             subject_to: Bounds ``(lowest, highest)`` on other results, by an objective's name or

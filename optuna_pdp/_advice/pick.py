@@ -40,7 +40,7 @@ class Reason(enum.Enum):
     """Why the pick is or is not the trial with the best value."""
 
     BEST = enum.auto()
-    UNCHECKED = enum.auto()  # It is the best trial, since no model can be asked.
+    UNCHECKED = enum.auto()  # It is the best trial, since the model cannot tell better.
     BEST_WAS_LUCKY = enum.auto()
     BEST_IS_UNSAFE = enum.auto()
     UNTRIED_IS_BETTER = enum.auto()
@@ -81,7 +81,9 @@ def pick_of(analysis: Analysis, required: Requirements) -> Pick:
         )
         ranked = ranked[on_front] if on_front.any() else ranked
     ranked = ranked[:_MOST_TRIED]
-    is_modelled = Ability.VARIANCE in fitted.surrogate.offers
+    evidence = fitted.surrogate.evidence
+    beats_noise = analysis.is_trusted if evidence is None else evidence > 0
+    is_modelled = beats_noise and Ability.VARIANCE in fitted.surrogate.offers
     losses, chances = rerun_losses(fitted, ranked), chance_of_rerun(analysis, required, ranked)
     # If the study's own constraints are too unsure for any rerun to be safe, a likely one must do.
     is_lenient = required == NOTHING_MORE and not (chances >= TO_RECOMMEND).any()

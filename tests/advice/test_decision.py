@@ -60,10 +60,14 @@ def test_a_bad_tolerance_is_named(tolerance, mixed_study):
         optuna_pdp.fit(mixed_study, tolerance=tolerance)
 
 
-def test_without_trust_it_is_the_best_trial_with_a_warning():
-    study = studies.of_function(lambda x: 0, "x", 30, noise=1)
-    with pytest.warns(UserWarning, match="trust"):
-        assert optuna_pdp.fit(study).recommend().params == study.best_params
+@pytest.mark.slow
+@pytest.mark.parametrize("surrogate", ["auto", "gp_fitc"])
+def test_on_pure_noise_it_is_the_best_trial_with_a_warning(surrogate):
+    for seed in range(10):
+        study = studies.of_function(lambda x, y, z: 0, "xyz", 60, noise=1, seed=seed)
+        with pytest.warns(UserWarning, match="trust"):
+            chosen = optuna_pdp.fit(study, surrogate=surrogate).recommend()
+        assert chosen.params == study.best_params
 
 
 def test_a_fluke_is_passed_over_and_proposed_as_a_rerun():
