@@ -50,7 +50,7 @@ def read_setting(table: Table, setting: SettingLike, role: str) -> Given:
             raise ValueError(problem)
     except ValueError as error:
         raise ValueError(f"Cannot compare {label}. {error}") from None
-    notes, is_it = list(_outside(space, row, label)), table.trials.trial_numbers == number
+    notes, is_it = list(_outside(space, params, row, label)), table.trials.trial_numbers == number
     if table.trials.failed[is_it].any() and not table.response.is_probability:
         notes.append(_DID_NOT_FINISH(number=number))
     elif (~table.trials.feasible & (table.trials.states == "complete"))[is_it].any():
@@ -96,13 +96,13 @@ def _problems(space: Space, params: Mapping[str, Any], row: Floats) -> Iterator[
             yield f"{parameter.name!r} is an integer, so it cannot be {value!r}. Round it."
 
 
-def _outside(space: Space, row: Floats, label: str) -> Iterator[Note]:
+def _outside(space: Space, params: Mapping[str, Any], row: Floats, label: str) -> Iterator[Note]:
     for column in np.flatnonzero(np.abs(row - 0.5) > 0.5 + 1e-9).tolist():
         if isinstance(parameter := space.parameters[column], Numeric):
             yield _OUTSIDE(
                 label=label,
                 name=parameter.name,
-                value=short(float(parameter.position_of_code(row[column])), parameter.digits),
+                value=short(float(params[parameter.name]), parameter.digits),
                 low=parameter.label(parameter.low),
                 high=parameter.label(parameter.high),
             )
