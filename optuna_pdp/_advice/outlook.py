@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -72,6 +72,7 @@ class Outlook:
 @remembered
 def outlook_of(analysis: Analysis, count: int, required: Requirements) -> Outlook:
     check_has_goal(analysis.table, "outlook")
+    required = replace(required, tolerances=())  # A trial is run exactly as it is set.
     aims, best = aims_of(analysis, required), best_meeting(analysis, required)
     if len(best) and _is_at_the_limit(analysis, required):
         return Outlook("stop", _NOTHING, {}, (), Grounds.AT_THE_LIMIT)

@@ -50,7 +50,8 @@ def objective_model(analysis: Analysis, index: int) -> Analysis | None:
             return model
     if not np.isfinite(response.values).any():
         return None
-    return group.analyse(Table.of(group.trials, response), replace(group.config, log_target=False))
+    config = replace(group.config, log_target=False, tolerance=None)  # Both are of the target.
+    return group.analyse(Table.of(group.trials, response), config)
 
 
 @remembered
