@@ -84,12 +84,14 @@ def leeway_profiles(analysis: Analysis, required: Requirements) -> dict[int, Pro
 
 
 @remembered
-def retuned_profile(analysis: Analysis, column: int) -> Profile | None:
+def retuned_profile(
+    analysis: Analysis, column: int, required: Requirements = NOTHING_MORE
+) -> Profile | None:
     """With the other parameters tuned for each value. None if no value is safe.
 
     A value is fine if one setting with it is, and worse if all are.
     Costs count from the recommendation, or from the best value where that lacks the parameter."""
-    retuner, held = _retuner(analysis), leeway_profiles(analysis, NOTHING_MORE).get(column)
+    retuner, held = _retuner(analysis, required), leeway_profiles(analysis, required).get(column)
     positions = held.positions if held else _grid(analysis.table, column, None)[0]
     losses = retuner.drawn(*retuner.shortlist(Grid((column,), (positions,))))
     if held:
@@ -128,7 +130,7 @@ def averager_of(analysis: Analysis, average_over: AverageOver) -> Averager:
     check_average_over(average_over)
     if average_over == "retuned":
         check_has_best(analysis.target, "There is nothing to retune for")
-        return _retuner(analysis)
+        return _retuner(analysis, NOTHING_MORE)
     return (_named_averager if isinstance(average_over, str) else _averager)(analysis, average_over)
 
 
@@ -142,10 +144,10 @@ _named_averager = remembered(_averager)
 
 
 @remembered
-def _retuner(analysis: Analysis) -> Retuner:
+def _retuner(analysis: Analysis, required: Requirements) -> Retuner:
     """All panels share the searched settings, so that each reaches the same optimum."""
-    searched, space = untried_optima(analysis, NOTHING_MORE), analysis.table.space
-    if len(searched) and limits_of(analysis):
+    searched, space = untried_optima(analysis, required), analysis.table.space
+    if len(searched) and limits_of(analysis, required.bounds):
         # On the edge of a limit, one parameter can move only if another makes up for it.
         is_number = space.n_choices[: searched.shape[1]] == 0
         moved = searched[0] + np.kron(
@@ -153,7 +155,7 @@ def _retuner(analysis: Analysis) -> Retuner:
         )
         moved[:, is_number] = moved[:, is_number].clip(0, 1)
         searched = np.vstack([searched, legal(analysis.table, moved)])
-    return Retuner(analysis, searched)
+    return Retuner(analysis, searched, required)
 
 
 def _grid(table: Table, column: int, code: float | None) -> tuple[Floats, int]:

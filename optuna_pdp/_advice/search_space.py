@@ -16,6 +16,8 @@ from optuna_pdp._advice.pressed import pressed_bound
 from optuna_pdp._advice.profiles import retuned_profile
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError, check_able
+from optuna_pdp._analysis.feasibility import best_meeting
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.numeric import Numeric
@@ -26,7 +28,7 @@ from optuna_pdp._trials.widening import widened
 
 
 def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribution]:
-    space, boxes = analysis.table.space, _next_box(analysis, widen)
+    space, boxes = analysis.table.space, _next_box(analysis, widen, NOTHING_MORE)
     found = {}
     for name, columns in space.columns_by_name.items():
         if own := [boxes[column] for column in columns if column in boxes]:
@@ -34,9 +36,9 @@ def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribu
     return found
 
 
-def next_space_code(analysis: Analysis) -> str:
+def next_space_code(analysis: Analysis, required: Requirements = NOTHING_MORE) -> str:
     """Lines for the objective of a new study, with the nuisances as they were declared."""
-    table, boxes = analysis.table, _next_box(analysis, widen=True)
+    table, boxes = analysis.table, _next_box(analysis, True, required)
     space, trials = table.space, table.trials
     if space.nuisance:
         space = Space.of(trials.parameters, table.positions, table.order, bounds=trials.bounds)
@@ -45,16 +47,18 @@ def next_space_code(analysis: Analysis) -> str:
     return suggest_lines(space, dict(sorted(boxes.items())), trials.unexplained)
 
 
-def _next_box(analysis: Analysis, widen: bool) -> dict[int, BaseDistribution]:
+def _next_box(
+    analysis: Analysis, widen: bool, required: Requirements
+) -> dict[int, BaseDistribution]:
     """By column. It always holds the recommendation and the best trials."""
     table, space = analysis.table, analysis.table.space
     check_has_goal(table, "next search space")
     check_able(analysis.fitted, Ability.COVARIANCE, "next search space")
-    pick, ranked = pick_or_none(analysis), analysis.target.best_first()
+    pick, ranked = pick_or_none(analysis, required), best_meeting(analysis, required)
     if not (pick or len(ranked)):
         raise NoAnswerError(
             "No next search space: no trial is feasible, and no setting seems to be. "
-            "Widen the ranges, or loosen the constraints."
+            "Widen the ranges, or loosen a constraint or a bound."
         )
     values = analysis.target.values[ranked]
     held = table.positions[ranked[np.isclose(values, values[:1], rtol=1e-9, atol=0)]]
@@ -69,7 +73,7 @@ def _next_box(analysis: Analysis, widen: bool) -> dict[int, BaseDistribution]:
         is_hopeless = column in space.rules and not (widen or _is_reached(space, column, boxes))
         if is_hopeless or (edit and not edit.is_added):
             continue
-        positions = _not_worse(analysis, column, held[~np.isnan(held[:, column]), column])
+        positions = _not_worse(analysis, required, column, held[~np.isnan(held[:, column]), column])
         boxes[column] = (
             _distribution(parameter, positions, widen) if positions else parameter.distribution
         )
@@ -77,7 +81,7 @@ def _next_box(analysis: Analysis, widen: bool) -> dict[int, BaseDistribution]:
             widen
             and isinstance(parameter, Numeric)
             and not isinstance(parameter.distribution, CategoricalDistribution)
-            and (side := pressed_bound(analysis, NOTHING_MORE, column, 0.0))
+            and (side := pressed_bound(analysis, required, column, 0.0))
         ):
             ends = {**vars(boxes[column]), side: widened(parameter)[side == "high"]}
             boxes[column] = _rounded_outwards(
@@ -86,13 +90,16 @@ def _next_box(analysis: Analysis, widen: bool) -> dict[int, BaseDistribution]:
     return dict(sorted(boxes.items()))
 
 
-def _not_worse(analysis: Analysis, column: int, held: Floats) -> list[float]:
+def _not_worse(
+    analysis: Analysis, required: Requirements, column: int, held: Floats
+) -> list[float]:
     """The choices, or the ends of the stretch, that hold `held` and all that is not surely worse.
     A stretch goes on to the first worse values, since the optimum may lie just before them."""
-    parameter, profile = analysis.table.space.parameters[column], retuned_profile(analysis, column)
+    parameter = analysis.table.space.parameters[column]
+    profile = retuned_profile(analysis, column, required)
     if profile is None:
         return []
-    kept = np.flatnonzero(~profile.is_worse(tolerance_of(analysis, NOTHING_MORE)))
+    kept = np.flatnonzero(~profile.is_worse(tolerance_of(analysis, required)))
     if not isinstance(parameter, Numeric):
         return np.union1d(profile.positions[kept], held).tolist()
     margin = int(not parameter.step or len(kept) == 1)

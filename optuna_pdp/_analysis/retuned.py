@@ -30,7 +30,7 @@ _RANKS_CHECKED = (4, 12, 36, 108)
 class Retuner(Averager):
     """Picks one setting at each cell, where an `Averager` takes the mean of all."""
 
-    def __init__(self, analysis: Analysis, searched: Floats) -> None:
+    def __init__(self, analysis: Analysis, searched: Floats, required: Requirements) -> None:
         """It picks among the feasible trials, and the good settings that were `searched` for."""
         table, seed = analysis.table, analysis.config.seed
         tried = telling_rows(analysis.target, seed)
@@ -40,7 +40,7 @@ class Retuner(Averager):
         super().__init__(
             analysis.fitted, Background("with the other parameters retuned", rows, tried)
         )
-        self._analysis, self._n_searched = analysis, len(searched)
+        self._analysis, self._required, self._n_searched = analysis, required, len(searched)
         pool = np.vstack([filled(table, searched, seed), rows])
         self._pool = Averager(self.fitted, Background("", pool, None))
         self._lacks = np.isnan(np.vstack([searched, table.rows[tried]]))
@@ -86,7 +86,7 @@ class Retuner(Averager):
         )
         columns, points = list(grid.columns), grid.points(space)
         losses = np.nan_to_num(sign * self._pool.each(grid), nan=np.inf, posinf=np.inf)
-        for limit in limits_of(self._analysis):
+        for limit in limits_of(self._analysis, self._required.bounds):
             losses[limit.excess(space, rows, grid) > 0] = np.inf
         is_made_up = self._needs_more(columns, points)
         losses[is_made_up & (np.isfinite(losses) & ~is_made_up).any(axis=0)] = np.inf
@@ -123,7 +123,7 @@ class Retuner(Averager):
         return settings, np.take_along_axis(is_safe, firsts, axis=0)
 
     def _is_safe(self, settings: Floats) -> Bools:
-        return chance_of_passing(self._analysis, Requirements(), settings) >= TO_RECOMMEND
+        return chance_of_passing(self._analysis, self._required, settings) >= TO_RECOMMEND
 
     def _needs_more(self, columns: list[int], points: Floats) -> Bools:
         """Where a row enters a branch whose parameters its trial lacked; shape (rows, cells). Those
@@ -145,7 +145,7 @@ class Retuner(Averager):
         anywhere = with_presence(table, uniform_codes(space, uniform[:_RIVALS]))
         rows = np.vstack([self.background.rows[: 3 * _RIVALS : 3], anywhere])  # the best come first
         is_open = ~np.isnan(Averager(self.fitted, Background("", rows, None)).each(grid))
-        for limit in limits_of(self._analysis):
+        for limit in limits_of(self._analysis, self._required.bounds):
             is_open &= ~(limit.excess(space, rows, grid) > 0)
         settings = np.repeat(rows[:, None], is_open.shape[1], axis=1)
         settings[:, :, list(grid.columns)] = grid.points(space)
