@@ -12,6 +12,7 @@ import optuna
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial
 
+from optuna_pdp._storage import StorageError, cause_of, is_storage_fault
 from optuna_pdp._trials.outcomes import has_ended
 from optuna_pdp._trials.snapshot import Snapshot, column_reader
 from optuna_pdp._trials.target import Target
@@ -122,11 +123,19 @@ class _Follower:
             name = self._storage.get_study_name_from_id(self._study_id)
         except KeyError:
             raise UnknownStudyError from None
-        if self._study is None or not self._is_same(self._study, name):
-            forget_trials(self._storage, self._study_id)
-            self._study = optuna.load_study(study_name=name, storage=self._storage)
-            self._generation, self._witnesses = object(), []
-        snapshot = Snapshot.of(self._study, False, attempt.with_reports, report)
+        try:
+            if self._study is None or not self._is_same(self._study, name):
+                forget_trials(self._storage, self._study_id)
+                self._study = optuna.load_study(study_name=name, storage=self._storage)
+                self._generation, self._witnesses = object(), []
+            snapshot = Snapshot.of(self._study, False, attempt.with_reports, report)
+        except (ValueError, LookupError, TypeError) as error:  # from what Optuna finds stored
+            if is_storage_fault(error):
+                raise
+            raise StorageError(
+                f"Optuna cannot read the study {name!r} ({cause_of(error)}). Open it with the "
+                "version that made it, or restore it from a backup."
+            ) from None
         trials, reader = snapshot.trials, column_reader(self._study)
         finished = [trial for trial in trials if has_ended(trial)]
         left_running = {trial.number for trial in finished if not trial.state.is_finished()}

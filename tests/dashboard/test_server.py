@@ -18,7 +18,7 @@ from optuna_pdp.dashboard import _api, _jobs
 from optuna_pdp.dashboard._csv import to_csv
 from tests import studies
 from tests.dashboard.client import ask, curve_of, fetch, running
-from tests.dashboard.databases import free_port, store, with_schema
+from tests.dashboard.databases import execute, free_port, store, with_schema
 from tests.plots.tools import verdict_of
 from tests.tables.tools import EXAMPLES
 
@@ -175,6 +175,23 @@ def test_an_unforeseen_error_shows_no_traceback_or_password(sqlite_url, serve, m
     assert status == 500
     assert "mysql://me:***@db/x" in caplog.text
     assert "hunter2" not in caplog.text + answer["error"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE study_directions SET direction = 'SIDEWAYS' WHERE study_id = 1",
+        """UPDATE trial_params SET distribution_json = '{"name": "New", "attributes": {}}'
+        WHERE trial_id = 1""",
+    ],
+)
+def test_an_unreadable_study_is_named_and_the_others_are_served(damage, sqlite_url, serve, caplog):
+    bad, good = (store(line(1), sqlite_url, name) for name in ("bad", "good"))
+    execute(sqlite_url, damage)
+    server = serve(sqlite_url)
+    status, answer = ask(server, bad)
+    assert (status, "'bad'" in answer["error"], caplog.text) == (400, True, "")
+    assert curve_of(ask(server, f"{good}/curves")[1])
 
 
 def test_a_cached_stock_page_is_never_confirmed(sqlite_url, serve):
