@@ -9,12 +9,13 @@ import os
 import shutil
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 from html import escape
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from optuna.study import Study
@@ -22,6 +23,7 @@ from plotly.offline import get_plotlyjs
 
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.progress import progress
 from optuna_pdp._model import StudyModel
 from optuna_pdp._plots.style import GRID, Medium
@@ -30,7 +32,7 @@ from optuna_pdp._request import Request
 from optuna_pdp._trials.table import NoTrialsError
 from optuna_pdp._views.comparison import other_baselines
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.records import ComparisonRecord, CurvesRecord, Record, TableRecord
+from optuna_pdp._views.records import CurvesRecord, Record, TableRecord
 from optuna_pdp._views.registry import VIEWS, View
 from optuna_pdp._web import PLOTLY_CONFIG, figure_among_others, to_json
 from optuna_pdp._words import counted, html_table
@@ -43,14 +45,21 @@ _OTHER_FORMATS = (".pdf", ".png", ".svg", ".jpg", ".docx", ".pptx", ".xlsx", ".c
 _AXIS = {"gridcolor": GRID}
 _TEMPLATE = {"layout": {"plot_bgcolor": "#f3f5f9", "xaxis": _AXIS, "yaxis": _AXIS}}
 
-
-@dataclass(frozen=True)
-class _Section:
-    """One view in the report, which the contents link to."""
-
-    anchor: str
-    title: str
-    html: str
+# The page has the same sections.
+QUESTIONS = {
+    "use": "What should I use?",
+    "effects": "What does each parameter do?",
+    "matters": "What matters?",
+    "trust": "Can I trust it?",
+    "next": "What next?",
+}
+# A file has no Average over.
+_RETUNED = replace(
+    VIEWS["curves"],
+    title="With the Rest Retuned",
+    reading="Each curve is the best result that can be reached at each value of one parameter.",
+    occasion="For the range in which a parameter is good, if the others are tuned to suit it.",
+)
 
 
 def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> None:
@@ -140,92 +149,66 @@ def _page(
         f"{', '.join(f'{count:,} {state}' for state, count in counts.items())}."
     )
     yield from (_paragraph(explain(problem, options.reader), warning=True) for problem in problems)
-    titles = [
-        f"{one.table.target_name} ({one.table.direction or 'no direction'})" for one in analyses
-    ]
-    if len(titles) > 1:
-        links = (f'<a href="#part-{i}">{escape(t)}</a>' for i, t in enumerate(["Summary", *titles]))
-        yield f"<nav>{''.join(links)}</nav>"
-    yield f'<h2 id="part-0">Summary</h2>{summarise(analyses, options.reader)._repr_html_()}'
-    front, parts = list(_sections(first, 0, [("front", options, _WIDE)])), []
-    for index, analysis in enumerate(analyses, start=1):
-        parts.append(list(_sections(analysis, index, _contents(analysis, options, index == 1))))
+    links = (f'<a href="#{key}">{question}</a>' for key, question in QUESTIONS.items())
+    yield f"<nav>{''.join(links)}</nav>"
+    answers: dict[str, list[str]] = {key: [] for key in QUESTIONS}
+    summary = summarise(analyses, options.reader)._repr_html_()
+    answers["use"].append(f'<div class="summary">{summary}</div>')
+    for analysis in analyses:
+        for key, html in _contents(analysis, options, analysis is first):
+            answers[key].append(html)
         step()
-    yield '<div class="contents">'
-    yield from (_links("Trade-offs", front) for _ in front)
-    yield from map(_links, titles, parts)
-    yield "</div>"
-    yield from (section.html for section in front)
-    for index, (title, sections) in enumerate(zip(titles, parts, strict=True), start=1):
-        yield f'<h2 id="part-{index}">{escape(title)}</h2><div class="views">'
-        yield from (section.html for section in sections)
-        yield "</div>"
+    for key, question in QUESTIONS.items():
+        yield f'<h2 id="{key}">{question}</h2><div class="views">{"".join(answers[key])}</div>'
     # Last, so that the summary shows before a browser has read these megabytes.
     yield f"<script>{get_plotlyjs()}</script><script>{script}</script></body></html>\n"
 
 
-def _links(title: str, sections: Sequence[_Section]) -> str:
-    anchors = {section.title: section.anchor for section in sections}
-    links = (f'<a href="#{anchor}">{text}</a>' for text, anchor in anchors.items())
-    return f"<p><b>{escape(title)}:</b> {' · '.join(links)}</p>"
+def _contents(analysis: Analysis, options: Options, is_first: bool) -> Iterator[tuple[str, str]]:
+    """One objective's views, each with the key of its question."""
 
+    def view(name: str, medium: Medium = _WIDE, **choices: Any) -> str:
+        return _html(VIEWS[name], analysis, replace(options, **choices), medium)
 
-def _contents(
-    analysis: Analysis, options: Options, is_first: bool
-) -> Iterator[tuple[str, Options, Medium]]:
-    yield "curves", options, _WIDE
-    yield from (("importance", options, _HALF), ("quality", options, _HALF))
-    yield "comparison", options, _WIDE
+    yield "effects", view("curves")
+    if not (why_no_best(analysis.target) or analysis.fitted.is_flat):
+        yield "effects", _html(_RETUNED, analysis, replace(options, average_over="retuned"), _WIDE)
     # Contours, because a browser allows a page only a few 3D scenes.
     total, names = analysis.sobol.total, analysis.table.space.names
     pairs = (p for p in analysis.sobol.ranked_pairs() if total[list(p)].min() >= _LEAST_SHARE)
     for pair in dict.fromkeys(
         (names[a], names[b]) for a, b in itertools.islice(pairs, _N_SURFACES)
     ):
-        yield "surface", replace(options, pair=pair), _HALF
-    # Failures and promising trials are the same for every objective.
-    rest = ["retuned", *["failures"] * is_first, "interactions", "ranges"]
-    rest += [*["promising"] * is_first, "space", "clarifying"]
-    yield from ((name, options, _WIDE) for name in rest)
-
-
-def _sections(
-    analysis: Analysis, part: int, contents: Iterable[tuple[str, Options, Medium]]
-) -> Iterator[_Section]:
-    marked = set()
-    for name, options, medium in contents:
-        if not (view := VIEWS[name]).applies(analysis):
-            continue
-        if view.needs_ard and analysis.config.family.why_no_ard:
-            continue
-        anchor = f"{name}-{part}"
-        for record in _on_sheets(view.build(analysis, options)):
-            mark = "" if anchor in marked else f' id="{anchor}"'
-            marked.add(anchor)
-            html = _html(view, record, medium, mark)
-            if isinstance(record, ComparisonRecord):
-                html += "".join(_other_comparisons(analysis, options))
-            yield _Section(anchor, view.title, html)
-
-
-def _html(view: View, record: Record, medium: Medium, mark: str = "") -> str:
-    if not (record.is_empty or isinstance(record, TableRecord)):
-        size = "wide" if medium is _WIDE else "half"
-        return f'<figure{mark} class="{size}">{_figure(view, record, medium)}</figure>'
-    heading = f"<h3>{escape(f'{view.title}: {record.target_name}')}</h3>"
-    text = "".join(_text(record))
-    if not view.occasion:
-        return f"<section{mark}>{heading}{text}</section>"
-    line = f"<summary>{heading} {escape(view.occasion)}</summary>"
-    return f'<details{mark} class="fold">{line}{text}</details>'
-
-
-def _other_comparisons(analysis: Analysis, options: Options) -> Iterator[str]:
-    """A file cannot compute, so it holds the baselines that a reader is likely to pick."""
-    view = VIEWS["comparison"]
+        yield "effects", view("surface", _HALF, pair=pair)
+    if not analysis.config.family.why_no_ard:
+        yield "matters", view("importance")
+    yield "matters", view("interactions") + view("comparison")
+    # A file cannot compute, so it holds the baselines that a reader is likely to pick.
     for number, role in other_baselines(analysis).items():
-        html = _html(view, view.build(analysis, replace(options, baseline=number)), _WIDE)
-        yield f"<details><summary>Compare with trial {number}, {role}</summary>{html}</details>"
+        line = f"<summary>Compare with trial {number}, {role}</summary>"
+        yield "matters", f"<details>{line}{view('comparison', baseline=number)}</details>"
+    yield "trust", view("quality", _HALF)
+    if is_first:  # These are the same for every objective.
+        yield "use", view("front")
+        yield "trust", view("failures")
+        yield "next", view("outlook") + view("unfinished") + view("promising")
+    yield "next", view("space") + view("clarifying")
+
+
+def _html(view: View, analysis: Analysis, options: Options, medium: Medium) -> str:
+    if not view.applies(analysis):
+        return ""
+    record = view.build(analysis, options)
+    is_shared = analysis.table.is_one_of_several and view in (VIEWS["outlook"], VIEWS["promising"])
+    title = view.title if is_shared else f"{view.title}: {record.target_name}"
+    heading = f"<h3>{escape(title)}</h3>"
+    if record.is_empty or isinstance(record, TableRecord):
+        body = "".join(_text(record))
+        html = f"<section>{heading}{body}</section>"
+    else:
+        html = body = "".join(_figure(view, sheet, medium) for sheet in _on_sheets(record))
+    line = f"<summary>{heading} {escape(view.occasion)}</summary>"
+    return f'<details class="fold">{line}{body}</details>' if view.occasion else html
 
 
 def _on_sheets(record: Record) -> Iterator[Record]:
@@ -269,7 +252,9 @@ def _figure(view: View, record: Record, medium: Medium) -> str:
     figure["layout"]["template"] = _TEMPLATE
     data = to_json({**figure, "config": PLOTLY_CONFIG})
     return (
+        f'<figure class="{"wide" if medium is _WIDE else "half"}">'
         f'<div class="scrolls"><div class="plot" style="height:{figure["layout"]["height"]}px">'
         f'</div><script type="application/json">{data}</script></div>'
-        f"<figcaption>{escape(record.caption.all_remarks)}</figcaption>"
+        f"<figcaption><p>{escape(view.reading)}</p>{escape(record.caption.all_remarks)}"
+        "</figcaption></figure>"
     )

@@ -18,15 +18,13 @@ PLOTLY_CONFIG = {"showSendToCloud": False, "displaylogo": False, "responsive": T
 PLOTLY_CONFIG["scrollZoom"] = False  # The wheel belongs to the page.
 
 
-def figure_among_others(
-    view: View, record: Record, medium: Medium, is_of_another_model: bool = False
-) -> Json:
-    """Its page prints the remarks. The verdict is drawn into it where it is a warning, or where
-    its model is not that of its neighbours, so that a saved picture keeps it."""
+def figure_among_others(view: View, record: Record, medium: Medium) -> Json:
+    """Its page prints the remarks. The verdict is drawn into it where it is a warning, so that a
+    saved picture keeps it; and with ARD, which is worth no more than the R² of its model."""
     subject = view.title
     if isinstance(record, SurfaceRecord):
         subject = " and ".join(axis.name for axis in record.surface.axes)
-    needs_verdict = view.shows_a_model and (is_of_another_model or not record.caption.trusted)
+    needs_verdict = view.shows_a_model and (view.needs_ard or not record.caption.trusted)
     medium = replace(medium, caption="verdict" if needs_verdict else None)
     return draw(f"{subject}: {record.target_name}", [record], medium)
 

@@ -1,4 +1,4 @@
-"""A search space as lines to paste into an objective."""
+"""Lines to paste: a search space for an objective, and trials to enqueue."""
 
 from __future__ import annotations
 
@@ -18,12 +18,6 @@ from optuna_pdp._trials.space import Space
 from optuna_pdp._words import listing
 
 _TAKEN = ("trial", "min", "max", "float", "int", "round", "str")
-_PRUNER_OFF = (
-    "import optuna",
-    "",
-    "# The pruner would stop these early. After they have run, set study.pruner = pruner.",
-    "pruner, study.pruner = study.pruner, optuna.pruners.NopPruner()",
-)
 
 
 def suggest_lines(space: Space, boxes: Mapping[int, Any], unexplained: Container[int]) -> str:
@@ -62,9 +56,9 @@ def suggest_lines(space: Space, boxes: Mapping[int, Any], unexplained: Container
     return "\n".join(lines)
 
 
-def enqueue_lines(points: Sequence[Mapping[str, Any]], has_pruner: bool = False) -> str:
+def enqueue_lines(points: Sequence[Mapping[str, Any]]) -> str:
     """A value that cannot be written is named in a comment."""
-    lines = [*_PRUNER_OFF] if has_pruner else []
+    lines = []
     for point in points:
         items = [f"{name!r}: {_literal(v)}" for name, v in point.items() if _has_literal(v)]
         others = [f"{name!r}: {str(v)!r}" for name, v in point.items() if not _has_literal(v)]

@@ -52,12 +52,17 @@ class Summary:
 
     def _repr_html_(self) -> str:
         return "".join(
-            f"<div {NO_FORMULAS}><h3>{escape(chapter.title)}</h3>{parts_as_html(chapter)}</div>"
+            f"<div {NO_FORMULAS}><h3>{escape(chapter.title)}</h3>{_parts_html(chapter)}</div>"
             for chapter in self._unabridged
         )
 
 
-def parts_as_html(chapter: Chapter) -> str:
+def body_html(summary: Summary) -> str:
+    """Without titles, for a page that has its own."""
+    return "".join(map(_parts_html, summary._unabridged))
+
+
+def _parts_html(chapter: Chapter) -> str:
     html = []
     for part in chapter.parts:
         texts = list(map(escape, part.lines))

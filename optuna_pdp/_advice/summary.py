@@ -15,7 +15,7 @@ from optuna_pdp._advice.outlook import BATCH, Outlook, outlook_of
 from optuna_pdp._advice.parameter_table import ParameterTable
 from optuna_pdp._advice.pick import NOTHING_MORE, check_has_goal
 from optuna_pdp._advice.recommend import Recommendation, recommend
-from optuna_pdp._advice.render import Chapter, Part, Summary, parts_as_html, text_lines
+from optuna_pdp._advice.render import Chapter, Part, Summary, text_lines
 from optuna_pdp._advice.trade_offs import compromise_data, trade_off_parts
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
@@ -48,12 +48,6 @@ def summarise(
     told = [_trade_offs(several[0], required, reader)] if several else []
     told += [_one_target(one, required, reader) for one in analyses if one not in several]
     return Summary(tuple(t.abridged for t in told), tuple(t.whole for t in told), told[0].data)
-
-
-def summary_html(analysis: Analysis, reader: Reader) -> str:
-    """Without its title."""
-    [chapter] = summarise([analysis], reader)._unabridged
-    return parts_as_html(chapter)
 
 
 def _one_target(analysis: Analysis, required: Requirements, reader: Reader) -> _Told:

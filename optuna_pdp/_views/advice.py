@@ -1,4 +1,4 @@
-"""The views that answer: the summary, the Pareto front, retuned curves and failures."""
+"""The views that answer: the summary, the Pareto front and failures."""
 
 from __future__ import annotations
 
@@ -7,25 +7,23 @@ from dataclasses import replace
 import numpy as np
 
 from optuna_pdp._advice.front import pareto_front
-from optuna_pdp._advice.summary import summary_html
+from optuna_pdp._advice.render import body_html
+from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._arrays import sample_indices, spans_magnitudes
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.options import Options
+from optuna_pdp._views.recommended import applicable
 from optuna_pdp._views.records import FrontRecord, Record, TextRecord
 
 _MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 3, 4
 
 
 def summary_record(analysis: Analysis, options: Options) -> TextRecord:
-    html = summary_html(analysis, options.reader)
-    return TextRecord(analysis.table.target_name, caption(analysis), html)
-
-
-def retuned_record(analysis: Analysis, options: Options) -> Record:
-    return curves_record(analysis, replace(options, average_over="retuned"))
+    summary = summarise([analysis], options.reader, applicable(analysis, options.required))
+    return TextRecord(analysis.table.target_name, caption(analysis), body_html(summary))
 
 
 def failures_record(analysis: Analysis, options: Options) -> Record:

@@ -1,4 +1,4 @@
-"""What to run next: promising trials, clarifying trials, and the space of a new study."""
+"""What to run next: the outlook, promising and clarifying trials, and the space of a new study."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from optuna_pdp._advice.acquisition import free_objectives, long_shots, promising_trials
+from optuna_pdp._advice.acquisition import aims_of, free_objectives, long_shots, promising_trials
 from optuna_pdp._advice.clarifying import clarifying_trials
 from optuna_pdp._advice.code import enqueue_lines
-from optuna_pdp._advice.next_step import LONG_SHOTS, has_pruner
+from optuna_pdp._advice.legal import params_at
+from optuna_pdp._advice.next_step import LONG_SHOTS, has_pruner, next_lines
+from optuna_pdp._advice.outlook import BATCH, outlook_of
 from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
@@ -21,13 +23,43 @@ from optuna_pdp._views.recommended import applicable
 from optuna_pdp._views.records import TableRecord
 from optuna_pdp._words import short
 
-_N_TRIALS = 10
+_PRUNER_OFF = (
+    "import optuna",
+    "",
+    "# The pruner would stop these early. After they have run, set study.pruner = pruner.",
+    "if not isinstance(study.pruner, optuna.pruners.NopPruner):",  # or a second paste would lose it
+    "    pruner, study.pruner = study.pruner, optuna.pruners.NopPruner()",
+)
+
+
+def outlook_record(analysis: Analysis, options: Options) -> TableRecord:
+    """The action, as the summary words it."""
+    required = applicable(analysis, options.required)
+    try:
+        outlook = outlook_of(analysis, BATCH, required)
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    return _sentence(analysis, next_lines(analysis, outlook, BATCH, required, options.reader)[-1])
+
+
+def pruned_record(analysis: Analysis, options: Options) -> TableRecord:
+    table = analysis.table
+    try:
+        numbers = outlook_of(analysis, BATCH, applicable(analysis, options.required)).pruned
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    if not numbers:
+        return _sentence(analysis, "The model can name none that is likely to beat the best.")
+    rows = [table.trial_numbers.tolist().index(number) for number in numbers]
+    points = [params_at(table.space, positions) for positions in table.positions[rows]]
+    explanation = "These may beat the best if they are run to the end. The likeliest is first."
+    return _with_column(_trials(analysis, points, explanation, ""), "Trial", numbers)
 
 
 def promising_record(analysis: Analysis, options: Options) -> TableRecord:
-    required = Requirements(applicable(analysis, options.required).bounds)
+    required = _bounds(analysis, options)
     try:
-        points = promising_trials(analysis, _N_TRIALS, required)
+        points = promising_trials(analysis, BATCH, required)
     except NoAnswerError as reason:
         return _sentence(analysis, explain(reason, options.reader))
     if not points:
@@ -38,18 +70,16 @@ def promising_record(analysis: Analysis, options: Options) -> TableRecord:
     explanation = f"Together, these runs are the most likely to {aim}{within}."
     explanation += " They take no account of tolerances." * bool(options.required.tolerances)
     explanation += " Run them without the pruner." * has_pruner(analysis)
-    is_long = long_shots(analysis, _N_TRIALS, required)
-    record = _trials(analysis, points, explanation, _doubt(analysis))
-    if not any(is_long):
-        return record
-    marks = ["Note", *("long shot" * one for one in is_long)]
-    rows = tuple((*row, mark) for row, mark in zip(record.rows, marks, strict=True))
-    return replace(record, rows=rows, explanation=f"{explanation} {LONG_SHOTS}")
+    is_long = long_shots(analysis, BATCH, required)
+    explanation += f" {LONG_SHOTS}" * any(is_long)
+    record = _trials(analysis, points, explanation, _doubt(aims_of(analysis, required)))
+    marks = ["long shot" * one for one in is_long]
+    return _with_column(record, "Note", marks) if any(marks) else record
 
 
 def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
     try:
-        points = clarifying_trials(analysis, _N_TRIALS)
+        points = clarifying_trials(analysis, BATCH)
     except NoAnswerError as reason:
         return _sentence(analysis, explain(reason, options.reader))
     if not points:
@@ -58,19 +88,38 @@ def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
 
 
 def next_space_record(analysis: Analysis, options: Options) -> TableRecord:
+    table, required = analysis.table, _bounds(analysis, options)
     try:
-        code = next_space_code(analysis)
+        lines = next_space_code(analysis, required)
     except NoAnswerError as reason:
         return _sentence(analysis, explain(reason, options.reader))
-    name = analysis.table.target_name
-    explanation = f"Ranges that probably hold the best {name}"
-    explanation += ", whatever the other objectives." if analysis.table.is_one_of_several else "."
-    return TableRecord(name, caption(analysis), explanation, _doubt(analysis), (), code=code)
+    within = " within your bounds" * bool(required.bounds)
+    is_one_sided = len(free_objectives(analysis, required)) > 1
+    alone = f", whatever the {'unbounded' if within else 'other'} objectives" * is_one_sided
+    explanation = f"Ranges that probably hold the best {table.target_name}{within}{alone}."
+    code = (
+        f"# For the objective of a new study, not for {table.trials.study_name!r}.\n"
+        f"# Trials that were proposed for that one may lie outside these ranges.\n{lines}"
+    )
+    warning = _doubt([analysis])
+    return TableRecord(table.target_name, caption(analysis), explanation, warning, (), code=code)
 
 
-def _doubt(analysis: Analysis) -> str:
-    verdict = analysis.verdict
-    return "" if verdict.trusted else f"This may be no better than a guess ({verdict.describe()})."
+def runs_code(analysis: Analysis, points: Sequence[Mapping[str, Any]]) -> str:
+    """It names its study, since these values need not fit the ranges of another."""
+    name = analysis.table.trials.study_name
+    owner = f"# For the study {name!r}, with the ranges that its objective has now."
+    return "\n".join([owner, *_PRUNER_OFF * has_pruner(analysis), enqueue_lines(points)])
+
+
+def _bounds(analysis: Analysis, options: Options) -> Requirements:
+    """Without tolerances, since a trial is run exactly as it is set."""
+    return Requirements(applicable(analysis, options.required).bounds)
+
+
+def _doubt(models: Sequence[Analysis]) -> str:
+    poor = [model.verdict.describe() for model in models if not model.verdict.trusted]
+    return f"This may be no better than a guess ({poor[0]})." if poor else ""
 
 
 def _sentence(analysis: Analysis, text: str) -> TableRecord:
@@ -96,5 +145,15 @@ def _trials(
         warning,
         (names, *rows),
         (names, *values),
-        enqueue_lines(points, has_pruner(analysis)),
+        runs_code(analysis, points),
+    )
+
+
+def _with_column(record: TableRecord, heading: str, cells: Sequence[str | int]) -> TableRecord:
+    """It comes first, so that no wide table pushes it out of sight."""
+    column = (heading, *cells)
+    return replace(
+        record,
+        rows=tuple((str(cell), *row) for cell, row in zip(column, record.rows, strict=True)),
+        values=tuple((cell, *row) for cell, row in zip(column, record.values, strict=True)),
     )

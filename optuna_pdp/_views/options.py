@@ -28,6 +28,7 @@ class Options:
     # The setting that is tried: a trial or else the recommendation, and values that differ.
     start: int | None = None
     moves: tuple[tuple[str, str], ...] = ()
+    pinned: tuple[str, ...] | None = None  # unless None, all others move to their best
     # What is compared; by default the first trial, and the recommendation.
     baseline: SettingLike | None = None
     other: SettingLike | None = None

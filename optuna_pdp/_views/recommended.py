@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from optuna_pdp._advice.recommend import Recommendation, recommend
@@ -16,16 +18,21 @@ from optuna_pdp._trials.numeric import Numeric
 def applicable(analysis: Analysis, required: Requirements) -> Requirements:
     """A link outlives a model. So a bound on the target itself rests until another target is
     picked, and so does whatever names an objective or a parameter that this model lacks."""
-    table, names = analysis.table, numeric_names(analysis)
-    others = [
-        index
-        for index, objective in enumerate(table.trials.objectives)
-        if np.isfinite(objective.values).any() and not is_objective(table, index)
-    ]
-    return Requirements(
+    others, names = other_objectives(analysis), numeric_names(analysis)
+    return replace(
+        required,
         bounds=tuple((index, ends) for index, ends in required.bounds if index in others),
         tolerances=tuple((name, w) for name, w in required.tolerances if w and name in names),
     )
+
+
+def other_objectives(analysis: Analysis) -> dict[int, str]:
+    """The names of those that can have a bound, by index."""
+    return {
+        index: objective.name
+        for index, objective in enumerate(analysis.table.trials.objectives)
+        if np.isfinite(objective.values).any() and not is_objective(analysis.table, index)
+    }
 
 
 def numeric_names(analysis: Analysis) -> list[str]:

@@ -6,20 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.related import trusted_outcome_model
-from optuna_pdp._views.advice import (
-    failures_record,
-    front_record,
-    retuned_record,
-    summary_record,
-)
+from optuna_pdp._views.advice import failures_record, front_record, summary_record
 from optuna_pdp._views.comparison import comparison_record
 from optuna_pdp._views.curves import curves_record
-from optuna_pdp._views.good_values import ranges_record
 from optuna_pdp._views.importance import importance_record, interactions_record
 from optuna_pdp._views.model import model_record, quality_record
-from optuna_pdp._views.next_runs import clarifying_record, next_space_record, promising_record
+from optuna_pdp._views.next_runs import (
+    clarifying_record,
+    next_space_record,
+    outlook_record,
+    promising_record,
+    pruned_record,
+)
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.profiler.view import profile_record
 from optuna_pdp._views.records import Record
@@ -31,18 +30,19 @@ class View:
     title: str
     build: Callable[[Analysis, Options], Record]
     follows: tuple[str, ...] = ()  # the options that a page's controls set for it
+    reading: str = ""  # one plain line on how to read it
     needs_ard: bool = False
     shows_a_model: bool = True  # and not only trials
     occasion: str = ""  # when to use it; such a view is folded away
     applies: Callable[[Analysis], bool] = lambda analysis: True
 
 
-def _can_retune(analysis: Analysis) -> bool:
-    return not (why_no_best(analysis.target) or analysis.fitted.is_flat)
-
-
 def _has_a_front(analysis: Analysis) -> bool:
     return analysis.table.is_one_of_several
+
+
+def _has_pruned(analysis: Analysis) -> bool:
+    return not analysis.table.is_final.all()
 
 
 def _has_failures(analysis: Analysis) -> bool:
@@ -52,23 +52,80 @@ def _has_failures(analysis: Analysis) -> bool:
 # In the order in which the page draws them. The names are in its routes and in published ids.
 VIEWS = {
     "model": View("Model", model_record),
-    "curves": View("Partial Dependence", curves_record, ("names", "band", "average_over", "ice")),
-    "summary": View("Summary", summary_record),
-    "profiler": View("Try a setting", profile_record, ("required", "start", "moves")),
-    "importance": View("Importances", importance_record, needs_ard=True),
-    "comparison": View("Comparison", comparison_record, ("baseline", "other", "required")),
-    "surface": View("Partial Dependence Surface", surface_record, ("pair", "kind", "average_over")),
-    "matrix": View("Partial Dependence Matrix", matrix_record, ("names", "band", "average_over")),
-    "front": View("Pareto Front", front_record, shows_a_model=False, applies=_has_a_front),
-    "retuned": View("With the Rest Retuned", retuned_record, ("names",), applies=_can_retune),
-    "failures": View("Where Runs Fail", failures_record, applies=_has_failures),
-    "interactions": View("Interactions", interactions_record, ("names",)),
-    "quality": View("Fit Quality", quality_record),
-    "ranges": View("Good Ranges", ranges_record),
+    "curves": View(
+        "Partial Dependence",
+        curves_record,
+        ("names", "band", "average_over", "ice"),
+        "Each curve is the result to expect as one parameter moves. The more it rises or falls, "
+        "the more that parameter matters.",
+    ),
+    "summary": View("Summary", summary_record, ("required",)),
+    "front": View(
+        "Pareto Front",
+        front_record,
+        reading="Each point is a trial. On the front, one objective gains only if another loses.",
+        shows_a_model=False,
+        applies=_has_a_front,
+    ),
+    "matrix": View(
+        "Partial Dependence Matrix",
+        matrix_record,
+        ("names", "band", "average_over"),
+        "Each square shows the result to expect for one pair of parameters, as a colour.",
+    ),
+    "surface": View(
+        "Partial Dependence Surface",
+        surface_record,
+        ("pair", "kind", "average_over"),
+        "The colour is the result to expect as two parameters move together.",
+    ),
+    "profiler": View(
+        "Try a setting",
+        profile_record,
+        ("required", "start", "moves", "pinned"),
+        "Each cell moves one parameter and holds the others. Click in one, or type a value. "
+        "Pin what must stay, and Best of the rest tunes the others.",
+    ),
+    "importance": View(
+        "Importances",
+        importance_record,
+        reading="“Anywhere” is a parameter's share of the change in the result over all ranges. "
+        "“Among the best” is that share around the best trials: what is left to tune. "
+        "ARD tells how fast the result bends along a parameter, not how far it moves.",
+        needs_ard=True,
+    ),
+    "interactions": View(
+        "Interactions",
+        interactions_record,
+        reading="A large share means that the effect of one parameter depends on the other, so "
+        "tune those two together.",
+    ),
+    "comparison": View(
+        "Comparison",
+        comparison_record,
+        ("baseline", "other", "required"),
+        "From the top down, each bar is what one changed parameter gains or loses.",
+    ),
+    "quality": View(
+        "Fit Quality",
+        quality_record,
+        reading="The closer the points lie to the line, the more you can trust the other figures.",
+    ),
+    "failures": View(
+        "Where Runs Fail",
+        failures_record,
+        reading="Each curve is the chance that a run fails, as one parameter moves.",
+        applies=_has_failures,
+    ),
+    "outlook": View("Outlook", outlook_record, ("required",)),
+    "unfinished": View(
+        "Pruned Trials Worth Finishing", pruned_record, ("required",), applies=_has_pruned
+    ),
     "promising": View("Promising Trials", promising_record, ("required",)),
     "space": View(
         "Next Search Space",
         next_space_record,
+        ("required",),
         occasion="For a new study. Changing the ranges of this one would cripple its sampler.",
     ),
     "clarifying": View(

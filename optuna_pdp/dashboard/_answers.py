@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._plots.style import Json, Medium
 from optuna_pdp._remedies import Reader
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._views import records
 from optuna_pdp._views.caption import BAND_MEANINGS
 from optuna_pdp._views.profiler.record import ProfileRecord
-from optuna_pdp._views.registry import VIEWS
+from optuna_pdp._views.recommended import numeric_names, other_objectives
+from optuna_pdp._views.registry import VIEWS, View
 from optuna_pdp._web import figure_among_others
 from optuna_pdp.dashboard._csv import to_csv
 from optuna_pdp.dashboard._profile import describe_profile
@@ -35,9 +37,17 @@ def describe_study(reading: StudyReading) -> Json:
     }
 
 
-def describe_record(
-    view: str, record: records.Record, width: int, is_of_another_model: bool
-) -> Json:
+def describe_bounds(analysis: Analysis) -> Json:
+    """What the reader can require. A tolerance matters only where there is a limit to meet."""
+    others = other_objectives(analysis)
+    has_limits = others or analysis.table.trials.constraints
+    return {
+        "boundable": list(others.items()),
+        "tolerable": numeric_names(analysis) if has_limits else [],
+    }
+
+
+def describe_record(view: View, record: records.Record, width: int) -> Json:
     if isinstance(record, records.ModelRecord):
         return {
             "fit": record.caption.verdict,
@@ -49,22 +59,17 @@ def describe_record(
             "trial": record.notable_trial,
         }
     if record.is_empty:
-        return {"message": f"{VIEWS[view].title}: {record.caption.all_remarks}"}
+        return {"message": f"{view.title}: {record.caption.all_remarks}"}
     if isinstance(record, records.TextRecord):
         return {"html": record.html}
-    answer: Json = {"csv": to_csv(record.csv_rows())}
-    if isinstance(record, ProfileRecord):
-        return {
-            **answer,
-            "profile": describe_profile(record),
-            "remarks": record.caption.all_remarks,
-        }
+    answer: Json = {"csv": to_csv(_rows_with_warning(view, record)), "reading": view.reading}
     if isinstance(record, records.TableRecord):
-        table = {key: getattr(record, key) for key in ("explanation", "warning", "rows", "code")}
-        return {**answer, "table": table}
-    medium = Medium(width=width, scrolls=True)
-    answer["figure"] = figure_among_others(VIEWS[view], record, medium, is_of_another_model)
+        table = {key: getattr(record, key) for key in ("explanation", "warning", "rows")}
+        return {**answer, "table": table, "code": record.code}
     answer["remarks"] = record.caption.all_remarks
+    if isinstance(record, ProfileRecord):
+        return {**answer, "profile": describe_profile(record), "code": record.code}
+    answer["figure"] = figure_among_others(view, record, Medium(width=width, scrolls=True))
     if isinstance(record, records.CurvesRecord):
         answer["bands"] = record.bands
     if isinstance(record, records.SurfaceRecord):
@@ -72,3 +77,15 @@ def describe_record(
     if isinstance(record, records.InteractionsRecord):
         answer["names"] = record.params
     return answer
+
+
+def _rows_with_warning(view: View, record: records.Record) -> list[records.Row]:
+    """A file travels without its page, so each row of an untrusted model says so."""
+    rows, caption = list(record.csv_rows()), record.caption
+    warning = record.warning if isinstance(record, records.TableRecord) else ""
+    if view.shows_a_model and not caption.trusted:
+        warning = caption.verdict
+    # The profiler's rows are of several models, and have a warning each.
+    if not (warning and rows) or isinstance(record, ProfileRecord):
+        return rows
+    return [(*rows[0], "warning"), *((*row, warning) for row in rows[1:])]

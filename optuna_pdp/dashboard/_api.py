@@ -18,7 +18,7 @@ from optuna_pdp._storage import LOCKED, cause_of, is_locked, is_storage_fault
 from optuna_pdp._trials.table import NoTrialsError, read_table
 from optuna_pdp._views.records import Record
 from optuna_pdp._views.registry import VIEWS
-from optuna_pdp.dashboard._answers import describe_record, describe_study
+from optuna_pdp.dashboard._answers import describe_bounds, describe_record, describe_study
 from optuna_pdp.dashboard._jobs import Job, Jobs, NotReadyError
 from optuna_pdp.dashboard._query import Query
 from optuna_pdp.dashboard._studies import SilentStorageError, Studies, UnknownStudyError
@@ -66,8 +66,7 @@ class Api:
         if name is None:
             return describe_study(reading)
         view = VIEWS[name]
-        is_of_another_model = view.needs_ard and bool(query.config.family.why_no_ard)
-        if is_of_another_model:
+        if view.needs_ard and query.config.family.why_no_ard:
             query = replace(query, config=replace(query.config, surrogate="auto"))
         options, target = (
             query.options(view, reading.snapshot),
@@ -106,7 +105,9 @@ class Api:
         record, _ = records.get(record_key, build, n_fitted, at_least=n_fitted)
         if record is None:
             return {"hidden": True}
-        answer = describe_record(name, record, query.width, is_of_another_model)
+        answer = describe_record(view, record, query.width)
+        if name == "model":
+            answer |= describe_bounds(analysis)
         return {**answer, "unchecked": is_early}
 
 

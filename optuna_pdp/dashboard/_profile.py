@@ -22,9 +22,9 @@ _LEAST_GAP = 0.15  # between ticks, in heights of a cell
 def describe_profile(record: ProfileRecord) -> Json:
     plain = ("n_parameters", "findings", "warnings", "nearest", "is_tried", "is_recommended")
     return {
-        **{key: getattr(record, key) for key in (*plain, "code", "start", "values", "tolerable")},
-        "target": record.target_name,
-        "boundable": list(record.boundable.items()),
+        **{key: getattr(record, key) for key in (*plain, "start", "values")},
+        "leeway": f"Leeway: {record.target_name} worsens by under {record.tolerance:.2g}, "
+        "and nothing is put at risk",
         "columns": list(map(_column, record.columns)),
         "rows": [_row(row, record.nearest) for row in record.rows],
     }
@@ -115,7 +115,7 @@ def _row(row: ProfileRow, nearest: int) -> Json:
         "expected": "unknown" if np.isnan(mean) else words(mean),
         "interval": "" if np.isnan(lower) or words(lower) == words(upper) else interval,
         "observed": "" if np.isnan(row.observed) else f"Trial {nearest}: {observed}",
-        "gain": f"{gain_in_words(*row.gain)} than the recommendation" if row.gain else "",
+        "gains": [f"{gain_in_words(*gain)} than {rival}" for rival, gain in row.gains.items()],
         "at": _rounded(ruler.shares(row.expected[:1]))[0],
         "ticks": list(zip(_rounded(ruler.shares(np.array(ticks))), labels, strict=True)),
         "has_band": not np.isnan(lower),

@@ -33,9 +33,20 @@ KEYS_OF_OPTION = {
     "other": ("other",),
     # A key that ends in a dot is followed by a parameter's name, or an objective's index.
     "moves": ("set.",),
+    "pinned": ("pin", "retune"),
     "required": ("min.", "max.", "tol."),
 }
-FIT_KEYS = ("target", "surrogate", "log", "outliers", "pruned", "step", "nuisance", "changes")
+FIT_KEYS = (
+    "target",
+    "surrogate",
+    "log",
+    "outliers",
+    "pruned",
+    "step",
+    "nuisance",
+    "changes",
+    "tolerance",
+)
 _KEYS = (*FIT_KEYS, *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen", "early")
 _LARGEST = 2**31 - 1
 _MOST_POINTS = 1500
@@ -55,6 +66,7 @@ class Query:
     baseline: int | None
     other: int | None
     moves: tuple[tuple[str, str], ...]
+    pinned: tuple[str, ...] | None
     required: Requirements
     width: int
     seen: int  # finished trials that the page knows of
@@ -65,10 +77,10 @@ class Query:
         values = parse_qs(text, keep_blank_values=True, max_num_fields=2000)
         for key, given in values.items():
             check_option("A query's key", "".join(key.partition(".")[:2]), _KEYS)
-            if len(given) > 1 and key not in ("param", "nuisance"):
+            if len(given) > 1 and key not in ("param", "nuisance", "pin"):
                 raise ValueError(f"{key} is given twice. Give it once.")
         one = {key: given[0] for key, given in values.items()}
-        for flag in ("ice", "log", "early"):
+        for flag in ("ice", "log", "early", "retune"):
             check_option(flag, one.get(flag, "0"), ("0", "1"))
         step = _whole("step", one)
         outliers, log = one.get("outliers", "auto"), one.get("log") == "1"
@@ -80,6 +92,7 @@ class Query:
             log_target=log,
             reading=reading,
             changes=one.get("changes", "auto"),
+            tolerance=_finite("Tolerance", one["tolerance"]) if "tolerance" in one else None,
         )
         band = one.get("band", "auto")
         check_option("kind", one.get("kind", "surface"), SURFACE_KINDS)
@@ -102,6 +115,7 @@ class Query:
             baseline=_whole("baseline", one),
             other=_whole("other", one),
             moves=tuple(_under("set.", one).items()),
+            pinned=tuple(values.get("pin", ())) if one.get("retune") == "1" else None,
             required=_requirements(one),
             width=_integer("width", one.get("width", "1000"), 320, 10_000),
             seen=_integer("seen", one.get("seen", str(_LARGEST)), 0, _LARGEST),

@@ -27,11 +27,6 @@ addEventListener("beforeprint", () => {
   for (const fold of document.querySelectorAll(".fold")) fold.open = true;
   for (const plot of undrawn) if (!plot.closest("details:not([open])")) draw(plot);
 });
-addEventListener("hashchange", () => {
-  const fold = document.querySelector(".fold:target");
-  fold?.setAttribute("open", "");
-  fold?.scrollIntoView();
-});
 
 for (const code of document.querySelectorAll("pre")) {
   const button = Object.assign(document.createElement("button"), { textContent: "Copy" });

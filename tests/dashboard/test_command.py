@@ -178,7 +178,7 @@ def test_write_report_takes_a_study_in_memory_or_a_model(tmp_path):
     )
     summary = summarise([optuna_pdp.fit(study)._analysis], Reader.REPORT)
     assert summary._repr_html_() in (tmp_path / "study.html").read_text(encoding="utf-8")
-    assert "&lt;q&gt; (minimize)" in (tmp_path / "model").read_text(encoding="utf-8")
+    assert "&lt;q&gt; (lower is better)" in (tmp_path / "model").read_text(encoding="utf-8")
 
 
 def test_an_interrupted_report_leaves_the_old_file(sqlite_url, tmp_path, monkeypatch):

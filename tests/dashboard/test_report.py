@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
+from optuna_pdp._report import QUESTIONS
 from tests import studies
 from tests.plots.tools import pure_noise, record_of, says
 
@@ -28,30 +29,39 @@ def test_it_links_to_its_sections_and_draws_them_as_they_come_into_view(page, tm
         re.findall(r"\s--\w+|\w+\.\w+\(\)|fit\(|target=", page.locator("body").inner_text()) == []
     )
     targets = page.locator("a[href]").evaluate_all("links => links.map(link => link.hash)")
-    assert len(targets) > 6
-    assert {page.locator(target).count() for target in targets} == {1}
-    failures = page.locator(".gtitle", has_text="Where Runs Fail")
+    assert [page.locator(target).text_content() for target in targets] == list(QUESTIONS.values())
+    failures = page.locator("#trust + .views .gtitle", has_text="Where Runs Fail")
     page.wait_for_timeout(500)
     assert failures.count() == 0
-    page.get_by_role("link", name="Where Runs Fail").first.click()
+    page.get_by_role("link", name=QUESTIONS["trust"]).click()
     expect(failures).to_be_in_viewport()
+    assert all(page.locator("figcaption p").all_text_contents())
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.locator(".summary section").evaluate_all(
+        "parts => parts.every((part) => part.scrollWidth <= part.clientWidth)"
+    )
 
 
-def test_a_reader_unfolds_another_baseline_and_the_clarifying_trials(page, tmp_path):
+def test_a_reader_unfolds_another_baseline_the_retuned_curves_and_the_clarifying_trials(
+    page, tmp_path
+):
     study = studies.of_function(lambda x, y: (x - 0.5) ** 2 + y, "xy", 31)
     opened(page, study, tmp_path)
-    page.get_by_role("link", name="Comparison").click()
-    expect(page.locator("#comparison-1 .ytick text").first).to_contain_text("Trial 0")
+    page.locator("summary", has_text="Retuned").click()
+    expect(page.locator(".gtitle", has_text="Retuned")).to_be_visible()
     fold = page.locator("details", has_text="a typical one")
     fold.locator("summary").click()
     number = int(re.search(r"\d+", fold.locator("summary").text_content())[0])
     assert sum(trial.value < study.trials[number].value for trial in study.trials) in (15, 16)
     expect(fold.locator(".ytick text").first).to_contain_text(f"{study.trials[number].value:.4g}")
-    expect(page.locator("#promising-1 tr").last).to_be_visible()
-    expect(page.locator("#space-1 pre")).to_be_hidden()
-    expect(page.locator("#clarifying-1 table")).to_be_hidden()
-    page.get_by_role("link", name="Clarifying Trials").click()
-    expect(page.locator("#clarifying-1 table")).to_be_in_viewport()
+    space, clarifying = (
+        page.locator(f"#next + .views .fold {tag}").first for tag in ("pre", "table")
+    )
+    expect(page.locator("#next + .views > section tr").last).to_be_visible()
+    expect(space).to_be_hidden()
+    expect(clarifying).to_be_hidden()
+    page.locator("summary", has_text="Clarifying Trials").click()
+    expect(clarifying).to_be_visible()
 
 
 def test_each_figure_of_an_untrusted_objective_warns(page, tmp_path):
@@ -77,8 +87,10 @@ def test_each_figure_of_an_untrusted_objective_warns(page, tmp_path):
     for figure in page.locator("figure:visible").all():
         name = figure.locator(".gtitle").text_content().split()[-1]
         drawn = " ".join(figure.locator(".annotation").all_text_contents())
-        warned.add((name, says(drawn, captions[name].verdict)))
-    assert warned == {("cost", False), ("noise", True)}
+        is_ard = "Importances" in figure.locator(".gtitle").text_content()  # always with its R²
+        warned.add((name, is_ard, says(drawn, captions[name].verdict)))
+    assert {(name, is_ard) for name, is_ard, is_said in warned if not is_said} == {("cost", False)}
+    assert len(warned) == 4
 
 
 @pytest.mark.chromium

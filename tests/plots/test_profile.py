@@ -18,10 +18,15 @@ def sagging(at_most):
     return Requirements(bounds=((1, (-np.inf, at_most)),))
 
 
-def profile(model, start=None, required=None, **moves):
+def profile(model, start=None, required=None, pinned=None, **moves):
     moves = tuple((name, str(value)) for name, value in moves.items())
     record = record_of(
-        model, "profiler", start=start, moves=moves, required=required or Requirements()
+        model,
+        "profiler",
+        start=start,
+        moves=moves,
+        required=required or Requirements(),
+        pinned=pinned,
     )
     to_json(describe_profile(record))  # which refuses NaN
     return record
@@ -45,7 +50,7 @@ def mixed(mixed_study):
 def test_it_starts_at_the_recommendation(mixed):
     record, chosen = profile(mixed), mixed.recommend()
     assert record.is_recommended
-    assert record.code == f"study.enqueue_trial({chosen.params!r})"
+    assert record.code.splitlines()[1:] == [f"study.enqueue_trial({chosen.params!r})"]
     assert record.rows[0].expected.tolist() == [chosen.mean, chosen.lower, chosen.upper]
 
 
@@ -75,11 +80,40 @@ def test_the_gain_over_the_recommendation_is_the_true_one_for_each_objective(tub
     truths = zip(tube_results(**chosen), tube_results(**setting_of(record)), strict=True)
     for row, (before, after) in zip(record.rows[:2], truths, strict=False):
         # A gain is a difference, so its error goes by the size of the two values.
-        assert row.gain[0] == pytest.approx(before - after, abs=0.05 * max(before, after))
-        assert np.sign(row.gain[0]) == np.sign(before - after)
-    gain = tubes[1].compare(chosen, setting_of(record)).gain
-    assert record.rows[0].gain == pytest.approx((gain.value, gain.lower, gain.upper), rel=5e-3)
-    assert [row.gain for row in (*record.rows[2:], *profile(tubes[1]).rows)] == [()] * 6
+        [(gain, *_)] = row.gains.values()
+        assert gain == pytest.approx(before - after, abs=0.05 * max(before, after))
+        assert np.sign(gain) == np.sign(before - after)
+    gain, [stated] = (
+        tubes[1].compare(chosen, setting_of(record)).gain,
+        record.rows[0].gains.values(),
+    )
+    assert stated == pytest.approx((gain.value, gain.lower, gain.upper), rel=5e-3)
+    assert [row.gains for row in (*record.rows[2:], *profile(tubes[1]).rows)] == [{}] * 6
+
+
+def test_the_best_of_the_rest_keeps_the_pins_and_the_bounds(tubes):
+    found = profile(tubes[1], 0, sagging(3.0), ("material", "absent"), material="alu")
+    wanted = tubes[1].recommend(subject_to={"material": "alu", 1: (None, 3.0)})
+    assert (setting_of(found), found.start) == (pytest.approx(wanted.params), 0)
+    assert setting_of(profile(tubes[1], found.start, **found.values)) == setting_of(found)
+
+
+def test_pins_that_allow_no_setting_move_nothing_and_say_so(tubes):
+    moves = {"D": 110, "t": 0.8}  # which crashes
+    before, after = (profile(tubes[1], 0, None, pins, **moves) for pins in (None, ("D", "t")))
+    assert setting_of(after) == setting_of(before)
+    assert len(after.warnings) == len(before.warnings) + 1
+
+
+def test_a_link_holds_the_best_of_the_rest_where_a_parameter_comes_and_goes_by_no_rule():
+    def objective(trial):
+        has_extra = trial.number % 3 == 0
+        return trial.suggest_float("x", 0, 1) + (has_extra and trial.suggest_float("extra", 1, 2))
+
+    model = optuna_pdp.fit(studies.run(objective, 40))
+    found = profile(model, 3, pinned=())
+    assert setting_of(found) == model.recommend().params
+    assert setting_of(profile(model, found.start, **found.values)) == setting_of(found)
 
 
 def test_a_setting_that_will_crash_says_so(tubes):

@@ -61,13 +61,14 @@ class ProfileRow:
     slices: tuple[Floats, ...]  # for each column, a triple on its grid
     expected: Floats  # the triple of one new run
     observed: float  # in the nearest trial
-    gain: tuple[float, ...]  # over the recommendation, and its interval; or less of that
+    gains: dict[str, tuple[float, ...]]  # by the setting beaten; with an interval, if it has one
 
 
 @dataclass(frozen=True, eq=False)
 class ProfileRecord(Record):
     columns: tuple[ProfileColumn, ...]
     rows: tuple[ProfileRow, ...]
+    tolerance: float  # what a move within the leeway may cost
     n_parameters: int  # that another setting might have as columns
     findings: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -75,17 +76,15 @@ class ProfileRecord(Record):
     is_tried: bool
     is_recommended: bool
     code: str
-    # What a link needs to show this setting whatever is recommended later:
+    # What a link needs to show this setting, however the study goes on:
     start: int | None
-    values: dict[str, str]
-    boundable: dict[int, str]  # the other objectives, by index
-    tolerable: tuple[str, ...]  # the parameters for which a tolerance can matter
+    values: dict[str, str]  # all that are not that trial's
 
     def csv_rows(self) -> Iterator[Row]:
-        yield "result", "parameter", "value", "mean", "lower", "upper", "excluded_by"
+        yield "result", "parameter", "value", "mean", "lower", "upper", "excluded_by", "warning"
         for row in self.rows:
             for column, triples in zip(self.columns, row.slices, strict=True):
                 for index, position in enumerate(column.grid):
                     causes = "; ".join(c for c, at in column.excluded.items() if at[index] > 0)
                     value = column.axis.value(position)
-                    yield row.name, column.axis.name, value, *triples[:, index], causes
+                    yield row.name, column.axis.name, value, *triples[:, index], causes, row.warning

@@ -18,6 +18,7 @@ from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.space import Space
 from optuna_pdp._views.profiler.record import Ruler
+from optuna_pdp._views.recommended import other_objectives
 
 _AIMS = {"minimize": "lower is better", "maximize": "higher is better", None: ""}
 _USUAL = 90  # percent of the trials, from the best on, which a ruler always spans
@@ -90,18 +91,13 @@ class Result:
         return replace(ruler, ends=(low - margin, high + margin))
 
 
-def other_objectives(analysis: Analysis) -> dict[int, Analysis]:
-    """Their models, by index."""
-    indices = range(len(analysis.table.trials.objectives))
-    models = {index: objective_model(analysis, index) for index in indices}
-    return {index: model for index, model in models.items() if model and model is not analysis}
-
-
 def results_of(analysis: Analysis, required: Requirements) -> Iterator[Result]:
     """The target first."""
     trials = analysis.table.trials
     yield _plain(analysis)
-    for index, model in other_objectives(analysis).items():
+    for index in other_objectives(analysis):
+        model = objective_model(analysis, index)
+        assert model is not None
         low, high = dict(required.bounds).get(index, (-np.inf, np.inf))
         cause = f"Beyond your bound: {model.table.target_name}"
         yield replace(_plain(model), cause=cause, low=low, high=high)

@@ -41,6 +41,17 @@ class Setting:
         return bool(self.space.is_possible(self.row[None])[0])
 
 
+def texts_of(space: Space, positions: Floats) -> dict[str, str]:
+    """By name, the values that are there, as a link holds them."""
+    texts = {}
+    for name, columns in space.columns_by_name.items():
+        for column in (column for column in columns if not np.isnan(positions[column])):
+            parameter, at = space.parameters[column], positions[column]
+            is_choice = isinstance(parameter, Categorical)
+            texts[name] = parameter.label(at) if is_choice else repr(parameter.value(at))
+    return texts
+
+
 def blanked_positions(space: Space, filled: Floats) -> Floats:
     return np.where(np.isnan(space.blanked(space.codes(filled))), np.nan, filled)
 
@@ -89,12 +100,6 @@ def _filled(analysis: Analysis, start: Floats) -> tuple[Floats, Bools]:
 
 def allowed_range(parameter: Numeric) -> tuple[float, float]:
     return min(parameter.declared[0], parameter.low), max(parameter.declared[1], parameter.high)
-
-
-def text_of(parameter: Parameter, position: float) -> str:
-    """As a link holds it."""
-    is_choice = isinstance(parameter, Categorical)
-    return parameter.label(position) if is_choice else repr(parameter.value(position))
 
 
 def _position(parameter: Parameter, text: str) -> float | None:

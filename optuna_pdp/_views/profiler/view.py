@@ -7,14 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._advice.code import enqueue_lines
-from optuna_pdp._advice.legal import reach_in_codes
-from optuna_pdp._advice.next_step import has_pruner
-from optuna_pdp._advice.pick import NothingQualifiesError
+from optuna_pdp._advice.legal import params_at, reach_in_codes
+from optuna_pdp._advice.pick import NothingQualifiesError, tolerance_of
 from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.feasibility import limits_of
+from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._arrays import Floats
 from optuna_pdp._remedies import explain
@@ -23,11 +21,13 @@ from optuna_pdp._trials.table import Table
 from optuna_pdp._views.axes import parameter_axis
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.elements import NumberAxis, ParameterAxis
+from optuna_pdp._views.next_runs import runs_code
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.profiler.columns import grid_through, ordered_columns, stops_of
 from optuna_pdp._views.profiler.leeway import leeway_by_name, stretches_of, yield_in_words
+from optuna_pdp._views.profiler.pins import best_of_the_rest
 from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow
-from optuna_pdp._views.profiler.results import Result, other_objectives, results_of
+from optuna_pdp._views.profiler.results import Result, results_of
 from optuna_pdp._views.profiler.setting import (
     Setting,
     allowed_range,
@@ -35,9 +35,9 @@ from optuna_pdp._views.profiler.setting import (
     nearest_trial,
     positions_of,
     setting_from,
-    text_of,
+    texts_of,
 )
-from optuna_pdp._views.recommended import numeric_names, recommended
+from optuna_pdp._views.recommended import applicable, recommended
 from optuna_pdp._views.records import Record
 from optuna_pdp._words import listing
 
@@ -52,6 +52,12 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     advice = recommended(analysis, options.required)
     start, origin, warnings = _start(analysis, options, advice)
     setting = setting_from(analysis, origin, dict(options.moves))
+    found: list[str] = []
+    if options.pinned is not None:
+        try:
+            start, setting, found = best_of_the_rest(analysis, options, start, setting)
+        except NoAnswerError as reason:
+            warnings.append(explain(reason, options.reader))
     present = [c for c in ordered_columns(analysis) if not np.isnan(setting.positions[c])]
     shown = present[:_MOST_COLUMNS]
     grids = [grid_through(analysis, column, setting.filled[column]) for column in shown]
@@ -59,12 +65,15 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     results = list(results_of(analysis, options.required))
     advised = advice.params if isinstance(advice, Recommendation) else None
     is_recommended = setting.params == advised
-    rival = None if advised is None or is_recommended else positions_of(space, advised)
-    rows = list(_rows(results, setting, shown, grids, nearest, rival))
+    [loaded] = (
+        [np.nan * origin] if start is None else trials.positions[trials.trial_numbers == start]
+    )
+    changes = texts_of(space, np.where(setting.positions == loaded, np.nan, setting.positions))
+    rivals = {f"trial {start}": loaded} if start is not None and changes else {}
+    if advised and not is_recommended and advised != (params_at(space, loaded) if rivals else None):
+        rivals["the recommendation"] = positions_of(space, advised)
+    rows = list(_rows(results, setting, shown, grids, nearest, rivals))
     leeway = leeway_by_name(analysis, options.required, setting)
-    others = other_objectives(analysis)
-    has_limits = others or any(limit.kind == "constraint" for limit in limits_of(analysis))
-    origin_names = space.columns_by_name.items() if start is None else ()
     return ProfileRecord(
         table.target_name,
         caption(analysis, *_remarks(analysis, setting, len(present))),
@@ -73,8 +82,10 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
             for index, (column, grid) in enumerate(zip(shown, grids, strict=True))
         ),
         rows=tuple(rows),
+        tolerance=tolerance_of(analysis, applicable(analysis, options.required)) if leeway else 0,
         n_parameters=len(space.varying),
         findings=(
+            *found,
             _identity(analysis, nearest, is_tried, is_recommended),
             *_beyond_the_trials(setting),
             *yield_in_words(analysis, options.required, setting),
@@ -83,16 +94,9 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
         nearest=int(trials.trial_numbers[nearest]),
         is_tried=is_tried,
         is_recommended=is_recommended,
-        code=enqueue_lines([setting.params], has_pruner(analysis)),
+        code=runs_code(analysis, [setting.params]),
         start=start,
-        values={
-            name: text_of(space.parameters[column], origin[column])
-            for name, columns in origin_names
-            for column in columns
-            if not np.isnan(origin[column])
-        },
-        boundable={i: model.table.target_name for i, model in others.items()},
-        tolerable=tuple(numeric_names(analysis) if has_limits else ()),
+        values=changes,
     )
 
 
@@ -126,7 +130,7 @@ def _rows(
     columns: Sequence[int],
     grids: Sequence[Floats],
     nearest: int,
-    rival: Floats | None,
+    rivals: Mapping[str, Floats],
 ) -> Iterator[ProfileRow]:
     """All slices of a result come from one call of its model."""
     space, ends = setting.space, np.cumsum([0, *map(len, grids)])
@@ -147,7 +151,11 @@ def _rows(
             slices=tuple(np.split(triples, ends[1:-1], axis=1)[: len(grids)]),
             expected=expected,
             observed=float(result.observed[nearest]),
-            gain=() if rival is None else result.gain(space, rival, setting.positions),
+            gains={
+                label: gain
+                for label, rival in rivals.items()
+                if (gain := result.gain(space, rival, setting.positions))
+            },
         )
 
 
@@ -232,7 +240,6 @@ def _cautions(
 
 def _remarks(analysis: Analysis, setting: Setting, n_present: int) -> Iterator[str]:
     space = setting.space
-    yield "Each cell moves one parameter and holds the others."
     if n_present > _MOST_COLUMNS:
         yield f"Showing the {_MOST_COLUMNS} most important of {n_present:,} parameters."
     absent = [c for c in ordered_columns(analysis) if np.isnan(setting.positions[c])]
