@@ -130,6 +130,6 @@ DEFAULT_SCALE = Remedy("Drop log_target.", "Drop --log-target.", "Untick Log tar
 BOUND_THE_OTHERS = Remedy(
     "For another balance, bound all but one with model.recommend(subject_to=...).",
     "For another balance, bound all but one with --subject-to.",
-    "For another balance, bound all but one under Try a setting.",
+    "For another balance, bound all but one under Bounds, at the top.",
 )
 OR_A_FUNCTION = Remedy(script="A function of the trial will do too.")

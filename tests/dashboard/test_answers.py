@@ -1,19 +1,21 @@
 """The page's answers besides the summary: the comparison, and what to run next."""
 
 import re
+import warnings
 
 import optuna
 import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
+from optuna_pdp._advice.acquisition import long_shots
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._remedies import USE_DEFAULT_MODEL
 from optuna_pdp._views.registry import VIEWS
 from tests import studies
-from tests.advice.objectives import touchy
 from tests.dashboard.test_page import download
 from tests.dashboard.test_profiler import copied_text, type_in
-from tests.plots.tools import record_of
+from tests.plots.tools import pure_noise, verdict_of
 
 
 def test_the_reader_picks_what_is_compared_and_the_link_keeps_it(page, shown):
@@ -53,31 +55,106 @@ def test_the_summarys_shares_are_the_bars(shown):
     assert stated == [f"{100 * bars['x'][-1]:.0f}" for bars in (anywhere, best)]
 
 
-def test_copied_code_runs_and_promising_trials_follow_a_bound(shown):
-    ours, study = shown(studies.constrained(40)), optuna.create_study()
+def test_all_advice_follows_a_bound_and_the_copied_trials_fit_the_copied_space(shown):
+    ours, study = shown(studies.constrained(40), "&space=1"), optuna.create_study()
     expect(ours("#promising .message")).to_contain_text("improve the Pareto front")
-    type_in(ours, "gap at most", "0.2")
-    exec(copied_text(ours, "#promising"), {"study": study})
-    xs = [trial.system_attrs["fixed_params"]["x"] for trial in study.trials]
-    assert len(xs) == 10
-    assert 0.79 < min(xs) < 0.85
-
-    ours("#space summary").click()
-    expect(ours("#space pre")).to_be_visible()
     exec(copied_text(ours, "#space"), {"trial": (trial := optuna.create_study().ask())})
-    assert trial.distributions["x"].low <= 0.41 < trial.distributions["x"].high < 0.9
+    assert trial.distributions["x"].low <= 0.41 < trial.distributions["x"].high < 0.7
+
+    type_in(ours, "gap at most", "0.2")
+    used = (
+        ours(
+            "#summary tr",
+        )
+        .filter(has_text=re.compile("^x"))
+        .locator("td")
+        .nth(1)
+    )
+    assert 0.79 < float(used.text_content()) < 0.85
+    assert ours("#outlook .message").text_content() in ours("#summary").text_content()
+    runs, space = (copied_text(ours, card) for card in ("#promising", "#space"))
+    for code in (runs, space, copied_text(ours, "#profiler")):
+        assert re.match(r"#.*'study'", code)
+    exec(runs, {"study": study})
+    assert len(study.trials) == 10
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")  # Optuna warns of a value outside its range.
+        exec(space, {"trial": (trial := study.ask())})
+    assert 0.7 < trial.distributions["x"].low <= 0.8 <= trial.params["x"] < 0.85
 
 
-def test_good_ranges_judge_a_choice_with_the_rest_tuned_for_it(shown):
-    runs = [studies.run(touchy, 60, seed=seed) for seed in range(3)]
-    models = [optuna_pdp.fit(study) for study in runs]
-    for model in models:
-        good = model.good_ranges()["kind"]
-        assert (good.choices, good.chances["tuned"] > 0.9) == (("tuned",), True)
-    [row] = [row for row in record_of(models[0], "ranges").rows if row[0] == "kind"]
-    cells = shown(runs[0])("#ranges tr").filter(has_text="robust").locator("td")
-    assert cells.all_text_contents() == list(row)
-    assert int(re.search(r"tuned >?(\d+)%", " ".join(row))[1]) >= 90
+def test_what_next_has_the_pruned_trials_to_finish_and_marks_long_shots(page, shown):
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        for step in range(4):
+            trial.report(value := (x - 0.8) ** 2 + 0.1 * y + 0.2 * (3 - step), step)
+            if x > 0.6 and step == 1:
+                raise optuna.TrialPruned
+        return value
+
+    ours = shown(study := studies.run(objective, 50))
+    outlook = optuna_pdp.fit(study).outlook()
+    assert outlook.action in ours("#outlook .message").text_content()
+    _, rows = download(page, ours("#unfinished .download"))
+    assert tuple(int(row["Trial"]) for row in rows) == outlook.pruned != ()
+    assert ours("#profile .name").all_text_contents() == ["Objective Value"]
+
+    names = {"study": (other := optuna.create_study())}
+    own = other.pruner
+    for card in ("#unfinished", "#promising"):
+        exec(copied_text(ours, card), names)
+    assert (type(other.pruner), names["pruner"]) == (optuna.pruners.NopPruner, own)
+    first = study.trials[outlook.pruned[0]].params
+    assert other.trials[0].system_attrs["fixed_params"] == first
+
+
+def test_a_long_shot_is_marked(shown):
+    study = studies.of_function(lambda *x: sum((v - 0.4) ** 2 for v in x), "abcd", 25)
+    marks = shown(study)("#promising td:first-child").all_text_contents()
+    expected = long_shots(optuna_pdp.fit(study)._analysis, 10, Requirements())
+    assert [mark == "long shot" for mark in marks] == expected
+    assert any(expected)
+
+
+def test_the_tolerance_sets_the_leeway_and_belongs_to_its_target(page, shown):
+    ours = shown(studies.of_function(lambda a, b: (a - 0.5) ** 2 + b, "ab", 40))
+    type_in(ours, "Tolerance", "0.04")
+    page.reload()
+    ours.settle()
+    leeway = ours("#summary tr").filter(has_text=re.compile("^a")).locator("td").nth(2)
+    ends = [float(end) for end in re.findall(r"[\d.]+", leeway.text_content())]
+    assert ends == pytest.approx([0.3, 0.7], abs=0.04)
+    type_in(ours, "Tolerance", "-1")
+    expect(ours("#tolerance")).to_have_value("0.04")
+    ours.pick("Target", "trial:failed")
+    expect(ours("#tolerance")).to_have_value("")
+
+
+def test_a_value_outside_the_tried_range_is_named_without_rounding_errors(shown):
+    def objective(trial):
+        dropout = trial.suggest_float("dropout", 0, 1)
+        return 1 / (dropout > 0) * dropout + trial.suggest_float("y", 0, 1)
+
+    study = studies.run(objective, 23)
+    study.add_trial(
+        optuna.trial.create_trial(
+            params={"dropout": 0.0, "y": 0.5},
+            distributions=study.trials[0].distributions,
+            state=optuna.trial.TrialState.FAIL,
+        )
+    )
+    assert "dropout = 0 lies" in shown(study, "&baseline=23")("#comparison .remarks").text_content()
+
+
+def test_each_row_of_an_untrusted_models_csv_says_so(page, shown):
+    ours = shown(study := pure_noise())
+    for card in ("curves", "importance", "promising", "profiler"):
+        _, rows = download(page, ours(f"#{card} .download"))
+        [warning] = {row["warning"] for row in rows}
+        assert warning == verdict_of(optuna_pdp.fit(study)) or (card, "R²" in warning) == (
+            "profiler",
+            True,
+        )
 
 
 def test_a_folded_answer_says_when_to_use_it_and_stays_open_in_the_link(page, shown):

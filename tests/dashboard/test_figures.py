@@ -22,12 +22,12 @@ def test_each_figure_of_an_untrusted_model_warns_and_another_model_is_named(show
     ours = shown(study, "&surrogate=ridge&matrix=1")
     ridge = record_of(optuna_pdp.fit(study, surrogate="ridge"), "model").caption
     assert not ridge.trusted
-    for card in ("curves", "surface", "matrix", "retuned", "interactions", "quality"):
+    for card in ("curves", "surface", "matrix", "interactions", "quality"):
         [words] = ours(f"#{card} .annotation").all_text_contents()
         assert says(words, ridge.verdict)
     assert says(ours("#importance .annotation").text_content(), verdict_of(optuna_pdp.fit(study)))
     ours.pick("Surrogate", "auto")
-    assert ours(".annotation").count() == 0
+    assert ours(".annotation").count() == ours("#importance .annotation").count() == 1
 
 
 def test_every_zoom_is_the_same_in_a_copied_link(page, shown):
@@ -58,7 +58,7 @@ def test_the_matrix_stands_at_its_control_scrolls_when_narrow_and_saves_its_diag
     )
     ours.tick("Matrix of all pairs")
     ours("#show-matrix").evaluate("box => box.scrollIntoView({ block: 'center' })")
-    for near in ("#matrix .gtitle", "#target", "#average", "#params"):
+    for near in ("#matrix .gtitle", "#target", "#average"):
         expect(ours(near)).to_be_in_viewport(timeout=1000)
     assert ours("#matrix .nsewdrag").first.bounding_box()["width"] > 80
     assert ours("html").evaluate("html => html.scrollWidth <= html.clientWidth")

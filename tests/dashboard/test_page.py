@@ -86,9 +86,9 @@ def test_from_the_menu_and_back(page, serve, sqlite_url, tmp_path):
     ours = Ours(page)
     ours.settle()
     assert [trace["type"] for trace in ours.traces("surface")] == ["surface"]
-    assert ours("main").text_content().count(verdict_of(optuna_pdp.fit(study))) == 1
+    expect(ours("#fit")).to_have_text(verdict_of(optuna_pdp.fit(study)))
     assert ours("#params label").all_text_contents() == [NAME, "x"]
-    assert ours("#ranges td").first.text_content() == NAME
+    assert NAME in ours("#promising th").all_text_contents()
     assert page.locator("#pdp-link.Mui-selected").count() == 1
 
     for theme, colour in (("dark", "rgb(30, 30, 30)"), ("light", "rgb(255, 255, 255)")):
@@ -146,7 +146,7 @@ def test_each_control_changes_the_plotted_data(page, serve, sqlite_url):
     ridge = optuna_pdp.fit(study, target="size", surrogate="ridge")
     check(ridge)
     expect(ours("#band")).to_be_disabled()
-    expect(ours("#reasons")).to_contain_text("Ridge has no variance")
+    expect(ours("#why-no-band")).to_contain_text("Ridge has no variance")
 
     link = page.url
     page.goto("about:blank")
@@ -169,8 +169,8 @@ def test_the_keyboard_reaches_the_controls_and_a_cell_opens_its_surface(page, se
     ours = visit(page, serve(sqlite_url), store(study, sqlite_url))
     ours.settle()
     ours("#expert summary").press("Enter")
-    page.keyboard.press("Tab")
-    page.keyboard.press("ArrowDown")
+    for key in ("Tab", "Tab", "ArrowDown"):
+        page.keyboard.press(key)
     ours.settle()
     expect(ours("#fit")).to_contain_text(SURROGATES["ridge"].label)
     expect(ours("#surrogate")).to_be_focused()
@@ -201,7 +201,7 @@ def test_a_slow_answer_never_replaces_a_newer_one(page, serve, sqlite_url, monke
     monkeypatch.setitem(VIEWS, "curves", replace(original, build=slow_for_full))
     ours = visit(page, serve(sqlite_url), store(studies.of_function(np.sin, "x", 15), sqlite_url))
     ours.settle()
-    ours("#band").select_option("full")
+    ours.control("Band").select_option("full")
     assert asked.wait(60)
     expect(ours("#progress")).to_be_visible()
     ours.pick("Band", "posterior")

@@ -3,6 +3,7 @@
 import ast
 import re
 
+import optuna
 import pytest
 from playwright.sync_api import expect
 
@@ -11,6 +12,7 @@ from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._remedies import Reader
 from tests import studies
 from tests.advice.objectives import tube, tube_results
+from tests.dashboard.test_page import visit
 from tests.plots.test_rendering import NAME, hostile
 from tests.plots.tools import record_of
 
@@ -37,12 +39,16 @@ def copied_text(ours, card):
     ours("html").evaluate(
         "() => addEventListener('copy', ({ target }) => (window.copied = target.value))"
     )
-    ours(card).get_by_role("button", name=re.compile("^Cop")).click()
+    ours("html").evaluate("() => delete window.copied")
+    ours(f"{card} .copy").click()
+    ours("html").evaluate(
+        "async () => { while (!window.copied) await new Promise((on) => setTimeout(on, 20)) }"
+    )
     return ours("html").evaluate("() => window.copied")
 
 
 def copied(ours):
-    return ast.literal_eval(copied_text(ours, "#profiler").removeprefix("study.enqueue_trial"))
+    return ast.literal_eval(copied_text(ours, "#profiler").partition("study.enqueue_trial")[2])
 
 
 def expected(ours):
@@ -96,7 +102,7 @@ def test_the_keyboard_alone_moves_it_and_children_come_and_go(page, shown):
     type_in(ours, "Load trial", str(trial.number))
     assert (copied(ours), "depth" in columns(ours)) == (trial.params, False)
     ours.control("Value of layers").focus()
-    for key in ("Tab", "ArrowRight", "ArrowRight"):
+    for key in ("Tab", "Tab", "ArrowRight", "ArrowRight"):
         page.keyboard.press(key)
     expect(ours.control("Value of layers")).to_have_value(str(trial.params["layers"] + 2))
     ours.control("Slices along kind").press("ArrowRight")
@@ -142,15 +148,15 @@ def test_the_lightest_design_within_a_bound_and_a_click_on_the_front(page, shown
     assert ours('[data-name="D"] .leeway').count() == len(names)
     exact = copied(ours)
     type_in(ours, "Tolerance of D", "-4")
-    expect(ours("#profiler-refusal")).to_contain_text("0 or more")
+    expect(ours("#controls .refused")).to_contain_text("0 or more")
     type_in(ours, "Tolerance of D", "4")
     page.reload()
     expect(ours("#findings")).to_contain_text(demanding(3.0).findings[-1])
-    expect(ours("#tolerances summary")).to_contain_text("1 given")
+    expect(ours("#limits summary")).to_contain_text("sag ≤ 3, D ± 4")
     assert copied(ours) != exact
     assert tube_results(**{**copied(ours), "D": copied(ours)["D"] - 3})[1] <= 3
     type_in(ours, "sag at least", "4")
-    expect(ours("#profiler-refusal")).to_contain_text("no more than 3")
+    expect(ours("#controls .refused")).to_contain_text("no more than 3")
     type_in(ours, "sag at most", "0.0001")
     expect(ours("#cautions")).to_contain_text(demanding(1e-4).warnings[0])
 
@@ -163,6 +169,79 @@ def test_the_lightest_design_within_a_bound_and_a_click_on_the_front(page, shown
     expect(ours.control("Load trial")).to_have_value(str(number))
     expect(ours("#findings")).to_be_in_viewport()
     assert copied(ours) == study.trials[number].params
+
+
+def test_a_copy_right_after_typing_has_what_was_typed_and_a_refusal_stays(shown):
+    ours = shown(studies.constrained(30), "&start=2")
+    ours.control("Value of y").fill("0.25")
+    assert copied(ours)["y"] == 0.25
+    ours.control("Value of y").fill("7")
+    assert copied(ours)["y"] == 0.25
+    assert ours("#profiler-refusal").text_content()
+    before = copied_text(ours, "#promising")
+    ours.control("gap at most").fill("0.2")
+    assert copied_text(ours, "#promising") != before
+
+
+def test_a_bound_or_a_tolerance_keeps_the_design_that_was_entered(shown):
+    ours = shown(studies.constrained(30))
+    type_in(ours, "Value of x", "0.42")
+    entered = copied(ours)
+    for label, text in (("Tolerance of x", "0.1"), ("gap at most", "0.9"), ("Tolerance", "0.2")):
+        type_in(ours, label, text)
+        assert copied(ours) == entered
+    # Of x from 0.32 to 0.52, three fifths reach the constraint's 0.4.
+    chance = re.search(r"(\d+)%", ours("#findings").text_content())[1]
+    assert int(chance) == pytest.approx(60, abs=6)
+
+
+def test_a_link_keeps_a_parameter_that_appeared_on_the_way(page, serve, sqlite_url):
+    study = studies.run(studies.mixed, 30, storage=sqlite_url)
+    linear = next(trial for trial in study.trials if trial.params["kind"] == "linear")
+    ours = visit(page, serve(sqlite_url), study._study_id, f"?kind=contour&start={linear.number}")
+    ours.pick("Value of kind", "tree")
+    setting, link = copied(ours), page.url
+    best = min((t for t in study.trials if "depth" in t.params), key=lambda trial: trial.value)
+    other = {**best.params, "depth": 3 + (setting["depth"] == 3)}
+    study.add_trial(
+        optuna.trial.create_trial(
+            params=other, distributions=best.distributions, value=best.value - 0.1
+        )
+    )
+    page.goto("about:blank")
+    page.goto(link)
+    expect(ours("#fit")).to_contain_text("31 trials")
+    ours.settle()
+    assert copied(ours) == setting
+
+
+def test_a_pin_finds_the_best_of_the_rest_and_the_gain_over_the_loaded_trial(page, shown):
+    def loss(a, b):
+        return (a - b) ** 2 + 0.3 * b
+
+    study = studies.of_function(loss, "ab", 50)
+    loaded = max(study.trials, key=lambda trial: trial.value)
+    ours = shown(study, f"&start={loaded.number}")
+    type_in(ours, "Value of b", "0.7")
+    entered = copied(ours)
+    ours.tick("Pin b")
+    press(ours, "Best of the rest")
+    found = copied(ours)
+    assert found == {"a": pytest.approx(0.7, abs=0.07), "b": 0.7}
+    gain = ours("#profile .gain").first.text_content()
+    assert re.fullmatch(rf"\S+ better .* trial {loaded.number}", gain)
+    assert float(gain.split()[0]) == pytest.approx(loaded.value - loss(**found), abs=0.03)
+
+    page.reload()
+    ours.settle()
+    assert (copied(ours), ours.control("Pin b").is_checked()) == (found, True)
+    type_in(ours, "Value of a", "0.1")
+    assert copied(ours) == {"a": 0.1, "b": 0.7}
+    page.go_back()
+    page.go_back()
+    expect(ours.control("Value of a")).to_have_value(f"{entered['a']:.4g}")
+    page.go_back()
+    expect(ours.control("Pin b")).not_to_be_checked()
 
 
 def test_names_and_choices_stay_text_and_outlast_a_link(page, shown):

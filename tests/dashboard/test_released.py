@@ -96,6 +96,15 @@ def test_a_link_of_the_second_format_keeps_its_zooms_and_model_settings(page, se
     assert [ours(f"#{key}").input_value() for key in ("outliers", "pruned")] == ["keep", "ignore"]
 
 
+@pytest.mark.parametrize(
+    ("rest", "average", "layers"),
+    [("", "retuned", [2, 4]), ("&zoom=curves+1+3+layers+linear", "trials", [1, 3])],
+)
+def test_a_zoom_into_the_retuned_card_opens_on_the_retuned_curves(rest, average, layers, shown):
+    ours = shown(studies.run(studies.mixed, 30), f"&zoom=retuned+2+4+layers+linear{rest}")
+    assert (ours("#average").input_value(), ranges(ours)["layers"]) == (average, layers)
+
+
 def test_a_link_of_the_third_format_keeps_its_setting_bounds_and_comparison(page, serve, tmp_path):
     link = (
         "?kind=contour&x=x&y=y&unasked=1&changes=ignore&min.1=0.1&max.1=0.3&tol.x=0.02"

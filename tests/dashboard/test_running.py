@@ -51,7 +51,7 @@ def test_a_refresh_fades_nothing_and_keeps_the_focus(page, serve, sqlite_url):
     ours("main").evaluate(WATCH_FOR_FADING)
     for button, more in (
         ("#curves .download", trials[16:20]),
-        ("#clarifying .text button", trials[20:]),
+        ("#clarifying .copy", trials[20:]),
     ):
         ours(button).focus()
         add(ours, study, more)

@@ -75,6 +75,21 @@ def test_a_zoom_follows_its_parameter_outlives_new_trials_and_ends_with_reset(
     assert np.ptp(ranges(ours)["y"]) > 2 * np.ptp(zoomed["y"])
 
 
+def test_a_zoomed_figure_says_so_and_another_average_shows_its_curves(page, shown):
+    ours = shown(studies.run(rivals, 40))
+    whole = ranges(ours)
+    assert ours(".zoomed:visible").count() == 0
+    drag_across(page, ours("#curves .nsewdrag").first)
+    zoomed = ranges(ours)
+    ours.pick("Average over", "retuned")
+    low, high = ranges(ours)["y"]
+    assert low < min(ours.traces("curves")[0]["y"]) < zoomed["y"][0] < high
+    assert ranges(ours)["bowl"] == pytest.approx(zoomed["bowl"])
+    ours(".zoomed:visible").click()
+    expect(ours("#curves .zoomed")).to_be_hidden()
+    assert ranges(ours)["bowl"] == pytest.approx(whole["bowl"], abs=3)
+
+
 def test_the_link_holds_the_pair_and_back_undoes_a_change(page, serve, sqlite_url):
     ours = visit(page, serve(sqlite_url), store(studies.run(rivals, 40), sqlite_url))
     ours.settle()
@@ -134,14 +149,13 @@ def test_curves_come_before_their_check_and_cannot_be_downloaded_stale(
 
     gate.clear()
     ours("#target").select_option("objective:1")
-    expect(ours("#ranges .download")).to_be_disabled()
+    expect(ours("#quality .download")).to_be_disabled()
     gate.set()
     ours.settle()
-    for view, name in (("surface", "a_b-gap-surface-x-y.csv"), ("ranges", "a_b-gap-ranges.csv")):
-        found, rows = download(page, ours(f"#{view} .download"))
-        assert found == name
-    best = float(rows[0]["best"])
-    assert best == optuna_pdp.fit(study, target="gap").good_ranges()["x"].best
+    assert download(page, ours("#surface .download"))[0] == "a_b-gap-surface-x-y.csv"
+    name, rows = download(page, ours("#quality .download"))
+    assert (name, "warning" in rows[0]) == ("a_b-gap-quality.csv", False)
+    assert float(rows[0]["observed"]) == study.trials[int(rows[0]["trial"])].values[1]
 
 
 def test_the_models_settings_and_the_remedies_that_name_them(page, serve, sqlite_url):
@@ -173,7 +187,8 @@ def test_the_models_settings_and_the_remedies_that_name_them(page, serve, sqlite
         False,
     )
     ours("#space summary").click()
-    ours("#space .text button").click()
+    ours("#space .copy").click()
+    expect(ours("#space .copy")).to_have_text("Copied")
     assert "x = trial.suggest_float('x', " in page.evaluate("navigator.clipboard.readText()")
     ours.tick("fold is a nuisance")
     ours.pick("Pruned trials", "ignore")

@@ -11,21 +11,24 @@ function tableOf(rows) {
   return table;
 }
 
-function textOf(html, { rows, code } = {}) {
+function textOf(html, rows, code) {
   if (html) return [...element("div", { innerHTML: html }).childNodes]; // The server has escaped the users' text in it.
-  if (rows?.length) return [tableOf(rows), ...(code ? [copyButton("Copy as code", code)] : [])];
-  return code ? [element("pre", { textContent: code }), copyButton("Copy the search space", code)] : [];
+  if (rows?.length) return [tableOf(rows)];
+  return code ? [element("pre", { textContent: code })] : [];
 }
 
-// A card with a behaviour of its own overrides `isWanted`, `choices`, `studyChanged`, `render` or `atRest`.
+// A card with a behaviour of its own overrides `isWanted`, `choices`, `choicesChanged`,
+// `studyChanged`, `render` or `atRest`.
 export class Card {
   asked; // the choices and the width of what is shown
   revision; // and the state of the study
+  #update; // is resolved once it shows the choices again
 
   constructor(view) {
     this.view = view;
     this.node = $(view);
     this.figure = new Figure(view);
+    this.reading = element("p", { className: "reading" });
     this.message = element("p", { className: "message" });
     this.text = element("div", { className: "text" });
     this.remarks = element("p", { className: "remarks hint" });
@@ -33,9 +36,12 @@ export class Card {
     this.button.setAttribute("aria-label", `Download CSV of the ${view}`);
     // The byte order mark makes spreadsheets read UTF-8.
     this.button.addEventListener("click", () => save(["\ufeff", this.answer.csv], this.subject, "csv"));
-    const footer = element("footer");
-    footer.append(this.remarks, this.button);
-    (this.node.querySelector(":scope > details") ?? this.node).append(this.message, this.figure.node, this.text, footer);
+    this.copy = copyButton("Copy as Python", async () => {
+      await this.#update?.promise;
+      return this.answer.code;
+    });
+    const footer = element("footer", {}, this.remarks, this.copy, this.button);
+    (this.node.querySelector(":scope > details") ?? this.node).append(this.reading, this.message, this.figure.frame, this.text, footer);
   }
 
   // Whether it is asked for at all.
@@ -47,6 +53,9 @@ export class Card {
   get choices() {
     return current();
   }
+
+  // At once, and also where this view follows none of those that changed.
+  choicesChanged() {}
 
   // New trials have been modelled, and this card is about to be asked for again.
   studyChanged(model) {}
@@ -72,6 +81,8 @@ export class Card {
   set isStale(value) {
     this.node.setAttribute("aria-busy", value);
     this.button.disabled = value;
+    if (!value) this.#update?.resolve();
+    this.#update = value ? (this.#update ?? Promise.withResolvers()) : undefined;
   }
 
   // `subject` lists what it shows, and names its files.
@@ -83,11 +94,13 @@ export class Card {
     await this.render(answer);
   }
 
-  async render({ figure, remarks, table, html, csv, message }) {
+  async render({ figure, reading, remarks, table, code, html, csv, message }) {
     const [sentence, warning] = [message ?? table?.explanation ?? "", table?.warning];
     const warnings = warning ? [" ", element("span", { className: "warning", textContent: warning })] : [];
     rebuild(this.message, [sentence, warning], () => [sentence, ...warnings]);
-    rebuild(this.text, [html, table], () => textOf(html, table));
+    rebuild(this.text, [html, table, code], () => textOf(html, table?.rows, table && code));
+    this.reading.textContent = reading ? [reading, this.node.dataset.hint].join(" ") : "";
+    this.copy.hidden = !code;
     this.remarks.textContent = remarks ?? "";
     this.button.hidden = !csv;
     await this.figure.show(figure, this.subject);

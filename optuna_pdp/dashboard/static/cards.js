@@ -2,8 +2,38 @@
 import { Card } from "./card.js";
 import { choose, isChosen, remember } from "./choices.js";
 import { current, showBands, showPair } from "./controls.js";
-import { $ } from "./dom.js";
+import { $, element } from "./dom.js";
 import { ProfilerCard, loadTrial } from "./profiler.js";
+
+// Its table starts with the most important rows, so that the curves are on the first screen.
+class SummaryCard extends Card {
+  static MOST_ROWS = 8;
+  #more = element("button", { className: "more", hidden: true });
+  #isWhole = false;
+
+  constructor(view) {
+    super(view);
+    this.text.after(this.#more);
+    this.#more.addEventListener("click", () => {
+      this.#isWhole = !this.#isWhole;
+      this.#fold();
+    });
+  }
+
+  async render(answer) {
+    await super.render(answer);
+    this.#fold();
+  }
+
+  #fold() {
+    const rest = [...this.text.querySelectorAll("tr")].slice(1 + SummaryCard.MOST_ROWS);
+    const canFold = rest.length > 1 && this.text.querySelector("th").textContent !== ""; // Trade-offs stay whole.
+    for (const row of rest) row.hidden = canFold && !this.#isWhole;
+    this.#more.hidden = !canFold;
+    this.#more.ariaExpanded = this.#isWhole;
+    this.#more.textContent = `${this.#isWhole ? "Hide" : "Show"} ${rest.length} more parameters`;
+  }
+}
 
 class CurvesCard extends Card {
   #prepared; // the answer whose other bands the server has ready
@@ -96,6 +126,7 @@ class FoldedCard extends Card {
 }
 
 const KINDS = {
+  summary: SummaryCard,
   space: FoldedCard,
   clarifying: FoldedCard,
   profiler: ProfilerCard,
@@ -108,5 +139,5 @@ const KINDS = {
 
 // By the name of their view, which is their section's id.
 export const cards = Object.fromEntries(
-  [...document.querySelectorAll("main > section[id]")].map(({ id }) => [id, new (KINDS[id] ?? Card)(id)]),
+  [...document.querySelectorAll("main > section section[id]")].map(({ id }) => [id, new (KINDS[id] ?? Card)(id)]),
 );

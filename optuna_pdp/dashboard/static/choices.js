@@ -2,7 +2,21 @@
 const DEFAULTS = { target: "objective:0", surrogate: "auto", band: "auto", average: "trials", outliers: "auto", pruned: "auto", changes: "auto" };
 const isFramed = parent !== window;
 
-let choices = new URLSearchParams(location.hash.slice(1));
+// Links up to 0.3.0 may zoom into a card of retuned curves. Average over shows those now, unless
+// the link asks something else of the curves.
+function read(text) {
+  const found = new URLSearchParams(text);
+  const zooms = found.getAll("zoom");
+  const isRetuned = (zoom) => zoom.startsWith("retuned ");
+  const isTaken = (found.get("average") ?? "retuned") !== "retuned" || zooms.some((zoom) => /^(curves|matrix|surface) /.test(zoom));
+  if (isTaken || !zooms.some(isRetuned)) return found;
+  found.set("average", "retuned");
+  found.delete("zoom");
+  for (const zoom of zooms) found.append("zoom", zoom.replace(/^retuned /, "curves "));
+  return found;
+}
+
+let choices = read(location.hash.slice(1));
 let inAddress = `${choices}`;
 let onChange;
 
@@ -41,7 +55,8 @@ export function preview(changes) {
 }
 
 // For what is already shown: it joins the link, but is no step to go back to.
-export const remember = (changes) => store(changes, false);
+// In the middle of a drag it waits for the drag's own step.
+export const remember = (changes) => (inAddress === `${choices}` ? store(changes, false) : apply(changes));
 
 export const reset = () => choose(Object.fromEntries([...choices.keys()].map((name) => [name, null])));
 
@@ -55,6 +70,9 @@ function allZooms() {
 
 export const zoomOf = (view, key) => allZooms().find((zoom) => zoom.view === view && zoom.key === key)?.range;
 
+// The zooms that outlast a change of what the curves average, which moves them up or down.
+export const zoomsOfParameters = () => allZooms().filter(({ key }) => !/^target (log|linear)$/.test(key)).map(({ text }) => text);
+
 // Without `ranges`, the view's zooms are dropped.
 export function rememberZooms(view, ranges) {
   const kept = allZooms().filter((zoom) => zoom.view !== view || (ranges && !ranges.has(zoom.key)));
@@ -65,8 +83,8 @@ export function rememberZooms(view, ranges) {
 export function watchChoices(callback) {
   onChange = callback;
   const adopt = (text) => {
-    choices = new URLSearchParams(text);
-    remember({});
+    choices = read(text);
+    store({}, false);
     onChange();
   };
   addEventListener("hashchange", () => adopt(location.hash.slice(1)));

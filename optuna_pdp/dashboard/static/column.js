@@ -31,16 +31,19 @@ export class Column {
   #aim; // the stop that is asked for while a drag or a key lasts
   #lastAim; // so that quick presses add up before their answers are there
 
-  // `onMove(name, text)` is called along the way, `onEnd()` after it, and `onRefusal(sentence)`.
-  constructor(column, { onMove, onEnd, onRefusal }) {
+  // `onMove(name, text)` is called along the way, `onEnd()` after it; `onPin(name, isPinned)`; `onRefusal(sentence)`.
+  constructor(column, { onMove, onEnd, onPin, onRefusal }) {
     const { name, title, allowed } = (this.#column = column);
     this.field = allowed ? element("input", { type: "text", inputMode: "decimal", autocomplete: "off" }) : element("select");
     this.field.ariaLabel = `Value of ${title}`;
     this.slider = element("div", { className: "slices", tabIndex: 0 });
     this.slider.setAttribute("role", "slider");
     this.slider.ariaLabel = `Slices along ${title}`;
+    this.pin = element("input", { type: "checkbox" });
+    this.pin.ariaLabel = `Pin ${title}`;
+    this.pin.addEventListener("change", () => onPin(name, this.pin.checked));
     const heading = element("label", { className: "heading" }, element("span", {}, ...breakable(title)), this.field);
-    this.node = element("div", { className: "column" }, heading, this.slider);
+    this.node = element("div", { className: "column" }, heading, element("label", { className: "pin" }, this.pin, "Pin"), this.slider);
     this.node.dataset.name = name;
 
     const aimAt = (index) => {
@@ -109,14 +112,19 @@ export class Column {
     for (const type of ["keyup", "blur"]) this.slider.addEventListener(type, end);
   }
 
+  showPin(names) {
+    this.pin.checked = names.includes(this.#column.name);
+  }
+
   // `isLatest` is false while a later move is still to be shown.
-  show(column, rows, index, width, isLatest) {
+  show(column, rows, index, width, isLatest, isWrapped) {
     const { value, stops, ticks, allowed } = (this.#column = column);
     if (isLatest) this.#lastAim = undefined;
     if (!allowed) rebuild(this.field, stops, () => stops.map(([, text]) => new Option(text, text)));
     if (isLatest) showValue(this.field, value);
     Object.assign(this.slider, { ariaValueText: value, ariaValueNow: Math.round(100 * column.at) });
     const cells = rows.map((row) => cellOf(column, row, row.slices[index]));
+    if (isWrapped) rows.forEach(({ name, ticks }, at) => cells[at].append(element("small", { textContent: name }), ticksOf(ticks, "bottom")));
     this.slider.replaceChildren(...cells, (allowed ? numberTicks : choiceTicks)(ticks, width));
   }
 }

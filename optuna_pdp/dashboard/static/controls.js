@@ -1,9 +1,11 @@
 // The controls show the choices and change them.
-import { allChosen, choose, chosen, chosenUnder, isChosen, reset } from "./choices.js";
+import { showBounds } from "./bounds.js";
+import { allChosen, choose, chosen, chosenUnder, isChosen, reset, zoomsOfParameters } from "./choices.js";
 import { $, element, rebuild, showValue } from "./dom.js";
 
 const GROUPS = { objective: "Objectives", constraint: "Constraints", attribute: "User attributes", trial: "How trials ran" };
-const EXPERT = ["surrogate", "outliers", "pruned", "changes", "step", "log", "nuisance"];
+const EXPERT = ["tolerance", "surrogate", "band", "outliers", "pruned", "changes", "step", "log", "nuisance"];
+const NUMBERS = ["tolerance", "step", "baseline", "other"];
 
 let study, model;
 let distinctBands; // those that make a difference to the curves that are shown
@@ -16,9 +18,10 @@ export function current() {
   const isConstrained = study.targets.some(([key]) => key.startsWith("constraint:"));
   const needsBest = ["best", "retuned"].includes(chosen("average"));
   return {
-    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "step", "log", "ice", "start", "baseline", "other"].map((name) => [name, chosen(name)])),
+    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "log", "ice", "start", "retune", ...NUMBERS].map((name) => [name, chosen(name)])),
     ...chosenUnder("set.", "min.", "max.", "tol."),
     nuisance: allChosen("nuisance"),
+    pin: isChosen("retune") ? allChosen("pin") : [],
     band: band === "none" || bands.includes(band) ? band : (bands[0] ?? "none"),
     average: needsBest && model?.why_no_best ? "trials" : chosen("average"),
     param: allChosen("param").filter(known),
@@ -93,14 +96,15 @@ export function showBands(distinct) {
   };
   fill("band", [...Object.keys(study.bands).map((band) => [band, band, why(band)]), ["none", "none"]], shown);
   $("band").disabled = bands.length === 0 || distinct?.length === 0;
+  $("why-no-band").textContent = bands.length ? "" : `${label} has no variance, so no band.`;
 }
 
 export function showControls(newStudy, newModel) {
   [study, model] = [newStudy, newModel];
   const now = current();
-  const { label, bands } = study.surrogates[now.surrogate] ?? { label: now.surrogate, bands: [] };
   const isSlice = /^\d+$/.test(now.average);
   showTargets(now.target);
+  showBounds(new Map(study.targets).get(now.target), model);
   for (const [view, occasion] of Object.entries(study.occasions)) $(view).querySelector("summary .hint").textContent = occasion;
   fill("surrogate", Object.entries(study.surrogates).map(([key, kind]) => [key, kind.label]), now.surrogate);
   showBands(distinctBands);
@@ -111,8 +115,7 @@ export function showControls(newStudy, newModel) {
   $("trial-field").hidden = !isSlice;
   $("trial").max = study.last_trial;
   showValue($("trial"), isSlice ? now.average : "");
-  showValue($("step"), now.step ?? "");
-  for (const id of ["baseline", "other"]) showValue($(id), now[id] ?? "");
+  for (const id of NUMBERS) showValue($(id), now[id] ?? "");
   for (const id of ["ice", "log"]) $(id).checked = now[id] === "1";
   for (const id of ["kind", "outliers", "pruned", "changes"]) $(id).value = now[id];
   $("ice").disabled = isSlice && !$("ice").checked; // A slice is one trial's own curve.
@@ -121,10 +124,7 @@ export function showControls(newStudy, newModel) {
   $("changed").textContent = nChanged ? ` (${nChanged} changed)` : "";
   $("show-matrix").checked = now.matrix;
   showParams(now.param);
-  $("reasons").textContent = [
-    bands.length === 0 && `${label} has no variance, so no band.`,
-    model?.why_no_best && `There is no best tenth: ${model.why_no_best}.`,
-  ].filter(Boolean).join(" ");
+  $("why-no-best").textContent = model?.why_no_best ? `There is no best tenth: ${model.why_no_best}.` : "";
   $("controls").hidden = false;
 }
 
@@ -135,27 +135,30 @@ function choosePair(x, y) {
 }
 
 // A field never keeps a number other than that of the figures.
-function chooseNumber(field, name, remedy) {
+function chooseNumber(field, name, remedy, others) {
   const isValid = field.checkValidity();
   field.form.querySelector(".refused").textContent = isValid ? "" : remedy;
   if (!isValid) field.value = field.dataset.shown;
-  else choose({ [name]: field.value === "" ? null : `${field.valueAsNumber}`, ...(name === "step" && { zoom: null }) });
+  else choose({ [name]: field.value === "" ? null : `${field.valueAsNumber}`, ...others });
 }
 
 export function listen(onReset) {
   const on = (id, handle) => $(id).addEventListener("change", () => handle($(id)));
   const ticked = (boxes) => [...boxes.querySelectorAll(":checked")].map((box) => box.value);
   addEventListener("change", () => document.querySelectorAll(".refused").forEach((line) => line.replaceChildren()), true);
-  for (const id of ["surrogate", "band", "kind", "outliers", "pruned", "changes"]) on(id, ({ value }) => choose({ [id]: value }));
+  const level = () => ({ zoom: zoomsOfParameters() });
+  for (const id of ["surrogate", "band", "kind"]) on(id, ({ value }) => choose({ [id]: value }));
+  for (const id of ["outliers", "pruned", "changes"]) on(id, ({ value }) => choose({ [id]: value, ...level() }));
   // A pair that nobody asked for was the most important for the target and the rows of its time.
   const pair = () => isChosen("unasked") && { x: null, y: null, unasked: null };
-  on("target", ({ value }) => choose({ target: value, zoom: null, log: null, step: null, ...pair() }));
-  on("average", ({ value }) => choose({ average: value === "trial" ? `${model?.trial ?? 0}` : value, ...pair() }));
-  on("trial", (field) => chooseNumber(field, "average", `A trial number is a whole number from 0 to ${field.max}.`));
-  on("step", (field) => chooseNumber(field, "step", "A step is a whole number from 0 up."));
+  on("target", ({ value }) => choose({ target: value, zoom: null, log: null, step: null, tolerance: null, ...pair() }));
+  on("average", ({ value }) => choose({ average: value === "trial" ? `${model?.trial ?? 0}` : value, ...pair(), ...level() }));
+  on("trial", (field) => chooseNumber(field, "average", `A trial number is a whole number from 0 to ${field.max}.`, level()));
+  on("step", (field) => chooseNumber(field, "step", "A step is a whole number from 0 up.", { zoom: null }));
+  on("tolerance", (field) => chooseNumber(field, "tolerance", "A tolerance is a number from 0 up, in the target's units."));
   for (const id of ["baseline", "other"]) on(id, (field) => chooseNumber(field, id, "A trial number is a whole number from 0 up."));
   // A browser reports no change where letters are typed into an empty field.
-  for (const id of ["step", "start", "baseline", "other"]) {
+  for (const id of ["start", ...NUMBERS]) {
     $(id).addEventListener("blur", ({ target }) => target.validity.badInput && target.dispatchEvent(new Event("change")));
   }
   for (const [id, name] of [["ice", "ice"], ["log", "log"], ["show-matrix", "matrix"]]) {
@@ -166,7 +169,7 @@ export function listen(onReset) {
     const names = ticked(boxes);
     choose({ param: names.length < model.params.length ? model.params.filter((n) => names.includes(n)) : null });
   });
-  on("nuisance", (boxes) => choose({ nuisance: ticked(boxes) }));
+  on("nuisance", (boxes) => choose({ nuisance: ticked(boxes), ...level() }));
   addEventListener("submit", (event) => event.preventDefault());
   $("reset").addEventListener("click", () => {
     onReset();

@@ -37,19 +37,20 @@ export function save(parts, subject, extension) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-// `text` may be a function that gives it.
+// `text` is a function, which may have to wait for what was just typed.
 export function copyButton(label, text) {
-  const button = element("button", { textContent: label });
+  const button = element("button", { className: "copy", textContent: label, hidden: true });
   // `navigator.clipboard` is missing on a plain http page.
-  button.addEventListener("click", () => {
-    const area = element("textarea", { value: text instanceof Function ? text() : text });
-    button.after(area);
+  button.addEventListener("click", async () => {
+    const [value, focused] = [await text(), document.activeElement];
+    const area = element("textarea", { value, className: "unseen" });
+    document.body.append(area);
     area.select();
-    document.execCommand("copy");
+    // A browser allows it only for a few seconds after the click.
+    button.textContent = value && document.execCommand("copy") ? "Copied" : "Not copied: click again";
     area.remove();
-    button.focus();
-    button.textContent = "Copied";
-    setTimeout(() => (button.textContent = label), 2000);
+    focused.focus({ preventScroll: true });
+    if (button.textContent === "Copied") setTimeout(() => (button.textContent = label), 2000);
   });
   return button;
 }

@@ -48,6 +48,8 @@ function canRedrawAlone(data, changed) {
 
 export class Figure {
   node = element("div", { className: "plot" });
+  #zoomed = element("button", { className: "zoomed", textContent: "Zoomed in. Show all", hidden: true });
+  frame = element("div", { className: "figure" }, this.#zoomed, this.node);
   onClick; // of a point
   onMove; // after a zoom, or a grip on the 3D scene
   #hiddenGroups = new Set(); // switched off in the legend
@@ -61,6 +63,7 @@ export class Figure {
   // Its zooms are kept in the link under the name `view`.
   constructor(view) {
     this.#view = view;
+    this.#zoomed.addEventListener("click", () => this.#unzoom());
     // A 3D scene would swallow the wheel, even with its zoom off.
     this.node.addEventListener("wheel", (event) => event.stopPropagation(), { capture: true, passive: true });
     this.node.addEventListener("pointerdown", () => this.#source?.layout.scene && this.onMove?.(), true);
@@ -69,7 +72,7 @@ export class Figure {
   // The camera stays as it is while `subject` is the same.
   show(source, subject) {
     [this.#source, this.#subject] = [source, subject];
-    this.node.hidden = !source;
+    this.frame.hidden = !source;
     return this.draw();
   }
 
@@ -110,6 +113,7 @@ export class Figure {
   async #draw() {
     const [source, subject, before] = [this.#source, this.#subject, this.#drawn];
     const look = JSON.stringify([this.#zooms, [...this.#hiddenGroups], document.documentElement.dataset.theme]);
+    this.#zoomed.hidden = !this.#zooms.some(Boolean);
     if (before?.source === source && before.look === look) return;
 
     const { data, layout } = withClouds(this.#asChosen());
@@ -135,10 +139,7 @@ export class Figure {
       responsive: false,
       doubleClick: false,
       modeBarButtonsToRemove: ["toImage", "resetScale2d", "autoScale2d", "select2d", "lasso2d"],
-      modeBarButtonsToAdd: [
-        { name: "Undo the zoom", icon: Plotly.Icons.autoscale, click: () => this.#unzoom() },
-        { name: "Download as PNG", icon: Plotly.Icons.camera, click: () => this.#download() },
-      ],
+      modeBarButtonsToAdd: [{ name: "Download as PNG", icon: Plotly.Icons.camera, click: () => this.#download() }],
     };
     this.node.style.minHeight = `${layout.height}px`;
     await Plotly.react(this.node, data, layout, this.#config);

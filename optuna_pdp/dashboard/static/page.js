@@ -67,10 +67,8 @@ async function updateModel(signal, early) {
   showControls(study, model);
   showProblem(null);
   $("fit").textContent = model.fit;
-  $("fit").className = model.trusted ? "hint" : "warning";
-  // The summary has the notes, once it is there.
-  const notes = model.unchecked ? model.notes : [];
-  $("notes").replaceChildren(...notes.map((textContent) => element("li", { textContent })));
+  $("fit").className = model.trusted ? "" : "warning";
+  $("notes").replaceChildren(...model.notes.map((textContent) => element("li", { textContent })));
 }
 
 const valuesOf = (card) => ({ ...pick(card.choices, [...study.fit_keys, ...study.views[card.view]]), width: card.width });
@@ -93,6 +91,7 @@ async function updateCard(card, signal, early) {
     [card.asked, card.revision] = [keyOf(card), answer.unchecked ? undefined : study.revision];
   } else {
     await card.figure.draw();
+    signal.throwIfAborted();
   }
   card.isStale = false;
   await new Promise((resolve) => setTimeout(resolve)); // Let the browser paint.
@@ -120,6 +119,7 @@ async function update({ isRefresh } = {}) {
   const { signal } = (running = new AbortController());
   mustRetry = false;
   showControls(study, model);
+  for (const card of Object.values(cards)) card.choicesChanged();
   showStatus("Working…", true);
   // New trials alone leave a card as it is until its successor is there.
   const stale = Object.values(cards).filter((card) => card.isWanted && card.asked !== keyOf(card));
@@ -161,10 +161,20 @@ async function follow() {
 
 // The bars stay at the top, the second below the first, and nothing is scrolled to behind them.
 const bars = new ResizeObserver(() => {
-  $("view").style.top = `${$("controls").offsetHeight}px`;
-  root.style.scrollPaddingTop = `${$("controls").offsetHeight + $("view").offsetHeight + 8}px`;
+  for (const id of ["controls", "view"]) root.style.setProperty(`--${id}`, `${$(id).offsetHeight}px`);
 });
 for (const id of ["controls", "view"]) bars.observe($(id));
+
+// Buttons and not links, since the address's fragment holds the choices.
+for (const heading of document.querySelectorAll("h2")) {
+  const button = element("button", { type: "button", textContent: heading.textContent });
+  heading.tabIndex = -1;
+  button.addEventListener("click", () => {
+    heading.focus({ preventScroll: true });
+    heading.scrollIntoView();
+  });
+  $("questions").append(button);
+}
 
 // Inside the dashboard, its script keeps this attribute in step with its own theme.
 const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;

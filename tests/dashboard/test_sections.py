@@ -1,0 +1,71 @@
+"""The page's five sections, its bars, and how it fits a laptop and a phone."""
+
+import numpy as np
+from playwright.sync_api import expect
+
+from optuna_pdp._report import QUESTIONS
+from tests import studies
+
+CARDS = {
+    "use": ["summary", "front"],
+    "effects": ["curves", "matrix", "surface", "profiler"],
+    "matters": ["importance", "interactions", "comparison"],
+    "trust": ["quality"],
+    "next": ["outlook", "promising", "space", "clarifying"],
+}
+NAMES = [f"parameter_{letter}" for letter in "abcdefghijkl"]
+
+
+def many_parameters():
+    return studies.of_function(lambda *x: np.arange(1, 13) ** 2 @ x, NAMES, 40)
+
+
+def test_the_bar_leads_to_each_question_and_each_figure_says_how_to_read_it(shown):
+    ours = shown(studies.constrained(25), "&matrix=1")
+    for key, question in QUESTIONS.items():
+        ours("nav").get_by_role("button", name=question).click()
+        heading, bar = ours(f"#{key} > h2"), ours("#controls").bounding_box()
+        expect(heading).to_have_text(question)
+        expect(heading).to_be_in_viewport()
+        assert heading.bounding_box()["y"] >= bar["y"] + bar["height"]
+        cards = ours(f"#{key} section[id]:visible")
+        assert cards.evaluate_all("cards => cards.map(({ id }) => id)") == CARDS[key]
+    expect(ours("#average")).not_to_be_in_viewport()  # It stays with the figures that it changes.
+    readings = ours("section:has(> .figure:visible) > .reading").all_text_contents()
+    assert len(set(filter(None, readings))) == len(readings) == 8
+
+
+def test_the_first_curves_are_on_the_first_screen_however_many_parameters(page, shown):
+    page.set_viewport_size({"width": 1280, "height": 900})
+    ours = shown(many_parameters())
+    panel = ours("#curves .nsewdrag").first.bounding_box()
+    assert panel["y"] + panel["height"] <= 900
+    assert ours("#summary tr:visible").count() < len(NAMES)
+    ours("#summary .more").click()
+    assert ours("#summary tr:visible").count() == 1 + len(NAMES)
+
+
+def test_tab_moves_through_the_bars_without_scrolling_and_never_behind_them(page, shown):
+    ours = shown(studies.constrained(20), "&average=3")
+    ours("#surface").evaluate("card => card.scrollIntoView()")
+    place = ours("html").evaluate("() => scrollY")
+    for first, n_more in (("nav button", 8), ("#average", 1)):
+        ours(first).first.evaluate("node => node.focus({ preventScroll: true })")
+        for _ in range(n_more):
+            page.keyboard.press("Tab")
+            assert ours(".bar :focus").count() == 1
+            assert ours("html").evaluate("() => scrollY") == place
+    ours("#x").evaluate("node => { node.focus(); scrollBy(0, 300) }")
+    page.keyboard.press("Tab")
+    bar = ours("#view").bounding_box()
+    assert ours("#y:focus").bounding_box()["y"] >= bar["y"] + bar["height"]
+
+
+def test_on_a_phone_the_summary_and_try_a_setting_need_no_scrolling_sideways(page, shown):
+    page.set_viewport_size({"width": 390, "height": 800})
+    ours = shown(many_parameters())
+    too_wide = ours("html, #summary *, #profile").evaluate_all(
+        "nodes => nodes.filter((node) => node.scrollWidth > node.clientWidth + 1).length"
+    )
+    assert too_wide == 0
+    assert ours("#profile .cell").first.bounding_box()["width"] > 100
