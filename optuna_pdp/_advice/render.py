@@ -78,7 +78,8 @@ def text_lines(chapter: Chapter) -> Iterator[str]:
     for part in chapter.parts:
         yield ""
         for line in map(_printable, part.lines):
-            yield from textwrap.wrap(line, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+            width = len(line) if line.startswith("Next:") else WIDTH  # Scripts read the last line.
+            yield from textwrap.wrap(line, width, subsequent_indent="  ", break_on_hyphens=False)
         yield from (f"  {line}" for line in table_lines(part.table))
 
 

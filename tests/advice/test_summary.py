@@ -36,11 +36,18 @@ def test_thirty_parameters_and_several_notes_fit_one_screen():
         return 1e9 if trial.number == 5 else sum(one / (1 + i) for i, one in enumerate(x))
 
     summary = optuna_pdp.fit(studies.run(objective, 120)).summary()
-    lines = str(summary).splitlines()
-    assert len(lines) <= 25
+    *lines, action = str(summary).splitlines()
+    assert len(lines) < 25
     assert max(map(len, lines)) <= 100
+    assert action.startswith("Next:")
     assert "Capped" in str(summary)
     assert "parameter_29" in summary._repr_html_()
+
+
+def test_a_long_action_stays_on_the_last_line():
+    study = studies.of_function(lambda x, y: 5, "xy", 50, noise=1)
+    action = str(optuna_pdp.fit(study).summary()).splitlines()[-1]
+    assert (action.startswith("Next: explore."), len(action) > 100) == (True, True)
 
 
 def test_names_stay_text_in_its_html():
