@@ -65,12 +65,13 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     results = list(results_of(analysis, options.required))
     advised = advice.params if isinstance(advice, Recommendation) else None
     is_recommended = setting.params == advised
-    [loaded] = (
-        [np.nan * origin] if start is None else trials.positions[trials.trial_numbers == start]
-    )
+    loaded = np.full_like(origin, np.nan) if start is None else _positions_of_trial(table, start)
     changes = texts_of(space, np.where(setting.positions == loaded, np.nan, setting.positions))
-    rivals = {f"trial {start}": loaded} if start is not None and changes else {}
-    if advised and not is_recommended and advised != (params_at(space, loaded) if rivals else None):
+    rivals = {}
+    # There is no gain over a trial that crashed before it had all its values.
+    if start is not None and changes and not setting_from(analysis, loaded, {}).warnings:
+        rivals[f"trial {start}"] = loaded
+    if advised and not is_recommended and not (rivals and params_at(space, loaded) == advised):
         rivals["the recommendation"] = positions_of(space, advised)
     rows = list(_rows(results, setting, shown, grids, nearest, rivals))
     leeway = leeway_by_name(analysis, options.required, setting)
@@ -121,7 +122,11 @@ def _start(
             number = int(table.trial_numbers[best])
     elif number is None and (number := advice.trial_number) is None:
         return None, positions_of(table.space, advice.params), warnings
-    return number, trials.positions[trials.trial_numbers == number][0], warnings
+    return number, _positions_of_trial(table, number), warnings
+
+
+def _positions_of_trial(table: Table, number: int) -> Floats:
+    return table.trials.positions[table.trials.trial_numbers == number][0]
 
 
 def _rows(
