@@ -15,7 +15,7 @@ _STATE_WORDS = {
     TrialState.COMPLETE: "complete completed finished terminated done ok success succeeded",
     TrialState.PRUNED: "pruned killed stopped earlystopped preempted cancelled canceled abandoned",
     TrialState.FAIL: "fail failed crashed error invalid",
-    TrialState.RUNNING: "running paused",
+    TrialState.RUNNING: "running paused unfinished",
     TrialState.WAITING: "waiting scheduled pending queued idle",
 }
 _STATES = {word: state for state, words in _STATE_WORDS.items() for word in words.split()}

@@ -16,7 +16,6 @@ class Layout:
     results: tuple[str, ...] = ()  # prefixes
     targets: str = ""  # the pattern of the default ones
     bookkeeping: str = ""  # the pattern of columns that are neither parameters nor results
-    state: str = ""  # its pattern; without one, a column that holds states is taken
     step: str = ""  # the pattern of the column that tells how far a run got
     record: str = ""  # the pattern of a column of dicts, with each setting in its own types
     is_by_hand: bool = False  # People may have typed its cells, with units and slips.
@@ -34,13 +33,12 @@ SCIKIT_LEARN = Layout(
     is_search=True,
 )
 OPTUNA = Layout(
-    marks=("params_.+",),
+    marks=("params_.+", "number|state|value|values?_.+"),
     params=("params_",),
     results=("values_", "value_", "user_attrs_"),
     targets="value|values?_.+",
     bookkeeping="number|duration|(datetime|system_attrs|intermediate_values|constraints"
     "|distributions)_.+",
-    state="state",
     is_search=True,
 )
 OPTUNA_DASHBOARD = Layout(
@@ -49,20 +47,18 @@ OPTUNA_DASHBOARD = Layout(
     results=("UserAttribute ",),
     targets="(?!number$|state$|param_|userattribute_).+",
     bookkeeping="number",
-    state="state",
     is_search=True,
 )
 MLFLOW = Layout(
-    marks=(r"params\..+",),
+    marks=(r"params\..+", r"metrics\..+"),
     params=("params.",),
     results=("metrics.",),
     targets=r"metrics\..+",
     bookkeeping="experiment_id|artifact_uri",
-    state="status",
     is_text=True,
 )
 RAY_TUNE = Layout(
-    marks=("config[/.].+",),
+    marks=("config[/.].+", "training_iteration|trial_id"),
     params=("config/", "config."),
     step="training_iteration",
 )
@@ -71,24 +67,27 @@ DESIGN_EXPLORER = Layout(
 )
 KERAS_TUNER = Layout(marks=(".*tuner/.+",), bookkeeping=".*tuner/.+", step=".*tuner/epochs")
 MLFLOW_DOWNLOAD = Layout(
-    marks=("start_time", "source_(type|name)"),
+    marks=("start_time|run_id", "source_(type|name)"),
     bookkeeping="start_time|duration|source_(type|name)|user",
-    state="status",
     is_text=True,
     lists_results_last=True,
 )
 WANDB = Layout(
-    marks=("name|sweep", "created|runtime", "state|sweep|tags"),
+    marks=("name|sweep|_timestamp", "created|_?runtime", "state|sweep|tags|_step"),
     bookkeeping="user|tags|runtime|sweep|group|job_type|hostname|description|commit|github"
     "|gpu_(count|type)|created|updated|end_time|(.*global_)?step",
-    state="state",
     is_text=True,
     lists_results_last=True,
 )
 PLAIN = Layout(marks=(), is_by_hand=True)
-_MARKED = (SCIKIT_LEARN, OPTUNA, OPTUNA_DASHBOARD, MLFLOW, RAY_TUNE, DESIGN_EXPLORER)
+_BY_PREFIX, _OTHERS = (OPTUNA, MLFLOW, RAY_TUNE), (OPTUNA_DASHBOARD, DESIGN_EXPLORER, KERAS_TUNER)
 
 
 def layout_of(sheet: Sheet) -> Layout:
-    layouts = (*_MARKED, KERAS_TUNER, MLFLOW_DOWNLOAD, WANDB, PLAIN)
-    return next(layout for layout in layouts if all(map(sheet.matching, layout.marks)))
+    """A table that was cut down still has its prefixes, but one "params_M" is a model's size."""
+    # The downloads come first, since a nested configuration has prefixes of its own.
+    layouts = (MLFLOW_DOWNLOAD, WANDB, SCIKIT_LEARN, *_BY_PREFIX, *_OTHERS)
+    whole = [layout for layout in layouts if all(map(sheet.matching, layout.marks))]
+    fewest = 2 if len(sheet.columns) > 2 else 1
+    cut = [layout for layout in _BY_PREFIX if len(sheet.matching(layout.marks[0])) >= fewest]
+    return [*whole, *cut, PLAIN][0]

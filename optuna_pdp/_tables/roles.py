@@ -71,7 +71,7 @@ def params_of(
 ) -> dict[str, Column]:
     """Those that the user named, or the layout marks, or else all that could be."""
     marked = with_prefix(sheet.columns, *layout.params)
-    taken = [*targets, *sheet.matching(f"{layout.bookkeeping}|{layout.state}")]
+    taken = [*targets, *sheet.matching(layout.bookkeeping)]
     columns = [column for column in marked.values() or sheet.columns if column not in taken]
     if names:
         columns = look_up(names, sheet.columns, marked, "params")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Sequence
@@ -83,15 +84,13 @@ def read_runs(sheet: Sheet, target: list[str], direction: Any, params: list[str]
 def _add_states(runs: Runs, sheet: Sheet, layout: Layout, others: list[Column]) -> None:
     lacks_value: Any = np.isnan(np.array(list(runs.objectives.values()))).any(axis=0).tolist()
     runs.states = [TrialState.COMPLETE] * len(lacks_value)
-    likely = filter(inferring.holds_states, [] if layout.state else others)
-    for column in [*sheet.matching(layout.state), *likely][:1]:
-        known: dict[str, Any] = {
-            cell: inferring.state_of(cell) for cell in dict.fromkeys(column.cells)
-        }
-        for cell in (cell for cell, state in known.items() if state is None):
-            words = listing(state.name for state in TrialState)
-            raise InputError(f"{column.place_of(cell)}.", for_all(f"Write one of {words}."))
-        runs.states = [known[cell] for cell in column.cells]
+    named = [] if layout.is_by_hand else sheet.matching("state|status")
+    for column in [*filter(inferring.holds_states, others), *named][:1]:
+        states: list[Any] = list(map(functools.cache(inferring.state_of), column.cells))
+        if None in states:
+            place, words = column.place_of(column.cells[states.index(None)]), TrialState.__members__
+            raise InputError(f"{place}.", for_all(f"Write one of {listing(words)}."))
+        runs.states = states
     _restate(runs, np.flatnonzero(lacks_value), TrialState.FAIL, "failed: {} without a result")
     if TrialState.COMPLETE not in runs.states:
         problem = f"No row finished with a value of {listing(map(repr, runs.objectives))}."

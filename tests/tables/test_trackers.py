@@ -217,3 +217,25 @@ def test_advice_names_a_row_as_the_table_does():
         assert f"Use {name}," in str(model.summary())
         assert f"; {name}," in repr(model.recommend())
         assert model.recommend().trial_number == 2
+
+
+@pytest.mark.parametrize("name", ["params.momentum", "config.momentum", "params_M"])
+def test_one_prefix_does_not_hide_the_other_parameters(name):
+    own = {name: np.arange(N) % 2}
+    plain = pd.DataFrame({"decay": DECAY, "lr": LR, **own, "loss": LOSS})
+    assert set(study_from_table(plain, **MINIMIZE).best_params) == {"decay", "lr", name}
+    study = study_from_table(pd.DataFrame(own | TABLES["Weights & Biases"]), **MINIMIZE)
+    assert set(study.best_params) == {"decay", "lr", name}
+    assert study.trials[0].state == TrialState.PRUNED
+
+
+def test_an_export_that_was_cut_down_keeps_its_prefixes_and_states():
+    frame = pd.DataFrame({"params_lr": LR, "params_decay": DECAY, "loss": LOSS, "train": TRAIN})
+    study = study_from_table(frame.assign(outcome_status=states("ok", "killed")), **MINIMIZE)
+    assert (set(study.best_params), study.trials[0].state) == ({"lr", "decay"}, TrialState.PRUNED)
+
+
+def test_an_older_mlflow_download_has_no_times():
+    frame = pd.DataFrame(TABLES["MLflow's download"]).drop(columns=["Start Time", "Duration"])
+    study = study_from_table(frame.assign(Status=states("FINISHED", "UNFINISHED")), **MINIMIZE)
+    assert (set(study.best_params), study.trials[0].state) == ({"lr", "decay"}, TrialState.RUNNING)
