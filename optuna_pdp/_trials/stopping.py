@@ -49,7 +49,8 @@ def cut_by_a_scheduler(
 def stopped_short(steps: Floats, losses: Floats, params: Mapping[str, Sequence[Any]]) -> Bools:
     """The same for a table, which has only each run's last step, or NaN, and its loss there.
 
-    Runs that end by patience have their result. They end at any step, whether good or bad."""
+    Runs that end by patience have their result. They end at any step, whether good or bad. So
+    have runs that end on reaching a goal, which lead the long ones."""
     is_short, ended = steps < np.nanmax(steps, initial=-1), np.flatnonzero(~np.isnan(steps))
     if is_short.any():
         settings = [
@@ -58,7 +59,8 @@ def stopped_short(steps: Floats, losses: Floats, params: Mapping[str, Sequence[A
         is_short[ended] &= ~_ran_their_epochs(steps[ended].astype(np.intp), settings)
     counts = np.unique(steps[is_short], return_counts=True)[1]
     is_at_rungs = np.sort(counts)[-_MOST_RUNGS:].sum() >= _AT_RUNGS * counts.sum()
-    return is_short & (is_at_rungs or rank_correlation(steps[ended], losses[ended]) < _TRAILING)
+    trend = rank_correlation(steps[ended], losses[ended])
+    return is_short & (trend < (0 if is_at_rungs else _TRAILING))
 
 
 def stopped_by_a_limit(
