@@ -1,13 +1,14 @@
-"""What a column is for, where the table does not say: a state, a label or a parameter."""
+"""What a column or a row is for, where the table does not say."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from optuna.trial import TrialState
 
 from optuna_pdp._tables.numerals import is_numeral, whole_number
+from optuna_pdp._tables.sheet import Sheet
 from optuna_pdp._tables.source import Column, key_of
 from optuna_pdp._tables.times import holds_dates, holds_durations
 
@@ -61,6 +62,23 @@ def name_of_rows(columns: Iterable[Column]) -> Column | None:
     found = [c for c in labels if (_is_label(c) or counts_rows(c)) and not holds_dates(c)]
     found = [c for c in found if not re.match("_|note|comment|remark|rank|img", c.key)]
     return min(found, key=lambda column: not column.key.endswith("name"), default=None)
+
+
+def parents(sheet: Sheet, params: Mapping[str, Column]) -> set[int]:
+    """The rows that stand for a whole search. Another names them, or they have nothing tuned."""
+    named = {cell for c in sheet.matching(r".*\.parentrunid") for cell in c.cells if cell}
+    ids = (enumerate(column.cells) for column in sheet.matching("run_id"))
+    tuned = [c.cells for n, c in params.items() if len({"", *c.cells}) > 2 and n[:5] != "best_"]
+    bare = {row for row, cells in enumerate(zip(*tuned, strict=True)) if not any(cells)}
+    return bare.union(row for row, cell in next(ids, ()) if cell in named)
+
+
+def earlier_reports(sheet: Sheet, step: str) -> set[int]:
+    """The rows of a trial that a later row takes further, as in Ray Tune's progress.csv."""
+    for ids, steps in zip(sheet.matching("trial_id"), sheet.matching(step), strict=False):
+        rows = sorted(range(len(ids.cells)), key=lambda row: whole_number(steps.cells[row]) or 0)
+        return set(rows).difference({ids.cells[row] or row: row for row in rows}.values())
+    return set()
 
 
 def _is_label(column: Column) -> bool:

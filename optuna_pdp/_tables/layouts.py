@@ -17,7 +17,6 @@ class Layout:
     targets: str = ""  # the pattern of the default ones
     bookkeeping: str = ""  # the pattern of columns that are neither parameters nor results
     step: str = ""  # the pattern of the column that tells how far a run got
-    record: str = ""  # the pattern of a column of dicts, with each setting in its own types
     is_by_hand: bool = False  # People may have typed its cells, with units and slips.
     is_search: bool = False  # It lists what was tuned, where a tracker logs a whole configuration.
     is_text: bool = False  # Its DataFrame has only the text of each parameter.
@@ -29,7 +28,6 @@ SCIKIT_LEARN = Layout(
     params=("param_",),
     targets="mean_test_.+",
     bookkeeping=r"params|iter|(split\d+|rank)_.+|std_.+_time",
-    record="params",
     is_search=True,
 )
 OPTUNA = Layout(

@@ -39,9 +39,7 @@ def targets_of(sheet: Sheet, layout: Layout, names: list[str], direction: Any) -
     default = default if layout.is_search else named or default
     if not (targets := look_up(names, sheet.columns, aliases, "target") or default):
         shown = listing((repr(column.name) for column in sheet.columns), 30)
-        raise InputError(
-            f"The table does not say which column is the result: {shown}.", _GIVE_TARGET
-        )
+        raise InputError(f"The table marks no column as the result: {shown}.", _GIVE_TARGET)
     shown = listing((repr(column.name) for column in targets), 20)
     if not listed:
         # Every scorer of scikit-learn is maximised, as "neg_log_loss" shows.

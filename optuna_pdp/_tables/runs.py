@@ -28,6 +28,8 @@ from optuna_pdp._words import counted, listing
 
 Columns = dict[Any, list[Any]]  # in the table's order, with `ABSENT` where a row has no value
 _SECONDS = "duration|_?runtime|time_total_s|mean_fit_time"
+_PROGRESS = r"(metrics\.)?epoch|_step"
+_UNEQUAL = "Finished runs differ in {}. Take out any that a scheduler stopped: they are no results."
 
 
 @dataclass
@@ -52,10 +54,11 @@ def read_runs(sheet: Sheet, target: list[str], direction: Any, params: list[str]
     layout = layout_of(sheet)
     targets = targets_of(sheet, layout, target, direction)
     columns = params_of(sheet, layout, params, list(targets))
-    # A tracker lists the parent of the runs too, which has none of the tuned parameters.
-    tuned = [c.cells for c in columns.values() if layout.is_text and len({"", *c.cells}) > 2]
-    if parents := {row for row, own in enumerate(zip(*tuned, strict=True)) if not any(own)}:
-        return read_runs(sheet.without(parents, "having no parameters"), target, direction, params)
+    if layout.is_text and (rows := inferring.parents(sheet, columns)):
+        sheet = sheet.without(rows, "parents of runs, or without parameters")
+        return read_runs(sheet, target, direction, params)
+    if layout.step and (rows := inferring.earlier_reports(sheet, layout.step)):
+        return read_runs(sheet.without(rows, "earlier reports"), target, direction, params)
     named = by_short_name(list(targets), *layout.results).items()
     objectives = {c.name if name.isdigit() else name: cells.read_results(c) for name, c in named}
     runs = Runs(objectives, list(targets.values()), sheet.notes)
@@ -66,9 +69,8 @@ def read_runs(sheet: Sheet, target: list[str], direction: Any, params: list[str]
     finished = [row for row in runs.order if runs.states[row] == TrialState.COMPLETE]
     runs.params = read_params(sheet, layout, columns, finished)
     if not (params or layout.params):
-        late = [column.name for column in sheet.columns[min(map(sheet.columns.index, targets)) :]]
-        is_ordered = layout.lists_results_last and not set(columns) <= set(late)
-        check_no_second_result(runs.params, objectives, late if is_ordered else [])
+        names = [c.name for c in sheet.columns if c in targets or c.name in columns]
+        check_no_second_result(runs.params, objectives, names if layout.lists_results_last else [])
         runs.notes.insert(0, f"Taken as parameters: {listing(columns, 50)}.")
     _add_attributes(runs, layout, others)
     if runs.is_renumbered:
@@ -76,6 +78,9 @@ def read_runs(sheet: Sheet, target: list[str], direction: Any, params: list[str]
         runs.naming = runs.naming or ("row ", "row")
     for column in set(sheet.matching(layout.step)).intersection(others):
         _add_steps(runs, column)
+    for column in sheet.matching(_PROGRESS if layout.is_text else "")[:1]:
+        if column in others and len({column.cells[row] for row in finished}) > 1:
+            runs.notes.append(_UNEQUAL.format(column.name))
     if layout is OPTUNA:
         _add_optunas_own(runs, others, [*targets] == sheet.matching(layout.targets))
     return runs
@@ -109,9 +114,7 @@ def _add_times(runs: Runs, others: list[Column]) -> None:
     dated.sort(key=lambda column: not re.search("start|created|stamp", column.key))
     runs.starts = times.read_dates(dated[0].cells) if dated else None
     if dated and not runs.starts:
-        runs.notes.append(
-            f"The times in {dated[0].name} are not used: write them as in 2025-01-31 14:30."
-        )
+        runs.notes.append(f"{dated[0].name} is not used: write times as in 2025-01-31 14:30.")
     if timed := [c for c in others if re.fullmatch(_SECONDS, c.key) or times.holds_durations(c)]:
         runs.seconds = times.read_seconds(timed[0].cells)
     elif ends := [column for column in dated[1:] if re.search("complete|end", column.key)]:
@@ -124,9 +127,8 @@ def _add_order(runs: Runs, sheet: Sheet, layout: Layout, others: list[Column]) -
     numbers = sheet.matching("number") if layout.is_search else []
     counters = [] if layout.params else filter(inferring.counts_rows, others)
     runs.order, runs.is_sampler_order = range(len(runs.states)), bool(numbers)
-    own: list[Any] = [
-        whole_number(cell) for c in [*numbers, *counters, *sheet.index][:1] for cell in c.cells
-    ]
+    column = next(iter([*numbers, *counters, *sheet.index]), None)
+    own: list[Any] = list(map(whole_number, column.cells if column else ()))
     if own and None not in own and (numbers or max(own) - min(own) == len(own) - 1):
         runs.order = sorted(runs.order, key=own.__getitem__)
     if (starts := runs.starts) and not numbers:  # The clocks of several workers may disagree.
@@ -150,19 +152,15 @@ def _add_attributes(runs: Runs, layout: Layout, others: list[Column]) -> None:
 
 def _add_steps(runs: Runs, column: Column) -> None:
     """A row that stopped short holds an early report."""
-    values, sign = (
-        next(iter(runs.objectives.values())),
-        -1 if runs.directions[0] == "maximize" else 1,
-    )
+    values = next(iter(runs.objectives.values()))
+    sign = -1 if runs.directions[0] == "maximize" else 1
     is_complete = np.array(runs.states) == TrialState.COMPLETE
     steps = np.where(is_complete, cells.read_results(column), np.nan)
     if len(short := np.flatnonzero(stopped_short(steps, sign * np.array(values), runs.params))):
         note = f"pruned: {{}} that ended before {column.name} {np.nanmax(steps):g}"
         _restate(runs, short, TrialState.PRUNED, note)
         for step in np.unique(steps[steps >= 0]) if len(runs.objectives) == 1 else ():
-            runs.reports[int(step)] = [
-                v if at == step else ABSENT for v, at in zip(values, steps, strict=True)
-            ]
+            runs.reports[int(step)] = np.where(steps == step, values, np.array(ABSENT)).tolist()
 
 
 def _add_optunas_own(runs: Runs, others: list[Column], has_reports: bool) -> None:
@@ -176,12 +174,11 @@ def _add_optunas_own(runs: Runs, others: list[Column], has_reports: bool) -> Non
     runs.reports = {int(step): numbers(column) for step, column in steps if step.isdecimal()}
     stored = {f"constraints:{name}": c for name, c in with_prefix(others, "constraints_").items()}
     for name, column in (stored | with_prefix(others, "system_attrs_")).items():
-        if name.startswith("constraints:") or (name == "failed_trial" and not runs.is_renumbered):
+        if runs.is_renumbered and name in ("failed_trial", "retry_history"):  # trials' numbers
+            continue
+        if name.startswith("constraints:") or name == "failed_trial":
             runs.system_attrs[name] = numbers(column)
-        elif name in ("constraints", "fixed_params") or (
-            name == "retry_history" and not runs.is_renumbered
-        ):
+        elif name in ("constraints", "fixed_params", "retry_history"):
             kind = dict if name == "fixed_params" else (list, tuple)
-            runs.system_attrs[name] = [
-                v if isinstance(v, kind) else ABSENT for v in cells.read_literals(column)
-            ]
+            own = cells.read_literals(column)
+            runs.system_attrs[name] = [v if isinstance(v, kind) else ABSENT for v in own]

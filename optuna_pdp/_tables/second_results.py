@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,9 +27,10 @@ _PREDICTED, _PARTLY_PREDICTED, _LIKE_A_TARGET = 0.7, 0.5, 0.8  # each an R² of 
 
 
 def check_no_second_result(
-    params: Mapping[str, list[Any]], objectives: Mapping[str, list[float]], late: Sequence[str]
+    params: Mapping[str, list[Any]], objectives: Mapping[str, list[float]], listed: Sequence[str]
 ) -> None:
-    """`late` has the columns that stand where the layout has results."""
+    """`listed` has the names of both in order, if the table has its results last."""
+    late = _listed_as_results(listed, objectives)
     targets = np.array(list(objectives.values()))
     rows = np.flatnonzero(np.isfinite(targets).all(axis=0))
     rows = rows[sample_indices(len(rows), _MOST_ROWS, seed=0)]
@@ -49,17 +50,24 @@ def check_no_second_result(
             found.append(name)
         else:
             bases[name] = np.nan_to_num(np.column_stack([ranks, ranks**2 - 1]))
-            rich |= {name: numbers} if n_values >= (3 if late else _FEWEST_VALUES) else {}
-    if found := found + _predicted(
-        bases, rich if len(bases) <= _MOST_COLUMNS else {}, targets[:, rows]
-    ):
+            rich |= {name: numbers} if n_values >= (3 if listed else _FEWEST_VALUES) else {}
+    found += _predicted(bases, rich, targets[:, rows]) if len(bases) <= _MOST_COLUMNS else []
+    if found:
         rest = [name for name in params if name not in found] or ["..."]
         problem = f"{listing(map(repr, found))} may be measured and not set, and would then hide"
         advice = "Name the parameters, after a look at this list:"
-        remedy = Remedy(
-            f"{advice} params={rest}", f"{advice} --params {shlex.quote(','.join(rest))}"
-        )
+        quoted = shlex.quote(",".join(rest))
+        remedy = Remedy(f"{advice} params={rest}", f"{advice} --params {quoted}")
         raise InputError(f"{problem} what causes {listing(map(repr, objectives))}.", remedy)
+
+
+def _listed_as_results(names: Sequence[str], targets: Container[str]) -> set[str]:
+    """A tracker lists the parameters and then the results, each by the alphabet. Many log the
+    epoch that a run reached."""
+    first = next((place for place, name in enumerate(names) if name in targets), 0)
+    starts = [place + 1 for place in range(first) if names[place] > names[place + 1]]
+    start = starts[0] if len(starts) == 1 and starts[0] > 1 else first
+    return {"epoch", *(names[start:] if start else ())}.intersection(names)
 
 
 def _predicted(bases: dict[str, Floats], rich: dict[str, Floats], targets: Floats) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from optuna_pdp._tables import cells
 from optuna_pdp._tables.distributions import has_twins, infer
-from optuna_pdp._tables.layouts import Layout
+from optuna_pdp._tables.layouts import SCIKIT_LEARN, Layout
 from optuna_pdp._tables.sheet import Sheet
 from optuna_pdp._tables.source import Column, key_of
 from optuna_pdp._tables.times import holds_durations
@@ -34,7 +34,8 @@ def read_params(
         if may_have_slips and (slips := _slips(values, layout.is_by_hand)):
             params[name] = [slips.get(v, v) if isinstance(v, str) else v for v in values]
             sheet.notes.append(f"Read {listing((f'{a!r} as {b!r}' for a, b in slips.items()), 3)}.")
-    for records in map(cells.read_literals, sheet.matching(layout.record)):
+    for column in sheet.matching("params") if layout is SCIKIT_LEARN else ():
+        records = cells.read_literals(column)
         params = _as_recorded(params, columns, [r if isinstance(r, dict) else {} for r in records])
         if all(isinstance(record, dict) for record in records):
             return params
@@ -54,9 +55,7 @@ def _values(column: Column, layout: Layout) -> list[Any]:
     table "n/a" among numbers, or one of many."""
     own, is_by_hand = column.values, layout.is_by_hand
     if is_by_hand and holds_durations(column):
-        return [
-            ABSENT if math.isnan(seconds) else seconds for seconds in cells.read_results(column)
-        ]
+        return [ABSENT if math.isnan(s) else s for s in cells.read_results(column)]
     if own is None or layout.is_text:
         values = cells.codes(column) or cells.parsed(column, is_by_hand)
     elif not is_by_hand:
@@ -64,13 +63,10 @@ def _values(column: Column, layout: Layout) -> list[Any]:
     elif str not in map(type, own):
         return _in_one_type(own, True)
     else:
-        is_many, pairs = (
-            column.n_distinct > cells.FEW,
-            zip(own, cells.parsed(column, True), strict=True),
-        )
+        is_many = column.n_distinct > cells.FEW
         values = [
             v if not isinstance(v, str) else read if is_many or read is ABSENT else cells.tidy(v)
-            for v, read in pairs
+            for v, read in zip(own, cells.parsed(column, True), strict=True)
         ]
     cells.check_no_stray_word(column, values)
     return _in_one_type(values, not is_by_hand and has_twins(values))
@@ -127,9 +123,8 @@ def _with_none(params: Mapping[str, list[Any]], rows: Sequence[int], is_in_time:
     for column, parameter in enumerate(parameters):
         blanks, values = np.isnan(codes[:, column]), seen[parameter.name]
         n_choices, n_fewer = len(set(map(choice_key, values))), min(blanks.sum(), len(values))
-        is_drawn = n_choices > cells.FEW or (
-            n_choices == len(values) and float in map(type, values)
-        )
+        never_recurs = n_choices == len(values) and float in map(type, values)
+        is_drawn = n_choices > cells.FEW or never_recurs
         is_edit = is_in_time and np.diff(blanks).sum() == 1 and n_fewer >= _FEWEST_FOR_AN_EDIT
         if blanks.any() and not (column in rules or is_drawn or is_edit):
             names.append(parameter.name)

@@ -151,6 +151,4 @@ def _check_nothing_spills(columns: list[Column]) -> None:
     if not last.name and last.n_distinct - ("" in last.cells) < len(last.cells):  # and no index
         row, cell = next(pair for pair in zip(last.row_labels, last.cells, strict=True) if pair[1])
         problem = f"Row {row} has {cell[:40]!r} to the right of the last column's name."
-        raise InputError(
-            problem, for_all("Name that column, or quote cells that hold the separator.")
-        )
+        raise InputError(problem, for_all("Name that column, or quote cells with a separator."))

@@ -102,6 +102,8 @@ def _of_frame(frame: Any) -> list[Column]:
 def _values(column: Any) -> list[Any]:
     # NumPy prints a float32 as it was typed.
     own = map(float, map(str, column.to_numpy())) if column.dtype == "float32" else column.tolist()
+    if column.dtype == float and column.hasnans and (column.dropna() % 1 == 0).all():
+        own = [int(v) if abs(v) < 2**53 else v for v in own]  # The blanks made floats of them.
     own = (v.tolist() if isinstance(v, (np.generic, np.ndarray)) else v for v in own)
     pairs = zip(own, column.isna().tolist(), strict=True)
     return [ABSENT if is_blank and value is not None else value for value, is_blank in pairs]
@@ -151,9 +153,8 @@ def _separator_and_width(sample: str) -> tuple[str, int]:
         lengths = Counter([1])
         with contextlib.suppress(csv.Error):  # A wrong separator can open a quote for good.
             lengths.update(len(row) for row in islice(rows, _SAMPLE_ROWS))
-        found.append(
-            (max(count * (n > 1) for n, count in lengths.items()), separator, max(lengths))
-        )
+        n_alike = max(count * (length > 1) for length, count in lengths.items())
+        found.append((n_alike, separator, max(lengths)))
     return max(found, key=lambda one: one[0])[1:]
 
 

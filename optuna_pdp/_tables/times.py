@@ -57,9 +57,8 @@ def read_seconds(cells: Sequence[str]) -> list[float]:
     """Of cells such as "0 days 00:01:44", "1.5min" or "90"; NaN where a cell is none."""
     import pandas
 
-    texts = [
-        re.sub(r"(?<=\d),(?=\d)", ".", cell).replace("d", "D", cell.endswith("d")) for cell in cells
-    ]
+    texts = [re.sub(r"(?<=\d),(?=\d)", ".", cell) for cell in cells]
+    texts = [re.sub("d$", "D", text) for text in texts]  # pandas has deprecated "d" for days.
     plain = pandas.to_numeric(texts, errors="coerce").tolist()
     spans = pandas.to_timedelta(texts, errors="coerce").total_seconds().tolist()
     return [float(a) if math.isfinite(a) else b for a, b in zip(plain, spans, strict=True)]

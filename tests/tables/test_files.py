@@ -114,7 +114,7 @@ def test_a_row_without_a_result_failed(plain):
         (
             "x,y\n1,2",
             {"target": None},
-            "which column is the result: 'x', 'y'. Name it with target=",
+            "as the result: 'x', 'y'. Name it with target=",
         ),
         ("x,loss\n1,2", {"target": "los"}, "Did you mean 'loss'?"),
         ("x,y,z\n1,2,3", {"target": ["y", "z"]}, "1 direction for 2 targets: 'y', 'z'"),

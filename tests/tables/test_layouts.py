@@ -290,7 +290,7 @@ def test_times_order_the_trials(dates, plain):
 def test_dates_that_can_be_read_in_two_orders_are_not_used(plain):
     study = plain("date,x,y\n01/02/2025,3,1\n02/01/2025,1,2")
     assert (column(study, "x"), told(study)["has_times"]) == ([3, 1], False)
-    assert "times in date are not used" in notes(study)
+    assert "date is not used" in notes(study)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from optuna.trial import TrialState
 
 import optuna_pdp
 from optuna_pdp import study_from_table
-from tests.tables.tools import column, frame_and_file, names_of_rows, told, typed
+from tests.tables.tools import column, frame_and_file, names_of_rows, notes, told, typed
 
 N = 36
 _RNG = np.random.default_rng(0)
@@ -181,12 +181,14 @@ def test_a_trackers_result_may_have_few_values():
         study_from_table(frame, **MINIMIZE)
 
 
-@pytest.mark.parametrize("cause", ["epochs", "patience", "a median rule"])
+@pytest.mark.parametrize("cause", ["epochs", "patience", "a goal", "a median rule"])
 def test_a_short_run_has_its_result_unless_it_was_stopped(cause):
     frame = pd.DataFrame(TABLES["Ray Tune"])
     frame["training_iteration"] = np.random.default_rng(1).integers(5, 60, N)
     if cause == "epochs":
         frame["config/epochs"] = frame["training_iteration"] = [4, 8, 16] * (N // 3)
+    if cause == "a goal":
+        frame["training_iteration"] = np.where(frame["loss"].rank() < 3, 4, 16)
     if cause == "a median rule":
         frame["training_iteration"] = np.minimum(N - frame["loss"].rank(), 25) + 1
     states = [trial.state for trial in study_from_table(frame, **MINIMIZE).trials]
@@ -239,3 +241,39 @@ def test_an_older_mlflow_download_has_no_times():
     frame = pd.DataFrame(TABLES["MLflow's download"]).drop(columns=["Start Time", "Duration"])
     study = study_from_table(frame.assign(Status=states("FINISHED", "UNFINISHED")), **MINIMIZE)
     assert (set(study.best_params), study.trials[0].state) == ({"lr", "decay"}, TrialState.RUNNING)
+
+
+def test_a_parent_that_repeats_its_best_childs_setting_is_no_failure():
+    frame = pd.DataFrame(TABLES["MLflow's search_runs"] | {"tags.mlflow.parentRunId": "top"})
+    frame["params.batch"] = [16, 32] * (N // 2)
+    parent = {"run_id": "top", "status": "FINISHED", "params.lr": "0.001", "params.decay": "0.5"}
+    frame = pd.concat([frame, pd.DataFrame([parent])], ignore_index=True)
+    trials = study_from_table(frame, **MINIMIZE).trials
+    assert [repr(trial.params["batch"]) for trial in trials] == ["16", "32"] * (N // 2)
+
+
+def test_the_parents_of_two_searches_are_no_trials():
+    parents = pd.DataFrame({"Status": "FINISHED", "best_lr": [0.01, 0.02], "loss": 0.1})
+    frame = pd.concat([pd.DataFrame(TABLES["MLflow's download"]), parents], ignore_index=True)
+    assert len(study_from_table(frame, **MINIMIZE).trials) == N
+
+
+def test_only_the_last_report_of_a_trial_is_its_result():
+    last = pd.DataFrame(TABLES["Ray Tune"]).assign(training_iteration=12)
+    reports = [last.assign(training_iteration=n, loss=LOSS + 0.01) for n in range(1, 12)]
+    study = study_from_table(pd.concat([last, *reports], ignore_index=True), **MINIMIZE)
+    assert [trial.value for trial in study.trials] == LOSS.tolist()
+
+
+@pytest.mark.parametrize(("name", "before"), [("grad_norm", "loss"), ("epoch", "lr")])
+def test_a_downloads_result_need_not_follow_the_parameters(name, before):
+    frame = pd.DataFrame(TABLES["Weights & Biases"])
+    frame.insert(frame.columns.get_loc(before), name, np.arange(N) % 5)
+    with pytest.raises(ValueError, match=r"params=\['decay', 'lr'\]"):
+        study_from_table(frame, **MINIMIZE)
+
+
+def test_finished_runs_of_unequal_length_get_a_note():
+    frame = pd.DataFrame(TABLES["Weights & Biases"])
+    assert "_step" not in notes(study_from_table(frame, **MINIMIZE))
+    assert "_step" in notes(study_from_table(frame.assign(State="finished"), **MINIMIZE))
