@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
+from optuna_pdp._trials.categorical import ObjectText
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Clause
 from optuna_pdp._trials.space import Space
@@ -68,6 +69,8 @@ def enqueue_lines(points: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _has_literal(value: Any) -> bool:
+    if isinstance(value, ObjectText):  # As a string, it would not be the object that was meant.
+        return False
     if type(value) is float or isinstance(value, np.number):
         return True
     try:

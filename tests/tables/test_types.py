@@ -1,5 +1,6 @@
 """A user's values come back as they were."""
 
+import ast
 import itertools
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp import study_from_table
+from optuna_pdp._advice.code import enqueue_lines
 from tests.tables.tools import column, frame_and_file, typed
 
 
@@ -78,3 +80,10 @@ def test_measurements_that_pandas_left_as_text_are_numbers():
     frame = pd.DataFrame({"x": [f"{n},5" for n in range(30)], "z": [4, "n/a", 6] * 10, "y": "1,5"})
     study = study_from_table(frame, target="y", direction="minimize")
     assert (study.trials[1].params, study.best_value) == ({"x": 1.5}, 1.5)
+
+
+def test_copied_code_passes_no_objects_text_as_a_string(plain):
+    study = plain("scaler,kernel,y\nStandardScaler(),rbf,1\nMinMaxScaler(clip=True),poly,2")
+    line = enqueue_lines([study.trials[0].params])
+    assert ast.literal_eval(ast.parse(line).body[0].value.args[0]) == {"kernel": "rbf"}
+    assert "StandardScaler()" in line.partition("#")[2]
