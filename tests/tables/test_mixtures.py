@@ -41,6 +41,11 @@ def test_every_proposed_run_has_the_total(seed):
     assert strength(runs[0]["resin"], runs[0]["fibre"]) > 78  # At best 82.25.
 
 
+def test_the_summary_gives_the_remainder_of_its_setting():
+    model = model_of(blends(0))
+    assert f"{model.recommend().params['fibre']:.4g} for fibre" in str(model.summary())
+
+
 def test_a_curve_averages_only_possible_runs():
     frame = blends(0)
     curve = model_of(frame).partial_dependence("resin", ice=True)
