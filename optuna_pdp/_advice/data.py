@@ -55,7 +55,8 @@ def target_data(
         data[_KEYS[kind]] = dict(sorted(found.items(), key=lambda pair: -pair[1]["value"]))
     if chosen:
         data["tolerance"] = tolerance_of(analysis, required)
-        data["recommendation"] = _public(chosen, "leeway")
+        row = {"row": chosen._origin} if chosen.trial_number in table.trials.row_names else {}
+        data["recommendation"] = _public(chosen, "leeway") | row
         data["leeway"] = {
             name: _public(good, "widen", "chances") for name, good in chosen.leeway.items()
         }

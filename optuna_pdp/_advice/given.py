@@ -26,9 +26,9 @@ _OUTSIDE = caution(
     "can only guess there."
 )
 _DID_NOT_FINISH = caution(
-    "Trial {number} could not finish. The numbers are those of the runs near it that did."
+    "{label} could not finish. The numbers are those of the runs near it that did."
 )
-_INFEASIBLE = caution("Trial {number} is infeasible, which the gain does not count.")
+_INFEASIBLE = caution("{label} is infeasible, which the gain does not count.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Given:
 def read_setting(table: Table, setting: SettingLike, role: str) -> Given:
     """`role` names it in messages, as in "the baseline"."""
     space, number, params = table.space, *_number_and_params(table, setting, role)
-    label = role if number is None else f"trial {number}"
+    label = role if number is None else table.trials.label(number)
     params = {name: value for name, value in params.items() if name not in space.nuisance}
     try:
         row = space.encode([params])[0]
@@ -51,10 +51,11 @@ def read_setting(table: Table, setting: SettingLike, role: str) -> Given:
     except ValueError as error:
         raise ValueError(f"Cannot compare {label}. {error}") from None
     notes, is_it = list(_outside(space, params, row, label)), table.trials.trial_numbers == number
+    opening = role if number is None else table.trials.label(number, opens_sentence=True)
     if table.trials.failed[is_it].any() and not table.response.is_probability:
-        notes.append(_DID_NOT_FINISH(number=number))
+        notes.append(_DID_NOT_FINISH(label=opening))
     elif (~table.trials.feasible & (table.trials.states == "complete"))[is_it].any():
-        notes.append(_INFEASIBLE(number=number))
+        notes.append(_INFEASIBLE(label=opening))
     return Given(params, row, label, tuple(notes))
 
 

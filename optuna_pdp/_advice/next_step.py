@@ -35,7 +35,8 @@ def next_lines(
     lines = []
     if outlook.pruned:
         which = "trials" if len(outlook.pruned) > 1 else "trial"
-        numbers = listing(map(str, outlook.pruned))
+        names = analysis.table.trials.row_names
+        numbers = listing(names.get(number, str(number)) for number in outlook.pruned)
         lines = [f"Pruned {which} {numbers} may beat the best if run to the end."]
     return [*lines, f"Next: {_action(analysis, outlook, count, required, reader)}"]
 

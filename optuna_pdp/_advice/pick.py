@@ -212,10 +212,11 @@ def _nothing_qualifies(analysis: Analysis, required: Requirements) -> NothingQua
         for one in missed or limits
     )
     number = int(table.trial_numbers[nearest[0]])
+    label = table.trials.label(number)
     luck = ", which a rerun may well miss" if limits and not missed else ""
     tighten = "tighten a tolerance, " if required.tolerances else ""
     error = NothingQualifiesError(
-        f"{problem} Nearest is trial {number}{results and f', with {results}'}{luck}. "
+        f"{problem} Nearest is {label}{results and f', with {results}'}{luck}. "
         f"Loosen a bound, {tighten}or search further there."
     )
     error.nearest = number

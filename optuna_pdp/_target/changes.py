@@ -163,7 +163,7 @@ def _change_of(timeline: Timeline, sizes: dict[int, float], is_factor: bool) -> 
         else:
             periods += numbers < start
             offsets -= size * (numbers < start)
-            how.append(f"changed by {amount} at trial {start}")
+            how.append(f"changed by {amount} at {table.trials.label(start)}")
             confounded += timeline.confounded(start)
     note = (CONFOUNDED if confounded else CHANGED)(
         target=table.target_name,

@@ -219,6 +219,8 @@ def test_advice_names_a_row_as_the_table_does():
         assert f"Use {name}," in str(model.summary())
         assert f"; {name}," in repr(model.recommend())
         assert model.recommend().trial_number == 2
+        assert name in repr(model.compare(2, 5))
+        assert model.summary().to_dict()["recommendation"].get("row", "trial 2") == name
 
 
 @pytest.mark.parametrize("name", ["params.momentum", "config.momentum", "params_M"])
