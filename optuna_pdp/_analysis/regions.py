@@ -22,8 +22,8 @@ _FRINGE = 0.05  # Doubt about a smaller share of a panel only blurs a region's e
 
 
 class Cause(NamedTuple):
+    kind: str  # "infeasible"; "unsure", if the limits' 95% bands admit both; or "failing"
     limits: list[Limit]
-    is_sure: bool = True  # Else the model expects them to be broken, but its 95% band admits both.
 
 
 def excluded_regions(
@@ -38,7 +38,7 @@ def excluded_regions(
         excess = failure.excess(analysis.table.space, rows, grid)
         counts = np.isfinite(excess).sum(axis=0)
         mean = np.nansum(excess, axis=0) / np.where(counts, counts, np.nan)
-        found.append((Cause([failure]), mean.reshape(grid.shape)))
+        found.append((Cause("failing", [failure]), mean.reshape(grid.shape)))
     return [(cause, margin) for cause, margin in found if (margin > 0).any()]
 
 
@@ -56,10 +56,8 @@ def _infeasible(
 
     def doubt_of(limit: Limit, excess: Floats) -> Floats:
         """By cell, how far the band reaches below the mean of the most nearly feasible row."""
-        settings, fitted = (
-            rows[np.nan_to_num(excess, nan=np.inf).argmin(axis=0)],
-            limit.model.fitted,
-        )
+        fitted = limit.model.fitted
+        settings = rows[np.nan_to_num(excess, nan=np.inf).argmin(axis=0)]
         settings[:, list(grid.columns)] = grid.points(table.space)
         found = estimate(fitted, fitted.table.space.translated(table.space, settings))
         return found.mean - found.lower
@@ -75,13 +73,13 @@ def _infeasible(
 
 def _by_doubt(limits: list[Limit], margin: Floats, least: Floats) -> list[tuple[Cause, Floats]]:
     """A region's sure and unsure parts. `least` is its margin at the hopeful edge of the band."""
+    sure, unsure = Cause("infeasible", limits), Cause("unsure", limits)
     is_sure = (least > 0) & (margin > 0) & all(limit.model.is_trusted for limit in limits)
     if not is_sure.any():
-        return [(Cause(limits, is_sure=False), margin)]
+        return [(unsure, margin)]
     if np.mean((margin > 0) & ~is_sure) < _FRINGE:
-        return [(Cause(limits), margin)]
-    unsure = np.where(is_sure, 0.0, margin)
-    return [(Cause(limits), np.minimum(least, margin)), (Cause(limits, is_sure=False), unsure)]
+        return [(sure, margin)]
+    return [(sure, np.minimum(least, margin)), (unsure, np.where(is_sure, 0.0, margin))]
 
 
 def _sparing_feasible_trials(table: Table, grid: Grid, margin: Floats) -> Floats:

@@ -10,7 +10,6 @@ from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import GREY, GRID, WARNING, Json, listed
 from optuna_pdp._plots.text import LONGEST_ENTRY, markup, wrap
 from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, Region, Surface, TargetAxis
-from optuna_pdp._views.records import PERHAPS
 
 _FINENESS = 120  # strips along an axis
 _SHAPES = "/\\|-+"
@@ -25,13 +24,10 @@ class Hatches:
 
     def style(self, region: Region) -> tuple[str, str]:
         """The pattern, and the colour of its lines."""
-        if not region.is_infeasible:
-            return "x", _FAILING
-        if region.label.startswith(PERHAPS):
-            return ".", _INK
-        return self._shapes.setdefault(
-            region.label, _SHAPES[len(self._shapes) % len(_SHAPES)]
-        ), _INK
+        if region.kind != "infeasible":
+            return ("x", _FAILING) if region.kind == "failing" else (".", _INK)
+        unused = _SHAPES[len(self._shapes) % len(_SHAPES)]
+        return self._shapes.setdefault(region.label, unused), _INK
 
     def on_surface(self, surface: Surface) -> Iterator[Json]:
         for region in surface.regions:
@@ -44,13 +40,14 @@ class Hatches:
         for region in curve.regions:
             left, right = stretches(curve, region)
             bottom, top = (np.full(len(left), scale.at(share)) for share in (floor, 1.06))
-            colour = GREY if region.is_infeasible else WARNING
+            colour = WARNING if region.kind == "failing" else GREY
             pattern = {"shape": self.style(region)[0], "fgcolor": colour, "bgcolor": GRID}
             trace = _hatched(region, *_rectangles(left, right, bottom, top), pattern)
             yield trace | {"opacity": 0.6}
 
 
 def _hatched(region: Region, x: Floats, y: Floats, pattern: Json) -> Json:
+    solidity = 0.07 if region.kind == "unsure" else 0.18
     return {
         "type": "scatter",
         "name": markup(wrap(region.label, LONGEST_ENTRY, 1)),
@@ -58,11 +55,7 @@ def _hatched(region: Region, x: Floats, y: Floats, pattern: Json) -> Json:
         "y": listed(y),
         "mode": "none",
         "fill": "toself",
-        "fillpattern": {
-            **pattern,
-            "size": 9,
-            "solidity": 0.07 if pattern["shape"] == "." else 0.18,
-        },
+        "fillpattern": {**pattern, "size": 9, "solidity": solidity},
         "hoverinfo": "skip",
         "showlegend": True,
     }

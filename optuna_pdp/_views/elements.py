@@ -166,7 +166,7 @@ class Region:
 
     label: str
     margin: Floats  # on the panel's grid: above zero inside, NaN where nothing can occur
-    is_infeasible: bool
+    kind: str  # "infeasible"; "unsure", if the band admits that it is feasible; or "failing"
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,7 +205,7 @@ class Surface:
 
     @property
     def is_feasible(self) -> Bools:
-        inside = [region.margin > 0 for region in self.regions if region.is_infeasible]
+        inside = [region.margin > 0 for region in self.regions if region.kind != "failing"]
         return ~np.any([np.isnan(self.mean), *inside], axis=0)
 
     @property

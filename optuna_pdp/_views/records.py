@@ -12,8 +12,6 @@ from optuna_pdp._views.elements import Caption, Curve, ParameterAxis, Step, Surf
 
 Row = tuple[Any, ...]
 
-PERHAPS = "Perhaps infeasible"  # starts the label of a region that the model is unsure of
-
 
 @dataclass(frozen=True)
 class Stretch:
@@ -115,7 +113,7 @@ class MatrixRecord(Record):
             for index, position in enumerate(curve.positions):
                 inside = [region for region in curve.regions if region.margin[index] > 0]
                 # Only a slice is one setting at each point, which is feasible or not.
-                is_feasible = curve.setting and int(not any(r.is_infeasible for r in inside))
+                is_feasible = curve.setting and int(all(r.kind == "failing" for r in inside))
                 band = (None if e is None else e[index] for e in (curve.lower, curve.upper))
                 place = (curve.axis.name, curve.axis.value(position), None, None)
                 excluded_by = "; ".join(region.label for region in inside)

@@ -7,37 +7,34 @@ from collections.abc import Iterable
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.regions import Cause, excluded_regions
+from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._arrays import Floats
 from optuna_pdp._views.elements import Region
-from optuna_pdp._views.records import PERHAPS
+
+_LABELS = {
+    "infeasible": "Infeasible: {}",
+    "unsure": "Perhaps infeasible: {}",
+    "failing": "Runs probably fail",
+}
 
 
 def regions_of(analysis: Analysis, averager: Averager, grid: Grid) -> tuple[Region, ...]:
-    found = excluded_regions(analysis, averager.background, grid)
-    return tuple(_region(cause, margin) for cause, margin in found)
-
-
-def _region(cause: Cause, margin: Floats) -> Region:
-    if cause.limits[0].kind == "failure":
-        return Region("Runs probably fail", margin, is_infeasible=False)
-    name = cause.limits[0].result.name if len(cause.limits) == 1 else "constraints together"
-    return Region(
-        f"{'Infeasible' if cause.is_sure else PERHAPS}: {name}", margin, is_infeasible=True
-    )
+    regions = []
+    for (kind, limits), margin in excluded_regions(analysis, averager.background, grid):
+        name = limits[0].result.name if len(limits) == 1 else "constraints together"
+        regions.append(Region(_LABELS[kind].format(name), margin, kind))
+    return tuple(regions)
 
 
 def hatching_remark(regions: Iterable[Region], averager: Averager) -> str:
-    infeasible = "no tried setting of the other parameters is feasible"
+    meanings = {
+        "infeasible": "hatched where no tried setting of the other parameters is feasible",
+        "unsure": "dotted where the model is unsure that it is feasible",
+        "failing": "hatched where runs probably fail",
+    }
     if averager.background.is_slice:
-        infeasible = "this slice is infeasible"
-    causes = dict.fromkeys(
-        "dotted where the model is unsure that it is feasible"
-        if region.label.startswith(PERHAPS)
-        else f"hatched where {infeasible if region.is_infeasible else 'runs probably fail'}"
-        for region in regions
-    )
+        meanings["infeasible"] = "hatched where this slice is infeasible"
+    causes = dict.fromkeys(meanings[region.kind] for region in regions)
     return f"{', and '.join(causes)}.".capitalize() if causes else ""
 
 

@@ -10,7 +10,6 @@ from matplotlib import pyplot
 import optuna_pdp
 from optuna_pdp import matplotlib as plots
 from optuna_pdp._trials.notes import LEFT_OUT
-from optuna_pdp._views.records import PERHAPS
 from tests import studies
 from tests.analysis.test_constraints import limited
 from tests.plots.tools import SEEDS, pure_noise, record_of, verdict_of
@@ -105,7 +104,8 @@ def test_a_slice_calls_infeasible_only_what_surely_is(seed):
     study = limited(lambda n, x, y, z: {"constraints": [0.5 - x + noise.normal(0, 0.2)]}, 40)
     through = {"x": 0.9, "y": 0.5, "z": 0.5}
     figure = optuna_pdp.plot_pdp(study, "x", average_over=through)
-    [sure], [unsure] = (traces(figure, f"{how}: Constraint 0") for how in ("Infeasible", PERHAPS))
+    kinds = ("Infeasible", "Perhaps infeasible")
+    [sure], [unsure] = (traces(figure, f"{kind}: Constraint 0") for kind in kinds)
     ends = [max(filter(None, one.x)) for one in (sure, unsure)]
     assert 0.1 < ends[0] < 0.5
     assert ends[0] + 0.04 < ends[1] < 0.65
