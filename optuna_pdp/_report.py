@@ -68,7 +68,8 @@ def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> Non
     An existing file is replaced only when the new one is whole.
     """
     destination = checked_destination(Path(path))
-    analyses, problems = Request(study, None, None, None, None).fit()
+    tables, problems = (request := Request(study)).read()
+    analyses = request.fit(tables)
     write_page(analyses, problems, destination, show_progress=False)
 
 

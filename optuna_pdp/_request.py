@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ParamSpec, TypeVar
 
 from optuna.study import Study
@@ -23,7 +23,8 @@ from optuna_pdp._checks import (
 from optuna_pdp._model import StudyModel
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import NoTrialsError, read_tables
+from optuna_pdp._trials.space import Space
+from optuna_pdp._trials.table import NoTrialsError, Table, read_tables
 from optuna_pdp._trials.target import TargetLike, resolve_targets
 from optuna_pdp._views.elements import Caption
 from optuna_pdp._views.options import SURFACE_KINDS, Options
@@ -48,12 +49,12 @@ _FITTING = (
 
 @dataclass
 class Request:
+    """A study to fit, or a model. Reading comes first, so that a bad name needs no fit."""
+
     source: Source
-    names: Sequence[str] | None
-    target: TargetLike
-    target_name: str | None
-    surrogate: str | None
-    labels: Mapping[str, str] = field(default_factory=dict)
+    target: TargetLike = None
+    target_name: str | None = None
+    surrogate: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.source, StudyModel):
@@ -67,24 +68,19 @@ class Request:
                     f"model with fit(study, {name}=...)."
                 )
 
-    def fit(self, checks_names: bool = True) -> tuple[list[Analysis], list[NoTrialsError]]:
-        """A model for each target that has trials, and an error for each that has none."""
-        names = self.names if checks_names and self.names else []
-        labels = self.labels if checks_names else {}
+    def read(self) -> tuple[list[Table], list[NoTrialsError]]:
+        """A table for each target that has trials, and an error for each that has none."""
         if isinstance(self.source, StudyModel):
-            known = self.source._analysis
-            known.table.space.check_known(names)
-            _check_labels(labels, known.table.space.names)
-            return [known if self.target_name is None else known.renamed(self.target_name)], []
+            return [self.source._analysis.table], []
         snapshot = Snapshot.of(self.source, whole=callable(self.target))
         targets = resolve_targets(snapshot, self.target, self.target_name)
-        tables, problems = read_tables(snapshot, targets, self.config.reading)
-        if tables:
-            check_known(
-                names, sorted({name for table in tables for name in table.space.columns_by_name})
-            )
-            _check_labels(labels, [name for table in tables for name in table.space.names])
-        return analyse_all(tables, self.config), problems
+        return read_tables(snapshot, targets, self.config.reading)
+
+    def fit(self, tables: list[Table]) -> list[Analysis]:
+        if not isinstance(self.source, StudyModel):
+            return analyse_all(tables, self.config)
+        known = self.source._analysis
+        return [known if self.target_name is None else known.renamed(self.target_name)]
 
 
 @dataclass(frozen=True)
@@ -103,9 +99,7 @@ def prepare(name: str, arguments: Mapping[str, Any]) -> Plot:
     options = _checked_options(name, arguments)
     is_several = name == "curves" and isinstance(source, (list, tuple))
     shared = [arguments[key] for key in ("target", "target_name", "surrogate")]
-    shared.append(dict(options.labels))
-    names = options.pair or options.names
-    requests = [Request(one, names, *shared) for one in (source if is_several else [source])]
+    requests = [Request(one, *shared) for one in (source if is_several else [source])]
     if not requests:
         raise ValueError("The list of studies is empty. Give at least one.")
     for request in requests:
@@ -115,8 +109,9 @@ def prepare(name: str, arguments: Mapping[str, Any]) -> Plot:
     if len(requests) > 1:
         records = _overlaid(requests, options)
     else:
-        analyses, problems = requests[0].fit()
-        records = [view.build(analysis, options) for analysis in analyses]
+        tables, problems = requests[0].read()
+        _check_names(options, [table.space for table in tables])
+        records = [view.build(analysis, options) for analysis in requests[0].fit(tables)]
         records += [Record("", Caption(str(problem), trusted=False)) for problem in problems]
     for words in (record.caption for record in records if record.is_empty):
         _logger.warning(
@@ -167,9 +162,16 @@ def _checked_options(name: str, arguments: Mapping[str, Any]) -> Options:
     return replace(options, pair=names) if name == "surface" else replace(options, names=names)
 
 
-def _check_labels(labels: Mapping[str, str], names: Iterable[str]) -> None:
+def _check_names(options: Options, spaces: Sequence[Space]) -> None:
+    """Those of the parameters that are shown or labelled. One space must have each."""
+    if not spaces:
+        return
+    names, labels = options.pair or options.names or (), dict(options.labels)
+    if len(spaces) == 1:
+        spaces[0].check_known(names)
+    check_known(names, sorted({name for space in spaces for name in space.columns_by_name}))
+    check_known(labels, known := sorted({name for space in spaces for name in space.names}))
     owners: dict[str, str] = {}
-    check_known(labels, known := sorted(set(names)))
     for name in known:
         if (other := owners.setdefault(label := labels.get(name, name), name)) != name:
             raise ValueError(
@@ -180,32 +182,24 @@ def _check_labels(labels: Mapping[str, str], names: Iterable[str]) -> None:
 def _overlaid(requests: Sequence[Request], options: Options) -> list[Record]:
     if options.ice:
         raise ValueError("Per-trial curves of several studies would hide each other. Drop ice.")
-    each = [request.fit(checks_names=False) for request in requests]
-    for number, (_, problems) in enumerate(each, start=1):
+    studies = []
+    for number, request in enumerate(requests, start=1):
+        tables, problems = request.read()
         if problems:
             raise ValueError(f"Study {number} cannot be compared. {problems[0]} Leave it out.")
-    studies = [analyses for analyses, _ in each]
-    directions = {tuple(analysis.table.direction for analysis in own) for own in studies}
+        studies.append(tables)
+    directions = {tuple(table.direction for table in tables) for tables in studies}
     if len(directions) > 1:
         kinds = " and ".join(sorted(str(list(own)) for own in directions))
         raise ValueError(
             f"The studies have different directions, {kinds}, so better would be up for one and "
             "down for another. Plot them apart, or pick one target."
         )
-    check_known(
-        options.names or (),
-        sorted({n for own in studies for n in own[0].table.space.columns_by_name}),
-    )
-    _check_labels(dict(options.labels), [n for own in studies for n in own[0].table.space.names])
-    names = [own[0].table.trials.study_name for own in studies]
+    _check_names(options, [tables[0].space for tables in studies])
+    names = [tables[0].trials.study_name for tables in studies]
     labels = numbered_if_equal(["Study" if n.startswith("no-name-") else n for n in names])
     options = replace(options, most_points=options.most_points // len(studies))
     return [
-        overlaid(
-            {
-                label: VIEWS["curves"].build(a, options)
-                for label, a in zip(labels, same, strict=True)
-            }
-        )
-        for same in zip(*studies, strict=True)
+        overlaid(labels, [VIEWS["curves"].build(analysis, options) for analysis in same])
+        for same in zip(*map(Request.fit, requests, studies), strict=True)
     ]

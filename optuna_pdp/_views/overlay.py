@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,14 +19,14 @@ from optuna_pdp._views.elements import (
 from optuna_pdp._views.records import CurvesRecord, OverlayRecord, Record
 
 
-def overlaid(records: Mapping[str, Record]) -> Record:
-    """From each study's own record, by its name."""
-    drawn = {i: r for i, r in enumerate(records.values()) if isinstance(r, CurvesRecord)}
+def overlaid(studies: Sequence[str], records: Sequence[Record]) -> Record:
+    """From each study's own name and record."""
+    drawn = {i: r for i, r in enumerate(records) if isinstance(r, CurvesRecord)}
     if not drawn:
-        return next(iter(records.values()))
+        return records[0]
     panels: dict[object, list[Curve]] = {}
     for series, record in drawn.items():
-        study, names = list(records)[series], [curve.axis.name for curve in record.curves]
+        study, names = studies[series], [curve.axis.name for curve in record.curves]
         for curve in record.curves:
             axis = curve.axis
             branch = _condition(axis) if names.count(axis.name) > 1 else ""
@@ -34,7 +34,8 @@ def overlaid(records: Mapping[str, Record]) -> Record:
             regions = tuple(replace(r, label=f"{study}: {r.label}") for r in curve.regions)
             panels.setdefault(key, []).append(replace(curve, series=series, regions=regions))
     curves = tuple(curve for own in panels.values() for curve in _on_one_axis(own))
-    first, captions = next(iter(drawn.values())), {name: r.caption for name, r in records.items()}
+    first = next(iter(drawn.values()))
+    captions = {study: record.caption for study, record in zip(studies, records, strict=True)}
     scale = _shared_scale([record.scale for record in drawn.values()])
     return OverlayRecord(scale.name, first.caption, scale, curves, first.bands, captions)
 
