@@ -93,7 +93,7 @@ def target_axis(
     best = axis.heights(table.values[fitted.target.best_first()[:1]])
     shown = np.concatenate(
         [
-            np.clip(axis.heights(_finite([*means, *others])), low - reach, high + reach),
+            np.clip(axis.heights(_finite([*means, *others])), low - reach / 2, high + reach / 2),
             trials[(trials >= low - reach) & (trials <= high + reach)],
             best[(best >= low - 1.5 * reach) & (best <= high + 1.5 * reach)],
         ]
@@ -118,14 +118,16 @@ def _firm_part(table: Table, curve: Curve) -> Floats:
 
 
 def axis_of_surfaces(fitted: Fitted, surfaces: Iterable[Surface]) -> TargetAxis:
-    """The better half of the feasible cells gets at least half of the colours. A bad corner would
-    otherwise leave one colour for all that is good."""
+    """The best quarter of the feasible cells gets at least a quarter of the colours, and the better
+    half at least half. A bad corner would otherwise leave one colour for all that is good."""
     means = [surface.feasible_mean for surface in surfaces]
     axis, sign = target_axis(fitted, means), fitted.table.sign
     if axis.direction is None:
         return axis
-    best, middle, worst = np.quantile(sign * axis.heights(_finite(means)), [0, 0.5, 1])
-    worst = min(worst, best + max(2 * (middle - best), axis.least_span))
+    losses, shares = sign * axis.heights(_finite(means)), np.array([0.25, 0.5])
+    best = losses.min()
+    span = np.min((np.quantile(losses, shares) - best) / shares)
+    worst = min(losses.max(), best + max(span, axis.least_span))
     low, high = sorted((float(sign * best), float(sign * worst)))
     return replace(axis, of_curves=(low, high))
 

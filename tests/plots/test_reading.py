@@ -10,6 +10,7 @@ from matplotlib import pyplot
 import optuna_pdp
 from optuna_pdp import matplotlib as plots
 from optuna_pdp._trials.notes import LEFT_OUT
+from optuna_pdp._views.axes import target_axis
 from tests import studies
 from tests.analysis.test_constraints import limited
 from tests.plots.tools import SEEDS, pure_noise, record_of, verdict_of
@@ -162,3 +163,15 @@ def test_without_trust_nothing_is_called_fine():
     figure = optuna_pdp.plot_pdp(pure_noise(), average_over="retuned")
     assert strip_of(figure, "Fine") == strip_of(figure, "Worse") == {}
     assert "retuned" in caption(figure)
+
+
+def test_a_valley_beside_a_slope_has_colours_of_its_own():
+    study = studies.of_function(lambda a, b: b / 20 + max(0, a - 0.3) - 2, "ab", 80)
+    figure = optuna_pdp.plot_pdp_2d(study, ["a", "b"], kind="contour")
+    colours, valley = figure.layout.coloraxis, np.quantile(figure.data[0].z, [0, 0.25])
+    assert np.ptp(valley) / (colours.cmax - colours.cmin) > 0.2
+
+
+def test_a_wide_band_leaves_the_curve_half_of_the_axis(pruned_early):
+    curve, band = np.array([1.0, 2.0]), np.array([-9.0, 9.0])
+    assert target_axis(pruned_early._analysis.fitted, [curve], [band]).shown == (0.5, 2.5)
