@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from optuna_pdp._plots.text import LONGEST_ENTRY, wrap
-from optuna_pdp._views.records import OverlayRecord, Record
+from optuna_pdp._views.records import ImportanceRecord, OverlayRecord, Record
+
+_IMPORTANCES = {
+    "space": "Anywhere: effect over all ranges.",
+    "best": "Among the best: near the best trials.",
+    "ard": "ARD: how fast it bends.",
+}
 
 
 def caption_lines(
@@ -29,3 +35,6 @@ def caption_lines(
                 yield verdict, not caption.trusted
                 line = caption.brief(0 if subjects else letters)
                 yield from [(line, False)] if line else ()
+    drawn = {key for one in records if isinstance(one, ImportanceRecord) for key in one.shares}
+    if drawn and kind in ("short", "full"):
+        yield " ".join(text for key, text in _IMPORTANCES.items() if key in drawn), False

@@ -34,7 +34,7 @@ def test_a_short_caption_keeps_the_warnings_and_none_leaves_no_hole(plot):
         with_divergence(60, 30, 1e6), trial_filter=lambda trial: trial.number > 2
     )
     short, full, bare = (plot(model, caption=kind) for kind in ("short", "full", None))
-    assert short.layout.annotations[0].text.count("<br>") == 1
+    assert short.layout.annotations[0].text.count("<br>") == 1 + (plot is not optuna_pdp.plot_pdp)
     [capped] = [note for note in record_of(model, "model").caption.notes if note.is_caution]
     assert capped.facts["count"] == 2
     assert says(caption(short), capped.brief)

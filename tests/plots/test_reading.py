@@ -175,3 +175,14 @@ def test_a_valley_beside_a_slope_has_colours_of_its_own():
 def test_a_wide_band_leaves_the_curve_half_of_the_axis(pruned_early):
     curve, band = np.array([1.0, 2.0]), np.array([-9.0, 9.0])
     assert target_axis(pruned_early._analysis.fitted, [curve], [band]).shown == (0.5, 2.5)
+
+
+def test_a_caption_says_once_what_each_kind_of_importance_tells():
+    study = studies.constrained(20)
+    figure = optuna_pdp.plot_ard_importances(study)
+    words = plots.plot_ard_importances(study).figure.get_suptitle()
+    pyplot.close("all")
+    kinds = [trace.name for trace in figure.data if trace.type == "bar"]
+    assert len(kinds) == 6
+    for text in (caption(figure), " ".join(words.split())):
+        assert [text.count(f"{kind.removesuffix(' importance')}:") for kind in kinds] == [1] * 6
