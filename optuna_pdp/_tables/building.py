@@ -89,6 +89,8 @@ def _trials(runs: Runs, distributions: Mapping[str, BaseDistribution]) -> Iterat
             shared[names] = {name: distributions[name] for name in names}
         seconds = runs.seconds[row] if runs.seconds else 0.0
         has_end = state.is_finished() and math.isfinite(seconds)
+        # Rows without a duration share one time, which saves memory.
+        end = start + timedelta(seconds=seconds) if has_end and seconds else start
         # The value of a pruned row is an early report, and no result.
         is_complete = state == TrialState.COMPLETE
         trial = _Row(
@@ -98,7 +100,7 @@ def _trials(runs: Runs, distributions: Mapping[str, BaseDistribution]) -> Iterat
             value=None,
             values=[values[row] for values in runs.objectives.values()] if is_complete else None,
             datetime_start=None if state == TrialState.WAITING else start,
-            datetime_complete=start + timedelta(seconds=seconds) if has_end else None,
+            datetime_complete=end if has_end else None,
             params=nothing,
             distributions=shared[names],
             user_attrs=nothing,
