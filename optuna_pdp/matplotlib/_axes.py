@@ -121,8 +121,8 @@ class _RoundTicks(Locator):
             widest = max(len(tick_label(tick, self.digits)) for tick in ticks)
             pixels = axis.axes.transData.transform(np.transpose([ticks, ticks]))[:, side]
             if np.all(np.abs(np.diff(pixels)) >= em * (1.6 if side else 0.62 * widest + 0.6)):
-                break
-        return ticks
+                return ticks
+        return ticks[:: len(ticks) - 1]  # Only the outermost two.
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return (v0 / 2, v1 * 2) if self.log and v0 == v1 else super().nonsingular(v0, v1)

@@ -42,6 +42,7 @@ _DRAWINGS: dict[type, Any] = {
     records.ComparisonRecord: draw_comparison,
     records.InteractionsRecord: draw_interactions,
 }
+_WITH_NAMES_BESIDE = (records.ImportanceRecord, records.ComparisonRecord)
 _PANEL_EMS = 9.35  # the narrowest panel of curves, in font sizes
 _SMALL = 0.75  # the caption and the legend, in font sizes
 _LONGEST_ENTRY, _HANDLE = 34, 4.5  # letters
@@ -120,11 +121,11 @@ def _in_given_axes(plot: Plot, drawn: Sequence[records.Record], given: list[Any]
         place = first.get_subplotspec() or first.figure.add_gridspec(**box)[0]
         axes = _add_axes(first.figure, place, plot, drawn, width) or [[first]]
     _fill(drawn, axes)
-    caption, look = _caption(plot, width, _small_size(width))
+    record, size = plot.records[0], _small_size(width)
+    room = 0.6 if isinstance(record, _WITH_NAMES_BESIDE) else 1
+    caption, look = _caption(plot, room * width, size)
     if caption:  # A matrix has a name over its first panel.
-        pad = 6 + 2.6 * points_of("axes.labelsize") * isinstance(
-            plot.records[0], records.MatrixRecord
-        )
+        pad = 6 + 2.6 * points_of("axes.labelsize") * isinstance(record, records.MatrixRecord)
         axes[0][0].set_title(caption, loc="left", pad=pad, **look)
     return axes
 
@@ -220,11 +221,14 @@ class _ReflowingLayout(ConstrainedLayoutEngine):
         super().__init__()
         self._plot, self._entries, self._largest = plot, entries, _small_size(math.inf)
         self._width, self._caption = 0.0, ""
+        self._fitted_size: tuple[float, ...] = ()
         self._legend: Any = None
 
     def execute(self, fig: Any) -> Any:
         if fig.get_figwidth() != self._width:
             self.write(fig)
+        if (size := tuple(fig.get_size_inches())) != self._fitted_size:
+            self._fitted_size = size
             super().execute(fig)
             for ax in fig.axes:
                 _fit_labels(ax)

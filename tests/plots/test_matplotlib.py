@@ -174,3 +174,25 @@ def test_bars_have_their_numbers_and_a_matrix_its_names_at_the_head(model):
     assert [text.get_text() for ax in grid.diagonal() for text in ax.texts] == ["D", "t"]
     grid.figure.canvas.draw()
     assert grid[2, 2].get_xlim()[1] > 500
+
+
+def test_a_narrow_panel_keeps_its_outermost_ticks():
+    study = studies.run(lambda trial: trial.suggest_float("x", 700, 1300), 30)
+    ax = plots.plot_pdp(study, ax=pyplot.subplots(figsize=(0.7, 2))[1], caption=None)
+    ax.set_xlim(780, 1220)
+    assert list(ax.get_xticks()) == [800, 1200]
+
+
+def test_a_caption_in_given_axes_allows_for_the_names_beside_them(model):
+    figure, ax = pyplot.subplots(figsize=(5, 3), layout="constrained")
+    plots.plot_comparison(model, 1, ax=ax)
+    figure.canvas.draw()
+    [words] = (text for text in ax.findobj(Text) if "R²" in text.get_text())
+    assert words.get_window_extent().x1 < figure.bbox.x1
+
+
+def test_in_a_low_figure_the_targets_name_stays_under_the_caption(model):
+    with matplotlib.rc_context({"figure.figsize": (3.3, 1.7), "font.size": 10}):
+        ax = plots.plot_pdp(model, "D", target_name="Objective Value")
+        ax.figure.canvas.draw()
+    assert ax.yaxis.label.get_window_extent().height < 1.3 * ax.bbox.height
