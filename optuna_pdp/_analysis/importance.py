@@ -81,16 +81,6 @@ def ard_shares(fitted: Fitted) -> Floats:
     return relevance / total if 0 < total < np.inf else np.zeros(len(relevance))
 
 
-def most_underrated(ard: Floats, total: Floats, columns: Sequence[int]) -> int | None:
-    """The column with a large Sobol index that ARD all but ignores, or ranks far too low."""
-
-    def is_underrated(a: int) -> bool:
-        outranked = any(total[a] > total[b] + 0.05 and ard[b] > 2 * ard[a] for b in columns)
-        return total[a] > 0.15 and (outranked or total[a] > 10 * ard[a])
-
-    return max(filter(is_underrated, columns), key=lambda a: total[a] - ard[a], default=None)
-
-
 class Sobol:
     """Sobol indices by column. Those of a pair are computed when first asked for."""
 

@@ -10,7 +10,7 @@ from optuna_pdp._views.records import ImportanceRecord, OverlayRecord, Record
 _IMPORTANCES = {
     "space": "Anywhere: effect over all ranges.",
     "best": "Among the best: near the best trials.",
-    "ard": "ARD: how fast it bends.",
+    "ard": "ARD: bending, not size.",
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
-from optuna_pdp._analysis.importance import MOST_PAIRED, ard_shares, most_underrated
+from optuna_pdp._analysis.importance import MOST_PAIRED, ard_shares
 from optuna_pdp._analysis.shares import AMONG, shares_of
 from optuna_pdp._arrays import Floats
 from optuna_pdp._notes import Note, caution
@@ -19,11 +19,6 @@ from optuna_pdp._views.selection import labelled, select_columns
 
 _LEAST_INTERACTION = 0.005
 
-_UNDERRATED = caution(
-    "The rankings disagree: ARD measures how fast the surface bends, so it underrates {name}, "
-    "whose effect is smooth but large. For size, read the other bars.",
-    "ARD underrates {name}: for size, read the other bars.",
-)
 _SOME = caution(
     "Showing the {count} {which} of {total:,} parameters; the shares are of all.",
     "Showing the {count} {which} of {total:,} parameters.",
@@ -33,7 +28,7 @@ _NO_INTERACTION = caution("No interaction was found.")
 
 def importance_record(analysis: Analysis, options: Options) -> Record:
     """A name with a range for each branch has bars for each, as it has rows in the summary."""
-    table, space, named = analysis.table, analysis.table.space, labelled(analysis, options)
+    table, space = analysis.table, analysis.table.space
     ard, sobol = ard_shares(analysis.fitted), analysis.sobol.total
     every = [column for own in space.columns_by_name.values() for column in own]
     chosen = [c for c in every if options.names is None or space.names[c] in options.names]
@@ -54,14 +49,12 @@ def importance_record(analysis: Analysis, options: Options) -> Record:
     if len(shown) < len(every):
         which = "most important" if len(shown) < len(chosen) else "chosen"
         remarks.append(_SOME(count=len(shown), which=which, total=len(every)))
-    if (index := most_underrated(ard, shares["space"][0], shown)) is not None:
-        remarks.append(_UNDERRATED(name=named.names[index]))
     if np.isfinite(shares["space"]).all():
         remarks.append("Lines are 95% intervals.")
     return ImportanceRecord(
         table.target_name,
         caption(analysis, *remarks),
-        tuple(map(named.title, shown)),
+        tuple(map(labelled(analysis, options).title, shown)),
         {kind: values[:, shown] for kind, values in shares.items()},
         sobol[shown],
     )

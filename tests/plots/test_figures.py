@@ -9,7 +9,6 @@ import optuna_pdp
 from benchmarks.functions import friedman_data, study_of
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._trials.notes import _SURVIVORS, LEFT_OUT
-from optuna_pdp._views.importance import _UNDERRATED
 from optuna_pdp._views.selection import _SOME_SHOWN
 from tests import studies
 from tests.plots.tools import (
@@ -17,8 +16,6 @@ from tests.plots.tools import (
     gives_verdict,
     no_trials_problem,
     pure_noise,
-    record_of,
-    remarked,
     says,
     verdict_of,
 )
@@ -155,21 +152,6 @@ def test_bars_are_sorted_and_draw_the_models_shares():
         given = [(found[name].value, found[name].lower, found[name].upper) for name in names]
         np.testing.assert_allclose(drawn, given, atol=1e-12)
         assert np.round(bars.y).tolist() == list(figure.layout.yaxis.tickvals)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
-def test_a_disagreement_of_the_rankings_is_explained(seed):
-    def fitted(function):
-        study = studies.of_function(function, "ab", 50, seed=seed, noise=0.05)
-        return optuna_pdp.fit(study, surrogate="gp_fitc")
-
-    # `b` has 80% of the variance, but only `a` bends.
-    model = fitted(lambda a, b: np.sin(9 * a) + 5 * b)
-    assert remarked(record_of(model, "importance"))[_UNDERRATED] == {"name": "b"}
-    assert says(caption(optuna_pdp.plot_ard_importances(model)), _UNDERRATED(name="b").brief)
-    agreeing = fitted(lambda a, b: np.sin(6 * a) + 0.1 * b)
-    assert _UNDERRATED not in remarked(record_of(agreeing, "importance"))
 
 
 def test_each_branch_of_a_name_has_the_bar_that_the_summary_states():
