@@ -28,12 +28,47 @@ STRIP = 0.03  # half of their room, in shares of the target's range
 
 
 def curves_section(record: CurvesRecord, medium: Medium) -> Section:
+    """Rows of equal length, in which a categorical with many choices gets several columns."""
     section = Section(record, row_height=320 if len(record.panels) <= 2 else 200)
     ices = [curve.ice for curve in record.curves if curve.ice]
     if values := [ice.trial_values for ice in ices if ice.trial_values is not None]:
         ends = record.scale.colour_range(np.concatenate(values))
         section.colours = colour_axis(record.scale, style.RAINBOW, medium, values, ends)
-    _arrange(section, record, medium)
+
+    panels, scale = record.panels, record.scale
+    floor = floor_of(record.curves) - 2 * STRIP * bool(record.grades)
+    section.gap = gap_between([own[0].axis for own in panels], medium)
+    spans = [_span(own[0].axis) for own in panels]
+    margins = 200 if section.colours else 100
+    narrowest = 130 if medium.height else _PANEL_WIDTH - 10
+    most = max(1, (medium.width - margins) // narrowest) if medium.width else 4
+    spans = [1 if medium.height or medium.n_cols else min(span, most) for span in spans]
+    balanced = max(*spans, math.ceil(sum(spans) / math.ceil(sum(spans) / most)))
+    section.n_columns = min(medium.n_cols or balanced, sum(spans))
+    section.width = max(NARROWEST, margins + _PANEL_WIDTH * min(section.n_columns, 4))
+    pitch = ((medium.width or section.width) - margins + section.gap) / section.n_columns
+
+    used, hatches = section.n_columns, Hatches()
+    for index, (own, span) in enumerate(zip(panels, spans, strict=True)):
+        curve = own[0]
+        yaxis = target_layout(scale, medium, section.row_height, floor)
+        if used + span > section.n_columns:
+            section.rows.append([])
+            used = 0
+        else:
+            yaxis |= {"title": None, "showticklabels": False}
+        used += span
+        xaxis = parameter_axis(curve.axis, medium, span * pitch - section.gap)
+        traces = [trace for one in own for trace in hatches.behind_curve(one, scale, floor)]
+        if isinstance(record, OverlayRecord):
+            traces += [trace for one in own for trace in _in_series(record, one)]
+        else:
+            traces += _strip(record.grades.get(index, ()), curve.axis, scale.at(floor + STRIP))
+            traces += _ice_traces(curve, scale, section.colours)
+            traces += curve_traces(curve, scale, record.caption.trusted)
+        section.rows[-1].append(
+            Panel(traces, xaxis.layout, yaxis, below=xaxis.depth, span=span, y_key="target")
+        )
     return section
 
 
@@ -146,44 +181,6 @@ def _by_support(mean: Json, curve: Curve) -> list[Json]:
         sure | {"name": "Supported part", "legendgroup": mean["name"]},
         key | faint,
     ]
-
-
-def _arrange(section: Section, record: CurvesRecord, medium: Medium) -> None:
-    """Fill rows of equal length, giving a categorical with many choices several columns."""
-    panels, scale = record.panels, record.scale
-    floor = floor_of(record.curves) - 2 * STRIP * bool(record.grades)
-    section.gap = gap_between([own[0].axis for own in panels], medium)
-    spans = [_span(own[0].axis) for own in panels]
-    margins = 200 if section.colours else 100
-    narrowest = 130 if medium.height else _PANEL_WIDTH - 10
-    most = max(1, (medium.width - margins) // narrowest) if medium.width else 4
-    spans = [1 if medium.height or medium.n_cols else min(span, most) for span in spans]
-    balanced = max(*spans, math.ceil(sum(spans) / math.ceil(sum(spans) / most)))
-    section.n_columns = min(medium.n_cols or balanced, sum(spans))
-    section.width = max(NARROWEST, margins + _PANEL_WIDTH * min(section.n_columns, 4))
-    pitch = ((medium.width or section.width) - margins + section.gap) / section.n_columns
-
-    used, hatches = section.n_columns, Hatches()
-    for index, (own, span) in enumerate(zip(panels, spans, strict=True)):
-        curve = own[0]
-        yaxis = target_layout(scale, medium, section.row_height, floor)
-        if used + span > section.n_columns:
-            section.rows.append([])
-            used = 0
-        else:
-            yaxis |= {"title": None, "showticklabels": False}
-        used += span
-        xaxis = parameter_axis(curve.axis, medium, span * pitch - section.gap)
-        traces = [trace for one in own for trace in hatches.behind_curve(one, scale, floor)]
-        if isinstance(record, OverlayRecord):
-            traces += [trace for one in own for trace in _in_series(record, one)]
-        else:
-            traces += _strip(record.grades.get(index, ()), curve.axis, scale.at(floor + STRIP))
-            traces += _ice_traces(curve, scale, section.colours)
-            traces += curve_traces(curve, scale, record.caption.trusted)
-        section.rows[-1].append(
-            Panel(traces, xaxis.layout, yaxis, below=xaxis.depth, span=span, y_key="target")
-        )
 
 
 def _strip(stretches: Sequence[Stretch], axis: ParameterAxis, height: float) -> Iterator[Json]:

@@ -7,10 +7,9 @@ from typing import Any
 
 from optuna_pdp._plots.comparison import comparison_section
 from optuna_pdp._plots.curves import curves_section
-from optuna_pdp._plots.front import front_section
 from optuna_pdp._plots.importance import importance_section, interactions_section
 from optuna_pdp._plots.matrix import matrix_section
-from optuna_pdp._plots.quality import quality_section
+from optuna_pdp._plots.scatter import front_section, quality_section
 from optuna_pdp._plots.sheet import Section, compose
 from optuna_pdp._plots.style import Json, Medium
 from optuna_pdp._plots.surface import surface_section

@@ -1,4 +1,4 @@
-"""One curve for each parameter."""
+"""One curve for each parameter. A retuned one grades its values as fine, unsure or worse."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from optuna_pdp._advice.pick import NOTHING_MORE, tolerance_of
-from optuna_pdp._advice.profiles import averager_of
+from optuna_pdp._advice.profiles import Profile, averager_of, leeway_profiles, retuned_profile
+from optuna_pdp._advice.ranges import describe_ends
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
@@ -15,21 +16,28 @@ from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._analysis.verdict import span_of, supported
+from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.space import Space
 from optuna_pdp._views.axes import axis_of_curves, panel_axis
 from optuna_pdp._views.caption import caption, describe_average, distinct_bands, nothing_to_draw
 from optuna_pdp._views.elements import Curve, IceCurves
-from optuna_pdp._views.grades import graded
-from optuna_pdp._views.marks import DrawnTrials, off_scale_remark, setting_mark
+from optuna_pdp._views.marks import (
+    DrawnTrials,
+    blank_remark,
+    hatching_remark,
+    off_scale_remark,
+    regions_of,
+    setting_mark,
+)
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.records import CurvesRecord, Record
-from optuna_pdp._views.regions import blank_remark, hatching_remark, regions_of
+from optuna_pdp._views.records import CurvesRecord, Record, Stretch
 from optuna_pdp._views.selection import labelled, select_columns
 from optuna_pdp._words import listing
 
 _FEWEST_TOLERANCES = 10  # that the axis of retuned curves spans
 _MOST_ICE_CURVES = 40
 _MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
+_HALF_A_CHOICE = 0.42
 
 
 def curves_record(analysis: Analysis, options: Options) -> Record:
@@ -59,7 +67,7 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
     curves = curves_of(analysis, averager, found, trials, named)
     grades, least = {}, 0.0
     if isinstance(averager, Retuner) and analysis.is_trusted:
-        grades = {i: graded(analysis, one.grid.columns[0]) for i, one in enumerate(found)}
+        grades = {i: _graded(analysis, one.grid.columns[0]) for i, one in enumerate(found)}
         least = _height_of_tolerances(analysis, curves)
     scale = axis_of_curves(analysis.fitted, curves, least)
     words = caption(
@@ -131,3 +139,51 @@ def _ice_of(analysis: Analysis, found: Dependence) -> IceCurves | None:
         return None
     owners = (None, None) if rows is None else (table.trial_numbers[rows], table.values[rows])
     return IceCurves(found.result.ice, *owners)
+
+
+def _graded(analysis: Analysis, column: int) -> tuple[Stretch, ...]:
+    """From left to right. They are read from the profile that gives the good range."""
+    if (profile := retuned_profile(analysis, column)) is None:
+        return ()
+    tolerance, positions = tolerance_of(analysis, NOTHING_MORE), profile.positions
+    parameter = analysis.table.space.parameters[column]
+    meanings = {"fine": f"Fine: costs under {tolerance:.2g}", "unsure": "Unsure", "worse": "Worse"}
+    if column in analysis.table.space.rules and column not in leeway_profiles(
+        analysis, NOTHING_MORE
+    ):
+        meanings["fine"] = "Fine within its branch"  # which may be far behind the recommended one
+    grades = np.select(
+        [profile.is_fine(tolerance), profile.is_worse(tolerance)], ["fine", "worse"], "unsure"
+    ).tolist()
+    if not isinstance(parameter, Numeric):
+        return tuple(
+            Stretch(g, meanings[g], parameter.label(at), (at - _HALF_A_CHOICE, at + _HALF_A_CHOICE))
+            for g, at in zip(grades, positions.tolist(), strict=True)
+        )
+    found, start, first = [], float(positions[0]), 0
+    for last, grade in enumerate(grades):
+        if grades[last + 1 : last + 2] != [grade]:
+            end = _border(parameter, profile, tolerance, last)
+            ends = positions[[first, last]] if parameter.discrete else [start, end]
+            values = describe_ends([parameter.value(at) for at in ends], parameter.digits)
+            found.append(Stretch(grade, meanings[grade], values, (start, end)))
+            start, first = end, last + 1
+    return tuple(found)
+
+
+def _border(parameter: Numeric, profile: Profile, tolerance: float, last: int) -> float:
+    """After the place `last`: where the cost crosses the tolerance, or between two steps."""
+    pair = slice(last, last + 2)
+    if len(positions := profile.positions[pair]) < 2:
+        return float(positions[0])
+    before, after = (profile.most if profile.is_fine(tolerance)[pair].any() else profile.least)[
+        pair
+    ]
+    if parameter.discrete:
+        share = 0.5
+    elif np.isinf(before) or np.isinf(after):
+        share = float(np.isinf(before))
+    else:
+        share = (tolerance - before) / (after - before)
+    code = np.interp(share, [0, 1], parameter.codes(positions))
+    return float(parameter.position_of_code(np.array(code)))

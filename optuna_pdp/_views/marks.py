@@ -1,4 +1,4 @@
-"""Which trials a view draws, and the setting of a slice."""
+"""What a view draws besides its curves: trials, the star, a slice's setting, hatched regions."""
 
 from __future__ import annotations
 
@@ -11,14 +11,22 @@ from optuna_pdp._advice.pick import pick_or_none
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.estimate import estimate
+from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.regions import excluded_regions
+from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._arrays import having, sample_indices
 from optuna_pdp._surrogates.protocol import Ability, Columns
-from optuna_pdp._views.elements import SettingMark, TargetAxis, TrialMarks
+from optuna_pdp._views.elements import Region, SettingMark, TargetAxis, TrialMarks
 from optuna_pdp._words import counted
 
 _FEWEST_IN_A_PANEL, _MOST_IN_A_PANEL = 100, 500
 _RARE = 20  # So few trials of a kind are all drawn.
 _STOPPED = ("pruned", "failed")
+_LABELS = {
+    "infeasible": "Infeasible: {}",
+    "unsure": "Perhaps infeasible: {}",
+    "failing": "Runs probably fail",
+}
 
 
 def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
@@ -119,3 +127,35 @@ def off_scale_remark(drawn: Iterable[TrialMarks], scale: TargetAxis) -> str:
         for number in marks.trial_numbers[scale.clamp(marks.values)[1] != 0]
     }
     return f"Off the scale, and drawn at its edge: {counted(len(moved), 'trial')}." if moved else ""
+
+
+def regions_of(analysis: Analysis, averager: Averager, grid: Grid) -> tuple[Region, ...]:
+    regions = []
+    for (kind, limits), margin in excluded_regions(analysis, averager.background, grid):
+        name = limits[0].result.name if len(limits) == 1 else "constraints together"
+        regions.append(Region(_LABELS[kind].format(name), margin, kind))
+    return tuple(regions)
+
+
+def hatching_remark(regions: Iterable[Region], averager: Averager) -> str:
+    meanings = {
+        "infeasible": "hatched where no tried setting of the other parameters is feasible",
+        "unsure": "dotted where the model is unsure that it is feasible",
+        "failing": "hatched where runs probably fail",
+    }
+    if averager.background.is_slice:
+        meanings["infeasible"] = "hatched where this slice is infeasible"
+    causes = dict.fromkeys(meanings[region.kind] for region in regions)
+    return f"{', and '.join(causes)}.".capitalize() if causes else ""
+
+
+def blank_remark(averager: Averager) -> str:
+    """It speaks only of the settings that were looked at, since trials may lie in a blank."""
+    if isinstance(averager, Retuner):
+        return (
+            "Blank where no setting of the other parameters was found that is allowed, feasible "
+            "and likely to finish."
+        )
+    if averager.background.is_slice:
+        return "Blank where this setting cannot take these values."
+    return "Blank where none of the averaged settings can take these values."

@@ -18,10 +18,16 @@ from optuna_pdp._views.axes import axis_of_curves, axis_of_surfaces, panel_axis,
 from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
 from optuna_pdp._views.elements import Curve, Surface
-from optuna_pdp._views.marks import DrawnTrials, off_scale_remark, setting_mark
+from optuna_pdp._views.marks import (
+    DrawnTrials,
+    blank_remark,
+    hatching_remark,
+    off_scale_remark,
+    regions_of,
+    setting_mark,
+)
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import MatrixRecord, Record, SurfaceRecord
-from optuna_pdp._views.regions import blank_remark, hatching_remark, regions_of
 from optuna_pdp._views.selection import labelled, select_columns
 
 _USUAL_MATRIX = 6

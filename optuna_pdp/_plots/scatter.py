@@ -1,4 +1,4 @@
-"""The trials by their objectives, with the Pareto front marked."""
+"""Trials as points: by their objectives, and by their held-out predictions."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from optuna_pdp._plots.scale import TICK_FORMAT, log_layout
 from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import Json, Medium, listed
 from optuna_pdp._plots.text import hover, markup, wrap
-from optuna_pdp._views.records import FrontRecord
+from optuna_pdp._views.records import FrontRecord, QualityRecord
+from optuna_pdp._words import digits_across
 
 _MARKS = {
     "infeasible": ("Infeasible trials", {**HOLLOW, "size": 6}),
@@ -19,6 +20,10 @@ _MARKS = {
         "Pareto front",
         {"color": style.BEST, "size": 9, "line": {"width": 1, "color": "#444"}},
     ),
+}
+_KINDS = {
+    False: ("Finished trials", style.CURVE, ("circle", "triangle-right"), "observed"),
+    True: ("Pruned trials", style.SECOND, ("diamond-open", "triangle-right-open"), "last reported"),
 }
 
 
@@ -66,3 +71,53 @@ def front_section(record: FrontRecord, medium: Medium) -> Section:
             Panel(traces, axis(index), up, below=3.5 * medium.line_height, y_key="target")
         )
     return Section(record, [panels], n_columns=len(panels), row_height=320, gap=40)
+
+
+def quality_section(record: QualityRecord, medium: Medium) -> Section:
+    observed = record.modelled
+    ends = listed(np.array([observed.min(), observed.max()]))
+    line = {"mode": "lines", "line": {"color": style.GREY, "dash": "dash", "width": 1}}
+    traces = [{"type": "scatter", "x": ends, "y": ends, **line, "hoverinfo": "skip"}]
+    traces += [_points(record, kind) for kind in (True, False) if (record.is_pruned == kind).any()]
+    xaxis, yaxis = (
+        {
+            "title": {"text": markup(wrap(title, 45, 2))},
+            "tickformat": TICK_FORMAT,
+            "uirevision": title,
+            **(log_layout(observed.min(), observed.max()) if record.log else {}),
+        }
+        for title in (f"Observed {record.target_name}", "Held-out prediction")
+    )
+    panel = Panel(traces, xaxis, yaxis, below=3.5 * medium.line_height)
+    return Section(record, [[panel]], row_height=320)
+
+
+def _points(record: QualityRecord, are_pruned: bool) -> Json:
+    own = record.is_pruned == are_pruned
+    modelled, observed, predicted = (
+        values[own] for values in (record.modelled, record.observed, record.predicted)
+    )
+    is_moved = ~np.isclose(modelled, observed, rtol=1e-9, atol=0)
+    name, colour, symbols, word = _KINDS[are_pruned]
+    digits = digits_across(record.modelled.min(), record.modelled.max()) + 1
+    return {
+        "type": "scatter",
+        "name": name,
+        "x": listed(modelled),
+        "y": listed(predicted),
+        "mode": "markers",
+        "marker": {
+            "color": colour,
+            "size": 5,
+            "opacity": 0.7,
+            "symbol": [symbols[moved] for moved in is_moved.tolist()],
+        },
+        "text": [
+            f"Trial {number}<br>{word} {value:.{digits}g}<br>predicted {guess:.{digits}g}"
+            for number, value, guess in zip(
+                record.trial_numbers[own], observed, predicted, strict=True
+            )
+        ],
+        "hoverinfo": "text",
+        "showlegend": bool(record.is_pruned.any()),
+    }
