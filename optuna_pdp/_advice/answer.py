@@ -109,7 +109,7 @@ def _runs(analysis: Analysis, row: int) -> Floats:
 
 def _which(analysis: Analysis, chosen: Recommendation, pick: Pick, ranked: Ints) -> str:
     if pick.table_row is None:
-        return "Use the setting below, which no trial has run."
+        return "Use the setting in the table, which no trial has run."
     runs, tied = _runs(analysis, pick.table_row), _tied_for_best(analysis, ranked)
     use = f"Use {chosen._origin}"
     if np.ptp(runs):
