@@ -91,6 +91,16 @@ def test_the_gain_over_the_recommendation_is_the_true_one_for_each_objective(tub
     assert [row.gains for row in (*record.rows[2:], *profile(tubes[1]).rows)] == [{}] * 6
 
 
+def test_the_columns_keep_their_places_between_objectives():
+    study = studies.run(
+        lambda trial: [trial.suggest_float(name, 0, 1) for name in "xy"],
+        20,
+        directions=["minimize"] * 2,
+    )
+    orders = [list(setting_of(profile(optuna_pdp.fit(study, target=i)))) for i in range(2)]
+    assert orders == [["x", "y"]] * 2
+
+
 def test_the_best_of_the_rest_keeps_the_pins_and_the_bounds(tubes):
     found = profile(tubes[1], 0, sagging(3.0), ("material", "absent"), material="alu")
     wanted = tubes[1].recommend(subject_to={"material": "alu", 1: (None, 3.0)})

@@ -8,13 +8,15 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._arrays import Floats
 from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._views.selection import select_columns
 
+MOST_COLUMNS = 100
 _GRID, _STOPS = 33, 101
 
 
 @remembered
 def ordered_columns(analysis: Analysis) -> list[int]:
-    """By importance, but each after its parents. Then none moves away while it is dragged."""
+    """As the curves come, but each after its parents. Then none moves away while it is dragged."""
     rules, ordered = analysis.table.space.rules, []
 
     def place(column: int) -> None:
@@ -23,7 +25,7 @@ def ordered_columns(analysis: Analysis) -> list[int]:
                 place(clause.column)
             ordered.append(column)
 
-    for column in analysis.sobol.ranked_columns():
+    for column in select_columns(analysis, None, MOST_COLUMNS)[0] + analysis.sobol.ranked_columns():
         place(column)
     return ordered
 

@@ -23,7 +23,7 @@ from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.elements import NumberAxis, ParameterAxis
 from optuna_pdp._views.next_runs import runs_code
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.profiler.columns import grid_through, ordered_columns, stops_of
+from optuna_pdp._views.profiler.columns import MOST_COLUMNS, grid_through, ordered_columns, stops_of
 from optuna_pdp._views.profiler.leeway import leeway_by_name, stretches_of, yield_in_words
 from optuna_pdp._views.profiler.pins import best_of_the_rest
 from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow
@@ -41,7 +41,6 @@ from optuna_pdp._views.recommended import applicable, recommended
 from optuna_pdp._views.records import Record
 from optuna_pdp._words import listing
 
-_MOST_COLUMNS = 100
 _JUST_OUTSIDE = 0.02  # in ranges; a rounded end lies no farther out
 
 
@@ -59,7 +58,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
         except NoAnswerError as reason:
             warnings.append(explain(reason, options.reader))
     present = [c for c in ordered_columns(analysis) if not np.isnan(setting.positions[c])]
-    shown = present[:_MOST_COLUMNS]
+    shown = present[:MOST_COLUMNS]
     grids = [grid_through(analysis, column, setting.filled[column]) for column in shown]
     nearest, is_tried = nearest_trial(analysis, setting, start)
     results = list(results_of(analysis, options.required))
@@ -245,8 +244,8 @@ def _cautions(
 
 def _remarks(analysis: Analysis, setting: Setting, n_present: int) -> Iterator[str]:
     space = setting.space
-    if n_present > _MOST_COLUMNS:
-        yield f"Showing the {_MOST_COLUMNS} most important of {n_present:,} parameters."
+    if n_present > MOST_COLUMNS:
+        yield f"Showing the {MOST_COLUMNS} most important of {n_present:,} parameters."
     absent = [c for c in ordered_columns(analysis) if np.isnan(setting.positions[c])]
     if ruled := [f"{space.names[c]} (if {space.condition(c)})" for c in absent if c in space.rules]:
         yield f"Not in this setting: {listing(ruled)}."
