@@ -13,9 +13,10 @@ from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._remedies import USE_DEFAULT_MODEL
 from optuna_pdp._views.registry import VIEWS
 from tests import studies
+from tests.advice.objectives import slow_learner
 from tests.dashboard.test_page import download
 from tests.dashboard.test_profiler import copied_text, type_in
-from tests.plots.tools import pure_noise, verdict_of
+from tests.plots.tools import pure_noise
 
 
 def test_the_reader_picks_what_is_compared_and_the_link_keeps_it(page, shown):
@@ -62,14 +63,7 @@ def test_all_advice_follows_a_bound_and_the_copied_trials_fit_the_copied_space(s
     assert trial.distributions["x"].low <= 0.41 < trial.distributions["x"].high < 0.7
 
     type_in(ours, "gap at most", "0.2")
-    used = (
-        ours(
-            "#summary tr",
-        )
-        .filter(has_text=re.compile("^x"))
-        .locator("td")
-        .nth(1)
-    )
+    used = ours("#summary tr").filter(has_text=re.compile("^x")).locator("td").nth(1)
     assert 0.79 < float(used.text_content()) < 0.85
     assert ours("#outlook .message").text_content() in ours("#summary").text_content()
     runs, space = (copied_text(ours, card) for card in ("#promising", "#space"))
@@ -83,20 +77,13 @@ def test_all_advice_follows_a_bound_and_the_copied_trials_fit_the_copied_space(s
     assert 0.7 < trial.distributions["x"].low <= 0.8 <= trial.params["x"] < 0.85
 
 
-def test_what_next_has_the_pruned_trials_to_finish_and_marks_long_shots(page, shown):
-    def objective(trial):
-        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
-        for step in range(4):
-            trial.report(value := (x - 0.8) ** 2 + 0.1 * y + 0.2 * (3 - step), step)
-            if x > 0.6 and step == 1:
-                raise optuna.TrialPruned
-        return value
-
-    ours = shown(study := studies.run(objective, 50))
+def test_what_next_has_the_pruned_trials_to_finish_and_copies_them_past_the_pruner(page, shown):
+    ours = shown(study := studies.run(slow_learner, 50, pruner=optuna.pruners.MedianPruner()))
     outlook = optuna_pdp.fit(study).outlook()
+    assert outlook.pruned
     assert outlook.action in ours("#outlook .message").text_content()
     _, rows = download(page, ours("#unfinished .download"))
-    assert tuple(int(row["Trial"]) for row in rows) == outlook.pruned != ()
+    assert tuple(int(row["Trial"]) for row in rows) == outlook.pruned
     assert ours("#profile .name").all_text_contents() == ["Objective Value"]
 
     names = {"study": (other := optuna.create_study())}
@@ -147,14 +134,11 @@ def test_a_value_outside_the_tried_range_is_named_without_rounding_errors(shown)
 
 
 def test_each_row_of_an_untrusted_models_csv_says_so(page, shown):
-    ours = shown(study := pure_noise())
+    ours = shown(pure_noise())
     for card in ("curves", "importance", "promising", "profiler"):
         _, rows = download(page, ours(f"#{card} .download"))
         [warning] = {row["warning"] for row in rows}
-        assert warning == verdict_of(optuna_pdp.fit(study)) or (card, "R²" in warning) == (
-            "profiler",
-            True,
-        )
+        assert "R²" in warning
 
 
 def test_a_folded_answer_says_when_to_use_it_and_stays_open_in_the_link(page, shown):

@@ -31,7 +31,7 @@ def test_the_bar_leads_to_each_question_and_each_figure_says_how_to_read_it(show
         cards = ours(f"#{key} section[id]:visible")
         assert cards.evaluate_all("cards => cards.map(({ id }) => id)") == CARDS[key]
     expect(ours("#average")).not_to_be_in_viewport()  # It stays with the figures that it changes.
-    readings = ours("section:has(> .figure:visible) > .reading").all_text_contents()
+    readings = ours(".figure:visible + .reading").all_text_contents()
     assert len(set(filter(None, readings))) == len(readings) == 8
 
 

@@ -41,7 +41,7 @@ export class Card {
       return this.answer.code;
     });
     const footer = element("footer", {}, this.remarks, this.copy, this.button);
-    (this.node.querySelector(":scope > details") ?? this.node).append(this.reading, this.message, this.figure.frame, this.text, footer);
+    (this.node.querySelector(":scope > details") ?? this.node).append(this.message, this.figure.frame, this.reading, this.text, footer);
   }
 
   // Whether it is asked for at all.
