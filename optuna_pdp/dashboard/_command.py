@@ -12,6 +12,7 @@ from optuna.storages import BaseStorage
 from optuna_pdp._checks import check_option
 from optuna_pdp._storage import is_a_table, open_storage_or_table, without_password
 from optuna_pdp.dashboard._middleware import Application, WithOurPage
+from optuna_pdp.dashboard._readable import listing_the_readable
 from optuna_pdp.dashboard._serve import listen
 
 _DEFAULTS = {"host": "127.0.0.1", "port": 8080, "server": "auto"}
@@ -35,7 +36,8 @@ def serve_command(options: argparse.Namespace) -> None:
             f"Here --target names a column of a CSV file. Drop it, and pick {target!r} on the page."
         )
     with listen(options.host, options.port, bool(options.quiet)) as server:
-        application = WithOurPage(_stock_application(storage, options, config), storage)
+        stock = _stock_application(listing_the_readable(storage), options, config)
+        application = WithOurPage(stock, storage)
         if options.server != "gunicorn":
             server.serve(application)
             return

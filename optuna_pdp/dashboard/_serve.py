@@ -15,6 +15,7 @@ from optuna_pdp._checks import check_integer
 from optuna_pdp._storage import open_storage
 from optuna_pdp._trials.snapshot import database_behind
 from optuna_pdp.dashboard._middleware import Application, WithOurPage
+from optuna_pdp.dashboard._readable import listing_the_readable
 
 
 def wsgi(storage: str | BaseStorage, *args: Any, **kwargs: Any) -> Application:
@@ -28,7 +29,7 @@ def wsgi(storage: str | BaseStorage, *args: Any, **kwargs: Any) -> Application:
     import optuna_dashboard
 
     if isinstance(storage, str):
-        storage = open_storage(storage)
+        storage = listing_the_readable(open_storage(storage))
     elif not isinstance(storage, BaseStorage):  # such as rustuna's, where the dashboard takes it
         from optuna_dashboard._storage_url import get_storage
 

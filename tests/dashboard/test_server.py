@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import os
 import sys
 import threading
@@ -192,6 +193,8 @@ def test_an_unreadable_study_is_named_and_the_others_are_served(damage, sqlite_u
     status, answer = ask(server, bad)
     assert (status, "'bad'" in answer["error"], caplog.text) == (400, True, "")
     assert curve_of(ask(server, f"{good}/curves")[1])
+    listed = json.loads(fetch(f"{server}/api/studies")[2])["study_summaries"]
+    assert (listed[-1]["study_name"], fetch(f"{server}/api/studies/{good}")[0]) == ("good", 200)
 
 
 def test_a_cached_stock_page_is_never_confirmed(sqlite_url, serve):
