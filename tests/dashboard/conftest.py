@@ -55,12 +55,13 @@ def serve():
 
 @pytest.fixture
 def shown(page, serve, sqlite_url):
-    """Opens our page on a study, and waits until all is drawn."""
+    """Opens our page on a study, and waits until all is drawn. Alone it takes half as long as
+    inside the dashboard."""
     from tests.dashboard.test_page import visit
 
-    def show(study, choices=""):
+    def show(study, choices="", is_framed=False):
         number = databases.store(study, sqlite_url)
-        ours = visit(page, serve(sqlite_url), number, f"?kind=contour{choices}")
+        ours = visit(page, serve(sqlite_url), number, f"?kind=contour{choices}", is_framed)
         ours.settle()
         return ours
 

@@ -8,9 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
-from optuna_pdp._advice.acquisition import long_shots
-from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._remedies import USE_DEFAULT_MODEL
+from optuna_pdp._views import next_runs
 from optuna_pdp._views.registry import VIEWS
 from tests import studies
 from tests.advice.objectives import slow_learner
@@ -77,7 +76,8 @@ def test_all_advice_follows_a_bound_and_the_copied_trials_fit_the_copied_space(s
     assert 0.7 < trial.distributions["x"].low <= 0.8 <= trial.params["x"] < 0.85
 
 
-def test_what_next_has_the_pruned_trials_to_finish_and_copies_them_past_the_pruner(page, shown):
+def test_what_next_has_pruned_trials_to_finish_and_marks_long_shots(page, shown, monkeypatch):
+    monkeypatch.setattr(next_runs, "long_shots", lambda *_: [False, True] * 5)
     ours = shown(study := studies.run(slow_learner, 50, pruner=optuna.pruners.MedianPruner()))
     outlook = optuna_pdp.fit(study).outlook()
     assert outlook.pruned
@@ -85,6 +85,7 @@ def test_what_next_has_the_pruned_trials_to_finish_and_copies_them_past_the_prun
     _, rows = download(page, ours("#unfinished .download"))
     assert tuple(int(row["Trial"]) for row in rows) == outlook.pruned
     assert ours("#profile .name").all_text_contents() == ["Objective Value"]
+    assert ours("#promising td:first-child").all_text_contents() == ["", "long shot"] * 5
 
     names = {"study": (other := optuna.create_study())}
     own = other.pruner
@@ -93,14 +94,6 @@ def test_what_next_has_the_pruned_trials_to_finish_and_copies_them_past_the_prun
     assert (type(other.pruner), names["pruner"]) == (optuna.pruners.NopPruner, own)
     first = study.trials[outlook.pruned[0]].params
     assert other.trials[0].system_attrs["fixed_params"] == first
-
-
-def test_a_long_shot_is_marked(shown):
-    study = studies.of_function(lambda *x: sum((v - 0.4) ** 2 for v in x), "abcd", 25)
-    marks = shown(study)("#promising td:first-child").all_text_contents()
-    expected = long_shots(optuna_pdp.fit(study)._analysis, 10, Requirements())
-    assert [mark == "long shot" for mark in marks] == expected
-    assert any(expected)
 
 
 def test_the_tolerance_sets_the_leeway_and_belongs_to_its_target(page, shown):

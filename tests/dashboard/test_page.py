@@ -23,8 +23,8 @@ expect.set_options(timeout=90_000)
 
 
 class Ours:
-    def __init__(self, page):
-        self.frame = page.frame_locator("#pdp-frame")
+    def __init__(self, page, is_framed=True):
+        self.frame = page.frame_locator("#pdp-frame") if is_framed else page
 
     def __call__(self, selector):
         return self.frame.locator(selector)
@@ -52,9 +52,10 @@ class Ours:
         return self(f"#{card} .plot").evaluate(script, name)
 
 
-def visit(page, server, number, choices="?kind=contour"):
-    page.goto(f"{server}/dashboard/studies/{number}/note#pdp{choices}")
-    return Ours(page)
+def visit(page, server, number, choices="?kind=contour", is_framed=True):
+    alone = f"{server}/pdp/?study={number}#{choices[1:]}"
+    page.goto(f"{server}/dashboard/studies/{number}/note#pdp{choices}" if is_framed else alone)
+    return Ours(page, is_framed)
 
 
 def download(page, button):

@@ -221,7 +221,7 @@ def test_a_pin_finds_the_best_of_the_rest_and_the_gain_over_the_loaded_trial(pag
 
     study = studies.of_function(loss, "ab", 50)
     loaded = max(study.trials, key=lambda trial: trial.value)
-    ours = shown(study, f"&start={loaded.number}")
+    ours = shown(study, f"&start={loaded.number}", is_framed=True)
     type_in(ours, "Value of b", "0.7")
     entered = copied(ours)
     ours.tick("Pin b")

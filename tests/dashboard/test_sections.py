@@ -37,7 +37,7 @@ def test_the_bar_leads_to_each_question_and_each_figure_says_how_to_read_it(show
 
 def test_the_first_curves_are_on_the_first_screen_however_many_parameters(page, shown):
     page.set_viewport_size({"width": 1280, "height": 900})
-    ours = shown(many_parameters())
+    ours = shown(many_parameters(), is_framed=True)
     panel = ours("#curves .nsewdrag").first.bounding_box()
     assert panel["y"] + panel["height"] <= 900
     assert ours("#summary tr:visible").count() < len(NAMES)
@@ -63,7 +63,7 @@ def test_tab_moves_through_the_bars_without_scrolling_and_never_behind_them(page
 
 def test_on_a_phone_the_summary_and_try_a_setting_need_no_scrolling_sideways(page, shown):
     page.set_viewport_size({"width": 390, "height": 800})
-    ours = shown(many_parameters())
+    ours = shown(many_parameters(), is_framed=True)
     too_wide = ours("html, #summary *, #profile").evaluate_all(
         "nodes => nodes.filter((node) => node.scrollWidth > node.clientWidth + 1).length"
     )
