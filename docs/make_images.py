@@ -7,12 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from matplotlib import pyplot
 from playwright.sync_api import Page, sync_playwright
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 import optuna_pdp  # noqa: E402
+from optuna_pdp import matplotlib as plots  # noqa: E402
 from tests.dashboard.client import running  # noqa: E402
 from tests.dashboard.databases import free_port, store  # noqa: E402
 
@@ -25,6 +27,12 @@ def draw_figures(page: Page, figures: dict) -> None:
         page.goto(Path("figure.html").absolute().as_uri())
         page.wait_for_timeout(2000)
         page.locator(".svg-container").screenshot(path=ROOT / f"docs/images/{name}.png")
+
+
+def draw_for_a_paper(model: optuna_pdp.StudyModel) -> None:
+    figure, ax = pyplot.subplots(figsize=(3.3, 2), layout="constrained")
+    plots.plot_pdp(model, "C", labels={"C": "Penalty C"}, caption=None, ax=ax)
+    figure.savefig(ROOT / "docs/images/paper.png", dpi=130)
 
 
 def draw_dashboard(page: Page, study: object, designs: object) -> None:
@@ -55,6 +63,8 @@ with tempfile.TemporaryDirectory() as directory, sync_playwright() as playwright
     others = {"quickstart": quickstart["figure"], "matrix": constrained["figures"]["matrix"]}
     worst = min(conditional["study"].trials[:10], key=lambda trial: trial.value)
     others["comparison"] = optuna_pdp.plot_comparison(conditional["model"], worst)
+    others["retuned"] = optuna_pdp.plot_pdp(quickstart["model"], average_over="retuned")
     draw_figures(page, conditional["figures"] | others)
+    draw_for_a_paper(conditional["model"])
     draw_dashboard(page, conditional["study"], constrained["study"])
     os.chdir(ROOT)
