@@ -54,7 +54,7 @@ class Requirements:
                 if not np.isfinite(results[key].values[table.indices]).any():
                     raise ValueError(f"No modelled trial has a value of {key!r}. Drop that bound.")
                 bounds.append((key, _interval(key, wanted)))
-            elif key in space.names:
+            elif key in (*space.names, *space.remainders):
                 space.check_known([key])
                 given.append((key, _open_positions(table, key, wanted)))
             else:
