@@ -103,7 +103,11 @@ def _parser() -> argparse.ArgumentParser:
 def _add_table_flags(add: Callable[..., object], target_help: str) -> None:
     listed = {"action": "append", "default": []}
     add("--target", help=target_help, **listed)
-    add("--direction", help="minimize or maximize, for an attribute or each CSV target", **listed)
+    add(
+        "--direction",
+        help="minimize or maximize, for an attribute or each CSV target, as in loss=minimize",
+        **listed,
+    )
     add("--params", metavar="NAME[,NAME]", help="a CSV file's columns of parameters", **listed)
 
 
