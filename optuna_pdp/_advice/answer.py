@@ -34,7 +34,7 @@ def answer_lines(
     ranked = best_meeting(analysis, required)
     yield f"{_which(analysis, chosen, pick, ranked)} {_expectation(analysis, chosen, pick)}"
     for name in (name for name in analysis.table.space.remainders if name in chosen.params):
-        yield f"The shares below leave {short(chosen.params[name])} for {name}."
+        yield f"The shares below leave {short(round(chosen.params[name], 6))} for {name}."
     yield from _passed_over(analysis, chosen, pick, ranked)
     yield from _alternative(analysis, chosen, pick, ranked)
     if binding := binding_constraints(analysis, required):

@@ -88,6 +88,8 @@ def find_mixtures(
         is_parameter = params.get(name) is own
         if is_parameter and 2 * np.ptp(own) < max(np.ptp(others[share]) for share in shares):
             continue
+        if not is_parameter and len(shares) == 1:  # A row's number beside a falling sweep, say.
+            continue
         taken = sum(others[share] for share in shares)
         total = float(f"{np.median(taken + own):.9g}")
         ends = max(total - float(np.max(taken)), 0.0), total - float(np.min(taken))

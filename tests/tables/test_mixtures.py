@@ -78,6 +78,14 @@ def test_a_setting_may_leave_the_remainder_out_but_not_miss_the_total():
         model.predict({**run, "fibre": 80})
     with pytest.raises(ValueError, match="is the remainder"):
         model.partial_dependence("fibre")
+    with pytest.raises(ValueError, match="is the remainder"):
+        model.recommend(subject_to={"fibre": (0, 20)})
+
+
+def test_a_rows_number_is_no_remainder_of_a_falling_sweep():
+    frame = pd.DataFrame({"Run": range(1, 13), "heat": range(60, 48, -1)})
+    model = model_of(frame.assign(strength=(frame.heat - 52) ** 2))
+    assert "remainder" not in " ".join(model.notes)
 
 
 @pytest.mark.slow
