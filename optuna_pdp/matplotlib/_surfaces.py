@@ -44,6 +44,10 @@ def draw_surface(axes: Any, record: SurfaceRecord) -> None:
         _add_colour_bar([ax], scale, [surface], inches_of(ax, "y"))
     for letter, axis in zip("xy", surface.axes, strict=True):
         set_parameter_axis(ax, letter, axis)
+    # Until they are drawn, matplotlib 3.8 has 3D ticks far outside, and its layout collapses.
+    for axis in (ax.xaxis, ax.yaxis, ax.zaxis) if record.in_3d else ():
+        for tick in axis.get_major_ticks():
+            tick.label1.set_position((0, 0))
 
 
 def draw_matrix(axes: Any, record: MatrixRecord) -> None:
