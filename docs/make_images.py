@@ -40,15 +40,16 @@ def draw_dashboard(page: Page, study: object, designs: object) -> None:
     study_id, designs_id = store(study, url, "digits-svm"), store(designs, url, "designs")
     command = [sys.executable, "-m", "optuna_pdp._cli", "dashboard", url, "-q", f"--port={port}"]
     with running(command, port) as server:
-        page.goto(f"{server}/dashboard/studies/{study_id}/note#pdp?x=C&y=gamma")
+        page.set_viewport_size({"width": 1400, "height": 960})
+        page.goto(f"{server}/dashboard/studies/{study_id}/note#pdp?kind=contour")
         page.locator("header button").first.click()
         page.wait_for_timeout(5000)
-        page.frame_locator("#pdp-frame").get_by_text("up to date").wait_for(timeout=120_000)
+        page.frame_locator("#pdp-frame").get_by_text("up to date").wait_for()
         page.wait_for_timeout(2000)
         page.screenshot(path=ROOT / "docs/images/dashboard.png")
         page.set_viewport_size({"width": 1100, "height": 1600})
         page.goto(f"{server}/pdp/?study={designs_id}#max.1=5")
-        page.get_by_text("up to date").wait_for(timeout=120_000)
+        page.get_by_text("up to date").wait_for()
         page.locator("#profiler").screenshot(path=ROOT / "docs/images/profiler.png")
 
 
@@ -60,6 +61,7 @@ with tempfile.TemporaryDirectory() as directory, sync_playwright() as playwright
     )
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 1400, "height": 1420})
+    page.set_default_timeout(300_000)
     others = {"quickstart": quickstart["figure"], "matrix": constrained["figures"]["matrix"]}
     worst = min(conditional["study"].trials[:10], key=lambda trial: trial.value)
     others["comparison"] = optuna_pdp.plot_comparison(conditional["model"], worst)
