@@ -53,7 +53,7 @@ def test_a_run_left_running_at_nan_has_failed(seed):
     model = optuna_pdp.fit(study := diverging(seed=seed))
     count = len(study.get_trials(states=[TrialState.RUNNING]))
     assert studies.noted(model)[LEFT_RUNNING] == {"count": count}
-    assert studies.noted(model)[LEFT_OUT]["reasons"] == [f"{count} failed"]
+    assert studies.noted(model)[LEFT_OUT] == {"count": count, "reasons": ["failed"]}
     assert read(study).pending == ()
     assert model.recommend().params["rate"] < 0.75
     assert np.median([point["rate"] for point in model.promising_trials(5)]) < 0.75

@@ -189,9 +189,10 @@ def test_the_step_alone_earns_no_r2():
 def test_a_pruned_trial_is_drawn_at_its_last_value_and_is_never_best():
     study = pruned_study(direction="maximize")
     figure = optuna_pdp.plot_pdp(study, "x")
-    [marks] = studies.traces(figure, "Pruned trials")
+    marks, above_the_axis = studies.traces(figure, "Pruned trials")
     [best] = studies.traces(optuna_pdp.plot_pdp(study, "x", surrogate="ridge"), "Best trial")
-    first = next(trial for trial in study.trials if trial.state.name == "PRUNED")
+    first, *others = (trial for trial in study.trials if trial.state.name == "PRUNED")
+    assert len(marks.y) + len(above_the_axis.y) == 1 + len(others)
     assert marks.y[0] == first.intermediate_values[first.last_step]
     assert marks.text[0].endswith(f"pruned at step {first.last_step}")
     assert best.y == (study.best_value,)
