@@ -59,14 +59,13 @@ def held_profiles(analysis: Analysis, required: Requirements, row: Floats) -> It
     table, space = analysis.table, analysis.table.space
     columns = [c for c in np.flatnonzero(~np.isnan(row)).tolist() if c not in space.unmodelled]
     grids = [_grid(table, column, row[column]) for column in columns]
-    starts = np.cumsum([1, *(len(positions) for positions, _ in grids)])
+    starts = np.cumsum([0, *(len(positions) for positions, _ in grids)])
     rows = np.repeat(row[None], starts[-1], axis=0)
     for column, start, (positions, _) in zip(columns, starts, grids, strict=False):
         rows[start : start + len(positions), column] = space.parameters[column].codes(positions)
     is_open = is_legal(table, rows, row)
-    is_open[0] = True
     chances = chance_of_passing(analysis, required, rows[is_open])
-    is_open[is_open] = chances >= min(TO_RECOMMEND, chances[0])
+    is_open[is_open] = chances >= _least_chance(analysis, required, row)
     for column, start, (positions, own) in zip(columns, starts, grids, strict=False):
         part = slice(start, start + len(positions))
         losses = drawn_losses(analysis.fitted, rows[part], row[None])
@@ -155,7 +154,14 @@ def _retuner(analysis: Analysis, required: Requirements) -> Retuner:
         )
         moved[:, is_number] = moved[:, is_number].clip(0, 1)
         searched = np.vstack([searched, legal(analysis.table, moved)])
-    return Retuner(analysis, searched, required)
+    pick = pick_or_none(analysis, required)
+    least = _least_chance(analysis, required, pick.row) if pick else TO_RECOMMEND
+    return Retuner(analysis, searched, required, least)
+
+
+def _least_chance(analysis: Analysis, required: Requirements, row: Floats) -> float:
+    """What the settings that are compared with `row` need: to be safe, or as safe as it is."""
+    return min(TO_RECOMMEND, float(chance_of_passing(analysis, required, row[None])[0]) - 1e-9)
 
 
 def _grid(table: Table, column: int, code: float | None) -> tuple[Floats, int]:
@@ -164,7 +170,7 @@ def _grid(table: Table, column: int, code: float | None) -> tuple[Floats, int]:
     positions = parameter.grid(_GRID_SIZE)
     if isinstance(parameter, Numeric):
         ends = reach(table, column)
-        near = [] if code is None else np.r_[code - _NEAR, code + _NEAR]
+        near = [] if code is None else np.r_[code - _NEAR, code, code + _NEAR]
         low, high = parameter.codes(ends)
         codes = np.r_[np.linspace(low, high, _GRID_SIZE), near]
         inner = np.clip(parameter.legal(parameter.position_of_code(codes)), *ends)
@@ -172,7 +178,7 @@ def _grid(table: Table, column: int, code: float | None) -> tuple[Floats, int]:
         positions = np.unique(np.r_[ends, inner, positions if parameter.discrete else []])
     if code is None:
         return positions, 0
-    others = positions[np.abs(parameter.codes(positions) - code) > 1e-9]
-    [own] = parameter.position_of_code(np.array([code]))
-    positions = np.union1d(others, [own])
-    return positions, int(np.searchsorted(positions, own))
+    # A code has lost the value's last digits, so a legal position that has this code is the value.
+    if not np.any(np.abs(parameter.codes(positions) - code) < 1e-9):
+        positions = np.union1d(positions, parameter.position_of_code(np.array([code])))
+    return positions, int(np.abs(parameter.codes(positions) - code).argmin())

@@ -16,7 +16,7 @@ from optuna_pdp._analysis.background import (
 )
 from optuna_pdp._analysis.doubt import N_DRAWS, QUANTILE_OF_SCORE, can_draw, drawn_losses
 from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.feasibility import TO_RECOMMEND, chance_of_passing, limits_of
+from optuna_pdp._analysis.feasibility import chance_of_passing, limits_of
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._arrays import Bools, Floats, blocks, having, point_ids
@@ -30,8 +30,11 @@ _RANKS_CHECKED = (4, 12, 36, 108)
 class Retuner(Averager):
     """Picks one setting at each cell, where an `Averager` takes the mean of all."""
 
-    def __init__(self, analysis: Analysis, searched: Floats, required: Requirements) -> None:
-        """It picks among the feasible trials, and the good settings that were `searched` for."""
+    def __init__(
+        self, analysis: Analysis, searched: Floats, required: Requirements, least_chance: float
+    ) -> None:
+        """It picks among the feasible trials and the good settings that were `searched` for, where
+        a run is fine with at least `least_chance`."""
         table, seed = analysis.table, analysis.config.seed
         tried = telling_rows(analysis.target, seed)
         tried = tried[table.feasible[tried] | ~table.feasible.any()]
@@ -41,6 +44,7 @@ class Retuner(Averager):
             analysis.fitted, Background("with the other parameters retuned", rows, tried)
         )
         self._analysis, self._required, self._n_searched = analysis, required, len(searched)
+        self._least_chance = least_chance
         pool = np.vstack([filled(table, searched, seed), rows])
         self._pool = Averager(self.fitted, Background("", pool, None))
         self._lacks = np.isnan(np.vstack([searched, table.rows[tried]]))
@@ -123,7 +127,7 @@ class Retuner(Averager):
         return settings, np.take_along_axis(is_safe, firsts, axis=0)
 
     def _is_safe(self, settings: Floats) -> Bools:
-        return chance_of_passing(self._analysis, self._required, settings) >= TO_RECOMMEND
+        return chance_of_passing(self._analysis, self._required, settings) >= self._least_chance
 
     def _needs_more(self, columns: list[int], points: Floats) -> Bools:
         """Where a row enters a branch whose parameters its trial lacked; shape (rows, cells). Those

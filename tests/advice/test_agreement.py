@@ -110,6 +110,24 @@ def test_the_next_spaces_code_runs_and_leads_to_better_trials(objective):
     assert np.mean(values) < np.mean([t.value for t in study.trials if t.value is not None])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_retuned_curves_reach_the_recommendation_where_runs_crash_now_and_then(seed):
+    rng = np.random.default_rng(seed)
+
+    def objective(trial):
+        x, n = trial.suggest_float("x", 0, 1), trial.suggest_int("n", 1, 12)
+        if rng.random() < 1.2 - 2 * x:
+            raise ArithmeticError
+        return 1 + (x - 0.3) ** 2 + (n - 9) ** 2 / 200
+
+    model = optuna_pdp.fit(studies.run(objective, 120, seed=seed))
+    chosen = model.recommend()
+    curve = model.partial_dependence("n", average_over="retuned")
+    assert np.nanmin(curve.mean) <= chosen.mean + model.tolerance / 10
+    good = model.good_ranges()["n"]
+    assert {type(value) for value in (good.best, good.low, good.high)} == {int}
+
+
 def test_no_leeway_reaches_where_runs_crash():
     assert 0.5 < fitted(crashing)[1].recommend().leeway["x"].high <= 0.7
 
