@@ -173,11 +173,11 @@ def test_the_leeway_is_where_the_true_loss_is_small(seed):
 @pytest.mark.slow
 def test_tolerances_find_a_design_with_room_and_tell_any_settings_yield(tubes):
     def true_yield(setting):
-        made = [{**setting, "D": setting["D"] + step} for step in np.linspace(-4, 4, 200)]
+        made = [{**setting, "D": setting["D"] + step} for step in np.linspace(-8, 8, 200)]
         return np.mean([tube_results(**one)[1] <= 3 for one in made])
 
     bound = sagging(3.0)
-    required = Requirements(bound.bounds, tolerances=(("D", 4.0), ("material", 1), ("no", 1)))
+    required = Requirements(bound.bounds, tolerances=(("D", 8.0), ("material", 1), ("no", 1)))
     exact = setting_of(profile(tubes[1], required=bound))
     assert true_yield(setting_of(profile(tubes[1], required=required))) > 0.9 > true_yield(exact)
     stated = profile(tubes[1], required=required, **exact).findings[-1]

@@ -10,7 +10,7 @@ import pytest
 PRELUDE = """
 import threading
 import scipy.linalg
-from threadpoolctl import threadpool_info, threadpool_limitsimport pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import optuna_pdp
 from optuna_pdp._surrogates.threads import single_blas_thread

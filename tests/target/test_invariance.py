@@ -67,7 +67,10 @@ def backwards(name):
 
 
 def shuffled(trials):
-    return [trials[index] for index in np.random.default_rng(0).permutation(len(trials))]
+    """A pruner judged each trial against the earlier ones, so none passes a pruned trial."""
+    is_pruned = np.array([trial.state == TrialState.PRUNED for trial in trials])
+    chance = np.random.default_rng(0).random(len(trials))
+    return [trials[index] for index in np.lexsort((chance, ~is_pruned, np.cumsum(is_pruned)))]
 
 
 # The arguments of `copied`, and the way back to the original values.
