@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.front import Front, losses_of, pareto_front, spread_along
+from optuna_pdp._advice.front import Front, spread_along
 from optuna_pdp._advice.legal import legal, params_at, positions_of
 from optuna_pdp._advice.pick import NOTHING_MORE, Reason, check_has_goal, pick_or_none, tolerance_of
 from optuna_pdp._advice.search import Judge, origins_of, pending_rows, search, unseen
@@ -156,9 +156,10 @@ def front_of(analysis: Analysis, required: Requirements) -> Front | None:
     table, models = analysis.table, aims_of(analysis, required)
     if len(models) < 2:
         return None
-    free, met = free_objectives(analysis, required), table.indices[best_meeting(analysis, required)]
-    rows = pareto_front(table.trials, free, among=met)
-    return Front(analysis, models, losses_of(table.trials)[:, free], rows) if len(rows) else None
+    met = table.indices[best_meeting(analysis, required)]
+    for model in models:
+        met = np.intersect1d(met, model.table.indices)
+    return Front(analysis, models, met) if len(met) else None
 
 
 def _goal(analysis: Analysis, required: Requirements) -> tuple[Judge, Floats, Floats]:

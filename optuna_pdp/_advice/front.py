@@ -9,7 +9,7 @@ import numpy as np
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import uniform_points
 from optuna_pdp._analysis.doubt import N_DRAWS, drawn_values
-from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses
+from optuna_pdp._analysis.reruns import expected_rerun_losses, first_run_losses, rerun_losses
 from optuna_pdp._arrays import Bools, Floats, Ints, signed_log, spans_magnitudes
 from optuna_pdp._trials.trials import Trials
 
@@ -22,14 +22,15 @@ def losses_of(trials: Trials) -> Floats:
     return np.column_stack([objective.values for objective in trials.objectives]) * signs
 
 
-def pareto_front(
-    trials: Trials, objectives: Sequence[int] | None = None, among: Ints | None = None
-) -> Ints:
+def pareto_front(trials: Trials, among: Ints | None = None) -> Ints:
     """The feasible rows, or those `among` these, that no other beats in every objective. They are
     in the order of the first objective, without ties."""
-    losses = losses_of(trials) if objectives is None else losses_of(trials)[:, objectives]
     rest = np.flatnonzero(trials.feasible) if among is None else np.sort(among)
-    rest = rest[np.isfinite(losses[rest]).all(axis=1)]
+    return rest[_unbeaten(losses_of(trials)[rest])]
+
+
+def _unbeaten(losses: Floats) -> Ints:
+    rest = np.flatnonzero(np.isfinite(losses).all(axis=1))
     rest, front = rest[np.lexsort(losses[rest].T[::-1])], []
     while len(rest):
         front.append(rest[0])
@@ -64,19 +65,22 @@ def knee_of(trials: Trials, front: Ints) -> int:
 
 
 class Front:
-    """The hypervolume of the trials `rows`, whose `losses` the `models` predict.
+    """The hypervolume of the trials `among`, by what a rerun of each is expected to give. A front
+    of lucky runs would lie where the `models` see no setting at all.
 
     Seen from a poor reference point, the hypervolume is in proportion to the mean over directions
     of the farthest reach, to the power of the number of objectives (Zhang and Golovin, 2020)."""
 
-    def __init__(
-        self, analysis: Analysis, models: Sequence[Analysis], losses: Floats, rows: Ints
-    ) -> None:
+    def __init__(self, analysis: Analysis, models: Sequence[Analysis], among: Ints) -> None:
         from scipy.special import erfinv
 
-        self.rows, self._space, self._models = rows, analysis.table.space, models
-        ideal, nadir = losses[rows].min(axis=0), losses[rows].max(axis=0)
-        spans = np.where(nadir > ideal, nadir - ideal, np.nanstd(losses, axis=0))
+        losses = np.column_stack(
+            [expected_rerun_losses(m.fitted, m.table.indices.searchsorted(among)) for m in models]
+        )
+        front = _unbeaten(losses)
+        self.rows, self._space, self._models = among[front], analysis.table.space, models
+        ideal, nadir = losses[front].min(axis=0), losses[front].max(axis=0)
+        spans = np.where(nadir > ideal, nadir - ideal, [m.target.values.std() for m in models])
         self._reference = nadir + _BEYOND_THE_NADIR * spans
         self._spans = self._reference - ideal
         uniform = uniform_points(256, len(models), analysis.config.seed)[:N_DRAWS]

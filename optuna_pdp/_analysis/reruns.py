@@ -63,6 +63,13 @@ def rerun_losses(fitted: Fitted, table_rows: Ints, is_calibrated: bool = True) -
     return fitted.table.sign * (shares * seen_means(fitted)[table_rows] + (1 - shares) * draws)
 
 
+def expected_rerun_losses(fitted: Fitted, table_rows: Ints) -> Floats:
+    """The middle of `rerun_losses`, without the cost of drawing."""
+    share = lasting_shares(fitted).mean()
+    expected = predicted(fitted, fitted.table.rows[table_rows])
+    return fitted.table.sign * (share * seen_means(fitted)[table_rows] + (1 - share) * expected)
+
+
 def first_run_losses(fitted: Fitted, rows: Floats, is_calibrated: bool) -> Floats:
     """Each draw's loss at settings that no trial has finished, with a residual of their own as far
     as that would last."""

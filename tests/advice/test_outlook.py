@@ -136,6 +136,22 @@ def test_with_several_objectives_the_gain_is_a_share_of_the_hypervolume():
     assert many.gain.upper < 0.02 < few.gain.upper < 1
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("luck", [0.3, 3])
+def test_a_lucky_nuisance_does_not_set_the_front_to_beat(seed, luck):
+    def objective(trial, luck=luck):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        shift = luck * (trial.suggest_int("seed", 0, 3) - 1.5)
+        return 9 + x + 4 * (y - 0.5) ** 2 + shift, 9 - x + 4 * (y - 0.5) ** 2 + shift
+
+    def forecast(objective):
+        study = studies.run(objective, 40, seed=seed, directions=["minimize"] * 2)
+        return optuna_pdp.fit(study, target=0, nuisance="seed").outlook()
+
+    lucky, plain = forecast(objective), forecast(lambda trial: objective(trial, 0))
+    assert lucky.gain.value == pytest.approx(plain.gain.value, rel=0.5)
+
+
 @pytest.mark.slow
 def test_pruned_trials_that_would_have_won_are_named():
     lost = named = 0

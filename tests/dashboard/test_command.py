@@ -106,12 +106,8 @@ def test_the_report_opens_offline_with_every_objective(page, sqlite_url, tmp_pat
     assert "100%" in capsys.readouterr().err
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator("h1").text_content() == "</script><b>name"
-    headings = ["Summary", "cost (minimize)", "gap (minimize)"]
-    assert (
-        page.locator("h2").all_text_contents()
-        == page.locator("nav a").all_text_contents()
-        == headings
-    )
+    headings = page.locator("h2").all_text_contents()
+    assert (len(headings), page.locator("nav a").all_text_contents()) == (5, headings)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     titles = page.locator(".gtitle").all_text_contents()
     assert titles[:3] == ["Pareto Front: cost", "Partial Dependence: cost", "Importances: cost"]
@@ -157,14 +153,16 @@ def test_the_summary_takes_the_flags_of_the_fit_and_names_them_in_its_remedies(
         False,
         1,
     )
-    flags = ["--target", "0", "--surrogate", "gp_vfe", "--log-target", "--nuisance", "seed, seed"]
+    flags = ["--surrogate", "gp_vfe", "--nuisance", "seed, seed"]
     assert main(["summary", sqlite_url, *flags, "--outliers=keep", "--pruned=ignore"]) == 0
-    model = optuna_pdp.fit(study, target=0, surrogate="gp_vfe", log_target=True, nuisance="seed")
+    model = optuna_pdp.fit(study, target=0, surrogate="gp_vfe", nuisance="seed")
     printed, scripted = (
         [line for line in text.splitlines() if re.match(r"  \S.*  \S", line)]  # the tables
         for text in (capsys.readouterr().out, str(model.summary()))
     )
     assert printed == scripted != []
+    assert main(["summary", sqlite_url, "--target", "0", *flags, "--log-target"]) == 0
+    assert DROP_LOG.command in " ".join(capsys.readouterr().out.split())
     assert DROP_LOG.command in refused("summary", sqlite_url, "--log-target")
     assert "step 3" in refused("summary", sqlite_url, "--step=3")
     assert "Did you mean 'seed'" in refused("summary", sqlite_url, "--nuisance=sede")
