@@ -110,7 +110,8 @@ def test_the_report_opens_offline_with_every_objective(page, sqlite_url, tmp_pat
     assert (len(headings), page.locator("nav a").all_text_contents()) == (5, headings)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     titles = page.locator(".gtitle").all_text_contents()
-    assert titles[:3] == ["Pareto Front: cost", "Partial Dependence: cost", "Importances: cost"]
+    assert titles[:2] == ["Pareto Front: cost", "Partial Dependence: cost"]
+    assert {"Importances: cost", "Importances: gap"} <= set(titles)
     assert len(set(titles)) == len(titles)
     assert [title for title in titles if " and " in title] in (["x and y: cost"], ["y and x: cost"])
     text = page.locator("body").inner_text()
