@@ -9,7 +9,7 @@ from optuna_pdp._views.records import ImportanceRecord, OverlayRecord, Record
 
 _IMPORTANCES = {
     "space": "Anywhere: effect over all ranges.",
-    "best": "Among the best: near the best trials.",
+    "best": "Near the best: what is left to tune.",
     "ard": "ARD: bending, not size.",
 }
 

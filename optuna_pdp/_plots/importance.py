@@ -13,7 +13,7 @@ from optuna_pdp._plots.text import escape, hover, markup, wrap
 from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord
 from optuna_pdp._words import share_label
 
-KINDS = {"space": "Anywhere", "best": "Among the best", "ard": "ARD importance"}
+KINDS = {"space": "Anywhere", "best": "Near the best", "ard": "ARD importance"}
 _COLOURS = {"space": style.CURVE, "best": style.SERIES[2], "ard": style.SECOND}
 LEAST_TOP = 0.1  # of the colour scale, so that an additive function looks empty
 LEAST_WRITTEN = 0.005

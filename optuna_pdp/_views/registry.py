@@ -90,7 +90,7 @@ VIEWS = {
         "Importances",
         importance_record,
         reading="“Anywhere” is a parameter's share of the change in the result over all ranges. "
-        "“Among the best” is that share around the best trials: what is left to tune. "
+        "“Near the best” is that share around the best trials: what is left to tune. "
         "ARD tells how fast the result bends along a parameter, not how far it moves.",
         needs_ard=True,
     ),
