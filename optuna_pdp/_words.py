@@ -17,6 +17,11 @@ def listing(words: Iterable[str], at_most: int = 8) -> str:
     return ", ".join(words[:at_most]) + rest
 
 
+def opening(label: str) -> str:
+    """A setting's label at the start of a sentence. A row's own name keeps its letters."""
+    return label[0].upper() + label[1:] if label.startswith(("trial ", "row ", "the ")) else label
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

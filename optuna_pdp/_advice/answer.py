@@ -19,7 +19,7 @@ from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
 from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._trials.categorical import Categorical
-from optuna_pdp._words import digits_apart, listing, plain_number, short
+from optuna_pdp._words import digits_apart, listing, opening, plain_number, short
 
 _MOST_NAMED = 8  # parameters
 _LUCKY = 0.5  # a share of the way from the expected value to the end of its interval
@@ -168,7 +168,7 @@ def _passed_over(
     n_tied = len(_tied_for_best(analysis, ranked))
     tie = f", one of {n_tied:,} tied for best," if n_tied > 1 else ""
     seen = _value(analysis, table.values[best], chosen)
-    label = table.trials.label(table.trial_numbers[best], opens_sentence=True)
+    label = opening(table.trials.label(table.trial_numbers[best]))
     yield f"{label}{tie} gave {seen}, but {why}."
 
 
@@ -187,7 +187,7 @@ def _alternative(
                 table.positions[tied, column],
             )
             for row in tied[~np.isin(at, fine) & ~np.isnan(at)][:1]:
-                label = table.trials.label(table.trial_numbers[row], opens_sentence=True)
+                label = opening(table.trials.label(table.trial_numbers[row]))
                 yield (
                     f"{label}, with {parameter.name} = "
                     f"{parameter.label(table.positions[row, column])} and the rest tuned for that, "

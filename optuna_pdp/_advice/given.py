@@ -17,7 +17,7 @@ from optuna_pdp._notes import Note, caution
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
-from optuna_pdp._words import short
+from optuna_pdp._words import opening, short
 
 SettingLike = FrozenTrial | Slice | int | Mapping[str, Any]
 
@@ -51,11 +51,10 @@ def read_setting(table: Table, setting: SettingLike, role: str) -> Given:
     except ValueError as error:
         raise ValueError(f"Cannot compare {label}. {error}") from None
     notes, is_it = list(_outside(space, params, row, label)), table.trials.trial_numbers == number
-    opening = role if number is None else table.trials.label(number, opens_sentence=True)
     if table.trials.failed[is_it].any() and not table.response.is_probability:
-        notes.append(_DID_NOT_FINISH(label=opening))
+        notes.append(_DID_NOT_FINISH(label=opening(label)))
     elif (~table.trials.feasible & (table.trials.states == "complete"))[is_it].any():
-        notes.append(_INFEASIBLE(label=opening))
+        notes.append(_INFEASIBLE(label=opening(label)))
     return Given(params, row, label, tuple(notes))
 
 

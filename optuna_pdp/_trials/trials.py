@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -79,10 +78,9 @@ class Trials:
     is_from_a_table: bool  # so its distributions are inferred, and not declared
     row_names: dict[int, str]  # by trial number, where a table has its own
 
-    def label(self, number: int, opens_sentence: bool = False) -> str:
+    def label(self, number: int) -> str:
         """What advice calls a trial: "trial 4", or "run-07" as its table does."""
-        label = self.row_names.get(number, f"trial {number}")
-        return label.capitalize() if opens_sentence and re.match("(trial|row) ", label) else label
+        return self.row_names.get(number, f"trial {number}")
 
     @property
     def states(self) -> NDArray[np.str_]:

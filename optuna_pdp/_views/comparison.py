@@ -24,7 +24,7 @@ from optuna_pdp._views.options import Options
 from optuna_pdp._views.recommended import recommended
 from optuna_pdp._views.records import ComparisonRecord, Record
 from optuna_pdp._views.wording import gain_in_words, percent
-from optuna_pdp._words import counted, told_apart
+from optuna_pdp._words import counted, opening, told_apart
 
 _MOST_CHANGES = 8
 # A caution, so that the shortest caption keeps it.
@@ -74,7 +74,7 @@ def comparison_record(analysis: Analysis, options: Options) -> Record:
         _setting(table, labels[1], found.other, found._expected[1]),
     )
     finding = _FINDING(
-        other=_capitalised(labels[1]),
+        other=opening(labels[1]),
         gain=gain_in_words(*astuple(found.gain)),
         baseline=labels[0],
         chance=percent(found.p_better),
@@ -96,12 +96,9 @@ def _other(analysis: Analysis, options: Options) -> tuple[SettingLike, str]:
     advice = recommended(analysis, options.required)
     if not isinstance(advice, Recommendation):
         raise advice
-    trial = "" if advice.trial_number is None else f" (trial {advice.trial_number})"
+    number = advice.trial_number
+    trial = "" if number is None else f" ({analysis.table.trials.label(number)})"
     return advice.params, f"the recommendation{trial}"
-
-
-def _capitalised(text: str) -> str:
-    return text[0].upper() + text[1:]
 
 
 def _setting(table: Table, label: str, params: Mapping[str, Any], expected: Estimate) -> Step:
@@ -112,7 +109,7 @@ def _setting(table: Table, label: str, params: Mapping[str, Any], expected: Esti
         [mean, *_] = told_apart([runs.mean(), expected.lower, expected.upper], 4)
         observed = f"observed {mean}" + f" (mean of {len(runs):,})" * (len(runs) > 1)
     finding = "model {} ({} to {})".format(*texts)
-    return Step("setting", _capitalised(label), observed, finding, np.nan, *astuple(expected))
+    return Step("setting", opening(label), observed, finding, np.nan, *astuple(expected))
 
 
 def _changes(found: Comparison, labels: Mapping[str, str]) -> Iterator[Step]:

@@ -12,7 +12,7 @@ from optuna_pdp._plots.ticks import round_ticks, tick_label
 from optuna_pdp._views.elements import ChoiceAxis, NumberAxis, ParameterAxis
 from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow, Ruler
 from optuna_pdp._views.wording import gain_in_words, percent
-from optuna_pdp._words import digits_across
+from optuna_pdp._words import digits_across, opening
 
 _MARGIN = 0.05
 _MOST_TICKS = 4
@@ -26,7 +26,7 @@ def describe_profile(record: ProfileRecord) -> Json:
         "leeway": f"Leeway: {record.target_name} worsens by under {record.tolerance:.2g}, "
         "and nothing is put at risk",
         "columns": list(map(_column, record.columns)),
-        "rows": [_row(row, record.nearest) for row in record.rows],
+        "rows": [_row(row, opening(record.nearest_label)) for row in record.rows],
     }
 
 
@@ -98,7 +98,7 @@ def _stretches(axis: ParameterAxis, at: Floats, margin: Floats) -> Iterator[tupl
         yield edge(first, first - 1), edge(after - 1, after)
 
 
-def _row(row: ProfileRow, nearest: int) -> Json:
+def _row(row: ProfileRow, nearest: str) -> Json:
     def words(value: float) -> str:
         return percent(value) if row.is_probability else f"{value:.{digits}g}"
 
@@ -114,7 +114,7 @@ def _row(row: ProfileRow, nearest: int) -> Json:
         "warning": row.warning,
         "expected": "unknown" if np.isnan(mean) else words(mean),
         "interval": "" if np.isnan(lower) or words(lower) == words(upper) else interval,
-        "observed": "" if np.isnan(row.observed) else f"Trial {nearest}: {observed}",
+        "observed": "" if np.isnan(row.observed) else f"{nearest}: {observed}",
         "gains": [f"{gain_in_words(*gain)} than {rival}" for rival, gain in row.gains.items()],
         "at": _rounded(ruler.shares(row.expected[:1]))[0],
         "ticks": list(zip(_rounded(ruler.shares(np.array(ticks))), labels, strict=True)),

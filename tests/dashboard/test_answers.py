@@ -48,9 +48,7 @@ def test_the_reader_picks_what_is_compared_and_the_link_keeps_it(page, shown):
 
 def test_the_summarys_shares_are_the_bars(shown):
     ours = shown(studies.of_function(lambda a, b: 2 * a + b + a * b, "ab", 30, noise=0.1))
-    [anywhere], [best] = (
-        ours.traces("importance", name) for name in ("Anywhere", "Near the best")
-    )
+    [anywhere], [best] = (ours.traces("importance", name) for name in ("Anywhere", "Near the best"))
     stated = re.findall(r"(\d+)% \(", ours("#summary tr").nth(1).inner_text())
     assert stated == [f"{100 * bars['x'][-1]:.0f}" for bars in (anywhere, best)]
 

@@ -2,6 +2,7 @@
 follows the target, and the runs that stopped early hold a worse value."""
 
 import io
+import re
 import wsgiref.util
 
 import numpy as np
@@ -13,6 +14,8 @@ from optuna.trial import TrialState
 
 import optuna_pdp
 from optuna_pdp import study_from_table
+from optuna_pdp.dashboard._profile import describe_profile
+from tests.plots.tools import record_of
 from tests.tables.tools import column, frame_and_file, names_of_rows, notes, told, typed
 
 N = 36
@@ -279,3 +282,20 @@ def test_finished_runs_of_unequal_length_get_a_note():
     frame = pd.DataFrame(TABLES["Weights & Biases"])
     assert "_step" not in notes(study_from_table(frame, **MINIMIZE))
     assert "_step" in notes(study_from_table(frame.assign(State="finished"), **MINIMIZE))
+
+
+def test_comparisons_and_a_tried_setting_name_rows_as_the_summary_does(tmp_path):
+    frame = pd.DataFrame({"x": range(2, 14), "y": (np.arange(2, 14) - 4) ** 2})
+    frame["Name"] = [f"<i>{name}" for name in NAMES[5:17]]
+    model = optuna_pdp.fit(study_from_table(frame, target="y", direction="minimize"))
+    steps = record_of(model, "comparison").steps
+    assert steps[0].label == "<i>run-05"
+    assert "<i>run-07" in steps[-1].label
+    tried = describe_profile(record_of(model, "profiler", start=5, moves=(("x", "8"),)))
+    assert "<i>run-11" in tried["findings"][0]
+    assert tried["rows"][0]["observed"].startswith("<i>run-11")
+    assert tried["rows"][0]["gains"][0].endswith("<i>run-10")
+    optuna_pdp.write_report(model, tmp_path / "report.html")
+    folded = re.findall("<summary>Compare.*?</summary>", (tmp_path / "report.html").read_text())
+    assert folded
+    assert all("&lt;i&gt;run-" in line for line in folded)

@@ -73,6 +73,7 @@ class ProfileRecord(Record):
     findings: tuple[str, ...]
     warnings: tuple[str, ...]
     nearest: int  # a trial's number
+    nearest_label: str
     is_tried: bool
     is_recommended: bool
     code: str

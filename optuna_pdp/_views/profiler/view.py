@@ -69,7 +69,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     rivals = {}
     # There is no gain over a trial that crashed before it had all its values.
     if start is not None and changes and not setting_from(analysis, loaded, {}).warnings:
-        rivals[f"trial {start}"] = loaded
+        rivals[trials.label(start)] = loaded
     if advised and not is_recommended and not (rivals and params_at(space, loaded) == advised):
         rivals["the recommendation"] = positions_of(space, advised)
     rows = list(_rows(results, setting, shown, grids, nearest, rivals))
@@ -92,6 +92,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
         ),
         warnings=(*warnings, *setting.warnings, *_cautions(table, setting, results, rows)),
         nearest=int(trials.trial_numbers[nearest]),
+        nearest_label=trials.label(trials.trial_numbers[nearest]),
         is_tried=is_tried,
         is_recommended=is_recommended,
         code=runs_code(analysis, [setting.params]),
@@ -206,7 +207,7 @@ def _identity(analysis: Analysis, nearest: int, is_tried: bool, is_recommended: 
         ", which was infeasible": not trials.feasible[nearest],
     }
     ending = next((words for words, applies in endings.items() if applies), "")
-    trial = f"trial {trials.trial_numbers[nearest]}{ending}"
+    trial = trials.label(trials.trial_numbers[nearest]) + ending
     if is_tried:
         return f"This is {'the recommendation: ' * is_recommended}{trial}."
     kind = "the recommendation, an untried setting" if is_recommended else "an untried setting"
