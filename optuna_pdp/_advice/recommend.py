@@ -13,7 +13,7 @@ from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.ranges import GoodRange, describe, leeway_from
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import check_able
-from optuna_pdp._analysis.feasibility import chance_of_passing, chance_of_rerun, limits_of
+from optuna_pdp._analysis.feasibility import chance_of_rerun, chance_to_state, limits_of
 from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
@@ -109,5 +109,5 @@ def _described(analysis: Analysis, required: Requirements) -> Recommendation:
 def _chance_of_meeting(analysis: Analysis, required: Requirements, pick: Pick) -> float:
     limits = [limit for limit in limits_of(analysis, required.bounds) if limit.kind != "failure"]
     if pick.table_row is None:
-        return float(chance_of_passing(analysis, required, pick.row[None], limits)[0])
+        return chance_to_state(analysis, required, pick.row, limits)
     return float(chance_of_rerun(analysis, required, np.array([pick.table_row]), limits)[0])

@@ -111,22 +111,37 @@ def chance_of_passing(
     analysis: Analysis, required: Requirements, rows: Floats, limits: list[Limit] | None = None
 ) -> Floats:
     """That a run of each row is fine, or keeps just these `limits`, when each parameter that has a
-    tolerance comes out uniformly within it. A chance below `TO_TRY` may be rough."""
-
-    def chances_of(made: Floats) -> Floats:
-        chances = np.ones(len(made))
-        for limit in limits_of(analysis, required.bounds) if limits is None else limits:
-            is_left = chances > 1e-4
-            chances[is_left] *= limit.chance(table.space, made[is_left])
-        return chances
-
-    table = analysis.table
-    found = chances_of(rows) * required.admits(table, rows)
+    tolerance comes out uniformly within it. With tolerances only a high chance is exact: it
+    serves to sort rows out, and `chance_to_state` to tell the reader."""
+    table, limits = (
+        analysis.table,
+        limits_of(analysis, required.bounds) if limits is None else limits,
+    )
+    found = _chances_of_runs(table.space, limits, rows) * required.admits(table, rows)
     for count, least in zip(_WAYS, (TO_TRY, 0.85), strict=True) if required.tolerances else ():
         is_left = found >= least
         made = _as_made(table.space, required, rows[is_left], count)
-        found[is_left] = chances_of(made).reshape(-1, count).mean(axis=1)
+        found[is_left] = _chances_of_runs(table.space, limits, made).reshape(-1, count).mean(axis=1)
     return found
+
+
+def chance_to_state(
+    analysis: Analysis, required: Requirements, row: Floats, limits: list[Limit]
+) -> float:
+    """As `chance_of_passing`, for one row, and exact however low it is."""
+    table, rows = analysis.table, row[None]
+    made = _as_made(table.space, required, rows, _WAYS[-1]) if required.tolerances else rows
+    return float(
+        _chances_of_runs(table.space, limits, made).mean() * required.admits(table, rows)[0]
+    )
+
+
+def _chances_of_runs(space: Space, limits: list[Limit], rows: Floats) -> Floats:
+    chances = np.ones(len(rows))
+    for limit in limits:
+        is_left = chances > 1e-4
+        chances[is_left] *= limit.chance(space, rows[is_left])
+    return chances
 
 
 def chance_of_rerun(

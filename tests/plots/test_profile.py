@@ -174,15 +174,17 @@ def test_the_leeway_is_where_the_true_loss_is_small(seed):
 def test_tolerances_find_a_design_with_room_and_tell_any_settings_yield(tubes):
     def true_yield(setting):
         made = [{**setting, "D": setting["D"] + step} for step in np.linspace(-8, 8, 200)]
-        return np.mean([tube_results(**one)[1] <= 3 for one in made])
+        return np.mean([one["D"] / one["t"] <= 45 and tube_results(**one)[1] <= 3 for one in made])
 
     bound = sagging(3.0)
     required = Requirements(bound.bounds, tolerances=(("D", 8.0), ("material", 1), ("no", 1)))
     exact = setting_of(profile(tubes[1], required=bound))
     assert true_yield(setting_of(profile(tubes[1], required=required))) > 0.9 > true_yield(exact)
-    stated = profile(tubes[1], required=required, **exact).findings[-1]
-    assert stated.startswith("Made within the tolerances")
-    assert int(stated.split()[-1][:-2]) / 100 == pytest.approx(true_yield(exact), abs=0.1)
+    for diameter in (103.0, 107.0, 111.0):  # Made exactly, only the last keeps the bound.
+        design = {"D": diameter, "t": 4.0, "L": 820.0, "material": "alu"}
+        stated = profile(tubes[1], required=required, **design).findings[-1]
+        assert stated.startswith("Made within the tolerances")
+        assert int(stated.split()[-1][:-2]) / 100 == pytest.approx(true_yield(design), abs=0.1)
 
 
 def test_where_nothing_meets_a_bound_the_nearest_trial_is_loaded(tubes):

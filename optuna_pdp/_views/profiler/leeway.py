@@ -10,7 +10,7 @@ from optuna_pdp._advice.ranges import GoodRange, leeway_from
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
-from optuna_pdp._analysis.feasibility import chance_of_passing, limits_of
+from optuna_pdp._analysis.feasibility import chance_to_state, limits_of
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._trials.rules import Parameter
 from optuna_pdp._views.profiler.setting import Setting
@@ -53,5 +53,5 @@ def yield_in_words(analysis: Analysis, required: Requirements, setting: Setting)
         if isinstance(advice, Recommendation) and advice.params == setting.params:
             chance = advice.p_feasible
         else:
-            [chance] = chance_of_passing(analysis, required, setting.row[None], limits)
+            chance = chance_to_state(analysis, required, setting.row, limits)
         yield f"{subject} of meeting every limit is {percent(chance)}."
