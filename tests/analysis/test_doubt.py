@@ -77,14 +77,20 @@ def test_a_bad_setting_is_named(product):
 
 
 @pytest.mark.slow
-def test_the_best_family_has_the_best_chance_and_earns_the_gain():
-    models = [optuna_pdp.fit(families(seed)) for seed in range(5)]
+def test_the_best_family_is_recommended_and_its_close_rival_is_never_called_sure():
+    models = [optuna_pdp.fit(families(seed)) for seed in range(10)]
+    assert sum(model.recommend().params["model"] == "knn" for model in models) >= 9
     chances = [model.good_ranges()["model"].chances for model in models]
-    assert np.mean([one["knn"] for one in chances]) > 0.6
+    assert max(one["svc"] for one in chances) < 0.9
     assert max(one["linear"] for one in chances) < 0.1
     assert sum(chances[0].values()) == pytest.approx(1)
     assert list(models[0].compare(0).contributions) == ["model"]
     assert models[0].good_ranges()["k"].chances is None
+
+
+def test_a_clear_lead_after_tuning_has_nearly_all_the_chance():
+    models = [optuna_pdp.fit(studies.run(touchy, 80, seed=seed)) for seed in range(4)]
+    assert min(model.good_ranges()["kind"].chances["tuned"] for model in models) > 0.9
 
 
 def test_choices_that_do_the_same_share_their_chances():
