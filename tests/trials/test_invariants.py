@@ -6,12 +6,11 @@ import json
 import numpy as np
 import optuna
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 import optuna_pdp
-from optuna_pdp._arrays import spans_magnitudes
 
 CHOICES = st.one_of(st.none(), st.integers(2, 99), st.text(max_size=6))
 DISTRIBUTIONS = st.one_of(
@@ -25,7 +24,7 @@ SPACES = st.dictionaries(st.text(max_size=8), DISTRIBUTIONS, min_size=1, max_siz
 SURROGATES = st.sampled_from(["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe"])
 
 
-def study_over(space, n_trials, conditional):
+def study_over(space, n_trials, conditional, level=0):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     rng = np.random.default_rng(0)
     for _ in range(n_trials):
@@ -37,7 +36,7 @@ def study_over(space, n_trials, conditional):
             study.enqueue_trial({"the switch": on})
         trial = study.ask(asked)
         numbers = [asked[name].to_internal_repr(value) for name, value in trial.params.items()]
-        study.tell(trial, float(np.arcsinh(numbers).sum() + rng.normal(0, 0.1)))
+        study.tell(trial, float(level + np.arcsinh(numbers).sum() + rng.normal(0, 0.1)))
     return study
 
 
@@ -73,11 +72,9 @@ def test_plots_repeat_themselves_and_leave_the_study_alone(space, n_trials, cond
 @pytest.mark.slow
 @given(SPACES, st.sampled_from([15, 40, 120]), st.booleans(), SURROGATES)
 def test_units_and_the_order_of_choices_do_not_matter(space, n_trials, conditional, surrogate):
-    study = study_over(space, n_trials, conditional)
-    both = (study, in_other_units(study))
-    # The logarithm, which the default may take, does depend on where zero is.
-    assume(not any(spans_magnitudes(np.array([t.value for t in s.trials])) for s in both))
-    first, second = (optuna_pdp.fit(s, surrogate=surrogate) for s in both)
+    # The default's logarithm and its natural limit do depend on zero, so keep far from it.
+    study = study_over(space, n_trials, conditional, level=100)
+    first, second = (optuna_pdp.fit(s, surrogate=surrogate) for s in (study, in_other_units(study)))
     for name in first.params:
         a, b = first.partial_dependence(name), second.partial_dependence(name)
         is_choice = name == "the switch" or isinstance(space.get(name), CategoricalDistribution)
