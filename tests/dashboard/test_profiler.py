@@ -238,6 +238,7 @@ def test_a_pin_finds_the_best_of_the_rest_and_the_gain_over_the_loaded_trial(pag
     type_in(ours, "Value of a", "0.1")
     assert copied(ours) == {"a": 0.1, "b": 0.7}
     page.go_back()
+    expect(ours.control("Value of a")).to_have_value(f"{found['a']:.4g}")
     page.go_back()
     expect(ours.control("Value of a")).to_have_value(f"{entered['a']:.4g}")
     page.go_back()
