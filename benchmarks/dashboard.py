@@ -64,7 +64,10 @@ _UNTIL = """async ([action, done]) => {
   const inner = () => document.querySelector("#pdp-frame")?.contentDocument;
   const $ = (selector) => inner()?.querySelector(selector);
   eval(action);
-  while (!eval(done)) await new Promise((resolve) => setTimeout(resolve, 5));
+  while (!eval(done)) {
+    if (performance.now() - start > 60_000) throw new Error(`Never came true: ${done}`);
+    await new Promise((resolve) => setTimeout(resolve, 5));
+  }
   return (performance.now() - start) / 1000;
 }"""
 
@@ -84,20 +87,23 @@ def _visit(page, server, study_id):
 
     page.goto(f"{server}/dashboard/studies/{study_id}/note", wait_until="networkidle")
     drawn = "$('#curves').ariaBusy === 'false' && "
-    tick = "$('#params input').click()"
+    tick, slider = "$('#params input').click()", "$('#profile .slices')"
 
     def band(name):
         change = f"$('#band').value = '{name}'; $('#band').dispatchEvent(new Event('change'))"
         return until(change, drawn + f"$('#curves').textContent.includes('{name} band')")
 
-    def move(key):
-        """Until the frame after it is painted."""
-        slider = "$('#profile .slices')"
-        press = f"{slider}.dispatchEvent(new KeyboardEvent(type, {{key: '{key}'}}))"
-        action = f"""window.before = {slider}.ariaValueText; {slider}.focus();
-            window.painted = false; for (const type of ['keydown', 'keyup']) {press}"""
+    def press(key):
+        event = f"{slider}.dispatchEvent(new KeyboardEvent(type, {{key: '{key}'}}))"
+        return f"""window.before = {slider}.ariaValueText; {slider}.focus();
+            window.painted = false; for (const type of ['keydown', 'keyup']) {event}"""
+
+    def moves():
+        """Each until the frame after it is painted."""
+        until(press("End"), "true")  # The setting may start at either end.
         painted = "requestAnimationFrame(() => setTimeout(() => window.painted = true))"
-        return until(action, f"{slider}.ariaValueText !== before && {painted} && painted")
+        for key in ("Home", "End", "PageDown", "PageDown", "ArrowLeft"):
+            yield until(press(key), f"{slider}.ariaValueText !== before && {painted} && painted")
 
     return {
         "from the menu's click to the curves": until(
@@ -107,9 +113,7 @@ def _visit(page, server, study_id):
         "a third band": band("centroid"),
         "one parameter fewer": until(tick, drawn + "!$('#curves .x10title')"),
         "that parameter again": until(tick, drawn + "$('#curves .x10title')"),
-        "a move in Try a setting, median of five": statistics.median(
-            map(move, ["Home", "End", "PageDown", "PageDown", "ArrowLeft"])
-        ),
+        "a move in Try a setting, median of five": statistics.median(moves()),
         _YARDSTICK: until(_DRAW_ANEW, "true"),
     }
 
