@@ -153,3 +153,16 @@ def test_a_saved_picture_has_the_cloud(page, shown):
     ours("#curves .legend .traces").filter(has_text="Trials").first.locator(".legendtoggle").click()
     expect(ours("#curves .shapelayer path")).to_have_count(0)
     assert (whole != picture()).any(axis=2).sum() > 120 * 20
+
+
+def test_a_figure_that_was_under_way_when_the_page_shrank_is_drawn_anew(page, shown):
+    def shrink_first(route):
+        page.evaluate("document.body.style.width = '700px'")
+        route.continue_()
+
+    ours = shown(studies.of_function(lambda a, b: a + b, "ab", 20))
+    page.route("**/curves?*", shrink_first)
+    ours.tick("Per-trial curves (ICE)")
+    page.evaluate("dispatchEvent(new Event('resize'))")  # which the page answers after a pause
+    is_narrow = "document.querySelector('#curves .main-svg').clientWidth <= 700"
+    page.wait_for_function(is_narrow, timeout=20_000)

@@ -72,7 +72,7 @@ async function updateModel(signal, early) {
 }
 
 const valuesOf = (card) => ({ ...pick(card.choices, [...study.fit_keys, ...study.views[card.view]]), width: card.width });
-const keyOf = (card) => JSON.stringify(valuesOf(card));
+const keyOf = (card, width = card.width) => JSON.stringify({ ...valuesOf(card), width });
 
 async function updateCard(card, signal, early) {
   if (!card.isWanted) {
@@ -88,7 +88,8 @@ async function updateCard(card, signal, early) {
     card.asked = undefined;
     await card.show(answer, [study.name, ...target], signal);
     signal.throwIfAborted();
-    [card.asked, card.revision] = [keyOf(card), answer.unchecked ? undefined : study.revision];
+    // Showing it may have added to the choices; but it has the width that was asked for.
+    [card.asked, card.revision] = [keyOf(card, values.width), answer.unchecked ? undefined : study.revision];
   } else {
     await card.figure.draw();
     signal.throwIfAborted();
