@@ -146,7 +146,7 @@ def _page(
         f"</head><body><h1>{name}</h1>"
     )
     yield _paragraph(
-        f"Written on {date.today()} from {counted(len(trials.states), 'finished trial')}: "
+        f"Written on {date.today()} from {counted(len(trials.states), 'trial')}: "
         f"{', '.join(f'{count:,} {state}' for state, count in counts.items())}."
     )
     yield from (_paragraph(explain(problem, options.reader), warning=True) for problem in problems)
