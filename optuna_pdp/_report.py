@@ -186,9 +186,8 @@ def _contents(analysis: Analysis, options: Options, is_first: bool) -> Iterator[
     yield "matters", view("interactions") + view("comparison")
     # A file cannot compute, so it holds the baselines that a reader is likely to pick.
     for number, role in other_baselines(analysis).items():
-        line = (
-            f"<summary>Compare with {escape(analysis.table.trials.label(number))}, {role}</summary>"
-        )
+        label = escape(analysis.table.trials.label(number))
+        line = f"<summary>Compare with {label}, {role}</summary>"
         yield "matters", f"<details>{line}{view('comparison', baseline=number)}</details>"
     yield "trust", view("quality", _HALF)
     if is_first:  # These are the same for every objective.

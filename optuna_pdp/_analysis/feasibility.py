@@ -111,12 +111,10 @@ def chance_of_passing(
     analysis: Analysis, required: Requirements, rows: Floats, limits: list[Limit] | None = None
 ) -> Floats:
     """That a run of each row is fine, or keeps just these `limits`, when each parameter that has a
-    tolerance comes out uniformly within it. With tolerances only a high chance is exact: it
-    serves to sort rows out, and `chance_to_state` to tell the reader."""
-    table, limits = (
-        analysis.table,
-        limits_of(analysis, required.bounds) if limits is None else limits,
-    )
+    tolerance comes out uniformly within it. With tolerances only a high chance is exact, which
+    is enough to sort rows out. For a number that the reader sees, use `chance_to_state`."""
+    table = analysis.table
+    limits = limits_of(analysis, required.bounds) if limits is None else limits
     found = _chances_of_runs(table.space, limits, rows) * required.admits(table, rows)
     for count, least in zip(_WAYS, (TO_TRY, 0.85), strict=True) if required.tolerances else ():
         is_left = found >= least
@@ -131,9 +129,8 @@ def chance_to_state(
     """As `chance_of_passing`, for one row, and exact however low it is."""
     table, rows = analysis.table, row[None]
     made = _as_made(table.space, required, rows, _WAYS[-1]) if required.tolerances else rows
-    return float(
-        _chances_of_runs(table.space, limits, made).mean() * required.admits(table, rows)[0]
-    )
+    chance = _chances_of_runs(table.space, limits, made).mean()
+    return float(chance * required.admits(table, rows)[0])
 
 
 def _chances_of_runs(space: Space, limits: list[Limit], rows: Floats) -> Floats:
