@@ -30,7 +30,7 @@ def unpacked(release, folder):
     return f"sqlite:///{folder / 'released.db'}"
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0", "0.3.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0", "0.3.0", "0.4.0"])
 def released_url(request, tmp_path):
     return unpacked(request.param, tmp_path)
 
@@ -138,3 +138,26 @@ def test_a_link_of_the_third_format_keeps_its_setting_bounds_and_comparison(page
 
     _, steps = download(page, ours("#comparison .download"))
     assert (steps[0]["step"], steps[-1]["step"]) == ("Trial 4", "Trial 9")
+
+
+def test_a_link_of_the_fourth_format_keeps_its_pin_retuning_and_tolerance(page, serve, tmp_path):
+    link = "?kind=contour&average=retuned&tolerance=0.2&start=3&set.x=0.7&pin=x&retune=1"
+    url = unpacked("0.4.0", tmp_path)
+    ours = visit(page, serve(url), 1, link)
+    ours.settle()
+    assert ours.control("Pin x").is_checked()
+    assert not ours.control("Pin y").is_checked()
+    assert ours.control("Tolerance").input_value() == "0.2"
+    assert ours("#average").input_value() == "retuned"
+
+    # The cost is x + y, so the best of the rest takes y down from trial 3's 0.89.
+    assert copied(ours) == {"x": 0.7, "y": pytest.approx(0, abs=0.15)}
+    expect(ours("#profile .gain").first).to_contain_text("trial 3")
+
+    study = optuna.load_study(study_name="released", storage=url)
+    model = optuna_pdp.fit(study, target="cost", tolerance=0.2)
+    retuned = record_of(model, "curves", average_over="retuned")
+    drawn = ours.traces("curves")[0]["y"]
+    np.testing.assert_allclose(np.array(drawn, dtype=float), retuned.curves[0].mean)
+    leeway_legend = ours("#profiler span:has(> i.leeway)").text_content()
+    assert "under 0.2," in leeway_legend
