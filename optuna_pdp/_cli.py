@@ -18,7 +18,6 @@ from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._command.conditions import read_conditions
 from optuna_pdp._command.studies import models_of, read_study, study_names
 from optuna_pdp._command.suggestions import FORMATS, print_suggestions
-from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._storage import (
     LOCKED,
     STORAGE_CLASSES,
@@ -31,6 +30,7 @@ from optuna_pdp._storage import (
     open_storage_or_table,
 )
 from optuna_pdp._surrogates.catalog import SURROGATES
+from optuna_pdp._utils.messages import Reader, explain
 
 _STORAGE_HELP = "a URL such as sqlite:///studies.db, or the path of a journal file"
 _TARGET_HELP = "a name, an objective's index, duration, failed or pruned; default: all"

@@ -24,18 +24,18 @@ from plotly.offline import get_plotlyjs
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import why_no_best
-from optuna_pdp._analysis.progress import progress
 from optuna_pdp._model import StudyModel
 from optuna_pdp._plots.style import GRID, Medium
-from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._request import Request
 from optuna_pdp._trials.table import NoTrialsError
+from optuna_pdp._utils.messages import Reader, explain
+from optuna_pdp._utils.runtime import progress
+from optuna_pdp._utils.text import counted, html_table
 from optuna_pdp._views.comparison import other_baselines
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import CurvesRecord, Record, TableRecord
 from optuna_pdp._views.registry import VIEWS, View
 from optuna_pdp._web import PLOTLY_CONFIG, figure_among_others, to_json
-from optuna_pdp._words import counted, html_table
 
 _N_SURFACES, _LEAST_SHARE = 4, 0.02
 # Paper takes a figure at 70%, where this font has 7 points.

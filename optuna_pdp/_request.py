@@ -12,7 +12,13 @@ from optuna.study import Study
 
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.background import check_average_over
-from optuna_pdp._checks import (
+from optuna_pdp._model import StudyModel
+from optuna_pdp._target.config import FitConfig
+from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._trials.space import Space
+from optuna_pdp._trials.table import NoTrialsError, Table, read_tables
+from optuna_pdp._trials.target import TargetLike, resolve_targets
+from optuna_pdp._utils.checks import (
     as_names,
     check_flag,
     check_grid_size,
@@ -20,18 +26,12 @@ from optuna_pdp._checks import (
     check_known,
     check_option,
 )
-from optuna_pdp._model import StudyModel
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.space import Space
-from optuna_pdp._trials.table import NoTrialsError, Table, read_tables
-from optuna_pdp._trials.target import TargetLike, resolve_targets
+from optuna_pdp._utils.text import numbered_if_equal
 from optuna_pdp._views.elements import Caption
 from optuna_pdp._views.options import SURFACE_KINDS, Options
 from optuna_pdp._views.overlay import overlaid
 from optuna_pdp._views.records import Record
 from optuna_pdp._views.registry import VIEWS
-from optuna_pdp._words import numbered_if_equal
 
 _logger = logging.getLogger("optuna_pdp")
 

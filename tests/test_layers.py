@@ -9,13 +9,7 @@ import optuna_pdp
 
 PACKAGE = Path(optuna_pdp.__file__).parent
 LAYERS = [
-    "_arrays",
-    "_words",
-    "_remedies",
-    "_notes",
-    "_checks",
-    "_extras",
-    "_pause",
+    "_utils",
     "_trials",
     "_tables",
     "_surrogates",
@@ -39,7 +33,7 @@ LAYERS = [
     "__init__",
 ]
 RECORDS = ("optuna_pdp._views.records", "optuna_pdp._views.elements")
-PLAIN = ("optuna_pdp._arrays", "optuna_pdp._words", "optuna_pdp._notes")
+PLAIN = ("optuna_pdp._utils.arrays", "optuna_pdp._utils.text", "optuna_pdp._utils.messages")
 
 
 def imports_of(layer):

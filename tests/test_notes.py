@@ -2,8 +2,7 @@ import pickle
 
 import pytest
 
-from optuna_pdp._notes import caution
-from optuna_pdp._remedies import KEEP_OUTLIERS, InputError, Reader, explain
+from optuna_pdp._utils.messages import KEEP_OUTLIERS, InputError, Reader, caution, explain
 
 CAPPED = caution("Capped {count:#trial} of {names:2}.", "Capped {count}.", KEEP_OUTLIERS)
 

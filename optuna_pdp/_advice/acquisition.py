@@ -14,14 +14,14 @@ from optuna_pdp._advice.search import Judge, origins_of, pending_rows, search, u
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import N_DRAWS, can_draw, check_able, drawn_values, predicted
 from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, chance_of_passing
-from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.related import is_objective, objective_model
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._analysis.reruns import persistence, setting_ids
-from optuna_pdp._arrays import Bools, Floats, Ints, point_ids
-from optuna_pdp._checks import check_integer
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids
+from optuna_pdp._utils.checks import check_integer
+from optuna_pdp._utils.runtime import remembered
 
 _MOST_TRIALS, _SEARCHED, _MOST_TRIED, _MOST_ORIGINS, _MOST_UNFINISHED = 1000, 3000, 100, 40, 300
 _APART, _LEAST_SHARE = 0.01, 0.001  # in ranges, of a parameter with at least that importance

@@ -17,9 +17,9 @@ from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, limits_of
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
-from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._trials.categorical import Categorical
-from optuna_pdp._words import digits_apart, listing, opening, plain_number, short
+from optuna_pdp._utils.arrays import Floats, Ints
+from optuna_pdp._utils.text import digits_apart, listing, opening, plain_number, short
 
 _MOST_NAMED = 8  # parameters
 _LUCKY = 0.5  # a share of the way from the expected value to the end of its interval

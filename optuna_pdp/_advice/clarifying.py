@@ -13,10 +13,10 @@ from optuna_pdp._analysis.background import filled
 from optuna_pdp._analysis.doubt import check_able
 from optuna_pdp._analysis.feasibility import TO_RECOMMEND, limits_of
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._arrays import Floats, sample_indices
-from optuna_pdp._checks import check_integer
 from optuna_pdp._surrogates.protocol import Ability
-from optuna_pdp._surrogates.threads import single_blas_thread
+from optuna_pdp._utils.arrays import Floats, sample_indices
+from optuna_pdp._utils.checks import check_integer
+from optuna_pdp._utils.runtime import single_blas_thread
 
 _MOST_TRIALS, _MOST_CURVES = 1000, 30
 _GRID, _ROWS, _CANDIDATES, _ANYWHERE = 12, 100, 1500, 200

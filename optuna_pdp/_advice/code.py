@@ -16,7 +16,7 @@ from optuna_pdp._trials.categorical import ObjectText
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Clause
 from optuna_pdp._trials.space import Space
-from optuna_pdp._words import listing
+from optuna_pdp._utils.text import listing
 
 _TAKEN = ("trial", "min", "max", "float", "int", "round", "str")
 

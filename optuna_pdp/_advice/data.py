@@ -18,7 +18,7 @@ from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.shares import AMONG
-from optuna_pdp._remedies import Reader
+from optuna_pdp._utils.messages import Reader
 
 Data = dict[str, Any]
 _KEYS = {"space": "importances", "best": "importances_near_best"}

@@ -12,12 +12,12 @@ from optuna.trial import FrozenTrial
 
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._analysis.background import Slice
-from optuna_pdp._arrays import Floats
-from optuna_pdp._notes import Note, caution
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
-from optuna_pdp._words import opening, short
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.messages import Note, caution
+from optuna_pdp._utils.text import opening, short
 
 SettingLike = FrozenTrial | Slice | int | Mapping[str, Any]
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Bools, Floats
 
 _FARTHEST = 0.5  # beyond the modelled trials, in their range
 _MARGIN = 1e-9  # inside a bound, which the objective may compute with another rounding error

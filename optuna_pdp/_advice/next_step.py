@@ -9,8 +9,8 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.feasibility import best_meeting
 from optuna_pdp._analysis.notes import spoiling_option
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._remedies import RUN_PROMISING, RUN_PROMISING_UNPRUNED, Reader
-from optuna_pdp._words import counted, listing, plain_number, share_label
+from optuna_pdp._utils.messages import RUN_PROMISING, RUN_PROMISING_UNPRUNED, Reader
+from optuna_pdp._utils.text import counted, listing, plain_number, share_label
 
 LONG_SHOTS = "A long shot will probably do worse than the best so far, but may do far better."
 _MANY_TRIALS = 50  # If these earn no trust, noise is a likely cause.

@@ -20,12 +20,12 @@ from optuna_pdp._advice.pressed import pressed_bounds
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import N_DRAWS, Estimate, check_able, summed_up
 from optuna_pdp._analysis.feasibility import best_meeting, chance_of_passing
-from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses, setting_ids
-from optuna_pdp._arrays import Floats, point_ids
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._target.scale import natural_limits
+from optuna_pdp._utils.arrays import Floats, point_ids
+from optuna_pdp._utils.runtime import remembered
 
 BATCH = 10  # trials
 FRONT_TOLERANCE = 0.01  # a share of the hypervolume

@@ -14,10 +14,10 @@ from optuna_pdp._advice.render import Part
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.shares import AMONG, Shares, shares_of
-from optuna_pdp._arrays import Floats
-from optuna_pdp._remedies import SEE_EVERY_VALUE, Reader
 from optuna_pdp._trials.space import Space
-from optuna_pdp._words import share_label
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.messages import SEE_EVERY_VALUE, Reader
+from optuna_pdp._utils.text import share_label
 
 _HEADINGS = {"space": "Importance", "best": "Importance near the best"}
 _WIDEST_TITLE = 28

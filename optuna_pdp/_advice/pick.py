@@ -21,14 +21,14 @@ from optuna_pdp._analysis.feasibility import (
     limits_of,
     nearest_first,
 )
-from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
-from optuna_pdp._arrays import Floats
-from optuna_pdp._remedies import GIVE_DIRECTION
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.table import Table
-from optuna_pdp._words import listing
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.messages import GIVE_DIRECTION
+from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.text import listing
 
 NOTHING_MORE = Requirements()
 _MOST_TRIED, _SEARCHED, _MOST_KEPT = 500, 1200, 200

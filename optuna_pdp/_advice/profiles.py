@@ -21,14 +21,14 @@ from optuna_pdp._analysis.dependence import dependence
 from optuna_pdp._analysis.doubt import QUANTILE_OF_SCORE, drawn_losses
 from optuna_pdp._analysis.feasibility import TO_RECOMMEND, chance_of_passing, limits_of
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._surrogates.protocol import Z_95
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Bools, Floats
+from optuna_pdp._utils.runtime import remembered
 
 SURE = 0.8  # the share of the draws that makes a value fine, or worse
 _Z_SURE = 0.84  # the same in standard deviations

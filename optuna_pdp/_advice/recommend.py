@@ -14,11 +14,11 @@ from optuna_pdp._advice.ranges import GoodRange, describe, leeway_from
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import check_able
 from optuna_pdp._analysis.feasibility import chance_of_rerun, chance_to_state, limits_of
-from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._surrogates.protocol import Ability
-from optuna_pdp._words import html_table, short, told_apart
+from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.text import html_table, short, told_apart
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
-from optuna_pdp._words import NO_FORMULAS, html_table
+from optuna_pdp._utils.text import NO_FORMULAS, html_table
 
 WIDTH = 100
 

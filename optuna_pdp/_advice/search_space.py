@@ -18,13 +18,13 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError, check_able
 from optuna_pdp._analysis.feasibility import best_meeting
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Clause, Parameter
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.target import as_number
 from optuna_pdp._trials.widening import widened
+from optuna_pdp._utils.arrays import Floats
 
 
 def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribution]:

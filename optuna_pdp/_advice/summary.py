@@ -22,9 +22,9 @@ from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._trials.response import Response
-from optuna_pdp._words import counted, listing
+from optuna_pdp._utils.messages import Reader, explain
+from optuna_pdp._utils.text import counted, listing
 
 _MOST_LINES, _FEWEST_ROWS = 25, 3
 _AIMS = {"minimize": " (lower is better)", "maximize": " (higher is better)", None: ""}

@@ -17,9 +17,9 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.feasibility import best_meeting
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
-from optuna_pdp._arrays import Floats, Ints
-from optuna_pdp._remedies import BOUND_THE_OTHERS, Reader
-from optuna_pdp._words import listing, share_label, short, told_apart
+from optuna_pdp._utils.arrays import Floats, Ints
+from optuna_pdp._utils.messages import BOUND_THE_OTHERS, Reader
+from optuna_pdp._utils.text import listing, share_label, short, told_apart
 
 _MOST_ROWS = 8
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from optuna_pdp._arrays import Floats
+from optuna_pdp._utils.arrays import Floats
 
 _ANCHOR = 1e-6  # the weight of the plain means, which settle only the level
 

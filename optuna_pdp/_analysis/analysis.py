@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from optuna_pdp._analysis.fitted import Fitted, fit_table
 from optuna_pdp._analysis.importance import Sobol
-from optuna_pdp._analysis.memo import Memo, remembered
 from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, is_evident, judge
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._target.prepare import Prepared
 from optuna_pdp._trials.table import Table
 from optuna_pdp._trials.trials import Trials
+from optuna_pdp._utils.runtime import Memo, remembered
 
 
 @dataclass(eq=False)

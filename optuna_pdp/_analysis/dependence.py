@@ -12,13 +12,11 @@ import numpy as np
 from optuna_pdp._analysis.averager import Averager, Branch
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._arrays import Bools, Floats, Ints, having, sample_indices
-from optuna_pdp._checks import MAX_ICE_VALUES, check_flag
-from optuna_pdp._extras import import_extra
-from optuna_pdp._pause import pause
-from optuna_pdp._remedies import AVERAGE_OVER_TRIALS, InputError
 from optuna_pdp._surrogates.protocol import Ability, BandSpec, Columns
-from optuna_pdp._surrogates.threads import single_blas_thread
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, having, sample_indices
+from optuna_pdp._utils.checks import MAX_ICE_VALUES, check_flag
+from optuna_pdp._utils.messages import AVERAGE_OVER_TRIALS, InputError
+from optuna_pdp._utils.runtime import import_extra, pause, single_blas_thread
 
 if TYPE_CHECKING:
     from pandas import DataFrame

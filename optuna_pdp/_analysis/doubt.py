@@ -8,12 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._analysis.memo import remembered
-from optuna_pdp._arrays import Floats, blocks
-from optuna_pdp._pause import pause
-from optuna_pdp._remedies import USE_DEFAULT_MODEL, InputError
 from optuna_pdp._surrogates.protocol import Ability, Draws
-from optuna_pdp._surrogates.threads import single_blas_thread
+from optuna_pdp._utils.arrays import Floats, blocks
+from optuna_pdp._utils.messages import USE_DEFAULT_MODEL, InputError
+from optuna_pdp._utils.runtime import pause, remembered, single_blas_thread
 
 N_DRAWS = 200
 QUANTILE_OF_SCORE = 0.7  # of its draws, by which a setting is judged

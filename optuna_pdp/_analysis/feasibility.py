@@ -12,15 +12,15 @@ from optuna_pdp._analysis.background import Background, telling_rows, uniform_po
 from optuna_pdp._analysis.doubt import predicted
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.related import companion_model, trusted_outcome_model
 from optuna_pdp._analysis.requirements import Interval, Requirements, results_by_key
 from optuna_pdp._analysis.reruns import lasting_shares
-from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
+from optuna_pdp._utils.runtime import remembered
 
 TO_RECOMMEND, TO_TRY = 0.95, 0.5  # the chance that a setting needs
 _WAYS = (16, 256)  # to make a setting within its tolerances: to sort out, and to measure

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from optuna_pdp._analysis.memo import Memo
-from optuna_pdp._analysis.progress import progress
 from optuna_pdp._analysis.regression import Regression, regress
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
-from optuna_pdp._arrays import moments, point_ids
-from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._surrogates.protocol import Surrogate
 from optuna_pdp._surrogates.wrappers import Marginal
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._target.prepare import Prepared, prepare
 from optuna_pdp._target.scale import Scale, Units
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import moments, point_ids
+from optuna_pdp._utils.messages import Note, caution, info
+from optuna_pdp._utils.runtime import Memo, progress
 
 _CONSTANT = info(
     "The target is constant at {value:.6g}: every curve is flat, and no parameter matters more "

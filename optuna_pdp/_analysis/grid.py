@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._arrays import Floats
-from optuna_pdp._checks import check_grid_size
 from optuna_pdp._surrogates.protocol import Columns
 from optuna_pdp._trials.space import Space
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.checks import check_grid_size
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,19 +6,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.memo import is_remembered, remembered
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, cross_validate
-from optuna_pdp._notes import Note, caution, info
-from optuna_pdp._remedies import (
+from optuna_pdp._target.config import FitConfig
+from optuna_pdp._target.prepare import prepare
+from optuna_pdp._utils.messages import (
     DEFAULT_CHANGES,
     DEFAULT_OUTLIERS,
     DEFAULT_SCALE,
     SEE_FAILURES,
     USE_DEFAULT_MODEL,
+    Note,
+    caution,
+    info,
 )
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._target.prepare import prepare
+from optuna_pdp._utils.runtime import is_remembered, remembered
 
 _FAR_BEHIND = 0.15  # in R²; less than this can come from the split into folds
 _A_CAUSE = 0.2  # the least importance of a named cause of failures, beside the largest

@@ -14,8 +14,8 @@ from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import Limit, limits_of
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._arrays import Floats, having, sample_indices
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Floats, having, sample_indices
 
 _AVERAGED_ROWS = 200
 _FRINGE = 0.05  # Doubt about a smaller share of a panel only blurs a region's edge.

@@ -7,8 +7,8 @@ import numpy as np
 from optuna_pdp._analysis.doubt import N_DRAWS, drawn, drawn_values, predicted
 from optuna_pdp._analysis.estimate import Prediction, estimate
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._analysis.memo import remembered
-from optuna_pdp._arrays import Floats, Ints, group_means, point_ids
+from optuna_pdp._utils.arrays import Floats, Ints, group_means, point_ids
+from optuna_pdp._utils.runtime import remembered
 
 
 @remembered

@@ -19,7 +19,7 @@ from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import chance_of_passing, limits_of
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._arrays import Bools, Floats, blocks, having, point_ids
+from optuna_pdp._utils.arrays import Bools, Floats, blocks, having, point_ids
 
 _SHORTLIST = 4  # rows at each cell: as many by their promise, and again of those tried near it
 _RIVALS = 12  # further rows, the same at each cell: as many good trials, and again from anywhere

@@ -25,14 +25,14 @@ from optuna_pdp._analysis.doubt import (
     summed_up,
 )
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._analysis.memo import remembered
-from optuna_pdp._arrays import Floats, sample_indices
-from optuna_pdp._checks import check_option
-from optuna_pdp._remedies import GIVE_DIRECTION
 from optuna_pdp._surrogates.protocol import Ability
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.rules import Parameter
 from optuna_pdp._trials.space import Space
+from optuna_pdp._utils.arrays import Floats, sample_indices
+from optuna_pdp._utils.checks import check_option
+from optuna_pdp._utils.messages import GIVE_DIRECTION
+from optuna_pdp._utils.runtime import remembered
 
 AMONG = ("space", "best")
 _SPACE_ROWS, _MOST_BEST_ROWS = 128, 32

@@ -11,14 +11,14 @@ import sqlalchemy
 from optuna.storages import BaseStorage, RDBStorage
 
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
-from optuna_pdp._checks import check_option, suggestion
 from optuna_pdp._storage import StorageError, cause_of, is_a_table
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.table import NoTrialsError, read_tables
 from optuna_pdp._trials.target import Target, constraint_names, resolve_targets
-from optuna_pdp._words import listing
+from optuna_pdp._utils.checks import check_option, suggestion
+from optuna_pdp._utils.text import listing
 
 
 def study_names(storage: BaseStorage, wanted: str | None) -> list[str]:

@@ -13,8 +13,8 @@ from optuna_pdp._advice.outlook import outlook_of
 from optuna_pdp._advice.render import table_lines
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._remedies import Reader
-from optuna_pdp._words import short
+from optuna_pdp._utils.messages import Reader
+from optuna_pdp._utils.text import short
 
 FORMATS = ("table", "csv", "json")
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import NARROWEST, Json, Medium
 from optuna_pdp._plots.text import Escape, escape, markup, width_of, wrap
 from optuna_pdp._plots.ticks import round_ticks, tick_label, zoomable_ticks
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.text import numbered_if_equal
 from optuna_pdp._views.elements import NumberAxis, ParameterAxis
-from optuna_pdp._words import numbered_if_equal
 
 _TURNED_LETTERS, _TURNED_ON_A_CARD = 24, 15
 _MOST_LEVEL_LINES = 4

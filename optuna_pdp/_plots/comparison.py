@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
 from optuna_pdp._plots.scale import TICK_FORMAT
 from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import NARROWEST, Json, Medium, listed
 from optuna_pdp._plots.text import hover, markup, width_of, wrap
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.elements import Step
 from optuna_pdp._views.records import ComparisonRecord
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import gap_between, parameter_axis
 from optuna_pdp._plots.marks import along_curve, floor_of, hover_lines, with_best_on_top
@@ -16,6 +15,7 @@ from optuna_pdp._plots.scale import colour_axis, target_layout
 from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import NARROWEST, Json, Medium, listed
 from optuna_pdp._plots.text import LONGEST_ENTRY, hover, markup, width_of, wrap
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, TargetAxis
 from optuna_pdp._views.records import CurvesRecord, OverlayRecord, Stretch
 

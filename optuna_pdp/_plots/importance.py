@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import label_ticks
 from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import NARROWEST, Json, Medium, colour_scale, listed
 from optuna_pdp._plots.text import escape, hover, markup, wrap
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.text import share_label
 from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord
-from optuna_pdp._words import share_label
 
 KINDS = {"space": "Anywhere", "best": "Near the best", "ard": "ARD importance"}
 _COLOURS = {"space": style.CURVE, "best": style.SERIES[2], "ard": style.SECOND}

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
 from optuna_pdp._plots.style import Json, listed
 from optuna_pdp._plots.text import hover
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.elements import (
     ChoiceAxis,
     Curve,

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import GREY, GRID, WARNING, Json, listed
 from optuna_pdp._plots.text import LONGEST_ENTRY, markup, wrap
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, Region, Surface, TargetAxis
 
 _FINENESS = 120  # strips along an axis

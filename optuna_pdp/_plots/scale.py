@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import Json, Medium, colour_scale
 from optuna_pdp._plots.text import Escape, escape, markup, wrap
 from optuna_pdp._plots.ticks import round_ticks, tick_label, zoomable_ticks
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.elements import TargetAxis
 
 TICK_FORMAT = ".7~g"

@@ -10,8 +10,8 @@ from optuna_pdp._plots.scale import TICK_FORMAT, log_layout
 from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import Json, Medium, listed
 from optuna_pdp._plots.text import hover, markup, wrap
+from optuna_pdp._utils.text import digits_across
 from optuna_pdp._views.records import FrontRecord, QualityRecord
-from optuna_pdp._words import digits_across
 
 _MARKS = {
     "infeasible": ("Infeasible trials", {**HOLLOW, "size": 6}),

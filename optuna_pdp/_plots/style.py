@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
+from optuna_pdp._utils.arrays import Floats
 
 Json = dict[str, Any]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._plots import style
 from optuna_pdp._plots.axes import parameter_axis
 from optuna_pdp._plots.marks import hover_lines, on_contour, on_surface, with_best_on_top
@@ -13,6 +12,7 @@ from optuna_pdp._plots.scale import colour_axis, target_layout
 from optuna_pdp._plots.sheet import Panel, Section
 from optuna_pdp._plots.style import NARROWEST, Json, Medium, listed
 from optuna_pdp._plots.text import escape_3d, hover
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.elements import ChoiceAxis, NumberAxis, Surface, TargetAxis
 from optuna_pdp._views.records import SurfaceRecord
 

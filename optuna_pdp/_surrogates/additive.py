@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._surrogates.protocol import Average, Columns, Surrogate
+from optuna_pdp._utils.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, log_ndtr, logit, ndtr
 
-from optuna_pdp._arrays import Floats, sample_indices
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS, coarse
 from optuna_pdp._surrogates.gp.inducing import spread_out
 from optuna_pdp._surrogates.gp.kernel import Kernel
@@ -22,6 +21,7 @@ from optuna_pdp._surrogates.gp.screening import chance_of_effect
 from optuna_pdp._surrogates.protocol import Problem
 from optuna_pdp._surrogates.warped.link import Link
 from optuna_pdp._surrogates.warped.model import WarpedProcess
+from optuna_pdp._utils.arrays import Floats, sample_indices
 
 _MOST_SEARCHED = 12  # columns
 _SEARCH_ROWS = 600

@@ -16,7 +16,7 @@ from typing import Protocol
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, blocks
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks
 
 Columns = tuple[int, ...]
 Band = tuple[Floats, Floats]  # the lower and the upper edge

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.protocol import (
     Ability,
     Anova,
@@ -18,6 +17,7 @@ from optuna_pdp._surrogates.protocol import (
     Draws,
     Surrogate,
 )
+from optuna_pdp._utils.arrays import Floats
 
 
 class Clipped(Surrogate):

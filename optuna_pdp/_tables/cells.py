@@ -10,11 +10,11 @@ import unicodedata
 from collections import Counter
 from typing import Any
 
-from optuna_pdp._remedies import InputError, Remedy, for_all
 from optuna_pdp._tables.numerals import decimal_marks_in, is_numeral, read_numeral
 from optuna_pdp._tables.source import Column
 from optuna_pdp._tables.times import holds_durations, read_seconds
 from optuna_pdp._trials.categorical import ABSENT, ObjectText
+from optuna_pdp._utils.messages import InputError, Remedy, for_all
 
 FEW = 20  # With more distinct values, a column of numbers is no list of choices.
 _NO_NUMBER = re.compile(r"(?i)|nan|n\.?/?a\.?|<na>|[-–—?]+|#[a-z/0]+[!?]|#n/a")

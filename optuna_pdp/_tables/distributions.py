@@ -15,10 +15,10 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._tables.cells import FEW, is_number
 from optuna_pdp._trials.categorical import choice_key
-from optuna_pdp._words import listing
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.text import listing
 
 _FEWEST_FOR_A_STEP = 5  # Fewer values often share a divisor by chance.
 _LEAST_RATIO = 7.5  # the largest value over the smallest; below it the two axes hardly differ

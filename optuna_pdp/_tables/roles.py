@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from optuna_pdp._remedies import InputError, Remedy
 from optuna_pdp._tables.inferring import could_be_parameters
 from optuna_pdp._tables.layouts import OPTUNA, SCIKIT_LEARN, Layout
 from optuna_pdp._tables.sheet import Sheet, by_short_name, look_up, with_prefix
 from optuna_pdp._tables.source import Column
-from optuna_pdp._words import counted, listing
+from optuna_pdp._utils.messages import InputError, Remedy
+from optuna_pdp._utils.text import counted, listing
 
 _DIRECTIONS = {s + end: f"{s}imize" for s in ("min", "max") for end in ("", "imize", "imise")}
 _ONE_DIRECTION = Remedy(

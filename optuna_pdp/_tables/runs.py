@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from optuna.trial import TrialState
 
-from optuna_pdp._remedies import InputError, for_all
 from optuna_pdp._tables import cells, inferring, times
 from optuna_pdp._tables.layouts import OPTUNA, Layout, layout_of
 from optuna_pdp._tables.numerals import is_numeral, whole_number
@@ -24,7 +23,8 @@ from optuna_pdp._tables.sheet import Sheet, by_short_name, with_prefix
 from optuna_pdp._tables.source import Column
 from optuna_pdp._trials.categorical import ABSENT
 from optuna_pdp._trials.stopping import stopped_short
-from optuna_pdp._words import counted, listing
+from optuna_pdp._utils.messages import InputError, for_all
+from optuna_pdp._utils.text import counted, listing
 
 Columns = dict[Any, list[Any]]  # in the table's order, with `ABSENT` where a row has no value
 _SECONDS = "duration|_?runtime|time_total_s|mean_fit_time"

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, rank_correlation, sample_indices, standard_ranks
-from optuna_pdp._remedies import InputError, Remedy
 from optuna_pdp._tables.cells import is_number
 from optuna_pdp._trials.categorical import ABSENT
 from optuna_pdp._trials.mixtures import find_mixtures
-from optuna_pdp._words import listing
+from optuna_pdp._utils.arrays import Floats, rank_correlation, sample_indices, standard_ranks
+from optuna_pdp._utils.messages import InputError, Remedy
+from optuna_pdp._utils.text import listing
 
 _METRIC = re.compile(
     r"(.* )?(loss|acc|accuracy|err|error|score|f1|auc|r?mse|mae|r2|precision|recall|perplexity"

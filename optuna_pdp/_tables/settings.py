@@ -19,7 +19,7 @@ from optuna_pdp._trials.categorical import ABSENT, choice_key
 from optuna_pdp._trials.mixtures import with_blank_shares
 from optuna_pdp._trials.parameters import read_parameter
 from optuna_pdp._trials.rules import infer_rules
-from optuna_pdp._words import listing
+from optuna_pdp._utils.text import listing
 
 _FEWEST_FOR_AN_EDIT = 5  # rows before and after it; fewer may be in that order by chance
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from optuna_pdp._checks import suggestion
-from optuna_pdp._remedies import InputError, Remedy, for_all
 from optuna_pdp._tables.numerals import is_numeral
 from optuna_pdp._tables.source import Column, joined_name, key_of
-from optuna_pdp._words import listing
+from optuna_pdp._utils.checks import suggestion
+from optuna_pdp._utils.messages import InputError, Remedy, for_all
+from optuna_pdp._utils.text import listing
 
 _MOST_ROWS_ABOVE = 100
 _TOTAL = re.compile(r"(?i)(grand )?(total|sum|mean|average|median|min|max|std|stdev|sd|count):?")

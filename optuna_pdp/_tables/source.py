@@ -18,10 +18,10 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._extras import import_extra
-from optuna_pdp._remedies import InputError, for_all
 from optuna_pdp._tables.numerals import decimal_mark_of_table
 from optuna_pdp._trials.categorical import ABSENT
+from optuna_pdp._utils.messages import InputError, for_all
+from optuna_pdp._utils.runtime import import_extra
 
 MAX_BYTES, MAX_CELLS = 250_000_000, 50_000_000
 MAX_ROWS = 2_000_000  # A spreadsheet may save all of its 1,048,576 rows, empty or not.

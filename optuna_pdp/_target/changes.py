@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from optuna_pdp._arrays import Bools, Floats, Ints, moments, spans_magnitudes
-from optuna_pdp._notes import Note, caution
-from optuna_pdp._remedies import IGNORE_CHANGES
 from optuna_pdp._surrogates.protocol import Problem
-from optuna_pdp._surrogates.threads import single_blas_thread
 from optuna_pdp._target.sample import usual_range
 from optuna_pdp._target.timeline import FEWEST_ON_A_SIDE, RAMP, Timeline
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, spans_magnitudes
+from optuna_pdp._utils.messages import IGNORE_CHANGES, Note, caution
+from optuna_pdp._utils.runtime import single_blas_thread
 
 if TYPE_CHECKING:
     from optuna_pdp._surrogates.gp.shifts import ShiftModel

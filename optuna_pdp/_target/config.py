@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from optuna_pdp._checks import (
+from optuna_pdp._surrogates.catalog import BACKENDS, BANDS, SURROGATES, Family
+from optuna_pdp._trials.reading import Reading
+from optuna_pdp._utils.checks import (
     MAX_INDUCING,
     check_flag,
     check_integer,
@@ -12,8 +14,6 @@ from optuna_pdp._checks import (
     check_seed,
     check_tolerance,
 )
-from optuna_pdp._surrogates.catalog import BACKENDS, BANDS, SURROGATES, Family
-from optuna_pdp._trials.reading import Reading
 
 
 @dataclass(frozen=True)

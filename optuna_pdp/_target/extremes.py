@@ -7,15 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats
-from optuna_pdp._notes import Note, caution
-from optuna_pdp._remedies import KEEP_OUTLIERS
 from optuna_pdp._surrogates.gp.inducing import spread_out
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._target.sample import evenly, pilot_on
 from optuna_pdp._trials.gaps import gaps_in, is_chance_level
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.response import Response
+from optuna_pdp._utils.arrays import Bools, Floats
+from optuna_pdp._utils.messages import KEEP_OUTLIERS, Note, caution
 
 _NEAR_REPEAT = 1e-3  # the share of a setting's variance that the settings before it leave open
 

@@ -7,12 +7,11 @@ from typing import cast
 
 import numpy as np
 
-from optuna_pdp._arrays import signed_log, spans_magnitudes
-from optuna_pdp._notes import caution
-from optuna_pdp._remedies import DECLARE_LOG
 from optuna_pdp._target.sample import evenly, pilot_on, usual_range
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import signed_log, spans_magnitudes
+from optuna_pdp._utils.messages import DECLARE_LOG, caution
 
 _WIDE = 100.0  # the declared upper bound over the lower one
 _CLEARLY = 6.0  # nats of evidence

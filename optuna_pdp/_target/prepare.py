@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, moments
-from optuna_pdp._notes import Note
 from optuna_pdp._target.changes import Change, find_change
 from optuna_pdp._target.config import FitConfig
 from optuna_pdp._target.extremes import Caps, find_caps
@@ -15,6 +13,8 @@ from optuna_pdp._target.log_axes import with_log_axes
 from optuna_pdp._target.scale import Scale, check_positive, choose_scale, natural_limits
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments
+from optuna_pdp._utils.messages import Note
 
 
 @dataclass(frozen=True, eq=False)

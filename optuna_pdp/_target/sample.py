@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optuna_pdp._arrays import Floats, Ints
 from optuna_pdp._surrogates.protocol import Problem
 from optuna_pdp._trials.observations import Observations
+from optuna_pdp._utils.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from optuna_pdp._surrogates.gp.pilot import Pilot

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, moments, signed_log, spans_magnitudes
-from optuna_pdp._remedies import DROP_LOG, InputError
 from optuna_pdp._target.extremes import find_caps
 from optuna_pdp._target.sample import evenly, pilot_on
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Floats, moments, signed_log, spans_magnitudes
+from optuna_pdp._utils.messages import DROP_LOG, InputError
 
 
 @dataclass(frozen=True)

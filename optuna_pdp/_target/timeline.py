@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._target.sample import evenly
 from optuna_pdp._trials.observations import Observations
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from optuna_pdp._surrogates.gp.shifts import ShiftModel

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, point_ids
+from optuna_pdp._utils.arrays import Bools, Floats, point_ids
 
 _EXACT = 1e-9  # a share of the bound's size
 _FEWEST_REPEATS = 10  # of the other parameters' values, to show that one makes no difference

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
-from optuna_pdp._checks import MAX_CHOICES
-from optuna_pdp._remedies import SELECT_FEWER, InputError
-from optuna_pdp._words import numbered_if_equal
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.checks import MAX_CHOICES
+from optuna_pdp._utils.messages import SELECT_FEWER, InputError
+from optuna_pdp._utils.text import numbered_if_equal
 
 ABSENT = object()  # None is a legal choice, so it cannot mark a trial without the parameter
 _MOST_UNTRIED_SHOWN = 30

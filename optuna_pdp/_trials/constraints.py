@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._arrays import Bools, Floats
-from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.snapshot import constraints_of
 from optuna_pdp._trials.target import constraint_target, stored_number
+from optuna_pdp._utils.arrays import Bools, Floats
+from optuna_pdp._utils.messages import Note, caution, info
 
 MISSING_IS_FEASIBLE = hasattr(FrozenTrial, "constraints")  # from Optuna 5 on
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, point_ids
+from optuna_pdp._utils.arrays import Bools, Floats, point_ids
 
 _GAP = 2.0  # in ranges of all better values
 _FEWEST_BETTER = 4  # distinct values; with fewer, the objective may simply have few

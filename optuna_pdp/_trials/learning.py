@@ -8,9 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
-from optuna_pdp._notes import caution, info
-from optuna_pdp._remedies import USE_STEP
 from optuna_pdp._trials.outcomes import Outcomes
 from optuna_pdp._trials.reports import (
     Curve,
@@ -20,7 +17,9 @@ from optuna_pdp._trials.reports import (
     find_relation,
 )
 from optuna_pdp._trials.response import LearningCurves, Response
-from optuna_pdp._words import counted
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.messages import USE_STEP, caution, info
+from optuna_pdp._utils.text import counted
 
 _MOST_RUNGS, _RUNG_SHARE = 2, 0.2
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._arrays import Floats, Ints
-from optuna_pdp._notes import Note, caution, info
 from optuna_pdp._trials.bounds import Bound, ShownRanges, infer_bound
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter, simplest_rule
+from optuna_pdp._utils.arrays import Floats, Ints
+from optuna_pdp._utils.messages import Note, caution, info
 
 _MOST_BRANCHES = 12
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, sample_indices
-from optuna_pdp._notes import caution
 from optuna_pdp._trials.bounds import Bound
 from optuna_pdp._trials.categorical import ABSENT
 from optuna_pdp._trials.numeric import Numeric, finite_numbers
 from optuna_pdp._trials.rules import Parameter
+from optuna_pdp._utils.arrays import Floats, sample_indices
+from optuna_pdp._utils.messages import caution
 
 _MOST_ROWS, _MOST_COLUMNS = 200, 60
 _ROUNDING = 0.011  # of the total: three thirds may be typed as 33 each

@@ -9,14 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
-from optuna_pdp._notes import Note, caution, info
-from optuna_pdp._remedies import AVERAGE_OUT, KEEP_OUTLIERS, USE_PRUNED
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.limits import Edit
 from optuna_pdp._trials.response import Response
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.trials import Trials
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.messages import AVERAGE_OUT, KEEP_OUTLIERS, USE_PRUNED, Note, caution, info
 
 _MANY_STOPPED = 0.2
 _NUISANCE = re.compile(

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from optuna.distributions import IntDistribution
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._trials.target import as_number
-from optuna_pdp._words import digits_across, digits_apart, number_label
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.text import digits_across, digits_apart, number_label
 
 _QUADRATURE_NODES = 128
 

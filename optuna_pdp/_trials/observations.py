@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, group_means, point_ids
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, group_means, point_ids
 
 MOST_COMBINATIONS = 64
 _MOST_STAGES = 12

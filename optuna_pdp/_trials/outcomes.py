@@ -19,13 +19,13 @@ import numpy as np
 from numpy.typing import NDArray
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._arrays import Bools, Floats
-from optuna_pdp._notes import Note, caution
 from optuna_pdp._trials.gaps import find_penalties
 from optuna_pdp._trials.reading import Reading
 from optuna_pdp._trials.reports import Reports, UnusableReportsError, ends_finite, find_relation
 from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.stopping import cut_by_a_scheduler, stopped_by_a_limit
+from optuna_pdp._utils.arrays import Bools, Floats
+from optuna_pdp._utils.messages import Note, caution
 
 STATES = {
     TrialState.COMPLETE: "complete",

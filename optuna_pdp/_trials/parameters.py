@@ -15,10 +15,10 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._trials.categorical import ABSENT, Categorical
 from optuna_pdp._trials.numeric import Numeric, finite_numbers
 from optuna_pdp._trials.rules import Parameter
+from optuna_pdp._utils.arrays import Floats
 
 
 def read_parameters(trials: Sequence[FrozenTrial]) -> list[Parameter]:

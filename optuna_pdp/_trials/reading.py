@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from optuna_pdp._checks import as_names, check_integer, check_option
+from optuna_pdp._utils.checks import as_names, check_integer, check_option
 
 SCALES = ("log", "linear", "categorical")
 

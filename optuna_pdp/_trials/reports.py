@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, rank_correlation, sample_indices
+from optuna_pdp._utils.arrays import Floats, rank_correlation, sample_indices
 
 Reports = Mapping[int, float]
 

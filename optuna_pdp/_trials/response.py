@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from optuna_pdp._arrays import Floats, Ints
-from optuna_pdp._notes import Note
+from optuna_pdp._utils.arrays import Floats, Ints
+from optuna_pdp._utils.messages import Note
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._words import listing
+from optuna_pdp._utils.arrays import Bools, Floats
+from optuna_pdp._utils.text import listing
 
 Parameter = Numeric | Categorical
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 from optuna.distributions import FloatDistribution, IntDistribution
 
-from optuna_pdp._arrays import Floats, point_ids
-from optuna_pdp._notes import Note, info
 from optuna_pdp._trials.categorical import ABSENT, Categorical
 from optuna_pdp._trials.numeric import Numeric, finite_numbers
 from optuna_pdp._trials.rules import Parameter
+from optuna_pdp._utils.arrays import Floats, point_ids
+from optuna_pdp._utils.messages import Note, info
 
 _MOST_LEVELS = 20
 

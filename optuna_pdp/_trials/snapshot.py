@@ -12,7 +12,7 @@ from optuna.storages import BaseStorage, RDBStorage
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._notes import Note, caution
+from optuna_pdp._utils.messages import Note, caution
 
 if TYPE_CHECKING:
     from optuna_pdp._trials.relational import ColumnReader

@@ -12,7 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import (
+from optuna_pdp._trials.bounds import Bound
+from optuna_pdp._trials.categorical import ABSENT, Categorical
+from optuna_pdp._trials.mixtures import Mixture
+from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._trials.rules import Parameter, Rule, infer_rules
+from optuna_pdp._utils.arrays import (
     Bools,
     Floats,
     Ints,
@@ -21,14 +26,9 @@ from optuna_pdp._arrays import (
     resampled,
     row_hashes,
 )
-from optuna_pdp._checks import MAX_PARAMETERS, check_known
-from optuna_pdp._remedies import InputError, Remedy
-from optuna_pdp._trials.bounds import Bound
-from optuna_pdp._trials.categorical import ABSENT, Categorical
-from optuna_pdp._trials.mixtures import Mixture
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.rules import Parameter, Rule, infer_rules
-from optuna_pdp._words import listing
+from optuna_pdp._utils.checks import MAX_PARAMETERS, check_known
+from optuna_pdp._utils.messages import InputError, Remedy
+from optuna_pdp._utils.text import listing
 
 _ANOTHER_REMAINDER = Remedy(
     "To ask about it, leave another share out of study_from_table(params=[...]).",

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, most_frequent, rank_correlation
 from optuna_pdp._trials.numeric import finite_numbers
 from optuna_pdp._trials.reports import Reports, value_at
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, most_frequent, rank_correlation
 
 _RIVALS = 10
 _MOST_RUNGS, _AT_RUNGS = 6, 0.9  # so many steps hold this share of a scheduler's cuts

@@ -8,9 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, row_hashes
-from optuna_pdp._notes import Note, info
-from optuna_pdp._remedies import InputError
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.limits import Edit, find_edits
 from optuna_pdp._trials.notes import left_out_notes, space_notes
@@ -21,6 +18,8 @@ from optuna_pdp._trials.snapshot import Snapshot
 from optuna_pdp._trials.space import Space
 from optuna_pdp._trials.target import Target
 from optuna_pdp._trials.trials import TrialFilter, Trials, read_response, read_trials
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, row_hashes
+from optuna_pdp._utils.messages import InputError, Note, info
 
 _NONE_FEASIBLE = info("No trial is feasible, so none is marked best.")
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._checks import check_option, suggestion
-from optuna_pdp._remedies import OR_A_FUNCTION, USE_STEP, InputError
 from optuna_pdp._trials.snapshot import Snapshot, constraints_of
-from optuna_pdp._words import listing
+from optuna_pdp._utils.checks import check_option, suggestion
+from optuna_pdp._utils.messages import OR_A_FUNCTION, USE_STEP, InputError
+from optuna_pdp._utils.text import listing
 
 TargetLike = Callable[[FrozenTrial], Any] | int | str | None
 

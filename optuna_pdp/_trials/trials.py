@@ -11,10 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._arrays import Bools, Floats, Ints
-from optuna_pdp._checks import check_known
-from optuna_pdp._notes import Note, caution, info
-from optuna_pdp._remedies import USE_STEP
 from optuna_pdp._trials.bounds import Bound, ShownRanges
 from optuna_pdp._trials.constraints import constraint_response, read_constraints
 from optuna_pdp._trials.learning import with_learning_curves
@@ -35,6 +31,9 @@ from optuna_pdp._trials.target import (
     objective_target,
     stored_number,
 )
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
+from optuna_pdp._utils.checks import check_known
+from optuna_pdp._utils.messages import USE_STEP, Note, caution, info
 
 TrialFilter = Callable[[FrozenTrial], bool]
 

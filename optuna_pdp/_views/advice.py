@@ -11,7 +11,7 @@ from optuna_pdp._advice.render import body_html
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._arrays import sample_indices, spans_magnitudes
+from optuna_pdp._utils.arrays import sample_indices, spans_magnitudes
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.options import Options

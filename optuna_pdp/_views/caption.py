@@ -9,10 +9,10 @@ from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS, Dependence
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._notes import Note, caution
+from optuna_pdp._utils.messages import Note, caution
+from optuna_pdp._utils.text import counted
 from optuna_pdp._views.elements import Caption
 from optuna_pdp._views.records import Record
-from optuna_pdp._words import counted
 
 BAND_MEANINGS = {
     "centroid": "the model's doubt with the other parameters at their centre",

@@ -14,17 +14,16 @@ from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._arrays import Bools
-from optuna_pdp._notes import caution
-from optuna_pdp._remedies import Reader, explain
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Bools
+from optuna_pdp._utils.messages import Reader, caution, explain
+from optuna_pdp._utils.text import counted, opening, told_apart
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.elements import Step
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.recommended import recommended
 from optuna_pdp._views.records import ComparisonRecord, Record
 from optuna_pdp._views.wording import gain_in_words, percent
-from optuna_pdp._words import counted, opening, told_apart
 
 _MOST_CHANGES = 8
 # A caution, so that the shortest caption keeps it.

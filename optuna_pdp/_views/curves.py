@@ -13,11 +13,12 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._analysis.verdict import span_of, supported
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.space import Space
+from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.text import listing
 from optuna_pdp._views.axes import axis_of_curves, panel_axis
 from optuna_pdp._views.caption import caption, describe_average, distinct_bands, nothing_to_draw
 from optuna_pdp._views.elements import Curve, IceCurves
@@ -32,7 +33,6 @@ from optuna_pdp._views.marks import (
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import CurvesRecord, Record, Stretch
 from optuna_pdp._views.selection import labelled, select_columns
-from optuna_pdp._words import listing
 
 _FEWEST_TOLERANCES = 10  # that the axis of retuned curves spans
 _MOST_ICE_CURVES = 40

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints
-from optuna_pdp._notes import Note
-from optuna_pdp._words import digits_across, number_label
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
+from optuna_pdp._utils.messages import Note
+from optuna_pdp._utils.text import digits_across, number_label
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.importance import MOST_PAIRED, ard_shares
 from optuna_pdp._analysis.shares import AMONG, shares_of
-from optuna_pdp._arrays import Floats
-from optuna_pdp._notes import Note, caution
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import ImportanceRecord, InteractionsRecord, Record

@@ -14,10 +14,10 @@ from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._arrays import having, sample_indices
 from optuna_pdp._surrogates.protocol import Ability, Columns
+from optuna_pdp._utils.arrays import having, sample_indices
+from optuna_pdp._utils.text import counted
 from optuna_pdp._views.elements import Region, SettingMark, TargetAxis, TrialMarks
-from optuna_pdp._words import counted
 
 _FEWEST_IN_A_PANEL, _MOST_IN_A_PANEL = 100, 500
 _RARE = 20  # So few trials of a kind are all drawn.

@@ -6,7 +6,7 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import why_no_best
-from optuna_pdp._arrays import sample_indices
+from optuna_pdp._utils.arrays import sample_indices
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.records import ModelRecord, QualityRecord, Record

@@ -16,12 +16,12 @@ from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._remedies import explain
+from optuna_pdp._utils.messages import explain
+from optuna_pdp._utils.text import short
 from optuna_pdp._views.caption import caption
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.recommended import applicable
 from optuna_pdp._views.records import TableRecord
-from optuna_pdp._words import short
 
 _PRUNER_OFF = (
     "import optuna",

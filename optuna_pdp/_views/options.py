@@ -9,7 +9,7 @@ from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._advice.pick import NOTHING_MORE
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._remedies import Reader
+from optuna_pdp._utils.messages import Reader
 
 SURFACE_KINDS = ("surface", "contour")
 

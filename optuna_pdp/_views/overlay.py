@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.elements import (
     ChoiceAxis,
     Curve,

@@ -9,10 +9,10 @@ import numpy as np
 from optuna_pdp._advice.recommend import Recommendation, recommend
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
-from optuna_pdp._analysis.memo import remembered
 from optuna_pdp._analysis.related import is_objective
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._utils.runtime import remembered
 
 
 def applicable(analysis: Analysis, required: Requirements) -> Requirements:

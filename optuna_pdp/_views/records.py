@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from optuna_pdp._arrays import Bools, Floats, Ints
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._views.elements import Caption, Curve, ParameterAxis, Step, Surface, TargetAxis
 
 Row = tuple[Any, ...]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._notes import Note, caution
 from optuna_pdp._trials.space import Space
+from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._views.options import Options
 
 _SOME_SHOWN = caution("Showing the {count} {which} of {total:,} parameters.")

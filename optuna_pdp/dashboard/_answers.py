@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._plots.style import Json, Medium
-from optuna_pdp._remedies import Reader
 from optuna_pdp._surrogates.catalog import SURROGATES
+from optuna_pdp._utils.messages import Reader
 from optuna_pdp._views import records
 from optuna_pdp._views.caption import BAND_MEANINGS
 from optuna_pdp._views.profiler.record import ProfileRecord

@@ -9,8 +9,8 @@ from typing import Any
 from optuna.artifacts import FileSystemArtifactStore
 from optuna.storages import BaseStorage
 
-from optuna_pdp._checks import check_option
 from optuna_pdp._storage import is_a_table, open_storage_or_table, without_password
+from optuna_pdp._utils.checks import check_option
 from optuna_pdp.dashboard._middleware import Application, WithOurPage
 from optuna_pdp.dashboard._readable import listing_the_readable
 from optuna_pdp.dashboard._serve import listen

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
-from optuna_pdp._pause import on_pause
+from optuna_pdp._utils.runtime import on_pause
 from optuna_pdp.dashboard._cache import LruCache
 
 MOST_AT_ONCE = 2

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._plots.style import Json, listed
 from optuna_pdp._plots.ticks import round_ticks, tick_label
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.text import digits_across, opening
 from optuna_pdp._views.elements import ChoiceAxis, NumberAxis, ParameterAxis
 from optuna_pdp._views.profiler.record import ProfileColumn, ProfileRecord, ProfileRow, Ruler
 from optuna_pdp._views.wording import gain_in_words, percent
-from optuna_pdp._words import digits_across, opening
 
 _MARGIN = 0.05
 _MOST_TICKS = 4

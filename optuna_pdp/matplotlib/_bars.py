@@ -10,8 +10,8 @@ from matplotlib.ticker import PercentFormatter
 
 from optuna_pdp._plots import comparison
 from optuna_pdp._plots.importance import KINDS, LEAST_TOP, LEAST_WRITTEN, axis_end, bar_places
+from optuna_pdp._utils.text import share_label
 from optuna_pdp._views.records import ComparisonRecord, ImportanceRecord, InteractionsRecord
-from optuna_pdp._words import share_label
 from optuna_pdp.matplotlib._axes import AS_TYPED, inches_of, label_ticks, letters_in, literal
 
 _LINE, _STEP_LINE = 24, 34  # letters, which fit however far the figure is shrunk

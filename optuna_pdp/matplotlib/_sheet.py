@@ -21,8 +21,8 @@ from optuna_pdp._plots.captions import caption_lines
 from optuna_pdp._plots.style import WARNING
 from optuna_pdp._plots.text import width_of
 from optuna_pdp._request import Plot, prepare
+from optuna_pdp._utils.text import counted
 from optuna_pdp._views import records
-from optuna_pdp._words import counted
 from optuna_pdp.matplotlib._axes import AS_TYPED, inches_of, letters_in, literal, points_of
 from optuna_pdp.matplotlib._bars import (
     draw_comparison,

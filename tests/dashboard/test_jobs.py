@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from optuna_pdp._pause import pause
+from optuna_pdp._utils.runtime import pause
 from optuna_pdp.dashboard import _jobs
 from optuna_pdp.dashboard._cache import LruCache
 

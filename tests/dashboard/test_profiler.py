@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import optuna_pdp
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._remedies import Reader
+from optuna_pdp._utils.messages import Reader
 from tests import studies
 from tests.advice.objectives import tube, tube_results
 from tests.dashboard.test_page import visit

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 
 import optuna_pdp
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._remedies import KEEP_OUTLIERS
 from optuna_pdp._surrogates.catalog import SURROGATES
+from optuna_pdp._utils.messages import KEEP_OUTLIERS
 from tests import studies
 from tests.dashboard.client import ask
 from tests.dashboard.databases import store

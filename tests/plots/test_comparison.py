@@ -7,7 +7,7 @@ from matplotlib import pyplot
 
 import optuna_pdp
 from optuna_pdp import matplotlib as plots
-from optuna_pdp._remedies import USE_DEFAULT_MODEL
+from optuna_pdp._utils.messages import USE_DEFAULT_MODEL
 from optuna_pdp._views.wording import gain_in_words
 from tests import studies
 

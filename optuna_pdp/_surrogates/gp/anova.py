@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.gp.kernel import Kernel
+from optuna_pdp._utils.arrays import Floats
 
 
 class ExactAnova:

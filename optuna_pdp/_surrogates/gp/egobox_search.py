@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._arrays import Ints
 from optuna_pdp._surrogates.gp.inducing import spread_out
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.protocol import Problem
+from optuna_pdp._utils.arrays import Ints
 
 _WORKER = Path(__file__).with_name("egobox_worker.py")
 # egobox adds almost no jitter, and panics on inducing points that are nearly redundant.

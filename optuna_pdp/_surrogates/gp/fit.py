@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, sample_indices
 from optuna_pdp._surrogates.gp import egobox_search, search
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.protocol import Problem
+from optuna_pdp._utils.arrays import Floats, sample_indices
 
 MAX_SEARCH_ROWS = 2000
 

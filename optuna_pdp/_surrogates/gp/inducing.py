@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints, sample_indices
 from optuna_pdp._surrogates.gp.kernel import Kernel
+from optuna_pdp._utils.arrays import Floats, Ints, sample_indices
 
 _REDUNDANT = 1e-9  # the unexplained share of a row's prior variance
 

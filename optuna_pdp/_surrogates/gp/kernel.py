@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, blocks
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks
 
 _SQRT3, _SQRT5 = math.sqrt(3), math.sqrt(5)
 _FOLD_EVERY = 16  # columns; a longer product of the polynomials could overflow

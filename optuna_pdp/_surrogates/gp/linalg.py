@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from optuna_pdp._arrays import Floats
+from optuna_pdp._utils.arrays import Floats
 
 JITTER = 1e-10  # added to the diagonal of a correlation matrix
 

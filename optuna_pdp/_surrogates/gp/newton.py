@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.gp.objective import Evaluation
+from optuna_pdp._utils.arrays import Floats
 
 Objective = Callable[[Floats], Evaluation]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints
+from optuna_pdp._utils.arrays import Floats, Ints
 
 
 class Noise:

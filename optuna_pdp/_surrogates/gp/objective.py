@@ -11,10 +11,10 @@ from itertools import chain
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._surrogates.gp.kernel import Pairs
 from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, invert, squared_norms
 from optuna_pdp._surrogates.gp.noise import Noise
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

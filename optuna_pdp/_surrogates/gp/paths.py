@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, blocks, column_ranks
 from optuna_pdp._surrogates.gp.kernel import Kernel
+from optuna_pdp._utils.arrays import Bools, Floats, blocks, column_ranks
 
 N_FEATURES = 384  # the draws' covariances are then right to about a tenth
 _SLOWEST, _FASTEST = 0.5, 150.0  # the frequencies, by range, that are sampled on purpose

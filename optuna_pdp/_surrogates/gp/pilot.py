@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, moments
 from optuna_pdp._surrogates.gp.fit import coarse
 from optuna_pdp._surrogates.gp.linalg import solve, squared_norms
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.gp.search import Search
 from optuna_pdp._surrogates.protocol import Problem
-from optuna_pdp._surrogates.threads import single_blas_thread
+from optuna_pdp._utils.arrays import Floats, moments
+from optuna_pdp._utils.runtime import single_blas_thread
 
 _TOLERANCE = 0.2  # in nats; the choices that rest on a pilot need several
 

@@ -11,13 +11,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints, blocks, sample_indices
 from optuna_pdp._surrogates.gp.anova import ExactAnova
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, solve, squared_norms
 from optuna_pdp._surrogates.gp.noise import Noise
 from optuna_pdp._surrogates.gp.paths import Paths, noise_of_runs
 from optuna_pdp._surrogates.protocol import Ability, Anova, Average, Columns, Draws, Surrogate
+from optuna_pdp._utils.arrays import Floats, Ints, blocks, sample_indices
 
 MAX_PAIRED_ROWS = 2000  # the prior variance of an average costs the square of this
 _ALGEBRA_BLOCK = 1 << 18

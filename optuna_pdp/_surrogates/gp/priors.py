@@ -5,8 +5,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.gp.objective import Evaluation
+from optuna_pdp._utils.arrays import Floats
 
 # An optimiser's trials are better than the rest of the space, so their mean is not its level.
 MEAN_VARIANCE = 100.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import chdtrc
 
-from optuna_pdp._arrays import Bools, Floats
+from optuna_pdp._utils.arrays import Bools, Floats
 
 _N_BINS = 5
 

@@ -16,7 +16,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints, sample_indices
 from optuna_pdp._surrogates.gp.inducing import most_useful
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.newton import Objective, minimise
@@ -25,6 +24,7 @@ from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.gp.priors import MEAN_VARIANCE, add_priors
 from optuna_pdp._surrogates.gp.screening import chance_of_effect
 from optuna_pdp._surrogates.protocol import Problem
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, sample_indices
 
 # Adds their terms to an evaluation at a point, for so many rows.
 Priors = Callable[[Evaluation, Floats, int], Evaluation]

@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
 from optuna_pdp._surrogates.gp.linalg import solve, squared_norms
 from optuna_pdp._surrogates.gp.pilot import Pilot
 from optuna_pdp._surrogates.protocol import Problem
+from optuna_pdp._utils.arrays import Floats
 
 _ROUNDS = 2  # of fitting the sizes and the length scales in turn
 

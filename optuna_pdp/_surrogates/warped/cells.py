@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints, group_means
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Draws, Problem, Surrogate
 from optuna_pdp._surrogates.warped.link import Link
+from optuna_pdp._utils.arrays import Floats, Ints, group_means
 
 _NOISELESS = 0.02  # a share of the variance; what is left unexplained below it is fine detail
 

@@ -12,11 +12,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from optuna_pdp._arrays import Bools, Floats, Ints
 from optuna_pdp._surrogates.gp.kernel import Kernel, bend
 from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, invert
 from optuna_pdp._surrogates.gp.objective import Evaluation
 from optuna_pdp._surrogates.gp.priors import MEAN_VARIANCE
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
 
 _STEP = 1e-5  # of the finite differences along a bend
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints, point_ids, sample_indices
 from optuna_pdp._surrogates.classifier import fit_classifier
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS
 from optuna_pdp._surrogates.gp.inducing import most_useful
@@ -19,6 +18,7 @@ from optuna_pdp._surrogates.warped.link import Link
 from optuna_pdp._surrogates.warped.model import WarpedProcess
 from optuna_pdp._surrogates.warped.offsets import beside_choices, choice_effects, linear_trend
 from optuna_pdp._surrogates.warped.search import Found, finish, search_exactly, whole_groups
+from optuna_pdp._utils.arrays import Floats, Ints, point_ids, sample_indices
 
 # A process takes its hyperparameters as known, so its variance is too small by about this factor.
 _INFLATION = 2.7

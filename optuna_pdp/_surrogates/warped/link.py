@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats
+from optuna_pdp._utils.arrays import Floats
 
 _SIZE = 4096
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)

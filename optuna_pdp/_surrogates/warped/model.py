@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, blocks, sample_indices
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.protocol import (
@@ -23,6 +22,7 @@ from optuna_pdp._surrogates.protocol import (
 )
 from optuna_pdp._surrogates.warped.link import Link
 from optuna_pdp._surrogates.warped.offsets import Trend
+from optuna_pdp._utils.arrays import Floats, blocks, sample_indices
 
 _BAND_ROWS = 200  # the variance of an average costs the square of this
 _BLOCK = 1 << 16

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints, group_means, sample_indices
 from optuna_pdp._surrogates.additive import Additive, Features, Line, LineAverage
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS
 from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Draws, Problem
+from optuna_pdp._utils.arrays import Floats, Ints, group_means, sample_indices
 
 _PENALTIES = np.logspace(-3, 4, 29)
 _OVERFIT_GUARD = 1.4  # on generalised cross-validation's degrees of freedom

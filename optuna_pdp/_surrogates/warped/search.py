@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._arrays import Floats, Ints, point_ids
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS, coarse
 from optuna_pdp._surrogates.gp.kernel import Kernel, bend
 from optuna_pdp._surrogates.gp.newton import minimise
@@ -15,6 +14,7 @@ from optuna_pdp._surrogates.gp.search import START_ROWS, Search, bounds_of
 from optuna_pdp._surrogates.protocol import Problem
 from optuna_pdp._surrogates.warped.evidence import WarpedEvidence, parts
 from optuna_pdp._surrogates.warped.warp import Warp
+from optuna_pdp._utils.arrays import Floats, Ints, point_ids
 
 Normal = tuple[float, float]  # a mean and a variance
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from optuna_pdp._arrays import Floats, signed_log
+from optuna_pdp._utils.arrays import Floats, signed_log
 
 
 @dataclass(frozen=True)

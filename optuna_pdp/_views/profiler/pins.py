@@ -10,10 +10,10 @@ from optuna_pdp._advice.pick import NothingQualifiesError
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._utils.text import listing
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.profiler.setting import Setting, positions_of, setting_from
 from optuna_pdp._views.recommended import recommended
-from optuna_pdp._words import listing
 
 
 def best_of_the_rest(

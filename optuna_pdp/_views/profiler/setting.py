@@ -10,12 +10,12 @@ import numpy as np
 
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._arrays import Bools, Floats
 from optuna_pdp._trials.categorical import Categorical
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.rules import Parameter
 from optuna_pdp._trials.space import Space
-from optuna_pdp._words import listing
+from optuna_pdp._utils.arrays import Bools, Floats
+from optuna_pdp._utils.text import listing
 
 
 @dataclass(frozen=True, eq=False)

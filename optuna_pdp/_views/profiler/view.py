@@ -13,11 +13,12 @@ from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
-from optuna_pdp._analysis.memo import remembered
-from optuna_pdp._arrays import Floats
-from optuna_pdp._remedies import explain
 from optuna_pdp._trials.numeric import Numeric
 from optuna_pdp._trials.table import Table
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.messages import explain
+from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.text import listing
 from optuna_pdp._views.axes import parameter_axis
 from optuna_pdp._views.caption import caption, nothing_to_draw
 from optuna_pdp._views.elements import NumberAxis, ParameterAxis
@@ -39,7 +40,6 @@ from optuna_pdp._views.profiler.setting import (
 )
 from optuna_pdp._views.recommended import applicable, recommended
 from optuna_pdp._views.records import Record
-from optuna_pdp._words import listing
 
 _JUST_OUTSIDE = 0.02  # in ranges; a rounded end lies no farther out
 

@@ -6,7 +6,7 @@ import difflib
 import numbers
 from collections.abc import Collection, Iterable
 
-from optuna_pdp._words import listing
+from optuna_pdp._utils.text import listing
 
 MAX_PARAMETERS = 1000
 MAX_CHOICES = 1000
