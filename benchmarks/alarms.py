@@ -11,16 +11,15 @@ import optuna_pdp
 from benchmarks.functions import FUNCTIONS, parameter_names
 from benchmarks.landscapes.judge import landscapes
 from benchmarks.measure import header, row
-from optuna_pdp._target.changes import CHANGED, CONFOUNDED
-from optuna_pdp._target.extremes import CAPPED
-from optuna_pdp._target.log_axes import FORGOTTEN_LOG
-from optuna_pdp._trials.limits import BOUNDED, BRANCHED, UNEXPLAINED
-from optuna_pdp._trials.notes import PENALTY
-from optuna_pdp._trials.outcomes import CUT, LEFT_RUNNING, LIMITED, SILENT
-from optuna_pdp._trials.reading import Reading
-from optuna_pdp._trials.scales import GRID
-from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.trials import read_trials
+from optuna_pdp._data.distributions import BOUNDED, BRANCHED, GRID, UNEXPLAINED
+from optuna_pdp._data.notes import PENALTY
+from optuna_pdp._data.outcomes import CUT, LEFT_RUNNING, LIMITED, SILENT
+from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.trials import read_trials
+from optuna_pdp._options import Reading
+from optuna_pdp._preprocessing.drift import CHANGED, CONFOUNDED
+from optuna_pdp._preprocessing.pilot import FORGOTTEN_LOG
+from optuna_pdp._preprocessing.transform import CAPPED
 
 SAMPLERS = {
     "TPE": optuna.samplers.TPESampler,

@@ -6,10 +6,10 @@ from benchmarks.functions import friedman_data, study_of
 from benchmarks.measure import duration, header, row, timed
 from optuna_pdp import StudyModel
 from optuna_pdp._analysis.analysis import analyse
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import read_table
-from optuna_pdp._trials.target import resolve_target
+from optuna_pdp._data.dataset import read_table
+from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.targets import resolve_target
+from optuna_pdp._options import FitConfig
 
 BUDGETS = {"auto": 10, "ridge": 0.1, "random_forest": 2, "gp_fitc": 10, "gp_vfe": 10, "gp_moe": 30}
 

@@ -16,8 +16,8 @@ import pandas as pd
 import optuna_pdp
 from benchmarks.functions import friedman_data, parameter_names, study_of
 from benchmarks.measure import duration, header, peak_memory, row, timed
+from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._tables.source import MAX_ROWS
-from optuna_pdp._trials.snapshot import Snapshot
 
 N_PARAMS, N_STEPS, N_NEW = 10, 20, 10
 NOTE = json.dumps("x" * 5000)

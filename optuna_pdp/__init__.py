@@ -21,7 +21,7 @@ from optuna_pdp._figures import (
 )
 from optuna_pdp._model import StudyModel, fit
 from optuna_pdp._refine import refine
-from optuna_pdp._tables.reading import study_from_table
+from optuna_pdp._tables.study import study_from_table
 
 if _typing.TYPE_CHECKING:
     from optuna_pdp._evaluators import ArdImportanceEvaluator, SobolImportanceEvaluator

@@ -17,12 +17,11 @@ from optuna_pdp._analysis.doubt import can_draw
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import is_objective
 from optuna_pdp._analysis.shares import AMONG, shares_of
+from optuna_pdp._data.dataset import Table, read_tables
+from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.targets import TargetLike, resolve_targets
 from optuna_pdp._model import warn_unless_trusted
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials.reading import Reading
-from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import Table, read_tables
-from optuna_pdp._trials.target import TargetLike, resolve_targets
+from optuna_pdp._options import FitConfig, Reading
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_known, check_option
 

@@ -33,14 +33,13 @@ from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.requirements import Requirements, SubjectTo, Tolerances
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._analysis.shares import shares_of
+from optuna_pdp._data.dataset import read_table
+from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.space import Points, as_dicts
+from optuna_pdp._data.targets import TargetLike, resolve_target
+from optuna_pdp._data.trials import TrialFilter
+from optuna_pdp._options import FitConfig, Reading
 from optuna_pdp._surrogates.protocol import Ability
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials.points import Points, as_dicts
-from optuna_pdp._trials.reading import Reading
-from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import read_table
-from optuna_pdp._trials.target import TargetLike, resolve_target
-from optuna_pdp._trials.trials import TrialFilter
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_flag
 from optuna_pdp._utils.text import counted, listing

@@ -24,10 +24,10 @@ from plotly.offline import get_plotlyjs
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import why_no_best
+from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._model import StudyModel
 from optuna_pdp._plots.style import GRID, Medium
 from optuna_pdp._request import Request
-from optuna_pdp._trials.table import NoTrialsError
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.runtime import progress
 from optuna_pdp._utils.text import counted, html_table

@@ -12,12 +12,12 @@ from optuna.study import Study
 
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.background import check_average_over
+from optuna_pdp._data.dataset import NoTrialsError, Table, read_tables
+from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.space import Space
+from optuna_pdp._data.targets import TargetLike, resolve_targets
 from optuna_pdp._model import StudyModel
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.space import Space
-from optuna_pdp._trials.table import NoTrialsError, Table, read_tables
-from optuna_pdp._trials.target import TargetLike, resolve_targets
+from optuna_pdp._options import FitConfig
 from optuna_pdp._utils.checks import (
     as_names,
     check_flag,

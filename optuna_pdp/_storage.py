@@ -16,8 +16,8 @@ import sqlalchemy
 from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage, journal
 
-from optuna_pdp._tables.reading import read_study
-from optuna_pdp._trials.target import BUILT_IN
+from optuna_pdp._data.targets import BUILT_IN
+from optuna_pdp._tables.study import read_study
 
 STORAGE_CLASSES = ("RDBStorage", "JournalFileStorage", "JournalRedisStorage")
 LOCKED = "The SQLite file is locked by another program. Wait for it, or close it."

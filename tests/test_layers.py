@@ -10,10 +10,11 @@ import optuna_pdp
 PACKAGE = Path(optuna_pdp.__file__).parent
 LAYERS = [
     "_utils",
-    "_trials",
-    "_tables",
     "_surrogates",
-    "_target",
+    "_options",
+    "_data",
+    "_tables",
+    "_preprocessing",
     "_analysis",
     "_advice",
     "_model",
@@ -77,5 +78,5 @@ def test_records_need_no_model(layer):
 
 
 def test_surrogates_know_neither_studies_nor_figures():
-    foreign = ("optuna.", "plotly", "optuna_pdp._trials")
+    foreign = ("optuna.", "plotly", "optuna_pdp._data")
     assert {name for name in imports_of("_surrogates") if f"{name}.".startswith(foreign)} == set()

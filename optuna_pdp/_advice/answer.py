@@ -17,7 +17,7 @@ from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, limits_of
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
-from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._utils.arrays import Floats, Ints
 from optuna_pdp._utils.text import digits_apart, listing, opening, plain_number, short
 

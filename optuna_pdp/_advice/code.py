@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
-from optuna_pdp._trials.categorical import ObjectText
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.rules import Clause
-from optuna_pdp._trials.space import Space
+from optuna_pdp._data.conditions import Clause
+from optuna_pdp._data.parameters import Numeric, ObjectText
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.text import listing
 
 _TAKEN = ("trial", "min", "max", "float", "int", "round", "str")

@@ -10,7 +10,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import uniform_points
 from optuna_pdp._analysis.doubt import N_DRAWS, drawn_values
 from optuna_pdp._analysis.reruns import expected_rerun_losses, first_run_losses, rerun_losses
-from optuna_pdp._trials.trials import Trials
+from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, signed_log, spans_magnitudes
 
 _BEYOND_THE_NADIR = 0.25  # in spans of the front, so that its ends are worth extending

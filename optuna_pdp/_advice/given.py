@@ -12,9 +12,9 @@ from optuna.trial import FrozenTrial
 
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._analysis.background import Slice
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.space import Space
-from optuna_pdp._trials.table import Table
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.text import opening, short

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.space import Space
-from optuna_pdp._trials.table import Table
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
 
 _FARTHEST = 0.5  # beyond the modelled trials, in their range

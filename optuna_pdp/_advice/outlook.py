@@ -22,8 +22,8 @@ from optuna_pdp._analysis.doubt import N_DRAWS, Estimate, check_able, summed_up
 from optuna_pdp._analysis.feasibility import best_meeting, chance_of_passing
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses, setting_ids
+from optuna_pdp._preprocessing.transform import natural_limits
 from optuna_pdp._surrogates.protocol import Ability
-from optuna_pdp._target.scale import natural_limits
 from optuna_pdp._utils.arrays import Floats, point_ids
 from optuna_pdp._utils.runtime import remembered
 

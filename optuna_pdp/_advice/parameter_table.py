@@ -14,7 +14,7 @@ from optuna_pdp._advice.render import Part
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.shares import AMONG, Shares, shares_of
-from optuna_pdp._trials.space import Space
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import SEE_EVERY_VALUE, Reader
 from optuna_pdp._utils.text import share_label

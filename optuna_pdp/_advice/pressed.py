@@ -9,9 +9,7 @@ from optuna_pdp._advice.pick import tolerance_of
 from optuna_pdp._advice.profiles import SURE, Profile, leeway_profiles
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._trials.numeric import Numeric, finite_numbers
-from optuna_pdp._trials.rules import Parameter
-from optuna_pdp._trials.widening import widened
+from optuna_pdp._data.parameters import Numeric, Parameter, finite_numbers, widened
 from optuna_pdp._utils.arrays import Bools, Floats
 
 _EDGE = 0.1  # the share of a range that counts as its end

@@ -24,9 +24,9 @@ from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.retuned import Retuner
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._surrogates.protocol import Z_95
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.table import Table
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.runtime import remembered
 

@@ -22,8 +22,7 @@ from optuna_pdp._analysis.background import AverageOver, why_no_best
 from optuna_pdp._analysis.dependence import AbsentError, dependence
 from optuna_pdp._analysis.doubt import can_draw, predicted
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.rules import Parameter
+from optuna_pdp._data.parameters import Numeric, Parameter
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import check_tolerance
 from optuna_pdp._utils.text import listing, told_apart

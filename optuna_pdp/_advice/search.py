@@ -13,9 +13,8 @@ from optuna_pdp._analysis.background import filled, uniform_codes, with_presence
 from optuna_pdp._analysis.doubt import predicted
 from optuna_pdp._analysis.feasibility import best_meeting, nearest_first
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._trials.categorical import Categorical
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.table import Table
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.parameters import Categorical, Numeric
 from optuna_pdp._utils.arrays import Floats, Ints, point_ids, sample_indices
 
 # Takes rows and gives their losses, shape (goals, rows); infinite where a row is ruled out.

@@ -18,12 +18,11 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError, check_able
 from optuna_pdp._analysis.feasibility import best_meeting
 from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._data.conditions import Clause
+from optuna_pdp._data.parameters import Numeric, Parameter, widened
+from optuna_pdp._data.space import Space
+from optuna_pdp._data.targets import as_number
 from optuna_pdp._surrogates.protocol import Ability
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.rules import Clause, Parameter
-from optuna_pdp._trials.space import Space
-from optuna_pdp._trials.target import as_number
-from optuna_pdp._trials.widening import widened
 from optuna_pdp._utils.arrays import Floats
 
 

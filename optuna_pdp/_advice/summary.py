@@ -22,7 +22,7 @@ from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._trials.response import Response
+from optuna_pdp._data.targets import Response
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.text import counted, listing
 

@@ -9,10 +9,10 @@ from optuna_pdp._analysis.fitted import Fitted, fit_table
 from optuna_pdp._analysis.importance import Sobol
 from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, is_evident, judge
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._target.prepare import Prepared
-from optuna_pdp._trials.table import Table
-from optuna_pdp._trials.trials import Trials
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.trials import Trials
+from optuna_pdp._options import FitConfig
+from optuna_pdp._preprocessing.transform import Prepared
 from optuna_pdp._utils.runtime import Memo, remembered
 
 

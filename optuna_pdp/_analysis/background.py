@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._target.prepare import Prepared
-from optuna_pdp._trials.space import Space
-from optuna_pdp._trials.table import Table
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.space import Space
+from optuna_pdp._preprocessing.transform import Prepared
 from optuna_pdp._utils.arrays import Floats, Ints, resampled, row_hashes, sample_indices
 from optuna_pdp._utils.checks import suggestion
 from optuna_pdp._utils.messages import GIVE_DIRECTION, InputError

@@ -15,10 +15,10 @@ from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.related import companion_model, trusted_outcome_model
 from optuna_pdp._analysis.requirements import Interval, Requirements, results_by_key
 from optuna_pdp._analysis.reruns import lasting_shares
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.response import Response
-from optuna_pdp._trials.space import Space
-from optuna_pdp._trials.table import Table
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.space import Space
+from optuna_pdp._data.targets import Response
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.runtime import remembered
 

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from optuna_pdp._analysis.regression import Regression, regress
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._options import FitConfig
+from optuna_pdp._preprocessing.transform import Prepared, Scale, Units, prepare
 from optuna_pdp._surrogates.protocol import Surrogate
 from optuna_pdp._surrogates.wrappers import Marginal
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._target.prepare import Prepared, prepare
-from optuna_pdp._target.scale import Scale, Units
-from optuna_pdp._trials.table import Table
 from optuna_pdp._utils.arrays import moments, point_ids
 from optuna_pdp._utils.messages import Note, caution, info
 from optuna_pdp._utils.runtime import Memo, progress

@@ -12,8 +12,8 @@ import numpy as np
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, PartialDependence, dependence
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.space import Space
+from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.checks import MAX_GRID
 

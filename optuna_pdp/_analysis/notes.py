@@ -8,8 +8,8 @@ from dataclasses import replace
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, cross_validate
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._target.prepare import prepare
+from optuna_pdp._options import FitConfig
+from optuna_pdp._preprocessing.transform import prepare
 from optuna_pdp._utils.messages import (
     DEFAULT_CHANGES,
     DEFAULT_OUTLIERS,

@@ -14,7 +14,7 @@ from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import Limit, limits_of
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._trials.table import Table
+from optuna_pdp._data.dataset import Table
 from optuna_pdp._utils.arrays import Floats, having, sample_indices
 
 _AVERAGED_ROWS = 200

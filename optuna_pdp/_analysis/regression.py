@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from optuna_pdp._data.dataset import Observations
+from optuna_pdp._options import FitConfig
+from optuna_pdp._preprocessing.transform import Scale, Units
 from optuna_pdp._surrogates.protocol import Flat, Problem, Surrogate
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._target.scale import Scale, Units
-from optuna_pdp._trials.observations import Observations
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.runtime import pause, single_blas_thread
 

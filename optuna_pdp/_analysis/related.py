@@ -8,9 +8,9 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis, ModelGroup
 from optuna_pdp._analysis.fitted import fit_table
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials.response import Response
-from optuna_pdp._trials.table import Table
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.targets import Response
+from optuna_pdp._options import FitConfig
 from optuna_pdp._utils.runtime import remembered
 
 _FEWEST_OF_EACH = 3  # trials with and without an outcome, to model its probability

@@ -11,11 +11,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.response import Response
-from optuna_pdp._trials.rules import Parameter
-from optuna_pdp._trials.table import Table
-from optuna_pdp._trials.target import as_number
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.parameters import Numeric, Parameter
+from optuna_pdp._data.targets import Response, as_number
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.checks import suggestion
 from optuna_pdp._utils.text import listing

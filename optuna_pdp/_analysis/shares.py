@@ -25,10 +25,9 @@ from optuna_pdp._analysis.doubt import (
     summed_up,
 )
 from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._data.parameters import Categorical, Parameter
+from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.protocol import Ability
-from optuna_pdp._trials.categorical import Categorical
-from optuna_pdp._trials.rules import Parameter
-from optuna_pdp._trials.space import Space
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.checks import check_option
 from optuna_pdp._utils.messages import GIVE_DIRECTION

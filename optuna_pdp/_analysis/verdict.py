@@ -15,7 +15,7 @@ from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, GOOD_R2, POOR_R2, Validation
-from optuna_pdp._trials.categorical import Categorical
+from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._utils.arrays import Bools, sample_indices
 
 MOST_JUDGED = 12  # curves

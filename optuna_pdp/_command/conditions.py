@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.table import Table
-from optuna_pdp._trials.target import stored_number
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.targets import stored_number
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|=|<|>|≤|≥)\s*(.*?)\s*")
 _EXAMPLES = "Write it as in --subject-to 'depth<=6', 'score>=0.9' or 'kernel=rbf,linear'."

@@ -11,12 +11,11 @@ import sqlalchemy
 from optuna.storages import BaseStorage, RDBStorage
 
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
+from optuna_pdp._data.dataset import NoTrialsError, read_tables
+from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.targets import Target, constraint_names, resolve_targets
+from optuna_pdp._options import FitConfig, Reading
 from optuna_pdp._storage import StorageError, cause_of, is_a_table
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials.reading import Reading
-from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import NoTrialsError, read_tables
-from optuna_pdp._trials.target import Target, constraint_names, resolve_targets
 from optuna_pdp._utils.checks import check_option, suggestion
 from optuna_pdp._utils.text import listing
 

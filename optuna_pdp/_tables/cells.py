@@ -1,4 +1,9 @@
-"""What the cells of a column stand for. Nothing in a cell is ever run."""
+"""Dates and durations in a column of text.
+
+What the cells of a column stand for. Nothing in a cell is ever run.
+
+A parameter's type, bounds and scale, inferred from its values.
+"""
 
 from __future__ import annotations
 
@@ -7,14 +12,84 @@ import contextlib
 import math
 import re
 import unicodedata
+import warnings
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from itertools import islice
 from typing import Any
 
-from optuna_pdp._tables.numerals import decimal_marks_in, is_numeral, read_numeral
-from optuna_pdp._tables.source import Column
-from optuna_pdp._tables.times import holds_durations, read_seconds
-from optuna_pdp._trials.categorical import ABSENT, ObjectText
+import numpy as np
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+
+from optuna_pdp._data.parameters import ABSENT, ObjectText, choice_key
+from optuna_pdp._tables.source import Column, decimal_marks_in, is_numeral, read_numeral
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import InputError, Remedy, for_all
+from optuna_pdp._utils.text import listing
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"(?:[T _,]+\d\d?[:-]\d\d.*)?"
+_YEAR_LAST = re.compile(rf"(\d\d?)([./-])(\d\d?)\2(\d{{4}}|\d\d(?= |$)){_CLOCK}")
+_CLEAR_DATE = re.compile(
+    rf"(?:\d{{4}}([./-])\d\d?\1\d\d?|\d\d?[ -]{_MONTH}[ -]\d{{4}}|{_MONTH} \d\d?,? \d{{4}}){_CLOCK}"
+)
+_UNIX_TIME = re.compile(r"(1\d{9})(?:(\d{3})|[.,](\d*))?")
+_DURATION = re.compile(r"(\d+ days?,? )?\d+:\d\d:\d\d([.,]\d+)?")
+_SAMPLE_CELLS = 100
+
+
+def holds_dates(column: Column) -> bool:
+    is_named = re.search("time|date|created|start", column.key)
+    return _mostly(column, _CLEAR_DATE, _YEAR_LAST, *([_UNIX_TIME] if is_named else []))
+
+
+def holds_durations(column: Column) -> bool:
+    return _mostly(column, _DURATION)
+
+
+def read_dates(cells: Sequence[str]) -> list[datetime | None] | None:
+    """None for a cell that is no date, and for the column if its order depends on whether the
+    day or the month comes first. Times with a zone are given in UTC."""
+    import pandas
+
+    def parsed(values: list[Any], **how: Any) -> list[datetime | None]:
+        stamps = pandas.to_datetime(values, errors="coerce", utc=True, **how)
+        return stamps.tz_localize(None).to_numpy().astype("datetime64[us]").tolist()
+
+    if any(unix := list(map(_UNIX_TIME.fullmatch, cells))):
+        return parsed([u and float(f"{u[1]}.{u[2] or u[3] or 0}") for u in unix], unit="s")
+    parts = [part for part in map(_YEAR_LAST.fullmatch, cells) if part]
+    texts = [c if (_YEAR_LAST if parts else _CLEAR_DATE).fullmatch(c) else "" for c in cells]
+    months = [m for m in ((3, 1) if parts else (1,)) if all(int(part[m]) <= 12 for part in parts)]
+    readings = [parsed(texts, format="mixed", dayfirst=month == 3) for month in months]
+    orders = [sorted((date, row) for row, date in enumerate(dates) if date) for dates in readings]
+    if len({tuple(row for _, row in order) for order in orders}) != 1 or not orders[0]:
+        return None
+    spans = [order[-1][0] - order[0][0] for order in orders]
+    return readings[spans.index(min(spans))]
+
+
+def read_seconds(cells: Sequence[str]) -> list[float]:
+    """Of cells such as "0 days 00:01:44", "1.5min" or "90"; NaN where a cell is none."""
+    import pandas
+
+    texts = [re.sub(r"(?<=\d),(?=\d)", ".", cell) for cell in cells]
+    texts = [re.sub("d$", "D", text) for text in texts]  # pandas has deprecated "d" for days.
+    plain = pandas.to_numeric(texts, errors="coerce").tolist()
+    spans = pandas.to_timedelta(texts, errors="coerce").total_seconds().tolist()
+    return [float(a) if math.isfinite(a) else b for a, b in zip(plain, spans, strict=True)]
+
+
+def _mostly(column: Column, *patterns: re.Pattern[str]) -> bool:
+    sample = list(islice(filter(None, column.cells), _SAMPLE_CELLS))
+    return 2 * sum(any(p.fullmatch(cell) for p in patterns) for cell in sample) > len(sample)
+
 
 FEW = 20  # With more distinct values, a column of numbers is no list of choices.
 _NO_NUMBER = re.compile(r"(?i)|nan|n\.?/?a\.?|<na>|[-–—?]+|#[a-z/0]+[!?]|#n/a")
@@ -159,3 +234,73 @@ def _numbers(column: Column, texts: dict[str, str], is_by_hand: bool) -> dict[st
             )
         numbers[cell] = readings.get(mark or ".", next(iter(readings.values())))
     return numbers
+
+
+_FEWEST_FOR_A_STEP = 5  # Fewer values often share a divisor by chance.
+_LEAST_RATIO = 7.5  # the largest value over the smallest; below it the two axes hardly differ
+_MOST_GRID_LEVELS = 12
+_RANDOM_TRIALS = 10  # Most of Optuna's samplers start with at least as many.
+_KOLMOGOROV_99 = 1.63
+_LOG_ODDS_OF_LINEAR, _DECISIVE = 1.0, 4.0
+
+
+def has_twins(values: list[Any]) -> bool:
+    """Whether they hold both 1 and 1.0. To scikit-learn, that is one feature and all of them."""
+    return {type(value) for value in values if is_number(value) and value == 1} == {int, float}
+
+
+def infer(values: list[Any], is_sampler_order: bool = False) -> BaseDistribution:
+    """From the values that are present, in the order in which a sampler chose them, if one did."""
+    is_numeric = all(is_number(value) and math.isfinite(value) for value in values)
+    if not is_numeric or (has_twins(values) and len(set(values)) <= FEW):
+        choices = {choice_key(value): value for value in values}
+        # Numbers come first. The order of the rows must not show in the order of the choices.
+        ordered = sorted(choices.values(), key=lambda c: (c if is_number(c) else math.inf, str(c)))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that a database could not store a tuple
+            return CategoricalDistribution(ordered)
+    log = _is_logarithmic(np.array(values, dtype=float), is_sampler_order)
+    low, high = min(values), max(values)
+    if float in map(type, values):
+        return FloatDistribution(low, high, log=log)
+    has_step = not log and len(levels := set(values)) >= _FEWEST_FOR_A_STEP
+    step = math.gcd(*(level - low for level in levels)) if has_step else 1
+    return IntDistribution(low, high, log=log, step=step)
+
+
+def describe(distributions: Mapping[str, BaseDistribution]) -> str:
+    varying = {name: one for name, one in distributions.items() if not one.single()}
+    kinds = {
+        "logarithmic": [name for name, one in varying.items() if getattr(one, "log", False)],
+        "integers": [name for name, one in varying.items() if isinstance(one, IntDistribution)],
+        "choices": [name for name, one in varying.items() if hasattr(one, "choices")],
+    }
+    parts = [f"{kind} ({listing(names, 4)})" for kind, names in kinds.items() if names]
+    return f"Inferred from the values: {', '.join(parts) or 'linear scales'}."
+
+
+def _is_logarithmic(values: Floats, is_sampler_order: bool) -> bool:
+    """A grid is logarithmic if its gaps are more even on that axis, and a sample if it is more
+    likely there. A sampler's later trials crowd where results are good, which says nothing of the
+    axis. So its first trials decide, unless they leave doubt and all the values are even on one.
+    """
+    levels = np.unique(values)
+    if len(levels) < 3 or levels[0] <= 0 or levels[-1] < _LEAST_RATIO * levels[0]:
+        return False
+    if len(levels) <= _MOST_GRID_LEVELS:
+        # Greenwood's statistic, the sum of the squared gaps
+        log, linear = (np.sum((np.diff(x) / np.ptp(x)) ** 2) for x in (np.log(levels), levels))
+        return bool(log < linear)
+    # The densities are 1 / (x × the span of log x), and 1 / the span of x.
+    log_ratios = np.log(np.ptp(levels) / np.ptp(np.log(levels))) - np.log(values)
+    evidence, early = log_ratios.sum(), log_ratios[:_RANDOM_TRIALS].sum()
+    if is_sampler_order and (early > _DECISIVE or not any(map(_is_even, (values, np.log(values))))):
+        evidence = early
+    return bool(evidence > _LOG_ODDS_OF_LINEAR)
+
+
+def _is_even(values: Floats) -> bool:
+    """Kolmogorov's test of a uniform distribution between the smallest and the largest."""
+    places = (np.sort(values) - values.min()) / np.ptp(values)
+    distance = np.abs(places - np.linspace(0, 1, len(values))).max()
+    return bool(distance * np.sqrt(len(values)) < _KOLMOGOROV_99)

@@ -9,10 +9,10 @@ import numpy as np
 
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.parameters import Categorical
+from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.protocol import Columns
-from optuna_pdp._trials.categorical import Categorical
-from optuna_pdp._trials.space import Space
-from optuna_pdp._trials.table import Table
 from optuna_pdp._utils.arrays import Floats, having, moments
 from optuna_pdp._views.elements import (
     ChoiceAxis,

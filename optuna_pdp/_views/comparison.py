@@ -14,7 +14,7 @@ from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._trials.table import Table
+from optuna_pdp._data.dataset import Table
 from optuna_pdp._utils.arrays import Bools
 from optuna_pdp._utils.messages import Reader, caution, explain
 from optuna_pdp._utils.text import counted, opening, told_apart

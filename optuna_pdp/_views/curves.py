@@ -15,8 +15,8 @@ from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._analysis.verdict import span_of, supported
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.space import Space
+from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.runtime import remembered
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.axes import axis_of_curves, panel_axis

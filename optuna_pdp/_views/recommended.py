@@ -11,7 +11,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.related import is_objective
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._utils.runtime import remembered
 
 

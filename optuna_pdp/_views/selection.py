@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._trials.space import Space
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._views.options import Options
 

@@ -11,7 +11,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._trials.space import Space
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import having
 from optuna_pdp._utils.messages import caution
 from optuna_pdp._views.axes import axis_of_curves, axis_of_surfaces, panel_axis, target_axis

@@ -16,15 +16,15 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_pdp._analysis.analysis import Analysis, ModelGroup
 from optuna_pdp._analysis.feasibility import limits_of
 from optuna_pdp._analysis.validation import FEWEST_TRIALS
+from optuna_pdp._data.dataset import NoTrialsError, Table
+from optuna_pdp._data.parameters import Categorical
+from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.targets import resolve_targets
+from optuna_pdp._data.trials import read_response, read_trials
+from optuna_pdp._options import FitConfig
 from optuna_pdp._plots.draw import draw
 from optuna_pdp._plots.style import GREY, GRID, Medium
 from optuna_pdp._storage import cause_of
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials.categorical import Categorical
-from optuna_pdp._trials.snapshot import Snapshot
-from optuna_pdp._trials.table import NoTrialsError, Table
-from optuna_pdp._trials.target import resolve_targets
-from optuna_pdp._trials.trials import read_response, read_trials
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard._store import store_figures

@@ -11,10 +11,9 @@ from urllib.parse import parse_qs
 
 from optuna_pdp._analysis.background import AverageOver, Slice
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._target.config import FitConfig
-from optuna_pdp._trials import target as targets
-from optuna_pdp._trials.reading import Reading
-from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._data import targets
+from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._options import FitConfig, Reading
 from optuna_pdp._utils.checks import as_names, check_integer, check_option
 from optuna_pdp._utils.messages import Reader
 from optuna_pdp._utils.text import listing

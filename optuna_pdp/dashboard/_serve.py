@@ -11,8 +11,8 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 from optuna.storages import BaseStorage
 
+from optuna_pdp._data.snapshot import database_behind
 from optuna_pdp._storage import open_storage
-from optuna_pdp._trials.snapshot import database_behind
 from optuna_pdp._utils.checks import check_integer
 from optuna_pdp.dashboard._middleware import Application, WithOurPage
 from optuna_pdp.dashboard._readable import listing_the_readable

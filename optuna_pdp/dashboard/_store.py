@@ -20,7 +20,7 @@ from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage
 from optuna.study import Study
 
-from optuna_pdp._trials.snapshot import database_behind
+from optuna_pdp._data.snapshot import database_behind
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -12,10 +12,10 @@ import optuna
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial
 
+from optuna_pdp._data.outcomes import has_ended
+from optuna_pdp._data.snapshot import Snapshot, column_reader
+from optuna_pdp._data.targets import Target
 from optuna_pdp._storage import StorageError, cause_of, is_storage_fault
-from optuna_pdp._trials.outcomes import has_ended
-from optuna_pdp._trials.snapshot import Snapshot, column_reader
-from optuna_pdp._trials.target import Target
 from optuna_pdp.dashboard._cache import LruCache
 from optuna_pdp.dashboard._jobs import PATIENCE_SECONDS, NotReadyError
 from optuna_pdp.dashboard._query import offered_targets

@@ -17,9 +17,9 @@ from optuna.study import Study
 
 from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._analysis.background import AverageOver
+from optuna_pdp._data.targets import TargetLike
 from optuna_pdp._model import StudyModel
 from optuna_pdp._request import explains_fitting_options
-from optuna_pdp._trials.target import TargetLike
 from optuna_pdp._utils.runtime import import_extra
 
 import_extra("matplotlib", "optuna_pdp.matplotlib")

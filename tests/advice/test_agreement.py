@@ -12,7 +12,7 @@ from optuna_pdp._advice.code import enqueue_lines
 from optuna_pdp._advice.search_space import next_space_code
 from tests import studies
 from tests.advice import objectives
-from tests.trials.test_limits import per_branch, shares
+from tests.data.test_limits import per_branch, shares
 
 
 def plateau(trial):

@@ -8,7 +8,7 @@ from optuna.distributions import FloatDistribution, IntDistribution
 import optuna_pdp
 from tests import studies
 from tests.advice.objectives import tube
-from tests.trials.test_limits import grid_study, shares
+from tests.data.test_limits import grid_study, shares
 
 
 def test_the_space_keeps_types_holds_the_optimum_and_serves_the_same_study():

@@ -9,7 +9,7 @@ import pytest
 import optuna_pdp
 from benchmarks.landscapes.judge import is_tame, judge, landscapes, rows_of
 from optuna_pdp._analysis.notes import _RIDGE_IS_BETTER, _SPOILERS
-from optuna_pdp._target.extremes import CAPPED
+from optuna_pdp._preprocessing.transform import CAPPED
 from tests import studies
 
 

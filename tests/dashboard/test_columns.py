@@ -13,8 +13,8 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.trial import TrialState
 
 import optuna_pdp
-from optuna_pdp._trials.relational import ColumnReader, Row
-from optuna_pdp._trials.snapshot import Snapshot, constraints_of
+from optuna_pdp._data.rdb import ColumnReader, Row
+from optuna_pdp._data.snapshot import Snapshot, constraints_of
 from tests import studies
 from tests.dashboard.databases import execute, store
 

@@ -7,10 +7,11 @@ import pytest
 
 import optuna_pdp
 from benchmarks.functions import friedman_data, study_of
+from optuna_pdp._data.notes import _SURVIVORS, LEFT_OUT
 from optuna_pdp._surrogates.catalog import SURROGATES
-from optuna_pdp._trials.notes import _SURVIVORS, LEFT_OUT
 from optuna_pdp._views.selection import _SOME_SHOWN
 from tests import studies
+from tests.data.test_shapes import PLOTS
 from tests.plots.tools import (
     SEEDS,
     gives_verdict,
@@ -20,7 +21,6 @@ from tests.plots.tools import (
     verdict_of,
 )
 from tests.studies import caption, traces
-from tests.trials.test_shapes import PLOTS
 
 
 @pytest.fixture(scope="module")

@@ -16,11 +16,11 @@ from optuna_pdp._plots.style import Medium
 from optuna_pdp._plots.ticks import round_ticks, tick_label
 from optuna_pdp._views.elements import TargetAxis
 from tests import studies
+from tests.data.test_pruned import pruned_study
+from tests.data.test_shapes import PLOTS
 from tests.plots.tools import WARNING_STYLE, gives_verdict, pure_noise, record_of, says
+from tests.preprocessing.test_extremes import with_divergence
 from tests.studies import caption, traces
-from tests.target.test_extremes import with_divergence
-from tests.trials.test_pruned import pruned_study
-from tests.trials.test_shapes import PLOTS
 
 
 @pytest.fixture(scope="module")

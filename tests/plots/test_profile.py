@@ -10,8 +10,8 @@ from optuna_pdp._web import to_json
 from optuna_pdp.dashboard._profile import describe_profile
 from tests import studies
 from tests.advice.objectives import tube, tube_results
+from tests.data.test_pruned import pruned_study
 from tests.plots.tools import SEEDS, pure_noise, record_of
-from tests.trials.test_pruned import pruned_study
 
 
 def sagging(at_most):

@@ -28,7 +28,7 @@ def test_a_record_is_frozen_and_pickles_without_the_model(name, analysis):
     with pytest.raises(dataclasses.FrozenInstanceError):
         record.target_name = ""
     pickled = pickle.dumps(record)
-    assert [p for p in (b"._analysis", b"._trials", b"._surrogates") if p in pickled] == []
+    assert [p for p in (b"._analysis", b"._data", b"._surrogates") if p in pickled] == []
     if not isinstance(record, (ModelRecord, ProfileRecord, TableRecord, TextRecord)):
         first, second = (to_json(draw("", [r], Medium())) for r in (record, pickle.loads(pickled)))
         assert first == second

@@ -21,8 +21,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import optuna_pdp
 from optuna_pdp import study_from_table
-from optuna_pdp._trials.categorical import ObjectText
-from optuna_pdp._trials.snapshot import constraints_of
+from optuna_pdp._data.parameters import ObjectText
+from optuna_pdp._data.snapshot import constraints_of
 from tests import studies
 from tests.tables.tools import (
     EXAMPLES,

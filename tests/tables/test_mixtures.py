@@ -7,7 +7,7 @@ import pytest
 import optuna_pdp
 from optuna_pdp import study_from_table
 from optuna_pdp._cli import main
-from optuna_pdp._trials.mixtures import find_mixtures
+from optuna_pdp._data.mixtures import find_mixtures
 
 SHARES = ["resin", "filler", "fibre"]
 

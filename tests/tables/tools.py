@@ -2,7 +2,7 @@ import tempfile
 from pathlib import Path
 
 from optuna_pdp import study_from_table
-from optuna_pdp._trials.snapshot import Snapshot
+from optuna_pdp._data.snapshot import Snapshot
 
 EXAMPLES = Path(__file__).parent / "examples"
 YIELD = {"target": "Yield", "direction": "maximize"}

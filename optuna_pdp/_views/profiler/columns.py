@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._trials.numeric import Numeric
+from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.runtime import remembered
 from optuna_pdp._views.selection import select_columns

@@ -12,7 +12,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.feasibility import chance_to_state, limits_of
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._trials.rules import Parameter
+from optuna_pdp._data.parameters import Parameter
 from optuna_pdp._views.profiler.setting import Setting
 from optuna_pdp._views.recommended import applicable, recommended
 from optuna_pdp._views.wording import percent

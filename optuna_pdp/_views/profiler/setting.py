@@ -10,10 +10,8 @@ import numpy as np
 
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._trials.categorical import Categorical
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.rules import Parameter
-from optuna_pdp._trials.space import Space
+from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.text import listing
 

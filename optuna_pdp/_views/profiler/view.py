@@ -13,8 +13,8 @@ from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
-from optuna_pdp._trials.numeric import Numeric
-from optuna_pdp._trials.table import Table
+from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import explain
 from optuna_pdp._utils.runtime import remembered
