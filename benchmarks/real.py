@@ -9,7 +9,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 import optuna_pdp
 from benchmarks.measure import duration, header, row, timed
 from optuna_pdp._storage import open_storage
-from optuna_pdp._surrogates.folds import assign_folds
+from optuna_pdp._surrogates.base import assign_folds
 
 
 def run(options):

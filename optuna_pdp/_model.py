@@ -39,7 +39,7 @@ from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._data.targets import TargetLike, resolve_target
 from optuna_pdp._data.trials import TrialFilter
 from optuna_pdp._options import FitConfig, Reading
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_flag
 from optuna_pdp._utils.text import counted, listing

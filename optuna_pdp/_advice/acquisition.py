@@ -18,7 +18,7 @@ from optuna_pdp._analysis.related import is_objective, objective_model
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._analysis.reruns import persistence, setting_ids
 from optuna_pdp._data.dataset import Table
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids
 from optuna_pdp._utils.checks import check_integer
 from optuna_pdp._utils.runtime import remembered

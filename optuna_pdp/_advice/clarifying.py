@@ -13,7 +13,7 @@ from optuna_pdp._analysis.background import filled
 from optuna_pdp._analysis.doubt import check_able
 from optuna_pdp._analysis.feasibility import TO_RECOMMEND, limits_of
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.checks import check_integer
 from optuna_pdp._utils.runtime import single_blas_thread

@@ -14,7 +14,7 @@ from optuna_pdp._advice.recommend import recommend
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import Estimate, check_able, drawn_values, predicted, summed_up
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.messages import Note
 from optuna_pdp._utils.runtime import import_extra

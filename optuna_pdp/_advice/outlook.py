@@ -23,7 +23,7 @@ from optuna_pdp._analysis.feasibility import best_meeting, chance_of_passing
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses, setting_ids
 from optuna_pdp._preprocessing.transform import natural_limits
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats, point_ids
 from optuna_pdp._utils.runtime import remembered
 

@@ -24,7 +24,7 @@ from optuna_pdp._analysis.feasibility import (
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
 from optuna_pdp._data.dataset import Table
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import GIVE_DIRECTION
 from optuna_pdp._utils.runtime import remembered

@@ -26,7 +26,7 @@ from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._data.dataset import Table
 from optuna_pdp._data.parameters import Numeric
-from optuna_pdp._surrogates.protocol import Z_95
+from optuna_pdp._surrogates.base import Z_95
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.runtime import remembered
 

@@ -16,7 +16,7 @@ from optuna_pdp._analysis.doubt import check_able
 from optuna_pdp._analysis.feasibility import chance_of_rerun, chance_to_state, limits_of
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.runtime import remembered
 from optuna_pdp._utils.text import html_table, short, told_apart
 

@@ -22,7 +22,7 @@ from optuna_pdp._data.conditions import Clause
 from optuna_pdp._data.parameters import Numeric, Parameter, widened
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import as_number
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats
 
 

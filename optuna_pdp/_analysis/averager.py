@@ -11,7 +11,7 @@ from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.protocol import Average, Columns
+from optuna_pdp._surrogates.base import Average, Columns
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, having, most_frequent
 from optuna_pdp._utils.runtime import single_blas_thread
 

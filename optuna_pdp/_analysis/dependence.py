@@ -12,7 +12,7 @@ import numpy as np
 from optuna_pdp._analysis.averager import Averager, Branch
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._surrogates.protocol import Ability, BandSpec, Columns
+from optuna_pdp._surrogates.base import Ability, BandSpec, Columns
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, having, sample_indices
 from optuna_pdp._utils.checks import MAX_ICE_VALUES, check_flag
 from optuna_pdp._utils.messages import AVERAGE_OVER_TRIALS, InputError

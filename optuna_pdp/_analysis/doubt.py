@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._surrogates.protocol import Ability, Draws
+from optuna_pdp._surrogates.base import Ability, Draws
 from optuna_pdp._utils.arrays import Floats, blocks
 from optuna_pdp._utils.messages import USE_DEFAULT_MODEL, InputError
 from optuna_pdp._utils.runtime import pause, remembered, single_blas_thread

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._surrogates.protocol import Z_95, Ability
+from optuna_pdp._surrogates.base import Z_95, Ability
 from optuna_pdp._utils.arrays import Floats, blocks
 from optuna_pdp._utils.runtime import single_blas_thread
 

@@ -10,8 +10,7 @@ from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_val
 from optuna_pdp._data.dataset import Table
 from optuna_pdp._options import FitConfig
 from optuna_pdp._preprocessing.transform import Prepared, Scale, Units, prepare
-from optuna_pdp._surrogates.protocol import Surrogate
-from optuna_pdp._surrogates.wrappers import Marginal
+from optuna_pdp._surrogates.base import Marginal, Surrogate
 from optuna_pdp._utils.arrays import moments, point_ids
 from optuna_pdp._utils.messages import Note, caution, info
 from optuna_pdp._utils.runtime import Memo, progress

@@ -8,7 +8,7 @@ import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.protocol import Columns
+from optuna_pdp._surrogates.base import Columns
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import check_grid_size
 

@@ -12,7 +12,7 @@ import numpy as np
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.sampled_anova import SampledAnova
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.protocol import Ability, Anova
+from optuna_pdp._surrogates.base import Ability, Anova
 from optuna_pdp._utils.arrays import Floats, having
 from optuna_pdp._utils.runtime import import_extra, single_blas_thread
 from optuna_pdp._utils.text import listing

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from optuna_pdp._data.dataset import Observations
 from optuna_pdp._options import FitConfig
 from optuna_pdp._preprocessing.transform import Scale, Units
-from optuna_pdp._surrogates.protocol import Flat, Problem, Surrogate
+from optuna_pdp._surrogates.base import Flat, Problem, Surrogate
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.runtime import pause, single_blas_thread
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from optuna_pdp._analysis.background import uniform_codes, uniform_points, with_presence
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._surrogates.protocol import Columns
+from optuna_pdp._surrogates.base import Columns
 from optuna_pdp._utils.arrays import Floats
 
 _NEGLIGIBLE = 1e-5  # a share of the variance

@@ -27,7 +27,7 @@ from optuna_pdp._analysis.doubt import (
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._data.parameters import Categorical, Parameter
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.checks import check_option
 from optuna_pdp._utils.messages import GIVE_DIRECTION

@@ -10,7 +10,7 @@ from optuna_pdp._analysis.regression import regress
 from optuna_pdp._data.dataset import Observations
 from optuna_pdp._options import FitConfig
 from optuna_pdp._preprocessing.transform import Prepared
-from optuna_pdp._surrogates.folds import assign_folds
+from optuna_pdp._surrogates.base import assign_folds
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, point_ids
 from optuna_pdp._utils.runtime import progress
 from optuna_pdp._utils.text import counted

@@ -15,13 +15,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from optuna_pdp._data.dataset import Observations, Table
 from optuna_pdp._preprocessing.pilot import evenly, usual_range
-from optuna_pdp._surrogates.protocol import Problem
+from optuna_pdp._surrogates.base import Problem
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, spans_magnitudes
 from optuna_pdp._utils.messages import IGNORE_CHANGES, Note, caution
 from optuna_pdp._utils.runtime import single_blas_thread
 
 if TYPE_CHECKING:
-    from optuna_pdp._surrogates.gp.shifts import ShiftModel
+    from optuna_pdp._surrogates.gp.pilot import ShiftModel
 
 
 FEWEST_ON_A_SIDE = 8
@@ -184,7 +184,7 @@ def _select_shapes(timeline: Timeline, y: Floats) -> tuple[ShiftModel, float]:
 
     Returns the model, and its misfit plus the gains that its shapes needed.
     """
-    from optuna_pdp._surrogates.gp.shifts import ShiftModel
+    from optuna_pdp._surrogates.gp.pilot import ShiftModel
 
     results, rows = timeline.results, timeline.rows
     problem = Problem(results.x[rows], y[rows], results.n_choices)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from optuna_pdp._data.dataset import Observations, Table
 from optuna_pdp._data.parameters import Numeric
-from optuna_pdp._surrogates.protocol import Problem
+from optuna_pdp._surrogates.base import Problem
 from optuna_pdp._utils.arrays import Floats, Ints, signed_log, spans_magnitudes
 from optuna_pdp._utils.messages import DECLARE_LOG, caution
 

@@ -18,8 +18,7 @@ from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitConfig
 from optuna_pdp._preprocessing.drift import Change, find_change
 from optuna_pdp._preprocessing.pilot import evenly, pilot_on, with_log_axes
-from optuna_pdp._surrogates.gp.inducing import spread_out
-from optuna_pdp._surrogates.gp.kernel import Kernel
+from optuna_pdp._surrogates.gp.kernel import Kernel, spread_out
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, signed_log, spans_magnitudes
 from optuna_pdp._utils.messages import DROP_LOG, KEEP_OUTLIERS, InputError, Note, caution
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import importlib
 from dataclasses import dataclass, replace
 
-from optuna_pdp._surrogates.protocol import Problem, Surrogate
-from optuna_pdp._surrogates.wrappers import Clipped
+from optuna_pdp._surrogates.base import Clipped, Problem, Surrogate
 
 BACKENDS = ("numpy", "egobox")
 BANDS = ("centroid", "full", "monte_carlo", "posterior")
@@ -36,12 +35,12 @@ class Family:
 SURROGATES = {
     "auto": Family(
         "Warped GP",
-        "warped.fit:fit_auto",
+        "gp.warped_fit:fit_auto",
         bands=("posterior", *BANDS[:-1]),
         has_inducing_points=True,
         warps=True,
     ),
-    "ridge": Family("Ridge", "ridge:Ridge", (50, 20), why_no_ard="it has no length scales"),
+    "ridge": Family("Ridge", "linear:Ridge", (50, 20), why_no_ard="it has no length scales"),
     "random_forest": Family(
         "Random forest", "forest:Forest", (30, 30), why_no_ard="it has no length scales"
     ),

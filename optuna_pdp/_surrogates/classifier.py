@@ -12,15 +12,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, log_ndtr, logit, ndtr
 
+from optuna_pdp._surrogates.base import Problem
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS, coarse
-from optuna_pdp._surrogates.gp.inducing import spread_out
-from optuna_pdp._surrogates.gp.kernel import Kernel
-from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, solve, squared_norms
+from optuna_pdp._surrogates.gp.kernel import Kernel, spread_out
+from optuna_pdp._surrogates.gp.likelihood import JITTER, cholesky, solve, squared_norms
+from optuna_pdp._surrogates.gp.optimize import chance_of_effect
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.gp.screening import chance_of_effect
-from optuna_pdp._surrogates.protocol import Problem
-from optuna_pdp._surrogates.warped.link import Link
-from optuna_pdp._surrogates.warped.model import WarpedProcess
+from optuna_pdp._surrogates.gp.warped import Link, WarpedProcess
 from optuna_pdp._utils.arrays import Floats, sample_indices
 
 _MOST_SEARCHED = 12  # columns

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestRegressor
 
-from optuna_pdp._surrogates.protocol import Average, Columns, Problem, Surrogate
+from optuna_pdp._surrogates.base import Average, Columns, Problem, Surrogate
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, group_means
 
 MAX_ROWS_PER_TREE = 1000

@@ -9,11 +9,18 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
-from optuna_pdp._surrogates.additive import Additive, Features
-from optuna_pdp._surrogates.folds import assign_folds
+from optuna_pdp._surrogates.base import (
+    Ability,
+    Average,
+    Columns,
+    Draws,
+    Problem,
+    Surrogate,
+    assign_folds,
+)
 from optuna_pdp._surrogates.gp.fit import fit_fitc
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.protocol import Ability, Average, Columns, Draws, Problem, Surrogate
+from optuna_pdp._surrogates.linear import Additive, Features
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, sample_indices
 
 _MOST_EXPERTS = 3

@@ -12,7 +12,7 @@ from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._data.dataset import Table
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.protocol import Columns
+from optuna_pdp._surrogates.base import Columns
 from optuna_pdp._utils.arrays import Floats, having, moments
 from optuna_pdp._views.elements import (
     ChoiceAxis,

@@ -14,7 +14,7 @@ from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._surrogates.protocol import Ability, Columns
+from optuna_pdp._surrogates.base import Ability, Columns
 from optuna_pdp._utils.arrays import having, sample_indices
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views.elements import Region, SettingMark, TargetAxis, TrialMarks

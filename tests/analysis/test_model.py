@@ -12,7 +12,7 @@ import pytest
 
 import optuna_pdp
 from benchmarks.functions import FRIEDMAN, brute_force_curve, friedman_data, study_of
-from optuna_pdp._surrogates.folds import assign_folds
+from optuna_pdp._surrogates.base import assign_folds
 from tests import studies
 
 

@@ -3,8 +3,8 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp._surrogates import catalog
+from optuna_pdp._surrogates.base import Ability, Problem, Surrogate
 from optuna_pdp._surrogates.gp import fit
-from optuna_pdp._surrogates.protocol import Ability, Problem, Surrogate
 from tests import studies
 from tests.surrogates.test_gp import data
 

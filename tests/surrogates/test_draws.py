@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from optuna_pdp._surrogates.base import Marginal, Problem
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.protocol import Problem
-from optuna_pdp._surrogates.warped.fit import fit_auto
-from optuna_pdp._surrogates.wrappers import Marginal
+from optuna_pdp._surrogates.gp.warped_fit import fit_auto
 from tests.surrogates.test_gp import data
 
 CATEGORICAL = np.array([False, False, True])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import optuna_pdp
-from optuna_pdp._surrogates.gp import egobox_search
+from optuna_pdp._surrogates.gp import fit as egobox_search
 from tests import studies
 
 

@@ -8,13 +8,13 @@ from scipy.optimize import minimize
 from sklearn.gaussian_process.kernels import Matern
 
 from benchmarks.functions import FUNCTIONS
+from optuna_pdp._surrogates.base import Problem
 from optuna_pdp._surrogates.gp import kernel as kernel_module
-from optuna_pdp._surrogates.gp import priors
+from optuna_pdp._surrogates.gp import likelihood as priors
 from optuna_pdp._surrogates.gp.fit import fit_fitc
 from optuna_pdp._surrogates.gp.kernel import Kernel
-from optuna_pdp._surrogates.gp.objective import ExactObjective, SparseObjective
+from optuna_pdp._surrogates.gp.likelihood import ExactObjective, SparseObjective
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.protocol import Problem
 
 CATEGORICAL = np.array([False, False, True])
 POINT = np.log([2.0, 0.7, 0.4, 1.3, 0.05])

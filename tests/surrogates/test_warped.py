@@ -6,16 +6,15 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from optuna_pdp._surrogates.base import Average, BandSpec, Problem, Surrogate
+from optuna_pdp._surrogates.gp import warp_search as search
+from optuna_pdp._surrogates.gp import warped as model_module
 from optuna_pdp._surrogates.gp.kernel import Kernel, bend
+from optuna_pdp._surrogates.gp.likelihood import MEAN_VARIANCE
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.gp.priors import MEAN_VARIANCE
-from optuna_pdp._surrogates.protocol import Average, BandSpec, Problem, Surrogate
-from optuna_pdp._surrogates.warped import model as model_module
-from optuna_pdp._surrogates.warped import search
-from optuna_pdp._surrogates.warped.evidence import WarpedEvidence
-from optuna_pdp._surrogates.warped.fit import fit_auto
-from optuna_pdp._surrogates.warped.link import Link
-from optuna_pdp._surrogates.warped.warp import Warp
+from optuna_pdp._surrogates.gp.warp_search import Warp, WarpedEvidence
+from optuna_pdp._surrogates.gp.warped import Link
+from optuna_pdp._surrogates.gp.warped_fit import fit_auto
 from tests.surrogates.test_gp import CATEGORICAL, data, textbook_covariance
 
 N_CHOICES = np.array([0, 0, 3])

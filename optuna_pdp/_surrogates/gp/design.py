@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from optuna_pdp._surrogates.base import Surrogate
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.protocol import Surrogate
 from optuna_pdp._utils.arrays import Floats, Ints
 
 # A column, its grid of codes, and the inputs that its curve averages over.

@@ -15,7 +15,7 @@ from optuna_pdp._analysis.related import objective_model, outcome_model
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.protocol import Ability
+from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.profiler.record import Ruler
 from optuna_pdp._views.recommended import other_objectives

@@ -1,4 +1,7 @@
-"""Functions that are a sum of one term per column: ridge's line and the mixture's gate."""
+"""Functions that are a sum of one term per column: ridge's line and the mixture's gate.
+
+Ridge regression on z-scored columns. Its partial dependence is a line or a plane.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._surrogates.protocol import Average, Columns, Surrogate
+from optuna_pdp._surrogates.base import Average, Columns, Problem, Surrogate
 from optuna_pdp._utils.arrays import Floats, Ints
 
 
@@ -88,3 +91,13 @@ class LineAverage(Average):
 
     def _other_terms(self, columns: Columns) -> Floats:
         return self._predictions - self._line.terms(columns, self.rows[:, list(columns)])
+
+
+class Ridge(Line):
+    def __init__(self, problem: Problem) -> None:
+        columns = np.flatnonzero(problem.varying)
+        features = Features(problem.x, problem.n_choices, columns, degree=1)
+        from sklearn import linear_model
+
+        fitted = linear_model.Ridge(alpha=1.0).fit(features.matrix, problem.y)
+        super().__init__(features.function(fitted.coef_[:, None], np.array([fitted.intercept_])))

@@ -1,6 +1,13 @@
-"""Negative log marginal likelihoods with their gradients, without the constant (N/2) ln 2π.
+"""Triangular algebra straight from LAPACK: SciPy's checks cost as much as a 100 × 100 solve.
+
+The covariance Λ of the rows' noise: a diagonal, and the luck that a run's rows share.
+
+Negative log marginal likelihoods with their gradients, without the constant (N/2) ln 2π.
 
 Each takes the logarithms of (rates..., signal, noise) and differentiates with respect to them.
+
+Weak priors, as terms of an objective. A point holds the logarithms of the rates, the signal
+and the noise.
 """
 
 from __future__ import annotations
@@ -12,9 +19,80 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from optuna_pdp._surrogates.gp.kernel import Pairs
-from optuna_pdp._surrogates.gp.linalg import JITTER, cholesky, invert, squared_norms
-from optuna_pdp._surrogates.gp.noise import Noise
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
+
+JITTER = 1e-10  # added to the diagonal of a correlation matrix
+
+
+def cholesky(matrix: Floats, diagonal: Floats | float = 0.0) -> Floats:
+    """The lower factor of the matrix with more on its diagonal, from its lower triangle."""
+    shifted = np.array(matrix, order="F")
+    shifted[np.diag_indices(len(shifted))] += diagonal
+    factor, failed = lapack.dpotrf(shifted, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
+    return factor
+
+
+def solve(factor: Floats, right: Floats, transposed: bool = False) -> Floats:
+    """L⁻¹ right, or L⁻ᵀ right."""
+    if right.ndim == 1:
+        return blas.dtrsv(factor, right, lower=True, trans=transposed)
+    if right.flags.c_contiguous:
+        return blas.dtrsm(1.0, factor, right.T, side=1, lower=True, trans_a=not transposed).T
+    return blas.dtrsm(1.0, factor, right, lower=True, trans_a=transposed)
+
+
+def invert(factor: Floats) -> Floats:
+    """L⁻¹. The search multiplies by it, which is quicker than solving and exact enough there."""
+    return lapack.dtrtri(factor, lower=True)[0]
+
+
+def squared_norms(matrix: Floats) -> Floats:
+    """Of the columns."""
+    return np.einsum("ij,ij->j", matrix, matrix)
+
+
+class Noise:
+    """Λ = D + luck Σ_g 1_g 1_gᵀ, where 1_g marks the rows of run g, which must be neighbours.
+
+    With p_g = 1_gᵀ D⁻¹ 1_g, a run's block has the determinant |D| (1 + luck p_g), and an inverse
+    by Sherman and Morrison's formula. Methods act on the last axis of their argument.
+    """
+
+    def __init__(self, diagonal: Floats, runs: Ints | None = None, luck: float = 0.0) -> None:
+        self._diagonal, self._luck = diagonal, 0.0 if runs is None else luck
+        if runs is not None and luck:
+            is_first = np.append(True, runs[1:] != runs[:-1])
+            self._starts, self._run_of = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+            self._growths = 1 + luck * self.sums_by_run(1 / diagonal)
+
+    def sums_by_run(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self._starts, axis=-1)
+
+    def log_determinant(self) -> float:
+        own = np.log(self._diagonal).sum()
+        return float(own + np.log(self._growths).sum() if self._luck else own)
+
+    def inverse_diagonal(self) -> Floats:
+        shared = self._luck / self._growths[self._run_of] / self._diagonal if self._luck else 0.0
+        return (1 - shared) / self._diagonal
+
+    def solve(self, values: Floats) -> Floats:
+        """Λ⁻¹ values."""
+        if self._luck:
+            values = values - self._shared(values, self._growths)
+        return values / self._diagonal
+
+    def whiten(self, values: Floats) -> Floats:
+        """W values, where Wᵀ W = Λ⁻¹."""
+        if self._luck:
+            values = values - self._shared(values, self._growths + np.sqrt(self._growths))
+        return values / np.sqrt(self._diagonal)
+
+    def _shared(self, values: Floats, divisors: Floats) -> Floats:
+        sums = self.sums_by_run(values / self._diagonal)
+        return (self._luck * sums / divisors)[..., self._run_of]
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,3 +213,39 @@ class SparseObjective:
         by_rates = self._pairs.gradient(rates, by_cross.ravel(), self._rough)
         gradient = np.append(by_rates, [by_signal, by_noise])
         return Evaluation(data_fit + complexity + trace_term, gradient)
+
+
+# An optimiser's trials are better than the rest of the space, so their mean is not its level.
+MEAN_VARIANCE = 100.0
+
+_RATE_PENALTY = 2.5  # times Σ 1/ℓ: prefers smooth functions of few parameters
+_RATE_SUPPORT = 0.3  # times -Σ log 1/ℓ: a parameter switched off on no evidence has no band
+_NOISE_SUPPORT = 2.0  # times -log η²: a few trials must not be interpolated as if exact
+_LOG_SIGNAL_CENTRE, _LOG_SIGNAL_VARIANCE = 2.5, 4.0
+
+
+def add_priors(found: Evaluation, point: Floats, n_rows: int) -> Evaluation:
+    value, gradient, bends = _kernel_terms(point[:-1])
+    # Never more than a tenth of the data's say.
+    noise_support = min(_NOISE_SUPPORT, n_rows / 20)
+    curvature = found.curvature
+    return Evaluation(
+        found.value + (value - noise_support * point[-1]),
+        found.gradient + np.append(gradient, -noise_support),
+        None if curvature is None else curvature + np.diag(np.append(bends, 0.0)),
+        found.mean,
+    )
+
+
+def _kernel_terms(point: Floats) -> tuple[float, Floats, Floats]:
+    log_rates = point[:-1]
+    penalties = _RATE_PENALTY * np.exp(log_rates)
+    # Shared among many columns, so that the inert ones together stay negligible.
+    support = _RATE_SUPPORT * min(1.0, 10 / len(log_rates))
+    signal_pull = (point[-1] - _LOG_SIGNAL_CENTRE) / _LOG_SIGNAL_VARIANCE
+    value = (
+        penalties.sum() - support * log_rates.sum() + 0.5 * _LOG_SIGNAL_VARIANCE * signal_pull**2
+    )
+    # The average information misses the bend near a rate of zero, where support balances it.
+    bends = np.append(penalties + 2 * support, 1 / _LOG_SIGNAL_VARIANCE)
+    return value, np.append(penalties - support, signal_pull), bends
