@@ -15,9 +15,14 @@ from optuna_pdp._advice.data import without_trials
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
-from optuna_pdp._command.conditions import read_conditions
-from optuna_pdp._command.studies import models_of, read_study, study_names
-from optuna_pdp._command.suggestions import FORMATS, print_suggestions
+from optuna_pdp._command import (
+    FORMATS,
+    models_of,
+    print_suggestions,
+    read_conditions,
+    read_study,
+    study_names,
+)
 from optuna_pdp._storage import (
     LOCKED,
     STORAGE_CLASSES,
@@ -132,7 +137,7 @@ def _add_advice_flags(add: Callable[..., object], formats: Sequence[str]) -> Non
 
 
 def _dashboard(options: argparse.Namespace) -> None:
-    from optuna_pdp.dashboard._command import serve_command
+    from optuna_pdp.dashboard._serve import serve_command
 
     serve_command(options)
 

@@ -11,8 +11,8 @@ from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._data.targets import TargetLike
 from optuna_pdp._model import StudyModel
-from optuna_pdp._plots.draw import draw
-from optuna_pdp._plots.style import Medium
+from optuna_pdp._plotly.draw import draw
+from optuna_pdp._plotly.style import Medium
 from optuna_pdp._request import Plot, explains_fitting_options, prepare
 
 if TYPE_CHECKING:

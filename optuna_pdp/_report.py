@@ -26,7 +26,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._model import StudyModel
-from optuna_pdp._plots.style import GRID, Medium
+from optuna_pdp._plotly.style import GRID, Medium
 from optuna_pdp._request import Request
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.runtime import progress

@@ -27,10 +27,9 @@ from optuna_pdp._utils.checks import (
     check_option,
 )
 from optuna_pdp._utils.text import numbered_if_equal
-from optuna_pdp._views.elements import Caption
+from optuna_pdp._views.curves import overlaid
 from optuna_pdp._views.options import SURFACE_KINDS, Options
-from optuna_pdp._views.overlay import overlaid
-from optuna_pdp._views.records import Record
+from optuna_pdp._views.records import Caption, Record
 from optuna_pdp._views.registry import VIEWS
 
 _logger = logging.getLogger("optuna_pdp")

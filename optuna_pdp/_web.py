@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._plots.draw import draw
-from optuna_pdp._plots.style import Json, Medium
+from optuna_pdp._plotly.draw import draw
+from optuna_pdp._plotly.style import Json, Medium
 from optuna_pdp._views.records import Record, SurfaceRecord
 from optuna_pdp._views.registry import View
 

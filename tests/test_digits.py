@@ -8,7 +8,7 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp.dashboard._profile import describe_profile
+from optuna_pdp.dashboard._answers import describe_profile
 from tests import studies
 from tests.plots.tools import pure_noise, record_of
 

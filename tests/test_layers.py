@@ -22,7 +22,7 @@ LAYERS = [
     "_evaluators",
     "_views",
     "_request",
-    "_plots",
+    "_plotly",
     "_figures",
     "matplotlib",
     "_web",
@@ -33,7 +33,7 @@ LAYERS = [
     "_cli",
     "__init__",
 ]
-RECORDS = ("optuna_pdp._views.records", "optuna_pdp._views.elements")
+RECORDS = ("optuna_pdp._views.records",)
 PLAIN = ("optuna_pdp._utils.arrays", "optuna_pdp._utils.text", "optuna_pdp._utils.messages")
 
 
@@ -66,11 +66,11 @@ def test_imports_point_up(layer):
 
 
 def test_drawing_needs_only_records():
-    allowed = ("optuna_pdp._plots", *RECORDS, *PLAIN)
-    assert {name for name in ours(imports_of("_plots")) if not name.startswith(allowed)} == set()
+    allowed = ("optuna_pdp._plotly", *RECORDS, *PLAIN)
+    assert {name for name in ours(imports_of("_plotly")) if not name.startswith(allowed)} == set()
 
 
-@pytest.mark.parametrize("layer", ["_views/records", "_views/elements"])
+@pytest.mark.parametrize("layer", ["_views/records"])
 def test_records_need_no_model(layer):
     assert {
         name for name in ours(imports_of(layer)) if not name.startswith(RECORDS + PLAIN)

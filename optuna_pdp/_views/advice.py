@@ -1,22 +1,82 @@
-"""The views that answer: the summary, the Pareto front and failures."""
+"""The recommendation under a reader's requirements, which several views speak of.
+
+The views that answer: the summary, the Pareto front and failures.
+
+What to run next: the outlook, promising and clarifying trials, and the space of a new study.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.acquisition import aims_of, free_objectives, long_shots, promising_trials
+from optuna_pdp._advice.clarifying import clarifying_trials
+from optuna_pdp._advice.code import enqueue_lines
 from optuna_pdp._advice.front import pareto_front
+from optuna_pdp._advice.legal import params_at
+from optuna_pdp._advice.next_step import LONG_SHOTS, has_pruner, next_lines
+from optuna_pdp._advice.outlook import BATCH, outlook_of
+from optuna_pdp._advice.recommend import Recommendation, recommend
 from optuna_pdp._advice.render import body_html
+from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.related import outcome_model
+from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._analysis.related import is_objective, outcome_model
+from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._utils.arrays import sample_indices, spans_magnitudes
-from optuna_pdp._views.caption import caption, nothing_to_draw
+from optuna_pdp._utils.messages import explain
+from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.text import short
+from optuna_pdp._views.captions import caption, nothing_to_draw
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.recommended import applicable
-from optuna_pdp._views.records import FrontRecord, Record, TextRecord
+from optuna_pdp._views.records import FrontRecord, Record, TableRecord, TextRecord
+
+
+def applicable(analysis: Analysis, required: Requirements) -> Requirements:
+    """A link outlives a model. So a bound on the target itself rests until another target is
+    picked, and so does whatever names an objective or a parameter that this model lacks."""
+    others, names = other_objectives(analysis), numeric_names(analysis)
+    return replace(
+        required,
+        bounds=tuple((index, ends) for index, ends in required.bounds if index in others),
+        tolerances=tuple((name, w) for name, w in required.tolerances if w and name in names),
+    )
+
+
+def other_objectives(analysis: Analysis) -> dict[int, str]:
+    """The names of those that can have a bound, by index."""
+    return {
+        index: objective.name
+        for index, objective in enumerate(analysis.table.trials.objectives)
+        if np.isfinite(objective.values).any() and not is_objective(analysis.table, index)
+    }
+
+
+def numeric_names(analysis: Analysis) -> list[str]:
+    """The parameters that can have a tolerance."""
+    space = analysis.table.space
+    return [
+        name
+        for name, columns in space.columns_by_name.items()
+        if all(isinstance(space.parameters[column], Numeric) for column in columns)
+    ]
+
+
+@remembered
+def recommended(analysis: Analysis, required: Requirements) -> Recommendation | NoAnswerError:
+    """Or why there is none. Both are kept, since every move of a setting asks again."""
+    try:
+        return recommend(analysis, applicable(analysis, required))
+    except NoAnswerError as reason:
+        return reason.with_traceback(None)
+
 
 _MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 3, 4
 
@@ -64,3 +124,139 @@ def front_record(analysis: Analysis, options: Options) -> Record:
     )
     logs = tuple(spans_magnitudes(column) and bool(column[0] > 0) for column in values[known].T)
     return FrontRecord(table.target_name, words, tuple(o.name for o in objectives), logs, groups)
+
+
+_PRUNER_OFF = (
+    "import optuna",
+    "",
+    "# The pruner would stop these early. After they have run, set study.pruner = pruner.",
+    "if not isinstance(study.pruner, optuna.pruners.NopPruner):",  # or a second paste would lose it
+    "    pruner, study.pruner = study.pruner, optuna.pruners.NopPruner()",
+)
+
+
+def outlook_record(analysis: Analysis, options: Options) -> TableRecord:
+    """The action, as the summary words it."""
+    required = applicable(analysis, options.required)
+    try:
+        outlook = outlook_of(analysis, BATCH, required)
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    return _sentence(analysis, next_lines(analysis, outlook, BATCH, required, options.reader)[-1])
+
+
+def pruned_record(analysis: Analysis, options: Options) -> TableRecord:
+    table = analysis.table
+    try:
+        numbers = outlook_of(analysis, BATCH, applicable(analysis, options.required)).pruned
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    if not numbers:
+        return _sentence(analysis, "The model can name none that is likely to beat the best.")
+    rows = [table.trial_numbers.tolist().index(number) for number in numbers]
+    points = [params_at(table.space, positions) for positions in table.positions[rows]]
+    explanation = "These may beat the best if they are run to the end. The likeliest is first."
+    return _with_column(_trials(analysis, points, explanation, ""), "Trial", numbers)
+
+
+def promising_record(analysis: Analysis, options: Options) -> TableRecord:
+    required = _bounds(analysis, options)
+    try:
+        points = promising_trials(analysis, BATCH, required)
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    if not points:
+        return _sentence(analysis, "No untried setting is likely to meet every limit and finish.")
+    is_front = len(free_objectives(analysis, required)) > 1
+    aim = "improve the Pareto front" if is_front else "beat the best so far"
+    within = ", and each is likely to keep your bounds" if required.bounds else ""
+    explanation = f"Together, these runs are the most likely to {aim}{within}."
+    explanation += " They take no account of tolerances." * bool(options.required.tolerances)
+    explanation += " Run them without the pruner." * has_pruner(analysis)
+    is_long = long_shots(analysis, BATCH, required)
+    explanation += f" {LONG_SHOTS}" * any(is_long)
+    record = _trials(analysis, points, explanation, _doubt(aims_of(analysis, required)))
+    marks = ["long shot" * one for one in is_long]
+    return _with_column(record, "Note", marks) if any(marks) else record
+
+
+def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
+    try:
+        points = clarifying_trials(analysis, BATCH)
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    if not points:
+        return _sentence(analysis, "Every setting has been tried.")
+    return _trials(analysis, points, "These runs would sharpen the curves most.", "")
+
+
+def next_space_record(analysis: Analysis, options: Options) -> TableRecord:
+    table, required = analysis.table, _bounds(analysis, options)
+    try:
+        lines = next_space_code(analysis, required)
+    except NoAnswerError as reason:
+        return _sentence(analysis, explain(reason, options.reader))
+    within = " within your bounds" * bool(required.bounds)
+    is_one_sided = len(free_objectives(analysis, required)) > 1
+    alone = f", whatever the {'unbounded' if within else 'other'} objectives" * is_one_sided
+    explanation = f"Ranges that probably hold the best {table.target_name}{within}{alone}."
+    code = (
+        f"# For the objective of a new study, not for {table.trials.study_name!r}.\n"
+        f"# Trials that were proposed for that one may lie outside these ranges.\n{lines}"
+    )
+    warning = _doubt([analysis])
+    return TableRecord(table.target_name, caption(analysis), explanation, warning, (), code=code)
+
+
+def runs_code(analysis: Analysis, points: Sequence[Mapping[str, Any]]) -> str:
+    """It names its study, since these values need not fit the ranges of another."""
+    name = analysis.table.trials.study_name
+    owner = f"# For the study {name!r}, with the ranges that its objective has now."
+    return "\n".join([owner, *_PRUNER_OFF * has_pruner(analysis), enqueue_lines(points)])
+
+
+def _bounds(analysis: Analysis, options: Options) -> Requirements:
+    """Without tolerances, since a trial is run exactly as it is set."""
+    return Requirements(applicable(analysis, options.required).bounds)
+
+
+def _doubt(models: Sequence[Analysis]) -> str:
+    poor = [model.verdict.describe() for model in models if not model.verdict.trusted]
+    return f"This may be no better than a guess ({poor[0]})." if poor else ""
+
+
+def _sentence(analysis: Analysis, text: str) -> TableRecord:
+    return TableRecord(analysis.table.target_name, caption(analysis), text, "", ())
+
+
+def _trials(
+    analysis: Analysis, points: Sequence[Mapping[str, Any]], explanation: str, warning: str
+) -> TableRecord:
+    names, digits = tuple(analysis.table.space.columns_by_name), analysis.table.space.digits
+    rows = [
+        tuple(short(point[n], digits.get(n)) if n in point else "" for n in names)
+        for point in points
+    ]
+    values = [
+        tuple(v if isinstance(v := point.get(n, ""), (int, float, str)) else str(v) for n in names)
+        for point in points
+    ]
+    return TableRecord(
+        analysis.table.target_name,
+        caption(analysis),
+        explanation,
+        warning,
+        (names, *rows),
+        (names, *values),
+        runs_code(analysis, points),
+    )
+
+
+def _with_column(record: TableRecord, heading: str, cells: Sequence[str | int]) -> TableRecord:
+    """It comes first, so that no wide table pushes it out of sight."""
+    column = (heading, *cells)
+    return replace(
+        record,
+        rows=tuple((str(cell), *row) for cell, row in zip(column, record.rows, strict=True)),
+        values=tuple((cell, *row) for cell, row in zip(column, record.values, strict=True)),
+    )

@@ -18,12 +18,10 @@ from optuna_pdp._data.dataset import Table
 from optuna_pdp._utils.arrays import Bools
 from optuna_pdp._utils.messages import Reader, caution, explain
 from optuna_pdp._utils.text import counted, opening, told_apart
-from optuna_pdp._views.caption import caption, nothing_to_draw
-from optuna_pdp._views.elements import Step
+from optuna_pdp._views.advice import recommended
+from optuna_pdp._views.captions import caption, gain_in_words, nothing_to_draw, percent
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.recommended import recommended
-from optuna_pdp._views.records import ComparisonRecord, Record
-from optuna_pdp._views.wording import gain_in_words, percent
+from optuna_pdp._views.records import ComparisonRecord, Record, Step
 
 _MOST_CHANGES = 8
 # A caution, so that the shortest caption keeps it.

@@ -7,20 +7,26 @@ from dataclasses import dataclass
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.related import trusted_outcome_model
-from optuna_pdp._views.advice import failures_record, front_record, summary_record
-from optuna_pdp._views.comparison import comparison_record
-from optuna_pdp._views.curves import curves_record
-from optuna_pdp._views.importance import importance_record, interactions_record
-from optuna_pdp._views.model import model_record, quality_record
-from optuna_pdp._views.next_runs import (
+from optuna_pdp._views.advice import (
     clarifying_record,
+    failures_record,
+    front_record,
     next_space_record,
     outlook_record,
     promising_record,
     pruned_record,
+    summary_record,
+)
+from optuna_pdp._views.comparison import comparison_record
+from optuna_pdp._views.curves import curves_record
+from optuna_pdp._views.importance import (
+    importance_record,
+    interactions_record,
+    model_record,
+    quality_record,
 )
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.profiler.view import profile_record
+from optuna_pdp._views.profiler import profile_record
 from optuna_pdp._views.records import Record
 from optuna_pdp._views.surfaces import matrix_record, surface_record
 

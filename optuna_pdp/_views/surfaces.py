@@ -14,21 +14,22 @@ from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import having
 from optuna_pdp._utils.messages import caution
-from optuna_pdp._views.axes import axis_of_curves, axis_of_surfaces, panel_axis, target_axis
-from optuna_pdp._views.caption import caption, describe_average, nothing_to_draw
+from optuna_pdp._views.captions import caption, describe_average, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
-from optuna_pdp._views.elements import Curve, Surface
 from optuna_pdp._views.marks import (
     DrawnTrials,
+    axis_of_curves,
+    axis_of_surfaces,
     blank_remark,
     hatching_remark,
     off_scale_remark,
+    panel_axis,
     regions_of,
     setting_mark,
+    target_axis,
 )
-from optuna_pdp._views.options import Options
-from optuna_pdp._views.records import MatrixRecord, Record, SurfaceRecord
-from optuna_pdp._views.selection import labelled, select_columns
+from optuna_pdp._views.options import Options, labelled, select_columns
+from optuna_pdp._views.records import Curve, MatrixRecord, Record, Surface, SurfaceRecord
 
 _USUAL_MATRIX = 6
 

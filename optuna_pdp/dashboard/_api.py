@@ -13,7 +13,7 @@ from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.dependence import AbsentError
 from optuna_pdp._analysis.notes import is_checked, notes_of
 from optuna_pdp._data.dataset import NoTrialsError, read_table
-from optuna_pdp._plots.style import Json
+from optuna_pdp._plotly.style import Json
 from optuna_pdp._storage import LOCKED, cause_of, is_locked, is_storage_fault
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._views.records import Record

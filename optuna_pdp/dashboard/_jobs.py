@@ -1,4 +1,6 @@
-"""Work in the background: little at a time, shared by equal requests, kept in a bounded cache.
+"""A mapping that forgets what was used longest ago.
+
+Work in the background: little at a time, shared by equal requests, kept in a bounded cache.
 
 A job that nobody asks for any more ends at its next pause. One that has had its first second
 makes way there for those that have not, so small work passes large.
@@ -8,12 +10,40 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
 from optuna_pdp._utils.runtime import on_pause
-from optuna_pdp.dashboard._cache import LruCache
+
+T = TypeVar("T")
+
+
+class LruCache(Generic[T]):
+    """Bounded by count and by size, but it keeps the latest item. Its owner does the locking."""
+
+    def __init__(self, most_items: int, most_bytes: int, bytes_of: Callable[[T], int]) -> None:
+        self._most_items, self._most_bytes, self._bytes_of = most_items, most_bytes, bytes_of
+        self._items: OrderedDict[Hashable, T] = OrderedDict()
+
+    def get(self, key: Hashable) -> T | None:
+        if key in self._items:
+            self._items.move_to_end(key)
+            self._trim()  # Items grow.
+        return self._items.get(key)
+
+    def put(self, key: Hashable, item: T) -> T:
+        self._items[key] = item
+        self._items.move_to_end(key)
+        self._trim()
+        return item
+
+    def _trim(self) -> None:
+        size = sum(map(self._bytes_of, self._items.values()))
+        while len(self._items) > (self._most_items if size <= self._most_bytes else 1):
+            size -= self._bytes_of(self._items.popitem(last=False)[1])
+
 
 MOST_AT_ONCE = 2
 MOST_PENDING = 16
@@ -22,8 +52,6 @@ PATIENCE_SECONDS = 0.5
 ABANDONED_SECONDS = 3.0
 FIRST_SECONDS = 1.0
 _WAITING = "Waiting for other work"
-
-T = TypeVar("T")
 
 
 class NotReadyError(Exception):

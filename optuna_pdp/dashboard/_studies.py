@@ -1,25 +1,70 @@
-"""Follows studies in a storage, in the background, reading only the trials that are new."""
+"""Storages that cache trials themselves, and do not notice when a study is made again.
+
+Follows studies in a storage, in the background, reading only the trials that are new.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import os
 import threading
 import time
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from typing import Any
 
 import optuna
-from optuna.storages import BaseStorage
+from optuna.storages import BaseStorage, JournalStorage, journal
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._data.outcomes import has_ended
 from optuna_pdp._data.snapshot import Snapshot, column_reader
 from optuna_pdp._data.targets import Target
 from optuna_pdp._storage import StorageError, cause_of, is_storage_fault
-from optuna_pdp.dashboard._cache import LruCache
-from optuna_pdp.dashboard._jobs import PATIENCE_SECONDS, NotReadyError
+from optuna_pdp.dashboard._jobs import PATIENCE_SECONDS, LruCache, NotReadyError
 from optuna_pdp.dashboard._query import offered_targets
-from optuna_pdp.dashboard._stale import JournalWatch, forget_trials
+
+
+def forget_trials(storage: BaseStorage, study_id: int) -> None:
+    """The client of a gRPC proxy would keep a deleted study's trials under its reused id."""
+    if forget := getattr(getattr(storage, "_cache", None), "delete_study_cache", None):
+        forget(study_id)
+
+
+class JournalWatch:
+    """Has a journal replayed from its start once that was replaced. It does so in place, for the
+    dashboard's own pages too."""
+
+    def __init__(self, storage: BaseStorage) -> None:
+        self._storage, self._lock = storage, threading.Lock()
+        self._backend: Any = storage._backend if isinstance(storage, JournalStorage) else None
+        self._first = self._state()[0]
+
+    def refresh(self) -> None:
+        with self._lock:
+            first, is_shorter = self._state()
+            if first == self._first and not is_shorter:
+                return
+            storage = self._storage
+            assert isinstance(storage, JournalStorage)
+            with storage._thread_lock:
+                if isinstance(self._backend, journal.JournalFileBackend):
+                    self._backend._log_number_offset = {0: 0}
+                storage._replay_result = type(storage._replay_result)(storage._worker_id_prefix)
+            self._first = first
+
+    def _state(self) -> tuple[bytes | None, bool]:
+        """The first entry, which names its writer uniquely, and whether entries were lost."""
+        backend = self._backend
+        if isinstance(backend, journal.JournalFileBackend):
+            with open(backend._file_path, "rb") as file:
+                n_read = self._storage._replay_result.log_number_read  # type: ignore[attr-defined]
+                offset = backend._log_number_offset.get(n_read, 0)
+                return file.readline(), os.fstat(file.fileno()).st_size < offset
+        if hasattr(backend, "_redis"):
+            return backend._redis.get(backend._key_log_id(0)), False
+        return None, False
+
 
 MOST_STUDIES, MOST_BYTES = 16, 300 << 20
 SILENT_SECONDS = 10.0

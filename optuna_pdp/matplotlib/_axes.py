@@ -11,10 +11,9 @@ import numpy as np
 from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
 
-from optuna_pdp._plots.text import width_of, wrap
-from optuna_pdp._plots.ticks import round_ticks, tick_label
+from optuna_pdp._plotly.axes import round_ticks, tick_label, width_of, wrap
 from optuna_pdp._utils.text import numbered_if_equal
-from optuna_pdp._views.elements import ChoiceAxis, ParameterAxis, TargetAxis
+from optuna_pdp._views.records import ChoiceAxis, ParameterAxis, TargetAxis
 
 # With these, and `\$` for `$`, text is neither TeX nor a formula.
 AS_TYPED: dict[str, Any] = {"usetex": False, "parse_math": True}

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.ticker import PercentFormatter
 
-from optuna_pdp._plots import comparison
-from optuna_pdp._plots.importance import KINDS, LEAST_TOP, LEAST_WRITTEN, axis_end, bar_places
+from optuna_pdp._plotly import charts as comparison
+from optuna_pdp._plotly.charts import KINDS, LEAST_TOP, LEAST_WRITTEN, axis_end, bar_places
 from optuna_pdp._utils.text import share_label
 from optuna_pdp._views.records import ComparisonRecord, ImportanceRecord, InteractionsRecord
 from optuna_pdp.matplotlib._axes import AS_TYPED, inches_of, label_ticks, letters_in, literal
@@ -48,7 +48,7 @@ def draw_comparison(axes: Any, record: ComparisonRecord) -> None:
     [ax], ink = axes, {"color": rcParams["text.color"], "linewidth": 0.8}
     ax.plot(*comparison.connections(record), linestyle=":", **ink)
     for kind, rows, (start, end, lower, upper) in comparison.by_kind(record):
-        name, colour = comparison.KINDS[kind]
+        name, colour = comparison.STEP_KINDS[kind]
         look = {"color": colour, "alpha": 1 if record.caption.trusted else 0.45, "gid": name}
         if kind == "setting":
             ax.plot(end, rows, "D", zorder=3, **look)

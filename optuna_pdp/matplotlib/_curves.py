@@ -7,20 +7,27 @@ from typing import Any
 import matplotlib
 import numpy as np
 
-from optuna_pdp._plots import style
-from optuna_pdp._plots.curves import GRADES, STRIP, UNSUPPORTED, dodged
-from optuna_pdp._plots.marks import (
+from optuna_pdp._plotly import style
+from optuna_pdp._plotly.curves import GRADES, STRIP, UNSUPPORTED, dodged
+from optuna_pdp._plotly.marks import (
     NAMES,
     RUG_HEIGHTS,
     SETTING,
     STARRED,
+    Hatches,
     floor_of,
     heights_of,
     placed,
+    stretches,
 )
-from optuna_pdp._plots.regions import Hatches, stretches
-from optuna_pdp._views.elements import ChoiceAxis, Curve, TargetAxis, TrialMarks
-from optuna_pdp._views.records import CurvesRecord, OverlayRecord
+from optuna_pdp._views.records import (
+    ChoiceAxis,
+    Curve,
+    CurvesRecord,
+    OverlayRecord,
+    TargetAxis,
+    TrialMarks,
+)
 from optuna_pdp.matplotlib._axes import (
     AS_TYPED,
     inches_of,

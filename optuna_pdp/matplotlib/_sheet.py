@@ -17,9 +17,9 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from optuna_pdp._plots.captions import caption_lines
-from optuna_pdp._plots.style import WARNING
-from optuna_pdp._plots.text import width_of
+from optuna_pdp._plotly.axes import width_of
+from optuna_pdp._plotly.sheet import caption_lines
+from optuna_pdp._plotly.style import WARNING
 from optuna_pdp._request import Plot, prepare
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views import records

@@ -12,13 +12,10 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from optuna_pdp._plots.marks import floor_of, heights_of, placed
-from optuna_pdp._plots.regions import Hatches, strips
-from optuna_pdp._plots.scale import colour_ticks
-from optuna_pdp._plots.surface import SurfaceGrid
-from optuna_pdp._plots.ticks import round_ticks
-from optuna_pdp._views.elements import NumberAxis, Surface, TargetAxis
-from optuna_pdp._views.records import MatrixRecord, SurfaceRecord
+from optuna_pdp._plotly.axes import colour_ticks, round_ticks
+from optuna_pdp._plotly.marks import Hatches, floor_of, heights_of, placed, strips
+from optuna_pdp._plotly.surfaces import SurfaceGrid
+from optuna_pdp._views.records import MatrixRecord, NumberAxis, Surface, SurfaceRecord, TargetAxis
 from optuna_pdp.matplotlib._axes import (
     AS_TYPED,
     inches_of,

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import optuna_pdp
 from optuna_pdp._utils.messages import USE_DEFAULT_MODEL
-from optuna_pdp._views import next_runs
+from optuna_pdp._views import advice as next_runs
 from optuna_pdp._views.registry import VIEWS
 from tests import studies
 from tests.advice.objectives import slow_learner

@@ -6,7 +6,7 @@ import pytest
 
 from optuna_pdp._utils.runtime import pause
 from optuna_pdp.dashboard import _jobs
-from optuna_pdp.dashboard._cache import LruCache
+from optuna_pdp.dashboard._jobs import LruCache
 
 
 class Endless:

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import optuna_pdp
 from optuna_pdp._surrogates.catalog import SURROGATES
-from optuna_pdp._views.caption import BAND_MEANINGS
+from optuna_pdp._views.captions import BAND_MEANINGS
 from optuna_pdp._views.registry import VIEWS
 from tests import studies
 from tests.dashboard.client import ask

@@ -16,7 +16,7 @@ import optuna_pdp
 from optuna_pdp._analysis.sampled_anova import SampledAnova
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard import _api, _jobs
-from optuna_pdp.dashboard._csv import to_csv
+from optuna_pdp.dashboard._answers import to_csv
 from tests import studies
 from tests.dashboard.client import ask, curve_of, fetch, running
 from tests.dashboard.databases import execute, free_port, store, with_schema

@@ -8,7 +8,7 @@ from matplotlib import pyplot
 import optuna_pdp
 from optuna_pdp import matplotlib as plots
 from optuna_pdp._utils.messages import USE_DEFAULT_MODEL
-from optuna_pdp._views.wording import gain_in_words
+from optuna_pdp._views.captions import gain_in_words
 from tests import studies
 
 OLD, NEW = {"a": 0.9, "b": 0.2, "c": 0.5}, {"a": 0.1, "b": 0.7, "c": 0.5}

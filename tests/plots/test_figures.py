@@ -9,7 +9,7 @@ import optuna_pdp
 from benchmarks.functions import friedman_data, study_of
 from optuna_pdp._data.notes import _SURVIVORS, LEFT_OUT
 from optuna_pdp._surrogates.catalog import SURROGATES
-from optuna_pdp._views.selection import _SOME_SHOWN
+from optuna_pdp._views.options import _SOME_SHOWN
 from tests import studies
 from tests.data.test_shapes import PLOTS
 from tests.plots.tools import (

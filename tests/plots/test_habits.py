@@ -10,11 +10,10 @@ import pytest
 from sklearn.metrics import r2_score
 
 import optuna_pdp
-from optuna_pdp._plots.draw import draw
-from optuna_pdp._plots.scale import colour_ticks
-from optuna_pdp._plots.style import Medium
-from optuna_pdp._plots.ticks import round_ticks, tick_label
-from optuna_pdp._views.elements import TargetAxis
+from optuna_pdp._plotly.axes import colour_ticks, round_ticks, tick_label
+from optuna_pdp._plotly.draw import draw
+from optuna_pdp._plotly.style import Medium
+from optuna_pdp._views.records import TargetAxis
 from tests import studies
 from tests.data.test_pruned import pruned_study
 from tests.data.test_shapes import PLOTS

@@ -7,7 +7,7 @@ import pytest
 import optuna_pdp
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._web import to_json
-from optuna_pdp.dashboard._profile import describe_profile
+from optuna_pdp.dashboard._answers import describe_profile
 from tests import studies
 from tests.advice.objectives import tube, tube_results
 from tests.data.test_pruned import pruned_study

@@ -10,7 +10,7 @@ from matplotlib import pyplot
 import optuna_pdp
 from optuna_pdp import matplotlib as plots
 from optuna_pdp._data.notes import LEFT_OUT
-from optuna_pdp._views.axes import target_axis
+from optuna_pdp._views.marks import target_axis
 from tests import studies
 from tests.analysis.test_constraints import limited
 from tests.plots.tools import SEEDS, pure_noise, record_of, verdict_of

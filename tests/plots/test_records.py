@@ -6,11 +6,10 @@ import pickle
 import pytest
 
 import optuna_pdp
-from optuna_pdp._plots.draw import draw
-from optuna_pdp._plots.style import Medium
+from optuna_pdp._plotly.draw import draw
+from optuna_pdp._plotly.style import Medium
 from optuna_pdp._views.options import Options
-from optuna_pdp._views.profiler.record import ProfileRecord
-from optuna_pdp._views.records import ModelRecord, TableRecord, TextRecord
+from optuna_pdp._views.records import ModelRecord, ProfileRecord, TableRecord, TextRecord
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp._web import to_json
 from tests.advice.objectives import tube

@@ -5,7 +5,7 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._plots.style import WARNING
+from optuna_pdp._plotly.style import WARNING
 from optuna_pdp._utils.messages import Note
 from optuna_pdp._views.options import Options
 from optuna_pdp._views.registry import VIEWS

@@ -7,17 +7,31 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from optuna_pdp._plots import style
-from optuna_pdp._plots.axes import gap_between, parameter_axis
-from optuna_pdp._plots.marks import along_curve, floor_of, hover_lines, with_best_on_top
-from optuna_pdp._plots.regions import Hatches
-from optuna_pdp._plots.scale import colour_axis, target_layout
-from optuna_pdp._plots.sheet import Panel, Section
-from optuna_pdp._plots.style import NARROWEST, Json, Medium, listed
-from optuna_pdp._plots.text import LONGEST_ENTRY, hover, markup, width_of, wrap
+from optuna_pdp._plotly import style
+from optuna_pdp._plotly.axes import (
+    LONGEST_ENTRY,
+    colour_axis,
+    gap_between,
+    hover,
+    markup,
+    parameter_axis,
+    target_layout,
+    width_of,
+    wrap,
+)
+from optuna_pdp._plotly.marks import Hatches, along_curve, floor_of, hover_lines, with_best_on_top
+from optuna_pdp._plotly.sheet import Panel, Section
+from optuna_pdp._plotly.style import NARROWEST, Json, Medium, listed
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._views.elements import ChoiceAxis, Curve, ParameterAxis, TargetAxis
-from optuna_pdp._views.records import CurvesRecord, OverlayRecord, Stretch
+from optuna_pdp._views.records import (
+    ChoiceAxis,
+    Curve,
+    CurvesRecord,
+    OverlayRecord,
+    ParameterAxis,
+    Stretch,
+    TargetAxis,
+)
 
 _PANEL_WIDTH = 220
 _LETTERS_PER_COLUMN = 34

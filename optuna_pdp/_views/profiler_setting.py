@@ -1,19 +1,34 @@
-"""From a trial or the recommendation, and the reader's changes, to one whole setting."""
+"""From a trial or the recommendation, and the reader's changes, to one whole setting.
+
+The best of the rest, where the reader has pinned some parameters of the setting.
+
+How the tried setting stands to the reader's requirements: its leeway, and its yield.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from optuna_pdp._advice.legal import params_at
+from optuna_pdp._advice.pick import NothingQualifiesError, check_has_goal, tolerance_of
+from optuna_pdp._advice.profiles import held_profiles
+from optuna_pdp._advice.ranges import GoodRange, leeway_from
+from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._analysis.feasibility import chance_to_state, limits_of
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.text import listing
+from optuna_pdp._views.advice import applicable, recommended
+from optuna_pdp._views.captions import percent
+from optuna_pdp._views.options import Options
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,3 +144,71 @@ def nearest_trial(analysis: Analysis, setting: Setting, preferred: int | None) -
     keys = (trials.states != "complete", trials.trial_numbers != preferred, distances)
     row = int(np.lexsort(keys)[0])
     return row, bool(distances[row] == 0)
+
+
+def best_of_the_rest(
+    analysis: Analysis, options: Options, start: int | None, setting: Setting
+) -> tuple[int | None, Setting, list[str]]:
+    """The recommendation with those values given; the trial that a link builds it on; and words."""
+    space, trials, positions = setting.space, analysis.table.trials, setting.positions
+    pins = {
+        name: float(positions[column])
+        for name in options.pinned or ()
+        for column in space.columns_by_name.get(name, ())
+        if not np.isnan(positions[column])
+    }
+    given = tuple((name, ((at, at),)) for name, at in sorted(pins.items()))
+    best = recommended(analysis, replace(options.required, given=given))
+    if isinstance(best, NothingQualifiesError) and pins:
+        raise NoAnswerError(
+            f"With {listing(pins)} pinned there, the model knows no setting that is likely to "
+            "finish and to meet every limit. Move a pinned value towards the trials, or unpin it."
+        )
+    if not isinstance(best, Recommendation):
+        raise NoAnswerError("Without a recommendation, there is no best of the rest either.")
+    found = positions_of(space, best.params)
+    # A link cannot add or drop a parameter that comes and goes by no rule.
+    for loaded in trials.positions[trials.trial_numbers == start][:, list(space.irregular)]:
+        if (np.isnan(loaded) != np.isnan(found[list(space.irregular)])).any():
+            start = best.trial_number
+    words = [f"With {listing(pins)} pinned, this is the setting to use."] if pins else []
+    return start, setting_from(analysis, found, {}), words
+
+
+def leeway_by_name(
+    analysis: Analysis, required: Requirements, setting: Setting
+) -> dict[str, GoodRange]:
+    """Empty where the summary would give none either."""
+    try:
+        check_has_goal(analysis.table, "leeway")
+    except NoAnswerError:
+        return {}
+    if not (analysis.verdict.trusted and setting.is_possible):
+        return {}
+    required = applicable(analysis, required)
+    profiles = held_profiles(analysis, required, setting.row)
+    return leeway_from(analysis, profiles, setting.params, tolerance_of(analysis, required))
+
+
+def stretches_of(parameter: Parameter, good: GoodRange | None) -> tuple[tuple[float, float], ...]:
+    if good is None:
+        return ()
+    if good.choices is not None:
+        return tuple((place, place) for place in parameter.positions(good.choices).tolist())
+    low, high = parameter.positions([good.low, good.high]).tolist()
+    return ((low, high),)
+
+
+def yield_in_words(analysis: Analysis, required: Requirements, setting: Setting) -> Iterator[str]:
+    advice, required = recommended(analysis, required), applicable(analysis, required)
+    limits = [limit for limit in limits_of(analysis, required.bounds) if limit.kind != "failure"]
+    if not limits:
+        if required.tolerances:
+            yield "Tolerances matter only once there is a bound to meet."
+    elif setting.is_possible:
+        subject = "Made within the tolerances, its chance" if required.tolerances else "Its chance"
+        if isinstance(advice, Recommendation) and advice.params == setting.params:
+            chance = advice.p_feasible
+        else:
+            chance = chance_to_state(analysis, required, setting.row, limits)
+        yield f"{subject} of meeting every limit is {percent(chance)}."

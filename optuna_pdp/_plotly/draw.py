@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from optuna_pdp._plots.comparison import comparison_section
-from optuna_pdp._plots.curves import curves_section
-from optuna_pdp._plots.importance import importance_section, interactions_section
-from optuna_pdp._plots.matrix import matrix_section
-from optuna_pdp._plots.scatter import front_section, quality_section
-from optuna_pdp._plots.sheet import Section, compose
-from optuna_pdp._plots.style import Json, Medium
-from optuna_pdp._plots.surface import surface_section
+from optuna_pdp._plotly.charts import (
+    comparison_section,
+    front_section,
+    importance_section,
+    interactions_section,
+    quality_section,
+)
+from optuna_pdp._plotly.curves import curves_section
+from optuna_pdp._plotly.sheet import Section, compose
+from optuna_pdp._plotly.style import Json, Medium
+from optuna_pdp._plotly.surfaces import matrix_section, surface_section
 from optuna_pdp._views import records
 
 _SECTIONS: dict[type[records.Record], Callable[[Any, Medium], Section]] = {

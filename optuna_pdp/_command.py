@@ -1,0 +1,213 @@
+"""The conditions of `--subject-to`, such as depth<=6 or kernel=rbf.
+
+The study that a command's flags name, and its models.
+
+Promising trials as a table to read, as CSV or as JSON.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import optuna
+import sqlalchemy
+from optuna.storages import BaseStorage, RDBStorage
+
+from optuna_pdp._advice.acquisition import long_shots, promising_trials
+from optuna_pdp._advice.data import plain
+from optuna_pdp._advice.next_step import LONG_SHOTS, has_pruner, next_lines
+from optuna_pdp._advice.outlook import outlook_of
+from optuna_pdp._advice.render import table_lines
+from optuna_pdp._analysis.analysis import Analysis, analyse_all
+from optuna_pdp._analysis.requirements import Requirements, results_by_key
+from optuna_pdp._data.dataset import NoTrialsError, Table, read_tables
+from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.targets import Target, constraint_names, resolve_targets, stored_number
+from optuna_pdp._options import FitConfig, Reading
+from optuna_pdp._storage import StorageError, cause_of, is_a_table
+from optuna_pdp._utils.checks import check_option, suggestion
+from optuna_pdp._utils.messages import Reader
+from optuna_pdp._utils.text import listing, short
+
+_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|=|<|>|≤|≥)\s*(.*?)\s*")
+_EXAMPLES = "Write it as in --subject-to 'depth<=6', 'score>=0.9' or 'kernel=rbf,linear'."
+
+
+def split(condition: str) -> tuple[str, str, str]:
+    """The name, the relation and the value."""
+    found = _CONDITION.fullmatch(condition)
+    if not (found and found[3]):
+        raise ValueError(f"{condition!r} is no condition. {_EXAMPLES}")
+    return found[1], found[2], found[3]
+
+
+def read_conditions(table: Table, conditions: Sequence[str]) -> Requirements:
+    """Two bounds on one name both hold."""
+    results, wanted = results_by_key(table), dict[Any, Any]()
+    for name, relation, text in map(split, conditions):
+        is_index = name.isdecimal() and name not in results and name not in table.space.names
+        key = int(name) if is_index else name
+        columns = [] if key in results else table.space.columns_by_name.get(name, [])
+        parameter = table.space.parameters[columns[0]] if columns else None
+        if key in wanted and (relation[0] == "=" or isinstance(wanted[key], list)):
+            raise ValueError(f"--subject-to names {name!r} twice. {_EXAMPLES}")
+        if relation[0] == "=":
+            if key in results:
+                raise ValueError(f"{name!r} is a result, and takes <= or >=. {_EXAMPLES}")
+            wanted[key] = _values(parameter, text)
+            continue
+        if math.isnan(bound := stored_number(text)):
+            raise ValueError(f"The bound on {name!r} is {text!r}, and no number. {_EXAMPLES}")
+        side = 1 if relation[0] in "<≤" else -1
+        if relation in "<>":
+            step = getattr(parameter, "step", None)
+            bound = bound - side * step / 1000 if step else math.nextafter(bound, -side * math.inf)
+        low, high = wanted.get(key, (-math.inf, math.inf))
+        wanted[key] = (low, min(high, bound)) if side > 0 else (max(low, bound), high)
+        if wanted[key][0] > wanted[key][1]:
+            raise ValueError(f"The bounds on {name!r} leave it no value. Loosen one.")
+    try:
+        return Requirements.of(table, wanted)
+    except ValueError as error:
+        raise ValueError(str(error).replace("subject_to", "--subject-to")) from None
+
+
+def _values(parameter: Any, text: str) -> list[Any]:
+    """A choice is found by its label, which may hold a comma."""
+    by_label = {}
+    if parameter is not None and not isinstance(parameter, Numeric):
+        by_label = dict(zip(parameter.labels, parameter.choices, strict=True))
+    texts = [text] if text in by_label else [part.strip() for part in text.split(",")]
+    numbers = map(stored_number, texts)
+    return [
+        by_label.get(one, one if math.isnan(number) else number)
+        for one, number in zip(texts, numbers, strict=True)
+    ]
+
+
+def study_names(storage: BaseStorage, wanted: str | None) -> list[str]:
+    if isinstance(storage, RDBStorage):  # Optuna's own list fails if one study is unreadable.
+        with storage.engine.connect() as connection:
+            query = sqlalchemy.text("SELECT study_name FROM studies ORDER BY study_id")
+            names = list(connection.scalars(query))
+    else:
+        names = optuna.get_all_study_names(storage)
+    if not names:
+        raise ValueError("The storage has no study. Give the one that your study was made with.")
+    if wanted is not None and wanted not in names:
+        raise ValueError(
+            f"No study is named {wanted!r}.{suggestion(wanted, names)} "
+            f"Give --study one of {listing(map(repr, names), 50)}."
+        )
+    return names if wanted is None else [wanted]
+
+
+def read_study(
+    storage: BaseStorage, name: str, with_reports: bool = False
+) -> tuple[optuna.Study, Snapshot]:
+    try:
+        study = optuna.load_study(study_name=name, storage=storage)
+        return study, Snapshot.of(study, with_reports=with_reports)
+    except (ValueError, LookupError, TypeError) as error:  # from what Optuna finds stored
+        raise StorageError(
+            f"Optuna cannot read the study {name!r} ({cause_of(error)}). Open it with the version "
+            "that made it, or restore it from a backup."
+        ) from None
+
+
+def models_of(
+    storage: BaseStorage, target_name: str | None, options: argparse.Namespace
+) -> tuple[list[Analysis], list[NoTrialsError]]:
+    """One for each target, or else why there is none."""
+    names = study_names(storage, options.study)
+    if len(names) > 1:
+        known = listing(map(repr, names), 50)
+        raise ValueError(f"The storage has several studies. Pick one with --study: {known}.")
+    snapshot = read_study(storage, names[0], with_reports=options.step is not None)[1]
+    target: Any = target_name
+    is_index = target in map(str, range(len(snapshot.directions)))
+    if is_index and target not in (snapshot.metric_names or ()):
+        target = int(target)
+    elif target and target.removeprefix("constraint:") in constraint_names(snapshot):
+        target = target.removeprefix("constraint:")
+    params = (
+        {name for trial in snapshot.trials for name in trial.params} if options.nuisance else ()
+    )
+    nuisance = [
+        name
+        for given in options.nuisance
+        for name in ([given] if given in params else filter(None, map(str.strip, given.split(","))))
+    ]
+    reading = Reading.of(options.pruned, options.step, options.outliers, dict.fromkeys(nuisance))
+    config = FitConfig(
+        options.surrogate,
+        outliers=options.outliers,
+        log_target=options.log_target,
+        reading=reading,
+        changes=options.changes,
+        tolerance=options.tolerance,
+    )
+    targets = resolve_targets(snapshot, target, None)
+    if options.direction and not is_a_table(options):
+        targets = [_directed(one, options.direction[-1]) for one in targets]
+    tables, problems = read_tables(snapshot, targets, reading)
+    return analyse_all(tables, config), problems
+
+
+def _directed(target: Target, direction: str) -> Target:
+    check_option("--direction", direction, ("minimize", "maximize"))
+    if target.direction not in (None, direction):
+        raise ValueError(
+            f"{target.name!r} brings its own direction, {target.direction}. Drop --direction, "
+            "which is for a user attribute or a CSV file."
+        )
+    return replace(target, direction=direction)
+
+
+FORMATS = ("table", "csv", "json")
+
+
+def print_suggestions(
+    analysis: Analysis, count: int, required: Requirements, form: str, is_quiet: bool
+) -> None:
+    """The trials go to standard output, and what is to be said of them to standard error."""
+    points, space = promising_trials(analysis, count, required), analysis.table.space
+    is_long, names = (
+        long_shots(analysis, count, required),
+        [*space.columns_by_name, *space.remainders],
+    )
+    pairs = list(zip(points, is_long, strict=True))
+    if form == "json":
+        print(json.dumps([{"params": plain(p), "long_shot": one} for p, one in pairs], indent=2))
+    elif form == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow([*names, "long_shot"])
+        writer.writerows([*(str(p.get(name, "")) for name in names), one] for p, one in pairs)
+    elif points:
+        rows = [
+            (
+                *(short(p[n], space.digits.get(n)) if n in p else "" for n in names),
+                "long shot" * one,
+            )
+            for p, one in pairs
+        ]
+        print("\n".join(table_lines(((*names, ""), *rows))))
+    if is_quiet:
+        return
+    outlook = outlook_of(analysis, count, required)
+    remarks = [LONG_SHOTS] * any(is_long)
+    remarks += ["Run them without the pruner."] * (has_pruner(analysis) and bool(points))
+    if not analysis.is_trusted:
+        remarks.append(f"These may be no better than a guess ({analysis.verdict.describe()}).")
+    if outlook.action != "continue":
+        remarks += next_lines(analysis, outlook, count, required, Reader.COMMAND)
+    print(*remarks, sep="\n", end="\n" * bool(remarks), file=sys.stderr)

@@ -1,1 +1,0 @@
-"""Slices of every result through one setting, which the reader moves."""
