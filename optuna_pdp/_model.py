@@ -27,7 +27,7 @@ from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, filled
 from optuna_pdp._analysis.dependence import PartialDependence
-from optuna_pdp._analysis.doubt import Estimate, check_able
+from optuna_pdp._analysis.doubt import Estimate, require_variance
 from optuna_pdp._analysis.named import named_dependence
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.requirements import Requirements, SubjectTo, Tolerances
@@ -39,7 +39,6 @@ from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._data.targets import TargetLike, resolve_target
 from optuna_pdp._data.trials import TrialFilter
 from optuna_pdp._options import FitConfig, Reading
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_flag
 from optuna_pdp._utils.text import counted, listing
@@ -188,7 +187,7 @@ class StudyModel:
 
     def predict_interval(self, points: Points) -> tuple[Floats, Floats]:
         """The lower and the upper ends of the 95% interval for one new run at each point."""
-        check_able(self._analysis.fitted, Ability.VARIANCE, "interval")
+        require_variance(self._analysis.fitted, "interval")
         found = new_run(self._analysis.fitted, self._rows(points))
         return found.lower, found.upper
 

@@ -12,13 +12,18 @@ from optuna_pdp._advice.legal import legal, params_at, positions_of
 from optuna_pdp._advice.pick import NOTHING_MORE, Reason, check_has_goal, pick_or_none, tolerance_of
 from optuna_pdp._advice.search import Judge, origins_of, pending_rows, search, unseen
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import N_DRAWS, can_draw, check_able, drawn_values, predicted
+from optuna_pdp._analysis.doubt import (
+    N_DRAWS,
+    can_draw,
+    drawn_values,
+    predicted,
+    require_covariance,
+)
 from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, chance_of_passing
 from optuna_pdp._analysis.related import is_objective, objective_model
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._analysis.reruns import persistence, setting_ids
 from optuna_pdp._data.dataset import Table
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids
 from optuna_pdp._utils.checks import check_integer
 from optuna_pdp._utils.runtime import remembered
@@ -51,7 +56,7 @@ def promising_rows(analysis: Analysis, count: int, required: Requirements) -> Fl
 
     table, pending = analysis.table, pending_rows(analysis.table)
     check_has_goal(table, "promising trials")
-    check_able(analysis.fitted, Ability.COVARIANCE, "promising trials")
+    require_covariance(analysis.fitted, "promising trials")
     losses_at, origins, tried = _goal(analysis, required)
     size, seed = _SEARCHED + 3 * count, analysis.config.seed
     rows, losses = search(table, judge, origins, size, seed, required)

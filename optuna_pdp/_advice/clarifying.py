@@ -10,10 +10,9 @@ from optuna_pdp._advice.legal import legal, params_of
 from optuna_pdp._advice.search import anywhere, taken_rows, unseen
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import filled
-from optuna_pdp._analysis.doubt import check_able
+from optuna_pdp._analysis.doubt import require_covariance
 from optuna_pdp._analysis.feasibility import TO_RECOMMEND, limits_of
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.checks import check_integer
 from optuna_pdp._utils.runtime import single_blas_thread
@@ -30,7 +29,7 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
         return np.hstack([space.inputs(rows), hidden])
 
     check_integer("n", count, 1, _MOST_TRIALS)
-    check_able(analysis.fitted, Ability.COVARIANCE, "clarifying trials")
+    require_covariance(analysis.fitted, "clarifying trials")
     table, space, seed = analysis.table, analysis.table.space, analysis.config.seed
     columns = space.varying
     if len(columns) > _MOST_CURVES:

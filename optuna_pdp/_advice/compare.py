@@ -12,9 +12,14 @@ from optuna_pdp._advice.given import Given, SettingLike, read_setting
 from optuna_pdp._advice.pick import check_has_goal
 from optuna_pdp._advice.recommend import recommend
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import Estimate, check_able, drawn_values, predicted, summed_up
+from optuna_pdp._analysis.doubt import (
+    Estimate,
+    drawn_values,
+    predicted,
+    require_covariance,
+    summed_up,
+)
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.messages import Note
 from optuna_pdp._utils.runtime import import_extra
@@ -98,7 +103,7 @@ def compare(
 ) -> Comparison:
     fitted, table, space = analysis.fitted, analysis.table, analysis.table.space
     check_has_goal(table, "comparison", of_probabilities=True)
-    check_able(fitted, Ability.COVARIANCE, "comparison")
+    require_covariance(fitted, "comparison")
     start = read_setting(table, baseline, "the baseline")
     if other is None:
         params = recommend(analysis).params

@@ -18,12 +18,16 @@ from optuna_pdp._advice.acquisition import (
 from optuna_pdp._advice.pick import check_has_goal, tolerance_of
 from optuna_pdp._advice.pressed import pressed_bounds
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import N_DRAWS, Estimate, check_able, summed_up
+from optuna_pdp._analysis.doubt import (
+    N_DRAWS,
+    Estimate,
+    require_covariance,
+    summed_up,
+)
 from optuna_pdp._analysis.feasibility import best_meeting, chance_of_passing
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses, setting_ids
 from optuna_pdp._preprocessing.transform import natural_limits
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats, point_ids
 from optuna_pdp._utils.runtime import remembered
 
@@ -78,7 +82,7 @@ def outlook_of(analysis: Analysis, count: int, required: Requirements) -> Outloo
         return Outlook("stop", _NOTHING, {}, (), Grounds.AT_THE_LIMIT)
     if analysis.fitted.is_flat:
         return Outlook("explore", _UNKNOWN, {}, (), Grounds.NO_TRUST)
-    check_able(analysis.fitted, Ability.COVARIANCE, "outlook")
+    require_covariance(analysis.fitted, "outlook")
     rows, is_trusted = promising_rows(analysis, count, required), all(m.is_trusted for m in aims)
     if not len(best):
         action = "continue" if is_trusted and len(rows) else "explore"

@@ -24,7 +24,6 @@ from optuna_pdp._analysis.feasibility import (
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
 from optuna_pdp._data.dataset import Table
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import GIVE_DIRECTION
 from optuna_pdp._utils.runtime import remembered
@@ -83,7 +82,7 @@ def pick_of(analysis: Analysis, required: Requirements) -> Pick:
     ranked = ranked[:_MOST_TRIED]
     evidence = fitted.surrogate.evidence
     beats_noise = analysis.is_trusted if evidence is None else evidence > 0
-    is_modelled = beats_noise and Ability.VARIANCE in fitted.surrogate.offers
+    is_modelled = beats_noise and fitted.surrogate.has_variance
     losses, chances = rerun_losses(fitted, ranked), chance_of_rerun(analysis, required, ranked)
     # If the study's own constraints are too unsure for any rerun to be safe, a likely one must do.
     is_lenient = required == NOTHING_MORE and not (chances >= TO_RECOMMEND).any()

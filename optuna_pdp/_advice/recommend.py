@@ -12,11 +12,10 @@ from optuna_pdp._advice.pick import NOTHING_MORE, Pick, check_has_goal, pick_of,
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.ranges import GoodRange, describe, leeway_from
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import check_able
+from optuna_pdp._analysis.doubt import require_variance
 from optuna_pdp._analysis.feasibility import chance_of_rerun, chance_to_state, limits_of
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.runtime import remembered
 from optuna_pdp._utils.text import html_table, short, told_apart
 
@@ -71,7 +70,7 @@ class Recommendation:
 
 def recommend(analysis: Analysis, required: Requirements = NOTHING_MORE) -> Recommendation:
     check_has_goal(analysis.table, "recommendation")
-    check_able(analysis.fitted, Ability.VARIANCE, "recommendation")
+    require_variance(analysis.fitted, "recommendation")
     found = _described(analysis, required)
     return replace(found, params=dict(found.params), leeway=dict(found.leeway))
 

@@ -15,14 +15,13 @@ from optuna_pdp._advice.pick import NOTHING_MORE, check_has_goal, pick_or_none, 
 from optuna_pdp._advice.pressed import pressed_bound
 from optuna_pdp._advice.profiles import retuned_profile
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError, check_able
+from optuna_pdp._analysis.doubt import NoAnswerError, require_covariance
 from optuna_pdp._analysis.feasibility import best_meeting
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.conditions import Clause
 from optuna_pdp._data.parameters import Numeric, Parameter, widened
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import as_number
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats
 
 
@@ -52,7 +51,7 @@ def _next_box(
     """By column. It always holds the recommendation and the best trials."""
     table, space = analysis.table, analysis.table.space
     check_has_goal(table, "next search space")
-    check_able(analysis.fitted, Ability.COVARIANCE, "next search space")
+    require_covariance(analysis.fitted, "next search space")
     pick, ranked = pick_or_none(analysis, required), best_meeting(analysis, required)
     if not (pick or len(ranked)):
         raise NoAnswerError(

@@ -12,7 +12,7 @@ import numpy as np
 from optuna_pdp._analysis.averager import Averager, Branch
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._surrogates.base import Ability, BandSpec, Columns
+from optuna_pdp._surrogates.base import BandSpec, Columns
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, having, sample_indices
 from optuna_pdp._utils.checks import MAX_ICE_VALUES, check_flag
 from optuna_pdp._utils.messages import AVERAGE_OVER_TRIALS, InputError
@@ -108,7 +108,7 @@ def dependence(
     band, points = fitted.config.resolve_band(band), grid.points(space)
     if ice:
         _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
-    if Ability.VARIANCE not in fitted.surrogate.offers:
+    if not fitted.surrogate.has_variance:
         band = None
     if not (branches := list(averager.branches(grid.columns, points))):
         raise _absent_error(fitted, grid.columns, background.description)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._surrogates.base import Ability, Draws
+from optuna_pdp._surrogates.base import Draws
 from optuna_pdp._utils.arrays import Floats, blocks
 from optuna_pdp._utils.messages import USE_DEFAULT_MODEL, InputError
 from optuna_pdp._utils.runtime import pause, remembered, single_blas_thread
@@ -16,10 +16,6 @@ from optuna_pdp._utils.runtime import pause, remembered, single_blas_thread
 N_DRAWS = 200
 QUANTILE_OF_SCORE = 0.7  # of its draws, by which a setting is judged
 _POINTS_AT_ONCE = 4096
-_LACKS = {
-    Ability.VARIANCE: "has no variance, so it cannot tell a safe prediction from a guess",
-    Ability.COVARIANCE: "has no covariances, so it cannot tell what one setting says of another",
-}
 
 
 class NoAnswerError(InputError):
@@ -52,15 +48,25 @@ def summed_up(answers: Floats, value: float) -> Estimate:
 
 def can_draw(fitted: Fitted) -> bool:
     """Whether the draws tell how settings differ, and not only how unsure each one is."""
-    return Ability.COVARIANCE in fitted.surrogate.offers
+    return fitted.surrogate.has_covariance
 
 
-def check_able(fitted: Fitted, ability: Ability, answer: str) -> None:
+def require_variance(fitted: Fitted, answer: str) -> None:
+    lack = "has no variance, so it cannot tell a safe prediction from a guess"
+    _require(fitted, fitted.surrogate.has_variance, answer, lack)
+
+
+def require_covariance(fitted: Fitted, answer: str) -> None:
+    lack = "has no covariances, so it cannot tell what one setting says of another"
+    _require(fitted, fitted.surrogate.has_covariance, answer, lack)
+
+
+def _require(fitted: Fitted, is_able: bool, answer: str, lack: str) -> None:
     if fitted.is_flat:
         raise NoAnswerError(f"No {answer}: nothing varies yet. Run trials at other settings.")
-    if ability not in fitted.surrogate.offers:
+    if not is_able:
         label = fitted.config.family.label
-        raise NoAnswerError(f"No {answer}: {label} {_LACKS[ability]}.", USE_DEFAULT_MODEL)
+        raise NoAnswerError(f"No {answer}: {label} {lack}.", USE_DEFAULT_MODEL)
 
 
 def drawn(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._analysis.fitted import Fitted
-from optuna_pdp._surrogates.base import Z_95, Ability
+from optuna_pdp._surrogates.base import Z_95
 from optuna_pdp._utils.arrays import Floats, blocks
 from optuna_pdp._utils.runtime import single_blas_thread
 
@@ -41,6 +41,6 @@ def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Prediction
     with single_blas_thread():
         for part in blocks(len(x), 1, 4096):
             found[:, part] = surrogate.predict(x[part])
-            if Ability.VARIANCE in surrogate.offers:
+            if surrogate.has_variance:
                 found[1:, part] = surrogate.interval(x[part], of_a_run)
     return Prediction(*fitted.units.restore_band(found))

@@ -12,7 +12,7 @@ import numpy as np
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.sampled_anova import SampledAnova
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.base import Ability, Anova
+from optuna_pdp._surrogates.base import Anova
 from optuna_pdp._utils.arrays import Floats, having
 from optuna_pdp._utils.runtime import import_extra, single_blas_thread
 from optuna_pdp._utils.text import listing
@@ -141,6 +141,6 @@ class Sobol:
 def _anova(fitted: Fitted) -> Anova:
     space, surrogate = fitted.table.space, fitted.surrogate
     # The closed form needs independent inputs, which a parent and its children are not.
-    if Ability.ANOVA in surrogate.offers and not (space.is_conditional or space.bounds):
+    if surrogate.has_exact_anova and not (space.is_conditional or space.bounds):
         return surrogate.anova([parameter.quadrature() for parameter in space.parameters])
     return SampledAnova(fitted)

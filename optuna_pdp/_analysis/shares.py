@@ -20,14 +20,13 @@ from optuna_pdp._analysis.doubt import (
     N_DRAWS,
     Estimate,
     NoAnswerError,
-    check_able,
     drawn,
+    require_covariance,
     summed_up,
 )
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._data.parameters import Categorical, Parameter
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.checks import check_option
 from optuna_pdp._utils.messages import GIVE_DIRECTION
@@ -63,7 +62,7 @@ class Shares:
 def shares_of(analysis: Analysis, among: str) -> Shares:
     """Over the whole "space", uniformly; or around the "best" tenth of the trials."""
     check_option("among", among, AMONG)
-    check_able(analysis.fitted, Ability.COVARIANCE, "importances with intervals")
+    require_covariance(analysis.fitted, "importances with intervals")
     if among == "best" and (reason := why_no_best(analysis.target)):
         remedy = None if analysis.table.direction else GIVE_DIRECTION
         raise NoAnswerError(f"No importances among the best trials: {reason}.", remedy)

@@ -13,7 +13,6 @@ Surrogates made of another: one kept within [0, 1], and one without its hidden i
 from __future__ import annotations
 
 import abc
-import enum
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -58,16 +57,6 @@ class Problem:
         return replace(self, x=self.x[rows], y=self.y[rows], runs=runs, extra_noise=extra_noise)
 
 
-class Ability(enum.Flag):
-    """The optional methods of `Surrogate`."""
-
-    NONE = 0
-    VARIANCE = enum.auto()
-    RELEVANCE = enum.auto()
-    ANOVA = enum.auto()
-    COVARIANCE = enum.auto()
-
-
 class Draws(Protocol):
     """Whole functions drawn from a model, which can be evaluated anywhere."""
 
@@ -103,7 +92,9 @@ class BandSpec:
 
 
 class Surrogate(abc.ABC):
-    offers = Ability.NONE
+    has_variance = False
+    has_covariance = False
+    has_exact_anova = False
     # The nats by which the model beats one that knows no parameter, where it can tell.
     evidence: float | None = None
 
@@ -135,7 +126,7 @@ class Surrogate(abc.ABC):
 
         def at_quantiles(x: Floats, base: Floats | None = None) -> Floats:
             variance = np.zeros(len(x))
-            if Ability.VARIANCE in self.offers:
+            if self.has_variance:
                 variance = self.variance(x) + of_runs * self.run_variance(x)
             return self.predict(x) + quantiles * np.sqrt(variance)
 
@@ -221,8 +212,6 @@ class Average:
 class Flat(Surrogate):
     """The model where nothing varies, in the target or in the inputs: the mean, everywhere."""
 
-    offers = Ability.RELEVANCE
-
     def __init__(self, n_columns: int) -> None:
         self._n_columns = n_columns
 
@@ -246,7 +235,7 @@ class Clipped(Surrogate):
 
     def __init__(self, inner: Surrogate, offset: float, scale: float) -> None:
         self.inner, self.offset, self.scale = inner, offset, scale
-        self.offers = inner.offers & (Ability.VARIANCE | Ability.RELEVANCE)
+        self.has_variance = inner.has_variance
 
     def restore(self, standardised: Floats) -> Floats:
         return np.clip(self.offset + self.scale * standardised, 0.0, 1.0)
@@ -296,9 +285,10 @@ class Marginal(Surrogate):
 
     def __init__(self, inner: Surrogate, hidden_values: Floats) -> None:
         self.inner, self.hidden_values = inner, hidden_values
-        self.offers, self.evidence = inner.offers, inner.evidence
-        if len(hidden_values) > 1:
-            self.offers &= ~Ability.ANOVA
+        self.evidence = inner.evidence
+        self.has_variance = inner.has_variance
+        self.has_covariance = inner.has_covariance
+        self.has_exact_anova = inner.has_exact_anova and len(hidden_values) == 1
 
     def extended(self, x: Floats) -> Floats:
         """All rows with the first hidden values, then all with the second, and so on."""

@@ -10,7 +10,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 
 from optuna_pdp._surrogates.base import (
-    Ability,
     Average,
     Columns,
     Draws,
@@ -34,7 +33,7 @@ _GAIN_NEEDED = 0.1  # the share of the held-out error that one more expert must 
 class Mixture(Surrogate):
     """f = Σ_k g_k f_k. Expert k models (y - offset_k) / scale_k."""
 
-    offers = Ability.VARIANCE
+    has_variance = True
 
     def __init__(
         self, gate: Additive, experts: list[Posterior], offsets: Floats, scales: Floats

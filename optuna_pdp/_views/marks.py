@@ -21,7 +21,7 @@ from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._data.dataset import Table
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.base import Ability, Columns
+from optuna_pdp._surrogates.base import Columns
 from optuna_pdp._utils.arrays import Floats, having, moments, sample_indices
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views.records import (
@@ -60,7 +60,7 @@ def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
 def _star(analysis: Analysis) -> TrialMarks | None:
     """The recommendation; or the best trial, where no model can vouch for a setting."""
     table, status = analysis.table, "recommended"
-    is_advised = Ability.VARIANCE in analysis.fitted.surrogate.offers and analysis.is_trusted
+    is_advised = analysis.fitted.surrogate.has_variance and analysis.is_trusted
     pick = pick_or_none(analysis) if is_advised else None
     if pick and pick.table_row is None:
         expected = estimate(analysis.fitted, pick.row[None]).mean

@@ -26,7 +26,6 @@ from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._data.dataset import Table
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.base import Ability
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import explain
 from optuna_pdp._utils.runtime import remembered
@@ -123,7 +122,7 @@ class Result:
         predict = new_run if of_a_run and not self.is_probability else estimate
         found = predict(fitted, own.translated(space, rows))
         triples = np.array([found.mean, found.lower, found.upper])
-        if Ability.VARIANCE not in fitted.surrogate.offers:
+        if not fitted.surrogate.has_variance:
             triples[1:] = np.nan
         has_unknown_choice = (np.isnan(own.codes(positions)) & ~np.isnan(positions)).any(axis=1)
         triples[:, has_unknown_choice | ~space.is_possible(rows)] = np.nan

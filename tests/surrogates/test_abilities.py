@@ -3,7 +3,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp._surrogates import catalog
-from optuna_pdp._surrogates.base import Ability, Problem, Surrogate
+from optuna_pdp._surrogates.base import Problem, Surrogate
 from optuna_pdp._surrogates.gp import fit
 from tests import studies
 from tests.surrogates.test_gp import data
@@ -13,19 +13,16 @@ from tests.surrogates.test_gp import data
 def test_a_surrogate_has_what_its_family_and_it_declare(name):
     family, (x, y) = catalog.SURROGATES[name], data(40)
     surrogate = family.fit(Problem(x, y, np.array([0, 0, 3])))
-    assert (Ability.VARIANCE in surrogate.offers) == bool(family.bands)
+    assert (surrogate.has_variance) == bool(family.bands)
     assert family.why_no_ard or surrogate.relevance().argmax() == 0
-    for ability, method in ((Ability.VARIANCE, "variance"), (Ability.RELEVANCE, "relevance")):
-        is_written = getattr(type(surrogate), method) is not getattr(Surrogate, method)
-        assert is_written == (ability in surrogate.offers)
+    is_written = type(surrogate).variance is not Surrogate.variance
+    assert is_written == surrogate.has_variance
 
 
 def test_a_wrapped_process_keeps_its_importances(monkeypatch):
     original = fit.fit_fitc
 
     class Wrapped(Surrogate):
-        offers = Ability.RELEVANCE
-
         def __init__(self, problem):
             self.inner = original(problem)
 

@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from optuna_pdp._surrogates.base import Ability, Anova, Average, Columns, Draws, Surrogate
+from optuna_pdp._surrogates.base import Anova, Average, Columns, Draws, Surrogate
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.likelihood import JITTER, Noise, cholesky, solve, squared_norms
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, column_ranks, sample_indices
@@ -32,7 +32,9 @@ _ALGEBRA_BLOCK = 1 << 18
 class Posterior(Surrogate):
     """Factorised once, from all rows, a block at a time. Its mean is μ + c(x, Z) · weights."""
 
-    offers = Ability.VARIANCE | Ability.RELEVANCE | Ability.ANOVA | Ability.COVARIANCE
+    has_variance = True
+    has_covariance = True
+    has_exact_anova = True
 
     def __init__(
         self,

@@ -16,7 +16,6 @@ import numpy as np
 
 from optuna_pdp._surrogates.base import (
     Z_95,
-    Ability,
     Average,
     Band,
     BandSpec,
@@ -91,7 +90,8 @@ class WarpedProcess(Surrogate):
     offsets: Surrogate | None = None
     evidence: float | None = None
 
-    offers = Ability.VARIANCE | Ability.RELEVANCE | Ability.COVARIANCE
+    has_variance = True
+    has_covariance = True
 
     def latent(self, x: Floats) -> Floats:
         return self.process.predict(x) + (self.offsets.predict(x) if self.offsets else 0.0)
@@ -239,7 +239,7 @@ _OVERFIT_GUARD = 1.4  # on generalised cross-validation's degrees of freedom
 class Trend(Line):
     """A slope for each number and an effect for each choice, with independent errors."""
 
-    offers = Ability.VARIANCE
+    has_variance = True
 
     def __init__(self, function: Additive, errors: Additive, x: Floats) -> None:
         """`errors` holds the standard deviation of each slope and effect, and `x` the rows."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._surrogates.base import Ability, Average, Columns, Draws, Problem, Surrogate
+from optuna_pdp._surrogates.base import Average, Columns, Draws, Problem, Surrogate
 from optuna_pdp._surrogates.classifier import fit_classifier
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS
 from optuna_pdp._surrogates.gp.kernel import Kernel, most_useful
@@ -54,7 +54,7 @@ def _nearest_cells(levels: list[Floats], x: Floats) -> Ints:
 class _CellTable(Surrogate):
     """One value for each cell."""
 
-    offers = Ability.VARIANCE
+    has_variance = True
 
     def __init__(self, levels: list[Floats], values: Floats) -> None:
         self._levels, self._values = levels, values
