@@ -16,7 +16,7 @@ from optuna_pdp._data.notes import PENALTY
 from optuna_pdp._data.outcomes import CUT, LEFT_RUNNING, LIMITED, SILENT
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.trials import read_trials
-from optuna_pdp._options import Reading
+from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.drift import CHANGED, CONFOUNDED
 from optuna_pdp._preprocessing.pilot import FORGOTTEN_LOG
 from optuna_pdp._preprocessing.transform import CAPPED
@@ -115,5 +115,5 @@ def is_misread(ending, seed):
         pruner=(pruner or optuna.pruners.NopPruner)(),
     )
     study.optimize(objective, (40, 80, 150, 80)[seed % 4])
-    notes = read_trials(Snapshot.of(study), Reading()).notes
+    notes = read_trials(Snapshot.of(study), FitOptions()).notes
     return any(note.kind in (CUT, LEFT_RUNNING, LIMITED, SILENT) for note in notes)

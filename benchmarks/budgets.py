@@ -9,7 +9,7 @@ from optuna_pdp._analysis.analysis import analyse
 from optuna_pdp._data.dataset import read_table
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import resolve_target
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 
 BUDGETS = {"auto": 10, "ridge": 0.1, "random_forest": 2, "gp_fitc": 10, "gp_vfe": 10, "gp_moe": 30}
 
@@ -29,10 +29,10 @@ def run(options):
 
 def _read(study):
     snapshot = Snapshot.of(study)
-    return read_table(snapshot, resolve_target(snapshot, None), FitConfig().reading)
+    return read_table(snapshot, resolve_target(snapshot, None), FitOptions())
 
 
 def _fit_and_surface(table, surrogate):
-    model = StudyModel(analyse(table, FitConfig(surrogate)))
+    model = StudyModel(analyse(table, FitOptions(surrogate=surrogate)))
     model.partial_dependence(model.params[:2])
     return model

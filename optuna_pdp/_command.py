@@ -32,7 +32,7 @@ from optuna_pdp._data.dataset import NoTrialsError, Table, read_tables
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import Target, constraint_names, resolve_targets, stored_number
-from optuna_pdp._options import FitConfig, Reading
+from optuna_pdp._options import FitOptions
 from optuna_pdp._storage import StorageError, cause_of, is_a_table
 from optuna_pdp._utils.checks import check_option, suggestion
 from optuna_pdp._utils.messages import Reader
@@ -147,19 +147,20 @@ def models_of(
         for given in options.nuisance
         for name in ([given] if given in params else filter(None, map(str.strip, given.split(","))))
     ]
-    reading = Reading.of(options.pruned, options.step, options.outliers, dict.fromkeys(nuisance))
-    config = FitConfig(
-        options.surrogate,
+    config = FitOptions.from_arguments(
+        surrogate=options.surrogate,
         outliers=options.outliers,
         log_target=options.log_target,
-        reading=reading,
+        pruned=options.pruned,
+        step=options.step,
+        nuisance=dict.fromkeys(nuisance),
         changes=options.changes,
         tolerance=options.tolerance,
     )
     targets = resolve_targets(snapshot, target, None)
     if options.direction and not is_a_table(options):
         targets = [_directed(one, options.direction[-1]) for one in targets]
-    tables, problems = read_tables(snapshot, targets, reading)
+    tables, problems = read_tables(snapshot, targets, config)
     return analyse_all(tables, config), problems
 
 

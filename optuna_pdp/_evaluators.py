@@ -21,7 +21,7 @@ from optuna_pdp._data.dataset import Table, read_tables
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import TargetLike, resolve_targets
 from optuna_pdp._model import warn_unless_trusted
-from optuna_pdp._options import FitConfig, Reading
+from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_known, check_option
 
@@ -39,8 +39,14 @@ class _Evaluator(BaseImportanceEvaluator):
         nuisance: str | Iterable[str] = (),
         changes: str = "auto",
     ) -> None:
-        reading = Reading.of(pruned, nuisance=nuisance)
-        self._config = FitConfig(surrogate, backend, seed=seed, reading=reading, changes=changes)
+        self._config = FitOptions.from_arguments(
+            surrogate=surrogate,
+            backend=backend,
+            seed=seed,
+            pruned=pruned,
+            nuisance=nuisance,
+            changes=changes,
+        )
         if self._needs_ard:
             self._config.check_has_ard()
         self.cv_r2: float | None = None
@@ -59,7 +65,7 @@ class _Evaluator(BaseImportanceEvaluator):
         names = None if params is None else as_names(params)
         snapshot = Snapshot.of(study, whole=callable(target))
         targets = resolve_targets(snapshot, target, None)
-        tables, problems = read_tables(snapshot, targets, self._config.reading)
+        tables, problems = read_tables(snapshot, targets, self._config)
         for problem in problems:
             warnings.warn(str(problem), stacklevel=2)
         known = sorted({name for table in tables for name in table.space.columns_by_name})
@@ -67,7 +73,7 @@ class _Evaluator(BaseImportanceEvaluator):
             names = known
         if not (tables and names):
             return {}
-        check_known(names, [*known, *self._config.reading.nuisance])
+        check_known(names, [*known, *self._config.nuisance])
 
         rows, r2s = [], []
         for analysis in analyse_all(tables, self._config):

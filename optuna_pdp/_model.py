@@ -38,7 +38,7 @@ from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._data.targets import TargetLike, resolve_target
 from optuna_pdp._data.trials import TrialFilter
-from optuna_pdp._options import FitConfig, Reading
+from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_flag
 from optuna_pdp._utils.text import counted, listing
@@ -98,25 +98,27 @@ def fit(
     Raises:
         ValueError: If an option is wrong, or no completed trial has a finite target.
     """
-    reading = Reading.of(pruned, step, outliers, nuisance, scales)
-    config = FitConfig(
-        surrogate,
-        backend,
-        n_inducing,
-        outliers,
-        log_target,
-        seed,
-        show_progress_bar,
-        reading,
-        changes,
-        tolerance,
+    config = FitOptions.from_arguments(
+        surrogate=surrogate,
+        backend=backend,
+        n_inducing=n_inducing,
+        outliers=outliers,
+        log_target=log_target,
+        seed=seed,
+        show_progress_bar=show_progress_bar,
+        pruned=pruned,
+        step=step,
+        nuisance=nuisance,
+        scales=scales,
+        changes=changes,
+        tolerance=tolerance,
     )
     if trial_filter is not None and not callable(trial_filter):
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")
     is_scripted = callable(target) or trial_filter is not None
     snapshot = Snapshot.of(study, whole=is_scripted, with_reports=step is not None)
     chosen = resolve_target(snapshot, target, target_name, direction)
-    return StudyModel(analyse(read_table(snapshot, chosen, reading, trial_filter), config))
+    return StudyModel(analyse(read_table(snapshot, chosen, config, trial_filter), config))
 
 
 class StudyModel:

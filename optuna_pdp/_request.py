@@ -17,7 +17,7 @@ from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import TargetLike, resolve_targets
 from optuna_pdp._model import StudyModel
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.checks import (
     as_names,
     check_flag,
@@ -57,7 +57,7 @@ class Request:
 
     def __post_init__(self) -> None:
         if not isinstance(self.source, StudyModel):
-            self.config = FitConfig("auto" if self.surrogate is None else self.surrogate)
+            self.config = FitOptions(surrogate="auto" if self.surrogate is None else self.surrogate)
             return
         self.config = self.source._analysis.config
         for name in ("target", "surrogate"):
@@ -73,7 +73,7 @@ class Request:
             return [self.source._analysis.table], []
         snapshot = Snapshot.of(self.source, whole=callable(self.target))
         targets = resolve_targets(snapshot, self.target, self.target_name)
-        return read_tables(snapshot, targets, self.config.reading)
+        return read_tables(snapshot, targets, self.config)
 
     def fit(self, tables: list[Table]) -> list[Analysis]:
         if not isinstance(self.source, StudyModel):

@@ -11,7 +11,7 @@ from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, is_evident, judge
 from optuna_pdp._data.dataset import Table
 from optuna_pdp._data.trials import Trials
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.transform import Prepared
 from optuna_pdp._utils.runtime import Memo, remembered
 
@@ -21,7 +21,7 @@ class ModelGroup:
     """What the models of one set of trials share, so that none is fitted twice."""
 
     trials: Trials
-    config: FitConfig
+    config: FitOptions
     members: list[Analysis] = field(default_factory=list)
     memo: Memo = field(default_factory=Memo)
 
@@ -85,11 +85,11 @@ class Analysis:
         return replace(self, fitted=replace(self.fitted, target=replace(self.target, table=table)))
 
 
-def analyse(table: Table, config: FitConfig) -> Analysis:
+def analyse(table: Table, config: FitOptions) -> Analysis:
     return ModelGroup(table.trials, config).analyse(table)
 
 
-def analyse_all(tables: Iterable[Table], config: FitConfig) -> list[Analysis]:
+def analyse_all(tables: Iterable[Table], config: FitOptions) -> list[Analysis]:
     """For several targets of the same trials."""
     tables = list(tables)
     return list(map(ModelGroup(tables[0].trials, config).analyse, tables)) if tables else []

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from optuna_pdp._analysis.regression import Regression, regress
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
 from optuna_pdp._data.dataset import Table
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.transform import Prepared, Scale, Units, prepare
 from optuna_pdp._surrogates.base import Marginal, Surrogate
 from optuna_pdp._utils.arrays import moments, point_ids
@@ -37,7 +37,7 @@ class Fitted:
     """Models the response of its table, and never changes."""
 
     target: Prepared
-    config: FitConfig
+    config: FitOptions
     regression: Regression  # without the hidden inputs
     notes: tuple[Note, ...]
     memo: Memo = field(default_factory=Memo)
@@ -67,7 +67,7 @@ class Fitted:
         return cross_validate(self.target, self.config)
 
 
-def fit_table(table: Table, config: FitConfig) -> Fitted:
+def fit_table(table: Table, config: FitOptions) -> Fitted:
     target = prepare(table, config)
     with progress(config.show_progress_bar, f"Fitting {config.family.label}") as step:
         regression = regress(target.observations, target.scale, config, step)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, cross_validate
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.transform import prepare
 from optuna_pdp._utils.messages import (
     DEFAULT_CHANGES,
@@ -77,7 +77,7 @@ def _failure_notes(analysis: Analysis) -> Iterator[Note]:
 @remembered
 def spoiling_option(analysis: Analysis) -> Note | None:
     """A note on the first option without which the fit is clearly better."""
-    config, default, own = analysis.config, FitConfig(), analysis.verdict.r2
+    config, default, own = analysis.config, FitOptions(), analysis.verdict.r2
     if (
         own is None
         or own >= GOOD_R2
@@ -102,6 +102,6 @@ def _rival_notes(analysis: Analysis) -> Iterator[Note]:
     elif own is not None and own < GOOD_R2 and config.surrogate != "ridge":
         target = analysis.fitted.target  # Ridge can take the logarithm only by modelling it.
         target = replace(target, scale=replace(target.scale, is_geometric=target.scale.is_log))
-        r2 = cross_validate(target, FitConfig("ridge", seed=config.seed)).r2
+        r2 = cross_validate(target, FitOptions(surrogate="ridge", seed=config.seed)).r2
         if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
             yield _RIDGE_IS_BETTER(r2=r2)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from optuna_pdp._data.dataset import Observations
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.transform import Scale, Units
 from optuna_pdp._surrogates.base import Flat, Problem, Surrogate
 from optuna_pdp._utils.arrays import Floats
@@ -27,7 +27,7 @@ class Regression:
 def regress(
     observations: Observations,
     scale: Scale,
-    config: FitConfig,
+    config: FitOptions,
     on_step: Callable[[], object] = lambda: None,
     is_for_scoring: bool = False,
 ) -> Regression:

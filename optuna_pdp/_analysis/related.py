@@ -10,7 +10,7 @@ from optuna_pdp._analysis.analysis import Analysis, ModelGroup
 from optuna_pdp._analysis.fitted import fit_table
 from optuna_pdp._data.dataset import Table
 from optuna_pdp._data.targets import Response
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.runtime import remembered
 
 _FEWEST_OF_EACH = 3  # trials with and without an outcome, to model its probability
@@ -62,4 +62,4 @@ def companion_model(analysis: Analysis, response: Response) -> Analysis:
 
 
 def _default_config(group: ModelGroup) -> FitConfig:
-    return FitConfig(seed=group.config.seed, reading=group.config.reading)
+    return FitOptions(seed=group.config.seed)

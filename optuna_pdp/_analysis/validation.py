@@ -8,7 +8,7 @@ import numpy as np
 
 from optuna_pdp._analysis.regression import regress
 from optuna_pdp._data.dataset import Observations
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.transform import Prepared
 from optuna_pdp._surrogates.base import assign_folds
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, point_ids
@@ -40,7 +40,7 @@ def r2_of(values: Floats, predicted: Floats, baseline: Floats | None = None) -> 
     return 1 - float(errors / max(spread, 1e-9))
 
 
-def cross_validate(target: Prepared, config: FitConfig) -> Validation:
+def cross_validate(target: Prepared, config: FitOptions) -> Validation:
     """Holds out whole trials, with their repeats, and scores the last value of each, on the
     target's scale."""
     observations, scale, last = target.observations, target.scale, target.observations.is_last

@@ -22,7 +22,7 @@ from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response, Target
 from optuna_pdp._data.trials import TrialFilter, Trials, read_response, read_trials
-from optuna_pdp._options import Reading
+from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, group_means, point_ids, row_hashes
 from optuna_pdp._utils.messages import InputError, Note, info
 
@@ -130,7 +130,7 @@ class Table:
         # A trial that crashed, or was pruned at once, may not have asked for all its parameters.
         whole = trials.states == "complete"
         whole = whole[usable] if response.is_probability and whole[usable].any() else None
-        nuisance = trials.reading.nuisance
+        nuisance = trials.options.nuisance
         order = _by_value(trials, response, usable)
         space = Space.of(
             trials.parameters, trials.positions[usable], order, whole, nuisance, trials.bounds
@@ -262,17 +262,17 @@ def _by_value(trials: Trials, response: Response, usable: Bools) -> Ints:
 
 
 def read_table(
-    snapshot: Snapshot, target: Target, reading: Reading, trial_filter: TrialFilter | None = None
+    snapshot: Snapshot, target: Target, options: FitOptions, trial_filter: TrialFilter | None = None
 ) -> Table:
-    trials = read_trials(snapshot, reading, trial_filter)
+    trials = read_trials(snapshot, options, trial_filter)
     return Table.of(trials, read_response(snapshot, trials, target))
 
 
 def read_tables(
-    snapshot: Snapshot, targets: Sequence[Target], reading: Reading
+    snapshot: Snapshot, targets: Sequence[Target], options: FitOptions
 ) -> tuple[list[Table], list[NoTrialsError]]:
     """A table for each target that has trials, and an error for each that has none."""
-    trials, tables, problems = read_trials(snapshot, reading), [], []
+    trials, tables, problems = read_trials(snapshot, options), [], []
     for target in targets:
         try:
             tables.append(Table.of(trials, read_response(snapshot, trials, target)))

@@ -82,7 +82,7 @@ def left_out_notes(trials: Trials, response: Response) -> list[Note]:
     share = n_stopped / max(1, n_stopped + n_kept)
     if share >= _MANY_STOPPED and not response.is_probability:
         how = " or ".join("were pruned" if key == "pruned" else key for key in stopped)
-        is_chosen = "pruned" in stopped and trials.reading.pruned == "ignore"
+        is_chosen = "pruned" in stopped and trials.options.pruned == "ignore"
         notes.append((SURVIVORS_BY_CHOICE if is_chosen else _SURVIVORS)(share=share, how=how))
     return notes
 

@@ -34,7 +34,7 @@ from optuna_pdp._data.learning_curves import (
 )
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import LearningCurves, Response
-from optuna_pdp._options import Reading
+from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Bools, Floats, point_ids
 from optuna_pdp._utils.messages import USE_STEP, Note, caution, info
 from optuna_pdp._utils.text import counted
@@ -144,7 +144,7 @@ def never_ran(snapshot: Snapshot) -> dict[int, str]:
 
 
 def read_outcomes(
-    snapshot: Snapshot, trials: Sequence[FrozenTrial], positions: Floats, reading: Reading
+    snapshot: Snapshot, trials: Sequence[FrozenTrial], positions: Floats, options: FitOptions
 ) -> Outcomes:
     """Of trials that ran and have ended."""
     states = np.array([STATES[trial.state] for trial in trials], dtype="U8")
@@ -156,7 +156,7 @@ def read_outcomes(
     values[states == "complete"] = np.reshape(returned, (-1, len(signs)))
     failed = (states == "failed") | ((states == "complete") & ~np.isfinite(values).all(axis=1))
     reports, notes = [trial.intermediate_values for trial in trials], []
-    for index, sign in enumerate([] if reading.keeps_penalties else signs):
+    for index, sign in enumerate([] if options.keeps_penalties else signs):
         early = _early_values(values[:, index], reports, sign)
         is_penalty = find_penalties(sign * values[:, index], positions, sign * early)
         penalties[is_penalty, index], values[is_penalty, index] = values[is_penalty, index], np.nan

@@ -34,7 +34,7 @@ from optuna_pdp._data.targets import (
     read_constraints,
     stored_number,
 )
-from optuna_pdp._options import Reading
+from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.checks import check_known
 from optuna_pdp._utils.messages import USE_STEP, Note, caution, info
@@ -58,7 +58,7 @@ class Trials:
     for every target."""
 
     study_name: str
-    reading: Reading
+    options: FitOptions
     parameters: tuple[Parameter, ...]
     trial_numbers: Ints
     outcomes: Outcomes
@@ -109,7 +109,7 @@ class Trials:
 
 
 def read_trials(
-    snapshot: Snapshot, reading: Reading, trial_filter: TrialFilter | None = None
+    snapshot: Snapshot, options: FitOptions, trial_filter: TrialFilter | None = None
 ) -> Trials:
     finished, pending, void = [], [], never_ran(snapshot)
     n_without_row: Counter[str] = Counter()
@@ -134,11 +134,11 @@ def read_trials(
         kept = [column for column, p in enumerate(parameters) if p.name not in remainders]
         parameters, positions = [parameters[column] for column in kept], positions[:, kept]
     if parameters:
-        named = [*reading.nuisance, *dict(reading.scales)]
+        named = [*options.nuisance, *dict(options.scales)]
         check_known(named, [parameter.name for parameter in parameters])
-    parameters, positions, grid_notes = with_scales(parameters, positions, dict(reading.scales))
+    parameters, positions, grid_notes = with_scales(parameters, positions, dict(options.scales))
     limits = read_limits(parameters, positions, finished)
-    outcomes = read_outcomes(snapshot, finished, positions, reading)
+    outcomes = read_outcomes(snapshot, finished, positions, options)
     values, penalties = outcomes.values, outcomes.penalties
     is_sound = (outcomes.states == "complete") & np.isnan(penalties).all(axis=1)
     objectives = [objective_target(snapshot, index) for index in range(values.shape[1])]
@@ -146,7 +146,7 @@ def read_trials(
     seconds = np.array([BUILT_IN["duration"].read(trial) for trial in finished], dtype=float)
     return Trials(
         study_name=snapshot.name,
-        reading=reading,
+        options=options,
         parameters=tuple(limits.parameters),
         trial_numbers=np.array([trial.number for trial in finished], dtype=np.intp),
         outcomes=outcomes,
@@ -185,8 +185,8 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
         return replace(trials.indicator(target.kind), name=target.name)
     by_number = {trial.number: trial for trial in snapshot.trials}
     frozen = [by_number[number] for number in trials.trial_numbers.tolist()]
-    if trials.reading.step is not None:
-        return _reported(frozen, target, trials.reading.step)
+    if trials.options.step is not None:
+        return _reported(frozen, target, trials.options.step)
     penalties = _penalties_of(trials, target)
     values = np.full(len(frozen), np.nan)
     complete = (trials.states == "complete") & np.isnan(penalties)
@@ -198,7 +198,7 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
         return replace(response, notes=(READS_REPORTS(),)) if target.reads_reports else response
     if snapshot.is_preferential:
         return replace(response, values=0 * values, kind="placeholder", notes=(PLACEHOLDERS(),))
-    if trials.reading.pruned == "ignore" or (trials.states == "complete").all():
+    if trials.options.pruned == "ignore" or (trials.states == "complete").all():
         return response
     return with_learning_curves(response, [t.intermediate_values for t in frozen], trials.outcomes)
 

@@ -56,7 +56,7 @@ FORGOTTEN_LOG = caution(
 
 def with_log_axes(table: Table) -> Table:
     """The table, with the logarithm of each wide positive range that fits clearly better so."""
-    space, trials, given = table.space, table.trials, dict(table.trials.reading.scales)
+    space, trials, given = table.space, table.trials, dict(table.trials.options.scales)
     wide = {
         column: replace(parameter, log=True)
         for column, parameter in enumerate(space.parameters)

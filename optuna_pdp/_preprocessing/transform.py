@@ -15,7 +15,7 @@ import numpy as np
 from optuna_pdp._data.dataset import Observations, Table
 from optuna_pdp._data.outcomes import gaps_in, is_chance_level
 from optuna_pdp._data.targets import Response
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.drift import Change, find_change
 from optuna_pdp._preprocessing.pilot import evenly, pilot_on, with_log_axes
 from optuna_pdp._surrogates.gp.kernel import Kernel, spread_out
@@ -247,7 +247,7 @@ class Prepared:
         ]
 
 
-def prepare(table: Table, config: FitConfig) -> Prepared:
+def prepare(table: Table, config: FitOptions) -> Prepared:
     """Penalties are no values, and never enter a table. Then come the change over time, the scale
     and the caps. The change is first, since a jump would pass for orders of magnitude, or for
     diverged trials."""

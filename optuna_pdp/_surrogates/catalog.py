@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from optuna_pdp._surrogates.base import Clipped, Problem, Surrogate
 
-BACKENDS = ("numpy", "egobox")
 BANDS = ("centroid", "full", "monte_carlo", "posterior")
 
 

@@ -62,7 +62,7 @@ class Api:
             return _failure(path, error)
 
     def _view(self, study_id: int, name: str | None, query: Query) -> Json:
-        reading = self._studies.read(study_id, query.config.reading.step is not None)
+        reading = self._studies.read(study_id, query.config.step is not None)
         if name is None:
             return describe_study(reading)
         view = VIEWS[name]
@@ -75,7 +75,7 @@ class Api:
 
         def fit(job: Job[Analysis]) -> Analysis:
             job.stage = "Fitting"
-            table = read_table(reading.snapshot, target, query.config.reading)
+            table = read_table(reading.snapshot, target, query.config)
             analysis = analyse(table, query.config)
             job.stage, job.n_bytes = "Ranking the parameters", _bytes_of(analysis)
             _ = analysis.sobol

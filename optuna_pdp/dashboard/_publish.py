@@ -35,7 +35,7 @@ from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.snapshot import Snapshot, database_behind
 from optuna_pdp._data.targets import resolve_targets
 from optuna_pdp._data.trials import read_response, read_trials
-from optuna_pdp._options import FitConfig
+from optuna_pdp._options import FitOptions
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import GREY, GRID, Medium
 from optuna_pdp._storage import cause_of
@@ -174,8 +174,8 @@ def _publish_if_ready(study: Study) -> bool:
 
 def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
     """By id. The ids are stored in users' studies, and must never change."""
-    trials = read_trials(snapshot, FitConfig().reading)
-    group = ModelGroup(trials, FitConfig())
+    trials = read_trials(snapshot, FitOptions())
+    group = ModelGroup(trials, FitOptions())
     for index, target in enumerate(resolve_targets(snapshot, None, None)):
         try:
             table = Table.of(trials, read_response(snapshot, trials, target))

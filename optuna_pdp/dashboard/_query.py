@@ -13,7 +13,7 @@ from optuna_pdp._analysis.background import AverageOver, Slice
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data import targets
 from optuna_pdp._data.snapshot import Snapshot
-from optuna_pdp._options import FitConfig, Reading
+from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.checks import as_names, check_integer, check_option
 from optuna_pdp._utils.messages import Reader
 from optuna_pdp._utils.text import listing
@@ -54,7 +54,7 @@ _MOST_POINTS = 1500
 @dataclass(frozen=True)
 class Query:
     target: str
-    config: FitConfig
+    config: FitOptions
     band: str | None
     average_over: str  # a name, or a trial's number
     ice: bool
@@ -83,13 +83,14 @@ class Query:
             check_option(flag, one.get(flag, "0"), ("0", "1"))
         step = _whole("step", one)
         outliers, log = one.get("outliers", "auto"), one.get("log") == "1"
-        reading = Reading.of(one.get("pruned", "auto"), step, outliers, values.get("nuisance"))
         surrogate = one.get("surrogate", "auto")
-        config = FitConfig(
-            surrogate,
+        config = FitOptions.from_arguments(
+            surrogate=surrogate,
             outliers=outliers,
             log_target=log,
-            reading=reading,
+            pruned=one.get("pruned", "auto"),
+            step=step,
+            nuisance=values.get("nuisance"),
             changes=one.get("changes", "auto"),
             tolerance=_finite("Tolerance", one["tolerance"]) if "tolerance" in one else None,
         )

@@ -2,11 +2,11 @@
 
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.trials import read_trials
-from optuna_pdp._options import Reading
+from optuna_pdp._options import FitOptions
 
 
 def read(study):
-    return read_trials(Snapshot.of(study), Reading())
+    return read_trials(Snapshot.of(study), FitOptions())
 
 
 def found(study):
