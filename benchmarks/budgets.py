@@ -6,7 +6,7 @@ from benchmarks.functions import friedman_data, study_of
 from benchmarks.measure import duration, header, row, timed
 from optuna_pdp import StudyModel
 from optuna_pdp._analysis.analysis import analyse
-from optuna_pdp._data.dataset import read_table
+from optuna_pdp._data.dataset import read_dataset
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import resolve_target
 from optuna_pdp._options import FitOptions
@@ -29,7 +29,7 @@ def run(options):
 
 def _read(study):
     snapshot = Snapshot.of(study)
-    return read_table(snapshot, resolve_target(snapshot, None), FitOptions())
+    return read_dataset(snapshot, resolve_target(snapshot, None), FitOptions())
 
 
 def _fit_and_surface(table, surrogate):

@@ -42,18 +42,21 @@ def _held_out(model):
 
 def _forest(target):
     """On the default's folds, scale and capped values."""
-    table, observations, scale = target.table, target.observations, target.scale
-    last = observations.is_last & table.is_final[observations.owners]
-    rows, folds = observations.owners[last], assign_folds(observations.visible, 5, 0)[last]
-    x, y = np.nan_to_num(table.rows[rows], nan=-1), scale.heights(target.values[rows])
+    table, observations, scale = target.dataset, target.observations, target.scale
+    last = observations.is_last & table.is_final[observations.dataset_rows]
+    rows, folds = (
+        observations.dataset_rows[last],
+        assign_folds(observations.parameter_inputs, 5, 0)[last],
+    )
+    x, y = np.nan_to_num(table.rows[rows], nan=-1), scale.transform(target.values[rows])
     forest = RandomForestRegressor(random_state=0)
     predictions = cross_val_predict(forest, x, y, cv=PredefinedSplit(folds))
-    return dict(zip(rows.tolist(), scale.values_at(predictions), strict=True))
+    return dict(zip(rows.tolist(), scale.inverse_transform(predictions), strict=True))
 
 
 def _r2(target, predictions):
     """Predictions are kept within the range of the values, where a logarithm exists."""
-    rows = [row for row in predictions if target.table.is_final[row]]
+    rows = [row for row in predictions if target.dataset.is_final[row]]
     values = target.values[rows]
     guesses = np.clip([predictions[row] for row in rows], values.min(), values.max())
-    return r2_score(target.scale.heights(values), target.scale.heights(guesses))
+    return r2_score(target.scale.transform(values), target.scale.transform(guesses))

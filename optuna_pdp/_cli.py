@@ -196,10 +196,10 @@ def _subject_to(
     analyses: Sequence[Analysis], options: argparse.Namespace
 ) -> tuple[Analysis, Requirements]:
     """The first model whose target has no bound, and the conditions."""
-    required = read_conditions(analyses[0].table, options.subject_to)
-    results = results_by_key(analyses[0].table)
+    required = read_conditions(analyses[0].dataset, options.subject_to)
+    results = results_by_key(analyses[0].dataset)
     bounded = [results[key].name for key, _ in required.bounds]
-    free = (one for one in analyses if one.table.target_name not in bounded)
+    free = (one for one in analyses if one.dataset.target_name not in bounded)
     return next(free, analyses[0]), required
 
 

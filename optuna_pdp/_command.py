@@ -28,7 +28,7 @@ from optuna_pdp._advice.outlook import outlook_of
 from optuna_pdp._advice.render import table_lines
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
-from optuna_pdp._data.dataset import NoTrialsError, Table, read_tables
+from optuna_pdp._data.dataset import Dataset, NoTrialsError, read_datasets
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import Target, constraint_names, resolve_targets, stored_number
@@ -50,14 +50,14 @@ def split(condition: str) -> tuple[str, str, str]:
     return found[1], found[2], found[3]
 
 
-def read_conditions(table: Table, conditions: Sequence[str]) -> Requirements:
+def read_conditions(dataset: Dataset, conditions: Sequence[str]) -> Requirements:
     """Two bounds on one name both hold."""
-    results, wanted = results_by_key(table), dict[Any, Any]()
+    results, wanted = results_by_key(dataset), dict[Any, Any]()
     for name, relation, text in map(split, conditions):
-        is_index = name.isdecimal() and name not in results and name not in table.space.names
+        is_index = name.isdecimal() and name not in results and name not in dataset.space.names
         key = int(name) if is_index else name
-        columns = [] if key in results else table.space.columns_by_name.get(name, [])
-        parameter = table.space.parameters[columns[0]] if columns else None
+        columns = [] if key in results else dataset.space.columns_by_name.get(name, [])
+        parameter = dataset.space.parameters[columns[0]] if columns else None
         if key in wanted and (relation[0] == "=" or isinstance(wanted[key], list)):
             raise ValueError(f"--subject-to names {name!r} twice. {_EXAMPLES}")
         if relation[0] == "=":
@@ -76,7 +76,7 @@ def read_conditions(table: Table, conditions: Sequence[str]) -> Requirements:
         if wanted[key][0] > wanted[key][1]:
             raise ValueError(f"The bounds on {name!r} leave it no value. Loosen one.")
     try:
-        return Requirements.of(table, wanted)
+        return Requirements.of(dataset, wanted)
     except ValueError as error:
         raise ValueError(str(error).replace("subject_to", "--subject-to")) from None
 
@@ -160,7 +160,7 @@ def models_of(
     targets = resolve_targets(snapshot, target, None)
     if options.direction and not is_a_table(options):
         targets = [_directed(one, options.direction[-1]) for one in targets]
-    tables, problems = read_tables(snapshot, targets, config)
+    tables, problems = read_datasets(snapshot, targets, config)
     return analyse_all(tables, config), problems
 
 
@@ -181,7 +181,7 @@ def print_suggestions(
     analysis: Analysis, count: int, required: Requirements, form: str, is_quiet: bool
 ) -> None:
     """The trials go to standard output, and what is to be said of them to standard error."""
-    points, space = promising_trials(analysis, count, required), analysis.table.space
+    points, space = promising_trials(analysis, count, required), analysis.dataset.space
     is_long, names = (
         long_shots(analysis, count, required),
         [*space.columns_by_name, *space.remainders],

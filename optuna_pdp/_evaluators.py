@@ -17,7 +17,7 @@ from optuna_pdp._analysis.doubt import can_draw
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import is_objective
 from optuna_pdp._analysis.shares import AMONG, shares_of
-from optuna_pdp._data.dataset import Table, read_tables
+from optuna_pdp._data.dataset import Dataset, read_datasets
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import TargetLike, resolve_targets
 from optuna_pdp._model import warn_unless_trusted
@@ -65,10 +65,10 @@ class _Evaluator(BaseImportanceEvaluator):
         names = None if params is None else as_names(params)
         snapshot = Snapshot.of(study, whole=callable(target))
         targets = resolve_targets(snapshot, target, None)
-        tables, problems = read_tables(snapshot, targets, self._config)
+        tables, problems = read_datasets(snapshot, targets, self._config)
         for problem in problems:
             warnings.warn(str(problem), stacklevel=2)
-        known = sorted({name for table in tables for name in table.space.columns_by_name})
+        known = sorted({name for dataset in tables for name in dataset.space.columns_by_name})
         if names is None:
             names = known
         if not (tables and names):
@@ -77,16 +77,16 @@ class _Evaluator(BaseImportanceEvaluator):
 
         rows, r2s = [], []
         for analysis in analyse_all(tables, self._config):
-            table = analysis.table
+            dataset = analysis.dataset
             for note in notes_of(analysis):
                 if note.is_caution:
-                    warnings.warn(f"Importances for {table.target_name!r}: {note}", stacklevel=2)
+                    warnings.warn(f"Importances for {dataset.target_name!r}: {note}", stacklevel=2)
             warn_unless_trusted(analysis, "importances")
             r2s.append(analysis.validation.r2)
             scores = self._scores(analysis)
             if scores.any():
                 scores = scores / (scores.sum() if len(tables) > 1 else 1)
-                by_name = importance.by_name(table.space, scores)
+                by_name = importance.by_name(dataset.space, scores)
                 rows.append([by_name.get(name, 0.0) for name in names])
         self.cv_r2 = min((r2 for r2 in r2s if r2 is not None), default=None)
         means = np.mean(rows, axis=0) if rows else np.zeros(len(names))
@@ -162,10 +162,10 @@ class SobolImportanceEvaluator(_Evaluator):
             return total
         if self._among == "space":
             return shares_of(analysis, "space").values * total.sum()
-        if (table := analysis.table).direction is None:
+        if (dataset := analysis.dataset).direction is None:
             # Optuna hands over one of several objectives as a function. Any other is a loss to it.
-            objectives = enumerate(table.trials.objectives)
-            own = (one.direction for index, one in objectives if is_objective(table, index))
-            response = replace(table.response, direction=next(own, "minimize"))
-            analysis = analysis.group.analyse(Table.of(analysis.table.trials, response))
+            objectives = enumerate(dataset.trials.objectives)
+            own = (one.direction for index, one in objectives if is_objective(dataset, index))
+            response = replace(dataset.response, direction=next(own, "minimize"))
+            analysis = analysis.group.analyse(Dataset.of(analysis.dataset.trials, response))
         return shares_of(analysis, "best").values

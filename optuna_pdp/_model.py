@@ -16,7 +16,7 @@ from optuna_pdp._advice.clarifying import clarifying_trials
 from optuna_pdp._advice.compare import Comparison, compare
 from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._advice.outlook import Outlook, outlook_of
-from optuna_pdp._advice.pick import NOTHING_MORE, tolerance_of
+from optuna_pdp._advice.pick import NO_REQUIREMENTS, tolerance_of
 from optuna_pdp._advice.profiles import averager_of
 from optuna_pdp._advice.ranges import GoodRange, good_ranges
 from optuna_pdp._advice.recommend import Recommendation, recommend
@@ -25,7 +25,7 @@ from optuna_pdp._advice.search_space import next_search_space
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.analysis import Analysis, analyse
-from optuna_pdp._analysis.background import AverageOver, filled
+from optuna_pdp._analysis.background import AverageOver, impute_inactive
 from optuna_pdp._analysis.dependence import PartialDependence
 from optuna_pdp._analysis.doubt import Estimate, require_variance
 from optuna_pdp._analysis.named import named_dependence
@@ -33,7 +33,7 @@ from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.requirements import Requirements, SubjectTo, Tolerances
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._analysis.shares import shares_of
-from optuna_pdp._data.dataset import read_table
+from optuna_pdp._data.dataset import read_dataset
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._data.targets import TargetLike, resolve_target
@@ -118,7 +118,7 @@ def fit(
     is_scripted = callable(target) or trial_filter is not None
     snapshot = Snapshot.of(study, whole=is_scripted, with_reports=step is not None)
     chosen = resolve_target(snapshot, target, target_name, direction)
-    return StudyModel(analyse(read_table(snapshot, chosen, config, trial_filter), config))
+    return StudyModel(analyse(read_dataset(snapshot, chosen, config, trial_filter), config))
 
 
 class StudyModel:
@@ -132,21 +132,21 @@ class StudyModel:
         self._analysis = _analysis
 
     def __repr__(self) -> str:
-        table = self._analysis.table
+        dataset = self._analysis.dataset
         return (
-            f"<StudyModel of {table.target_name!r}: {self._analysis.config.surrogate}, "
+            f"<StudyModel of {dataset.target_name!r}: {self._analysis.config.surrogate}, "
             f"{counted(self.n_trials, 'trial')}, {counted(len(self.params), 'parameter')}>"
         )
 
     @property
     def params(self) -> list[str]:
         """The names of all parameters of the modelled trials, sorted."""
-        return list(self._analysis.table.space.columns_by_name)
+        return list(self._analysis.dataset.space.columns_by_name)
 
     @property
     def n_trials(self) -> int:
         """The number of modelled trials, pruned ones included."""
-        return len(self._analysis.table.values)
+        return len(self._analysis.dataset.values)
 
     @property
     def cv_r2(self) -> float | None:
@@ -169,7 +169,7 @@ class StudyModel:
         Unless :func:`fit` was given one, it is a twentieth of the best trial's lead over the median
         one, and at least half the scatter of a run of the recommended setting.
         """
-        return tolerance_of(self._analysis, NOTHING_MORE)
+        return tolerance_of(self._analysis, NO_REQUIREMENTS)
 
     @property
     def notes(self) -> list[str]:
@@ -185,7 +185,7 @@ class StudyModel:
         fitted, rows = self._analysis.fitted, self._rows(params)
         if not len(rows):
             return np.empty(0)
-        return fitted.regression.predict(fitted.table.space.inputs(rows))
+        return fitted.regression.predict(fitted.dataset.space.unmasked_inputs(rows))
 
     def predict_interval(self, points: Points) -> tuple[Floats, Floats]:
         """The lower and the upper ends of the 95% interval for one new run at each point."""
@@ -194,9 +194,9 @@ class StudyModel:
         return found.lower, found.upper
 
     def _rows(self, points: Points) -> Floats:
-        fitted, space = self._analysis.fitted, self._analysis.table.space
+        fitted, space = self._analysis.fitted, self._analysis.dataset.space
         given = space.encode(as_dicts(space, points))
-        rows = space.blanked(filled(fitted.table, given, fitted.config.seed))
+        rows = space.mask_inactive(impute_inactive(fitted.dataset, given, fitted.config.seed))
         drawn = np.flatnonzero((np.isnan(given) & ~np.isnan(rows)).any(axis=0))
         if lacking := [space.names[c] for c in drawn if space.parameters[c].varies]:
             warnings.warn(
@@ -229,7 +229,7 @@ class StudyModel:
     def ard_importances(self) -> dict[str, float]:
         """Each parameter's share of Σ 1/ℓ², largest first. All zero if nothing varies."""
         shares = importance.ard_shares(self._analysis.fitted)
-        return importance.by_name(self._analysis.table.space, shares)
+        return importance.by_name(self._analysis.dataset.space, shares)
 
     def sobol_indices(self) -> importance.SobolIndices:
         """Shares of the surrogate's variance, by parameter and by pair."""
@@ -245,7 +245,7 @@ class StudyModel:
                 normalised total Sobol index. ``"best"`` asks what still matters when one
                 parameter of the best tenth of the trials is changed.
         """
-        found = shares_of(self._analysis, among).by_name(self._analysis.table.space)
+        found = shares_of(self._analysis, among).by_name(self._analysis.dataset.space)
         warn_unless_trusted(self._analysis, "importances")
         return found
 
@@ -301,11 +301,11 @@ class StudyModel:
         Raises:
             ValueError: If nothing qualifies. It names the nearest trial.
         """
-        required = Requirements.of(self._analysis.table, subject_to, tolerances)
+        required = Requirements.of(self._analysis.dataset, subject_to, tolerances)
         found = recommend(self._analysis, required)
         if not self._analysis.is_trusted:
             warnings.warn(
-                f"The recommendation for {self._analysis.table.target_name!r} may be no better "
+                f"The recommendation for {self._analysis.dataset.target_name!r} may be no better "
                 f"than any other trial ({self._analysis.verdict.describe()}).",
                 stacklevel=2,
             )
@@ -322,7 +322,7 @@ class StudyModel:
         are fewer than ``n`` if the space has no more. ``subject_to`` is as for :meth:`recommend`.
         """
         return promising_trials(
-            self._analysis, n, Requirements.of(self._analysis.table, subject_to)
+            self._analysis, n, Requirements.of(self._analysis.dataset, subject_to)
         )
 
     def next_search_space(self, *, widen: bool = True) -> dict[str, BaseDistribution]:
@@ -350,7 +350,7 @@ class StudyModel:
         ``subject_to`` is as for :meth:`recommend`.
         """
         check_count(n)
-        found = outlook_of(self._analysis, n, Requirements.of(self._analysis.table, subject_to))
+        found = outlook_of(self._analysis, n, Requirements.of(self._analysis.dataset, subject_to))
         return replace(found, widen=dict(found.widen))
 
     def summary(self, *, subject_to: SubjectTo | None = None) -> Summary:
@@ -358,14 +358,14 @@ class StudyModel:
 
         ``subject_to`` is as for :meth:`recommend`.
         """
-        required = Requirements.of(self._analysis.table, subject_to)
+        required = Requirements.of(self._analysis.dataset, subject_to)
         return summarise([self._analysis], required=required)
 
 
 def warn_unless_trusted(analysis: Analysis, subject: str) -> None:
     if not analysis.is_trusted:
         warnings.warn(
-            f"The {subject} for {analysis.table.target_name!r} may mean nothing "
+            f"The {subject} for {analysis.dataset.target_name!r} may mean nothing "
             f"({analysis.verdict.describe()}).",
             stacklevel=3,
         )

@@ -32,7 +32,7 @@ from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.runtime import progress
 from optuna_pdp._utils.text import counted, html_table
 from optuna_pdp._views.comparison import other_baselines
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import CurvesRecord, Record, TableRecord
 from optuna_pdp._views.registry import VIEWS, View
 from optuna_pdp._web import PLOTLY_CONFIG, figure_among_others, to_json
@@ -57,7 +57,7 @@ QUESTIONS = {
 _RETUNED = replace(
     VIEWS["curves"],
     title="With the Rest Retuned",
-    reading="Each curve is the best result that can be reached at each value of one parameter.",
+    how_to_read="Each curve is the best result that can be reached at each value of one parameter.",
     occasion="For the range in which a parameter is good, if the others are tuned to suit it.",
 )
 
@@ -99,7 +99,7 @@ def write_page(
         raise NoTrialsError(f"{problems[0].problem} Run some trials first.", problems[0].remedy)
     with progress(show_progress, "Report", len(analyses)) as step:
         page = "".join(
-            _page(analyses, problems, Options(kind="contour", reader=Reader.REPORT), step)
+            _page(analyses, problems, ViewOptions(kind="contour", reader=Reader.REPORT), step)
         )
     _write_whole(path, page.encode(errors="replace"))
 
@@ -128,11 +128,11 @@ def _cannot_write(path: Path, cause: str | None) -> ValueError:
 def _page(
     analyses: Sequence[Analysis],
     problems: Sequence[NoTrialsError],
-    options: Options,
+    options: ViewOptions,
     step: Callable[[], object],
 ) -> Iterator[str]:
     first, files = analyses[0], resources.files(__package__).joinpath("static")
-    trials, name = first.table.trials, escape(first.table.trials.study_name)
+    trials, name = first.dataset.trials, escape(first.dataset.trials.study_name)
     style, script = (files.joinpath(f"report.{kind}").read_text("utf-8") for kind in ("css", "js"))
     counts = Counter(trials.states.tolist())
     if trials.constraints:
@@ -165,7 +165,9 @@ def _page(
     yield f"<script>{get_plotlyjs()}</script><script>{script}</script></body></html>\n"
 
 
-def _contents(analysis: Analysis, options: Options, is_first: bool) -> Iterator[tuple[str, str]]:
+def _contents(
+    analysis: Analysis, options: ViewOptions, is_first: bool
+) -> Iterator[tuple[str, str]]:
     """One objective's views, each with the key of its question."""
 
     def view(name: str, medium: Medium = _WIDE, **choices: Any) -> str:
@@ -175,7 +177,7 @@ def _contents(analysis: Analysis, options: Options, is_first: bool) -> Iterator[
     if not (why_no_best(analysis.target) or analysis.fitted.is_flat):
         yield "effects", _html(_RETUNED, analysis, replace(options, average_over="retuned"), _WIDE)
     # Contours, because a browser allows a page only a few 3D scenes.
-    total, names = analysis.sobol.total, analysis.table.space.names
+    total, names = analysis.sobol.total, analysis.dataset.space.names
     pairs = (p for p in analysis.sobol.ranked_pairs() if total[list(p)].min() >= _LEAST_SHARE)
     for pair in dict.fromkeys(
         (names[a], names[b]) for a, b in itertools.islice(pairs, _N_SURFACES)
@@ -186,7 +188,7 @@ def _contents(analysis: Analysis, options: Options, is_first: bool) -> Iterator[
     yield "matters", view("interactions") + view("comparison")
     # A file cannot compute, so it holds the baselines that a reader is likely to pick.
     for number, role in other_baselines(analysis).items():
-        label = escape(analysis.table.trials.label(number))
+        label = escape(analysis.dataset.trials.label(number))
         line = f"<summary>Compare with {label}, {role}</summary>"
         yield "matters", f"<details>{line}{view('comparison', baseline=number)}</details>"
     yield "trust", view("quality", _HALF)
@@ -197,11 +199,14 @@ def _contents(analysis: Analysis, options: Options, is_first: bool) -> Iterator[
     yield "next", view("space") + view("clarifying")
 
 
-def _html(view: View, analysis: Analysis, options: Options, medium: Medium) -> str:
+def _html(view: View, analysis: Analysis, options: ViewOptions, medium: Medium) -> str:
     if not view.applies(analysis):
         return ""
     record = view.build(analysis, options)
-    is_shared = analysis.table.is_one_of_several and view in (VIEWS["outlook"], VIEWS["promising"])
+    is_shared = analysis.dataset.is_one_of_several and view in (
+        VIEWS["outlook"],
+        VIEWS["promising"],
+    )
     title = view.title if is_shared else f"{view.title}: {record.target_name}"
     heading = f"<h3>{escape(title)}</h3>"
     if record.is_empty or isinstance(record, TableRecord):
@@ -257,6 +262,6 @@ def _figure(view: View, record: Record, medium: Medium) -> str:
         f'<figure class="{"wide" if medium is _WIDE else "half"}">'
         f'<div class="scrolls"><div class="plot" style="height:{figure["layout"]["height"]}px">'
         f'</div><script type="application/json">{data}</script></div>'
-        f"<figcaption><p>{escape(view.reading)}</p>{escape(record.caption.all_remarks)}"
+        f"<figcaption><p>{escape(view.how_to_read)}</p>{escape(record.caption.all_remarks)}"
         "</figcaption></figure>"
     )

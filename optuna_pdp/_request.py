@@ -12,7 +12,7 @@ from optuna.study import Study
 
 from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.background import check_average_over
-from optuna_pdp._data.dataset import NoTrialsError, Table, read_tables
+from optuna_pdp._data.dataset import Dataset, NoTrialsError, read_datasets
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import TargetLike, resolve_targets
@@ -28,7 +28,7 @@ from optuna_pdp._utils.checks import (
 )
 from optuna_pdp._utils.text import numbered_if_equal
 from optuna_pdp._views.curves import overlaid
-from optuna_pdp._views.options import SURFACE_KINDS, Options
+from optuna_pdp._views.options import SURFACE_KINDS, ViewOptions
 from optuna_pdp._views.records import Caption, Record
 from optuna_pdp._views.registry import VIEWS
 
@@ -67,17 +67,17 @@ class Request:
                     f"model with fit(study, {name}=...)."
                 )
 
-    def read(self) -> tuple[list[Table], list[NoTrialsError]]:
+    def read(self) -> tuple[list[Dataset], list[NoTrialsError]]:
         """A table for each target that has trials, and an error for each that has none."""
         if isinstance(self.source, StudyModel):
-            return [self.source._analysis.table], []
+            return [self.source._analysis.dataset], []
         snapshot = Snapshot.of(self.source, whole=callable(self.target))
         targets = resolve_targets(snapshot, self.target, self.target_name)
-        return read_tables(snapshot, targets, self.config)
+        return read_datasets(snapshot, targets, self.config)
 
-    def fit(self, tables: list[Table]) -> list[Analysis]:
+    def fit(self, datasets: list[Dataset]) -> list[Analysis]:
         if not isinstance(self.source, StudyModel):
-            return analyse_all(tables, self.config)
+            return analyse_all(datasets, self.config)
         known = self.source._analysis
         return [known if self.target_name is None else known.renamed(self.target_name)]
 
@@ -109,7 +109,7 @@ def prepare(name: str, arguments: Mapping[str, Any]) -> Plot:
         records = _overlaid(requests, options)
     else:
         tables, problems = requests[0].read()
-        _check_names(options, [table.space for table in tables])
+        _check_names(options, [dataset.space for dataset in tables])
         records = [view.build(analysis, options) for analysis in requests[0].fit(tables)]
         records += [Record("", Caption(str(problem), trusted=False)) for problem in problems]
     for words in (record.caption for record in records if record.is_empty):
@@ -132,9 +132,9 @@ def explains_fitting_options(plot: Callable[P, T]) -> Callable[P, T]:
     return checked
 
 
-def _checked_options(name: str, arguments: Mapping[str, Any]) -> Options:
+def _checked_options(name: str, arguments: Mapping[str, Any]) -> ViewOptions:
     known = ("band", "n_grid", "average_over", "ice", "kind", "baseline", "other")
-    options = Options(**{key: arguments[key] for key in known if key in arguments})
+    options = ViewOptions(**{key: arguments[key] for key in known if key in arguments})
     names = None if arguments.get("params") is None else as_names(arguments["params"])
     labels = {} if arguments["labels"] is None else arguments["labels"]
     if not (isinstance(labels, Mapping) and all(isinstance(text, str) for text in labels.values())):
@@ -161,7 +161,7 @@ def _checked_options(name: str, arguments: Mapping[str, Any]) -> Options:
     return replace(options, pair=names) if name == "surface" else replace(options, names=names)
 
 
-def _check_names(options: Options, spaces: Sequence[Space]) -> None:
+def _check_names(options: ViewOptions, spaces: Sequence[Space]) -> None:
     """Those of the parameters that are shown or labelled. One space must have each."""
     if not spaces:
         return
@@ -178,7 +178,7 @@ def _check_names(options: Options, spaces: Sequence[Space]) -> None:
             )
 
 
-def _overlaid(requests: Sequence[Request], options: Options) -> list[Record]:
+def _overlaid(requests: Sequence[Request], options: ViewOptions) -> list[Record]:
     if options.ice:
         raise ValueError("Per-trial curves of several studies would hide each other. Drop ice.")
     studies = []
@@ -187,7 +187,7 @@ def _overlaid(requests: Sequence[Request], options: Options) -> list[Record]:
         if problems:
             raise ValueError(f"Study {number} cannot be compared. {problems[0]} Leave it out.")
         studies.append(tables)
-    directions = {tuple(table.direction for table in tables) for tables in studies}
+    directions = {tuple(dataset.direction for dataset in tables) for tables in studies}
     if len(directions) > 1:
         kinds = " and ".join(sorted(str(list(own)) for own in directions))
         raise ValueError(

@@ -9,8 +9,14 @@ import numpy as np
 
 from optuna_pdp._advice.front import Front, spread_along
 from optuna_pdp._advice.legal import legal, params_at, positions_of
-from optuna_pdp._advice.pick import NOTHING_MORE, Reason, check_has_goal, pick_or_none, tolerance_of
-from optuna_pdp._advice.search import Judge, origins_of, pending_rows, search, unseen
+from optuna_pdp._advice.pick import (
+    NO_REQUIREMENTS,
+    Reason,
+    check_has_goal,
+    incumbent_or_none,
+    tolerance_of,
+)
+from optuna_pdp._advice.search import Acquisition, pending_rows, search, start_points_of, unseen
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import (
     N_DRAWS,
@@ -23,10 +29,10 @@ from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, chance_of_pas
 from optuna_pdp._analysis.related import is_objective, objective_model
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._analysis.reruns import persistence, setting_ids
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids
 from optuna_pdp._utils.checks import check_integer
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 
 _MOST_TRIALS, _SEARCHED, _MOST_TRIED, _MOST_ORIGINS, _MOST_UNFINISHED = 1000, 3000, 100, 40, 300
 _APART, _LEAST_SHARE = 0.01, 0.001  # in ranges, of a parameter with at least that importance
@@ -37,14 +43,16 @@ def check_count(count: int, name: str = "n") -> None:
 
 
 def promising_trials(
-    analysis: Analysis, count: int, required: Requirements = NOTHING_MORE
+    analysis: Analysis, count: int, required: Requirements = NO_REQUIREMENTS
 ) -> list[dict[str, Any]]:
     check_count(count)
-    table, rows = analysis.table, promising_rows(analysis, count, required)
-    return [params_at(table.space, required.exactly(table, at)) for at in _positions(table, rows)]
+    dataset, rows = analysis.dataset, promising_rows(analysis, count, required)
+    return [
+        params_at(dataset.space, required.exactly(dataset, at)) for at in _positions(dataset, rows)
+    ]
 
 
-@remembered
+@cached
 def promising_rows(analysis: Analysis, count: int, required: Requirements) -> Floats:
     """By greedy expected improvement."""
 
@@ -54,17 +62,17 @@ def promising_rows(analysis: Analysis, count: int, required: Requirements) -> Fl
         losses[:, chances >= TO_TRY] = losses_at(rows[chances >= TO_TRY])
         return np.where(passing_draws(chances), losses, np.inf)
 
-    table, pending = analysis.table, pending_rows(analysis.table)
-    check_has_goal(table, "promising trials")
+    dataset, pending = analysis.dataset, pending_rows(analysis.dataset)
+    check_has_goal(dataset, "promising trials")
     require_covariance(analysis.fitted, "promising trials")
     losses_at, origins, tried = _goal(analysis, required)
     size, seed = _SEARCHED + 3 * count, analysis.config.seed
-    rows, losses = search(table, judge, origins, size, seed, required)
+    rows, losses = search(dataset, judge, origins, size, seed, required)
     losses = np.broadcast_to(losses, (N_DRAWS, len(rows)))
-    again = table.rows[unfinished(analysis)]
+    again = dataset.rows[unfinished(analysis)]
     if len(tried) and persistence(analysis.fitted) not in (None, 1):
         again = np.vstack([again, origins])  # Noise decides between them.
-    if len(again := unseen(np.vstack([pending, rows]), legal(table, again))):
+    if len(again := unseen(np.vstack([pending, rows]), legal(dataset, again))):
         rows, losses = np.vstack([rows, again]), np.hstack([losses, judge(again)])
     is_open = np.isfinite(losses).any(axis=0)
     rows, losses = rows[is_open], losses[:, is_open]
@@ -77,7 +85,7 @@ def promising_rows(analysis: Analysis, count: int, required: Requirements) -> Fl
             else np.full(N_DRAWS, finite.max() + np.ptp(finite))
         )
         total = analysis.sobol.total
-        telling = [c for c in table.space.varying if total[c] >= _LEAST_SHARE * total.sum()]
+        telling = [c for c in dataset.space.varying if total[c] >= _LEAST_SHARE * total.sum()]
         rows = rows[_most_improving(losses, to_beat, rows[:, telling], count)]
     rerun = unseen(np.vstack([pending, rows]), _doubted_best(analysis, required))
     if len(rerun) and (count > 1 or not len(rows)):
@@ -90,25 +98,25 @@ def passing_draws(chances: Floats) -> Bools:
     return chances >= (np.arange(N_DRAWS)[:, None] + 0.5) / N_DRAWS
 
 
-@remembered
+@cached
 def unfinished(analysis: Analysis) -> Ints:
     """The table's rows that were stopped early, as far as the model has hope for them. A setting
     that was stopped twice is left out, since its objective may insist."""
-    table, ids = analysis.table, setting_ids(analysis.fitted)
-    rows = table.order[(~table.is_final & (np.bincount(ids)[ids] == 1))[table.order]]
-    losses = table.sign * predicted(analysis.fitted, table.rows[rows])
+    dataset, ids = analysis.dataset, setting_ids(analysis.fitted)
+    rows = dataset.order[(~dataset.is_final & (np.bincount(ids)[ids] == 1))[dataset.order]]
+    losses = dataset.sign * predicted(analysis.fitted, dataset.rows[rows])
     return rows[np.argsort(losses, kind="stable")[:_MOST_UNFINISHED]]
 
 
 def long_shots(analysis: Analysis, count: int, required: Requirements) -> list[bool]:
     """For each promising trial, whether the model expects some tried setting to beat it by more
     than the tolerance, in every objective. Such a trial is proposed for what it might give."""
-    table, rows = analysis.table, promising_rows(analysis, count, required)
-    tried = table.rows[best_meeting(analysis, required)[:_MOST_UNFINISHED]]
+    dataset, rows = analysis.dataset, promising_rows(analysis, count, required)
+    tried = dataset.rows[best_meeting(analysis, required)[:_MOST_UNFINISHED]]
     is_beaten = np.ones((len(tried), len(rows)), dtype=bool)
     for model in aims_of(analysis, required):
-        own = model.table.space.translated(table.space, np.vstack([tried, rows]))
-        losses = model.table.sign * predicted(model.fitted, own)
+        own = model.dataset.space.codes_from(dataset.space, np.vstack([tried, rows]))
+        losses = model.dataset.sign * predicted(model.fitted, own)
         is_beaten &= losses[len(tried) :] - losses[: len(tried), None] > tolerance_of(
             model, required
         )
@@ -123,30 +131,32 @@ def aims_of(analysis: Analysis, required: Requirements) -> list[Analysis]:
     return able if models and len(able) == len(models) else [analysis]
 
 
-def _positions(table: Table, rows: Floats) -> Floats:
+def _positions(dataset: Dataset, rows: Floats) -> Floats:
     """A rerun gets its trial's own, to the last digit."""
-    ids = point_ids(np.vstack([table.rows, rows]).round(7))
-    trials = np.unique(ids, return_index=True)[1][ids[len(table.rows) :]]
-    is_rerun = trials < len(table.rows)
+    ids = point_ids(np.vstack([dataset.rows, rows]).round(7))
+    trials = np.unique(ids, return_index=True)[1][ids[len(dataset.rows) :]]
+    is_rerun = trials < len(dataset.rows)
     return np.where(
-        is_rerun[:, None], table.positions[trials * is_rerun], positions_of(table, rows)
+        is_rerun[:, None], dataset.positions[trials * is_rerun], positions_of(dataset, rows)
     )
 
 
 def _doubted_best(analysis: Analysis, required: Requirements) -> Floats:
     """The best trial's setting, if it was passed over as lucky and has been run only once."""
-    pick, ids = pick_or_none(analysis, required), setting_ids(analysis.fitted)
+    pick, ids = incumbent_or_none(analysis, required), setting_ids(analysis.fitted)
     if pick and pick.reason is Reason.BEST_WAS_LUCKY and np.sum(ids == ids[pick.best_row]) == 1:
-        return legal(analysis.table, analysis.table.rows[pick.best_row][None])
-    return analysis.table.rows[:0]
+        return legal(analysis.dataset, analysis.dataset.rows[pick.best_row][None])
+    return analysis.dataset.rows[:0]
 
 
 def free_objectives(analysis: Analysis, required: Requirements) -> list[int]:
     """Those to improve: the target, and the others unless the user has bounded them."""
-    table, results = analysis.table, results_by_key(analysis.table)
+    dataset, results = analysis.dataset, results_by_key(analysis.dataset)
     bounded = [results[key] for key, _ in required.bounds]
-    objectives = enumerate(table.trials.objectives) if table.is_one_of_several else ()
-    return [index for index, one in objectives if one not in bounded or is_objective(table, index)]
+    objectives = enumerate(dataset.trials.objectives) if dataset.is_one_of_several else ()
+    return [
+        index for index, one in objectives if one not in bounded or is_objective(dataset, index)
+    ]
 
 
 def first_free_objective(count: int, names: Sequence[str] | None, bounded: Container[Any]) -> int:
@@ -158,16 +168,16 @@ def first_free_objective(count: int, names: Sequence[str] | None, bounded: Conta
 
 def front_of(analysis: Analysis, required: Requirements) -> Front | None:
     """Of the trials that met the requirements, if several objectives are to be improved."""
-    table, models = analysis.table, aims_of(analysis, required)
+    dataset, models = analysis.dataset, aims_of(analysis, required)
     if len(models) < 2:
         return None
-    met = table.indices[best_meeting(analysis, required)]
+    met = dataset.trial_rows[best_meeting(analysis, required)]
     for model in models:
-        met = np.intersect1d(met, model.table.indices)
+        met = np.intersect1d(met, model.dataset.trial_rows)
     return Front(analysis, models, met) if len(met) else None
 
 
-def _goal(analysis: Analysis, required: Requirements) -> tuple[Judge, Floats, Floats]:
+def _goal(analysis: Analysis, required: Requirements) -> tuple[Acquisition, Floats, Floats]:
     """Each draw's losses at any rows; the rows to search near; and the tried ones to beat."""
 
     def own_losses(rows: Floats) -> Floats:
@@ -175,16 +185,20 @@ def _goal(analysis: Analysis, required: Requirements) -> tuple[Judge, Floats, Fl
             drawn_values(analysis.fitted, rows, is_calibrated=False)
         )
 
-    table, trials, best = analysis.table, analysis.table.trials, best_meeting(analysis, required)
+    dataset, trials, best = (
+        analysis.dataset,
+        analysis.dataset.trials,
+        best_meeting(analysis, required),
+    )
     if front := front_of(analysis, required):
-        rows = table.space.codes(trials.positions)
+        rows = dataset.space.codes(trials.positions)
         return (
             front.losses_at,
             rows[spread_along(trials, front.rows, _MOST_ORIGINS)],
             rows[front.rows],
         )
-    origins = origins_of(analysis, required)
-    tried = np.vstack([origins, table.rows[best[:_MOST_TRIED]]]) if len(best) else origins[:0]
+    origins = start_points_of(analysis, required)
+    tried = np.vstack([origins, dataset.rows[best[:_MOST_TRIED]]]) if len(best) else origins[:0]
     return own_losses, origins, tried
 
 

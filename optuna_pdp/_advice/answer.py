@@ -8,13 +8,19 @@ import numpy as np
 
 from optuna_pdp._advice.compare import compare
 from optuna_pdp._advice.legal import params_at
-from optuna_pdp._advice.pick import NOTHING_MORE, Pick, Reason, pick_of, pick_or_none
+from optuna_pdp._advice.pick import (
+    NO_REQUIREMENTS,
+    Incumbent,
+    Reason,
+    incumbent_of,
+    incumbent_or_none,
+)
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import can_draw, predicted
 from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, limits_of
+from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, outcome_constraints
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
 from optuna_pdp._data.parameters import Categorical
@@ -30,10 +36,10 @@ _CLOSE = 0.15  # in ranges: a constraint binds if a move of so much would gain, 
 def answer_lines(
     analysis: Analysis, chosen: Recommendation, required: Requirements
 ) -> Iterator[str]:
-    pick = pick_of(analysis, required)
+    pick = incumbent_of(analysis, required)
     ranked = best_meeting(analysis, required)
     yield f"{_which(analysis, chosen, pick, ranked)} {_expectation(analysis, chosen, pick)}"
-    for name in (name for name in analysis.table.space.remainders if name in chosen.params):
+    for name in (name for name in analysis.dataset.space.remainders if name in chosen.params):
         yield f"The shares below leave {short(round(chosen.params[name], 6))} for {name}."
     yield from _passed_over(analysis, chosen, pick, ranked)
     yield from _alternative(analysis, chosen, pick, ranked)
@@ -44,7 +50,7 @@ def answer_lines(
 
 def binding_constraints(analysis: Analysis, required: Requirements) -> list[str]:
     """Those that a small move of the recommendation would break, although it would gain."""
-    space, pick, moves = analysis.table.space, pick_or_none(analysis, required), []
+    space, pick, moves = analysis.dataset.space, incumbent_or_none(analysis, required), []
     for column, profile in leeway_profiles(analysis, required).items():
         assert pick is not None
         codes, usual = (
@@ -56,7 +62,9 @@ def binding_constraints(analysis: Analysis, required: Requirements) -> list[str]
             np.where(np.arange(len(pick.row)) == column, code, pick.row) for code in codes[is_near]
         ]
     limits = [
-        limit for limit in limits_of(analysis, required.bounds) if limit.kind != "failure" and moves
+        limit
+        for limit in outcome_constraints(analysis, required.bounds)
+        if limit.kind != "failure" and moves
     ]
     return [one.result.name for one in limits if one.chance(space, np.array(moves)).min() < TO_TRY]
 
@@ -67,33 +75,35 @@ def _tied_for_best(analysis: Analysis, ranked: Ints) -> Ints:
 
 
 def best_so_far(analysis: Analysis, required: Requirements) -> str:
-    table, best = analysis.table, best_meeting(analysis, required)
+    dataset, best = analysis.dataset, best_meeting(analysis, required)
     if not len(best):
-        lack = "is feasible" if required == NOTHING_MORE else "has met the requirements"
-        return f"No trial {lack if table.is_final.any() else 'has finished'} yet."
-    params, digits = params_at(table.space, table.positions[best[0]]), table.space.digits
+        lack = "is feasible" if required == NO_REQUIREMENTS else "has met the requirements"
+        return f"No trial {lack if dataset.is_final.any() else 'has finished'} yet."
+    params, digits = params_at(dataset.space, dataset.positions[best[0]]), dataset.space.digits
     named = (f"{name}={short(value, digits.get(name))}" for name, value in params.items())
     setting = listing(named, _MOST_NAMED)
     n_tied = len(_tied_for_best(analysis, best))
-    number = table.trial_numbers[best[0]]
-    name = table.trials.row_names.get(number, f"number {number}" if n_tied > 1 else number)
+    number = dataset.trial_numbers[best[0]]
+    name = dataset.trials.row_names.get(number, f"number {number}" if n_tied > 1 else number)
     which = (
         f"Of {n_tied:,} trials tied for best, {name}" if n_tied > 1 else f"The best trial, {name},"
     )
     luck = "" if persistence(analysis.fitted) == 1 or n_tied > 1 else " It may have been lucky."
     return (
         f"{which} gave "
-        f"{_value(analysis, table.values[best[0]])}{f' with {setting}' if setting else ''}.{luck}"
+        f"{_value(analysis, dataset.values[best[0]])}{f' with {setting}' if setting else ''}.{luck}"
     )
 
 
 def _value(analysis: Analysis, value: float, chosen: Recommendation | None = None) -> str:
     """With the digits that tell the best trial from a middling one and from the chosen one, and
     the ends of its interval from its middle."""
-    table, ranked = analysis.table, analysis.target.best_first()
+    dataset, ranked = analysis.dataset, analysis.target.best_first()
     rows = [*ranked[:1], *ranked[len(ranked) // 2 :][:1]]
-    values = table.values[rows].tolist()
-    values += table.values[table.trial_numbers == chosen.trial_number].tolist() if chosen else []
+    values = dataset.values[rows].tolist()
+    values += (
+        dataset.values[dataset.trial_numbers == chosen.trial_number].tolist() if chosen else []
+    )
     values += [0.9 * values[0] + 0.1 * values[1]] if values else []
     digits = digits_apart(values)
     if chosen is not None and persistence(analysis.fitted) != 1:
@@ -104,36 +114,38 @@ def _value(analysis: Analysis, value: float, chosen: Recommendation | None = Non
 def _runs(analysis: Analysis, row: int) -> Floats:
     """The values of the finished runs of that row's setting."""
     ids = setting_ids(analysis.fitted)
-    return analysis.table.values[(ids == ids[row]) & analysis.table.is_final]
+    return analysis.dataset.values[(ids == ids[row]) & analysis.dataset.is_final]
 
 
-def _which(analysis: Analysis, chosen: Recommendation, pick: Pick, ranked: Ints) -> str:
-    if pick.table_row is None:
+def _which(analysis: Analysis, chosen: Recommendation, pick: Incumbent, ranked: Ints) -> str:
+    if pick.dataset_row is None:
         return "Use the setting in the table, which no trial has run."
-    runs, tied = _runs(analysis, pick.table_row), _tied_for_best(analysis, ranked)
+    runs, tied = _runs(analysis, pick.dataset_row), _tied_for_best(analysis, ranked)
     use = f"Use {chosen._origin}"
     if np.ptp(runs):
         mean = _value(analysis, runs.mean(), chosen)
         return f"{use}, whose {len(runs):,} runs gave {mean} on average."
-    tie = f" and is one of {len(tied):,} tied for best" * (len(tied) > 1 and pick.table_row in tied)
+    tie = f" and is one of {len(tied):,} tied for best" * (
+        len(tied) > 1 and pick.dataset_row in tied
+    )
     return f"{use}, which gave {_value(analysis, runs[0], chosen)}{tie}."
 
 
-def _expectation(analysis: Analysis, chosen: Recommendation, pick: Pick) -> str:
-    table, lasting = analysis.table, persistence(analysis.fitted)
+def _expectation(analysis: Analysis, chosen: Recommendation, pick: Incumbent) -> str:
+    dataset, lasting = analysis.dataset, persistence(analysis.fitted)
     ends, of = [chosen.lower, chosen.upper], "of a new run"
-    if table.space.nuisance:
+    if dataset.space.nuisance:
         average = estimate(analysis.fitted, pick.row[None])
         ends = [average.lower[0], average.upper[0]]
-        of = f"on average over {listing(table.space.nuisance)}"
+        of = f"on average over {listing(dataset.space.nuisance)}"
     mean, lower, upper = (_value(analysis, value, chosen) for value in (chosen.mean, *ends))
     text = f"Expect {mean} {of} (95%: {lower} to {upper})"
-    if pick.table_row is not None and not table.space.nuisance:
-        best_end = chosen.lower if table.sign > 0 else chosen.upper
-        luck = table.sign * (chosen.mean - analysis.target.values[pick.table_row])
+    if pick.dataset_row is not None and not dataset.space.nuisance:
+        best_end = chosen.lower if dataset.sign > 0 else chosen.upper
+        luck = dataset.sign * (chosen.mean - analysis.target.values[pick.dataset_row])
         if lasting == 1:
             text = "Expect the same again: repeated settings gave equal values"
-        elif len(_runs(analysis, pick.table_row)) == 1 and luck > _LUCKY * abs(
+        elif len(_runs(analysis, pick.dataset_row)) == 1 and luck > _LUCKY * abs(
             chosen.mean - best_end
         ):
             text += (
@@ -146,65 +158,70 @@ def _expectation(analysis: Analysis, chosen: Recommendation, pick: Pick) -> str:
 
 
 def _passed_over(
-    analysis: Analysis, chosen: Recommendation, pick: Pick, ranked: Ints
+    analysis: Analysis, chosen: Recommendation, pick: Incumbent, ranked: Ints
 ) -> Iterator[str]:
-    table, best = analysis.table, pick.best_row
-    if best is None or pick.reason is Reason.BEST or table.space.nuisance:
+    dataset, best = analysis.dataset, pick.best_row
+    if best is None or pick.reason is Reason.BEST or dataset.space.nuisance:
         return
-    lead = np.inf if pick.table_row is None else abs(np.ptp(table.values[[best, pick.table_row]]))
+    lead = (
+        np.inf
+        if pick.dataset_row is None
+        else abs(np.ptp(dataset.values[[best, pick.dataset_row]]))
+    )
     if pick.reason is Reason.BEST_WAS_LUCKY and lead <= chosen._tolerance:
         return
-    runs, [expected] = _runs(analysis, best), predicted(analysis.fitted, table.rows[[best]])
+    runs, [expected] = _runs(analysis, best), predicted(analysis.fitted, dataset.rows[[best]])
     if pick.reason is Reason.BEST_IS_UNSAFE:
         why = "a rerun may well fail or break a constraint"
     elif pick.reason is Reason.UNTRIED_IS_BETTER:
         why = "the model expects this setting to do better"
-    elif np.ptp(runs) and table.sign * (runs.mean() - chosen.mean) > 0:
+    elif np.ptp(runs) and dataset.sign * (runs.mean() - chosen.mean) > 0:
         why = f"its {len(runs):,} runs gave {_value(analysis, runs.mean(), chosen)} on average"
-    elif table.sign * (expected - chosen.mean) > 0:
+    elif dataset.sign * (expected - chosen.mean) > 0:
         why = f"similar trials suggest {_value(analysis, expected, chosen)} for a new run of it"
     else:
         why = "fewer trials are like it, so the model is less sure of it"
     n_tied = len(_tied_for_best(analysis, ranked))
     tie = f", one of {n_tied:,} tied for best," if n_tied > 1 else ""
-    seen = _value(analysis, table.values[best], chosen)
-    label = opening(table.trials.label(table.trial_numbers[best]))
+    seen = _value(analysis, dataset.values[best], chosen)
+    label = opening(dataset.trials.label(dataset.trial_numbers[best]))
     yield f"{label}{tie} gave {seen}, but {why}."
 
 
 def _alternative(
-    analysis: Analysis, chosen: Recommendation, pick: Pick, ranked: Ints
+    analysis: Analysis, chosen: Recommendation, pick: Incumbent, ranked: Ints
 ) -> Iterator[str]:
     """A trial that did as well with a choice outside the leeway. Important parameters go first."""
-    table, seen = analysis.table, seen_means(analysis.fitted)
-    own = chosen.mean if pick.table_row is None else seen[pick.table_row]
+    dataset, seen = analysis.dataset, seen_means(analysis.fitted)
+    own = chosen.mean if pick.dataset_row is None else seen[pick.dataset_row]
     tied = ranked[np.abs(seen[ranked] - own) <= chosen._tolerance]
-    for column in analysis.sobol.ranked_columns() if not table.space.nuisance else ():
-        parameter = table.space.parameters[column]
+    for column in analysis.sobol.ranked_columns() if not dataset.space.nuisance else ():
+        parameter = dataset.space.parameters[column]
         if isinstance(parameter, Categorical) and parameter.name in chosen.leeway:
             fine, at = (
                 parameter.positions(chosen.leeway[parameter.name].choices or ()),
-                table.positions[tied, column],
+                dataset.positions[tied, column],
             )
             for row in tied[~np.isin(at, fine) & ~np.isnan(at)][:1]:
-                label = opening(table.trials.label(table.trial_numbers[row]))
+                label = opening(dataset.trials.label(dataset.trial_numbers[row]))
                 yield (
                     f"{label}, with {parameter.name} = "
-                    f"{parameter.label(table.positions[row, column])} and the rest tuned for that, "
+                    f"{parameter.label(dataset.positions[row, column])} and the rest "
+                    f"tuned for that, "
                     f"ties with it: it gave {_value(analysis, seen[row], chosen)}."
                 )
                 return
 
 
 def _gain(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:
-    baseline = analysis.table.trials.baseline
+    baseline = analysis.dataset.trials.baseline
     if baseline is None or not can_draw(analysis.fitted):
         return
     try:
         found = compare(analysis, baseline, chosen.params)
     except ValueError:  # It has a choice, say, with which no trial finished.
         return
-    if found._notes or analysis.table.trials.failed[0] or not analysis.table.trials.feasible[0]:
+    if found._notes or analysis.dataset.trials.failed[0] or not analysis.dataset.trials.feasible[0]:
         return
     if not found.contributions:
         yield "That is your first setting."

@@ -9,9 +9,9 @@ import numpy as np
 from optuna_pdp._advice.legal import legal, params_of
 from optuna_pdp._advice.search import anywhere, taken_rows, unseen
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.background import filled
+from optuna_pdp._analysis.background import impute_inactive
 from optuna_pdp._analysis.doubt import require_covariance
-from optuna_pdp._analysis.feasibility import TO_RECOMMEND, limits_of
+from optuna_pdp._analysis.feasibility import TO_RECOMMEND, outcome_constraints
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.checks import check_integer
@@ -25,12 +25,12 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
     from optuna_pdp._surrogates.gp.design import most_informative
 
     def with_hidden(rows: Floats) -> Floats:
-        hidden = np.tile(analysis.fitted.target.observations.taken_at[0], (len(rows), 1))
-        return np.hstack([space.inputs(rows), hidden])
+        hidden = np.tile(analysis.fitted.target.observations.fixed_features[0], (len(rows), 1))
+        return np.hstack([space.unmasked_inputs(rows), hidden])
 
     check_integer("n", count, 1, _MOST_TRIALS)
     require_covariance(analysis.fitted, "clarifying trials")
-    table, space, seed = analysis.table, analysis.table.space, analysis.config.seed
+    dataset, space, seed = analysis.dataset, analysis.dataset.space, analysis.config.seed
     columns = space.varying
     if len(columns) > _MOST_CURVES:
         columns = analysis.sobol.ranked_columns()[:_MOST_CURVES]
@@ -40,26 +40,28 @@ def clarifying_trials(analysis: Analysis, count: int) -> list[dict[str, Any]]:
         return []
     curves = []
     for column, grid in grids.items():
-        having = table.rows[table.order[~np.isnan(table.rows[table.order, column])]]
+        having = dataset.rows[dataset.order[~np.isnan(dataset.rows[dataset.order, column])]]
         averaged = with_hidden(having[sample_indices(len(having), _ROWS, seed)])
         curves.append((column, grid[sample_indices(len(grid), 5 * _GRID, seed)], averaged))
     with single_blas_thread():
         chosen = most_informative(analysis.fitted.surrogate, curves, with_hidden(rows), count)
-    return params_of(table, rows[chosen])
+    return params_of(dataset, rows[chosen])
 
 
 def _candidates(analysis: Analysis, grids: dict[int, Floats]) -> Floats:
     """Trials with one parameter moved to a value of its grid, which is what a curve averages."""
-    table, space, seed = analysis.table, analysis.table.space, analysis.config.seed
+    dataset, space, seed = analysis.dataset, analysis.dataset.space, analysis.config.seed
     rng = np.random.default_rng(seed)
-    pool = [anywhere(table, _ANYWHERE, rng)]
+    pool = [anywhere(dataset, _ANYWHERE, rng)]
     for column, grid in sorted(grids.items(), key=lambda item: space.ranks[item[0]]):
-        having = table.order[~np.isnan(table.rows[table.order, column])]
-        moved = filled(table, table.rows[rng.choice(having, _CANDIDATES // len(grids))], seed)
+        having = dataset.order[~np.isnan(dataset.rows[dataset.order, column])]
+        moved = impute_inactive(
+            dataset, dataset.rows[rng.choice(having, _CANDIDATES // len(grids))], seed
+        )
         moved[:, column] = rng.choice(grid, len(moved))
-        pool.append(legal(table, moved))
-    rows = unseen(taken_rows(table), np.vstack(pool))
-    for limit in limits_of(analysis):
+        pool.append(legal(dataset, moved))
+    rows = unseen(taken_rows(dataset), np.vstack(pool))
+    for limit in outcome_constraints(analysis):
         if limit.model is outcome_model(analysis, "failed"):
             rows = rows[limit.chance(space, rows) >= TO_RECOMMEND]
     return rows

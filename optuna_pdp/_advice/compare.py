@@ -15,9 +15,9 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import (
     Estimate,
     drawn_values,
+    estimate_from_samples,
     predicted,
     require_covariance,
-    summed_up,
 )
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
@@ -101,15 +101,15 @@ class Comparison:
 def compare(
     analysis: Analysis, baseline: SettingLike, other: SettingLike | None = None
 ) -> Comparison:
-    fitted, table, space = analysis.fitted, analysis.table, analysis.table.space
-    check_has_goal(table, "comparison", of_probabilities=True)
+    fitted, dataset, space = analysis.fitted, analysis.dataset, analysis.dataset.space
+    check_has_goal(dataset, "comparison", of_probabilities=True)
     require_covariance(fitted, "comparison")
-    start = read_setting(table, baseline, "the baseline")
+    start = read_setting(dataset, baseline, "the baseline")
     if other is None:
         params = recommend(analysis).params
         end = Given(params, space.encode([params])[0], "the recommendation", ())
     else:
-        end = read_setting(table, other, "the other setting")
+        end = read_setting(dataset, other, "the other setting")
     changes = _changes(space, start.row, end.row)
     taken, weights = _coalitions(len(changes), analysis.config.seed)
     from_end = np.zeros((len(taken), len(start.row)), dtype=bool)
@@ -117,24 +117,27 @@ def compare(
         from_end[:, columns] = is_taken[:, None]
     rows = np.vstack([start.row, end.row, np.where(from_end, end.row, start.row)])
     values = np.vstack([predicted(fitted, rows), drawn_values(fitted, rows)])  # the model's first
-    gains = table.sign * (values[:, :1] - values) + 0.0
+    gains = dataset.sign * (values[:, :1] - values) + 0.0
     parts = gains[:, 2:] @ weights
     names = [space.names[columns[0]] for columns in changes]
-    named = zip(names, (summed_up(part[1:], part[0]) for part in parts.T), strict=True)
+    named = zip(names, (estimate_from_samples(part[1:], part[0]) for part in parts.T), strict=True)
     gain = gains[:, 1] * bool(changes)
     return Comparison(
         baseline=start.params,
         other=end.params,
-        gain=summed_up(gain[1:], gain[0]),
+        gain=estimate_from_samples(gain[1:], gain[0]),
         p_better=float(np.mean(np.sign(gain[1:]) + 1) / 2),
         contributions=dict(sorted(named, key=lambda item: -item[1].value)),
-        _expected=(summed_up(values[1:, 0], values[0, 0]), summed_up(values[1:, 1], values[0, 1])),
+        _expected=(
+            estimate_from_samples(values[1:, 0], values[0, 0]),
+            estimate_from_samples(values[1:, 1], values[0, 1]),
+        ),
         _members={
             name: tuple(dict.fromkeys(space.names[column] for column in columns))
             for name, columns in zip(names, changes, strict=True)
         },
         _labels=(start.label, end.label),
-        _sign=table.sign,
+        _sign=dataset.sign,
         _digits=space.digits,
         _notes=(*start.notes, *end.notes),
     )

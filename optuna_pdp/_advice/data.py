@@ -42,11 +42,11 @@ def target_data(
     reader: Reader,
     kinds: Sequence[str] = AMONG,
 ) -> Data:
-    table, columns = analysis.table, analysis.table.space.columns_by_name
+    dataset, columns = analysis.dataset, analysis.dataset.space.columns_by_name
     data = without_trials([note.text(reader) for note in notes_of(analysis)]) | {
-        "target": table.target_name,
-        "direction": table.direction,
-        "n_trials": len(table.rows),
+        "target": dataset.target_name,
+        "direction": dataset.direction,
+        "n_trials": len(dataset.rows),
         "trust": analysis.verdict.level,
         "cv_r2": _number(analysis.verdict.r2),
     }
@@ -55,7 +55,7 @@ def target_data(
         data[_KEYS[kind]] = dict(sorted(found.items(), key=lambda pair: -pair[1]["value"]))
     if chosen:
         data["tolerance"] = tolerance_of(analysis, required)
-        row = {"row": chosen._origin} if chosen.trial_number in table.trials.row_names else {}
+        row = {"row": chosen._origin} if chosen.trial_number in dataset.trials.row_names else {}
         data["recommendation"] = _public(chosen, "leeway") | row
         data["leeway"] = {
             name: _public(good, "widen", "chances") for name, good in chosen.leeway.items()

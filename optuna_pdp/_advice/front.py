@@ -75,10 +75,13 @@ class Front:
         from scipy.special import erfinv
 
         losses = np.column_stack(
-            [expected_rerun_losses(m.fitted, m.table.indices.searchsorted(among)) for m in models]
+            [
+                expected_rerun_losses(m.fitted, m.dataset.trial_rows.searchsorted(among))
+                for m in models
+            ]
         )
         front = _unbeaten(losses)
-        self.rows, self._space, self._models = among[front], analysis.table.space, models
+        self.rows, self._space, self._models = among[front], analysis.dataset.space, models
         ideal, nadir = losses[front].min(axis=0), losses[front].max(axis=0)
         spans = np.where(nadir > ideal, nadir - ideal, [m.target.values.std() for m in models])
         self._reference = nadir + _BEYOND_THE_NADIR * spans
@@ -90,7 +93,9 @@ class Front:
     def losses_at(self, rows: Floats) -> Floats:
         """For a search. Each draw looks in one direction of its own."""
         leads = self._leads(
-            lambda m: m.table.sign * drawn_values(m.fitted, self._own(m, rows), is_calibrated=False)
+            lambda m: (
+                m.dataset.sign * drawn_values(m.fitted, self._own(m, rows), is_calibrated=False)
+            )
         )
         lengths = (leads / self._directions.T[:, :, None]).min(axis=0)
         return -np.sign(lengths) * np.abs(lengths) ** len(self._models)
@@ -99,7 +104,7 @@ class Front:
         """By draw, the share by which those of the rows that are run in it add to the volume."""
         old = self._leads(
             lambda m: rerun_losses(
-                m.fitted, np.searchsorted(m.table.indices, self.rows), is_calibrated
+                m.fitted, np.searchsorted(m.dataset.trial_rows, self.rows), is_calibrated
             )
         )
         new = is_run * self._leads(
@@ -112,7 +117,7 @@ class Front:
         return (volumes[1] - volumes[0]) / volumes[0].mean()
 
     def _own(self, model: Analysis, rows: Floats) -> Floats:
-        return model.table.space.translated(self._space, rows)
+        return model.dataset.space.codes_from(self._space, rows)
 
     def _leads(self, draw: Callable[[Analysis], Floats]) -> Floats:
         """Over the reference point, in spans; shape (objectives, draws, rows)."""

@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial
 
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._analysis.background import Slice
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
@@ -39,10 +39,10 @@ class Given:
     notes: tuple[Note, ...]
 
 
-def read_setting(table: Table, setting: SettingLike, role: str) -> Given:
+def read_setting(dataset: Dataset, setting: SettingLike, role: str) -> Given:
     """`role` names it in messages, as in "the baseline"."""
-    space, number, params = table.space, *_number_and_params(table, setting, role)
-    label = role if number is None else table.trials.label(number)
+    space, number, params = dataset.space, *_number_and_params(dataset, setting, role)
+    label = role if number is None else dataset.trials.label(number)
     params = {name: value for name, value in params.items() if name not in space.nuisance}
     try:
         row = space.encode([params])[0]
@@ -50,16 +50,16 @@ def read_setting(table: Table, setting: SettingLike, role: str) -> Given:
             raise ValueError(problem)
     except ValueError as error:
         raise ValueError(f"Cannot compare {label}. {error}") from None
-    notes, is_it = list(_outside(space, params, row, label)), table.trials.trial_numbers == number
-    if table.trials.failed[is_it].any() and not table.response.is_probability:
+    notes, is_it = list(_outside(space, params, row, label)), dataset.trials.trial_numbers == number
+    if dataset.trials.failed[is_it].any() and not dataset.response.is_probability:
         notes.append(_DID_NOT_FINISH(label=opening(label)))
-    elif (~table.trials.feasible & (table.trials.states == "complete"))[is_it].any():
+    elif (~dataset.trials.feasible & (dataset.trials.states == "complete"))[is_it].any():
         notes.append(_INFEASIBLE(label=opening(label)))
     return Given(params, row, label, tuple(notes))
 
 
 def _number_and_params(
-    table: Table, setting: SettingLike, role: str
+    dataset: Dataset, setting: SettingLike, role: str
 ) -> tuple[int | None, Mapping[str, Any]]:
     if isinstance(setting, (FrozenTrial, Slice)):
         return setting.number if setting.number >= 0 else None, setting.params
@@ -69,14 +69,14 @@ def _number_and_params(
         raise TypeError(
             f"Give {role} as a trial, a trial's number or a dict of parameters, not {setting!r}."
         )
-    known = table.trials.trial_numbers
+    known = dataset.trials.trial_numbers
     if setting not in known:
         raise ValueError(
             f"Trial {setting} is not among the trials that ran and ended, which have numbers "
             f"from {known.min()} to {known.max()}. Pick one of those."
         )
     [row] = np.flatnonzero(known == setting)
-    return int(setting), params_at(table.space, table.trials.positions[row])
+    return int(setting), params_at(dataset.space, dataset.trials.positions[row])
 
 
 def _problems(space: Space, params: Mapping[str, Any], row: Floats) -> Iterator[str]:

@@ -19,7 +19,7 @@ _MANY_TRIALS = 50  # If these earn no trust, noise is a likely cause.
 def has_pruner(analysis: Analysis) -> bool:
     """Whether trials were pruned, or cut short in another way."""
     return bool(
-        (analysis.table.trials.states == "pruned").any() or not analysis.table.is_final.all()
+        (analysis.dataset.trials.states == "pruned").any() or not analysis.dataset.is_final.all()
     )
 
 
@@ -35,7 +35,7 @@ def next_lines(
     lines = []
     if outlook.pruned:
         which = "trials" if len(outlook.pruned) > 1 else "trial"
-        names = analysis.table.trials.row_names
+        names = analysis.dataset.trials.row_names
         numbers = listing(names.get(number, str(number)) for number in outlook.pruned)
         lines = [f"Pruned {which} {numbers} may beat the best if run to the end."]
     return [*lines, f"Next: {_action(analysis, outlook, count, required, reader)}"]
@@ -43,7 +43,7 @@ def next_lines(
 
 def _explore(aims: list[Analysis]) -> str:
     for model in (model for model in aims if not model.is_trusted):
-        n_trials = len(model.table.rows)
+        n_trials = len(model.dataset.rows)
         line = f"Next: explore. Run about {max(20, n_trials):,} more trials with your own sampler."
         scatter = " Run the best setting a few times, too: if its values scatter, average runs."
         return line + scatter * (n_trials >= _MANY_TRIALS and not model.fitted.is_flat)
@@ -55,7 +55,7 @@ def _action(
 ) -> str:
     run = RUN_PROMISING_UNPRUNED if has_pruner(analysis) else RUN_PROMISING
     if outlook._grounds is Grounds.AT_THE_LIMIT:
-        best = analysis.table.values[best_meeting(analysis, required)[0]]
+        best = analysis.dataset.values[best_meeting(analysis, required)[0]]
         return f"stop. The best value, {best:g}, looks like the limit of what is possible."
     if outlook._grounds is Grounds.NONE_QUALIFIES:
         if outlook.action == "continue":

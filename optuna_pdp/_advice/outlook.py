@@ -21,15 +21,15 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import (
     N_DRAWS,
     Estimate,
+    estimate_from_samples,
     require_covariance,
-    summed_up,
 )
 from optuna_pdp._analysis.feasibility import best_meeting, chance_of_passing
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses, setting_ids
 from optuna_pdp._preprocessing.transform import natural_limits
 from optuna_pdp._utils.arrays import Floats, point_ids
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 
 BATCH = 10  # trials
 FRONT_TOLERANCE = 0.01  # a share of the hypervolume
@@ -73,9 +73,9 @@ class Outlook:
     _is_of_a_front: bool = field(default=False, compare=False, repr=False)
 
 
-@remembered
+@cached
 def outlook_of(analysis: Analysis, count: int, required: Requirements) -> Outlook:
-    check_has_goal(analysis.table, "outlook")
+    check_has_goal(analysis.dataset, "outlook")
     required = replace(required, tolerances=())  # A trial is run exactly as it is set.
     aims, best = aims_of(analysis, required), best_meeting(analysis, required)
     if len(best) and _is_at_the_limit(analysis, required):
@@ -101,7 +101,7 @@ def outlook_of(analysis: Analysis, count: int, required: Requirements) -> Outloo
 
     # The best of ten calibrated draws is so often a gain that no study would ever be told to stop.
     gains = gains_by_draw(is_calibrated=False)
-    gain = summed_up(gains_by_draw(is_calibrated=True), gains.mean())
+    gain = estimate_from_samples(gains_by_draw(is_calibrated=True), gains.mean())
     if not is_trusted:
         return Outlook("explore", gain, {}, (), Grounds.NO_TRUST, bool(front))
     tolerance = FRONT_TOLERANCE if front else tolerance_of(analysis, required)
@@ -116,11 +116,11 @@ def outlook_of(analysis: Analysis, count: int, required: Requirements) -> Outloo
 
 def _is_at_the_limit(analysis: Analysis, required: Requirements) -> bool:
     """With several objectives, one trial must stand at the limits of all."""
-    trials = analysis.table.indices[best_meeting(analysis, required)]
+    trials = analysis.dataset.trial_rows[best_meeting(analysis, required)]
     for model in aims_of(analysis, required):
-        table = model.table
-        limit = natural_limits(table.values, table.response)[table.sign < 0]
-        trials = trials[table.response.values[trials] == limit]
+        dataset = model.dataset
+        limit = natural_limits(dataset.values, dataset.response)[dataset.sign < 0]
+        trials = trials[dataset.response.values[trials] == limit]
     return bool(len(trials))
 
 
@@ -128,23 +128,23 @@ def _leads(
     analysis: Analysis, required: Requirements, rows: Floats, is_calibrated: bool = True
 ) -> Floats:
     """By how much each row beats the best tried setting; shape (draws, rows)."""
-    table, best = analysis.table, best_meeting(analysis, required)[:_MOST_TRIED]
+    dataset, best = analysis.dataset, best_meeting(analysis, required)[:_MOST_TRIED]
     best = best[np.unique(setting_ids(analysis.fitted)[best], return_index=True)[1]]
     to_beat = rerun_losses(analysis.fitted, best, is_calibrated).min(axis=1, keepdims=True)
-    ids = point_ids(np.vstack([table.rows[best], rows]).round(7))
+    ids = point_ids(np.vstack([dataset.rows[best], rows]).round(7))
     is_new = ~np.isin(ids[len(best) :], ids[: len(best)])  # A rerun finds no better setting.
     return is_new * (to_beat - first_run_losses(analysis.fitted, rows, is_calibrated))
 
 
 def _worth_finishing(analysis: Analysis, required: Requirements) -> tuple[int, ...]:
-    table, stopped = analysis.table, unfinished(analysis)
+    dataset, stopped = analysis.dataset, unfinished(analysis)
     if not len(stopped):
         return ()
-    chances = np.mean(_leads(analysis, required, table.rows[stopped]) > 0, axis=0)
-    chances *= chance_of_passing(analysis, required, table.rows[stopped])
+    chances = np.mean(_leads(analysis, required, dataset.rows[stopped]) > 0, axis=0)
+    chances *= chance_of_passing(analysis, required, dataset.rows[stopped])
     named = np.argsort(-chances, kind="stable")[: min(_MOST_NAMED, np.count_nonzero(chances))]
     is_worth_it = chances.max() >= _WORTH_A_TRY
-    return tuple(table.trial_numbers[stopped[named]].tolist()) if is_worth_it else ()
+    return tuple(dataset.trial_numbers[stopped[named]].tolist()) if is_worth_it else ()
 
 
 def _to_widen(aims: list[Analysis], required: Requirements) -> dict[str, str]:

@@ -32,9 +32,9 @@ class ParameterTable:
 
     @classmethod
     def of(cls, analysis: Analysis, chosen: Recommendation | None) -> ParameterTable:
-        space = analysis.table.space
+        space = analysis.dataset.space
         used = (
-            space.positions(space.blanked(space.encode([chosen.params])))[0]
+            space.positions(space.mask_inactive(space.encode([chosen.params])))[0]
             if chosen
             else np.empty(0)
         )
@@ -44,7 +44,7 @@ class ParameterTable:
 
     def part(self, n_rows: int, reader: Reader) -> Part:
         """The most important parameters, and one row for the rest."""
-        space, weights = self.analysis.table.space, [s.values for s in self.shares.values()]
+        space, weights = self.analysis.dataset.space, [s.values for s in self.shares.values()]
         columns = ranked_columns(space, weights)
         shown, rest = (
             (columns, []) if len(columns) <= n_rows + 1 else (columns[:n_rows], columns[n_rows:])
@@ -71,7 +71,7 @@ class ParameterTable:
         )
 
     def _advice(self, column: int) -> tuple[str, ...]:
-        parameter = self.analysis.table.space.parameters[column]
+        parameter = self.analysis.dataset.space.parameters[column]
         if self.chosen is None:
             return ()
         if np.isnan(self.used[column]):

@@ -9,7 +9,7 @@ import numpy as np
 
 from optuna_pdp._advice.front import pareto_front
 from optuna_pdp._advice.legal import positions_of
-from optuna_pdp._advice.search import origins_of, search
+from optuna_pdp._advice.search import search, start_points_of
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import QUANTILE_OF_SCORE, NoAnswerError, drawn_losses
 from optuna_pdp._analysis.feasibility import (
@@ -18,18 +18,18 @@ from optuna_pdp._analysis.feasibility import (
     best_meeting,
     chance_of_passing,
     chance_of_rerun,
-    limits_of,
     nearest_first,
+    outcome_constraints,
 )
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import GIVE_DIRECTION
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import listing
 
-NOTHING_MORE = Requirements()
+NO_REQUIREMENTS = Requirements()
 _MOST_TRIED, _SEARCHED, _MOST_KEPT = 500, 1200, 200
 _CLEARLY_BETTER = 0.95  # a share of the draws
 _SHARE_OF_LEAD = 0.05
@@ -51,32 +51,35 @@ class NothingQualifiesError(NoAnswerError):
 
 
 @dataclass(frozen=True, eq=False)
-class Pick:
+class Incumbent:
     positions: Floats
     row: Floats
-    table_row: int | None  # None if it is untried
+    dataset_row: int | None  # None if it is untried
     reason: Reason
     best_row: int | None  # of the best trial that met the requirements; of tied ones, the strongest
 
 
-def check_has_goal(table: Table, advice: str, of_probabilities: bool = False) -> None:
-    if table.direction is None:
-        raise NoAnswerError(f"No {advice}: {table.target_name!r} has no direction.", GIVE_DIRECTION)
-    if table.response.kind == "placeholder":
+def check_has_goal(dataset: Dataset, advice: str, of_probabilities: bool = False) -> None:
+    if dataset.direction is None:
+        raise NoAnswerError(
+            f"No {advice}: {dataset.target_name!r} has no direction.", GIVE_DIRECTION
+        )
+    if dataset.response.kind == "placeholder":
         raise NoAnswerError(f"No {advice}: a preferential study's values are placeholders.")
-    if table.response.is_probability and not of_probabilities:
+    if dataset.response.is_probability and not of_probabilities:
         raise NoAnswerError(
             f"No {advice} for a probability. Ask that of an objective, which avoids failures too."
         )
 
 
-@remembered
-def pick_of(analysis: Analysis, required: Requirements) -> Pick:
+@cached
+def incumbent_of(analysis: Analysis, required: Requirements) -> Incumbent:
     """The safe setting with the best score. An untried one must beat all tried ones clearly."""
-    table, fitted, ranked = analysis.table, analysis.fitted, best_meeting(analysis, required)
-    if table.is_one_of_several:  # It must not be beaten in every objective.
+    dataset, fitted, ranked = analysis.dataset, analysis.fitted, best_meeting(analysis, required)
+    if dataset.is_one_of_several:  # It must not be beaten in every objective.
         on_front = np.isin(
-            table.indices[ranked], pareto_front(table.trials, among=table.indices[ranked])
+            dataset.trial_rows[ranked],
+            pareto_front(dataset.trials, among=dataset.trial_rows[ranked]),
         )
         ranked = ranked[on_front] if on_front.any() else ranked
     ranked = ranked[:_MOST_TRIED]
@@ -85,12 +88,12 @@ def pick_of(analysis: Analysis, required: Requirements) -> Pick:
     is_modelled = beats_noise and fitted.surrogate.has_variance
     losses, chances = rerun_losses(fitted, ranked), chance_of_rerun(analysis, required, ranked)
     # If the study's own constraints are too unsure for any rerun to be safe, a likely one must do.
-    is_lenient = required == NOTHING_MORE and not (chances >= TO_RECOMMEND).any()
+    is_lenient = required == NO_REQUIREMENTS and not (chances >= TO_RECOMMEND).any()
     is_safe = chances >= (TO_TRY if is_lenient else TO_RECOMMEND)
-    is_safe &= required.keeps_within_trials(table, table.rows[ranked])
+    is_safe &= required.keeps_within_trials(dataset, dataset.rows[ranked])
     scores = _score(losses) if is_modelled else np.arange(len(ranked))
     # Where equal values last, the model decides between them.
-    order = np.lexsort((_score(drawn_losses(fitted, table.rows[ranked])), scores, ~is_safe))
+    order = np.lexsort((_score(drawn_losses(fitted, dataset.rows[ranked])), scores, ~is_safe))
     values = analysis.target.values[ranked]
     best = next((at for at in order if np.isclose(values[at], values[0], rtol=1e-9, atol=0)), None)
     best_row, own = None if best is None else int(ranked[best]), order[0] if is_safe.any() else None
@@ -99,7 +102,9 @@ def pick_of(analysis: Analysis, required: Requirements) -> Pick:
         for row in untried_optima(analysis, required)[:1]:
             [rival] = drawn_losses(fitted, row[None]).T
             is_beaten = (
-                table.is_one_of_several and len(ranked) and rival.mean() > table.sign * values[0]
+                dataset.is_one_of_several
+                and len(ranked)
+                and rival.mean() > dataset.sign * values[0]
             )
             if own is None or (
                 np.mean(rival < losses[:, own]) >= _CLEARLY_BETTER and not is_beaten
@@ -111,7 +116,7 @@ def pick_of(analysis: Analysis, required: Requirements) -> Pick:
                     if best is None
                     else Reason.BEST_IS_UNSAFE
                 )
-                return Pick(positions_of(table, row[None])[0], row, None, reason, best_row)
+                return Incumbent(positions_of(dataset, row[None])[0], row, None, reason, best_row)
     if own is None or best is None:
         raise _nothing_qualifies(analysis, required)
     ids, own_row = setting_ids(fitted), int(ranked[own])
@@ -120,59 +125,61 @@ def pick_of(analysis: Analysis, required: Requirements) -> Pick:
         reason = Reason.BEST_WAS_LUCKY if is_safe[best] else Reason.BEST_IS_UNSAFE
     else:
         own_row = int(ranked[best])
-    return Pick(table.positions[own_row], table.rows[own_row], own_row, reason, best_row)
+    return Incumbent(dataset.positions[own_row], dataset.rows[own_row], own_row, reason, best_row)
 
 
-@remembered
+@cached
 def untried_optima(analysis: Analysis, required: Requirements) -> Floats:
     """Safe untried settings within the tried ranges, the best first."""
 
     def judge(rows: Floats) -> Floats:
         scores = np.full(len(rows), np.inf)
         is_safe = chance_of_passing(analysis, required, rows) >= TO_RECOMMEND
-        is_safe &= required.keeps_within_trials(table, rows)
+        is_safe &= required.keeps_within_trials(dataset, rows)
         scores[is_safe] = _score(drawn_losses(analysis.fitted, rows[is_safe]))
         return scores[None]
 
-    table = analysis.table
-    if analysis.fitted.is_flat or not _knows_what_is_possible(table):
-        return table.rows[:0]
-    origins = origins_of(analysis, required)
+    dataset = analysis.dataset
+    if analysis.fitted.is_flat or not _knows_what_is_possible(dataset):
+        return dataset.rows[:0]
+    origins = start_points_of(analysis, required)
     rows, [scores] = search(
-        table, judge, origins, _SEARCHED, analysis.config.seed, required, farthest=0
+        dataset, judge, origins, _SEARCHED, analysis.config.seed, required, farthest=0
     )
     return rows[np.argsort(scores, kind="stable")[: min(np.isfinite(scores).sum(), _MOST_KEPT)]]
 
 
-def pick_or_none(analysis: Analysis, required: Requirements = NOTHING_MORE) -> Pick | None:
+def incumbent_or_none(
+    analysis: Analysis, required: Requirements = NO_REQUIREMENTS
+) -> Incumbent | None:
     try:
-        check_has_goal(analysis.table, "recommendation")
-        return pick_of(analysis, required)
+        check_has_goal(analysis.dataset, "recommendation")
+        return incumbent_of(analysis, required)
     except NoAnswerError:
         return None
 
 
-@remembered
+@cached
 def tolerance_of(analysis: Analysis, required: Requirements) -> float:
     """In the target's units, at the recommendation. Unless the user gave one, it is a twentieth of
     the best trial's lead over the median one, and at least half the scatter of a run there."""
-    fitted, table, scale = analysis.fitted, analysis.table, analysis.fitted.scale
+    fitted, dataset, scale = analysis.fitted, analysis.dataset, analysis.fitted.scale
     if analysis.config.tolerance is not None:
         return float(analysis.config.tolerance)
     if fitted.is_flat:
         return 0.0
-    pick, losses = pick_or_none(analysis, required), scale.losses(seen_means(fitted))
+    pick, losses = incumbent_or_none(analysis, required), scale.losses(seen_means(fitted))
     ranked = analysis.target.best_first()
-    best = ranked[0] if len(ranked) else table.order[0]
-    results = losses[table.is_final] if table.is_final.any() else losses
+    best = ranked[0] if len(ranked) else dataset.order[0]
+    results = losses[dataset.is_final] if dataset.is_final.any() else losses
     # Where most trials tie for best, the median of the distinct values stands in.
     lead = abs(np.median(results) - losses[best]) or abs(
         np.median(np.unique(results)) - losses[best]
     )
-    row = (pick.row if pick else table.rows[best])[None]
+    row = (pick.row if pick else dataset.rows[best])[None]
     value = new_run(fitted, row).mean
-    worse = scale.values_at(scale.heights(value) + table.sign * _SHARE_OF_LEAD * lead)
-    x = table.space.inputs(row)
+    worse = scale.inverse_transform(scale.transform(value) + dataset.sign * _SHARE_OF_LEAD * lead)
+    x = dataset.space.unmasked_inputs(row)
     mean, scatter = fitted.surrogate.predict(x), np.sqrt(fitted.surrogate.run_variance(x))
     spread = np.ptp(fitted.units.restore(mean + np.append(-scatter, scatter)))
     return float(max(abs(worse - value)[0], spread / 4))
@@ -182,36 +189,38 @@ def _score(losses: Floats) -> Floats:
     return np.quantile(losses, QUANTILE_OF_SCORE, axis=0)
 
 
-def _knows_what_is_possible(table: Table) -> bool:
+def _knows_what_is_possible(dataset: Dataset) -> bool:
     """Not if parameters come and go by no rule, nor if a table's numbers are tied by a sum."""
-    space = table.space
-    if set(space.irregular).difference(table.edits):
+    space = dataset.space
+    if set(space.irregular).difference(dataset.edits):
         return False
     numbers = [
-        c for c in space.varying if not (space.n_choices[c] or np.isnan(table.rows[:, c]).any())
+        c for c in space.varying if not (space.n_choices[c] or np.isnan(dataset.rows[:, c]).any())
     ]
-    if not (table.trials.is_from_a_table and numbers):
+    if not (dataset.trials.is_from_a_table and numbers):
         return True
     sizes = np.linalg.svd(
-        table.rows[:, numbers] - table.rows[:, numbers].mean(axis=0), compute_uv=False
+        dataset.rows[:, numbers] - dataset.rows[:, numbers].mean(axis=0), compute_uv=False
     )
     return bool(sizes[-1] > 0.01 * sizes[0])
 
 
 def _nothing_qualifies(analysis: Analysis, required: Requirements) -> NothingQualifiesError:
-    table, nearest = analysis.table, nearest_first(analysis, required)
+    dataset, nearest = analysis.dataset, nearest_first(analysis, required)
     problem = "No recommendation: no setting is likely enough to meet every bound and constraint"
     problem += " when it is made within the tolerances." if required.tolerances else "."
     if not len(nearest):
         return NothingQualifiesError(f"{problem} Run trials until one completes.")
-    limits = [limit for limit in limits_of(analysis, required.bounds) if limit.kind != "failure"]
-    missed = [limit for limit in limits if limit.misses(table)[nearest[0]] != 0]
+    limits = [
+        limit for limit in outcome_constraints(analysis, required.bounds) if limit.kind != "failure"
+    ]
+    missed = [limit for limit in limits if limit.misses(dataset)[nearest[0]] != 0]
     results = listing(
-        f"{one.result.name} = {one.result.values[table.indices[nearest[0]]]:.4g}"
+        f"{one.result.name} = {one.result.values[dataset.trial_rows[nearest[0]]]:.4g}"
         for one in missed or limits
     )
-    number = int(table.trial_numbers[nearest[0]])
-    label = table.trials.label(number)
+    number = int(dataset.trial_numbers[nearest[0]])
+    label = dataset.trials.label(number)
     luck = ", which a rerun may well miss" if limits and not missed else ""
     tighten = "tighten a tolerance, " if required.tolerances else ""
     error = NothingQualifiesError(

@@ -18,7 +18,7 @@ _FEWEST_CHOICES = 3  # Two numbers may as well be names.
 
 def pressed_bounds(analysis: Analysis, required: Requirements) -> dict[str, str]:
     """By name, of the parameters that are not given."""
-    names, tolerance = analysis.table.space.names, tolerance_of(analysis, required)
+    names, tolerance = analysis.dataset.space.names, tolerance_of(analysis, required)
     return {
         names[column]: side
         for column in leeway_profiles(analysis, required)
@@ -32,12 +32,12 @@ def pressed_bound(
 ) -> str | None:
     """ "low" or "high", if that bound has room to move, and the recommendation still improves
     towards it, at a rate of more than `tolerance` over the whole range."""
-    table, profile = analysis.table, leeway_profiles(analysis, required).get(column)
-    if not (profile and analysis.is_trusted) or is_entangled(table, column):
+    dataset, profile = analysis.dataset, leeway_profiles(analysis, required).get(column)
+    if not (profile and analysis.is_trusted) or is_entangled(dataset, column):
         return None
     if not profile.is_worse(tolerance_of(analysis, required)).any():
         return None
-    codes, has_room = _axis(table.space.parameters[column], profile)
+    codes, has_room = _axis(dataset.space.parameters[column], profile)
     usual, is_open = profile.losses.mean(axis=0), np.isfinite(profile.most)
     for side, end in (("low", 0), ("high", -1)):
         inner = np.flatnonzero(np.abs(codes - codes[end]) >= _EDGE)

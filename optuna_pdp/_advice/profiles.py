@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optuna_pdp._advice.legal import is_legal, legal, reach
-from optuna_pdp._advice.pick import NOTHING_MORE, pick_or_none, untried_optima
+from optuna_pdp._advice.pick import NO_REQUIREMENTS, incumbent_or_none, untried_optima
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import (
@@ -17,18 +17,18 @@ from optuna_pdp._analysis.background import (
     check_average_over,
     check_has_best,
 )
-from optuna_pdp._analysis.dependence import dependence
+from optuna_pdp._analysis.dependence import partial_dependence
 from optuna_pdp._analysis.doubt import QUANTILE_OF_SCORE, drawn_losses
-from optuna_pdp._analysis.feasibility import TO_RECOMMEND, chance_of_passing, limits_of
+from optuna_pdp._analysis.feasibility import TO_RECOMMEND, chance_of_passing, outcome_constraints
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._surrogates.base import Z_95
 from optuna_pdp._utils.arrays import Bools, Floats
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 
 SURE = 0.8  # the share of the draws that makes a value fine, or worse
 _Z_SURE = 0.84  # the same in standard deviations
@@ -56,14 +56,14 @@ class Profile:
 
 def held_profiles(analysis: Analysis, required: Requirements, row: Floats) -> Iterator[Profile]:
     """For each parameter that the row has, while the others stay."""
-    table, space = analysis.table, analysis.table.space
+    dataset, space = analysis.dataset, analysis.dataset.space
     columns = [c for c in np.flatnonzero(~np.isnan(row)).tolist() if c not in space.unmodelled]
-    grids = [_grid(table, column, row[column]) for column in columns]
+    grids = [_grid(dataset, column, row[column]) for column in columns]
     starts = np.cumsum([0, *(len(positions) for positions, _ in grids)])
     rows = np.repeat(row[None], starts[-1], axis=0)
     for column, start, (positions, _) in zip(columns, starts, grids, strict=False):
         rows[start : start + len(positions), column] = space.parameters[column].codes(positions)
-    is_open = is_legal(table, rows, row)
+    is_open = is_legal(dataset, rows, row)
     chances = chance_of_passing(analysis, required, rows[is_open])
     is_open[is_open] = chances >= _least_chance(analysis, required, row)
     for column, start, (positions, own) in zip(columns, starts, grids, strict=False):
@@ -75,23 +75,23 @@ def held_profiles(analysis: Analysis, required: Requirements, row: Floats) -> It
         yield Profile(column, positions, own, least, most, losses)
 
 
-@remembered
+@cached
 def leeway_profiles(analysis: Analysis, required: Requirements) -> dict[int, Profile]:
     """The held profiles of the recommendation, by column; none without one."""
-    pick = pick_or_none(analysis, required)
+    pick = incumbent_or_none(analysis, required)
     return {one.column: one for one in held_profiles(analysis, required, pick.row)} if pick else {}
 
 
-@remembered
+@cached
 def retuned_profile(
-    analysis: Analysis, column: int, required: Requirements = NOTHING_MORE
+    analysis: Analysis, column: int, required: Requirements = NO_REQUIREMENTS
 ) -> Profile | None:
     """With the other parameters tuned for each value. None if no value is safe.
 
     A value is fine if one setting with it is, and worse if all are.
     Costs count from the recommendation, or from the best value where that lacks the parameter."""
     retuner, held = _retuner(analysis, required), leeway_profiles(analysis, required).get(column)
-    positions = held.positions if held else _grid(analysis.table, column, None)[0]
+    positions = held.positions if held else _grid(analysis.dataset, column, None)[0]
     losses = retuner.drawn(*retuner.shortlist(Grid((column,), (positions,))))
     if held:
         losses = np.hstack([losses, np.where(np.isinf(held.most), np.inf, held.losses)[:, None]])
@@ -108,8 +108,8 @@ def retuned_profile(
 def curve_profile(analysis: Analysis, averager: Averager, column: int) -> Profile:
     """Along a partial dependence curve, whose band stands in for draws."""
     grid = Grid.of(analysis.fitted, (column,), _CURVE_SIZE)
-    curve = dependence(averager, grid, band="auto").result
-    losses = np.nan_to_num(analysis.table.sign * curve.mean, nan=np.inf, posinf=np.inf)
+    curve = partial_dependence(averager, grid, band="auto").result
+    losses = np.nan_to_num(analysis.dataset.sign * curve.mean, nan=np.inf, posinf=np.inf)
     is_open = np.isfinite(losses)
     for _, margin in excluded_regions(analysis, averager.background, grid):
         is_open &= ~(margin > 0) | (margin > 0)[is_open].all()
@@ -129,7 +129,7 @@ def averager_of(analysis: Analysis, average_over: AverageOver) -> Averager:
     check_average_over(average_over)
     if average_over == "retuned":
         check_has_best(analysis.target, "There is nothing to retune for")
-        return _retuner(analysis, NOTHING_MORE)
+        return _retuner(analysis, NO_REQUIREMENTS)
     return (_named_averager if isinstance(average_over, str) else _averager)(analysis, average_over)
 
 
@@ -139,22 +139,22 @@ def _averager(analysis: Analysis, average_over: AverageOver) -> Averager:
     )
 
 
-_named_averager = remembered(_averager)
+_named_averager = cached(_averager)
 
 
-@remembered
+@cached
 def _retuner(analysis: Analysis, required: Requirements) -> Retuner:
     """All panels share the searched settings, so that each reaches the same optimum."""
-    searched, space = untried_optima(analysis, required), analysis.table.space
-    if len(searched) and limits_of(analysis, required.bounds):
+    searched, space = untried_optima(analysis, required), analysis.dataset.space
+    if len(searched) and outcome_constraints(analysis, required.bounds):
         # On the edge of a limit, one parameter can move only if another makes up for it.
         is_number = space.n_choices[: searched.shape[1]] == 0
         moved = searched[0] + np.kron(
             np.r_[-_NEAR, _NEAR][:, None], np.eye(len(is_number))[is_number]
         )
         moved[:, is_number] = moved[:, is_number].clip(0, 1)
-        searched = np.vstack([searched, legal(analysis.table, moved)])
-    pick = pick_or_none(analysis, required)
+        searched = np.vstack([searched, legal(analysis.dataset, moved)])
+    pick = incumbent_or_none(analysis, required)
     least = _least_chance(analysis, required, pick.row) if pick else TO_RECOMMEND
     return Retuner(analysis, searched, required, least)
 
@@ -164,12 +164,12 @@ def _least_chance(analysis: Analysis, required: Requirements, row: Floats) -> fl
     return min(TO_RECOMMEND, float(chance_of_passing(analysis, required, row[None])[0]) - 1e-9)
 
 
-def _grid(table: Table, column: int, code: float | None) -> tuple[Floats, int]:
+def _grid(dataset: Dataset, column: int, code: float | None) -> tuple[Floats, int]:
     """Legal positions, which lie closer around the value with this code; and its place."""
-    parameter = table.space.parameters[column]
+    parameter = dataset.space.parameters[column]
     positions = parameter.grid(_GRID_SIZE)
     if isinstance(parameter, Numeric):
-        ends = reach(table, column)
+        ends = reach(dataset, column)
         near = [] if code is None else np.r_[code - _NEAR, code, code + _NEAR]
         low, high = parameter.codes(ends)
         codes = np.r_[np.linspace(low, high, _GRID_SIZE), near]

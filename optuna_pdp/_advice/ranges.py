@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.pick import NOTHING_MORE, check_has_goal, pick_or_none, tolerance_of
+from optuna_pdp._advice.pick import NO_REQUIREMENTS, check_has_goal, incumbent_or_none, tolerance_of
 from optuna_pdp._advice.pressed import pressed_bound
 from optuna_pdp._advice.profiles import (
     Profile,
@@ -19,7 +19,7 @@ from optuna_pdp._advice.profiles import (
 )
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import AverageOver, why_no_best
-from optuna_pdp._analysis.dependence import AbsentError, dependence
+from optuna_pdp._analysis.dependence import AbsentError, partial_dependence
 from optuna_pdp._analysis.doubt import can_draw, predicted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._data.parameters import Numeric, Parameter
@@ -65,7 +65,7 @@ def leeway_from(
     """By name, from the held profiles of the setting `params`."""
     found = {}
     for profile in profiles:
-        parameter = analysis.table.space.parameters[profile.column]
+        parameter = analysis.dataset.space.parameters[profile.column]
         value, good = params[parameter.name], _read(analysis, profile, tolerance, [])
         # A code has lost the value's last digits.
         ends = {
@@ -80,7 +80,7 @@ def good_ranges(
 ) -> dict[str, GoodRange]:
     """A name with a range for each branch gets that of its best branch."""
     found, ranges = ranges_by_column(analysis, tolerance, average_over), {}
-    for name, columns in analysis.table.space.columns_by_name.items():
+    for name, columns in analysis.dataset.space.columns_by_name.items():
         if own := [found[column] for column in columns if column in found]:
             ranges[name] = min(own, key=lambda pair: pair[1])[0]
     return ranges
@@ -91,15 +91,15 @@ def ranges_by_column(
 ) -> dict[int, tuple[GoodRange, float]]:
     """Each with the least loss of its curve. That is the retuned one by default, if there is a best
     to retune for."""
-    fitted, table, found = analysis.fitted, analysis.table, {}
+    fitted, dataset, found = analysis.fitted, analysis.dataset, {}
     check_tolerance(tolerance)
-    if table.direction is None:
-        check_has_goal(table, "good ranges")
+    if dataset.direction is None:
+        check_has_goal(dataset, "good ranges")
     if average_over is None:
         average_over = "trials" if why_no_best(analysis.target) else "retuned"
-    averager, pick = averager_of(analysis, average_over), pick_or_none(analysis)
-    for column in (column for own in table.space.columns_by_name.values() for column in own):
-        allowed = tolerance_of(analysis, NOTHING_MORE) if tolerance is None else tolerance
+    averager, pick = averager_of(analysis, average_over), incumbent_or_none(analysis)
+    for column in (column for own in dataset.space.columns_by_name.values() for column in own):
+        allowed = tolerance_of(analysis, NO_REQUIREMENTS) if tolerance is None else tolerance
         with contextlib.suppress(AbsentError):
             if average_over != "retuned":
                 profile, held = curve_profile(analysis, averager, column), []
@@ -108,7 +108,7 @@ def ranges_by_column(
                     allowed *= abs(least / predicted(fitted, pick.row[None])[0])
             elif retuned := retuned_profile(analysis, column):
                 grid, profile = Grid.of(fitted, (column,)), retuned
-                losses = table.sign * dependence(averager, grid).result.mean
+                losses = dataset.sign * partial_dependence(averager, grid).result.mean
                 usual = np.where(profile.is_fine(allowed), profile.losses.mean(axis=0), np.inf)
                 least = np.nanmin(losses)
                 held = [profile.positions[usual.argmin()], grid.positions[0][np.nanargmin(losses)]]
@@ -117,17 +117,17 @@ def ranges_by_column(
             else:
                 continue
             good = _read(analysis, profile, allowed, held)
-            tried = table.positions[analysis.target.best_first()[:1], column]
+            tried = dataset.positions[analysis.target.best_first()[:1], column]
             if not (good.matters or good._is_unsure or np.isnan(tried).all()):
-                good = replace(good, best=table.space.parameters[column].value(tried[0]))
-            side = pressed_bound(analysis, NOTHING_MORE, column, allowed)
+                good = replace(good, best=dataset.space.parameters[column].value(tried[0]))
+            side = pressed_bound(analysis, NO_REQUIREMENTS, column, allowed)
             found[column] = (replace(good, widen=side), float(least))
     return found
 
 
 def _read(analysis: Analysis, profile: Profile, tolerance: float, held: list[float]) -> GoodRange:
     """The fine values around the profile's own, together with the positions `held`."""
-    parameter, positions = analysis.table.space.parameters[profile.column], profile.positions
+    parameter, positions = analysis.dataset.space.parameters[profile.column], profile.positions
     is_fine, is_worse = profile.is_fine(tolerance), profile.is_worse(tolerance)
     held = [*held, positions[profile.own]]
     best, matters = parameter.value(held[0]), bool(is_worse.any())
@@ -171,7 +171,7 @@ def _chances(analysis: Analysis, column: int) -> dict[Any, float] | None:
     wins = profile.losses <= profile.losses.min(axis=1, keepdims=True)
     chances, found = (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0), {}
     for place in np.argsort(-chances, kind="stable"):
-        choice = analysis.table.space.parameters[column].value(profile.positions[place])
+        choice = analysis.dataset.space.parameters[column].value(profile.positions[place])
         is_key = isinstance(choice, Hashable) and choice not in found  # 1 and True are one key
         found[choice if is_key else repr(choice)] = float(chances[place])
     return found

@@ -8,15 +8,21 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._advice.legal import params_at
-from optuna_pdp._advice.pick import NOTHING_MORE, Pick, check_has_goal, pick_of, tolerance_of
+from optuna_pdp._advice.pick import (
+    NO_REQUIREMENTS,
+    Incumbent,
+    check_has_goal,
+    incumbent_of,
+    tolerance_of,
+)
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.ranges import GoodRange, describe, leeway_from
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import require_variance
-from optuna_pdp._analysis.feasibility import chance_of_rerun, chance_to_state, limits_of
+from optuna_pdp._analysis.feasibility import chance_of_rerun, chance_to_state, outcome_constraints
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import html_table, short, told_apart
 
 
@@ -68,25 +74,29 @@ class Recommendation:
         return f"{self._origin}, expect {mean}{step} ({lower} to {upper}){chance}"
 
 
-def recommend(analysis: Analysis, required: Requirements = NOTHING_MORE) -> Recommendation:
-    check_has_goal(analysis.table, "recommendation")
+def recommend(analysis: Analysis, required: Requirements = NO_REQUIREMENTS) -> Recommendation:
+    check_has_goal(analysis.dataset, "recommendation")
     require_variance(analysis.fitted, "recommendation")
     found = _described(analysis, required)
     return replace(found, params=dict(found.params), leeway=dict(found.leeway))
 
 
-@remembered
+@cached
 def _described(analysis: Analysis, required: Requirements) -> Recommendation:
-    table, space, pick = analysis.table, analysis.table.space, pick_of(analysis, required)
+    dataset, space, pick = (
+        analysis.dataset,
+        analysis.dataset.space,
+        incumbent_of(analysis, required),
+    )
     params, tolerance = (
-        params_at(space, required.exactly(table, pick.positions)),
+        params_at(space, required.exactly(dataset, pick.positions)),
         tolerance_of(analysis, required),
     )
     run = new_run(analysis.fitted, pick.row[None])
     profiles = leeway_profiles(analysis, required).values()
     leeway = leeway_from(analysis, profiles, params, tolerance)
     parameters = (space.parameters[profile.column] for profile in profiles)
-    number = None if pick.table_row is None else int(table.trial_numbers[pick.table_row])
+    number = None if pick.dataset_row is None else int(dataset.trial_numbers[pick.dataset_row])
     return Recommendation(
         params=params,
         mean=float(run.mean[0]),
@@ -95,8 +105,8 @@ def _described(analysis: Analysis, required: Requirements) -> Recommendation:
         p_feasible=_chance_of_meeting(analysis, required, pick),
         trial_number=number,
         leeway=leeway,
-        _origin="untried" if number is None else table.trials.label(number),
-        _report=table.target_name if table.response.kind == "report" else "",
+        _origin="untried" if number is None else dataset.trials.label(number),
+        _report=dataset.target_name if dataset.response.kind == "report" else "",
         _digits=space.digits,
         _leeway_words={
             one.name: describe(one, leeway[one.name], most_choices=4) for one in parameters
@@ -105,8 +115,10 @@ def _described(analysis: Analysis, required: Requirements) -> Recommendation:
     )
 
 
-def _chance_of_meeting(analysis: Analysis, required: Requirements, pick: Pick) -> float:
-    limits = [limit for limit in limits_of(analysis, required.bounds) if limit.kind != "failure"]
-    if pick.table_row is None:
+def _chance_of_meeting(analysis: Analysis, required: Requirements, pick: Incumbent) -> float:
+    limits = [
+        limit for limit in outcome_constraints(analysis, required.bounds) if limit.kind != "failure"
+    ]
+    if pick.dataset_row is None:
         return chance_to_state(analysis, required, pick.row, limits)
-    return float(chance_of_rerun(analysis, required, np.array([pick.table_row]), limits)[0])
+    return float(chance_of_rerun(analysis, required, np.array([pick.dataset_row]), limits)[0])

@@ -9,16 +9,16 @@ import numpy as np
 
 from optuna_pdp._advice.legal import legal, reach_in_codes
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.background import filled, uniform_codes, with_presence
+from optuna_pdp._analysis.background import impute_inactive, uniform_codes, with_presence
 from optuna_pdp._analysis.doubt import predicted
 from optuna_pdp._analysis.feasibility import best_meeting, nearest_first
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical, Numeric
 from optuna_pdp._utils.arrays import Floats, Ints, point_ids, sample_indices
 
 # Takes rows and gives their losses, shape (goals, rows); infinite where a row is ruled out.
-Judge = Callable[[Floats], Floats]
+Acquisition = Callable[[Floats], Floats]
 
 _FIRST_STEPS = (0.03, 0.1, 0.3)  # in ranges
 _LATER_STEPS = ((0.03, 0.1, 0.3), (0.01, 0.03, 0.1), (0.003, 0.01, 0.03))
@@ -27,8 +27,8 @@ _ORIGINS, _MOST_RANKED = 8, 200
 
 
 def search(
-    table: Table,
-    judge: Judge,
+    dataset: Dataset,
+    judge: Acquisition,
     origins: Floats,
     size: int,
     seed: int,
@@ -44,17 +44,22 @@ def search(
     def allowed(proposed: Floats) -> Floats:
         if farthest < np.inf or required.given:
             proposed = np.where(is_choice, proposed, np.clip(proposed, -farthest, 1 + farthest))
-            proposed = legal(table, required.imposed_on(table, filled(table, proposed, seed)))
-        return proposed[required.admits(table, proposed)]
+            proposed = legal(
+                dataset, required.imposed_on(dataset, impute_inactive(dataset, proposed, seed))
+            )
+        return proposed[required.admits(dataset, proposed)]
 
     def with_new(rows: Floats, losses: Floats, proposed: Floats) -> tuple[Floats, Floats]:
         if not len(new := unseen(np.vstack([taken, rows]), allowed(proposed))):
             return rows, losses
         return np.vstack([rows, new]), np.hstack([losses, judge(new)])
 
-    is_choice = table.space.n_choices[: origins.shape[1]] > 0
-    rng, taken = np.random.default_rng(seed), taken_rows(table)
-    first = [nearby(table, origins, size // 3, _FIRST_STEPS, rng), anywhere(table, size // 4, rng)]
+    is_choice = dataset.space.n_choices[: origins.shape[1]] > 0
+    rng, taken = np.random.default_rng(seed), taken_rows(dataset)
+    first = [
+        nearby(dataset, origins, size // 3, _FIRST_STEPS, rng),
+        anywhere(dataset, size // 4, rng),
+    ]
     if not len(rows := unseen(taken, allowed(np.vstack(first)))):
         return rows, np.empty((1, 0))
     losses = judge(rows)
@@ -62,41 +67,43 @@ def search(
     for turn, steps in enumerate(np.repeat(_LATER_STEPS, pace, axis=0).tolist()):
         if not len(leaders := _leaders(losses, rows[:, is_choice])):
             break
-        proposed = nearby(table, rows[leaders], size // (7 * pace), steps, rng)
+        proposed = nearby(dataset, rows[leaders], size // (7 * pace), steps, rng)
         if turn == 0:
             usual = np.quantile(losses[:, leaders], 0.5, axis=0, method="lower")
-            corner = _towards_a_corner(table, judge, rows[leaders[usual.argmin()]])
+            corner = _towards_a_corner(dataset, judge, rows[leaders[usual.argmin()]])
             proposed = np.vstack([proposed, corner])
         rows, losses = with_new(rows, losses, proposed)
     return rows, losses
 
 
-def origins_of(analysis: Analysis, required: Requirements) -> Floats:
+def start_points_of(analysis: Analysis, required: Requirements) -> Floats:
     """Where a search starts: at the trials that were best, and at those that the model takes
     for best; without any that met the requirements, at the nearest."""
-    table, ranked = analysis.table, best_meeting(analysis, required)[:_MOST_RANKED]
+    dataset, ranked = analysis.dataset, best_meeting(analysis, required)[:_MOST_RANKED]
     if not len(ranked):
-        return table.rows[nearest_first(analysis, required)[:_ORIGINS]]
+        return dataset.rows[nearest_first(analysis, required)[:_ORIGINS]]
     by_model = np.argsort(
-        table.sign * predicted(analysis.fitted, table.rows[ranked]), kind="stable"
+        dataset.sign * predicted(analysis.fitted, dataset.rows[ranked]), kind="stable"
     )
-    firsts = (unseen(table.rows[:0], table.rows[rows]) for rows in (ranked, ranked[by_model]))
+    firsts = (unseen(dataset.rows[:0], dataset.rows[rows]) for rows in (ranked, ranked[by_model]))
     return np.vstack([rows[:_ORIGINS] for rows in firsts])
 
 
-def anywhere(table: Table, count: int, rng: np.random.Generator) -> Floats:
-    uniform = rng.random((count, len(table.space.parameters) + 1))
-    return legal(table, with_presence(table, uniform_codes(table.space, uniform)))
+def anywhere(dataset: Dataset, count: int, rng: np.random.Generator) -> Floats:
+    uniform = rng.random((count, len(dataset.space.parameters) + 1))
+    return legal(dataset, with_presence(dataset, uniform_codes(dataset.space, uniform)))
 
 
 def nearby(
-    table: Table, origins: Floats, count: int, steps: Sequence[float], rng: np.random.Generator
+    dataset: Dataset, origins: Floats, count: int, steps: Sequence[float], rng: np.random.Generator
 ) -> Floats:
     """Those rows, with some numbers moved by about one of the `steps`, or some choices changed."""
-    space = table.space
+    space = dataset.space
     if not len(origins):
         return origins
-    rows = space.as_shares(filled(table, origins[rng.integers(len(origins), size=count)], seed=0))
+    rows = space.to_fractions(
+        impute_inactive(dataset, origins[rng.integers(len(origins), size=count)], seed=0)
+    )
     sizes, shares = rng.choice(steps, count), rng.choice([0.7, 2 / (2 + len(space.varying))], count)
     for column in sorted(space.varying, key=lambda column: space.ranks[column]):
         parameter, own = space.parameters[column], rows[:, column]
@@ -112,25 +119,25 @@ def nearby(
         ):  # A small step would be rounded away.
             moved += rng.choice([-1, 0, 1], count) / max(len(parameter.grid(100)) - 1, 1)
         rows[:, column] = np.where(is_moved, moved, own)
-    return legal(table, space.within_bounds(rows, declared=True))
+    return legal(dataset, space.from_fractions(rows, declared=True))
 
 
-def taken_rows(table: Table) -> Floats:
+def taken_rows(dataset: Dataset) -> Floats:
     """The settings of the trials that have ended, are running or wait."""
-    return np.vstack([table.space.codes(table.trials.positions), pending_rows(table)])
+    return np.vstack([dataset.space.codes(dataset.trials.positions), pending_rows(dataset)])
 
 
-def pending_rows(table: Table) -> Floats:
+def pending_rows(dataset: Dataset) -> Floats:
     """Of the running and waiting trials whose whole setting is known."""
 
     def encoded(params: Mapping[str, Any]) -> Floats:
-        known = {name: params[name] for name in table.space.columns_by_name if name in params}
+        known = {name: params[name] for name in dataset.space.columns_by_name if name in params}
         try:
-            return table.space.blanked(table.space.encode([known]))
+            return dataset.space.mask_inactive(dataset.space.encode([known]))
         except ValueError:
-            return table.rows[:0]
+            return dataset.rows[:0]
 
-    return np.vstack([table.rows[:0], *map(encoded, table.trials.pending)])
+    return np.vstack([dataset.rows[:0], *map(encoded, dataset.trials.pending)])
 
 
 def unseen(seen: Floats, rows: Floats) -> Floats:
@@ -150,25 +157,25 @@ def _leaders(losses: Floats, choices: Floats) -> Ints:
     return order[np.r_[: min(len(order), _FEWEST_LEADERS), np.sort(firsts)[1:_FEWEST_LEADERS]]]
 
 
-def _towards_a_corner(table: Table, judge: Judge, leader: Floats) -> Floats:
+def _towards_a_corner(dataset: Dataset, judge: Acquisition, leader: Floats) -> Floats:
     """Tries each choice and each end of a range alone, and then adds up those that helped most
     goals. Random steps hardly ever reach the corner of many ranges."""
-    space, moves = table.space, []
+    space, moves = dataset.space, []
     for column in sorted(space.varying, key=lambda column: space.ranks[column]):
         parameter = space.parameters[column]
         if any(bound.column == column for bound in space.bounds):
             codes = np.array([0.0, 1.0])
         elif isinstance(parameter, Numeric):
-            codes = reach_in_codes(table, column)
+            codes = reach_in_codes(dataset, column)
         else:
             codes = sample_indices(parameter.n_codes, _MOST_SWEPT_CHOICES, 0).astype(float)
         moves += [(column, code) for code in codes if not np.isnan(leader[column])]
-    start = space.as_shares(filled(table, leader[None], seed=0))
+    start = space.to_fractions(impute_inactive(dataset, leader[None], seed=0))
     shares = np.repeat(start, len(moves) + 1, axis=0)
     for row, (column, code) in zip(shares[1:], moves, strict=True):
         row[column] = code
-    singles = space.within_bounds(shares, declared=True)
-    losses = np.nan_to_num(judge(space.blanked(singles)), posinf=1e300)
+    singles = space.from_fractions(shares, declared=True)
+    losses = np.nan_to_num(judge(space.mask_inactive(singles)), posinf=1e300)
     gains = np.median(losses[:, :1] - losses[:, 1:], axis=0)
     sums, done = [start[0]], set()
     for move in np.argsort(-gains, kind="stable")[: np.sum(gains > 0)]:
@@ -176,4 +183,4 @@ def _towards_a_corner(table: Table, judge: Judge, leader: Floats) -> Floats:
         if column not in done:
             done.add(column)
             sums.append(np.where(np.arange(len(leader)) == column, code, sums[-1]))
-    return legal(table, np.vstack([singles, space.within_bounds(np.array(sums), declared=True)]))
+    return legal(dataset, np.vstack([singles, space.from_fractions(np.array(sums), declared=True)]))

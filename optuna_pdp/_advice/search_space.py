@@ -11,7 +11,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from optuna_pdp._advice.code import suggest_lines
 from optuna_pdp._advice.legal import reach
-from optuna_pdp._advice.pick import NOTHING_MORE, check_has_goal, pick_or_none, tolerance_of
+from optuna_pdp._advice.pick import NO_REQUIREMENTS, check_has_goal, incumbent_or_none, tolerance_of
 from optuna_pdp._advice.pressed import pressed_bound
 from optuna_pdp._advice.profiles import retuned_profile
 from optuna_pdp._analysis.analysis import Analysis
@@ -26,7 +26,7 @@ from optuna_pdp._utils.arrays import Floats
 
 
 def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribution]:
-    space, boxes = analysis.table.space, _next_box(analysis, widen, NOTHING_MORE)
+    space, boxes = analysis.dataset.space, _next_box(analysis, widen, NO_REQUIREMENTS)
     found = {}
     for name, columns in space.columns_by_name.items():
         if own := [boxes[column] for column in columns if column in boxes]:
@@ -34,13 +34,13 @@ def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribu
     return found
 
 
-def next_space_code(analysis: Analysis, required: Requirements = NOTHING_MORE) -> str:
+def next_space_code(analysis: Analysis, required: Requirements = NO_REQUIREMENTS) -> str:
     """Lines for the objective of a new study, with the nuisances as they were declared."""
-    table, boxes = analysis.table, _next_box(analysis, True, required)
-    space, trials = table.space, table.trials
+    dataset, boxes = analysis.dataset, _next_box(analysis, True, required)
+    space, trials = dataset.space, dataset.trials
     if space.nuisance:
-        space = Space.of(trials.parameters, table.positions, table.order, bounds=trials.bounds)
-        nuisances = set(table.space.unmodelled).difference(space.unmodelled)
+        space = Space.of(trials.parameters, dataset.positions, dataset.order, bounds=trials.bounds)
+        nuisances = set(dataset.space.unmodelled).difference(space.unmodelled)
         boxes |= {column: space.parameters[column].distribution for column in nuisances}
     return suggest_lines(space, dict(sorted(boxes.items())), trials.unexplained)
 
@@ -49,17 +49,17 @@ def _next_box(
     analysis: Analysis, widen: bool, required: Requirements
 ) -> dict[int, BaseDistribution]:
     """By column. It always holds the recommendation and the best trials."""
-    table, space = analysis.table, analysis.table.space
-    check_has_goal(table, "next search space")
+    dataset, space = analysis.dataset, analysis.dataset.space
+    check_has_goal(dataset, "next search space")
     require_covariance(analysis.fitted, "next search space")
-    pick, ranked = pick_or_none(analysis, required), best_meeting(analysis, required)
+    pick, ranked = incumbent_or_none(analysis, required), best_meeting(analysis, required)
     if not (pick or len(ranked)):
         raise NoAnswerError(
             "No next search space: no trial is feasible, and no setting seems to be. "
             "Widen the ranges, or loosen a constraint or a bound."
         )
     values = analysis.target.values[ranked]
-    held = table.positions[ranked[np.isclose(values, values[:1], rtol=1e-9, atol=0)]]
+    held = dataset.positions[ranked[np.isclose(values, values[:1], rtol=1e-9, atol=0)]]
     held = np.vstack([held, pick.positions]) if pick else held
     columns = [column for own in space.columns_by_name.values() for column in own]
     boxes: dict[int, BaseDistribution] = {}
@@ -67,7 +67,7 @@ def _next_box(
         *(c for c in columns if c not in space.rules),
         *(c for c in space.rules if c in columns),
     ]:
-        parameter, edit = space.parameters[column], table.edits.get(column)
+        parameter, edit = space.parameters[column], dataset.edits.get(column)
         is_hopeless = column in space.rules and not (widen or _is_reached(space, column, boxes))
         if is_hopeless or (edit and not edit.is_added):
             continue
@@ -93,7 +93,7 @@ def _not_worse(
 ) -> list[float]:
     """The choices, or the ends of the stretch, that hold `held` and all that is not surely worse.
     A stretch goes on to the first worse values, since the optimum may lie just before them."""
-    parameter = analysis.table.space.parameters[column]
+    parameter = analysis.dataset.space.parameters[column]
     profile = retuned_profile(analysis, column, required)
     if profile is None:
         return []
@@ -103,7 +103,9 @@ def _not_worse(
     margin = int(not parameter.step or len(kept) == 1)
     ends = profile.positions.take([kept[0] - margin, kept[-1] + margin], mode="clip")
     # From the profile's end it goes on to the declared bound, unless trials there came to nothing.
-    ends = np.where(ends == profile.positions[[0, -1]], reach(analysis.table, column, np.inf), ends)
+    ends = np.where(
+        ends == profile.positions[[0, -1]], reach(analysis.dataset, column, np.inf), ends
+    )
     # To Optuna, its own 0.6000000000000001 lies outside a range that ends at 0.6.
     steps = parameter.legal(held)
     ends = np.r_[ends, held, parameter.legal(steps + np.sign(held - steps) * (parameter.step or 0))]

@@ -13,7 +13,7 @@ from optuna_pdp._advice.data import Data, outlook_data, target_data, without_tri
 from optuna_pdp._advice.next_step import next_lines
 from optuna_pdp._advice.outlook import BATCH, Outlook, outlook_of
 from optuna_pdp._advice.parameter_table import ParameterTable
-from optuna_pdp._advice.pick import NOTHING_MORE, check_has_goal
+from optuna_pdp._advice.pick import NO_REQUIREMENTS, check_has_goal
 from optuna_pdp._advice.recommend import Recommendation, recommend
 from optuna_pdp._advice.render import Chapter, Part, Summary, text_lines
 from optuna_pdp._advice.trade_offs import compromise_data, trade_off_parts
@@ -40,7 +40,7 @@ class _Told(NamedTuple):
 def summarise(
     analyses: Sequence[Analysis],
     reader: Reader = Reader.SCRIPT,
-    required: Requirements = NOTHING_MORE,
+    required: Requirements = NO_REQUIREMENTS,
     is_joint: bool = True,
 ) -> Summary:
     """If `is_joint`, the objectives of one study share a chapter, unless only one is free."""
@@ -55,7 +55,7 @@ def _one_target(analysis: Analysis, required: Requirements, reader: Reader) -> _
         parts = [Part(answer, is_warning=not is_trusted)] if answer else []
         parts += [table.part(n_rows, reader)] if table else []
         last = Part((trust, *notes, *closing), is_warning=not (is_trusted or answer))
-        return Chapter(_title(analysis, [analysis.table.response]), (*parts, last))
+        return Chapter(_title(analysis, [analysis.dataset.response]), (*parts, last))
 
     is_trusted, (answer, chosen) = analysis.is_trusted, _answer(analysis, required, reader)
     table = ParameterTable.of(analysis, chosen) if is_trusted else None
@@ -63,7 +63,7 @@ def _one_target(analysis: Analysis, required: Requirements, reader: Reader) -> _
     outlook = _outlook(analysis, required)
     closing = next_lines(analysis, outlook, BATCH, required, reader) if answer else []
     data = target_data(analysis, chosen, required, reader) | {"outlook": outlook_data(outlook)}
-    wordings, n_all = list(_wordings(analysis, reader)), len(analysis.table.space.parameters)
+    wordings, n_all = list(_wordings(analysis, reader)), len(analysis.dataset.space.parameters)
     # A note's full text is worth more than a minor parameter's row, but less than a major one's.
     for fewest, notes in [(6, wordings[0]), *((_FEWEST_ROWS, notes) for notes in wordings)]:
         for n_rows in range(min(n_all, _MOST_LINES), min(n_all, fewest) - 1, -1):
@@ -73,11 +73,11 @@ def _one_target(analysis: Analysis, required: Requirements, reader: Reader) -> _
 
 
 def _trade_offs(analysis: Analysis, required: Requirements, reader: Reader) -> _Told:
-    objectives = analysis.table.trials.objectives
+    objectives = analysis.dataset.trials.objectives
     found = (objective_model(analysis, index) for index in range(len(objectives)))
     models, title = [model for model in found if model], _title(analysis, objectives)
     levels = listing(
-        f"{m.verdict.level} for {m.table.target_name} ({m.verdict.score(briefly=True)})"
+        f"{m.verdict.level} for {m.dataset.target_name} ({m.verdict.score(briefly=True)})"
         for m in models
     )
     is_fair = any(model.verdict.level == "fair" for model in models)
@@ -85,7 +85,7 @@ def _trade_offs(analysis: Analysis, required: Requirements, reader: Reader) -> _
     concerned: dict[str, list[str]] = {}
     for model in models:
         for note in notes_of(model):
-            concerned.setdefault(note.text(reader), []).append(model.table.target_name)
+            concerned.setdefault(note.text(reader), []).append(model.dataset.target_name)
     for text, names in concerned.items():
         lines.append(f"Note{'' if len(names) == len(models) else f' on {listing(names)}'}: {text}")
     outlook = _outlook(analysis, required)
@@ -95,7 +95,7 @@ def _trade_offs(analysis: Analysis, required: Requirements, reader: Reader) -> _
         target_data(m, _answer(m, required, reader)[1], required, reader, ["space"]) for m in models
     ]
     data = without_trials(list(concerned)) | {
-        "n_trials": len(analysis.table.rows),
+        "n_trials": len(analysis.dataset.rows),
         "trust": min((one["trust"] for one in each), key=["none", "fair", "good"].index),
         "outlook": outlook_data(outlook),
         "objectives": each,
@@ -105,14 +105,14 @@ def _trade_offs(analysis: Analysis, required: Requirements, reader: Reader) -> _
 
 
 def _title(analysis: Analysis, targets: Sequence[Response]) -> str:
-    table = analysis.table
+    dataset = analysis.dataset
     names = (
         f"{one.name}{_AIMS[None if one.kind == 'placeholder' else one.direction]}"
         for one in targets
     )
-    n_infeasible = int(np.sum(~table.feasible & table.is_final))
+    n_infeasible = int(np.sum(~dataset.feasible & dataset.is_final))
     infeasible = f", {n_infeasible:,} of them infeasible" if n_infeasible else ""
-    return f"{listing(names)}, from {counted(len(table.rows), 'trial')}{infeasible}"
+    return f"{listing(names)}, from {counted(len(dataset.rows), 'trial')}{infeasible}"
 
 
 def _grounds(analysis: Analysis) -> str:
@@ -139,7 +139,7 @@ def _answer(
     analysis: Analysis, required: Requirements, reader: Reader
 ) -> tuple[tuple[str, ...], Recommendation | None]:
     try:
-        check_has_goal(analysis.table, "advice")
+        check_has_goal(analysis.dataset, "advice")
     except NoAnswerError:
         return (), None
     if not analysis.is_trusted:

@@ -11,7 +11,7 @@ from optuna_pdp._advice.data import Data, plain
 from optuna_pdp._advice.front import knee_of, pareto_front
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.parameter_table import ranked_columns, shares_by_kind
-from optuna_pdp._advice.pick import pick_or_none
+from optuna_pdp._advice.pick import incumbent_or_none
 from optuna_pdp._advice.render import Part
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.feasibility import best_meeting
@@ -28,18 +28,18 @@ def trade_off_parts(
     analysis: Analysis, models: Sequence[Analysis], required: Requirements, reader: Reader
 ) -> tuple[list[Part], list[Part]]:
     """With only the most important parameters, and with all."""
-    trials, space = analysis.table.trials, analysis.table.space
+    trials, space = analysis.dataset.trials, analysis.dataset.space
     if not len(front := _front(analysis, required)):
         parts = [Part((best_so_far(analysis, required),), is_warning=True)]
         return parts, parts
     settings: list[tuple[str, int | None, Floats]] = [
         (
-            f"For {model.table.target_name}",
-            None if pick.table_row is None else model.table.indices[pick.table_row],
+            f"For {model.dataset.target_name}",
+            None if pick.dataset_row is None else model.dataset.trial_rows[pick.dataset_row],
             pick.positions,
         )
         for model in models
-        if (pick := pick_or_none(model, required))
+        if (pick := incumbent_or_none(model, required))
     ]
     line = "One feasible trial is best in every objective."
     if len(front) > 1:
@@ -50,7 +50,7 @@ def trade_off_parts(
             reader,
         )
     trusted = {
-        m.table.target_name: shares_by_kind(m, ["space"])["space"].values
+        m.dataset.target_name: shares_by_kind(m, ["space"])["space"].values
         for m in models
         if m.is_trusted
     }
@@ -75,9 +75,9 @@ def trade_off_parts(
         )
     )
     for model in models:
-        own = model.table
+        own = model.dataset
         values = [
-            new_run(model.fitted, own.space.translated(space, space.codes(at[None]))).mean[0]
+            new_run(model.fitted, own.space.codes_from(space, space.codes(at[None]))).mean[0]
             if row is None
             else own.response.values[row]
             for _, row, at in settings
@@ -99,7 +99,7 @@ def trade_off_parts(
         shares = "; ".join(share_label(shares[column]) for shares in trusted.values())
         rows.append((space.title(column), *labels, *[shares] * bool(trusted)))
     binding = [
-        f"{listing(names)} for {m.table.target_name}"
+        f"{listing(names)} for {m.dataset.target_name}"
         for m in models
         if m.is_trusted and (names := binding_constraints(m, required))
     ]
@@ -114,17 +114,17 @@ def trade_off_parts(
 
 
 def compromise_data(analysis: Analysis, required: Requirements) -> Data | None:
-    trials = analysis.table.trials
+    trials = analysis.dataset.trials
     if not len(front := _front(analysis, required)):
         return None
     knee = knee_of(trials, front)
     return {
         "trial_number": int(trials.trial_numbers[knee]),
-        "params": plain(params_at(analysis.table.space, trials.positions[knee])),
+        "params": plain(params_at(analysis.dataset.space, trials.positions[knee])),
         "values": [float(objective.values[knee]) for objective in trials.objectives],
     }
 
 
 def _front(analysis: Analysis, required: Requirements) -> Ints:
-    table = analysis.table
-    return pareto_front(table.trials, among=table.indices[best_meeting(analysis, required)])
+    dataset = analysis.dataset
+    return pareto_front(dataset.trials, among=dataset.trial_rows[best_meeting(analysis, required)])

@@ -9,11 +9,11 @@ from optuna_pdp._analysis.fitted import Fitted, fit_table
 from optuna_pdp._analysis.importance import Sobol
 from optuna_pdp._analysis.validation import Validation
 from optuna_pdp._analysis.verdict import MOST_JUDGED, Verdict, is_evident, judge
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.trials import Trials
 from optuna_pdp._options import FitOptions
-from optuna_pdp._preprocessing.transform import Prepared
-from optuna_pdp._utils.runtime import Memo, remembered
+from optuna_pdp._preprocessing.transform import PreparedTarget
+from optuna_pdp._utils.runtime import Cache, cached
 
 
 @dataclass(eq=False)
@@ -23,10 +23,10 @@ class ModelGroup:
     trials: Trials
     config: FitOptions
     members: list[Analysis] = field(default_factory=list)
-    memo: Memo = field(default_factory=Memo)
+    cache: Cache = field(default_factory=Cache)
 
-    def analyse(self, table: Table, config: FitConfig | None = None) -> Analysis:
-        analysis = Analysis(fit_table(table, config or self.config), self)
+    def analyse(self, dataset: Dataset, config: FitOptions | None = None) -> Analysis:
+        analysis = Analysis(fit_table(dataset, config or self.config), self)
         self.members.append(analysis)
         return analysis
 
@@ -38,28 +38,28 @@ class ModelGroup:
 class Analysis:
     fitted: Fitted
     group: ModelGroup
-    memo: Memo = field(default_factory=Memo)
+    cache: Cache = field(default_factory=Cache)
     is_unchecked: bool = False  # it must not wait for the cross-validation, and says so
 
     @property
-    def table(self) -> Table:
-        return self.fitted.table
+    def dataset(self) -> Dataset:
+        return self.fitted.dataset
 
     @property
-    def target(self) -> Prepared:
+    def target(self) -> PreparedTarget:
         return self.fitted.target
 
     @property
-    def config(self) -> FitConfig:
+    def config(self) -> FitOptions:
         return self.fitted.config
 
     @property
-    @remembered
+    @cached
     def validation(self) -> Validation:
         return self.fitted.validate()
 
     @property
-    @remembered
+    @cached
     def sobol(self) -> Sobol:
         return Sobol(self.fitted)
 
@@ -73,23 +73,27 @@ class Analysis:
         evident = is_evident(self.fitted)
         return self.verdict.trusted if evident is None else evident
 
-    @remembered
+    @cached
     def _judged(self) -> Verdict:
-        columns = self.table.space.varying
+        columns = self.dataset.space.varying
         if len(columns) > MOST_JUDGED:
             columns = self.sobol.ranked_columns()[:MOST_JUDGED]
         return judge(self.fitted, self.validation, columns)
 
     def renamed(self, target_name: str) -> Analysis:
-        table = replace(self.table, response=replace(self.table.response, name=str(target_name)))
-        return replace(self, fitted=replace(self.fitted, target=replace(self.target, table=table)))
+        dataset = replace(
+            self.dataset, response=replace(self.dataset.response, name=str(target_name))
+        )
+        return replace(
+            self, fitted=replace(self.fitted, target=replace(self.target, dataset=dataset))
+        )
 
 
-def analyse(table: Table, config: FitOptions) -> Analysis:
-    return ModelGroup(table.trials, config).analyse(table)
+def analyse(dataset: Dataset, config: FitOptions) -> Analysis:
+    return ModelGroup(dataset.trials, config).analyse(dataset)
 
 
-def analyse_all(tables: Iterable[Table], config: FitOptions) -> list[Analysis]:
+def analyse_all(datasets: Iterable[Dataset], config: FitOptions) -> list[Analysis]:
     """For several targets of the same trials."""
-    tables = list(tables)
-    return list(map(ModelGroup(tables[0].trials, config).analyse, tables)) if tables else []
+    datasets = list(datasets)
+    return list(map(ModelGroup(datasets[0].trials, config).analyse, datasets)) if datasets else []

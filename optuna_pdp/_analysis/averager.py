@@ -12,7 +12,7 @@ from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.base import Average, Columns
-from optuna_pdp._utils.arrays import Bools, Floats, Ints, having, most_frequent
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, has_columns, most_frequent
 from optuna_pdp._utils.runtime import single_blas_thread
 
 
@@ -20,24 +20,24 @@ class Branch:
     """Rows in which the same parameters exist at every grid point that the branch serves."""
 
     def __init__(self, fitted: Fitted, rows: Floats, kept: Bools) -> None:
-        self._space = space = fitted.table.space
+        self._space = space = fitted.dataset.space
         self.kept = kept
         rows = rows if kept.all() else rows[kept]
-        self.average: Average = fitted.surrogate.over(space.inputs(rows))
+        self.average: Average = fitted.surrogate.over(space.unmasked_inputs(rows))
         self._centroid = _centroid(space, rows)
 
     def centroid_inputs(self, columns: Columns, points: Floats) -> Floats:
         rows = np.tile(self._centroid, (len(points), 1))
         rows[:, list(columns)] = points
-        rows = self._space.blanked(rows)
+        rows = self._space.mask_inactive(rows)
         rows[:, list(columns)] = points
-        return self._space.inputs(rows)
+        return self._space.unmasked_inputs(rows)
 
 
 class Averager:
     def __init__(self, fitted: Fitted, background: Background) -> None:
         self.fitted, self.background = fitted, background
-        rows = fitted.table.space.blanked(background.rows)
+        rows = fitted.dataset.space.mask_inactive(background.rows)
         self._whole = Branch(fitted, rows, np.ones(len(rows), dtype=bool))
 
     def best(self, grid: Grid, with_band: bool = True) -> Floats | None:
@@ -47,7 +47,7 @@ class Averager:
     def each(self, grid: Grid, chosen: Ints | None = None) -> Floats:
         """The curves of the rows, or of the chosen ones, in the user's units; shape (rows, cells).
         NaN where a row lacks the parameter, or the combination cannot occur."""
-        space, surrogate = self.fitted.table.space, self.fitted.surrogate
+        space, surrogate = self.fitted.dataset.space, self.fitted.surrogate
         chosen = np.arange(len(self.background.rows)) if chosen is None else chosen
         columns, points = grid.columns, grid.points(space)
         curves = np.full((len(chosen), len(points)), np.nan)
@@ -61,12 +61,12 @@ class Averager:
             rows = self.background.rows[chosen]
             for cell, point in enumerate(points):
                 rows[:, list(columns)] = point
-                curves[~space.is_possible(space.blanked(rows)), cell] = np.nan
+                curves[~space.is_possible(space.mask_inactive(rows)), cell] = np.nan
         return self.fitted.units.restore(curves)
 
     def branches(self, columns: Columns, points: Floats) -> Iterator[tuple[Bools, Branch]]:
         """Grid points grouped by which rules they switch on. Impossible points are skipped."""
-        space = self.fitted.table.space
+        space = self.fitted.dataset.space
         switches = [
             clause.holds(points[:, columns.index(clause.column)])
             for rule in dict.fromkeys(space.rules.values())
@@ -83,8 +83,8 @@ class Averager:
             rows = self.background.rows.copy()
             absent = np.isnan(rows[:, list(columns)])
             rows[:, list(columns)] = np.where(absent, np.nan, points[members.argmax()])
-            rows = space.blanked(rows)
-            kept = having(rows, columns)
+            rows = space.mask_inactive(rows)
+            kept = has_columns(rows, columns)
             if kept.any():
                 yield members, Branch(self.fitted, rows, kept)
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.space import Space
-from optuna_pdp._preprocessing.transform import Prepared
+from optuna_pdp._preprocessing.transform import PreparedTarget
 from optuna_pdp._utils.arrays import Floats, Ints, resampled, row_hashes, sample_indices
 from optuna_pdp._utils.checks import suggestion
 from optuna_pdp._utils.messages import GIVE_DIRECTION, InputError
@@ -36,7 +36,7 @@ _BEST_TRIED, _OTHERS_TRIED, _FOR_EACH_CHOICE = 100, 100, 3
 class Background:
     description: str
     rows: Floats  # filled: a conditional parameter has a value even where its rule fails
-    table_rows: Ints | None  # where the rows are trials of the table
+    dataset_rows: Ints | None  # where the rows are trials of the table
     is_slice: bool = False
     is_all_trials: bool = False
 
@@ -50,12 +50,12 @@ def check_average_over(average_over: object) -> None:
         )
 
 
-def filled(table: Table, rows: Floats, seed: int) -> Floats:
+def impute_inactive(dataset: Dataset, rows: Floats, seed: int) -> Floats:
     """The rows, with seeded draws from the trials for each absent parameter that has a rule."""
-    given, rows = rows, rows.copy() if table.space.rules else rows
-    for column in table.space.rules:
-        is_absent, tried = np.isnan(given[:, column]), table.rows[:, column]
-        uniform = row_hashes(given[is_absent], 1000 * int(seed) + int(table.space.ranks[column]))
+    given, rows = rows, rows.copy() if dataset.space.rules else rows
+    for column in dataset.space.rules:
+        is_absent, tried = np.isnan(given[:, column]), dataset.rows[:, column]
+        uniform = row_hashes(given[is_absent], 1000 * int(seed) + int(dataset.space.ranks[column]))
         rows[is_absent, column] = resampled(tried[~np.isnan(tried)], uniform)
     return rows
 
@@ -75,79 +75,82 @@ def uniform_codes(space: Space, uniform: Floats) -> Floats:
     return np.column_stack([*codes, uniform[:, -1]])
 
 
-def with_presence(table: Table, codes: Floats) -> Floats:
+def with_presence(dataset: Dataset, codes: Floats) -> Floats:
     """Possible rows, from `uniform_codes`."""
-    return table.space.within_bounds(without_irregular(table, codes))
+    return dataset.space.from_fractions(without_irregular(dataset, codes))
 
 
-def without_irregular(table: Table, codes: Floats) -> Floats:
+def without_irregular(dataset: Dataset, codes: Floats) -> Floats:
     """Each row lacks the irregular parameters that one trial lacks. The last column picks it."""
-    rows, irregular = codes[:, :-1].copy(), list(table.space.irregular)
+    rows, irregular = codes[:, :-1].copy(), list(dataset.space.irregular)
     if irregular:
-        trials = table.order[(codes[:, -1] * len(table.rows)).astype(int)]
-        absent = np.isnan(table.rows[:, irregular][trials])
+        trials = dataset.order[(codes[:, -1] * len(dataset.rows)).astype(int)]
+        absent = np.isnan(dataset.rows[:, irregular][trials])
         rows[:, irregular] = np.where(absent, np.nan, rows[:, irregular])
     return rows
 
 
-def background_of(target: Prepared, average_over: AverageOver, seed: int) -> Background:
-    table, space, table_rows = target.table, target.table.space, None
+def background_of(target: PreparedTarget, average_over: AverageOver, seed: int) -> Background:
+    dataset, space, table_rows = target.dataset, target.dataset.space, None
     if not isinstance(average_over, str):
         if isinstance(average_over, (FrozenTrial, Slice)):
             params, description = average_over.params, f"slice through trial {average_over.number}"
         else:
             params, description = dict(average_over), "slice through the given setting"
         try:
-            rows = filled(table, space.encode([params]), seed)
+            rows = impute_inactive(dataset, space.encode([params]), seed)
         except ValueError as error:
             raise ValueError(f"Cannot take a {description}. {error}") from None
     elif average_over == "space":
         description = "averaged over the whole search space, uniformly"
         uniform = uniform_points(_SPACE_ROWS, len(space.parameters) + 1, seed)
-        rows = with_presence(table, uniform_codes(space, uniform))
+        rows = with_presence(dataset, uniform_codes(space, uniform))
     else:
-        rows, table_rows = filled(table, table.rows[table.order], seed), table.order
+        rows, table_rows = (
+            impute_inactive(dataset, dataset.rows[dataset.order], seed),
+            dataset.order,
+        )
         description = f"averaged over all {counted(len(rows), 'trial')}"
         if average_over == "best":
             table_rows = best_tenth(target)
-            rows = filled(table, table.rows[table_rows], seed)
+            rows = impute_inactive(dataset, dataset.rows[table_rows], seed)
             description = f"averaged over the best {counted(len(rows), 'trial')}"
     return Background(
         description, rows, table_rows, not isinstance(average_over, str), average_over == "trials"
     )
 
 
-def why_no_best(target: Prepared) -> str | None:
-    table = target.table
-    if table.direction is None:
+def why_no_best(target: PreparedTarget) -> str | None:
+    dataset = target.dataset
+    if dataset.direction is None:
         return "the target has no direction"
-    if table.response.is_probability:
+    if dataset.response.is_probability:
         return "the target is a probability"
     return None if len(target.best_first()) else "no trial is feasible"
 
 
-def telling_rows(target: Prepared, seed: int) -> Ints:
+def representative_rows(target: PreparedTarget, seed: int) -> Ints:
     """A few hundred that stand for all: the best, the best of each choice, and a sample."""
-    table, order = target.table, target.table.order
-    best, feasible = target.best_first(), order[table.feasible[order]]
+    dataset, order = target.dataset, target.dataset.order
+    best, feasible = target.best_first(), order[dataset.feasible[order]]
     parts = [best[:_BEST_TRIED], order[sample_indices(len(order), _OTHERS_TRIED, seed)]]
     parts.append(feasible[sample_indices(len(feasible), _OTHERS_TRIED, seed)])
-    for column in np.flatnonzero(table.space.n_choices[: table.rows.shape[1]]):
+    for column in np.flatnonzero(dataset.space.n_choices[: dataset.rows.shape[1]]):
         rest = best
         for _ in range(_FOR_EACH_CHOICE):
-            leaders = np.unique(table.rows[rest, column], return_index=True)[1]
+            leaders = np.unique(dataset.rows[rest, column], return_index=True)[1]
             parts.append(rest[np.sort(leaders)[:_BEST_TRIED]])
             rest = np.delete(rest, leaders)
     return order[np.isin(order, np.concatenate(parts))]
 
 
-def check_has_best(target: Prepared, problem: str) -> None:
+def check_has_best(target: PreparedTarget, problem: str) -> None:
     if reason := why_no_best(target):
-        if target.table.direction:
+        if target.dataset.direction:
             raise ValueError(f"{problem}: {reason}. Average over all trials.")
         raise InputError(f"{problem}: {reason}.", GIVE_DIRECTION)
 
 
-def best_tenth(target: Prepared) -> Ints:
+def best_tenth(target: PreparedTarget) -> Ints:
     check_has_best(target, "There is no best tenth to average over")
     return target.best_first()[: -(-len(target.values) // 10)]

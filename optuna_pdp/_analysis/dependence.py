@@ -13,7 +13,7 @@ from optuna_pdp._analysis.averager import Averager, Branch
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._surrogates.base import BandSpec, Columns
-from optuna_pdp._utils.arrays import Bools, Floats, Ints, having, sample_indices
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, has_columns, sample_indices
 from optuna_pdp._utils.checks import MAX_ICE_VALUES, check_flag
 from optuna_pdp._utils.messages import AVERAGE_OVER_TRIALS, InputError
 from optuna_pdp._utils.runtime import import_extra, pause, single_blas_thread
@@ -94,7 +94,7 @@ class Dependence:
     ice_table_rows: Ints | None
 
 
-def dependence(
+def partial_dependence(
     averager: Averager,
     grid: Grid,
     *,
@@ -104,7 +104,7 @@ def dependence(
 ) -> Dependence:
     check_flag("ice", ice)
     pause()
-    fitted, background, space = averager.fitted, averager.background, averager.fitted.table.space
+    fitted, background, space = averager.fitted, averager.background, averager.fitted.dataset.space
     band, points = fitted.config.resolve_band(band), grid.points(space)
     if ice:
         _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
@@ -121,8 +121,8 @@ def dependence(
         raise AbsentError("No value here is possible and feasible.", AVERAGE_OVER_TRIALS)
 
     drawn = averaged[sample_indices(len(averaged), most_ice_rows, fitted.config.seed)]
-    if background.table_rows is not None:  # Users get them in the order of the trials.
-        drawn = drawn[np.argsort(background.table_rows[drawn])]
+    if background.dataset_rows is not None:  # Users get them in the order of the trials.
+        drawn = drawn[np.argsort(background.dataset_rows[drawn])]
     parameters = [space.parameters[column] for column in grid.columns]
     mean, lower, upper = edges.reshape(3, *grid.shape)
     result = PartialDependence(
@@ -136,7 +136,7 @@ def dependence(
         ice=averager.each(grid, drawn).reshape(-1, *grid.shape) if ice else None,
         n_trials=len(averaged),
     )
-    trials = None if background.table_rows is None else background.table_rows[drawn]
+    trials = None if background.dataset_rows is None else background.dataset_rows[drawn]
     return Dependence(result, grid, trials if ice else None)
 
 
@@ -144,7 +144,7 @@ def _averages(
     fitted: Fitted, branches: list[tuple[Bools, Branch]], grid: Grid, band: str | None
 ) -> Floats:
     """The mean, the lower and the upper edge, by cell."""
-    columns, points = grid.columns, grid.points(fitted.table.space)
+    columns, points = grid.columns, grid.points(fitted.dataset.space)
     edges = np.full((3, len(points)), np.nan)
     with single_blas_thread():
         for members, branch in branches:
@@ -163,9 +163,9 @@ def _within_bounds(averager: Averager, grid: Grid, averaged: Ints, edges: Floats
     curves = averager.each(grid, averaged[sample_indices(len(averaged), most, fitted.config.seed)])
     if np.isnan(curves).all():
         return edges * np.nan
-    heights = fitted.scale.heights(edges)
-    heights = heights - heights[0] + accumulated(fitted.scale.heights(curves), grid.shape)
-    return np.clip(fitted.scale.values_at(heights), *fitted.scale.limits)
+    heights = fitted.scale.transform(edges)
+    heights = heights - heights[0] + accumulated(fitted.scale.transform(curves), grid.shape)
+    return np.clip(fitted.scale.inverse_transform(heights), *fitted.scale.limits)
 
 
 def _band_spec(
@@ -188,14 +188,14 @@ def _check_ice_size(*shape: int) -> None:
 
 
 def _absent_error(fitted: Fitted, columns: Columns, description: str) -> AbsentError:
-    space = fitted.table.space
+    space = fitted.dataset.space
     names = " and ".join(repr(space.names[column]) for column in columns)
     conditions = "".join(
         f" {space.names[column]!r} exists only when {space.condition(column)}."
         for column in columns
         if column in space.rules
     )
-    if not having(fitted.table.rows, columns).any():
+    if not has_columns(fitted.dataset.rows, columns).any():
         return AbsentError(
             f"{names} never occur together in a trial, so they have no surface.{conditions} "
             "Plot each one's curve, or pick another pair."

@@ -11,7 +11,7 @@ from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._surrogates.base import Draws
 from optuna_pdp._utils.arrays import Floats, blocks
 from optuna_pdp._utils.messages import USE_DEFAULT_MODEL, InputError
-from optuna_pdp._utils.runtime import pause, remembered, single_blas_thread
+from optuna_pdp._utils.runtime import cached, pause, single_blas_thread
 
 N_DRAWS = 200
 QUANTILE_OF_SCORE = 0.7  # of its draws, by which a setting is judged
@@ -40,7 +40,7 @@ class Estimate:
         return f"<Estimate: {self.value:.4g} (95%: {self.lower:.4g} to {self.upper:.4g})>"
 
 
-def summed_up(answers: Floats, value: float) -> Estimate:
+def estimate_from_samples(answers: Floats, value: float) -> Estimate:
     """`value`, with the interval of the draws' answers."""
     lower, upper = np.quantile(answers, [0.025, 0.975])
     return Estimate(float(value), float(min(lower, value)), float(max(upper, value)))
@@ -77,10 +77,10 @@ def drawn(
     If `rows` is several copies of `base` with few columns changed, passing `base` is quicker.
     Draws that are not calibrated have the model's own variance, which is too small for intervals.
     """
-    space, size = fitted.table.space, 1 if base is None else len(base)
-    x = space.inputs(space.blanked(rows))
-    base = None if base is None else space.inputs(space.blanked(base))
-    found, n_hidden = np.empty((N_DRAWS, len(x))), len(fitted.target.observations.taken_at)
+    space, size = fitted.dataset.space, 1 if base is None else len(base)
+    x = space.unmasked_inputs(space.mask_inactive(rows))
+    base = None if base is None else space.unmasked_inputs(space.mask_inactive(base))
+    found, n_hidden = np.empty((N_DRAWS, len(x))), len(fitted.target.observations.fixed_features)
     with single_blas_thread():
         for copies in blocks(len(x) // size, size * n_hidden, _POINTS_AT_ONCE):
             pause()
@@ -98,18 +98,18 @@ def drawn_values(
 
 def drawn_losses(fitted: Fitted, rows: Floats, base: Floats | None = None) -> Floats:
     """As `drawn_values`, but lower where better."""
-    return fitted.table.sign * drawn_values(fitted, rows, base)
+    return fitted.dataset.sign * drawn_values(fitted, rows, base)
 
 
 def predicted(fitted: Fitted, rows: Floats) -> Floats:
     """The model's own value at each row, in the user's units. Rows may be filled."""
-    space = fitted.table.space
+    space = fitted.dataset.space
     if not len(rows):
         return np.empty(0)
-    return fitted.regression.predict(space.inputs(space.blanked(rows)))
+    return fitted.regression.predict(space.unmasked_inputs(space.mask_inactive(rows)))
 
 
-@remembered
+@cached
 def _functions(fitted: Fitted, is_calibrated: bool) -> Draws:
     surrogate = fitted.surrogate if is_calibrated else fitted.surrogate.uncalibrated()
     return surrogate.draws(N_DRAWS, int(fitted.config.seed))

@@ -36,8 +36,8 @@ class Prediction:
 
 def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Prediction:
     """At each row, which may be filled: of the objective's mean, or of one new run."""
-    space, surrogate = fitted.table.space, fitted.surrogate
-    x, found = space.inputs(space.blanked(rows)), np.empty((3, len(rows)))
+    space, surrogate = fitted.dataset.space, fitted.surrogate
+    x, found = space.unmasked_inputs(space.mask_inactive(rows)), np.empty((3, len(rows)))
     with single_blas_thread():
         for part in blocks(len(x), 1, 4096):
             found[:, part] = surrogate.predict(x[part])

@@ -8,19 +8,19 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.background import Background, telling_rows, uniform_points
+from optuna_pdp._analysis.background import Background, representative_rows, uniform_points
 from optuna_pdp._analysis.doubt import predicted
 from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.related import companion_model, trusted_outcome_model
 from optuna_pdp._analysis.requirements import Interval, Requirements, results_by_key
 from optuna_pdp._analysis.reruns import lasting_shares
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 
 TO_RECOMMEND, TO_TRY = 0.95, 0.5  # the chance that a setting needs
 _WAYS = (16, 256)  # to make a setting within its tolerances: to sort out, and to measure
@@ -29,7 +29,7 @@ _MOST_AT_THE_WORST = 0.1  # a share of the violations
 
 
 @dataclass(frozen=True, eq=False)
-class Limit:
+class OutcomeConstraint:
     """A result that must stay within `ends`. Its `model` may be of another form of the result,
     which must then stay within `modelled_ends`."""
 
@@ -40,15 +40,15 @@ class Limit:
     modelled_ends: Interval
     best_chance: float = 1.0  # Where runs fail everywhere now and then, the safest trial's.
 
-    def misses(self, table: Table) -> Floats:
+    def misses(self, dataset: Dataset) -> Floats:
         """How far each trial is outside, in the result's own spread; NaN without a value."""
-        values, (low, high) = self.result.values[table.indices], self.ends
+        values, (low, high) = self.result.values[dataset.trial_rows], self.ends
         outside = np.maximum(np.maximum(values - high, low - values), 0.0)
         return outside / (np.ptp(np.nanquantile(values, [0.25, 0.75])) or 1.0)
 
     def excess(self, space: Space, rows: Floats, grid: Grid) -> Floats:
         """Above zero where the model expects it to be broken; shape (rows, cells)."""
-        background = Background("", self.model.table.space.translated(space, rows), None)
+        background = Background("", self.model.dataset.space.codes_from(space, rows), None)
         values, (low, high) = Averager(self.model.fitted, background).each(grid), self.modelled_ends
         return np.maximum(values - high, low - values)
 
@@ -56,9 +56,9 @@ class Limit:
         """That a run keeps it. Where the rows were run, `seen` has the modelled form of what they
         gave, and a rerun shows as much of that again as lasts."""
         fitted = self.model.fitted
-        own = fitted.table.space.translated(space, rows)
+        own = fitted.dataset.space.codes_from(space, rows)
         shares = np.zeros(1) if seen is None else lasting_shares(fitted, 10) * ~np.isnan(seen)
-        if fitted.table.response.is_probability:
+        if fitted.dataset.response.is_probability:
             # Whoever searches untried settings finds where the model is too hopeful.
             risks = estimate(fitted, own).cautious(1) if seen is None else predicted(fitted, own)
             chances = np.minimum((1 - risks) / self.best_chance, 1.0)
@@ -71,69 +71,76 @@ class Limit:
         return np.atleast_2d(run.chance_below(high) - run.chance_below(low)).mean(axis=0)
 
 
-@remembered
-def limits_of(
+@cached
+def outcome_constraints(
     analysis: Analysis, bounds: tuple[tuple[str | int, Interval], ...] = ()
-) -> list[Limit]:
+) -> list[OutcomeConstraint]:
     """The constraints that some trial violates, the user's `bounds`, and where runs fail. An upper
     bound on a constraint replaces its limit of 0."""
-    table, results, limits = analysis.table, results_by_key(analysis.table), []
+    dataset, results, limits = analysis.dataset, results_by_key(analysis.dataset), []
     highest = {results[key]: high for key, (_, high) in bounds if high < np.inf}
-    for constraint in table.trials.constraints.values():
+    for constraint in dataset.trials.constraints.values():
         high = highest.get(constraint, 0.0)
-        if np.any(constraint.values[table.indices] > high):
+        if np.any(constraint.values[dataset.trial_rows] > high):
             model = _constraint_model(analysis, constraint, high)
-            ends = (-np.inf, 0.5 if model.table.response.is_probability else 0.0)
-            limits.append(Limit("constraint", constraint, (-np.inf, high), model, ends))
+            ends = (-np.inf, 0.5 if model.dataset.response.is_probability else 0.0)
+            limits.append(OutcomeConstraint("constraint", constraint, (-np.inf, high), model, ends))
     for key, (low, high) in bounds:
         ends = (low, np.inf if results[key].kind == "constraint" else high)
         if np.isfinite(ends).any():
             limits.append(
-                Limit("bound", results[key], ends, companion_model(analysis, results[key]), ends)
+                OutcomeConstraint(
+                    "bound", results[key], ends, companion_model(analysis, results[key]), ends
+                )
             )
     # Settings like those of pruned trials are avoided too, if the model knows nothing of them.
-    is_pruned = (table.trials.states == "pruned") & ~table.trials.failed
+    is_pruned = (dataset.trials.states == "pruned") & ~dataset.trials.failed
     for which in (
-        ("failed", "pruned") if np.isnan(table.response.values[is_pruned]).all() else ("failed",)
+        ("failed", "pruned") if np.isnan(dataset.response.values[is_pruned]).all() else ("failed",)
     ):
         if failure := trusted_outcome_model(analysis, which):
-            limit = Limit(
-                "failure", failure.table.response, (-np.inf, 0.5), failure, (-np.inf, 0.5)
+            limit = OutcomeConstraint(
+                "failure", failure.dataset.response, (-np.inf, 0.5), failure, (-np.inf, 0.5)
             )
-            rows = table.rows[telling_rows(analysis.target, analysis.config.seed)]
+            rows = dataset.rows[representative_rows(analysis.target, analysis.config.seed)]
             limits.append(
-                replace(limit, best_chance=max(limit.chance(table.space, rows).max(), 1e-9))
+                replace(limit, best_chance=max(limit.chance(dataset.space, rows).max(), 1e-9))
             )
     return limits
 
 
 def chance_of_passing(
-    analysis: Analysis, required: Requirements, rows: Floats, limits: list[Limit] | None = None
+    analysis: Analysis,
+    required: Requirements,
+    rows: Floats,
+    limits: list[OutcomeConstraint] | None = None,
 ) -> Floats:
     """That a run of each row is fine, or keeps just these `limits`, when each parameter that has a
     tolerance comes out uniformly within it. With tolerances only a high chance is exact, which
     is enough to sort rows out. For a number that the reader sees, use `chance_to_state`."""
-    table = analysis.table
-    limits = limits_of(analysis, required.bounds) if limits is None else limits
-    found = _chances_of_runs(table.space, limits, rows) * required.admits(table, rows)
+    dataset = analysis.dataset
+    limits = outcome_constraints(analysis, required.bounds) if limits is None else limits
+    found = _chances_of_runs(dataset.space, limits, rows) * required.admits(dataset, rows)
     for count, least in zip(_WAYS, (TO_TRY, 0.85), strict=True) if required.tolerances else ():
         is_left = found >= least
-        made = _as_made(table.space, required, rows[is_left], count)
-        found[is_left] = _chances_of_runs(table.space, limits, made).reshape(-1, count).mean(axis=1)
+        made = _as_made(dataset.space, required, rows[is_left], count)
+        found[is_left] = (
+            _chances_of_runs(dataset.space, limits, made).reshape(-1, count).mean(axis=1)
+        )
     return found
 
 
 def chance_to_state(
-    analysis: Analysis, required: Requirements, row: Floats, limits: list[Limit]
+    analysis: Analysis, required: Requirements, row: Floats, limits: list[OutcomeConstraint]
 ) -> float:
     """As `chance_of_passing`, for one row, and exact however low it is."""
-    table, rows = analysis.table, row[None]
-    made = _as_made(table.space, required, rows, _WAYS[-1]) if required.tolerances else rows
-    chance = _chances_of_runs(table.space, limits, made).mean()
-    return float(chance * required.admits(table, rows)[0])
+    dataset, rows = analysis.dataset, row[None]
+    made = _as_made(dataset.space, required, rows, _WAYS[-1]) if required.tolerances else rows
+    chance = _chances_of_runs(dataset.space, limits, made).mean()
+    return float(chance * required.admits(dataset, rows)[0])
 
 
-def _chances_of_runs(space: Space, limits: list[Limit], rows: Floats) -> Floats:
+def _chances_of_runs(space: Space, limits: list[OutcomeConstraint], rows: Floats) -> Floats:
     chances = np.ones(len(rows))
     for limit in limits:
         is_left = chances > 1e-4
@@ -142,41 +149,44 @@ def _chances_of_runs(space: Space, limits: list[Limit], rows: Floats) -> Floats:
 
 
 def chance_of_rerun(
-    analysis: Analysis, required: Requirements, table_rows: Ints, limits: list[Limit] | None = None
+    analysis: Analysis,
+    required: Requirements,
+    table_rows: Ints,
+    limits: list[OutcomeConstraint] | None = None,
 ) -> Floats:
     """As `chance_of_passing`, for trials that met the requirements."""
-    table, chances = analysis.table, np.ones(len(table_rows))
+    dataset, chances = analysis.dataset, np.ones(len(table_rows))
     if required.tolerances:
-        return chance_of_passing(analysis, required, table.rows[table_rows], limits)
-    for limit in limits_of(analysis, required.bounds) if limits is None else limits:
-        seen = limit.model.table.response.values[table.indices[table_rows]]
-        chances *= limit.chance(table.space, table.rows[table_rows], seen)
+        return chance_of_passing(analysis, required, dataset.rows[table_rows], limits)
+    for limit in outcome_constraints(analysis, required.bounds) if limits is None else limits:
+        seen = limit.model.dataset.response.values[dataset.trial_rows[table_rows]]
+        chances *= limit.chance(dataset.space, dataset.rows[table_rows], seen)
     return chances
 
 
-@remembered
+@cached
 def best_meeting(analysis: Analysis, required: Requirements) -> Ints:
     """The rows of the finished trials that met the requirements, from best to worst."""
-    table = analysis.table
-    is_met: Bools = required.admits(table, table.rows)
-    results = results_by_key(table)
+    dataset = analysis.dataset
+    is_met: Bools = required.admits(dataset, dataset.rows)
+    results = results_by_key(dataset)
     if not any(results[key].kind == "constraint" for key, _ in required.bounds):
-        is_met &= table.feasible
-    for limit in limits_of(analysis, required.bounds):
+        is_met &= dataset.feasible
+    for limit in outcome_constraints(analysis, required.bounds):
         if limit.kind != "failure":
-            misses = limit.misses(table)
+            misses = limit.misses(dataset)
             is_met &= misses == 0 if limit.kind == "bound" else ~(misses > 0)
     return analysis.target.best_first(is_met)
 
 
 def nearest_first(analysis: Analysis, required: Requirements) -> Ints:
     """The rows of the finished trials, by how far they are from meeting the requirements."""
-    table = analysis.table
-    misses = np.nansum(np.abs(required.imposed_on(table, table.rows) - table.rows), axis=1)
-    for limit in limits_of(analysis, required.bounds):
-        misses += 0.0 if limit.kind == "failure" else limit.misses(table)
-    order = table.order[np.argsort(misses[table.order], kind="stable")]
-    return order[table.is_final[order]]
+    dataset = analysis.dataset
+    misses = np.nansum(np.abs(required.imposed_on(dataset, dataset.rows) - dataset.rows), axis=1)
+    for limit in outcome_constraints(analysis, required.bounds):
+        misses += 0.0 if limit.kind == "failure" else limit.misses(dataset)
+    order = dataset.order[np.argsort(misses[dataset.order], kind="stable")]
+    return order[dataset.is_final[order]]
 
 
 def _as_made(space: Space, required: Requirements, rows: Floats, count: int) -> Floats:
@@ -194,7 +204,7 @@ def _as_made(space: Space, required: Requirements, rows: Floats, count: int) -> 
     return made.reshape(-1, rows.shape[1])
 
 
-@remembered
+@cached
 def _constraint_model(analysis: Analysis, constraint: Response, limit: float) -> Analysis:
     """Only the side of the limit matters. So large violations are tamed; and where the values tell
     little more than yes or no, the model is of the probability of a violation."""

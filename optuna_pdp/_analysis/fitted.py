@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from optuna_pdp._analysis.regression import Regression, regress
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, Validation, cross_validate
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._options import FitOptions
-from optuna_pdp._preprocessing.transform import Prepared, Scale, Units, prepare
+from optuna_pdp._preprocessing.transform import PreparedTarget, Scale, Units, prepare_target
 from optuna_pdp._surrogates.base import Marginal, Surrogate
 from optuna_pdp._utils.arrays import moments, point_ids
 from optuna_pdp._utils.messages import Note, caution, info
-from optuna_pdp._utils.runtime import Memo, progress
+from optuna_pdp._utils.runtime import Cache, progress
 
 _CONSTANT = info(
     "The target is constant at {value:.6g}: every curve is flat, and no parameter matters more "
@@ -36,15 +36,15 @@ _REPEATS = info(
 class Fitted:
     """Models the response of its table, and never changes."""
 
-    target: Prepared
+    target: PreparedTarget
     config: FitOptions
     regression: Regression  # without the hidden inputs
     notes: tuple[Note, ...]
-    memo: Memo = field(default_factory=Memo)
+    cache: Cache = field(default_factory=Cache)
 
     @property
-    def table(self) -> Table:
-        return self.target.table
+    def dataset(self) -> Dataset:
+        return self.target.dataset
 
     @property
     def scale(self) -> Scale:
@@ -67,24 +67,24 @@ class Fitted:
         return cross_validate(self.target, self.config)
 
 
-def fit_table(table: Table, config: FitOptions) -> Fitted:
-    target = prepare(table, config)
+def fit_table(dataset: Dataset, config: FitOptions) -> Fitted:
+    target = prepare_target(dataset, config)
     with progress(config.show_progress_bar, f"Fitting {config.family.label}") as step:
         regression = regress(target.observations, target.scale, config, step)
-    if (hidden_values := target.observations.taken_at).size:
+    if (hidden_values := target.observations.fixed_features).size:
         regression = replace(regression, surrogate=Marginal(regression.surrogate, hidden_values))
     return Fitted(target, config, regression, (*target.notes, *_weak_data_notes(target)))
 
 
-def _weak_data_notes(target: Prepared) -> Iterator[Note]:
-    table, n_trials = target.table, len(target.values)
-    n_varying = sum(parameter.varies for parameter in table.space.parameters)
-    n_points = point_ids(table.space.inputs(table.rows)).max() + 1
+def _weak_data_notes(target: PreparedTarget) -> Iterator[Note]:
+    dataset, n_trials = target.dataset, len(target.values)
+    n_varying = sum(parameter.varies for parameter in dataset.space.parameters)
+    n_points = point_ids(dataset.space.unmasked_inputs(dataset.rows)).max() + 1
     if n_trials > 1 and moments(target.values)[1] == 0:
         yield _CONSTANT(value=target.values[0])
     if n_trials < FEWEST_TRIALS:
         yield _FEW_TRIALS(count=n_trials)
     elif n_points <= n_varying:
         yield _FEW_POINTS(count=n_points, n_parameters=n_varying)
-    if n_points < n_trials and n_varying and not table.response.is_probability:
+    if n_points < n_trials and n_varying and not dataset.response.is_probability:
         yield _REPEATS(count=n_trials - n_points)

@@ -24,7 +24,7 @@ class Grid:
     def of(cls, fitted: Fitted, columns: Columns, n_grid: int | None = None) -> Grid:
         check_grid_size(n_grid, len(columns))
         size = n_grid or fitted.config.family.grid_sizes[len(columns) - 1]
-        return cls(columns, tuple(fitted.table.space.parameters[c].grid(size) for c in columns))
+        return cls(columns, tuple(fitted.dataset.space.parameters[c].grid(size) for c in columns))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.sampled_anova import SampledAnova
 from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.base import Anova
-from optuna_pdp._utils.arrays import Floats, having
+from optuna_pdp._utils.arrays import Floats, has_columns
 from optuna_pdp._utils.runtime import import_extra, single_blas_thread
 from optuna_pdp._utils.text import listing
 
@@ -75,7 +75,7 @@ def by_name(space: Space, scores: Floats) -> dict[str, float]:
 def ard_shares(fitted: Fitted) -> Floats:
     """By column. All zero where there is no ranking to give."""
     fitted.config.check_has_ard()
-    relevance = fitted.surrogate.relevance()[: len(fitted.table.space.parameters)]
+    relevance = fitted.surrogate.relevance()[: len(fitted.dataset.space.parameters)]
     total = relevance.sum()
     return relevance / total if 0 < total < np.inf else np.zeros(len(relevance))
 
@@ -84,12 +84,12 @@ class Sobol:
     """Sobol indices by column. Those of a pair are computed when first asked for."""
 
     def __init__(self, fitted: Fitted) -> None:
-        self._table = fitted.table
+        self._table = fitted.dataset
         self._pairs: dict[tuple[int, int], float] = {}
         with single_blas_thread():
             self._anova = _anova(fitted)
             self._variance, first, total = self._anova.effects()
-        n_columns = len(fitted.table.space.parameters)  # hidden inputs follow them
+        n_columns = len(fitted.dataset.space.parameters)  # hidden inputs follow them
         self.total = self._shares(total[:n_columns])
         self.first = np.minimum(self._shares(first[:n_columns]), self.total)
 
@@ -111,7 +111,7 @@ class Sobol:
         total = self.total.tolist()
         pairs = itertools.combinations(self.ranked_columns(), 2)
         ranked = sorted(pairs, key=lambda pair: -total[pair[0]] - total[pair[1]])
-        return (pair for pair in ranked if having(self._table.rows, pair).any())
+        return (pair for pair in ranked if has_columns(self._table.rows, pair).any())
 
     def pair_matrix(self, columns: Sequence[int]) -> Floats:
         """NaN on the diagonal and for pairs that never occur together."""
@@ -119,7 +119,7 @@ class Sobol:
         pairs = {
             (i, j): (a, b)
             for (i, a), (j, b) in itertools.combinations(enumerate(columns), 2)
-            if having(self._table.rows, (a, b)).any()
+            if has_columns(self._table.rows, (a, b)).any()
         }
         for (i, j), share in zip(pairs, self.pairs(pairs.values()), strict=True):
             shares[i, j] = shares[j, i] = share
@@ -139,7 +139,7 @@ class Sobol:
 
 
 def _anova(fitted: Fitted) -> Anova:
-    space, surrogate = fitted.table.space, fitted.surrogate
+    space, surrogate = fitted.dataset.space, fitted.surrogate
     # The closed form needs independent inputs, which a parent and its children are not.
     if surrogate.has_exact_anova and not (space.is_conditional or space.bounds):
         return surrogate.anova([parameter.quadrature() for parameter in space.parameters])

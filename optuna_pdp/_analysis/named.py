@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.dependence import AbsentError, PartialDependence, dependence
+from optuna_pdp._analysis.dependence import AbsentError, PartialDependence, partial_dependence
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
@@ -26,7 +26,7 @@ def named_dependence(
     band: str | None,
     ice: bool,
 ) -> PartialDependence:
-    space = averager.fitted.table.space
+    space = averager.fitted.dataset.space
     space.check_known(names)
     each = list(itertools.product(*(space.columns_by_name[name] for name in names)))
     if values is None:
@@ -37,13 +37,13 @@ def named_dependence(
     else:
         axes = _given_axes(space, each[0], values)
     if len(each) == 1:
-        return dependence(averager, Grid(each[0], axes), band=band, ice=ice).result
+        return partial_dependence(averager, Grid(each[0], axes), band=band, ice=ice).result
     parts = []
     for grid in (Grid(columns, axes) for columns in each):
         with contextlib.suppress(AbsentError):
-            found = dependence(averager, grid, band=band, ice=ice).result
+            found = partial_dependence(averager, grid, band=band, ice=ice).result
             parts.append((found, _within_branch(space, grid) & ~np.isnan(found.mean)))
-    return _joined(parts) if parts else dependence(averager, grid).result
+    return _joined(parts) if parts else partial_dependence(averager, grid).result
 
 
 def _given_axes(space: Space, columns: Sequence[int], values: Any) -> tuple[Floats, ...]:
@@ -59,7 +59,9 @@ def _given_axes(space: Space, columns: Sequence[int], values: Any) -> tuple[Floa
             f"grid takes one sequence of 1 to {MAX_GRID[len(columns)]:,} values for each "
             "parameter, as in grid=[[0.001, 0.01, 0.1]]."
         )
-    return tuple(space.placed(column, axis) for column, axis in zip(columns, axes, strict=True))
+    return tuple(
+        space.checked_positions(column, axis) for column, axis in zip(columns, axes, strict=True)
+    )
 
 
 def _within_branch(space: Space, grid: Grid) -> Bools:

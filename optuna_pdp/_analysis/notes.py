@@ -9,7 +9,7 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, cross_validate
 from optuna_pdp._options import FitOptions
-from optuna_pdp._preprocessing.transform import prepare
+from optuna_pdp._preprocessing.transform import prepare_target
 from optuna_pdp._utils.messages import (
     DEFAULT_CHANGES,
     DEFAULT_OUTLIERS,
@@ -20,7 +20,7 @@ from optuna_pdp._utils.messages import (
     caution,
     info,
 )
-from optuna_pdp._utils.runtime import is_remembered, remembered
+from optuna_pdp._utils.runtime import cached, is_cached
 
 _FAR_BEHIND = 0.15  # in R²; less than this can come from the split into folds
 _A_CAUSE = 0.2  # the least importance of a named cause of failures, beside the largest
@@ -53,10 +53,10 @@ def notes_of(analysis: Analysis) -> tuple[Note, ...]:
 
 def is_checked(analysis: Analysis) -> bool:
     """Whether the verdict and the notes can be read without waiting."""
-    return is_remembered(_later_notes, analysis)
+    return is_cached(_later_notes, analysis)
 
 
-@remembered
+@cached
 def _later_notes(analysis: Analysis) -> tuple[Note, ...]:
     return (*_failure_notes(analysis), *_rival_notes(analysis))
 
@@ -65,23 +65,23 @@ def _failure_notes(analysis: Analysis) -> Iterator[Note]:
     failure = outcome_model(analysis, "failed")
     if failure is None or (verdict := failure.verdict).r2 is None:
         return
-    count = analysis.table.trials.failed.sum()
+    count = analysis.dataset.trials.failed.sum()
     if not verdict.trusted:
         yield RANDOM_FAILURES(count=count, score=verdict.score())
         return
-    total, names = failure.sobol.total, failure.table.space.names
+    total, names = failure.sobol.total, failure.dataset.space.names
     causes = [c for c in failure.sobol.ranked_columns() if total[c] >= _A_CAUSE * total.max()]
     yield CAUSED_FAILURES(count=count, names=[names[c] for c in causes], score=verdict.score())
 
 
-@remembered
+@cached
 def spoiling_option(analysis: Analysis) -> Note | None:
     """A note on the first option without which the fit is clearly better."""
     config, default, own = analysis.config, FitOptions(), analysis.verdict.r2
     if (
         own is None
         or own >= GOOD_R2
-        or analysis.table.response.kind in ("constraint", "probability")
+        or analysis.dataset.response.kind in ("constraint", "probability")
     ):
         return None
     for option, kind in _SPOILERS.items():
@@ -89,7 +89,7 @@ def spoiling_option(analysis: Analysis) -> Note | None:
             changes = {option: getattr(default, option)}
             changes |= {"backend": default.backend} if option == "surrogate" else {}
             other = replace(config, show_progress_bar=False, **changes)
-            r2 = cross_validate(prepare(analysis.table, other), other).r2
+            r2 = cross_validate(prepare_target(analysis.dataset, other), other).r2
             if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
                 return kind(r2=r2)
     return None

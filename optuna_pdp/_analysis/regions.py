@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.background import Background, filled, telling_rows
+from optuna_pdp._analysis.background import Background, impute_inactive, representative_rows
 from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.feasibility import Limit, limits_of
+from optuna_pdp._analysis.feasibility import OutcomeConstraint, outcome_constraints
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._data.dataset import Table
-from optuna_pdp._utils.arrays import Floats, having, sample_indices
+from optuna_pdp._data.dataset import Dataset
+from optuna_pdp._utils.arrays import Floats, has_columns, sample_indices
 
 _AVERAGED_ROWS = 200
 _FRINGE = 0.05  # Doubt about a smaller share of a panel only blurs a region's edge.
@@ -23,19 +23,19 @@ _FRINGE = 0.05  # Doubt about a smaller share of a panel only blurs a region's e
 
 class Cause(NamedTuple):
     kind: str  # "infeasible"; "unsure", if the limits' 95% bands admit both; or "failing"
-    limits: list[Limit]
+    limits: list[OutcomeConstraint]
 
 
 def excluded_regions(
     analysis: Analysis, background: Background, grid: Grid
 ) -> list[tuple[Cause, Floats]]:
     """What rules out each region, and a margin on the grid that is above zero in it."""
-    limits = limits_of(analysis)
+    limits = outcome_constraints(analysis)
     constraints = [one for one in limits if one.kind == "constraint"]
     found = list(_infeasible(analysis, constraints, background, grid)) if constraints else []
     for failure in [one for one in limits if one.model is outcome_model(analysis, "failed")]:
         rows = background.rows[sample_indices(len(background.rows), _AVERAGED_ROWS, seed=0)]
-        excess = failure.excess(analysis.table.space, rows, grid)
+        excess = failure.excess(analysis.dataset.space, rows, grid)
         counts = np.isfinite(excess).sum(axis=0)
         mean = np.nansum(excess, axis=0) / np.where(counts, counts, np.nan)
         found.append((Cause("failing", [failure]), mean.reshape(grid.shape)))
@@ -43,26 +43,28 @@ def excluded_regions(
 
 
 def _infeasible(
-    analysis: Analysis, limits: list[Limit], background: Background, grid: Grid
+    analysis: Analysis, limits: list[OutcomeConstraint], background: Background, grid: Grid
 ) -> Iterator[tuple[Cause, Floats]]:
     """Where no tried setting of the other parameters is feasible; for a slice, where it is not."""
-    table, seed, rows = analysis.table, analysis.config.seed, background.rows
+    dataset, seed, rows = analysis.dataset, analysis.config.seed, background.rows
     if not background.is_slice:
-        rows = filled(table, table.rows[telling_rows(analysis.target, seed)], seed)
+        rows = impute_inactive(
+            dataset, dataset.rows[representative_rows(analysis.target, seed)], seed
+        )
 
     def margin_of(excess: Floats) -> Floats:
         margin = np.fmin.reduce(excess, axis=0).reshape(grid.shape)
-        return margin if background.is_slice else _sparing_feasible_trials(table, grid, margin)
+        return margin if background.is_slice else _sparing_feasible_trials(dataset, grid, margin)
 
-    def doubt_of(limit: Limit, excess: Floats) -> Floats:
+    def doubt_of(limit: OutcomeConstraint, excess: Floats) -> Floats:
         """By cell, how far the band reaches below the mean of the most nearly feasible row."""
         fitted = limit.model.fitted
         settings = rows[np.nan_to_num(excess, nan=np.inf).argmin(axis=0)]
-        settings[:, list(grid.columns)] = grid.points(table.space)
-        found = estimate(fitted, fitted.table.space.translated(table.space, settings))
+        settings[:, list(grid.columns)] = grid.points(dataset.space)
+        found = estimate(fitted, fitted.dataset.space.codes_from(dataset.space, settings))
         return found.mean - found.lower
 
-    excesses = [limit.excess(table.space, rows, grid) for limit in limits]
+    excesses = [limit.excess(dataset.space, rows, grid) for limit in limits]
     lowest = [e - doubt_of(limit, e) for limit, e in zip(limits, excesses, strict=True)]
     margins = list(map(margin_of, excesses))
     for limit, margin, least in zip(limits, margins, lowest, strict=True):
@@ -71,7 +73,9 @@ def _infeasible(
     yield from _by_doubt(limits, together, np.minimum(together, margin_of(np.fmax.reduce(lowest))))
 
 
-def _by_doubt(limits: list[Limit], margin: Floats, least: Floats) -> list[tuple[Cause, Floats]]:
+def _by_doubt(
+    limits: list[OutcomeConstraint], margin: Floats, least: Floats
+) -> list[tuple[Cause, Floats]]:
     """A region's sure and unsure parts. `least` is its margin at the hopeful edge of the band."""
     sure, unsure = Cause("infeasible", limits), Cause("unsure", limits)
     is_sure = (least > 0) & (margin > 0) & all(limit.model.is_trusted for limit in limits)
@@ -82,12 +86,14 @@ def _by_doubt(limits: list[Limit], margin: Floats, least: Floats) -> list[tuple[
     return [(sure, np.minimum(least, margin)), (unsure, np.where(is_sure, 0.0, margin))]
 
 
-def _sparing_feasible_trials(table: Table, grid: Grid, margin: Floats) -> Floats:
+def _sparing_feasible_trials(dataset: Dataset, grid: Grid, margin: Floats) -> Floats:
     """A feasible trial proves its point feasible, whatever a model on a coarse grid says."""
-    rows = table.rows[table.feasible & table.is_final & having(table.rows, grid.columns)]
+    rows = dataset.rows[
+        dataset.feasible & dataset.is_final & has_columns(dataset.rows, grid.columns)
+    ]
     sides = []
     for column, positions in zip(grid.columns, grid.positions, strict=True):
-        codes = table.space.parameters[column].codes(positions)
+        codes = dataset.space.parameters[column].codes(positions)
         order = np.argsort(codes)
         place = np.round(np.interp(rows[:, column], codes[order], order), 9)
         below, share = np.floor(place).astype(int), place % 1

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from optuna_pdp._data.dataset import Observations
 from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.transform import Scale, Units
-from optuna_pdp._surrogates.base import Flat, Problem, Surrogate
+from optuna_pdp._surrogates.base import Flat, Surrogate, TrainingData
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.runtime import pause, single_blas_thread
 
@@ -41,7 +41,7 @@ def regress(
     units = Units.of(scale, observations)
     if not units.factor:
         return Regression(Flat(observations.x.shape[1]), units)
-    problem = Problem(
+    problem = TrainingData(
         x=observations.x,
         y=units.standardised(observations.values),
         n_choices=observations.n_choices,
@@ -53,9 +53,9 @@ def regress(
         is_discrete=observations.is_discrete,
         is_multiplicative=scale.is_log and not scale.is_geometric,
         limits=units.limits,
-        runs=None if observations.is_last.all() else observations.owners,
+        runs=None if observations.is_last.all() else observations.dataset_rows,
         extra_noise=observations.extra_noise if config.family.warps else None,
-        n_hidden=observations.taken_at.shape[1],
+        n_context=observations.fixed_features.shape[1],
         is_for_scoring=is_for_scoring,
     )
     with single_blas_thread():

@@ -8,17 +8,17 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis, ModelGroup
 from optuna_pdp._analysis.fitted import fit_table
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitOptions
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 
 _FEWEST_OF_EACH = 3  # trials with and without an outcome, to model its probability
 
 
 def outcome_model(analysis: Analysis, which: str) -> Analysis | None:
     """Of the probability that a trial is "failed" or "pruned", if some were and some not."""
-    return None if analysis.table.response.is_probability else _outcome(analysis.group, which)
+    return None if analysis.dataset.response.is_probability else _outcome(analysis.group, which)
 
 
 def trusted_outcome_model(analysis: Analysis, which: str) -> Analysis | None:
@@ -27,18 +27,21 @@ def trusted_outcome_model(analysis: Analysis, which: str) -> Analysis | None:
     return model if model and model.is_trusted else None
 
 
-@remembered
+@cached
 def _outcome(group: ModelGroup, which: str) -> Analysis | None:
     response = group.trials.indicator(which)
     if min(np.sum(response.values == 0), np.sum(response.values == 1)) < _FEWEST_OF_EACH:
         return None
-    return group.analyse(Table.of(group.trials, response), _default_config(group))
+    return group.analyse(Dataset.of(group.trials, response), _default_config(group))
 
 
-def is_objective(table: Table, index: int) -> bool:
+def is_objective(dataset: Dataset, index: int) -> bool:
     """Whether the table's target is that objective, by whichever name or function it was given."""
-    values, is_complete = table.trials.objectives[index].values, table.trials.states == "complete"
-    return np.array_equal(table.response.values[is_complete], values[is_complete], equal_nan=True)
+    values, is_complete = (
+        dataset.trials.objectives[index].values,
+        dataset.trials.states == "complete",
+    )
+    return np.array_equal(dataset.response.values[is_complete], values[is_complete], equal_nan=True)
 
 
 def objective_model(analysis: Analysis, index: int) -> Analysis | None:
@@ -46,20 +49,20 @@ def objective_model(analysis: Analysis, index: int) -> Analysis | None:
     group = analysis.group
     response = group.trials.objectives[index]
     for model in (analysis, *group.members):
-        if is_objective(model.table, index):
+        if is_objective(model.dataset, index):
             return model
     if not np.isfinite(response.values).any():
         return None
     config = replace(group.config, log_target=False, tolerance=None)  # Both are of the target.
-    return group.analyse(Table.of(group.trials, response), config)
+    return group.analyse(Dataset.of(group.trials, response), config)
 
 
-@remembered
+@cached
 def companion_model(analysis: Analysis, response: Response) -> Analysis:
     """The default model of another result of the same trials, with every value as it is."""
     config = replace(_default_config(analysis.group), outliers="keep", changes="ignore")
-    return Analysis(fit_table(analysis.table.with_response(response), config), analysis.group)
+    return Analysis(fit_table(analysis.dataset.with_response(response), config), analysis.group)
 
 
-def _default_config(group: ModelGroup) -> FitConfig:
+def _default_config(group: ModelGroup) -> FitOptions:
     return FitOptions(seed=group.config.seed)

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric, Parameter
 from optuna_pdp._data.targets import Response, as_number
 from optuna_pdp._utils.arrays import Bools, Floats
@@ -37,7 +37,7 @@ class Requirements:
 
     @classmethod
     def of(
-        cls, table: Table, subject_to: SubjectTo | None, tolerances: Tolerances | None = None
+        cls, dataset: Dataset, subject_to: SubjectTo | None, tolerances: Tolerances | None = None
     ) -> Requirements:
         """From a user's arguments, checked. A result goes before a parameter of the same name."""
         if not isinstance(subject_to, (Mapping, type(None))):
@@ -46,15 +46,15 @@ class Requirements:
             )
         if not isinstance(tolerances, (Mapping, type(None))):
             raise TypeError(f"tolerances is a dict, as in {{'width': 0.1}}, not {tolerances!r}.")
-        results, space, bounds, given = results_by_key(table), table.space, [], []
+        results, space, bounds, given = results_by_key(dataset), dataset.space, [], []
         for key, wanted in (subject_to or {}).items():
             if key in results:
-                if not np.isfinite(results[key].values[table.indices]).any():
+                if not np.isfinite(results[key].values[dataset.trial_rows]).any():
                     raise ValueError(f"No modelled trial has a value of {key!r}. Drop that bound.")
                 bounds.append((key, _interval(key, wanted)))
             elif key in (*space.names, *space.remainders):
                 space.check_known([key])
-                given.append((key, _open_positions(table, key, wanted)))
+                given.append((key, _open_positions(dataset, key, wanted)))
             else:
                 known = [*results, *space.columns_by_name]
                 raise ValueError(
@@ -62,15 +62,15 @@ class Requirements:
                     f"{key!r}.{suggestion(key, known)} Use {listing(map(repr, known), 50)}."
                 )
         space.check_known(tolerances or {})
-        widths = [(name, _half_width(table, name, w)) for name, w in (tolerances or {}).items()]
+        widths = [(name, _half_width(dataset, name, w)) for name, w in (tolerances or {}).items()]
         return cls(tuple(bounds), tuple(given), tuple(pair for pair in widths if pair[1]))
 
-    def imposed_on(self, table: Table, rows: Floats) -> Floats:
+    def imposed_on(self, dataset: Dataset, rows: Floats) -> Floats:
         """The rows, with each given parameter at the nearest value that is open to it."""
         rows = rows.copy()
         for name, intervals in self.given:
-            for column in table.space.columns_by_name[name]:
-                ends = _codes(table.space.parameters[column], intervals)
+            for column in dataset.space.columns_by_name[name]:
+                ends = _codes(dataset.space.parameters[column], intervals)
                 nearest = np.clip(rows[:, [column]], *ends.T)
                 places = np.nan_to_num(np.abs(nearest - rows[:, [column]]), nan=np.inf).argmin(
                     axis=1
@@ -78,39 +78,39 @@ class Requirements:
                 rows[:, column] = nearest[np.arange(len(rows)), places]
         return rows
 
-    def exactly(self, table: Table, positions: Floats) -> Floats:
+    def exactly(self, dataset: Dataset, positions: Floats) -> Floats:
         """One setting's positions, without the rounding errors by which they miss a given value."""
         positions = positions.copy()
         for name, intervals in self.given:
             for column, end in itertools.product(
-                table.space.columns_by_name[name], np.ravel(intervals)
+                dataset.space.columns_by_name[name], np.ravel(intervals)
             ):
                 if math.isclose(positions[column], end, rel_tol=_SAME_CODE, abs_tol=1e-15):
                     positions[column] = end
         return positions
 
-    def admits(self, table: Table, rows: Floats) -> Bools:
+    def admits(self, dataset: Dataset, rows: Floats) -> Bools:
         """Which rows have every given parameter, at a value that is open to it."""
         if not self.given:
             return np.ones(len(rows), dtype=bool)
-        rows, columns = table.space.blanked(rows), table.space.columns_by_name
-        is_kept = np.abs(self.imposed_on(table, rows) - rows) < _SAME_CODE
+        rows, columns = dataset.space.mask_inactive(rows), dataset.space.columns_by_name
+        is_kept = np.abs(self.imposed_on(dataset, rows) - rows) < _SAME_CODE
         return np.all([is_kept[:, columns[name]].any(axis=1) for name, _ in self.given], axis=0)
 
-    def keeps_within_trials(self, table: Table, rows: Floats) -> Bools:
+    def keeps_within_trials(self, dataset: Dataset, rows: Floats) -> Bools:
         """Which rows stay within the tried ranges however they come out. Beyond those, no model
         knows whether a limit holds."""
         is_within = np.ones(len(rows), dtype=bool)
         for name, width in self.tolerances:
-            for column in table.space.columns_by_name[name]:
-                parameter = cast(Numeric, table.space.parameters[column])
+            for column in dataset.space.columns_by_name[name]:
+                parameter = cast(Numeric, dataset.space.parameters[column])
                 at, slack = parameter.position_of_code(rows[:, column]), width * (1 - _SAME_CODE)
                 is_within &= ~((at - slack < parameter.low) | (at + slack > parameter.high))
         return is_within
 
 
-def results_by_key(table: Table) -> dict[Any, Response]:
-    trials = table.trials
+def results_by_key(dataset: Dataset) -> dict[Any, Response]:
+    trials = dataset.trials
     known: dict[Any, Response] = {"duration": trials.durations}
     known |= {**trials.attributes, **trials.constraints}
     known |= {objective.name: objective for objective in trials.objectives}
@@ -137,8 +137,8 @@ def _interval(key: object, ends: Any) -> Interval:
     )
 
 
-def _open_positions(table: Table, name: str, wanted: Any) -> tuple[Interval, ...]:
-    space = table.space
+def _open_positions(dataset: Dataset, name: str, wanted: Any) -> tuple[Interval, ...]:
+    space = dataset.space
     parameters = [space.parameters[column] for column in space.columns_by_name[name]]
     first = parameters[0]
     is_a_choice = not isinstance(first, Numeric) and not np.isnan(first.positions([wanted])[0])
@@ -152,7 +152,9 @@ def _open_positions(table: Table, name: str, wanted: Any) -> tuple[Interval, ...
     is_many = isinstance(wanted, (list, tuple, set, range, np.ndarray)) and not is_a_choice
     if not (values := list(wanted) if is_many else [wanted]):
         raise ValueError(f"subject_to leaves {name!r} no value that was tried. Allow one.")
-    points = [(at, at) for at in space.placed(space.parameters.index(first), values).tolist()]
+    points = [
+        (at, at) for at in space.checked_positions(space.parameters.index(first), values).tolist()
+    ]
     return _within_range(parameters, name, points) if isinstance(first, Numeric) else tuple(points)
 
 
@@ -177,13 +179,13 @@ def _within_range(parameters: list, name: str, intervals: list[Interval]) -> tup
     return tuple(found)
 
 
-def _half_width(table: Table, name: str, width: Any) -> float:
+def _half_width(dataset: Dataset, name: str, width: Any) -> float:
     is_number = isinstance(width, numbers.Real) and not isinstance(width, bool)
     if not (is_number and 0 <= width < math.inf):
         raise ValueError(
             f"tolerances gives {name!r} the half-width {width!r}. Give a number of 0 or more, in "
             "the parameter's units."
         )
-    if not isinstance(table.space.parameters[table.space.columns_by_name[name][0]], Numeric):
+    if not isinstance(dataset.space.parameters[dataset.space.columns_by_name[name][0]], Numeric):
         raise ValueError(f"{name!r} is a choice. Drop it from tolerances.")
     return float(width)

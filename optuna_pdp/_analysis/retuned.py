@@ -8,18 +8,18 @@ from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import (
     Background,
-    filled,
-    telling_rows,
+    impute_inactive,
+    representative_rows,
     uniform_codes,
     uniform_points,
     with_presence,
 )
 from optuna_pdp._analysis.doubt import N_DRAWS, QUANTILE_OF_SCORE, can_draw, drawn_losses
 from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.feasibility import chance_of_passing, limits_of
+from optuna_pdp._analysis.feasibility import chance_of_passing, outcome_constraints
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._utils.arrays import Bools, Floats, blocks, having, point_ids
+from optuna_pdp._utils.arrays import Bools, Floats, blocks, has_columns, point_ids
 
 _SHORTLIST = 4  # rows at each cell: as many by their promise, and again of those tried near it
 _RIVALS = 12  # further rows, the same at each cell: as many good trials, and again from anywhere
@@ -35,19 +35,19 @@ class Retuner(Averager):
     ) -> None:
         """It picks among the feasible trials and the good settings that were `searched` for, where
         a run is fine with at least `least_chance`."""
-        table, seed = analysis.table, analysis.config.seed
-        tried = telling_rows(analysis.target, seed)
-        tried = tried[table.feasible[tried] | ~table.feasible.any()]
-        tried = tried[np.unique(point_ids(table.rows[tried]), return_index=True)[1]]
-        rows = filled(table, table.rows[tried], seed)
+        dataset, seed = analysis.dataset, analysis.config.seed
+        tried = representative_rows(analysis.target, seed)
+        tried = tried[dataset.feasible[tried] | ~dataset.feasible.any()]
+        tried = tried[np.unique(point_ids(dataset.rows[tried]), return_index=True)[1]]
+        rows = impute_inactive(dataset, dataset.rows[tried], seed)
         super().__init__(
             analysis.fitted, Background("with the other parameters retuned", rows, tried)
         )
         self._analysis, self._required, self._n_searched = analysis, required, len(searched)
         self._least_chance = least_chance
-        pool = np.vstack([filled(table, searched, seed), rows])
+        pool = np.vstack([impute_inactive(dataset, searched, seed), rows])
         self._pool = Averager(self.fitted, Background("", pool, None))
-        self._lacks = np.isnan(np.vstack([searched, table.rows[tried]]))
+        self._lacks = np.isnan(np.vstack([searched, dataset.rows[tried]]))
 
     def best(self, grid: Grid, with_band: bool = True) -> Floats:
         """The mean, the lower and the upper edge, by cell. NaN where no setting is feasible.
@@ -71,7 +71,7 @@ class Retuner(Averager):
             picks[own] = scores.argmin(axis=0)
             edges[0, own] = np.quantile(draws.min(axis=1), 0.025, axis=0)
             edges[1, own] = np.quantile(draws[:, picks[own], np.arange(len(own))], 0.975, axis=0)
-        mean, edges = estimate(fitted, settings[picks, cells]).mean, fitted.table.sign * edges
+        mean, edges = estimate(fitted, settings[picks, cells]).mean, fitted.dataset.sign * edges
         found = [mean, np.minimum(edges.min(axis=0), mean), np.maximum(edges.max(axis=0), mean)]
         return np.where(is_reached, found, np.nan)
 
@@ -84,17 +84,17 @@ class Retuner(Averager):
     def shortlist(self, grid: Grid) -> tuple[Floats, Bools]:
         """Settings, shape (rows, cells, parameters), and which of them could be recommended."""
         space, sign, rows = (
-            self.fitted.table.space,
-            self.fitted.table.sign,
+            self.fitted.dataset.space,
+            self.fitted.dataset.sign,
             self._pool.background.rows,
         )
         columns, points = list(grid.columns), grid.points(space)
         losses = np.nan_to_num(sign * self._pool.each(grid), nan=np.inf, posinf=np.inf)
-        for limit in limits_of(self._analysis, self._required.bounds):
+        for limit in outcome_constraints(self._analysis, self._required.bounds):
             losses[limit.excess(space, rows, grid) > 0] = np.inf
         is_made_up = self._needs_more(columns, points)
         losses[is_made_up & (np.isfinite(losses) & ~is_made_up).any(axis=0)] = np.inf
-        own = np.nan_to_num(space.blanked(rows)[:, None, columns], nan=np.inf)
+        own = np.nan_to_num(space.mask_inactive(rows)[:, None, columns], nan=np.inf)
         is_choice = space.n_choices[columns] > 0
         distances = np.where(is_choice, own != points, np.abs(own - points)).sum(axis=2)
         distances[: self._n_searched] = np.inf
@@ -132,24 +132,24 @@ class Retuner(Averager):
     def _needs_more(self, columns: list[int], points: Floats) -> Bools:
         """Where a row enters a branch whose parameters its trial lacked; shape (rows, cells). Those
         are filled in at random, and among so many guesses one would flatter the branch."""
-        space, rows = self.fitted.table.space, self._pool.background.rows.copy()
+        space, rows = self.fitted.dataset.space, self._pool.background.rows.copy()
         found = np.zeros((len(rows), len(points)), dtype=bool)
         if any(
             clause.column in columns for rule in space.rules.values() for clause in rule.clauses
         ):
             for cell, point in enumerate(points):
                 rows[:, columns] = point
-                found[:, cell] = (self._lacks & ~np.isnan(space.blanked(rows))).any(axis=1)
+                found[:, cell] = (self._lacks & ~np.isnan(space.mask_inactive(rows))).any(axis=1)
         return found
 
     def _rivals(self, grid: Grid) -> tuple[Floats, Bools]:
         """As `shortlist`, for rows that the model does not favour, but may be wrong about."""
-        table, space = self.fitted.table, self.fitted.table.space
+        dataset, space = self.fitted.dataset, self.fitted.dataset.space
         uniform = uniform_points(16, len(space.parameters) + 1, self.fitted.config.seed)
-        anywhere = with_presence(table, uniform_codes(space, uniform[:_RIVALS]))
+        anywhere = with_presence(dataset, uniform_codes(space, uniform[:_RIVALS]))
         rows = np.vstack([self.background.rows[: 3 * _RIVALS : 3], anywhere])  # the best come first
         is_open = ~np.isnan(Averager(self.fitted, Background("", rows, None)).each(grid))
-        for limit in limits_of(self._analysis, self._required.bounds):
+        for limit in outcome_constraints(self._analysis, self._required.bounds):
             is_open &= ~(limit.excess(space, rows, grid) > 0)
         settings = np.repeat(rows[:, None], is_open.shape[1], axis=1)
         settings[:, :, list(grid.columns)] = grid.points(space)
@@ -157,14 +157,16 @@ class Retuner(Averager):
 
     def _following_their_bounds(self, columns: list[int], points: Floats) -> tuple[Floats, Bools]:
         """The best trials, each with the share of its bounded ranges that it had."""
-        space = self.fitted.table.space
-        shares = space.as_shares(self.background.rows[: 2 * _SHORTLIST])
+        space = self.fitted.dataset.space
+        shares = space.to_fractions(self.background.rows[: 2 * _SHORTLIST])
         settings = np.repeat(shares[:, None], len(points), axis=1)
         settings[:, :, columns] = points
-        settings = space.within_bounds(np.vstack(list(settings)), True).reshape(settings.shape)
+        settings = space.from_fractions(np.vstack(list(settings)), True).reshape(settings.shape)
         settings[:, :, columns] = points
         rows = np.vstack(list(settings))
         is_open = (
-            space.is_possible(rows) & having(space.blanked(rows), columns) & self._is_safe(rows)
+            space.is_possible(rows)
+            & has_columns(space.mask_inactive(rows), columns)
+            & self._is_safe(rows)
         )
         return settings, is_open.reshape(settings.shape[:2])

@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-5  # a share of the variance
 
 class SampledAnova:
     def __init__(self, fitted: Fitted) -> None:
-        self._table, self._surrogate = fitted.table, fitted.surrogate
+        self._table, self._surrogate = fitted.dataset, fitted.surrogate
         space = self._table.space
         width = len(space.parameters) + 1
         size = 2048 if width <= 32 else 1024 if width <= 128 else 256
@@ -74,4 +74,4 @@ class SampledAnova:
         """Every parameter is sampled, then blanked."""
         codes, space = self._samples.copy(), self._table.space
         codes[:, list(columns)] = self._partners[:, list(columns)]
-        return space.inputs(space.blanked(with_presence(self._table, codes)))
+        return space.unmasked_inputs(space.mask_inactive(with_presence(self._table, codes)))

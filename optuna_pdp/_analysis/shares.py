@@ -10,7 +10,7 @@ import numpy as np
 
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import (
-    filled,
+    impute_inactive,
     uniform_codes,
     uniform_points,
     why_no_best,
@@ -21,8 +21,8 @@ from optuna_pdp._analysis.doubt import (
     Estimate,
     NoAnswerError,
     drawn,
+    estimate_from_samples,
     require_covariance,
-    summed_up,
 )
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._data.parameters import Categorical, Parameter
@@ -30,7 +30,7 @@ from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.checks import check_option
 from optuna_pdp._utils.messages import GIVE_DIRECTION
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 
 AMONG = ("space", "best")
 _SPACE_ROWS, _MOST_BEST_ROWS = 128, 32
@@ -51,7 +51,7 @@ class Shares:
     def of(self, columns: Sequence[int]) -> Estimate:
         """Of these columns together."""
         answers = np.minimum(self.by_draw[:, list(columns)].sum(axis=1), 1.0)
-        return summed_up(answers, answers.mean())
+        return estimate_from_samples(answers, answers.mean())
 
     def by_name(self, space: Space) -> dict[str, Estimate]:
         """Largest first."""
@@ -64,17 +64,17 @@ def shares_of(analysis: Analysis, among: str) -> Shares:
     check_option("among", among, AMONG)
     require_covariance(analysis.fitted, "importances with intervals")
     if among == "best" and (reason := why_no_best(analysis.target)):
-        remedy = None if analysis.table.direction else GIVE_DIRECTION
+        remedy = None if analysis.dataset.direction else GIVE_DIRECTION
         raise NoAnswerError(f"No importances among the best trials: {reason}.", remedy)
     return _shares(analysis.fitted, among)
 
 
-@remembered
+@cached
 def _shares(fitted: Fitted, among: str) -> Shares:
-    space = fitted.table.space
+    space = fitted.dataset.space
     rows = _uniform_rows(fitted) if among == "space" else _best_rows(fitted)
     n_nodes = min(_POINTS[among] // len(rows), _MOST_NODES)
-    base, variances = space.within_bounds(rows), np.zeros((N_DRAWS, rows.shape[1]))
+    base, variances = space.from_fractions(rows), np.zeros((N_DRAWS, rows.shape[1]))
     # Uniform rows are only a sample of the space. Each draw weighs them anew, to carry that doubt.
     masses = np.random.default_rng(fitted.config.seed).gamma(_EVENNESS, size=(N_DRAWS, len(rows)))
     masses = masses if among == "space" else np.ones_like(masses)
@@ -85,7 +85,7 @@ def _shares(fitted: Fitted, among: str) -> Shares:
         nodes, weights = _nodes(space.parameters[column], len(rows), n_nodes, is_bounded)
         moved = np.repeat(rows[None], len(nodes), axis=0)
         moved[:, :, column] = np.where(np.isnan(rows[:, column]), np.nan, nodes)
-        found = drawn(fitted, space.within_bounds(moved.reshape(-1, rows.shape[1])), base)
+        found = drawn(fitted, space.from_fractions(moved.reshape(-1, rows.shape[1])), base)
         found = found.reshape(N_DRAWS, len(nodes), len(rows))
         found -= (weights / weights.sum() @ found)[:, None]
         variances[:, column] = (masses * (weights @ np.square(found, out=found))).sum(axis=1)
@@ -98,16 +98,16 @@ def _shares(fitted: Fitted, among: str) -> Shares:
 
 def _uniform_rows(fitted: Fitted) -> Floats:
     """In both kinds of rows, a bounded column holds its share of the stretch that is open."""
-    table = fitted.table
-    uniform = uniform_points(_SPACE_ROWS, len(table.space.parameters) + 1, fitted.config.seed)
-    return without_irregular(table, uniform_codes(table.space, uniform))
+    dataset = fitted.dataset
+    uniform = uniform_points(_SPACE_ROWS, len(dataset.space.parameters) + 1, fitted.config.seed)
+    return without_irregular(dataset, uniform_codes(dataset.space, uniform))
 
 
 def _best_rows(fitted: Fitted) -> Floats:
-    table, seed = fitted.table, fitted.config.seed
-    best = fitted.target.best_first()[: max(len(table.rows) // 10, 1)]
-    rows = table.rows[best[sample_indices(len(best), _MOST_BEST_ROWS, seed)]]
-    return table.space.as_shares(filled(table, rows, seed))
+    dataset, seed = fitted.dataset, fitted.config.seed
+    best = fitted.target.best_first()[: max(len(dataset.rows) // 10, 1)]
+    rows = dataset.rows[best[sample_indices(len(best), _MOST_BEST_ROWS, seed)]]
+    return dataset.space.to_fractions(impute_inactive(dataset, rows, seed))
 
 
 def _nodes(

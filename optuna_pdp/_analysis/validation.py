@@ -9,7 +9,7 @@ import numpy as np
 from optuna_pdp._analysis.regression import regress
 from optuna_pdp._data.dataset import Observations
 from optuna_pdp._options import FitOptions
-from optuna_pdp._preprocessing.transform import Prepared
+from optuna_pdp._preprocessing.transform import PreparedTarget
 from optuna_pdp._surrogates.base import assign_folds
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, point_ids
 from optuna_pdp._utils.runtime import progress
@@ -40,14 +40,14 @@ def r2_of(values: Floats, predicted: Floats, baseline: Floats | None = None) -> 
     return 1 - float(errors / max(spread, 1e-9))
 
 
-def cross_validate(target: Prepared, config: FitOptions) -> Validation:
+def cross_validate(target: PreparedTarget, config: FitOptions) -> Validation:
     """Holds out whole trials, with their repeats, and scores the last value of each, on the
     target's scale."""
     observations, scale, last = target.observations, target.scale, target.observations.is_last
-    heights = scale.heights(observations.values)
+    heights = scale.transform(observations.values)
     if reason := _why_undefined(observations, moments(heights[last])[1]):
         return Validation(None, why_undefined=reason)
-    folds = assign_folds(observations.visible, _N_FOLDS, config.seed)
+    folds = assign_folds(observations.parameter_inputs, _N_FOLDS, config.seed)
     held_out = np.empty(last.sum())
     with progress(config.show_progress_bar, "Cross-validating", _N_FOLDS) as step:
         for fold in range(_N_FOLDS):
@@ -58,8 +58,12 @@ def cross_validate(target: Prepared, config: FitOptions) -> Validation:
             held_out[folds[last] == fold] = regression.predict(x)
             step()
     baseline = replace(observations, values=heights).baseline()[last]
-    heights, predicted, owners = heights[last], scale.heights(held_out), observations.owners[last]
-    is_final = target.table.is_final[owners]
+    heights, predicted, owners = (
+        heights[last],
+        scale.transform(held_out),
+        observations.dataset_rows[last],
+    )
+    is_final = target.dataset.is_final[owners]
 
     def r2_among(kept: Bools) -> float | None:
         if is_final.all() or kept.sum() < _N_FOLDS or not moments(heights[kept])[1]:
@@ -80,6 +84,6 @@ def _why_undefined(observations: Observations, deviation: float) -> str:
         return f"only {counted(n_trials, 'trial')}, too few to check"
     if deviation == 0:
         return "the target is constant"
-    if (n_points := point_ids(observations.visible).max() + 1) < _N_FOLDS:
+    if (n_points := point_ids(observations.parameter_inputs).max() + 1) < _N_FOLDS:
         return f"only {counted(n_points, 'distinct point')}, too few to hold any out"
     return ""

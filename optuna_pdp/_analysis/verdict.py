@@ -11,7 +11,7 @@ import numpy as np
 
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import background_of
-from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
+from optuna_pdp._analysis.dependence import AbsentError, Dependence, partial_dependence
 from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.validation import FEWEST_TRIALS, GOOD_R2, POOR_R2, Validation
@@ -97,7 +97,7 @@ def is_evident(fitted: Fitted) -> bool | None:
 
 
 def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Verdict:
-    is_probability, r2 = fitted.table.response.is_probability, validation.r2
+    is_probability, r2 = fitted.dataset.response.is_probability, validation.r2
     if (trusted := is_evident(fitted)) is None:
         trusted = r2 is not None and r2 >= (_POOR_SKILL if is_probability else POOR_R2)
     verdict = Verdict(
@@ -112,7 +112,7 @@ def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Ver
         return replace(verdict, caveat="the parameters explain more than noise would")
     if not verdict.is_good:
         return verdict
-    if fitted.table.is_blind_to_pruned:
+    if fitted.dataset.is_blind_to_pruned:
         return replace(verdict, caveat="only of the few trials that were not pruned")
     if validation.r2_of_finished is not None and validation.r2_of_finished < GOOD_R2:
         return replace(verdict, caveat="less sure of final results")
@@ -125,38 +125,40 @@ def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Ver
 def span_of(fitted: Fitted, curves: Sequence[Dependence]) -> float:
     """The height that a figure of these curves covers."""
     swings = [
-        np.nanmax(h) - np.nanmin(h) for h in (fitted.scale.heights(c.result.mean) for c in curves)
+        np.nanmax(h) - np.nanmin(h) for h in (fitted.scale.transform(c.result.mean) for c in curves)
     ]
     return max(2 * fitted.target.spread, *swings)
 
 
 def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
     """Where a curve has trials nearby, and a band that is narrow beside `span`."""
-    table, [column], result = fitted.table, curve.grid.columns, curve.result
-    parameter = table.space.parameters[column]
-    tried, at = np.sort(table.rows[:, column]), parameter.codes(curve.grid.positions[0])
+    dataset, [column], result = fitted.dataset, curve.grid.columns, curve.result
+    parameter = dataset.space.parameters[column]
+    tried, at = np.sort(dataset.rows[:, column]), parameter.codes(curve.grid.positions[0])
     reach = 0.5 if isinstance(parameter, Categorical) else _NEAR
     is_near = (
         np.searchsorted(tried, at + reach) - np.searchsorted(tried, at - reach) >= _FEWEST_NEAR
     )
     if result.lower is None or result.upper is None:
         return is_near
-    widths = fitted.scale.heights(result.upper) - fitted.scale.heights(result.lower)
+    widths = fitted.scale.transform(result.upper) - fitted.scale.transform(result.lower)
     return is_near & (widths <= _WIDEST_SUPPORTED * span)
 
 
 def _is_vague(fitted: Fitted, columns: Sequence[int]) -> bool:
     everything = background_of(fitted.target, "trials", fitted.config.seed)
     rows = everything.rows[sample_indices(len(everything.rows), _ROWS, fitted.config.seed)]
-    averager = Averager(fitted, replace(everything, rows=rows, table_rows=None))
+    averager = Averager(fitted, replace(everything, rows=rows, dataset_rows=None))
     band = "posterior" if "posterior" in fitted.config.family.bands else None
     curves = []
     for column in columns:
         with contextlib.suppress(AbsentError):
-            curves.append(dependence(averager, Grid.of(fitted, (column,), _GRID), band=band))
+            curves.append(
+                partial_dependence(averager, Grid.of(fitted, (column,), _GRID), band=band)
+            )
     if not curves:
         return False
-    span, heights = span_of(fitted, curves), fitted.scale.heights
+    span, heights = span_of(fitted, curves), fitted.scale.transform
     edges = [(c.result.lower, c.result.upper) for c in curves]
     widths = [
         np.nanmean(heights(b) - heights(a)) for a, b in edges if a is not None and b is not None

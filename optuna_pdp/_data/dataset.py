@@ -35,27 +35,27 @@ class Observations:
     x: Floats  # inputs
     n_choices: Ints  # by column; 0 for a number
     values: Floats
-    owners: Ints  # the row of the table that each comes from
+    dataset_rows: Ints  # the row of the table that each comes from
     is_last: Bools  # of its trial
-    taken_at: Floats  # (combinations, hidden columns)
+    fixed_features: Floats  # (combinations, hidden columns)
     n_trials: int  # with the repeats
     is_probability: bool = False
     is_discrete: bool = False  # in every parameter
     extra_noise: Floats | None = None  # by observation, as a share of the target's variance
 
     @property
-    def visible(self) -> Floats:
-        return self.x[:, : self.x.shape[1] - self.taken_at.shape[1]]
+    def parameter_inputs(self) -> Floats:
+        return self.x[:, : self.x.shape[1] - self.fixed_features.shape[1]]
 
     def subset(self, kept: Bools | Ints) -> Observations:
-        names = ("x", "values", "owners", "is_last")
+        names = ("x", "values", "dataset_rows", "is_last")
         arrays = {name: getattr(self, name)[kept] for name in names}
         extra_noise = None if self.extra_noise is None else self.extra_noise[kept]
         return replace(self, **arrays, extra_noise=extra_noise)
 
-    def with_hidden(self, codes: Floats, n_choices: int, values: Floats) -> Observations:
+    def with_context(self, codes: Floats, n_choices: int, values: Floats) -> Observations:
         """Columns with several values are crossed, or if that makes too many, run in step."""
-        known, n_new = self.taken_at, len(values)
+        known, n_new = self.fixed_features, len(values)
         if len(known) * n_new <= MOST_COMBINATIONS:
             old, new = np.divmod(np.arange(len(known) * n_new), n_new)
         else:
@@ -65,10 +65,10 @@ class Observations:
             self,
             x=np.column_stack([self.x, codes]),
             n_choices=np.append(self.n_choices, n_choices),
-            taken_at=np.column_stack([known[old], values[new]]),
+            fixed_features=np.column_stack([known[old], values[new]]),
         )
 
-    def without_echoes(self) -> Observations:
+    def drop_exact_duplicates(self) -> Observations:
         """Repeats that agree exactly count once, or they would prove that there is no noise
         between other points too. Those that differ measure the noise, and keep their proportions.
         """
@@ -89,7 +89,7 @@ class Observations:
         size = float(np.abs(self.values).max()) or 1.0
         values = self.values / size
         predicted = np.full(len(values), values.mean())
-        for column in range(self.visible.shape[1], self.x.shape[1]):
+        for column in range(self.parameter_inputs.shape[1], self.x.shape[1]):
             codes = self.x[:, column]
             if not self.n_choices[column] and len(np.unique(codes)) > _MOST_STAGES:
                 codes = np.floor(codes * _MOST_STAGES)
@@ -106,12 +106,12 @@ class NoTrialsError(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Dataset:
     """The rows of `trials` in which `response` is finite, and the space that they cover."""
 
     trials: Trials
     response: Response
-    indices: Ints  # into the rows of `trials`
+    trial_rows: Ints  # into the rows of `trials`
     space: Space
     rows: Floats  # codes
     notes: tuple[Note, ...]
@@ -119,7 +119,7 @@ class Table:
     edits: dict[int, Edit]  # by column
 
     @classmethod
-    def of(cls, trials: Trials, response: Response) -> Table:
+    def of(cls, trials: Trials, response: Response) -> Dataset:
         usable = np.isfinite(response.values)
         notes = [*left_out_notes(trials, response), *response.notes]
         if not usable.any():
@@ -142,22 +142,22 @@ class Table:
             ),
         )
         rows = space.codes(trials.positions[usable])
-        rows = rows if whole is None else space.completed(rows, whole)
+        rows = rows if whole is None else space.impute_unasked(rows, whole)
         in_time = space.irregular if trials.is_chronological else ()
         edits = find_edits(rows, in_time, trials.trial_numbers[usable])
         notes += [*trials.notes, *space_notes(space, rows, edits)]
         indices = np.flatnonzero(usable)
-        table = cls(trials, response, indices, space, rows, tuple(notes), order, edits)
-        if table.is_final.any() and not (table.feasible & table.is_final).any():
-            return replace(table, notes=(*notes, _NONE_FEASIBLE()))
-        return table
+        dataset = cls(trials, response, indices, space, rows, tuple(notes), order, edits)
+        if dataset.is_final.any() and not (dataset.feasible & dataset.is_final).any():
+            return replace(dataset, notes=(*notes, _NONE_FEASIBLE()))
+        return dataset
 
-    def with_response(self, response: Response) -> Table:
+    def with_response(self, response: Response) -> Dataset:
         """Another response in the same space, so that its results lie on the same grids."""
-        kept = np.isfinite(response.values[self.indices])
-        indices, rows = self.indices[kept], self.rows[kept]
+        kept = np.isfinite(response.values[self.trial_rows])
+        indices, rows = self.trial_rows[kept], self.rows[kept]
         order = (np.cumsum(kept) - 1)[self.order[kept[self.order]]]
-        return replace(self, response=response, indices=indices, rows=rows, order=order)
+        return replace(self, response=response, trial_rows=indices, rows=rows, order=order)
 
     @property
     def target_name(self) -> str:
@@ -173,26 +173,28 @@ class Table:
 
     @property
     def values(self) -> Floats:
-        return self.response.values[self.indices]
+        return self.response.values[self.trial_rows]
 
     @property
     def positions(self) -> Floats:
-        return self.trials.positions[self.indices]
+        return self.trials.positions[self.trial_rows]
 
     @property
     def trial_numbers(self) -> Ints:
-        return self.trials.trial_numbers[self.indices]
+        return self.trials.trial_numbers[self.trial_rows]
 
     @property
     def feasible(self) -> Bools:
-        return self.trials.feasible[self.indices]
+        return self.trials.feasible[self.trial_rows]
 
     @property
     def is_final(self) -> Bools:
         """Which values are results, and not reports on the way to one."""
         curves = self.response.curves
         stops = (
-            np.full(len(self.rows), np.nan) if curves is None else curves.last_steps[self.indices]
+            np.full(len(self.rows), np.nan)
+            if curves is None
+            else curves.last_steps[self.trial_rows]
         )
         return np.isnan(stops)
 
@@ -212,29 +214,29 @@ class Table:
         n_trials, curves = len(self.rows), self.response.curves
         owners, values, progress = self.order, self.values[self.order], None
         if curves is not None:
-            early_owners = np.searchsorted(self.indices, curves.early_rows)
+            early_owners = np.searchsorted(self.trial_rows, curves.early_rows)
             early = np.argsort(np.argsort(self.order)[early_owners], kind="stable")
             progress = np.append(
-                curves.progress[self.indices[owners]], curves.early_progress[early]
+                curves.progress[self.trial_rows[owners]], curves.early_progress[early]
             )
             owners = np.append(owners, early_owners[early])
             values = np.append(values, curves.early_values[early])
         observations = Observations(
-            x=self.space.inputs(self.rows)[owners],
+            x=self.space.unmasked_inputs(self.rows)[owners],
             n_choices=self.space.n_choices,
             values=values,
-            owners=owners,
+            dataset_rows=owners,
             is_last=np.arange(len(owners)) < n_trials,
-            taken_at=np.empty((1, 0)),
+            fixed_features=np.empty((1, 0)),
             n_trials=n_trials,
             is_probability=self.response.is_probability,
             is_discrete=all(self.space.parameters[c].discrete for c in self.space.varying),
         )
         if progress is not None:
-            observations = observations.with_hidden(progress, 0, np.ones(1))
+            observations = observations.with_context(progress, 0, np.ones(1))
         for codes, n_choices, taken_at in self._nuisance_inputs():
-            observations = observations.with_hidden(codes[owners], n_choices, taken_at)
-        return observations.without_echoes()
+            observations = observations.with_context(codes[owners], n_choices, taken_at)
+        return observations.drop_exact_duplicates()
 
     def _nuisance_inputs(self) -> Iterator[tuple[Floats, int, Floats]]:
         for column in self.space.unmodelled:
@@ -261,21 +263,21 @@ def _by_value(trials: Trials, response: Response, usable: Bools) -> Ints:
     return np.lexsort((np.round(row_hashes(places), 7), losses))
 
 
-def read_table(
+def read_dataset(
     snapshot: Snapshot, target: Target, options: FitOptions, trial_filter: TrialFilter | None = None
-) -> Table:
+) -> Dataset:
     trials = read_trials(snapshot, options, trial_filter)
-    return Table.of(trials, read_response(snapshot, trials, target))
+    return Dataset.of(trials, read_response(snapshot, trials, target))
 
 
-def read_tables(
+def read_datasets(
     snapshot: Snapshot, targets: Sequence[Target], options: FitOptions
-) -> tuple[list[Table], list[NoTrialsError]]:
+) -> tuple[list[Dataset], list[NoTrialsError]]:
     """A table for each target that has trials, and an error for each that has none."""
     trials, tables, problems = read_trials(snapshot, options), [], []
     for target in targets:
         try:
-            tables.append(Table.of(trials, read_response(snapshot, trials, target)))
+            tables.append(Dataset.of(trials, read_response(snapshot, trials, target)))
         except NoTrialsError as error:
             problems.append(error)
     return tables, problems

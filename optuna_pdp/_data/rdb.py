@@ -158,8 +158,8 @@ class ColumnReader:
         self._ends = [known[min(known)], known[max(known)]]
 
     def _fill(self, connection: sql.Connection, rows: dict[int, Row]) -> None:
-        def of(table: sql.TableClause, *conditions: Any, keys: Iterable[int] = rows) -> Any:
-            with connection.execute(sql.select(table).where(_among(keys), *conditions)) as result:
+        def of(dataset: sql.TableClause, *conditions: Any, keys: Iterable[int] = rows) -> Any:
+            with connection.execute(sql.select(dataset).where(_among(keys), *conditions)) as result:
                 return result.cursor.fetchall()  # SQLAlchemy's own rows would double the time.
 
         distribution_of = functools.cache(json_to_distribution)

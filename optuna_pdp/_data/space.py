@@ -167,7 +167,7 @@ class Space:
             positions[present, column] = parameter.position_of_code(rows[present, column])
         return positions
 
-    def translated(self, other: Space, rows: Floats) -> Floats:
+    def codes_from(self, other: Space, rows: Floats) -> Floats:
         """Rows of another space of the same study."""
         if other is self:
             return rows
@@ -180,7 +180,7 @@ class Space:
         broken = [bound.is_broken(positions) for bound in self.bounds]
         return ~np.any([np.zeros(len(rows), dtype=bool), *broken], axis=0)
 
-    def within_bounds(self, shares: Floats, declared: bool = False) -> Floats:
+    def from_fractions(self, shares: Floats, declared: bool = False) -> Floats:
         """A bounded column holds a share of the stretch that is open to it, and gets its code.
         That stretch ends with the values seen, or with the `declared` range."""
         rows = shares.copy() if self.bounds else shares
@@ -191,7 +191,7 @@ class Space:
             rows[:, column] = np.where(np.isnan(codes), np.nan, moved)
         return rows
 
-    def as_shares(self, rows: Floats) -> Floats:
+    def to_fractions(self, rows: Floats) -> Floats:
         """The way back from `within_bounds`, for the declared ranges."""
         shares = rows.copy()
         for column in {bound.column for bound in self.bounds}:
@@ -216,7 +216,7 @@ class Space:
         rule = self.rules.get(column)
         return rule.describe(self.parameters) if rule else None
 
-    def blanked(self, rows: Floats) -> Floats:
+    def mask_inactive(self, rows: Floats) -> Floats:
         """The rows without the parameters that the rules exclude."""
         if self.rules:
             rows = rows.copy()
@@ -224,7 +224,7 @@ class Space:
             rows[~rule.holds(rows), column] = np.nan
         return rows
 
-    def completed(self, rows: Floats, whole: Bools) -> Floats:
+    def impute_unasked(self, rows: Floats, whole: Bools) -> Floats:
         """Rows that are not `whole` get seeded draws for what they never came to ask for.
         Else the very lack of a parameter would seem to predict a crash."""
         given, rows = rows, rows.copy()
@@ -232,15 +232,15 @@ class Space:
             codes, lacking = rows[:, column], np.isnan(rows[:, column])
             uniform = row_hashes(given[lacking & ~whole], self.ranks[column])
             codes[lacking & ~whole] = resampled(codes[~lacking], uniform)
-        return self.blanked(rows)
+        return self.mask_inactive(rows)
 
-    def inputs(self, rows: Floats) -> Floats:
+    def unmasked_inputs(self, rows: Floats) -> Floats:
         if not self.is_conditional:
             return rows
         absent = np.isnan(rows)
         return np.hstack([np.where(absent, self.stand_ins, rows), absent[:, list(self.flagged)]])
 
-    def placed(self, column: int, values: Sequence[Any]) -> Floats:
+    def checked_positions(self, column: int, values: Sequence[Any]) -> Floats:
         """The positions of a user's values, checked."""
         parameter = self.parameters[column]
         positions = parameter.positions(values)
@@ -261,7 +261,7 @@ class Space:
             if column in self.unmodelled:
                 continue
             values = [point.get(parameter.name, ABSENT) for point in points]
-            rows[:, column] = parameter.codes(self.placed(column, values))
+            rows[:, column] = parameter.codes(self.checked_positions(column, values))
             if column not in self.rules and column not in self.irregular:
                 if parameter.varies and np.isnan(rows[:, column]).any():
                     raise ValueError(

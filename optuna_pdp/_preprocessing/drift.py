@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from optuna_pdp._data.dataset import Observations, Table
+from optuna_pdp._data.dataset import Dataset, Observations
 from optuna_pdp._preprocessing.pilot import evenly, usual_range
-from optuna_pdp._surrogates.base import Problem
+from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, spans_magnitudes
 from optuna_pdp._utils.messages import IGNORE_CHANGES, Note, caution
 from optuna_pdp._utils.runtime import single_blas_thread
@@ -30,10 +30,10 @@ _LATEST_ROWS = 20  # all are examined, so that a fresh jump is found in a long s
 
 
 class Timeline:
-    def __init__(self, table: Table, results: Observations) -> None:
+    def __init__(self, dataset: Dataset, results: Observations) -> None:
         """`results` holds each trial's last value, in the order of the trials."""
-        self.table, self.results = table, results
-        self._numbers = table.trial_numbers[results.owners]
+        self.table, self.results = dataset, results
+        self._numbers = dataset.trial_numbers[results.dataset_rows]
         every = np.arange(len(self._numbers))
         self.rows = np.union1d(evenly(every), every[-_LATEST_ROWS:])  # those that are examined
         # A step before each examined row but the first, and then the ramp.
@@ -42,7 +42,7 @@ class Timeline:
         # By shape. Where a parameter changed with the time it is the likelier cause of a step,
         # unless its range moved just then, which shows that the code was edited.
         places = np.arange(1, len(self.rows))
-        moves = [number for number in table.trials.moves if self.confounded(number)]
+        moves = [number for number in dataset.trials.moves if self.confounded(number)]
         at_a_move = np.isin(places, np.searchsorted(self._numbers[self.rows], moves))
         is_open = np.minimum(places, places[::-1]) >= FEWEST_ON_A_SIDE
         is_open &= at_a_move | ~_separates(results.x[self.rows]).any(axis=1)
@@ -61,8 +61,8 @@ class Timeline:
             lower, upper = sorted(sides, key=np.median)
             return bool(np.quantile(lower, 0.95) <= np.quantile(upper, 0.05))
 
-        table, is_before = self.table, self.table.trial_numbers < number
-        return [c for c in table.trials.moves.get(number, ()) if is_clear(table.rows[:, c])]
+        dataset, is_before = self.table, self.table.trial_numbers < number
+        return [c for c in dataset.trials.moves.get(number, ()) if is_clear(dataset.rows[:, c])]
 
     def starts(self, model: ShiftModel, y: Floats) -> Iterator[int]:
         """For each of the model's steps the first trial after it, found among all trials and not
@@ -124,27 +124,29 @@ class Change:
 
     def applied_to(self, observations: Observations) -> Observations:
         """Levelled, and with the time as hidden inputs, since the shape may have changed too."""
-        owners, latest = observations.owners, np.zeros(1)
+        owners, latest = observations.dataset_rows, np.zeros(1)
         observations = replace(observations, values=self.levelled(observations.values, owners))
         if n_jumps := self.periods.max():
             periods = self.periods[owners].astype(float)
-            observations = observations.with_hidden(periods, n_jumps + 1, latest)
+            observations = observations.with_context(periods, n_jumps + 1, latest)
         if self.age is not None:
-            observations = observations.with_hidden(self.age[owners], 0, latest)
+            observations = observations.with_context(self.age[owners], 0, latest)
         return observations
 
 
-def find_change(table: Table, observations: Observations, must_be_factor: bool) -> Change | None:
+def find_change(
+    dataset: Dataset, observations: Observations, must_be_factor: bool
+) -> Change | None:
     """Jumps and a drift, if held-out trials are predicted well with them and not without."""
     last = np.flatnonzero(observations.is_last)
-    results = observations.subset(last[np.argsort(observations.owners[last])])
+    results = observations.subset(last[np.argsort(observations.dataset_rows[last])])
     if len(last) < 3 * FEWEST_ON_A_SIDE or _is_sorted(results.values):
         return None
     results = results.subset(~_is_stray(results.values))
     values, (mean, deviation) = results.values, moments(results.values)
     if not deviation or np.count_nonzero(np.ptp(results.x, axis=0)) > _MOST_COLUMNS:
         return None
-    timeline = Timeline(table, results)
+    timeline = Timeline(dataset, results)
     if not np.ptp(results.x[timeline.rows], axis=0).any():
         return None
 
@@ -187,11 +189,11 @@ def _select_shapes(timeline: Timeline, y: Floats) -> tuple[ShiftModel, float]:
     from optuna_pdp._surrogates.gp.pilot import ShiftModel
 
     results, rows = timeline.results, timeline.rows
-    problem = Problem(results.x[rows], y[rows], results.n_choices)
+    problem = TrainingData(results.x[rows], y[rows], results.n_choices)
     found = unchanged = ShiftModel(problem, timeline.shapes, (), np.empty(0))
 
     def cost(model: ShiftModel) -> float:
-        return model.pilot.misfit + _NEEDED_GAIN * len(model.chosen)
+        return model.pilot.neg_log_marginal_likelihood + _NEEDED_GAIN * len(model.chosen)
 
     for _ in range(_MOST_SHAPES):
         best = min(_extensions(found, timeline.is_open), key=cost, default=found)
@@ -216,7 +218,7 @@ def _extensions(model: ShiftModel, is_open: Bools) -> Iterator[ShiftModel]:
 
 def _change_of(timeline: Timeline, sizes: dict[int, float], is_factor: bool) -> Change:
     """`sizes` is by the number of the first trial after each jump, or `RAMP`."""
-    table, numbers, how, confounded = timeline.table, timeline.table.trial_numbers, [], []
+    dataset, numbers, how, confounded = timeline.table, timeline.table.trial_numbers, [], []
     periods, offsets, age = np.zeros(len(numbers), dtype=np.intp), np.zeros(len(numbers)), None
     for start, size in sorted(sizes.items()):
         amount = f"a factor of {np.exp(-size):.3g}" if is_factor else f"{-size:+.3g}"
@@ -227,11 +229,11 @@ def _change_of(timeline: Timeline, sizes: dict[int, float], is_factor: bool) -> 
         else:
             periods += numbers < start
             offsets -= size * (numbers < start)
-            how.append(f"changed by {amount} at {table.trials.label(start)}")
+            how.append(f"changed by {amount} at {dataset.trials.label(start)}")
             confounded += timeline.confounded(start)
     note = (CONFOUNDED if confounded else CHANGED)(
-        target=table.target_name,
+        target=dataset.target_name,
         how=" and ".join(how),
-        names=[table.space.names[column] for column in confounded],
+        names=[dataset.space.names[column] for column in confounded],
     )
     return Change(periods, offsets, is_factor, age, tuple(confounded), note)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optuna_pdp._data.dataset import Observations, Table
+from optuna_pdp._data.dataset import Dataset, Observations
 from optuna_pdp._data.parameters import Numeric
-from optuna_pdp._surrogates.base import Problem
+from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._utils.arrays import Floats, Ints, signed_log, spans_magnitudes
 from optuna_pdp._utils.messages import DECLARE_LOG, caution
 
@@ -32,7 +32,7 @@ def evenly(rows: Ints, count: int = PILOT_ROWS) -> Ints:
 def pilot_on(sample: Observations, values: Floats) -> Pilot:
     from optuna_pdp._surrogates.gp.pilot import Pilot
 
-    return Pilot(Problem(sample.x, values, sample.n_choices))
+    return Pilot(TrainingData(sample.x, values, sample.n_choices))
 
 
 def usual_range(values: Floats, levels: ArrayLike = ()) -> tuple[float, float]:
@@ -54,35 +54,37 @@ FORGOTTEN_LOG = caution(
 )
 
 
-def with_log_axes(table: Table) -> Table:
+def with_log_axes(dataset: Dataset) -> Dataset:
     """The table, with the logarithm of each wide positive range that fits clearly better so."""
-    space, trials, given = table.space, table.trials, dict(table.trials.options.scales)
+    space, trials, given = dataset.space, dataset.trials, dict(dataset.trials.options.scales)
     wide = {
         column: replace(parameter, log=True)
         for column, parameter in enumerate(space.parameters)
         if isinstance(parameter, Numeric) and _is_wide(parameter) and parameter.name not in given
     }
     if not wide or not 0 < len(space.varying) <= _MOST_COLUMNS:
-        return table
-    observations = table.observations()
+        return dataset
+    observations = dataset.observations()
     sample = observations.subset(evenly(np.flatnonzero(observations.is_last)))
     side = int(np.sign(sample.values[0])) * spans_magnitudes(sample.values)
     heights, parameters, names = signed_log(sample.values, side), [*trials.parameters], []
     values = heights.clip(*usual_range(heights))
-    least = pilot_on(sample, values).misfit
+    least = pilot_on(sample, values).neg_log_marginal_likelihood
     for column in sorted(wide, key=lambda column: space.ranks[column]):
         x = sample.x.copy()
         x[:, column] = np.nan_to_num(
-            wide[column].codes(table.positions[sample.owners, column]), nan=0.5
+            wide[column].codes(dataset.positions[sample.dataset_rows, column]), nan=0.5
         )
-        if (misfit := pilot_on(replace(sample, x=x), values).misfit) < least - _CLEARLY:
+        if (
+            misfit := pilot_on(replace(sample, x=x), values).neg_log_marginal_likelihood
+        ) < least - _CLEARLY:
             sample, least = replace(sample, x=x), misfit
             parameters[column] = replace(cast(Numeric, parameters[column]), log=True)
             names.append(wide[column].name)
     if not names:
-        return table
+        return dataset
     notes = (*trials.notes, FORGOTTEN_LOG(names=sorted(names)))
-    return Table.of(replace(trials, parameters=tuple(parameters), notes=notes), table.response)
+    return Dataset.of(replace(trials, parameters=tuple(parameters), notes=notes), dataset.response)
 
 
 def _is_wide(parameter: Numeric) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._data.dataset import Observations, Table
+from optuna_pdp._data.dataset import Dataset, Observations
 from optuna_pdp._data.outcomes import gaps_in, is_chance_level
 from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitOptions
@@ -44,7 +44,7 @@ class Caps:
     def applied_to(self, observations: Observations) -> Observations:
         """One diverged run cannot tell which of its parameters was to blame, and a model that took
         it at its word would blame them all. So the fewer such runs, the noisier they count."""
-        owners = observations.owners
+        owners = observations.dataset_rows
         runs = np.unique(owners[self.touches(observations.values)])
         # A run's reports would average their noise away.
         n_reports = np.bincount(owners)[owners]
@@ -99,13 +99,13 @@ def _ordinary_loss(observations: Observations, losses: Floats) -> float:
     """A loss that runs in three quarters of the space have had, if only at their first report.
 
     A gap below it sets apart what is good, as when a sampler has converged or runs have learnt."""
-    worst = np.full(observations.owners.max() + 1, -np.inf)
-    np.maximum.at(worst, observations.owners, losses)
+    worst = np.full(observations.dataset_rows.max() + 1, -np.inf)
+    np.maximum.at(worst, observations.dataset_rows, losses)
     rows = evenly(np.flatnonzero(observations.is_last))
-    x = observations.visible[rows]
+    x = observations.parameter_inputs[rows]
     kernel = Kernel(np.ones(x.shape[1]), observations.n_choices[: x.shape[1]] > 0, 1.0, 0.0)
     far_apart = rows[spread_out(kernel, x, max(len(rows) // 3, 1), _NEAR_REPEAT)]
-    return float(np.quantile(worst[observations.owners[far_apart]], 0.25, method="lower"))
+    return float(np.quantile(worst[observations.dataset_rows[far_apart]], 0.25, method="lower"))
 
 
 @dataclass(frozen=True)
@@ -113,24 +113,26 @@ class Scale:
     """A *height* is a value on this scale. A *loss* is a height that is lower when better."""
 
     sign: int  # -1 for a target that is maximised, else 1
-    side: int = 0  # on a logarithmic scale, the sign that all values have; else 0
+    log_sign: int = 0  # on a logarithmic scale, the sign that all values have; else 0
     is_geometric: bool = False  # the heights themselves are modelled and averaged
     limits: tuple[float, float] = (-np.inf, np.inf)  # which nothing that is stated may pass
 
     @property
     def is_log(self) -> bool:
-        return bool(self.side)
+        return bool(self.log_sign)
 
-    def heights(self, values: Floats) -> Floats:
-        return signed_log(values, self.side)
+    def transform(self, values: Floats) -> Floats:
+        return signed_log(values, self.log_sign)
 
-    def values_at(self, heights: Floats) -> Floats:
-        if not self.side:
+    def inverse_transform(self, heights: Floats) -> Floats:
+        if not self.log_sign:
             return heights
-        return self.side * np.exp(np.minimum(self.side * heights, np.log(np.finfo(float).max)))
+        return self.log_sign * np.exp(
+            np.minimum(self.log_sign * heights, np.log(np.finfo(float).max))
+        )
 
     def losses(self, values: Floats) -> Floats:
-        return self.sign * self.heights(values)
+        return self.sign * self.transform(values)
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ class Units:
     @classmethod
     def of(cls, scale: Scale, observations: Observations) -> Units:
         values = observations.values
-        offset, spread = moments(scale.heights(values) if scale.is_geometric else values)
+        offset, spread = moments(scale.transform(values) if scale.is_geometric else values)
         if not (spread and np.ptp(observations.x, axis=0).any()):
             return cls(scale, offset, 0.0)
         if observations.is_probability:
@@ -153,7 +155,7 @@ class Units:
         return cls(scale, 0.0 if keeps_zero else offset, scale.sign * spread)
 
     def standardised(self, values: Floats) -> Floats:
-        modelled = self.scale.heights(values) if self.scale.is_geometric else values
+        modelled = self.scale.transform(values) if self.scale.is_geometric else values
         return (modelled - self.offset) / self.factor
 
     @property
@@ -164,7 +166,7 @@ class Units:
 
     def restore(self, standardised: Floats) -> Floats:
         modelled = self.offset + self.factor * standardised
-        values = self.scale.values_at(modelled) if self.scale.is_geometric else modelled
+        values = self.scale.inverse_transform(modelled) if self.scale.is_geometric else modelled
         return np.clip(values, *self.scale.limits)
 
     def restore_band(self, rows: Floats) -> Floats:
@@ -172,10 +174,10 @@ class Units:
         return self.restore(rows[[0, 2, 1]] if self.factor < 0 else rows)
 
 
-def check_positive(table: Table, observations: Observations) -> None:
+def check_positive(dataset: Dataset, observations: Observations) -> None:
     lowest = observations.values.argmin()
     if observations.values[lowest] <= 0:
-        number = table.trial_numbers[observations.owners[lowest]]
+        number = dataset.trial_numbers[observations.dataset_rows[lowest]]
         raise InputError(
             f"A log target needs positive values, but trial {number} has "
             f"{observations.values[lowest]:g}.",
@@ -211,15 +213,18 @@ def choose_scale(observations: Observations, response: Response) -> Scale:
         return plain
     sizes = np.abs(sample.values) / np.abs(sample.values).max()
     logs = np.log(sizes)
-    wins = pilot_on(sample, logs).misfit + logs.sum() < pilot_on(sample, sizes).misfit  # Jacobian
+    wins = (
+        pilot_on(sample, logs).neg_log_marginal_likelihood + logs.sum()
+        < pilot_on(sample, sizes).neg_log_marginal_likelihood
+    )  # Jacobian
     return Scale(response.sign, int(np.sign(values[0]))) if wins else plain
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class PreparedTarget:
     """A target as it is modelled. Values are in the user's units; `Units` standardises them."""
 
-    table: Table
+    dataset: Dataset
     change: Change | None
     scale: Scale
     caps: Caps
@@ -230,41 +235,41 @@ class Prepared:
     @property
     def spread(self) -> float:
         """The standard deviation of the results, in heights."""
-        observations, is_final = self.observations, self.table.is_final
-        is_result = observations.is_last & is_final[observations.owners]
-        return moments(self.scale.heights(observations.values[is_result]))[1]
+        observations, is_final = self.observations, self.dataset.is_final
+        is_result = observations.is_last & is_final[observations.dataset_rows]
+        return moments(self.scale.transform(observations.values[is_result]))[1]
 
     def best_first(self, among: Bools | None = None) -> Ints:
         """The rows of the results since the last jump that are feasible, or else `among` these,
         from best to worst. Empty where none is better than another."""
-        table = self.table
-        if table.direction is None or table.response.is_probability:
+        dataset = self.dataset
+        if dataset.direction is None or dataset.response.is_probability:
             return np.arange(0)
-        order = table.order[np.argsort(table.sign * self.values[table.order], kind="stable")]
+        order = dataset.order[np.argsort(dataset.sign * self.values[dataset.order], kind="stable")]
         is_current = self.change.periods == 0 if self.change else True
         return order[
-            ((table.feasible if among is None else among) & table.is_final & is_current)[order]
+            ((dataset.feasible if among is None else among) & dataset.is_final & is_current)[order]
         ]
 
 
-def prepare(table: Table, config: FitOptions) -> Prepared:
+def prepare_target(dataset: Dataset, config: FitOptions) -> PreparedTarget:
     """Penalties are no values, and never enter a table. Then come the change over time, the scale
     and the caps. The change is first, since a jump would pass for orders of magnitude, or for
     diverged trials."""
-    if table.response.kind not in ("constraint", "probability"):
-        table = with_log_axes(table)
-    observations, response, values = table.observations(), table.response, table.values
+    if dataset.response.kind not in ("constraint", "probability"):
+        dataset = with_log_axes(dataset)
+    observations, response, values = dataset.observations(), dataset.response, dataset.values
     if config.log_target:
-        check_positive(table, observations)
+        check_positive(dataset, observations)
 
     change = None
     is_fixed = config.changes == "ignore" or response.kind in ("constraint", "probability")
-    if table.trials.is_chronological and not is_fixed:
-        change = find_change(table, observations, must_be_factor=config.log_target)
+    if dataset.trials.is_chronological and not is_fixed:
+        change = find_change(dataset, observations, must_be_factor=config.log_target)
     if change:
         observations, values = change.applied_to(observations), change.levelled(values)
 
-    scale = Scale(table.sign, side=int(config.log_target), is_geometric=config.log_target)
+    scale = Scale(dataset.sign, log_sign=int(config.log_target), is_geometric=config.log_target)
     if config.family.warps and not config.log_target:
         scale = choose_scale(observations, response)
 
@@ -275,5 +280,5 @@ def prepare(table: Table, config: FitOptions) -> Prepared:
     if config.family.warps or response.is_probability:
         low, high = caps.apply(np.array(natural_limits(values, response))).tolist()
         scale = replace(scale, limits=(low, high))
-    notes = (*table.notes, *([change.note] if change else []), *caps.notes(values))
-    return Prepared(table, change, scale, caps, caps.apply(values), observations, notes)
+    notes = (*dataset.notes, *([change.note] if change else []), *caps.notes(values))
+    return PreparedTarget(dataset, change, scale, caps, caps.apply(values), observations, notes)

@@ -28,7 +28,7 @@ Z_95 = 1.96
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class TrainingData:
     """Training data, and the options that a surrogate may read."""
 
     x: Floats
@@ -44,14 +44,14 @@ class Problem:
     limits: tuple[float, float] = (-np.inf, np.inf)  # which y cannot pass, by its nature
     runs: Ints | None = None  # by row, its run's number, where runs gave several rows
     extra_noise: Floats | None = None  # by row, a known variance beside the noise that is fitted
-    n_hidden: int = 0  # the last columns, which are no parameters
+    n_context: int = 0  # the last columns, which are no parameters
     is_for_scoring: bool = False  # only the mean is read, so refinements may be skipped
 
     @property
     def varying(self) -> Bools:
         return np.ptp(self.x, axis=0) > 0
 
-    def subset(self, rows: Ints) -> Problem:
+    def subset(self, rows: Ints) -> TrainingData:
         runs = None if self.runs is None else self.runs[rows]
         extra_noise = None if self.extra_noise is None else self.extra_noise[rows]
         return replace(self, x=self.x[rows], y=self.y[rows], runs=runs, extra_noise=extra_noise)
@@ -284,7 +284,7 @@ class Marginal(Surrogate):
     """The mean over some values of the inner surrogate's last columns."""
 
     def __init__(self, inner: Surrogate, hidden_values: Floats) -> None:
-        self.inner, self.hidden_values = inner, hidden_values
+        self.inner, self.fixed_features = inner, hidden_values
         self.evidence = inner.evidence
         self.has_variance = inner.has_variance
         self.has_covariance = inner.has_covariance
@@ -293,11 +293,11 @@ class Marginal(Surrogate):
     def extended(self, x: Floats) -> Floats:
         """All rows with the first hidden values, then all with the second, and so on."""
         return np.hstack(
-            [np.tile(x, (len(self.hidden_values), 1)), self.hidden_values.repeat(len(x), axis=0)]
+            [np.tile(x, (len(self.fixed_features), 1)), self.fixed_features.repeat(len(x), axis=0)]
         )
 
     def folded(self, values: Floats) -> Floats:
-        return values.reshape(len(self.hidden_values), -1, *values.shape[1:]).mean(axis=0)
+        return values.reshape(len(self.fixed_features), -1, *values.shape[1:]).mean(axis=0)
 
     def predict(self, x: Floats) -> Floats:
         return self.folded(self.inner.predict(self.extended(x)))
@@ -312,9 +312,9 @@ class Marginal(Surrogate):
         """A run has one of the hidden values, so their spread is part of its noise."""
         extended = self.extended(x)
         lower, upper = map(self.folded, self.inner.interval(extended, of_a_run))
-        if not of_a_run or len(self.hidden_values) == 1:
+        if not of_a_run or len(self.fixed_features) == 1:
             return lower, upper
-        means = self.inner.predict(extended).reshape(len(self.hidden_values), -1)
+        means = self.inner.predict(extended).reshape(len(self.fixed_features), -1)
         mean = means.mean(axis=0)
         below = np.hypot(mean - lower, mean - means.min(axis=0))
         return mean - below, mean + np.hypot(upper - mean, means.max(axis=0) - mean)
@@ -323,7 +323,7 @@ class Marginal(Surrogate):
         inner = self.inner.draws(count, seed, of_runs)
 
         def averaged(x: Floats, base: Floats | None = None) -> Floats:
-            if base is None and len(self.hidden_values) > 1:
+            if base is None and len(self.fixed_features) > 1:
                 base = x
             first = None if base is None else self.extended(base)[: len(base)]
             return self.folded(inner(self.extended(x), first).T).T
@@ -334,17 +334,17 @@ class Marginal(Surrogate):
         return self.folded(self.inner.run_variance(self.extended(x)))
 
     def uncalibrated(self) -> Surrogate:
-        return Marginal(self.inner.uncalibrated(), self.hidden_values)
+        return Marginal(self.inner.uncalibrated(), self.fixed_features)
 
     def gaussian_process(self) -> Surrogate:
         """It takes the hidden inputs too."""
         return self.inner.gaussian_process()
 
     def relevance(self) -> Floats:
-        return self.inner.relevance()[: -self.hidden_values.shape[1]]
+        return self.inner.relevance()[: -self.fixed_features.shape[1]]
 
     def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
-        return self.inner.anova([*quadratures, *((at, np.ones(1)) for at in self.hidden_values.T)])
+        return self.inner.anova([*quadratures, *((at, np.ones(1)) for at in self.fixed_features.T)])
 
     def over(self, rows: Floats) -> Average:
         return _MarginalAverage(self, rows)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from dataclasses import dataclass, replace
 
-from optuna_pdp._surrogates.base import Clipped, Problem, Surrogate
+from optuna_pdp._surrogates.base import Clipped, Surrogate, TrainingData
 
 BANDS = ("centroid", "full", "monte_carlo", "posterior")
 
@@ -22,7 +22,7 @@ class Family:
     has_inducing_points: bool = False  # and so reads `n_inducing` and `backend`
     warps: bool = False  # fits a warp of the target, or a link to a probability
 
-    def fit(self, problem: Problem) -> Surrogate:
+    def fit(self, problem: TrainingData) -> Surrogate:
         module, function = self.fitter.split(":")
         fitter = getattr(importlib.import_module(f"{__package__}.{module}"), function)
         if self.warps or not problem.is_probability:

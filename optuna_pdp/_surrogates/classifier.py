@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, log_ndtr, logit, ndtr
 
-from optuna_pdp._surrogates.base import Problem
+from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS, coarse
 from optuna_pdp._surrogates.gp.kernel import Kernel, spread_out
 from optuna_pdp._surrogates.gp.likelihood import JITTER, cholesky, solve, squared_norms
@@ -30,7 +30,7 @@ _PROBIT_SCALE = 1.7  # Φ(z / 1.7) is within 0.01 of the logistic function
 _MOST_STEPS, _SWEEPS, _DAMPING = 25, 16, 0.5
 
 
-def fit_classifier(problem: Problem) -> WarpedProcess:
+def fit_classifier(problem: TrainingData) -> WarpedProcess:
     kernel, evidence = _search(problem)
     rows = sample_indices(len(problem.y), 2 * MAX_SEARCH_ROWS, problem.seed)
     x, y = problem.x[rows], problem.y[rows]
@@ -43,7 +43,7 @@ def fit_classifier(problem: Problem) -> WarpedProcess:
     return WarpedProcess(process, link, evidence=evidence)
 
 
-def _search(problem: Problem) -> tuple[Kernel, float]:
+def _search(problem: TrainingData) -> tuple[Kernel, float]:
     """One hyperparameter at a time, in large steps. With the kernel come the nats by which it
     beats one probability for all settings."""
     rows = sample_indices(len(problem.y), _SEARCH_ROWS, seed=0)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestRegressor
 
-from optuna_pdp._surrogates.base import Average, Columns, Problem, Surrogate
+from optuna_pdp._surrogates.base import Average, Columns, Surrogate, TrainingData
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, group_means
 
 MAX_ROWS_PER_TREE = 1000
@@ -21,7 +21,7 @@ _SET_SIZE = 1024  # rows in one bit string
 
 
 class Forest(Surrogate):
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: TrainingData) -> None:
         # Ordering choices by their mean target lets one split separate the good from the bad.
         self._ranks = {
             int(column): _ranks_by_mean(problem.x[:, column], problem.y, problem.n_choices[column])

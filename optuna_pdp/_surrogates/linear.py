@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._surrogates.base import Average, Columns, Problem, Surrogate
+from optuna_pdp._surrogates.base import Average, Columns, Surrogate, TrainingData
 from optuna_pdp._utils.arrays import Floats, Ints
 
 
@@ -94,7 +94,7 @@ class LineAverage(Average):
 
 
 class Ridge(Line):
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: TrainingData) -> None:
         columns = np.flatnonzero(problem.varying)
         features = Features(problem.x, problem.n_choices, columns, degree=1)
         from sklearn import linear_model

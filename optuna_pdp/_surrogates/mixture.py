@@ -13,8 +13,8 @@ from optuna_pdp._surrogates.base import (
     Average,
     Columns,
     Draws,
-    Problem,
     Surrogate,
+    TrainingData,
     assign_folds,
 )
 from optuna_pdp._surrogates.gp.fit import fit_fitc
@@ -90,7 +90,7 @@ class _MixtureAverage(Average):
         return (softmax(logits, axis=0) * np.array(means)).sum(axis=0)
 
 
-def fit_mixture(problem: Problem) -> Surrogate:
+def fit_mixture(problem: TrainingData) -> Surrogate:
     single = fit_fitc(problem)
     rates = single.kernel.rates
     relevant = np.argsort(-rates, kind="stable")[:_MOST_GATE_COLUMNS]
@@ -99,7 +99,7 @@ def fit_mixture(problem: Problem) -> Surrogate:
     return (n_experts > 1 and _fit_experts(problem, relevant, n_experts)) or single
 
 
-def _choose_n_experts(problem: Problem, relevant: Ints) -> int:
+def _choose_n_experts(problem: TrainingData, relevant: Ints) -> int:
     """Add experts while cross-validation shows a clear gain."""
     problem = _subset(problem, sample_indices(len(problem.y), _SELECTION_ROWS, problem.seed))
     folds = assign_folds(problem.x, _N_FOLDS, problem.seed)
@@ -124,7 +124,7 @@ def _choose_n_experts(problem: Problem, relevant: Ints) -> int:
     return best
 
 
-def _fit_experts(problem: Problem, relevant: Ints, n_experts: int) -> Mixture | None:
+def _fit_experts(problem: TrainingData, relevant: Ints, n_experts: int) -> Mixture | None:
     """None if the data do not split into that many clusters of a useful size."""
     labels = _cluster(problem, relevant, n_experts)
     if np.bincount(labels, minlength=n_experts).min() < _FEWEST_ROWS:
@@ -139,7 +139,7 @@ def _fit_experts(problem: Problem, relevant: Ints, n_experts: int) -> Mixture | 
     return Mixture(_fit_gate(problem, relevant, labels), experts, offsets, scales)
 
 
-def _cluster(problem: Problem, relevant: Ints, n_clusters: int) -> Ints:
+def _cluster(problem: TrainingData, relevant: Ints, n_clusters: int) -> Ints:
     """Cluster inputs and target together, starting from the levels of the target alone."""
     numeric = relevant[problem.n_choices[relevant] == 0]
     joint = np.round(np.column_stack([problem.x[:, numeric], problem.y]), 7)
@@ -164,7 +164,7 @@ def _cluster(problem: Problem, relevant: Ints, n_clusters: int) -> Ints:
     ).fit_predict(joint)
 
 
-def _fit_gate(problem: Problem, relevant: Ints, labels: Ints) -> Additive:
+def _fit_gate(problem: TrainingData, relevant: Ints, labels: Ints) -> Additive:
     """The clusters' own densities blur a boundary that a classifier keeps sharp."""
     features = Features(problem.x, problem.n_choices, relevant, degree=2)
     classifier = LogisticRegression(C=100.0, max_iter=10_000).fit(features.matrix, labels)
@@ -174,5 +174,5 @@ def _fit_gate(problem: Problem, relevant: Ints, labels: Ints) -> Additive:
     return features.function(weights, intercept)
 
 
-def _subset(problem: Problem, rows: Ints | Bools) -> Problem:
+def _subset(problem: TrainingData, rows: Ints | Bools) -> TrainingData:
     return replace(problem, x=problem.x[rows], y=problem.y[rows])

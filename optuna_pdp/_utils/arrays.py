@@ -25,7 +25,7 @@ def sample_indices(n_rows: int, at_most: int, seed: int) -> Ints:
     return np.sort(np.random.default_rng(seed).permutation(n_rows)[:at_most])
 
 
-def having(rows: Floats, columns: Sequence[int]) -> Bools:
+def has_columns(rows: Floats, columns: Sequence[int]) -> Bools:
     """Which rows have a value in all these columns."""
     return np.asarray(~np.isnan(rows[:, list(columns)]).any(axis=1))
 

@@ -84,14 +84,14 @@ def single_blas_thread() -> Iterator[None]:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Memo(dict[tuple, Any]):
+class Cache(dict[tuple, Any]):
     """Results by function and arguments. It is pickled empty, since all can be computed again."""
 
     def __reduce__(self) -> tuple:
-        return Memo, ()
+        return Cache, ()
 
 
-def remembered(function: Function) -> Function:
+def cached(function: Function) -> Function:
     """Keeps the function's results in the `memo` of its first argument.
 
     Other arguments must be positional and hashable. Two threads may both compute a result; with
@@ -101,13 +101,13 @@ def remembered(function: Function) -> Function:
     @functools.wraps(function)
     def look_up(owner: Any, *arguments: Any) -> Any:
         key = (look_up, *arguments)
-        if key not in owner.memo:
-            owner.memo[key] = function(owner, *arguments)
-        return owner.memo[key]
+        if key not in owner.cache:
+            owner.cache[key] = function(owner, *arguments)
+        return owner.cache[key]
 
     return cast(Function, look_up)
 
 
-def is_remembered(function: Callable[..., Any], owner: Any) -> bool:
-    """Whether a `remembered` function without further arguments would answer at once."""
-    return (function,) in owner.memo
+def is_cached(function: Callable[..., Any], owner: Any) -> bool:
+    """Whether a `cached` function without further arguments would answer at once."""
+    return (function,) in owner.cache

@@ -31,11 +31,11 @@ from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._utils.arrays import sample_indices, spans_magnitudes
 from optuna_pdp._utils.messages import explain
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import short
 from optuna_pdp._views.captions import caption, nothing_to_draw
 from optuna_pdp._views.curves import curves_record
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import FrontRecord, Record, TableRecord, TextRecord
 
 
@@ -54,14 +54,14 @@ def other_objectives(analysis: Analysis) -> dict[int, str]:
     """The names of those that can have a bound, by index."""
     return {
         index: objective.name
-        for index, objective in enumerate(analysis.table.trials.objectives)
-        if np.isfinite(objective.values).any() and not is_objective(analysis.table, index)
+        for index, objective in enumerate(analysis.dataset.trials.objectives)
+        if np.isfinite(objective.values).any() and not is_objective(analysis.dataset, index)
     }
 
 
 def numeric_names(analysis: Analysis) -> list[str]:
     """The parameters that can have a tolerance."""
-    space = analysis.table.space
+    space = analysis.dataset.space
     return [
         name
         for name, columns in space.columns_by_name.items()
@@ -69,7 +69,7 @@ def numeric_names(analysis: Analysis) -> list[str]:
     ]
 
 
-@remembered
+@cached
 def recommended(analysis: Analysis, required: Requirements) -> Recommendation | NoAnswerError:
     """Or why there is none. Both are kept, since every move of a setting asks again."""
     try:
@@ -81,12 +81,12 @@ def recommended(analysis: Analysis, required: Requirements) -> Recommendation | 
 _MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 3, 4
 
 
-def summary_record(analysis: Analysis, options: Options) -> TextRecord:
+def summary_record(analysis: Analysis, options: ViewOptions) -> TextRecord:
     summary = summarise([analysis], options.reader, applicable(analysis, options.required))
-    return TextRecord(analysis.table.target_name, caption(analysis), body_html(summary))
+    return TextRecord(analysis.dataset.target_name, caption(analysis), body_html(summary))
 
 
-def failures_record(analysis: Analysis, options: Options) -> Record:
+def failures_record(analysis: Analysis, options: ViewOptions) -> Record:
     """Its model is not the page's, so its verdict is a remark."""
     failure = outcome_model(analysis, "failed")
     assert failure is not None
@@ -95,9 +95,9 @@ def failures_record(analysis: Analysis, options: Options) -> Record:
     return replace(found, caption=replace(words, remarks=(words.verdict, *words.remarks)))
 
 
-def front_record(analysis: Analysis, options: Options) -> Record:
-    table, trials = analysis.table, analysis.table.trials
-    objectives = sorted(trials.objectives, key=lambda one: one.name != table.target_name)
+def front_record(analysis: Analysis, options: ViewOptions) -> Record:
+    dataset, trials = analysis.dataset, analysis.dataset.trials
+    objectives = sorted(trials.objectives, key=lambda one: one.name != dataset.target_name)
     objectives = objectives[: 1 + _MOST_OTHER_OBJECTIVES]
     values = np.column_stack([objective.values for objective in objectives])
     known = np.isfinite(values).all(axis=1)
@@ -123,7 +123,7 @@ def front_record(analysis: Analysis, options: Options) -> Record:
         "Points are a sample." if is_sampled else "",
     )
     logs = tuple(spans_magnitudes(column) and bool(column[0] > 0) for column in values[known].T)
-    return FrontRecord(table.target_name, words, tuple(o.name for o in objectives), logs, groups)
+    return FrontRecord(dataset.target_name, words, tuple(o.name for o in objectives), logs, groups)
 
 
 _PRUNER_OFF = (
@@ -135,7 +135,7 @@ _PRUNER_OFF = (
 )
 
 
-def outlook_record(analysis: Analysis, options: Options) -> TableRecord:
+def outlook_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
     """The action, as the summary words it."""
     required = applicable(analysis, options.required)
     try:
@@ -145,21 +145,21 @@ def outlook_record(analysis: Analysis, options: Options) -> TableRecord:
     return _sentence(analysis, next_lines(analysis, outlook, BATCH, required, options.reader)[-1])
 
 
-def pruned_record(analysis: Analysis, options: Options) -> TableRecord:
-    table = analysis.table
+def pruned_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
+    dataset = analysis.dataset
     try:
         numbers = outlook_of(analysis, BATCH, applicable(analysis, options.required)).pruned
     except NoAnswerError as reason:
         return _sentence(analysis, explain(reason, options.reader))
     if not numbers:
         return _sentence(analysis, "The model can name none that is likely to beat the best.")
-    rows = [table.trial_numbers.tolist().index(number) for number in numbers]
-    points = [params_at(table.space, positions) for positions in table.positions[rows]]
+    rows = [dataset.trial_numbers.tolist().index(number) for number in numbers]
+    points = [params_at(dataset.space, positions) for positions in dataset.positions[rows]]
     explanation = "These may beat the best if they are run to the end. The likeliest is first."
     return _with_column(_trials(analysis, points, explanation, ""), "Trial", numbers)
 
 
-def promising_record(analysis: Analysis, options: Options) -> TableRecord:
+def promising_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
     required = _bounds(analysis, options)
     try:
         points = promising_trials(analysis, BATCH, required)
@@ -180,7 +180,7 @@ def promising_record(analysis: Analysis, options: Options) -> TableRecord:
     return _with_column(record, "Note", marks) if any(marks) else record
 
 
-def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
+def clarifying_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
     try:
         points = clarifying_trials(analysis, BATCH)
     except NoAnswerError as reason:
@@ -190,8 +190,8 @@ def clarifying_record(analysis: Analysis, options: Options) -> TableRecord:
     return _trials(analysis, points, "These runs would sharpen the curves most.", "")
 
 
-def next_space_record(analysis: Analysis, options: Options) -> TableRecord:
-    table, required = analysis.table, _bounds(analysis, options)
+def next_space_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
+    dataset, required = analysis.dataset, _bounds(analysis, options)
     try:
         lines = next_space_code(analysis, required)
     except NoAnswerError as reason:
@@ -199,23 +199,23 @@ def next_space_record(analysis: Analysis, options: Options) -> TableRecord:
     within = " within your bounds" * bool(required.bounds)
     is_one_sided = len(free_objectives(analysis, required)) > 1
     alone = f", whatever the {'unbounded' if within else 'other'} objectives" * is_one_sided
-    explanation = f"Ranges that probably hold the best {table.target_name}{within}{alone}."
+    explanation = f"Ranges that probably hold the best {dataset.target_name}{within}{alone}."
     code = (
-        f"# For the objective of a new study, not for {table.trials.study_name!r}.\n"
+        f"# For the objective of a new study, not for {dataset.trials.study_name!r}.\n"
         f"# Trials that were proposed for that one may lie outside these ranges.\n{lines}"
     )
     warning = _doubt([analysis])
-    return TableRecord(table.target_name, caption(analysis), explanation, warning, (), code=code)
+    return TableRecord(dataset.target_name, caption(analysis), explanation, warning, (), code=code)
 
 
 def runs_code(analysis: Analysis, points: Sequence[Mapping[str, Any]]) -> str:
     """It names its study, since these values need not fit the ranges of another."""
-    name = analysis.table.trials.study_name
+    name = analysis.dataset.trials.study_name
     owner = f"# For the study {name!r}, with the ranges that its objective has now."
     return "\n".join([owner, *_PRUNER_OFF * has_pruner(analysis), enqueue_lines(points)])
 
 
-def _bounds(analysis: Analysis, options: Options) -> Requirements:
+def _bounds(analysis: Analysis, options: ViewOptions) -> Requirements:
     """Without tolerances, since a trial is run exactly as it is set."""
     return Requirements(applicable(analysis, options.required).bounds)
 
@@ -226,13 +226,13 @@ def _doubt(models: Sequence[Analysis]) -> str:
 
 
 def _sentence(analysis: Analysis, text: str) -> TableRecord:
-    return TableRecord(analysis.table.target_name, caption(analysis), text, "", ())
+    return TableRecord(analysis.dataset.target_name, caption(analysis), text, "", ())
 
 
 def _trials(
     analysis: Analysis, points: Sequence[Mapping[str, Any]], explanation: str, warning: str
 ) -> TableRecord:
-    names, digits = tuple(analysis.table.space.columns_by_name), analysis.table.space.digits
+    names, digits = tuple(analysis.dataset.space.columns_by_name), analysis.dataset.space.digits
     rows = [
         tuple(short(point[n], digits.get(n)) if n in point else "" for n in names)
         for point in points
@@ -242,7 +242,7 @@ def _trials(
         for point in points
     ]
     return TableRecord(
-        analysis.table.target_name,
+        analysis.dataset.target_name,
         caption(analysis),
         explanation,
         warning,

@@ -29,11 +29,11 @@ _UNUSUAL_ROWS = caution("{rows}{band}", "{rows}")
 def caption(analysis: Analysis, *remarks: str | Note) -> Caption:
     config, verdict = analysis.config, analysis.verdict
     backend = " (egobox)" if config.backend == "egobox" else ""
-    table = analysis.table
-    trials, stopped = counted(len(table.rows), "trial"), table.indices[~table.is_final]
+    dataset = analysis.dataset
+    trials, stopped = counted(len(dataset.rows), "trial"), dataset.trial_rows[~dataset.is_final]
     if len(stopped):
-        how = "pruned" if (table.trials.states[stopped] == "pruned").all() else "unfinished"
-        trials = f"{table.is_final.sum():,} finished and {counted(len(stopped), f'{how} trial')}"
+        how = "pruned" if (dataset.trials.states[stopped] == "pruned").all() else "unfinished"
+        trials = f"{dataset.is_final.sum():,} finished and {counted(len(stopped), f'{how} trial')}"
     scale = "; fitted to the logarithm" if analysis.fitted.scale.is_geometric else ""
     full, brief = (
         f"{config.family.label}{backend} on {trials}; {verdict.describe(briefly)}{scale}."
@@ -43,7 +43,7 @@ def caption(analysis: Analysis, *remarks: str | Note) -> Caption:
 
 
 def nothing_to_draw(analysis: Analysis, *remarks: str | Note) -> Record:
-    return Record(analysis.table.target_name, caption(analysis, *remarks))
+    return Record(analysis.dataset.target_name, caption(analysis, *remarks))
 
 
 def distinct_bands(averager: Averager) -> tuple[str, ...]:
@@ -61,7 +61,7 @@ def describe_average(
     rows, doubt = background.description, ""
     counts, is_retuned = {one.result.n_trials for one in found}, isinstance(averager, Retuner)
     if not is_retuned and min(counts) < len(background.rows):
-        if len(counts) > 1 or background.table_rows is None:
+        if len(counts) > 1 or background.dataset_rows is None:
             rows += ", leaving out what lacks a panel's parameter"
         else:
             pool = "" if background.is_all_trials else "best "

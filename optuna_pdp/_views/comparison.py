@@ -14,13 +14,13 @@ from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Bools
 from optuna_pdp._utils.messages import Reader, caution, explain
 from optuna_pdp._utils.text import counted, opening, told_apart
 from optuna_pdp._views.advice import recommended
 from optuna_pdp._views.captions import caption, gain_in_words, nothing_to_draw, percent
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import ComparisonRecord, Record, Step
 
 _MOST_CHANGES = 8
@@ -28,35 +28,37 @@ _MOST_CHANGES = 8
 _FINDING = caution("{other} is {gain} than {baseline}; the chance that it is better is {chance}.")
 
 
-def first_trial(table: Table) -> int:
+def first_trial(dataset: Dataset) -> int:
     """The baseline unless the reader picks another: a default is enqueued first."""
-    return int(table.trial_numbers[np.lexsort((table.trial_numbers, ~table.is_final))[0]])
+    return int(dataset.trial_numbers[np.lexsort((dataset.trial_numbers, ~dataset.is_final))[0]])
 
 
 def other_baselines(analysis: Analysis) -> dict[int, str]:
     """By number, the trials besides the first that a recommendation is worth comparing with."""
-    table, advice = analysis.table, recommended(analysis, Requirements())
+    dataset, advice = analysis.dataset, recommended(analysis, Requirements())
     if not isinstance(advice, Recommendation):
         return {}
     ranked = analysis.target.best_first()
-    rivals = ranked[~_has_setting(table, advice.params)[ranked]]
+    rivals = ranked[~_has_setting(dataset, advice.params)[ranked]]
     if not len(rivals):
         return {}
-    best, typical = table.trial_numbers[[rivals[0], rivals[len(rivals) // 2]]].tolist()
+    best, typical = dataset.trial_numbers[[rivals[0], rivals[len(rivals) // 2]]].tolist()
     roles = {typical: "a typical one", best: "the best of the others"}
-    return {number: role for number, role in roles.items() if number != first_trial(table)}
+    return {number: role for number, role in roles.items() if number != first_trial(dataset)}
 
 
-def _has_setting(table: Table, params: Mapping[str, Any]) -> Bools:
-    same = np.isclose(table.rows, table.space.encode([params]), rtol=0, atol=1e-9, equal_nan=True)
+def _has_setting(dataset: Dataset, params: Mapping[str, Any]) -> Bools:
+    same = np.isclose(
+        dataset.rows, dataset.space.encode([params]), rtol=0, atol=1e-9, equal_nan=True
+    )
     return np.asarray(same.all(axis=1))
 
 
-def comparison_record(analysis: Analysis, options: Options) -> Record:
-    table = analysis.table
+def comparison_record(analysis: Analysis, options: ViewOptions) -> Record:
+    dataset = analysis.dataset
     if analysis.fitted.is_flat:
         return nothing_to_draw(analysis, "Nothing varies yet, so no setting beats another.")
-    baseline = first_trial(table) if options.baseline is None else options.baseline
+    baseline = first_trial(dataset) if options.baseline is None else options.baseline
     try:
         other, label = _other(analysis, options)
         found = compare(analysis, baseline, other)
@@ -66,9 +68,9 @@ def comparison_record(analysis: Analysis, options: Options) -> Record:
         return nothing_to_draw(analysis, explain(error, options.reader))
     labels = found._labels[0], label or found._labels[1]
     steps = (
-        _setting(table, labels[0], found.baseline, found._expected[0]),
+        _setting(dataset, labels[0], found.baseline, found._expected[0]),
         *_changes(found, dict(options.labels)),
-        _setting(table, labels[1], found.other, found._expected[1]),
+        _setting(dataset, labels[1], found.other, found._expected[1]),
     )
     finding = _FINDING(
         other=opening(labels[1]),
@@ -83,10 +85,10 @@ def comparison_record(analysis: Analysis, options: Options) -> Record:
         "Intervals are 95%, of the model's means.",
         "A bar is that change's part of the gain, averaged over the orders of making the changes.",
     )
-    return ComparisonRecord(table.target_name, words, steps, _extent(steps))
+    return ComparisonRecord(dataset.target_name, words, steps, _extent(steps))
 
 
-def _other(analysis: Analysis, options: Options) -> tuple[SettingLike, str]:
+def _other(analysis: Analysis, options: ViewOptions) -> tuple[SettingLike, str]:
     """With its label, if it has a better one than a comparison gives it."""
     if options.other is not None:
         return options.other, ""
@@ -94,15 +96,15 @@ def _other(analysis: Analysis, options: Options) -> tuple[SettingLike, str]:
     if not isinstance(advice, Recommendation):
         raise advice
     number = advice.trial_number
-    trial = "" if number is None else f" ({analysis.table.trials.label(number)})"
+    trial = "" if number is None else f" ({analysis.dataset.trials.label(number)})"
     return advice.params, f"the recommendation{trial}"
 
 
-def _setting(table: Table, label: str, params: Mapping[str, Any], expected: Estimate) -> Step:
+def _setting(dataset: Dataset, label: str, params: Mapping[str, Any], expected: Estimate) -> Step:
     """What it really gave stands beside the model's value, which may be far from an outlier."""
-    runs = table.values[_has_setting(table, params) & table.is_final]
+    runs = dataset.values[_has_setting(dataset, params) & dataset.is_final]
     texts, observed = told_apart(astuple(expected), 4), ""
-    if len(runs) and not table.response.is_probability:
+    if len(runs) and not dataset.response.is_probability:
         [mean, *_] = told_apart([runs.mean(), expected.lower, expected.upper], 4)
         observed = f"observed {mean}" + f" (mean of {len(runs):,})" * (len(runs) > 1)
     finding = "model {} ({} to {})".format(*texts)

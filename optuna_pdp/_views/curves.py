@@ -10,19 +10,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._advice.pick import NOTHING_MORE, tolerance_of
+from optuna_pdp._advice.pick import NO_REQUIREMENTS, tolerance_of
 from optuna_pdp._advice.profiles import Profile, averager_of, leeway_profiles, retuned_profile
 from optuna_pdp._advice.ranges import describe_ends
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
+from optuna_pdp._analysis.dependence import AbsentError, Dependence, partial_dependence
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._analysis.verdict import span_of, supported
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.captions import caption, describe_average, distinct_bands, nothing_to_draw
 from optuna_pdp._views.marks import (
@@ -35,7 +35,7 @@ from optuna_pdp._views.marks import (
     regions_of,
     setting_mark,
 )
-from optuna_pdp._views.options import Options, labelled, select_columns
+from optuna_pdp._views.options import ViewOptions, labelled, select_columns
 from optuna_pdp._views.records import (
     ChoiceAxis,
     Curve,
@@ -56,7 +56,7 @@ _MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
 _HALF_A_CHOICE = 0.42
 
 
-def curves_record(analysis: Analysis, options: Options) -> Record:
+def curves_record(analysis: Analysis, options: ViewOptions) -> Record:
     named, averager = labelled(analysis, options), averager_of(analysis, options.average_over)
     columns, omitted = select_columns(analysis, options.names, options.most_panels)
     n_ice = min(_MOST_ICE_CURVES, _MOST_ICE_IN_ALL // max(1, len(columns))) if options.ice else 0
@@ -95,16 +95,16 @@ def curves_record(analysis: Analysis, options: Options) -> Record:
         off_scale_remark((marks for curve in curves for marks in curve.marks), scale),
     )
     return CurvesRecord(
-        analysis.table.target_name, words, scale, curves, distinct_bands(averager), grades=grades
+        analysis.dataset.target_name, words, scale, curves, distinct_bands(averager), grades=grades
     )
 
 
 def _height_of_tolerances(analysis: Analysis, curves: Sequence[Curve]) -> float:
     """Retuned curves lie among the best trials, so the spread of all would flatten them."""
-    sign, scale = analysis.table.sign, analysis.fitted.scale
+    sign, scale = analysis.dataset.sign, analysis.fitted.scale
     best = sign * min(np.nanmin(sign * curve.mean) for curve in curves)
-    tolerance = tolerance_of(analysis, NOTHING_MORE)
-    return _FEWEST_TOLERANCES * (np.log1p(tolerance / best) if scale.side > 0 else tolerance)
+    tolerance = tolerance_of(analysis, NO_REQUIREMENTS)
+    return _FEWEST_TOLERANCES * (np.log1p(tolerance / best) if scale.log_sign > 0 else tolerance)
 
 
 def _dependence(
@@ -116,11 +116,11 @@ def _dependence(
     n_ice: int,
 ) -> Dependence:
     grid = Grid.of(analysis.fitted, (column,), n_grid)
-    return dependence(averager, grid, band=band, ice=bool(n_ice), most_ice_rows=n_ice)
+    return partial_dependence(averager, grid, band=band, ice=bool(n_ice), most_ice_rows=n_ice)
 
 
 # So another choice of parameters computes only new curves. Slices are cheap, and without number.
-_remembered_dependence = remembered(_dependence)
+_remembered_dependence = cached(_dependence)
 
 
 def curves_of(
@@ -150,10 +150,10 @@ def curves_of(
 
 
 def _ice_of(analysis: Analysis, found: Dependence) -> IceCurves | None:
-    table, rows = analysis.table, found.ice_table_rows
+    dataset, rows = analysis.dataset, found.ice_table_rows
     if found.result.ice is None:
         return None
-    owners = (None, None) if rows is None else (table.trial_numbers[rows], table.values[rows])
+    owners = (None, None) if rows is None else (dataset.trial_numbers[rows], dataset.values[rows])
     return IceCurves(found.result.ice, *owners)
 
 
@@ -161,11 +161,11 @@ def _graded(analysis: Analysis, column: int) -> tuple[Stretch, ...]:
     """From left to right. They are read from the profile that gives the good range."""
     if (profile := retuned_profile(analysis, column)) is None:
         return ()
-    tolerance, positions = tolerance_of(analysis, NOTHING_MORE), profile.positions
-    parameter = analysis.table.space.parameters[column]
+    tolerance, positions = tolerance_of(analysis, NO_REQUIREMENTS), profile.positions
+    parameter = analysis.dataset.space.parameters[column]
     meanings = {"fine": f"Fine: costs under {tolerance:.2g}", "unsure": "Unsure", "worse": "Worse"}
-    if column in analysis.table.space.rules and column not in leeway_profiles(
-        analysis, NOTHING_MORE
+    if column in analysis.dataset.space.rules and column not in leeway_profiles(
+        analysis, NO_REQUIREMENTS
     ):
         meanings["fine"] = "Fine within its branch"  # which may be far behind the recommended one
     grades = np.select(

@@ -17,7 +17,7 @@ from optuna_pdp._analysis.shares import AMONG, shares_of
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._views.captions import caption, nothing_to_draw
-from optuna_pdp._views.options import Options, labelled, select_columns
+from optuna_pdp._views.options import ViewOptions, labelled, select_columns
 from optuna_pdp._views.records import (
     ImportanceRecord,
     InteractionsRecord,
@@ -35,9 +35,9 @@ _SOME = caution(
 _NO_INTERACTION = caution("No interaction was found.")
 
 
-def importance_record(analysis: Analysis, options: Options) -> Record:
+def importance_record(analysis: Analysis, options: ViewOptions) -> Record:
     """A name with a range for each branch has bars for each, as it has rows in the summary."""
-    table, space = analysis.table, analysis.table.space
+    dataset, space = analysis.dataset, analysis.dataset.space
     ard, sobol = ard_shares(analysis.fitted), analysis.sobol.total
     every = [column for own in space.columns_by_name.values() for column in own]
     chosen = [c for c in every if options.names is None or space.names[c] in options.names]
@@ -61,7 +61,7 @@ def importance_record(analysis: Analysis, options: Options) -> Record:
     if np.isfinite(shares["space"]).all():
         remarks.append("Lines are 95% intervals.")
     return ImportanceRecord(
-        table.target_name,
+        dataset.target_name,
         caption(analysis, *remarks),
         tuple(map(labelled(analysis, options).title, shown)),
         {kind: values[:, shown] for kind, values in shares.items()},
@@ -73,8 +73,8 @@ def _without_interval(shares: Floats) -> Floats:
     return np.vstack([shares, np.full((2, len(shares)), np.nan)])
 
 
-def interactions_record(analysis: Analysis, options: Options) -> Record:
-    table = analysis.table
+def interactions_record(analysis: Analysis, options: ViewOptions) -> Record:
+    dataset = analysis.dataset
     columns, omitted = select_columns(analysis, options.names, MOST_PAIRED)
     if len(columns) < 2 or analysis.fitted.is_flat:
         return nothing_to_draw(analysis, "Interactions need two parameters and a target that vary.")
@@ -89,32 +89,32 @@ def interactions_record(analysis: Analysis, options: Options) -> Record:
     )
     names = tuple(map(labelled(analysis, options).title, columns))
     return InteractionsRecord(
-        table.target_name, words, names, tuple(table.space.names[c] for c in columns), shares
+        dataset.target_name, words, names, tuple(dataset.space.names[c] for c in columns), shares
     )
 
 
 _MOST_POINTS = 2000
 
 
-def model_record(analysis: Analysis, options: Options) -> ModelRecord:
-    table, ranked = analysis.table, analysis.sobol.ranked_columns()
-    named, names = table.space.columns_by_name, table.space.names
+def model_record(analysis: Analysis, options: ViewOptions) -> ModelRecord:
+    dataset, ranked = analysis.dataset, analysis.sobol.ranked_columns()
+    named, names = dataset.space.columns_by_name, dataset.space.names
     params = tuple(dict.fromkeys(names[column] for column in ranked))
-    has = [np.isfinite(table.rows[:, named[name]]).any(axis=1) for name in params]
-    present = np.array(has, dtype=np.float32).reshape(len(params), len(table.rows)).T
+    has = [np.isfinite(dataset.rows[:, named[name]]).any(axis=1) for name in params]
+    present = np.array(has, dtype=np.float32).reshape(len(params), len(dataset.rows)).T
     best = analysis.target.best_first()[:1]
     return ModelRecord(
-        target_name=table.target_name,
+        target_name=dataset.target_name,
         caption=caption(analysis),
         params=params,
         apart=tuple(tuple(np.flatnonzero(row == 0).tolist()) for row in present.T @ present),
         why_no_best=why_no_best(analysis.target),
-        notable_trial=int(table.trial_numbers[best[0] if len(best) else 0]),
+        notable_trial=int(dataset.trial_numbers[best[0] if len(best) else 0]),
     )
 
 
-def quality_record(analysis: Analysis, options: Options) -> Record:
-    table, fitted = analysis.table, analysis.fitted
+def quality_record(analysis: Analysis, options: ViewOptions) -> Record:
+    dataset, fitted = analysis.dataset, analysis.fitted
     held_out, owners = analysis.validation.held_out, analysis.validation.rows
     if held_out is None or owners is None:
         return nothing_to_draw(analysis, "No trial could be held out.")
@@ -123,17 +123,17 @@ def quality_record(analysis: Analysis, options: Options) -> Record:
     owners, predicted = owners[rows], held_out[rows]
     modelled = fitted.target.values[owners]
     remarks = ["Each trial is predicted by a model that never saw it. The line marks no error."]
-    score, is_pruned = analysis.verdict.score(), ~table.is_final[owners]
+    score, is_pruned = analysis.verdict.score(), ~dataset.is_final[owners]
     remarks.insert(0, f"{score[0].upper()}{score[1:]}.")
     if is_pruned.any():
         remarks.append("A pruned trial's last report is compared with the prediction at that step.")
     if len(rows) < len(held_out):
         remarks.append(f"Points are a sample of {len(rows):,} of the {len(held_out):,} trials.")
-    observed = table.values[owners]
+    observed = dataset.values[owners]
     if not np.allclose(modelled, observed, rtol=1e-9, atol=0):
         remarks.append("Triangles are drawn at the value that was modelled; hover for their own.")
-    numbers, words = table.trial_numbers[owners], caption(analysis, *remarks)
-    log = fitted.scale.side > 0
+    numbers, words = dataset.trial_numbers[owners], caption(analysis, *remarks)
+    log = fitted.scale.log_sign > 0
     return QualityRecord(
-        table.target_name, words, numbers, observed, modelled, predicted, is_pruned, log
+        dataset.target_name, words, numbers, observed, modelled, predicted, is_pruned, log
     )

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._advice.pick import pick_or_none
+from optuna_pdp._advice.pick import incumbent_or_none
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.estimate import estimate
@@ -18,11 +18,11 @@ from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.base import Columns
-from optuna_pdp._utils.arrays import Floats, having, moments, sample_indices
+from optuna_pdp._utils.arrays import Floats, has_columns, moments, sample_indices
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views.records import (
     ChoiceAxis,
@@ -49,8 +49,10 @@ _LABELS = {
 
 def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
     """None unless this is a slice, through a setting that has these parameters."""
-    space, background = averager.fitted.table.space, averager.background
-    if not (background.is_slice and having(space.blanked(background.rows), columns).all()):
+    space, background = averager.fitted.dataset.space, averager.background
+    if not (
+        background.is_slice and has_columns(space.mask_inactive(background.rows), columns).all()
+    ):
         return None
     positions = [space.parameters[c].position_of_code(background.rows[:, c])[0] for c in columns]
     prediction = estimate(averager.fitted, background.rows).mean[0]
@@ -59,18 +61,20 @@ def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
 
 def _star(analysis: Analysis) -> TrialMarks | None:
     """The recommendation; or the best trial, where no model can vouch for a setting."""
-    table, status = analysis.table, "recommended"
+    dataset, status = analysis.dataset, "recommended"
     is_advised = analysis.fitted.surrogate.has_variance and analysis.is_trusted
-    pick = pick_or_none(analysis) if is_advised else None
-    if pick and pick.table_row is None:
+    pick = incumbent_or_none(analysis) if is_advised else None
+    if pick and pick.dataset_row is None:
         expected = estimate(analysis.fitted, pick.row[None]).mean
         return TrialMarks(status, np.array([-1]), pick.positions[None], expected)
     if pick:
-        rows = np.array([pick.table_row])
+        rows = np.array([pick.dataset_row])
     else:
         rows, status = analysis.target.best_first()[:1], "best"
     return (
-        TrialMarks(status, table.trial_numbers[rows], table.positions[rows], table.values[rows])
+        TrialMarks(
+            status, dataset.trial_numbers[rows], dataset.positions[rows], dataset.values[rows]
+        )
         if len(rows)
         else None
     )
@@ -83,15 +87,15 @@ class DrawnTrials:
         self, analysis: Analysis, averager: Averager, panels: Sequence[Columns], most_points: int
     ) -> None:
         fitted = averager.fitted
-        self._table = table = fitted.table
+        self._table = dataset = fitted.dataset
         most = min(max(most_points // len(panels), _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
-        trials, seed = table.trials, fitted.config.seed
+        trials, seed = dataset.trials, fitted.config.seed
         ended = np.where(trials.failed & (trials.states != "pruned"), "failed", trials.states)
-        is_result = np.isfinite(table.response.values) & (ended == "complete")
-        if not table.response.is_probability:  # A value is a result unless it is a last report.
-            is_result[table.indices[table.is_final]] = True
+        is_result = np.isfinite(dataset.response.values) & (ended == "complete")
+        if not dataset.response.is_probability:  # A value is a result unless it is a last report.
+            is_result[dataset.trial_rows[dataset.is_final]] = True
         kinds = {"trials": is_result} | {f"{s} trials": (ended == s) & ~is_result for s in _STOPPED}
-        has_a_place = np.any([having(trials.positions, columns) for columns in panels], axis=0)
+        has_a_place = np.any([has_columns(trials.positions, columns) for columns in panels], axis=0)
         self._every = {noun: np.flatnonzero(own & has_a_place) for noun, own in kinds.items()}
         # At one rate, or failures would look more frequent than they are.
         rate = most / max(1, *map(len, self._every.values()))
@@ -111,7 +115,7 @@ class DrawnTrials:
     def marks(self, columns: Columns) -> tuple[TrialMarks, ...]:
         trials, response, marks = self._table.trials, self._table.response, []
         for status, rows in self._by_status.items():
-            rows = rows[having(trials.positions[rows], columns)]
+            rows = rows[has_columns(trials.positions[rows], columns)]
             has_value = np.isfinite(response.values[rows])
             for part in filter(len, (rows[has_value], rows[~has_value])):
                 values, steps = response.values[part], None
@@ -122,7 +126,7 @@ class DrawnTrials:
                 marks.append(
                     TrialMarks(status, trials.trial_numbers[part], positions, known, steps)
                 )
-        if self._star and having(self._star.positions, columns).all():
+        if self._star and has_columns(self._star.positions, columns).all():
             marks.append(replace(self._star, positions=self._star.positions[:, list(columns)]))
         return tuple(marks)
 
@@ -183,17 +187,17 @@ _MOST_LEVELS = 9
 
 
 def parameter_axis(
-    table: Table, column: int, also: Sequence[float] = (), beside: Columns = ()
+    dataset: Dataset, column: int, also: Sequence[float] = (), beside: Columns = ()
 ) -> ParameterAxis:
     """It holds the trials, and `also` these positions. It counts only the trials that have the
     parameters `beside` it too."""
-    parameter, everywhere = table.space.parameters[column], table.trials.positions[:, column]
-    modelled = everywhere[table.indices]
+    parameter, everywhere = dataset.space.parameters[column], dataset.trials.positions[:, column]
+    modelled = everywhere[dataset.trial_rows]
     modelled = modelled[~np.isnan(modelled)]
-    counted = table.positions[having(table.rows, (column, *beside)), column]
+    counted = dataset.positions[has_columns(dataset.rows, (column, *beside)), column]
     presence = None
-    if len(modelled) < len(table.rows):
-        condition = table.space.condition(column)
+    if len(modelled) < len(dataset.rows):
+        condition = dataset.space.condition(column)
         presence = Presence(f"if {condition}" if condition else "not in every trial", len(counted))
     if isinstance(parameter, Categorical):
         values = tuple(
@@ -204,7 +208,7 @@ def parameter_axis(
         return ChoiceAxis(parameter.name, presence, parameter.labels, values, tuple(counts))
 
     # Pruned and failed trials often lie beyond all completed ones.
-    drawn = np.concatenate([modelled, everywhere[table.trials.states != "complete"], also])
+    drawn = np.concatenate([modelled, everywhere[dataset.trials.states != "complete"], also])
     drawn = drawn[drawn > (0 if parameter.log else -np.inf)]
     extent = (float(drawn.min()), float(drawn.max()))
     is_covered = parameter.discrete and extent == (parameter.low, parameter.high)
@@ -227,7 +231,7 @@ def panel_axis(
     """With the names of the space `named`. A slice may run through a setting beyond all trials."""
     setting = setting_mark(averager, (column,))
     also = list(setting.positions) if setting else []
-    return parameter_axis(replace(averager.fitted.table, space=named), column, also, beside)
+    return parameter_axis(replace(averager.fitted.dataset, space=named), column, also, beside)
 
 
 def target_axis(
@@ -235,16 +239,16 @@ def target_axis(
 ) -> TargetAxis:
     """A range that the `means` set. Finished trials and the `others` widen it, but cannot squash
     the means. `least` is a height worth showing, if that is less than the trials' spread."""
-    table, log, geometric = fitted.table, fitted.scale.side > 0, fitted.scale.is_geometric
-    axis = TargetAxis(table.target_name, table.direction, log, geometric, (0, 0), (0, 0), 0)
-    is_result = table.is_final | ~table.is_final.any()  # An early value is on another level.
+    dataset, log, geometric = fitted.dataset, fitted.scale.log_sign > 0, fitted.scale.is_geometric
+    axis = TargetAxis(dataset.target_name, dataset.direction, log, geometric, (0, 0), (0, 0), 0)
+    is_result = dataset.is_final | ~dataset.is_final.any()  # An early value is on another level.
     curves, modelled = axis.heights(_finite(means)), axis.heights(fitted.target.values[is_result])
     low, high = float(curves.min()), float(curves.max())
-    spread, trials = moments(modelled)[1] / 2, axis.heights(table.values[is_result])
+    spread, trials = moments(modelled)[1] / 2, axis.heights(dataset.values[is_result])
     usual = least or np.ptp(np.percentile(modelled, [25, 75]))
     least = min(least or spread, spread) or abs(low) / 10 or 1.0
     reach = max(high - low, least, usual)
-    best = axis.heights(table.values[fitted.target.best_first()[:1]])
+    best = axis.heights(dataset.values[fitted.target.best_first()[:1]])
     shown = np.concatenate(
         [
             np.clip(axis.heights(_finite([*means, *others])), low - reach / 2, high + reach / 2),
@@ -259,14 +263,14 @@ def target_axis(
 def axis_of_curves(fitted: Fitted, curves: Sequence[Curve], least: float = 0.0) -> TargetAxis:
     around = [line for c in curves for line in (c.mean, c.lower, c.upper) if line is not None]
     around += [curve.ice.lines for curve in curves if curve.ice]
-    return target_axis(fitted, [_firm_part(fitted.table, c) for c in curves], around, least)
+    return target_axis(fitted, [_firm_part(fitted.dataset, c) for c in curves], around, least)
 
 
-def _firm_part(table: Table, curve: Curve) -> Floats:
+def _firm_part(dataset: Dataset, curve: Curve) -> Floats:
     """What the axis must hold. Where a line is a guess it may run off the bad end, but a choice's
     point would vanish there."""
-    losses, is_firm = table.sign * curve.mean, curve.supported & ~np.isnan(curve.mean)
-    if isinstance(curve.axis, ChoiceAxis) or table.direction is None or not is_firm.any():
+    losses, is_firm = dataset.sign * curve.mean, curve.supported & ~np.isnan(curve.mean)
+    if isinstance(curve.axis, ChoiceAxis) or dataset.direction is None or not is_firm.any():
         return curve.mean
     return curve.mean[losses <= losses[is_firm].max()]
 
@@ -275,7 +279,7 @@ def axis_of_surfaces(fitted: Fitted, surfaces: Iterable[Surface]) -> TargetAxis:
     """The best quarter of the feasible cells gets at least a quarter of the colours, and the better
     half at least half. A bad corner would otherwise leave one colour for all that is good."""
     means = [surface.feasible_mean for surface in surfaces]
-    axis, sign = target_axis(fitted, means), fitted.table.sign
+    axis, sign = target_axis(fitted, means), fitted.dataset.sign
     if axis.direction is None:
         return axis
     losses, shares = sign * axis.heights(_finite(means)), np.array([0.25, 0.5])

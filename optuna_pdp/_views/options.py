@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from optuna_pdp._advice.given import SettingLike
-from optuna_pdp._advice.pick import NOTHING_MORE
+from optuna_pdp._advice.pick import NO_REQUIREMENTS
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._analysis.requirements import Requirements
@@ -20,7 +20,7 @@ SURFACE_KINDS = ("surface", "contour")
 
 
 @dataclass(frozen=True)
-class Options:
+class ViewOptions:
     names: Sequence[str] | None = None
     pair: Sequence[str] | None = None
     band: str | None = "auto"
@@ -29,7 +29,7 @@ class Options:
     ice: bool = False
     kind: str = "surface"
     labels: tuple[tuple[str, str], ...] = ()  # parameters' names, and what a figure calls them
-    required: Requirements = NOTHING_MORE
+    required: Requirements = NO_REQUIREMENTS
     # The setting that is tried: a trial or else the recommendation, and values that differ.
     start: int | None = None
     moves: tuple[tuple[str, str], ...] = ()
@@ -48,9 +48,9 @@ class Options:
 _SOME_SHOWN = caution("Showing the {count} {which} of {total:,} parameters.")
 
 
-def labelled(analysis: Analysis, options: Options) -> Space:
+def labelled(analysis: Analysis, options: ViewOptions) -> Space:
     """The space with the user's labels for names. It serves only to word titles and conditions."""
-    space, labels = analysis.table.space, dict(options.labels)
+    space, labels = analysis.dataset.space, dict(options.labels)
     renamed = (replace(p, name=labels.get(p.name, p.name)) for p in space.parameters)
     return replace(space, parameters=tuple(renamed)) if labels else space
 
@@ -61,9 +61,9 @@ def select_columns(
     """The named parameters in their order, or all by importance; never one that does not vary.
     With several objectives they come by name, so that each keeps its place."""
     ranked = analysis.sobol.ranked_columns()
-    wanted = sorted(ranked) if analysis.table.is_one_of_several else ranked
+    wanted = sorted(ranked) if analysis.dataset.is_one_of_several else ranked
     if names is not None:
-        known = analysis.table.space.names
+        known = analysis.dataset.space.names
         wanted = [column for name in names for column in ranked if known[column] == name]
     if len(wanted) <= most:
         return wanted, ""

@@ -17,23 +17,29 @@ from optuna_pdp._advice.pick import NothingQualifiesError, tolerance_of
 from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError, can_draw, drawn_values, predicted, summed_up
+from optuna_pdp._analysis.doubt import (
+    NoAnswerError,
+    can_draw,
+    drawn_values,
+    estimate_from_samples,
+    predicted,
+)
 from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.feasibility import limits_of, pole_of
+from optuna_pdp._analysis.feasibility import outcome_constraints, pole_of
 from optuna_pdp._analysis.related import objective_model, outcome_model
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
-from optuna_pdp._data.dataset import Table
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import explain
-from optuna_pdp._utils.runtime import remembered
+from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.advice import applicable, other_objectives, recommended, runs_code
 from optuna_pdp._views.captions import caption, nothing_to_draw
 from optuna_pdp._views.marks import parameter_axis
-from optuna_pdp._views.options import Options, select_columns
+from optuna_pdp._views.options import ViewOptions, select_columns
 from optuna_pdp._views.profiler_setting import (
     Setting,
     allowed_range,
@@ -61,10 +67,10 @@ MOST_COLUMNS = 100
 _GRID, _STOPS = 33, 101
 
 
-@remembered
+@cached
 def ordered_columns(analysis: Analysis) -> list[int]:
     """As the curves come, but each after its parents. Then none moves away while it is dragged."""
-    rules, ordered = analysis.table.space.rules, []
+    rules, ordered = analysis.dataset.space.rules, []
 
     def place(column: int) -> None:
         if column not in ordered:
@@ -78,12 +84,12 @@ def ordered_columns(analysis: Analysis) -> list[int]:
 
 
 def grid_through(analysis: Analysis, column: int, position: float) -> Floats:
-    return np.union1d(analysis.table.space.parameters[column].grid(_GRID), [position])
+    return np.union1d(analysis.dataset.space.parameters[column].grid(_GRID), [position])
 
 
-@remembered
+@cached
 def stops_of(analysis: Analysis, column: int) -> Floats:
-    parameter = analysis.table.space.parameters[column]
+    parameter = analysis.dataset.space.parameters[column]
     stops = parameter.grid(_STOPS)
     if isinstance(parameter, Numeric) and not parameter.discrete:
         rounded = [float(f"{stop:.{parameter.digits - 1}g}") for stop in stops]
@@ -110,7 +116,7 @@ class Result:
 
     @property
     def is_probability(self) -> bool:
-        return self.model.table.response.is_probability
+        return self.model.dataset.response.is_probability
 
     @property
     def limits(self) -> tuple[float, ...]:
@@ -118,9 +124,9 @@ class Result:
 
     def at(self, space: Space, positions: Floats, of_a_run: bool = False) -> Floats:
         """The mean and the ends of its interval; NaN where the model can say nothing."""
-        fitted, own, rows = self.model.fitted, self.model.table.space, space.codes(positions)
+        fitted, own, rows = self.model.fitted, self.model.dataset.space, space.codes(positions)
         predict = new_run if of_a_run and not self.is_probability else estimate
-        found = predict(fitted, own.translated(space, rows))
+        found = predict(fitted, own.codes_from(space, rows))
         triples = np.array([found.mean, found.lower, found.upper])
         if not fitted.surrogate.has_variance:
             triples[1:] = np.nan
@@ -131,14 +137,16 @@ class Result:
     def gain(self, space: Space, start: Floats, end: Floats) -> tuple[float, ...]:
         """What the second positions gain over the first, with an interval if the model has one.
         Empty where that has no meaning."""
-        fitted, table, both = self.model.fitted, self.model.table, np.array([start, end])
+        fitted, dataset, both = self.model.fitted, self.model.dataset, np.array([start, end])
         if not self.is_goal or fitted.is_flat or np.isnan(self.at(space, both)[0]).any():
             return ()
-        rows = table.space.translated(space, space.codes(both))
-        [gain] = -table.sign * np.diff(predicted(fitted, rows))
+        rows = dataset.space.codes_from(space, space.codes(both))
+        [gain] = -dataset.sign * np.diff(predicted(fitted, rows))
         if not can_draw(fitted):
             return (gain,)
-        return astuple(summed_up(-table.sign * np.diff(drawn_values(fitted, rows))[:, 0], gain))
+        return astuple(
+            estimate_from_samples(-dataset.sign * np.diff(drawn_values(fitted, rows))[:, 0], gain)
+        )
 
     def excess(self, means: Floats) -> Floats:
         return np.maximum(means - self.high, self.low - means)
@@ -148,10 +156,10 @@ class Result:
         but one that diverges cannot squash the others."""
         if self.is_probability:
             return Ruler(ends=(-_MARGIN, 1 + _MARGIN))
-        ruler = Ruler(self.model.fitted.scale.side > 0 and not self.unit, self.unit)
+        ruler = Ruler(self.model.fitted.scale.log_sign > 0 and not self.unit, self.unit)
         values = self.model.target.values
         tried = ruler.heights(self.unit * np.expm1(values) if self.unit else values)
-        is_maximised = self.model.table.sign < 0
+        is_maximised = self.model.dataset.sign < 0
         low, high = np.percentile(tried, [100 - _USUAL, 100] if is_maximised else [0, _USUAL])
         reach = (high - low) or float(np.ptp(tried)) or abs(low) or 1.0
         limits = [limit for limit in self.limits if limit > 0 or not ruler.log]
@@ -164,19 +172,19 @@ class Result:
 
 def results_of(analysis: Analysis, required: Requirements) -> Iterator[Result]:
     """The target first."""
-    trials = analysis.table.trials
+    trials = analysis.dataset.trials
     yield _plain(analysis)
     for index in other_objectives(analysis):
         model = objective_model(analysis, index)
         assert model is not None
         low, high = dict(required.bounds).get(index, (-np.inf, np.inf))
-        cause = f"Beyond your bound: {model.table.target_name}"
+        cause = f"Beyond your bound: {model.dataset.target_name}"
         yield replace(_plain(model), cause=cause, low=low, high=high)
-    for limit in (limit for limit in limits_of(analysis) if limit.kind == "constraint"):
+    for limit in (limit for limit in outcome_constraints(analysis) if limit.kind == "constraint"):
         raw, model = limit.result, limit.model
         cause = f"Infeasible: {raw.name}"
-        if model.table.response.is_probability:
-            observed = model.table.response.values
+        if model.dataset.response.is_probability:
+            observed = model.dataset.response.values
             yield Result(raw.name, "chance of a violation", model, observed, cause, high=0.5)
         else:
             unit = pole_of(raw.values)
@@ -189,18 +197,18 @@ def results_of(analysis: Analysis, required: Requirements) -> Iterator[Result]:
 
 
 def _plain(model: Analysis) -> Result:
-    table = model.table
-    observed = np.full(len(table.response.values), np.nan)
-    observed[table.indices[table.is_final]] = table.values[table.is_final]
-    aim = _AIMS[table.direction]
-    return Result(table.target_name, aim, model, observed, is_goal=bool(aim))
+    dataset = model.dataset
+    observed = np.full(len(dataset.response.values), np.nan)
+    observed[dataset.trial_rows[dataset.is_final]] = dataset.values[dataset.is_final]
+    aim = _AIMS[dataset.direction]
+    return Result(dataset.target_name, aim, model, observed, is_goal=bool(aim))
 
 
 _JUST_OUTSIDE = 0.02  # in ranges; a rounded end lies no farther out
 
 
-def profile_record(analysis: Analysis, options: Options) -> Record:
-    table, space, trials = analysis.table, analysis.table.space, analysis.table.trials
+def profile_record(analysis: Analysis, options: ViewOptions) -> Record:
+    dataset, space, trials = analysis.dataset, analysis.dataset.space, analysis.dataset.trials
     if not space.varying:
         return nothing_to_draw(analysis, "No parameter varies yet.")
     advice = recommended(analysis, options.required)
@@ -219,7 +227,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     results = list(results_of(analysis, options.required))
     advised = advice.params if isinstance(advice, Recommendation) else None
     is_recommended = setting.params == advised
-    loaded = np.full_like(origin, np.nan) if start is None else _positions_of_trial(table, start)
+    loaded = np.full_like(origin, np.nan) if start is None else _positions_of_trial(dataset, start)
     changes = texts_of(space, np.where(setting.positions == loaded, np.nan, setting.positions))
     rivals = {}
     # There is no gain over a trial that crashed before it had all its values.
@@ -230,7 +238,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
     rows = list(_rows(results, setting, shown, grids, nearest, rivals))
     leeway = leeway_by_name(analysis, options.required, setting)
     return ProfileRecord(
-        table.target_name,
+        dataset.target_name,
         caption(analysis, *_remarks(analysis, setting, len(present))),
         columns=tuple(
             _column(analysis, setting, column, grid, _excluded(results, rows, index), leeway)
@@ -245,7 +253,7 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
             *_beyond_the_trials(setting),
             *yield_in_words(analysis, options.required, setting),
         ),
-        warnings=(*warnings, *setting.warnings, *_cautions(table, setting, results, rows)),
+        warnings=(*warnings, *setting.warnings, *_cautions(dataset, setting, results, rows)),
         nearest=int(trials.trial_numbers[nearest]),
         nearest_label=trials.label(trials.trial_numbers[nearest]),
         is_tried=is_tried,
@@ -257,10 +265,10 @@ def profile_record(analysis: Analysis, options: Options) -> Record:
 
 
 def _start(
-    analysis: Analysis, options: Options, advice: Recommendation | Exception
+    analysis: Analysis, options: ViewOptions, advice: Recommendation | Exception
 ) -> tuple[int | None, Floats, list[str]]:
     """The number and the positions of what the reader's changes apply to, and warnings."""
-    table, trials, number, warnings = analysis.table, analysis.table.trials, options.start, []
+    dataset, trials, number, warnings = analysis.dataset, analysis.dataset.trials, options.start, []
     if number is not None and number not in trials.trial_numbers:
         warnings.append(f"The study has no finished trial {number}. Type another number.")
         number = None
@@ -273,15 +281,15 @@ def _start(
         if number is None and isinstance(advice, NothingQualifiesError):
             number = advice.nearest
         if number is None:
-            best = [*analysis.target.best_first(), *table.order][0]
-            number = int(table.trial_numbers[best])
+            best = [*analysis.target.best_first(), *dataset.order][0]
+            number = int(dataset.trial_numbers[best])
     elif number is None and (number := advice.trial_number) is None:
-        return None, positions_of(table.space, advice.params), warnings
-    return number, _positions_of_trial(table, number), warnings
+        return None, positions_of(dataset.space, advice.params), warnings
+    return number, _positions_of_trial(dataset, number), warnings
 
 
-def _positions_of_trial(table: Table, number: int) -> Floats:
-    return table.trials.positions[table.trials.trial_numbers == number][0]
+def _positions_of_trial(dataset: Dataset, number: int) -> Floats:
+    return dataset.trials.positions[dataset.trials.trial_numbers == number][0]
 
 
 def _rows(
@@ -349,13 +357,13 @@ def _column(
     return ProfileColumn(axis, title, position, grid, stops, allowed, excluded, fine)
 
 
-@remembered
+@cached
 def _axis(analysis: Analysis, column: int) -> ParameterAxis:
-    return parameter_axis(analysis.table, column)
+    return parameter_axis(analysis.dataset, column)
 
 
 def _identity(analysis: Analysis, nearest: int, is_tried: bool, is_recommended: bool) -> str:
-    trials = analysis.table.trials
+    trials = analysis.dataset.trials
     endings = {
         ", which was pruned": trials.states[nearest] == "pruned",
         ", which failed": trials.failed[nearest],
@@ -377,7 +385,7 @@ def _beyond_the_trials(setting: Setting) -> Iterator[str]:
 
 
 def _cautions(
-    table: Table, setting: Setting, results: Sequence[Result], rows: Sequence[ProfileRow]
+    dataset: Dataset, setting: Setting, results: Sequence[Result], rows: Sequence[ProfileRow]
 ) -> Iterator[str]:
     space, positions, row = setting.space, setting.positions[None], setting.row
     if not setting.is_possible:
@@ -391,7 +399,7 @@ def _cautions(
         column
         for column in space.varying
         if isinstance(space.parameters[column], Numeric)
-        if np.prod(row[column] - reach_in_codes(table, column)) > _JUST_OUTSIDE
+        if np.prod(row[column] - reach_in_codes(dataset, column)) > _JUST_OUTSIDE
     ]
     if outside:
         names = listing(space.names[column] for column in outside)

@@ -20,7 +20,7 @@ from optuna_pdp._advice.ranges import GoodRange, leeway_from
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.doubt import NoAnswerError
-from optuna_pdp._analysis.feasibility import chance_to_state, limits_of
+from optuna_pdp._analysis.feasibility import chance_to_state, outcome_constraints
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
 from optuna_pdp._data.space import Space
@@ -28,7 +28,7 @@ from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.advice import applicable, recommended
 from optuna_pdp._views.captions import percent
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import ViewOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def texts_of(space: Space, positions: Floats) -> dict[str, str]:
 
 
 def blanked_positions(space: Space, filled: Floats) -> Floats:
-    return np.where(np.isnan(space.blanked(space.codes(filled))), np.nan, filled)
+    return np.where(np.isnan(space.mask_inactive(space.codes(filled))), np.nan, filled)
 
 
 def positions_of(space: Space, params: Mapping[str, Any]) -> Floats:
@@ -80,7 +80,7 @@ def positions_of(space: Space, params: Mapping[str, Any]) -> Floats:
 
 def setting_from(analysis: Analysis, start: Floats, changes: Mapping[str, str]) -> Setting:
     """A change that does not fit is left out with a warning, since a link outlives a model."""
-    space, warnings = analysis.table.space, []
+    space, warnings = analysis.dataset.space, []
     filled, lacking = _filled(analysis, start)
     for name, text in changes.items():
         columns = [c for c in space.columns_by_name.get(name, []) if not np.isnan(filled[c])]
@@ -101,8 +101,8 @@ def setting_from(analysis: Analysis, start: Floats, changes: Mapping[str, str]) 
 def _filled(analysis: Analysis, start: Floats) -> tuple[Floats, Bools]:
     """What is lacking comes from the best trial that has it, so that a branch shows at its best.
     Also tells which of those values the start should have had."""
-    table, space = analysis.table, analysis.table.space
-    tried = table.positions[np.concatenate([analysis.target.best_first(), table.order])]
+    dataset, space = analysis.dataset, analysis.dataset.space
+    tried = dataset.positions[np.concatenate([analysis.target.best_first(), dataset.order])]
     filled, unknown = start.copy(), np.isnan(space.codes(start[None])[0])
     unknown[list(space.irregular)] &= ~np.isnan(start[list(space.irregular)])
     for column in np.flatnonzero(unknown):
@@ -135,7 +135,7 @@ def _number(text: str) -> float:
 def nearest_trial(analysis: Analysis, setting: Setting, preferred: int | None) -> tuple[int, bool]:
     """Its row among all finished trials, and whether it has this very setting. Another choice is
     as far as a whole range. Of equally near trials it is the `preferred`, or a complete one."""
-    space, trials = setting.space, analysis.table.trials
+    space, trials = setting.space, analysis.dataset.trials
     own, tried = setting.row, space.codes(trials.positions)
     is_choice = space.n_choices[: len(own)] > 0
     gaps = np.where(is_choice, tried != own, np.abs(tried - own))
@@ -147,10 +147,10 @@ def nearest_trial(analysis: Analysis, setting: Setting, preferred: int | None) -
 
 
 def best_of_the_rest(
-    analysis: Analysis, options: Options, start: int | None, setting: Setting
+    analysis: Analysis, options: ViewOptions, start: int | None, setting: Setting
 ) -> tuple[int | None, Setting, list[str]]:
     """The recommendation with those values given; the trial that a link builds it on; and words."""
-    space, trials, positions = setting.space, analysis.table.trials, setting.positions
+    space, trials, positions = setting.space, analysis.dataset.trials, setting.positions
     pins = {
         name: float(positions[column])
         for name in options.pinned or ()
@@ -180,7 +180,7 @@ def leeway_by_name(
 ) -> dict[str, GoodRange]:
     """Empty where the summary would give none either."""
     try:
-        check_has_goal(analysis.table, "leeway")
+        check_has_goal(analysis.dataset, "leeway")
     except NoAnswerError:
         return {}
     if not (analysis.verdict.trusted and setting.is_possible):
@@ -201,7 +201,9 @@ def stretches_of(parameter: Parameter, good: GoodRange | None) -> tuple[tuple[fl
 
 def yield_in_words(analysis: Analysis, required: Requirements, setting: Setting) -> Iterator[str]:
     advice, required = recommended(analysis, required), applicable(analysis, required)
-    limits = [limit for limit in limits_of(analysis, required.bounds) if limit.kind != "failure"]
+    limits = [
+        limit for limit in outcome_constraints(analysis, required.bounds) if limit.kind != "failure"
+    ]
     if not limits:
         if required.tolerances:
             yield "Tolerances matter only once there is a bound to meet."

@@ -25,7 +25,7 @@ from optuna_pdp._views.importance import (
     model_record,
     quality_record,
 )
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.profiler import profile_record
 from optuna_pdp._views.records import Record
 from optuna_pdp._views.surfaces import matrix_record, surface_record
@@ -34,9 +34,9 @@ from optuna_pdp._views.surfaces import matrix_record, surface_record
 @dataclass(frozen=True)
 class View:
     title: str
-    build: Callable[[Analysis, Options], Record]
+    build: Callable[[Analysis, ViewOptions], Record]
     follows: tuple[str, ...] = ()  # the options that a page's controls set for it
-    reading: str = ""  # one plain line on how to read it
+    how_to_read: str = ""  # one plain line on how to read it
     needs_ard: bool = False
     shows_a_model: bool = True  # and not only trials
     occasion: str = ""  # when to use it; such a view is folded away
@@ -44,11 +44,11 @@ class View:
 
 
 def _has_a_front(analysis: Analysis) -> bool:
-    return analysis.table.is_one_of_several
+    return analysis.dataset.is_one_of_several
 
 
 def _has_pruned(analysis: Analysis) -> bool:
-    return not analysis.table.is_final.all()
+    return not analysis.dataset.is_final.all()
 
 
 def _has_failures(analysis: Analysis) -> bool:
@@ -69,7 +69,8 @@ VIEWS = {
     "front": View(
         "Pareto Front",
         front_record,
-        reading="Each point is a trial. On the front, one objective gains only if another loses.",
+        how_to_read="Each point is a trial. On the front, one objective gains only if "
+        "another loses.",
         shows_a_model=False,
         applies=_has_a_front,
     ),
@@ -95,7 +96,8 @@ VIEWS = {
     "importance": View(
         "Importances",
         importance_record,
-        reading="“Anywhere” is a parameter's share of the change in the result over all ranges. "
+        how_to_read="“Anywhere” is a parameter's share of the change in the result over "
+        "all ranges. "
         "“Near the best” is that share around the best trials: what is left to tune. "
         "ARD tells how fast the result bends along a parameter, not how far it moves.",
         needs_ard=True,
@@ -103,7 +105,7 @@ VIEWS = {
     "interactions": View(
         "Interactions",
         interactions_record,
-        reading="A large share means that the effect of one parameter depends on the other, so "
+        how_to_read="A large share means that the effect of one parameter depends on the other, so "
         "tune those two together.",
     ),
     "comparison": View(
@@ -115,12 +117,13 @@ VIEWS = {
     "quality": View(
         "Fit Quality",
         quality_record,
-        reading="The closer the points lie to the line, the more you can trust the other figures.",
+        how_to_read="The closer the points lie to the line, the more you can trust the "
+        "other figures.",
     ),
     "failures": View(
         "Where Runs Fail",
         failures_record,
-        reading="Each curve is the chance that a run fails, as one parameter moves.",
+        how_to_read="Each curve is the chance that a run fails, as one parameter moves.",
         applies=_has_failures,
     ),
     "outlook": View("Outlook", outlook_record, ("required",)),

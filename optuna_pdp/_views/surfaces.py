@@ -9,10 +9,10 @@ from dataclasses import replace
 from optuna_pdp._advice.profiles import averager_of
 from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.dependence import AbsentError, Dependence, dependence
+from optuna_pdp._analysis.dependence import AbsentError, Dependence, partial_dependence
 from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._data.space import Space
-from optuna_pdp._utils.arrays import having
+from optuna_pdp._utils.arrays import has_columns
 from optuna_pdp._utils.messages import caution
 from optuna_pdp._views.captions import caption, describe_average, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
@@ -28,7 +28,7 @@ from optuna_pdp._views.marks import (
     setting_mark,
     target_axis,
 )
-from optuna_pdp._views.options import Options, labelled, select_columns
+from optuna_pdp._views.options import ViewOptions, labelled, select_columns
 from optuna_pdp._views.records import Curve, MatrixRecord, Record, Surface, SurfaceRecord
 
 _USUAL_MATRIX = 6
@@ -39,7 +39,7 @@ _PARTLY_RULED_OUT = caution(
 )
 
 
-def surface_record(analysis: Analysis, options: Options) -> Record:
+def surface_record(analysis: Analysis, options: ViewOptions) -> Record:
     averager = averager_of(analysis, options.average_over)
     found = _chosen_surface(analysis, averager, options)
     if found is None:
@@ -59,18 +59,18 @@ def surface_record(analysis: Analysis, options: Options) -> Record:
         blank_remark(averager) if surface.has_gaps else "",
         _PARTLY_RULED_OUT() if in_3d and hatching else hatching,
     )
-    return SurfaceRecord(analysis.table.target_name, words, scale, surface, in_3d)
+    return SurfaceRecord(analysis.dataset.target_name, words, scale, surface, in_3d)
 
 
-def matrix_record(analysis: Analysis, options: Options) -> Record:
-    table, averager = analysis.table, averager_of(analysis, options.average_over)
+def matrix_record(analysis: Analysis, options: ViewOptions) -> Record:
+    dataset, averager = analysis.dataset, averager_of(analysis, options.average_over)
     most = _USUAL_MATRIX if options.names is None else options.largest_matrix
     columns, omitted = select_columns(analysis, options.names, most)
     cells = {}
     for x, y in itertools.combinations_with_replacement(range(len(columns)), 2):
         pair, band = ((columns[x],), options.band) if x == y else ((columns[x], columns[y]), None)
         with contextlib.suppress(AbsentError):
-            cells[x, y] = dependence(
+            cells[x, y] = partial_dependence(
                 averager, Grid.of(analysis.fitted, pair, options.n_grid), band=band
             )
     if not cells:
@@ -104,27 +104,29 @@ def matrix_record(analysis: Analysis, options: Options) -> Record:
     )
     axes = tuple(panel_axis(averager, column, named) for column in columns)
     surface_scale = axis_of_surfaces(analysis.fitted, surfaces.values()) if surfaces else None
-    return MatrixRecord(table.target_name, words, axes, curves, surfaces, scale, surface_scale)
+    return MatrixRecord(dataset.target_name, words, axes, curves, surfaces, scale, surface_scale)
 
 
-def _chosen_surface(analysis: Analysis, averager: Averager, options: Options) -> Dependence | None:
+def _chosen_surface(
+    analysis: Analysis, averager: Averager, options: ViewOptions
+) -> Dependence | None:
     """That of the named pair, or else of the most important pair that has one."""
     if options.pair is None:
         for pair in analysis.sobol.ranked_pairs():
             with contextlib.suppress(AbsentError):
-                return dependence(averager, Grid.of(analysis.fitted, pair, options.n_grid))
+                return partial_dependence(averager, Grid.of(analysis.fitted, pair, options.n_grid))
         return None
-    space = analysis.table.space
+    space = analysis.dataset.space
     space.check_known(options.pair)
     branches = itertools.product(*(space.columns_by_name[name] for name in options.pair))
-    columns = max(branches, key=lambda pair: having(analysis.table.rows, pair).sum())
+    columns = max(branches, key=lambda pair: has_columns(analysis.dataset.rows, pair).sum())
     for column in columns:
         if not space.parameters[column].varies:
             raise ValueError(
                 f"{space.names[column]!r} took only one value, so it has no surface. "
                 "Pick another parameter."
             )
-    return dependence(averager, Grid.of(analysis.fitted, columns, options.n_grid))
+    return partial_dependence(averager, Grid.of(analysis.fitted, columns, options.n_grid))
 
 
 def _surface_of(

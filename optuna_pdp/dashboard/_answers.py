@@ -37,7 +37,7 @@ from optuna_pdp._views.records import (
 from optuna_pdp._views.registry import VIEWS, View
 from optuna_pdp._web import figure_among_others
 from optuna_pdp.dashboard._query import FIT_KEYS, KEYS_OF_OPTION
-from optuna_pdp.dashboard._studies import StudyReading
+from optuna_pdp.dashboard._studies import StudyVersion
 
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 # A formula, a number, a date or a truth value: what starts with no letter, and a few words.
@@ -185,7 +185,7 @@ def _ticks(ruler: Ruler) -> list[float]:
     return ticks
 
 
-def describe_study(reading: StudyReading) -> Json:
+def describe_study(reading: StudyVersion) -> Json:
     return {
         "name": reading.snapshot.name,
         "revision": reading.revision,
@@ -207,7 +207,7 @@ def describe_study(reading: StudyReading) -> Json:
 def describe_bounds(analysis: Analysis) -> Json:
     """What the reader can require. A tolerance matters only where there is a limit to meet."""
     others = other_objectives(analysis)
-    has_limits = others or analysis.table.trials.constraints
+    has_limits = others or analysis.dataset.trials.constraints
     return {
         "boundable": list(others.items()),
         "tolerable": numeric_names(analysis) if has_limits else [],
@@ -229,7 +229,7 @@ def describe_record(view: View, record: records.Record, width: int) -> Json:
         return {"message": f"{view.title}: {record.caption.all_remarks}"}
     if isinstance(record, records.TextRecord):
         return {"html": record.html}
-    answer: Json = {"csv": to_csv(_rows_with_warning(view, record)), "reading": view.reading}
+    answer: Json = {"csv": to_csv(_rows_with_warning(view, record)), "reading": view.how_to_read}
     if isinstance(record, records.TableRecord):
         table = {key: getattr(record, key) for key in ("explanation", "warning", "rows")}
         return {**answer, "table": table, "code": record.code}

@@ -12,7 +12,7 @@ from optuna.storages import BaseStorage
 from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.dependence import AbsentError
 from optuna_pdp._analysis.notes import is_checked, notes_of
-from optuna_pdp._data.dataset import NoTrialsError, read_table
+from optuna_pdp._data.dataset import NoTrialsError, read_dataset
 from optuna_pdp._plotly.style import Json
 from optuna_pdp._storage import LOCKED, cause_of, is_locked, is_storage_fault
 from optuna_pdp._utils.messages import Reader, explain
@@ -75,8 +75,8 @@ class Api:
 
         def fit(job: Job[Analysis]) -> Analysis:
             job.stage = "Fitting"
-            table = read_table(reading.snapshot, target, query.config)
-            analysis = analyse(table, query.config)
+            dataset = read_dataset(reading.snapshot, target, query.config)
+            analysis = analyse(dataset, query.config)
             job.stage, job.n_bytes = "Ranking the parameters", _bytes_of(analysis)
             _ = analysis.sobol
             return analysis
@@ -95,7 +95,7 @@ class Api:
         key = (study_id, reading.lineage, query.target, query.config)
         at_least = min(query.seen, reading.n_finished)
         analysis, n_fitted = self._fits.get(key, fit, reading.n_finished, at_least)
-        analysis.table.space.check_known([*(query.names or ()), *(query.pair or ())])
+        analysis.dataset.space.check_known([*(query.names or ()), *(query.pair or ())])
         is_early = query.early and name in _EARLY_VIEWS and not is_checked(analysis)
         if not (is_early or is_checked(analysis)):
             self._checks.get((*key, id(analysis)), check, n_fitted, at_least=n_fitted)
@@ -113,7 +113,7 @@ class Api:
 
 def _bytes_of(analysis: Analysis) -> int:
     """Roughly: its arrays, and the correlations that its averages keep."""
-    n_rows, n_columns = analysis.table.trials.positions.shape
+    n_rows, n_columns = analysis.dataset.trials.positions.shape
     return 50 * n_rows * (n_columns + 4) + 8000 * min(n_rows + 500, 5000)
 
 

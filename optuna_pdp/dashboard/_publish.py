@@ -28,9 +28,9 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._analysis.analysis import Analysis, ModelGroup
-from optuna_pdp._analysis.feasibility import limits_of
+from optuna_pdp._analysis.feasibility import outcome_constraints
 from optuna_pdp._analysis.validation import FEWEST_TRIALS
-from optuna_pdp._data.dataset import NoTrialsError, Table
+from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.snapshot import Snapshot, database_behind
 from optuna_pdp._data.targets import resolve_targets
@@ -39,7 +39,7 @@ from optuna_pdp._options import FitOptions
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import GREY, GRID, Medium
 from optuna_pdp._storage import cause_of
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.registry import VIEWS
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def _writer(storage: BaseStorage, study_id: int) -> Iterator[Any]:
 _logger = logging.getLogger("optuna_pdp")
 _CARD = Medium(width=540, height=450)
 # The stock dashboard fetches every figure again every ten seconds, so they are kept small.
-_SMALL = Options(most_points=100, most_panels=6, most_bars=6)
+_SMALL = ViewOptions(most_points=100, most_panels=6, most_bars=6)
 _LOWEST_PANEL, _SHORT_LABEL = 90, 10  # pixels, letters
 _CLEAR = "rgba(0,0,0,0)"
 _NO_TRIALS = "no completed trial yet, so nothing to publish"
@@ -178,10 +178,10 @@ def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
     group = ModelGroup(trials, FitOptions())
     for index, target in enumerate(resolve_targets(snapshot, None, None)):
         try:
-            table = Table.of(trials, read_response(snapshot, trials, target))
+            dataset = Dataset.of(trials, read_response(snapshot, trials, target))
         except NoTrialsError:
             continue
-        analysis = group.analyse(table)
+        analysis = group.analyse(dataset)
         yield f"optuna-pdp-curves-{index}", _curves_card(analysis)
         yield f"optuna-pdp-surface-{index}", _surface_card(analysis)
         yield f"optuna-pdp-importance-{index}", _card("importance", analysis, _SMALL)
@@ -200,12 +200,12 @@ def _curves_card(analysis: Analysis) -> Figure:
 def _surface_card(analysis: Analysis) -> Figure:
     """A 3D scene shows neither what is ruled out nor long labels."""
     pair = next(analysis.sobol.ranked_pairs(), ())
-    is_flat = limits_of(analysis) or _has_long_choices(analysis, pair)
+    is_flat = outcome_constraints(analysis) or _has_long_choices(analysis, pair)
     return _card("surface", analysis, replace(_SMALL, kind="contour" if is_flat else "surface"))
 
 
 def _has_long_choices(analysis: Analysis, columns: Iterable[int]) -> bool:
-    parameters = (analysis.table.space.parameters[column] for column in columns)
+    parameters = (analysis.dataset.space.parameters[column] for column in columns)
     choices = (p.labels for p in parameters if isinstance(p, Categorical))
     return any(len(label) > _SHORT_LABEL for labels in choices for label in labels)
 
@@ -215,7 +215,7 @@ def _panel_height(card: Figure) -> float:
     return (high - low) * (_CARD.height - card.layout.margin.t - card.layout.margin.b)
 
 
-def _card(name: str, analysis: Analysis, options: Options, n_cols: int | None = None) -> Figure:
+def _card(name: str, analysis: Analysis, options: ViewOptions, n_cols: int | None = None) -> Figure:
     """The dashboard sets the size but no colour, so these must suit light and dark alike."""
     from plotly.graph_objects import Figure
 

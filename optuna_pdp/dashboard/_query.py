@@ -17,7 +17,7 @@ from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.checks import as_names, check_integer, check_option
 from optuna_pdp._utils.messages import Reader
 from optuna_pdp._utils.text import listing
-from optuna_pdp._views.options import SURFACE_KINDS, Options
+from optuna_pdp._views.options import SURFACE_KINDS, ViewOptions
 from optuna_pdp._views.registry import View
 
 KEYS_OF_OPTION = {
@@ -131,9 +131,9 @@ class Query:
     def followed_by(self, view: View) -> dict[str, Any]:
         return {option: getattr(self, option) for option in view.follows}
 
-    def options(self, view: View, snapshot: Snapshot) -> Options:
+    def options(self, view: View, snapshot: Snapshot) -> ViewOptions:
         chosen: dict[str, Any] = {**self.followed_by(view), "average_over": self._rows(snapshot)}
-        return Options(**chosen, most_points=_MOST_POINTS, largest_matrix=6, reader=Reader.PAGE)
+        return ViewOptions(**chosen, most_points=_MOST_POINTS, largest_matrix=6, reader=Reader.PAGE)
 
     def _rows(self, snapshot: Snapshot) -> AverageOver:
         if not _is_number(self.average_over):

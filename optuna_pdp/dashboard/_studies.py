@@ -81,7 +81,7 @@ class SilentStorageError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class StudyReading:
+class StudyVersion:
     """A study as it was read at one moment."""
 
     snapshot: Snapshot
@@ -99,7 +99,7 @@ class Studies:
             MOST_STUDIES, MOST_BYTES, lambda f: f.n_bytes
         )
 
-    def read(self, study_id: int, with_reports: bool) -> StudyReading:
+    def read(self, study_id: int, with_reports: bool) -> StudyVersion:
         with self._lock:
             follower = self._followers.get(study_id) or self._followers.put(
                 study_id, _Follower(self._storage, self._watch, study_id)
@@ -109,7 +109,7 @@ class Studies:
 
 @dataclass
 class _Attempt:
-    future: Future[StudyReading]
+    future: Future[StudyVersion]
     with_reports: bool
     heard: float  # when the storage last answered
     stage: str = "Reading the trials"
@@ -125,12 +125,12 @@ class _Follower:
         self._lock, self.n_bytes = threading.Lock(), 0
         self._study: optuna.Study | None = None
         self._attempt: _Attempt | None = None
-        self._reading: StudyReading | None = None
+        self._reading: StudyVersion | None = None
         self._generation = object()
         self._witnesses: list[FrozenTrial] = []
         self._left_running: set[int] = set()
 
-    def latest(self, with_reports: bool) -> StudyReading:
+    def latest(self, with_reports: bool) -> StudyVersion:
         """No request waits long. If a reading takes longer, the next request collects it."""
         with self._lock:
             attempt, now = self._attempt, time.monotonic()
@@ -159,7 +159,7 @@ class _Follower:
             attempt.heard = time.monotonic()
             attempt.future.set_result(reading)
 
-    def _read(self, attempt: _Attempt) -> StudyReading:
+    def _read(self, attempt: _Attempt) -> StudyVersion:
         def report(done: int, total: int) -> None:
             attempt.heard, attempt.stage = time.monotonic(), f"Reading trial {done:,} of {total:,}"
 
@@ -208,7 +208,7 @@ class _Follower:
             _BYTES_PER_TRIAL + _BYTES_PER_VALUE * n_values // max(1, len(sample))
         )
         lineage = (self._generation, reader and reader.generation, setup)
-        self._reading = StudyReading(snapshot, lineage, len(finished), revision, targets, params)
+        self._reading = StudyVersion(snapshot, lineage, len(finished), revision, targets, params)
         return self._reading
 
     def _is_same(self, study: optuna.Study, name: str) -> bool:

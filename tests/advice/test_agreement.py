@@ -71,7 +71,7 @@ def test_each_range_holds_the_narrower_ones(objective, sampler):
     good = model.good_ranges()
     for name, leeway in chosen.leeway.items():
         assert all(holds(good[name], end) for end in leeway.choices or (leeway.low, leeway.high))
-        if len(model._analysis.table.space.columns_by_name[name]) == 1:
+        if len(model._analysis.dataset.space.columns_by_name[name]) == 1:
             curve = model.partial_dependence(name, average_over="retuned")
             assert holds(good[name], curve.grid[0][np.nanargmin(curve.mean)])
 

@@ -5,7 +5,7 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.registry import VIEWS
 from tests import studies
 
@@ -23,7 +23,7 @@ def limited(report, n_trials=90):
 
 
 def surface_of(study, **options):
-    options = Options(pair=("x", "y"), kind="contour", **options)
+    options = ViewOptions(pair=("x", "y"), kind="contour", **options)
     return VIEWS["surface"].build(optuna_pdp.fit(study)._analysis, options)
 
 

@@ -32,7 +32,7 @@ def test_pruned_duplicates_say_nothing_against_their_setting():
     assert retuned == pytest.approx([0.5, 0], abs=0.04)
     assert model.good_ranges()["kind"].choices == ("q",)
     assert studies.noted(model)[LEFT_OUT]["count"] == 90 - model.n_trials
-    assert model._analysis.table.trials.n_without_row == {"duplicate": 90 - model.n_trials}
+    assert model._analysis.dataset.trials.n_without_row == {"duplicate": 90 - model.n_trials}
 
 
 def diverging(storage=None, seed=0):

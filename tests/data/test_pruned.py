@@ -98,7 +98,7 @@ def test_where_the_best_report_is_returned_a_pruned_trial_counts_with_its_best()
             raise optuna.TrialPruned
         return x
 
-    table = optuna_pdp.fit(studies.run(objective, 20), surrogate="ridge")._analysis.table
+    table = optuna_pdp.fit(studies.run(objective, 20), surrogate="ridge")._analysis.dataset
     np.testing.assert_allclose(table.values, table.positions[:, 0])
 
 
@@ -158,7 +158,7 @@ def test_a_trial_pruned_before_a_report_or_at_nan_is_left_out():
     model = optuna_pdp.fit(study)
     np.testing.assert_array_equal(model.partial_dependence("x").mean, before)
     assert studies.noted(model)[LEFT_OUT]["count"] == 2
-    assert model._analysis.table.trials.failed.sum() == 1
+    assert model._analysis.dataset.trials.failed.sum() == 1
 
 
 @pytest.mark.parametrize("surrogate", studies.SURROGATES)

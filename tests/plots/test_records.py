@@ -8,7 +8,7 @@ import pytest
 import optuna_pdp
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import Medium
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import ModelRecord, ProfileRecord, TableRecord, TextRecord
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp._web import to_json
@@ -22,7 +22,7 @@ def analysis():
 
 @pytest.mark.parametrize("name", VIEWS)
 def test_a_record_is_frozen_and_pickles_without_the_model(name, analysis):
-    record = VIEWS[name].build(analysis, Options(kind="contour", ice=True))
+    record = VIEWS[name].build(analysis, ViewOptions(kind="contour", ice=True))
     assert not record.is_empty
     with pytest.raises(dataclasses.FrozenInstanceError):
         record.target_name = ""

@@ -7,7 +7,7 @@ import pytest
 import optuna_pdp
 from optuna_pdp._plotly.style import WARNING
 from optuna_pdp._utils.messages import Note
-from optuna_pdp._views.options import Options
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.registry import VIEWS
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))]
@@ -15,7 +15,7 @@ WARNING_STYLE = f"color:{WARNING}"  # of an untrusted model's verdict in a figur
 
 
 def record_of(model, view, **options):
-    return VIEWS[view].build(model._analysis, Options(**options))
+    return VIEWS[view].build(model._analysis, ViewOptions(**options))
 
 
 def verdict_of(model):

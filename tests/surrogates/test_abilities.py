@@ -3,7 +3,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp._surrogates import catalog
-from optuna_pdp._surrogates.base import Problem, Surrogate
+from optuna_pdp._surrogates.base import Surrogate, TrainingData
 from optuna_pdp._surrogates.gp import fit
 from tests import studies
 from tests.surrogates.test_gp import data
@@ -12,7 +12,7 @@ from tests.surrogates.test_gp import data
 @pytest.mark.parametrize("name", catalog.SURROGATES)
 def test_a_surrogate_has_what_its_family_and_it_declare(name):
     family, (x, y) = catalog.SURROGATES[name], data(40)
-    surrogate = family.fit(Problem(x, y, np.array([0, 0, 3])))
+    surrogate = family.fit(TrainingData(x, y, np.array([0, 0, 3])))
     assert (surrogate.has_variance) == bool(family.bands)
     assert family.why_no_ard or surrogate.relevance().argmax() == 0
     is_written = type(surrogate).variance is not Surrogate.variance

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from optuna_pdp._surrogates.base import Marginal, Problem
+from optuna_pdp._surrogates.base import Marginal, TrainingData
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.gp.warped_fit import fit_auto
@@ -39,12 +39,12 @@ def crowded():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.random((200, 2)), rng.integers(60, size=200)])
     y = rng.normal(size=60)[x[:, 2].astype(int)] + x[:, 0] + 0.5 * rng.normal(size=200)
-    return Problem(x, y, np.array([0, 0, 60]))
+    return TrainingData(x, y, np.array([0, 0, 60]))
 
 
 def skewed():
     x, y = data(60)
-    return Problem(x, np.exp(2 * y), np.array([0, 0, 3]), is_multiplicative=True)
+    return TrainingData(x, np.exp(2 * y), np.array([0, 0, 3]), is_multiplicative=True)
 
 
 @pytest.mark.parametrize("of_runs", [False, True])

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from sklearn.gaussian_process.kernels import Matern
 
 from benchmarks.functions import FUNCTIONS
-from optuna_pdp._surrogates.base import Problem
+from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._surrogates.gp import kernel as kernel_module
 from optuna_pdp._surrogates.gp import likelihood as priors
 from optuna_pdp._surrogates.gp.fit import fit_fitc
@@ -79,7 +79,7 @@ def test_newton_steps_reach_the_optimum_that_scipy_finds():
     def value(point):
         return priors.add_priors(objective(point), point, len(y)).value
 
-    kernel = fit_fitc(Problem(x, y, np.array([0, 0, 3]))).kernel
+    kernel = fit_fitc(TrainingData(x, y, np.array([0, 0, 3]))).kernel
     ours = value(np.log([*kernel.rates, kernel.signal, kernel.noise]))
     assert ours < minimize(value, POINT, method="L-BFGS-B", bounds=[(-7, 5)] * 5).fun + 0.2
 
@@ -94,7 +94,7 @@ def test_the_rough_kernel_is_scikit_learns_matern():
 @pytest.mark.parametrize("n_rows", [12, 100])
 def test_up_to_100_rows_the_posterior_is_the_exact_gps(n_rows):
     x, y = data(n_rows)
-    posterior, new = fit_fitc(Problem(x, y, np.array([0, 0, 3]))), data(40, seed=1)[0]
+    posterior, new = fit_fitc(TrainingData(x, y, np.array([0, 0, 3]))), data(40, seed=1)[0]
     kernel = posterior.kernel
     noisy = textbook_covariance(kernel, x, x) + kernel.noise * np.eye(n_rows)
     cross = textbook_covariance(kernel, x, new)
@@ -164,6 +164,6 @@ def test_a_bowl_or_a_pure_interaction_is_found_among_many_columns(name, n_rows, 
     function, rng = FUNCTIONS[name], np.random.default_rng(seed)
     x, new = rng.random((2, n_rows, n_columns))
     y = function(x) + rng.normal(0, 0.05 * function.deviation(), n_rows)
-    posterior = fit_fitc(Problem(x, (y - y.mean()) / y.std(), np.zeros(n_columns, dtype=int)))
+    posterior = fit_fitc(TrainingData(x, (y - y.mean()) / y.std(), np.zeros(n_columns, dtype=int)))
     errors = y.mean() + y.std() * posterior.predict(new) - function(new)
     assert np.mean(errors**2) < 0.03 * y.var()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from optuna_pdp._surrogates.base import Average, BandSpec, Problem, Surrogate
+from optuna_pdp._surrogates.base import Average, BandSpec, Surrogate, TrainingData
 from optuna_pdp._surrogates.gp import warp_search as search
 from optuna_pdp._surrogates.gp import warped as model_module
 from optuna_pdp._surrogates.gp.kernel import Kernel, bend
@@ -82,7 +82,7 @@ def test_its_gradient_agrees_with_finite_differences(has_runs, rough):
 def test_the_search_reaches_the_optimum_that_scipy_finds(seed):
     x, y = data(70, seed)
     y = np.exp(y)
-    found = search.search_exactly(Problem(x, y, N_CHOICES), np.arange(70))
+    found = search.search_exactly(TrainingData(x, y, N_CHOICES), np.arange(70))
     evidence = WarpedEvidence(x, (y - y.min()) / np.ptp(y), CATEGORICAL, None)
     means, variances = np.transpose(
         (search._ROUGH if found.kernel.rough else search._SMOOTH).of_all(3)
@@ -105,7 +105,7 @@ def test_a_cliff_at_one_end_bends_its_axis_that_way(side):
         rng = np.random.default_rng(seed)
         x = rng.random((60, 2))
         y = np.exp(-15 * (0.5 - side * (x[:, 0] - 0.5))) + np.abs(x[:, 1] - 0.5)
-        model = fit_auto(Problem(x, y + 0.03 * rng.normal(size=60), np.zeros(2, dtype=int)))
+        model = fit_auto(TrainingData(x, y + 0.03 * rng.normal(size=60), np.zeros(2, dtype=int)))
         assert side * model.process.kernel.bends[0] > 0.5
 
 
@@ -124,7 +124,7 @@ def test_with_shared_luck_the_posterior_is_the_textbooks():
 @pytest.fixture(scope="module")
 def skewed():
     x, y = data(60)
-    return x, fit_auto(Problem(x, stats.zscore(np.exp(0.8 * y)), N_CHOICES))
+    return x, fit_auto(TrainingData(x, stats.zscore(np.exp(0.8 * y)), N_CHOICES))
 
 
 def test_the_band_is_that_of_curves_drawn_from_the_process(skewed):

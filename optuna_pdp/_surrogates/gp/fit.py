@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._surrogates.base import Problem
+from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._surrogates.gp.kernel import Kernel, spread_out
 from optuna_pdp._surrogates.gp.optimize import search
 from optuna_pdp._surrogates.gp.posterior import Posterior
@@ -27,11 +27,11 @@ from optuna_pdp._utils.arrays import Floats, Ints, sample_indices
 MAX_SEARCH_ROWS = 2000
 
 
-def fit_fitc(problem: Problem) -> Posterior:
+def fit_fitc(problem: TrainingData) -> Posterior:
     return _fit(problem, "fitc")
 
 
-def fit_vfe(problem: Problem) -> Posterior:
+def fit_vfe(problem: TrainingData) -> Posterior:
     return _fit(problem, "vfe")
 
 
@@ -40,7 +40,7 @@ def coarse(values: Floats) -> Floats:
     return np.round(values * 2**24) / 2**24
 
 
-def _fit(problem: Problem, method: str) -> Posterior:
+def _fit(problem: TrainingData, method: str) -> Posterior:
     rows = sample_indices(len(problem.y), MAX_SEARCH_ROWS, problem.seed)
     x, y = coarse(problem.x[rows]), coarse(problem.y[rows])
     find_kernel = search_with_egobox if problem.backend == "egobox" else search
@@ -54,7 +54,7 @@ _WORKER = Path(__file__).with_name("egobox_worker.py")
 _THINNING = (1e-6, 1e-4, 1e-2)
 
 
-def search_with_egobox(problem: Problem, method: str) -> tuple[Kernel, Ints]:
+def search_with_egobox(problem: TrainingData, method: str) -> tuple[Kernel, Ints]:
     varying = problem.varying
     # egobox knows only numbers: the codes of a categorical become even steps in [0, 1].
     spans = np.maximum(problem.n_choices - 1, 1)

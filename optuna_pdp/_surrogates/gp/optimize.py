@@ -24,7 +24,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc
 
-from optuna_pdp._surrogates.base import Problem
+from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._surrogates.gp.kernel import Kernel, most_useful
 from optuna_pdp._surrogates.gp.likelihood import (
     MEAN_VARIANCE,
@@ -145,7 +145,7 @@ _IDLE = 0.02  # a rate; less where all rates are small
 _MOST_RECALLS = 3
 
 
-def search(problem: Problem, method: str) -> tuple[Kernel, Ints]:
+def search(problem: TrainingData, method: str) -> tuple[Kernel, Ints]:
     varying, categorical = problem.varying, problem.n_choices > 0
     if not varying.any():
         return Kernel(np.zeros(len(varying)), categorical, 1e-3, 1.0), np.arange(1)
@@ -159,7 +159,7 @@ class Search:
     """Holds the best point so far: the logarithms of the rates, the signal and the noise."""
 
     def __init__(
-        self, problem: Problem, priors: Priors = add_priors, columns: Bools | None = None
+        self, problem: TrainingData, priors: Priors = add_priors, columns: Bools | None = None
     ) -> None:
         """It searches the given `columns`, or those that vary."""
         self._columns = columns = problem.varying if columns is None else columns

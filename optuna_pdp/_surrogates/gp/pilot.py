@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from optuna_pdp._surrogates.base import Problem
+from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._surrogates.gp.fit import coarse
 from optuna_pdp._surrogates.gp.likelihood import solve, squared_norms
 from optuna_pdp._surrogates.gp.optimize import Search
@@ -27,7 +27,7 @@ _TOLERANCE = 0.2  # in nats; the choices that rest on a pilot need several
 class Pilot:
     """Takes up to 200 rows, whose values need not be standardised. Some column must vary."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: TrainingData) -> None:
         self._x, (self._mean, spread) = problem.x, moments(problem.y)
         self._spread = spread or 1e-9
         self._y = coarse((problem.y - self._mean) / self._spread)
@@ -37,7 +37,7 @@ class Pilot:
             self.factor = search.first_factor()  # Cholesky's, of the values' covariance
         self.kernel = search.kernel_of_all()
         # The negative log posterior, in the units of the values as given.
-        self.misfit = float(search.value + len(self._y) * np.log(self._spread))
+        self.neg_log_marginal_likelihood = float(search.value + len(self._y) * np.log(self._spread))
 
     def whitened_values(self) -> Floats:
         return solve(self.factor, self._y)
@@ -64,7 +64,7 @@ _ROUNDS = 2  # of fitting the sizes and the length scales in turn
 
 class ShiftModel:
     def __init__(
-        self, problem: Problem, shapes: Floats, chosen: tuple[int, ...], sizes: Floats
+        self, problem: TrainingData, shapes: Floats, chosen: tuple[int, ...], sizes: Floats
     ) -> None:
         """`shapes` has a row for each shape on offer, and `chosen` indexes those in use."""
         self.problem, self.shapes, self.chosen, self.sizes = problem, shapes, chosen, sizes
@@ -92,4 +92,4 @@ class ShiftModel:
             sizes = np.linalg.lstsq(solve(factor, design), solve(factor, y), rcond=None)[0][:-1]
             tried.append(ShiftModel(self.problem, self.shapes, chosen, sizes.astype(float)))
             factor = tried[-1].pilot.factor
-        return min(tried, key=lambda model: model.pilot.misfit)
+        return min(tried, key=lambda model: model.pilot.neg_log_marginal_likelihood)

@@ -19,7 +19,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
-from optuna_pdp._surrogates.base import Problem
+from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS, coarse
 from optuna_pdp._surrogates.gp.kernel import Kernel, bend
 from optuna_pdp._surrogates.gp.likelihood import JITTER, MEAN_VARIANCE, Evaluation, cholesky, invert
@@ -224,7 +224,7 @@ def whole_groups(groups: Ints | None, n_rows: int, at_most: int, seed: int) -> I
     return np.sort(np.argsort(turns, kind="stable")[:at_most])
 
 
-def search_exactly(problem: Problem, rows: Ints, is_warped: bool = True) -> Found:
+def search_exactly(problem: TrainingData, rows: Ints, is_warped: bool = True) -> Found:
     """With both kernels, on these rows."""
 
     def descend(priors: _Priors, start: Floats) -> tuple[Floats, Evaluation]:
@@ -261,7 +261,7 @@ def search_exactly(problem: Problem, rows: Ints, is_warped: bool = True) -> Foun
     )
 
 
-def finish(problem: Problem, found: Found) -> tuple[Kernel, Floats]:
+def finish(problem: TrainingData, found: Found) -> tuple[Kernel, Floats]:
     """The kernel of all columns, and the inducing points. The warps stay as they were found."""
 
     def priors(evaluation: Evaluation, point: Floats, n_rows: int) -> Evaluation:

@@ -21,8 +21,8 @@ from optuna_pdp._surrogates.base import (
     BandSpec,
     Columns,
     Draws,
-    Problem,
     Surrogate,
+    TrainingData,
 )
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS
 from optuna_pdp._surrogates.gp.kernel import Kernel
@@ -277,7 +277,7 @@ class _TrendAverage(LineAverage):
         return variances.terms(columns, points)[:, 0] + max(0.0, others.mean()) / len(rows)
 
 
-def choice_effects(problem: Problem, columns: Ints, residuals: Floats) -> Trend:
+def choice_effects(problem: TrainingData, columns: Ints, residuals: Floats) -> Trend:
     """An effect for each choice of these columns, shrunk as far as noise explains their spread."""
     codes = {int(column): problem.x[:, column].astype(np.intp) for column in columns}
     effects = {column: np.zeros(problem.n_choices[column]) for column in codes}
@@ -306,7 +306,7 @@ def _shrunk_means(groups: Ints, values: Floats, n_groups: int) -> tuple[Floats, 
     return variances * counts / within * means, np.sqrt(variances)
 
 
-def beside_choices(problem: Problem, columns: Ints) -> Floats:
+def beside_choices(problem: TrainingData, columns: Ints) -> Floats:
     """The part of the values that a cubic in each other column explains, by least squares with a
     mean for each choice of these columns."""
     others = np.setdiff1d(np.flatnonzero(problem.varying), columns)
@@ -320,7 +320,7 @@ def beside_choices(problem: Problem, columns: Ints) -> Floats:
     return features @ np.linalg.solve(design @ design.T + 1e-6 * np.eye(len(design)), design @ own)
 
 
-def linear_trend(problem: Problem) -> tuple[Trend, float]:
+def linear_trend(problem: TrainingData) -> tuple[Trend, float]:
     """Ridge regression at the penalty that generalised cross-validation picks, and its error."""
     rows = sample_indices(len(problem.y), 2 * MAX_SEARCH_ROWS, problem.seed)
     x, y, columns = problem.x[rows], problem.y[rows], np.flatnonzero(problem.varying)

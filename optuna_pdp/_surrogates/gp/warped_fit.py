@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._surrogates.base import Average, Columns, Draws, Problem, Surrogate
+from optuna_pdp._surrogates.base import Average, Columns, Draws, Surrogate, TrainingData
 from optuna_pdp._surrogates.classifier import fit_classifier
 from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS
 from optuna_pdp._surrogates.gp.kernel import Kernel, most_useful
@@ -29,7 +29,7 @@ from optuna_pdp._utils.arrays import Floats, Ints, group_means, point_ids, sampl
 _NOISELESS = 0.02  # a share of the variance; what is left unexplained below it is fine detail
 
 
-def cell_residuals(problem: Problem, process: Posterior, link: Link) -> Surrogate | None:
+def cell_residuals(problem: TrainingData, process: Posterior, link: Link) -> Surrogate | None:
     """What takes the process exactly through each cell's value, if every combination was tried
     equally often and without noise."""
     if not problem.is_discrete or process.kernel.noise + process.kernel.luck > _NOISELESS:
@@ -84,7 +84,7 @@ _INFLATION = 2.7
 _FEWEST_CROWDED = 20  # choices or columns, however few the inducing points are
 
 
-def fit_auto(problem: Problem) -> WarpedProcess:
+def fit_auto(problem: TrainingData) -> WarpedProcess:
     if problem.is_probability:
         return fit_classifier(problem)
     if problem.runs is not None:  # A run's rows must be neighbours.
@@ -108,7 +108,7 @@ def fit_auto(problem: Problem) -> WarpedProcess:
         if is_sparse and problem.varying.sum() > room:
             trend, error = linear_trend(warped)
             offsets = trend if error < _error_before_finishing(warped, found) else None
-            if not problem.n_hidden:  # Among so many columns the exact search sees too few rows.
+            if not problem.n_context:  # Among so many columns the exact search sees too few rows.
                 evidence = max(evidence, n_rows / 2 * np.log(warped.y.var() / error))
         if offsets:
             process = _beside(warped, offsets.predict(problem.x))
@@ -119,12 +119,12 @@ def fit_auto(problem: Problem) -> WarpedProcess:
     return WarpedProcess(process, link, _INFLATION, offsets, evidence)
 
 
-def _posterior(problem: Problem, kernel: Kernel, inducing: Floats) -> Posterior:
+def _posterior(problem: TrainingData, kernel: Kernel, inducing: Floats) -> Posterior:
     noises = None if problem.extra_noise is None else kernel.noise + problem.extra_noise
     return Posterior(kernel, inducing, problem.x, problem.y, "fitc", noises, problem.runs)
 
 
-def _error_before_finishing(warped: Problem, found: Found) -> float:
+def _error_before_finishing(warped: TrainingData, found: Found) -> float:
     """The mean square that a sparse process expects, without the slow search on all rows."""
     sample = warped.subset(sample_indices(len(warped.y), MAX_SEARCH_ROWS, warped.seed))
     x = sample.x[:, warped.varying]
@@ -140,19 +140,19 @@ def _link(found: Found, z: Floats, kernel: Kernel, limits: tuple[float, float]) 
     return Link(lambda at: np.clip(found.warp.restore(at), *limits), reach, noise)
 
 
-def _evidence(problem: Problem, rows: Ints, found: Found) -> float:
+def _evidence(problem: TrainingData, rows: Ints, found: Found) -> float:
     """Over the same model when it sees the hidden inputs, and no parameter. A run counts once."""
     if problem.runs is not None:
         firsts = np.sort(np.unique(problem.runs, return_index=True)[1])
         problem = replace(problem.subset(firsts), runs=None)
         rows = whole_groups(None, len(firsts), START_ROWS, seed=0)
         found = search_exactly(problem, rows)
-    hidden = slice(problem.x.shape[1] - problem.n_hidden, None)
+    hidden = slice(problem.x.shape[1] - problem.n_context, None)
     blind = replace(problem, x=problem.x[:, hidden], n_choices=problem.n_choices[hidden])
     return search_exactly(blind, rows).misfit - found.misfit
 
 
-def _beside(warped: Problem, offsets: Floats) -> Posterior:
+def _beside(warped: TrainingData, offsets: Floats) -> Posterior:
     """A process, without a further warp, for what the offsets leave of the values."""
     rest = replace(warped, y=warped.y - offsets)
     rows = whole_groups(rest.runs, len(rest.y), START_ROWS, seed=0)
@@ -163,7 +163,7 @@ def _beside(warped: Problem, offsets: Floats) -> Posterior:
     return _posterior(rest, kernel, inducing)
 
 
-def _with_choice_effects(warped: Problem, columns: Ints) -> tuple[Posterior, Surrogate]:
+def _with_choice_effects(warped: TrainingData, columns: Ints) -> tuple[Posterior, Surrogate]:
     """The effects and the process are fitted in turn, each to what the other leaves."""
     others = warped.x.copy()
     others[:, columns] = 0.0
