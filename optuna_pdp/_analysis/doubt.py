@@ -78,8 +78,8 @@ def drawn(
     Draws that are not calibrated have the model's own variance, which is too small for intervals.
     """
     space, size = fitted.dataset.space, 1 if base is None else len(base)
-    x = space.unmasked_inputs(space.mask_inactive(rows))
-    base = None if base is None else space.unmasked_inputs(space.mask_inactive(base))
+    x = space.inputs(rows)
+    base = None if base is None else space.inputs(base)
     found, n_hidden = np.empty((N_DRAWS, len(x))), len(fitted.target.observations.fixed_features)
     with single_blas_thread():
         for copies in blocks(len(x) // size, size * n_hidden, _POINTS_AT_ONCE):
@@ -106,7 +106,7 @@ def predicted(fitted: Fitted, rows: Floats) -> Floats:
     space = fitted.dataset.space
     if not len(rows):
         return np.empty(0)
-    return fitted.regression.predict(space.unmasked_inputs(space.mask_inactive(rows)))
+    return fitted.regression.predict(space.inputs(rows))
 
 
 @cached

@@ -37,7 +37,7 @@ class Prediction:
 def estimate(fitted: Fitted, rows: Floats, of_a_run: bool = False) -> Prediction:
     """At each row, which may be filled: of the objective's mean, or of one new run."""
     space, surrogate = fitted.dataset.space, fitted.surrogate
-    x, found = space.unmasked_inputs(space.mask_inactive(rows)), np.empty((3, len(rows)))
+    x, found = space.inputs(rows), np.empty((3, len(rows)))
     with single_blas_thread():
         for part in blocks(len(x), 1, 4096):
             found[:, part] = surrogate.predict(x[part])

@@ -74,7 +74,7 @@ def first_run_losses(fitted: Fitted, rows: Floats, is_calibrated: bool) -> Float
     """Each draw's loss at settings that no trial has finished, with a residual of their own as far
     as that would last."""
     x, dataset = (
-        fitted.dataset.space.unmasked_inputs(fitted.dataset.space.mask_inactive(rows)),
+        fitted.dataset.space.inputs(rows),
         fitted.dataset,
     )
     shares = np.random.default_rng(0).permutation(lasting_shares(fitted))

@@ -74,4 +74,4 @@ class SampledAnova:
         """Every parameter is sampled, then blanked."""
         codes, space = self._samples.copy(), self._table.space
         codes[:, list(columns)] = self._partners[:, list(columns)]
-        return space.unmasked_inputs(space.mask_inactive(with_presence(self._table, codes)))
+        return space.inputs(with_presence(self._table, codes))

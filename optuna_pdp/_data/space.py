@@ -234,7 +234,12 @@ class Space:
             codes[lacking & ~whole] = resampled(codes[~lacking], uniform)
         return self.mask_inactive(rows)
 
+    def inputs(self, rows: Floats) -> Floats:
+        """Return what a surrogate takes for these rows, whether or not they are imputed."""
+        return self.unmasked_inputs(self.mask_inactive(rows))
+
     def unmasked_inputs(self, rows: Floats) -> Floats:
+        """As `inputs`, but a parameter keeps its value even where its condition fails."""
         if not self.is_conditional:
             return rows
         absent = np.isnan(rows)
