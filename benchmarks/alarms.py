@@ -70,7 +70,7 @@ def _alarms(case):
     if land:
         land.seed_noise(n_trials)
     study.optimize(land.objective if land else _objective(FUNCTIONS[name], n_trials), n_trials)
-    notes = optuna_pdp.fit(study)._analysis.fitted.notes
+    notes = optuna_pdp.fit(study)._target_model.notes
     # That landscape's runs do diverge, and some return a penalty.
     alarms = ALARMS - {PENALTY, CAPPED} if land and land.name.endswith("mse") else ALARMS
     return [str(note) for note in notes if note.kind in alarms]

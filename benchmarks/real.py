@@ -24,7 +24,7 @@ def run(options):
         models = [optuna_pdp.fit(study, target=0, seed=seed) for seed in range(5)]
         if any(model.cv_r2 is None for model in models):
             continue
-        target = models[0]._analysis.target
+        target = models[0]._target_model.target
         ours = [_r2(target, _held_out(model)) for model in models]
         named = _held_out(optuna_pdp.fit(study, target=0, surrogate="gp_fitc"))
         r2s = (ours[0], min(ours), _r2(target, named), _r2(target, _forest(target)))
@@ -36,7 +36,7 @@ def run(options):
 
 def _held_out(model):
     """Predictions by row of the table."""
-    validation = model._analysis.validation
+    validation = model._target_model.validation
     return dict(zip(validation.rows.tolist(), validation.held_out, strict=True))
 
 

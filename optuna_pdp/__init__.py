@@ -9,8 +9,8 @@ from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._advice.render import Summary
 from optuna_pdp._analysis.dependence import PartialDependence
-from optuna_pdp._analysis.doubt import Estimate
 from optuna_pdp._analysis.importance import SobolIndices
+from optuna_pdp._analysis.model import Estimate
 from optuna_pdp._figures import (
     plot_ard_importances,
     plot_comparison,

@@ -13,7 +13,7 @@ from optuna_pdp import __version__
 from optuna_pdp._advice.acquisition import check_count
 from optuna_pdp._advice.data import without_trials
 from optuna_pdp._advice.summary import summarise
-from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._command import (
     FORMATS,
@@ -172,35 +172,35 @@ def _report(options: argparse.Namespace) -> None:
 
 
 def _summary(options: argparse.Namespace) -> None:
-    analyses, problems = models_of(*open_storage_or_table(options), options)
+    models, problems = models_of(*open_storage_or_table(options), options)
     lacks = [f"{explain(problem, Reader.COMMAND)} Run some trials first." for problem in problems]
     data = without_trials(lacks) | {"text": "\n".join(lacks)}
-    if analyses:
-        analysis, required = _subject_to(analyses, options)
-        is_joint = not options.target or len(analyses) > 1
-        data = summarise([analysis], Reader.COMMAND, required, is_joint).to_dict()
+    if models:
+        model, required = _subject_to(models, options)
+        is_joint = not options.target or len(models) > 1
+        data = summarise([model], Reader.COMMAND, required, is_joint).to_dict()
         data |= {"notes": lacks + data["notes"], "text": "\n".join([*lacks, data["text"]])}
     print(json.dumps(data, indent=2, allow_nan=False) if options.format == "json" else data["text"])
 
 
 def _suggest(options: argparse.Namespace) -> None:
     check_count(options.n, "-n")
-    analyses, problems = models_of(*open_storage_or_table(options), options)
-    if not analyses:
+    models, problems = models_of(*open_storage_or_table(options), options)
+    if not models:
         raise ValueError(f"{explain(problems[0], Reader.COMMAND)} Run some trials first.")
-    analysis, required = _subject_to(analyses, options)
-    print_suggestions(analysis, options.n, required, options.format, options.quiet)
+    model, required = _subject_to(models, options)
+    print_suggestions(model, options.n, required, options.format, options.quiet)
 
 
 def _subject_to(
-    analyses: Sequence[Analysis], options: argparse.Namespace
-) -> tuple[Analysis, Requirements]:
+    models: Sequence[TargetModel], options: argparse.Namespace
+) -> tuple[TargetModel, Requirements]:
     """The first model whose target has no bound, and the conditions."""
-    required = read_conditions(analyses[0].dataset, options.subject_to)
-    results = results_by_key(analyses[0].dataset)
+    required = read_conditions(models[0].dataset, options.subject_to)
+    results = results_by_key(models[0].dataset)
     bounded = [results[key].name for key, _ in required.bounds]
-    free = (one for one in analyses if one.dataset.target_name not in bounded)
-    return next(free, analyses[0]), required
+    free = (one for one in models if one.dataset.target_name not in bounded)
+    return next(free, models[0]), required
 
 
 if __name__ == "__main__":

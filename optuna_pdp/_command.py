@@ -14,7 +14,6 @@ import math
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import optuna
@@ -26,12 +25,13 @@ from optuna_pdp._advice.data import plain
 from optuna_pdp._advice.next_step import LONG_SHOTS, has_pruner, next_lines
 from optuna_pdp._advice.outlook import outlook_of
 from optuna_pdp._advice.render import table_lines
-from optuna_pdp._analysis.analysis import Analysis, analyse_all
+from optuna_pdp._analysis.model import TargetModel, fit_study
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
-from optuna_pdp._data.dataset import Dataset, NoTrialsError, read_datasets
+from optuna_pdp._analysis.verdict import verdict_of
+from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.snapshot import Snapshot
-from optuna_pdp._data.targets import Target, constraint_names, resolve_targets, stored_number
+from optuna_pdp._data.targets import constraint_names, stored_number
 from optuna_pdp._options import FitOptions
 from optuna_pdp._storage import StorageError, cause_of, is_a_table
 from optuna_pdp._utils.checks import check_option, suggestion
@@ -126,7 +126,7 @@ def read_study(
 
 def models_of(
     storage: BaseStorage, target_name: str | None, options: argparse.Namespace
-) -> tuple[list[Analysis], list[NoTrialsError]]:
+) -> tuple[list[TargetModel], list[NoTrialsError]]:
     """One for each target, or else why there is none."""
     names = study_names(storage, options.study)
     if len(names) > 1:
@@ -157,33 +157,24 @@ def models_of(
         changes=options.changes,
         tolerance=options.tolerance,
     )
-    targets = resolve_targets(snapshot, target, None)
+    direction = None
     if options.direction and not is_a_table(options):
-        targets = [_directed(one, options.direction[-1]) for one in targets]
-    tables, problems = read_datasets(snapshot, targets, config)
-    return analyse_all(tables, config), problems
-
-
-def _directed(target: Target, direction: str) -> Target:
-    check_option("--direction", direction, ("minimize", "maximize"))
-    if target.direction not in (None, direction):
-        raise ValueError(
-            f"{target.name!r} brings its own direction, {target.direction}. Drop --direction, "
-            "which is for a user attribute or a CSV file."
-        )
-    return replace(target, direction=direction)
+        direction = options.direction[-1]
+        check_option("--direction", direction, ("minimize", "maximize"))
+    study_fit = fit_study(snapshot, config, target, direction=direction)
+    return study_fit.models(), study_fit.problems
 
 
 FORMATS = ("table", "csv", "json")
 
 
 def print_suggestions(
-    analysis: Analysis, count: int, required: Requirements, form: str, is_quiet: bool
+    model: TargetModel, count: int, required: Requirements, form: str, is_quiet: bool
 ) -> None:
     """The trials go to standard output, and what is to be said of them to standard error."""
-    points, space = promising_trials(analysis, count, required), analysis.dataset.space
+    points, space = promising_trials(model, count, required), model.space
     is_long, names = (
-        long_shots(analysis, count, required),
+        long_shots(model, count, required),
         [*space.columns_by_name, *space.remainders],
     )
     pairs = list(zip(points, is_long, strict=True))
@@ -204,11 +195,11 @@ def print_suggestions(
         print("\n".join(table_lines(((*names, ""), *rows))))
     if is_quiet:
         return
-    outlook = outlook_of(analysis, count, required)
+    outlook = outlook_of(model, count, required)
     remarks = [LONG_SHOTS] * any(is_long)
-    remarks += ["Run them without the pruner."] * (has_pruner(analysis) and bool(points))
-    if not analysis.is_trusted:
-        remarks.append(f"These may be no better than a guess ({analysis.verdict.describe()}).")
+    remarks += ["Run them without the pruner."] * (has_pruner(model) and bool(points))
+    if not model.is_trusted:
+        remarks.append(f"These may be no better than a guess ({verdict_of(model).describe()}).")
     if outlook.action != "continue":
-        remarks += next_lines(analysis, outlook, count, required, Reader.COMMAND)
+        remarks += next_lines(model, outlook, count, required, Reader.COMMAND)
     print(*remarks, sep="\n", end="\n" * bool(remarks), file=sys.stderr)

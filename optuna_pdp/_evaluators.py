@@ -12,14 +12,13 @@ from optuna.importance import BaseImportanceEvaluator
 from optuna.study import Study
 
 from optuna_pdp._analysis import importance
-from optuna_pdp._analysis.analysis import Analysis, analyse_all
-from optuna_pdp._analysis.doubt import can_draw
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import TargetModel, fit_study
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import is_objective
 from optuna_pdp._analysis.shares import AMONG, shares_of
-from optuna_pdp._data.dataset import Dataset, read_datasets
-from optuna_pdp._data.snapshot import Snapshot
-from optuna_pdp._data.targets import TargetLike, resolve_targets
+from optuna_pdp._data.dataset import Dataset
+from optuna_pdp._data.targets import TargetLike
 from optuna_pdp._model import warn_unless_trusted
 from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Floats
@@ -52,7 +51,7 @@ class _Evaluator(BaseImportanceEvaluator):
         self.cv_r2: float | None = None
 
     @abc.abstractmethod
-    def _scores(self, analysis: Analysis) -> Floats: ...
+    def _scores(self, model: TargetModel) -> Floats: ...
 
     def evaluate(
         self,
@@ -63,10 +62,9 @@ class _Evaluator(BaseImportanceEvaluator):
     ) -> dict[str, float]:
         self.cv_r2 = None
         names = None if params is None else as_names(params)
-        snapshot = Snapshot.of(study, whole=callable(target))
-        targets = resolve_targets(snapshot, target, None)
-        tables, problems = read_datasets(snapshot, targets, self._config)
-        for problem in problems:
+        study_fit = fit_study(study, self._config, target)
+        tables = study_fit.datasets
+        for problem in study_fit.problems:
             warnings.warn(str(problem), stacklevel=2)
         known = sorted({name for dataset in tables for name in dataset.space.columns_by_name})
         if names is None:
@@ -76,14 +74,14 @@ class _Evaluator(BaseImportanceEvaluator):
         check_known(names, [*known, *self._config.nuisance])
 
         rows, r2s = [], []
-        for analysis in analyse_all(tables, self._config):
-            dataset = analysis.dataset
-            for note in notes_of(analysis):
+        for model in study_fit.models():
+            dataset = model.dataset
+            for note in notes_of(model):
                 if note.is_caution:
                     warnings.warn(f"Importances for {dataset.target_name!r}: {note}", stacklevel=2)
-            warn_unless_trusted(analysis, "importances")
-            r2s.append(analysis.validation.r2)
-            scores = self._scores(analysis)
+            warn_unless_trusted(model, "importances")
+            r2s.append(model.validation.r2)
+            scores = self._scores(model)
             if scores.any():
                 scores = scores / (scores.sum() if len(tables) > 1 else 1)
                 by_name = importance.by_name(dataset.space, scores)
@@ -119,8 +117,8 @@ class ArdImportanceEvaluator(_Evaluator):
 
     _needs_ard = True
 
-    def _scores(self, analysis: Analysis) -> Floats:
-        return importance.ard_shares(analysis.fitted)
+    def _scores(self, model: TargetModel) -> Floats:
+        return importance.ard_shares(model)
 
 
 class SobolImportanceEvaluator(_Evaluator):
@@ -156,16 +154,18 @@ class SobolImportanceEvaluator(_Evaluator):
         )
         self._among = among
 
-    def _scores(self, analysis: Analysis) -> Floats:
-        total = analysis.sobol.total
-        if analysis.fitted.is_flat or (self._among == "space" and not can_draw(analysis.fitted)):
+    def _scores(self, model: TargetModel) -> Floats:
+        total = sobol_of(model).total
+        if model.is_flat or (self._among == "space" and not model.surrogate.has_covariance):
             return total
         if self._among == "space":
-            return shares_of(analysis, "space").values * total.sum()
-        if (dataset := analysis.dataset).direction is None:
+            return shares_of(model, "space").values * total.sum()
+        if (dataset := model.dataset).direction is None:
             # Optuna hands over one of several objectives as a function. Any other is a loss to it.
             objectives = enumerate(dataset.trials.objectives)
             own = (one.direction for index, one in objectives if is_objective(dataset, index))
             response = replace(dataset.response, direction=next(own, "minimize"))
-            analysis = analysis.group.analyse(Dataset.of(analysis.dataset.trials, response))
-        return shares_of(analysis, "best").values
+            model = model.study_fit.add_model(
+                Dataset.of(model.dataset.trials, response), model.options
+            )
+        return shares_of(model, "best").values

@@ -24,19 +24,18 @@ from optuna_pdp._advice.render import Summary
 from optuna_pdp._advice.search_space import next_search_space
 from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis import importance
-from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.background import AverageOver, impute_inactive
 from optuna_pdp._analysis.dependence import PartialDependence
-from optuna_pdp._analysis.doubt import Estimate, require_variance
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import Estimate, TargetModel, fit_study
 from optuna_pdp._analysis.named import named_dependence
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.requirements import Requirements, SubjectTo, Tolerances
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._analysis.shares import shares_of
-from optuna_pdp._data.dataset import read_dataset
-from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.space import Points, as_dicts
-from optuna_pdp._data.targets import TargetLike, resolve_target
+from optuna_pdp._data.targets import TargetLike
 from optuna_pdp._data.trials import TrialFilter
 from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Floats
@@ -115,10 +114,16 @@ def fit(
     )
     if trial_filter is not None and not callable(trial_filter):
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")
-    is_scripted = callable(target) or trial_filter is not None
-    snapshot = Snapshot.of(study, whole=is_scripted, with_reports=step is not None)
-    chosen = resolve_target(snapshot, target, target_name, direction)
-    return StudyModel(analyse(read_dataset(snapshot, chosen, config, trial_filter), config))
+    study_fit = fit_study(
+        study,
+        config,
+        target,
+        target_name=target_name,
+        direction=direction,
+        trial_filter=trial_filter,
+        one_target=True,
+    )
+    return StudyModel(study_fit.only_model())
 
 
 class StudyModel:
@@ -128,30 +133,30 @@ class StudyModel:
     not load it.
     """
 
-    def __init__(self, _analysis: Analysis) -> None:
-        self._analysis = _analysis
+    def __init__(self, _target_model: TargetModel) -> None:
+        self._target_model = _target_model
 
     def __repr__(self) -> str:
-        dataset = self._analysis.dataset
+        dataset = self._target_model.dataset
         return (
-            f"<StudyModel of {dataset.target_name!r}: {self._analysis.config.surrogate}, "
+            f"<StudyModel of {dataset.target_name!r}: {self._target_model.options.surrogate}, "
             f"{counted(self.n_trials, 'trial')}, {counted(len(self.params), 'parameter')}>"
         )
 
     @property
     def params(self) -> list[str]:
         """The names of all parameters of the modelled trials, sorted."""
-        return list(self._analysis.dataset.space.columns_by_name)
+        return list(self._target_model.dataset.space.columns_by_name)
 
     @property
     def n_trials(self) -> int:
         """The number of modelled trials, pruned ones included."""
-        return len(self._analysis.dataset.values)
+        return len(self._target_model.dataset.values)
 
     @property
     def cv_r2(self) -> float | None:
         """Five-fold R², computed when first read. None if the data cannot give one."""
-        return self._analysis.validation.r2
+        return self._target_model.validation.r2
 
     @property
     def trust(self) -> str:
@@ -160,7 +165,7 @@ class StudyModel:
         It is ``"none"`` unless the parameters explain more than noise would, and ``"good"`` with a
         cross-validated R² of 0.8 or more and narrow bands.
         """
-        return self._analysis.verdict.level if self._analysis.is_trusted else "none"
+        return verdict_of(self._target_model).level if self._target_model.is_trusted else "none"
 
     @property
     def tolerance(self) -> float:
@@ -169,12 +174,12 @@ class StudyModel:
         Unless :func:`fit` was given one, it is a twentieth of the best trial's lead over the median
         one, and at least half the scatter of a run of the recommended setting.
         """
-        return tolerance_of(self._analysis, NO_REQUIREMENTS)
+        return tolerance_of(self._target_model, NO_REQUIREMENTS)
 
     @property
     def notes(self) -> list[str]:
         """Sentences on what was left out or changed. Reading them starts the cross-validation."""
-        return list(map(str, notes_of(self._analysis)))
+        return list(map(str, notes_of(self._target_model)))
 
     def predict(self, params: Points) -> Floats:
         """Predict the target for each parameter dict, or each row of a DataFrame.
@@ -182,21 +187,21 @@ class StudyModel:
         A conditional parameter is dropped where its condition fails. Where the condition holds
         and the dict lacks it, a seeded draw from the trials stands in, with a warning.
         """
-        fitted, rows = self._analysis.fitted, self._rows(params)
+        model, rows = self._target_model, self._rows(params)
         if not len(rows):
             return np.empty(0)
-        return fitted.regression.predict(fitted.dataset.space.unmasked_inputs(rows))
+        return model.predict(rows)
 
     def predict_interval(self, points: Points) -> tuple[Floats, Floats]:
         """The lower and the upper ends of the 95% interval for one new run at each point."""
-        require_variance(self._analysis.fitted, "interval")
-        found = new_run(self._analysis.fitted, self._rows(points))
+        self._target_model.require_variance("interval")
+        found = new_run(self._target_model, self._rows(points))
         return found.lower, found.upper
 
     def _rows(self, points: Points) -> Floats:
-        fitted, space = self._analysis.fitted, self._analysis.dataset.space
+        model, space = self._target_model, self._target_model.dataset.space
         given = space.encode(as_dicts(space, points))
-        rows = space.mask_inactive(impute_inactive(fitted.dataset, given, fitted.config.seed))
+        rows = space.mask_inactive(impute_inactive(model.dataset, given, model.options.seed))
         drawn = np.flatnonzero((np.isnan(given) & ~np.isnan(rows)).any(axis=0))
         if lacking := [space.names[c] for c in drawn if space.parameters[c].varies]:
             warnings.warn(
@@ -223,17 +228,17 @@ class StudyModel:
         names = as_names(params)
         if len(names) not in (1, 2):
             raise ValueError(f"Give one parameter for a curve or two for a surface, not {names}.")
-        averager = averager_of(self._analysis, average_over)
+        averager = averager_of(self._target_model, average_over)
         return named_dependence(averager, names, n_grid, grid, band, ice)
 
     def ard_importances(self) -> dict[str, float]:
         """Each parameter's share of Σ 1/ℓ², largest first. All zero if nothing varies."""
-        shares = importance.ard_shares(self._analysis.fitted)
-        return importance.by_name(self._analysis.dataset.space, shares)
+        shares = importance.ard_shares(self._target_model)
+        return importance.by_name(self._target_model.dataset.space, shares)
 
     def sobol_indices(self) -> importance.SobolIndices:
         """Shares of the surrogate's variance, by parameter and by pair."""
-        return self._analysis.sobol.indices()
+        return sobol_of(self._target_model).indices()
 
     def importances(self, *, among: str = "space") -> dict[str, Estimate]:
         """Each parameter's share of the target's variation, with a 95% interval; largest first.
@@ -245,8 +250,8 @@ class StudyModel:
                 normalised total Sobol index. ``"best"`` asks what still matters when one
                 parameter of the best tenth of the trials is changed.
         """
-        found = shares_of(self._analysis, among).by_name(self._analysis.dataset.space)
-        warn_unless_trusted(self._analysis, "importances")
+        found = shares_of(self._target_model, among).by_name(self._target_model.dataset.space)
+        warn_unless_trusted(self._target_model, "importances")
         return found
 
     def compare(self, baseline: SettingLike, other: SettingLike | None = None) -> Comparison:
@@ -261,10 +266,10 @@ class StudyModel:
         Raises:
             ValueError: If a dict lacks a parameter, or names a setting that cannot occur.
         """
-        found = compare(self._analysis, baseline, other)
+        found = compare(self._target_model, baseline, other)
         for note in found._notes:
             warnings.warn(str(note), stacklevel=2)
-        warn_unless_trusted(self._analysis, "gains")
+        warn_unless_trusted(self._target_model, "gains")
         return found
 
     def good_ranges(
@@ -277,8 +282,8 @@ class StudyModel:
         leeway; or ``"trials"``, where there is no best to retune for. A conditional parameter that
         none of the averaged rows has gets no entry. Warns if the fit is poor.
         """
-        found = good_ranges(self._analysis, tolerance, average_over)
-        warn_unless_trusted(self._analysis, "good ranges")
+        found = good_ranges(self._target_model, tolerance, average_over)
+        warn_unless_trusted(self._target_model, "good ranges")
         return found
 
     def recommend(
@@ -301,12 +306,12 @@ class StudyModel:
         Raises:
             ValueError: If nothing qualifies. It names the nearest trial.
         """
-        required = Requirements.of(self._analysis.dataset, subject_to, tolerances)
-        found = recommend(self._analysis, required)
-        if not self._analysis.is_trusted:
+        required = Requirements.of(self._target_model.dataset, subject_to, tolerances)
+        found = recommend(self._target_model, required)
+        if not self._target_model.is_trusted:
             warnings.warn(
-                f"The recommendation for {self._analysis.dataset.target_name!r} may be no better "
-                f"than any other trial ({self._analysis.verdict.describe()}).",
+                f"The recommendation for {self._target_model.dataset.target_name!r} may be no "
+                f"better than any other trial ({verdict_of(self._target_model).describe()}).",
                 stacklevel=2,
             )
         return found
@@ -322,7 +327,7 @@ class StudyModel:
         are fewer than ``n`` if the space has no more. ``subject_to`` is as for :meth:`recommend`.
         """
         return promising_trials(
-            self._analysis, n, Requirements.of(self._analysis.dataset, subject_to)
+            self._target_model, n, Requirements.of(self._target_model.dataset, subject_to)
         )
 
     def next_search_space(self, *, widen: bool = True) -> dict[str, BaseDistribution]:
@@ -335,14 +340,14 @@ class StudyModel:
                 gives the smallest space, which drops hopeless choices too.
         """
         check_flag("widen", widen)
-        return next_search_space(self._analysis, widen)
+        return next_search_space(self._target_model, widen)
 
     def clarifying_trials(self, n: int = 20) -> list[dict[str, Any]]:
         """Untried settings that would sharpen the curves most, for ``study.enqueue_trial``.
 
         There are fewer than ``n`` if the space has no more.
         """
-        return clarifying_trials(self._analysis, n)
+        return clarifying_trials(self._target_model, n)
 
     def outlook(self, n: int = 10, *, subject_to: SubjectTo | None = None) -> Outlook:
         """Whether to stop, go on or widen, and what the next ``n`` promising trials may gain.
@@ -350,7 +355,9 @@ class StudyModel:
         ``subject_to`` is as for :meth:`recommend`.
         """
         check_count(n)
-        found = outlook_of(self._analysis, n, Requirements.of(self._analysis.dataset, subject_to))
+        found = outlook_of(
+            self._target_model, n, Requirements.of(self._target_model.dataset, subject_to)
+        )
         return replace(found, widen=dict(found.widen))
 
     def summary(self, *, subject_to: SubjectTo | None = None) -> Summary:
@@ -358,14 +365,14 @@ class StudyModel:
 
         ``subject_to`` is as for :meth:`recommend`.
         """
-        required = Requirements.of(self._analysis.dataset, subject_to)
-        return summarise([self._analysis], required=required)
+        required = Requirements.of(self._target_model.dataset, subject_to)
+        return summarise([self._target_model], required=required)
 
 
-def warn_unless_trusted(analysis: Analysis, subject: str) -> None:
-    if not analysis.is_trusted:
+def warn_unless_trusted(model: TargetModel, subject: str) -> None:
+    if not model.is_trusted:
         warnings.warn(
-            f"The {subject} for {analysis.dataset.target_name!r} may mean nothing "
-            f"({analysis.verdict.describe()}).",
+            f"The {subject} for {model.dataset.target_name!r} may mean nothing "
+            f"({verdict_of(model).describe()}).",
             stacklevel=3,
         )

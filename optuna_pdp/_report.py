@@ -22,8 +22,9 @@ from optuna.study import Study
 from plotly.offline import get_plotlyjs
 
 from optuna_pdp._advice.summary import summarise
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import why_no_best
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._model import StudyModel
 from optuna_pdp._plotly.style import GRID, Medium
@@ -68,9 +69,9 @@ def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> Non
     An existing file is replaced only when the new one is whole.
     """
     destination = checked_destination(Path(path))
-    tables, problems = (request := Request(study)).read()
-    analyses = request.fit(tables)
-    write_page(analyses, problems, destination, show_progress=False)
+    _, problems = (request := Request(study)).read()
+    models = request.fit()
+    write_page(models, problems, destination, show_progress=False)
 
 
 def checked_destination(path: Path) -> Path:
@@ -90,16 +91,16 @@ def checked_destination(path: Path) -> Path:
 
 
 def write_page(
-    analyses: Sequence[Analysis],
+    models: Sequence[TargetModel],
     problems: Sequence[NoTrialsError],
     path: Path,
     show_progress: bool,
 ) -> None:
-    if not analyses:
+    if not models:
         raise NoTrialsError(f"{problems[0].problem} Run some trials first.", problems[0].remedy)
-    with progress(show_progress, "Report", len(analyses)) as step:
+    with progress(show_progress, "Report", len(models)) as step:
         page = "".join(
-            _page(analyses, problems, ViewOptions(kind="contour", reader=Reader.REPORT), step)
+            _page(models, problems, ViewOptions(kind="contour", reader=Reader.REPORT), step)
         )
     _write_whole(path, page.encode(errors="replace"))
 
@@ -126,12 +127,12 @@ def _cannot_write(path: Path, cause: str | None) -> ValueError:
 
 
 def _page(
-    analyses: Sequence[Analysis],
+    models: Sequence[TargetModel],
     problems: Sequence[NoTrialsError],
     options: ViewOptions,
     step: Callable[[], object],
 ) -> Iterator[str]:
-    first, files = analyses[0], resources.files(__package__).joinpath("static")
+    first, files = models[0], resources.files(__package__).joinpath("static")
     trials, name = first.dataset.trials, escape(first.dataset.trials.study_name)
     style, script = (files.joinpath(f"report.{kind}").read_text("utf-8") for kind in ("css", "js"))
     counts = Counter(trials.states.tolist())
@@ -153,10 +154,10 @@ def _page(
     links = (f'<a href="#{key}">{question}</a>' for key, question in QUESTIONS.items())
     yield f"<nav>{''.join(links)}</nav>"
     answers: dict[str, list[str]] = {key: [] for key in QUESTIONS}
-    summary = summarise(analyses, options.reader)._repr_html_()
+    summary = summarise(models, options.reader)._repr_html_()
     answers["use"].append(f'<div class="summary">{summary}</div>')
-    for analysis in analyses:
-        for key, html in _contents(analysis, options, analysis is first):
+    for model in models:
+        for key, html in _contents(model, options, model is first):
             answers[key].append(html)
         step()
     for key, question in QUESTIONS.items():
@@ -166,29 +167,29 @@ def _page(
 
 
 def _contents(
-    analysis: Analysis, options: ViewOptions, is_first: bool
+    model: TargetModel, options: ViewOptions, is_first: bool
 ) -> Iterator[tuple[str, str]]:
     """One objective's views, each with the key of its question."""
 
     def view(name: str, medium: Medium = _WIDE, **choices: Any) -> str:
-        return _html(VIEWS[name], analysis, replace(options, **choices), medium)
+        return _html(VIEWS[name], model, replace(options, **choices), medium)
 
     yield "effects", view("curves")
-    if not (why_no_best(analysis.target) or analysis.fitted.is_flat):
-        yield "effects", _html(_RETUNED, analysis, replace(options, average_over="retuned"), _WIDE)
+    if not (why_no_best(model.target) or model.is_flat):
+        yield "effects", _html(_RETUNED, model, replace(options, average_over="retuned"), _WIDE)
     # Contours, because a browser allows a page only a few 3D scenes.
-    total, names = analysis.sobol.total, analysis.dataset.space.names
-    pairs = (p for p in analysis.sobol.ranked_pairs() if total[list(p)].min() >= _LEAST_SHARE)
+    total, names = sobol_of(model).total, model.space.names
+    pairs = (p for p in sobol_of(model).ranked_pairs() if total[list(p)].min() >= _LEAST_SHARE)
     for pair in dict.fromkeys(
         (names[a], names[b]) for a, b in itertools.islice(pairs, _N_SURFACES)
     ):
         yield "effects", view("surface", _HALF, pair=pair)
-    if not analysis.config.family.why_no_ard:
+    if not model.options.family.why_no_ard:
         yield "matters", view("importance")
     yield "matters", view("interactions") + view("comparison")
     # A file cannot compute, so it holds the baselines that a reader is likely to pick.
-    for number, role in other_baselines(analysis).items():
-        label = escape(analysis.dataset.trials.label(number))
+    for number, role in other_baselines(model).items():
+        label = escape(model.dataset.trials.label(number))
         line = f"<summary>Compare with {label}, {role}</summary>"
         yield "matters", f"<details>{line}{view('comparison', baseline=number)}</details>"
     yield "trust", view("quality", _HALF)
@@ -199,11 +200,11 @@ def _contents(
     yield "next", view("space") + view("clarifying")
 
 
-def _html(view: View, analysis: Analysis, options: ViewOptions, medium: Medium) -> str:
-    if not view.applies(analysis):
+def _html(view: View, model: TargetModel, options: ViewOptions, medium: Medium) -> str:
+    if not view.applies(model):
         return ""
-    record = view.build(analysis, options)
-    is_shared = analysis.dataset.is_one_of_several and view in (
+    record = view.build(model, options)
+    is_shared = model.dataset.is_one_of_several and view in (
         VIEWS["outlook"],
         VIEWS["promising"],
     )

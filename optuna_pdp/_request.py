@@ -10,12 +10,11 @@ from typing import Any, ParamSpec, TypeVar
 
 from optuna.study import Study
 
-from optuna_pdp._analysis.analysis import Analysis, analyse_all
 from optuna_pdp._analysis.background import check_average_over
-from optuna_pdp._data.dataset import Dataset, NoTrialsError, read_datasets
-from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._analysis.model import TargetModel, fit_study
+from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.space import Space
-from optuna_pdp._data.targets import TargetLike, resolve_targets
+from optuna_pdp._data.targets import TargetLike
 from optuna_pdp._model import StudyModel
 from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.checks import (
@@ -59,7 +58,7 @@ class Request:
         if not isinstance(self.source, StudyModel):
             self.config = FitOptions(surrogate="auto" if self.surrogate is None else self.surrogate)
             return
-        self.config = self.source._analysis.config
+        self.config = self.source._target_model.options
         for name in ("target", "surrogate"):
             if getattr(self, name) is not None:
                 raise ValueError(
@@ -68,17 +67,17 @@ class Request:
                 )
 
     def read(self) -> tuple[list[Dataset], list[NoTrialsError]]:
-        """A table for each target that has trials, and an error for each that has none."""
+        """Return a dataset for each target that has trials, and an error for each that has none."""
         if isinstance(self.source, StudyModel):
-            return [self.source._analysis.dataset], []
-        snapshot = Snapshot.of(self.source, whole=callable(self.target))
-        targets = resolve_targets(snapshot, self.target, self.target_name)
-        return read_datasets(snapshot, targets, self.config)
+            return [self.source._target_model.dataset], []
+        self._fit = fit_study(self.source, self.config, self.target, target_name=self.target_name)
+        return self._fit.datasets, self._fit.problems
 
-    def fit(self, datasets: list[Dataset]) -> list[Analysis]:
+    def fit(self) -> list[TargetModel]:
+        """Return a model for each dataset that `read` has found."""
         if not isinstance(self.source, StudyModel):
-            return analyse_all(datasets, self.config)
-        known = self.source._analysis
+            return self._fit.models()
+        known = self.source._target_model
         return [known if self.target_name is None else known.renamed(self.target_name)]
 
 
@@ -110,7 +109,7 @@ def prepare(name: str, arguments: Mapping[str, Any]) -> Plot:
     else:
         tables, problems = requests[0].read()
         _check_names(options, [dataset.space for dataset in tables])
-        records = [view.build(analysis, options) for analysis in requests[0].fit(tables)]
+        records = [view.build(model, options) for model in requests[0].fit()]
         records += [Record("", Caption(str(problem), trusted=False)) for problem in problems]
     for words in (record.caption for record in records if record.is_empty):
         _logger.warning(
@@ -200,5 +199,5 @@ def _overlaid(requests: Sequence[Request], options: ViewOptions) -> list[Record]
     options = replace(options, most_points=options.most_points // len(studies))
     return [
         overlaid(labels, [VIEWS["curves"].build(analysis, options) for analysis in same])
-        for same in zip(*map(Request.fit, requests, studies), strict=True)
+        for same in zip(*map(Request.fit, requests), strict=True)
     ]

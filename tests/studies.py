@@ -61,8 +61,8 @@ def constrained(n_trials=80, **arguments):
 
 def noted(model, checked=False):
     """The facts of a model's notes, by kind. `checked` adds those that need cross-validation."""
-    analysis = model._analysis
-    notes = notes_of(analysis) if checked else analysis.fitted.notes
+    analysis = model._target_model
+    notes = notes_of(analysis) if checked else analysis.notes
     return {note.kind: note.facts for note in notes}
 
 

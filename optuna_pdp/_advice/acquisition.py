@@ -17,15 +17,12 @@ from optuna_pdp._advice.pick import (
     tolerance_of,
 )
 from optuna_pdp._advice.search import Acquisition, pending_rows, search, start_points_of, unseen
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import (
-    N_DRAWS,
-    can_draw,
-    drawn_values,
-    predicted,
-    require_covariance,
-)
 from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, chance_of_passing
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import (
+    N_DRAWS,
+    TargetModel,
+)
 from optuna_pdp._analysis.related import is_objective, objective_model
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._analysis.reruns import persistence, setting_ids
@@ -43,34 +40,34 @@ def check_count(count: int, name: str = "n") -> None:
 
 
 def promising_trials(
-    analysis: Analysis, count: int, required: Requirements = NO_REQUIREMENTS
+    model: TargetModel, count: int, required: Requirements = NO_REQUIREMENTS
 ) -> list[dict[str, Any]]:
     check_count(count)
-    dataset, rows = analysis.dataset, promising_rows(analysis, count, required)
+    dataset, rows = model.dataset, promising_rows(model, count, required)
     return [
         params_at(dataset.space, required.exactly(dataset, at)) for at in _positions(dataset, rows)
     ]
 
 
 @cached
-def promising_rows(analysis: Analysis, count: int, required: Requirements) -> Floats:
+def promising_rows(model: TargetModel, count: int, required: Requirements) -> Floats:
     """By greedy expected improvement."""
 
     def judge(rows: Floats) -> Floats:
-        chances = chance_of_passing(analysis, required, rows)
+        chances = chance_of_passing(model, required, rows)
         losses = np.full((N_DRAWS, len(rows)), np.inf)
         losses[:, chances >= TO_TRY] = losses_at(rows[chances >= TO_TRY])
         return np.where(passing_draws(chances), losses, np.inf)
 
-    dataset, pending = analysis.dataset, pending_rows(analysis.dataset)
+    dataset, pending = model.dataset, pending_rows(model.dataset)
     check_has_goal(dataset, "promising trials")
-    require_covariance(analysis.fitted, "promising trials")
-    losses_at, origins, tried = _goal(analysis, required)
-    size, seed = _SEARCHED + 3 * count, analysis.config.seed
+    model.require_covariance("promising trials")
+    losses_at, origins, tried = _goal(model, required)
+    size, seed = _SEARCHED + 3 * count, model.options.seed
     rows, losses = search(dataset, judge, origins, size, seed, required)
     losses = np.broadcast_to(losses, (N_DRAWS, len(rows)))
-    again = dataset.rows[unfinished(analysis)]
-    if len(tried) and persistence(analysis.fitted) not in (None, 1):
+    again = dataset.rows[unfinished(model)]
+    if len(tried) and persistence(model) not in (None, 1):
         again = np.vstack([again, origins])  # Noise decides between them.
     if len(again := unseen(np.vstack([pending, rows]), legal(dataset, again))):
         rows, losses = np.vstack([rows, again]), np.hstack([losses, judge(again)])
@@ -84,10 +81,10 @@ def promising_rows(analysis: Analysis, count: int, required: Requirements) -> Fl
             if len(tried)
             else np.full(N_DRAWS, finite.max() + np.ptp(finite))
         )
-        total = analysis.sobol.total
+        total = sobol_of(model).total
         telling = [c for c in dataset.space.varying if total[c] >= _LEAST_SHARE * total.sum()]
         rows = rows[_most_improving(losses, to_beat, rows[:, telling], count)]
-    rerun = unseen(np.vstack([pending, rows]), _doubted_best(analysis, required))
+    rerun = unseen(np.vstack([pending, rows]), _doubted_best(model, required))
     if len(rerun) and (count > 1 or not len(rows)):
         return np.vstack([rows[: count - 1], rerun])
     return rows
@@ -99,36 +96,36 @@ def passing_draws(chances: Floats) -> Bools:
 
 
 @cached
-def unfinished(analysis: Analysis) -> Ints:
+def unfinished(model: TargetModel) -> Ints:
     """The table's rows that were stopped early, as far as the model has hope for them. A setting
     that was stopped twice is left out, since its objective may insist."""
-    dataset, ids = analysis.dataset, setting_ids(analysis.fitted)
+    dataset, ids = model.dataset, setting_ids(model)
     rows = dataset.order[(~dataset.is_final & (np.bincount(ids)[ids] == 1))[dataset.order]]
-    losses = dataset.sign * predicted(analysis.fitted, dataset.rows[rows])
+    losses = dataset.sign * model.predict(dataset.rows[rows])
     return rows[np.argsort(losses, kind="stable")[:_MOST_UNFINISHED]]
 
 
-def long_shots(analysis: Analysis, count: int, required: Requirements) -> list[bool]:
+def long_shots(model: TargetModel, count: int, required: Requirements) -> list[bool]:
     """For each promising trial, whether the model expects some tried setting to beat it by more
     than the tolerance, in every objective. Such a trial is proposed for what it might give."""
-    dataset, rows = analysis.dataset, promising_rows(analysis, count, required)
-    tried = dataset.rows[best_meeting(analysis, required)[:_MOST_UNFINISHED]]
+    dataset, rows = model.dataset, promising_rows(model, count, required)
+    tried = dataset.rows[best_meeting(model, required)[:_MOST_UNFINISHED]]
     is_beaten = np.ones((len(tried), len(rows)), dtype=bool)
-    for model in aims_of(analysis, required):
-        own = model.dataset.space.codes_from(dataset.space, np.vstack([tried, rows]))
-        losses = model.dataset.sign * predicted(model.fitted, own)
+    for other_model in aims_of(model, required):
+        own = other_model.space.codes_from(dataset.space, np.vstack([tried, rows]))
+        losses = other_model.dataset.sign * other_model.predict(own)
         is_beaten &= losses[len(tried) :] - losses[: len(tried), None] > tolerance_of(
-            model, required
+            other_model, required
         )
     return [bool(column.any()) for column in is_beaten.T]
 
 
-def aims_of(analysis: Analysis, required: Requirements) -> list[Analysis]:
+def aims_of(model: TargetModel, required: Requirements) -> list[TargetModel]:
     """The models of what is to be improved: the free objectives, or else the target alone."""
-    free = free_objectives(analysis, required)
-    models = [objective_model(analysis, index) for index in free] if len(free) > 1 else []
-    able = [m for m in models if m and can_draw(m.fitted) and not m.fitted.is_flat]
-    return able if models and len(able) == len(models) else [analysis]
+    free = free_objectives(model, required)
+    models = [objective_model(model, index) for index in free] if len(free) > 1 else []
+    able = [m for m in models if m and m.surrogate.has_covariance and not m.is_flat]
+    return able if models and len(able) == len(models) else [model]
 
 
 def _positions(dataset: Dataset, rows: Floats) -> Floats:
@@ -141,17 +138,17 @@ def _positions(dataset: Dataset, rows: Floats) -> Floats:
     )
 
 
-def _doubted_best(analysis: Analysis, required: Requirements) -> Floats:
+def _doubted_best(model: TargetModel, required: Requirements) -> Floats:
     """The best trial's setting, if it was passed over as lucky and has been run only once."""
-    pick, ids = incumbent_or_none(analysis, required), setting_ids(analysis.fitted)
+    pick, ids = incumbent_or_none(model, required), setting_ids(model)
     if pick and pick.reason is Reason.BEST_WAS_LUCKY and np.sum(ids == ids[pick.best_row]) == 1:
-        return legal(analysis.dataset, analysis.dataset.rows[pick.best_row][None])
-    return analysis.dataset.rows[:0]
+        return legal(model.dataset, model.dataset.rows[pick.best_row][None])
+    return model.dataset.rows[:0]
 
 
-def free_objectives(analysis: Analysis, required: Requirements) -> list[int]:
+def free_objectives(model: TargetModel, required: Requirements) -> list[int]:
     """Those to improve: the target, and the others unless the user has bounded them."""
-    dataset, results = analysis.dataset, results_by_key(analysis.dataset)
+    dataset, results = model.dataset, results_by_key(model.dataset)
     bounded = [results[key] for key, _ in required.bounds]
     objectives = enumerate(dataset.trials.objectives) if dataset.is_one_of_several else ()
     return [
@@ -166,38 +163,36 @@ def first_free_objective(count: int, names: Sequence[str] | None, bounded: Conta
     return next(free, 0)
 
 
-def front_of(analysis: Analysis, required: Requirements) -> Front | None:
+def front_of(model: TargetModel, required: Requirements) -> Front | None:
     """Of the trials that met the requirements, if several objectives are to be improved."""
-    dataset, models = analysis.dataset, aims_of(analysis, required)
+    dataset, models = model.dataset, aims_of(model, required)
     if len(models) < 2:
         return None
-    met = dataset.trial_rows[best_meeting(analysis, required)]
-    for model in models:
-        met = np.intersect1d(met, model.dataset.trial_rows)
-    return Front(analysis, models, met) if len(met) else None
+    met = dataset.trial_rows[best_meeting(model, required)]
+    for other_model in models:
+        met = np.intersect1d(met, other_model.dataset.trial_rows)
+    return Front(model, models, met) if len(met) else None
 
 
-def _goal(analysis: Analysis, required: Requirements) -> tuple[Acquisition, Floats, Floats]:
+def _goal(model: TargetModel, required: Requirements) -> tuple[Acquisition, Floats, Floats]:
     """Each draw's losses at any rows; the rows to search near; and the tried ones to beat."""
 
     def own_losses(rows: Floats) -> Floats:
-        return analysis.fitted.scale.losses(
-            drawn_values(analysis.fitted, rows, is_calibrated=False)
-        )
+        return model.scale.losses(model.sample_posterior(rows, is_calibrated=False))
 
     dataset, trials, best = (
-        analysis.dataset,
-        analysis.dataset.trials,
-        best_meeting(analysis, required),
+        model.dataset,
+        model.dataset.trials,
+        best_meeting(model, required),
     )
-    if front := front_of(analysis, required):
+    if front := front_of(model, required):
         rows = dataset.space.codes(trials.positions)
         return (
             front.losses_at,
             rows[spread_along(trials, front.rows, _MOST_ORIGINS)],
             rows[front.rows],
         )
-    origins = start_points_of(analysis, required)
+    origins = start_points_of(model, required)
     tried = np.vstack([origins, dataset.rows[best[:_MOST_TRIED]]]) if len(best) else origins[:0]
     return own_losses, origins, tried
 

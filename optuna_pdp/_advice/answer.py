@@ -17,10 +17,9 @@ from optuna_pdp._advice.pick import (
 )
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.recommend import Recommendation
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import can_draw, predicted
-from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, outcome_constraints
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
 from optuna_pdp._data.parameters import Categorical
@@ -34,24 +33,24 @@ _CLOSE = 0.15  # in ranges: a constraint binds if a move of so much would gain, 
 
 
 def answer_lines(
-    analysis: Analysis, chosen: Recommendation, required: Requirements
+    model: TargetModel, chosen: Recommendation, required: Requirements
 ) -> Iterator[str]:
-    pick = incumbent_of(analysis, required)
-    ranked = best_meeting(analysis, required)
-    yield f"{_which(analysis, chosen, pick, ranked)} {_expectation(analysis, chosen, pick)}"
-    for name in (name for name in analysis.dataset.space.remainders if name in chosen.params):
+    pick = incumbent_of(model, required)
+    ranked = best_meeting(model, required)
+    yield f"{_which(model, chosen, pick, ranked)} {_expectation(model, chosen, pick)}"
+    for name in (name for name in model.space.remainders if name in chosen.params):
         yield f"The shares below leave {short(round(chosen.params[name], 6))} for {name}."
-    yield from _passed_over(analysis, chosen, pick, ranked)
-    yield from _alternative(analysis, chosen, pick, ranked)
-    if binding := binding_constraints(analysis, required):
+    yield from _passed_over(model, chosen, pick, ranked)
+    yield from _alternative(model, chosen, pick, ranked)
+    if binding := binding_constraints(model, required):
         yield f"Constraints that hold it back: {listing(binding)}."
-    yield from _gain(analysis, chosen)
+    yield from _gain(model, chosen)
 
 
-def binding_constraints(analysis: Analysis, required: Requirements) -> list[str]:
+def binding_constraints(model: TargetModel, required: Requirements) -> list[str]:
     """Those that a small move of the recommendation would break, although it would gain."""
-    space, pick, moves = analysis.dataset.space, incumbent_or_none(analysis, required), []
-    for column, profile in leeway_profiles(analysis, required).items():
+    space, pick, moves = model.space, incumbent_or_none(model, required), []
+    for column, profile in leeway_profiles(model, required).items():
         assert pick is not None
         codes, usual = (
             space.parameters[column].codes(profile.positions),
@@ -63,42 +62,42 @@ def binding_constraints(analysis: Analysis, required: Requirements) -> list[str]
         ]
     limits = [
         limit
-        for limit in outcome_constraints(analysis, required.bounds)
+        for limit in outcome_constraints(model, required.bounds)
         if limit.kind != "failure" and moves
     ]
     return [one.result.name for one in limits if one.chance(space, np.array(moves)).min() < TO_TRY]
 
 
-def _tied_for_best(analysis: Analysis, ranked: Ints) -> Ints:
-    values = analysis.target.values
+def _tied_for_best(model: TargetModel, ranked: Ints) -> Ints:
+    values = model.target.values
     return ranked[np.isclose(values[ranked], values[ranked[:1]], rtol=1e-9, atol=0)]
 
 
-def best_so_far(analysis: Analysis, required: Requirements) -> str:
-    dataset, best = analysis.dataset, best_meeting(analysis, required)
+def best_so_far(model: TargetModel, required: Requirements) -> str:
+    dataset, best = model.dataset, best_meeting(model, required)
     if not len(best):
         lack = "is feasible" if required == NO_REQUIREMENTS else "has met the requirements"
         return f"No trial {lack if dataset.is_final.any() else 'has finished'} yet."
     params, digits = params_at(dataset.space, dataset.positions[best[0]]), dataset.space.digits
     named = (f"{name}={short(value, digits.get(name))}" for name, value in params.items())
     setting = listing(named, _MOST_NAMED)
-    n_tied = len(_tied_for_best(analysis, best))
+    n_tied = len(_tied_for_best(model, best))
     number = dataset.trial_numbers[best[0]]
     name = dataset.trials.row_names.get(number, f"number {number}" if n_tied > 1 else number)
     which = (
         f"Of {n_tied:,} trials tied for best, {name}" if n_tied > 1 else f"The best trial, {name},"
     )
-    luck = "" if persistence(analysis.fitted) == 1 or n_tied > 1 else " It may have been lucky."
+    luck = "" if persistence(model) == 1 or n_tied > 1 else " It may have been lucky."
     return (
         f"{which} gave "
-        f"{_value(analysis, dataset.values[best[0]])}{f' with {setting}' if setting else ''}.{luck}"
+        f"{_value(model, dataset.values[best[0]])}{f' with {setting}' if setting else ''}.{luck}"
     )
 
 
-def _value(analysis: Analysis, value: float, chosen: Recommendation | None = None) -> str:
+def _value(model: TargetModel, value: float, chosen: Recommendation | None = None) -> str:
     """With the digits that tell the best trial from a middling one and from the chosen one, and
     the ends of its interval from its middle."""
-    dataset, ranked = analysis.dataset, analysis.target.best_first()
+    dataset, ranked = model.dataset, model.target.best_first()
     rows = [*ranked[:1], *ranked[len(ranked) // 2 :][:1]]
     values = dataset.values[rows].tolist()
     values += (
@@ -106,46 +105,46 @@ def _value(analysis: Analysis, value: float, chosen: Recommendation | None = Non
     )
     values += [0.9 * values[0] + 0.1 * values[1]] if values else []
     digits = digits_apart(values)
-    if chosen is not None and persistence(analysis.fitted) != 1:
+    if chosen is not None and persistence(model) != 1:
         digits = digits_apart([chosen.lower, chosen.mean, chosen.upper], digits)
     return plain_number(float(value), digits)
 
 
-def _runs(analysis: Analysis, row: int) -> Floats:
+def _runs(model: TargetModel, row: int) -> Floats:
     """The values of the finished runs of that row's setting."""
-    ids = setting_ids(analysis.fitted)
-    return analysis.dataset.values[(ids == ids[row]) & analysis.dataset.is_final]
+    ids = setting_ids(model)
+    return model.dataset.values[(ids == ids[row]) & model.dataset.is_final]
 
 
-def _which(analysis: Analysis, chosen: Recommendation, pick: Incumbent, ranked: Ints) -> str:
+def _which(model: TargetModel, chosen: Recommendation, pick: Incumbent, ranked: Ints) -> str:
     if pick.dataset_row is None:
         return "Use the setting in the table, which no trial has run."
-    runs, tied = _runs(analysis, pick.dataset_row), _tied_for_best(analysis, ranked)
+    runs, tied = _runs(model, pick.dataset_row), _tied_for_best(model, ranked)
     use = f"Use {chosen._origin}"
     if np.ptp(runs):
-        mean = _value(analysis, runs.mean(), chosen)
+        mean = _value(model, runs.mean(), chosen)
         return f"{use}, whose {len(runs):,} runs gave {mean} on average."
     tie = f" and is one of {len(tied):,} tied for best" * (
         len(tied) > 1 and pick.dataset_row in tied
     )
-    return f"{use}, which gave {_value(analysis, runs[0], chosen)}{tie}."
+    return f"{use}, which gave {_value(model, runs[0], chosen)}{tie}."
 
 
-def _expectation(analysis: Analysis, chosen: Recommendation, pick: Incumbent) -> str:
-    dataset, lasting = analysis.dataset, persistence(analysis.fitted)
+def _expectation(model: TargetModel, chosen: Recommendation, pick: Incumbent) -> str:
+    dataset, lasting = model.dataset, persistence(model)
     ends, of = [chosen.lower, chosen.upper], "of a new run"
     if dataset.space.nuisance:
-        average = estimate(analysis.fitted, pick.row[None])
+        average = model.predict_interval(pick.row[None])
         ends = [average.lower[0], average.upper[0]]
         of = f"on average over {listing(dataset.space.nuisance)}"
-    mean, lower, upper = (_value(analysis, value, chosen) for value in (chosen.mean, *ends))
+    mean, lower, upper = (_value(model, value, chosen) for value in (chosen.mean, *ends))
     text = f"Expect {mean} {of} (95%: {lower} to {upper})"
     if pick.dataset_row is not None and not dataset.space.nuisance:
         best_end = chosen.lower if dataset.sign > 0 else chosen.upper
-        luck = dataset.sign * (chosen.mean - analysis.target.values[pick.dataset_row])
+        luck = dataset.sign * (chosen.mean - model.target.values[pick.dataset_row])
         if lasting == 1:
             text = "Expect the same again: repeated settings gave equal values"
-        elif len(_runs(analysis, pick.dataset_row)) == 1 and luck > _LUCKY * abs(
+        elif len(_runs(model, pick.dataset_row)) == 1 and luck > _LUCKY * abs(
             chosen.mean - best_end
         ):
             text += (
@@ -158,9 +157,9 @@ def _expectation(analysis: Analysis, chosen: Recommendation, pick: Incumbent) ->
 
 
 def _passed_over(
-    analysis: Analysis, chosen: Recommendation, pick: Incumbent, ranked: Ints
+    model: TargetModel, chosen: Recommendation, pick: Incumbent, ranked: Ints
 ) -> Iterator[str]:
-    dataset, best = analysis.dataset, pick.best_row
+    dataset, best = model.dataset, pick.best_row
     if best is None or pick.reason is Reason.BEST or dataset.space.nuisance:
         return
     lead = (
@@ -170,32 +169,32 @@ def _passed_over(
     )
     if pick.reason is Reason.BEST_WAS_LUCKY and lead <= chosen._tolerance:
         return
-    runs, [expected] = _runs(analysis, best), predicted(analysis.fitted, dataset.rows[[best]])
+    runs, [expected] = _runs(model, best), model.predict(dataset.rows[[best]])
     if pick.reason is Reason.BEST_IS_UNSAFE:
         why = "a rerun may well fail or break a constraint"
     elif pick.reason is Reason.UNTRIED_IS_BETTER:
         why = "the model expects this setting to do better"
     elif np.ptp(runs) and dataset.sign * (runs.mean() - chosen.mean) > 0:
-        why = f"its {len(runs):,} runs gave {_value(analysis, runs.mean(), chosen)} on average"
+        why = f"its {len(runs):,} runs gave {_value(model, runs.mean(), chosen)} on average"
     elif dataset.sign * (expected - chosen.mean) > 0:
-        why = f"similar trials suggest {_value(analysis, expected, chosen)} for a new run of it"
+        why = f"similar trials suggest {_value(model, expected, chosen)} for a new run of it"
     else:
         why = "fewer trials are like it, so the model is less sure of it"
-    n_tied = len(_tied_for_best(analysis, ranked))
+    n_tied = len(_tied_for_best(model, ranked))
     tie = f", one of {n_tied:,} tied for best," if n_tied > 1 else ""
-    seen = _value(analysis, dataset.values[best], chosen)
+    seen = _value(model, dataset.values[best], chosen)
     label = opening(dataset.trials.label(dataset.trial_numbers[best]))
     yield f"{label}{tie} gave {seen}, but {why}."
 
 
 def _alternative(
-    analysis: Analysis, chosen: Recommendation, pick: Incumbent, ranked: Ints
+    model: TargetModel, chosen: Recommendation, pick: Incumbent, ranked: Ints
 ) -> Iterator[str]:
     """A trial that did as well with a choice outside the leeway. Important parameters go first."""
-    dataset, seen = analysis.dataset, seen_means(analysis.fitted)
+    dataset, seen = model.dataset, seen_means(model)
     own = chosen.mean if pick.dataset_row is None else seen[pick.dataset_row]
     tied = ranked[np.abs(seen[ranked] - own) <= chosen._tolerance]
-    for column in analysis.sobol.ranked_columns() if not dataset.space.nuisance else ():
+    for column in sobol_of(model).ranked_columns() if not dataset.space.nuisance else ():
         parameter = dataset.space.parameters[column]
         if isinstance(parameter, Categorical) and parameter.name in chosen.leeway:
             fine, at = (
@@ -208,20 +207,20 @@ def _alternative(
                     f"{label}, with {parameter.name} = "
                     f"{parameter.label(dataset.positions[row, column])} and the rest "
                     f"tuned for that, "
-                    f"ties with it: it gave {_value(analysis, seen[row], chosen)}."
+                    f"ties with it: it gave {_value(model, seen[row], chosen)}."
                 )
                 return
 
 
-def _gain(analysis: Analysis, chosen: Recommendation) -> Iterator[str]:
-    baseline = analysis.dataset.trials.baseline
-    if baseline is None or not can_draw(analysis.fitted):
+def _gain(model: TargetModel, chosen: Recommendation) -> Iterator[str]:
+    baseline = model.dataset.trials.baseline
+    if baseline is None or not model.surrogate.has_covariance:
         return
     try:
-        found = compare(analysis, baseline, chosen.params)
+        found = compare(model, baseline, chosen.params)
     except ValueError:  # It has a choice, say, with which no trial finished.
         return
-    if found._notes or analysis.dataset.trials.failed[0] or not analysis.dataset.trials.feasible[0]:
+    if found._notes or model.dataset.trials.failed[0] or not model.dataset.trials.feasible[0]:
         return
     if not found.contributions:
         yield "That is your first setting."

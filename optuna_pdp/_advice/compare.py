@@ -11,13 +11,10 @@ import numpy as np
 from optuna_pdp._advice.given import Given, SettingLike, read_setting
 from optuna_pdp._advice.pick import check_has_goal
 from optuna_pdp._advice.recommend import recommend
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import (
+from optuna_pdp._analysis.model import (
     Estimate,
-    drawn_values,
+    TargetModel,
     estimate_from_samples,
-    predicted,
-    require_covariance,
 )
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
@@ -99,24 +96,24 @@ class Comparison:
 
 
 def compare(
-    analysis: Analysis, baseline: SettingLike, other: SettingLike | None = None
+    model: TargetModel, baseline: SettingLike, other: SettingLike | None = None
 ) -> Comparison:
-    fitted, dataset, space = analysis.fitted, analysis.dataset, analysis.dataset.space
+    dataset, space = model.dataset, model.space
     check_has_goal(dataset, "comparison", of_probabilities=True)
-    require_covariance(fitted, "comparison")
+    model.require_covariance("comparison")
     start = read_setting(dataset, baseline, "the baseline")
     if other is None:
-        params = recommend(analysis).params
+        params = recommend(model).params
         end = Given(params, space.encode([params])[0], "the recommendation", ())
     else:
         end = read_setting(dataset, other, "the other setting")
     changes = _changes(space, start.row, end.row)
-    taken, weights = _coalitions(len(changes), analysis.config.seed)
+    taken, weights = _coalitions(len(changes), model.options.seed)
     from_end = np.zeros((len(taken), len(start.row)), dtype=bool)
     for columns, is_taken in zip(changes, taken.T, strict=True):
         from_end[:, columns] = is_taken[:, None]
     rows = np.vstack([start.row, end.row, np.where(from_end, end.row, start.row)])
-    values = np.vstack([predicted(fitted, rows), drawn_values(fitted, rows)])  # the model's first
+    values = np.vstack([model.predict(rows), model.sample_posterior(rows)])  # the model's first
     gains = dataset.sign * (values[:, :1] - values) + 0.0
     parts = gains[:, 2:] @ weights
     names = [space.names[columns[0]] for columns in changes]

@@ -13,11 +13,11 @@ from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.parameter_table import shares_by_kind
 from optuna_pdp._advice.pick import tolerance_of
 from optuna_pdp._advice.recommend import Recommendation
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import Estimate
+from optuna_pdp._analysis.model import Estimate, TargetModel
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.shares import AMONG
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._utils.messages import Reader
 
 Data = dict[str, Any]
@@ -36,25 +36,25 @@ def plain(value: Any) -> Any:
 
 
 def target_data(
-    analysis: Analysis,
+    model: TargetModel,
     chosen: Recommendation | None,
     required: Requirements,
     reader: Reader,
     kinds: Sequence[str] = AMONG,
 ) -> Data:
-    dataset, columns = analysis.dataset, analysis.dataset.space.columns_by_name
-    data = without_trials([note.text(reader) for note in notes_of(analysis)]) | {
+    dataset, columns = model.dataset, model.space.columns_by_name
+    data = without_trials([note.text(reader) for note in notes_of(model)]) | {
         "target": dataset.target_name,
         "direction": dataset.direction,
         "n_trials": len(dataset.rows),
-        "trust": analysis.verdict.level,
-        "cv_r2": _number(analysis.verdict.r2),
+        "trust": verdict_of(model).level,
+        "cv_r2": _number(verdict_of(model).r2),
     }
-    for kind, shares in shares_by_kind(analysis, kinds).items() if analysis.is_trusted else ():
+    for kind, shares in shares_by_kind(model, kinds).items() if model.is_trusted else ():
         found = {name: _estimate(shares.of(own)) for name, own in columns.items()}
         data[_KEYS[kind]] = dict(sorted(found.items(), key=lambda pair: -pair[1]["value"]))
     if chosen:
-        data["tolerance"] = tolerance_of(analysis, required)
+        data["tolerance"] = tolerance_of(model, required)
         row = {"row": chosen._origin} if chosen.trial_number in dataset.trials.row_names else {}
         data["recommendation"] = _public(chosen, "leeway") | row
         data["leeway"] = {

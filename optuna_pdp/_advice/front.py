@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import uniform_points
-from optuna_pdp._analysis.doubt import N_DRAWS, drawn_values
+from optuna_pdp._analysis.model import N_DRAWS, TargetModel
 from optuna_pdp._analysis.reruns import expected_rerun_losses, first_run_losses, rerun_losses
 from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, signed_log, spans_magnitudes
@@ -71,31 +70,26 @@ class Front:
     Seen from a poor reference point, the hypervolume is in proportion to the mean over directions
     of the farthest reach, to the power of the number of objectives (Zhang and Golovin, 2020)."""
 
-    def __init__(self, analysis: Analysis, models: Sequence[Analysis], among: Ints) -> None:
+    def __init__(self, model: TargetModel, models: Sequence[TargetModel], among: Ints) -> None:
         from scipy.special import erfinv
 
         losses = np.column_stack(
-            [
-                expected_rerun_losses(m.fitted, m.dataset.trial_rows.searchsorted(among))
-                for m in models
-            ]
+            [expected_rerun_losses(m, m.dataset.trial_rows.searchsorted(among)) for m in models]
         )
         front = _unbeaten(losses)
-        self.rows, self._space, self._models = among[front], analysis.dataset.space, models
+        self.rows, self._space, self._models = among[front], model.space, models
         ideal, nadir = losses[front].min(axis=0), losses[front].max(axis=0)
         spans = np.where(nadir > ideal, nadir - ideal, [m.target.values.std() for m in models])
         self._reference = nadir + _BEYOND_THE_NADIR * spans
         self._spans = self._reference - ideal
-        uniform = uniform_points(256, len(models), analysis.config.seed)[:N_DRAWS]
+        uniform = uniform_points(256, len(models), model.options.seed)[:N_DRAWS]
         directions = erfinv(np.clip(uniform, 1e-3, 1 - 1e-3))
         self._directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
     def losses_at(self, rows: Floats) -> Floats:
         """For a search. Each draw looks in one direction of its own."""
         leads = self._leads(
-            lambda m: (
-                m.dataset.sign * drawn_values(m.fitted, self._own(m, rows), is_calibrated=False)
-            )
+            lambda m: m.dataset.sign * m.sample_posterior(self._own(m, rows), is_calibrated=False)
         )
         lengths = (leads / self._directions.T[:, :, None]).min(axis=0)
         return -np.sign(lengths) * np.abs(lengths) ** len(self._models)
@@ -104,22 +98,20 @@ class Front:
         """By draw, the share by which those of the rows that are run in it add to the volume."""
         old = self._leads(
             lambda m: rerun_losses(
-                m.fitted, np.searchsorted(m.dataset.trial_rows, self.rows), is_calibrated
+                m, np.searchsorted(m.dataset.trial_rows, self.rows), is_calibrated
             )
         )
-        new = is_run * self._leads(
-            lambda m: first_run_losses(m.fitted, self._own(m, rows), is_calibrated)
-        )
+        new = is_run * self._leads(lambda m: first_run_losses(m, self._own(m, rows), is_calibrated))
         volumes = np.zeros((2, N_DRAWS))
         for direction in self._directions[:_DIRECTIONS, :, None, None]:
             reaches = [(one / direction).min(axis=0).max(axis=1, initial=0) for one in (old, new)]
             volumes += np.maximum.accumulate(reaches) ** len(self._models)
         return (volumes[1] - volumes[0]) / volumes[0].mean()
 
-    def _own(self, model: Analysis, rows: Floats) -> Floats:
-        return model.dataset.space.codes_from(self._space, rows)
+    def _own(self, model: TargetModel, rows: Floats) -> Floats:
+        return model.space.codes_from(self._space, rows)
 
-    def _leads(self, draw: Callable[[Analysis], Floats]) -> Floats:
+    def _leads(self, draw: Callable[[TargetModel], Floats]) -> Floats:
         """Over the reference point, in spans; shape (objectives, draws, rows)."""
         # Models with one seed share their random numbers, which would tie their errors.
         losses = [np.roll(draw(m), 37 * place, axis=0) for place, m in enumerate(self._models)]

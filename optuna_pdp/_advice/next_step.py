@@ -5,8 +5,8 @@ from __future__ import annotations
 from optuna_pdp._advice.acquisition import aims_of
 from optuna_pdp._advice.outlook import FRONT_TOLERANCE, Grounds, Outlook
 from optuna_pdp._advice.pick import tolerance_of
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.feasibility import best_meeting
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.notes import spoiling_option
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._utils.messages import RUN_PROMISING, RUN_PROMISING_UNPRUNED, Reader
@@ -16,18 +16,16 @@ LONG_SHOTS = "A long shot will probably do worse than the best so far, but may d
 _MANY_TRIALS = 50  # If these earn no trust, noise is a likely cause.
 
 
-def has_pruner(analysis: Analysis) -> bool:
+def has_pruner(model: TargetModel) -> bool:
     """Whether trials were pruned, or cut short in another way."""
-    return bool(
-        (analysis.dataset.trials.states == "pruned").any() or not analysis.dataset.is_final.all()
-    )
+    return bool((model.dataset.trials.states == "pruned").any() or not model.dataset.is_final.all())
 
 
 def next_lines(
-    analysis: Analysis, outlook: Outlook | None, count: int, required: Requirements, reader: Reader
+    model: TargetModel, outlook: Outlook | None, count: int, required: Requirements, reader: Reader
 ) -> list[str]:
     """On the next `count` trials. There is no `outlook` from a surrogate without draws."""
-    aims = aims_of(analysis, required)
+    aims = aims_of(model, required)
     if any(map(spoiling_option, aims)):
         return ["Next: change that option, and look again."]
     if outlook is None or outlook._grounds is Grounds.NO_TRUST:
@@ -35,27 +33,27 @@ def next_lines(
     lines = []
     if outlook.pruned:
         which = "trials" if len(outlook.pruned) > 1 else "trial"
-        names = analysis.dataset.trials.row_names
+        names = model.dataset.trials.row_names
         numbers = listing(names.get(number, str(number)) for number in outlook.pruned)
         lines = [f"Pruned {which} {numbers} may beat the best if run to the end."]
-    return [*lines, f"Next: {_action(analysis, outlook, count, required, reader)}"]
+    return [*lines, f"Next: {_action(model, outlook, count, required, reader)}"]
 
 
-def _explore(aims: list[Analysis]) -> str:
+def _explore(aims: list[TargetModel]) -> str:
     for model in (model for model in aims if not model.is_trusted):
         n_trials = len(model.dataset.rows)
         line = f"Next: explore. Run about {max(20, n_trials):,} more trials with your own sampler."
         scatter = " Run the best setting a few times, too: if its values scatter, average runs."
-        return line + scatter * (n_trials >= _MANY_TRIALS and not model.fitted.is_flat)
+        return line + scatter * (n_trials >= _MANY_TRIALS and not model.is_flat)
     return "Next: run more trials. This surrogate cannot tell what they would gain."
 
 
 def _action(
-    analysis: Analysis, outlook: Outlook, count: int, required: Requirements, reader: Reader
+    model: TargetModel, outlook: Outlook, count: int, required: Requirements, reader: Reader
 ) -> str:
-    run = RUN_PROMISING_UNPRUNED if has_pruner(analysis) else RUN_PROMISING
+    run = RUN_PROMISING_UNPRUNED if has_pruner(model) else RUN_PROMISING
     if outlook._grounds is Grounds.AT_THE_LIMIT:
-        best = analysis.dataset.values[best_meeting(analysis, required)[0]]
+        best = model.dataset.values[best_meeting(model, required)[0]]
         return f"stop. The best value, {best:g}, looks like the limit of what is possible."
     if outlook._grounds is Grounds.NONE_QUALIFIES:
         if outlook.action == "continue":
@@ -66,7 +64,7 @@ def _action(
         tolerance = f"{FRONT_TOLERANCE:.0%}"
     else:
         gain = f"gain up to {plain_number(outlook.gain.upper, 2)}"
-        tolerance = f"the tolerance, {plain_number(tolerance_of(analysis, required), 2)}"
+        tolerance = f"the tolerance, {plain_number(tolerance_of(model, required), 2)}"
     trials = counted(count, "more trial")
     bounds = listing(
         f"{name} {'downwards' if side == 'low' else 'upwards'}"

@@ -11,8 +11,8 @@ import numpy as np
 from optuna_pdp._advice.ranges import ANY_VALUE
 from optuna_pdp._advice.recommend import Recommendation
 from optuna_pdp._advice.render import Part
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.shares import AMONG, Shares, shares_of
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
@@ -25,26 +25,24 @@ _WIDEST_TITLE = 28
 
 @dataclass(frozen=True, eq=False)
 class ParameterTable:
-    analysis: Analysis
+    model: TargetModel
     chosen: Recommendation | None
     used: Floats  # the recommendation's positions
     shares: dict[str, Shares]  # by heading
 
     @classmethod
-    def of(cls, analysis: Analysis, chosen: Recommendation | None) -> ParameterTable:
-        space = analysis.dataset.space
+    def of(cls, model: TargetModel, chosen: Recommendation | None) -> ParameterTable:
+        space = model.space
         used = (
             space.positions(space.mask_inactive(space.encode([chosen.params])))[0]
             if chosen
             else np.empty(0)
         )
-        return cls(
-            analysis, chosen, used, {_HEADINGS[k]: v for k, v in shares_by_kind(analysis).items()}
-        )
+        return cls(model, chosen, used, {_HEADINGS[k]: v for k, v in shares_by_kind(model).items()})
 
     def part(self, n_rows: int, reader: Reader) -> Part:
         """The most important parameters, and one row for the rest."""
-        space, weights = self.analysis.dataset.space, [s.values for s in self.shares.values()]
+        space, weights = self.model.space, [s.values for s in self.shares.values()]
         columns = ranked_columns(space, weights)
         shown, rest = (
             (columns, []) if len(columns) <= n_rows + 1 else (columns[:n_rows], columns[n_rows:])
@@ -71,7 +69,7 @@ class ParameterTable:
         )
 
     def _advice(self, column: int) -> tuple[str, ...]:
-        parameter = self.analysis.dataset.space.parameters[column]
+        parameter = self.model.space.parameters[column]
         if self.chosen is None:
             return ()
         if np.isnan(self.used[column]):
@@ -80,7 +78,7 @@ class ParameterTable:
         return parameter.label(position), self.chosen._leeway_words[parameter.name]
 
     def _shares(self, columns: Sequence[int]) -> list[str]:
-        change = self.analysis.target.change
+        change = self.model.target.change
         if change and set(columns) & set(change.confounded):
             return ["unknown"] * len(self.shares)
         cells = []
@@ -92,15 +90,15 @@ class ParameterTable:
         return cells
 
 
-def shares_by_kind(analysis: Analysis, kinds: Sequence[str] = AMONG) -> dict[str, Shares]:
+def shares_by_kind(model: TargetModel, kinds: Sequence[str] = AMONG) -> dict[str, Shares]:
     """A surrogate without draws has only its Sobol indices, and no interval."""
     found = {}
     for among in kinds:
         with contextlib.suppress(NoAnswerError):
-            found[among] = shares_of(analysis, among)
+            found[among] = shares_of(model, among)
     if "space" in found:
         return found
-    total = analysis.sobol.total
+    total = sobol_of(model).total
     return {"space": Shares(total[None] / (total.sum() or 1.0))}
 
 

@@ -10,8 +10,6 @@ import numpy as np
 from optuna_pdp._advice.front import pareto_front
 from optuna_pdp._advice.legal import positions_of
 from optuna_pdp._advice.search import search, start_points_of
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import QUANTILE_OF_SCORE, NoAnswerError, drawn_losses
 from optuna_pdp._analysis.feasibility import (
     TO_RECOMMEND,
     TO_TRY,
@@ -21,6 +19,7 @@ from optuna_pdp._analysis.feasibility import (
     nearest_first,
     outcome_constraints,
 )
+from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError, TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
 from optuna_pdp._data.dataset import Dataset
@@ -73,9 +72,9 @@ def check_has_goal(dataset: Dataset, advice: str, of_probabilities: bool = False
 
 
 @cached
-def incumbent_of(analysis: Analysis, required: Requirements) -> Incumbent:
+def incumbent_of(model: TargetModel, required: Requirements) -> Incumbent:
     """The safe setting with the best score. An untried one must beat all tried ones clearly."""
-    dataset, fitted, ranked = analysis.dataset, analysis.fitted, best_meeting(analysis, required)
+    dataset, ranked = model.dataset, best_meeting(model, required)
     if dataset.is_one_of_several:  # It must not be beaten in every objective.
         on_front = np.isin(
             dataset.trial_rows[ranked],
@@ -83,24 +82,24 @@ def incumbent_of(analysis: Analysis, required: Requirements) -> Incumbent:
         )
         ranked = ranked[on_front] if on_front.any() else ranked
     ranked = ranked[:_MOST_TRIED]
-    evidence = fitted.surrogate.evidence
-    beats_noise = analysis.is_trusted if evidence is None else evidence > 0
-    is_modelled = beats_noise and fitted.surrogate.has_variance
-    losses, chances = rerun_losses(fitted, ranked), chance_of_rerun(analysis, required, ranked)
+    evidence = model.surrogate.evidence
+    beats_noise = model.is_trusted if evidence is None else evidence > 0
+    is_modelled = beats_noise and model.surrogate.has_variance
+    losses, chances = rerun_losses(model, ranked), chance_of_rerun(model, required, ranked)
     # If the study's own constraints are too unsure for any rerun to be safe, a likely one must do.
     is_lenient = required == NO_REQUIREMENTS and not (chances >= TO_RECOMMEND).any()
     is_safe = chances >= (TO_TRY if is_lenient else TO_RECOMMEND)
     is_safe &= required.keeps_within_trials(dataset, dataset.rows[ranked])
     scores = _score(losses) if is_modelled else np.arange(len(ranked))
     # Where equal values last, the model decides between them.
-    order = np.lexsort((_score(drawn_losses(fitted, dataset.rows[ranked])), scores, ~is_safe))
-    values = analysis.target.values[ranked]
+    order = np.lexsort((_score(model.sample_losses(dataset.rows[ranked])), scores, ~is_safe))
+    values = model.target.values[ranked]
     best = next((at for at in order if np.isclose(values[at], values[0], rtol=1e-9, atol=0)), None)
     best_row, own = None if best is None else int(ranked[best]), order[0] if is_safe.any() else None
 
-    if (analysis.is_trusted and analysis.config.family.warps) or own is None:
-        for row in untried_optima(analysis, required)[:1]:
-            [rival] = drawn_losses(fitted, row[None]).T
+    if (model.is_trusted and model.options.family.warps) or own is None:
+        for row in untried_optima(model, required)[:1]:
+            [rival] = model.sample_losses(row[None]).T
             is_beaten = (
                 dataset.is_one_of_several
                 and len(ranked)
@@ -118,8 +117,8 @@ def incumbent_of(analysis: Analysis, required: Requirements) -> Incumbent:
                 )
                 return Incumbent(positions_of(dataset, row[None])[0], row, None, reason, best_row)
     if own is None or best is None:
-        raise _nothing_qualifies(analysis, required)
-    ids, own_row = setting_ids(fitted), int(ranked[own])
+        raise _nothing_qualifies(model, required)
+    ids, own_row = setting_ids(model), int(ranked[own])
     reason = Reason.BEST if is_modelled else Reason.UNCHECKED
     if ids[own_row] != ids[ranked[best]]:
         reason = Reason.BEST_WAS_LUCKY if is_safe[best] else Reason.BEST_IS_UNSAFE
@@ -129,47 +128,47 @@ def incumbent_of(analysis: Analysis, required: Requirements) -> Incumbent:
 
 
 @cached
-def untried_optima(analysis: Analysis, required: Requirements) -> Floats:
+def untried_optima(model: TargetModel, required: Requirements) -> Floats:
     """Safe untried settings within the tried ranges, the best first."""
 
     def judge(rows: Floats) -> Floats:
         scores = np.full(len(rows), np.inf)
-        is_safe = chance_of_passing(analysis, required, rows) >= TO_RECOMMEND
+        is_safe = chance_of_passing(model, required, rows) >= TO_RECOMMEND
         is_safe &= required.keeps_within_trials(dataset, rows)
-        scores[is_safe] = _score(drawn_losses(analysis.fitted, rows[is_safe]))
+        scores[is_safe] = _score(model.sample_losses(rows[is_safe]))
         return scores[None]
 
-    dataset = analysis.dataset
-    if analysis.fitted.is_flat or not _knows_what_is_possible(dataset):
+    dataset = model.dataset
+    if model.is_flat or not _knows_what_is_possible(dataset):
         return dataset.rows[:0]
-    origins = start_points_of(analysis, required)
+    origins = start_points_of(model, required)
     rows, [scores] = search(
-        dataset, judge, origins, _SEARCHED, analysis.config.seed, required, farthest=0
+        dataset, judge, origins, _SEARCHED, model.options.seed, required, farthest=0
     )
     return rows[np.argsort(scores, kind="stable")[: min(np.isfinite(scores).sum(), _MOST_KEPT)]]
 
 
 def incumbent_or_none(
-    analysis: Analysis, required: Requirements = NO_REQUIREMENTS
+    model: TargetModel, required: Requirements = NO_REQUIREMENTS
 ) -> Incumbent | None:
     try:
-        check_has_goal(analysis.dataset, "recommendation")
-        return incumbent_of(analysis, required)
+        check_has_goal(model.dataset, "recommendation")
+        return incumbent_of(model, required)
     except NoAnswerError:
         return None
 
 
 @cached
-def tolerance_of(analysis: Analysis, required: Requirements) -> float:
+def tolerance_of(model: TargetModel, required: Requirements) -> float:
     """In the target's units, at the recommendation. Unless the user gave one, it is a twentieth of
     the best trial's lead over the median one, and at least half the scatter of a run there."""
-    fitted, dataset, scale = analysis.fitted, analysis.dataset, analysis.fitted.scale
-    if analysis.config.tolerance is not None:
-        return float(analysis.config.tolerance)
-    if fitted.is_flat:
+    dataset, scale = model.dataset, model.scale
+    if model.options.tolerance is not None:
+        return float(model.options.tolerance)
+    if model.is_flat:
         return 0.0
-    pick, losses = incumbent_or_none(analysis, required), scale.losses(seen_means(fitted))
-    ranked = analysis.target.best_first()
+    pick, losses = incumbent_or_none(model, required), scale.losses(seen_means(model))
+    ranked = model.target.best_first()
     best = ranked[0] if len(ranked) else dataset.order[0]
     results = losses[dataset.is_final] if dataset.is_final.any() else losses
     # Where most trials tie for best, the median of the distinct values stands in.
@@ -177,11 +176,11 @@ def tolerance_of(analysis: Analysis, required: Requirements) -> float:
         np.median(np.unique(results)) - losses[best]
     )
     row = (pick.row if pick else dataset.rows[best])[None]
-    value = new_run(fitted, row).mean
+    value = new_run(model, row).mean
     worse = scale.inverse_transform(scale.transform(value) + dataset.sign * _SHARE_OF_LEAD * lead)
     x = dataset.space.unmasked_inputs(row)
-    mean, scatter = fitted.surrogate.predict(x), np.sqrt(fitted.surrogate.run_variance(x))
-    spread = np.ptp(fitted.units.restore(mean + np.append(-scatter, scatter)))
+    mean, scatter = model.surrogate.predict(x), np.sqrt(model.surrogate.run_variance(x))
+    spread = np.ptp(model.units.restore(mean + np.append(-scatter, scatter)))
     return float(max(abs(worse - value)[0], spread / 4))
 
 
@@ -205,14 +204,14 @@ def _knows_what_is_possible(dataset: Dataset) -> bool:
     return bool(sizes[-1] > 0.01 * sizes[0])
 
 
-def _nothing_qualifies(analysis: Analysis, required: Requirements) -> NothingQualifiesError:
-    dataset, nearest = analysis.dataset, nearest_first(analysis, required)
+def _nothing_qualifies(model: TargetModel, required: Requirements) -> NothingQualifiesError:
+    dataset, nearest = model.dataset, nearest_first(model, required)
     problem = "No recommendation: no setting is likely enough to meet every bound and constraint"
     problem += " when it is made within the tolerances." if required.tolerances else "."
     if not len(nearest):
         return NothingQualifiesError(f"{problem} Run trials until one completes.")
     limits = [
-        limit for limit in outcome_constraints(analysis, required.bounds) if limit.kind != "failure"
+        limit for limit in outcome_constraints(model, required.bounds) if limit.kind != "failure"
     ]
     missed = [limit for limit in limits if limit.misses(dataset)[nearest[0]] != 0]
     results = listing(

@@ -7,7 +7,7 @@ import numpy as np
 from optuna_pdp._advice.legal import is_entangled
 from optuna_pdp._advice.pick import tolerance_of
 from optuna_pdp._advice.profiles import SURE, Profile, leeway_profiles
-from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.parameters import Numeric, Parameter, finite_numbers, widened
 from optuna_pdp._utils.arrays import Bools, Floats
@@ -16,26 +16,26 @@ _EDGE = 0.1  # the share of a range that counts as its end
 _FEWEST_CHOICES = 3  # Two numbers may as well be names.
 
 
-def pressed_bounds(analysis: Analysis, required: Requirements) -> dict[str, str]:
+def pressed_bounds(model: TargetModel, required: Requirements) -> dict[str, str]:
     """By name, of the parameters that are not given."""
-    names, tolerance = analysis.dataset.space.names, tolerance_of(analysis, required)
+    names, tolerance = model.space.names, tolerance_of(model, required)
     return {
         names[column]: side
-        for column in leeway_profiles(analysis, required)
+        for column in leeway_profiles(model, required)
         if names[column] not in dict(required.given)
-        and (side := pressed_bound(analysis, required, column, tolerance))
+        and (side := pressed_bound(model, required, column, tolerance))
     }
 
 
 def pressed_bound(
-    analysis: Analysis, required: Requirements, column: int, tolerance: float
+    model: TargetModel, required: Requirements, column: int, tolerance: float
 ) -> str | None:
     """ "low" or "high", if that bound has room to move, and the recommendation still improves
     towards it, at a rate of more than `tolerance` over the whole range."""
-    dataset, profile = analysis.dataset, leeway_profiles(analysis, required).get(column)
-    if not (profile and analysis.is_trusted) or is_entangled(dataset, column):
+    dataset, profile = model.dataset, leeway_profiles(model, required).get(column)
+    if not (profile and model.is_trusted) or is_entangled(dataset, column):
         return None
-    if not profile.is_worse(tolerance_of(analysis, required)).any():
+    if not profile.is_worse(tolerance_of(model, required)).any():
         return None
     codes, has_room = _axis(dataset.space.parameters[column], profile)
     usual, is_open = profile.losses.mean(axis=0), np.isfinite(profile.most)

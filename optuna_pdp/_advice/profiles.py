@@ -9,7 +9,6 @@ import numpy as np
 
 from optuna_pdp._advice.legal import is_legal, legal, reach
 from optuna_pdp._advice.pick import NO_REQUIREMENTS, incumbent_or_none, untried_optima
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import (
     AverageOver,
@@ -18,9 +17,9 @@ from optuna_pdp._analysis.background import (
     check_has_best,
 )
 from optuna_pdp._analysis.dependence import partial_dependence
-from optuna_pdp._analysis.doubt import QUANTILE_OF_SCORE, drawn_losses
 from optuna_pdp._analysis.feasibility import TO_RECOMMEND, chance_of_passing, outcome_constraints
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, TargetModel
 from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.retuned import Retuner
@@ -54,9 +53,9 @@ class Profile:
         return self.least > tolerance
 
 
-def held_profiles(analysis: Analysis, required: Requirements, row: Floats) -> Iterator[Profile]:
+def held_profiles(model: TargetModel, required: Requirements, row: Floats) -> Iterator[Profile]:
     """For each parameter that the row has, while the others stay."""
-    dataset, space = analysis.dataset, analysis.dataset.space
+    dataset, space = model.dataset, model.space
     columns = [c for c in np.flatnonzero(~np.isnan(row)).tolist() if c not in space.unmodelled]
     grids = [_grid(dataset, column, row[column]) for column in columns]
     starts = np.cumsum([0, *(len(positions) for positions, _ in grids)])
@@ -64,11 +63,11 @@ def held_profiles(analysis: Analysis, required: Requirements, row: Floats) -> It
     for column, start, (positions, _) in zip(columns, starts, grids, strict=False):
         rows[start : start + len(positions), column] = space.parameters[column].codes(positions)
     is_open = is_legal(dataset, rows, row)
-    chances = chance_of_passing(analysis, required, rows[is_open])
-    is_open[is_open] = chances >= _least_chance(analysis, required, row)
+    chances = chance_of_passing(model, required, rows[is_open])
+    is_open[is_open] = chances >= _least_chance(model, required, row)
     for column, start, (positions, own) in zip(columns, starts, grids, strict=False):
         part = slice(start, start + len(positions))
-        losses = drawn_losses(analysis.fitted, rows[part], row[None])
+        losses = model.sample_losses(rows[part], row[None])
         costs = np.quantile(losses - losses[:, [own]], [1 - SURE, SURE], axis=0)
         is_open[start + own] = True
         least, most = np.where(is_open[part], costs, np.inf)
@@ -76,22 +75,22 @@ def held_profiles(analysis: Analysis, required: Requirements, row: Floats) -> It
 
 
 @cached
-def leeway_profiles(analysis: Analysis, required: Requirements) -> dict[int, Profile]:
+def leeway_profiles(model: TargetModel, required: Requirements) -> dict[int, Profile]:
     """The held profiles of the recommendation, by column; none without one."""
-    pick = incumbent_or_none(analysis, required)
-    return {one.column: one for one in held_profiles(analysis, required, pick.row)} if pick else {}
+    pick = incumbent_or_none(model, required)
+    return {one.column: one for one in held_profiles(model, required, pick.row)} if pick else {}
 
 
 @cached
 def retuned_profile(
-    analysis: Analysis, column: int, required: Requirements = NO_REQUIREMENTS
+    model: TargetModel, column: int, required: Requirements = NO_REQUIREMENTS
 ) -> Profile | None:
     """With the other parameters tuned for each value. None if no value is safe.
 
     A value is fine if one setting with it is, and worse if all are.
     Costs count from the recommendation, or from the best value where that lacks the parameter."""
-    retuner, held = _retuner(analysis, required), leeway_profiles(analysis, required).get(column)
-    positions = held.positions if held else _grid(analysis.dataset, column, None)[0]
+    retuner, held = _retuner(model, required), leeway_profiles(model, required).get(column)
+    positions = held.positions if held else _grid(model.dataset, column, None)[0]
     losses = retuner.drawn(*retuner.shortlist(Grid((column,), (positions,))))
     if held:
         losses = np.hstack([losses, np.where(np.isinf(held.most), np.inf, held.losses)[:, None]])
@@ -105,13 +104,13 @@ def retuned_profile(
     return Profile(column, positions, own, least, most, picked)
 
 
-def curve_profile(analysis: Analysis, averager: Averager, column: int) -> Profile:
+def curve_profile(model: TargetModel, averager: Averager, column: int) -> Profile:
     """Along a partial dependence curve, whose band stands in for draws."""
-    grid = Grid.of(analysis.fitted, (column,), _CURVE_SIZE)
+    grid = Grid.of(model, (column,), _CURVE_SIZE)
     curve = partial_dependence(averager, grid, band="auto").result
-    losses = np.nan_to_num(analysis.dataset.sign * curve.mean, nan=np.inf, posinf=np.inf)
+    losses = np.nan_to_num(model.dataset.sign * curve.mean, nan=np.inf, posinf=np.inf)
     is_open = np.isfinite(losses)
-    for _, margin in excluded_regions(analysis, averager.background, grid):
+    for _, margin in excluded_regions(model, averager.background, grid):
         is_open &= ~(margin > 0) | (margin > 0)[is_open].all()
     own = int(np.where(is_open, losses, np.inf).argmin())
     costs = np.where(is_open, losses - losses[own], np.inf)
@@ -125,43 +124,41 @@ def curve_profile(analysis: Analysis, averager: Averager, column: int) -> Profil
     )
 
 
-def averager_of(analysis: Analysis, average_over: AverageOver) -> Averager:
+def averager_of(model: TargetModel, average_over: AverageOver) -> Averager:
     check_average_over(average_over)
     if average_over == "retuned":
-        check_has_best(analysis.target, "There is nothing to retune for")
-        return _retuner(analysis, NO_REQUIREMENTS)
-    return (_named_averager if isinstance(average_over, str) else _averager)(analysis, average_over)
+        check_has_best(model.target, "There is nothing to retune for")
+        return _retuner(model, NO_REQUIREMENTS)
+    return (_named_averager if isinstance(average_over, str) else _averager)(model, average_over)
 
 
-def _averager(analysis: Analysis, average_over: AverageOver) -> Averager:
-    return Averager(
-        analysis.fitted, background_of(analysis.target, average_over, analysis.config.seed)
-    )
+def _averager(model: TargetModel, average_over: AverageOver) -> Averager:
+    return Averager(model, background_of(model.target, average_over, model.options.seed))
 
 
 _named_averager = cached(_averager)
 
 
 @cached
-def _retuner(analysis: Analysis, required: Requirements) -> Retuner:
+def _retuner(model: TargetModel, required: Requirements) -> Retuner:
     """All panels share the searched settings, so that each reaches the same optimum."""
-    searched, space = untried_optima(analysis, required), analysis.dataset.space
-    if len(searched) and outcome_constraints(analysis, required.bounds):
+    searched, space = untried_optima(model, required), model.space
+    if len(searched) and outcome_constraints(model, required.bounds):
         # On the edge of a limit, one parameter can move only if another makes up for it.
         is_number = space.n_choices[: searched.shape[1]] == 0
         moved = searched[0] + np.kron(
             np.r_[-_NEAR, _NEAR][:, None], np.eye(len(is_number))[is_number]
         )
         moved[:, is_number] = moved[:, is_number].clip(0, 1)
-        searched = np.vstack([searched, legal(analysis.dataset, moved)])
-    pick = incumbent_or_none(analysis, required)
-    least = _least_chance(analysis, required, pick.row) if pick else TO_RECOMMEND
-    return Retuner(analysis, searched, required, least)
+        searched = np.vstack([searched, legal(model.dataset, moved)])
+    pick = incumbent_or_none(model, required)
+    least = _least_chance(model, required, pick.row) if pick else TO_RECOMMEND
+    return Retuner(model, searched, required, least)
 
 
-def _least_chance(analysis: Analysis, required: Requirements, row: Floats) -> float:
+def _least_chance(model: TargetModel, required: Requirements, row: Floats) -> float:
     """What the settings that are compared with `row` need: to be safe, or as safe as it is."""
-    return min(TO_RECOMMEND, float(chance_of_passing(analysis, required, row[None])[0]) - 1e-9)
+    return min(TO_RECOMMEND, float(chance_of_passing(model, required, row[None])[0]) - 1e-9)
 
 
 def _grid(dataset: Dataset, column: int, code: float | None) -> tuple[Floats, int]:

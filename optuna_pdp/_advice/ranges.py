@@ -17,11 +17,10 @@ from optuna_pdp._advice.profiles import (
     curve_profile,
     retuned_profile,
 )
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import AverageOver, why_no_best
 from optuna_pdp._analysis.dependence import AbsentError, partial_dependence
-from optuna_pdp._analysis.doubt import can_draw, predicted
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._data.parameters import Numeric, Parameter
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import check_tolerance
@@ -60,13 +59,13 @@ class GoodRange:
 
 
 def leeway_from(
-    analysis: Analysis, profiles: Iterable[Profile], params: Mapping[str, Any], tolerance: float
+    model: TargetModel, profiles: Iterable[Profile], params: Mapping[str, Any], tolerance: float
 ) -> dict[str, GoodRange]:
     """By name, from the held profiles of the setting `params`."""
     found = {}
     for profile in profiles:
-        parameter = analysis.dataset.space.parameters[profile.column]
-        value, good = params[parameter.name], _read(analysis, profile, tolerance, [])
+        parameter = model.space.parameters[profile.column]
+        value, good = params[parameter.name], _read(model, profile, tolerance, [])
         # A code has lost the value's last digits.
         ends = {
             end: value for end in ("low", "high") if getattr(good, end) == good.best is not None
@@ -76,38 +75,38 @@ def leeway_from(
 
 
 def good_ranges(
-    analysis: Analysis, tolerance: float | None, average_over: AverageOver | None
+    model: TargetModel, tolerance: float | None, average_over: AverageOver | None
 ) -> dict[str, GoodRange]:
     """A name with a range for each branch gets that of its best branch."""
-    found, ranges = ranges_by_column(analysis, tolerance, average_over), {}
-    for name, columns in analysis.dataset.space.columns_by_name.items():
+    found, ranges = ranges_by_column(model, tolerance, average_over), {}
+    for name, columns in model.space.columns_by_name.items():
         if own := [found[column] for column in columns if column in found]:
             ranges[name] = min(own, key=lambda pair: pair[1])[0]
     return ranges
 
 
 def ranges_by_column(
-    analysis: Analysis, tolerance: float | None, average_over: AverageOver | None
+    model: TargetModel, tolerance: float | None, average_over: AverageOver | None
 ) -> dict[int, tuple[GoodRange, float]]:
     """Each with the least loss of its curve. That is the retuned one by default, if there is a best
     to retune for."""
-    fitted, dataset, found = analysis.fitted, analysis.dataset, {}
+    dataset, found = model.dataset, {}
     check_tolerance(tolerance)
     if dataset.direction is None:
         check_has_goal(dataset, "good ranges")
     if average_over is None:
-        average_over = "trials" if why_no_best(analysis.target) else "retuned"
-    averager, pick = averager_of(analysis, average_over), incumbent_or_none(analysis)
+        average_over = "trials" if why_no_best(model.target) else "retuned"
+    averager, pick = averager_of(model, average_over), incumbent_or_none(model)
     for column in (column for own in dataset.space.columns_by_name.values() for column in own):
-        allowed = tolerance_of(analysis, NO_REQUIREMENTS) if tolerance is None else tolerance
+        allowed = tolerance_of(model, NO_REQUIREMENTS) if tolerance is None else tolerance
         with contextlib.suppress(AbsentError):
             if average_over != "retuned":
-                profile, held = curve_profile(analysis, averager, column), []
+                profile, held = curve_profile(model, averager, column), []
                 least = profile.losses[0, profile.own]
-                if tolerance is None and fitted.scale.is_log and pick:  # It is a ratio there.
-                    allowed *= abs(least / predicted(fitted, pick.row[None])[0])
-            elif retuned := retuned_profile(analysis, column):
-                grid, profile = Grid.of(fitted, (column,)), retuned
+                if tolerance is None and model.scale.is_log and pick:  # It is a ratio there.
+                    allowed *= abs(least / model.predict(pick.row[None])[0])
+            elif retuned := retuned_profile(model, column):
+                grid, profile = Grid.of(model, (column,)), retuned
                 losses = dataset.sign * partial_dependence(averager, grid).result.mean
                 usual = np.where(profile.is_fine(allowed), profile.losses.mean(axis=0), np.inf)
                 least = np.nanmin(losses)
@@ -116,18 +115,18 @@ def ranges_by_column(
                     held.append(pick.positions[column])
             else:
                 continue
-            good = _read(analysis, profile, allowed, held)
-            tried = dataset.positions[analysis.target.best_first()[:1], column]
+            good = _read(model, profile, allowed, held)
+            tried = dataset.positions[model.target.best_first()[:1], column]
             if not (good.matters or good._is_unsure or np.isnan(tried).all()):
                 good = replace(good, best=dataset.space.parameters[column].value(tried[0]))
-            side = pressed_bound(analysis, NO_REQUIREMENTS, column, allowed)
+            side = pressed_bound(model, NO_REQUIREMENTS, column, allowed)
             found[column] = (replace(good, widen=side), float(least))
     return found
 
 
-def _read(analysis: Analysis, profile: Profile, tolerance: float, held: list[float]) -> GoodRange:
+def _read(model: TargetModel, profile: Profile, tolerance: float, held: list[float]) -> GoodRange:
     """The fine values around the profile's own, together with the positions `held`."""
-    parameter, positions = analysis.dataset.space.parameters[profile.column], profile.positions
+    parameter, positions = model.space.parameters[profile.column], profile.positions
     is_fine, is_worse = profile.is_fine(tolerance), profile.is_worse(tolerance)
     held = [*held, positions[profile.own]]
     best, matters = parameter.value(held[0]), bool(is_worse.any())
@@ -139,7 +138,7 @@ def _read(analysis: Analysis, profile: Profile, tolerance: float, held: list[flo
     is_fine |= np.isin(positions, held)
     choices, chances = (
         tuple(map(parameter.value, positions[is_fine])),
-        _chances(analysis, profile.column),
+        _chances(model, profile.column),
     )
     return GoodRange(
         best, None, None, choices, None, matters, chances, bool((~is_fine & ~is_worse).any())
@@ -161,17 +160,17 @@ def _stretch_around(profile: Profile, parameter: Numeric, tolerance: float) -> l
     return ends
 
 
-def _chances(analysis: Analysis, column: int) -> dict[Any, float] | None:
+def _chances(model: TargetModel, column: int) -> dict[Any, float] | None:
     """Each choice's share of the draws in which it is best, retuned; likeliest first. A choice
     that cannot be a key, such as a list, stands as its `repr`."""
-    if not can_draw(analysis.fitted) or why_no_best(analysis.target):
+    if not model.surrogate.has_covariance or why_no_best(model.target):
         return None
-    if (profile := retuned_profile(analysis, column)) is None:
+    if (profile := retuned_profile(model, column)) is None:
         return None
     wins = profile.losses <= profile.losses.min(axis=1, keepdims=True)
     chances, found = (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0), {}
     for place in np.argsort(-chances, kind="stable"):
-        choice = analysis.dataset.space.parameters[column].value(profile.positions[place])
+        choice = model.space.parameters[column].value(profile.positions[place])
         is_key = isinstance(choice, Hashable) and choice not in found  # 1 and True are one key
         found[choice if is_key else repr(choice)] = float(chances[place])
     return found

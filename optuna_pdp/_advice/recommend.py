@@ -17,9 +17,8 @@ from optuna_pdp._advice.pick import (
 )
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.ranges import GoodRange, describe, leeway_from
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import require_variance
 from optuna_pdp._analysis.feasibility import chance_of_rerun, chance_to_state, outcome_constraints
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._utils.runtime import cached
@@ -74,27 +73,27 @@ class Recommendation:
         return f"{self._origin}, expect {mean}{step} ({lower} to {upper}){chance}"
 
 
-def recommend(analysis: Analysis, required: Requirements = NO_REQUIREMENTS) -> Recommendation:
-    check_has_goal(analysis.dataset, "recommendation")
-    require_variance(analysis.fitted, "recommendation")
-    found = _described(analysis, required)
+def recommend(model: TargetModel, required: Requirements = NO_REQUIREMENTS) -> Recommendation:
+    check_has_goal(model.dataset, "recommendation")
+    model.require_variance("recommendation")
+    found = _described(model, required)
     return replace(found, params=dict(found.params), leeway=dict(found.leeway))
 
 
 @cached
-def _described(analysis: Analysis, required: Requirements) -> Recommendation:
+def _described(model: TargetModel, required: Requirements) -> Recommendation:
     dataset, space, pick = (
-        analysis.dataset,
-        analysis.dataset.space,
-        incumbent_of(analysis, required),
+        model.dataset,
+        model.space,
+        incumbent_of(model, required),
     )
     params, tolerance = (
         params_at(space, required.exactly(dataset, pick.positions)),
-        tolerance_of(analysis, required),
+        tolerance_of(model, required),
     )
-    run = new_run(analysis.fitted, pick.row[None])
-    profiles = leeway_profiles(analysis, required).values()
-    leeway = leeway_from(analysis, profiles, params, tolerance)
+    run = new_run(model, pick.row[None])
+    profiles = leeway_profiles(model, required).values()
+    leeway = leeway_from(model, profiles, params, tolerance)
     parameters = (space.parameters[profile.column] for profile in profiles)
     number = None if pick.dataset_row is None else int(dataset.trial_numbers[pick.dataset_row])
     return Recommendation(
@@ -102,7 +101,7 @@ def _described(analysis: Analysis, required: Requirements) -> Recommendation:
         mean=float(run.mean[0]),
         lower=float(run.lower[0]),
         upper=float(run.upper[0]),
-        p_feasible=_chance_of_meeting(analysis, required, pick),
+        p_feasible=_chance_of_meeting(model, required, pick),
         trial_number=number,
         leeway=leeway,
         _origin="untried" if number is None else dataset.trials.label(number),
@@ -115,10 +114,10 @@ def _described(analysis: Analysis, required: Requirements) -> Recommendation:
     )
 
 
-def _chance_of_meeting(analysis: Analysis, required: Requirements, pick: Incumbent) -> float:
+def _chance_of_meeting(model: TargetModel, required: Requirements, pick: Incumbent) -> float:
     limits = [
-        limit for limit in outcome_constraints(analysis, required.bounds) if limit.kind != "failure"
+        limit for limit in outcome_constraints(model, required.bounds) if limit.kind != "failure"
     ]
     if pick.dataset_row is None:
-        return chance_to_state(analysis, required, pick.row, limits)
-    return float(chance_of_rerun(analysis, required, np.array([pick.dataset_row]), limits)[0])
+        return chance_to_state(model, required, pick.row, limits)
+    return float(chance_of_rerun(model, required, np.array([pick.dataset_row]), limits)[0])

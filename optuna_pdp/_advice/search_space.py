@@ -14,9 +14,8 @@ from optuna_pdp._advice.legal import reach
 from optuna_pdp._advice.pick import NO_REQUIREMENTS, check_has_goal, incumbent_or_none, tolerance_of
 from optuna_pdp._advice.pressed import pressed_bound
 from optuna_pdp._advice.profiles import retuned_profile
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError, require_covariance
 from optuna_pdp._analysis.feasibility import best_meeting
+from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.conditions import Clause
 from optuna_pdp._data.parameters import Numeric, Parameter, widened
@@ -25,8 +24,8 @@ from optuna_pdp._data.targets import as_number
 from optuna_pdp._utils.arrays import Floats
 
 
-def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribution]:
-    space, boxes = analysis.dataset.space, _next_box(analysis, widen, NO_REQUIREMENTS)
+def next_search_space(model: TargetModel, widen: bool) -> dict[str, BaseDistribution]:
+    space, boxes = model.space, _next_box(model, widen, NO_REQUIREMENTS)
     found = {}
     for name, columns in space.columns_by_name.items():
         if own := [boxes[column] for column in columns if column in boxes]:
@@ -34,9 +33,9 @@ def next_search_space(analysis: Analysis, widen: bool) -> dict[str, BaseDistribu
     return found
 
 
-def next_space_code(analysis: Analysis, required: Requirements = NO_REQUIREMENTS) -> str:
+def next_space_code(model: TargetModel, required: Requirements = NO_REQUIREMENTS) -> str:
     """Lines for the objective of a new study, with the nuisances as they were declared."""
-    dataset, boxes = analysis.dataset, _next_box(analysis, True, required)
+    dataset, boxes = model.dataset, _next_box(model, True, required)
     space, trials = dataset.space, dataset.trials
     if space.nuisance:
         space = Space.of(trials.parameters, dataset.positions, dataset.order, bounds=trials.bounds)
@@ -46,19 +45,19 @@ def next_space_code(analysis: Analysis, required: Requirements = NO_REQUIREMENTS
 
 
 def _next_box(
-    analysis: Analysis, widen: bool, required: Requirements
+    model: TargetModel, widen: bool, required: Requirements
 ) -> dict[int, BaseDistribution]:
     """By column. It always holds the recommendation and the best trials."""
-    dataset, space = analysis.dataset, analysis.dataset.space
+    dataset, space = model.dataset, model.space
     check_has_goal(dataset, "next search space")
-    require_covariance(analysis.fitted, "next search space")
-    pick, ranked = incumbent_or_none(analysis, required), best_meeting(analysis, required)
+    model.require_covariance("next search space")
+    pick, ranked = incumbent_or_none(model, required), best_meeting(model, required)
     if not (pick or len(ranked)):
         raise NoAnswerError(
             "No next search space: no trial is feasible, and no setting seems to be. "
             "Widen the ranges, or loosen a constraint or a bound."
         )
-    values = analysis.target.values[ranked]
+    values = model.target.values[ranked]
     held = dataset.positions[ranked[np.isclose(values, values[:1], rtol=1e-9, atol=0)]]
     held = np.vstack([held, pick.positions]) if pick else held
     columns = [column for own in space.columns_by_name.values() for column in own]
@@ -71,7 +70,7 @@ def _next_box(
         is_hopeless = column in space.rules and not (widen or _is_reached(space, column, boxes))
         if is_hopeless or (edit and not edit.is_added):
             continue
-        positions = _not_worse(analysis, required, column, held[~np.isnan(held[:, column]), column])
+        positions = _not_worse(model, required, column, held[~np.isnan(held[:, column]), column])
         boxes[column] = (
             _distribution(parameter, positions, widen) if positions else parameter.distribution
         )
@@ -79,7 +78,7 @@ def _next_box(
             widen
             and isinstance(parameter, Numeric)
             and not isinstance(parameter.distribution, CategoricalDistribution)
-            and (side := pressed_bound(analysis, required, column, 0.0))
+            and (side := pressed_bound(model, required, column, 0.0))
         ):
             ends = {**vars(boxes[column]), side: widened(parameter)[side == "high"]}
             boxes[column] = _rounded_outwards(
@@ -89,23 +88,21 @@ def _next_box(
 
 
 def _not_worse(
-    analysis: Analysis, required: Requirements, column: int, held: Floats
+    model: TargetModel, required: Requirements, column: int, held: Floats
 ) -> list[float]:
     """The choices, or the ends of the stretch, that hold `held` and all that is not surely worse.
     A stretch goes on to the first worse values, since the optimum may lie just before them."""
-    parameter = analysis.dataset.space.parameters[column]
-    profile = retuned_profile(analysis, column, required)
+    parameter = model.space.parameters[column]
+    profile = retuned_profile(model, column, required)
     if profile is None:
         return []
-    kept = np.flatnonzero(~profile.is_worse(tolerance_of(analysis, required)))
+    kept = np.flatnonzero(~profile.is_worse(tolerance_of(model, required)))
     if not isinstance(parameter, Numeric):
         return np.union1d(profile.positions[kept], held).tolist()
     margin = int(not parameter.step or len(kept) == 1)
     ends = profile.positions.take([kept[0] - margin, kept[-1] + margin], mode="clip")
     # From the profile's end it goes on to the declared bound, unless trials there came to nothing.
-    ends = np.where(
-        ends == profile.positions[[0, -1]], reach(analysis.dataset, column, np.inf), ends
-    )
+    ends = np.where(ends == profile.positions[[0, -1]], reach(model.dataset, column, np.inf), ends)
     # To Optuna, its own 0.6000000000000001 lies outside a range that ends at 0.6.
     steps = parameter.legal(held)
     ends = np.r_[ends, held, parameter.legal(steps + np.sign(held - steps) * (parameter.step or 0))]

@@ -17,11 +17,11 @@ from optuna_pdp._advice.pick import NO_REQUIREMENTS, check_has_goal
 from optuna_pdp._advice.recommend import Recommendation, recommend
 from optuna_pdp._advice.render import Chapter, Part, Summary, text_lines
 from optuna_pdp._advice.trade_offs import compromise_data, trade_off_parts
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.targets import Response
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.text import counted, listing
@@ -38,32 +38,32 @@ class _Told(NamedTuple):
 
 
 def summarise(
-    analyses: Sequence[Analysis],
+    models: Sequence[TargetModel],
     reader: Reader = Reader.SCRIPT,
     required: Requirements = NO_REQUIREMENTS,
     is_joint: bool = True,
 ) -> Summary:
     """If `is_joint`, the objectives of one study share a chapter, unless only one is free."""
-    several = [one for one in analyses if is_joint and len(free_objectives(one, required)) > 1]
+    several = [one for one in models if is_joint and len(free_objectives(one, required)) > 1]
     told = [_trade_offs(several[0], required, reader)] if several else []
-    told += [_one_target(one, required, reader) for one in analyses if one not in several]
+    told += [_one_target(one, required, reader) for one in models if one not in several]
     return Summary(tuple(t.abridged for t in told), tuple(t.whole for t in told), told[0].data)
 
 
-def _one_target(analysis: Analysis, required: Requirements, reader: Reader) -> _Told:
+def _one_target(model: TargetModel, required: Requirements, reader: Reader) -> _Told:
     def chapter(n_rows: int, notes: Sequence[str]) -> Chapter:
         parts = [Part(answer, is_warning=not is_trusted)] if answer else []
         parts += [table.part(n_rows, reader)] if table else []
         last = Part((trust, *notes, *closing), is_warning=not (is_trusted or answer))
-        return Chapter(_title(analysis, [analysis.dataset.response]), (*parts, last))
+        return Chapter(_title(model, [model.dataset.response]), (*parts, last))
 
-    is_trusted, (answer, chosen) = analysis.is_trusted, _answer(analysis, required, reader)
-    table = ParameterTable.of(analysis, chosen) if is_trusted else None
-    trust = f"Trust: {_MEANINGS[analysis.verdict.level]}. {_grounds(analysis)}"
-    outlook = _outlook(analysis, required)
-    closing = next_lines(analysis, outlook, BATCH, required, reader) if answer else []
-    data = target_data(analysis, chosen, required, reader) | {"outlook": outlook_data(outlook)}
-    wordings, n_all = list(_wordings(analysis, reader)), len(analysis.dataset.space.parameters)
+    is_trusted, (answer, chosen) = model.is_trusted, _answer(model, required, reader)
+    table = ParameterTable.of(model, chosen) if is_trusted else None
+    trust = f"Trust: {_MEANINGS[verdict_of(model).level]}. {_grounds(model)}"
+    outlook = _outlook(model, required)
+    closing = next_lines(model, outlook, BATCH, required, reader) if answer else []
+    data = target_data(model, chosen, required, reader) | {"outlook": outlook_data(outlook)}
+    wordings, n_all = list(_wordings(model, reader)), len(model.space.parameters)
     # A note's full text is worth more than a minor parameter's row, but less than a major one's.
     for fewest, notes in [(6, wordings[0]), *((_FEWEST_ROWS, notes) for notes in wordings)]:
         for n_rows in range(min(n_all, _MOST_LINES), min(n_all, fewest) - 1, -1):
@@ -72,40 +72,40 @@ def _one_target(analysis: Analysis, required: Requirements, reader: Reader) -> _
     return _Told(abridged, chapter(n_all, wordings[0]), data)
 
 
-def _trade_offs(analysis: Analysis, required: Requirements, reader: Reader) -> _Told:
-    objectives = analysis.dataset.trials.objectives
-    found = (objective_model(analysis, index) for index in range(len(objectives)))
-    models, title = [model for model in found if model], _title(analysis, objectives)
+def _trade_offs(model: TargetModel, required: Requirements, reader: Reader) -> _Told:
+    objectives = model.dataset.trials.objectives
+    found = (objective_model(model, index) for index in range(len(objectives)))
+    models, title = [other_model for other_model in found if other_model], _title(model, objectives)
     levels = listing(
-        f"{m.verdict.level} for {m.dataset.target_name} ({m.verdict.score(briefly=True)})"
+        f"{verdict_of(m).level} for {m.dataset.target_name} ({verdict_of(m).score(briefly=True)})"
         for m in models
     )
-    is_fair = any(model.verdict.level == "fair" for model in models)
+    is_fair = any(verdict_of(other_model).level == "fair" for other_model in models)
     lines = [f"Trust: {levels}.{' Where it is fair, read trends and not details.' * is_fair}"]
     concerned: dict[str, list[str]] = {}
-    for model in models:
-        for note in notes_of(model):
-            concerned.setdefault(note.text(reader), []).append(model.dataset.target_name)
+    for other_model in models:
+        for note in notes_of(other_model):
+            concerned.setdefault(note.text(reader), []).append(other_model.dataset.target_name)
     for text, names in concerned.items():
         lines.append(f"Note{'' if len(names) == len(models) else f' on {listing(names)}'}: {text}")
-    outlook = _outlook(analysis, required)
-    last = Part((*lines, *next_lines(analysis, outlook, BATCH, required, reader)))
-    abridged, whole = trade_off_parts(analysis, models, required, reader)
+    outlook = _outlook(model, required)
+    last = Part((*lines, *next_lines(model, outlook, BATCH, required, reader)))
+    abridged, whole = trade_off_parts(model, models, required, reader)
     each = [
         target_data(m, _answer(m, required, reader)[1], required, reader, ["space"]) for m in models
     ]
     data = without_trials(list(concerned)) | {
-        "n_trials": len(analysis.dataset.rows),
+        "n_trials": len(model.dataset.rows),
         "trust": min((one["trust"] for one in each), key=["none", "fair", "good"].index),
         "outlook": outlook_data(outlook),
         "objectives": each,
-        "compromise": compromise_data(analysis, required),
+        "compromise": compromise_data(model, required),
     }
     return _Told(Chapter(title, (*abridged, last)), Chapter(title, (*whole, last)), data)
 
 
-def _title(analysis: Analysis, targets: Sequence[Response]) -> str:
-    dataset = analysis.dataset
+def _title(model: TargetModel, targets: Sequence[Response]) -> str:
+    dataset = model.dataset
     names = (
         f"{one.name}{_AIMS[None if one.kind == 'placeholder' else one.direction]}"
         for one in targets
@@ -115,17 +115,17 @@ def _title(analysis: Analysis, targets: Sequence[Response]) -> str:
     return f"{listing(names)}, from {counted(len(dataset.rows), 'trial')}{infeasible}"
 
 
-def _grounds(analysis: Analysis) -> str:
-    verdict = analysis.verdict
+def _grounds(model: TargetModel) -> str:
+    verdict = verdict_of(model)
     if verdict.r2 is None:
         return f"There is no R²: {verdict.why_undefined}."
     score, but = verdict.score(), f"; {verdict.caveat}" if verdict.caveat else ""
     return f"{score[0].upper()}{score[1:]}, where 1 is perfect and 0 a blind guess{but}."
 
 
-def _wordings(analysis: Analysis, reader: Reader) -> Iterator[list[str]]:
+def _wordings(model: TargetModel, reader: Reader) -> Iterator[list[str]]:
     """The notes, ever shorter. No caution is ever dropped."""
-    notes = notes_of(analysis)
+    notes = notes_of(model)
     yield [f"Note: {note.text(reader)}" for note in notes]
     for texts in (
         [note.text(reader) if note.is_caution else note.brief for note in notes],
@@ -136,23 +136,23 @@ def _wordings(analysis: Analysis, reader: Reader) -> Iterator[list[str]]:
 
 
 def _answer(
-    analysis: Analysis, required: Requirements, reader: Reader
+    model: TargetModel, required: Requirements, reader: Reader
 ) -> tuple[tuple[str, ...], Recommendation | None]:
     try:
-        check_has_goal(analysis.dataset, "advice")
+        check_has_goal(model.dataset, "advice")
     except NoAnswerError:
         return (), None
-    if not analysis.is_trusted:
-        return ("No advice yet.", best_so_far(analysis, required)), None
+    if not model.is_trusted:
+        return ("No advice yet.", best_so_far(model, required)), None
     try:
-        chosen = recommend(analysis, required)
+        chosen = recommend(model, required)
     except NoAnswerError as reason:
-        return (explain(reason, reader), best_so_far(analysis, required)), None
-    return tuple(answer_lines(analysis, chosen, required)), chosen
+        return (explain(reason, reader), best_so_far(model, required)), None
+    return tuple(answer_lines(model, chosen, required)), chosen
 
 
-def _outlook(analysis: Analysis, required: Requirements) -> Outlook | None:
+def _outlook(model: TargetModel, required: Requirements) -> Outlook | None:
     try:
-        return outlook_of(analysis, BATCH, required)
+        return outlook_of(model, BATCH, required)
     except NoAnswerError:
         return None

@@ -13,8 +13,8 @@ from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.parameter_table import ranked_columns, shares_by_kind
 from optuna_pdp._advice.pick import incumbent_or_none
 from optuna_pdp._advice.render import Part
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.feasibility import best_meeting
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._utils.arrays import Floats, Ints
@@ -25,21 +25,21 @@ _MOST_ROWS = 8
 
 
 def trade_off_parts(
-    analysis: Analysis, models: Sequence[Analysis], required: Requirements, reader: Reader
+    model: TargetModel, models: Sequence[TargetModel], required: Requirements, reader: Reader
 ) -> tuple[list[Part], list[Part]]:
     """With only the most important parameters, and with all."""
-    trials, space = analysis.dataset.trials, analysis.dataset.space
-    if not len(front := _front(analysis, required)):
-        parts = [Part((best_so_far(analysis, required),), is_warning=True)]
+    trials, space = model.dataset.trials, model.space
+    if not len(front := _front(model, required)):
+        parts = [Part((best_so_far(model, required),), is_warning=True)]
         return parts, parts
     settings: list[tuple[str, int | None, Floats]] = [
         (
-            f"For {model.dataset.target_name}",
-            None if pick.dataset_row is None else model.dataset.trial_rows[pick.dataset_row],
+            f"For {other_model.dataset.target_name}",
+            None if pick.dataset_row is None else other_model.dataset.trial_rows[pick.dataset_row],
             pick.positions,
         )
-        for model in models
-        if (pick := incumbent_or_none(model, required))
+        for other_model in models
+        if (pick := incumbent_or_none(other_model, required))
     ]
     line = "One feasible trial is best in every objective."
     if len(front) > 1:
@@ -74,10 +74,10 @@ def trade_off_parts(
             *blank,
         )
     )
-    for model in models:
-        own = model.dataset
+    for other_model in models:
+        own = other_model.dataset
         values = [
-            new_run(model.fitted, own.space.codes_from(space, space.codes(at[None]))).mean[0]
+            new_run(other_model, own.space.codes_from(space, space.codes(at[None]))).mean[0]
             if row is None
             else own.response.values[row]
             for _, row, at in settings
@@ -113,18 +113,18 @@ def trade_off_parts(
     return [Part(lines, tuple(rows[: n_fixed + _MOST_ROWS])), *hidden], [Part(lines, tuple(rows))]
 
 
-def compromise_data(analysis: Analysis, required: Requirements) -> Data | None:
-    trials = analysis.dataset.trials
-    if not len(front := _front(analysis, required)):
+def compromise_data(model: TargetModel, required: Requirements) -> Data | None:
+    trials = model.dataset.trials
+    if not len(front := _front(model, required)):
         return None
     knee = knee_of(trials, front)
     return {
         "trial_number": int(trials.trial_numbers[knee]),
-        "params": plain(params_at(analysis.dataset.space, trials.positions[knee])),
+        "params": plain(params_at(model.space, trials.positions[knee])),
         "values": [float(objective.values[knee]) for objective in trials.objectives],
     }
 
 
-def _front(analysis: Analysis, required: Requirements) -> Ints:
-    dataset = analysis.dataset
-    return pareto_front(dataset.trials, among=dataset.trial_rows[best_meeting(analysis, required)])
+def _front(model: TargetModel, required: Requirements) -> Ints:
+    dataset = model.dataset
+    return pareto_front(dataset.trials, among=dataset.trial_rows[best_meeting(model, required)])

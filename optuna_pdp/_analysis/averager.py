@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from optuna_pdp._analysis.background import Background
-from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.base import Average, Columns
@@ -19,11 +19,11 @@ from optuna_pdp._utils.runtime import single_blas_thread
 class Branch:
     """Rows in which the same parameters exist at every grid point that the branch serves."""
 
-    def __init__(self, fitted: Fitted, rows: Floats, kept: Bools) -> None:
-        self._space = space = fitted.dataset.space
+    def __init__(self, model: TargetModel, rows: Floats, kept: Bools) -> None:
+        self._space = space = model.space
         self.kept = kept
         rows = rows if kept.all() else rows[kept]
-        self.average: Average = fitted.surrogate.over(space.unmasked_inputs(rows))
+        self.average: Average = model.surrogate.over(space.unmasked_inputs(rows))
         self._centroid = _centroid(space, rows)
 
     def centroid_inputs(self, columns: Columns, points: Floats) -> Floats:
@@ -35,10 +35,10 @@ class Branch:
 
 
 class Averager:
-    def __init__(self, fitted: Fitted, background: Background) -> None:
-        self.fitted, self.background = fitted, background
-        rows = fitted.dataset.space.mask_inactive(background.rows)
-        self._whole = Branch(fitted, rows, np.ones(len(rows), dtype=bool))
+    def __init__(self, model: TargetModel, background: Background) -> None:
+        self.model, self.background = model, background
+        rows = model.space.mask_inactive(background.rows)
+        self._whole = Branch(model, rows, np.ones(len(rows), dtype=bool))
 
     def best(self, grid: Grid, with_band: bool = True) -> Floats | None:
         """The curve and its band, for a subclass that picks a row at each cell; None to average."""
@@ -47,7 +47,7 @@ class Averager:
     def each(self, grid: Grid, chosen: Ints | None = None) -> Floats:
         """The curves of the rows, or of the chosen ones, in the user's units; shape (rows, cells).
         NaN where a row lacks the parameter, or the combination cannot occur."""
-        space, surrogate = self.fitted.dataset.space, self.fitted.surrogate
+        space, surrogate = self.model.space, self.model.surrogate
         chosen = np.arange(len(self.background.rows)) if chosen is None else chosen
         columns, points = grid.columns, grid.points(space)
         curves = np.full((len(chosen), len(points)), np.nan)
@@ -62,11 +62,11 @@ class Averager:
             for cell, point in enumerate(points):
                 rows[:, list(columns)] = point
                 curves[~space.is_possible(space.mask_inactive(rows)), cell] = np.nan
-        return self.fitted.units.restore(curves)
+        return self.model.units.restore(curves)
 
     def branches(self, columns: Columns, points: Floats) -> Iterator[tuple[Bools, Branch]]:
         """Grid points grouped by which rules they switch on. Impossible points are skipped."""
-        space = self.fitted.dataset.space
+        space = self.model.space
         switches = [
             clause.holds(points[:, columns.index(clause.column)])
             for rule in dict.fromkeys(space.rules.values())
@@ -86,7 +86,7 @@ class Averager:
             rows = space.mask_inactive(rows)
             kept = has_columns(rows, columns)
             if kept.any():
-                yield members, Branch(self.fitted, rows, kept)
+                yield members, Branch(self.model, rows, kept)
 
 
 def _centroid(space: Space, rows: Floats) -> Floats:

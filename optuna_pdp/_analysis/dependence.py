@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from optuna_pdp._analysis.averager import Averager, Branch
-from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._surrogates.base import BandSpec, Columns
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, has_columns, sample_indices
 from optuna_pdp._utils.checks import MAX_ICE_VALUES, check_flag
@@ -104,23 +104,23 @@ def partial_dependence(
 ) -> Dependence:
     check_flag("ice", ice)
     pause()
-    fitted, background, space = averager.fitted, averager.background, averager.fitted.dataset.space
-    band, points = fitted.config.resolve_band(band), grid.points(space)
+    model, background, space = averager.model, averager.background, averager.model.space
+    band, points = model.options.resolve_band(band), grid.points(space)
     if ice:
         _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
-    if not fitted.surrogate.has_variance:
+    if not model.surrogate.has_variance:
         band = None
     if not (branches := list(averager.branches(grid.columns, points))):
-        raise _absent_error(fitted, grid.columns, background.description)
+        raise _absent_error(model, grid.columns, background.description)
     averaged = np.flatnonzero(np.any([branch.kept for _, branch in branches], axis=0))
     if (edges := averager.best(grid, with_band=band is not None)) is None:
-        edges = _averages(fitted, branches, grid, band)
+        edges = _averages(model, branches, grid, band)
         if space.bounded.intersection(grid.columns):
             edges = _within_bounds(averager, grid, averaged, edges)
     if np.isnan(edges[0]).all():
         raise AbsentError("No value here is possible and feasible.", AVERAGE_OVER_TRIALS)
 
-    drawn = averaged[sample_indices(len(averaged), most_ice_rows, fitted.config.seed)]
+    drawn = averaged[sample_indices(len(averaged), most_ice_rows, model.options.seed)]
     if background.dataset_rows is not None:  # Users get them in the order of the trials.
         drawn = drawn[np.argsort(background.dataset_rows[drawn])]
     parameters = [space.parameters[column] for column in grid.columns]
@@ -141,41 +141,41 @@ def partial_dependence(
 
 
 def _averages(
-    fitted: Fitted, branches: list[tuple[Bools, Branch]], grid: Grid, band: str | None
+    model: TargetModel, branches: list[tuple[Bools, Branch]], grid: Grid, band: str | None
 ) -> Floats:
     """The mean, the lower and the upper edge, by cell."""
-    columns, points = grid.columns, grid.points(fitted.dataset.space)
+    columns, points = grid.columns, grid.points(model.space)
     edges = np.full((3, len(points)), np.nan)
     with single_blas_thread():
         for members, branch in branches:
             edges[:, members] = mean = branch.average.mean(columns, points[members])
             if band:
-                spec = _band_spec(fitted, branch, band, columns, points[members])
+                spec = _band_spec(model, branch, band, columns, points[members])
                 edges[1:, members] = branch.average.band(spec, columns, points[members], mean)
-    return fitted.units.restore_band(edges)
+    return model.units.restore_band(edges)
 
 
 def _within_bounds(averager: Averager, grid: Grid, averaged: Ints, edges: Floats) -> Floats:
     """The band keeps the width that it has over all rows, which errs on the wide side."""
     from optuna_pdp._analysis.accumulated import accumulated
 
-    fitted, most = averager.fitted, max(100, _MOST_BOUNDED_VALUES // edges.shape[1])
-    curves = averager.each(grid, averaged[sample_indices(len(averaged), most, fitted.config.seed)])
+    model, most = averager.model, max(100, _MOST_BOUNDED_VALUES // edges.shape[1])
+    curves = averager.each(grid, averaged[sample_indices(len(averaged), most, model.options.seed)])
     if np.isnan(curves).all():
         return edges * np.nan
-    heights = fitted.scale.transform(edges)
-    heights = heights - heights[0] + accumulated(fitted.scale.transform(curves), grid.shape)
-    return np.clip(fitted.scale.inverse_transform(heights), *fitted.scale.limits)
+    heights = model.scale.transform(edges)
+    heights = heights - heights[0] + accumulated(model.scale.transform(curves), grid.shape)
+    return np.clip(model.scale.inverse_transform(heights), *model.scale.limits)
 
 
 def _band_spec(
-    fitted: Fitted, branch: Branch, band: str, columns: Columns, points: Floats
+    model: TargetModel, branch: Branch, band: str, columns: Columns, points: Floats
 ) -> BandSpec:
     if band == "centroid":
         return BandSpec(band, centroids=branch.centroid_inputs(columns, points))
     if band == "monte_carlo":
         n_rows = len(branch.average.rows)
-        return BandSpec(band, sample=sample_indices(n_rows, MONTE_CARLO_ROWS, fitted.config.seed))
+        return BandSpec(band, sample=sample_indices(n_rows, MONTE_CARLO_ROWS, model.options.seed))
     return BandSpec(band)
 
 
@@ -187,15 +187,15 @@ def _check_ice_size(*shape: int) -> None:
         )
 
 
-def _absent_error(fitted: Fitted, columns: Columns, description: str) -> AbsentError:
-    space = fitted.dataset.space
+def _absent_error(model: TargetModel, columns: Columns, description: str) -> AbsentError:
+    space = model.space
     names = " and ".join(repr(space.names[column]) for column in columns)
     conditions = "".join(
         f" {space.names[column]!r} exists only when {space.condition(column)}."
         for column in columns
         if column in space.rules
     )
-    if not has_columns(fitted.dataset.rows, columns).any():
+    if not has_columns(model.dataset.rows, columns).any():
         return AbsentError(
             f"{names} never occur together in a trial, so they have no surface.{conditions} "
             "Plot each one's curve, or pick another pair."

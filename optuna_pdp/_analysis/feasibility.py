@@ -6,12 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import Background, representative_rows, uniform_points
-from optuna_pdp._analysis.doubt import predicted
-from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.related import companion_model, trusted_outcome_model
 from optuna_pdp._analysis.requirements import Interval, Requirements, results_by_key
 from optuna_pdp._analysis.reruns import lasting_shares
@@ -36,7 +34,7 @@ class OutcomeConstraint:
     kind: str  # "constraint", "bound" or "failure"
     result: Response
     ends: Interval
-    model: Analysis
+    model: TargetModel
     modelled_ends: Interval
     best_chance: float = 1.0  # Where runs fail everywhere now and then, the safest trial's.
 
@@ -48,22 +46,22 @@ class OutcomeConstraint:
 
     def excess(self, space: Space, rows: Floats, grid: Grid) -> Floats:
         """Above zero where the model expects it to be broken; shape (rows, cells)."""
-        background = Background("", self.model.dataset.space.codes_from(space, rows), None)
-        values, (low, high) = Averager(self.model.fitted, background).each(grid), self.modelled_ends
+        background = Background("", self.model.space.codes_from(space, rows), None)
+        values, (low, high) = Averager(self.model, background).each(grid), self.modelled_ends
         return np.maximum(values - high, low - values)
 
     def chance(self, space: Space, rows: Floats, seen: Floats | None = None) -> Floats:
         """That a run keeps it. Where the rows were run, `seen` has the modelled form of what they
         gave, and a rerun shows as much of that again as lasts."""
-        fitted = self.model.fitted
-        own = fitted.dataset.space.codes_from(space, rows)
-        shares = np.zeros(1) if seen is None else lasting_shares(fitted, 10) * ~np.isnan(seen)
-        if fitted.dataset.response.is_probability:
+        model = self.model
+        own = model.space.codes_from(space, rows)
+        shares = np.zeros(1) if seen is None else lasting_shares(model, 10) * ~np.isnan(seen)
+        if model.dataset.response.is_probability:
             # Whoever searches untried settings finds where the model is too hopeful.
-            risks = estimate(fitted, own).cautious(1) if seen is None else predicted(fitted, own)
+            risks = model.predict_interval(own).cautious(1) if seen is None else model.predict(own)
             chances = np.minimum((1 - risks) / self.best_chance, 1.0)
             return np.atleast_2d(shares + (1 - shares) * chances).mean(axis=0)
-        run = estimate(fitted, own, of_a_run=True)
+        run = model.predict_interval(own, of_a_run=True)
         kept = 0.0 if seen is None else shares * np.nan_to_num(seen)
         with np.errstate(divide="ignore", invalid="ignore"):
             low, high = ((end - kept) / (1 - shares) for end in self.modelled_ends)
@@ -73,24 +71,26 @@ class OutcomeConstraint:
 
 @cached
 def outcome_constraints(
-    analysis: Analysis, bounds: tuple[tuple[str | int, Interval], ...] = ()
+    model: TargetModel, bounds: tuple[tuple[str | int, Interval], ...] = ()
 ) -> list[OutcomeConstraint]:
     """The constraints that some trial violates, the user's `bounds`, and where runs fail. An upper
     bound on a constraint replaces its limit of 0."""
-    dataset, results, limits = analysis.dataset, results_by_key(analysis.dataset), []
+    dataset, results, limits = model.dataset, results_by_key(model.dataset), []
     highest = {results[key]: high for key, (_, high) in bounds if high < np.inf}
     for constraint in dataset.trials.constraints.values():
         high = highest.get(constraint, 0.0)
         if np.any(constraint.values[dataset.trial_rows] > high):
-            model = _constraint_model(analysis, constraint, high)
-            ends = (-np.inf, 0.5 if model.dataset.response.is_probability else 0.0)
-            limits.append(OutcomeConstraint("constraint", constraint, (-np.inf, high), model, ends))
+            other_model = _constraint_model(model, constraint, high)
+            ends = (-np.inf, 0.5 if other_model.dataset.response.is_probability else 0.0)
+            limits.append(
+                OutcomeConstraint("constraint", constraint, (-np.inf, high), other_model, ends)
+            )
     for key, (low, high) in bounds:
         ends = (low, np.inf if results[key].kind == "constraint" else high)
         if np.isfinite(ends).any():
             limits.append(
                 OutcomeConstraint(
-                    "bound", results[key], ends, companion_model(analysis, results[key]), ends
+                    "bound", results[key], ends, companion_model(model, results[key]), ends
                 )
             )
     # Settings like those of pruned trials are avoided too, if the model knows nothing of them.
@@ -98,11 +98,11 @@ def outcome_constraints(
     for which in (
         ("failed", "pruned") if np.isnan(dataset.response.values[is_pruned]).all() else ("failed",)
     ):
-        if failure := trusted_outcome_model(analysis, which):
+        if failure := trusted_outcome_model(model, which):
             limit = OutcomeConstraint(
                 "failure", failure.dataset.response, (-np.inf, 0.5), failure, (-np.inf, 0.5)
             )
-            rows = dataset.rows[representative_rows(analysis.target, analysis.config.seed)]
+            rows = dataset.rows[representative_rows(model.target, model.options.seed)]
             limits.append(
                 replace(limit, best_chance=max(limit.chance(dataset.space, rows).max(), 1e-9))
             )
@@ -110,7 +110,7 @@ def outcome_constraints(
 
 
 def chance_of_passing(
-    analysis: Analysis,
+    model: TargetModel,
     required: Requirements,
     rows: Floats,
     limits: list[OutcomeConstraint] | None = None,
@@ -118,8 +118,8 @@ def chance_of_passing(
     """That a run of each row is fine, or keeps just these `limits`, when each parameter that has a
     tolerance comes out uniformly within it. With tolerances only a high chance is exact, which
     is enough to sort rows out. For a number that the reader sees, use `chance_to_state`."""
-    dataset = analysis.dataset
-    limits = outcome_constraints(analysis, required.bounds) if limits is None else limits
+    dataset = model.dataset
+    limits = outcome_constraints(model, required.bounds) if limits is None else limits
     found = _chances_of_runs(dataset.space, limits, rows) * required.admits(dataset, rows)
     for count, least in zip(_WAYS, (TO_TRY, 0.85), strict=True) if required.tolerances else ():
         is_left = found >= least
@@ -131,10 +131,10 @@ def chance_of_passing(
 
 
 def chance_to_state(
-    analysis: Analysis, required: Requirements, row: Floats, limits: list[OutcomeConstraint]
+    model: TargetModel, required: Requirements, row: Floats, limits: list[OutcomeConstraint]
 ) -> float:
     """As `chance_of_passing`, for one row, and exact however low it is."""
-    dataset, rows = analysis.dataset, row[None]
+    dataset, rows = model.dataset, row[None]
     made = _as_made(dataset.space, required, rows, _WAYS[-1]) if required.tolerances else rows
     chance = _chances_of_runs(dataset.space, limits, made).mean()
     return float(chance * required.admits(dataset, rows)[0])
@@ -149,41 +149,41 @@ def _chances_of_runs(space: Space, limits: list[OutcomeConstraint], rows: Floats
 
 
 def chance_of_rerun(
-    analysis: Analysis,
+    model: TargetModel,
     required: Requirements,
     table_rows: Ints,
     limits: list[OutcomeConstraint] | None = None,
 ) -> Floats:
     """As `chance_of_passing`, for trials that met the requirements."""
-    dataset, chances = analysis.dataset, np.ones(len(table_rows))
+    dataset, chances = model.dataset, np.ones(len(table_rows))
     if required.tolerances:
-        return chance_of_passing(analysis, required, dataset.rows[table_rows], limits)
-    for limit in outcome_constraints(analysis, required.bounds) if limits is None else limits:
+        return chance_of_passing(model, required, dataset.rows[table_rows], limits)
+    for limit in outcome_constraints(model, required.bounds) if limits is None else limits:
         seen = limit.model.dataset.response.values[dataset.trial_rows[table_rows]]
         chances *= limit.chance(dataset.space, dataset.rows[table_rows], seen)
     return chances
 
 
 @cached
-def best_meeting(analysis: Analysis, required: Requirements) -> Ints:
+def best_meeting(model: TargetModel, required: Requirements) -> Ints:
     """The rows of the finished trials that met the requirements, from best to worst."""
-    dataset = analysis.dataset
+    dataset = model.dataset
     is_met: Bools = required.admits(dataset, dataset.rows)
     results = results_by_key(dataset)
     if not any(results[key].kind == "constraint" for key, _ in required.bounds):
         is_met &= dataset.feasible
-    for limit in outcome_constraints(analysis, required.bounds):
+    for limit in outcome_constraints(model, required.bounds):
         if limit.kind != "failure":
             misses = limit.misses(dataset)
             is_met &= misses == 0 if limit.kind == "bound" else ~(misses > 0)
-    return analysis.target.best_first(is_met)
+    return model.target.best_first(is_met)
 
 
-def nearest_first(analysis: Analysis, required: Requirements) -> Ints:
+def nearest_first(model: TargetModel, required: Requirements) -> Ints:
     """The rows of the finished trials, by how far they are from meeting the requirements."""
-    dataset = analysis.dataset
+    dataset = model.dataset
     misses = np.nansum(np.abs(required.imposed_on(dataset, dataset.rows) - dataset.rows), axis=1)
-    for limit in outcome_constraints(analysis, required.bounds):
+    for limit in outcome_constraints(model, required.bounds):
         misses += 0.0 if limit.kind == "failure" else limit.misses(dataset)
     order = dataset.order[np.argsort(misses[dataset.order], kind="stable")]
     return order[dataset.is_final[order]]
@@ -205,7 +205,7 @@ def _as_made(space: Space, required: Requirements, rows: Floats, count: int) -> 
 
 
 @cached
-def _constraint_model(analysis: Analysis, constraint: Response, limit: float) -> Analysis:
+def _constraint_model(model: TargetModel, constraint: Response, limit: float) -> TargetModel:
     """Only the side of the limit matters. So large violations are tamed; and where the values tell
     little more than yes or no, the model is of the probability of a violation."""
     values = constraint.values - limit
@@ -216,8 +216,8 @@ def _constraint_model(analysis: Analysis, constraint: Response, limit: float) ->
     is_flag = n_at_the_worst > max(2 * usual_count, _MOST_AT_THE_WORST * len(violated))
     if is_flag or len(np.unique(met)) < min(_FEWEST_LEVELS, len(met)):
         outcomes = np.where(np.isnan(values), np.nan, values > 0)
-        return companion_model(analysis, replace(constraint, values=outcomes, kind="probability"))
-    return companion_model(analysis, replace(constraint, values=np.log1p(values / pole_of(values))))
+        return companion_model(model, replace(constraint, values=outcomes, kind="probability"))
+    return companion_model(model, replace(constraint, values=np.log1p(values / pole_of(values))))
 
 
 def pole_of(values: Floats) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.base import Columns
 from optuna_pdp._utils.arrays import Floats
@@ -21,10 +21,10 @@ class Grid:
     positions: tuple[Floats, ...]
 
     @classmethod
-    def of(cls, fitted: Fitted, columns: Columns, n_grid: int | None = None) -> Grid:
+    def of(cls, model: TargetModel, columns: Columns, n_grid: int | None = None) -> Grid:
         check_grid_size(n_grid, len(columns))
-        size = n_grid or fitted.config.family.grid_sizes[len(columns) - 1]
-        return cls(columns, tuple(fitted.dataset.space.parameters[c].grid(size) for c in columns))
+        size = n_grid or model.options.family.grid_sizes[len(columns) - 1]
+        return cls(columns, tuple(model.space.parameters[c].grid(size) for c in columns))
 
     @property
     def shape(self) -> tuple[int, ...]:

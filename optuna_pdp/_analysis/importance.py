@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.sampled_anova import SampledAnova
 from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.base import Anova
 from optuna_pdp._utils.arrays import Floats, has_columns
-from optuna_pdp._utils.runtime import import_extra, single_blas_thread
+from optuna_pdp._utils.runtime import cached, import_extra, single_blas_thread
 from optuna_pdp._utils.text import listing
 
 if TYPE_CHECKING:
@@ -72,10 +72,10 @@ def by_name(space: Space, scores: Floats) -> dict[str, float]:
     return largest_first(named, (scores[columns].sum() for columns in named.values()))
 
 
-def ard_shares(fitted: Fitted) -> Floats:
+def ard_shares(model: TargetModel) -> Floats:
     """By column. All zero where there is no ranking to give."""
-    fitted.config.check_has_ard()
-    relevance = fitted.surrogate.relevance()[: len(fitted.dataset.space.parameters)]
+    model.options.check_has_ard()
+    relevance = model.surrogate.relevance()[: len(model.space.parameters)]
     total = relevance.sum()
     return relevance / total if 0 < total < np.inf else np.zeros(len(relevance))
 
@@ -83,13 +83,13 @@ def ard_shares(fitted: Fitted) -> Floats:
 class Sobol:
     """Sobol indices by column. Those of a pair are computed when first asked for."""
 
-    def __init__(self, fitted: Fitted) -> None:
-        self._table = fitted.dataset
+    def __init__(self, model: TargetModel) -> None:
+        self._table = model.dataset
         self._pairs: dict[tuple[int, int], float] = {}
         with single_blas_thread():
-            self._anova = _anova(fitted)
+            self._anova = _anova(model)
             self._variance, first, total = self._anova.effects()
-        n_columns = len(fitted.dataset.space.parameters)  # hidden inputs follow them
+        n_columns = len(model.space.parameters)  # hidden inputs follow them
         self.total = self._shares(total[:n_columns])
         self.first = np.minimum(self._shares(first[:n_columns]), self.total)
 
@@ -138,9 +138,15 @@ class Sobol:
         return np.clip(parts / self._variance, 0, 1) if self._variance > 0 else np.zeros_like(parts)
 
 
-def _anova(fitted: Fitted) -> Anova:
-    space, surrogate = fitted.dataset.space, fitted.surrogate
+@cached
+def sobol_of(model: TargetModel) -> Sobol:
+    """Return the model's Sobol indices."""
+    return Sobol(model)
+
+
+def _anova(model: TargetModel) -> Anova:
+    space, surrogate = model.space, model.surrogate
     # The closed form needs independent inputs, which a parent and its children are not.
     if surrogate.has_exact_anova and not (space.is_conditional or space.bounds):
         return surrogate.anova([parameter.quadrature() for parameter in space.parameters])
-    return SampledAnova(fitted)
+    return SampledAnova(model)

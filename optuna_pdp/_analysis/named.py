@@ -26,11 +26,11 @@ def named_dependence(
     band: str | None,
     ice: bool,
 ) -> PartialDependence:
-    space = averager.fitted.dataset.space
+    space = averager.model.space
     space.check_known(names)
     each = list(itertools.product(*(space.columns_by_name[name] for name in names)))
     if values is None:
-        grids = [Grid.of(averager.fitted, columns, n_grid).positions for columns in each]
+        grids = [Grid.of(averager.model, columns, n_grid).positions for columns in each]
         axes = tuple(np.unique(np.concatenate(axis)) for axis in zip(*grids, strict=True))
     elif n_grid is not None:
         raise ValueError("grid and n_grid both set the points. Drop one of them.")

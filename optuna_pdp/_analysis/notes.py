@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._analysis.validation import GOOD_R2, POOR_R2, cross_validate
+from optuna_pdp._analysis.training import GOOD_R2, POOR_R2, cross_validate
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.transform import prepare_target
 from optuna_pdp._utils.messages import (
@@ -47,41 +49,41 @@ _SPOILERS = {
 }
 
 
-def notes_of(analysis: Analysis) -> tuple[Note, ...]:
-    return analysis.fitted.notes + (() if analysis.is_unchecked else _later_notes(analysis))
+def notes_of(model: TargetModel) -> tuple[Note, ...]:
+    return model.notes + (() if model.is_unchecked else _later_notes(model))
 
 
-def is_checked(analysis: Analysis) -> bool:
+def is_checked(model: TargetModel) -> bool:
     """Whether the verdict and the notes can be read without waiting."""
-    return is_cached(_later_notes, analysis)
+    return is_cached(_later_notes, model)
 
 
 @cached
-def _later_notes(analysis: Analysis) -> tuple[Note, ...]:
-    return (*_failure_notes(analysis), *_rival_notes(analysis))
+def _later_notes(model: TargetModel) -> tuple[Note, ...]:
+    return (*_failure_notes(model), *_rival_notes(model))
 
 
-def _failure_notes(analysis: Analysis) -> Iterator[Note]:
-    failure = outcome_model(analysis, "failed")
-    if failure is None or (verdict := failure.verdict).r2 is None:
+def _failure_notes(model: TargetModel) -> Iterator[Note]:
+    failure = outcome_model(model, "failed")
+    if failure is None or (verdict := verdict_of(failure)).r2 is None:
         return
-    count = analysis.dataset.trials.failed.sum()
+    count = model.dataset.trials.failed.sum()
     if not verdict.trusted:
         yield RANDOM_FAILURES(count=count, score=verdict.score())
         return
-    total, names = failure.sobol.total, failure.dataset.space.names
-    causes = [c for c in failure.sobol.ranked_columns() if total[c] >= _A_CAUSE * total.max()]
+    total, names = sobol_of(failure).total, failure.dataset.space.names
+    causes = [c for c in sobol_of(failure).ranked_columns() if total[c] >= _A_CAUSE * total.max()]
     yield CAUSED_FAILURES(count=count, names=[names[c] for c in causes], score=verdict.score())
 
 
 @cached
-def spoiling_option(analysis: Analysis) -> Note | None:
+def spoiling_option(model: TargetModel) -> Note | None:
     """A note on the first option without which the fit is clearly better."""
-    config, default, own = analysis.config, FitOptions(), analysis.verdict.r2
+    config, default, own = model.options, FitOptions(), verdict_of(model).r2
     if (
         own is None
         or own >= GOOD_R2
-        or analysis.dataset.response.kind in ("constraint", "probability")
+        or model.dataset.response.kind in ("constraint", "probability")
     ):
         return None
     for option, kind in _SPOILERS.items():
@@ -89,18 +91,18 @@ def spoiling_option(analysis: Analysis) -> Note | None:
             changes = {option: getattr(default, option)}
             changes |= {"backend": default.backend} if option == "surrogate" else {}
             other = replace(config, show_progress_bar=False, **changes)
-            r2 = cross_validate(prepare_target(analysis.dataset, other), other).r2
+            r2 = cross_validate(prepare_target(model.dataset, other), other).r2
             if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
                 return kind(r2=r2)
     return None
 
 
-def _rival_notes(analysis: Analysis) -> Iterator[Note]:
-    config, own = analysis.config, analysis.verdict.r2
-    if note := spoiling_option(analysis):
+def _rival_notes(model: TargetModel) -> Iterator[Note]:
+    config, own = model.options, verdict_of(model).r2
+    if note := spoiling_option(model):
         yield note
     elif own is not None and own < GOOD_R2 and config.surrogate != "ridge":
-        target = analysis.fitted.target  # Ridge can take the logarithm only by modelling it.
+        target = model.target  # Ridge can take the logarithm only by modelling it.
         target = replace(target, scale=replace(target.scale, is_geometric=target.scale.is_log))
         r2 = cross_validate(target, FitOptions(surrogate="ridge", seed=config.seed)).r2
         if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):

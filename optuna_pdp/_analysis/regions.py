@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import Background, impute_inactive, representative_rows
-from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import OutcomeConstraint, outcome_constraints
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Floats, has_columns, sample_indices
@@ -27,15 +26,15 @@ class Cause(NamedTuple):
 
 
 def excluded_regions(
-    analysis: Analysis, background: Background, grid: Grid
+    model: TargetModel, background: Background, grid: Grid
 ) -> list[tuple[Cause, Floats]]:
     """What rules out each region, and a margin on the grid that is above zero in it."""
-    limits = outcome_constraints(analysis)
+    limits = outcome_constraints(model)
     constraints = [one for one in limits if one.kind == "constraint"]
-    found = list(_infeasible(analysis, constraints, background, grid)) if constraints else []
-    for failure in [one for one in limits if one.model is outcome_model(analysis, "failed")]:
+    found = list(_infeasible(model, constraints, background, grid)) if constraints else []
+    for failure in [one for one in limits if one.model is outcome_model(model, "failed")]:
         rows = background.rows[sample_indices(len(background.rows), _AVERAGED_ROWS, seed=0)]
-        excess = failure.excess(analysis.dataset.space, rows, grid)
+        excess = failure.excess(model.space, rows, grid)
         counts = np.isfinite(excess).sum(axis=0)
         mean = np.nansum(excess, axis=0) / np.where(counts, counts, np.nan)
         found.append((Cause("failing", [failure]), mean.reshape(grid.shape)))
@@ -43,14 +42,12 @@ def excluded_regions(
 
 
 def _infeasible(
-    analysis: Analysis, limits: list[OutcomeConstraint], background: Background, grid: Grid
+    model: TargetModel, limits: list[OutcomeConstraint], background: Background, grid: Grid
 ) -> Iterator[tuple[Cause, Floats]]:
     """Where no tried setting of the other parameters is feasible; for a slice, where it is not."""
-    dataset, seed, rows = analysis.dataset, analysis.config.seed, background.rows
+    dataset, seed, rows = model.dataset, model.options.seed, background.rows
     if not background.is_slice:
-        rows = impute_inactive(
-            dataset, dataset.rows[representative_rows(analysis.target, seed)], seed
-        )
+        rows = impute_inactive(dataset, dataset.rows[representative_rows(model.target, seed)], seed)
 
     def margin_of(excess: Floats) -> Floats:
         margin = np.fmin.reduce(excess, axis=0).reshape(grid.shape)
@@ -58,10 +55,10 @@ def _infeasible(
 
     def doubt_of(limit: OutcomeConstraint, excess: Floats) -> Floats:
         """By cell, how far the band reaches below the mean of the most nearly feasible row."""
-        fitted = limit.model.fitted
+        model = limit.model
         settings = rows[np.nan_to_num(excess, nan=np.inf).argmin(axis=0)]
         settings[:, list(grid.columns)] = grid.points(dataset.space)
-        found = estimate(fitted, fitted.dataset.space.codes_from(dataset.space, settings))
+        found = model.predict_interval(model.space.codes_from(dataset.space, settings))
         return found.mean - found.lower
 
     excesses = [limit.excess(dataset.space, rows, grid) for limit in limits]

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._analysis.analysis import Analysis, ModelGroup
-from optuna_pdp._analysis.fitted import fit_table
+from optuna_pdp._analysis.model import StudyFit, TargetModel
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitOptions
@@ -16,23 +15,23 @@ from optuna_pdp._utils.runtime import cached
 _FEWEST_OF_EACH = 3  # trials with and without an outcome, to model its probability
 
 
-def outcome_model(analysis: Analysis, which: str) -> Analysis | None:
+def outcome_model(model: TargetModel, which: str) -> TargetModel | None:
     """Of the probability that a trial is "failed" or "pruned", if some were and some not."""
-    return None if analysis.dataset.response.is_probability else _outcome(analysis.group, which)
+    return None if model.dataset.response.is_probability else _outcome(model.study_fit, which)
 
 
-def trusted_outcome_model(analysis: Analysis, which: str) -> Analysis | None:
+def trusted_outcome_model(model: TargetModel, which: str) -> TargetModel | None:
     """As `outcome_model`, but only if the parameters predict that outcome."""
-    model = outcome_model(analysis, which)
-    return model if model and model.is_trusted else None
+    other_model = outcome_model(model, which)
+    return other_model if other_model and other_model.is_trusted else None
 
 
 @cached
-def _outcome(group: ModelGroup, which: str) -> Analysis | None:
-    response = group.trials.indicator(which)
+def _outcome(study_fit: StudyFit, which: str) -> TargetModel | None:
+    response = study_fit.trials.indicator(which)
     if min(np.sum(response.values == 0), np.sum(response.values == 1)) < _FEWEST_OF_EACH:
         return None
-    return group.analyse(Dataset.of(group.trials, response), _default_config(group))
+    return study_fit.add_model(Dataset.of(study_fit.trials, response), _default_config(study_fit))
 
 
 def is_objective(dataset: Dataset, index: int) -> bool:
@@ -44,25 +43,25 @@ def is_objective(dataset: Dataset, index: int) -> bool:
     return np.array_equal(dataset.response.values[is_complete], values[is_complete], equal_nan=True)
 
 
-def objective_model(analysis: Analysis, index: int) -> Analysis | None:
+def objective_model(model: TargetModel, index: int) -> TargetModel | None:
     """Of one of the study's objectives, if it has values."""
-    group = analysis.group
-    response = group.trials.objectives[index]
-    for model in (analysis, *group.members):
-        if is_objective(model.dataset, index):
-            return model
+    study_fit = model.study_fit
+    response = study_fit.trials.objectives[index]
+    for other_model in (model, *study_fit.all_models):
+        if is_objective(other_model.dataset, index):
+            return other_model
     if not np.isfinite(response.values).any():
         return None
-    config = replace(group.config, log_target=False, tolerance=None)  # Both are of the target.
-    return group.analyse(Dataset.of(group.trials, response), config)
+    config = replace(study_fit.options, log_target=False, tolerance=None)  # Both are of the target.
+    return study_fit.add_model(Dataset.of(study_fit.trials, response), config)
 
 
 @cached
-def companion_model(analysis: Analysis, response: Response) -> Analysis:
+def companion_model(model: TargetModel, response: Response) -> TargetModel:
     """The default model of another result of the same trials, with every value as it is."""
-    config = replace(_default_config(analysis.group), outliers="keep", changes="ignore")
-    return Analysis(fit_table(analysis.dataset.with_response(response), config), analysis.group)
+    config = replace(_default_config(model.study_fit), outliers="keep", changes="ignore")
+    return TargetModel.fit(model.dataset.with_response(response), config, model.study_fit)
 
 
-def _default_config(group: ModelGroup) -> FitOptions:
-    return FitOptions(seed=group.config.seed)
+def _default_config(study_fit: StudyFit) -> FitOptions:
+    return FitOptions(seed=study_fit.options.seed)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import (
     Background,
@@ -14,10 +13,13 @@ from optuna_pdp._analysis.background import (
     uniform_points,
     with_presence,
 )
-from optuna_pdp._analysis.doubt import N_DRAWS, QUANTILE_OF_SCORE, can_draw, drawn_losses
-from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import chance_of_passing, outcome_constraints
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.model import (
+    N_DRAWS,
+    QUANTILE_OF_SCORE,
+    TargetModel,
+)
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._utils.arrays import Bools, Floats, blocks, has_columns, point_ids
 
@@ -31,22 +33,20 @@ class Retuner(Averager):
     """Picks one setting at each cell, where an `Averager` takes the mean of all."""
 
     def __init__(
-        self, analysis: Analysis, searched: Floats, required: Requirements, least_chance: float
+        self, model: TargetModel, searched: Floats, required: Requirements, least_chance: float
     ) -> None:
         """It picks among the feasible trials and the good settings that were `searched` for, where
         a run is fine with at least `least_chance`."""
-        dataset, seed = analysis.dataset, analysis.config.seed
-        tried = representative_rows(analysis.target, seed)
+        dataset, seed = model.dataset, model.options.seed
+        tried = representative_rows(model.target, seed)
         tried = tried[dataset.feasible[tried] | ~dataset.feasible.any()]
         tried = tried[np.unique(point_ids(dataset.rows[tried]), return_index=True)[1]]
         rows = impute_inactive(dataset, dataset.rows[tried], seed)
-        super().__init__(
-            analysis.fitted, Background("with the other parameters retuned", rows, tried)
-        )
-        self._analysis, self._required, self._n_searched = analysis, required, len(searched)
+        super().__init__(model, Background("with the other parameters retuned", rows, tried))
+        self._target_model, self._required, self._n_searched = model, required, len(searched)
         self._least_chance = least_chance
         pool = np.vstack([impute_inactive(dataset, searched, seed), rows])
-        self._pool = Averager(self.fitted, Background("", pool, None))
+        self._pool = Averager(self.model, Background("", pool, None))
         self._lacks = np.isnan(np.vstack([searched, dataset.rows[tried]]))
 
     def best(self, grid: Grid, with_band: bool = True) -> Floats:
@@ -54,14 +54,14 @@ class Retuner(Averager):
 
         The mean and the bad edge are those of the setting that is picked. The good edge allows for
         another being better still."""
-        fitted, (settings, is_open) = self.fitted, self.shortlist(grid)
+        model, (settings, is_open) = self.model, self.shortlist(grid)
         cells, n_listed = np.arange(is_open.shape[1]), len(settings)
         is_reached, picks, edges = (
             is_open.any(axis=0),
             np.zeros_like(cells),
             np.zeros((2, len(cells))),
         )
-        if with_band and can_draw(fitted):
+        if with_band and model.surrogate.has_covariance:
             rivals, are_open = self._rivals(grid)
             settings, is_open = np.vstack([settings, rivals]), np.vstack([is_open, are_open])
         for part in blocks(int(is_reached.sum()), 1, _CELLS_AT_ONCE):
@@ -71,26 +71,29 @@ class Retuner(Averager):
             picks[own] = scores.argmin(axis=0)
             edges[0, own] = np.quantile(draws.min(axis=1), 0.025, axis=0)
             edges[1, own] = np.quantile(draws[:, picks[own], np.arange(len(own))], 0.975, axis=0)
-        mean, edges = estimate(fitted, settings[picks, cells]).mean, fitted.dataset.sign * edges
+        mean, edges = (
+            model.predict_interval(settings[picks, cells]).mean,
+            model.dataset.sign * edges,
+        )
         found = [mean, np.minimum(edges.min(axis=0), mean), np.maximum(edges.max(axis=0), mean)]
         return np.where(is_reached, found, np.nan)
 
     def drawn(self, settings: Floats, is_open: Bools) -> Floats:
         """Each draw's loss, shape (draws, rows, cells). Infinite where a setting is not open."""
         draws = np.full((N_DRAWS, *is_open.shape), np.inf)
-        draws[:, is_open] = drawn_losses(self.fitted, settings[is_open])
+        draws[:, is_open] = self.model.sample_losses(settings[is_open])
         return draws
 
     def shortlist(self, grid: Grid) -> tuple[Floats, Bools]:
         """Settings, shape (rows, cells, parameters), and which of them could be recommended."""
         space, sign, rows = (
-            self.fitted.dataset.space,
-            self.fitted.dataset.sign,
+            self.model.space,
+            self.model.dataset.sign,
             self._pool.background.rows,
         )
         columns, points = list(grid.columns), grid.points(space)
         losses = np.nan_to_num(sign * self._pool.each(grid), nan=np.inf, posinf=np.inf)
-        for limit in outcome_constraints(self._analysis, self._required.bounds):
+        for limit in outcome_constraints(self._target_model, self._required.bounds):
             losses[limit.excess(space, rows, grid) > 0] = np.inf
         is_made_up = self._needs_more(columns, points)
         losses[is_made_up & (np.isfinite(losses) & ~is_made_up).any(axis=0)] = np.inf
@@ -127,12 +130,12 @@ class Retuner(Averager):
         return settings, np.take_along_axis(is_safe, firsts, axis=0)
 
     def _is_safe(self, settings: Floats) -> Bools:
-        return chance_of_passing(self._analysis, self._required, settings) >= self._least_chance
+        return chance_of_passing(self._target_model, self._required, settings) >= self._least_chance
 
     def _needs_more(self, columns: list[int], points: Floats) -> Bools:
         """Where a row enters a branch whose parameters its trial lacked; shape (rows, cells). Those
         are filled in at random, and among so many guesses one would flatter the branch."""
-        space, rows = self.fitted.dataset.space, self._pool.background.rows.copy()
+        space, rows = self.model.space, self._pool.background.rows.copy()
         found = np.zeros((len(rows), len(points)), dtype=bool)
         if any(
             clause.column in columns for rule in space.rules.values() for clause in rule.clauses
@@ -144,12 +147,12 @@ class Retuner(Averager):
 
     def _rivals(self, grid: Grid) -> tuple[Floats, Bools]:
         """As `shortlist`, for rows that the model does not favour, but may be wrong about."""
-        dataset, space = self.fitted.dataset, self.fitted.dataset.space
-        uniform = uniform_points(16, len(space.parameters) + 1, self.fitted.config.seed)
+        dataset, space = self.model.dataset, self.model.space
+        uniform = uniform_points(16, len(space.parameters) + 1, self.model.options.seed)
         anywhere = with_presence(dataset, uniform_codes(space, uniform[:_RIVALS]))
         rows = np.vstack([self.background.rows[: 3 * _RIVALS : 3], anywhere])  # the best come first
-        is_open = ~np.isnan(Averager(self.fitted, Background("", rows, None)).each(grid))
-        for limit in outcome_constraints(self._analysis, self._required.bounds):
+        is_open = ~np.isnan(Averager(self.model, Background("", rows, None)).each(grid))
+        for limit in outcome_constraints(self._target_model, self._required.bounds):
             is_open &= ~(limit.excess(space, rows, grid) > 0)
         settings = np.repeat(rows[:, None], is_open.shape[1], axis=1)
         settings[:, :, list(grid.columns)] = grid.points(space)
@@ -157,7 +160,7 @@ class Retuner(Averager):
 
     def _following_their_bounds(self, columns: list[int], points: Floats) -> tuple[Floats, Bools]:
         """The best trials, each with the share of its bounded ranges that it had."""
-        space = self.fitted.dataset.space
+        space = self.model.space
         shares = space.to_fractions(self.background.rows[: 2 * _SHORTLIST])
         settings = np.repeat(shares[:, None], len(points), axis=1)
         settings[:, :, columns] = points

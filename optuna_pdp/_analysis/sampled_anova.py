@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from optuna_pdp._analysis.background import uniform_codes, uniform_points, with_presence
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._surrogates.base import Columns
 from optuna_pdp._utils.arrays import Floats
 
@@ -19,12 +19,12 @@ _NEGLIGIBLE = 1e-5  # a share of the variance
 
 
 class SampledAnova:
-    def __init__(self, fitted: Fitted) -> None:
-        self._table, self._surrogate = fitted.dataset, fitted.surrogate
+    def __init__(self, model: TargetModel) -> None:
+        self._table, self._surrogate = model.dataset, model.surrogate
         space = self._table.space
         width = len(space.parameters) + 1
         size = 2048 if width <= 32 else 1024 if width <= 128 else 256
-        uniform = uniform_points(size, 2 * width, fitted.config.seed)
+        uniform = uniform_points(size, 2 * width, model.options.seed)
         a, b = uniform_codes(space, uniform[:, :width]), uniform_codes(space, uniform[:, width:])
         self._samples, self._partners = np.vstack([a, b]), np.vstack([b, a])
         self._inputs = self._inputs_exchanging([])

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.background import (
     impute_inactive,
     uniform_codes,
@@ -16,15 +15,13 @@ from optuna_pdp._analysis.background import (
     why_no_best,
     without_irregular,
 )
-from optuna_pdp._analysis.doubt import (
+from optuna_pdp._analysis.model import (
     N_DRAWS,
     Estimate,
     NoAnswerError,
-    drawn,
+    TargetModel,
     estimate_from_samples,
-    require_covariance,
 )
-from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._data.parameters import Categorical, Parameter
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats, sample_indices
@@ -59,33 +56,35 @@ class Shares:
         return dict(sorted(named, key=lambda item: -item[1].value))
 
 
-def shares_of(analysis: Analysis, among: str) -> Shares:
+def shares_of(model: TargetModel, among: str) -> Shares:
     """Over the whole "space", uniformly; or around the "best" tenth of the trials."""
     check_option("among", among, AMONG)
-    require_covariance(analysis.fitted, "importances with intervals")
-    if among == "best" and (reason := why_no_best(analysis.target)):
-        remedy = None if analysis.dataset.direction else GIVE_DIRECTION
+    model.require_covariance("importances with intervals")
+    if among == "best" and (reason := why_no_best(model.target)):
+        remedy = None if model.dataset.direction else GIVE_DIRECTION
         raise NoAnswerError(f"No importances among the best trials: {reason}.", remedy)
-    return _shares(analysis.fitted, among)
+    return _shares(model, among)
 
 
 @cached
-def _shares(fitted: Fitted, among: str) -> Shares:
-    space = fitted.dataset.space
-    rows = _uniform_rows(fitted) if among == "space" else _best_rows(fitted)
+def _shares(model: TargetModel, among: str) -> Shares:
+    space = model.space
+    rows = _uniform_rows(model) if among == "space" else _best_rows(model)
     n_nodes = min(_POINTS[among] // len(rows), _MOST_NODES)
     base, variances = space.from_fractions(rows), np.zeros((N_DRAWS, rows.shape[1]))
     # Uniform rows are only a sample of the space. Each draw weighs them anew, to carry that doubt.
-    masses = np.random.default_rng(fitted.config.seed).gamma(_EVENNESS, size=(N_DRAWS, len(rows)))
+    masses = np.random.default_rng(model.options.seed).gamma(_EVENNESS, size=(N_DRAWS, len(rows)))
     masses = masses if among == "space" else np.ones_like(masses)
     for column in space.varying:
-        if fitted.surrogate.ignores(column) and not (space.is_conditional or space.bounds):
+        if model.surrogate.ignores(column) and not (space.is_conditional or space.bounds):
             continue
         is_bounded = any(bound.column == column for bound in space.bounds)
         nodes, weights = _nodes(space.parameters[column], len(rows), n_nodes, is_bounded)
         moved = np.repeat(rows[None], len(nodes), axis=0)
         moved[:, :, column] = np.where(np.isnan(rows[:, column]), np.nan, nodes)
-        found = drawn(fitted, space.from_fractions(moved.reshape(-1, rows.shape[1])), base)
+        found = model.sample_standardised(
+            space.from_fractions(moved.reshape(-1, rows.shape[1])), base
+        )
         found = found.reshape(N_DRAWS, len(nodes), len(rows))
         found -= (weights / weights.sum() @ found)[:, None]
         variances[:, column] = (masses * (weights @ np.square(found, out=found))).sum(axis=1)
@@ -96,16 +95,16 @@ def _shares(fitted: Fitted, among: str) -> Shares:
     return Shares(variances[is_varied] / sums[is_varied])
 
 
-def _uniform_rows(fitted: Fitted) -> Floats:
+def _uniform_rows(model: TargetModel) -> Floats:
     """In both kinds of rows, a bounded column holds its share of the stretch that is open."""
-    dataset = fitted.dataset
-    uniform = uniform_points(_SPACE_ROWS, len(dataset.space.parameters) + 1, fitted.config.seed)
+    dataset = model.dataset
+    uniform = uniform_points(_SPACE_ROWS, len(dataset.space.parameters) + 1, model.options.seed)
     return without_irregular(dataset, uniform_codes(dataset.space, uniform))
 
 
-def _best_rows(fitted: Fitted) -> Floats:
-    dataset, seed = fitted.dataset, fitted.config.seed
-    best = fitted.target.best_first()[: max(len(dataset.rows) // 10, 1)]
+def _best_rows(model: TargetModel) -> Floats:
+    dataset, seed = model.dataset, model.options.seed
+    best = model.target.best_first()[: max(len(dataset.rows) // 10, 1)]
     rows = dataset.rows[best[sample_indices(len(best), _MOST_BEST_ROWS, seed)]]
     return dataset.space.to_fractions(impute_inactive(dataset, rows, seed))
 

@@ -12,11 +12,13 @@ import numpy as np
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.background import background_of
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, partial_dependence
-from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
-from optuna_pdp._analysis.validation import FEWEST_TRIALS, GOOD_R2, POOR_R2, Validation
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import TargetModel
+from optuna_pdp._analysis.training import GOOD_R2, POOR_R2
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._utils.arrays import Bools, sample_indices
+from optuna_pdp._utils.runtime import cached
 
 MOST_JUDGED = 12  # curves
 _ROWS, _GRID = 200, 12
@@ -24,8 +26,7 @@ _WIDEST_GOOD = 0.12  # the bands' mean width, in spans
 _WIDEST_SUPPORTED = 0.5
 _LEAST_SUPPORTED = 0.9  # the share of the curves, where they have no band to judge by
 _FEWEST_NEAR, _NEAR = 4, 0.1  # trials, within this share of the range
-_GOOD_SKILL, _POOR_SKILL = 0.6, 0.05
-_LEAST_EVIDENCE = 4.0  # nats; studies of pure noise seldom reach 2
+_GOOD_SKILL = 0.6
 _EARLY_VALUES = "pruned ones' early values"
 
 
@@ -86,20 +87,20 @@ def _rounded_down(r2: float) -> str:
     return f"{np.floor(r2 * 100) / 100 + 0:.2f}" if r2 >= -1 else "below -1"
 
 
-def is_evident(fitted: Fitted) -> bool | None:
-    """Whether the parameters explain more than noise would, by the model's evidence. That needs no
-    folds and no seed. None for a surrogate that has no evidence."""
-    if (evidence := fitted.surrogate.evidence) is None:
-        return None
-    return (
-        bool(evidence >= _LEAST_EVIDENCE) and fitted.target.observations.n_trials >= FEWEST_TRIALS
-    )
+def verdict_of(model: TargetModel) -> Verdict:
+    """Return how far to trust the model. This runs its cross-validation, unless it is unchecked."""
+    return Verdict(None, is_pending=True) if model.is_unchecked else _judge(model)
 
 
-def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Verdict:
-    is_probability, r2 = fitted.dataset.response.is_probability, validation.r2
-    if (trusted := is_evident(fitted)) is None:
-        trusted = r2 is not None and r2 >= (_POOR_SKILL if is_probability else POOR_R2)
+@cached
+def _judge(model: TargetModel) -> Verdict:
+    validation = model.validation
+    r2 = validation.r2
+    trusted = model.is_trusted
+    is_probability = model.dataset.response.is_probability
+    columns = model.space.varying
+    if len(columns) > MOST_JUDGED:
+        columns = sobol_of(model).ranked_columns()[:MOST_JUDGED]
     verdict = Verdict(
         r2,
         trusted,
@@ -112,27 +113,27 @@ def judge(fitted: Fitted, validation: Validation, columns: Sequence[int]) -> Ver
         return replace(verdict, caveat="the parameters explain more than noise would")
     if not verdict.is_good:
         return verdict
-    if fitted.dataset.is_blind_to_pruned:
+    if model.dataset.is_blind_to_pruned:
         return replace(verdict, caveat="only of the few trials that were not pruned")
     if validation.r2_of_finished is not None and validation.r2_of_finished < GOOD_R2:
         return replace(verdict, caveat="less sure of final results")
-    if fitted.target.change and fitted.target.change.confounded:
+    if model.target.change and model.target.change.confounded:
         return replace(verdict, caveat="the cause of a jump is unknown")
-    is_vague = _is_vague(fitted, columns)
+    is_vague = _is_vague(model, columns)
     return replace(verdict, caveat="unsure away from the trials") if is_vague else verdict
 
 
-def span_of(fitted: Fitted, curves: Sequence[Dependence]) -> float:
+def span_of(model: TargetModel, curves: Sequence[Dependence]) -> float:
     """The height that a figure of these curves covers."""
     swings = [
-        np.nanmax(h) - np.nanmin(h) for h in (fitted.scale.transform(c.result.mean) for c in curves)
+        np.nanmax(h) - np.nanmin(h) for h in (model.scale.transform(c.result.mean) for c in curves)
     ]
-    return max(2 * fitted.target.spread, *swings)
+    return max(2 * model.target.spread, *swings)
 
 
-def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
+def supported(model: TargetModel, curve: Dependence, span: float) -> Bools:
     """Where a curve has trials nearby, and a band that is narrow beside `span`."""
-    dataset, [column], result = fitted.dataset, curve.grid.columns, curve.result
+    dataset, [column], result = model.dataset, curve.grid.columns, curve.result
     parameter = dataset.space.parameters[column]
     tried, at = np.sort(dataset.rows[:, column]), parameter.codes(curve.grid.positions[0])
     reach = 0.5 if isinstance(parameter, Categorical) else _NEAR
@@ -141,28 +142,26 @@ def supported(fitted: Fitted, curve: Dependence, span: float) -> Bools:
     )
     if result.lower is None or result.upper is None:
         return is_near
-    widths = fitted.scale.transform(result.upper) - fitted.scale.transform(result.lower)
+    widths = model.scale.transform(result.upper) - model.scale.transform(result.lower)
     return is_near & (widths <= _WIDEST_SUPPORTED * span)
 
 
-def _is_vague(fitted: Fitted, columns: Sequence[int]) -> bool:
-    everything = background_of(fitted.target, "trials", fitted.config.seed)
-    rows = everything.rows[sample_indices(len(everything.rows), _ROWS, fitted.config.seed)]
-    averager = Averager(fitted, replace(everything, rows=rows, dataset_rows=None))
-    band = "posterior" if "posterior" in fitted.config.family.bands else None
+def _is_vague(model: TargetModel, columns: Sequence[int]) -> bool:
+    everything = background_of(model.target, "trials", model.options.seed)
+    rows = everything.rows[sample_indices(len(everything.rows), _ROWS, model.options.seed)]
+    averager = Averager(model, replace(everything, rows=rows, dataset_rows=None))
+    band = "posterior" if "posterior" in model.options.family.bands else None
     curves = []
     for column in columns:
         with contextlib.suppress(AbsentError):
-            curves.append(
-                partial_dependence(averager, Grid.of(fitted, (column,), _GRID), band=band)
-            )
+            curves.append(partial_dependence(averager, Grid.of(model, (column,), _GRID), band=band))
     if not curves:
         return False
-    span, heights = span_of(fitted, curves), fitted.scale.transform
+    span, heights = span_of(model, curves), model.scale.transform
     edges = [(c.result.lower, c.result.upper) for c in curves]
     widths = [
         np.nanmean(heights(b) - heights(a)) for a, b in edges if a is not None and b is not None
     ]
     if widths:
         return bool(np.mean(widths) > _WIDEST_GOOD * span)
-    return bool(np.mean([supported(fitted, c, span).mean() for c in curves]) < _LEAST_SUPPORTED)
+    return bool(np.mean([supported(model, c, span).mean() for c in curves]) < _LEAST_SUPPORTED)

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,11 +18,9 @@ import numpy as np
 from optuna_pdp._data.distributions import Edit, find_edits
 from optuna_pdp._data.notes import left_out_notes, space_notes
 from optuna_pdp._data.parameters import Categorical
-from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.space import Space
-from optuna_pdp._data.targets import Response, Target
-from optuna_pdp._data.trials import TrialFilter, Trials, read_response, read_trials
-from optuna_pdp._options import FitOptions
+from optuna_pdp._data.targets import Response
+from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, group_means, point_ids, row_hashes
 from optuna_pdp._utils.messages import InputError, Note, info
 
@@ -261,23 +259,3 @@ def _by_value(trials: Trials, response: Response, usable: Bools) -> Ints:
         else:
             column[:] = parameter.codes(column)
     return np.lexsort((np.round(row_hashes(places), 7), losses))
-
-
-def read_dataset(
-    snapshot: Snapshot, target: Target, options: FitOptions, trial_filter: TrialFilter | None = None
-) -> Dataset:
-    trials = read_trials(snapshot, options, trial_filter)
-    return Dataset.of(trials, read_response(snapshot, trials, target))
-
-
-def read_datasets(
-    snapshot: Snapshot, targets: Sequence[Target], options: FitOptions
-) -> tuple[list[Dataset], list[NoTrialsError]]:
-    """A table for each target that has trials, and an error for each that has none."""
-    trials, tables, problems = read_trials(snapshot, options), [], []
-    for target in targets:
-        try:
-            tables.append(Dataset.of(trials, read_response(snapshot, trials, target)))
-        except NoTrialsError as error:
-            problems.append(error)
-    return tables, problems

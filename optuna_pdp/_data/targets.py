@@ -19,10 +19,23 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_pdp._data.snapshot import Snapshot, constraints_of
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.checks import check_option, suggestion
-from optuna_pdp._utils.messages import OR_A_FUNCTION, USE_STEP, InputError, Note, caution, info
+from optuna_pdp._utils.messages import (
+    OR_A_FUNCTION,
+    USE_STEP,
+    InputError,
+    Note,
+    Remedy,
+    caution,
+    info,
+)
 from optuna_pdp._utils.text import listing
 
 TargetLike = Callable[[FrozenTrial], Any] | int | str | None
+
+_DROP_DIRECTION = Remedy(
+    "Drop direction=, or give target as a function of the trial.",
+    "Drop --direction, which is for a user attribute or a CSV file.",
+)
 
 
 @dataclass(frozen=True)
@@ -120,32 +133,34 @@ def attribute_names(snapshot: Snapshot) -> list[str]:
 
 
 def resolve_target(
-    snapshot: Snapshot, target: TargetLike, name: str | None = None, direction: Any = None
+    snapshot: Snapshot, target: TargetLike | Target, name: str | None = None, direction: Any = None
 ) -> Target:
     found = _look_up(snapshot, target)
     if direction is not None:
         direction = direction.name.lower() if hasattr(direction, "name") else direction
         check_option("direction", direction, ("minimize", "maximize", None))
         if found.direction not in (None, direction):
-            raise ValueError(
-                f"{found.name!r} brings its own direction, {found.direction!r}. Drop direction=, "
-                "or give target as a function of the trial."
-            )
+            problem = f"{found.name!r} brings its own direction, {found.direction!r}."
+            raise InputError(problem, _DROP_DIRECTION)
         found = replace(found, direction=direction)
     return found if name is None else replace(found, name=str(name))
 
 
-def resolve_targets(snapshot: Snapshot, target: TargetLike, name: str | None) -> list[Target]:
+def resolve_targets(
+    snapshot: Snapshot, target: TargetLike | Target, name: str | None, direction: Any = None
+) -> list[Target]:
     """As `resolve_target`, but no target means every objective."""
     if target is not None or len(snapshot.directions) == 1:
-        return [resolve_target(snapshot, target, name)]
+        return [resolve_target(snapshot, target, name, direction)]
     return [
-        resolve_target(snapshot, index, None if name is None else f"{name} {index}")
+        resolve_target(snapshot, index, None if name is None else f"{name} {index}", direction)
         for index in range(len(snapshot.directions))
     ]
 
 
-def _look_up(snapshot: Snapshot, target: TargetLike) -> Target:
+def _look_up(snapshot: Snapshot, target: TargetLike | Target) -> Target:
+    if isinstance(target, Target):
+        return target
     if target is None:
         if len(snapshot.directions) > 1:
             raise InputError(
@@ -213,6 +228,7 @@ class Response:
     curves: LearningCurves | None = None  # where pruned trials have values
     notes: tuple[Note, ...] = ()
     penalties: Floats | None = None  # where one cost a trial its value, else NaN
+    objective_index: int | None = None  # where the target was named as one of the objectives
 
     @property
     def is_probability(self) -> bool:

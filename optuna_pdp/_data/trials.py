@@ -193,7 +193,14 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
     values[complete] = [target.value(frozen[row]) for row in np.flatnonzero(complete).tolist()]
     if target.kind == "constraint":
         return replace(constraint_response(target.name, values), notes=())
-    response = Response(target.name, target.direction, values, target.kind, penalties=penalties)
+    response = Response(
+        target.name,
+        target.direction,
+        values,
+        target.kind,
+        penalties=penalties,
+        objective_index=target.index,
+    )
     if target.kind != "objective":
         return replace(response, notes=(READS_REPORTS(),)) if target.reads_reports else response
     if snapshot.is_preferential:

@@ -24,10 +24,10 @@ from optuna_pdp._advice.recommend import Recommendation, recommend
 from optuna_pdp._advice.render import body_html
 from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._advice.summary import summarise
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError
+from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.related import is_objective, outcome_model
 from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._utils.arrays import sample_indices, spans_magnitudes
 from optuna_pdp._utils.messages import explain
@@ -39,10 +39,10 @@ from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import FrontRecord, Record, TableRecord, TextRecord
 
 
-def applicable(analysis: Analysis, required: Requirements) -> Requirements:
+def applicable(model: TargetModel, required: Requirements) -> Requirements:
     """A link outlives a model. So a bound on the target itself rests until another target is
     picked, and so does whatever names an objective or a parameter that this model lacks."""
-    others, names = other_objectives(analysis), numeric_names(analysis)
+    others, names = other_objectives(model), numeric_names(model)
     return replace(
         required,
         bounds=tuple((index, ends) for index, ends in required.bounds if index in others),
@@ -50,18 +50,18 @@ def applicable(analysis: Analysis, required: Requirements) -> Requirements:
     )
 
 
-def other_objectives(analysis: Analysis) -> dict[int, str]:
+def other_objectives(model: TargetModel) -> dict[int, str]:
     """The names of those that can have a bound, by index."""
     return {
         index: objective.name
-        for index, objective in enumerate(analysis.dataset.trials.objectives)
-        if np.isfinite(objective.values).any() and not is_objective(analysis.dataset, index)
+        for index, objective in enumerate(model.dataset.trials.objectives)
+        if np.isfinite(objective.values).any() and not is_objective(model.dataset, index)
     }
 
 
-def numeric_names(analysis: Analysis) -> list[str]:
+def numeric_names(model: TargetModel) -> list[str]:
     """The parameters that can have a tolerance."""
-    space = analysis.dataset.space
+    space = model.space
     return [
         name
         for name, columns in space.columns_by_name.items()
@@ -70,10 +70,10 @@ def numeric_names(analysis: Analysis) -> list[str]:
 
 
 @cached
-def recommended(analysis: Analysis, required: Requirements) -> Recommendation | NoAnswerError:
+def recommended(model: TargetModel, required: Requirements) -> Recommendation | NoAnswerError:
     """Or why there is none. Both are kept, since every move of a setting asks again."""
     try:
-        return recommend(analysis, applicable(analysis, required))
+        return recommend(model, applicable(model, required))
     except NoAnswerError as reason:
         return reason.with_traceback(None)
 
@@ -81,28 +81,28 @@ def recommended(analysis: Analysis, required: Requirements) -> Recommendation | 
 _MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 3, 4
 
 
-def summary_record(analysis: Analysis, options: ViewOptions) -> TextRecord:
-    summary = summarise([analysis], options.reader, applicable(analysis, options.required))
-    return TextRecord(analysis.dataset.target_name, caption(analysis), body_html(summary))
+def summary_record(model: TargetModel, options: ViewOptions) -> TextRecord:
+    summary = summarise([model], options.reader, applicable(model, options.required))
+    return TextRecord(model.dataset.target_name, caption(model), body_html(summary))
 
 
-def failures_record(analysis: Analysis, options: ViewOptions) -> Record:
+def failures_record(model: TargetModel, options: ViewOptions) -> Record:
     """Its model is not the page's, so its verdict is a remark."""
-    failure = outcome_model(analysis, "failed")
+    failure = outcome_model(model, "failed")
     assert failure is not None
     found = curves_record(failure, replace(options, most_panels=_MOST_FAILURE_PANELS))
     words = found.caption
     return replace(found, caption=replace(words, remarks=(words.verdict, *words.remarks)))
 
 
-def front_record(analysis: Analysis, options: ViewOptions) -> Record:
-    dataset, trials = analysis.dataset, analysis.dataset.trials
+def front_record(model: TargetModel, options: ViewOptions) -> Record:
+    dataset, trials = model.dataset, model.dataset.trials
     objectives = sorted(trials.objectives, key=lambda one: one.name != dataset.target_name)
     objectives = objectives[: 1 + _MOST_OTHER_OBJECTIVES]
     values = np.column_stack([objective.values for objective in objectives])
     known = np.isfinite(values).all(axis=1)
     if not known.any():
-        return nothing_to_draw(analysis, "No trial has a value of every objective.")
+        return nothing_to_draw(model, "No trial has a value of every objective.")
     on_front = np.isin(np.arange(len(values)), pareto_front(trials))
     members = {
         "infeasible": known & ~trials.feasible,
@@ -118,7 +118,7 @@ def front_record(analysis: Analysis, options: ViewOptions) -> Record:
             is_sampled or len(rows) < kept.sum(),
         )
     words = caption(
-        analysis,
+        model,
         "No feasible trial beats one on the front in every objective.",
         "Points are a sample." if is_sampled else "",
     )
@@ -135,104 +135,104 @@ _PRUNER_OFF = (
 )
 
 
-def outlook_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
+def outlook_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     """The action, as the summary words it."""
-    required = applicable(analysis, options.required)
+    required = applicable(model, options.required)
     try:
-        outlook = outlook_of(analysis, BATCH, required)
+        outlook = outlook_of(model, BATCH, required)
     except NoAnswerError as reason:
-        return _sentence(analysis, explain(reason, options.reader))
-    return _sentence(analysis, next_lines(analysis, outlook, BATCH, required, options.reader)[-1])
+        return _sentence(model, explain(reason, options.reader))
+    return _sentence(model, next_lines(model, outlook, BATCH, required, options.reader)[-1])
 
 
-def pruned_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
-    dataset = analysis.dataset
+def pruned_record(model: TargetModel, options: ViewOptions) -> TableRecord:
+    dataset = model.dataset
     try:
-        numbers = outlook_of(analysis, BATCH, applicable(analysis, options.required)).pruned
+        numbers = outlook_of(model, BATCH, applicable(model, options.required)).pruned
     except NoAnswerError as reason:
-        return _sentence(analysis, explain(reason, options.reader))
+        return _sentence(model, explain(reason, options.reader))
     if not numbers:
-        return _sentence(analysis, "The model can name none that is likely to beat the best.")
+        return _sentence(model, "The model can name none that is likely to beat the best.")
     rows = [dataset.trial_numbers.tolist().index(number) for number in numbers]
     points = [params_at(dataset.space, positions) for positions in dataset.positions[rows]]
     explanation = "These may beat the best if they are run to the end. The likeliest is first."
-    return _with_column(_trials(analysis, points, explanation, ""), "Trial", numbers)
+    return _with_column(_trials(model, points, explanation, ""), "Trial", numbers)
 
 
-def promising_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
-    required = _bounds(analysis, options)
+def promising_record(model: TargetModel, options: ViewOptions) -> TableRecord:
+    required = _bounds(model, options)
     try:
-        points = promising_trials(analysis, BATCH, required)
+        points = promising_trials(model, BATCH, required)
     except NoAnswerError as reason:
-        return _sentence(analysis, explain(reason, options.reader))
+        return _sentence(model, explain(reason, options.reader))
     if not points:
-        return _sentence(analysis, "No untried setting is likely to meet every limit and finish.")
-    is_front = len(free_objectives(analysis, required)) > 1
+        return _sentence(model, "No untried setting is likely to meet every limit and finish.")
+    is_front = len(free_objectives(model, required)) > 1
     aim = "improve the Pareto front" if is_front else "beat the best so far"
     within = ", and each is likely to keep your bounds" if required.bounds else ""
     explanation = f"Together, these runs are the most likely to {aim}{within}."
     explanation += " They take no account of tolerances." * bool(options.required.tolerances)
-    explanation += " Run them without the pruner." * has_pruner(analysis)
-    is_long = long_shots(analysis, BATCH, required)
+    explanation += " Run them without the pruner." * has_pruner(model)
+    is_long = long_shots(model, BATCH, required)
     explanation += f" {LONG_SHOTS}" * any(is_long)
-    record = _trials(analysis, points, explanation, _doubt(aims_of(analysis, required)))
+    record = _trials(model, points, explanation, _doubt(aims_of(model, required)))
     marks = ["long shot" * one for one in is_long]
     return _with_column(record, "Note", marks) if any(marks) else record
 
 
-def clarifying_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
+def clarifying_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     try:
-        points = clarifying_trials(analysis, BATCH)
+        points = clarifying_trials(model, BATCH)
     except NoAnswerError as reason:
-        return _sentence(analysis, explain(reason, options.reader))
+        return _sentence(model, explain(reason, options.reader))
     if not points:
-        return _sentence(analysis, "Every setting has been tried.")
-    return _trials(analysis, points, "These runs would sharpen the curves most.", "")
+        return _sentence(model, "Every setting has been tried.")
+    return _trials(model, points, "These runs would sharpen the curves most.", "")
 
 
-def next_space_record(analysis: Analysis, options: ViewOptions) -> TableRecord:
-    dataset, required = analysis.dataset, _bounds(analysis, options)
+def next_space_record(model: TargetModel, options: ViewOptions) -> TableRecord:
+    dataset, required = model.dataset, _bounds(model, options)
     try:
-        lines = next_space_code(analysis, required)
+        lines = next_space_code(model, required)
     except NoAnswerError as reason:
-        return _sentence(analysis, explain(reason, options.reader))
+        return _sentence(model, explain(reason, options.reader))
     within = " within your bounds" * bool(required.bounds)
-    is_one_sided = len(free_objectives(analysis, required)) > 1
+    is_one_sided = len(free_objectives(model, required)) > 1
     alone = f", whatever the {'unbounded' if within else 'other'} objectives" * is_one_sided
     explanation = f"Ranges that probably hold the best {dataset.target_name}{within}{alone}."
     code = (
         f"# For the objective of a new study, not for {dataset.trials.study_name!r}.\n"
         f"# Trials that were proposed for that one may lie outside these ranges.\n{lines}"
     )
-    warning = _doubt([analysis])
-    return TableRecord(dataset.target_name, caption(analysis), explanation, warning, (), code=code)
+    warning = _doubt([model])
+    return TableRecord(dataset.target_name, caption(model), explanation, warning, (), code=code)
 
 
-def runs_code(analysis: Analysis, points: Sequence[Mapping[str, Any]]) -> str:
+def runs_code(model: TargetModel, points: Sequence[Mapping[str, Any]]) -> str:
     """It names its study, since these values need not fit the ranges of another."""
-    name = analysis.dataset.trials.study_name
+    name = model.dataset.trials.study_name
     owner = f"# For the study {name!r}, with the ranges that its objective has now."
-    return "\n".join([owner, *_PRUNER_OFF * has_pruner(analysis), enqueue_lines(points)])
+    return "\n".join([owner, *_PRUNER_OFF * has_pruner(model), enqueue_lines(points)])
 
 
-def _bounds(analysis: Analysis, options: ViewOptions) -> Requirements:
+def _bounds(model: TargetModel, options: ViewOptions) -> Requirements:
     """Without tolerances, since a trial is run exactly as it is set."""
-    return Requirements(applicable(analysis, options.required).bounds)
+    return Requirements(applicable(model, options.required).bounds)
 
 
-def _doubt(models: Sequence[Analysis]) -> str:
-    poor = [model.verdict.describe() for model in models if not model.verdict.trusted]
+def _doubt(models: Sequence[TargetModel]) -> str:
+    poor = [verdict_of(model).describe() for model in models if not verdict_of(model).trusted]
     return f"This may be no better than a guess ({poor[0]})." if poor else ""
 
 
-def _sentence(analysis: Analysis, text: str) -> TableRecord:
-    return TableRecord(analysis.dataset.target_name, caption(analysis), text, "", ())
+def _sentence(model: TargetModel, text: str) -> TableRecord:
+    return TableRecord(model.dataset.target_name, caption(model), text, "", ())
 
 
 def _trials(
-    analysis: Analysis, points: Sequence[Mapping[str, Any]], explanation: str, warning: str
+    model: TargetModel, points: Sequence[Mapping[str, Any]], explanation: str, warning: str
 ) -> TableRecord:
-    names, digits = tuple(analysis.dataset.space.columns_by_name), analysis.dataset.space.digits
+    names, digits = tuple(model.space.columns_by_name), model.space.digits
     rows = [
         tuple(short(point[n], digits.get(n)) if n in point else "" for n in names)
         for point in points
@@ -242,13 +242,13 @@ def _trials(
         for point in points
     ]
     return TableRecord(
-        analysis.dataset.target_name,
-        caption(analysis),
+        model.dataset.target_name,
+        caption(model),
         explanation,
         warning,
         (names, *rows),
         (names, *values),
-        runs_code(analysis, points),
+        runs_code(model, points),
     )
 
 

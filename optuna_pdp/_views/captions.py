@@ -8,11 +8,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS, Dependence
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.retuned import Retuner
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views.records import Caption, Record
@@ -26,29 +27,29 @@ BAND_MEANINGS = {
 _UNUSUAL_ROWS = caution("{rows}{band}", "{rows}")
 
 
-def caption(analysis: Analysis, *remarks: str | Note) -> Caption:
-    config, verdict = analysis.config, analysis.verdict
+def caption(model: TargetModel, *remarks: str | Note) -> Caption:
+    config, verdict = model.options, verdict_of(model)
     backend = " (egobox)" if config.backend == "egobox" else ""
-    dataset = analysis.dataset
+    dataset = model.dataset
     trials, stopped = counted(len(dataset.rows), "trial"), dataset.trial_rows[~dataset.is_final]
     if len(stopped):
         how = "pruned" if (dataset.trials.states[stopped] == "pruned").all() else "unfinished"
         trials = f"{dataset.is_final.sum():,} finished and {counted(len(stopped), f'{how} trial')}"
-    scale = "; fitted to the logarithm" if analysis.fitted.scale.is_geometric else ""
+    scale = "; fitted to the logarithm" if model.scale.is_geometric else ""
     full, brief = (
         f"{config.family.label}{backend} on {trials}; {verdict.describe(briefly)}{scale}."
         for briefly in (False, True)
     )
-    return Caption(full, verdict.trusted, tuple(filter(None, remarks)), notes_of(analysis), brief)
+    return Caption(full, verdict.trusted, tuple(filter(None, remarks)), notes_of(model), brief)
 
 
-def nothing_to_draw(analysis: Analysis, *remarks: str | Note) -> Record:
-    return Record(analysis.dataset.target_name, caption(analysis, *remarks))
+def nothing_to_draw(model: TargetModel, *remarks: str | Note) -> Record:
+    return Record(model.dataset.target_name, caption(model, *remarks))
 
 
 def distinct_bands(averager: Averager) -> tuple[str, ...]:
     """The kinds of band that differ from each other for this average, the default first."""
-    bands = () if averager.fitted.is_flat else tuple(averager.fitted.config.family.bands)
+    bands = () if averager.model.is_flat else tuple(averager.model.options.family.bands)
     is_one_setting = isinstance(averager, Retuner) or averager.background.is_slice
     return bands[:1] if is_one_setting else bands
 
@@ -57,7 +58,7 @@ def describe_average(
     averager: Averager, found: Iterable[Dependence], band: str | None
 ) -> str | Note:
     """What the curves or surfaces `found` are averages of, and what their band means."""
-    background, band = averager.background, averager.fitted.config.resolve_band(band)
+    background, band = averager.background, averager.model.options.resolve_band(band)
     rows, doubt = background.description, ""
     counts, is_retuned = {one.result.n_trials for one in found}, isinstance(averager, Retuner)
     if not is_retuned and min(counts) < len(background.rows):
@@ -66,7 +67,7 @@ def describe_average(
         else:
             pool = "" if background.is_all_trials else "best "
             rows = f"averaged over the {counted(min(counts), f'{pool}trial')} with these parameters"
-    if band and not averager.fitted.is_flat:
+    if band and not averager.model.is_flat:
         doubt = f" 95% {band} band: {BAND_MEANINGS[band]}."
         doubt = " 95% band: the doubt about the best that can be reached." if is_retuned else doubt
     rows = f"{rows[0].upper()}{rows[1:]}."

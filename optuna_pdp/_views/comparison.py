@@ -11,8 +11,7 @@ import numpy as np
 from optuna_pdp._advice.compare import Comparison, compare
 from optuna_pdp._advice.given import SettingLike
 from optuna_pdp._advice.recommend import Recommendation
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import Estimate
+from optuna_pdp._analysis.model import Estimate, TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Bools
@@ -33,12 +32,12 @@ def first_trial(dataset: Dataset) -> int:
     return int(dataset.trial_numbers[np.lexsort((dataset.trial_numbers, ~dataset.is_final))[0]])
 
 
-def other_baselines(analysis: Analysis) -> dict[int, str]:
+def other_baselines(model: TargetModel) -> dict[int, str]:
     """By number, the trials besides the first that a recommendation is worth comparing with."""
-    dataset, advice = analysis.dataset, recommended(analysis, Requirements())
+    dataset, advice = model.dataset, recommended(model, Requirements())
     if not isinstance(advice, Recommendation):
         return {}
-    ranked = analysis.target.best_first()
+    ranked = model.target.best_first()
     rivals = ranked[~_has_setting(dataset, advice.params)[ranked]]
     if not len(rivals):
         return {}
@@ -54,18 +53,18 @@ def _has_setting(dataset: Dataset, params: Mapping[str, Any]) -> Bools:
     return np.asarray(same.all(axis=1))
 
 
-def comparison_record(analysis: Analysis, options: ViewOptions) -> Record:
-    dataset = analysis.dataset
-    if analysis.fitted.is_flat:
-        return nothing_to_draw(analysis, "Nothing varies yet, so no setting beats another.")
+def comparison_record(model: TargetModel, options: ViewOptions) -> Record:
+    dataset = model.dataset
+    if model.is_flat:
+        return nothing_to_draw(model, "Nothing varies yet, so no setting beats another.")
     baseline = first_trial(dataset) if options.baseline is None else options.baseline
     try:
-        other, label = _other(analysis, options)
-        found = compare(analysis, baseline, other)
+        other, label = _other(model, options)
+        found = compare(model, baseline, other)
     except ValueError as error:
         if options.reader is Reader.SCRIPT:
             raise
-        return nothing_to_draw(analysis, explain(error, options.reader))
+        return nothing_to_draw(model, explain(error, options.reader))
     labels = found._labels[0], label or found._labels[1]
     steps = (
         _setting(dataset, labels[0], found.baseline, found._expected[0]),
@@ -79,7 +78,7 @@ def comparison_record(analysis: Analysis, options: ViewOptions) -> Record:
         chance=percent(found.p_better),
     )
     words = caption(
-        analysis,
+        model,
         finding if found.contributions else "The two settings are the same.",
         *found._notes,
         "Intervals are 95%, of the model's means.",
@@ -88,15 +87,15 @@ def comparison_record(analysis: Analysis, options: ViewOptions) -> Record:
     return ComparisonRecord(dataset.target_name, words, steps, _extent(steps))
 
 
-def _other(analysis: Analysis, options: ViewOptions) -> tuple[SettingLike, str]:
+def _other(model: TargetModel, options: ViewOptions) -> tuple[SettingLike, str]:
     """With its label, if it has a better one than a comparison gives it."""
     if options.other is not None:
         return options.other, ""
-    advice = recommended(analysis, options.required)
+    advice = recommended(model, options.required)
     if not isinstance(advice, Recommendation):
         raise advice
     number = advice.trial_number
-    trial = "" if number is None else f" ({analysis.dataset.trials.label(number)})"
+    trial = "" if number is None else f" ({model.dataset.trials.label(number)})"
     return advice.params, f"the recommendation{trial}"
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from optuna_pdp._advice.pick import NO_REQUIREMENTS, tolerance_of
 from optuna_pdp._advice.profiles import Profile, averager_of, leeway_profiles, retuned_profile
 from optuna_pdp._advice.ranges import describe_ends
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
 from optuna_pdp._analysis.dependence import AbsentError, Dependence, partial_dependence
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._analysis.verdict import span_of, supported
 from optuna_pdp._data.parameters import Numeric
@@ -56,38 +56,36 @@ _MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
 _HALF_A_CHOICE = 0.42
 
 
-def curves_record(analysis: Analysis, options: ViewOptions) -> Record:
-    named, averager = labelled(analysis, options), averager_of(analysis, options.average_over)
-    columns, omitted = select_columns(analysis, options.names, options.most_panels)
+def curves_record(model: TargetModel, options: ViewOptions) -> Record:
+    named, averager = labelled(model, options), averager_of(model, options.average_over)
+    columns, omitted = select_columns(model, options.names, options.most_panels)
     n_ice = min(_MOST_ICE_CURVES, _MOST_ICE_IN_ALL // max(1, len(columns))) if options.ice else 0
-    band, found, absent = analysis.config.resolve_band(options.band), [], []
+    band, found, absent = model.options.resolve_band(options.band), [], []
     compute = _remembered_dependence if isinstance(options.average_over, str) else _dependence
     for column in columns:
         try:
-            found.append(compute(analysis, averager, column, options.n_grid, band, n_ice))
+            found.append(compute(model, averager, column, options.n_grid, band, n_ice))
         except AbsentError:
             absent.append(named.title(column))
     remarks = [omitted]
     if absent:
         remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent)}.")
     if not found:
-        return nothing_to_draw(analysis, *remarks, "No curve to draw.")
+        return nothing_to_draw(model, *remarks, "No curve to draw.")
     if any(np.isnan(one.result.mean).any() for one in found):
         remarks.append(blank_remark(averager))
     if options.ice:
         remarks.append(f"Thin lines are the curves of single rows, a sample of up to {n_ice}.")
 
-    trials = DrawnTrials(
-        analysis, averager, [one.grid.columns for one in found], options.most_points
-    )
-    curves = curves_of(analysis, averager, found, trials, named)
+    trials = DrawnTrials(model, averager, [one.grid.columns for one in found], options.most_points)
+    curves = curves_of(model, averager, found, trials, named)
     grades, least = {}, 0.0
-    if isinstance(averager, Retuner) and analysis.is_trusted:
-        grades = {i: _graded(analysis, one.grid.columns[0]) for i, one in enumerate(found)}
-        least = _height_of_tolerances(analysis, curves)
-    scale = axis_of_curves(analysis.fitted, curves, least)
+    if isinstance(averager, Retuner) and model.is_trusted:
+        grades = {i: _graded(model, one.grid.columns[0]) for i, one in enumerate(found)}
+        least = _height_of_tolerances(model, curves)
+    scale = axis_of_curves(model, curves, least)
     words = caption(
-        analysis,
+        model,
         describe_average(averager, found, options.band),
         *remarks,
         hatching_remark((region for curve in curves for region in curve.regions), averager),
@@ -95,27 +93,27 @@ def curves_record(analysis: Analysis, options: ViewOptions) -> Record:
         off_scale_remark((marks for curve in curves for marks in curve.marks), scale),
     )
     return CurvesRecord(
-        analysis.dataset.target_name, words, scale, curves, distinct_bands(averager), grades=grades
+        model.dataset.target_name, words, scale, curves, distinct_bands(averager), grades=grades
     )
 
 
-def _height_of_tolerances(analysis: Analysis, curves: Sequence[Curve]) -> float:
+def _height_of_tolerances(model: TargetModel, curves: Sequence[Curve]) -> float:
     """Retuned curves lie among the best trials, so the spread of all would flatten them."""
-    sign, scale = analysis.dataset.sign, analysis.fitted.scale
+    sign, scale = model.dataset.sign, model.scale
     best = sign * min(np.nanmin(sign * curve.mean) for curve in curves)
-    tolerance = tolerance_of(analysis, NO_REQUIREMENTS)
+    tolerance = tolerance_of(model, NO_REQUIREMENTS)
     return _FEWEST_TOLERANCES * (np.log1p(tolerance / best) if scale.log_sign > 0 else tolerance)
 
 
 def _dependence(
-    analysis: Analysis,
+    model: TargetModel,
     averager: Averager,
     column: int,
     n_grid: int | None,
     band: str | None,
     n_ice: int,
 ) -> Dependence:
-    grid = Grid.of(analysis.fitted, (column,), n_grid)
+    grid = Grid.of(model, (column,), n_grid)
     return partial_dependence(averager, grid, band=band, ice=bool(n_ice), most_ice_rows=n_ice)
 
 
@@ -124,13 +122,13 @@ _remembered_dependence = cached(_dependence)
 
 
 def curves_of(
-    analysis: Analysis,
+    model: TargetModel,
     averager: Averager,
     found: Sequence[Dependence],
     trials: DrawnTrials,
     named: Space,
 ) -> tuple[Curve, ...]:
-    fitted, span = analysis.fitted, span_of(analysis.fitted, found)
+    span = span_of(model, found)
     is_slice = averager.background.is_slice
     return tuple(
         Curve(
@@ -139,34 +137,32 @@ def curves_of(
             mean=one.result.mean,
             lower=one.result.lower,
             upper=one.result.upper,
-            supported=supported(fitted, one, span) | np.isnan(one.result.mean),
-            ice=_ice_of(analysis, one),
+            supported=supported(model, one, span) | np.isnan(one.result.mean),
+            ice=_ice_of(model, one),
             marks=trials.marks(one.grid.columns),
             setting=setting_mark(averager, one.grid.columns),
-            regions=regions_of(analysis, averager, one.grid) if is_slice else (),
+            regions=regions_of(model, averager, one.grid) if is_slice else (),
         )
         for one in found
     )
 
 
-def _ice_of(analysis: Analysis, found: Dependence) -> IceCurves | None:
-    dataset, rows = analysis.dataset, found.ice_table_rows
+def _ice_of(model: TargetModel, found: Dependence) -> IceCurves | None:
+    dataset, rows = model.dataset, found.ice_table_rows
     if found.result.ice is None:
         return None
     owners = (None, None) if rows is None else (dataset.trial_numbers[rows], dataset.values[rows])
     return IceCurves(found.result.ice, *owners)
 
 
-def _graded(analysis: Analysis, column: int) -> tuple[Stretch, ...]:
+def _graded(model: TargetModel, column: int) -> tuple[Stretch, ...]:
     """From left to right. They are read from the profile that gives the good range."""
-    if (profile := retuned_profile(analysis, column)) is None:
+    if (profile := retuned_profile(model, column)) is None:
         return ()
-    tolerance, positions = tolerance_of(analysis, NO_REQUIREMENTS), profile.positions
-    parameter = analysis.dataset.space.parameters[column]
+    tolerance, positions = tolerance_of(model, NO_REQUIREMENTS), profile.positions
+    parameter = model.space.parameters[column]
     meanings = {"fine": f"Fine: costs under {tolerance:.2g}", "unsure": "Unsure", "worse": "Worse"}
-    if column in analysis.dataset.space.rules and column not in leeway_profiles(
-        analysis, NO_REQUIREMENTS
-    ):
+    if column in model.space.rules and column not in leeway_profiles(model, NO_REQUIREMENTS):
         meanings["fine"] = "Fine within its branch"  # which may be far behind the recommended one
     grades = np.select(
         [profile.is_fine(tolerance), profile.is_worse(tolerance)], ["fine", "worse"], "unsure"

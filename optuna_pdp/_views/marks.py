@@ -11,11 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from optuna_pdp._advice.pick import incumbent_or_none
-from optuna_pdp._analysis.analysis import Analysis
 from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.estimate import estimate
-from optuna_pdp._analysis.fitted import Fitted
 from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.regions import excluded_regions
 from optuna_pdp._analysis.retuned import Retuner
 from optuna_pdp._data.dataset import Dataset
@@ -49,28 +47,28 @@ _LABELS = {
 
 def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
     """None unless this is a slice, through a setting that has these parameters."""
-    space, background = averager.fitted.dataset.space, averager.background
+    space, background = averager.model.space, averager.background
     if not (
         background.is_slice and has_columns(space.mask_inactive(background.rows), columns).all()
     ):
         return None
     positions = [space.parameters[c].position_of_code(background.rows[:, c])[0] for c in columns]
-    prediction = estimate(averager.fitted, background.rows).mean[0]
+    prediction = averager.model.predict_interval(background.rows).mean[0]
     return SettingMark(np.array(positions), float(prediction))
 
 
-def _star(analysis: Analysis) -> TrialMarks | None:
+def _star(model: TargetModel) -> TrialMarks | None:
     """The recommendation; or the best trial, where no model can vouch for a setting."""
-    dataset, status = analysis.dataset, "recommended"
-    is_advised = analysis.fitted.surrogate.has_variance and analysis.is_trusted
-    pick = incumbent_or_none(analysis) if is_advised else None
+    dataset, status = model.dataset, "recommended"
+    is_advised = model.surrogate.has_variance and model.is_trusted
+    pick = incumbent_or_none(model) if is_advised else None
     if pick and pick.dataset_row is None:
-        expected = estimate(analysis.fitted, pick.row[None]).mean
+        expected = model.predict_interval(pick.row[None]).mean
         return TrialMarks(status, np.array([-1]), pick.positions[None], expected)
     if pick:
         rows = np.array([pick.dataset_row])
     else:
-        rows, status = analysis.target.best_first()[:1], "best"
+        rows, status = model.target.best_first()[:1], "best"
     return (
         TrialMarks(
             status, dataset.trial_numbers[rows], dataset.positions[rows], dataset.values[rows]
@@ -84,12 +82,12 @@ class DrawnTrials:
     """One seeded sample, which serves every panel of a figure."""
 
     def __init__(
-        self, analysis: Analysis, averager: Averager, panels: Sequence[Columns], most_points: int
+        self, model: TargetModel, averager: Averager, panels: Sequence[Columns], most_points: int
     ) -> None:
-        fitted = averager.fitted
-        self._table = dataset = fitted.dataset
+        model = averager.model
+        self._table = dataset = model.dataset
         most = min(max(most_points // len(panels), _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
-        trials, seed = dataset.trials, fitted.config.seed
+        trials, seed = dataset.trials, model.options.seed
         ended = np.where(trials.failed & (trials.states != "pruned"), "failed", trials.states)
         is_result = np.isfinite(dataset.response.values) & (ended == "complete")
         if not dataset.response.is_probability:  # A value is a result unless it is a last report.
@@ -104,7 +102,7 @@ class DrawnTrials:
             for noun, rows in self._every.items()
         }
         # On a slice, a star would be taken for the slice's own setting.
-        self._star = None if averager.background.is_slice else _star(analysis)
+        self._star = None if averager.background.is_slice else _star(model)
         results, feasible = self._drawn["trials"], trials.feasible
         self._by_status = {
             "infeasible": results[~feasible[results]],
@@ -151,9 +149,9 @@ def off_scale_remark(drawn: Iterable[TrialMarks], scale: TargetAxis) -> str:
     return f"Off the scale, and drawn at its edge: {counted(len(moved), 'trial')}." if moved else ""
 
 
-def regions_of(analysis: Analysis, averager: Averager, grid: Grid) -> tuple[Region, ...]:
+def regions_of(model: TargetModel, averager: Averager, grid: Grid) -> tuple[Region, ...]:
     regions = []
-    for (kind, limits), margin in excluded_regions(analysis, averager.background, grid):
+    for (kind, limits), margin in excluded_regions(model, averager.background, grid):
         name = limits[0].result.name if len(limits) == 1 else "constraints together"
         regions.append(Region(_LABELS[kind].format(name), margin, kind))
     return tuple(regions)
@@ -231,24 +229,24 @@ def panel_axis(
     """With the names of the space `named`. A slice may run through a setting beyond all trials."""
     setting = setting_mark(averager, (column,))
     also = list(setting.positions) if setting else []
-    return parameter_axis(replace(averager.fitted.dataset, space=named), column, also, beside)
+    return parameter_axis(replace(averager.model.dataset, space=named), column, also, beside)
 
 
 def target_axis(
-    fitted: Fitted, means: Sequence[Floats], others: Sequence[Floats] = (), least: float = 0.0
+    model: TargetModel, means: Sequence[Floats], others: Sequence[Floats] = (), least: float = 0.0
 ) -> TargetAxis:
     """A range that the `means` set. Finished trials and the `others` widen it, but cannot squash
     the means. `least` is a height worth showing, if that is less than the trials' spread."""
-    dataset, log, geometric = fitted.dataset, fitted.scale.log_sign > 0, fitted.scale.is_geometric
+    dataset, log, geometric = model.dataset, model.scale.log_sign > 0, model.scale.is_geometric
     axis = TargetAxis(dataset.target_name, dataset.direction, log, geometric, (0, 0), (0, 0), 0)
     is_result = dataset.is_final | ~dataset.is_final.any()  # An early value is on another level.
-    curves, modelled = axis.heights(_finite(means)), axis.heights(fitted.target.values[is_result])
+    curves, modelled = axis.heights(_finite(means)), axis.heights(model.target.values[is_result])
     low, high = float(curves.min()), float(curves.max())
     spread, trials = moments(modelled)[1] / 2, axis.heights(dataset.values[is_result])
     usual = least or np.ptp(np.percentile(modelled, [25, 75]))
     least = min(least or spread, spread) or abs(low) / 10 or 1.0
     reach = max(high - low, least, usual)
-    best = axis.heights(dataset.values[fitted.target.best_first()[:1]])
+    best = axis.heights(dataset.values[model.target.best_first()[:1]])
     shown = np.concatenate(
         [
             np.clip(axis.heights(_finite([*means, *others])), low - reach / 2, high + reach / 2),
@@ -260,10 +258,10 @@ def target_axis(
     return replace(axis, shown=ends, of_curves=(low, high), least_span=least)
 
 
-def axis_of_curves(fitted: Fitted, curves: Sequence[Curve], least: float = 0.0) -> TargetAxis:
+def axis_of_curves(model: TargetModel, curves: Sequence[Curve], least: float = 0.0) -> TargetAxis:
     around = [line for c in curves for line in (c.mean, c.lower, c.upper) if line is not None]
     around += [curve.ice.lines for curve in curves if curve.ice]
-    return target_axis(fitted, [_firm_part(fitted.dataset, c) for c in curves], around, least)
+    return target_axis(model, [_firm_part(model.dataset, c) for c in curves], around, least)
 
 
 def _firm_part(dataset: Dataset, curve: Curve) -> Floats:
@@ -275,11 +273,11 @@ def _firm_part(dataset: Dataset, curve: Curve) -> Floats:
     return curve.mean[losses <= losses[is_firm].max()]
 
 
-def axis_of_surfaces(fitted: Fitted, surfaces: Iterable[Surface]) -> TargetAxis:
+def axis_of_surfaces(model: TargetModel, surfaces: Iterable[Surface]) -> TargetAxis:
     """The best quarter of the feasible cells gets at least a quarter of the colours, and the better
     half at least half. A bad corner would otherwise leave one colour for all that is good."""
     means = [surface.feasible_mean for surface in surfaces]
-    axis, sign = target_axis(fitted, means), fitted.dataset.sign
+    axis, sign = target_axis(model, means), model.dataset.sign
     if axis.direction is None:
         return axis
     losses, shares = sign * axis.heights(_finite(means)), np.array([0.25, 0.5])

@@ -16,19 +16,17 @@ from optuna_pdp._advice.legal import params_at, reach_in_codes
 from optuna_pdp._advice.pick import NothingQualifiesError, tolerance_of
 from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommend import Recommendation
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import (
-    NoAnswerError,
-    can_draw,
-    drawn_values,
-    estimate_from_samples,
-    predicted,
-)
-from optuna_pdp._analysis.estimate import estimate
 from optuna_pdp._analysis.feasibility import outcome_constraints, pole_of
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import (
+    NoAnswerError,
+    TargetModel,
+    estimate_from_samples,
+)
 from optuna_pdp._analysis.related import objective_model, outcome_model
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
@@ -68,9 +66,9 @@ _GRID, _STOPS = 33, 101
 
 
 @cached
-def ordered_columns(analysis: Analysis) -> list[int]:
+def ordered_columns(model: TargetModel) -> list[int]:
     """As the curves come, but each after its parents. Then none moves away while it is dragged."""
-    rules, ordered = analysis.dataset.space.rules, []
+    rules, ordered = model.space.rules, []
 
     def place(column: int) -> None:
         if column not in ordered:
@@ -78,18 +76,18 @@ def ordered_columns(analysis: Analysis) -> list[int]:
                 place(clause.column)
             ordered.append(column)
 
-    for column in select_columns(analysis, None, MOST_COLUMNS)[0] + analysis.sobol.ranked_columns():
+    for column in select_columns(model, None, MOST_COLUMNS)[0] + sobol_of(model).ranked_columns():
         place(column)
     return ordered
 
 
-def grid_through(analysis: Analysis, column: int, position: float) -> Floats:
-    return np.union1d(analysis.dataset.space.parameters[column].grid(_GRID), [position])
+def grid_through(model: TargetModel, column: int, position: float) -> Floats:
+    return np.union1d(model.space.parameters[column].grid(_GRID), [position])
 
 
 @cached
-def stops_of(analysis: Analysis, column: int) -> Floats:
-    parameter = analysis.dataset.space.parameters[column]
+def stops_of(model: TargetModel, column: int) -> Floats:
+    parameter = model.space.parameters[column]
     stops = parameter.grid(_STOPS)
     if isinstance(parameter, Numeric) and not parameter.discrete:
         rounded = [float(f"{stop:.{parameter.digits - 1}g}") for stop in stops]
@@ -106,7 +104,7 @@ _MARGIN = 0.06
 class Result:
     name: str
     aim: str
-    model: Analysis
+    model: TargetModel
     observed: Floats  # by row of `Trials`
     cause: str = ""  # what it is called where it rules a setting out
     low: float = -np.inf
@@ -124,11 +122,11 @@ class Result:
 
     def at(self, space: Space, positions: Floats, of_a_run: bool = False) -> Floats:
         """The mean and the ends of its interval; NaN where the model can say nothing."""
-        fitted, own, rows = self.model.fitted, self.model.dataset.space, space.codes(positions)
-        predict = new_run if of_a_run and not self.is_probability else estimate
-        found = predict(fitted, own.codes_from(space, rows))
+        model, own, rows = self.model, self.model.space, space.codes(positions)
+        predict = new_run if of_a_run and not self.is_probability else TargetModel.predict_interval
+        found = predict(model, own.codes_from(space, rows))
         triples = np.array([found.mean, found.lower, found.upper])
-        if not fitted.surrogate.has_variance:
+        if not model.surrogate.has_variance:
             triples[1:] = np.nan
         has_unknown_choice = (np.isnan(own.codes(positions)) & ~np.isnan(positions)).any(axis=1)
         triples[:, has_unknown_choice | ~space.is_possible(rows)] = np.nan
@@ -137,15 +135,15 @@ class Result:
     def gain(self, space: Space, start: Floats, end: Floats) -> tuple[float, ...]:
         """What the second positions gain over the first, with an interval if the model has one.
         Empty where that has no meaning."""
-        fitted, dataset, both = self.model.fitted, self.model.dataset, np.array([start, end])
-        if not self.is_goal or fitted.is_flat or np.isnan(self.at(space, both)[0]).any():
+        model, dataset, both = self.model, self.model.dataset, np.array([start, end])
+        if not self.is_goal or model.is_flat or np.isnan(self.at(space, both)[0]).any():
             return ()
         rows = dataset.space.codes_from(space, space.codes(both))
-        [gain] = -dataset.sign * np.diff(predicted(fitted, rows))
-        if not can_draw(fitted):
+        [gain] = -dataset.sign * np.diff(model.predict(rows))
+        if not model.surrogate.has_covariance:
             return (gain,)
         return astuple(
-            estimate_from_samples(-dataset.sign * np.diff(drawn_values(fitted, rows))[:, 0], gain)
+            estimate_from_samples(-dataset.sign * np.diff(model.sample_posterior(rows))[:, 0], gain)
         )
 
     def excess(self, means: Floats) -> Floats:
@@ -156,7 +154,7 @@ class Result:
         but one that diverges cannot squash the others."""
         if self.is_probability:
             return Ruler(ends=(-_MARGIN, 1 + _MARGIN))
-        ruler = Ruler(self.model.fitted.scale.log_sign > 0 and not self.unit, self.unit)
+        ruler = Ruler(self.model.scale.log_sign > 0 and not self.unit, self.unit)
         values = self.model.target.values
         tried = ruler.heights(self.unit * np.expm1(values) if self.unit else values)
         is_maximised = self.model.dataset.sign < 0
@@ -170,33 +168,35 @@ class Result:
         return replace(ruler, ends=(low - margin, high + margin))
 
 
-def results_of(analysis: Analysis, required: Requirements) -> Iterator[Result]:
+def results_of(model: TargetModel, required: Requirements) -> Iterator[Result]:
     """The target first."""
-    trials = analysis.dataset.trials
-    yield _plain(analysis)
-    for index in other_objectives(analysis):
-        model = objective_model(analysis, index)
-        assert model is not None
+    trials = model.dataset.trials
+    yield _plain(model)
+    for index in other_objectives(model):
+        other_model = objective_model(model, index)
+        assert other_model is not None
         low, high = dict(required.bounds).get(index, (-np.inf, np.inf))
-        cause = f"Beyond your bound: {model.dataset.target_name}"
-        yield replace(_plain(model), cause=cause, low=low, high=high)
-    for limit in (limit for limit in outcome_constraints(analysis) if limit.kind == "constraint"):
-        raw, model = limit.result, limit.model
+        cause = f"Beyond your bound: {other_model.dataset.target_name}"
+        yield replace(_plain(other_model), cause=cause, low=low, high=high)
+    for limit in (limit for limit in outcome_constraints(model) if limit.kind == "constraint"):
+        raw, other_model = limit.result, limit.model
         cause = f"Infeasible: {raw.name}"
-        if model.dataset.response.is_probability:
-            observed = model.dataset.response.values
-            yield Result(raw.name, "chance of a violation", model, observed, cause, high=0.5)
+        if other_model.dataset.response.is_probability:
+            observed = other_model.dataset.response.values
+            yield Result(raw.name, "chance of a violation", other_model, observed, cause, high=0.5)
         else:
             unit = pole_of(raw.values)
-            yield Result(raw.name, "feasible up to 0", model, raw.values, cause, high=0, unit=unit)
-    if failure := outcome_model(analysis, "failed"):
+            yield Result(
+                raw.name, "feasible up to 0", other_model, raw.values, cause, high=0, unit=unit
+            )
+    if failure := outcome_model(model, "failed"):
         result = Result("Chance of failing", "", failure, trials.failed.astype(float))
         # Failures that look random rule nothing out.
-        is_trusted = failure.verdict.trusted
+        is_trusted = verdict_of(failure).trusted
         yield replace(result, cause="Runs probably fail", high=0.5) if is_trusted else result
 
 
-def _plain(model: Analysis) -> Result:
+def _plain(model: TargetModel) -> Result:
     dataset = model.dataset
     observed = np.full(len(dataset.response.values), np.nan)
     observed[dataset.trial_rows[dataset.is_final]] = dataset.values[dataset.is_final]
@@ -207,72 +207,72 @@ def _plain(model: Analysis) -> Result:
 _JUST_OUTSIDE = 0.02  # in ranges; a rounded end lies no farther out
 
 
-def profile_record(analysis: Analysis, options: ViewOptions) -> Record:
-    dataset, space, trials = analysis.dataset, analysis.dataset.space, analysis.dataset.trials
+def profile_record(model: TargetModel, options: ViewOptions) -> Record:
+    dataset, space, trials = model.dataset, model.space, model.dataset.trials
     if not space.varying:
-        return nothing_to_draw(analysis, "No parameter varies yet.")
-    advice = recommended(analysis, options.required)
-    start, origin, warnings = _start(analysis, options, advice)
-    setting = setting_from(analysis, origin, dict(options.moves))
+        return nothing_to_draw(model, "No parameter varies yet.")
+    advice = recommended(model, options.required)
+    start, origin, warnings = _start(model, options, advice)
+    setting = setting_from(model, origin, dict(options.moves))
     found: list[str] = []
     if options.pinned is not None:
         try:
-            start, setting, found = best_of_the_rest(analysis, options, start, setting)
+            start, setting, found = best_of_the_rest(model, options, start, setting)
         except NoAnswerError as reason:
             warnings.append(explain(reason, options.reader))
-    present = [c for c in ordered_columns(analysis) if not np.isnan(setting.positions[c])]
+    present = [c for c in ordered_columns(model) if not np.isnan(setting.positions[c])]
     shown = present[:MOST_COLUMNS]
-    grids = [grid_through(analysis, column, setting.filled[column]) for column in shown]
-    nearest, is_tried = nearest_trial(analysis, setting, start)
-    results = list(results_of(analysis, options.required))
+    grids = [grid_through(model, column, setting.filled[column]) for column in shown]
+    nearest, is_tried = nearest_trial(model, setting, start)
+    results = list(results_of(model, options.required))
     advised = advice.params if isinstance(advice, Recommendation) else None
     is_recommended = setting.params == advised
     loaded = np.full_like(origin, np.nan) if start is None else _positions_of_trial(dataset, start)
     changes = texts_of(space, np.where(setting.positions == loaded, np.nan, setting.positions))
     rivals = {}
     # There is no gain over a trial that crashed before it had all its values.
-    if start is not None and changes and not setting_from(analysis, loaded, {}).warnings:
+    if start is not None and changes and not setting_from(model, loaded, {}).warnings:
         rivals[trials.label(start)] = loaded
     if advised and not is_recommended and not (rivals and params_at(space, loaded) == advised):
         rivals["the recommendation"] = positions_of(space, advised)
     rows = list(_rows(results, setting, shown, grids, nearest, rivals))
-    leeway = leeway_by_name(analysis, options.required, setting)
+    leeway = leeway_by_name(model, options.required, setting)
     return ProfileRecord(
         dataset.target_name,
-        caption(analysis, *_remarks(analysis, setting, len(present))),
+        caption(model, *_remarks(model, setting, len(present))),
         columns=tuple(
-            _column(analysis, setting, column, grid, _excluded(results, rows, index), leeway)
+            _column(model, setting, column, grid, _excluded(results, rows, index), leeway)
             for index, (column, grid) in enumerate(zip(shown, grids, strict=True))
         ),
         rows=tuple(rows),
-        tolerance=tolerance_of(analysis, applicable(analysis, options.required)) if leeway else 0,
+        tolerance=tolerance_of(model, applicable(model, options.required)) if leeway else 0,
         n_parameters=len(space.varying),
         findings=(
             *found,
-            _identity(analysis, nearest, is_tried, is_recommended),
+            _identity(model, nearest, is_tried, is_recommended),
             *_beyond_the_trials(setting),
-            *yield_in_words(analysis, options.required, setting),
+            *yield_in_words(model, options.required, setting),
         ),
         warnings=(*warnings, *setting.warnings, *_cautions(dataset, setting, results, rows)),
         nearest=int(trials.trial_numbers[nearest]),
         nearest_label=trials.label(trials.trial_numbers[nearest]),
         is_tried=is_tried,
         is_recommended=is_recommended,
-        code=runs_code(analysis, [setting.params]),
+        code=runs_code(model, [setting.params]),
         start=start,
         values=changes,
     )
 
 
 def _start(
-    analysis: Analysis, options: ViewOptions, advice: Recommendation | Exception
+    model: TargetModel, options: ViewOptions, advice: Recommendation | Exception
 ) -> tuple[int | None, Floats, list[str]]:
     """The number and the positions of what the reader's changes apply to, and warnings."""
-    dataset, trials, number, warnings = analysis.dataset, analysis.dataset.trials, options.start, []
+    dataset, trials, number, warnings = model.dataset, model.dataset.trials, options.start, []
     if number is not None and number not in trials.trial_numbers:
         warnings.append(f"The study has no finished trial {number}. Type another number.")
         number = None
-    if isinstance(advice, Recommendation) and not analysis.verdict.trusted:
+    if isinstance(advice, Recommendation) and not verdict_of(model).trusted:
         warnings.append(
             "The fit is poor, so the recommendation is just the best trial, and a guess."
         )
@@ -281,7 +281,7 @@ def _start(
         if number is None and isinstance(advice, NothingQualifiesError):
             number = advice.nearest
         if number is None:
-            best = [*analysis.target.best_first(), *dataset.order][0]
+            best = [*model.target.best_first(), *dataset.order][0]
             number = int(dataset.trial_numbers[best])
     elif number is None and (number := advice.trial_number) is None:
         return None, positions_of(dataset.space, advice.params), warnings
@@ -307,7 +307,7 @@ def _rows(
         filled[start : start + len(grid), column] = grid
     positions = blanked_positions(space, filled)
     for result in results:
-        triples, verdict = result.at(space, positions), result.model.verdict
+        triples, verdict = result.at(space, positions), verdict_of(result.model)
         expected = result.at(space, setting.positions[None], of_a_run=True)[:, 0]
         yield ProfileRow(
             name=result.name,
@@ -339,7 +339,7 @@ def _excluded(
 
 
 def _column(
-    analysis: Analysis,
+    model: TargetModel,
     setting: Setting,
     column: int,
     grid: Floats,
@@ -347,7 +347,7 @@ def _column(
     leeway: Mapping[str, GoodRange],
 ) -> ProfileColumn:
     parameter, position = setting.space.parameters[column], float(setting.filled[column])
-    axis, stops = _axis(analysis, column), stops_of(analysis, column)
+    axis, stops = _axis(model, column), stops_of(model, column)
     if isinstance(axis, NumberAxis):
         low, high = min(stops[0], parameter.grid(2)[0]), max(stops[-1], parameter.grid(2)[-1])
         axis = replace(axis, extent=(float(min(low, position)), float(max(high, position))))
@@ -358,12 +358,12 @@ def _column(
 
 
 @cached
-def _axis(analysis: Analysis, column: int) -> ParameterAxis:
-    return parameter_axis(analysis.dataset, column)
+def _axis(model: TargetModel, column: int) -> ParameterAxis:
+    return parameter_axis(model.dataset, column)
 
 
-def _identity(analysis: Analysis, nearest: int, is_tried: bool, is_recommended: bool) -> str:
-    trials = analysis.dataset.trials
+def _identity(model: TargetModel, nearest: int, is_tried: bool, is_recommended: bool) -> str:
+    trials = model.dataset.trials
     endings = {
         ", which was pruned": trials.states[nearest] == "pruned",
         ", which failed": trials.failed[nearest],
@@ -406,11 +406,11 @@ def _cautions(
         yield f"The model has seen no trial this far out in {names}, so it can only guess."
 
 
-def _remarks(analysis: Analysis, setting: Setting, n_present: int) -> Iterator[str]:
+def _remarks(model: TargetModel, setting: Setting, n_present: int) -> Iterator[str]:
     space = setting.space
     if n_present > MOST_COLUMNS:
         yield f"Showing the {MOST_COLUMNS} most important of {n_present:,} parameters."
-    absent = [c for c in ordered_columns(analysis) if np.isnan(setting.positions[c])]
+    absent = [c for c in ordered_columns(model) if np.isnan(setting.positions[c])]
     if ruled := [f"{space.names[c]} (if {space.condition(c)})" for c in absent if c in space.rules]:
         yield f"Not in this setting: {listing(ruled)}."
     if irregular := [space.names[column] for column in space.irregular]:

@@ -18,10 +18,10 @@ from optuna_pdp._advice.pick import NothingQualifiesError, check_has_goal, toler
 from optuna_pdp._advice.profiles import held_profiles
 from optuna_pdp._advice.ranges import GoodRange, leeway_from
 from optuna_pdp._advice.recommend import Recommendation
-from optuna_pdp._analysis.analysis import Analysis
-from optuna_pdp._analysis.doubt import NoAnswerError
 from optuna_pdp._analysis.feasibility import chance_to_state, outcome_constraints
+from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
@@ -78,10 +78,10 @@ def positions_of(space: Space, params: Mapping[str, Any]) -> Floats:
     return positions
 
 
-def setting_from(analysis: Analysis, start: Floats, changes: Mapping[str, str]) -> Setting:
+def setting_from(model: TargetModel, start: Floats, changes: Mapping[str, str]) -> Setting:
     """A change that does not fit is left out with a warning, since a link outlives a model."""
-    space, warnings = analysis.dataset.space, []
-    filled, lacking = _filled(analysis, start)
+    space, warnings = model.space, []
+    filled, lacking = _filled(model, start)
     for name, text in changes.items():
         columns = [c for c in space.columns_by_name.get(name, []) if not np.isnan(filled[c])]
         found = {c: p for c in columns if (p := _position(space.parameters[c], text)) is not None}
@@ -98,11 +98,11 @@ def setting_from(analysis: Analysis, start: Floats, changes: Mapping[str, str]) 
     return Setting(space, filled, tuple(warnings))
 
 
-def _filled(analysis: Analysis, start: Floats) -> tuple[Floats, Bools]:
+def _filled(model: TargetModel, start: Floats) -> tuple[Floats, Bools]:
     """What is lacking comes from the best trial that has it, so that a branch shows at its best.
     Also tells which of those values the start should have had."""
-    dataset, space = analysis.dataset, analysis.dataset.space
-    tried = dataset.positions[np.concatenate([analysis.target.best_first(), dataset.order])]
+    dataset, space = model.dataset, model.space
+    tried = dataset.positions[np.concatenate([model.target.best_first(), dataset.order])]
     filled, unknown = start.copy(), np.isnan(space.codes(start[None])[0])
     unknown[list(space.irregular)] &= ~np.isnan(start[list(space.irregular)])
     for column in np.flatnonzero(unknown):
@@ -132,10 +132,10 @@ def _number(text: str) -> float:
         return np.nan
 
 
-def nearest_trial(analysis: Analysis, setting: Setting, preferred: int | None) -> tuple[int, bool]:
+def nearest_trial(model: TargetModel, setting: Setting, preferred: int | None) -> tuple[int, bool]:
     """Its row among all finished trials, and whether it has this very setting. Another choice is
     as far as a whole range. Of equally near trials it is the `preferred`, or a complete one."""
-    space, trials = setting.space, analysis.dataset.trials
+    space, trials = setting.space, model.dataset.trials
     own, tried = setting.row, space.codes(trials.positions)
     is_choice = space.n_choices[: len(own)] > 0
     gaps = np.where(is_choice, tried != own, np.abs(tried - own))
@@ -147,10 +147,10 @@ def nearest_trial(analysis: Analysis, setting: Setting, preferred: int | None) -
 
 
 def best_of_the_rest(
-    analysis: Analysis, options: ViewOptions, start: int | None, setting: Setting
+    model: TargetModel, options: ViewOptions, start: int | None, setting: Setting
 ) -> tuple[int | None, Setting, list[str]]:
     """The recommendation with those values given; the trial that a link builds it on; and words."""
-    space, trials, positions = setting.space, analysis.dataset.trials, setting.positions
+    space, trials, positions = setting.space, model.dataset.trials, setting.positions
     pins = {
         name: float(positions[column])
         for name in options.pinned or ()
@@ -158,7 +158,7 @@ def best_of_the_rest(
         if not np.isnan(positions[column])
     }
     given = tuple((name, ((at, at),)) for name, at in sorted(pins.items()))
-    best = recommended(analysis, replace(options.required, given=given))
+    best = recommended(model, replace(options.required, given=given))
     if isinstance(best, NothingQualifiesError) and pins:
         raise NoAnswerError(
             f"With {listing(pins)} pinned there, the model knows no setting that is likely to "
@@ -172,22 +172,22 @@ def best_of_the_rest(
         if (np.isnan(loaded) != np.isnan(found[list(space.irregular)])).any():
             start = best.trial_number
     words = [f"With {listing(pins)} pinned, this is the setting to use."] if pins else []
-    return start, setting_from(analysis, found, {}), words
+    return start, setting_from(model, found, {}), words
 
 
 def leeway_by_name(
-    analysis: Analysis, required: Requirements, setting: Setting
+    model: TargetModel, required: Requirements, setting: Setting
 ) -> dict[str, GoodRange]:
     """Empty where the summary would give none either."""
     try:
-        check_has_goal(analysis.dataset, "leeway")
+        check_has_goal(model.dataset, "leeway")
     except NoAnswerError:
         return {}
-    if not (analysis.verdict.trusted and setting.is_possible):
+    if not (verdict_of(model).trusted and setting.is_possible):
         return {}
-    required = applicable(analysis, required)
-    profiles = held_profiles(analysis, required, setting.row)
-    return leeway_from(analysis, profiles, setting.params, tolerance_of(analysis, required))
+    required = applicable(model, required)
+    profiles = held_profiles(model, required, setting.row)
+    return leeway_from(model, profiles, setting.params, tolerance_of(model, required))
 
 
 def stretches_of(parameter: Parameter, good: GoodRange | None) -> tuple[tuple[float, float], ...]:
@@ -199,10 +199,10 @@ def stretches_of(parameter: Parameter, good: GoodRange | None) -> tuple[tuple[fl
     return ((low, high),)
 
 
-def yield_in_words(analysis: Analysis, required: Requirements, setting: Setting) -> Iterator[str]:
-    advice, required = recommended(analysis, required), applicable(analysis, required)
+def yield_in_words(model: TargetModel, required: Requirements, setting: Setting) -> Iterator[str]:
+    advice, required = recommended(model, required), applicable(model, required)
     limits = [
-        limit for limit in outcome_constraints(analysis, required.bounds) if limit.kind != "failure"
+        limit for limit in outcome_constraints(model, required.bounds) if limit.kind != "failure"
     ]
     if not limits:
         if required.tolerances:
@@ -212,5 +212,5 @@ def yield_in_words(analysis: Analysis, required: Requirements, setting: Setting)
         if isinstance(advice, Recommendation) and advice.params == setting.params:
             chance = advice.p_feasible
         else:
-            chance = chance_to_state(analysis, required, setting.row, limits)
+            chance = chance_to_state(model, required, setting.row, limits)
         yield f"{subject} of meeting every limit is {percent(chance)}."

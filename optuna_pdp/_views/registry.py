@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.related import trusted_outcome_model
 from optuna_pdp._views.advice import (
     clarifying_record,
@@ -34,25 +34,25 @@ from optuna_pdp._views.surfaces import matrix_record, surface_record
 @dataclass(frozen=True)
 class View:
     title: str
-    build: Callable[[Analysis, ViewOptions], Record]
+    build: Callable[[TargetModel, ViewOptions], Record]
     follows: tuple[str, ...] = ()  # the options that a page's controls set for it
     how_to_read: str = ""  # one plain line on how to read it
     needs_ard: bool = False
     shows_a_model: bool = True  # and not only trials
     occasion: str = ""  # when to use it; such a view is folded away
-    applies: Callable[[Analysis], bool] = lambda analysis: True
+    applies: Callable[[TargetModel], bool] = lambda analysis: True
 
 
-def _has_a_front(analysis: Analysis) -> bool:
-    return analysis.dataset.is_one_of_several
+def _has_a_front(model: TargetModel) -> bool:
+    return model.dataset.is_one_of_several
 
 
-def _has_pruned(analysis: Analysis) -> bool:
-    return not analysis.dataset.is_final.all()
+def _has_pruned(model: TargetModel) -> bool:
+    return not model.dataset.is_final.all()
 
 
-def _has_failures(analysis: Analysis) -> bool:
-    return trusted_outcome_model(analysis, "failed") is not None
+def _has_failures(model: TargetModel) -> bool:
+    return trusted_outcome_model(model, "failed") is not None
 
 
 # In the order in which the page draws them. The names are in its routes and in published ids.

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._analysis.analysis import Analysis
+from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._plotly.axes import round_ticks, tick_label
 from optuna_pdp._plotly.style import Json, Medium, listed
 from optuna_pdp._surrogates.catalog import SURROGATES
@@ -204,13 +204,13 @@ def describe_study(reading: StudyVersion) -> Json:
     }
 
 
-def describe_bounds(analysis: Analysis) -> Json:
+def describe_bounds(model: TargetModel) -> Json:
     """What the reader can require. A tolerance matters only where there is a limit to meet."""
-    others = other_objectives(analysis)
-    has_limits = others or analysis.dataset.trials.constraints
+    others = other_objectives(model)
+    has_limits = others or model.dataset.trials.constraints
     return {
         "boundable": list(others.items()),
-        "tolerable": numeric_names(analysis) if has_limits else [],
+        "tolerable": numeric_names(model) if has_limits else [],
     }
 
 

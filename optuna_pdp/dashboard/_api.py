@@ -9,10 +9,11 @@ from dataclasses import replace
 
 from optuna.storages import BaseStorage
 
-from optuna_pdp._analysis.analysis import Analysis, analyse
 from optuna_pdp._analysis.dependence import AbsentError
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import TargetModel, fit_study
 from optuna_pdp._analysis.notes import is_checked, notes_of
-from optuna_pdp._data.dataset import NoTrialsError, read_dataset
+from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._plotly.style import Json
 from optuna_pdp._storage import LOCKED, cause_of, is_locked, is_storage_fault
 from optuna_pdp._utils.messages import Reader, explain
@@ -35,7 +36,7 @@ class Api:
     def __init__(self, storage: BaseStorage) -> None:
         self._studies = Studies(storage)
         # Apart, so that a view of a finished fit never waits behind other people's fits.
-        self._fits: Jobs[Analysis] = Jobs(MOST_FITS, MOST_FIT_BYTES)
+        self._fits: Jobs[TargetModel] = Jobs(MOST_FITS, MOST_FIT_BYTES)
         self._checks: Jobs[None] = Jobs(MOST_RECORDS, 0)
         self._records: Jobs[Record | None] = Jobs(MOST_RECORDS, MOST_RECORD_BYTES)
         # A drag makes many, which must neither wait for other views nor push them out.
@@ -73,32 +74,31 @@ class Api:
             query.resolve_target(reading.targets),
         )
 
-        def fit(job: Job[Analysis]) -> Analysis:
+        def fit(job: Job[TargetModel]) -> TargetModel:
             job.stage = "Fitting"
-            dataset = read_dataset(reading.snapshot, target, query.config)
-            analysis = analyse(dataset, query.config)
-            job.stage, job.n_bytes = "Ranking the parameters", _bytes_of(analysis)
-            _ = analysis.sobol
-            return analysis
+            model = fit_study(reading.snapshot, query.config, target).only_model()
+            job.stage, job.n_bytes = "Ranking the parameters", _bytes_of(model)
+            _ = sobol_of(model)
+            return model
 
         def check(job: Job[None]) -> None:
             job.stage = "Cross-validating"
-            notes_of(analysis)
+            notes_of(model)
 
         def build(job: Job[Record | None]) -> Record | None:
             job.stage = f"Computing the {name}"
-            model = replace(analysis, is_unchecked=True) if is_early else analysis
-            record = view.build(model, options) if view.applies(model) else None
+            other_model = replace(model, is_unchecked=True) if is_early else model
+            record = view.build(other_model, options) if view.applies(other_model) else None
             job.n_bytes = len(pickle.dumps(record))
             return record
 
         key = (study_id, reading.lineage, query.target, query.config)
         at_least = min(query.seen, reading.n_finished)
-        analysis, n_fitted = self._fits.get(key, fit, reading.n_finished, at_least)
-        analysis.dataset.space.check_known([*(query.names or ()), *(query.pair or ())])
-        is_early = query.early and name in _EARLY_VIEWS and not is_checked(analysis)
-        if not (is_early or is_checked(analysis)):
-            self._checks.get((*key, id(analysis)), check, n_fitted, at_least=n_fitted)
+        model, n_fitted = self._fits.get(key, fit, reading.n_finished, at_least)
+        model.space.check_known([*(query.names or ()), *(query.pair or ())])
+        is_early = query.early and name in _EARLY_VIEWS and not is_checked(model)
+        if not (is_early or is_checked(model)):
+            self._checks.get((*key, id(model)), check, n_fitted, at_least=n_fitted)
         # A record is never older than the fit that this request was given.
         record_key = (*key, name, is_early, *query.followed_by(view).values())
         records = self._profiles if name == "profiler" else self._records
@@ -107,13 +107,13 @@ class Api:
             return {"hidden": True}
         answer = describe_record(view, record, query.width)
         if name == "model":
-            answer |= describe_bounds(analysis)
+            answer |= describe_bounds(model)
         return {**answer, "unchecked": is_early}
 
 
-def _bytes_of(analysis: Analysis) -> int:
+def _bytes_of(model: TargetModel) -> int:
     """Roughly: its arrays, and the correlations that its averages keep."""
-    n_rows, n_columns = analysis.dataset.trials.positions.shape
+    n_rows, n_columns = model.dataset.trials.positions.shape
     return 50 * n_rows * (n_columns + 4) + 8000 * min(n_rows + 500, 5000)
 
 

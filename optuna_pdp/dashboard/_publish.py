@@ -27,14 +27,12 @@ from optuna.storages import BaseStorage
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._analysis.analysis import Analysis, ModelGroup
 from optuna_pdp._analysis.feasibility import outcome_constraints
-from optuna_pdp._analysis.validation import FEWEST_TRIALS
-from optuna_pdp._data.dataset import Dataset, NoTrialsError
+from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.model import TargetModel, fit_study
+from optuna_pdp._analysis.training import FEWEST_TRIALS
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.snapshot import Snapshot, database_behind
-from optuna_pdp._data.targets import resolve_targets
-from optuna_pdp._data.trials import read_response, read_trials
 from optuna_pdp._options import FitOptions
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import GREY, GRID, Medium
@@ -174,38 +172,32 @@ def _publish_if_ready(study: Study) -> bool:
 
 def _figures(snapshot: Snapshot) -> Iterator[tuple[str, Figure]]:
     """By id. The ids are stored in users' studies, and must never change."""
-    trials = read_trials(snapshot, FitOptions())
-    group = ModelGroup(trials, FitOptions())
-    for index, target in enumerate(resolve_targets(snapshot, None, None)):
-        try:
-            dataset = Dataset.of(trials, read_response(snapshot, trials, target))
-        except NoTrialsError:
-            continue
-        analysis = group.analyse(dataset)
-        yield f"optuna-pdp-curves-{index}", _curves_card(analysis)
-        yield f"optuna-pdp-surface-{index}", _surface_card(analysis)
-        yield f"optuna-pdp-importance-{index}", _card("importance", analysis, _SMALL)
+    for model in fit_study(snapshot, FitOptions()).models():
+        index = model.dataset.response.objective_index
+        yield f"optuna-pdp-curves-{index}", _curves_card(model)
+        yield f"optuna-pdp-surface-{index}", _surface_card(model)
+        yield f"optuna-pdp-importance-{index}", _card("importance", model, _SMALL)
 
 
-def _curves_card(analysis: Analysis) -> Figure:
+def _curves_card(model: TargetModel) -> Figure:
     """As many panels as can be read."""
-    card = _card("curves", analysis, _SMALL)
+    card = _card("curves", model, _SMALL)
     if _panel_height(card) >= _LOWEST_PANEL:
         return card
-    columns = analysis.sobol.ranked_columns()[:3]
-    count = 2 if _has_long_choices(analysis, columns) else 3
-    return _card("curves", analysis, replace(_SMALL, most_panels=count), n_cols=count)
+    columns = sobol_of(model).ranked_columns()[:3]
+    count = 2 if _has_long_choices(model, columns) else 3
+    return _card("curves", model, replace(_SMALL, most_panels=count), n_cols=count)
 
 
-def _surface_card(analysis: Analysis) -> Figure:
+def _surface_card(model: TargetModel) -> Figure:
     """A 3D scene shows neither what is ruled out nor long labels."""
-    pair = next(analysis.sobol.ranked_pairs(), ())
-    is_flat = outcome_constraints(analysis) or _has_long_choices(analysis, pair)
-    return _card("surface", analysis, replace(_SMALL, kind="contour" if is_flat else "surface"))
+    pair = next(sobol_of(model).ranked_pairs(), ())
+    is_flat = outcome_constraints(model) or _has_long_choices(model, pair)
+    return _card("surface", model, replace(_SMALL, kind="contour" if is_flat else "surface"))
 
 
-def _has_long_choices(analysis: Analysis, columns: Iterable[int]) -> bool:
-    parameters = (analysis.dataset.space.parameters[column] for column in columns)
+def _has_long_choices(model: TargetModel, columns: Iterable[int]) -> bool:
+    parameters = (model.space.parameters[column] for column in columns)
     choices = (p.labels for p in parameters if isinstance(p, Categorical))
     return any(len(label) > _SHORT_LABEL for labels in choices for label in labels)
 
@@ -215,11 +207,11 @@ def _panel_height(card: Figure) -> float:
     return (high - low) * (_CARD.height - card.layout.margin.t - card.layout.margin.b)
 
 
-def _card(name: str, analysis: Analysis, options: ViewOptions, n_cols: int | None = None) -> Figure:
+def _card(name: str, model: TargetModel, options: ViewOptions, n_cols: int | None = None) -> Figure:
     """The dashboard sets the size but no colour, so these must suit light and dark alike."""
     from plotly.graph_objects import Figure
 
-    record = VIEWS[name].build(analysis, options)
+    record = VIEWS[name].build(model, options)
     title = f"{VIEWS[name].title}: {record.target_name}"
     figure = draw(title, [record], replace(_CARD, n_cols=n_cols))
     layout = figure["layout"]

@@ -71,7 +71,7 @@ def test_each_range_holds_the_narrower_ones(objective, sampler):
     good = model.good_ranges()
     for name, leeway in chosen.leeway.items():
         assert all(holds(good[name], end) for end in leeway.choices or (leeway.low, leeway.high))
-        if len(model._analysis.dataset.space.columns_by_name[name]) == 1:
+        if len(model._target_model.dataset.space.columns_by_name[name]) == 1:
             curve = model.partial_dependence(name, average_over="retuned")
             assert holds(good[name], curve.grid[0][np.nanargmin(curve.mean)])
 
@@ -100,7 +100,7 @@ def test_every_proposal_passes_through_the_objective(objective):
 @each_objective
 def test_the_next_spaces_code_runs_and_leads_to_better_trials(objective):
     (study, model), values = fitted(objective), []
-    code = next_space_code(model._analysis)
+    code = next_space_code(model._target_model)
     narrow = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     for _ in range(40):
         exec(code, {"trial": (trial := narrow.ask())})
@@ -167,7 +167,7 @@ def test_choices_without_a_literal_become_comments():
     model = optuna_pdp.fit(studies.run(objective, 50))
     trial, study = optuna.create_study().ask(), optuna.create_study()
     trial.suggest_categorical("function", [abs])
-    exec(code := next_space_code(model._analysis), {"trial": trial})
+    exec(code := next_space_code(model._target_model), {"trial": trial})
     exec(lines := enqueue_lines(model.promising_trials(2)), {"study": study})
     assert (set(trial.params), len(study.trials)) == ({"function", "x", "y"}, 2)
     assert ("# Keep your line for 'function'" in code, "# add 'function'" in lines) == (True, True)
@@ -184,7 +184,7 @@ def test_with_a_nuisance_advice_is_for_the_average():
     assert model.recommend().params == {"x": pytest.approx(0.5, abs=0.03)}
     assert model.promising_trials(1) == [{"x": pytest.approx(0.5, abs=0.05)}]
     assert holds(model.next_search_space()["x"], 0.5)
-    assert "suggest_categorical('data', ['easy', 'b', 'c'])" in next_space_code(model._analysis)
+    assert "suggest_categorical('data', ['easy', 'b', 'c'])" in next_space_code(model._target_model)
 
 
 def test_the_next_space_holds_a_best_trial_on_a_bound_with_many_digits():

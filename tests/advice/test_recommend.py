@@ -123,7 +123,7 @@ def test_where_repeats_are_equal_the_best_trial_is_believed():
 
 def test_the_search_reaches_the_corner_of_many_ranges():
     study = studies.of_function(lambda *x: -sum(x), [f"x{i}" for i in range(20)], 100)
-    table = optuna_pdp.fit(study, surrogate="ridge")._analysis.dataset
+    table = optuna_pdp.fit(study, surrogate="ridge")._target_model.dataset
     rows, [losses] = search(
         table, lambda rows: -rows.sum(axis=1)[None], table.rows[:8], 500, 0, Requirements()
     )

@@ -24,7 +24,7 @@ def limited(report, n_trials=90):
 
 def surface_of(study, **options):
     options = ViewOptions(pair=("x", "y"), kind="contour", **options)
-    return VIEWS["surface"].build(optuna_pdp.fit(study)._analysis, options)
+    return VIEWS["surface"].build(optuna_pdp.fit(study)._target_model, options)
 
 
 FORMS = {

@@ -17,7 +17,7 @@ import optuna_pdp
 from benchmarks.functions import study_of
 from optuna_pdp._analysis.notes import _RIDGE_IS_BETTER, _SPOILERS
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._analysis.verdict import Verdict, is_evident
+from optuna_pdp._analysis.verdict import Verdict
 from tests import studies
 
 
@@ -67,7 +67,7 @@ NOISE = {
 def test_pure_noise_seldom_gets_trust(kind):
     models = (optuna_pdp.fit(NOISE[kind](seed)) for seed in range(60))
     # This decides on trust, and spares the five folds that tell good from fair.
-    assert sum(is_evident(model._analysis.fitted) for model in models) <= (
+    assert sum(model._target_model.is_trusted for model in models) <= (
         6 if kind == "heavy tails" else 3  # A lone spike on the good side may pass for a peak.
     )
 
@@ -85,7 +85,7 @@ def test_random_failures_seldom_get_a_cause():
         study = studies.of_function(
             lambda *x: sum(x) / int(rng.random() > 0.3), "abcd", 30 + seed, seed=seed
         )
-        n_trusted += is_evident(outcome_model(optuna_pdp.fit(study)._analysis, "failed").fitted)
+        n_trusted += outcome_model(optuna_pdp.fit(study)._target_model, "failed").is_trusted
     assert n_trusted <= 3
 
 
@@ -127,7 +127,7 @@ def test_a_wide_linear_study_gets_trust(n_trials, n_parameters):
     for rng in map(np.random.default_rng, range(3)):
         x = rng.random((n_trials, n_parameters))
         y = x @ rng.normal(size=n_parameters) + 0.1 * rng.normal(size=n_trials)
-        assert is_evident(optuna_pdp.fit(study_of(x, y))._analysis.fitted)
+        assert optuna_pdp.fit(study_of(x, y))._target_model.is_trusted
 
 
 @pytest.mark.parametrize(

@@ -175,7 +175,7 @@ def test_write_report_takes_a_study_in_memory_or_a_model(tmp_path):
     optuna_pdp.write_report(
         optuna_pdp.fit(study, surrogate="ridge", target_name="<q>"), tmp_path / "model"
     )
-    summary = summarise([optuna_pdp.fit(study)._analysis], Reader.REPORT)
+    summary = summarise([optuna_pdp.fit(study)._target_model], Reader.REPORT)
     assert summary._repr_html_() in (tmp_path / "study.html").read_text(encoding="utf-8")
     assert "&lt;q&gt; (lower is better)" in (tmp_path / "model").read_text(encoding="utf-8")
 

@@ -31,16 +31,16 @@ def line(slope, n_trials=15):
 @pytest.fixture
 def fits(monkeypatch):
     """Records the server's fits, which wait while `gate` is closed."""
-    original = _api.analyse
+    original = _api.fit_study
 
-    def recording(table, settings):
+    def recording(snapshot, settings, target):
         recording.started.append(settings.surrogate)
         recording.gate.wait(60)
-        return original(table, settings)
+        return original(snapshot, settings, target)
 
     recording.started, recording.gate = [], threading.Event()
     recording.gate.set()
-    monkeypatch.setattr(_api, "analyse", recording)
+    monkeypatch.setattr(_api, "fit_study", recording)
     yield recording
     recording.gate.set()
 

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
-from optuna_pdp._analysis.fitted import Fitted
+from optuna_pdp._analysis import model as model_module
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._utils.messages import KEEP_OUTLIERS
 from tests import studies
@@ -129,8 +129,10 @@ def test_a_number_field_never_disagrees_with_the_figure(page, serve, sqlite_url)
 def test_curves_come_before_their_check_and_cannot_be_downloaded_stale(
     page, serve, sqlite_url, monkeypatch
 ):
-    gate, original = threading.Event(), Fitted.validate
-    monkeypatch.setattr(Fitted, "validate", lambda fitted: gate.wait(90) and original(fitted))
+    gate, original = threading.Event(), model_module.cross_validate
+    monkeypatch.setattr(
+        model_module, "cross_validate", lambda *args: gate.wait(90) and original(*args)
+    )
     study = studies.constrained(30)
     server, number = serve(sqlite_url), store(study, sqlite_url, "a/b")
     ours = visit(page, server, number, "")

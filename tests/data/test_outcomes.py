@@ -9,6 +9,7 @@ import pytest
 from optuna.trial import TrialState
 
 import optuna_pdp
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.notes import DROPPED, IRREGULAR, LEFT_OUT
 from optuna_pdp._data.outcomes import LEFT_RUNNING
 from optuna_pdp._data.snapshot import column_reader
@@ -32,7 +33,7 @@ def test_pruned_duplicates_say_nothing_against_their_setting():
     assert retuned == pytest.approx([0.5, 0], abs=0.04)
     assert model.good_ranges()["kind"].choices == ("q",)
     assert studies.noted(model)[LEFT_OUT]["count"] == 90 - model.n_trials
-    assert model._analysis.dataset.trials.n_without_row == {"duplicate": 90 - model.n_trials}
+    assert model._target_model.dataset.trials.n_without_row == {"duplicate": 90 - model.n_trials}
 
 
 def diverging(storage=None, seed=0):
@@ -161,7 +162,7 @@ def test_the_r2_of_finished_trials_is_stated_apart():
         return loss
 
     model = optuna_pdp.fit(studies.run(objective, 80))
-    verdict = model._analysis.verdict
+    verdict = verdict_of(model._target_model)
     assert verdict.r2_of_finished < 0.2 < 0.9 < verdict.r2_of_stopped
     assert not verdict.is_good
     assert "on finished trials" in studies.caption(optuna_pdp.plot_pdp(model))

@@ -7,6 +7,7 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.notes import LEFT_OUT
 from optuna_pdp._data.outcomes import RESCALED, UNUSABLE, USED
 from optuna_pdp._data.trials import READS_REPORTS
@@ -98,7 +99,7 @@ def test_where_the_best_report_is_returned_a_pruned_trial_counts_with_its_best()
             raise optuna.TrialPruned
         return x
 
-    table = optuna_pdp.fit(studies.run(objective, 20), surrogate="ridge")._analysis.dataset
+    table = optuna_pdp.fit(studies.run(objective, 20), surrogate="ridge")._target_model.dataset
     np.testing.assert_allclose(table.values, table.positions[:, 0])
 
 
@@ -158,7 +159,7 @@ def test_a_trial_pruned_before_a_report_or_at_nan_is_left_out():
     model = optuna_pdp.fit(study)
     np.testing.assert_array_equal(model.partial_dependence("x").mean, before)
     assert studies.noted(model)[LEFT_OUT]["count"] == 2
-    assert model._analysis.dataset.trials.failed.sum() == 1
+    assert model._target_model.dataset.trials.failed.sum() == 1
 
 
 @pytest.mark.parametrize("surrogate", studies.SURROGATES)
@@ -207,7 +208,7 @@ def test_a_fit_of_the_few_survivors_is_never_called_good():
 
     model = optuna_pdp.fit(studies.run(objective, 100))
     assert model.cv_r2 > 0.9
-    assert not model._analysis.verdict.is_good
+    assert not verdict_of(model._target_model).is_good
     assert UNUSABLE in studies.noted(model)
     assert "not pruned" in studies.caption(optuna_pdp.plot_pdp(model, caption="full"))
 

@@ -141,7 +141,7 @@ def test_deprecated_distributions_give_what_their_successors_give(is_stored, tmp
         study = studies.run(objective, 25, storage=url, study_name="s")
         assert study.trials[0].distributions == {name: pair[age] for name, pair in pairs.items()}
         model = optuna_pdp.fit(optuna.load_study(study_name="s", storage=url) if url else study)
-        answers.append((model.next_search_space(), next_space_code(model._analysis)))
+        answers.append((model.next_search_space(), next_space_code(model._target_model)))
         if url:
             optuna_pdp.write_report(model, tmp_path / "report.html")
     assert answers[0] == answers[1]

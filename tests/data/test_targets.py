@@ -82,6 +82,6 @@ def test_all_targets_share_columns_and_positions():
     study = studies.run(objective, 40)
     value, extra = (optuna_pdp.fit(study, target=target) for target in (0, "extra"))
     assert (value.params, extra.params) == (["also", "kind", "x"], ["kind", "x"])
-    for table in (value._analysis.dataset, extra._analysis.dataset):
+    for table in (value._target_model.dataset, extra._target_model.dataset):
         assert table.space.names == ["also", "doomed", "kind", "x"]
         assert set(table.trials.positions[table.trials.states == "pruned", 2]) == {0}

@@ -142,7 +142,7 @@ def test_a_missing_extra_is_named(model, monkeypatch):
 def test_results_show_briefly_and_a_model_starts_no_work(mixed_study):
     model = optuna_pdp.fit(mixed_study)
     assert "130 trials" in repr(model)
-    assert model._analysis.cache == {}
+    assert model._target_model.cache == {}
     results = (model.partial_dependence(("lr", "kind")), model.sobol_indices(), model.recommend())
     assert all("lr" in repr(result) and len(repr(result)) < 200 for result in results)
 

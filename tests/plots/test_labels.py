@@ -62,6 +62,6 @@ def test_a_condition_takes_its_parents_label_and_keeps_its_choice(model):
     ],
 )
 def test_bad_labels_are_refused_before_any_fit(labels, error, words, monkeypatch):
-    monkeypatch.setattr("optuna_pdp._request.analyse_all", None)
+    monkeypatch.setattr("optuna_pdp._analysis.model.train_surrogate", None)
     with pytest.raises(error, match=words):
         optuna_pdp.plot_pdp(studies.run(objective, 12), labels=labels)

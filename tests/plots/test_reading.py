@@ -174,7 +174,7 @@ def test_a_valley_beside_a_slope_has_colours_of_its_own():
 
 def test_a_wide_band_leaves_the_curve_half_of_the_axis(pruned_early):
     curve, band = np.array([1.0, 2.0]), np.array([-9.0, 9.0])
-    assert target_axis(pruned_early._analysis.fitted, [curve], [band]).shown == (0.5, 2.5)
+    assert target_axis(pruned_early._target_model, [curve], [band]).shown == (0.5, 2.5)
 
 
 def test_a_caption_says_once_what_each_kind_of_importance_tells():

@@ -17,7 +17,7 @@ from tests.advice.objectives import tube
 
 @pytest.fixture(scope="module")
 def analysis():
-    return optuna_pdp.fit(tube(0), target=0)._analysis
+    return optuna_pdp.fit(tube(0), target=0)._target_model
 
 
 @pytest.mark.parametrize("name", VIEWS)

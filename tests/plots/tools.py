@@ -15,7 +15,7 @@ WARNING_STYLE = f"color:{WARNING}"  # of an untrusted model's verdict in a figur
 
 
 def record_of(model, view, **options):
-    return VIEWS[view].build(model._analysis, ViewOptions(**options))
+    return VIEWS[view].build(model._target_model, ViewOptions(**options))
 
 
 def verdict_of(model):

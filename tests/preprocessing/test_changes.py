@@ -25,7 +25,7 @@ def changing(change, n_trials=100, seed=0, sampler=TPESampler, z_range=lambda nu
 
 def change_in(study, **options):
     """It is found before any surrogate is fitted, so the quickest one will do."""
-    return optuna_pdp.fit(study, surrogate="ridge", **options)._analysis.target.change
+    return optuna_pdp.fit(study, surrogate="ridge", **options)._target_model.target.change
 
 
 @pytest.mark.slow
@@ -44,7 +44,7 @@ def test_results_are_for_the_latest_trials_and_an_idle_parameter_stays_idle(
 ):
     for seed in range(3):
         model = optuna_pdp.fit(changing(change, seed=seed))
-        found = model._analysis.target.change
+        found = model._target_model.target.change
         assert list(studies.noted(model)) == [CHANGED]
         assert (found.periods.sum(), found.offsets[0]) == (n_earlier, pytest.approx(offset, 0.03))
         assert model.sobol_indices().total["z"] < 0.01
@@ -84,7 +84,7 @@ def test_diverged_runs_do_not_disturb_a_jump():
     for seed in range(3):
         model = optuna_pdp.fit(changing(change, seed=seed, sampler=RandomSampler))
         assert studies.noted(model)[CAPPED]["count"] == 3
-        found = model._analysis.target.change
+        found = model._target_model.target.change
         assert (found.periods.sum(), found.offsets[0]) == (50, pytest.approx(-0.5, abs=0.02))
 
 
@@ -95,7 +95,7 @@ def test_a_steep_drift_is_not_taken_for_trials_copied_in_order():
 
 def test_the_trial_of_a_change_is_exact_in_a_long_study_and_the_star_comes_after_it():
     model = optuna_pdp.fit(changing(lambda v, n, z: v + (n >= 433), 700, sampler=RandomSampler))
-    assert model._analysis.target.change.periods.sum() == 433
+    assert model._target_model.target.change.periods.sum() == 433
     assert studies.traces(optuna_pdp.plot_pdp(model), "Recommended")[0].y[0] > 1
 
 
@@ -162,7 +162,7 @@ def test_positive_values_with_a_jump_have_a_logarithm(log_target):
     for seed in range(3):
         study = changing(change, seed=seed, sampler=RandomSampler)
         model = optuna_pdp.fit(study, log_target=log_target)
-        assert model._analysis.target.change.periods.sum() == 45
+        assert model._target_model.target.change.periods.sum() == 45
         found = model.predict([{"x": x, "z": 0.5} for x in (0.3, 0.8)])
         assert found == pytest.approx([0.01, 0.26], abs=0.03)
 

@@ -46,7 +46,7 @@ def test_a_bowl_that_touches_zero_is_not_logarithmic():
     for seed in range(5):
         sampler = optuna.samplers.TPESampler(seed=seed)
         study = studies.of_function(lambda x, y: (x - 0.3) ** 2 + y**2, "xy", 60, sampler=sampler)
-        assert not optuna_pdp.fit(study)._analysis.target.scale.is_log
+        assert not optuna_pdp.fit(study)._target_model.target.scale.is_log
 
 
 @pytest.mark.parametrize("n_trials", [120, 119])
@@ -73,4 +73,4 @@ def test_two_diverged_runs_do_not_make_the_scale_logarithmic():
     for x, value in ((0.99, 2.0), (0.999, 9.0)):
         params = {"x": x, "y": 0.5}
         study.add_trial(optuna.create_trial(params=params, distributions=ranges, value=value))
-    assert not optuna_pdp.fit(study)._analysis.target.scale.is_log
+    assert not optuna_pdp.fit(study)._target_model.target.scale.is_log

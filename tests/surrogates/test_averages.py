@@ -48,8 +48,8 @@ def test_curves_and_surfaces_are_the_mean_of_predict(surrogate, backend):
 @pytest.mark.parametrize("band", ["centroid", "full", "monte_carlo"])
 def test_bands_follow_their_definitions(surrogate, backend, band):
     model, _ = fitted(surrogate, backend)
-    regression, rows = model._analysis.fitted.regression, model._analysis.dataset.rows
-    rows = rows[model._analysis.dataset.order]
+    regression, rows = model._target_model, model._target_model.dataset.rows
+    rows = rows[model._target_model.dataset.order]
     if band == "centroid":
         kind = np.bincount(rows[:, 0].astype(int)).argmax()
         rows = np.array([[kind, *rows[:, 1:].mean(axis=0)]])
@@ -65,8 +65,8 @@ def test_bands_follow_their_definitions(surrogate, backend, band):
 
 def test_the_posterior_band_is_the_variance_of_the_mean():
     model, _ = fitted("gp_fitc", "numpy")
-    regression = model._analysis.fitted.regression
-    average = regression.surrogate.over(model._analysis.dataset.rows)
+    regression = model._target_model
+    average = regression.surrogate.over(model._target_model.dataset.rows)
     variance = average.variance_of_mean((1,), np.linspace(0, 1, 4)[:, None])
     found, full = (model.partial_dependence("x", band=b, n_grid=4) for b in ("posterior", "full"))
     expected = 1.96 * regression.units.factor * np.sqrt(variance)
@@ -86,7 +86,7 @@ def test_each_surrogate_has_its_own_grid(surrogate, curve, side):
 
 
 def test_the_mixture_under_test_has_several_experts():
-    assert isinstance(fitted("gp_moe", "numpy")[0]._analysis.fitted.regression.surrogate, Mixture)
+    assert isinstance(fitted("gp_moe", "numpy")[0]._target_model.surrogate, Mixture)
 
 
 def test_ridge_is_scikit_learns_line():
