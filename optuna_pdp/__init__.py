@@ -5,12 +5,10 @@ import typing as _typing
 
 from optuna_pdp._advice.compare import Comparison
 from optuna_pdp._advice.outlook import Outlook
-from optuna_pdp._advice.ranges import GoodRange
-from optuna_pdp._advice.recommend import Recommendation
-from optuna_pdp._advice.render import Summary
-from optuna_pdp._analysis.dependence import PartialDependence
+from optuna_pdp._advice.ranges import GoodRange, Recommendation
 from optuna_pdp._analysis.importance import SobolIndices
 from optuna_pdp._analysis.model import Estimate
+from optuna_pdp._analysis.partial_dependence import PartialDependence
 from optuna_pdp._figures import (
     plot_ard_importances,
     plot_comparison,
@@ -19,8 +17,9 @@ from optuna_pdp._figures import (
     plot_pdp_2d,
     plot_pdp_matrix,
 )
-from optuna_pdp._model import StudyModel, fit
 from optuna_pdp._refine import refine
+from optuna_pdp._study_model import StudyModel, fit
+from optuna_pdp._summary.render import Summary
 from optuna_pdp._tables.study import study_from_table
 
 if _typing.TYPE_CHECKING:

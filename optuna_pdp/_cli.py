@@ -11,8 +11,6 @@ from pathlib import Path
 
 from optuna_pdp import __version__
 from optuna_pdp._advice.acquisition import check_count
-from optuna_pdp._advice.data import without_trials
-from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._command import (
@@ -34,6 +32,8 @@ from optuna_pdp._storage import (
     open_storage,
     open_storage_or_table,
 )
+from optuna_pdp._summary.summary import summarise
+from optuna_pdp._summary.tables import without_trials
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._utils.messages import Reader, explain
 

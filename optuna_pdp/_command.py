@@ -21,19 +21,19 @@ import sqlalchemy
 from optuna.storages import BaseStorage, RDBStorage
 
 from optuna_pdp._advice.acquisition import long_shots, promising_trials
-from optuna_pdp._advice.data import plain
-from optuna_pdp._advice.next_step import LONG_SHOTS, has_pruner, next_lines
 from optuna_pdp._advice.outlook import outlook_of
-from optuna_pdp._advice.render import table_lines
+from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.model import TargetModel, fit_study
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
-from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import constraint_names, stored_number
 from optuna_pdp._options import FitOptions
 from optuna_pdp._storage import StorageError, cause_of, is_a_table
+from optuna_pdp._summary.answer import LONG_SHOTS, has_pruner, next_lines
+from optuna_pdp._summary.render import table_lines
+from optuna_pdp._summary.tables import plain
 from optuna_pdp._utils.checks import check_option, suggestion
 from optuna_pdp._utils.messages import Reader
 from optuna_pdp._utils.text import listing, short

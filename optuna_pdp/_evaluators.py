@@ -12,15 +12,14 @@ from optuna.importance import BaseImportanceEvaluator
 from optuna.study import Study
 
 from optuna_pdp._analysis import importance
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.diagnostics import notes_of
+from optuna_pdp._analysis.importance import AMONG, shares_of, sobol_of
 from optuna_pdp._analysis.model import TargetModel, fit_study
-from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import is_objective
-from optuna_pdp._analysis.shares import AMONG, shares_of
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.targets import TargetLike
-from optuna_pdp._model import warn_unless_trusted
 from optuna_pdp._options import FitOptions
+from optuna_pdp._study_model import warn_unless_trusted
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_known, check_option
 

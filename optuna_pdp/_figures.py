@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from optuna.study import Study
 
-from optuna_pdp._advice.given import SettingLike
+from optuna_pdp._advice.compare import SettingLike
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._data.targets import TargetLike
-from optuna_pdp._model import StudyModel
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import Medium
 from optuna_pdp._request import Plot, explains_fitting_options, prepare
+from optuna_pdp._study_model import StudyModel
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -13,7 +13,7 @@ from optuna.trial import Trial, TrialState
 from optuna_pdp._advice.acquisition import first_free_objective
 from optuna_pdp._advice.outlook import BATCH, Outlook
 from optuna_pdp._analysis.requirements import SubjectTo
-from optuna_pdp._model import fit
+from optuna_pdp._study_model import fit
 from optuna_pdp._utils.checks import check_integer
 
 _MOST_TRIALS = 1_000_000

@@ -21,14 +21,14 @@ import numpy as np
 from optuna.study import Study
 from plotly.offline import get_plotlyjs
 
-from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._data.dataset import NoTrialsError
-from optuna_pdp._model import StudyModel
 from optuna_pdp._plotly.style import GRID, Medium
 from optuna_pdp._request import Request
+from optuna_pdp._study_model import StudyModel
+from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.runtime import progress
 from optuna_pdp._utils.text import counted, html_table

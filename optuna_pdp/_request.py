@@ -15,8 +15,8 @@ from optuna_pdp._analysis.model import TargetModel, fit_study
 from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import TargetLike
-from optuna_pdp._model import StudyModel
 from optuna_pdp._options import FitOptions
+from optuna_pdp._study_model import StudyModel
 from optuna_pdp._utils.checks import (
     as_names,
     check_flag,

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import optuna
 
-from optuna_pdp._analysis.notes import notes_of
+from optuna_pdp._analysis.diagnostics import notes_of
 
 SURROGATES = ["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"]
 

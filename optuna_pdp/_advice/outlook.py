@@ -15,8 +15,8 @@ from optuna_pdp._advice.acquisition import (
     promising_rows,
     unfinished,
 )
-from optuna_pdp._advice.pick import check_has_goal, tolerance_of
-from optuna_pdp._advice.pressed import pressed_bounds
+from optuna_pdp._advice.incumbent import check_has_goal, tolerance_of
+from optuna_pdp._advice.ranges import pressed_bounds
 from optuna_pdp._analysis.feasibility import best_meeting, chance_of_passing
 from optuna_pdp._analysis.model import (
     N_DRAWS,

@@ -1,4 +1,9 @@
-"""Ranges, read from profiles: the leeway with the rest held, the good range with it retuned."""
+"""The declared bounds on which the optimum presses.
+
+Ranges, read from profiles: the leeway with the rest held, the good range with it retuned.
+
+One whole setting to use, and what to expect of it.
+"""
 
 from __future__ import annotations
 
@@ -9,22 +14,87 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.pick import NO_REQUIREMENTS, check_has_goal, incumbent_or_none, tolerance_of
-from optuna_pdp._advice.pressed import pressed_bound
+from optuna_pdp._advice.incumbent import (
+    Incumbent,
+    check_has_goal,
+    incumbent_of,
+    incumbent_or_none,
+    tolerance_of,
+)
+from optuna_pdp._advice.legal import is_entangled, params_at
 from optuna_pdp._advice.profiles import (
+    SURE,
     Profile,
     averager_of,
     curve_profile,
+    leeway_profiles,
     retuned_profile,
 )
 from optuna_pdp._analysis.background import AverageOver, why_no_best
-from optuna_pdp._analysis.dependence import AbsentError, partial_dependence
-from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.feasibility import chance_of_rerun, chance_to_state, outcome_constraints
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._data.parameters import Numeric, Parameter
-from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._analysis.partial_dependence import AbsentError, Grid, partial_dependence
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
+from optuna_pdp._analysis.reruns import new_run
+from optuna_pdp._data.parameters import Numeric, Parameter, finite_numbers, widened
+from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.checks import check_tolerance
-from optuna_pdp._utils.text import listing, told_apart
+from optuna_pdp._utils.runtime import cached
+from optuna_pdp._utils.text import html_table, listing, short, told_apart
+
+_EDGE = 0.1  # the share of a range that counts as its end
+_FEWEST_CHOICES = 3  # Two numbers may as well be names.
+
+
+def pressed_bounds(model: TargetModel, required: Requirements) -> dict[str, str]:
+    """By name, of the parameters that are not given."""
+    names, tolerance = model.space.names, tolerance_of(model, required)
+    return {
+        names[column]: side
+        for column in leeway_profiles(model, required)
+        if names[column] not in dict(required.given)
+        and (side := pressed_bound(model, required, column, tolerance))
+    }
+
+
+def pressed_bound(
+    model: TargetModel, required: Requirements, column: int, tolerance: float
+) -> str | None:
+    """ "low" or "high", if that bound has room to move, and the recommendation still improves
+    towards it, at a rate of more than `tolerance` over the whole range."""
+    dataset, profile = model.dataset, leeway_profiles(model, required).get(column)
+    if not (profile and model.is_trusted) or is_entangled(dataset, column):
+        return None
+    if not profile.is_worse(tolerance_of(model, required)).any():
+        return None
+    codes, has_room = _axis(dataset.space.parameters[column], profile)
+    usual, is_open = profile.losses.mean(axis=0), np.isfinite(profile.most)
+    for side, end in (("low", 0), ("high", -1)):
+        inner = np.flatnonzero(np.abs(codes - codes[end]) >= _EDGE)
+        if has_room[end] and is_open[end] and len(inner) and usual[end] <= usual[is_open].min():
+            gains = profile.losses[:, inner[end]] - profile.losses[:, end]
+            if np.mean(gains > 0) >= SURE and gains.mean() > _EDGE * tolerance:
+                return side
+    return None
+
+
+def _axis(parameter: Parameter, profile: Profile) -> tuple[Floats, Bools]:
+    """The profile's places in the range; and which of its ends are bounds that could move."""
+    if isinstance(parameter, Numeric) and hasattr(parameter.distribution, "low"):
+        is_reached = np.isclose(profile.positions[[0, -1]], parameter.declared, atol=0)
+        has_room = np.not_equal(widened(parameter), parameter.declared)
+        return parameter.codes(profile.positions), is_reached & has_room
+    values = [parameter.value(position) for position in profile.positions]
+    declared = getattr(parameter.distribution, "choices", values)
+    numbers, ends = np.sort(finite_numbers(declared)), finite_numbers(values)[[0, -1]]
+    if len(numbers) < _FEWEST_CHOICES or any(isinstance(one, (bool, str)) for one in declared):
+        return np.zeros(len(values)), np.zeros(2, dtype=bool)
+    # As in `widened`: zero is a limit, and 1 for a fraction or a count.
+    is_count = all(isinstance(one, int) for one in declared)
+    is_limit = (ends == 0) | (ends == 1) & [is_count, numbers[0] >= 0]
+    is_reached = (ends == numbers[[0, -1]]) & ~np.isnan(numbers).any()
+    return np.linspace(0, 1, len(values)), is_reached & ~is_limit
+
 
 ANY_VALUE = "any"
 
@@ -200,3 +270,101 @@ def describe_ends(ends: Sequence[float] | Floats, digits: int) -> str:
     """One digit coarser than a single value, but an end just short of 1 is not rounded to it."""
     *texts, _ = told_apart([*ends, 1.0], digits - 1)
     return " to ".join(dict.fromkeys(texts))
+
+
+@dataclass(frozen=True, repr=False)
+class Recommendation:
+    """One whole setting, and what to expect of it.
+
+    Attributes:
+        params: The setting, as ``study.enqueue_trial`` takes it.
+        mean: The predicted value.
+        lower: The lower end of the 95% interval for one new run.
+        upper: Its upper end.
+        p_feasible: The probability that a run meets the constraints and ``subject_to``; with
+            ``tolerances``, when it is made within them.
+        trial_number: The trial that has this setting, or None for an untried one.
+        leeway: By name, how far each parameter may move while the others stay: very probably at a
+            cost of at most the tolerance, still feasible and still finishing.
+    """
+
+    params: dict[str, Any]
+    mean: float
+    lower: float
+    upper: float
+    p_feasible: float
+    trial_number: int | None
+    leeway: dict[str, GoodRange] = field(default_factory=dict, compare=False)
+    _origin: str = field(default="untried", compare=False)  # what its trial is called
+    _report: str = field(default="", compare=False)  # its name, if that is no final result
+    _digits: dict[str, int] = field(default_factory=dict, compare=False)
+    _leeway_words: dict[str, str] = field(default_factory=dict, compare=False)
+    _tolerance: float = field(default=0.0, compare=False)
+
+    def __repr__(self) -> str:
+        params = ", ".join(f"{name}={self._value(name)}" for name in self.params)
+        return f"<Recommendation: {params}; {self._expectation()}>"
+
+    def _repr_html_(self) -> str:
+        rows = [(name, self._value(name), self._leeway_words.get(name, "")) for name in self.params]
+        header = ("Parameter", "Value", f"Costs under {self._tolerance:.2g}")
+        return html_table([header, *rows], f"Recommended: {self._expectation()}")
+
+    def _value(self, name: str) -> str:
+        return short(self.params[name], self._digits.get(name))
+
+    def _expectation(self) -> str:
+        chance = f", {self.p_feasible:.0%} feasible" if self.p_feasible < 1 else ""
+        step = self._report and f" as {self._report}"
+        mean, lower, upper = told_apart([self.mean, self.lower, self.upper])
+        return f"{self._origin}, expect {mean}{step} ({lower} to {upper}){chance}"
+
+
+def recommend(model: TargetModel, required: Requirements = NO_REQUIREMENTS) -> Recommendation:
+    check_has_goal(model.dataset, "recommendation")
+    model.require_variance("recommendation")
+    found = _described(model, required)
+    return replace(found, params=dict(found.params), leeway=dict(found.leeway))
+
+
+@cached
+def _described(model: TargetModel, required: Requirements) -> Recommendation:
+    dataset, space, pick = (
+        model.dataset,
+        model.space,
+        incumbent_of(model, required),
+    )
+    params, tolerance = (
+        params_at(space, required.exactly(dataset, pick.positions)),
+        tolerance_of(model, required),
+    )
+    run = new_run(model, pick.row[None])
+    profiles = leeway_profiles(model, required).values()
+    leeway = leeway_from(model, profiles, params, tolerance)
+    parameters = (space.parameters[profile.column] for profile in profiles)
+    number = None if pick.dataset_row is None else int(dataset.trial_numbers[pick.dataset_row])
+    return Recommendation(
+        params=params,
+        mean=float(run.mean[0]),
+        lower=float(run.lower[0]),
+        upper=float(run.upper[0]),
+        p_feasible=_chance_of_meeting(model, required, pick),
+        trial_number=number,
+        leeway=leeway,
+        _origin="untried" if number is None else dataset.trials.label(number),
+        _report=dataset.target_name if dataset.response.kind == "report" else "",
+        _digits=space.digits,
+        _leeway_words={
+            one.name: describe(one, leeway[one.name], most_choices=4) for one in parameters
+        },
+        _tolerance=tolerance,
+    )
+
+
+def _chance_of_meeting(model: TargetModel, required: Requirements, pick: Incumbent) -> float:
+    limits = [
+        limit for limit in outcome_constraints(model, required.bounds) if limit.kind != "failure"
+    ]
+    if pick.dataset_row is None:
+        return chance_to_state(model, required, pick.row, limits)
+    return float(chance_of_rerun(model, required, np.array([pick.dataset_row]), limits)[0])

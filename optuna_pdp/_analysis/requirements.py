@@ -189,3 +189,6 @@ def _half_width(dataset: Dataset, name: str, width: Any) -> float:
     if not isinstance(dataset.space.parameters[dataset.space.columns_by_name[name][0]], Numeric):
         raise ValueError(f"{name!r} is a choice. Drop it from tolerances.")
     return float(width)
+
+
+NO_REQUIREMENTS = Requirements()

@@ -13,22 +13,26 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.acquisition import aims_of, free_objectives, long_shots, promising_trials
-from optuna_pdp._advice.clarifying import clarifying_trials
-from optuna_pdp._advice.code import enqueue_lines
-from optuna_pdp._advice.front import pareto_front
+from optuna_pdp._advice.acquisition import (
+    aims_of,
+    clarifying_trials,
+    free_objectives,
+    long_shots,
+    promising_trials,
+)
 from optuna_pdp._advice.legal import params_at
-from optuna_pdp._advice.next_step import LONG_SHOTS, has_pruner, next_lines
 from optuna_pdp._advice.outlook import BATCH, outlook_of
-from optuna_pdp._advice.recommend import Recommendation, recommend
-from optuna_pdp._advice.render import body_html
-from optuna_pdp._advice.search_space import next_space_code
-from optuna_pdp._advice.summary import summarise
+from optuna_pdp._advice.pareto import pareto_front
+from optuna_pdp._advice.ranges import Recommendation, recommend
+from optuna_pdp._advice.search_space import enqueue_lines, next_space_code
+from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.related import is_objective, outcome_model
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._summary.answer import LONG_SHOTS, has_pruner, next_lines
+from optuna_pdp._summary.render import body_html
+from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.arrays import sample_indices, spans_magnitudes
 from optuna_pdp._utils.messages import explain
 from optuna_pdp._utils.runtime import cached

@@ -8,12 +8,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.dependence import MONTE_CARLO_ROWS, Dependence
+from optuna_pdp._advice.profiles import Retuner
+from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._analysis.notes import notes_of
-from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._analysis.verdict import verdict_of
+from optuna_pdp._analysis.partial_dependence import MONTE_CARLO_ROWS, Averager, Dependence
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views.records import Caption, Record

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from optuna_pdp._advice.compare import Comparison, compare
-from optuna_pdp._advice.given import SettingLike
-from optuna_pdp._advice.recommend import Recommendation
+from optuna_pdp._advice.compare import Comparison, SettingLike, compare
+from optuna_pdp._advice.ranges import Recommendation
 from optuna_pdp._analysis.model import Estimate, TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.dataset import Dataset

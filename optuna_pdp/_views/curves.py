@@ -10,15 +10,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._advice.pick import NO_REQUIREMENTS, tolerance_of
-from optuna_pdp._advice.profiles import Profile, averager_of, leeway_profiles, retuned_profile
+from optuna_pdp._advice.incumbent import tolerance_of
+from optuna_pdp._advice.profiles import (
+    Profile,
+    Retuner,
+    averager_of,
+    leeway_profiles,
+    retuned_profile,
+)
 from optuna_pdp._advice.ranges import describe_ends
-from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.dependence import AbsentError, Dependence, partial_dependence
-from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._analysis.diagnostics import span_of, supported
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._analysis.retuned import Retuner
-from optuna_pdp._analysis.verdict import span_of, supported
+from optuna_pdp._analysis.partial_dependence import (
+    AbsentError,
+    Averager,
+    Dependence,
+    Grid,
+    partial_dependence,
+)
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats

@@ -10,10 +10,9 @@ from dataclasses import astuple
 import numpy as np
 
 from optuna_pdp._analysis.background import why_no_best
-from optuna_pdp._analysis.importance import MOST_PAIRED, ard_shares, sobol_of
+from optuna_pdp._analysis.diagnostics import verdict_of
+from optuna_pdp._analysis.importance import AMONG, MOST_PAIRED, ard_shares, shares_of, sobol_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
-from optuna_pdp._analysis.shares import AMONG, shares_of
-from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._views.captions import caption, nothing_to_draw

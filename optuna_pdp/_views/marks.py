@@ -10,12 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_pdp._advice.pick import incumbent_or_none
-from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.grid import Grid
+from optuna_pdp._advice.incumbent import incumbent_or_none
+from optuna_pdp._advice.profiles import Retuner
+from optuna_pdp._analysis.feasibility import excluded_regions
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._analysis.regions import excluded_regions
-from optuna_pdp._analysis.retuned import Retuner
+from optuna_pdp._analysis.partial_dependence import Averager, Grid
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space

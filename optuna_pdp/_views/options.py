@@ -8,12 +8,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from optuna_pdp._advice.given import SettingLike
-from optuna_pdp._advice.pick import NO_REQUIREMENTS
+from optuna_pdp._advice.compare import SettingLike
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.messages import Note, Reader, caution
 

@@ -12,10 +12,10 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from optuna_pdp._advice.incumbent import NothingQualifiesError, tolerance_of
 from optuna_pdp._advice.legal import params_at, reach_in_codes
-from optuna_pdp._advice.pick import NothingQualifiesError, tolerance_of
-from optuna_pdp._advice.ranges import GoodRange
-from optuna_pdp._advice.recommend import Recommendation
+from optuna_pdp._advice.ranges import GoodRange, Recommendation
+from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.feasibility import outcome_constraints, pole_of
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import (
@@ -26,7 +26,6 @@ from optuna_pdp._analysis.model import (
 from optuna_pdp._analysis.related import objective_model, outcome_model
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
-from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space

@@ -13,15 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.incumbent import NothingQualifiesError, check_has_goal, tolerance_of
 from optuna_pdp._advice.legal import params_at
-from optuna_pdp._advice.pick import NothingQualifiesError, check_has_goal, tolerance_of
 from optuna_pdp._advice.profiles import held_profiles
-from optuna_pdp._advice.ranges import GoodRange, leeway_from
-from optuna_pdp._advice.recommend import Recommendation
+from optuna_pdp._advice.ranges import GoodRange, Recommendation, leeway_from
+from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.feasibility import chance_to_state, outcome_constraints
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats

@@ -7,11 +7,15 @@ import itertools
 from dataclasses import replace
 
 from optuna_pdp._advice.profiles import averager_of
-from optuna_pdp._analysis.averager import Averager
-from optuna_pdp._analysis.dependence import AbsentError, Dependence, partial_dependence
-from optuna_pdp._analysis.grid import Grid
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import TargetModel
+from optuna_pdp._analysis.partial_dependence import (
+    AbsentError,
+    Averager,
+    Dependence,
+    Grid,
+    partial_dependence,
+)
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import has_columns
 from optuna_pdp._utils.messages import caution

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from optuna.storages import BaseStorage
 
-from optuna_pdp._analysis.dependence import AbsentError
+from optuna_pdp._analysis.diagnostics import is_checked, notes_of
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import TargetModel, fit_study
-from optuna_pdp._analysis.notes import is_checked, notes_of
+from optuna_pdp._analysis.partial_dependence import AbsentError
 from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._plotly.style import Json
 from optuna_pdp._storage import LOCKED, cause_of, is_locked, is_storage_fault

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from optuna.study import Study
 
-from optuna_pdp._advice.given import SettingLike
+from optuna_pdp._advice.compare import SettingLike
 from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._data.targets import TargetLike
-from optuna_pdp._model import StudyModel
 from optuna_pdp._request import explains_fitting_options
+from optuna_pdp._study_model import StudyModel
 from optuna_pdp._utils.runtime import import_extra
 
 import_extra("matplotlib", "optuna_pdp.matplotlib")

@@ -8,8 +8,7 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._advice.code import enqueue_lines
-from optuna_pdp._advice.search_space import next_space_code
+from optuna_pdp._advice.search_space import enqueue_lines, next_space_code
 from tests import studies
 from tests.advice import objectives
 from tests.data.test_limits import per_branch, shares

@@ -8,7 +8,7 @@ import pytest
 
 import optuna_pdp
 from benchmarks.landscapes.judge import is_tame, judge, landscapes, rows_of
-from optuna_pdp._analysis.notes import _RIDGE_IS_BETTER, _SPOILERS
+from optuna_pdp._analysis.diagnostics import _RIDGE_IS_BETTER, _SPOILERS
 from optuna_pdp._preprocessing.transform import CAPPED
 from tests import studies
 

@@ -15,9 +15,8 @@ from sklearn.svm import SVC
 
 import optuna_pdp
 from benchmarks.functions import study_of
-from optuna_pdp._analysis.notes import _RIDGE_IS_BETTER, _SPOILERS
+from optuna_pdp._analysis.diagnostics import _RIDGE_IS_BETTER, _SPOILERS, Verdict
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._analysis.verdict import Verdict
 from tests import studies
 
 

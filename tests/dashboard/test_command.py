@@ -9,8 +9,8 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp import _report
-from optuna_pdp._advice.summary import summarise
 from optuna_pdp._cli import main
+from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.messages import AVERAGE_OUT, DROP_LOG, Reader
 from optuna_pdp._views.importance import _NO_INTERACTION
 from tests import studies

@@ -13,7 +13,7 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._analysis.sampled_anova import SampledAnova
+from optuna_pdp._analysis.importance import SampledAnova
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard import _api, _jobs
 from optuna_pdp.dashboard._answers import to_csv

@@ -9,7 +9,7 @@ import pytest
 
 import optuna_pdp
 from benchmarks.landscapes.judge import is_tame, landscapes
-from optuna_pdp._analysis.notes import CAUSED_FAILURES, RANDOM_FAILURES
+from optuna_pdp._analysis.diagnostics import CAUSED_FAILURES, RANDOM_FAILURES
 from optuna_pdp._data.notes import PENALTY
 from optuna_pdp._data.outcomes import find_penalties
 from tests import studies

@@ -9,7 +9,7 @@ import pytest
 from optuna.trial import TrialState
 
 import optuna_pdp
-from optuna_pdp._analysis.verdict import verdict_of
+from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._data.notes import DROPPED, IRREGULAR, LEFT_OUT
 from optuna_pdp._data.outcomes import LEFT_RUNNING
 from optuna_pdp._data.snapshot import column_reader

@@ -7,7 +7,7 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._analysis.verdict import verdict_of
+from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._data.notes import LEFT_OUT
 from optuna_pdp._data.outcomes import RESCALED, UNUSABLE, USED
 from optuna_pdp._data.trials import READS_REPORTS

@@ -9,7 +9,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp import study_from_table
-from optuna_pdp._advice.code import enqueue_lines
+from optuna_pdp._advice.search_space import enqueue_lines
 from tests.tables.tools import column, frame_and_file, typed
 
 

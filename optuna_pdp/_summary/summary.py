@@ -8,21 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_pdp._advice.acquisition import free_objectives
-from optuna_pdp._advice.answer import answer_lines, best_so_far
-from optuna_pdp._advice.data import Data, outlook_data, target_data, without_trials
-from optuna_pdp._advice.next_step import next_lines
+from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.outlook import BATCH, Outlook, outlook_of
-from optuna_pdp._advice.parameter_table import ParameterTable
-from optuna_pdp._advice.pick import NO_REQUIREMENTS, check_has_goal
-from optuna_pdp._advice.recommend import Recommendation, recommend
-from optuna_pdp._advice.render import Chapter, Part, Summary, text_lines
-from optuna_pdp._advice.trade_offs import compromise_data, trade_off_parts
+from optuna_pdp._advice.ranges import Recommendation, recommend
+from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
-from optuna_pdp._analysis.notes import notes_of
 from optuna_pdp._analysis.related import objective_model
-from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._analysis.verdict import verdict_of
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
 from optuna_pdp._data.targets import Response
+from optuna_pdp._summary.answer import answer_lines, best_so_far, next_lines
+from optuna_pdp._summary.render import Chapter, Part, Summary, text_lines
+from optuna_pdp._summary.tables import (
+    Data,
+    ParameterTable,
+    compromise_data,
+    outlook_data,
+    target_data,
+    trade_off_parts,
+    without_trials,
+)
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.text import counted, listing
 

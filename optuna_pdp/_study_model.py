@@ -11,33 +11,27 @@ import numpy as np
 from optuna.distributions import BaseDistribution
 from optuna.study import Study
 
-from optuna_pdp._advice.acquisition import check_count, promising_trials
-from optuna_pdp._advice.clarifying import clarifying_trials
-from optuna_pdp._advice.compare import Comparison, compare
-from optuna_pdp._advice.given import SettingLike
+from optuna_pdp._advice.acquisition import check_count, clarifying_trials, promising_trials
+from optuna_pdp._advice.compare import Comparison, SettingLike, compare
+from optuna_pdp._advice.incumbent import tolerance_of
 from optuna_pdp._advice.outlook import Outlook, outlook_of
-from optuna_pdp._advice.pick import NO_REQUIREMENTS, tolerance_of
 from optuna_pdp._advice.profiles import averager_of
-from optuna_pdp._advice.ranges import GoodRange, good_ranges
-from optuna_pdp._advice.recommend import Recommendation, recommend
-from optuna_pdp._advice.render import Summary
+from optuna_pdp._advice.ranges import GoodRange, Recommendation, good_ranges, recommend
 from optuna_pdp._advice.search_space import next_search_space
-from optuna_pdp._advice.summary import summarise
 from optuna_pdp._analysis import importance
 from optuna_pdp._analysis.background import AverageOver, impute_inactive
-from optuna_pdp._analysis.dependence import PartialDependence
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
+from optuna_pdp._analysis.importance import shares_of, sobol_of
 from optuna_pdp._analysis.model import Estimate, TargetModel, fit_study
-from optuna_pdp._analysis.named import named_dependence
-from optuna_pdp._analysis.notes import notes_of
-from optuna_pdp._analysis.requirements import Requirements, SubjectTo, Tolerances
+from optuna_pdp._analysis.partial_dependence import PartialDependence, named_dependence
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements, SubjectTo, Tolerances
 from optuna_pdp._analysis.reruns import new_run
-from optuna_pdp._analysis.shares import shares_of
-from optuna_pdp._analysis.verdict import verdict_of
 from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._data.targets import TargetLike
 from optuna_pdp._data.trials import TrialFilter
 from optuna_pdp._options import FitOptions
+from optuna_pdp._summary.render import Summary
+from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_flag
 from optuna_pdp._utils.text import counted, listing

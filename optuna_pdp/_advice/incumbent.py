@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._advice.front import pareto_front
 from optuna_pdp._advice.legal import positions_of
+from optuna_pdp._advice.pareto import pareto_front
 from optuna_pdp._advice.search import search, start_points_of
 from optuna_pdp._analysis.feasibility import (
     TO_RECOMMEND,
@@ -20,7 +20,7 @@ from optuna_pdp._analysis.feasibility import (
     outcome_constraints,
 )
 from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError, TargetModel
-from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
 from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Floats
@@ -28,7 +28,6 @@ from optuna_pdp._utils.messages import GIVE_DIRECTION
 from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import listing
 
-NO_REQUIREMENTS = Requirements()
 _MOST_TRIED, _SEARCHED, _MOST_KEPT = 500, 1200, 200
 _CLEARLY_BETTER = 0.95  # a share of the draws
 _SHARE_OF_LEAD = 0.05

@@ -1,0 +1,1 @@
+"""All the prose of a summary, and the same as data."""
