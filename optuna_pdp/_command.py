@@ -21,6 +21,7 @@ import sqlalchemy
 from optuna.storages import BaseStorage, RDBStorage
 
 from optuna_pdp._advice.acquisition import long_shots, promising_trials
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.outlook import outlook_of
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.model import TargetModel, fit_study
@@ -172,9 +173,9 @@ def print_suggestions(
     model: TargetModel, count: int, required: Requirements, form: str, is_quiet: bool
 ) -> None:
     """The trials go to standard output, and what is to be said of them to standard error."""
-    points, space = promising_trials(model, count, required), model.space
+    points, space = promising_trials(Advisor(model, required), count), model.space
     is_long, names = (
-        long_shots(model, count, required),
+        long_shots(Advisor(model, required), count),
         [*space.columns_by_name, *space.remainders],
     )
     pairs = list(zip(points, is_long, strict=True))
@@ -195,11 +196,11 @@ def print_suggestions(
         print("\n".join(table_lines(((*names, ""), *rows))))
     if is_quiet:
         return
-    outlook = outlook_of(model, count, required)
+    outlook = outlook_of(Advisor(model, required), count)
     remarks = [LONG_SHOTS] * any(is_long)
     remarks += ["Run them without the pruner."] * (has_pruner(model) and bool(points))
     if not model.is_trusted:
         remarks.append(f"These may be no better than a guess ({verdict_of(model).describe()}).")
     if outlook.action != "continue":
-        remarks += next_lines(model, outlook, count, required, Reader.COMMAND)
+        remarks += next_lines(Advisor(model, required), outlook, count, Reader.COMMAND)
     print(*remarks, sep="\n", end="\n" * bool(remarks), file=sys.stderr)

@@ -12,6 +12,7 @@ from optuna.distributions import BaseDistribution
 from optuna.study import Study
 
 from optuna_pdp._advice.acquisition import check_count, clarifying_trials, promising_trials
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import Comparison, SettingLike, compare
 from optuna_pdp._advice.incumbent import tolerance_of
 from optuna_pdp._advice.outlook import Outlook, outlook_of
@@ -24,7 +25,7 @@ from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.importance import shares_of, sobol_of
 from optuna_pdp._analysis.model import Estimate, TargetModel, fit_study
 from optuna_pdp._analysis.partial_dependence import PartialDependence, named_dependence
-from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements, SubjectTo, Tolerances
+from optuna_pdp._analysis.requirements import Requirements, SubjectTo, Tolerances
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._data.targets import TargetLike
@@ -168,7 +169,7 @@ class StudyModel:
         Unless :func:`fit` was given one, it is a twentieth of the best trial's lead over the median
         one, and at least half the scatter of a run of the recommended setting.
         """
-        return tolerance_of(self._target_model, NO_REQUIREMENTS)
+        return tolerance_of(Advisor(self._target_model))
 
     @property
     def notes(self) -> list[str]:
@@ -301,7 +302,7 @@ class StudyModel:
             ValueError: If nothing qualifies. It names the nearest trial.
         """
         required = Requirements.of(self._target_model.dataset, subject_to, tolerances)
-        found = recommend(self._target_model, required)
+        found = recommend(Advisor(self._target_model, required))
         if not self._target_model.is_trusted:
             warnings.warn(
                 f"The recommendation for {self._target_model.dataset.target_name!r} may be no "
@@ -321,7 +322,7 @@ class StudyModel:
         are fewer than ``n`` if the space has no more. ``subject_to`` is as for :meth:`recommend`.
         """
         return promising_trials(
-            self._target_model, n, Requirements.of(self._target_model.dataset, subject_to)
+            Advisor(self._target_model, Requirements.of(self._target_model.dataset, subject_to)), n
         )
 
     def next_search_space(self, *, widen: bool = True) -> dict[str, BaseDistribution]:
@@ -350,7 +351,7 @@ class StudyModel:
         """
         check_count(n)
         found = outlook_of(
-            self._target_model, n, Requirements.of(self._target_model.dataset, subject_to)
+            Advisor(self._target_model, Requirements.of(self._target_model.dataset, subject_to)), n
         )
         return replace(found, widen=dict(found.widen))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import Reason, check_has_goal, incumbent_or_none, tolerance_of
 from optuna_pdp._advice.legal import legal, params_at, params_of, positions_of
 from optuna_pdp._advice.pareto import Front, spread_along
@@ -23,17 +24,11 @@ from optuna_pdp._advice.search import (
     unseen,
 )
 from optuna_pdp._analysis.background import impute_inactive
-from optuna_pdp._analysis.feasibility import (
-    TO_RECOMMEND,
-    TO_TRY,
-    best_meeting,
-    chance_of_passing,
-    outcome_constraints,
-)
+from optuna_pdp._analysis.feasibility import TO_RECOMMEND, TO_TRY, outcome_constraints
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import N_DRAWS, TargetModel
 from optuna_pdp._analysis.related import is_objective, objective_model, outcome_model
-from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements, results_by_key
+from optuna_pdp._analysis.requirements import results_by_key
 from optuna_pdp._analysis.reruns import persistence, setting_ids
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids, sample_indices
@@ -48,22 +43,23 @@ def check_count(count: int, name: str = "n") -> None:
     check_integer(name, count, 1, _MOST_TRIALS)
 
 
-def promising_trials(
-    model: TargetModel, count: int, required: Requirements = NO_REQUIREMENTS
-) -> list[dict[str, Any]]:
+def promising_trials(advisor: Advisor, count: int) -> list[dict[str, Any]]:
+    model = advisor.model
     check_count(count)
-    dataset, rows = model.dataset, promising_rows(model, count, required)
+    dataset, rows = model.dataset, promising_rows(advisor, count)
     return [
-        params_at(dataset.space, required.exactly(dataset, at)) for at in _positions(dataset, rows)
+        params_at(dataset.space, advisor.requirements.exactly(dataset, at))
+        for at in _positions(dataset, rows)
     ]
 
 
 @cached
-def promising_rows(model: TargetModel, count: int, required: Requirements) -> Floats:
+def promising_rows(advisor: Advisor, count: int) -> Floats:
     """By greedy expected improvement."""
+    model = advisor.model
 
     def judge(rows: Floats) -> Floats:
-        chances = chance_of_passing(model, required, rows)
+        chances = advisor.chance_of_passing(rows)
         losses = np.full((N_DRAWS, len(rows)), np.inf)
         losses[:, chances >= TO_TRY] = losses_at(rows[chances >= TO_TRY])
         return np.where(passing_draws(chances), losses, np.inf)
@@ -71,9 +67,9 @@ def promising_rows(model: TargetModel, count: int, required: Requirements) -> Fl
     dataset, pending = model.dataset, pending_rows(model.dataset)
     check_has_goal(dataset, "promising trials")
     model.require_covariance("promising trials")
-    losses_at, origins, tried = _goal(model, required)
+    losses_at, origins, tried = _goal(advisor)
     size, seed = _SEARCHED + 3 * count, model.options.seed
-    rows, losses = search(dataset, judge, origins, size, seed, required)
+    rows, losses = search(dataset, judge, origins, size, seed, advisor.requirements)
     losses = np.broadcast_to(losses, (N_DRAWS, len(rows)))
     again = dataset.rows[unfinished(model)]
     if len(tried) and persistence(model) not in (None, 1):
@@ -93,7 +89,7 @@ def promising_rows(model: TargetModel, count: int, required: Requirements) -> Fl
         total = sobol_of(model).total
         telling = [c for c in dataset.space.varying if total[c] >= _LEAST_SHARE * total.sum()]
         rows = rows[_most_improving(losses, to_beat, rows[:, telling], count)]
-    rerun = unseen(np.vstack([pending, rows]), _doubted_best(model, required))
+    rerun = unseen(np.vstack([pending, rows]), _doubted_best(advisor))
     if len(rerun) and (count > 1 or not len(rows)):
         return np.vstack([rows[: count - 1], rerun])
     return rows
@@ -114,24 +110,26 @@ def unfinished(model: TargetModel) -> Ints:
     return rows[np.argsort(losses, kind="stable")[:_MOST_UNFINISHED]]
 
 
-def long_shots(model: TargetModel, count: int, required: Requirements) -> list[bool]:
+def long_shots(advisor: Advisor, count: int) -> list[bool]:
     """For each promising trial, whether the model expects some tried setting to beat it by more
     than the tolerance, in every objective. Such a trial is proposed for what it might give."""
-    dataset, rows = model.dataset, promising_rows(model, count, required)
-    tried = dataset.rows[best_meeting(model, required)[:_MOST_UNFINISHED]]
+    model = advisor.model
+    dataset, rows = model.dataset, promising_rows(advisor, count)
+    tried = dataset.rows[advisor.best_meeting()[:_MOST_UNFINISHED]]
     is_beaten = np.ones((len(tried), len(rows)), dtype=bool)
-    for other_model in aims_of(model, required):
+    for other_model in aims_of(advisor):
         own = other_model.space.codes_from(dataset.space, np.vstack([tried, rows]))
         losses = other_model.dataset.sign * other_model.predict(own)
         is_beaten &= losses[len(tried) :] - losses[: len(tried), None] > tolerance_of(
-            other_model, required
+            advisor.for_model(other_model)
         )
     return [bool(column.any()) for column in is_beaten.T]
 
 
-def aims_of(model: TargetModel, required: Requirements) -> list[TargetModel]:
+def aims_of(advisor: Advisor) -> list[TargetModel]:
     """The models of what is to be improved: the free objectives, or else the target alone."""
-    free = free_objectives(model, required)
+    model = advisor.model
+    free = free_objectives(advisor)
     models = [objective_model(model, index) for index in free] if len(free) > 1 else []
     able = [m for m in models if m and m.surrogate.has_covariance and not m.is_flat]
     return able if models and len(able) == len(models) else [model]
@@ -147,18 +145,20 @@ def _positions(dataset: Dataset, rows: Floats) -> Floats:
     )
 
 
-def _doubted_best(model: TargetModel, required: Requirements) -> Floats:
+def _doubted_best(advisor: Advisor) -> Floats:
     """The best trial's setting, if it was passed over as lucky and has been run only once."""
-    pick, ids = incumbent_or_none(model, required), setting_ids(model)
+    model = advisor.model
+    pick, ids = incumbent_or_none(advisor), setting_ids(model)
     if pick and pick.reason is Reason.BEST_WAS_LUCKY and np.sum(ids == ids[pick.best_row]) == 1:
         return legal(model.dataset, model.dataset.rows[pick.best_row][None])
     return model.dataset.rows[:0]
 
 
-def free_objectives(model: TargetModel, required: Requirements) -> list[int]:
+def free_objectives(advisor: Advisor) -> list[int]:
     """Those to improve: the target, and the others unless the user has bounded them."""
+    model = advisor.model
     dataset, results = model.dataset, results_by_key(model.dataset)
-    bounded = [results[key] for key, _ in required.bounds]
+    bounded = [results[key] for key, _ in advisor.requirements.bounds]
     objectives = enumerate(dataset.trials.objectives) if dataset.is_one_of_several else ()
     return [
         index for index, one in objectives if one not in bounded or is_objective(dataset, index)
@@ -172,19 +172,21 @@ def first_free_objective(count: int, names: Sequence[str] | None, bounded: Conta
     return next(free, 0)
 
 
-def front_of(model: TargetModel, required: Requirements) -> Front | None:
+def front_of(advisor: Advisor) -> Front | None:
     """Of the trials that met the requirements, if several objectives are to be improved."""
-    dataset, models = model.dataset, aims_of(model, required)
+    model = advisor.model
+    dataset, models = model.dataset, aims_of(advisor)
     if len(models) < 2:
         return None
-    met = dataset.trial_rows[best_meeting(model, required)]
+    met = dataset.trial_rows[advisor.best_meeting()]
     for other_model in models:
         met = np.intersect1d(met, other_model.dataset.trial_rows)
     return Front(model, models, met) if len(met) else None
 
 
-def _goal(model: TargetModel, required: Requirements) -> tuple[Acquisition, Floats, Floats]:
+def _goal(advisor: Advisor) -> tuple[Acquisition, Floats, Floats]:
     """Each draw's losses at any rows; the rows to search near; and the tried ones to beat."""
+    model = advisor.model
 
     def own_losses(rows: Floats) -> Floats:
         return model.scale.losses(model.sample_posterior(rows, is_calibrated=False))
@@ -192,16 +194,16 @@ def _goal(model: TargetModel, required: Requirements) -> tuple[Acquisition, Floa
     dataset, trials, best = (
         model.dataset,
         model.dataset.trials,
-        best_meeting(model, required),
+        advisor.best_meeting(),
     )
-    if front := front_of(model, required):
+    if front := front_of(advisor):
         rows = dataset.space.codes(trials.positions)
         return (
             front.losses_at,
             rows[spread_along(trials, front.rows, _MOST_ORIGINS)],
             rows[front.rows],
         )
-    origins = start_points_of(model, required)
+    origins = start_points_of(advisor)
     tried = np.vstack([origins, dataset.rows[best[:_MOST_TRIED]]]) if len(best) else origins[:0]
     return own_losses, origins, tried
 

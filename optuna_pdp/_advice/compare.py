@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from optuna.trial import FrozenTrial
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.ranges import recommend
@@ -198,7 +199,7 @@ def compare(
     model.require_covariance("comparison")
     start = read_setting(dataset, baseline, "the baseline")
     if other is None:
-        params = recommend(model).params
+        params = recommend(Advisor(model)).params
         end = Given(params, space.encode([params])[0], "the recommendation", ())
     else:
         end = read_setting(dataset, other, "the other setting")

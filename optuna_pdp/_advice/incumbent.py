@@ -7,20 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import (
+    Advisor,
+)
 from optuna_pdp._advice.legal import positions_of
 from optuna_pdp._advice.pareto import pareto_front
 from optuna_pdp._advice.search import search, start_points_of
-from optuna_pdp._analysis.feasibility import (
-    TO_RECOMMEND,
-    TO_TRY,
-    best_meeting,
-    chance_of_passing,
-    chance_of_rerun,
-    nearest_first,
-    outcome_constraints,
-)
-from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError, TargetModel
-from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
+from optuna_pdp._analysis.feasibility import TO_RECOMMEND, TO_TRY
+from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Floats
@@ -71,9 +66,10 @@ def check_has_goal(dataset: Dataset, advice: str, of_probabilities: bool = False
 
 
 @cached
-def incumbent_of(model: TargetModel, required: Requirements) -> Incumbent:
+def incumbent_of(advisor: Advisor) -> Incumbent:
     """The safe setting with the best score. An untried one must beat all tried ones clearly."""
-    dataset, ranked = model.dataset, best_meeting(model, required)
+    model = advisor.model
+    dataset, ranked = model.dataset, advisor.best_meeting()
     if dataset.is_one_of_several:  # It must not be beaten in every objective.
         on_front = np.isin(
             dataset.trial_rows[ranked],
@@ -84,11 +80,11 @@ def incumbent_of(model: TargetModel, required: Requirements) -> Incumbent:
     evidence = model.surrogate.evidence
     beats_noise = model.is_trusted if evidence is None else evidence > 0
     is_modelled = beats_noise and model.surrogate.has_variance
-    losses, chances = rerun_losses(model, ranked), chance_of_rerun(model, required, ranked)
+    losses, chances = rerun_losses(model, ranked), advisor.chance_of_rerun(ranked)
     # If the study's own constraints are too unsure for any rerun to be safe, a likely one must do.
-    is_lenient = required == NO_REQUIREMENTS and not (chances >= TO_RECOMMEND).any()
+    is_lenient = advisor.requirements == NO_REQUIREMENTS and not (chances >= TO_RECOMMEND).any()
     is_safe = chances >= (TO_TRY if is_lenient else TO_RECOMMEND)
-    is_safe &= required.keeps_within_trials(dataset, dataset.rows[ranked])
+    is_safe &= advisor.requirements.keeps_within_trials(dataset, dataset.rows[ranked])
     scores = _score(losses) if is_modelled else np.arange(len(ranked))
     # Where equal values last, the model decides between them.
     order = np.lexsort((_score(model.sample_losses(dataset.rows[ranked])), scores, ~is_safe))
@@ -97,7 +93,7 @@ def incumbent_of(model: TargetModel, required: Requirements) -> Incumbent:
     best_row, own = None if best is None else int(ranked[best]), order[0] if is_safe.any() else None
 
     if (model.is_trusted and model.options.family.warps) or own is None:
-        for row in untried_optima(model, required)[:1]:
+        for row in untried_optima(advisor)[:1]:
             [rival] = model.sample_losses(row[None]).T
             is_beaten = (
                 dataset.is_one_of_several
@@ -116,7 +112,7 @@ def incumbent_of(model: TargetModel, required: Requirements) -> Incumbent:
                 )
                 return Incumbent(positions_of(dataset, row[None])[0], row, None, reason, best_row)
     if own is None or best is None:
-        raise _nothing_qualifies(model, required)
+        raise _nothing_qualifies(advisor)
     ids, own_row = setting_ids(model), int(ranked[own])
     reason = Reason.BEST if is_modelled else Reason.UNCHECKED
     if ids[own_row] != ids[ranked[best]]:
@@ -127,46 +123,47 @@ def incumbent_of(model: TargetModel, required: Requirements) -> Incumbent:
 
 
 @cached
-def untried_optima(model: TargetModel, required: Requirements) -> Floats:
+def untried_optima(advisor: Advisor) -> Floats:
     """Safe untried settings within the tried ranges, the best first."""
+    model = advisor.model
 
     def judge(rows: Floats) -> Floats:
         scores = np.full(len(rows), np.inf)
-        is_safe = chance_of_passing(model, required, rows) >= TO_RECOMMEND
-        is_safe &= required.keeps_within_trials(dataset, rows)
+        is_safe = advisor.chance_of_passing(rows) >= TO_RECOMMEND
+        is_safe &= advisor.requirements.keeps_within_trials(dataset, rows)
         scores[is_safe] = _score(model.sample_losses(rows[is_safe]))
         return scores[None]
 
     dataset = model.dataset
     if model.is_flat or not _knows_what_is_possible(dataset):
         return dataset.rows[:0]
-    origins = start_points_of(model, required)
+    origins = start_points_of(advisor)
     rows, [scores] = search(
-        dataset, judge, origins, _SEARCHED, model.options.seed, required, farthest=0
+        dataset, judge, origins, _SEARCHED, model.options.seed, advisor.requirements, farthest=0
     )
     return rows[np.argsort(scores, kind="stable")[: min(np.isfinite(scores).sum(), _MOST_KEPT)]]
 
 
-def incumbent_or_none(
-    model: TargetModel, required: Requirements = NO_REQUIREMENTS
-) -> Incumbent | None:
+def incumbent_or_none(advisor: Advisor) -> Incumbent | None:
+    model = advisor.model
     try:
         check_has_goal(model.dataset, "recommendation")
-        return incumbent_of(model, required)
+        return incumbent_of(advisor)
     except NoAnswerError:
         return None
 
 
 @cached
-def tolerance_of(model: TargetModel, required: Requirements) -> float:
+def tolerance_of(advisor: Advisor) -> float:
     """In the target's units, at the recommendation. Unless the user gave one, it is a twentieth of
     the best trial's lead over the median one, and at least half the scatter of a run there."""
+    model = advisor.model
     dataset, scale = model.dataset, model.scale
     if model.options.tolerance is not None:
         return float(model.options.tolerance)
     if model.is_flat:
         return 0.0
-    pick, losses = incumbent_or_none(model, required), scale.losses(seen_means(model))
+    pick, losses = incumbent_or_none(advisor), scale.losses(seen_means(model))
     ranked = model.target.best_first()
     best = ranked[0] if len(ranked) else dataset.order[0]
     results = losses[dataset.is_final] if dataset.is_final.any() else losses
@@ -203,15 +200,14 @@ def _knows_what_is_possible(dataset: Dataset) -> bool:
     return bool(sizes[-1] > 0.01 * sizes[0])
 
 
-def _nothing_qualifies(model: TargetModel, required: Requirements) -> NothingQualifiesError:
-    dataset, nearest = model.dataset, nearest_first(model, required)
+def _nothing_qualifies(advisor: Advisor) -> NothingQualifiesError:
+    model = advisor.model
+    dataset, nearest = model.dataset, advisor.nearest_first()
     problem = "No recommendation: no setting is likely enough to meet every bound and constraint"
-    problem += " when it is made within the tolerances." if required.tolerances else "."
+    problem += " when it is made within the tolerances." if advisor.requirements.tolerances else "."
     if not len(nearest):
         return NothingQualifiesError(f"{problem} Run trials until one completes.")
-    limits = [
-        limit for limit in outcome_constraints(model, required.bounds) if limit.kind != "failure"
-    ]
+    limits = [limit for limit in advisor.outcome_constraints() if limit.kind != "failure"]
     missed = [limit for limit in limits if limit.misses(dataset)[nearest[0]] != 0]
     results = listing(
         f"{one.result.name} = {one.result.values[dataset.trial_rows[nearest[0]]]:.4g}"
@@ -220,7 +216,7 @@ def _nothing_qualifies(model: TargetModel, required: Requirements) -> NothingQua
     number = int(dataset.trial_numbers[nearest[0]])
     label = dataset.trials.label(number)
     luck = ", which a rerun may well miss" if limits and not missed else ""
-    tighten = "tighten a tolerance, " if required.tolerances else ""
+    tighten = "tighten a tolerance, " if advisor.requirements.tolerances else ""
     error = NothingQualifiesError(
         f"{problem} Nearest is {label}{results and f', with {results}'}{luck}. "
         f"Loosen a bound, {tighten}or search further there."

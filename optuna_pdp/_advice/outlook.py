@@ -15,9 +15,9 @@ from optuna_pdp._advice.acquisition import (
     promising_rows,
     unfinished,
 )
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal, tolerance_of
 from optuna_pdp._advice.ranges import pressed_bounds
-from optuna_pdp._analysis.feasibility import best_meeting, chance_of_passing
 from optuna_pdp._analysis.model import (
     N_DRAWS,
     Estimate,
@@ -73,61 +73,63 @@ class Outlook:
 
 
 @cached
-def outlook_of(model: TargetModel, count: int, required: Requirements) -> Outlook:
+def outlook_of(advisor: Advisor, count: int) -> Outlook:
+    model = advisor.model
     check_has_goal(model.dataset, "outlook")
-    required = replace(required, tolerances=())  # A trial is run exactly as it is set.
-    aims, best = aims_of(model, required), best_meeting(model, required)
-    if len(best) and _is_at_the_limit(model, required):
+    # A trial is run exactly as it is set.
+    advisor = Advisor(model, replace(advisor.requirements, tolerances=()))
+    aims, best = aims_of(advisor), advisor.best_meeting()
+    if len(best) and _is_at_the_limit(advisor):
         return Outlook("stop", _NOTHING, {}, (), Grounds.AT_THE_LIMIT)
     if model.is_flat:
         return Outlook("explore", _UNKNOWN, {}, (), Grounds.NO_TRUST)
     model.require_covariance("outlook")
-    rows, is_trusted = promising_rows(model, count, required), all(m.is_trusted for m in aims)
+    rows, is_trusted = promising_rows(advisor, count), all(m.is_trusted for m in aims)
     if not len(best):
         action = "continue" if is_trusted and len(rows) else "explore"
         grounds = Grounds.NONE_QUALIFIES if is_trusted else Grounds.NO_TRUST
         return Outlook(action, _UNKNOWN, {}, (), grounds)
 
-    front = front_of(model, required)
-    is_run = passing_draws(chance_of_passing(model, required, rows))
+    front = front_of(advisor)
+    is_run = passing_draws(advisor.chance_of_passing(rows))
 
     def gains_by_draw(is_calibrated: bool) -> Floats:
         if not len(rows):
             return np.zeros(N_DRAWS)
         if front:
             return front.gains(rows, is_run, is_calibrated)
-        return (is_run * _leads(model, required, rows, is_calibrated)).max(axis=1, initial=0)
+        return (is_run * _leads(advisor, rows, is_calibrated)).max(axis=1, initial=0)
 
     # The best of ten calibrated draws is so often a gain that no study would ever be told to stop.
     gains = gains_by_draw(is_calibrated=False)
     gain = estimate_from_samples(gains_by_draw(is_calibrated=True), gains.mean())
     if not is_trusted:
         return Outlook("explore", gain, {}, (), Grounds.NO_TRUST, bool(front))
-    tolerance = FRONT_TOLERANCE if front else tolerance_of(model, required)
-    widen = _to_widen(aims, required)
+    tolerance = FRONT_TOLERANCE if front else tolerance_of(advisor)
+    widen = _to_widen(aims, advisor.requirements)
     action = (
         "continue" if np.mean(gains > tolerance) > _WORTH_A_TRY else "widen" if widen else "stop"
     )
-    pruned = () if front else _worth_finishing(model, required)
+    pruned = () if front else _worth_finishing(advisor)
     grounds = Grounds.FORECAST if len(rows) else Grounds.ALL_TRIED
     return Outlook(action, gain, widen, pruned, grounds, bool(front))
 
 
-def _is_at_the_limit(model: TargetModel, required: Requirements) -> bool:
+def _is_at_the_limit(advisor: Advisor) -> bool:
     """With several objectives, one trial must stand at the limits of all."""
-    trials = model.dataset.trial_rows[best_meeting(model, required)]
-    for other_model in aims_of(model, required):
+    model = advisor.model
+    trials = model.dataset.trial_rows[advisor.best_meeting()]
+    for other_model in aims_of(advisor):
         dataset = other_model.dataset
         limit = natural_limits(dataset.values, dataset.response)[dataset.sign < 0]
         trials = trials[dataset.response.values[trials] == limit]
     return bool(len(trials))
 
 
-def _leads(
-    model: TargetModel, required: Requirements, rows: Floats, is_calibrated: bool = True
-) -> Floats:
+def _leads(advisor: Advisor, rows: Floats, is_calibrated: bool = True) -> Floats:
     """By how much each row beats the best tried setting; shape (draws, rows)."""
-    dataset, best = model.dataset, best_meeting(model, required)[:_MOST_TRIED]
+    model = advisor.model
+    dataset, best = model.dataset, advisor.best_meeting()[:_MOST_TRIED]
     best = best[np.unique(setting_ids(model)[best], return_index=True)[1]]
     to_beat = rerun_losses(model, best, is_calibrated).min(axis=1, keepdims=True)
     ids = point_ids(np.vstack([dataset.rows[best], rows]).round(7))
@@ -135,12 +137,13 @@ def _leads(
     return is_new * (to_beat - first_run_losses(model, rows, is_calibrated))
 
 
-def _worth_finishing(model: TargetModel, required: Requirements) -> tuple[int, ...]:
+def _worth_finishing(advisor: Advisor) -> tuple[int, ...]:
+    model = advisor.model
     dataset, stopped = model.dataset, unfinished(model)
     if not len(stopped):
         return ()
-    chances = np.mean(_leads(model, required, dataset.rows[stopped]) > 0, axis=0)
-    chances *= chance_of_passing(model, required, dataset.rows[stopped])
+    chances = np.mean(_leads(advisor, dataset.rows[stopped]) > 0, axis=0)
+    chances *= advisor.chance_of_passing(dataset.rows[stopped])
     named = np.argsort(-chances, kind="stable")[: min(_MOST_NAMED, np.count_nonzero(chances))]
     is_worth_it = chances.max() >= _WORTH_A_TRY
     return tuple(dataset.trial_numbers[stopped[named]].tolist()) if is_worth_it else ()
@@ -148,5 +151,5 @@ def _worth_finishing(model: TargetModel, required: Requirements) -> tuple[int, .
 
 def _to_widen(aims: list[TargetModel], required: Requirements) -> dict[str, str]:
     """Where objectives pull a parameter both ways, its range spans their trade-off already."""
-    pressed = [pair for model in aims for pair in pressed_bounds(model, required).items()]
+    pressed = [pair for model in aims for pair in pressed_bounds(Advisor(model, required)).items()]
     return {name: side for name, side in pressed if {s for n, s in pressed if n == name} == {side}}

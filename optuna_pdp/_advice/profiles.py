@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import incumbent_or_none, untried_optima
 from optuna_pdp._advice.legal import is_legal, legal, reach
 from optuna_pdp._analysis.background import (
@@ -24,15 +25,10 @@ from optuna_pdp._analysis.background import (
     uniform_points,
     with_presence,
 )
-from optuna_pdp._analysis.feasibility import (
-    TO_RECOMMEND,
-    chance_of_passing,
-    excluded_regions,
-    outcome_constraints,
-)
+from optuna_pdp._analysis.feasibility import TO_RECOMMEND, excluded_regions, outcome_constraints
 from optuna_pdp._analysis.model import N_DRAWS, QUANTILE_OF_SCORE, TargetModel
 from optuna_pdp._analysis.partial_dependence import Averager, Grid, partial_dependence
-from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._surrogates.base import Z_95
@@ -146,7 +142,10 @@ class Retuner(Averager):
         return settings, np.take_along_axis(is_safe, firsts, axis=0)
 
     def _is_safe(self, settings: Floats) -> Bools:
-        return chance_of_passing(self._target_model, self._required, settings) >= self._least_chance
+        return (
+            Advisor(self._target_model, self._required).chance_of_passing(settings)
+            >= self._least_chance
+        )
 
     def _needs_more(self, columns: list[int], points: Floats) -> Bools:
         """Where a row enters a branch whose parameters its trial lacked; shape (rows, cells). Those
@@ -215,8 +214,9 @@ class Profile:
         return self.least > tolerance
 
 
-def held_profiles(model: TargetModel, required: Requirements, row: Floats) -> Iterator[Profile]:
+def held_profiles(advisor: Advisor, row: Floats) -> Iterator[Profile]:
     """For each parameter that the row has, while the others stay."""
+    model = advisor.model
     dataset, space = model.dataset, model.space
     columns = [c for c in np.flatnonzero(~np.isnan(row)).tolist() if c not in space.unmodelled]
     grids = [_grid(dataset, column, row[column]) for column in columns]
@@ -225,8 +225,8 @@ def held_profiles(model: TargetModel, required: Requirements, row: Floats) -> It
     for column, start, (positions, _) in zip(columns, starts, grids, strict=False):
         rows[start : start + len(positions), column] = space.parameters[column].codes(positions)
     is_open = is_legal(dataset, rows, row)
-    chances = chance_of_passing(model, required, rows[is_open])
-    is_open[is_open] = chances >= _least_chance(model, required, row)
+    chances = advisor.chance_of_passing(rows[is_open])
+    is_open[is_open] = chances >= _least_chance(advisor, row)
     for column, start, (positions, own) in zip(columns, starts, grids, strict=False):
         part = slice(start, start + len(positions))
         losses = model.sample_losses(rows[part], row[None])
@@ -237,21 +237,20 @@ def held_profiles(model: TargetModel, required: Requirements, row: Floats) -> It
 
 
 @cached
-def leeway_profiles(model: TargetModel, required: Requirements) -> dict[int, Profile]:
+def leeway_profiles(advisor: Advisor) -> dict[int, Profile]:
     """The held profiles of the recommendation, by column; none without one."""
-    pick = incumbent_or_none(model, required)
-    return {one.column: one for one in held_profiles(model, required, pick.row)} if pick else {}
+    pick = incumbent_or_none(advisor)
+    return {one.column: one for one in held_profiles(advisor, pick.row)} if pick else {}
 
 
 @cached
-def retuned_profile(
-    model: TargetModel, column: int, required: Requirements = NO_REQUIREMENTS
-) -> Profile | None:
+def retuned_profile(advisor: Advisor, column: int) -> Profile | None:
     """With the other parameters tuned for each value. None if no value is safe.
 
     A value is fine if one setting with it is, and worse if all are.
     Costs count from the recommendation, or from the best value where that lacks the parameter."""
-    retuner, held = _retuner(model, required), leeway_profiles(model, required).get(column)
+    model = advisor.model
+    retuner, held = _retuner(advisor), leeway_profiles(advisor).get(column)
     positions = held.positions if held else _grid(model.dataset, column, None)[0]
     losses = retuner.drawn(*retuner.shortlist(Grid((column,), (positions,))))
     if held:
@@ -290,7 +289,7 @@ def averager_of(model: TargetModel, average_over: AverageOver) -> Averager:
     check_average_over(average_over)
     if average_over == "retuned":
         check_has_best(model.target, "There is nothing to retune for")
-        return _retuner(model, NO_REQUIREMENTS)
+        return _retuner(Advisor(model))
     return (_named_averager if isinstance(average_over, str) else _averager)(model, average_over)
 
 
@@ -302,10 +301,11 @@ _named_averager = cached(_averager)
 
 
 @cached
-def _retuner(model: TargetModel, required: Requirements) -> Retuner:
+def _retuner(advisor: Advisor) -> Retuner:
     """All panels share the searched settings, so that each reaches the same optimum."""
-    searched, space = untried_optima(model, required), model.space
-    if len(searched) and outcome_constraints(model, required.bounds):
+    model = advisor.model
+    searched, space = untried_optima(advisor), model.space
+    if len(searched) and advisor.outcome_constraints():
         # On the edge of a limit, one parameter can move only if another makes up for it.
         is_number = space.n_choices[: searched.shape[1]] == 0
         moved = searched[0] + np.kron(
@@ -313,14 +313,14 @@ def _retuner(model: TargetModel, required: Requirements) -> Retuner:
         )
         moved[:, is_number] = moved[:, is_number].clip(0, 1)
         searched = np.vstack([searched, legal(model.dataset, moved)])
-    pick = incumbent_or_none(model, required)
-    least = _least_chance(model, required, pick.row) if pick else TO_RECOMMEND
-    return Retuner(model, searched, required, least)
+    pick = incumbent_or_none(advisor)
+    least = _least_chance(advisor, pick.row) if pick else TO_RECOMMEND
+    return Retuner(model, searched, advisor.requirements, least)
 
 
-def _least_chance(model: TargetModel, required: Requirements, row: Floats) -> float:
+def _least_chance(advisor: Advisor, row: Floats) -> float:
     """What the settings that are compared with `row` need: to be safe, or as safe as it is."""
-    return min(TO_RECOMMEND, float(chance_of_passing(model, required, row[None])[0]) - 1e-9)
+    return min(TO_RECOMMEND, float(advisor.chance_of_passing(row[None])[0]) - 1e-9)
 
 
 def _grid(dataset: Dataset, column: int, code: float | None) -> tuple[Floats, int]:

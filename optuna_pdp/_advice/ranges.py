@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import (
     Incumbent,
     check_has_goal,
@@ -31,10 +32,8 @@ from optuna_pdp._advice.profiles import (
     retuned_profile,
 )
 from optuna_pdp._analysis.background import AverageOver, why_no_best
-from optuna_pdp._analysis.feasibility import chance_of_rerun, chance_to_state, outcome_constraints
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import AbsentError, Grid, partial_dependence
-from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._data.parameters import Numeric, Parameter, finite_numbers, widened
 from optuna_pdp._utils.arrays import Bools, Floats
@@ -46,26 +45,26 @@ _EDGE = 0.1  # the share of a range that counts as its end
 _FEWEST_CHOICES = 3  # Two numbers may as well be names.
 
 
-def pressed_bounds(model: TargetModel, required: Requirements) -> dict[str, str]:
+def pressed_bounds(advisor: Advisor) -> dict[str, str]:
     """By name, of the parameters that are not given."""
-    names, tolerance = model.space.names, tolerance_of(model, required)
+    model = advisor.model
+    names, tolerance = model.space.names, tolerance_of(advisor)
     return {
         names[column]: side
-        for column in leeway_profiles(model, required)
-        if names[column] not in dict(required.given)
-        and (side := pressed_bound(model, required, column, tolerance))
+        for column in leeway_profiles(advisor)
+        if names[column] not in dict(advisor.requirements.given)
+        and (side := pressed_bound(advisor, column, tolerance))
     }
 
 
-def pressed_bound(
-    model: TargetModel, required: Requirements, column: int, tolerance: float
-) -> str | None:
+def pressed_bound(advisor: Advisor, column: int, tolerance: float) -> str | None:
     """ "low" or "high", if that bound has room to move, and the recommendation still improves
     towards it, at a rate of more than `tolerance` over the whole range."""
-    dataset, profile = model.dataset, leeway_profiles(model, required).get(column)
+    model = advisor.model
+    dataset, profile = model.dataset, leeway_profiles(advisor).get(column)
     if not (profile and model.is_trusted) or is_entangled(dataset, column):
         return None
-    if not profile.is_worse(tolerance_of(model, required)).any():
+    if not profile.is_worse(tolerance_of(advisor)).any():
         return None
     codes, has_room = _axis(dataset.space.parameters[column], profile)
     usual, is_open = profile.losses.mean(axis=0), np.isfinite(profile.most)
@@ -166,16 +165,16 @@ def ranges_by_column(
         check_has_goal(dataset, "good ranges")
     if average_over is None:
         average_over = "trials" if why_no_best(model.target) else "retuned"
-    averager, pick = averager_of(model, average_over), incumbent_or_none(model)
+    averager, pick = averager_of(model, average_over), incumbent_or_none(Advisor(model))
     for column in (column for own in dataset.space.columns_by_name.values() for column in own):
-        allowed = tolerance_of(model, NO_REQUIREMENTS) if tolerance is None else tolerance
+        allowed = tolerance_of(Advisor(model)) if tolerance is None else tolerance
         with contextlib.suppress(AbsentError):
             if average_over != "retuned":
                 profile, held = curve_profile(model, averager, column), []
                 least = profile.losses[0, profile.own]
                 if tolerance is None and model.scale.is_log and pick:  # It is a ratio there.
                     allowed *= abs(least / model.predict(pick.row[None])[0])
-            elif retuned := retuned_profile(model, column):
+            elif retuned := retuned_profile(Advisor(model), column):
                 grid, profile = Grid.of(model, (column,)), retuned
                 losses = dataset.sign * partial_dependence(averager, grid).result.mean
                 usual = np.where(profile.is_fine(allowed), profile.losses.mean(axis=0), np.inf)
@@ -189,7 +188,7 @@ def ranges_by_column(
             tried = dataset.positions[model.target.best_first()[:1], column]
             if not (good.matters or good._is_unsure or np.isnan(tried).all()):
                 good = replace(good, best=dataset.space.parameters[column].value(tried[0]))
-            side = pressed_bound(model, NO_REQUIREMENTS, column, allowed)
+            side = pressed_bound(Advisor(model), column, allowed)
             found[column] = (replace(good, widen=side), float(least))
     return found
 
@@ -235,7 +234,7 @@ def _chances(model: TargetModel, column: int) -> dict[Any, float] | None:
     that cannot be a key, such as a list, stands as its `repr`."""
     if not model.surrogate.has_covariance or why_no_best(model.target):
         return None
-    if (profile := retuned_profile(model, column)) is None:
+    if (profile := retuned_profile(Advisor(model), column)) is None:
         return None
     wins = profile.losses <= profile.losses.min(axis=1, keepdims=True)
     chances, found = (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0), {}
@@ -320,26 +319,28 @@ class Recommendation:
         return f"{self._origin}, expect {mean}{step} ({lower} to {upper}){chance}"
 
 
-def recommend(model: TargetModel, required: Requirements = NO_REQUIREMENTS) -> Recommendation:
+def recommend(advisor: Advisor) -> Recommendation:
+    model = advisor.model
     check_has_goal(model.dataset, "recommendation")
     model.require_variance("recommendation")
-    found = _described(model, required)
+    found = _described(advisor)
     return replace(found, params=dict(found.params), leeway=dict(found.leeway))
 
 
 @cached
-def _described(model: TargetModel, required: Requirements) -> Recommendation:
+def _described(advisor: Advisor) -> Recommendation:
+    model = advisor.model
     dataset, space, pick = (
         model.dataset,
         model.space,
-        incumbent_of(model, required),
+        incumbent_of(advisor),
     )
     params, tolerance = (
-        params_at(space, required.exactly(dataset, pick.positions)),
-        tolerance_of(model, required),
+        params_at(space, advisor.requirements.exactly(dataset, pick.positions)),
+        tolerance_of(advisor),
     )
     run = new_run(model, pick.row[None])
-    profiles = leeway_profiles(model, required).values()
+    profiles = leeway_profiles(advisor).values()
     leeway = leeway_from(model, profiles, params, tolerance)
     parameters = (space.parameters[profile.column] for profile in profiles)
     number = None if pick.dataset_row is None else int(dataset.trial_numbers[pick.dataset_row])
@@ -348,7 +349,7 @@ def _described(model: TargetModel, required: Requirements) -> Recommendation:
         mean=float(run.mean[0]),
         lower=float(run.lower[0]),
         upper=float(run.upper[0]),
-        p_feasible=_chance_of_meeting(model, required, pick),
+        p_feasible=_chance_of_meeting(advisor, pick),
         trial_number=number,
         leeway=leeway,
         _origin="untried" if number is None else dataset.trials.label(number),
@@ -361,10 +362,8 @@ def _described(model: TargetModel, required: Requirements) -> Recommendation:
     )
 
 
-def _chance_of_meeting(model: TargetModel, required: Requirements, pick: Incumbent) -> float:
-    limits = [
-        limit for limit in outcome_constraints(model, required.bounds) if limit.kind != "failure"
-    ]
+def _chance_of_meeting(advisor: Advisor, pick: Incumbent) -> float:
+    limits = [limit for limit in advisor.outcome_constraints() if limit.kind != "failure"]
     if pick.dataset_row is None:
-        return chance_to_state(model, required, pick.row, limits)
-    return float(chance_of_rerun(model, required, np.array([pick.dataset_row]), limits)[0])
+        return advisor.chance_to_state(pick.row, limits)
+    return float(advisor.chance_of_rerun(np.array([pick.dataset_row]), limits)[0])

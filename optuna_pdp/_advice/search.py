@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import legal, reach_in_codes
 from optuna_pdp._analysis.background import impute_inactive, uniform_codes, with_presence
-from optuna_pdp._analysis.feasibility import best_meeting, nearest_first
-from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical, Numeric
@@ -75,12 +74,13 @@ def search(
     return rows, losses
 
 
-def start_points_of(model: TargetModel, required: Requirements) -> Floats:
+def start_points_of(advisor: Advisor) -> Floats:
     """Where a search starts: at the trials that were best, and at those that the model takes
     for best; without any that met the requirements, at the nearest."""
-    dataset, ranked = model.dataset, best_meeting(model, required)[:_MOST_RANKED]
+    model = advisor.model
+    dataset, ranked = model.dataset, advisor.best_meeting()[:_MOST_RANKED]
     if not len(ranked):
-        return dataset.rows[nearest_first(model, required)[:_ORIGINS]]
+        return dataset.rows[advisor.nearest_first()[:_ORIGINS]]
     by_model = np.argsort(dataset.sign * model.predict(dataset.rows[ranked]), kind="stable")
     firsts = (unseen(dataset.rows[:0], dataset.rows[rows]) for rows in (ranked, ranked[by_model]))
     return np.vstack([rows[:_ORIGINS] for rows in firsts])

@@ -15,13 +15,12 @@ from typing import Any
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal, incumbent_or_none, tolerance_of
 from optuna_pdp._advice.legal import reach
 from optuna_pdp._advice.profiles import retuned_profile
 from optuna_pdp._advice.ranges import pressed_bound
-from optuna_pdp._analysis.feasibility import best_meeting
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
-from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
 from optuna_pdp._data.conditions import Clause
 from optuna_pdp._data.parameters import Numeric, ObjectText, Parameter, widened
 from optuna_pdp._data.space import Space
@@ -31,7 +30,7 @@ from optuna_pdp._utils.text import listing
 
 
 def next_search_space(model: TargetModel, widen: bool) -> dict[str, BaseDistribution]:
-    space, boxes = model.space, _next_box(model, widen, NO_REQUIREMENTS)
+    space, boxes = model.space, _next_box(Advisor(model), widen)
     found = {}
     for name, columns in space.columns_by_name.items():
         if own := [boxes[column] for column in columns if column in boxes]:
@@ -39,9 +38,10 @@ def next_search_space(model: TargetModel, widen: bool) -> dict[str, BaseDistribu
     return found
 
 
-def next_space_code(model: TargetModel, required: Requirements = NO_REQUIREMENTS) -> str:
+def next_space_code(advisor: Advisor) -> str:
     """Lines for the objective of a new study, with the nuisances as they were declared."""
-    dataset, boxes = model.dataset, _next_box(model, True, required)
+    model = advisor.model
+    dataset, boxes = model.dataset, _next_box(advisor, True)
     space, trials = dataset.space, dataset.trials
     if space.nuisance:
         space = Space.of(trials.parameters, dataset.positions, dataset.order, bounds=trials.bounds)
@@ -50,14 +50,13 @@ def next_space_code(model: TargetModel, required: Requirements = NO_REQUIREMENTS
     return suggest_lines(space, dict(sorted(boxes.items())), trials.unexplained)
 
 
-def _next_box(
-    model: TargetModel, widen: bool, required: Requirements
-) -> dict[int, BaseDistribution]:
+def _next_box(advisor: Advisor, widen: bool) -> dict[int, BaseDistribution]:
     """By column. It always holds the recommendation and the best trials."""
+    model = advisor.model
     dataset, space = model.dataset, model.space
     check_has_goal(dataset, "next search space")
     model.require_covariance("next search space")
-    pick, ranked = incumbent_or_none(model, required), best_meeting(model, required)
+    pick, ranked = incumbent_or_none(advisor), advisor.best_meeting()
     if not (pick or len(ranked)):
         raise NoAnswerError(
             "No next search space: no trial is feasible, and no setting seems to be. "
@@ -76,7 +75,7 @@ def _next_box(
         is_hopeless = column in space.rules and not (widen or _is_reached(space, column, boxes))
         if is_hopeless or (edit and not edit.is_added):
             continue
-        positions = _not_worse(model, required, column, held[~np.isnan(held[:, column]), column])
+        positions = _not_worse(advisor, column, held[~np.isnan(held[:, column]), column])
         boxes[column] = (
             _distribution(parameter, positions, widen) if positions else parameter.distribution
         )
@@ -84,7 +83,7 @@ def _next_box(
             widen
             and isinstance(parameter, Numeric)
             and not isinstance(parameter.distribution, CategoricalDistribution)
-            and (side := pressed_bound(model, required, column, 0.0))
+            and (side := pressed_bound(advisor, column, 0.0))
         ):
             ends = {**vars(boxes[column]), side: widened(parameter)[side == "high"]}
             boxes[column] = _rounded_outwards(
@@ -93,16 +92,15 @@ def _next_box(
     return dict(sorted(boxes.items()))
 
 
-def _not_worse(
-    model: TargetModel, required: Requirements, column: int, held: Floats
-) -> list[float]:
+def _not_worse(advisor: Advisor, column: int, held: Floats) -> list[float]:
     """The choices, or the ends of the stretch, that hold `held` and all that is not surely worse.
     A stretch goes on to the first worse values, since the optimum may lie just before them."""
+    model = advisor.model
     parameter = model.space.parameters[column]
-    profile = retuned_profile(model, column, required)
+    profile = retuned_profile(advisor, column)
     if profile is None:
         return []
-    kept = np.flatnonzero(~profile.is_worse(tolerance_of(model, required)))
+    kept = np.flatnonzero(~profile.is_worse(tolerance_of(advisor)))
     if not isinstance(parameter, Numeric):
         return np.union1d(profile.positions[kept], held).tolist()
     margin = int(not parameter.step or len(kept) == 1)

@@ -16,22 +16,19 @@ from optuna_pdp._analysis.background import (
     Background,
     impute_inactive,
     representative_rows,
-    uniform_points,
 )
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import Averager, Grid
 from optuna_pdp._analysis.related import companion_model, outcome_model, trusted_outcome_model
-from optuna_pdp._analysis.requirements import Interval, Requirements, results_by_key
+from optuna_pdp._analysis.requirements import Interval, results_by_key
 from optuna_pdp._analysis.reruns import lasting_shares
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response
-from optuna_pdp._utils.arrays import Bools, Floats, Ints, has_columns, sample_indices
+from optuna_pdp._utils.arrays import Floats, has_columns, sample_indices
 from optuna_pdp._utils.runtime import cached
 
 TO_RECOMMEND, TO_TRY = 0.95, 0.5  # the chance that a setting needs
-_WAYS = (16, 256)  # to make a setting within its tolerances: to sort out, and to measure
 _FEWEST_LEVELS = 4
 _MOST_AT_THE_WORST = 0.1  # a share of the violations
 
@@ -117,101 +114,6 @@ def outcome_constraints(
                 replace(limit, best_chance=max(limit.chance(dataset.space, rows).max(), 1e-9))
             )
     return limits
-
-
-def chance_of_passing(
-    model: TargetModel,
-    required: Requirements,
-    rows: Floats,
-    limits: list[OutcomeConstraint] | None = None,
-) -> Floats:
-    """That a run of each row is fine, or keeps just these `limits`, when each parameter that has a
-    tolerance comes out uniformly within it. With tolerances only a high chance is exact, which
-    is enough to sort rows out. For a number that the reader sees, use `chance_to_state`."""
-    dataset = model.dataset
-    limits = outcome_constraints(model, required.bounds) if limits is None else limits
-    found = _chances_of_runs(dataset.space, limits, rows) * required.admits(dataset, rows)
-    for count, least in zip(_WAYS, (TO_TRY, 0.85), strict=True) if required.tolerances else ():
-        is_left = found >= least
-        made = _as_made(dataset.space, required, rows[is_left], count)
-        found[is_left] = (
-            _chances_of_runs(dataset.space, limits, made).reshape(-1, count).mean(axis=1)
-        )
-    return found
-
-
-def chance_to_state(
-    model: TargetModel, required: Requirements, row: Floats, limits: list[OutcomeConstraint]
-) -> float:
-    """As `chance_of_passing`, for one row, and exact however low it is."""
-    dataset, rows = model.dataset, row[None]
-    made = _as_made(dataset.space, required, rows, _WAYS[-1]) if required.tolerances else rows
-    chance = _chances_of_runs(dataset.space, limits, made).mean()
-    return float(chance * required.admits(dataset, rows)[0])
-
-
-def _chances_of_runs(space: Space, limits: list[OutcomeConstraint], rows: Floats) -> Floats:
-    chances = np.ones(len(rows))
-    for limit in limits:
-        is_left = chances > 1e-4
-        chances[is_left] *= limit.chance(space, rows[is_left])
-    return chances
-
-
-def chance_of_rerun(
-    model: TargetModel,
-    required: Requirements,
-    table_rows: Ints,
-    limits: list[OutcomeConstraint] | None = None,
-) -> Floats:
-    """As `chance_of_passing`, for trials that met the requirements."""
-    dataset, chances = model.dataset, np.ones(len(table_rows))
-    if required.tolerances:
-        return chance_of_passing(model, required, dataset.rows[table_rows], limits)
-    for limit in outcome_constraints(model, required.bounds) if limits is None else limits:
-        seen = limit.model.dataset.response.values[dataset.trial_rows[table_rows]]
-        chances *= limit.chance(dataset.space, dataset.rows[table_rows], seen)
-    return chances
-
-
-@cached
-def best_meeting(model: TargetModel, required: Requirements) -> Ints:
-    """The rows of the finished trials that met the requirements, from best to worst."""
-    dataset = model.dataset
-    is_met: Bools = required.admits(dataset, dataset.rows)
-    results = results_by_key(dataset)
-    if not any(results[key].kind == "constraint" for key, _ in required.bounds):
-        is_met &= dataset.feasible
-    for limit in outcome_constraints(model, required.bounds):
-        if limit.kind != "failure":
-            misses = limit.misses(dataset)
-            is_met &= misses == 0 if limit.kind == "bound" else ~(misses > 0)
-    return model.target.best_first(is_met)
-
-
-def nearest_first(model: TargetModel, required: Requirements) -> Ints:
-    """The rows of the finished trials, by how far they are from meeting the requirements."""
-    dataset = model.dataset
-    misses = np.nansum(np.abs(required.imposed_on(dataset, dataset.rows) - dataset.rows), axis=1)
-    for limit in outcome_constraints(model, required.bounds):
-        misses += 0.0 if limit.kind == "failure" else limit.misses(dataset)
-    order = dataset.order[np.argsort(misses[dataset.order], kind="stable")]
-    return order[dataset.is_final[order]]
-
-
-def _as_made(space: Space, required: Requirements, rows: Floats, count: int) -> Floats:
-    """`count` quasi-random ways in which each row may come out, one row's after another's."""
-    widths = {c: width for name, width in required.tolerances for c in space.columns_by_name[name]}
-    made, offsets = np.repeat(rows[:, None], count, axis=1), uniform_points(count, len(widths), 0)
-    for column, offset in zip(
-        sorted(widths, key=lambda c: space.ranks[c]), 2 * offsets.T - 1, strict=True
-    ):
-        parameter = space.parameters[column]
-        assert isinstance(parameter, Numeric)
-        nominal = parameter.position_of_code(rows[:, column, None])
-        lowest = nominal / 100 if parameter.log else -np.inf
-        made[:, :, column] = parameter.codes(np.maximum(nominal + widths[column] * offset, lowest))
-    return made.reshape(-1, rows.shape[1])
 
 
 @cached

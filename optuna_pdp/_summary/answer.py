@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from optuna_pdp._advice.acquisition import aims_of
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import compare
 from optuna_pdp._advice.incumbent import (
     Incumbent,
@@ -23,10 +24,10 @@ from optuna_pdp._advice.outlook import FRONT_TOLERANCE, Grounds, Outlook
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.ranges import Recommendation
 from optuna_pdp._analysis.diagnostics import spoiling_option
-from optuna_pdp._analysis.feasibility import TO_TRY, best_meeting, outcome_constraints
+from optuna_pdp._analysis.feasibility import TO_TRY
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._utils.arrays import Floats, Ints
@@ -47,25 +48,25 @@ _MOSTLY = 0.5  # a share of the gain
 _CLOSE = 0.15  # in ranges: a constraint binds if a move of so much would gain, but break it
 
 
-def answer_lines(
-    model: TargetModel, chosen: Recommendation, required: Requirements
-) -> Iterator[str]:
-    pick = incumbent_of(model, required)
-    ranked = best_meeting(model, required)
+def answer_lines(advisor: Advisor, chosen: Recommendation) -> Iterator[str]:
+    model = advisor.model
+    pick = incumbent_of(advisor)
+    ranked = advisor.best_meeting()
     yield f"{_which(model, chosen, pick, ranked)} {_expectation(model, chosen, pick)}"
     for name in (name for name in model.space.remainders if name in chosen.params):
         yield f"The shares below leave {short(round(chosen.params[name], 6))} for {name}."
     yield from _passed_over(model, chosen, pick, ranked)
     yield from _alternative(model, chosen, pick, ranked)
-    if binding := binding_constraints(model, required):
+    if binding := binding_constraints(advisor):
         yield f"Constraints that hold it back: {listing(binding)}."
     yield from _gain(model, chosen)
 
 
-def binding_constraints(model: TargetModel, required: Requirements) -> list[str]:
+def binding_constraints(advisor: Advisor) -> list[str]:
     """Those that a small move of the recommendation would break, although it would gain."""
-    space, pick, moves = model.space, incumbent_or_none(model, required), []
-    for column, profile in leeway_profiles(model, required).items():
+    model = advisor.model
+    space, pick, moves = model.space, incumbent_or_none(advisor), []
+    for column, profile in leeway_profiles(advisor).items():
         assert pick is not None
         codes, usual = (
             space.parameters[column].codes(profile.positions),
@@ -75,11 +76,7 @@ def binding_constraints(model: TargetModel, required: Requirements) -> list[str]
         moves += [
             np.where(np.arange(len(pick.row)) == column, code, pick.row) for code in codes[is_near]
         ]
-    limits = [
-        limit
-        for limit in outcome_constraints(model, required.bounds)
-        if limit.kind != "failure" and moves
-    ]
+    limits = [limit for limit in advisor.outcome_constraints() if limit.kind != "failure" and moves]
     return [one.result.name for one in limits if one.chance(space, np.array(moves)).min() < TO_TRY]
 
 
@@ -88,10 +85,13 @@ def _tied_for_best(model: TargetModel, ranked: Ints) -> Ints:
     return ranked[np.isclose(values[ranked], values[ranked[:1]], rtol=1e-9, atol=0)]
 
 
-def best_so_far(model: TargetModel, required: Requirements) -> str:
-    dataset, best = model.dataset, best_meeting(model, required)
+def best_so_far(advisor: Advisor) -> str:
+    model = advisor.model
+    dataset, best = model.dataset, advisor.best_meeting()
     if not len(best):
-        lack = "is feasible" if required == NO_REQUIREMENTS else "has met the requirements"
+        lack = (
+            "is feasible" if advisor.requirements == NO_REQUIREMENTS else "has met the requirements"
+        )
         return f"No trial {lack if dataset.is_final.any() else 'has finished'} yet."
     params, digits = params_at(dataset.space, dataset.positions[best[0]]), dataset.space.digits
     named = (f"{name}={short(value, digits.get(name))}" for name, value in params.items())
@@ -259,11 +259,10 @@ def has_pruner(model: TargetModel) -> bool:
     return bool((model.dataset.trials.states == "pruned").any() or not model.dataset.is_final.all())
 
 
-def next_lines(
-    model: TargetModel, outlook: Outlook | None, count: int, required: Requirements, reader: Reader
-) -> list[str]:
+def next_lines(advisor: Advisor, outlook: Outlook | None, count: int, reader: Reader) -> list[str]:
     """On the next `count` trials. There is no `outlook` from a surrogate without draws."""
-    aims = aims_of(model, required)
+    model = advisor.model
+    aims = aims_of(advisor)
     if any(map(spoiling_option, aims)):
         return ["Next: change that option, and look again."]
     if outlook is None or outlook._grounds is Grounds.NO_TRUST:
@@ -274,7 +273,7 @@ def next_lines(
         names = model.dataset.trials.row_names
         numbers = listing(names.get(number, str(number)) for number in outlook.pruned)
         lines = [f"Pruned {which} {numbers} may beat the best if run to the end."]
-    return [*lines, f"Next: {_action(model, outlook, count, required, reader)}"]
+    return [*lines, f"Next: {_action(advisor, outlook, count, reader)}"]
 
 
 def _explore(aims: list[TargetModel]) -> str:
@@ -286,12 +285,11 @@ def _explore(aims: list[TargetModel]) -> str:
     return "Next: run more trials. This surrogate cannot tell what they would gain."
 
 
-def _action(
-    model: TargetModel, outlook: Outlook, count: int, required: Requirements, reader: Reader
-) -> str:
+def _action(advisor: Advisor, outlook: Outlook, count: int, reader: Reader) -> str:
+    model = advisor.model
     run = RUN_PROMISING_UNPRUNED if has_pruner(model) else RUN_PROMISING
     if outlook._grounds is Grounds.AT_THE_LIMIT:
-        best = model.dataset.values[best_meeting(model, required)[0]]
+        best = model.dataset.values[advisor.best_meeting()[0]]
         return f"stop. The best value, {best:g}, looks like the limit of what is possible."
     if outlook._grounds is Grounds.NONE_QUALIFIES:
         if outlook.action == "continue":
@@ -302,7 +300,7 @@ def _action(
         tolerance = f"{FRONT_TOLERANCE:.0%}"
     else:
         gain = f"gain up to {plain_number(outlook.gain.upper, 2)}"
-        tolerance = f"the tolerance, {plain_number(tolerance_of(model, required), 2)}"
+        tolerance = f"the tolerance, {plain_number(tolerance_of(advisor), 2)}"
     trials = counted(count, "more trial")
     bounds = listing(
         f"{name} {'downwards' if side == 'low' else 'upwards'}"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_pdp._advice.acquisition import free_objectives
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.outlook import BATCH, Outlook, outlook_of
 from optuna_pdp._advice.ranges import Recommendation, recommend
@@ -48,25 +49,29 @@ def summarise(
     is_joint: bool = True,
 ) -> Summary:
     """If `is_joint`, the objectives of one study share a chapter, unless only one is free."""
-    several = [one for one in models if is_joint and len(free_objectives(one, required)) > 1]
-    told = [_trade_offs(several[0], required, reader)] if several else []
-    told += [_one_target(one, required, reader) for one in models if one not in several]
+    several = [
+        one for one in models if is_joint and len(free_objectives(Advisor(one, required))) > 1
+    ]
+    told = [_trade_offs(Advisor(several[0], required), reader)] if several else []
+    told += [_one_target(Advisor(one, required), reader) for one in models if one not in several]
     return Summary(tuple(t.abridged for t in told), tuple(t.whole for t in told), told[0].data)
 
 
-def _one_target(model: TargetModel, required: Requirements, reader: Reader) -> _Told:
+def _one_target(advisor: Advisor, reader: Reader) -> _Told:
+    model = advisor.model
+
     def chapter(n_rows: int, notes: Sequence[str]) -> Chapter:
         parts = [Part(answer, is_warning=not is_trusted)] if answer else []
         parts += [table.part(n_rows, reader)] if table else []
         last = Part((trust, *notes, *closing), is_warning=not (is_trusted or answer))
         return Chapter(_title(model, [model.dataset.response]), (*parts, last))
 
-    is_trusted, (answer, chosen) = model.is_trusted, _answer(model, required, reader)
+    is_trusted, (answer, chosen) = model.is_trusted, _answer(advisor, reader)
     table = ParameterTable.of(model, chosen) if is_trusted else None
     trust = f"Trust: {_MEANINGS[verdict_of(model).level]}. {_grounds(model)}"
-    outlook = _outlook(model, required)
-    closing = next_lines(model, outlook, BATCH, required, reader) if answer else []
-    data = target_data(model, chosen, required, reader) | {"outlook": outlook_data(outlook)}
+    outlook = _outlook(advisor)
+    closing = next_lines(advisor, outlook, BATCH, reader) if answer else []
+    data = target_data(advisor, chosen, reader) | {"outlook": outlook_data(outlook)}
     wordings, n_all = list(_wordings(model, reader)), len(model.space.parameters)
     # A note's full text is worth more than a minor parameter's row, but less than a major one's.
     for fewest, notes in [(6, wordings[0]), *((_FEWEST_ROWS, notes) for notes in wordings)]:
@@ -76,7 +81,8 @@ def _one_target(model: TargetModel, required: Requirements, reader: Reader) -> _
     return _Told(abridged, chapter(n_all, wordings[0]), data)
 
 
-def _trade_offs(model: TargetModel, required: Requirements, reader: Reader) -> _Told:
+def _trade_offs(advisor: Advisor, reader: Reader) -> _Told:
+    model = advisor.model
     objectives = model.dataset.trials.objectives
     found = (objective_model(model, index) for index in range(len(objectives)))
     models, title = [other_model for other_model in found if other_model], _title(model, objectives)
@@ -92,18 +98,21 @@ def _trade_offs(model: TargetModel, required: Requirements, reader: Reader) -> _
             concerned.setdefault(note.text(reader), []).append(other_model.dataset.target_name)
     for text, names in concerned.items():
         lines.append(f"Note{'' if len(names) == len(models) else f' on {listing(names)}'}: {text}")
-    outlook = _outlook(model, required)
-    last = Part((*lines, *next_lines(model, outlook, BATCH, required, reader)))
-    abridged, whole = trade_off_parts(model, models, required, reader)
+    outlook = _outlook(advisor)
+    last = Part((*lines, *next_lines(advisor, outlook, BATCH, reader)))
+    abridged, whole = trade_off_parts(advisor, models, reader)
     each = [
-        target_data(m, _answer(m, required, reader)[1], required, reader, ["space"]) for m in models
+        target_data(
+            advisor.for_model(m), _answer(advisor.for_model(m), reader)[1], reader, ["space"]
+        )
+        for m in models
     ]
     data = without_trials(list(concerned)) | {
         "n_trials": len(model.dataset.rows),
         "trust": min((one["trust"] for one in each), key=["none", "fair", "good"].index),
         "outlook": outlook_data(outlook),
         "objectives": each,
-        "compromise": compromise_data(model, required),
+        "compromise": compromise_data(advisor),
     }
     return _Told(Chapter(title, (*abridged, last)), Chapter(title, (*whole, last)), data)
 
@@ -139,24 +148,23 @@ def _wordings(model: TargetModel, reader: Reader) -> Iterator[list[str]]:
         yield [f"Notes: {' '.join(texts)}"] if texts else []
 
 
-def _answer(
-    model: TargetModel, required: Requirements, reader: Reader
-) -> tuple[tuple[str, ...], Recommendation | None]:
+def _answer(advisor: Advisor, reader: Reader) -> tuple[tuple[str, ...], Recommendation | None]:
+    model = advisor.model
     try:
         check_has_goal(model.dataset, "advice")
     except NoAnswerError:
         return (), None
     if not model.is_trusted:
-        return ("No advice yet.", best_so_far(model, required)), None
+        return ("No advice yet.", best_so_far(advisor)), None
     try:
-        chosen = recommend(model, required)
+        chosen = recommend(advisor)
     except NoAnswerError as reason:
-        return (explain(reason, reader), best_so_far(model, required)), None
-    return tuple(answer_lines(model, chosen, required)), chosen
+        return (explain(reason, reader), best_so_far(advisor)), None
+    return tuple(answer_lines(advisor, chosen)), chosen
 
 
-def _outlook(model: TargetModel, required: Requirements) -> Outlook | None:
+def _outlook(advisor: Advisor) -> Outlook | None:
     try:
-        return outlook_of(model, BATCH, required)
+        return outlook_of(advisor, BATCH)
     except NoAnswerError:
         return None

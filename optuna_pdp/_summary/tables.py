@@ -15,16 +15,15 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import incumbent_or_none, tolerance_of
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.pareto import knee_of, pareto_front
 from optuna_pdp._advice.ranges import ANY_VALUE, Recommendation
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
-from optuna_pdp._analysis.feasibility import best_meeting
 from optuna_pdp._analysis.importance import AMONG, Shares, shares_of, sobol_of
 from optuna_pdp._analysis.model import Estimate, NoAnswerError, TargetModel
-from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._data.space import Space
 from optuna_pdp._summary.answer import best_so_far, binding_constraints
@@ -134,12 +133,13 @@ _MOST_ROWS = 8
 
 
 def trade_off_parts(
-    model: TargetModel, models: Sequence[TargetModel], required: Requirements, reader: Reader
+    advisor: Advisor, models: Sequence[TargetModel], reader: Reader
 ) -> tuple[list[Part], list[Part]]:
     """With only the most important parameters, and with all."""
+    model = advisor.model
     trials, space = model.dataset.trials, model.space
-    if not len(front := _front(model, required)):
-        parts = [Part((best_so_far(model, required),), is_warning=True)]
+    if not len(front := _front(advisor)):
+        parts = [Part((best_so_far(advisor),), is_warning=True)]
         return parts, parts
     settings: list[tuple[str, int | None, Floats]] = [
         (
@@ -148,7 +148,7 @@ def trade_off_parts(
             pick.positions,
         )
         for other_model in models
-        if (pick := incumbent_or_none(other_model, required))
+        if (pick := incumbent_or_none(advisor.for_model(other_model)))
     ]
     line = "One feasible trial is best in every objective."
     if len(front) > 1:
@@ -210,7 +210,7 @@ def trade_off_parts(
     binding = [
         f"{listing(names)} for {m.dataset.target_name}"
         for m in models
-        if m.is_trusted and (names := binding_constraints(m, required))
+        if m.is_trusted and (names := binding_constraints(advisor.for_model(m)))
     ]
     lines = (
         line,
@@ -222,9 +222,10 @@ def trade_off_parts(
     return [Part(lines, tuple(rows[: n_fixed + _MOST_ROWS])), *hidden], [Part(lines, tuple(rows))]
 
 
-def compromise_data(model: TargetModel, required: Requirements) -> Data | None:
+def compromise_data(advisor: Advisor) -> Data | None:
+    model = advisor.model
     trials = model.dataset.trials
-    if not len(front := _front(model, required)):
+    if not len(front := _front(advisor)):
         return None
     knee = knee_of(trials, front)
     return {
@@ -234,9 +235,10 @@ def compromise_data(model: TargetModel, required: Requirements) -> Data | None:
     }
 
 
-def _front(model: TargetModel, required: Requirements) -> Ints:
+def _front(advisor: Advisor) -> Ints:
+    model = advisor.model
     dataset = model.dataset
-    return pareto_front(dataset.trials, among=dataset.trial_rows[best_meeting(model, required)])
+    return pareto_front(dataset.trials, among=dataset.trial_rows[advisor.best_meeting()])
 
 
 Data = dict[str, Any]
@@ -255,12 +257,12 @@ def plain(value: Any) -> Any:
 
 
 def target_data(
-    model: TargetModel,
+    advisor: Advisor,
     chosen: Recommendation | None,
-    required: Requirements,
     reader: Reader,
     kinds: Sequence[str] = AMONG,
 ) -> Data:
+    model = advisor.model
     dataset, columns = model.dataset, model.space.columns_by_name
     data = without_trials([note.text(reader) for note in notes_of(model)]) | {
         "target": dataset.target_name,
@@ -273,7 +275,7 @@ def target_data(
         found = {name: _estimate(shares.of(own)) for name, own in columns.items()}
         data[_KEYS[kind]] = dict(sorted(found.items(), key=lambda pair: -pair[1]["value"]))
     if chosen:
-        data["tolerance"] = tolerance_of(model, required)
+        data["tolerance"] = tolerance_of(advisor)
         row = {"row": chosen._origin} if chosen.trial_number in dataset.trials.row_names else {}
         data["recommendation"] = _public(chosen, "leeway") | row
         data["leeway"] = {

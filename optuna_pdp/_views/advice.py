@@ -20,6 +20,7 @@ from optuna_pdp._advice.acquisition import (
     long_shots,
     promising_trials,
 )
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import BATCH, outlook_of
 from optuna_pdp._advice.pareto import pareto_front
@@ -74,10 +75,11 @@ def numeric_names(model: TargetModel) -> list[str]:
 
 
 @cached
-def recommended(model: TargetModel, required: Requirements) -> Recommendation | NoAnswerError:
+def recommended(advisor: Advisor) -> Recommendation | NoAnswerError:
     """Or why there is none. Both are kept, since every move of a setting asks again."""
+    model = advisor.model
     try:
-        return recommend(model, applicable(model, required))
+        return recommend(Advisor(model, applicable(model, advisor.requirements)))
     except NoAnswerError as reason:
         return reason.with_traceback(None)
 
@@ -143,16 +145,18 @@ def outlook_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     """The action, as the summary words it."""
     required = applicable(model, options.required)
     try:
-        outlook = outlook_of(model, BATCH, required)
+        outlook = outlook_of(Advisor(model, required), BATCH)
     except NoAnswerError as reason:
         return _sentence(model, explain(reason, options.reader))
-    return _sentence(model, next_lines(model, outlook, BATCH, required, options.reader)[-1])
+    return _sentence(
+        model, next_lines(Advisor(model, required), outlook, BATCH, options.reader)[-1]
+    )
 
 
 def pruned_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     dataset = model.dataset
     try:
-        numbers = outlook_of(model, BATCH, applicable(model, options.required)).pruned
+        numbers = outlook_of(Advisor(model, applicable(model, options.required)), BATCH).pruned
     except NoAnswerError as reason:
         return _sentence(model, explain(reason, options.reader))
     if not numbers:
@@ -166,20 +170,20 @@ def pruned_record(model: TargetModel, options: ViewOptions) -> TableRecord:
 def promising_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     required = _bounds(model, options)
     try:
-        points = promising_trials(model, BATCH, required)
+        points = promising_trials(Advisor(model, required), BATCH)
     except NoAnswerError as reason:
         return _sentence(model, explain(reason, options.reader))
     if not points:
         return _sentence(model, "No untried setting is likely to meet every limit and finish.")
-    is_front = len(free_objectives(model, required)) > 1
+    is_front = len(free_objectives(Advisor(model, required))) > 1
     aim = "improve the Pareto front" if is_front else "beat the best so far"
     within = ", and each is likely to keep your bounds" if required.bounds else ""
     explanation = f"Together, these runs are the most likely to {aim}{within}."
     explanation += " They take no account of tolerances." * bool(options.required.tolerances)
     explanation += " Run them without the pruner." * has_pruner(model)
-    is_long = long_shots(model, BATCH, required)
+    is_long = long_shots(Advisor(model, required), BATCH)
     explanation += f" {LONG_SHOTS}" * any(is_long)
-    record = _trials(model, points, explanation, _doubt(aims_of(model, required)))
+    record = _trials(model, points, explanation, _doubt(aims_of(Advisor(model, required))))
     marks = ["long shot" * one for one in is_long]
     return _with_column(record, "Note", marks) if any(marks) else record
 
@@ -197,11 +201,11 @@ def clarifying_record(model: TargetModel, options: ViewOptions) -> TableRecord:
 def next_space_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     dataset, required = model.dataset, _bounds(model, options)
     try:
-        lines = next_space_code(model, required)
+        lines = next_space_code(Advisor(model, required))
     except NoAnswerError as reason:
         return _sentence(model, explain(reason, options.reader))
     within = " within your bounds" * bool(required.bounds)
-    is_one_sided = len(free_objectives(model, required)) > 1
+    is_one_sided = len(free_objectives(Advisor(model, required))) > 1
     alone = f", whatever the {'unbounded' if within else 'other'} objectives" * is_one_sided
     explanation = f"Ranges that probably hold the best {dataset.target_name}{within}{alone}."
     code = (

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import Comparison, SettingLike, compare
 from optuna_pdp._advice.ranges import Recommendation
 from optuna_pdp._analysis.model import Estimate, TargetModel
-from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Bools
 from optuna_pdp._utils.messages import Reader, caution, explain
@@ -33,7 +33,7 @@ def first_trial(dataset: Dataset) -> int:
 
 def other_baselines(model: TargetModel) -> dict[int, str]:
     """By number, the trials besides the first that a recommendation is worth comparing with."""
-    dataset, advice = model.dataset, recommended(model, Requirements())
+    dataset, advice = model.dataset, recommended(Advisor(model))
     if not isinstance(advice, Recommendation):
         return {}
     ranked = model.target.best_first()
@@ -90,7 +90,7 @@ def _other(model: TargetModel, options: ViewOptions) -> tuple[SettingLike, str]:
     """With its label, if it has a better one than a comparison gives it."""
     if options.other is not None:
         return options.other, ""
-    advice = recommended(model, options.required)
+    advice = recommended(Advisor(model, options.required))
     if not isinstance(advice, Recommendation):
         raise advice
     number = advice.trial_number

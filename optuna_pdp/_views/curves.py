@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import tolerance_of
 from optuna_pdp._advice.profiles import (
     Profile,
@@ -28,7 +29,6 @@ from optuna_pdp._analysis.partial_dependence import (
     Grid,
     partial_dependence,
 )
-from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
@@ -111,7 +111,7 @@ def _height_of_tolerances(model: TargetModel, curves: Sequence[Curve]) -> float:
     """Retuned curves lie among the best trials, so the spread of all would flatten them."""
     sign, scale = model.dataset.sign, model.scale
     best = sign * min(np.nanmin(sign * curve.mean) for curve in curves)
-    tolerance = tolerance_of(model, NO_REQUIREMENTS)
+    tolerance = tolerance_of(Advisor(model))
     return _FEWEST_TOLERANCES * (np.log1p(tolerance / best) if scale.log_sign > 0 else tolerance)
 
 
@@ -167,12 +167,12 @@ def _ice_of(model: TargetModel, found: Dependence) -> IceCurves | None:
 
 def _graded(model: TargetModel, column: int) -> tuple[Stretch, ...]:
     """From left to right. They are read from the profile that gives the good range."""
-    if (profile := retuned_profile(model, column)) is None:
+    if (profile := retuned_profile(Advisor(model), column)) is None:
         return ()
-    tolerance, positions = tolerance_of(model, NO_REQUIREMENTS), profile.positions
+    tolerance, positions = tolerance_of(Advisor(model)), profile.positions
     parameter = model.space.parameters[column]
     meanings = {"fine": f"Fine: costs under {tolerance:.2g}", "unsure": "Unsure", "worse": "Worse"}
-    if column in model.space.rules and column not in leeway_profiles(model, NO_REQUIREMENTS):
+    if column in model.space.rules and column not in leeway_profiles(Advisor(model)):
         meanings["fine"] = "Fine within its branch"  # which may be far behind the recommended one
     grades = np.select(
         [profile.is_fine(tolerance), profile.is_worse(tolerance)], ["fine", "worse"], "unsure"

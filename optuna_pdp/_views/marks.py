@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import incumbent_or_none
 from optuna_pdp._advice.profiles import Retuner
 from optuna_pdp._analysis.feasibility import excluded_regions
@@ -60,7 +61,7 @@ def _star(model: TargetModel) -> TrialMarks | None:
     """The recommendation; or the best trial, where no model can vouch for a setting."""
     dataset, status = model.dataset, "recommended"
     is_advised = model.surrogate.has_variance and model.is_trusted
-    pick = incumbent_or_none(model) if is_advised else None
+    pick = incumbent_or_none(Advisor(model)) if is_advised else None
     if pick and pick.dataset_row is None:
         expected = model.predict_interval(pick.row[None]).mean
         return TrialMarks(status, np.array([-1]), pick.positions[None], expected)

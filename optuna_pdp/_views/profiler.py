@@ -12,6 +12,7 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import NothingQualifiesError, tolerance_of
 from optuna_pdp._advice.legal import params_at, reach_in_codes
 from optuna_pdp._advice.ranges import GoodRange, Recommendation
@@ -210,7 +211,7 @@ def profile_record(model: TargetModel, options: ViewOptions) -> Record:
     dataset, space, trials = model.dataset, model.space, model.dataset.trials
     if not space.varying:
         return nothing_to_draw(model, "No parameter varies yet.")
-    advice = recommended(model, options.required)
+    advice = recommended(Advisor(model, options.required))
     start, origin, warnings = _start(model, options, advice)
     setting = setting_from(model, origin, dict(options.moves))
     found: list[str] = []
@@ -244,7 +245,9 @@ def profile_record(model: TargetModel, options: ViewOptions) -> Record:
             for index, (column, grid) in enumerate(zip(shown, grids, strict=True))
         ),
         rows=tuple(rows),
-        tolerance=tolerance_of(model, applicable(model, options.required)) if leeway else 0,
+        tolerance=tolerance_of(Advisor(model, applicable(model, options.required)))
+        if leeway
+        else 0,
         n_parameters=len(space.varying),
         findings=(
             *found,

@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import NothingQualifiesError, check_has_goal, tolerance_of
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.profiles import held_profiles
 from optuna_pdp._advice.ranges import GoodRange, Recommendation, leeway_from
 from optuna_pdp._analysis.diagnostics import verdict_of
-from optuna_pdp._analysis.feasibility import chance_to_state, outcome_constraints
+from optuna_pdp._analysis.feasibility import outcome_constraints
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
@@ -157,7 +158,7 @@ def best_of_the_rest(
         if not np.isnan(positions[column])
     }
     given = tuple((name, ((at, at),)) for name, at in sorted(pins.items()))
-    best = recommended(model, replace(options.required, given=given))
+    best = recommended(Advisor(model, replace(options.required, given=given)))
     if isinstance(best, NothingQualifiesError) and pins:
         raise NoAnswerError(
             f"With {listing(pins)} pinned there, the model knows no setting that is likely to "
@@ -185,8 +186,8 @@ def leeway_by_name(
     if not (verdict_of(model).trusted and setting.is_possible):
         return {}
     required = applicable(model, required)
-    profiles = held_profiles(model, required, setting.row)
-    return leeway_from(model, profiles, setting.params, tolerance_of(model, required))
+    profiles = held_profiles(Advisor(model, required), setting.row)
+    return leeway_from(model, profiles, setting.params, tolerance_of(Advisor(model, required)))
 
 
 def stretches_of(parameter: Parameter, good: GoodRange | None) -> tuple[tuple[float, float], ...]:
@@ -199,7 +200,7 @@ def stretches_of(parameter: Parameter, good: GoodRange | None) -> tuple[tuple[fl
 
 
 def yield_in_words(model: TargetModel, required: Requirements, setting: Setting) -> Iterator[str]:
-    advice, required = recommended(model, required), applicable(model, required)
+    advice, required = recommended(Advisor(model, required)), applicable(model, required)
     limits = [
         limit for limit in outcome_constraints(model, required.bounds) if limit.kind != "failure"
     ]
@@ -211,5 +212,5 @@ def yield_in_words(model: TargetModel, required: Requirements, setting: Setting)
         if isinstance(advice, Recommendation) and advice.params == setting.params:
             chance = advice.p_feasible
         else:
-            chance = chance_to_state(model, required, setting.row, limits)
+            chance = Advisor(model, required).chance_to_state(setting.row, limits)
         yield f"{subject} of meeting every limit is {percent(chance)}."

@@ -8,6 +8,7 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.search_space import enqueue_lines, next_space_code
 from tests import studies
 from tests.advice import objectives
@@ -99,7 +100,7 @@ def test_every_proposal_passes_through_the_objective(objective):
 @each_objective
 def test_the_next_spaces_code_runs_and_leads_to_better_trials(objective):
     (study, model), values = fitted(objective), []
-    code = next_space_code(model._target_model)
+    code = next_space_code(Advisor(model._target_model))
     narrow = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     for _ in range(40):
         exec(code, {"trial": (trial := narrow.ask())})
@@ -166,7 +167,7 @@ def test_choices_without_a_literal_become_comments():
     model = optuna_pdp.fit(studies.run(objective, 50))
     trial, study = optuna.create_study().ask(), optuna.create_study()
     trial.suggest_categorical("function", [abs])
-    exec(code := next_space_code(model._target_model), {"trial": trial})
+    exec(code := next_space_code(Advisor(model._target_model)), {"trial": trial})
     exec(lines := enqueue_lines(model.promising_trials(2)), {"study": study})
     assert (set(trial.params), len(study.trials)) == ({"function", "x", "y"}, 2)
     assert ("# Keep your line for 'function'" in code, "# add 'function'" in lines) == (True, True)
@@ -183,7 +184,9 @@ def test_with_a_nuisance_advice_is_for_the_average():
     assert model.recommend().params == {"x": pytest.approx(0.5, abs=0.03)}
     assert model.promising_trials(1) == [{"x": pytest.approx(0.5, abs=0.05)}]
     assert holds(model.next_search_space()["x"], 0.5)
-    assert "suggest_categorical('data', ['easy', 'b', 'c'])" in next_space_code(model._target_model)
+    assert "suggest_categorical('data', ['easy', 'b', 'c'])" in next_space_code(
+        Advisor(model._target_model)
+    )
 
 
 def test_the_next_space_holds_a_best_trial_on_a_bound_with_many_digits():

@@ -9,6 +9,7 @@ import pytest
 from optuna.trial import TrialState
 
 import optuna_pdp
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._data.notes import CONSTANT, UNTRIED
 from tests import studies
@@ -141,7 +142,7 @@ def test_deprecated_distributions_give_what_their_successors_give(is_stored, tmp
         study = studies.run(objective, 25, storage=url, study_name="s")
         assert study.trials[0].distributions == {name: pair[age] for name, pair in pairs.items()}
         model = optuna_pdp.fit(optuna.load_study(study_name="s", storage=url) if url else study)
-        answers.append((model.next_search_space(), next_space_code(model._target_model)))
+        answers.append((model.next_search_space(), next_space_code(Advisor(model._target_model))))
         if url:
             optuna_pdp.write_report(model, tmp_path / "report.html")
     assert answers[0] == answers[1]
