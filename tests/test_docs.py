@@ -15,7 +15,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp import _cli
-from tests.plots.tools import WARNING_STYLE
+from tests.views.tools import WARNING_STYLE
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

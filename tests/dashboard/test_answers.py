@@ -15,7 +15,7 @@ from tests import studies
 from tests.advice.objectives import slow_learner
 from tests.dashboard.test_page import download
 from tests.dashboard.test_profiler import copied_text, type_in
-from tests.plots.tools import pure_noise
+from tests.views.tools import pure_noise
 
 
 def test_the_reader_picks_what_is_compared_and_the_link_keeps_it(page, shown):

@@ -8,7 +8,7 @@ import optuna_pdp
 from tests import studies
 from tests.dashboard.test_page import download
 from tests.dashboard.test_use import drag_across, rivals
-from tests.plots.tools import record_of, says, verdict_of
+from tests.views.tools import record_of, says, verdict_of
 
 ALL_RANGES = """plot => Object.entries(plot._fullLayout)
   .filter(([name]) => /^[xy]axis/.test(name)).sort().flatMap(([, axis]) => axis.range)"""

@@ -16,8 +16,8 @@ from optuna_pdp._views.registry import VIEWS
 from tests import studies
 from tests.dashboard.client import ask
 from tests.dashboard.databases import store
-from tests.plots.test_rendering import NAME, hostile
-from tests.plots.tools import no_trials_problem, verdict_of
+from tests.plotly.test_rendering import NAME, hostile
+from tests.views.tools import no_trials_problem, verdict_of
 
 expect.set_options(timeout=90_000)
 

@@ -13,8 +13,8 @@ from optuna_pdp._utils.messages import Reader
 from tests import studies
 from tests.advice.objectives import tube, tube_results
 from tests.dashboard.test_page import visit
-from tests.plots.test_rendering import NAME, hostile
-from tests.plots.tools import record_of
+from tests.plotly.test_rendering import NAME, hostile
+from tests.views.tools import record_of
 
 POINT = """(plot, index) => {
   const { x, y, customdata } = plot.data.find(({ name }) => name === "Pareto front");

@@ -17,7 +17,7 @@ from optuna_pdp._storage import open_storage
 from optuna_pdp.dashboard import PublishCallback, _publish, publish
 from tests import studies
 from tests.dashboard.databases import store
-from tests.plots.test_rendering import show
+from tests.plotly.test_rendering import show
 
 IDS = [f"optuna-pdp-{view}-0" for view in ("curves", "importance", "surface")]
 

@@ -18,7 +18,7 @@ from tests.dashboard.test_page import download, visit
 from tests.dashboard.test_profiler import copied
 from tests.dashboard.test_publish import published
 from tests.dashboard.test_use import ranges
-from tests.plots.tools import record_of, verdict_of
+from tests.views.tools import record_of, verdict_of
 
 IDS = [f"optuna-pdp-{view}-{n}" for view in ("curves", "importance", "surface") for n in (0, 1)]
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import optuna_pdp
 from optuna_pdp._report import QUESTIONS
 from tests import studies
-from tests.plots.tools import pure_noise, record_of, says
+from tests.views.tools import pure_noise, record_of, says
 
 NAMES = [f"parameter_{letter}" for letter in "abcdefghijklmnopqrst"]
 

@@ -20,8 +20,8 @@ from optuna_pdp.dashboard._answers import to_csv
 from tests import studies
 from tests.dashboard.client import ask, curve_of, fetch, running
 from tests.dashboard.databases import execute, free_port, store, with_schema
-from tests.plots.tools import verdict_of
 from tests.tables.tools import EXAMPLES
+from tests.views.tools import verdict_of
 
 
 def line(slope, n_trials=15):

@@ -16,7 +16,7 @@ from tests import studies
 from tests.dashboard.client import ask
 from tests.dashboard.databases import store
 from tests.dashboard.test_page import download, forgive, visit
-from tests.plots.tools import says
+from tests.views.tools import says
 
 RANGES = """plot => Object.fromEntries(Object.entries(plot._fullLayout)
   .filter(([name]) => /^[xy]axis/.test(name))

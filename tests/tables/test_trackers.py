@@ -15,8 +15,8 @@ from optuna.trial import TrialState
 import optuna_pdp
 from optuna_pdp import study_from_table
 from optuna_pdp.dashboard._answers import describe_profile
-from tests.plots.tools import record_of
 from tests.tables.tools import column, frame_and_file, names_of_rows, notes, told, typed
+from tests.views.tools import record_of
 
 N = 36
 _RNG = np.random.default_rng(0)

@@ -17,9 +17,9 @@ from optuna_pdp._views.records import TargetAxis
 from tests import studies
 from tests.data.test_pruned import pruned_study
 from tests.data.test_shapes import PLOTS
-from tests.plots.tools import WARNING_STYLE, gives_verdict, pure_noise, record_of, says
 from tests.preprocessing.test_extremes import with_divergence
 from tests.studies import caption, traces
+from tests.views.tools import WARNING_STYLE, gives_verdict, pure_noise, record_of, says
 
 
 @pytest.fixture(scope="module")

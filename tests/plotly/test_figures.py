@@ -12,7 +12,8 @@ from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._views.options import _SOME_SHOWN
 from tests import studies
 from tests.data.test_shapes import PLOTS
-from tests.plots.tools import (
+from tests.studies import caption, traces
+from tests.views.tools import (
     SEEDS,
     gives_verdict,
     no_trials_problem,
@@ -20,7 +21,6 @@ from tests.plots.tools import (
     says,
     verdict_of,
 )
-from tests.studies import caption, traces
 
 
 @pytest.fixture(scope="module")

@@ -13,8 +13,8 @@ from optuna_pdp._data.notes import LEFT_OUT
 from optuna_pdp._views.marks import target_axis
 from tests import studies
 from tests.analysis.test_constraints import limited
-from tests.plots.tools import SEEDS, pure_noise, record_of, verdict_of
 from tests.studies import caption, traces
+from tests.views.tools import SEEDS, pure_noise, record_of, verdict_of
 
 
 def numbers_in(text):

@@ -10,7 +10,7 @@ import pytest
 import optuna_pdp
 from optuna_pdp.dashboard._answers import describe_profile
 from tests import studies
-from tests.plots.tools import pure_noise, record_of
+from tests.views.tools import pure_noise, record_of
 
 
 def numbers(text):

@@ -12,7 +12,7 @@ import optuna_pdp
 from optuna_pdp import matplotlib as plots
 from tests import studies
 from tests.advice.objectives import tube
-from tests.plots.tools import gives_verdict, no_trials_problem, says
+from tests.views.tools import gives_verdict, no_trials_problem, says
 
 NAME, CHOICES = r"a$b$ \frac{", [r"$\nope$", "_low", r"\$"]
 

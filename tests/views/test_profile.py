@@ -11,7 +11,7 @@ from optuna_pdp.dashboard._answers import describe_profile
 from tests import studies
 from tests.advice.objectives import tube, tube_results
 from tests.data.test_pruned import pruned_study
-from tests.plots.tools import SEEDS, pure_noise, record_of
+from tests.views.tools import SEEDS, pure_noise, record_of
 
 
 def sagging(at_most):
