@@ -13,6 +13,7 @@ from optuna_pdp._analysis.feasibility import (
     TO_TRY,
     OutcomeConstraint,
     outcome_constraints,
+    outcome_constraints_with,
 )
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import (
@@ -35,8 +36,8 @@ class Advisor:
 
     @property
     def cache(self) -> Cache:
-        """The slow results for these requirements. The model keeps them between advisors."""
-        return self.model.cache.setdefault((Advisor, self.requirements), Cache())
+        """The slow results for these requirements. The model keeps those of recent ones."""
+        return self.model.advice_caches.get(self.requirements)
 
     def for_model(self, model: TargetModel) -> Advisor:
         """Return the advisor of another of the study's models, with the same requirements."""
@@ -44,14 +45,24 @@ class Advisor:
 
     def outcome_constraints(self) -> list[OutcomeConstraint]:
         """Return all that a run must keep to: the constraints, the bounds, and not to fail."""
-        return outcome_constraints(self.model, self.requirements.bounds)
+        bounds = self.requirements.bounds
+        if not bounds:
+            return outcome_constraints(self.model)
+        # They may need fits of their own, which advisors with equal bounds share.
+        return Advisor(self.model, Requirements(bounds))._constraints_with_bounds()
+
+    @cached
+    def _constraints_with_bounds(self) -> list[OutcomeConstraint]:
+        return outcome_constraints_with(self.model, self.requirements.bounds)
 
     def chance_of_passing(
         self,
         rows: Floats,
         limits: list[OutcomeConstraint] | None = None,
     ) -> Floats:
-        """That a run of each row is fine, or keeps just these `limits`, when each parameter that has a
+        """That a run of each row is fine, or keeps just these `limits`, when each parameter that
+        has
+        a
         tolerance comes out uniformly within it.
         With tolerances only a high chance is exact, which
         is enough to sort rows out. For a number that the reader sees, use `chance_to_state`."""

@@ -25,7 +25,7 @@ from optuna_pdp._analysis.background import (
     uniform_points,
     with_presence,
 )
-from optuna_pdp._analysis.feasibility import TO_RECOMMEND, excluded_regions, outcome_constraints
+from optuna_pdp._analysis.feasibility import TO_RECOMMEND, excluded_regions
 from optuna_pdp._analysis.model import N_DRAWS, QUANTILE_OF_SCORE, TargetModel
 from optuna_pdp._analysis.partial_dependence import Averager, Grid, partial_dependence
 from optuna_pdp._analysis.requirements import Requirements
@@ -105,7 +105,7 @@ class Retuner(Averager):
         )
         columns, points = list(grid.columns), grid.points(space)
         losses = np.nan_to_num(sign * self._pool.each(grid), nan=np.inf, posinf=np.inf)
-        for limit in outcome_constraints(self._target_model, self._required.bounds):
+        for limit in Advisor(self.model, self._required).outcome_constraints():
             losses[limit.excess(space, rows, grid) > 0] = np.inf
         is_made_up = self._needs_more(columns, points)
         losses[is_made_up & (np.isfinite(losses) & ~is_made_up).any(axis=0)] = np.inf
@@ -167,7 +167,7 @@ class Retuner(Averager):
         anywhere = with_presence(dataset, uniform_codes(space, uniform[:_RIVALS]))
         rows = np.vstack([self.background.rows[: 3 * _RIVALS : 3], anywhere])  # the best come first
         is_open = ~np.isnan(Averager(self.model, Background("", rows, None)).each(grid))
-        for limit in outcome_constraints(self._target_model, self._required.bounds):
+        for limit in Advisor(self.model, self._required).outcome_constraints():
             is_open &= ~(limit.excess(space, rows, grid) > 0)
         settings = np.repeat(rows[:, None], is_open.shape[1], axis=1)
         settings[:, :, list(grid.columns)] = grid.points(space)
@@ -290,14 +290,18 @@ def averager_of(model: TargetModel, average_over: AverageOver) -> Averager:
     if average_over == "retuned":
         check_has_best(model.target, "There is nothing to retune for")
         return _retuner(Advisor(model))
-    return (_named_averager if isinstance(average_over, str) else _averager)(model, average_over)
+    if isinstance(average_over, str):
+        return _named_averager(Advisor(model), average_over)
+    return _averager(model, average_over)
 
 
 def _averager(model: TargetModel, average_over: AverageOver) -> Averager:
     return Averager(model, background_of(model.target, average_over, model.options.seed))
 
 
-_named_averager = cached(_averager)
+@cached
+def _named_averager(advisor: Advisor, name: str) -> Averager:
+    return _averager(advisor.model, name)
 
 
 @cached

@@ -19,7 +19,12 @@ from optuna_pdp._analysis.background import (
 )
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import Averager, Grid
-from optuna_pdp._analysis.related import companion_model, outcome_model, trusted_outcome_model
+from optuna_pdp._analysis.related import (
+    companion_model,
+    fit_companion,
+    outcome_model,
+    trusted_outcome_model,
+)
 from optuna_pdp._analysis.requirements import Interval, results_by_key
 from optuna_pdp._analysis.reruns import lasting_shares
 from optuna_pdp._data.dataset import Dataset
@@ -77,8 +82,13 @@ class OutcomeConstraint:
 
 
 @cached
-def outcome_constraints(
-    model: TargetModel, bounds: tuple[tuple[str | int, Interval], ...] = ()
+def outcome_constraints(model: TargetModel) -> list[OutcomeConstraint]:
+    """Return what the study itself requires of a run: to be feasible, and not to fail."""
+    return outcome_constraints_with(model, ())
+
+
+def outcome_constraints_with(
+    model: TargetModel, bounds: tuple[tuple[str | int, Interval], ...]
 ) -> list[OutcomeConstraint]:
     """The constraints that some trial violates, the user's `bounds`, and where runs fail. An upper
     bound on a constraint replaces its limit of 0."""
@@ -87,7 +97,10 @@ def outcome_constraints(
     for constraint in dataset.trials.constraints.values():
         high = highest.get(constraint, 0.0)
         if np.any(constraint.values[dataset.trial_rows] > high):
-            other_model = _constraint_model(model, constraint, high)
+            if high == 0:
+                other_model = _model_of_declared_constraint(model, constraint)
+            else:
+                other_model = _constraint_model(model, constraint, high)
             ends = (-np.inf, 0.5 if other_model.dataset.response.is_probability else 0.0)
             limits.append(
                 OutcomeConstraint("constraint", constraint, (-np.inf, high), other_model, ends)
@@ -117,6 +130,10 @@ def outcome_constraints(
 
 
 @cached
+def _model_of_declared_constraint(model: TargetModel, constraint: Response) -> TargetModel:
+    return _constraint_model(model, constraint, 0.0)
+
+
 def _constraint_model(model: TargetModel, constraint: Response, limit: float) -> TargetModel:
     """Only the side of the limit matters. So large violations are tamed; and where the values tell
     little more than yes or no, the model is of the probability of a violation."""
@@ -128,8 +145,8 @@ def _constraint_model(model: TargetModel, constraint: Response, limit: float) ->
     is_flag = n_at_the_worst > max(2 * usual_count, _MOST_AT_THE_WORST * len(violated))
     if is_flag or len(np.unique(met)) < min(_FEWEST_LEVELS, len(met)):
         outcomes = np.where(np.isnan(values), np.nan, values > 0)
-        return companion_model(model, replace(constraint, values=outcomes, kind="probability"))
-    return companion_model(model, replace(constraint, values=np.log1p(values / pole_of(values))))
+        return fit_companion(model, replace(constraint, values=outcomes, kind="probability"))
+    return fit_companion(model, replace(constraint, values=np.log1p(values / pole_of(values))))
 
 
 def pole_of(values: Floats) -> float:

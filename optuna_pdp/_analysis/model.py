@@ -39,13 +39,22 @@ from optuna_pdp._preprocessing.transform import PreparedTarget, Scale, Units, pr
 from optuna_pdp._surrogates.base import Z_95, Draws, Marginal, Surrogate
 from optuna_pdp._utils.arrays import Floats, blocks, moments, point_ids
 from optuna_pdp._utils.messages import USE_DEFAULT_MODEL, InputError, Note, caution, info
-from optuna_pdp._utils.runtime import Cache, cached, pause, progress, single_blas_thread
+from optuna_pdp._utils.runtime import (
+    Cache,
+    RecentCaches,
+    cached,
+    pause,
+    progress,
+    single_blas_thread,
+)
 
 N_DRAWS = 200  # functions from the posterior: five lie beyond each end of a 95% interval
 QUANTILE_OF_SCORE = 0.7  # of a setting's drawn losses; above the median, so doubt counts against it
 _LEAST_EVIDENCE = 4.0  # nats; studies of pure noise seldom reach 2
 _POOR_SKILL = 0.05  # Brier's skill score; below it, an outcome is as good as random
 _POINTS_AT_ONCE = 4096  # keeps the temporary arrays of a prediction to a few megabytes
+# Each new pin or bound on the page leaves about 110 kB of advice. One reader needs up to five sets.
+MOST_ADVICE_CACHES = 16
 
 _CONSTANT = info(
     "The target is constant at {value:.6g}: every curve is flat, and no parameter matters more "
@@ -149,6 +158,10 @@ class StudyFit:
         return StudyFit, (self.trials, self.options)
 
 
+def _new_advice_caches() -> RecentCaches:
+    return RecentCaches(MOST_ADVICE_CACHES)
+
+
 @dataclass(frozen=True, eq=False)
 class TargetModel:
     """A fitted model of one target: its data, its surrogate, and how well that predicts."""
@@ -161,7 +174,11 @@ class TargetModel:
     study_fit: StudyFit
     # Set on a copy that is shown before its cross-validation has run. The copy's verdict says so.
     is_unchecked: bool = False
-    cache: Cache = field(default_factory=Cache)  # for the functions that are marked `cached`
+    # The results of functions that are marked `cached`. Copies of the model share them, so none
+    # may hold the target's name.
+    cache: Cache = field(default_factory=Cache)
+    # The advice, by the user's requirements:
+    advice_caches: RecentCaches = field(default_factory=_new_advice_caches)
 
     @classmethod
     def fit(cls, dataset: Dataset, options: FitOptions, study_fit: StudyFit) -> TargetModel:
@@ -183,7 +200,9 @@ class TargetModel:
         """Return the same model, with another label for its target."""
         response = replace(self.dataset.response, name=str(target_name))
         dataset = replace(self.dataset, response=response)
-        return replace(self, target=replace(self.target, dataset=dataset))
+        target = replace(self.target, dataset=dataset)
+        # Advice names its target, so the copy must not share it.
+        return replace(self, target=target, advice_caches=_new_advice_caches())
 
     @property
     def dataset(self) -> Dataset:

@@ -58,6 +58,11 @@ def objective_model(model: TargetModel, index: int) -> TargetModel | None:
 
 @cached
 def companion_model(model: TargetModel, response: Response) -> TargetModel:
+    """Return the result of `fit_companion`, fitted once for each of the study's own results."""
+    return fit_companion(model, response)
+
+
+def fit_companion(model: TargetModel, response: Response) -> TargetModel:
     """The default model of another result of the same trials, with every value as it is."""
     config = replace(_default_config(model.study_fit), outliers="keep", changes="ignore")
     return TargetModel.fit(model.dataset.with_response(response), config, model.study_fit)

@@ -16,7 +16,7 @@ import functools
 import importlib
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
@@ -89,6 +89,17 @@ class Cache(dict[tuple, Any]):
 
     def __reduce__(self) -> tuple:
         return Cache, ()
+
+
+class RecentCaches:
+    """A `Cache` for each of the keys that were used last. It is pickled empty."""
+
+    def __init__(self, most_keys: int) -> None:
+        self._most_keys = most_keys
+        self.get: Callable[[Hashable], Cache] = functools.lru_cache(most_keys)(lambda key: Cache())
+
+    def __reduce__(self) -> tuple:
+        return RecentCaches, (self._most_keys,)
 
 
 def cached(function: Function) -> Function:

@@ -19,7 +19,6 @@ from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.profiles import held_profiles
 from optuna_pdp._advice.ranges import GoodRange, Recommendation, leeway_from
 from optuna_pdp._analysis.diagnostics import verdict_of
-from optuna_pdp._analysis.feasibility import outcome_constraints
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
@@ -202,7 +201,7 @@ def stretches_of(parameter: Parameter, good: GoodRange | None) -> tuple[tuple[fl
 def yield_in_words(model: TargetModel, required: Requirements, setting: Setting) -> Iterator[str]:
     advice, required = recommended(Advisor(model, required)), applicable(model, required)
     limits = [
-        limit for limit in outcome_constraints(model, required.bounds) if limit.kind != "failure"
+        limit for limit in Advisor(model, required).outcome_constraints() if limit.kind != "failure"
     ]
     if not limits:
         if required.tolerances:
