@@ -14,7 +14,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -112,12 +112,23 @@ MOST_PAIRED = 30  # parameters; the number of pairs grows with the square
 
 
 class _ByPair(dict):
-    """A pair is listed once, and found in either order."""
+    """A dict that lists each pair of names once, and finds it in either order."""
 
-    def __missing__(self, pair: tuple[str, str]) -> float:
-        if pair[::-1] not in self:
-            raise KeyError(pair)
-        return self[pair[::-1]]
+    def __getitem__(self, pair: object) -> float:
+        return super().__getitem__(self._as_listed(pair))
+
+    def __contains__(self, pair: object) -> bool:
+        return super().__contains__(self._as_listed(pair))
+
+    def get(self, pair: object, default: Any = None) -> Any:
+        return super().get(self._as_listed(pair), default)
+
+    def _as_listed(self, pair: object) -> object:
+        """Return the pair reversed if only that order is listed, and else as it is."""
+        if super().__contains__(pair) or not isinstance(pair, tuple):
+            return pair
+        reversed_pair = pair[::-1]
+        return reversed_pair if super().__contains__(reversed_pair) else pair
 
 
 @dataclass(frozen=True, repr=False)

@@ -22,6 +22,21 @@ def test_sobol_indices_of_the_ishigami_function():
     assert found.pairs["a", "b"] < 0.01
 
 
+def test_every_lookup_finds_a_pair_in_either_order():
+    study = studies.of_function(lambda x, y: x * y, "xy", 30)
+    pairs = optuna_pdp.fit(study).sobol_indices().pairs
+    assert list(pairs) == [("x", "y")]
+    for pair in [("x", "y"), ("y", "x")]:
+        assert pair in pairs
+        assert pairs.get(pair) == pairs.get(pair, -1.0) == pairs[pair] > 0
+    for no_pair in [("x", "z"), ("x", "x"), "yx", 3, None]:
+        assert no_pair not in pairs
+        assert pairs.get(no_pair) is None
+        assert pairs.get(no_pair, -1.0) == -1.0
+        with pytest.raises(KeyError):
+            pairs[no_pair]
+
+
 def test_a_conditional_parent_gets_its_true_share():
     def objective(trial):
         extra = trial.suggest_float("x", 0, 2) if trial.suggest_categorical("on", [0, 1]) else 0
