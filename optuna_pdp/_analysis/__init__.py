@@ -1,1 +1,4 @@
-"""From a table and a surrogate to frozen results."""
+"""Fits a model of each target, and reads curves, importances, trust and feasibility from it.
+
+Start with `model`, and then `partial_dependence`.
+"""

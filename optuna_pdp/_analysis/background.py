@@ -1,8 +1,14 @@
-"""The rows that an average runs over. No impossible configuration is among them."""
+"""The settings that an average runs over: the trials, the best of them, the space, or one setting.
+
+They are kept as *imputed rows*, in which a conditional parameter has a code even where its
+condition fails. Whoever changes a parent then finds a value ready for its child, and masks what
+the rules exclude afterwards. So no impossible setting is averaged.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +23,13 @@ from optuna_pdp._utils.checks import suggestion
 from optuna_pdp._utils.messages import GIVE_DIRECTION, InputError
 from optuna_pdp._utils.text import counted
 
+_NAMED_BACKGROUNDS = ("trials", "space", "best", "retuned")
+_N_SPACE_ROWS = 2048  # stand for the whole space; a Sobol sequence is even at a power of two
+# These keep the cost of `representative_rows` from growing with the study:
+_N_BEST_TRIALS = 100  # so that the region of the optimum is there
+_N_SAMPLED_TRIALS = 100  # so that the rest of the space is there
+_N_BEST_OF_EACH_CHOICE = 3  # so that a choice that the sampler gave up on is there
+
 
 class Slice(NamedTuple):
     """As much of a trial as a slice through it needs."""
@@ -27,130 +40,186 @@ class Slice(NamedTuple):
 
 AverageOver = str | FrozenTrial | Slice | Mapping[str, Any]
 
-_NAMED = ("trials", "space", "best", "retuned")
-_SPACE_ROWS = 2048
-_BEST_TRIED, _OTHERS_TRIED, _FOR_EACH_CHOICE = 100, 100, 3
-
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    description: str
-    rows: Floats  # filled: a conditional parameter has a value even where its rule fails
-    dataset_rows: Ints | None  # where the rows are trials of the table
-    is_slice: bool = False
+    """The settings that a curve is averaged over."""
+
+    description: str  # for captions, as in "averaged over all 50 trials"
+    rows: Floats  # imputed
+    dataset_rows: Ints | None  # the trial of each row, or None if they are no trials
+    is_slice: bool = False  # It is a single setting.
     is_all_trials: bool = False
 
 
 def check_average_over(average_over: object) -> None:
-    is_named = isinstance(average_over, str) and average_over in _NAMED
+    """Raise a `ValueError` unless this names a background, or is a trial or a setting."""
+    is_named = isinstance(average_over, str) and average_over in _NAMED_BACKGROUNDS
     if not (is_named or isinstance(average_over, (FrozenTrial, Mapping, Slice))):
+        hint = suggestion(average_over, _NAMED_BACKGROUNDS)
         raise ValueError(
             "average_over must be 'trials', 'space', 'best', 'retuned', one trial or a dict such "
-            f"as study.best_params, not {average_over!r}.{suggestion(average_over, _NAMED)}"
+            f"as study.best_params, not {average_over!r}.{hint}"
         )
 
 
+def background_of(target: PreparedTarget, average_over: AverageOver, seed: int) -> Background:
+    """Return the background for "trials", "space", "best", a trial or a setting.
+
+    "retuned" is no average, and the advice makes its rows.
+    """
+    dataset = target.dataset
+    if not isinstance(average_over, str):
+        return _slice_through(dataset, average_over, seed)
+
+    if average_over == "space":
+        uniform = uniform_points(_N_SPACE_ROWS, len(dataset.space.parameters) + 1, seed)
+        imputed_rows = with_presence(dataset, uniform_codes(dataset.space, uniform))
+        return Background("averaged over the whole search space, uniformly", imputed_rows, None)
+
+    if average_over == "best":
+        dataset_rows = _best_tenth(target)
+        description = f"averaged over the best {counted(len(dataset_rows), 'trial')}"
+    else:
+        dataset_rows = dataset.order
+        description = f"averaged over all {counted(len(dataset_rows), 'trial')}"
+    imputed_rows = impute_inactive(dataset, dataset.rows[dataset_rows], seed)
+    is_all_trials = average_over == "trials"
+    return Background(description, imputed_rows, dataset_rows, is_all_trials=is_all_trials)
+
+
+def _slice_through(
+    dataset: Dataset, setting: FrozenTrial | Slice | Mapping[str, Any], seed: int
+) -> Background:
+    """Return the background that holds this one setting."""
+    if isinstance(setting, (FrozenTrial, Slice)):
+        params = setting.params
+        description = f"slice through trial {setting.number}"
+    else:
+        params = dict(setting)
+        description = "slice through the given setting"
+    try:
+        imputed_rows = impute_inactive(dataset, dataset.space.encode([params]), seed)
+    except ValueError as error:
+        raise ValueError(f"Cannot take a {description}. {error}") from None
+    return Background(description, imputed_rows, None, is_slice=True)
+
+
 def impute_inactive(dataset: Dataset, rows: Floats, seed: int) -> Floats:
-    """The rows, with seeded draws from the trials for each absent parameter that has a rule."""
-    given, rows = rows, rows.copy() if dataset.space.rules else rows
-    for column in dataset.space.rules:
-        is_absent, tried = np.isnan(given[:, column]), dataset.rows[:, column]
-        uniform = row_hashes(given[is_absent], 1000 * int(seed) + int(dataset.space.ranks[column]))
-        rows[is_absent, column] = resampled(tried[~np.isnan(tried)], uniform)
-    return rows
+    """Return the rows with a seeded draw from the trials for each absent parameter with a rule.
+
+    A draw depends on the row's own codes, and not on its place among the rows.
+    """
+    space = dataset.space
+    if not space.rules:
+        return rows
+    imputed_rows = rows.copy()
+    for column in space.rules:
+        is_absent = np.isnan(rows[:, column])
+        salt = 1000 * int(seed) + int(space.ranks[column])  # differs by seed and by parameter
+        uniform = row_hashes(rows[is_absent], salt)
+        tried_codes = dataset.rows[:, column]
+        imputed_rows[is_absent, column] = resampled(tried_codes[~np.isnan(tried_codes)], uniform)
+    return imputed_rows
+
+
+# The best trials
+
+
+def why_no_best(target: PreparedTarget) -> str | None:
+    """Say why no trial counts as the best, or return None if one does."""
+    dataset = target.dataset
+    if dataset.direction is None:
+        return "the target has no direction"
+    if dataset.response.is_probability:
+        return "the target is a probability"
+    if not len(target.best_first()):
+        return "no trial is feasible"
+    return None
+
+
+def check_has_best(target: PreparedTarget, problem: str) -> None:
+    """Raise an error that starts with `problem`, unless some trial counts as the best."""
+    reason = why_no_best(target)
+    if reason is None:
+        return
+    if target.dataset.direction:
+        raise ValueError(f"{problem}: {reason}. Average over all trials.")
+    raise InputError(f"{problem}: {reason}.", GIVE_DIRECTION)
+
+
+def _best_tenth(target: PreparedTarget) -> Ints:
+    """Return the dataset rows of the best feasible trials: a tenth of all trials, rounded up."""
+    check_has_best(target, "There is no best tenth to average over")
+    return target.best_first()[: math.ceil(len(target.values) / 10)]
+
+
+def representative_rows(target: PreparedTarget, seed: int) -> Ints:
+    """Return the dataset rows of a few hundred trials that stand for all, from best to worst.
+
+    They are the best trials, the best with each choice, a sample of all, and one of the feasible.
+    """
+    dataset = target.dataset
+    by_value = dataset.order
+    feasible = by_value[dataset.feasible[by_value]]
+    best_first = target.best_first()
+    groups = [
+        best_first[:_N_BEST_TRIALS],
+        by_value[sample_indices(len(by_value), _N_SAMPLED_TRIALS, seed)],
+        feasible[sample_indices(len(feasible), _N_SAMPLED_TRIALS, seed)],
+        *_best_with_each_choice(dataset, best_first),
+    ]
+    return by_value[np.isin(by_value, np.concatenate(groups))]
+
+
+def _best_with_each_choice(dataset: Dataset, best_first: Ints) -> Iterator[Ints]:
+    """Yield the dataset rows of the best trial with each choice, then of the second best, ..."""
+    n_parameters = dataset.rows.shape[1]
+    for column in np.flatnonzero(dataset.space.n_choices[:n_parameters]):
+        remaining = best_first
+        for _ in range(_N_BEST_OF_EACH_CHOICE):
+            _, first_with_choice = np.unique(dataset.rows[remaining, column], return_index=True)
+            yield remaining[np.sort(first_with_choice)[:_N_BEST_TRIALS]]
+            remaining = np.delete(remaining, first_with_choice)
+
+
+# Rows that cover the space evenly. They take three steps: `uniform_points`, `uniform_codes` and
+# `with_presence`. The first two have one more column than the space has parameters. It decides on
+# the *irregular* parameters, which some trials lack without a rule.
 
 
 def uniform_points(n_points: int, n_columns: int, seed: int) -> Floats:
+    """Return quasi-random points in the unit cube, from a scrambled Sobol sequence."""
     from scipy.stats import qmc
 
     return qmc.Sobol(n_columns, seed=seed).random(n_points)
 
 
 def uniform_codes(space: Space, uniform: Floats) -> Floats:
-    """Codes for uniform numbers. One further column passes through, for `with_presence`."""
+    """Turn uniform numbers into the codes of legal values. The extra column passes through."""
     codes = [
-        p.from_uniform(uniform[:, rank])
-        for p, rank in zip(space.parameters, space.ranks, strict=True)
+        parameter.from_uniform(uniform[:, rank])
+        for parameter, rank in zip(space.parameters, space.ranks, strict=True)
     ]
     return np.column_stack([*codes, uniform[:, -1]])
 
 
 def with_presence(dataset: Dataset, codes: Floats) -> Floats:
-    """Possible rows, from `uniform_codes`."""
-    return dataset.space.from_fractions(without_irregular(dataset, codes))
+    """Turn the result of `uniform_codes` into imputed rows that keep every bound."""
+    fractions = without_irregular(dataset, codes)
+    return dataset.space.from_fractions(fractions)
 
 
 def without_irregular(dataset: Dataset, codes: Floats) -> Floats:
-    """Each row lacks the irregular parameters that one trial lacks. The last column picks it."""
-    rows, irregular = codes[:, :-1].copy(), list(dataset.space.irregular)
+    """Turn the result of `uniform_codes` into fractions, which may lack irregular parameters.
+
+    The extra column picks a trial for each row, and the row lacks those that the trial lacks.
+    """
+    fractions = codes[:, :-1].copy()
+    irregular = list(dataset.space.irregular)
     if irregular:
-        trials = dataset.order[(codes[:, -1] * len(dataset.rows)).astype(int)]
-        absent = np.isnan(dataset.rows[:, irregular][trials])
-        rows[:, irregular] = np.where(absent, np.nan, rows[:, irregular])
-    return rows
-
-
-def background_of(target: PreparedTarget, average_over: AverageOver, seed: int) -> Background:
-    dataset, space, table_rows = target.dataset, target.dataset.space, None
-    if not isinstance(average_over, str):
-        if isinstance(average_over, (FrozenTrial, Slice)):
-            params, description = average_over.params, f"slice through trial {average_over.number}"
-        else:
-            params, description = dict(average_over), "slice through the given setting"
-        try:
-            rows = impute_inactive(dataset, space.encode([params]), seed)
-        except ValueError as error:
-            raise ValueError(f"Cannot take a {description}. {error}") from None
-    elif average_over == "space":
-        description = "averaged over the whole search space, uniformly"
-        uniform = uniform_points(_SPACE_ROWS, len(space.parameters) + 1, seed)
-        rows = with_presence(dataset, uniform_codes(space, uniform))
-    else:
-        rows, table_rows = (
-            impute_inactive(dataset, dataset.rows[dataset.order], seed),
-            dataset.order,
-        )
-        description = f"averaged over all {counted(len(rows), 'trial')}"
-        if average_over == "best":
-            table_rows = best_tenth(target)
-            rows = impute_inactive(dataset, dataset.rows[table_rows], seed)
-            description = f"averaged over the best {counted(len(rows), 'trial')}"
-    return Background(
-        description, rows, table_rows, not isinstance(average_over, str), average_over == "trials"
-    )
-
-
-def why_no_best(target: PreparedTarget) -> str | None:
-    dataset = target.dataset
-    if dataset.direction is None:
-        return "the target has no direction"
-    if dataset.response.is_probability:
-        return "the target is a probability"
-    return None if len(target.best_first()) else "no trial is feasible"
-
-
-def representative_rows(target: PreparedTarget, seed: int) -> Ints:
-    """A few hundred that stand for all: the best, the best of each choice, and a sample."""
-    dataset, order = target.dataset, target.dataset.order
-    best, feasible = target.best_first(), order[dataset.feasible[order]]
-    parts = [best[:_BEST_TRIED], order[sample_indices(len(order), _OTHERS_TRIED, seed)]]
-    parts.append(feasible[sample_indices(len(feasible), _OTHERS_TRIED, seed)])
-    for column in np.flatnonzero(dataset.space.n_choices[: dataset.rows.shape[1]]):
-        rest = best
-        for _ in range(_FOR_EACH_CHOICE):
-            leaders = np.unique(dataset.rows[rest, column], return_index=True)[1]
-            parts.append(rest[np.sort(leaders)[:_BEST_TRIED]])
-            rest = np.delete(rest, leaders)
-    return order[np.isin(order, np.concatenate(parts))]
-
-
-def check_has_best(target: PreparedTarget, problem: str) -> None:
-    if reason := why_no_best(target):
-        if target.dataset.direction:
-            raise ValueError(f"{problem}: {reason}. Average over all trials.")
-        raise InputError(f"{problem}: {reason}.", GIVE_DIRECTION)
-
-
-def best_tenth(target: PreparedTarget) -> Ints:
-    check_has_best(target, "There is no best tenth to average over")
-    return target.best_first()[: -(-len(target.values) // 10)]
+        picks = (codes[:, -1] * len(dataset.rows)).astype(int)
+        dataset_rows = dataset.order[picks]
+        is_absent = np.isnan(dataset.rows[:, irregular][dataset_rows])
+        fractions[:, irregular] = np.where(is_absent, np.nan, fractions[:, irregular])
+    return fractions

@@ -1,15 +1,31 @@
-"""The points of a curve or a surface.
+"""Partial dependence: the model's average prediction as one or two parameters change.
 
-A surrogate's averages over a background, split by the conditions that a grid switches.
+To get one point of a curve, take every trial, set the parameter to that value while the others
+stay as they were, predict, and average:
 
-Curves along which rows drop out, because a bound makes them impossible.
+    mean(v) = (1/N) Σ_i f(v, the other parameters of trial i)
 
-The mean of those that remain would mix in the effect of whatever made them remain. So the mean
-steps between neighbouring cells are added up, as accumulated local effects do.
+`partial_dependence` does that for a whole curve, or for a surface of two parameters. It works with:
 
-Partial dependence: curves and surfaces, their bands, and the per-trial curves behind them.
+- A `TargetModel`, the fitted model f. Its `space` describes the parameters, and a *column* is a
+  parameter's index there. Its `surrogate` is the regression model, which predicts standardised
+  values. Its `units` turn those back into the user's.
+- A `Background`, the N settings that are averaged over: by default the trials.
+- A `Grid`, the values v. A *cell* is one point of the grid.
+- An `Averager`, a model with a background, prepared once for all the panels of a figure.
 
-Partial dependence by name. A name with a range for each branch joins their curves.
+The result is the mean, with a *band*, its 95% interval. On request it has the N curves that were
+averaged, too. They are known as *ICE* curves, for individual conditional expectation.
+
+Settings come in three forms. *Positions* lie on a parameter's own axis: the number itself, or a
+choice's place. *Rows* hold *codes*: a number scaled to [0, 1], a choice as 0, 1, 2, ..., and NaN
+for an absent parameter. *Inputs* are rows as a surrogate takes them, with a stand-in for each NaN.
+
+The plain path comes first in this file. Three special cases follow it:
+
+1. A conditional parameter exists in only some settings, so the rows may differ between cells.
+2. A bound ties parameters together, so some rows are impossible at some cells.
+3. A user asks by name, and one name may stand for several columns.
 """
 
 from __future__ import annotations
@@ -19,9 +35,10 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optuna_pdp._analysis.background import Background
 from optuna_pdp._analysis.model import TargetModel
@@ -36,155 +53,181 @@ from optuna_pdp._utils.runtime import import_extra, pause, single_blas_thread
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+MONTE_CARLO_ROWS = 200  # keeps the cost of the "monte_carlo" band from growing with the trials
+_MOST_BOUNDED_VALUES = 1 << 20  # rows times cells; keeps the ICE curves under a bound to 8 MB
+_FEWEST_BOUNDED_ROWS = 100  # however fine the grid is, so that its steps are still averages
+_WEIGHT_OF_LEVEL = 1e-6  # so small that the plain means set a curve's level, and not its shape
+
+
+def partial_dependence(
+    averager: Averager,
+    grid: Grid,
+    *,
+    band: str | None = None,
+    ice: bool = False,
+    most_ice_rows: int = MAX_ICE_VALUES,
+) -> Dependence:
+    """Return the average prediction at each cell of the grid, in the user's units.
+
+    Args:
+        averager: The model, and the rows to average over.
+        grid: The one or two parameters, and the values that they are set to.
+        band: A kind of band, as `_band_spec` lists them; "auto" for the surrogate's own; or None.
+        ice: Whether to return the curve of each row as well.
+        most_ice_rows: Beyond so many rows, only a seeded sample of them gets its curves.
+
+    Raises:
+        AbsentError: If no row has the parameters, or no cell is possible.
+    """
+    check_flag("ice", ice)
+    pause()  # Here the dashboard may hold or cancel the work.
+    model = averager.model
+    background = averager.background
+    points = grid.points(model.space)
+    band = model.options.resolve_band(band)
+    if not model.surrogate.has_variance:
+        band = None
+    if ice:
+        _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
+
+    # Without conditional parameters there is one part, with every cell and every row.
+    parts = list(averager.split_by_branch(grid.columns, points))
+    if not parts:
+        raise _absent_error(model, grid.columns, background.description)
+    is_averaged = np.any([part.branch.has_row for part in parts], axis=0)
+    averaged = np.flatnonzero(is_averaged)
+
+    mean_and_edges = averager.best(grid, with_band=band is not None)  # None, unless it retunes
+    if mean_and_edges is None:
+        mean_and_edges = _average(model, parts, grid, band)
+        if model.space.bounded.intersection(grid.columns):
+            mean_and_edges = _correct_for_bounds(averager, grid, averaged, mean_and_edges)
+    mean, lower, upper = mean_and_edges.reshape(3, *grid.shape)
+    if np.isnan(mean).all():
+        raise AbsentError("No value here is possible and feasible.", AVERAGE_OVER_TRIALS)
+
+    ice_curves = None
+    ice_dataset_rows = None
+    if ice:
+        chosen = _choose_ice_rows(averager, averaged, most_ice_rows)
+        ice_curves = averager.each(grid, chosen).reshape(-1, *grid.shape)
+        if background.dataset_rows is not None:
+            ice_dataset_rows = background.dataset_rows[chosen]
+
+    result = PartialDependence(
+        params=tuple(model.space.parameters[column].name for column in grid.columns),
+        grid=grid.values(model.space),
+        mean=mean,
+        lower=lower if band else None,
+        upper=upper if band else None,
+        ice=ice_curves,
+        n_trials=len(averaged),
+    )
+    return Dependence(result, grid, ice_dataset_rows)
+
+
+def _average(model: TargetModel, parts: list[GridPart], grid: Grid, band: str | None) -> Floats:
+    """Return the mean, the band's lower edge and its upper edge; shape (3, cells).
+
+    Without a band, the edges equal the mean. A cell that is in no part is NaN.
+    """
+    all_points = grid.points(model.space)
+    mean_and_edges = np.full((3, len(all_points)), np.nan)
+    with single_blas_thread():  # Our matrices are too small to gain from more.
+        for has_cell, branch in parts:
+            points = all_points[has_cell]
+            mean = branch.average.mean(grid.columns, points)
+            mean_and_edges[:, has_cell] = mean
+            if band:
+                spec = _band_spec(model, branch, band, grid.columns, points)
+                mean_and_edges[1:, has_cell] = branch.average.band(spec, grid.columns, points, mean)
+    return model.units.restore_band(mean_and_edges)
+
+
+def _band_spec(
+    model: TargetModel, branch: Branch, band: str, columns: Columns, points: Floats
+) -> BandSpec:
+    """Return the kind of band, with whatever else the surrogate needs to compute it.
+
+    The kinds differ in the variance that they show at a cell:
+
+    - "posterior": that of the average itself.
+    - "full": the mean of the rows' own variances.
+    - "monte_carlo": the same, over a sample of the rows.
+    - "centroid": that of one typical setting.
+    """
+    if band == "centroid":
+        return BandSpec(band, centroids=branch.centroid_inputs(columns, points))
+    if band == "monte_carlo":
+        n_rows = len(branch.average.rows)
+        return BandSpec(band, sample=sample_indices(n_rows, MONTE_CARLO_ROWS, model.options.seed))
+    return BandSpec(band)
+
+
+def _choose_ice_rows(averager: Averager, averaged: Ints, most_rows: int) -> Ints:
+    """Return a seeded sample of the `averaged` rows. Trials come in the order of the study."""
+    chosen = averaged[sample_indices(len(averaged), most_rows, averager.model.options.seed)]
+    dataset_rows = averager.background.dataset_rows
+    if dataset_rows is None:
+        return chosen
+    return chosen[np.argsort(dataset_rows[chosen])]
+
+
+def _check_ice_size(n_rows: int, n_cells: int) -> None:
+    n_values = n_rows * n_cells
+    if n_values > MAX_ICE_VALUES:
+        raise ValueError(
+            f"ice=True would need {n_values:,} values, and the limit is "
+            f"{MAX_ICE_VALUES:,}. Lower n_grid, or use average_over='best'."
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """In positions, so that it serves every model of a study."""
+    """The values that one parameter takes along a curve, or two across a surface.
 
-    columns: Columns
-    positions: tuple[Floats, ...]
+    It holds positions, and not codes, so that it serves every model of a study.
+    """
+
+    columns: Columns  # a tuple of one or two
+    positions: tuple[Floats, ...]  # an axis for each column
 
     @classmethod
     def of(cls, model: TargetModel, columns: Columns, n_grid: int | None = None) -> Grid:
+        """Spread up to `n_grid` legal values evenly over each tried range, and take every choice.
+
+        The default number depends on the kind of surrogate.
+        """
         check_grid_size(n_grid, len(columns))
         size = n_grid or model.options.family.grid_sizes[len(columns) - 1]
-        return cls(columns, tuple(model.space.parameters[c].grid(size) for c in columns))
+        return cls(columns, tuple(model.space.parameters[column].grid(size) for column in columns))
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of values along each axis."""
         return tuple(map(len, self.positions))
 
     def points(self, space: Space) -> Floats:
-        """Codes, shape (cells, columns)."""
-        pairs = zip(self.columns, self.positions, strict=True)
-        codes = [np.nan_to_num(space.parameters[column].codes(at)) for column, at in pairs]
-        return np.column_stack([mesh.ravel() for mesh in np.meshgrid(*codes, indexing="ij")])
-
-
-class Branch:
-    """Rows in which the same parameters exist at every grid point that the branch serves."""
-
-    def __init__(self, model: TargetModel, rows: Floats, kept: Bools) -> None:
-        self._space = space = model.space
-        self.kept = kept
-        rows = rows if kept.all() else rows[kept]
-        self.average: Average = model.surrogate.over(space.unmasked_inputs(rows))
-        self._centroid = _centroid(space, rows)
-
-    def centroid_inputs(self, columns: Columns, points: Floats) -> Floats:
-        rows = np.tile(self._centroid, (len(points), 1))
-        rows[:, list(columns)] = points
-        rows = self._space.mask_inactive(rows)
-        rows[:, list(columns)] = points
-        return self._space.unmasked_inputs(rows)
-
-
-class Averager:
-    def __init__(self, model: TargetModel, background: Background) -> None:
-        self.model, self.background = model, background
-        rows = model.space.mask_inactive(background.rows)
-        self._whole = Branch(model, rows, np.ones(len(rows), dtype=bool))
-
-    def best(self, grid: Grid, with_band: bool = True) -> Floats | None:
-        """The curve and its band, for a subclass that picks a row at each cell; None to average."""
-        return None
-
-    def each(self, grid: Grid, chosen: Ints | None = None) -> Floats:
-        """The curves of the rows, or of the chosen ones, in the user's units; shape (rows, cells).
-        NaN where a row lacks the parameter, or the combination cannot occur."""
-        space, surrogate = self.model.space, self.model.surrogate
-        chosen = np.arange(len(self.background.rows)) if chosen is None else chosen
-        columns, points = grid.columns, grid.points(space)
-        curves = np.full((len(chosen), len(points)), np.nan)
-        with single_blas_thread():
-            for members, branch in self.branches(columns, points):
-                if (present := branch.kept[chosen]).any():
-                    rows = branch.average.rows[np.cumsum(branch.kept)[chosen[present]] - 1]
-                    own = surrogate.over(rows).individual(columns, points[members])
-                    curves[np.ix_(present, members)] = own
-        if space.bounded.intersection(columns):
-            rows = self.background.rows[chosen]
-            for cell, point in enumerate(points):
-                rows[:, list(columns)] = point
-                curves[~space.is_possible(space.mask_inactive(rows)), cell] = np.nan
-        return self.model.units.restore(curves)
-
-    def branches(self, columns: Columns, points: Floats) -> Iterator[tuple[Bools, Branch]]:
-        """Grid points grouped by which rules they switch on. Impossible points are skipped."""
-        space = self.model.space
-        switches = [
-            clause.holds(points[:, columns.index(clause.column)])
-            for rule in dict.fromkeys(space.rules.values())
-            for clause in rule.clauses
-            if clause.column in columns
+        """Return each cell's codes; shape (cells, columns). The last column changes fastest."""
+        axes = [
+            np.nan_to_num(space.parameters[column].codes(positions))
+            for column, positions in zip(self.columns, self.positions, strict=True)
         ]
-        if not switches and not any(c in space.rules or c in space.irregular for c in columns):
-            yield np.ones(len(points), dtype=bool), self._whole
-            return
-        signatures = np.column_stack([np.zeros(len(points), dtype=bool), *switches])
-        groups = np.unique(signatures, axis=0, return_inverse=True)[1].ravel()
-        for group in range(groups.max() + 1):
-            members = groups == group
-            rows = self.background.rows.copy()
-            absent = np.isnan(rows[:, list(columns)])
-            rows[:, list(columns)] = np.where(absent, np.nan, points[members.argmax()])
-            rows = space.mask_inactive(rows)
-            kept = has_columns(rows, columns)
-            if kept.any():
-                yield members, Branch(self.model, rows, kept)
+        return np.column_stack([mesh.ravel() for mesh in np.meshgrid(*axes, indexing="ij")])
 
-
-def _centroid(space: Space, rows: Floats) -> Floats:
-    centroid = np.full(len(space.parameters), np.nan)
-    for column, parameter in enumerate(space.parameters):
-        codes = rows[:, column]
-        codes = codes[~np.isnan(codes)]
-        if len(codes) > (len(rows) / 2 if column in space.irregular else 0):
-            is_choice = isinstance(parameter, Categorical)
-            centroid[column] = most_frequent(codes) if is_choice else codes.mean()
-    return centroid
-
-
-_ANCHOR = 1e-6  # the weight of the plain means, which settle only the level
-
-
-def accumulated(curves: Floats, shape: tuple[int, ...]) -> Floats:
-    """From (rows, cells), with NaN where impossible. On a surface the steps along the two axes
-    need not agree, so they are met by least squares."""
-    from scipy import sparse
-    from scipy.sparse.linalg import spsolve
-
-    possible = ~np.isnan(curves)
-    counts, cells = possible.sum(axis=0), np.arange(curves.shape[1]).reshape(shape)
-    means = np.nansum(curves, axis=0) / np.maximum(counts, 1)
-    lines = [np.moveaxis(cells, axis, 0) for axis in range(len(shape))]
-    before = np.concatenate([line[:-1].ravel() for line in lines])
-    after = np.concatenate([line[1:].ravel() for line in lines])
-    steps, identity = (
-        curves[:, after] - curves[:, before],
-        sparse.identity(cells.size, format="csr"),
-    )
-    difference, anchors = identity[after] - identity[before], _ANCHOR * np.maximum(counts, 1)
-    matrix = difference.T @ sparse.diags(1.0 * np.isfinite(steps).sum(axis=0)) @ difference
-    pulls = difference.T @ np.nansum(steps, axis=0) + anchors * means
-    curve = np.where(counts > 0, spsolve((matrix + sparse.diags(anchors)).tocsc(), pulls), np.nan)
-    # Steps alone have no level. Keep it where some possible setting is.
-    low, high = np.nanmin(curves), np.nanmax(curves)
-    curve += max(0.0, low - np.nanmin(curve)) - max(0.0, np.nanmax(curve) - high)
-    return np.clip(curve, low, high)
-
-
-MONTE_CARLO_ROWS = 200
-_MOST_BOUNDED_VALUES = 1 << 20
-
-
-class AbsentError(InputError):
-    """None of the averaged rows has the parameter, or both of the pair."""
+    def values(self, space: Space) -> tuple[tuple[Any, ...], ...]:
+        """Return the values along each axis, as the objective would receive them."""
+        return tuple(
+            tuple(map(space.parameters[column].value, positions))
+            for column, positions in zip(self.columns, self.positions, strict=True)
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PartialDependence:
-    """A curve or a surface, in the target's units.
+    """A curve or a surface of the average prediction, in the target's units.
+
+    :meth:`StudyModel.partial_dependence` returns it. Its arrays are read-only.
 
     Attributes:
         params: One name, or two.
@@ -200,10 +243,10 @@ class PartialDependence:
 
     params: tuple[str, ...]
     grid: tuple[tuple[Any, ...], ...]
-    mean: Floats
-    lower: Floats | None
-    upper: Floats | None
-    ice: Floats | None
+    mean: NDArray[np.float64]
+    lower: NDArray[np.float64] | None
+    upper: NDArray[np.float64] | None
+    ice: NDArray[np.float64] | None
     n_trials: int
 
     def __post_init__(self) -> None:
@@ -212,133 +255,209 @@ class PartialDependence:
                 array.flags.writeable = False
 
     def __repr__(self) -> str:
+        names = " and ".join(map(repr, self.params))
         size = " × ".join(map(str, self.mean.shape))
-        return (
-            f"<PartialDependence on {' and '.join(map(repr, self.params))}: {size} points from "
-            f"{np.nanmin(self.mean):.4g} to {np.nanmax(self.mean):.4g}, "
-            f"{'no band' if self.lower is None else 'with a 95% band'}, {self.n_trials:,} rows>"
-        )
+        span = f"from {np.nanmin(self.mean):.4g} to {np.nanmax(self.mean):.4g}"
+        band = "no band" if self.lower is None else "with a 95% band"
+        rows = f"{self.n_trials:,} rows"
+        return f"<PartialDependence on {names}: {size} points {span}, {band}, {rows}>"
 
     def to_frame(self) -> DataFrame:
-        """A row for each point: a column for each parameter, and ``mean``, ``lower`` and ``upper``.
+        """Return the curve or the surface as a pandas DataFrame.
 
-        A parameter with one of those three names gets the prefix ``params_``.
+        Returns:
+            A row for each point, with a column for each parameter, and ``mean``, ``lower`` and
+            ``upper``. A parameter with one of those three names gets the prefix ``params_``.
+            Without a band, its edges are NaN.
+
+        Raises:
+            ImportError: If pandas is not installed.
         """
         pandas = import_extra("pandas", "to_frame")
         results = {"mean": self.mean, "lower": self.lower, "upper": self.upper}
-        columns = {
-            f"params_{name}" if name in results else name: pandas.Series(
-                values, dtype=object if len(set(map(type, values))) > 1 else None
-            )
-            for name, values in zip(
-                self.params, zip(*itertools.product(*self.grid), strict=True), strict=True
-            )
-        }
-        numbers = {key: np.nan if a is None else a.ravel() for key, a in results.items()}
-        return pandas.DataFrame(columns | numbers)
+        cells = list(itertools.product(*self.grid))
+        frame_columns = {}
+        for axis, name in enumerate(self.params):
+            label = f"params_{name}" if name in results else name
+            values = [cell[axis] for cell in cells]
+            # pandas would turn choices such as 1, 0.5 and None into floats.
+            has_mixed_types = len(set(map(type, values))) > 1
+            frame_columns[label] = pandas.Series(values, dtype=object if has_mixed_types else None)
+        for label, array in results.items():
+            frame_columns[label] = np.nan if array is None else array.ravel()
+        return pandas.DataFrame(frame_columns)
 
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """A `PartialDependence` with what a figure needs beside it."""
+    """A `PartialDependence`, with what a figure needs beside it."""
 
     result: PartialDependence
     grid: Grid
+    # The trial behind each ICE curve, as an index into the model's dataset; None if there is none.
     ice_table_rows: Ints | None
 
 
-def partial_dependence(
-    averager: Averager,
-    grid: Grid,
-    *,
-    band: str | None = None,
-    ice: bool = False,
-    most_ice_rows: int = MAX_ICE_VALUES,
-) -> Dependence:
-    check_flag("ice", ice)
-    pause()
-    model, background, space = averager.model, averager.background, averager.model.space
-    band, points = model.options.resolve_band(band), grid.points(space)
-    if ice:
-        _check_ice_size(min(len(background.rows), most_ice_rows), len(points))
-    if not model.surrogate.has_variance:
-        band = None
-    if not (branches := list(averager.branches(grid.columns, points))):
-        raise _absent_error(model, grid.columns, background.description)
-    averaged = np.flatnonzero(np.any([branch.kept for _, branch in branches], axis=0))
-    if (edges := averager.best(grid, with_band=band is not None)) is None:
-        edges = _averages(model, branches, grid, band)
+class Averager:
+    """A model with a background, ready to be averaged on any grid.
+
+    A surrogate does much of the work once for a set of rows, so a figure's panels share an
+    averager. A background's rows are *imputed*: a conditional parameter has a code even where its
+    condition fails, ready for a cell at which it holds. `Space.mask_inactive` puts the NaN back.
+    """
+
+    def __init__(self, model: TargetModel, background: Background) -> None:
+        self.model = model
+        self.background = background
+        rows = model.space.mask_inactive(background.rows)
+        self._all_rows = Branch(model, rows, np.ones(len(rows), dtype=bool))
+
+    def best(self, grid: Grid, with_band: bool = True) -> Floats | None:
+        """Return None, which tells `partial_dependence` to average the rows.
+
+        For a *retuned* curve, a subclass picks the best row at each cell in place of averaging.
+        It returns the mean and the edges of the band; shape (3, cells).
+        """
+        return None
+
+    def each(self, grid: Grid, chosen: Ints | None = None) -> Floats:
+        """Return the ICE curve of every row, or of the `chosen` ones; shape (rows, cells).
+
+        They are in the user's units, with NaN where a row lacks the parameter or is impossible.
+        """
+        if chosen is None:
+            chosen = np.arange(len(self.background.rows))
+        space = self.model.space
+        points = grid.points(space)
+        curves = np.full((len(chosen), len(points)), np.nan)
+        with single_blas_thread():
+            for has_cell, branch in self.split_by_branch(grid.columns, points):
+                is_in_branch = branch.has_row[chosen]
+                if not is_in_branch.any():
+                    continue
+                average = self.model.surrogate.over(branch.inputs_of(chosen[is_in_branch]))
+                branch_curves = average.individual(grid.columns, points[has_cell])
+                curves[np.ix_(is_in_branch, has_cell)] = branch_curves
         if space.bounded.intersection(grid.columns):
-            edges = _within_bounds(averager, grid, averaged, edges)
-    if np.isnan(edges[0]).all():
-        raise AbsentError("No value here is possible and feasible.", AVERAGE_OVER_TRIALS)
+            _blank_impossible(curves, space, self.background.rows[chosen], grid)
+        return self.model.units.restore(curves)
 
-    drawn = averaged[sample_indices(len(averaged), most_ice_rows, model.options.seed)]
-    if background.dataset_rows is not None:  # Users get them in the order of the trials.
-        drawn = drawn[np.argsort(background.dataset_rows[drawn])]
-    parameters = [space.parameters[column] for column in grid.columns]
-    mean, lower, upper = edges.reshape(3, *grid.shape)
-    result = PartialDependence(
-        params=tuple(parameter.name for parameter in parameters),
-        grid=tuple(
-            tuple(map(p.value, at)) for p, at in zip(parameters, grid.positions, strict=True)
-        ),
-        mean=mean,
-        lower=lower if band else None,
-        upper=upper if band else None,
-        ice=averager.each(grid, drawn).reshape(-1, *grid.shape) if ice else None,
-        n_trials=len(averaged),
-    )
-    trials = None if background.dataset_rows is None else background.dataset_rows[drawn]
-    return Dependence(result, grid, trials if ice else None)
+    def split_by_branch(self, columns: Columns, points: Floats) -> Iterator[GridPart]:
+        """Yield groups of cells at which the same parameters exist, each with its rows.
 
+        Cells at which no row has the grid's parameters are in no group.
+        """
+        space = self.model.space
+        clause_results = _clause_results(space, columns, points)
+        is_optional = any(column in space.rules or column in space.irregular for column in columns)
+        if not clause_results and not is_optional:
+            yield GridPart(np.ones(len(points), dtype=bool), self._all_rows)
+            return
 
-def _averages(
-    model: TargetModel, branches: list[tuple[Bools, Branch]], grid: Grid, band: str | None
-) -> Floats:
-    """The mean, the lower and the upper edge, by cell."""
-    columns, points = grid.columns, grid.points(model.space)
-    edges = np.full((3, len(points)), np.nan)
-    with single_blas_thread():
-        for members, branch in branches:
-            edges[:, members] = mean = branch.average.mean(columns, points[members])
-            if band:
-                spec = _band_spec(model, branch, band, columns, points[members])
-                edges[1:, members] = branch.average.band(spec, columns, points[members], mean)
-    return model.units.restore_band(edges)
+        for has_cell in _cells_with_equal_results(clause_results, len(points)):
+            first_point = points[has_cell.argmax()]
+            rows = _rows_at(space, self.background.rows, columns, first_point)
+            has_row = has_columns(rows, columns)
+            if has_row.any():
+                yield GridPart(has_cell, Branch(self.model, rows, has_row))
 
 
-def _within_bounds(averager: Averager, grid: Grid, averaged: Ints, edges: Floats) -> Floats:
-    """The band keeps the width that it has over all rows, which errs on the wide side."""
-    model, most = averager.model, max(100, _MOST_BOUNDED_VALUES // edges.shape[1])
-    curves = averager.each(grid, averaged[sample_indices(len(averaged), most, model.options.seed)])
-    if np.isnan(curves).all():
-        return edges * np.nan
-    heights = model.scale.transform(edges)
-    heights = heights - heights[0] + accumulated(model.scale.transform(curves), grid.shape)
-    return np.clip(model.scale.inverse_transform(heights), *model.scale.limits)
+class GridPart(NamedTuple):
+    """Some cells of a grid, and the rows that are averaged at them."""
+
+    has_cell: Bools  # by cell of the grid
+    branch: Branch
 
 
-def _band_spec(
-    model: TargetModel, branch: Branch, band: str, columns: Columns, points: Floats
-) -> BandSpec:
-    if band == "centroid":
-        return BandSpec(band, centroids=branch.centroid_inputs(columns, points))
-    if band == "monte_carlo":
-        n_rows = len(branch.average.rows)
-        return BandSpec(band, sample=sample_indices(n_rows, MONTE_CARLO_ROWS, model.options.seed))
-    return BandSpec(band)
+class Branch:
+    """The rows of a background that are averaged at some cells; in a plain study, all of them.
+
+    Attributes:
+        has_row: By row of the background, whether it is among them.
+        average: The surrogate's means, bands and ICE curves over them, in standardised values.
+    """
+
+    def __init__(self, model: TargetModel, masked_rows: Floats, has_row: Bools) -> None:
+        rows = masked_rows if has_row.all() else masked_rows[has_row]
+        self.has_row = has_row
+        self.average: Average = model.surrogate.over(model.space.inputs(rows))
+        self._space = model.space
+        self._centroid = _centroid(model.space, rows)
+
+    def inputs_of(self, chosen: Ints) -> Floats:
+        """Return the inputs of some of the branch's rows, given as indices into the background."""
+        index_in_branch = np.cumsum(self.has_row) - 1
+        return self.average.rows[index_in_branch[chosen]]
+
+    def centroid_inputs(self, columns: Columns, points: Floats) -> Floats:
+        """Return the inputs of the branch's typical setting, moved to each of the points."""
+        rows = np.tile(self._centroid, (len(points), 1))
+        rows[:, list(columns)] = points
+        rows = self._space.mask_inactive(rows)
+        # The grid's own parameters stay, even if the typical setting fails their condition.
+        rows[:, list(columns)] = points
+        return self._space.unmasked_inputs(rows)
 
 
-def _check_ice_size(*shape: int) -> None:
-    if math.prod(shape) > MAX_ICE_VALUES:
-        raise ValueError(
-            f"ice=True would need {math.prod(shape):,} values, and the limit is "
-            f"{MAX_ICE_VALUES:,}. Lower n_grid, or use average_over='best'."
-        )
+def _centroid(space: Space, rows: Floats) -> Floats:
+    """Return the typical row: each number's mean, and each categorical's most frequent choice."""
+    centroid = np.full(len(space.parameters), np.nan)
+    for column, parameter in enumerate(space.parameters):
+        codes = rows[:, column]
+        codes = codes[~np.isnan(codes)]
+        # No rule will mask an irregular parameter later, so the majority decides on it here.
+        is_mostly_absent = column in space.irregular and len(codes) <= len(rows) / 2
+        if not len(codes) or is_mostly_absent:
+            continue
+        if isinstance(parameter, Categorical):
+            centroid[column] = most_frequent(codes)
+        else:
+            centroid[column] = codes.mean()
+    return centroid
+
+
+# Special case 1: conditional parameters.
+#
+# A *rule*, in `space.rules`, says when a parameter exists, as "degree, if kernel = poly" does. It
+# is made of *clauses*, each a test of one parent. So a grid over `kernel` switches `degree` on and
+# off, and a grid over `degree` is averaged only over the rows that have it. A parameter that some
+# trials lack without any rule is *irregular*: each row keeps or lacks it as it did.
+
+
+class AbsentError(InputError):
+    """None of the averaged rows has the parameter, or both of the pair."""
+
+
+def _clause_results(space: Space, columns: Columns, points: Floats) -> list[Bools]:
+    """Return, for each clause that tests a parameter of the grid, at which cells it holds."""
+    distinct_rules = dict.fromkeys(space.rules.values())
+    return [
+        clause.holds(points[:, columns.index(clause.column)])
+        for rule in distinct_rules
+        for clause in rule.clauses
+        if clause.column in columns
+    ]
+
+
+def _cells_with_equal_results(clause_results: list[Bools], n_cells: int) -> list[Bools]:
+    """Return a mask of cells for each combination of the clauses' results that occurs."""
+    if not clause_results:
+        return [np.ones(n_cells, dtype=bool)]
+    _, groups = np.unique(np.column_stack(clause_results), axis=0, return_inverse=True)
+    groups = groups.ravel()
+    return [groups == group for group in range(groups.max() + 1)]
+
+
+def _rows_at(space: Space, imputed_rows: Floats, columns: Columns, point: Floats) -> Floats:
+    """Return the rows with `columns` set to `point`, and without what the rules then exclude."""
+    rows = imputed_rows.copy()
+    is_absent = np.isnan(rows[:, list(columns)])  # An irregular parameter stays absent.
+    rows[:, list(columns)] = np.where(is_absent, np.nan, point)
+    return space.mask_inactive(rows)
 
 
 def _absent_error(model: TargetModel, columns: Columns, description: str) -> AbsentError:
+    """Return the error that says why no row of the described background has these parameters."""
     space = model.space
     names = " and ".join(repr(space.names[column]) for column in columns)
     conditions = "".join(
@@ -354,6 +473,104 @@ def _absent_error(model: TargetModel, columns: Columns, description: str) -> Abs
     return AbsentError(f"No row has {names} here ({description}).{conditions}", AVERAGE_OVER_TRIALS)
 
 
+# Special case 2: bounds.
+#
+# A *bound* makes one parameter's range depend on others, as `suggest_float("b", 0, 1 - a)` does.
+# `space.bounded` has the columns that take part in one. As `a` grows, the rows with a large `b`
+# become impossible, and the mean of those that remain would mix in the effect of `b`. So the curve
+# adds up the mean steps between neighbouring cells, each over the rows that are possible at both,
+# as accumulated local effects do.
+
+
+def _blank_impossible(curves: Floats, space: Space, imputed_rows: Floats, grid: Grid) -> None:
+    """Write NaN into the curves wherever a row breaks a bound. This overwrites the rows too."""
+    for cell, point in enumerate(grid.points(space)):
+        imputed_rows[:, list(grid.columns)] = point
+        is_possible = space.is_possible(space.mask_inactive(imputed_rows))
+        curves[~is_possible, cell] = np.nan
+
+
+def _correct_for_bounds(
+    averager: Averager, grid: Grid, averaged: Ints, mean_and_edges: Floats
+) -> Floats:
+    """Return the mean and its band, moved onto the curve of accumulated steps; shape (3, cells).
+
+    The band keeps the width that it has over all rows, which errs on the wide side.
+    """
+    model = averager.model
+    n_cells = mean_and_edges.shape[1]
+    most_rows = max(_FEWEST_BOUNDED_ROWS, _MOST_BOUNDED_VALUES // n_cells)
+    chosen = averaged[sample_indices(len(averaged), most_rows, model.options.seed)]
+    curves = averager.each(grid, chosen)
+    if np.isnan(curves).all():
+        return np.full_like(mean_and_edges, np.nan)
+
+    # Steps are added on the target's scale, which may be logarithmic. Its limits are those that
+    # the target has by nature, such as 0 for a loss.
+    scale = model.scale
+    transformed = scale.transform(mean_and_edges)
+    offsets_from_mean = transformed - transformed[0]
+    corrected = offsets_from_mean + _accumulate_steps(scale.transform(curves), grid.shape)
+    return np.clip(scale.inverse_transform(corrected), *scale.limits)
+
+
+def _accumulate_steps(curves: Floats, shape: tuple[int, ...]) -> Floats:
+    """Return the one curve whose steps best match those of the ICE curves; shape (cells,).
+
+    `curves` has the shape (rows, cells), with NaN where a row is impossible. On a surface the steps
+    along the two axes need not agree, so they are met by least squares.
+    """
+    from scipy import sparse
+    from scipy.sparse.linalg import spsolve
+
+    before, after = _neighbouring_cells(shape)
+    steps = curves[:, after] - curves[:, before]
+    n_rows_by_step = np.isfinite(steps).sum(axis=0).astype(float)
+    identity = sparse.identity(curves.shape[1], format="csr")
+    to_steps = identity[after] - identity[before]  # turns a curve into its steps
+
+    # Steps alone have no level, so each cell is also drawn weakly towards its plain mean.
+    n_rows_by_cell = (~np.isnan(curves)).sum(axis=0)
+    plain_means = np.nansum(curves, axis=0) / np.maximum(n_rows_by_cell, 1)
+    level_weights = _WEIGHT_OF_LEVEL * np.maximum(n_rows_by_cell, 1)
+
+    # The normal equations:
+    matrix = to_steps.T @ sparse.diags(n_rows_by_step) @ to_steps + sparse.diags(level_weights)
+    right_side = to_steps.T @ np.nansum(steps, axis=0) + level_weights * plain_means
+    curve = np.where(n_rows_by_cell > 0, spsolve(matrix.tocsc(), right_side), np.nan)
+
+    # Keep the curve among the values that some possible setting gives.
+    lowest = np.nanmin(curves)
+    highest = np.nanmax(curves)
+    undershoot = max(0.0, lowest - np.nanmin(curve))
+    overshoot = max(0.0, np.nanmax(curve) - highest)
+    curve += undershoot - overshoot
+    return np.clip(curve, lowest, highest)
+
+
+def _neighbouring_cells(shape: tuple[int, ...]) -> tuple[Ints, Ints]:
+    """Return the cell before and the cell after each step, along every axis of a grid."""
+    cells = np.arange(math.prod(shape)).reshape(shape)
+    along_each_axis = [np.moveaxis(cells, axis, 0) for axis in range(len(shape))]
+    before = np.concatenate([along[:-1].ravel() for along in along_each_axis])
+    after = np.concatenate([along[1:].ravel() for along in along_each_axis])
+    return before, after
+
+
+# Special case 3: by name.
+#
+# An objective may ask for one name with another range in each branch, such as a learning rate for
+# each optimiser. That name has a column for each branch. A figure gives each column a panel, but
+# `StudyModel.partial_dependence` returns one curve for the name.
+
+
+class _BranchCurve(NamedTuple):
+    """The curve or the surface of one branch, on the grid that all branches share."""
+
+    result: PartialDependence
+    is_valid: Bools  # by cell: it is possible, and within this branch's range
+
+
 def named_dependence(
     averager: Averager,
     names: Sequence[str],
@@ -362,37 +579,57 @@ def named_dependence(
     band: str | None,
     ice: bool,
 ) -> PartialDependence:
-    space = averager.model.space
+    """Return the partial dependence on one or two names, with the curves of their branches joined.
+
+    `values` is the user's own grid, in place of `n_grid`.
+    """
+    grids = _grids_of_names(averager.model, names, n_grid, values)
+    if len(grids) == 1:
+        return partial_dependence(averager, grids[0], band=band, ice=ice).result
+
+    branch_curves = []
+    for grid in grids:
+        with contextlib.suppress(AbsentError):
+            result = partial_dependence(averager, grid, band=band, ice=ice).result
+            is_valid = _is_in_range(averager.model.space, grid) & ~np.isnan(result.mean)
+            branch_curves.append(_BranchCurve(result, is_valid))
+    if not branch_curves:
+        return partial_dependence(averager, grids[-1]).result  # It raises, and says why.
+    return _join(branch_curves)
+
+
+def _grids_of_names(
+    model: TargetModel, names: Sequence[str], n_grid: int | None, values: Iterable[Any] | None
+) -> list[Grid]:
+    """Return a grid for each combination of the names' columns, all with the same positions."""
+    space = model.space
     space.check_known(names)
-    each = list(itertools.product(*(space.columns_by_name[name] for name in names)))
+    combinations = list(itertools.product(*(space.columns_by_name[name] for name in names)))
     if values is None:
-        grids = [Grid.of(averager.model, columns, n_grid).positions for columns in each]
-        axes = tuple(np.unique(np.concatenate(axis)) for axis in zip(*grids, strict=True))
+        grids = [Grid.of(model, columns, n_grid) for columns in combinations]
+        axes = tuple(
+            np.unique(np.concatenate([grid.positions[axis] for grid in grids]))
+            for axis in range(len(names))
+        )
     elif n_grid is not None:
         raise ValueError("grid and n_grid both set the points. Drop one of them.")
     else:
-        axes = _given_axes(space, each[0], values)
-    if len(each) == 1:
-        return partial_dependence(averager, Grid(each[0], axes), band=band, ice=ice).result
-    parts = []
-    for grid in (Grid(columns, axes) for columns in each):
-        with contextlib.suppress(AbsentError):
-            found = partial_dependence(averager, grid, band=band, ice=ice).result
-            parts.append((found, _within_branch(space, grid) & ~np.isnan(found.mean)))
-    return _joined(parts) if parts else partial_dependence(averager, grid).result
+        axes = _axes_from_user(space, combinations[0], values)
+    return [Grid(columns, axes) for columns in combinations]
 
 
-def _given_axes(space: Space, columns: Sequence[int], values: Any) -> tuple[Floats, ...]:
-    def is_sequence(value: Any) -> bool:
-        return isinstance(value, Iterable) and not isinstance(value, (str, bytes))
-
-    given = list(values) if is_sequence(values) else []
-    if len(columns) == 1 and not (len(given) == 1 and is_sequence(given[0])):
+def _axes_from_user(space: Space, columns: Columns, values: Any) -> tuple[Floats, ...]:
+    """Check a user's grid, and return its positions. A curve's values need no outer list."""
+    given = list(values) if _is_sequence(values) else []
+    is_one_axis_in_a_list = len(given) == 1 and _is_sequence(given[0])
+    if len(columns) == 1 and not is_one_axis_in_a_list:
         given = [given]
-    axes = [list(axis) if is_sequence(axis) else [] for axis in given]
-    if len(axes) != len(columns) or not all(0 < len(a) <= MAX_GRID[len(axes)] for a in axes):
+    axes = [list(axis) if _is_sequence(axis) else [] for axis in given]
+
+    most_values = MAX_GRID[len(columns)]
+    if len(axes) != len(columns) or not all(0 < len(axis) <= most_values for axis in axes):
         raise ValueError(
-            f"grid takes one sequence of 1 to {MAX_GRID[len(columns)]:,} values for each "
+            f"grid takes one sequence of 1 to {most_values:,} values for each "
             "parameter, as in grid=[[0.001, 0.01, 0.1]]."
         )
     return tuple(
@@ -400,32 +637,45 @@ def _given_axes(space: Space, columns: Sequence[int], values: Any) -> tuple[Floa
     )
 
 
-def _within_branch(space: Space, grid: Grid) -> Bools:
-    inside = np.ones(grid.shape, dtype=bool)
-    for column, at in zip(grid.columns, np.ix_(*grid.positions), strict=True):
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, (str, bytes))
+
+
+def _is_in_range(space: Space, grid: Grid) -> Bools:
+    """Return which cells lie in the range that the grid's own branch has declared or tried."""
+    is_inside = np.ones(grid.shape, dtype=bool)
+    for column, positions in zip(grid.columns, np.ix_(*grid.positions), strict=True):
         parameter = space.parameters[column]
         if isinstance(parameter, Numeric) and len(space.columns_by_name[parameter.name]) > 1:
-            low, high = parameter.declared
-            inside &= (at >= min(low, parameter.low)) & (at <= max(high, parameter.high))
-    return inside
+            declared_low, declared_high = parameter.declared
+            is_inside &= positions >= min(declared_low, parameter.low)
+            is_inside &= positions <= max(declared_high, parameter.high)
+    return is_inside
 
 
-def _joined(parts: list[tuple[PartialDependence, Bools]]) -> PartialDependence:
-    """Each value is averaged over the branches that allow it."""
-    first, weights = parts[0][0], np.array([part.n_trials * inside for part, inside in parts])
-    weights = weights / np.where(weights.any(axis=0), weights.sum(axis=0), np.nan)
+def _join(branch_curves: list[_BranchCurve]) -> PartialDependence:
+    """Average each cell over the branches in which it is valid, weighted by their rows."""
+    results = [curve.result for curve in branch_curves]
+    n_rows = np.array(
+        [np.where(is_valid, result.n_trials, 0) for result, is_valid in branch_curves]
+    )
+    weights = n_rows / np.where(n_rows.any(axis=0), n_rows.sum(axis=0), np.nan)
 
-    def mixed(name: str) -> Any:
-        arrays = [getattr(part, name) for part, _ in parts]
-        return None if arrays[0] is None else np.sum(weights * np.nan_to_num(arrays), axis=0)
+    def weighted_mean(arrays: list[Any]) -> Floats:
+        return np.sum(weights * np.nan_to_num(arrays), axis=0)
 
-    curves = [np.where(inside, part.ice, np.nan) for part, inside in parts if part.ice is not None]
+    ice_curves = [
+        np.where(is_valid, result.ice, np.nan)
+        for result, is_valid in branch_curves
+        if result.ice is not None
+    ]
+    has_band = results[0].lower is not None
     return PartialDependence(
-        first.params,
-        first.grid,
-        mixed("mean"),
-        mixed("lower"),
-        mixed("upper"),
-        np.concatenate(curves) if curves else None,
-        sum(part.n_trials for part, _ in parts),
+        params=results[0].params,
+        grid=results[0].grid,
+        mean=weighted_mean([result.mean for result in results]),
+        lower=weighted_mean([result.lower for result in results]) if has_band else None,
+        upper=weighted_mean([result.upper for result in results]) if has_band else None,
+        ice=np.concatenate(ice_curves) if ice_curves else None,
+        n_trials=sum(result.n_trials for result in results),
     )
