@@ -1,7 +1,10 @@
-"""How far to trust the curves. The evidence tells whether the parameters explain anything. Then R²
-tells of where the sampler went, and the bands tell of the rest.
+"""How far to trust a model, and the notes that need its cross-validation.
 
-All notes on a model: those of its fit, and those that need its cross-validation.
+The verdict asks three questions in turn. Do the parameters explain more than noise would? Are
+unseen trials predicted well, by their R²? That tells only of where the sampler went, so last: are
+the curves' bands narrow everywhere?
+
+The notes say what the failures depend on, and whether another model predicts clearly better.
 """
 
 from __future__ import annotations
@@ -27,7 +30,7 @@ from optuna_pdp._analysis.training import GOOD_R2, POOR_R2, cross_validate
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.transform import prepare_target
-from optuna_pdp._utils.arrays import Bools, sample_indices
+from optuna_pdp._utils.arrays import Bools, Floats, sample_indices
 from optuna_pdp._utils.messages import (
     DEFAULT_CHANGES,
     DEFAULT_OUTLIERS,
@@ -40,155 +43,17 @@ from optuna_pdp._utils.messages import (
 )
 from optuna_pdp._utils.runtime import cached, is_cached
 
-MOST_JUDGED = 12  # curves
-_ROWS, _GRID = 200, 12
-_WIDEST_GOOD = 0.12  # the bands' mean width, in spans
-_WIDEST_SUPPORTED = 0.5
-_LEAST_SUPPORTED = 0.9  # the share of the curves, where they have no band to judge by
-_FEWEST_NEAR, _NEAR = 4, 0.1  # trials, within this share of the range
-_GOOD_SKILL = 0.6
-_EARLY_VALUES = "pruned ones' early values"
-
-
-@dataclass(frozen=True)
-class Verdict:
-    r2: float | None  # for a probability this is Brier's skill score
-    trusted: bool = False
-    why_undefined: str = ""
-    is_probability: bool = False
-    caveat: str = ""  # why the verdict is not what the R² alone suggests
-    is_pending: bool = False
-    r2_of_finished: float | None = None  # these two where some trials were stopped early
-    r2_of_stopped: float | None = None
-
-    @property
-    def is_good(self) -> bool:
-        enough = _GOOD_SKILL if self.is_probability else GOOD_R2
-        return self.trusted and self.r2 is not None and self.r2 >= enough and not self.caveat
-
-    @property
-    def level(self) -> str:
-        return "good" if self.is_good else "fair" if self.trusted else "none"
-
-    def score(self, briefly: bool = False) -> str:
-        """Rounded down, so that the number never contradicts the verdict."""
-        measure = "R²" if briefly else "cross-validated R²"
-        measure = "score on unseen trials" if self.is_probability else measure
-        if self.r2 is None:
-            return f"no {measure}"
-        if self.r2_of_finished is None or self.r2_of_stopped is None:
-            return f"{measure} {_rounded_down(self.r2)}"
-        return (
-            f"{measure} {_rounded_down(self.r2_of_finished)} on finished trials, "
-            f"{_rounded_down(self.r2_of_stopped)} on {'pruned' if briefly else _EARLY_VALUES}"
-        )
-
-    def describe(self, briefly: bool = False) -> str:
-        score = self.score(briefly)
-        if self.is_pending:
-            return "unchecked, while the cross-validation runs"
-        if self.r2 is None:
-            advice = "fair fit" if self.trusted else "do not trust this"
-            return f"{score}: {self.why_undefined}; {advice}"
-        if not self.trusted:
-            why = (
-                "no parameter predicts it, so it looks random"
-                if self.is_probability
-                else "poor fit"
-            )
-            return f"{score}: {why if self.r2 < POOR_R2 else 'it may be luck'}, do not trust this"
-        if self.is_good:
-            return f"{score}: good fit"
-        but = f", but {self.caveat}" if self.caveat else ""
-        return f"{score}{but}: fair fit{'' if briefly else ', read only the trends'}"
-
-
-def _rounded_down(r2: float) -> str:
-    return f"{np.floor(r2 * 100) / 100 + 0:.2f}" if r2 >= -1 else "below -1"
-
-
-def verdict_of(model: TargetModel) -> Verdict:
-    """Return how far to trust the model. This runs its cross-validation, unless it is unchecked."""
-    return Verdict(None, is_pending=True) if model.is_unchecked else _judge(model)
-
-
-@cached
-def _judge(model: TargetModel) -> Verdict:
-    validation = model.validation
-    r2 = validation.r2
-    trusted = model.is_trusted
-    is_probability = model.dataset.response.is_probability
-    columns = model.space.varying
-    if len(columns) > MOST_JUDGED:
-        columns = sobol_of(model).ranked_columns()[:MOST_JUDGED]
-    verdict = Verdict(
-        r2,
-        trusted,
-        validation.why_undefined,
-        is_probability,
-        r2_of_finished=validation.r2_of_finished,
-        r2_of_stopped=validation.r2_of_stopped,
-    )
-    if trusted and not is_probability and r2 is not None and r2 < POOR_R2:
-        return replace(verdict, caveat="the parameters explain more than noise would")
-    if not verdict.is_good:
-        return verdict
-    if model.dataset.is_blind_to_pruned:
-        return replace(verdict, caveat="only of the few trials that were not pruned")
-    if validation.r2_of_finished is not None and validation.r2_of_finished < GOOD_R2:
-        return replace(verdict, caveat="less sure of final results")
-    if model.target.change and model.target.change.confounded:
-        return replace(verdict, caveat="the cause of a jump is unknown")
-    is_vague = _is_vague(model, columns)
-    return replace(verdict, caveat="unsure away from the trials") if is_vague else verdict
-
-
-def span_of(model: TargetModel, curves: Sequence[Dependence]) -> float:
-    """The height that a figure of these curves covers."""
-    swings = [
-        np.nanmax(h) - np.nanmin(h) for h in (model.scale.transform(c.result.mean) for c in curves)
-    ]
-    return max(2 * model.target.spread, *swings)
-
-
-def supported(model: TargetModel, curve: Dependence, span: float) -> Bools:
-    """Where a curve has trials nearby, and a band that is narrow beside `span`."""
-    dataset, [column], result = model.dataset, curve.grid.columns, curve.result
-    parameter = dataset.space.parameters[column]
-    tried, at = np.sort(dataset.rows[:, column]), parameter.codes(curve.grid.positions[0])
-    reach = 0.5 if isinstance(parameter, Categorical) else _NEAR
-    is_near = (
-        np.searchsorted(tried, at + reach) - np.searchsorted(tried, at - reach) >= _FEWEST_NEAR
-    )
-    if result.lower is None or result.upper is None:
-        return is_near
-    widths = model.scale.transform(result.upper) - model.scale.transform(result.lower)
-    return is_near & (widths <= _WIDEST_SUPPORTED * span)
-
-
-def _is_vague(model: TargetModel, columns: Sequence[int]) -> bool:
-    everything = background_of(model.target, "trials", model.options.seed)
-    rows = everything.rows[sample_indices(len(everything.rows), _ROWS, model.options.seed)]
-    averager = Averager(model, replace(everything, rows=rows, dataset_rows=None))
-    band = "posterior" if "posterior" in model.options.family.bands else None
-    curves = []
-    for column in columns:
-        with contextlib.suppress(AbsentError):
-            curves.append(partial_dependence(averager, Grid.of(model, (column,), _GRID), band=band))
-    if not curves:
-        return False
-    span, heights = span_of(model, curves), model.scale.transform
-    edges = [(c.result.lower, c.result.upper) for c in curves]
-    widths = [
-        np.nanmean(heights(b) - heights(a)) for a, b in edges if a is not None and b is not None
-    ]
-    if widths:
-        return bool(np.mean(widths) > _WIDEST_GOOD * span)
-    return bool(np.mean([supported(model, c, span).mean() for c in curves]) < _LEAST_SUPPORTED)
-
-
-_FAR_BEHIND = 0.15  # in R²; less than this can come from the split into folds
-_A_CAUSE = 0.2  # the least importance of a named cause of failures, beside the largest
+_GOOD_SKILL = 0.6  # Brier's skill score; what a probability needs in place of a good R²
+_MOST_JUDGED_CURVES = 12  # keeps the verdict on a study of many parameters quick
+_MOST_JUDGED_ROWS = 200  # keeps the verdict on a study of many trials quick
+_JUDGED_GRID_SIZE = 12  # coarse, since only a band's mean width is read
+_WIDEST_GOOD_BANDS = 0.12  # their mean width over the span; wider ones hide the curves' details
+_WIDEST_SUPPORTED_BAND = 0.5  # over the span; where a band is wider, its curve is dotted
+_LEAST_SUPPORTED_FRACTION = 0.9  # of the curves' points; judges a surrogate that has no bands
+_FEWEST_NEAR_TRIALS = 4  # with fewer, a curve is dotted however sure the model is
+_NEAR = 0.1  # of a number's range; how far a trial's support reaches
+_CLEARLY_BETTER = 0.15  # in R²; less than this can come from the split into folds
+_LEAST_CAUSE = 0.2  # of the largest importance; keeps idle parameters from being blamed
 
 RANDOM_FAILURES = info("No parameter predicts the {count:#failure} ({score}): they look random.")
 CAUSED_FAILURES = info("The {count:#failure} depend on {names:4} ({score}).", remedy=SEE_FAILURES)
@@ -197,13 +62,14 @@ _RIDGE_IS_BETTER = caution(
     "overall slopes.",
     "Ridge predicts better (R² {r2:.2f}).",
 )
-_SPOILERS = {
+# By the name of an option, the note that its default predicts better. They are tried in this order.
+_DEFAULT_IS_BETTER = {
     option: caution(
-        f"{what} predicts these trials better (R² {{r2:.2f}}).",
-        f"{what} predicts better (R² {{r2:.2f}}).",
+        default + " predicts these trials better (R² {r2:.2f}).",
+        default + " predicts better (R² {r2:.2f}).",
         remedy,
     )
-    for option, what, remedy in (
+    for option, default, remedy in (
         ("outliers", "Capping diverged trials", DEFAULT_OUTLIERS),
         ("changes", "Allowing for a change over time", DEFAULT_CHANGES),
         ("log_target", "The automatic scale", DEFAULT_SCALE),
@@ -212,61 +78,282 @@ _SPOILERS = {
 }
 
 
+# The verdict
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How far to trust a model, and the words in which users are told."""
+
+    r2: float | None  # for a probability this is Brier's skill score
+    trusted: bool = False  # The parameters explain more than noise would.
+    why_undefined: str = ""  # where `r2` is None
+    is_probability: bool = False
+    caveat: str = ""  # why the verdict is not what the R² alone suggests
+    is_pending: bool = False  # The cross-validation has not run yet.
+    # Only where some trials were stopped early:
+    r2_of_finished: float | None = None
+    r2_of_stopped: float | None = None
+
+    @property
+    def is_good(self) -> bool:
+        """Whether the curves' details can be read, and not only their trends."""
+        if not self.trusted or self.r2 is None or self.caveat:
+            return False
+        least_score = _GOOD_SKILL if self.is_probability else GOOD_R2
+        return self.r2 >= least_score
+
+    @property
+    def level(self) -> str:
+        """The verdict in a word: "good", "fair" or "none"."""
+        if self.is_good:
+            return "good"
+        return "fair" if self.trusted else "none"
+
+    def score(self, briefly: bool = False) -> str:
+        """Return the score in words, as in "cross-validated R² 0.91"."""
+        if self.is_probability:
+            measure = "score on unseen trials"
+        else:
+            measure = "R²" if briefly else "cross-validated R²"
+        if self.r2 is None:
+            return f"no {measure}"
+        if self.r2_of_finished is None or self.r2_of_stopped is None:
+            return f"{measure} {_rounded_down(self.r2)}"
+        stopped = "pruned" if briefly else "pruned ones' early values"
+        return (
+            f"{measure} {_rounded_down(self.r2_of_finished)} on finished trials, "
+            f"{_rounded_down(self.r2_of_stopped)} on {stopped}"
+        )
+
+    def describe(self, briefly: bool = False) -> str:
+        """Return the score and what follows from it, as in "R² 0.91: good fit"."""
+        if self.is_pending:
+            return "unchecked, while the cross-validation runs"
+        score = self.score(briefly)
+        if self.r2 is None:
+            advice = "fair fit" if self.trusted else "do not trust this"
+            return f"{score}: {self.why_undefined}; {advice}"
+        if not self.trusted:
+            return f"{score}: {self._why_untrusted(self.r2)}, do not trust this"
+        if self.is_good:
+            return f"{score}: good fit"
+        caveat = f", but {self.caveat}" if self.caveat else ""
+        advice = "fair fit" if briefly else "fair fit, read only the trends"
+        return f"{score}{caveat}: {advice}"
+
+    def _why_untrusted(self, r2: float) -> str:
+        if r2 < POOR_R2 and self.is_probability:
+            return "no parameter predicts it, so it looks random"
+        if r2 < POOR_R2:
+            return "poor fit"
+        return "it may be luck"
+
+
+def _rounded_down(r2: float) -> str:
+    """Return a score with two decimals, rounded down so that it never contradicts the verdict."""
+    if r2 >= -1:
+        rounded = np.floor(r2 * 100) / 100 + 0.0  # Adding zero turns -0.0 into 0.0.
+        return f"{rounded:.2f}"
+    return "below -1"
+
+
+def verdict_of(model: TargetModel) -> Verdict:
+    """Return how far to trust the model. This runs its cross-validation, unless it is unchecked."""
+    if model.is_unchecked:
+        return Verdict(None, is_pending=True)
+    return _judge(model)
+
+
+@cached
+def _judge(model: TargetModel) -> Verdict:
+    """Return the verdict of the cross-validation, with a caveat where its R² would mislead."""
+    validation = model.validation
+    verdict = Verdict(
+        validation.r2,
+        model.is_trusted,
+        why_undefined=validation.why_undefined,
+        is_probability=model.dataset.response.is_probability,
+        r2_of_finished=validation.r2_of_finished,
+        r2_of_stopped=validation.r2_of_stopped,
+    )
+    judged_columns = model.space.varying
+    if len(judged_columns) > _MOST_JUDGED_CURVES:
+        judged_columns = sobol_of(model).ranked_columns()[:_MOST_JUDGED_CURVES]
+
+    has_poor_r2 = verdict.r2 is not None and verdict.r2 < POOR_R2
+    if verdict.trusted and has_poor_r2 and not verdict.is_probability:
+        return replace(verdict, caveat="the parameters explain more than noise would")
+    if verdict.is_good:
+        return replace(verdict, caveat=_caveat_on_a_good_r2(model, judged_columns))
+    return verdict
+
+
+def _caveat_on_a_good_r2(model: TargetModel, judged_columns: Sequence[int]) -> str:
+    """Say why a model with a good R² is only fair, or return an empty text if it is good."""
+    if model.dataset.is_blind_to_pruned:
+        return "only of the few trials that were not pruned"
+    r2_of_finished = model.validation.r2_of_finished
+    if r2_of_finished is not None and r2_of_finished < GOOD_R2:
+        return "less sure of final results"
+    if model.target.change and model.target.change.confounded:
+        return "the cause of a jump is unknown"
+    if _has_vague_curves(model, judged_columns):
+        return "unsure away from the trials"
+    return ""
+
+
+def _has_vague_curves(model: TargetModel, columns: Sequence[int]) -> bool:
+    """Whether these columns' bands are wide or, without bands, their curves lack trials nearby."""
+    curves = _coarse_curves(model, columns)
+    if not curves:
+        return False
+    span = span_of(model, curves)
+    band_widths = [_band_widths(model, curve) for curve in curves]
+    mean_widths = [np.nanmean(widths) for widths in band_widths if widths is not None]
+    if mean_widths:
+        return bool(np.mean(mean_widths) > _WIDEST_GOOD_BANDS * span)
+    supported_fractions = [supported(model, curve, span).mean() for curve in curves]
+    return bool(np.mean(supported_fractions) < _LEAST_SUPPORTED_FRACTION)
+
+
+def _coarse_curves(model: TargetModel, columns: Sequence[int]) -> list[Dependence]:
+    """Return quick curves over a sample of the trials, for those of the columns that it has."""
+    seed = model.options.seed
+    all_trials = background_of(model.target, "trials", seed)
+    sample = all_trials.rows[sample_indices(len(all_trials.rows), _MOST_JUDGED_ROWS, seed)]
+    averager = Averager(model, replace(all_trials, rows=sample, dataset_rows=None))
+    band = "posterior" if "posterior" in model.options.family.bands else None
+    curves = []
+    for column in columns:
+        grid = Grid.of(model, (column,), _JUDGED_GRID_SIZE)
+        with contextlib.suppress(AbsentError):
+            curves.append(partial_dependence(averager, grid, band=band))
+    return curves
+
+
+def span_of(model: TargetModel, curves: Sequence[Dependence]) -> float:
+    """Return the *span*, the height that a figure of these curves covers, on the target's scale.
+
+    It is that of the tallest curve, and at least two standard deviations of the trials' values.
+    """
+    spans = [2 * model.target.spread]
+    for curve in curves:
+        transformed = model.scale.transform(curve.result.mean)
+        spans.append(np.nanmax(transformed) - np.nanmin(transformed))
+    return max(spans)
+
+
+def supported(model: TargetModel, curve: Dependence, span: float) -> Bools:
+    """Return at which points a curve has trials nearby, and a band that is narrow beside `span`."""
+    [column] = curve.grid.columns
+    parameter = model.space.parameters[column]
+    codes = parameter.codes(curve.grid.positions[0])
+    tried_codes = np.sort(model.dataset.rows[:, column])
+    # The codes of choices lie 1 apart, so only the same choice is near.
+    reach = 0.5 if isinstance(parameter, Categorical) else _NEAR
+    first_near = np.searchsorted(tried_codes, codes - reach)
+    first_beyond = np.searchsorted(tried_codes, codes + reach)
+    has_trials_nearby = first_beyond - first_near >= _FEWEST_NEAR_TRIALS
+
+    widths = _band_widths(model, curve)
+    if widths is None:
+        return has_trials_nearby
+    return has_trials_nearby & (widths <= _WIDEST_SUPPORTED_BAND * span)
+
+
+def _band_widths(model: TargetModel, curve: Dependence) -> Floats | None:
+    """Return the band's width at each point, on the target's scale, or None without a band."""
+    result = curve.result
+    if result.lower is None or result.upper is None:
+        return None
+    return model.scale.transform(result.upper) - model.scale.transform(result.lower)
+
+
+# The notes
+
+
 def notes_of(model: TargetModel) -> tuple[Note, ...]:
-    return model.notes + (() if model.is_unchecked else _later_notes(model))
+    """Return the notes of the fit and, unless the model is unchecked, those of its validation."""
+    if model.is_unchecked:
+        return model.notes
+    return model.notes + _validation_notes(model)
 
 
 def is_checked(model: TargetModel) -> bool:
     """Whether the verdict and the notes can be read without waiting."""
-    return is_cached(_later_notes, model)
+    return is_cached(_validation_notes, model)
 
 
 @cached
-def _later_notes(model: TargetModel) -> tuple[Note, ...]:
-    return (*_failure_notes(model), *_rival_notes(model))
+def _validation_notes(model: TargetModel) -> tuple[Note, ...]:
+    return (*_notes_on_failures(model), *_notes_on_better_models(model))
 
 
-def _failure_notes(model: TargetModel) -> Iterator[Note]:
-    failure = outcome_model(model, "failed")
-    if failure is None or (verdict := verdict_of(failure)).r2 is None:
+def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
+    """Yield a note on which parameters the failures depend on, if there are enough to tell."""
+    failure_model = outcome_model(model, "failed")
+    if failure_model is None:
         return
-    count = model.dataset.trials.failed.sum()
+    verdict = verdict_of(failure_model)
+    if verdict.r2 is None:
+        return
+    n_failed = model.dataset.trials.failed.sum()
     if not verdict.trusted:
-        yield RANDOM_FAILURES(count=count, score=verdict.score())
+        yield RANDOM_FAILURES(count=n_failed, score=verdict.score())
         return
-    total, names = sobol_of(failure).total, failure.dataset.space.names
-    causes = [c for c in sobol_of(failure).ranked_columns() if total[c] >= _A_CAUSE * total.max()]
-    yield CAUSED_FAILURES(count=count, names=[names[c] for c in causes], score=verdict.score())
+
+    sobol = sobol_of(failure_model)
+    least_share = _LEAST_CAUSE * sobol.total.max()
+    names = failure_model.space.names
+    causes = [
+        names[column] for column in sobol.ranked_columns() if sobol.total[column] >= least_share
+    ]
+    yield CAUSED_FAILURES(count=n_failed, names=causes, score=verdict.score())
+
+
+def _notes_on_better_models(model: TargetModel) -> Iterator[Note]:
+    """Yield a note if a default option, or else plain ridge regression, predicts clearly better."""
+    r2 = verdict_of(model).r2
+    note = spoiling_option(model)
+    if note:
+        yield note
+    elif r2 is not None and r2 < GOOD_R2 and model.options.surrogate != "ridge":
+        ridge_r2 = _r2_of_ridge(model)
+        if _is_clearly_better(ridge_r2, r2):
+            yield _RIDGE_IS_BETTER(r2=ridge_r2)
 
 
 @cached
 def spoiling_option(model: TargetModel) -> Note | None:
-    """A note on the first option without which the fit is clearly better."""
-    config, default, own = model.options, FitOptions(), verdict_of(model).r2
-    if (
-        own is None
-        or own >= GOOD_R2
-        or model.dataset.response.kind in ("constraint", "probability")
-    ):
+    """Return a note on the first of the user's options whose default predicts clearly better."""
+    r2 = verdict_of(model).r2
+    if r2 is None or r2 >= GOOD_R2:
         return None
-    for option, kind in _SPOILERS.items():
-        if getattr(config, option) != getattr(default, option):
-            changes = {option: getattr(default, option)}
-            changes |= {"backend": default.backend} if option == "surrogate" else {}
-            other = replace(config, show_progress_bar=False, **changes)
-            r2 = cross_validate(prepare_target(model.dataset, other), other).r2
-            if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
-                return kind(r2=r2)
+    if model.dataset.response.kind in ("constraint", "probability"):
+        return None
+    defaults = FitOptions()
+    for option, make_note in _DEFAULT_IS_BETTER.items():
+        if getattr(model.options, option) == getattr(defaults, option):
+            continue
+        changes = {option: getattr(defaults, option)}
+        if option == "surrogate":
+            changes["backend"] = defaults.backend  # egobox cannot fit the default surrogate.
+        options = replace(model.options, show_progress_bar=False, **changes)
+        default_r2 = cross_validate(prepare_target(model.dataset, options), options).r2
+        if _is_clearly_better(default_r2, r2):
+            return make_note(r2=default_r2)
     return None
 
 
-def _rival_notes(model: TargetModel) -> Iterator[Note]:
-    config, own = model.options, verdict_of(model).r2
-    if note := spoiling_option(model):
-        yield note
-    elif own is not None and own < GOOD_R2 and config.surrogate != "ridge":
-        target = model.target  # Ridge can take the logarithm only by modelling it.
-        target = replace(target, scale=replace(target.scale, is_geometric=target.scale.is_log))
-        r2 = cross_validate(target, FitOptions(surrogate="ridge", seed=config.seed)).r2
-        if r2 is not None and r2 >= max(POOR_R2, own + _FAR_BEHIND):
-            yield _RIDGE_IS_BETTER(r2=r2)
+def _r2_of_ridge(model: TargetModel) -> float | None:
+    """Return the cross-validated R² of ridge regression on the model's values and scale."""
+    # Ridge can take the logarithm only by modelling it.
+    scale = replace(model.scale, is_geometric=model.scale.is_log)
+    options = FitOptions(surrogate="ridge", seed=model.options.seed)
+    return cross_validate(replace(model.target, scale=scale), options).r2
+
+
+def _is_clearly_better(rival_r2: float | None, r2: float) -> bool:
+    """Whether a rival model is of some use, and ahead by more than the folds can explain."""
+    return rival_r2 is not None and rival_r2 >= max(POOR_R2, r2 + _CLEARLY_BETTER)

@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 
 import optuna_pdp
 from benchmarks.functions import study_of
-from optuna_pdp._analysis.diagnostics import _RIDGE_IS_BETTER, _SPOILERS, Verdict
+from optuna_pdp._analysis.diagnostics import _DEFAULT_IS_BETTER, _RIDGE_IS_BETTER, Verdict
 from optuna_pdp._analysis.related import outcome_model
 from tests import studies
 
@@ -150,7 +150,7 @@ def test_an_option_is_blamed_even_if_it_leaves_a_fair_fit():
 
     model = optuna_pdp.fit(studies.run(objective, 100), changes="ignore")
     assert 0.5 < model.cv_r2 < 0.8
-    assert list(studies.noted(model, checked=True)) == [_SPOILERS["changes"]]
+    assert list(studies.noted(model, checked=True)) == [_DEFAULT_IS_BETTER["changes"]]
 
 
 def test_it_says_so_if_a_straight_line_predicts_better():
