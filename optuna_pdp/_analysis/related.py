@@ -1,4 +1,7 @@
-"""Models of a study's other results: its objectives, its constraints and how its trials end."""
+"""Models of a study's other results: its objectives, its constraints and how its trials end.
+
+Each is fitted when it is first needed.
+"""
 
 from __future__ import annotations
 
@@ -15,45 +18,56 @@ from optuna_pdp._utils.runtime import cached
 _FEWEST_OF_EACH = 3  # trials with and without an outcome, to model its probability
 
 
-def outcome_model(model: TargetModel, which: str) -> TargetModel | None:
-    """Of the probability that a trial is "failed" or "pruned", if some were and some not."""
-    return None if model.dataset.response.is_probability else _outcome(model.study_fit, which)
+def outcome_model(model: TargetModel, outcome: str) -> TargetModel | None:
+    """Return the model of the probability that a trial is "failed", or that it is "pruned".
+
+    There is none if too few trials ended that way or the other, or if `model` is itself of a
+    probability.
+    """
+    if model.dataset.response.is_probability:
+        return None
+    return _fit_outcome_model(model.study_fit, outcome)
 
 
-def trusted_outcome_model(model: TargetModel, which: str) -> TargetModel | None:
-    """As `outcome_model`, but only if the parameters predict that outcome."""
-    other_model = outcome_model(model, which)
-    return other_model if other_model and other_model.is_trusted else None
+def trusted_outcome_model(model: TargetModel, outcome: str) -> TargetModel | None:
+    """Return the result of `outcome_model`, but only if the parameters predict that outcome."""
+    probability_model = outcome_model(model, outcome)
+    if probability_model is not None and probability_model.is_trusted:
+        return probability_model
+    return None
 
 
 @cached
-def _outcome(study_fit: StudyFit, which: str) -> TargetModel | None:
-    response = study_fit.trials.indicator(which)
-    if min(np.sum(response.values == 0), np.sum(response.values == 1)) < _FEWEST_OF_EACH:
+def _fit_outcome_model(study_fit: StudyFit, outcome: str) -> TargetModel | None:
+    response = study_fit.trials.indicator(outcome)
+    n_with_outcome = np.sum(response.values == 1)
+    n_without_outcome = np.sum(response.values == 0)
+    if min(n_with_outcome, n_without_outcome) < _FEWEST_OF_EACH:
         return None
-    return study_fit.add_model(Dataset.of(study_fit.trials, response), _default_config(study_fit))
-
-
-def is_objective(dataset: Dataset, index: int) -> bool:
-    """Whether the table's target is that objective, by whichever name or function it was given."""
-    values, is_complete = (
-        dataset.trials.objectives[index].values,
-        dataset.trials.states == "complete",
-    )
-    return np.array_equal(dataset.response.values[is_complete], values[is_complete], equal_nan=True)
+    dataset = Dataset.of(study_fit.trials, response)
+    return study_fit.add_model(dataset, _default_options(study_fit))
 
 
 def objective_model(model: TargetModel, index: int) -> TargetModel | None:
-    """Of one of the study's objectives, if it has values."""
+    """Return the model of one of the study's objectives, or None if that has no values."""
     study_fit = model.study_fit
     response = study_fit.trials.objectives[index]
-    for other_model in (model, *study_fit.all_models):
-        if is_objective(other_model.dataset, index):
-            return other_model
+    for fitted_model in (model, *study_fit.all_models):
+        if is_objective(fitted_model.dataset, index):
+            return fitted_model
     if not np.isfinite(response.values).any():
         return None
-    config = replace(study_fit.options, log_target=False, tolerance=None)  # Both are of the target.
-    return study_fit.add_model(Dataset.of(study_fit.trials, response), config)
+    # The user gave these two for the target, and they need not suit another objective.
+    options = replace(study_fit.options, log_target=False, tolerance=None)
+    return study_fit.add_model(Dataset.of(study_fit.trials, response), options)
+
+
+def is_objective(dataset: Dataset, index: int) -> bool:
+    """Whether the dataset's target is that objective, by whatever name or function it was given."""
+    is_complete = dataset.trials.states == "complete"
+    target_values = dataset.response.values[is_complete]
+    objective_values = dataset.trials.objectives[index].values[is_complete]
+    return np.array_equal(target_values, objective_values, equal_nan=True)
 
 
 @cached
@@ -63,10 +77,14 @@ def companion_model(model: TargetModel, response: Response) -> TargetModel:
 
 
 def fit_companion(model: TargetModel, response: Response) -> TargetModel:
-    """The default model of another result of the same trials, with every value as it is."""
-    config = replace(_default_config(model.study_fit), outliers="keep", changes="ignore")
-    return TargetModel.fit(model.dataset.with_response(response), config, model.study_fit)
+    """Fit the default surrogate to another result of the model's trials, in the model's space.
+
+    It takes every value as it is: nothing is capped, and no change over time is looked for.
+    """
+    options = replace(_default_options(model.study_fit), outliers="keep", changes="ignore")
+    return TargetModel.fit(model.dataset.with_response(response), options, model.study_fit)
 
 
-def _default_config(study_fit: StudyFit) -> FitOptions:
+def _default_options(study_fit: StudyFit) -> FitOptions:
+    """Return the default options, with the user's seed."""
     return FitOptions(seed=study_fit.options.seed)

@@ -1,8 +1,12 @@
-"""What a user requires of a setting, beside a good value of the target."""
+"""What a user requires of a setting, beside a good value of the target.
+
+It is read from two arguments. `subject_to` bounds other results, such as the duration, and
+restricts parameters to given values. `tolerances` says how inexactly parameters come out when a
+setting is made, as the width of a machined part does.
+"""
 
 from __future__ import annotations
 
-import itertools
 import math
 import numbers
 from collections.abc import Mapping
@@ -12,7 +16,8 @@ from typing import Any, cast
 import numpy as np
 
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._data.parameters import Numeric, Parameter
+from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
+from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response, as_number
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.checks import suggestion
@@ -20,116 +25,156 @@ from optuna_pdp._utils.text import listing
 
 SubjectTo = Mapping[Any, Any]
 Tolerances = Mapping[str, float]
-Interval = tuple[float, float]
+Interval = tuple[float, float]  # the lowest and the highest value; either may be infinite
 
-_SAME_CODE = 1e-7
+_ROUNDING_ERROR = 1e-7  # relative; keeps a value from missing a requirement by its last digits
+_ROUNDING_ERROR_AT_ZERO = 1e-15  # absolute, where a relative one would allow nothing
+_MOST_NAMES_LISTED = 50  # keeps the error for an unknown name readable
 
 
 @dataclass(frozen=True)
 class Requirements:
-    """Bounds on other results, given parameters, and how inexactly parameters come out.
+    """Bounds on other results, the values open to parameters, and how inexactly those come out.
 
-    The study's constraints, and that a run finishes, are required whatever it holds."""
+    Whatever it holds, a run must also keep the study's constraints, and finish. It is hashable, so
+    that advice can be looked up by it.
+    """
 
     bounds: tuple[tuple[str | int, Interval], ...] = ()  # by a result's name or objective's index
-    given: tuple[tuple[str, tuple[Interval, ...]], ...] = ()  # the positions open to a parameter
+    # By a parameter's name, the positions that are open to it. One value is an interval too.
+    given: tuple[tuple[str, tuple[Interval, ...]], ...] = ()
     tolerances: tuple[tuple[str, float], ...] = ()  # half-widths, by a parameter's name
 
     @classmethod
     def of(
         cls, dataset: Dataset, subject_to: SubjectTo | None, tolerances: Tolerances | None = None
     ) -> Requirements:
-        """From a user's arguments, checked. A result goes before a parameter of the same name."""
-        if not isinstance(subject_to, (Mapping, type(None))):
+        """Check a user's arguments, and return what they require.
+
+        If a result and a parameter have the same name, `subject_to` means the result.
+        """
+        if not (subject_to is None or isinstance(subject_to, Mapping)):
             raise TypeError(
                 f"subject_to is a dict, as in {{'time': (None, 10)}}, not {subject_to!r}."
             )
-        if not isinstance(tolerances, (Mapping, type(None))):
+        if not (tolerances is None or isinstance(tolerances, Mapping)):
             raise TypeError(f"tolerances is a dict, as in {{'width': 0.1}}, not {tolerances!r}.")
-        results, space, bounds, given = results_by_key(dataset), dataset.space, [], []
+
+        space = dataset.space
+        results = results_by_key(dataset)
+        bounds = []
+        given = []
         for key, wanted in (subject_to or {}).items():
             if key in results:
                 if not np.isfinite(results[key].values[dataset.trial_rows]).any():
                     raise ValueError(f"No modelled trial has a value of {key!r}. Drop that bound.")
-                bounds.append((key, _interval(key, wanted)))
-            elif key in (*space.names, *space.remainders):
-                space.check_known([key])
-                given.append((key, _open_positions(dataset, key, wanted)))
+                bounds.append((key, _read_interval(key, wanted)))
+            elif key in space.names or key in space.remainders:
+                space.check_known([key])  # It explains why a nuisance or a remainder will not do.
+                given.append((key, _read_open_positions(space, key, wanted)))
             else:
                 known = [*results, *space.columns_by_name]
                 raise ValueError(
                     f"No objective, constraint, numeric user attribute or parameter is named "
-                    f"{key!r}.{suggestion(key, known)} Use {listing(map(repr, known), 50)}."
+                    f"{key!r}.{suggestion(key, known)} "
+                    f"Use {listing(map(repr, known), _MOST_NAMES_LISTED)}."
                 )
-        space.check_known(tolerances or {})
-        widths = [(name, _half_width(dataset, name, w)) for name, w in (tolerances or {}).items()]
-        return cls(tuple(bounds), tuple(given), tuple(pair for pair in widths if pair[1]))
+        return cls(tuple(bounds), tuple(given), _read_tolerances(space, tolerances or {}))
 
     def imposed_on(self, dataset: Dataset, rows: Floats) -> Floats:
-        """The rows, with each given parameter at the nearest value that is open to it."""
+        """Return the rows, with each given parameter at the nearest value that is open to it."""
+        space = dataset.space
         rows = rows.copy()
         for name, intervals in self.given:
-            for column in dataset.space.columns_by_name[name]:
-                ends = _codes(dataset.space.parameters[column], intervals)
-                nearest = np.clip(rows[:, [column]], *ends.T)
-                places = np.nan_to_num(np.abs(nearest - rows[:, [column]]), nan=np.inf).argmin(
-                    axis=1
-                )
-                rows[:, column] = nearest[np.arange(len(rows)), places]
+            for column in space.columns_by_name[name]:
+                lows, highs = _codes_of_ends(space.parameters[column], intervals).T
+                codes = rows[:, [column]]
+                nearest_by_interval = np.clip(codes, lows, highs)  # (rows, intervals)
+                distances = np.nan_to_num(np.abs(nearest_by_interval - codes), nan=np.inf)
+                nearest_interval = distances.argmin(axis=1)
+                rows[:, column] = nearest_by_interval[np.arange(len(rows)), nearest_interval]
         return rows
 
     def exactly(self, dataset: Dataset, positions: Floats) -> Floats:
-        """One setting's positions, without the rounding errors by which they miss a given value."""
+        """Return one setting's positions, without the rounding by which they miss a given value."""
         positions = positions.copy()
         for name, intervals in self.given:
-            for column, end in itertools.product(
-                dataset.space.columns_by_name[name], np.ravel(intervals)
-            ):
-                if math.isclose(positions[column], end, rel_tol=_SAME_CODE, abs_tol=1e-15):
-                    positions[column] = end
+            for column in dataset.space.columns_by_name[name]:
+                for end in np.ravel(intervals):
+                    if _is_same_position(positions[column], end):
+                        positions[column] = end
         return positions
 
     def admits(self, dataset: Dataset, rows: Floats) -> Bools:
-        """Which rows have every given parameter, at a value that is open to it."""
+        """Return which rows have every given parameter, at a value that is open to it."""
+        is_admitted = np.ones(len(rows), dtype=bool)
         if not self.given:
-            return np.ones(len(rows), dtype=bool)
-        rows, columns = dataset.space.mask_inactive(rows), dataset.space.columns_by_name
-        is_kept = np.abs(self.imposed_on(dataset, rows) - rows) < _SAME_CODE
-        return np.all([is_kept[:, columns[name]].any(axis=1) for name, _ in self.given], axis=0)
+            return is_admitted
+        rows = dataset.space.mask_inactive(rows)
+        is_open = np.abs(self.imposed_on(dataset, rows) - rows) < _ROUNDING_ERROR
+        columns_by_name = dataset.space.columns_by_name
+        for name, _ in self.given:
+            # A name may have a column for each branch, of which a row has one.
+            is_admitted &= is_open[:, columns_by_name[name]].any(axis=1)
+        return is_admitted
 
     def keeps_within_trials(self, dataset: Dataset, rows: Floats) -> Bools:
-        """Which rows stay within the tried ranges however they come out. Beyond those, no model
-        knows whether a limit holds."""
+        """Return which rows stay within the tried ranges, however inexactly they come out.
+
+        Beyond those ranges, no model knows whether a constraint holds.
+        """
         is_within = np.ones(len(rows), dtype=bool)
-        for name, width in self.tolerances:
+        for name, half_width in self.tolerances:
+            reach = half_width * (1 - _ROUNDING_ERROR)
             for column in dataset.space.columns_by_name[name]:
                 parameter = cast(Numeric, dataset.space.parameters[column])
-                at, slack = parameter.position_of_code(rows[:, column]), width * (1 - _SAME_CODE)
-                is_within &= ~((at - slack < parameter.low) | (at + slack > parameter.high))
+                positions = parameter.position_of_code(rows[:, column])
+                # Both are false for a row that lacks the parameter.
+                may_fall_below = positions - reach < parameter.low
+                may_rise_above = positions + reach > parameter.high
+                is_within &= ~(may_fall_below | may_rise_above)
         return is_within
 
 
+NO_REQUIREMENTS = Requirements()
+
+
 def results_by_key(dataset: Dataset) -> dict[Any, Response]:
+    """Return every result that a user may bound: by its name, and an objective by its index too.
+
+    Of equal names, an objective goes first, then a constraint, and then a user attribute.
+    """
     trials = dataset.trials
-    known: dict[Any, Response] = {"duration": trials.durations}
-    known |= {**trials.attributes, **trials.constraints}
-    known |= {objective.name: objective for objective in trials.objectives}
-    return known | dict(enumerate(trials.objectives))
+    results: dict[Any, Response] = {"duration": trials.durations}
+    results.update(trials.attributes)
+    results.update(trials.constraints)
+    results.update({objective.name: objective for objective in trials.objectives})
+    results.update(enumerate(trials.objectives))
+    return results
 
 
-def _codes(parameter: Parameter, intervals: tuple[Interval, ...]) -> Floats:
-    """Shape (intervals, 2). An end that has no code, such as 0 on a log scale, is open."""
+def _codes_of_ends(parameter: Parameter, intervals: tuple[Interval, ...]) -> Floats:
+    """Return the intervals in codes; shape (intervals, 2).
+
+    An end that has no code, such as 0 on a logarithmic scale, becomes infinite.
+    """
     codes = parameter.codes(np.ravel(intervals)).reshape(-1, 2)
     return np.where(np.isnan(codes), [-np.inf, np.inf], codes)
 
 
-def _interval(key: object, ends: Any) -> Interval:
+def _is_same_position(position: float, other: float) -> bool:
+    return math.isclose(position, other, rel_tol=_ROUNDING_ERROR, abs_tol=_ROUNDING_ERROR_AT_ZERO)
+
+
+# Reading the user's arguments
+
+
+def _read_interval(key: object, ends: Any) -> Interval:
+    """Check a user's (lowest, highest), and return it with infinity in place of None."""
     if isinstance(ends, (tuple, list, np.ndarray)) and len(ends) == 2:
-        low, high = (
-            side * math.inf if end is None else as_number(end)
-            for side, end in zip((-1, 1), ends, strict=True)
-        )
-        if low <= high:
+        low = -math.inf if ends[0] is None else as_number(ends[0])
+        high = math.inf if ends[1] is None else as_number(ends[1])
+        if low <= high:  # False as well if either is no number.
             return low, high
     raise ValueError(
         f"subject_to gives {key!r} the bounds {ends!r}. Write (lowest, highest), with None for "
@@ -137,58 +182,94 @@ def _interval(key: object, ends: Any) -> Interval:
     )
 
 
-def _open_positions(dataset: Dataset, name: str, wanted: Any) -> tuple[Interval, ...]:
-    space = dataset.space
-    parameters = [space.parameters[column] for column in space.columns_by_name[name]]
-    first = parameters[0]
-    is_a_choice = not isinstance(first, Numeric) and not np.isnan(first.positions([wanted])[0])
-    if isinstance(wanted, tuple) and not is_a_choice:
-        if isinstance(first, Numeric):
-            return _within_range(parameters, name, [_interval(name, wanted)])
-        sizes = {at: as_number(first.value(at)) for at in first.grid(0).tolist()}
-        if not np.isnan(list(sizes.values())).any():  # Numbers that were declared as choices.
-            low, high = _interval(name, wanted)
-            wanted = [first.value(at) for at, size in sizes.items() if low <= size <= high]
-    is_many = isinstance(wanted, (list, tuple, set, range, np.ndarray)) and not is_a_choice
-    if not (values := list(wanted) if is_many else [wanted]):
+def _read_open_positions(space: Space, name: str, wanted: Any) -> tuple[Interval, ...]:
+    """Return the positions open to a parameter, from a value, a list, or (lowest, highest)."""
+    columns = space.columns_by_name[name]
+    parameter = space.parameters[columns[0]]
+    if isinstance(parameter, Categorical):
+        return _single_values(space, columns[0], _wanted_choices(parameter, wanted))
+
+    if isinstance(wanted, tuple):
+        intervals: tuple[Interval, ...] = (_read_interval(name, wanted),)
+    else:
+        intervals = _single_values(space, columns[0], _as_list(wanted))
+    branches = [cast(Numeric, space.parameters[column]) for column in columns]
+    return tuple(_cut_to_legal_values(branches, interval) for interval in intervals)
+
+
+def _wanted_choices(parameter: Categorical, wanted: Any) -> list[Any]:
+    """Return the choices that a user means. Where all are numbers, a tuple is a range of them."""
+    is_a_choice = not np.isnan(parameter.positions([wanted])[0])
+    if is_a_choice:  # It may be a tuple or a list itself.
+        return [wanted]
+    if isinstance(wanted, tuple):
+        choices = [parameter.value(position) for position in parameter.grid(0).tolist()]
+        if not any(math.isnan(as_number(choice)) for choice in choices):
+            low, high = _read_interval(parameter.name, wanted)
+            return [choice for choice in choices if low <= as_number(choice) <= high]
+    return _as_list(wanted)
+
+
+def _as_list(wanted: Any) -> list[Any]:
+    """Return a collection of values as a list, and one value as a list of one."""
+    if isinstance(wanted, (list, tuple, set, range, np.ndarray)):
+        return list(wanted)
+    return [wanted]
+
+
+def _single_values(space: Space, column: int, values: list[Any]) -> tuple[Interval, ...]:
+    """Check a user's values, and return for each the interval that holds only its position."""
+    if not values:
+        name = space.parameters[column].name
         raise ValueError(f"subject_to leaves {name!r} no value that was tried. Allow one.")
-    points = [
-        (at, at) for at in space.checked_positions(space.parameters.index(first), values).tolist()
-    ]
-    return _within_range(parameters, name, points) if isinstance(first, Numeric) else tuple(points)
+    positions = space.checked_positions(column, values).tolist()
+    return tuple((position, position) for position in positions)
 
 
-def _within_range(parameters: list, name: str, intervals: list[Interval]) -> tuple[Interval, ...]:
-    """Cut to the range of a number, and to its steps."""
-    least = min(min(p.declared[0], p.low) for p in parameters)
-    most = max(max(p.declared[1], p.high) for p in parameters)
-    found, step = [], parameters[0].step if len(parameters) == 1 else None
-    for low, high in intervals:
-        low, high = max(low, least), min(high, most)
-        if step and low <= high:
-            origin = parameters[0].origin
-            low = origin + step * math.ceil((low - origin) / step - _SAME_CODE)
-            high = origin + step * math.floor((high - origin) / step + _SAME_CODE)
-        if low > high:
-            steps = f" in steps of {step:g}" if step else ""
-            raise ValueError(
-                f"{name!r} runs from {least:g} to {most:g}{steps}, so it cannot be as required. "
-                "Give it a value in that range."
-            )
-        found.append((low, high))
-    return tuple(found)
+def _cut_to_legal_values(branches: list[Numeric], interval: Interval) -> Interval:
+    """Return the part of an interval that lies within a number's range, and ends on its steps.
 
+    `branches` has the number as each branch declares it. Their range is all that any has declared
+    or tried. Steps count only if there is one branch.
+    """
+    least = min(min(branch.declared[0], branch.low) for branch in branches)
+    most = max(max(branch.declared[1], branch.high) for branch in branches)
+    low = max(interval[0], least)
+    high = min(interval[1], most)
 
-def _half_width(dataset: Dataset, name: str, width: Any) -> float:
-    is_number = isinstance(width, numbers.Real) and not isinstance(width, bool)
-    if not (is_number and 0 <= width < math.inf):
+    parameter = branches[0]
+    step = parameter.step if len(branches) == 1 else None
+    if step and low <= high:
+        origin = parameter.origin
+        low = origin + step * math.ceil((low - origin) / step - _ROUNDING_ERROR)
+        high = origin + step * math.floor((high - origin) / step + _ROUNDING_ERROR)
+    if low > high:
+        steps = f" in steps of {step:g}" if step else ""
         raise ValueError(
-            f"tolerances gives {name!r} the half-width {width!r}. Give a number of 0 or more, in "
-            "the parameter's units."
+            f"{parameter.name!r} runs from {least:g} to {most:g}{steps}, so it cannot be as "
+            "required. Give it a value in that range."
         )
-    if not isinstance(dataset.space.parameters[dataset.space.columns_by_name[name][0]], Numeric):
+    return low, high
+
+
+def _read_tolerances(space: Space, tolerances: Tolerances) -> tuple[tuple[str, float], ...]:
+    """Check a user's half-widths, and return those above zero, each with its parameter's name."""
+    space.check_known(tolerances)
+    half_widths = []
+    for name, half_width in tolerances.items():
+        _check_half_width(space, name, half_width)
+        if float(half_width) > 0:
+            half_widths.append((name, float(half_width)))
+    return tuple(half_widths)
+
+
+def _check_half_width(space: Space, name: str, half_width: Any) -> None:
+    is_number = isinstance(half_width, numbers.Real) and not isinstance(half_width, bool)
+    if not (is_number and 0 <= half_width < math.inf):
+        raise ValueError(
+            f"tolerances gives {name!r} the half-width {half_width!r}. Give a number of 0 or more, "
+            "in the parameter's units."
+        )
+    first_column = space.columns_by_name[name][0]
+    if not isinstance(space.parameters[first_column], Numeric):
         raise ValueError(f"{name!r} is a choice. Drop it from tolerances.")
-    return float(width)
-
-
-NO_REQUIREMENTS = Requirements()

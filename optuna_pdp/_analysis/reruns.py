@@ -1,102 +1,161 @@
-"""What a rerun of a trial would show: its value again, or what the model expects."""
+"""What a rerun of a trial would show: its value again, or what the model expects.
+
+A trial's *residual* is its value less the model's prediction. It may be noise, which a rerun draws
+anew, or detail too fine for the model, which a rerun shows again. The *persistence* is the fraction
+of a residual that a rerun shows again. A *loss* is a value with the sign that makes lower better.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._analysis.model import (
-    N_DRAWS,
-    Prediction,
-    TargetModel,
-)
+from optuna_pdp._analysis.model import N_DRAWS, Prediction, TargetModel
 from optuna_pdp._utils.arrays import Floats, Ints, group_means, point_ids
 from optuna_pdp._utils.runtime import cached
+
+_SAME_VALUE = 1e-9  # relative; keeps rounding error between repeats from counting as noise
+_FEWEST_EQUAL_REPEATS = 2  # so that a single tie does not pass for an objective without noise
+
+
+@cached
+def persistence(model: TargetModel) -> float | None:
+    """Return the fraction of a residual that a rerun shows again, or None if no repeats tell.
+
+    It is 1 where repeated settings gave equal values, and 0 where they scatter as widely as the
+    residuals. With a nuisance parameter it is 0 too.
+    """
+    dataset = model.dataset
+    if dataset.space.nuisance:
+        return 0.0
+
+    # Capped values are equal whatever the runs gave, so they tell nothing.
+    is_capped = model.target.caps.touches(dataset.values)
+    dataset_rows = np.flatnonzero(dataset.is_final & ~is_capped)
+    values = model.target.values[dataset_rows]
+    _, settings = np.unique(setting_ids(model)[dataset_rows], return_inverse=True)
+    n_runs_by_setting = np.bincount(settings)
+    means = group_means(settings, values)[settings]
+    if np.allclose(values, means, rtol=_SAME_VALUE, atol=0):
+        return 1.0 if _count_reruns(n_runs_by_setting) >= _FEWEST_EQUAL_REPEATS else None
+
+    size = np.abs(values).max()  # Dividing by it keeps the squares from overflowing.
+    variance_of_repeats = np.sum(((values - means) / size) ** 2) / np.sum(n_runs_by_setting - 1)
+    is_repeated = n_runs_by_setting[settings] > 1
+    predicted = model.predict(dataset.rows[dataset_rows[is_repeated]])
+    residuals = (values[is_repeated] - predicted) / size
+    return max(0.0, 1 - float(variance_of_repeats / np.mean(residuals**2)))
+
+
+def _count_reruns(n_runs_by_setting: Ints) -> int:
+    """Return how many runs repeated a setting, apart from copies of the whole study."""
+    if not len(n_runs_by_setting):
+        return 0
+    # A study in which every trial stands twice was copied, and not rerun.
+    n_copies = np.gcd.reduce(n_runs_by_setting)
+    return int(np.sum(n_runs_by_setting // n_copies - 1))
+
+
+def lasting_shares(model: TargetModel, n_draws: int = N_DRAWS) -> Floats:
+    """Return a persistence for each draw; shape (draws, 1).
+
+    Where it is unknown they spread evenly from 0 to 1, since what the model takes for noise may be
+    fine detail.
+    """
+    measured = persistence(model)
+    if measured is None:
+        return (np.arange(n_draws)[:, None] + 0.5) / n_draws
+    return np.full((n_draws, 1), measured)
+
+
+def _shuffled_persistences(model: TargetModel) -> Floats:
+    """Return `lasting_shares` in a fixed random order, unrelated to that of the draws."""
+    return np.random.default_rng(0).permutation(lasting_shares(model))
 
 
 @cached
 def setting_ids(model: TargetModel) -> Ints:
-    """By row of the table. Runs of one setting share a number, whatever their nuisances."""
+    """Return a number for each dataset row, which the runs of one setting have in common.
+
+    Runs that differ only in a nuisance parameter are of one setting.
+    """
     return point_ids(model.dataset.rows)
 
 
 @cached
 def seen_means(model: TargetModel) -> Floats:
-    """By row of the table, the mean result of the finished runs of its setting."""
-    ids, is_final, values = setting_ids(model), model.dataset.is_final, model.target.values
-    means = group_means(ids[is_final], values[is_final], int(ids.max()) + 1)
-    return np.where(is_final, means[ids], values)
+    """Return for each dataset row the mean result of the finished runs of its setting.
+
+    A trial that was stopped early keeps its own value.
+    """
+    ids = setting_ids(model)
+    is_final = model.dataset.is_final
+    values = model.target.values
+    mean_by_setting = group_means(ids[is_final], values[is_final], int(ids.max()) + 1)
+    return np.where(is_final, mean_by_setting[ids], values)
 
 
-@cached
-def persistence(model: TargetModel) -> float | None:
-    """The share of a trial's residual that a rerun shows again; None unless repeats tell.
+def rerun_losses(model: TargetModel, dataset_rows: Ints, is_calibrated: bool = True) -> Floats:
+    """Return each draw's loss at tried settings, with what persists of their residuals.
 
-    It is 1 where repeated settings gave equal values, and 0 where they scatter as widely as the
-    residuals. A capped value says nothing of that."""
-    dataset, target = model.dataset, model.target
-    if dataset.space.nuisance:
-        return 0.0
-    rows = np.flatnonzero(dataset.is_final & ~target.caps.touches(dataset.values))
-    ids = np.unique(setting_ids(model)[rows], return_inverse=True)[1]
-    counts, values = np.bincount(ids), target.values[rows]
-    means = group_means(ids, values)[ids]
-    if np.allclose(values, means, rtol=1e-9, atol=0):
-        # A study in which every trial stands twice was copied, and not rerun.
-        return 1.0 if len(rows) and np.sum(counts // np.gcd.reduce(counts) - 1) >= 2 else None
-    is_repeated, size = counts[ids] > 1, np.abs(values).max()
-    within = np.sum(((values - means) / size) ** 2) / np.sum(counts - 1)
-    residuals = (values[is_repeated] - model.predict(dataset.rows[rows[is_repeated]])) / size
-    return max(0.0, 1 - float(within / np.mean(residuals**2)))
+    The shape is (draws, settings). `is_calibrated` is as for `TargetModel.sample_posterior`.
+    """
+    draws = model.sample_posterior(model.dataset.rows[dataset_rows], None, is_calibrated)
+    return _blended_losses(model, dataset_rows, draws, _shuffled_persistences(model))
 
 
-def lasting_shares(model: TargetModel, count: int = N_DRAWS) -> Floats:
-    """One persistence for each of `count` draws, shape (count, 1). Where it is unknown they spread
-    evenly, since what the model takes for noise may be fine detail."""
-    known = persistence(model)
-    return (
-        (np.arange(count)[:, None] + 0.5) / count if known is None else np.full((count, 1), known)
-    )
+def expected_rerun_losses(model: TargetModel, dataset_rows: Ints) -> Floats:
+    """Return the middle of `rerun_losses`, without the cost of drawing; shape (settings,)."""
+    mean_persistence = lasting_shares(model).mean()
+    predicted = model.predict(model.dataset.rows[dataset_rows])
+    return _blended_losses(model, dataset_rows, predicted, mean_persistence)
 
 
-def rerun_losses(model: TargetModel, table_rows: Ints, is_calibrated: bool = True) -> Floats:
-    """Each draw's loss at tried settings, which keep their residuals as far as those last."""
-    draws = model.sample_posterior(model.dataset.rows[table_rows], None, is_calibrated)
-    shares = np.random.default_rng(0).permutation(lasting_shares(model))
-    return model.dataset.sign * (shares * seen_means(model)[table_rows] + (1 - shares) * draws)
-
-
-def expected_rerun_losses(model: TargetModel, table_rows: Ints) -> Floats:
-    """The middle of `rerun_losses`, without the cost of drawing."""
-    share = lasting_shares(model).mean()
-    expected = model.predict(model.dataset.rows[table_rows])
-    return model.dataset.sign * (share * seen_means(model)[table_rows] + (1 - share) * expected)
+def _blended_losses(
+    model: TargetModel, dataset_rows: Ints, predicted: Floats, persistences: Floats | float
+) -> Floats:
+    """Return losses that lie between the predictions and, as far as it persists, what was seen."""
+    observed = seen_means(model)[dataset_rows]
+    return model.dataset.sign * (persistences * observed + (1 - persistences) * predicted)
 
 
 def first_run_losses(model: TargetModel, rows: Floats, is_calibrated: bool) -> Floats:
-    """Each draw's loss at settings that no trial has finished, with a residual of their own as far
-    as that would last."""
-    x, dataset = (
-        model.space.inputs(rows),
-        model.dataset,
-    )
-    shares = np.random.default_rng(0).permutation(lasting_shares(model))
+    """Return each draw's loss at settings that no trial has finished; shape (draws, settings).
+
+    Each gets a random residual, as far as that would persist. So they can be compared with
+    `rerun_losses`.
+    """
+    run_variance = model.surrogate.run_variance(model.space.inputs(rows))
     normal = np.random.default_rng(1).standard_normal((N_DRAWS, len(rows)))
-    residuals = np.sqrt(shares * model.surrogate.run_variance(x)) * normal
-    return dataset.sign * model.units.restore(
-        model.sample_standardised(rows, None, is_calibrated) + residuals
-    )
+    residuals = np.sqrt(_shuffled_persistences(model) * run_variance) * normal
+    standardised = model.sample_standardised(rows, None, is_calibrated) + residuals
+    return model.dataset.sign * model.units.restore(standardised)
 
 
 def new_run(model: TargetModel, rows: Floats) -> Prediction:
-    """One new run of each setting. At a tried one, the interval holds what it gave if a rerun may
-    give that again; and that is the mean if it surely will."""
-    found, dataset = model.predict_interval(rows, of_a_run=True), model.dataset
-    if persistence(model) == 0 or dataset.response.is_probability:
-        return found
+    """Predict one new run of each setting, with its 95% interval.
+
+    At a tried setting, the interval holds what it gave if a rerun may give that again. If a rerun
+    surely will, that value is the prediction.
+    """
+    prediction = model.predict_interval(rows, of_a_run=True)
+    if persistence(model) == 0 or model.dataset.response.is_probability:
+        return prediction
+    observed = _observed_at(model, rows)
+    mean = prediction.mean
+    if persistence(model) == 1:
+        mean = np.where(np.isnan(observed), mean, observed)
+    lower = np.fmin(prediction.lower, observed)
+    upper = np.fmax(prediction.upper, observed)
+    return Prediction(mean, lower, upper)
+
+
+def _observed_at(model: TargetModel, rows: Floats) -> Floats:
+    """Return the mean result of the finished runs of each setting, or NaN where there are none."""
+    dataset = model.dataset
     finished = np.flatnonzero(dataset.is_final)
     ids = point_ids(np.vstack([dataset.rows[finished], dataset.space.mask_inactive(rows)]))
-    by_id = np.full(ids.max() + 1, np.nan)
-    by_id[ids[: len(finished)]] = seen_means(model)[finished]
-    seen = by_id[ids[len(finished) :]]
-    mean = np.where(np.isnan(seen) | (persistence(model) != 1), found.mean, seen)
-    return Prediction(mean, np.fmin(found.lower, seen), np.fmax(found.upper, seen))
+    finished_ids = ids[: len(finished)]
+    asked_ids = ids[len(finished) :]
+    mean_by_id = np.full(ids.max() + 1, np.nan)
+    mean_by_id[finished_ids] = seen_means(model)[finished]
+    return mean_by_id[asked_ids]
