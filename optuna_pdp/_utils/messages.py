@@ -1,6 +1,10 @@
-"""What a message tells its reader to do, in words that suit where it is read.
+"""Notes and errors, whose advice is worded to suit where they are read.
 
-A note is data: a kind, which has a level, and the facts found. It is worded when it is read.
+A `Note` is data: a `Kind`, which has a level and the templates, and the facts that were found. It
+becomes text only when it is read. A note or an `InputError` may carry a `Remedy`, which names an
+argument in a script, a flag on the command line, and a control on the dashboard's page.
+
+The remedies that are offered for a study and for the options of a fit stand at the end.
 """
 
 from __future__ import annotations
@@ -11,7 +15,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from optuna_pdp._utils.text import counted, listing
+from optuna_pdp._utils.text import MOST_ITEMS_LISTED, counted, listing
 
 
 class Reader(enum.Enum):
@@ -25,7 +29,7 @@ class Reader(enum.Enum):
 
 @dataclass(frozen=True)
 class Remedy:
-    """One piece of advice for each reader. It is empty for a reader who cannot act on it."""
+    """What to do about a problem, for each `Reader`. It is empty for one who cannot act on it."""
 
     script: str = ""
     command: str = ""
@@ -33,13 +37,14 @@ class Remedy:
     report: str = ""
 
     def after(self, text: str, reader: Reader) -> str:
-        """The text, followed by the advice for this reader."""
-        return " ".join(filter(None, [text, getattr(self, reader.value)]))
+        """Return the text, followed by the advice for this reader if there is any."""
+        advice = getattr(self, reader.value)
+        return " ".join(part for part in (text, advice) if part)
 
 
 def for_all(advice: str) -> Remedy:
-    """Advice on a user's file, which is the same in a script and on the command line."""
-    return Remedy(advice, advice)
+    """Make a remedy for a user's file, which is the same in a script and on the command line."""
+    return Remedy(script=advice, command=advice)
 
 
 class InputError(ValueError):
@@ -47,103 +52,23 @@ class InputError(ValueError):
 
     def __init__(self, problem: str, remedy: Remedy | None = None) -> None:
         super().__init__(problem, remedy)
-        self.problem, self.remedy = problem, remedy or Remedy()
+        self.problem = problem
+        self.remedy = remedy or Remedy()
 
     def __str__(self) -> str:
         return explain(self, Reader.SCRIPT)
 
 
 def explain(error: Exception, reader: Reader) -> str:
-    """The message of any error, with the remedy that is open to this reader if it has one."""
+    """Return the message of any error, with the remedy for this reader if it has one."""
     if isinstance(error, InputError):
         return error.remedy.after(error.problem, reader)
     return str(error)
 
 
-KEEP_OUTLIERS = Remedy(
-    'To keep them, use fit(study, outliers="keep").',
-    "To keep them, add --outliers keep.",
-    "To keep them, set Outliers to keep.",
-)
-IGNORE_CHANGES = Remedy(
-    'To take it as fixed, use fit(study, changes="ignore").',
-    "To take it as fixed, add --changes ignore.",
-    "To take it as fixed, set Changes over time to ignore.",
-)
-SEE_FAILURES = Remedy(
-    'To see where, plot target="failed".',
-    "To see where, add --target failed.",
-    "To see where, see Where Runs Fail.",
-    "To see where, see Where Runs Fail.",
-)
-USE_STEP = Remedy(
-    "To model the value reported at step k, use fit(study, step=k).",
-    "To model the value reported at step k, add --step k.",
-    "To model the value reported at one step, fill in Step.",
-)
-USE_PRUNED = Remedy(
-    'To use their learning curves, drop pruned="ignore".',
-    "To use their learning curves, drop --pruned ignore.",
-    "To use their learning curves, set Pruned trials to use.",
-)
-AVERAGE_OUT = Remedy(
-    "If so, list it in fit(study, nuisance=[...]).",
-    "If so, add it with --nuisance.",
-    "If so, tick it under Nuisance parameters.",
-)
-DECLARE_LOG = Remedy(
-    'Give it log=True in the objective, or keep it with fit(study, scales={name: "linear"}).',
-    *["Give it log=True in the objective."] * 3,
-)
-DROP_LOG = Remedy(
-    "Drop log_target, shift the target, or leave such trials out with trial_filter.",
-    "Drop --log-target.",
-    "Untick Log target.",
-)
-GIVE_DIRECTION = Remedy(
-    "Give one with fit(study, target=..., direction='minimize').",
-    "Give one with --direction minimize or --direction maximize.",
-    "Set Target to an objective.",
-)
-AVERAGE_OVER_TRIALS = Remedy(
-    script="Use average_over='trials', or a trial that has it.",
-    page="Set Average over to all trials, or to a trial that has it.",
-)
-SELECT_FEWER = Remedy(
-    "Select fewer trials with fit(study, trial_filter=...).",
-    "Copy fewer trials into a new study.",
-    "Copy fewer trials into a new study.",
-)
-USE_DEFAULT_MODEL = Remedy(
-    "Use the default surrogate.", "Drop --surrogate.", "Set Surrogate to Warped GP."
-)
-RUN_PROMISING = Remedy(
-    "Run optuna_pdp.refine(study, objective).",
-    "Run the trials that optuna-pdp suggest prints.",
-    *["Run the promising trials below."] * 2,
-)
-RUN_PROMISING_UNPRUNED = Remedy(
-    "Run optuna_pdp.refine(study, objective), which turns the pruner off.",
-    "Run the trials that optuna-pdp suggest prints, without the pruner.",
-    *["Run the promising trials below, without the pruner."] * 2,
-)
-SEE_EVERY_VALUE = Remedy(
-    "model.recommend().params has every value.", "--format json has every value."
-)
-DEFAULT_OUTLIERS = Remedy('Drop outliers="keep".', "Drop --outliers keep.", "Set Outliers to auto.")
-DEFAULT_CHANGES = Remedy(
-    'Drop changes="ignore".', "Drop --changes ignore.", "Set Changes over time to auto."
-)
-DEFAULT_SCALE = Remedy("Drop log_target.", "Drop --log-target.", "Untick Log target.")
-BOUND_THE_OTHERS = Remedy(
-    "For another balance, bound all but one with model.recommend(subject_to=...).",
-    "For another balance, bound all but one with --subject-to.",
-    "For another balance, bound all but one under Bounds, at the top.",
-)
-OR_A_FUNCTION = Remedy(script="A function of the trial will do too.")
-
-
 class Level(enum.Enum):
+    """How much a note matters."""
+
     INFO = "info"
     CAUTION = "caution"  # on something that changed a result; no caption or summary drops it
 
@@ -165,8 +90,20 @@ class Kind:
         return Note(self, facts)
 
 
+def info(template: str, brief: str = "", remedy: Remedy | None = None) -> Kind:
+    """Define a kind of note that only informs, and may be left out where there is little room."""
+    return Kind(Level.INFO, template, brief, remedy)
+
+
+def caution(template: str, brief: str = "", remedy: Remedy | None = None) -> Kind:
+    """Define a kind of note on something that changed a result, which is always shown."""
+    return Kind(Level.CAUTION, template, brief, remedy)
+
+
 @dataclass(frozen=True)
 class Note:
+    """One finding about a study or a model: its kind, and the facts that fill the templates."""
+
     kind: Kind
     facts: Mapping[str, Any]
 
@@ -176,32 +113,146 @@ class Note:
 
     @property
     def brief(self) -> str:
-        return _Wording().vformat(self.kind.brief_template or self.kind.template, (), self.facts)
+        """The finding in its short form, or in full if it has none."""
+        return self._fill_in(self.kind.brief_template or self.kind.template)
 
     @property
     def finding(self) -> str:
-        """In full, but without the remedy."""
-        return _Wording().vformat(self.kind.template, (), self.facts)
+        """The finding in full, but without the remedy."""
+        return self._fill_in(self.kind.template)
 
     def text(self, reader: Reader) -> str:
-        return self.kind.remedy.after(self.finding, reader) if self.kind.remedy else self.finding
+        """Return the finding in full, followed by any remedy for this reader."""
+        if self.kind.remedy is None:
+            return self.finding
+        return self.kind.remedy.after(self.finding, reader)
 
     def __str__(self) -> str:
         return self.text(Reader.SCRIPT)
 
-
-def info(template: str, brief: str = "", remedy: Remedy | None = None) -> Kind:
-    return Kind(Level.INFO, template, brief, remedy)
-
-
-def caution(template: str, brief: str = "", remedy: Remedy | None = None) -> Kind:
-    return Kind(Level.CAUTION, template, brief, remedy)
+    def _fill_in(self, template: str) -> str:
+        return _NoteFormatter().vformat(template, (), self.facts)
 
 
-class _Wording(string.Formatter):
+class _NoteFormatter(string.Formatter):
+    """`str.format`, with the two additions that `Kind` describes."""
+
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec.startswith("#"):
-            return counted(int(value), format_spec[1:])
+            noun = format_spec.removeprefix("#")
+            return counted(int(value), noun)
         if isinstance(value, (list, tuple)):
-            return listing(map(str, value), int(format_spec or 8))
+            at_most = int(format_spec or MOST_ITEMS_LISTED)
+            return listing(map(str, value), at_most)
         return format(value, format_spec)
+
+
+# Which trials and parameters are read, and how:
+USE_STEP = Remedy(
+    script="To model the value reported at step k, use fit(study, step=k).",
+    command="To model the value reported at step k, add --step k.",
+    page="To model the value reported at one step, fill in Step.",
+)
+USE_PRUNED = Remedy(
+    script='To use their learning curves, drop pruned="ignore".',
+    command="To use their learning curves, drop --pruned ignore.",
+    page="To use their learning curves, set Pruned trials to use.",
+)
+AVERAGE_OUT = Remedy(
+    script="If so, list it in fit(study, nuisance=[...]).",
+    command="If so, add it with --nuisance.",
+    page="If so, tick it under Nuisance parameters.",
+)
+DECLARE_LOG = Remedy(
+    script=(
+        'Give it log=True in the objective, or keep it with fit(study, scales={name: "linear"}).'
+    ),
+    command="Give it log=True in the objective.",
+    page="Give it log=True in the objective.",
+    report="Give it log=True in the objective.",
+)
+SELECT_FEWER = Remedy(
+    script="Select fewer trials with fit(study, trial_filter=...).",
+    command="Copy fewer trials into a new study.",
+    page="Copy fewer trials into a new study.",
+)
+
+# Which target is modelled:
+SEE_FAILURES = Remedy(
+    script='To see where, plot target="failed".',
+    command="To see where, add --target failed.",
+    page="To see where, see Where Runs Fail.",
+    report="To see where, see Where Runs Fail.",
+)
+GIVE_DIRECTION = Remedy(
+    script="Give one with fit(study, target=..., direction='minimize').",
+    command="Give one with --direction minimize or --direction maximize.",
+    page="Set Target to an objective.",
+)
+OR_A_FUNCTION = Remedy(script="A function of the trial will do too.")
+
+# Turning off a step that prepares the target's values:
+KEEP_OUTLIERS = Remedy(
+    script='To keep them, use fit(study, outliers="keep").',
+    command="To keep them, add --outliers keep.",
+    page="To keep them, set Outliers to keep.",
+)
+IGNORE_CHANGES = Remedy(
+    script='To take it as fixed, use fit(study, changes="ignore").',
+    command="To take it as fixed, add --changes ignore.",
+    page="To take it as fixed, set Changes over time to ignore.",
+)
+DROP_LOG = Remedy(
+    script="Drop log_target, shift the target, or leave such trials out with trial_filter.",
+    command="Drop --log-target.",
+    page="Untick Log target.",
+)
+
+# Going back to a default:
+USE_DEFAULT_MODEL = Remedy(
+    script="Use the default surrogate.",
+    command="Drop --surrogate.",
+    page="Set Surrogate to Warped GP.",
+)
+DEFAULT_OUTLIERS = Remedy(
+    script='Drop outliers="keep".',
+    command="Drop --outliers keep.",
+    page="Set Outliers to auto.",
+)
+DEFAULT_CHANGES = Remedy(
+    script='Drop changes="ignore".',
+    command="Drop --changes ignore.",
+    page="Set Changes over time to auto.",
+)
+DEFAULT_SCALE = Remedy(
+    script="Drop log_target.",
+    command="Drop --log-target.",
+    page="Untick Log target.",
+)
+
+# What to ask or to run next:
+AVERAGE_OVER_TRIALS = Remedy(
+    script="Use average_over='trials', or a trial that has it.",
+    page="Set Average over to all trials, or to a trial that has it.",
+)
+RUN_PROMISING = Remedy(
+    script="Run optuna_pdp.refine(study, objective).",
+    command="Run the trials that optuna-pdp suggest prints.",
+    page="Run the promising trials below.",
+    report="Run the promising trials below.",
+)
+RUN_PROMISING_UNPRUNED = Remedy(
+    script="Run optuna_pdp.refine(study, objective), which turns the pruner off.",
+    command="Run the trials that optuna-pdp suggest prints, without the pruner.",
+    page="Run the promising trials below, without the pruner.",
+    report="Run the promising trials below, without the pruner.",
+)
+SEE_EVERY_VALUE = Remedy(
+    script="model.recommend().params has every value.",
+    command="--format json has every value.",
+)
+BOUND_THE_OTHERS = Remedy(
+    script="For another balance, bound all but one with model.recommend(subject_to=...).",
+    command="For another balance, bound all but one with --subject-to.",
+    page="For another balance, bound all but one under Bounds, at the top.",
+)

@@ -1,4 +1,4 @@
-"""Numbers and lists as words."""
+"""Writes numbers, lists and small tables as text for people to read."""
 
 from __future__ import annotations
 
@@ -10,71 +10,117 @@ from html import escape
 # Keeps a notebook from reading a user's `$` as the start of a formula.
 NO_FORMULAS = 'class="tex2jax_ignore mathjax_ignore"'
 
+MOST_ITEMS_LISTED = 8  # by default; keeps a sentence with a list readable
+_USUAL_DIGITS = 4  # significant ones, where nothing calls for more
+_MOST_DIGITS = 17  # significant ones; they tell any two floats apart
+_DIGITS_OF_EQUALS = 12  # values that agree in so many differ only by rounding error
+_LEAST_WITH_EXPONENT = 1e6  # a smaller number is written out, as 1200 and not as 1.2e+03
+_LEAST_ROUNDED_SHARE = 0.005  # a smaller one would read "0%"
 
-def listing(words: Iterable[str], at_most: int = 8) -> str:
+
+def listing(words: Iterable[str], at_most: int = MOST_ITEMS_LISTED) -> str:
+    """Join words with commas, and only count those beyond `at_most`: "a, b and 3 more"."""
     words = list(words)
-    rest = f" and {len(words) - at_most:,} more" if len(words) > at_most else ""
-    return ", ".join(words[:at_most]) + rest
-
-
-def opening(label: str) -> str:
-    """A setting's label at the start of a sentence. A row's own name keeps its letters."""
-    return label[0].upper() + label[1:] if label.startswith(("trial ", "row ", "the ")) else label
+    shown = ", ".join(words[:at_most])
+    if len(words) <= at_most:
+        return shown
+    return f"{shown} and {len(words) - at_most:,} more"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Write a count with its noun: "1 trial" or "1,200 trials"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
-def number_label(value: float, digits: int) -> str:
-    return str(value) if isinstance(value, int) else f"{value:.{digits}g}"
+def opening(label: str) -> str:
+    """Capitalise a setting's label, such as "trial 5", to start a sentence.
 
-
-def share_label(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+    A name that the user gave to a row keeps its letters.
+    """
+    if label.startswith(("trial ", "row ", "the ")):
+        return label[0].upper() + label[1:]
+    return label
 
 
 def numbered_if_equal(labels: Sequence[str]) -> tuple[str, ...]:
+    """Tell equal labels apart by adding their places: "a #1", "b", "a #3"."""
     counts = Counter(labels)
-    return tuple(text if counts[text] == 1 else f"{text} #{i + 1}" for i, text in enumerate(labels))
-
-
-def short(value: object, digits: int | None = None) -> str:
-    """The float 1.0 keeps its point: to scikit-learn, 1 is another setting."""
-    if not isinstance(value, float):
-        return repr(value)
-    return "1.0" if value == 1 else f"{value:.{digits or 4}g}"
-
-
-def html_table(rows: Sequence[Sequence[str]], caption: str = "") -> str:
-    """A header first."""
-    lines = [
-        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
-        for tag, row in zip(["th", *["td"] * (len(rows) - 1)], rows, strict=True)
-    ]
-    title = f"<caption>{escape(caption)}</caption>" if caption else ""
-    return f"<table {NO_FORMULAS}>{title}<tr>{'</tr><tr>'.join(lines)}</tr></table>"
-
-
-def digits_across(low: float, high: float) -> int:
-    """Significant digits for the values of a range. A narrow one far from zero needs more."""
-    offset = abs(low) / (high - low) if high > low else 0.0
-    return 4 + int(math.log10(max(1.0, offset)))
-
-
-def digits_apart(values: Iterable[float], fewest: int = 4) -> int:
-    """As many significant digits as tell these values apart, such as accuracies near 1."""
-    distinct = {f"{value:.12g}": value for value in values}.values()
-    return next(
-        d for d in range(fewest, 18) if len({f"{v:.{d}g}" for v in distinct}) == len(distinct)
+    return tuple(
+        label if counts[label] == 1 else f"{label} #{place}"
+        for place, label in enumerate(labels, start=1)
     )
 
 
-def told_apart(values: Sequence[float], fewest: int = 4) -> list[str]:
-    return [plain_number(value, digits_apart(values, fewest)) for value in values]
+def number_label(value: float, digits: int) -> str:
+    """Write a float with so many significant digits, and an integer in full."""
+    if isinstance(value, int):
+        return str(value)
+    return f"{value:.{digits}g}"
 
 
 def plain_number(value: float, digits: int) -> str:
-    """Rounded, but without an exponent for a mere thousand."""
+    """Write a number as `number_label` does, but in full where that avoids a needless exponent."""
     text = number_label(value, digits)
-    return f"{value:.0f}" if "e+" in text and abs(value) < 1e6 else text
+    if "e+" in text and abs(value) < _LEAST_WITH_EXPONENT:
+        return f"{value:.0f}"
+    return text
+
+
+def share_label(share: float) -> str:
+    """Write a share as a whole percentage, or as "<1%" if it is tiny but not zero."""
+    if 0 < share < _LEAST_ROUNDED_SHARE:
+        return "<1%"
+    return f"{share:.0%}"
+
+
+def short(value: object, digits: int | None = None) -> str:
+    """Write a parameter's value as in Python code, with a float rounded to `digits`, or to four.
+
+    The float 1.0 keeps its point: to scikit-learn, 1 is another setting.
+    """
+    if not isinstance(value, float):
+        return repr(value)
+    if value == 1:
+        return "1.0"
+    return f"{value:.{digits or _USUAL_DIGITS}g}"
+
+
+def told_apart(values: Sequence[float], fewest: int = _USUAL_DIGITS) -> list[str]:
+    """Write numbers with as many significant digits as tell them apart, and at least `fewest`."""
+    digits = digits_apart(values, fewest)
+    return [plain_number(value, digits) for value in values]
+
+
+def digits_apart(values: Iterable[float], fewest: int = _USUAL_DIGITS) -> int:
+    """Return how many significant digits tell these values apart, such as accuracies near 1."""
+    distinct = {f"{value:.{_DIGITS_OF_EQUALS}g}": value for value in values}.values()
+
+    def is_enough(digits: int) -> bool:
+        texts = {f"{value:.{digits}g}" for value in distinct}
+        return len(texts) == len(distinct)
+
+    return next(filter(is_enough, range(fewest, _MOST_DIGITS + 1)))
+
+
+def digits_across(low: float, high: float) -> int:
+    """Return how many significant digits suit the values of a range.
+
+    That is four, and more for a narrow range far from zero.
+    """
+    widths_from_zero = abs(low) / (high - low) if high > low else 0.0
+    return _USUAL_DIGITS + int(math.log10(max(1.0, widths_from_zero)))
+
+
+def html_table(rows: Sequence[Sequence[str]], caption: str = "") -> str:
+    """Write rows of plain text as an HTML table, with the first row as its header."""
+    header, *body = rows
+    lines = [_html_row(header, "th")]
+    lines.extend(_html_row(row, "td") for row in body)
+    title = f"<caption>{escape(caption)}</caption>" if caption else ""
+    return f"<table {NO_FORMULAS}>{title}{''.join(lines)}</table>"
+
+
+def _html_row(cells: Sequence[str], tag: str) -> str:
+    content = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
+    return f"<tr>{content}</tr>"
