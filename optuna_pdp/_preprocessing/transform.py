@@ -1,8 +1,11 @@
-"""Caps on the values of diverged trials, which would hide everything else.
+"""Prepares a target's values for a surrogate: their scale, their caps, and their standardised form.
 
-The scale on which a target's values are compared, and its standardised form.
+`prepare_target` takes the steps in their order, and returns a `PreparedTarget` in the user's units.
+`Units` then converts between those and the standardised values that a surrogate learns.
 
-The steps between a table's values and a surrogate's, in their order.
+A *transformed* value is one on the target's `Scale`, which may be logarithmic. A *loss* is a value
+whose sign is turned so that lower is better. A *gap* is a leap between the sorted losses, as
+`gaps_in` defines it: the values beyond it are taken for those of diverged runs.
 """
 
 from __future__ import annotations
@@ -17,12 +20,17 @@ from optuna_pdp._data.outcomes import gaps_in, is_chance_level
 from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.drift import Change, find_change
-from optuna_pdp._preprocessing.pilot import evenly, pilot_on, with_log_axes
+from optuna_pdp._preprocessing.pilot import fit_pilot, thin_for_pilot, with_log_axes
 from optuna_pdp._surrogates.gp.kernel import Kernel, spread_out
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, signed_log, spans_magnitudes
 from optuna_pdp._utils.messages import DROP_LOG, KEEP_OUTLIERS, InputError, Note, caution
 
-_NEAR_REPEAT = 1e-3  # the share of a setting's variance that the settings before it leave open
+_LARGEST_LOG = np.log(np.finfo(float).max)  # the exponential of anything larger overflows
+_PERFECT_SCORES = (1.0, 100.0)  # as a fraction and as a percentage
+# A setting is a near repeat if those before it leave less than this share of its variance open.
+_NEAR_REPEAT = 1e-3
+_ORDINARY_QUANTILE = 0.25  # of settings far apart; a cap below it would flatten most of the space
+_PLAUSIBLE_DEVIATIONS = 3  # how far above a pilot's prediction a value still counts as foreseen
 
 CAPPED = caution(
     "Capped {count:#diverged trial} at {level:.4g}; curves and R² describe the capped values.",
@@ -31,193 +39,58 @@ CAPPED = caution(
 )
 
 
-@dataclass(frozen=True)
-class Caps:
-    """In the target's units."""
+def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
+    """Prepare a dataset's values for modelling, as far as the options allow.
 
-    low: float = -np.inf
-    high: float = np.inf
+    The steps are the parameters' log axes, the change over time, the scale, the caps and the
+    natural limits. The change comes before the scale and the caps, since a jump would pass for
+    orders of magnitude, or for diverged trials. Penalties are no values, and never enter a dataset.
+    """
+    is_constraint_or_probability = dataset.response.kind in ("constraint", "probability")
+    if not is_constraint_or_probability:
+        dataset = with_log_axes(dataset)
+    response = dataset.response
+    observations = dataset.observations()
+    values = dataset.values
+    notes = list(dataset.notes)
+    if options.log_target:
+        _check_positive(dataset, observations)
 
-    def apply(self, values: Floats) -> Floats:
-        return np.clip(values, self.low, self.high)
+    change = None
+    is_taken_as_fixed = options.changes == "ignore" or is_constraint_or_probability
+    if dataset.trials.is_chronological and not is_taken_as_fixed:
+        change = find_change(dataset, observations, must_be_factor=options.log_target)
+    if change is not None:
+        observations = change.applied_to(observations)
+        values = change.at_latest_level(values)
+        notes.append(change.note)
 
-    def applied_to(self, observations: Observations) -> Observations:
-        """One diverged run cannot tell which of its parameters was to blame, and a model that took
-        it at its word would blame them all. So the fewer such runs, the noisier they count."""
-        owners = observations.dataset_rows
-        runs = np.unique(owners[self.touches(observations.values)])
-        # A run's reports would average their noise away.
-        n_reports = np.bincount(owners)[owners]
-        noise = np.isin(owners, runs) * (n_reports / (2 * len(runs))) ** 2 if len(runs) else None
-        return replace(observations, values=self.apply(observations.values), extra_noise=noise)
+    if options.family.warps and not options.log_target:
+        scale = _choose_scale(observations, response)
+    else:
+        scale = Scale(
+            dataset.sign, log_sign=int(options.log_target), is_geometric=options.log_target
+        )
 
-    def touches(self, values: Floats) -> Bools:
-        return (values < self.low) | (values > self.high)
+    caps = Caps()
+    if options.outliers == "auto" and not response.is_probability:
+        caps = _find_caps(observations, response, scale.is_log)
+    notes.extend(caps.notes(values))
 
-    def notes(self, values: Floats) -> Iterator[Note]:
-        for level, is_beyond in ((self.low, values < self.low), (self.high, values > self.high)):
-            if is_beyond.any():
-                yield CAPPED(count=int(is_beyond.sum()), level=level)
+    if options.family.warps or response.is_probability:
+        limits = np.array(natural_limits(values, response))
+        low, high = caps.apply(limits).tolist()
+        scale = replace(scale, limits=(low, high))
 
-
-def find_caps(observations: Observations, response: Response, is_log: bool = False) -> Caps:
-    """At the last value before a gap: on the bad side, or on both for a target without a
-    direction. `is_log` says that the target is on a logarithmic scale."""
-    low, high = (
-        sign * _last_before_gap(observations, sign * observations.values, is_log)
-        if sign == response.sign or not response.direction
-        else sign * np.inf
-        for sign in (-1, 1)
+    return PreparedTarget(
+        dataset=dataset,
+        change=change,
+        scale=scale,
+        caps=caps,
+        values=caps.apply(values),
+        observations=caps.applied_to(observations),
+        notes=tuple(notes),
     )
-    if response.kind == "constraint" and high <= 0:  # A violation must stay one.
-        high = -observations.values.min() or 1.0
-    return Caps(low, high)
-
-
-def _last_before_gap(observations: Observations, losses: Floats, is_log: bool) -> float:
-    before, after = gaps_in(losses)
-    for cap in before[~is_chance_level(before, after)].tolist():
-        if cap < _ordinary_loss(observations, losses):
-            continue
-        if not (is_log and _is_a_steep_end(observations, np.log(losses), losses > cap)):
-            return cap
-    return np.inf
-
-
-def _is_a_steep_end(observations: Observations, logs: Floats, is_beyond: Bools) -> bool:
-    """Whether values beyond a gap just end a power law: the gap closes between the logarithms, and
-    what the other trials lead to expect there, give or take, reaches well into it."""
-    rows = evenly(np.flatnonzero(~is_beyond))
-    if logs[is_beyond].min() in gaps_in(logs)[1] or not np.ptp(observations.x[rows], axis=0).any():
-        return False
-    pilot, x = pilot_on(observations.subset(rows), logs[rows]), observations.x[is_beyond]
-    highest, edge = pilot.predict(x) + 3 * pilot.deviation(x), logs[~is_beyond].max()
-    return bool((highest - edge > (logs[is_beyond] - edge) / 3).any())
-
-
-def _ordinary_loss(observations: Observations, losses: Floats) -> float:
-    """A loss that runs in three quarters of the space have had, if only at their first report.
-
-    A gap below it sets apart what is good, as when a sampler has converged or runs have learnt."""
-    worst = np.full(observations.dataset_rows.max() + 1, -np.inf)
-    np.maximum.at(worst, observations.dataset_rows, losses)
-    rows = evenly(np.flatnonzero(observations.is_last))
-    x = observations.parameter_inputs[rows]
-    kernel = Kernel(np.ones(x.shape[1]), observations.n_choices[: x.shape[1]] > 0, 1.0, 0.0)
-    far_apart = rows[spread_out(kernel, x, max(len(rows) // 3, 1), _NEAR_REPEAT)]
-    return float(np.quantile(worst[observations.dataset_rows[far_apart]], 0.25, method="lower"))
-
-
-@dataclass(frozen=True)
-class Scale:
-    """A *height* is a value on this scale. A *loss* is a height that is lower when better."""
-
-    sign: int  # -1 for a target that is maximised, else 1
-    log_sign: int = 0  # on a logarithmic scale, the sign that all values have; else 0
-    is_geometric: bool = False  # the heights themselves are modelled and averaged
-    limits: tuple[float, float] = (-np.inf, np.inf)  # which nothing that is stated may pass
-
-    @property
-    def is_log(self) -> bool:
-        return bool(self.log_sign)
-
-    def transform(self, values: Floats) -> Floats:
-        return signed_log(values, self.log_sign)
-
-    def inverse_transform(self, heights: Floats) -> Floats:
-        if not self.log_sign:
-            return heights
-        return self.log_sign * np.exp(
-            np.minimum(self.log_sign * heights, np.log(np.finfo(float).max))
-        )
-
-    def losses(self, values: Floats) -> Floats:
-        return self.sign * self.transform(values)
-
-
-@dataclass(frozen=True)
-class Units:
-    """A surrogate's units, in which lower is better whichever way the target points."""
-
-    scale: Scale
-    offset: float
-    factor: float  # 0 where nothing varies, in the target or in the inputs
-
-    @classmethod
-    def of(cls, scale: Scale, observations: Observations) -> Units:
-        values = observations.values
-        offset, spread = moments(scale.transform(values) if scale.is_geometric else values)
-        if not (spread and np.ptp(observations.x, axis=0).any()):
-            return cls(scale, offset, 0.0)
-        if observations.is_probability:
-            return cls(scale, 0.0, 1.0)
-        keeps_zero = scale.is_log and not scale.is_geometric
-        return cls(scale, 0.0 if keeps_zero else offset, scale.sign * spread)
-
-    def standardised(self, values: Floats) -> Floats:
-        modelled = self.scale.transform(values) if self.scale.is_geometric else values
-        return (modelled - self.offset) / self.factor
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        with np.errstate(over="ignore"):
-            low, high = np.sort(self.standardised(np.array(self.scale.limits)))
-        return low, high
-
-    def restore(self, standardised: Floats) -> Floats:
-        modelled = self.offset + self.factor * standardised
-        values = self.scale.inverse_transform(modelled) if self.scale.is_geometric else modelled
-        return np.clip(values, *self.scale.limits)
-
-    def restore_band(self, rows: Floats) -> Floats:
-        """For the three rows of a mean, its lower edge and its upper edge."""
-        return self.restore(rows[[0, 2, 1]] if self.factor < 0 else rows)
-
-
-def check_positive(dataset: Dataset, observations: Observations) -> None:
-    lowest = observations.values.argmin()
-    if observations.values[lowest] <= 0:
-        number = dataset.trial_numbers[observations.dataset_rows[lowest]]
-        raise InputError(
-            f"A log target needs positive values, but trial {number} has "
-            f"{observations.values[lowest]:g}.",
-            DROP_LOG,
-        )
-
-
-def natural_limits(values: Floats, response: Response) -> tuple[float, float]:
-    """Zero, if no value passes it; and 1 or 100, for a score that stays within that. A score is a
-    maximised target, or a minimised one whose values are all negative."""
-    if response.is_probability:
-        return 0.0, 1.0
-    if response.kind == "constraint":
-        return -np.inf, np.inf
-    low, high = (0.0 if (side * values >= 0).all() else -side * np.inf for side in (1, -1))
-    best = (-response.sign * values).max()
-    top = next((top for top in (1.0, 100.0) if best <= top), np.inf)
-    if response.direction == "maximize":
-        return low, min(high, top)
-    return -top if response.direction and high == 0 else low, high
-
-
-def choose_scale(observations: Observations, response: Response) -> Scale:
-    """Logarithmic if the values span orders of magnitude, and the parameters explain their
-    logarithms better. That tells a power law from a bowl that happens to touch zero."""
-    values, plain = observations.values, Scale(response.sign)
-    if not spans_magnitudes(values):
-        return plain
-    # Runs that diverged do not make a study one of orders of magnitude.
-    is_kept = observations.is_last & ~find_caps(observations, response).touches(values)
-    sample = observations.subset(evenly(np.flatnonzero(is_kept)))
-    if not (is_kept.any() and spans_magnitudes(sample.values) and np.ptp(sample.x, axis=0).any()):
-        return plain
-    sizes = np.abs(sample.values) / np.abs(sample.values).max()
-    logs = np.log(sizes)
-    wins = (
-        pilot_on(sample, logs).neg_log_marginal_likelihood + logs.sum()
-        < pilot_on(sample, sizes).neg_log_marginal_likelihood
-    )  # Jacobian
-    return Scale(response.sign, int(np.sign(values[0]))) if wins else plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,57 +101,311 @@ class PreparedTarget:
     change: Change | None
     scale: Scale
     caps: Caps
-    values: Floats  # by row of the table: at the level of the latest trials, and capped
-    observations: Observations  # likewise
+    values: Floats  # by row of the dataset: at the level of the latest trials, and capped
+    observations: Observations  # with their values treated likewise
     notes: tuple[Note, ...]
 
     @property
     def spread(self) -> float:
-        """The standard deviation of the results, in heights."""
-        observations, is_final = self.observations, self.dataset.is_final
-        is_result = observations.is_last & is_final[observations.dataset_rows]
-        return moments(self.scale.transform(observations.values[is_result]))[1]
+        """The standard deviation of the finished trials' transformed values."""
+        observations = self.observations
+        is_result = observations.is_last & self.dataset.is_final[observations.dataset_rows]
+        _, deviation = moments(self.scale.transform(observations.values[is_result]))
+        return deviation
 
     def best_first(self, among: Bools | None = None) -> Ints:
-        """The rows of the results since the last jump that are feasible, or else `among` these,
-        from best to worst. Empty where none is better than another."""
+        """Return the dataset's rows of the feasible, finished trials, from the best to the worst.
+
+        Trials before the last jump of the objective are left out. A mask `among` takes the place
+        of feasibility. The result is empty for a probability or a target without a direction,
+        where no trial is better than another.
+        """
         dataset = self.dataset
         if dataset.direction is None or dataset.response.is_probability:
             return np.arange(0)
-        order = dataset.order[np.argsort(dataset.sign * self.values[dataset.order], kind="stable")]
-        is_current = self.change.periods == 0 if self.change else True
-        return order[
-            ((dataset.feasible if among is None else among) & dataset.is_final & is_current)[order]
-        ]
+        is_allowed = dataset.feasible if among is None else among
+        is_ranked = is_allowed & dataset.is_final
+        if self.change is not None:
+            is_ranked &= self.change.periods == 0
+        losses = dataset.sign * self.values[dataset.order]
+        dataset_rows = dataset.order[np.argsort(losses, kind="stable")]
+        return dataset_rows[is_ranked[dataset_rows]]
 
 
-def prepare_target(dataset: Dataset, config: FitOptions) -> PreparedTarget:
-    """Penalties are no values, and never enter a table. Then come the change over time, the scale
-    and the caps. The change is first, since a jump would pass for orders of magnitude, or for
-    diverged trials."""
-    if dataset.response.kind not in ("constraint", "probability"):
-        dataset = with_log_axes(dataset)
-    observations, response, values = dataset.observations(), dataset.response, dataset.values
-    if config.log_target:
-        check_positive(dataset, observations)
+@dataclass(frozen=True)
+class Scale:
+    """The scale on which a target's values are compared: linear or logarithmic, with its limits."""
 
-    change = None
-    is_fixed = config.changes == "ignore" or response.kind in ("constraint", "probability")
-    if dataset.trials.is_chronological and not is_fixed:
-        change = find_change(dataset, observations, must_be_factor=config.log_target)
-    if change:
-        observations, values = change.applied_to(observations), change.levelled(values)
+    sign: int  # -1 for a target that is maximised, else 1
+    log_sign: int = 0  # on a logarithmic scale, the sign that all values have; else 0
+    is_geometric: bool = False  # the transformed values themselves are modelled and averaged
+    limits: tuple[float, float] = (-np.inf, np.inf)  # which nothing that is stated may pass
 
-    scale = Scale(dataset.sign, log_sign=int(config.log_target), is_geometric=config.log_target)
-    if config.family.warps and not config.log_target:
-        scale = choose_scale(observations, response)
+    @property
+    def is_log(self) -> bool:
+        return bool(self.log_sign)
 
-    caps = Caps()
-    if config.outliers == "auto" and not response.is_probability:
-        caps = find_caps(observations, response, scale.is_log)
-    observations = caps.applied_to(observations)
-    if config.family.warps or response.is_probability:
-        low, high = caps.apply(np.array(natural_limits(values, response))).tolist()
-        scale = replace(scale, limits=(low, high))
-    notes = (*dataset.notes, *([change.note] if change else []), *caps.notes(values))
-    return PreparedTarget(dataset, change, scale, caps, caps.apply(values), observations, notes)
+    def transform(self, values: Floats) -> Floats:
+        """Put values in the user's units on this scale, which keeps their order."""
+        return signed_log(values, self.log_sign)
+
+    def inverse_transform(self, transformed: Floats) -> Floats:
+        """Bring transformed values back to the user's units, without overflow."""
+        if not self.is_log:
+            return transformed
+        log_sizes = np.minimum(self.log_sign * transformed, _LARGEST_LOG)
+        return self.log_sign * np.exp(log_sizes)
+
+    def losses(self, values: Floats) -> Floats:
+        """Return the transformed values, with their sign turned so that lower is better."""
+        return self.sign * self.transform(values)
+
+
+@dataclass(frozen=True)
+class Units:
+    """Converts between the user's units and a surrogate's, in which lower is always better.
+
+    A modelled value is `offset + factor * standardised`. It is the user's value, or the transformed
+    one if the scale is geometric.
+    """
+
+    scale: Scale
+    offset: float
+    factor: float  # negative for a maximised target; 0 where the target or the inputs do not vary
+
+    @classmethod
+    def of(cls, scale: Scale, observations: Observations) -> Units:
+        """Return the units in which these observations have a standard deviation of 1.
+
+        Their mean becomes 0, except on a log scale that the surrogate applies itself, for which
+        zero must stay zero. Probabilities stay as they are.
+        """
+        values = observations.values
+        modelled = scale.transform(values) if scale.is_geometric else values
+        mean, deviation = moments(modelled)
+        if not deviation or not _some_column_varies(observations.x):
+            return cls(scale, offset=mean, factor=0.0)
+        if observations.is_probability:
+            return cls(scale, offset=0.0, factor=1.0)
+        keeps_zero = scale.is_log and not scale.is_geometric
+        offset = 0.0 if keeps_zero else mean
+        return cls(scale, offset=offset, factor=scale.sign * deviation)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The scale's limits in the surrogate's units, the lower one first."""
+        with np.errstate(over="ignore"):
+            low, high = np.sort(self.standardised(np.array(self.scale.limits)))
+        return low, high
+
+    def standardised(self, values: Floats) -> Floats:
+        """Convert values from the user's units to the surrogate's."""
+        modelled = self.scale.transform(values) if self.scale.is_geometric else values
+        return (modelled - self.offset) / self.factor
+
+    def restore(self, standardised: Floats) -> Floats:
+        """Convert values from the surrogate's units to the user's, and keep them in the limits."""
+        modelled = self.offset + self.factor * standardised
+        values = self.scale.inverse_transform(modelled) if self.scale.is_geometric else modelled
+        return np.clip(values, *self.scale.limits)
+
+    def restore_band(self, mean_and_edges: Floats) -> Floats:
+        """Restore a mean, its lower edge and its upper edge, which lie along the first axis.
+
+        For a maximised target the edges swap places, so that the lower one still comes first.
+        """
+        if self.factor < 0:
+            mean_and_edges = mean_and_edges[[0, 2, 1]]
+        return self.restore(mean_and_edges)
+
+
+@dataclass(frozen=True)
+class Caps:
+    """The levels, in the user's units, to which the values of diverged trials are clipped.
+
+    Left as they are, such values would hide everything else. By default nothing is capped.
+    """
+
+    low: float = -np.inf
+    high: float = np.inf
+
+    def apply(self, values: Floats) -> Floats:
+        """Return the values, clipped to the caps."""
+        return np.clip(values, self.low, self.high)
+
+    def touches(self, values: Floats) -> Bools:
+        """Tell for each value whether it lies beyond a cap."""
+        return (values < self.low) | (values > self.high)
+
+    def applied_to(self, observations: Observations) -> Observations:
+        """Return the observations capped, with extra noise on those of each capped run.
+
+        One diverged run cannot tell which of its parameters was to blame, and a model that took it
+        at its word would blame them all. So the fewer such runs, the noisier they count.
+        """
+        dataset_rows = observations.dataset_rows
+        capped_runs = np.unique(dataset_rows[self.touches(observations.values)])
+        extra_noise = None
+        if len(capped_runs):
+            # It grows with a run's reports, which would otherwise average their noise away.
+            n_reports = np.bincount(dataset_rows)[dataset_rows]
+            variances = (n_reports / (2 * len(capped_runs))) ** 2
+            extra_noise = np.where(np.isin(dataset_rows, capped_runs), variances, 0.0)
+        capped_values = self.apply(observations.values)
+        return replace(observations, values=capped_values, extra_noise=extra_noise)
+
+    def notes(self, values: Floats) -> Iterator[Note]:
+        """Yield a note for each cap that some of these uncapped values lie beyond."""
+        n_below = int((values < self.low).sum())
+        if n_below:
+            yield CAPPED(count=n_below, level=self.low)
+        n_above = int((values > self.high).sum())
+        if n_above:
+            yield CAPPED(count=n_above, level=self.high)
+
+
+def natural_limits(values: Floats, response: Response) -> tuple[float, float]:
+    """Return the lowest and the highest value that the target seems able to take.
+
+    Zero is a limit if no value passes it. So is 1 or 100, for a score that stays within that. A
+    score is a maximised target, or a minimised one without a positive value, whose limit is then
+    -1 or -100. A constraint has no limits.
+    """
+    if response.is_probability:
+        return 0.0, 1.0
+    if response.kind == "constraint":
+        return -np.inf, np.inf
+    low = 0.0 if (values >= 0).all() else -np.inf
+    high = 0.0 if (values <= 0).all() else np.inf
+    best_score = (-response.sign * values).max()
+    perfect_score = next((score for score in _PERFECT_SCORES if best_score <= score), np.inf)
+    if response.direction == "maximize":
+        return low, min(high, perfect_score)
+    is_negated_score = bool(response.direction) and high == 0
+    if is_negated_score:
+        return -perfect_score, high
+    return low, high
+
+
+def _check_positive(dataset: Dataset, observations: Observations) -> None:
+    """Raise an `InputError` that names a trial, unless every value has a logarithm."""
+    lowest = observations.values.argmin()
+    lowest_value = observations.values[lowest]
+    if lowest_value <= 0:
+        number = dataset.trial_numbers[observations.dataset_rows[lowest]]
+        raise InputError(
+            f"A log target needs positive values, but trial {number} has {lowest_value:g}.",
+            DROP_LOG,
+        )
+
+
+def _choose_scale(observations: Observations, response: Response) -> Scale:
+    """Choose between a linear and a logarithmic scale for the target.
+
+    It is logarithmic if the values span orders of magnitude, and the parameters explain their
+    logarithms better. That tells a power law from a bowl that happens to touch zero.
+    """
+    values = observations.values
+    linear = Scale(response.sign)
+    if not spans_magnitudes(values):
+        return linear
+    # Runs that diverged do not make a study one of orders of magnitude.
+    is_diverged = _find_caps(observations, response).touches(values)
+    is_kept = observations.is_last & ~is_diverged
+    if not is_kept.any():
+        return linear
+    sample = observations.subset(thin_for_pilot(np.flatnonzero(is_kept)))
+    if not spans_magnitudes(sample.values) or not _some_column_varies(sample.x):
+        return linear
+
+    sizes = np.abs(sample.values) / np.abs(sample.values).max()
+    logs = np.log(sizes)
+    log_jacobian = logs.sum()  # makes a likelihood of the logarithms one of the sizes
+    log_cost = fit_pilot(sample, logs).neg_log_marginal_likelihood + log_jacobian
+    linear_cost = fit_pilot(sample, sizes).neg_log_marginal_likelihood
+    if log_cost < linear_cost:
+        return Scale(response.sign, log_sign=int(np.sign(values[0])))
+    return linear
+
+
+def _find_caps(observations: Observations, response: Response, is_log: bool = False) -> Caps:
+    """Place a cap at the last value before a gap, on the side where values are bad.
+
+    A target without a direction may get one on both sides. `is_log` says that the target is on a
+    logarithmic scale.
+    """
+    values = observations.values
+    low = -np.inf
+    high = np.inf
+    if response.sign == -1 or not response.direction:
+        low = -_cap_on_losses(observations, -values, is_log)
+    if response.sign == 1 or not response.direction:
+        high = _cap_on_losses(observations, values, is_log)
+    if response.kind == "constraint" and high <= 0:  # A violation must stay one.
+        high = -values.min() or 1.0
+    return Caps(low, high)
+
+
+def _cap_on_losses(observations: Observations, losses: Floats, is_log: bool) -> float:
+    """Return the last loss before the first gap that sets diverged runs apart, or else infinity.
+
+    Three kinds of gap do not: a fall to chance level, a gap below the ordinary loss, and the steep
+    end of a power law.
+    """
+    before_gaps, after_gaps = gaps_in(losses)
+    candidates = before_gaps[~is_chance_level(before_gaps, after_gaps)]
+    for cap in candidates.tolist():
+        if cap < _ordinary_loss(observations, losses):
+            continue
+        if is_log and _is_steep_end(observations, np.log(losses), is_beyond=losses > cap):
+            continue
+        return cap
+    return np.inf
+
+
+def _ordinary_loss(observations: Observations, losses: Floats) -> float:
+    """Return a loss that runs in three quarters of the space reached, if only at a first report.
+
+    A gap below it sets apart what is good, as when a sampler has converged or runs have learnt.
+    Settings far apart stand for the space, so that a sampler's favourite region counts only once.
+    """
+    dataset_rows = observations.dataset_rows
+    worst_by_run = np.full(dataset_rows.max() + 1, -np.inf)
+    np.maximum.at(worst_by_run, dataset_rows, losses)
+
+    sample = thin_for_pilot(np.flatnonzero(observations.is_last))
+    inputs = observations.parameter_inputs[sample]
+    n_columns = inputs.shape[1]
+    is_categorical = observations.n_choices[:n_columns] > 0
+    unit_kernel = Kernel(np.ones(n_columns), is_categorical, 1.0, 0.0)
+    n_far_apart = max(len(sample) // 3, 1)
+    far_apart = sample[spread_out(unit_kernel, inputs, n_far_apart, _NEAR_REPEAT)]
+
+    worst_losses = worst_by_run[dataset_rows[far_apart]]
+    return float(np.quantile(worst_losses, _ORDINARY_QUANTILE, method="lower"))
+
+
+def _is_steep_end(observations: Observations, log_losses: Floats, is_beyond: Bools) -> bool:
+    """Tell whether the values beyond a gap are just the steep end of a power law.
+
+    They are if the gap closes between the logarithms, and if what the other trials lead to expect
+    for one of those values, give or take, reaches a third of the way to it.
+    """
+    _, after_log_gaps = gaps_in(log_losses)
+    if log_losses[is_beyond].min() in after_log_gaps:
+        return False
+    sample = thin_for_pilot(np.flatnonzero(~is_beyond))
+    if not _some_column_varies(observations.x[sample]):
+        return False
+
+    pilot = fit_pilot(observations.subset(sample), log_losses[sample])
+    inputs = observations.x[is_beyond]
+    highest_expected = pilot.predict(inputs) + _PLAUSIBLE_DEVIATIONS * pilot.deviation(inputs)
+    gap_start = log_losses[~is_beyond].max()
+    expected_rise = highest_expected - gap_start
+    actual_rise = log_losses[is_beyond] - gap_start
+    return bool((expected_rise > actual_rise / 3).any())
+
+
+def _some_column_varies(inputs: Floats) -> bool:
+    return bool(np.ptp(inputs, axis=0).any())
