@@ -1,8 +1,8 @@
-"""The conditions of `--subject-to`, such as depth<=6 or kernel=rbf.
+"""What the subcommands of `optuna-pdp` do with the flags that `_cli` has parsed.
 
-The study that a command's flags name, and its models.
-
-Promising trials as a table to read, as CSV or as JSON.
+The five subcommands come first. Then follow the steps that they share: from the flags to a study's
+models, and from the conditions of `--subject-to` to `Requirements`. Whatever the user can put right
+is raised as a `ValueError`.
 """
 
 from __future__ import annotations
@@ -14,193 +14,435 @@ import math
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
 import sqlalchemy
 from optuna.storages import BaseStorage, RDBStorage
 
-from optuna_pdp._advice.acquisition import long_shots, promising_trials
+from optuna_pdp._advice.acquisition import check_count, long_shots, promising_trials
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.outlook import outlook_of
 from optuna_pdp._analysis.diagnostics import verdict_of
-from optuna_pdp._analysis.model import TargetModel, fit_study
+from optuna_pdp._analysis.model import StudyFit, TargetModel, fit_study
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._data.dataset import Dataset, NoTrialsError
-from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.parameters import Numeric, Parameter
 from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import constraint_names, stored_number
 from optuna_pdp._options import FitOptions
-from optuna_pdp._storage import StorageError, cause_of, is_a_table
+from optuna_pdp._storage import (
+    UNREADABLE_STUDY_ERRORS,
+    StorageError,
+    file_of,
+    names_a_table,
+    open_storage,
+    open_storage_or_table,
+    unreadable_study_error,
+)
 from optuna_pdp._summary.answer import LONG_SHOTS, has_pruner, next_lines
 from optuna_pdp._summary.render import table_lines
-from optuna_pdp._summary.tables import plain
+from optuna_pdp._summary.summary import summarise
+from optuna_pdp._summary.tables import plain, without_trials
 from optuna_pdp._utils.checks import check_option, suggestion
-from optuna_pdp._utils.messages import Reader
+from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.text import listing, short
 
+_MOST_STUDIES_LISTED = 50  # keeps an error's list of names readable
+_STRICT_BOUND_DIVISOR = 1000  # a strict bound moves by step/1000: off one level, short of the next
+
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|=|<|>|≤|≥)\s*(.*?)\s*")
+_EQUALITIES = ("=", "==")
+_UPPER_BOUNDS = ("<", "<=", "≤")
+_STRICT_BOUNDS = ("<", ">")
 _EXAMPLES = "Write it as in --subject-to 'depth<=6', 'score>=0.9' or 'kernel=rbf,linear'."
 
 
-def split(condition: str) -> tuple[str, str, str]:
-    """The name, the relation and the value."""
-    found = _CONDITION.fullmatch(condition)
-    if not (found and found[3]):
-        raise ValueError(f"{condition!r} is no condition. {_EXAMPLES}")
-    return found[1], found[2], found[3]
+# The subcommands. Those that draw import what they need late, so that the others start quickly.
 
 
-def read_conditions(dataset: Dataset, conditions: Sequence[str]) -> Requirements:
-    """Two bounds on one name both hold."""
-    results, wanted = results_by_key(dataset), dict[Any, Any]()
-    for name, relation, text in map(split, conditions):
-        is_index = name.isdecimal() and name not in results and name not in dataset.space.names
-        key = int(name) if is_index else name
-        columns = [] if key in results else dataset.space.columns_by_name.get(name, [])
-        parameter = dataset.space.parameters[columns[0]] if columns else None
-        if key in wanted and (relation[0] == "=" or isinstance(wanted[key], list)):
-            raise ValueError(f"--subject-to names {name!r} twice. {_EXAMPLES}")
-        if relation[0] == "=":
-            if key in results:
-                raise ValueError(f"{name!r} is a result, and takes <= or >=. {_EXAMPLES}")
-            wanted[key] = _values(parameter, text)
+def _dashboard(flags: argparse.Namespace) -> None:
+    """Serve optuna-dashboard with our page, until Ctrl-C."""
+    from optuna_pdp.dashboard._serve import serve_from_flags
+
+    serve_from_flags(flags)
+
+
+def _publish(flags: argparse.Namespace) -> None:
+    """Store figures in one study or in all. A study that cannot be read stops no other."""
+    from optuna_pdp.dashboard._publish import publish_figures
+
+    storage = open_storage(flags.storage, flags.storage_class)
+    problems = []
+    for name in _study_names(storage, flags.study):
+        try:
+            study, _ = _load_study(storage, name)
+            outcome = publish_figures(study)
+        except StorageError as problem:
+            problems.append(str(problem))
             continue
-        if math.isnan(bound := stored_number(text)):
-            raise ValueError(f"The bound on {name!r} is {text!r}, and no number. {_EXAMPLES}")
-        side = 1 if relation[0] in "<≤" else -1
-        if relation in "<>":
-            step = getattr(parameter, "step", None)
-            bound = bound - side * step / 1000 if step else math.nextafter(bound, -side * math.inf)
-        low, high = wanted.get(key, (-math.inf, math.inf))
-        wanted[key] = (low, min(high, bound)) if side > 0 else (max(low, bound), high)
-        if wanted[key][0] > wanted[key][1]:
-            raise ValueError(f"The bounds on {name!r} leave it no value. Loosen one.")
-    try:
-        return Requirements.of(dataset, wanted)
-    except ValueError as error:
-        raise ValueError(str(error).replace("subject_to", "--subject-to")) from None
+        if not flags.quiet:
+            print(f"{name}: {outcome}")
+    if problems:
+        raise StorageError(" ".join(problems))
 
 
-def _values(parameter: Any, text: str) -> list[Any]:
-    """A choice is found by its label, which may hold a comma."""
-    by_label = {}
-    if parameter is not None and not isinstance(parameter, Numeric):
-        by_label = dict(zip(parameter.labels, parameter.choices, strict=True))
-    texts = [text] if text in by_label else [part.strip() for part in text.split(",")]
-    numbers = map(stored_number, texts)
-    return [
-        by_label.get(one, one if math.isnan(number) else number)
-        for one, number in zip(texts, numbers, strict=True)
+def _report(flags: argparse.Namespace) -> None:
+    """Write the HTML report on a study."""
+    from optuna_pdp._report import checked_destination, write_report_of_models
+
+    storage, target_name = open_storage_or_table(flags)
+    storage_file = file_of(flags.storage)
+    destination = checked_destination(flags.output)
+    if storage_file and destination.exists() and destination.samefile(storage_file):
+        raise ValueError("The report would overwrite the storage. Give -o another file.")
+
+    study_fit = _fit_from_flags(storage, target_name, flags)
+    write_report_of_models(
+        study_fit.models(), study_fit.problems, destination, show_progress=not flags.quiet
+    )
+    if not flags.quiet:
+        print(f"Wrote {flags.output}")
+
+
+def _summary(flags: argparse.Namespace) -> None:
+    """Print a study's summary, as text or as JSON. A target without trials gets a note."""
+    storage, target_name = open_storage_or_table(flags)
+    study_fit = _fit_from_flags(storage, target_name, flags)
+    models = study_fit.models()
+    no_trials_notes = [_no_trials_message(problem) for problem in study_fit.problems]
+
+    if models:
+        advisor = _advisor_for(models, flags.subject_to)
+        is_joint = not flags.target or len(models) > 1
+        summary = summarise([advisor.model], Reader.COMMAND, advisor.requirements, is_joint)
+        content = summary.to_dict()
+        content["notes"] = no_trials_notes + content["notes"]
+        content["text"] = "\n".join([*no_trials_notes, content["text"]])
+    else:
+        content = without_trials(no_trials_notes) | {"text": "\n".join(no_trials_notes)}
+
+    if flags.format == "json":
+        print(json.dumps(content, indent=2, allow_nan=False))
+    else:
+        print(content["text"])
+
+
+def _suggest(flags: argparse.Namespace) -> None:
+    """Print the promising trials to standard output, and remarks on them to standard error."""
+    check_count(flags.n, "-n")
+    storage, target_name = open_storage_or_table(flags)
+    study_fit = _fit_from_flags(storage, target_name, flags)
+    models = study_fit.models()
+    if not models:
+        raise ValueError(_no_trials_message(study_fit.problems[0]))
+
+    advisor = _advisor_for(models, flags.subject_to)
+    settings = promising_trials(advisor, flags.n)
+    are_long_shots = long_shots(advisor, flags.n)
+    suggestions = [_Suggestion(*pair) for pair in zip(settings, are_long_shots, strict=True)]
+
+    if flags.format == "json":
+        _print_as_json(suggestions)
+    elif flags.format == "csv":
+        _print_as_csv(suggestions, advisor.model.space)
+    else:
+        _print_as_table(suggestions, advisor.model.space)
+    if not flags.quiet:
+        for remark in _remarks_on(suggestions, advisor, flags.n):
+            print(remark, file=sys.stderr)
+
+
+def _no_trials_message(problem: NoTrialsError) -> str:
+    return f"{explain(problem, Reader.COMMAND)} Run some trials first."
+
+
+# The output of `suggest`
+
+
+class _Suggestion(NamedTuple):
+    """A promising trial."""
+
+    params: dict[str, Any]
+    is_long_shot: bool
+
+
+def _print_as_json(suggestions: Sequence[_Suggestion]) -> None:
+    entries = [
+        {"params": plain(params), "long_shot": is_long_shot} for params, is_long_shot in suggestions
     ]
+    print(json.dumps(entries, indent=2))
 
 
-def study_names(storage: BaseStorage, wanted: str | None) -> list[str]:
+def _print_as_csv(suggestions: Sequence[_Suggestion], space: Space) -> None:
+    """Print the suggestions with every digit. An absent parameter has an empty cell."""
+    names = _column_names(space)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow([*names, "long_shot"])
+    for params, is_long_shot in suggestions:
+        cells = [str(params.get(name, "")) for name in names]
+        writer.writerow([*cells, is_long_shot])
+
+
+def _print_as_table(suggestions: Sequence[_Suggestion], space: Space) -> None:
+    """Print the suggestions rounded and aligned, or nothing if there are none."""
+    if not suggestions:
+        return
+    names = _column_names(space)
+    rows = [(*names, "")]
+    for params, is_long_shot in suggestions:
+        texts = {name: short(value, space.digits.get(name)) for name, value in params.items()}
+        cells = [texts.get(name, "") for name in names]
+        mark = "long shot" if is_long_shot else ""
+        rows.append((*cells, mark))
+    print("\n".join(table_lines(tuple(rows))))
+
+
+def _column_names(space: Space) -> list[str]:
+    """Return the name of each parameter, and of each component that makes up a mixture's rest."""
+    return [*space.columns_by_name, *space.remainders]
+
+
+def _remarks_on(suggestions: Sequence[_Suggestion], advisor: Advisor, count: int) -> list[str]:
+    """Return what the user should know before running the `count` trials that were asked for."""
+    model = advisor.model
+    outlook = outlook_of(advisor, count)
+    remarks = []
+    if any(is_long_shot for _, is_long_shot in suggestions):
+        remarks.append(LONG_SHOTS)
+    if suggestions and has_pruner(model):
+        remarks.append("Run them without the pruner.")
+    if not model.is_trusted:
+        remarks.append(f"These may be no better than a guess ({verdict_of(model).describe()}).")
+    if outlook.action != "continue":
+        remarks += next_lines(advisor, outlook, count, Reader.COMMAND)
+    return remarks
+
+
+# From the flags to a study and its models
+
+
+def _fit_from_flags(
+    storage: BaseStorage, target_name: str | None, flags: argparse.Namespace
+) -> StudyFit:
+    """Read the one study that the flags name, to be modelled as they say."""
+    names = _study_names(storage, flags.study)
+    if len(names) > 1:
+        raise ValueError(
+            f"The storage has several studies. Pick one with --study: {_quoted_list(names)}."
+        )
+    _, snapshot = _load_study(storage, names[0], with_reports=flags.step is not None)
+
+    target = _target_argument(snapshot, target_name)
+    options = FitOptions.from_arguments(
+        surrogate=flags.surrogate,
+        outliers=flags.outliers,
+        log_target=flags.log_target,
+        pruned=flags.pruned,
+        step=flags.step,
+        nuisance=_nuisance_names(snapshot, flags.nuisance),
+        changes=flags.changes,
+        tolerance=flags.tolerance,
+    )
+    direction = None
+    if flags.direction and not names_a_table(flags):  # A table's study has its directions already.
+        direction = flags.direction[-1]
+        check_option("--direction", direction, ("minimize", "maximize"))
+    return fit_study(snapshot, options, target, direction=direction)
+
+
+def _study_names(storage: BaseStorage, wanted: str | None) -> list[str]:
+    """Return the names of all studies, or only `wanted` if it is given. It must exist."""
     if isinstance(storage, RDBStorage):  # Optuna's own list fails if one study is unreadable.
         with storage.engine.connect() as connection:
             query = sqlalchemy.text("SELECT study_name FROM studies ORDER BY study_id")
             names = list(connection.scalars(query))
     else:
         names = optuna.get_all_study_names(storage)
+
     if not names:
         raise ValueError("The storage has no study. Give the one that your study was made with.")
-    if wanted is not None and wanted not in names:
+    if wanted is None:
+        return names
+    if wanted not in names:
         raise ValueError(
             f"No study is named {wanted!r}.{suggestion(wanted, names)} "
-            f"Give --study one of {listing(map(repr, names), 50)}."
+            f"Give --study one of {_quoted_list(names)}."
         )
-    return names if wanted is None else [wanted]
+    return [wanted]
 
 
-def read_study(
+def _quoted_list(study_names: Sequence[str]) -> str:
+    return listing(map(repr, study_names), _MOST_STUDIES_LISTED)
+
+
+def _load_study(
     storage: BaseStorage, name: str, with_reports: bool = False
 ) -> tuple[optuna.Study, Snapshot]:
+    """Load a study and read its trials, or raise a `StorageError` if Optuna cannot."""
     try:
         study = optuna.load_study(study_name=name, storage=storage)
         return study, Snapshot.of(study, with_reports=with_reports)
-    except (ValueError, LookupError, TypeError) as error:  # from what Optuna finds stored
-        raise StorageError(
-            f"Optuna cannot read the study {name!r} ({cause_of(error)}). Open it with the version "
-            "that made it, or restore it from a backup."
-        ) from None
+    except UNREADABLE_STUDY_ERRORS as error:
+        raise unreadable_study_error(name, error) from None
 
 
-def models_of(
-    storage: BaseStorage, target_name: str | None, options: argparse.Namespace
-) -> tuple[list[TargetModel], list[NoTrialsError]]:
-    """One for each target, or else why there is none."""
-    names = study_names(storage, options.study)
-    if len(names) > 1:
-        known = listing(map(repr, names), 50)
-        raise ValueError(f"The storage has several studies. Pick one with --study: {known}.")
-    snapshot = read_study(storage, names[0], with_reports=options.step is not None)[1]
-    target: Any = target_name
-    is_index = target in map(str, range(len(snapshot.directions)))
-    if is_index and target not in (snapshot.metric_names or ()):
-        target = int(target)
-    elif target and target.removeprefix("constraint:") in constraint_names(snapshot):
-        target = target.removeprefix("constraint:")
-    params = (
-        {name for trial in snapshot.trials for name in trial.params} if options.nuisance else ()
-    )
-    nuisance = [
-        name
-        for given in options.nuisance
-        for name in ([given] if given in params else filter(None, map(str.strip, given.split(","))))
-    ]
-    config = FitOptions.from_arguments(
-        surrogate=options.surrogate,
-        outliers=options.outliers,
-        log_target=options.log_target,
-        pruned=options.pruned,
-        step=options.step,
-        nuisance=dict.fromkeys(nuisance),
-        changes=options.changes,
-        tolerance=options.tolerance,
-    )
-    direction = None
-    if options.direction and not is_a_table(options):
-        direction = options.direction[-1]
-        check_option("--direction", direction, ("minimize", "maximize"))
-    study_fit = fit_study(snapshot, config, target, direction=direction)
-    return study_fit.models(), study_fit.problems
+def _target_argument(snapshot: Snapshot, text: str | None) -> str | int | None:
+    """Turn the text of `--target` into `fit`'s argument: a name, or an objective's index."""
+    if not text:
+        return text
+    indices = [str(index) for index in range(len(snapshot.directions))]
+    metric_names = snapshot.metric_names or ()
+    if text in indices and text not in metric_names:
+        return int(text)
+    constraint_name = text.removeprefix("constraint:")
+    if constraint_name in constraint_names(snapshot):
+        return constraint_name
+    return text
 
 
-FORMATS = ("table", "csv", "json")
+def _nuisance_names(snapshot: Snapshot, texts: Sequence[str]) -> list[str]:
+    """Return each name in the `--nuisance` flags once.
+
+    A text is split at its commas, unless the whole of it is a parameter's name.
+    """
+    if not texts:
+        return []
+    parameter_names = {name for trial in snapshot.trials for name in trial.params}
+    names = []
+    for text in texts:
+        if text in parameter_names:
+            names.append(text)
+        else:
+            names += [part for part in _split_at_commas(text) if part]
+    return list(dict.fromkeys(names))
 
 
-def print_suggestions(
-    model: TargetModel, count: int, required: Requirements, form: str, is_quiet: bool
-) -> None:
-    """The trials go to standard output, and what is to be said of them to standard error."""
-    points, space = promising_trials(Advisor(model, required), count), model.space
-    is_long, names = (
-        long_shots(Advisor(model, required), count),
-        [*space.columns_by_name, *space.remainders],
-    )
-    pairs = list(zip(points, is_long, strict=True))
-    if form == "json":
-        print(json.dumps([{"params": plain(p), "long_shot": one} for p, one in pairs], indent=2))
-    elif form == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow([*names, "long_shot"])
-        writer.writerows([*(str(p.get(name, "")) for name in names), one] for p, one in pairs)
-    elif points:
-        rows = [
-            (
-                *(short(p[n], space.digits.get(n)) if n in p else "" for n in names),
-                "long shot" * one,
-            )
-            for p, one in pairs
-        ]
-        print("\n".join(table_lines(((*names, ""), *rows))))
-    if is_quiet:
-        return
-    outlook = outlook_of(Advisor(model, required), count)
-    remarks = [LONG_SHOTS] * any(is_long)
-    remarks += ["Run them without the pruner."] * (has_pruner(model) and bool(points))
-    if not model.is_trusted:
-        remarks.append(f"These may be no better than a guess ({verdict_of(model).describe()}).")
-    if outlook.action != "continue":
-        remarks += next_lines(Advisor(model, required), outlook, count, Reader.COMMAND)
-    print(*remarks, sep="\n", end="\n" * bool(remarks), file=sys.stderr)
+def _split_at_commas(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
+# From `--subject-to` to requirements
+
+
+class _Condition(NamedTuple):
+    """One `--subject-to`, such as depth<=6 or kernel=rbf, in its three parts."""
+
+    name: str
+    relation: str
+    value: str
+
+    @classmethod
+    def parse(cls, text: str) -> _Condition:
+        """Split a text at its first relation, or raise a `ValueError` if a part is missing."""
+        match = _CONDITION.fullmatch(text)
+        if match is None or not match[3]:
+            raise ValueError(f"{text!r} is no condition. {_EXAMPLES}")
+        return cls(*match.groups())
+
+
+def _advisor_for(models: Sequence[TargetModel], conditions: Sequence[str]) -> Advisor:
+    """Return an advisor with these conditions, for the first model whose target has no bound.
+
+    If every target has one, it is for the first model.
+    """
+    dataset = models[0].dataset
+    requirements = _read_conditions(dataset, conditions)
+    results = results_by_key(dataset)
+    bounded_names = [results[key].name for key, _ in requirements.bounds]
+    for model in models:
+        if model.dataset.target_name not in bounded_names:
+            return Advisor(model, requirements)
+    return Advisor(models[0], requirements)
+
+
+def _read_conditions(dataset: Dataset, texts: Sequence[str]) -> Requirements:
+    """Turn the texts of `--subject-to` into checked requirements.
+
+    Two bounds on one name both hold. An equality must be the only condition on its name.
+    """
+    space = dataset.space
+    results = results_by_key(dataset)
+    # As the argument of `recommend`: a list of allowed values, or a tuple of two bounds.
+    subject_to: dict[str | int, Any] = {}
+    for text in texts:
+        condition = _Condition.parse(text)
+        name = condition.name
+        is_objective_index = name.isdecimal() and name not in results and name not in space.names
+        key = int(name) if is_objective_index else name
+        is_result = key in results
+        parameter = None if is_result else _parameter_named(space, name)
+
+        is_equality = condition.relation in _EQUALITIES
+        if key in subject_to and (is_equality or isinstance(subject_to[key], list)):
+            raise ValueError(f"--subject-to names {name!r} twice. {_EXAMPLES}")
+        if is_equality and is_result:
+            raise ValueError(f"{name!r} is a result, and takes <= or >=. {_EXAMPLES}")
+        if is_equality:
+            subject_to[key] = _allowed_values(parameter, condition.value)
+        else:
+            low, high = subject_to.get(key, (-math.inf, math.inf))
+            subject_to[key] = _narrowed(low, high, condition, parameter)
+    try:
+        return Requirements.of(dataset, subject_to)
+    except ValueError as error:
+        raise ValueError(str(error).replace("subject_to", "--subject-to")) from None
+
+
+def _parameter_named(space: Space, name: str) -> Parameter | None:
+    """Return the first of the space's parameters that has this name, if any has."""
+    columns = space.columns_by_name.get(name)
+    return space.parameters[columns[0]] if columns else None
+
+
+def _allowed_values(parameter: Parameter | None, text: str) -> list[Any]:
+    """Return the values that an equality lists: choices by their labels, else numbers or texts."""
+    choice_by_label = {}
+    if parameter is not None and not isinstance(parameter, Numeric):
+        choice_by_label = dict(zip(parameter.labels, parameter.choices, strict=True))
+    if text in choice_by_label:  # A label may hold a comma.
+        return [choice_by_label[text]]
+
+    values = []
+    for part in _split_at_commas(text):
+        number = stored_number(part)
+        if part in choice_by_label:
+            values.append(choice_by_label[part])
+        elif math.isnan(number):
+            values.append(part)
+        else:
+            values.append(number)
+    return values
+
+
+def _narrowed(
+    low: float, high: float, condition: _Condition, parameter: Parameter | None
+) -> tuple[float, float]:
+    """Return the part of a closed interval that meets an inequality."""
+    name = condition.name
+    bound = stored_number(condition.value)
+    if math.isnan(bound):
+        raise ValueError(
+            f"The bound on {name!r} is {condition.value!r}, and no number. {_EXAMPLES}"
+        )
+    is_upper = condition.relation in _UPPER_BOUNDS
+    if condition.relation in _STRICT_BOUNDS:
+        bound = _just_inside(bound, is_upper, parameter)
+
+    if is_upper:
+        high = min(high, bound)
+    else:
+        low = max(low, bound)
+    if low > high:
+        raise ValueError(f"The bounds on {name!r} leave it no value. Loosen one.")
+    return low, high
+
+
+def _just_inside(bound: float, is_upper: bool, parameter: Parameter | None) -> float:
+    """Return the closed bound that stands for a strict one."""
+    inwards = -1 if is_upper else 1
+    step = parameter.step if isinstance(parameter, Numeric) else None
+    if step:
+        return bound + inwards * step / _STRICT_BOUND_DIVISOR
+    return math.nextafter(bound, inwards * math.inf)

@@ -1,4 +1,8 @@
-"""One HTML file on a study, which opens offline."""
+"""Writes the report: one HTML file on a study, which opens offline and prints on paper.
+
+It has the views of the dashboard's page, under the same five questions. A file cannot compute, so
+it holds the choices that a reader is likely to make.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +29,7 @@ from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._data.dataset import NoTrialsError
+from optuna_pdp._data.trials import Trials
 from optuna_pdp._plotly.style import GRID, Medium
 from optuna_pdp._request import Request
 from optuna_pdp._study_model import StudyModel
@@ -36,17 +41,9 @@ from optuna_pdp._views.comparison import other_baselines
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import CurvesRecord, Record, TableRecord
 from optuna_pdp._views.registry import VIEWS, View
-from optuna_pdp._web import PLOTLY_CONFIG, figure_among_others, to_json
+from optuna_pdp._web import PLOTLY_CONFIG, figure_for_page, to_json
 
-_N_SURFACES, _LEAST_SHARE = 4, 0.02
-# Paper takes a figure at 70%, where this font has 7 points.
-_WIDE, _HALF = Medium(width=960, font_size=14), Medium(width=480, font_size=14)
-_PANELS_ON_A_SHEET, _COLUMNS_ON_A_SHEET = 12, 8
-_OTHER_FORMATS = (".pdf", ".png", ".svg", ".jpg", ".docx", ".pptx", ".xlsx", ".csv", ".json", ".md")
-_AXIS = {"gridcolor": GRID}
-_TEMPLATE = {"layout": {"plot_bgcolor": "#f3f5f9", "xaxis": _AXIS, "yaxis": _AXIS}}
-
-# The page has the same sections.
+# The headings, by the anchor of their section. The dashboard's page has the same.
 QUESTIONS = {
     "use": "What should I use?",
     "effects": "What does each parameter do?",
@@ -54,8 +51,23 @@ QUESTIONS = {
     "trust": "Can I trust it?",
     "next": "What next?",
 }
-# A file has no Average over.
-_RETUNED = replace(
+
+_MOST_SURFACES = 4  # for each objective; the pairs grow with the square of the parameters
+_LEAST_SHARE = 0.02  # total Sobol index; a surface would be flat along a parameter with less
+_PANELS_IN_A_ROW = 4  # curves are divided between sheets of paper in whole rows
+_PANELS_ON_A_SHEET = 12  # more curves than this do not fit on one sheet
+_COLUMNS_ON_A_SHEET = 8  # a table with more may be turned on its side
+_FONT_SIZE = 14  # paper takes a figure at 70%, where this font has 7 points
+_WIDE = Medium(width=960, font_size=_FONT_SIZE)
+_HALF = Medium(width=480, font_size=_FONT_SIZE)
+
+_OTHER_FORMATS = (".pdf", ".png", ".svg", ".jpg", ".docx", ".pptx", ".xlsx", ".csv", ".json", ".md")
+_AXIS = {"gridcolor": GRID}
+_TEMPLATE = {"layout": {"plot_bgcolor": "#f3f5f9", "xaxis": _AXIS, "yaxis": _AXIS}}
+# Contours, because a browser allows a page only a few 3D scenes.
+_VIEW_OPTIONS = ViewOptions(kind="contour", reader=Reader.REPORT)
+# On the page these curves are a choice of "Average over". A file has no controls.
+_RETUNED_CURVES = replace(
     VIEWS["curves"],
     title="With the Rest Retuned",
     how_to_read="Each curve is the best result that can be reached at each value of one parameter.",
@@ -64,17 +76,63 @@ _RETUNED = replace(
 
 
 def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> None:
-    """Write one HTML file that opens offline: on every objective of a study, or on one model.
+    """Write the summary, the figures and the advice on a study to one HTML file.
 
-    An existing file is replaced only when the new one is whole.
+    The file opens offline and prints on A4. It holds the trials' parameters and values.
+
+    Args:
+        study: A study, to report on each of its objectives with the default options of
+            :func:`fit`. Or a :class:`StudyModel`, to report on that model.
+        path: The file to write. An existing one is replaced only when the new one is whole, and
+            keeps its permissions.
+
+    Raises:
+        ValueError: If the file cannot be written, if its suffix is that of another format, such
+            as ``.pdf``, or if the study has no trials to model.
+        TypeError: If ``study`` is neither a study nor a model.
+
+    Example:
+        >>> from pathlib import Path
+        >>> import optuna
+        >>> import optuna_pdp
+        >>> def objective(trial):
+        ...     return (trial.suggest_float("x", 0, 1) - 0.3) ** 2
+        >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+        >>> study.optimize(objective, n_trials=20)
+        >>> optuna_pdp.write_report(study, "report.html")
+        >>> "What should I use?" in Path("report.html").read_text(encoding="utf-8")
+        True
     """
     destination = checked_destination(Path(path))
-    _, problems = (request := Request(study)).read()
+    request = Request(study)
+    _, problems = request.read()
     models = request.fit()
-    write_page(models, problems, destination, show_progress=False)
+    write_report_of_models(models, problems, destination, show_progress=False)
+
+
+def write_report_of_models(
+    models: Sequence[TargetModel],
+    problems: Sequence[NoTrialsError],
+    destination: Path,
+    show_progress: bool,
+) -> None:
+    """Write the report on some models of one study. `problems` say why other targets have none."""
+    if not models:
+        first = problems[0]
+        raise NoTrialsError(f"{first.problem} Run some trials first.", first.remedy)
+    with progress(show_progress, "Report", len(models)) as step:
+        html = "".join(_document(models, problems, step))
+    _write_atomically(destination, html.encode(errors="replace"))
+
+
+# The file
 
 
 def checked_destination(path: Path) -> Path:
+    """Return the absolute path for a report, or raise a `ValueError` if none can be written there.
+
+    Callers check this before they fit, so that a mistyped path costs no time.
+    """
     if path.suffix.lower() in _OTHER_FORMATS:
         raise ValueError(
             f"A report is HTML, so name it {path.with_suffix('.html').name!r}. For a PDF, open "
@@ -82,7 +140,8 @@ def checked_destination(path: Path) -> Path:
         )
     try:
         path = path.expanduser().resolve()
-        is_writable = (path.is_file() or not path.exists()) and os.access(path.parent, os.W_OK)
+        is_file_or_new = path.is_file() or not path.exists()
+        is_writable = is_file_or_new and os.access(path.parent, os.W_OK)
     except OSError as error:
         raise _cannot_write(path, error.strerror) from None
     if not is_writable:
@@ -90,179 +149,232 @@ def checked_destination(path: Path) -> Path:
     return path
 
 
-def write_page(
-    models: Sequence[TargetModel],
-    problems: Sequence[NoTrialsError],
-    path: Path,
-    show_progress: bool,
-) -> None:
-    if not models:
-        raise NoTrialsError(f"{problems[0].problem} Run some trials first.", problems[0].remedy)
-    with progress(show_progress, "Report", len(models)) as step:
-        page = "".join(
-            _page(models, problems, ViewOptions(kind="contour", reader=Reader.REPORT), step)
-        )
-    _write_whole(path, page.encode(errors="replace"))
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{uuid.uuid4().hex}.part")
+def _write_atomically(path: Path, content: bytes) -> None:
+    """Write a temporary file beside `path` and rename it, so that `path` is never half written."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with partial.open("xb") as file:
+        with temporary.open("xb") as file:
             with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(path, partial)  # first, since the old file may be private
+                shutil.copymode(path, temporary)  # first, since the old file may be private
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        temporary.replace(path)
     except OSError as error:
         raise _cannot_write(path, error.strerror) from None
     finally:
         with contextlib.suppress(OSError):
-            partial.unlink()
+            temporary.unlink()
 
 
 def _cannot_write(path: Path, cause: str | None) -> ValueError:
     return ValueError(f"Cannot write {str(path)!r} ({cause}). Pick another name or folder.")
 
 
-def _page(
+# What the report holds
+
+
+def _document(
     models: Sequence[TargetModel],
     problems: Sequence[NoTrialsError],
-    options: ViewOptions,
-    step: Callable[[], object],
+    on_model_done: Callable[[], object],
 ) -> Iterator[str]:
-    first, files = models[0], resources.files(__package__).joinpath("static")
-    trials, name = first.dataset.trials, escape(first.dataset.trials.study_name)
-    style, script = (files.joinpath(f"report.{kind}").read_text("utf-8") for kind in ("css", "js"))
-    counts = Counter(trials.states.tolist())
-    if trials.constraints:
-        counts["of the complete ones infeasible"] = int(
-            np.sum(~trials.feasible & (trials.states == "complete"))
-        )
+    """Yield the whole HTML document, piece by piece."""
+    trials = models[0].dataset.trials
+    title = escape(trials.study_name)
     yield (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
-        f'<meta name="viewport" content="width=device-width"><title>{name}</title>'
-        f'<link rel="icon" href="data:,"><style>{style}</style>'
-        f"</head><body><h1>{name}</h1>"
+        f'<meta name="viewport" content="width=device-width"><title>{title}</title>'
+        f'<link rel="icon" href="data:,"><style>{_static_text("report.css")}</style>'
+        f"</head><body><h1>{title}</h1>"
     )
-    yield _paragraph(
-        f"Written on {date.today()} from {counted(len(trials.states), 'trial')}: "
-        f"{', '.join(f'{count:,} {state}' for state, count in counts.items())}."
-    )
-    yield from (_paragraph(explain(problem, options.reader), warning=True) for problem in problems)
-    links = (f'<a href="#{key}">{question}</a>' for key, question in QUESTIONS.items())
+    yield _paragraph(_dateline(trials))
+    for problem in problems:
+        yield _warning(explain(problem, Reader.REPORT))
+
+    links = [f'<a href="#{anchor}">{question}</a>' for anchor, question in QUESTIONS.items()]
     yield f"<nav>{''.join(links)}</nav>"
-    answers: dict[str, list[str]] = {key: [] for key in QUESTIONS}
-    summary = summarise(models, options.reader)._repr_html_()
-    answers["use"].append(f'<div class="summary">{summary}</div>')
-    for model in models:
-        for key, html in _contents(model, options, model is first):
-            answers[key].append(html)
-        step()
-    for key, question in QUESTIONS.items():
-        yield f'<h2 id="{key}">{question}</h2><div class="views">{"".join(answers[key])}</div>'
+    for anchor, views in _views_by_section(models, on_model_done).items():
+        yield f'<h2 id="{anchor}">{QUESTIONS[anchor]}</h2><div class="views">{"".join(views)}</div>'
+
     # Last, so that the summary shows before a browser has read these megabytes.
-    yield f"<script>{get_plotlyjs()}</script><script>{script}</script></body></html>\n"
+    yield f"<script>{get_plotlyjs()}</script>"
+    yield f"<script>{_static_text('report.js')}</script></body></html>\n"
 
 
-def _contents(
-    model: TargetModel, options: ViewOptions, is_first: bool
-) -> Iterator[tuple[str, str]]:
-    """One objective's views, each with the key of its question."""
+def _static_text(file_name: str) -> str:
+    """Return the text of a file in the package's folder `static`."""
+    folder = resources.files(__package__).joinpath("static")
+    return folder.joinpath(file_name).read_text("utf-8")
 
-    def view(name: str, medium: Medium = _WIDE, **choices: Any) -> str:
-        return _html(VIEWS[name], model, replace(options, **choices), medium)
 
-    yield "effects", view("curves")
+def _dateline(trials: Trials) -> str:
+    """Return the sentence that gives today's date, and how many trials are in each state."""
+    counts = Counter(trials.states.tolist())
+    if trials.constraints:
+        is_infeasible = ~trials.feasible & (trials.states == "complete")
+        counts["of the complete ones infeasible"] = int(np.sum(is_infeasible))
+    total = counted(len(trials.states), "trial")
+    by_state = ", ".join(f"{count:,} {state}" for state, count in counts.items())
+    return f"Written on {date.today()} from {total}: {by_state}."
+
+
+def _views_by_section(
+    models: Sequence[TargetModel], on_model_done: Callable[[], object]
+) -> dict[str, list[str]]:
+    """Return the HTML of the summary and of every model's views, by the keys of `QUESTIONS`."""
+    sections: dict[str, list[str]] = {anchor: [] for anchor in QUESTIONS}
+    summary = summarise(models, Reader.REPORT)._repr_html_()
+    sections["use"].append(f'<div class="summary">{summary}</div>')
+    for model in models:
+        for anchor, html in _views_of_model(model, is_first=model is models[0]):
+            sections[anchor].append(html)
+        on_model_done()
+    return sections
+
+
+def _views_of_model(model: TargetModel, is_first: bool) -> Iterator[tuple[str, str]]:
+    """Yield the HTML of each of one model's views, after the key of its question."""
+    yield "effects", _view_html(VIEWS["curves"], model)
     if not (why_no_best(model.target) or model.is_flat):
-        yield "effects", _html(_RETUNED, model, replace(options, average_over="retuned"), _WIDE)
-    # Contours, because a browser allows a page only a few 3D scenes.
-    total, names = sobol_of(model).total, model.space.names
-    pairs = (p for p in sobol_of(model).ranked_pairs() if total[list(p)].min() >= _LEAST_SHARE)
-    for pair in dict.fromkeys(
-        (names[a], names[b]) for a, b in itertools.islice(pairs, _N_SURFACES)
-    ):
-        yield "effects", view("surface", _HALF, pair=pair)
+        yield "effects", _view_html(_RETUNED_CURVES, model, average_over="retuned")
+    for pair in _pairs_to_draw(model):
+        yield "effects", _view_html(VIEWS["surface"], model, _HALF, pair=pair)
+
     if not model.options.family.why_no_ard:
-        yield "matters", view("importance")
-    yield "matters", view("interactions") + view("comparison")
-    # A file cannot compute, so it holds the baselines that a reader is likely to pick.
-    for number, role in other_baselines(model).items():
-        label = escape(model.dataset.trials.label(number))
-        line = f"<summary>Compare with {label}, {role}</summary>"
-        yield "matters", f"<details>{line}{view('comparison', baseline=number)}</details>"
-    yield "trust", view("quality", _HALF)
+        yield "matters", _view_html(VIEWS["importance"], model)
+    yield "matters", _view_html(VIEWS["interactions"], model)
+    yield "matters", _view_html(VIEWS["comparison"], model)
+    for trial_number, role in other_baselines(model).items():
+        label = escape(model.dataset.trials.label(trial_number))
+        handle = f"<summary>Compare with {label}, {role}</summary>"
+        comparison = _view_html(VIEWS["comparison"], model, baseline=trial_number)
+        yield "matters", f"<details>{handle}{comparison}</details>"
+
+    yield "trust", _view_html(VIEWS["quality"], model, _HALF)
     if is_first:  # These are the same for every objective.
-        yield "use", view("front")
-        yield "trust", view("failures")
-        yield "next", view("outlook") + view("unfinished") + view("promising")
-    yield "next", view("space") + view("clarifying")
+        yield "use", _view_html(VIEWS["front"], model)
+        yield "trust", _view_html(VIEWS["failures"], model)
+        yield "next", _view_html(VIEWS["outlook"], model)
+        yield "next", _view_html(VIEWS["unfinished"], model)
+        yield "next", _view_html(VIEWS["promising"], model)
+    yield "next", _view_html(VIEWS["space"], model)
+    yield "next", _view_html(VIEWS["clarifying"], model)
 
 
-def _html(view: View, model: TargetModel, options: ViewOptions, medium: Medium) -> str:
+def _pairs_to_draw(model: TargetModel) -> list[tuple[str, str]]:
+    """Return the names of the most important pairs of parameters, of which both matter."""
+    sobol = sobol_of(model)
+    names = model.space.names
+    important_pairs = (
+        pair for pair in sobol.ranked_pairs() if sobol.total[list(pair)].min() >= _LEAST_SHARE
+    )
+    column_pairs = itertools.islice(important_pairs, _MOST_SURFACES)
+    name_pairs = [(names[first], names[second]) for first, second in column_pairs]
+    # A parameter has a column for each branch, so two pairs of columns may have the same names.
+    return list(dict.fromkeys(name_pairs))
+
+
+# One view as HTML
+
+
+def _view_html(view: View, model: TargetModel, medium: Medium = _WIDE, **choices: Any) -> str:
+    """Return the HTML of one view, or nothing if it does not apply to the model.
+
+    `choices` are fields of `ViewOptions`. A view for a special occasion is folded away.
+    """
     if not view.applies(model):
         return ""
-    record = view.build(model, options)
-    is_shared = model.dataset.is_one_of_several and view in (
-        VIEWS["outlook"],
-        VIEWS["promising"],
-    )
-    title = view.title if is_shared else f"{view.title}: {record.target_name}"
-    heading = f"<h3>{escape(title)}</h3>"
-    if record.is_empty or isinstance(record, TableRecord):
-        body = "".join(_text(record))
-        html = f"<section>{heading}{body}</section>"
+    record = view.build(model, replace(_VIEW_OPTIONS, **choices))
+
+    is_joint_advice = view in (VIEWS["outlook"], VIEWS["promising"])
+    if is_joint_advice and model.dataset.is_one_of_several:
+        title = view.title
     else:
-        html = body = "".join(_figure(view, sheet, medium) for sheet in _on_sheets(record))
-    line = f"<summary>{heading} {escape(view.occasion)}</summary>"
-    return f'<details class="fold">{line}{body}</details>' if view.occasion else html
+        title = f"{view.title}: {record.target_name}"
+    heading = f"<h3>{escape(title)}</h3>"
+
+    is_figure = False
+    if isinstance(record, TableRecord):
+        body = "".join(_table_html(record))
+    elif record.is_empty:
+        body = _paragraph(record.caption.all_remarks)
+    else:
+        is_figure = True
+        body = "".join(_figure_html(view, sheet, medium) for sheet in _split_into_sheets(record))
+
+    if view.occasion:
+        handle = f"<summary>{heading} {escape(view.occasion)}</summary>"
+        return f'<details class="fold">{handle}{body}</details>'
+    if is_figure:  # It has its own title.
+        return body
+    return f"<section>{heading}{body}</section>"
 
 
-def _on_sheets(record: Record) -> Iterator[Record]:
-    """Curves that are too many for one sheet of paper, as several figures on one scale."""
+def _split_into_sheets(record: Record) -> Iterator[Record]:
+    """Yield a record in parts that each fit a sheet of paper. Only curves are ever divided.
+
+    The parts share one scale.
+    """
     if not isinstance(record, CurvesRecord):
         yield record
         return
-    n_sheets = math.ceil(len(record.curves) / _PANELS_ON_A_SHEET)
-    size = 4 * math.ceil(len(record.curves) / n_sheets / 4)  # whole rows
-    for start in range(0, len(record.curves), size):
+    n_curves = len(record.curves)
+    n_sheets = math.ceil(n_curves / _PANELS_ON_A_SHEET)
+    rows_on_a_sheet = math.ceil(n_curves / n_sheets / _PANELS_IN_A_ROW)
+    curves_on_a_sheet = _PANELS_IN_A_ROW * rows_on_a_sheet
+    for start in range(0, n_curves, curves_on_a_sheet):
+        stop = start + curves_on_a_sheet
         # The remarks speak of all the curves, so they stand below the last.
-        is_last = start + size >= len(record.curves)
+        is_last = stop >= n_curves
         caption = record.caption if is_last else replace(record.caption, remarks=())
-        yield replace(record, curves=record.curves[start : start + size], caption=caption)
+        yield replace(record, curves=record.curves[start:stop], caption=caption)
 
 
-def _text(record: Record) -> Iterator[str]:
-    if not isinstance(record, TableRecord):
-        yield _paragraph(record.caption.all_remarks)
-        return
-    yield _paragraph(record.explanation)
-    if record.warning:
-        yield _paragraph(record.warning, warning=True)
-    if rows := record.rows:
-        if len(rows[0]) > max(_COLUMNS_ON_A_SHEET, len(rows)):
-            rows = (("", *map(str, range(1, len(rows)))), *zip(*rows, strict=True))
-        yield f'<div class="scrolls">{html_table(rows)}</div>'
-    if record.code:
-        code = f"<pre>{escape(record.code)}</pre>"
-        yield f"<details><summary>As code</summary>{code}</details>" if rows else code
-
-
-def _paragraph(text: str, warning: bool = False) -> str:
-    start = '<p class="warning">' if warning else "<p>"
-    return f"{start}{escape(text)}</p>"
-
-
-def _figure(view: View, record: Record, medium: Medium) -> str:
-    """Room of the figure's height, and the data from which report.js draws it when it is needed."""
-    figure = figure_among_others(view, record, medium)
+def _figure_html(view: View, record: Record, medium: Medium) -> str:
+    """Return an empty box of the figure's height, with the data that report.js draws into it."""
+    figure = figure_for_page(view, record, medium)
     figure["layout"]["template"] = _TEMPLATE
+    height = figure["layout"]["height"]
     data = to_json({**figure, "config": PLOTLY_CONFIG})
+    css_class = "wide" if medium is _WIDE else "half"
     return (
-        f'<figure class="{"wide" if medium is _WIDE else "half"}">'
-        f'<div class="scrolls"><div class="plot" style="height:{figure["layout"]["height"]}px">'
-        f'</div><script type="application/json">{data}</script></div>'
-        f"<figcaption><p>{escape(view.how_to_read)}</p>{escape(record.caption.all_remarks)}"
+        f'<figure class="{css_class}">'
+        f'<div class="scrolls"><div class="plot" style="height:{height}px"></div>'
+        f'<script type="application/json">{data}</script></div>'
+        f"<figcaption>{_paragraph(view.how_to_read)}{escape(record.caption.all_remarks)}"
         "</figcaption></figure>"
     )
+
+
+def _table_html(record: TableRecord) -> Iterator[str]:
+    """Yield a table's explanation, its warning, its rows and its code, as far as it has them."""
+    yield _paragraph(record.explanation)
+    if record.warning:
+        yield _warning(record.warning)
+    if record.rows:
+        yield f'<div class="scrolls">{html_table(_turned_if_wide(record.rows))}</div>'
+    if record.code:
+        code = f"<pre>{escape(record.code)}</pre>"
+        if record.rows:
+            yield f"<details><summary>As code</summary>{code}</details>"
+        else:
+            yield code
+
+
+def _turned_if_wide(rows: tuple[tuple[str, ...], ...]) -> tuple[tuple[str, ...], ...]:
+    """Transpose a table that is too wide for paper, if that narrows it, and number its columns."""
+    n_columns = len(rows[0])
+    if n_columns <= max(_COLUMNS_ON_A_SHEET, len(rows)):
+        return rows
+    row_numbers = [str(number) for number in range(1, len(rows))]
+    header = ("", *row_numbers)
+    return (header, *zip(*rows, strict=True))
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
+def _warning(text: str) -> str:
+    return f'<p class="warning">{escape(text)}</p>'

@@ -1,8 +1,8 @@
-"""CSV in which text stays text when a spreadsheet opens it.
+"""The JSON that the page is sent: a study's choices, and each record as a figure, a table or text.
 
-The profiler as the page draws it: words, and places as shares of a cell's width and height.
-
-What the page is sent: its choices, and each record as a figure, a table or text.
+The scripts in `static` read these keys. Most figures are Plotly's. The profiler is a grid of cells
+that the page draws itself, so it is sent as words and as *places*: fractions of a cell's width or
+height, from 0 to 1. A figure or a table also comes with its numbers as CSV, for download.
 """
 
 from __future__ import annotations
@@ -22,237 +22,383 @@ from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import Reader
 from optuna_pdp._utils.text import digits_across, opening
-from optuna_pdp._views import records
 from optuna_pdp._views.advice import numeric_names, other_objectives
 from optuna_pdp._views.captions import BAND_MEANINGS, gain_in_words, percent
 from optuna_pdp._views.records import (
     ChoiceAxis,
+    CurvesRecord,
+    InteractionsRecord,
+    ModelRecord,
     NumberAxis,
     ParameterAxis,
     ProfileColumn,
     ProfileRecord,
     ProfileRow,
+    Record,
+    Row,
     Ruler,
+    SurfaceRecord,
+    TableRecord,
+    TextRecord,
 )
 from optuna_pdp._views.registry import VIEWS, View
-from optuna_pdp._web import figure_among_others
+from optuna_pdp._web import figure_for_page
 from optuna_pdp.dashboard._query import FIT_KEYS, KEYS_OF_OPTION
 from optuna_pdp.dashboard._studies import StudyVersion
 
+# The profiler's cells:
+_MARGIN = 0.05  # of the width, on each side, so that the ends of a range are clear of the edge
+_CHOICE_REACH = 0.4  # of the gap between choices, so that neighbours' leeway marks stay apart
+_MOST_TICKS = 4  # on one axis of a small cell
+_LEAST_TICK_GAP = 0.15  # of the height, so that labels do not overlap
+_FARTHEST_PLACE = 20  # far enough outside the cell that a line leaves it at the right slope
+_PLACE_DECIMALS = 4  # finer than a pixel, and short as JSON
+
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-# A formula, a number, a date or a truth value: what starts with no letter, and a few words.
+# What a spreadsheet takes for a formula, a number, a date or a truth value: a text that starts with
+# no letter, and a few words.
 _REINTERPRETED = re.compile(rf"[\W\d]|(true|false)\s*$|({_MONTHS})[a-z]*\W*\d", re.IGNORECASE)
 
 
-def to_csv(rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    # Quoted throughout, since some spreadsheets would split an unquoted cell at a semicolon.
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([_cell(value) for value in row] for row in rows)
-    return text.getvalue()
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return ("'" if _REINTERPRETED.match(value) else "") + value.replace("\0", "\\x00")
-    if value is None or value != value:
-        return ""
-    return value if isinstance(value, int) else float(value)
-
-
-_MARGIN = 0.05
-_MOST_TICKS = 4
-_LEAST_GAP = 0.15  # between ticks, in heights of a cell
-
-
-def describe_profile(record: ProfileRecord) -> Json:
-    plain = ("n_parameters", "findings", "warnings", "nearest", "is_tried", "is_recommended")
+def describe_study(version: StudyVersion) -> Json:
+    """Return what the page needs to fill its controls, and to notice that the study has changed."""
+    surrogates = {
+        name: {"label": family.label, "bands": family.bands} for name, family in SURROGATES.items()
+    }
     return {
-        **{key: getattr(record, key) for key in (*plain, "start", "values")},
-        "leeway": f"Leeway: {record.target_name} worsens by under {record.tolerance:.2g}, "
-        "and nothing is put at risk",
-        "columns": list(map(_column, record.columns)),
-        "rows": [_row(row, opening(record.nearest_label)) for row in record.rows],
+        "name": version.snapshot.name,
+        "revision": version.revision,
+        "finished": version.n_finished,
+        "last_trial": len(version.snapshot.trials) - 1,
+        "params": version.params,
+        "targets": [[key, target.name] for key, target in version.targets.items()],
+        "surrogates": surrogates,
+        "bands": BAND_MEANINGS,
+        "fit_keys": FIT_KEYS,
+        "occasions": {name: view.occasion for name, view in VIEWS.items() if view.occasion},
+        "views": {name: _query_keys_of(view) for name, view in VIEWS.items()},
     }
 
 
-def _across(axis: ParameterAxis, positions: Floats) -> Floats:
-    if isinstance(axis, ChoiceAxis):
-        return (positions + 0.5) / len(axis.labels)
-    scaled = np.log if axis.log else np.asarray
-    low, high = scaled(axis.extent)
-    return _MARGIN + (1 - 2 * _MARGIN) * (scaled(positions) - low) / (high - low)
+def _query_keys_of(view: View) -> list[str]:
+    """Return the keys of a query, besides those of the fit, on which the view depends."""
+    return [key for option in view.follows for key in KEYS_OF_OPTION[option]]
 
 
-def _rounded(shares: Floats) -> list:
-    """Far enough outside the cell that a line leaves it at the right slope."""
-    return listed(np.clip(shares, -20, 20).round(4))
+def describe_bounds(model: TargetModel) -> Json:
+    """Return the objectives that the reader can bound, and the parameters that take a tolerance.
+
+    A tolerance matters only where there is a bound or a constraint to meet.
+    """
+    boundable = other_objectives(model)
+    has_something_to_meet = bool(boundable or model.dataset.trials.constraints)
+    return {
+        "boundable": list(boundable.items()),
+        "tolerable": numeric_names(model) if has_something_to_meet else [],
+    }
 
 
-def _column(column: ProfileColumn) -> Json:
+def describe_record(view: View, record: Record, width: int) -> Json:
+    """Return a view's record in the form that the page shows. A figure is `width` pixels wide."""
+    if isinstance(record, ModelRecord):
+        return _describe_model(record)
+    if record.is_empty:
+        return {"message": f"{view.title}: {record.caption.all_remarks}"}
+    if isinstance(record, TextRecord):
+        return {"html": record.html}
+
+    answer: Json = {"csv": to_csv(_csv_rows(view, record)), "reading": view.how_to_read}
+    if isinstance(record, TableRecord):
+        answer["table"] = {
+            "explanation": record.explanation,
+            "warning": record.warning,
+            "rows": record.rows,
+        }
+        answer["code"] = record.code
+        return answer
+
+    answer["remarks"] = record.caption.all_remarks
+    if isinstance(record, ProfileRecord):
+        answer["profile"] = describe_profile(record)
+        answer["code"] = record.code
+        return answer
+
+    answer["figure"] = figure_for_page(view, record, Medium(width=width, scrolls=True))
+    # What the figure's controls need:
+    if isinstance(record, CurvesRecord):
+        answer["bands"] = record.bands
+    elif isinstance(record, SurfaceRecord):
+        answer["pair"] = [axis.name for axis in record.surface.axes]
+    elif isinstance(record, InteractionsRecord):
+        answer["names"] = record.params
+    return answer
+
+
+def _describe_model(record: ModelRecord) -> Json:
+    """Return a model's verdict and notes, and what the controls need to know of its parameters."""
+    return {
+        "fit": record.caption.verdict,
+        "trusted": record.caption.trusted,
+        "notes": [note.text(Reader.PAGE) for note in record.caption.notes],
+        "params": record.params,
+        "apart": record.apart,
+        "why_no_best": record.why_no_best,
+        "trial": record.notable_trial,
+    }
+
+
+# The profiler
+
+
+def describe_profile(record: ProfileRecord) -> Json:
+    """Return the profiler's grid: a column for each parameter, and a row for each result."""
+    leeway_legend = (
+        f"Leeway: {record.target_name} worsens by under {record.tolerance:.2g}, "
+        "and nothing is put at risk"
+    )
+    nearest_label = opening(record.nearest_label)
+    return {
+        "n_parameters": record.n_parameters,
+        "findings": record.findings,
+        "warnings": record.warnings,
+        "nearest": record.nearest,
+        "is_tried": record.is_tried,
+        "is_recommended": record.is_recommended,
+        "start": record.start,
+        "values": record.values,
+        "leeway": leeway_legend,
+        "columns": [_describe_column(column) for column in record.columns],
+        "rows": [_describe_row(row, nearest_label) for row in record.rows],
+    }
+
+
+def _describe_column(column: ProfileColumn) -> Json:
+    """Return one parameter of the profiler: its value, its axis, and the marks along that axis."""
     axis = column.axis
-
-    def placed(positions: Floats, texts: list[str]) -> list:
-        return list(zip(_rounded(_across(axis, positions)), texts, strict=True))
-
     if isinstance(axis, NumberAxis):
-        stops = [repr(axis.value(stop)) for stop in column.stops]
-        ticks = round_ticks(*axis.extent, _MOST_TICKS, axis.log, axis.integer, inside=True)
-        labels = placed(np.array(ticks), [tick_label(tick, axis.digits) for tick in ticks])
+        stop_texts = [repr(axis.value(stop)) for stop in column.stops]
+        low, high = axis.extent
+        ticks = round_ticks(low, high, _MOST_TICKS, axis.log, axis.integer, inside=True)
+        tick_positions = np.array(ticks)
+        tick_labels = [tick_label(tick, axis.digits) for tick in ticks]
     else:
-        stops = list(map(axis.label, column.stops))
-        labels = placed(np.arange(len(axis.labels), dtype=float), list(axis.labels))
+        stop_texts = [axis.label(stop) for stop in column.stops]
+        tick_positions = np.arange(len(axis.labels), dtype=float)
+        tick_labels = list(axis.labels)
+
+    grid_places = _places_across(axis, column.grid)
+    excluded = []
+    for cause, margin in column.excluded.items():
+        for start, end in _excluded_stretches(axis, grid_places, margin):
+            excluded.append((cause, start, end))
+
+    [setting_place] = _rounded(_places_across(axis, np.array([column.position])))
     return {
         "name": axis.name,
         "title": column.title,
         "value": axis.label(column.position),
         "allowed": column.allowed,
-        "at": _rounded(_across(axis, np.array([column.position])))[0],
-        "grid": _rounded(_across(axis, column.grid)),
-        "stops": placed(column.stops, stops),
-        "ticks": labels,
-        "leeway": [_covered(axis, ends) for ends in column.leeway],
-        "excluded": [
-            (cause, *ends)
-            for cause, margin in column.excluded.items()
-            for ends in _stretches(axis, _across(axis, column.grid), margin)
-        ],
+        "at": setting_place,
+        "grid": _rounded(grid_places),
+        "stops": _labelled(_places_across(axis, column.stops), stop_texts),
+        "ticks": _labelled(_places_across(axis, tick_positions), tick_labels),
+        "leeway": [_leeway_places(axis, ends) for ends in column.leeway],
+        "excluded": excluded,
     }
 
 
-def _covered(axis: ParameterAxis, ends: tuple[float, float]) -> list:
-    reach = 0.4 if isinstance(axis, ChoiceAxis) else 0.0
-    return _rounded(_across(axis, np.add(ends, [-reach, reach])).clip(0, 1))
-
-
-def _stretches(axis: ParameterAxis, at: Floats, margin: Floats) -> Iterator[tuple[float, float]]:
-    """Where the margin is above zero. Between two numbers it is taken to be straight."""
-    inside = margin > 0
+def _places_across(axis: ParameterAxis, positions: Floats) -> Floats:
+    """Return where positions lie across a cell. Each choice is in the middle of an equal slot."""
     if isinstance(axis, ChoiceAxis):
-        half = 0.5 / len(axis.labels)
-        yield from ((place - half, place + half) for place in at[inside].tolist())
+        return (positions + 0.5) / len(axis.labels)
+    transform = np.log if axis.log else np.asarray
+    low, high = transform(axis.extent)
+    return _MARGIN + (1 - 2 * _MARGIN) * (transform(positions) - low) / (high - low)
+
+
+def _leeway_places(axis: ParameterAxis, ends: tuple[float, float]) -> list:
+    """Return the two places between which a stretch of leeway is marked."""
+    reach = _CHOICE_REACH if isinstance(axis, ChoiceAxis) else 0.0
+    positions = np.add(ends, [-reach, reach])
+    return _rounded(_places_across(axis, positions).clip(0, 1))
+
+
+def _excluded_stretches(
+    axis: ParameterAxis, places: Floats, margin: Floats
+) -> Iterator[tuple[float, float]]:
+    """Yield the first and last place of each stretch in which the margin is above zero.
+
+    `margin` has a value for each of `places`. Between two numbers it is taken to be straight.
+    """
+    is_excluded = margin > 0
+    if isinstance(axis, ChoiceAxis):
+        half_slot = 0.5 / len(axis.labels)
+        for place in places[is_excluded].tolist():
+            yield place - half_slot, place + half_slot
         return
 
-    def edge(inner: int, outer: int) -> float:
-        if not 0 <= outer < len(at):
-            return float(outer > 0)
-        share = np.nan_to_num(margin[inner] / (margin[inner] - margin[outer]))
-        return round(float(at[inner] + share * (at[outer] - at[inner])), 4)
+    def zero_crossing(inside: int, outside: int) -> float:
+        fraction = np.nan_to_num(margin[inside] / (margin[inside] - margin[outside]))
+        place = places[inside] + fraction * (places[outside] - places[inside])
+        return round(float(place), _PLACE_DECIMALS)
 
-    changes = np.flatnonzero(np.diff(inside, prepend=False, append=False)).tolist()
+    # In turn, the first index of a stretch and the first index after it.
+    changes = np.flatnonzero(np.diff(is_excluded, prepend=False, append=False)).tolist()
     for first, after in zip(changes[::2], changes[1::2], strict=True):
-        yield edge(first, first - 1), edge(after - 1, after)
+        start = 0.0 if first == 0 else zero_crossing(first, first - 1)
+        end = 1.0 if after == len(places) else zero_crossing(after - 1, after)
+        yield start, end
 
 
-def _row(row: ProfileRow, nearest: str) -> Json:
-    def words(value: float) -> str:
-        return percent(value) if row.is_probability else f"{value:.{digits}g}"
+def _describe_row(row: ProfileRow, nearest_label: str) -> Json:
+    """Return one result of the profiler: its values in words, its axis, and its curves."""
+    ruler = row.ruler
+    if row.is_probability:
+        ticks = [0.0, 0.5, 1.0]
+        tick_labels = [f"{tick:.0%}" for tick in ticks]
+    else:
+        ticks = _ticks_of(ruler)
+        tick_labels = [tick_label(tick) for tick in ticks]
 
-    (mean, lower, upper), ruler = row.expected, row.ruler
-    digits = digits_across(*ruler.values_at(np.array(ruler.ends)))
-    interval = f"95%{'' if row.is_probability else ' of runs'}: {words(lower)} to {words(upper)}"
-    observed = ("no", "yes")[row.observed > 0] if row.is_probability else words(row.observed)
-    ticks = [0.0, 0.5, 1.0] if row.is_probability else _ticks(ruler)
-    labels = [f"{tick:.0%}" if row.is_probability else tick_label(tick) for tick in ticks]
+    _, lower, _ = row.expected
+    [mean_place] = _rounded(ruler.shares(row.expected[:1]))
     return {
         "name": row.name,
         "aim": row.aim,
         "warning": row.warning,
-        "expected": "unknown" if np.isnan(mean) else words(mean),
-        "interval": "" if np.isnan(lower) or words(lower) == words(upper) else interval,
-        "observed": "" if np.isnan(row.observed) else f"{nearest}: {observed}",
+        "expected": _expected_text(row),
+        "interval": _interval_text(row),
+        "observed": _observed_text(row, nearest_label),
         "gains": [f"{gain_in_words(*gain)} than {rival}" for rival, gain in row.gains.items()],
-        "at": _rounded(ruler.shares(row.expected[:1]))[0],
-        "ticks": list(zip(_rounded(ruler.shares(np.array(ticks))), labels, strict=True)),
+        "at": mean_place,
+        "ticks": _labelled(ruler.shares(np.array(ticks)), tick_labels),
         "has_band": not np.isnan(lower),
         "limits": _rounded(ruler.shares(np.array(row.limits))),
-        "slices": [_rounded(ruler.shares(triples)) for triples in row.slices],
+        "slices": [_rounded(ruler.shares(mean_and_band)) for mean_and_band in row.slices],
     }
 
 
-def _ticks(ruler: Ruler) -> list[float]:
-    low, high = ruler.values_at(np.array(ruler.ends)).tolist()
+def _expected_text(row: ProfileRow) -> str:
+    """Return the result's prediction at the setting."""
+    mean, _, _ = row.expected
+    return "unknown" if np.isnan(mean) else _value_text(row, mean)
+
+
+def _interval_text(row: ProfileRow) -> str:
+    """Return the prediction's 95% interval, or nothing if it has none or its ends read alike."""
+    _, lower, upper = row.expected
+    if np.isnan(lower):
+        return ""
+    lower_text = _value_text(row, lower)
+    upper_text = _value_text(row, upper)
+    if lower_text == upper_text:
+        return ""
+    coverage = "95%" if row.is_probability else "95% of runs"
+    return f"{coverage}: {lower_text} to {upper_text}"
+
+
+def _observed_text(row: ProfileRow, nearest_label: str) -> str:
+    """Return what the nearest trial gave, or nothing if it has no such value."""
+    if np.isnan(row.observed):
+        return ""
+    if row.is_probability:
+        observed = "yes" if row.observed > 0 else "no"
+    else:
+        observed = _value_text(row, row.observed)
+    return f"{nearest_label}: {observed}"
+
+
+def _value_text(row: ProfileRow, value: float) -> str:
+    """Return a value of the row's result, with the digits that the range of its axis calls for."""
+    if row.is_probability:
+        return percent(value)
+    low, high = row.ruler.values_at(np.array(row.ruler.ends))
+    return f"{value:.{digits_across(low, high)}g}"
+
+
+def _ticks_of(ruler: Ruler) -> list[float]:
+    """Return a few round values to label on a result's axis."""
     if ruler.unit is None:
+        low, high = ruler.values_at(np.array(ruler.ends)).tolist()
         return round_ticks(low, high, _MOST_TICKS, ruler.log, inside=True)
-    # Zero first, since that is where a constraint binds; then whatever has room.
-    powers = int(np.floor(np.log10(ruler.unit))) + np.arange(-2, 12)
-    sizes = [float(f"{digit}e{power}") for digit in (1, 5, 2) for power in powers]
+
+    # This axis is linear near zero and logarithmic beyond, so each tick is taken if it has room.
     ticks: list[float] = []
-    for tick in (0.0, *(sign * size for size in sizes for sign in (-1, 1))):
-        place, *others = ruler.shares(np.array([tick, *ticks]))
-        if 0 <= place <= 1 and all(abs(place - other) > _LEAST_GAP for other in others):
-            ticks.append(tick)
+    for candidate in _tick_candidates(ruler.unit):
+        place, *taken_places = ruler.shares(np.array([candidate, *ticks]))
+        has_room = all(abs(place - taken) > _LEAST_TICK_GAP for taken in taken_places)
+        if 0 <= place <= 1 and has_room:
+            ticks.append(candidate)
     return ticks
 
 
-def describe_study(reading: StudyVersion) -> Json:
-    return {
-        "name": reading.snapshot.name,
-        "revision": reading.revision,
-        "finished": reading.n_finished,
-        "last_trial": len(reading.snapshot.trials) - 1,
-        "params": reading.params,
-        "targets": [[key, target.name] for key, target in reading.targets.items()],
-        "surrogates": {key: {"label": f.label, "bands": f.bands} for key, f in SURROGATES.items()},
-        "bands": BAND_MEANINGS,
-        "fit_keys": FIT_KEYS,
-        "occasions": {name: view.occasion for name, view in VIEWS.items() if view.occasion},
-        "views": {
-            name: [key for option in view.follows for key in KEYS_OF_OPTION[option]]
-            for name, view in VIEWS.items()
-        },
-    }
+def _tick_candidates(unit: float) -> Iterator[float]:
+    """Yield round values of both signs, from about a hundredth of `unit` up, the roundest first."""
+    yield 0.0  # where a constraint binds
+    unit_power = int(np.floor(np.log10(unit)))
+    for digit in (1, 5, 2):
+        for power in range(unit_power - 2, unit_power + 12):
+            size = float(f"{digit}e{power}")
+            yield -size
+            yield size
 
 
-def describe_bounds(model: TargetModel) -> Json:
-    """What the reader can require. A tolerance matters only where there is a limit to meet."""
-    others = other_objectives(model)
-    has_limits = others or model.dataset.trials.constraints
-    return {
-        "boundable": list(others.items()),
-        "tolerable": numeric_names(model) if has_limits else [],
-    }
+def _labelled(places: Floats, texts: Sequence[str]) -> list[tuple[float | None, str]]:
+    """Return each place, rounded, in a pair with its text."""
+    return list(zip(_rounded(places), texts, strict=True))
 
 
-def describe_record(view: View, record: records.Record, width: int) -> Json:
-    if isinstance(record, records.ModelRecord):
-        return {
-            "fit": record.caption.verdict,
-            "trusted": record.caption.trusted,
-            "notes": [note.text(Reader.PAGE) for note in record.caption.notes],
-            "params": record.params,
-            "apart": record.apart,
-            "why_no_best": record.why_no_best,
-            "trial": record.notable_trial,
-        }
-    if record.is_empty:
-        return {"message": f"{view.title}: {record.caption.all_remarks}"}
-    if isinstance(record, records.TextRecord):
-        return {"html": record.html}
-    answer: Json = {"csv": to_csv(_rows_with_warning(view, record)), "reading": view.how_to_read}
-    if isinstance(record, records.TableRecord):
-        table = {key: getattr(record, key) for key in ("explanation", "warning", "rows")}
-        return {**answer, "table": table, "code": record.code}
-    answer["remarks"] = record.caption.all_remarks
-    if isinstance(record, ProfileRecord):
-        return {**answer, "profile": describe_profile(record), "code": record.code}
-    answer["figure"] = figure_among_others(view, record, Medium(width=width, scrolls=True))
-    if isinstance(record, records.CurvesRecord):
-        answer["bands"] = record.bands
-    if isinstance(record, records.SurfaceRecord):
-        answer["pair"] = [axis.name for axis in record.surface.axes]
-    if isinstance(record, records.InteractionsRecord):
-        answer["names"] = record.params
-    return answer
+def _rounded(places: Floats) -> list:
+    """Return places as lists of short numbers, with None for NaN."""
+    return listed(np.clip(places, -_FARTHEST_PLACE, _FARTHEST_PLACE).round(_PLACE_DECIMALS))
 
 
-def _rows_with_warning(view: View, record: records.Record) -> list[records.Row]:
-    """A file travels without its page, so each row of an untrusted model says so."""
-    rows, caption = list(record.csv_rows()), record.caption
-    warning = record.warning if isinstance(record, records.TableRecord) else ""
-    if view.shows_a_model and not caption.trusted:
-        warning = caption.verdict
-    # The profiler's rows are of several models, and have a warning each.
-    if not (warning and rows) or isinstance(record, ProfileRecord):
+# CSV
+
+
+def _csv_rows(view: View, record: Record) -> list[Row]:
+    """Return a record's rows for download, a header first, with a column for any warning.
+
+    A file travels without its page, so each row of an untrusted model says so.
+    """
+    rows = list(record.csv_rows())
+    if isinstance(
+        record, ProfileRecord
+    ):  # Its rows are of several models, and have a warning each.
         return rows
-    return [(*rows[0], "warning"), *((*row, warning) for row in rows[1:])]
+    if view.shows_a_model and not record.caption.trusted:
+        warning = record.caption.verdict
+    elif isinstance(record, TableRecord):
+        warning = record.warning
+    else:
+        warning = ""
+    if not (warning and rows):
+        return rows
+
+    header, *body = rows
+    warned_body = [(*row, warning) for row in body]
+    return [(*header, "warning"), *warned_body]
+
+
+def to_csv(rows: Iterable[Sequence[Any]]) -> str:
+    """Return rows as CSV in which text stays text when a spreadsheet opens it."""
+    buffer = io.StringIO()
+    # All text is quoted, since some spreadsheets would split an unquoted cell at a semicolon.
+    writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
+    for row in rows:
+        writer.writerow([_csv_cell(value) for value in row])
+    return buffer.getvalue()
+
+
+def _csv_cell(value: Any) -> str | int | float:
+    """Return a value as a plain number, or as a text that no spreadsheet takes for another thing.
+
+    None and NaN become an empty text.
+    """
+    if isinstance(value, str):
+        text = value.replace("\0", "\\x00")
+        return f"'{text}" if _REINTERPRETED.match(value) else text
+    is_nan = value != value
+    if value is None or is_nan:
+        return ""
+    return value if isinstance(value, int) else float(value)

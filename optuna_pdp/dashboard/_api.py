@@ -1,4 +1,15 @@
-"""The JSON routes behind the page. They only read, and are private to it."""
+"""The JSON routes behind the page. They only read, and are private to it.
+
+`api/studies/ID` describes a study, and `api/studies/ID/VIEW` gives one of `VIEWS`. A request for a
+view takes these steps:
+
+1. `_query` checks its choices.
+2. `_studies` brings the study's trials up to date.
+3. `_jobs` fits the model, cross-validates it and builds the view's record, or has kept them.
+4. `_answers` turns the record into JSON.
+
+No step holds a request for long. While one is under way the status is 202, and the page asks again.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +17,7 @@ import logging
 import pickle
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 from optuna.storages import BaseStorage
 
@@ -17,107 +29,175 @@ from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._plotly.style import Json
 from optuna_pdp._storage import LOCKED, cause_of, is_locked, is_storage_fault
 from optuna_pdp._utils.messages import Reader, explain
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import Record
 from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard._answers import describe_bounds, describe_record, describe_study
 from optuna_pdp.dashboard._jobs import Job, Jobs, NotReadyError
 from optuna_pdp.dashboard._query import Query
-from optuna_pdp.dashboard._studies import SilentStorageError, Studies, UnknownStudyError
+from optuna_pdp.dashboard._studies import (
+    SilentStorageError,
+    Studies,
+    StudyVersion,
+    UnknownStudyError,
+)
 
-MOST_FITS, MOST_RECORDS = 32, 128
-MOST_FIT_BYTES, MOST_RECORD_BYTES = 256 << 20, 32 << 20
-_EARLY_VIEWS = ("model", "curves")
-_logger = logging.getLogger("optuna_pdp")
-_ROUTE = re.compile(r"api/studies/([0-9]{1,9})(?:/([a-z]+))?")
+# These bound the memory of one server process.
+MOST_FITS = 32  # models that are kept
+MOST_FIT_BYTES = 256 << 20  # for all of them, by `_estimated_bytes`
+MOST_RECORDS = 128  # views' records that are kept, and as many of the profiler's
+MOST_RECORD_BYTES = 32 << 20  # for the views' records, as pickled
+_MOST_PROFILE_BYTES = MOST_RECORD_BYTES // 8  # for the profiler's
+
+_EARLY_VIEWS = ("model", "curves")  # these may be shown before the cross-validation has run
+_ROUTE = re.compile(r"api/studies/(?P<study_id>[0-9]{1,9})(?:/(?P<view>[a-z]+))?")
 _RETRYING = "This page will keep trying."
+
+_logger = logging.getLogger("optuna_pdp")
+
+
+class _KeptFit(NamedTuple):
+    """A model from the cache of fits."""
+
+    model: TargetModel
+    key: tuple  # its study, target and options; the keys of its records start with these
+    n_finished: int  # the finished trials that it has seen
 
 
 class Api:
+    """Answers the page's requests on one storage, and keeps the results that were slow to get."""
+
     def __init__(self, storage: BaseStorage) -> None:
         self._studies = Studies(storage)
-        # Apart, so that a view of a finished fit never waits behind other people's fits.
+        # Separate queues, so that a view of a finished fit never waits behind other people's fits.
         self._fits: Jobs[TargetModel] = Jobs(MOST_FITS, MOST_FIT_BYTES)
-        self._checks: Jobs[None] = Jobs(MOST_RECORDS, 0)
+        self._validations: Jobs[None] = Jobs(MOST_RECORDS, 0)  # The model keeps the result.
         self._records: Jobs[Record | None] = Jobs(MOST_RECORDS, MOST_RECORD_BYTES)
-        # A drag makes many, which must neither wait for other views nor push them out.
-        self._profiles: Jobs[Record | None] = Jobs(MOST_RECORDS, MOST_RECORD_BYTES // 8)
+        # A drag makes many profiles, which must neither wait for other views nor push them out.
+        self._profiles: Jobs[Record | None] = Jobs(MOST_RECORDS, _MOST_PROFILE_BYTES)
 
-    def answer(self, path: str, query: str) -> tuple[int, Json]:
+    def answer(self, path: str, query_string: str) -> tuple[int, Json]:
+        """Return the HTTP status and the JSON for a path below /pdp/. Errors are answers too."""
         route = _ROUTE.fullmatch(path)
-        if route is None or route[2] not in (None, *VIEWS):
+        if route is None or route["view"] not in (None, *VIEWS):
             return 404, {"error": "There is no such study or page."}
         try:
-            return 200, self._view(int(route[1]), route[2], Query.parse(query))
-        except NotReadyError as stage:
-            return 202, {"progress": str(stage)}
-        except NoTrialsError as reason:
-            problem = explain(reason, Reader.PAGE)
-            return 200, {"message": f"{problem} This page fills by itself as they finish."}
-        except AbsentError as reason:
-            return 200, {"message": explain(reason, Reader.PAGE)}
-        except UnknownStudyError:
-            return 404, {"error": "This study does not exist. It may have been deleted."}
-        except SilentStorageError:
-            return 503, {"error": f"The storage has not answered for ten seconds. {_RETRYING}"}
+            query = Query.parse(query_string)
+            with_reports = query.fit_options.step is not None
+            version = self._studies.read(int(route["study_id"]), with_reports)
+            if route["view"] is None:
+                return 200, describe_study(version)
+            return 200, self._describe_view(version, route["view"], query)
         except Exception as error:
-            return _failure(path, error)
+            return _answer_to_error(error, path)
 
-    def _view(self, study_id: int, name: str | None, query: Query) -> Json:
-        reading = self._studies.read(study_id, query.config.step is not None)
-        if name is None:
-            return describe_study(reading)
-        view = VIEWS[name]
-        if view.needs_ard and query.config.family.why_no_ard:
-            query = replace(query, config=replace(query.config, surrogate="auto"))
-        options, target = (
-            query.options(view, reading.snapshot),
-            query.resolve_target(reading.targets),
-        )
+    def _describe_view(self, version: StudyVersion, view_name: str, query: Query) -> Json:
+        """Return the JSON of one view, or raise a `NotReadyError` while a step is under way."""
+        view = VIEWS[view_name]
+        if view.needs_ard and query.fit_options.family.why_no_ard:
+            query = query.with_default_surrogate()
+        view_options = query.options_for(view, version.snapshot)
 
-        def fit(job: Job[TargetModel]) -> TargetModel:
-            job.stage = "Fitting"
-            model = fit_study(reading.snapshot, query.config, target).only_model()
-            job.stage, job.n_bytes = "Ranking the parameters", _bytes_of(model)
-            _ = sobol_of(model)
-            return model
+        fit = self._fit(version, query)
+        chosen_names = query.view_options.names or ()
+        chosen_pair = query.view_options.pair or ()
+        fit.model.space.check_known([*chosen_names, *chosen_pair])
 
-        def check(job: Job[None]) -> None:
-            job.stage = "Cross-validating"
-            notes_of(model)
+        is_unchecked = not is_checked(fit.model)
+        if is_unchecked and not (query.is_early and view_name in _EARLY_VIEWS):
+            self._cross_validate(fit)
+            is_unchecked = False
 
-        def build(job: Job[Record | None]) -> Record | None:
-            job.stage = f"Computing the {name}"
-            other_model = replace(model, is_unchecked=True) if is_early else model
-            record = view.build(other_model, options) if view.applies(other_model) else None
-            job.n_bytes = len(pickle.dumps(record))
-            return record
-
-        key = (study_id, reading.lineage, query.target, query.config)
-        at_least = min(query.seen, reading.n_finished)
-        model, n_fitted = self._fits.get(key, fit, reading.n_finished, at_least)
-        model.space.check_known([*(query.names or ()), *(query.pair or ())])
-        is_early = query.early and name in _EARLY_VIEWS and not is_checked(model)
-        if not (is_early or is_checked(model)):
-            self._checks.get((*key, id(model)), check, n_fitted, at_least=n_fitted)
-        # A record is never older than the fit that this request was given.
-        record_key = (*key, name, is_early, *query.followed_by(view).values())
-        records = self._profiles if name == "profiler" else self._records
-        record, _ = records.get(record_key, build, n_fitted, at_least=n_fitted)
+        choices = tuple(query.choices_for(view).values())
+        record = self._record(fit, view_name, view_options, choices, is_unchecked)
         if record is None:
             return {"hidden": True}
         answer = describe_record(view, record, query.width)
-        if name == "model":
-            answer |= describe_bounds(model)
-        return {**answer, "unchecked": is_early}
+        if view_name == "model":
+            answer |= describe_bounds(fit.model)
+        answer["unchecked"] = is_unchecked
+        return answer
+
+    def _fit(self, version: StudyVersion, query: Query) -> _KeptFit:
+        """Return the query's model, from at least as many trials as the page knows of."""
+        target = query.resolve_target(version.targets)
+
+        def fit_model(job: Job[TargetModel]) -> TargetModel:
+            job.stage = "Fitting"
+            model = fit_study(version.snapshot, query.fit_options, target).only_model()
+            job.n_bytes = _estimated_bytes(model)
+            job.stage = "Ranking the parameters"
+            sobol_of(model)  # The model keeps the ranking.
+            return model
+
+        key = (version.study_id, version.lineage, query.target_key, query.fit_options)
+        at_least = min(query.n_seen, version.n_finished)
+        model, n_finished = self._fits.get(key, fit_model, version.n_finished, at_least)
+        return _KeptFit(model, key, n_finished)
+
+    def _cross_validate(self, fit: _KeptFit) -> None:
+        """Return once the model has its cross-validation, and the notes that need it."""
+
+        def validate(job: Job[None]) -> None:
+            job.stage = "Cross-validating"
+            notes_of(fit.model)
+
+        # A model that was dropped and fitted again has the same key, but needs its own check.
+        key = (*fit.key, id(fit.model))
+        self._validations.get(key, validate, fit.n_finished, at_least=fit.n_finished)
+
+    def _record(
+        self,
+        fit: _KeptFit,
+        view_name: str,
+        view_options: ViewOptions,
+        choices: tuple,
+        is_unchecked: bool,
+    ) -> Record | None:
+        """Return a view's record, or None if the view does not apply to the model.
+
+        `choices` are the values of the options that the view follows. Requests with equal ones
+        share the record, but it is never older than the fit that this request was given.
+        """
+        view = VIEWS[view_name]
+
+        def build_record(job: Job[Record | None]) -> Record | None:
+            job.stage = f"Computing the {view_name}"
+            model = replace(fit.model, is_unchecked=True) if is_unchecked else fit.model
+            record = view.build(model, view_options) if view.applies(model) else None
+            job.n_bytes = len(pickle.dumps(record))
+            return record
+
+        jobs = self._profiles if view_name == "profiler" else self._records
+        key = (*fit.key, view_name, is_unchecked, *choices)
+        record, _ = jobs.get(key, build_record, fit.n_finished, at_least=fit.n_finished)
+        return record
 
 
-def _bytes_of(model: TargetModel) -> int:
-    """Roughly: its arrays, and the correlations that its averages keep."""
-    n_rows, n_columns = model.dataset.trials.positions.shape
-    return 50 * n_rows * (n_columns + 4) + 8000 * min(n_rows + 500, 5000)
+def _estimated_bytes(model: TargetModel) -> int:
+    """Return roughly how much memory a model takes, once its views have been built."""
+    n_trials, n_columns = model.dataset.trials.positions.shape
+    arrays = 50 * n_trials * (n_columns + 4)
+    correlations_kept_by_averages = 8000 * min(n_trials + 500, 5000)
+    return arrays + correlations_kept_by_averages
 
 
-def _failure(path: str, error: Exception) -> tuple[int, Json]:
+def _answer_to_error(error: Exception, path: str) -> tuple[int, Json]:
+    """Return the status and the JSON for whatever kept a request from its result.
+
+    The page shows a "message" in place of a view, and an "error" as a fault.
+    """
+    if isinstance(error, NotReadyError):
+        return 202, {"progress": str(error)}
+    if isinstance(error, NoTrialsError):
+        problem = explain(error, Reader.PAGE)
+        return 200, {"message": f"{problem} This page fills by itself as they finish."}
+    if isinstance(error, AbsentError):
+        return 200, {"message": explain(error, Reader.PAGE)}
+    if isinstance(error, UnknownStudyError):
+        return 404, {"error": "This study does not exist. It may have been deleted."}
+    if isinstance(error, SilentStorageError):
+        return 503, {"error": f"The storage has not answered for ten seconds. {_RETRYING}"}
     if is_storage_fault(error):
         # Only the kind of error: a driver's text can hold parts of the URL.
         _logger.warning("The storage cannot be read (%s).", type(error).__name__)

@@ -1,18 +1,21 @@
-"""The page's choices, read from a query string and checked."""
+"""Reads the page's choices from a query string, and checks them.
+
+The keys are also those of the links that readers save, so none may change.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qs
 
-from optuna_pdp._analysis.background import AverageOver, Slice
+from optuna_pdp._analysis.background import Slice
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._data import targets
 from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.targets import Target
 from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.checks import as_names, check_integer, check_option
 from optuna_pdp._utils.messages import Reader
@@ -20,6 +23,19 @@ from optuna_pdp._utils.text import listing
 from optuna_pdp._views.options import SURFACE_KINDS, ViewOptions
 from optuna_pdp._views.registry import View
 
+# The keys that pick a model.
+FIT_KEYS = (
+    "target",
+    "surrogate",
+    "log",
+    "outliers",
+    "pruned",
+    "step",
+    "nuisance",
+    "changes",
+    "tolerance",
+)
+# The keys that set each field of `ViewOptions`.
 KEYS_OF_OPTION = {
     "band": ("band",),
     "average_over": ("average",),
@@ -35,175 +51,232 @@ KEYS_OF_OPTION = {
     "pinned": ("pin", "retune"),
     "required": ("min.", "max.", "tol."),
 }
-FIT_KEYS = (
-    "target",
-    "surrogate",
-    "log",
-    "outliers",
-    "pruned",
-    "step",
-    "nuisance",
-    "changes",
-    "tolerance",
-)
-_KEYS = (*FIT_KEYS, *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen", "early")
-_LARGEST = 2**31 - 1
-_MOST_POINTS = 1500
+_ALL_KEYS = (*FIT_KEYS, *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen", "early")
+_REPEATABLE_KEYS = ("param", "nuisance", "pin")
+_FLAG_KEYS = ("ice", "log", "early", "retune")
+_NAMED_AVERAGES = ("trials", "best", "space", "retuned")
+
+_MOST_FIELDS = 2000  # bounds the work of parsing one request
+_LARGEST_INTEGER = 2**31 - 1  # for trials' numbers, steps and counts
+_MOST_DIGITS = len(str(_LARGEST_INTEGER))  # a longer text is never converted
+_MOST_TARGETS_LISTED = 50  # keeps an error's list of keys readable
+_DEFAULT_WIDTH = 1000  # pixels
+_LEAST_WIDTH = 320
+_MOST_WIDTH = 10_000
+# A page holds many figures and draws them again at each change, so they are lighter than a plot.
+_PAGE_OPTIONS = ViewOptions(most_points=1500, largest_matrix=6, reader=Reader.PAGE)
 
 
 @dataclass(frozen=True)
 class Query:
-    target: str
-    config: FitOptions
-    band: str | None
-    average_over: str  # a name, or a trial's number
-    ice: bool
-    names: tuple[str, ...] | None
-    pair: tuple[str, ...] | None
-    kind: str
-    start: int | None
-    baseline: int | None
-    other: int | None
-    moves: tuple[tuple[str, str], ...]
-    pinned: tuple[str, ...] | None
-    required: Requirements
-    width: int
-    seen: int  # finished trials that the page knows of
-    early: bool  # it need not wait for the cross-validation
+    """One request's choices: which model, how to view it, and how fresh it must be."""
+
+    target_key: str  # as in "objective:0"; see `StudyVersion.targets`
+    fit_options: FitOptions
+    # As given. Its `average_over` may be a trial's number as text, which `options_for` looks up.
+    view_options: ViewOptions
+    width: int  # of the figure, in pixels
+    n_seen: int  # finished trials that the page knows of
+    is_early: bool  # the answer need not wait for the cross-validation
 
     @classmethod
     def parse(cls, text: str) -> Query:
-        values = parse_qs(text, keep_blank_values=True, max_num_fields=2000)
-        for key, given in values.items():
-            check_option("A query's key", "".join(key.partition(".")[:2]), _KEYS)
-            if len(given) > 1 and key not in ("param", "nuisance", "pin"):
-                raise ValueError(f"{key} is given twice. Give it once.")
-        one = {key: given[0] for key, given in values.items()}
-        for flag in ("ice", "log", "early", "retune"):
-            check_option(flag, one.get(flag, "0"), ("0", "1"))
-        step = _whole("step", one)
-        outliers, log = one.get("outliers", "auto"), one.get("log") == "1"
-        surrogate = one.get("surrogate", "auto")
-        config = FitOptions.from_arguments(
-            surrogate=surrogate,
-            outliers=outliers,
-            log_target=log,
-            pruned=one.get("pruned", "auto"),
-            step=step,
-            nuisance=values.get("nuisance"),
-            changes=one.get("changes", "auto"),
-            tolerance=_finite("Tolerance", one["tolerance"]) if "tolerance" in one else None,
-        )
-        band = one.get("band", "auto")
-        check_option("kind", one.get("kind", "surface"), SURFACE_KINDS)
-        if not _is_number(average := one.get("average", "trials")):
-            check_option(
-                "average, unless a trial's number,", average, ("trials", "best", "space", "retuned")
-            )
-        if ("x" in one) != ("y" in one):
-            raise ValueError("A surface needs both x and y. Give both, or neither.")
+        """Read a query string, or raise a `ValueError` for the first thing that is wrong in it."""
+        fields = _Fields(text)
+        fit_options = _read_fit_options(fields)
         return cls(
-            target=one.get("target", "objective:0"),
-            config=config,
-            band=config.resolve_band(None if band == "none" else band),
-            average_over=average,
-            ice=one.get("ice") == "1",
-            names=tuple(as_names(values["param"])) if "param" in values else None,
-            pair=tuple(as_names([one["x"], one["y"]])) if "x" in one else None,
-            kind=one.get("kind", "surface"),
-            start=_whole("start", one),
-            baseline=_whole("baseline", one),
-            other=_whole("other", one),
-            moves=tuple(_under("set.", one).items()),
-            pinned=tuple(values.get("pin", ())) if one.get("retune") == "1" else None,
-            required=_requirements(one),
-            width=_integer("width", one.get("width", "1000"), 320, 10_000),
-            seen=_integer("seen", one.get("seen", str(_LARGEST)), 0, _LARGEST),
-            early=one.get("early") == "1",
+            target_key=fields.text("target", "objective:0"),
+            fit_options=fit_options,
+            view_options=_read_view_options(fields, fit_options),
+            width=_read_width(fields),
+            n_seen=_parse_integer("seen", fields.text("seen", str(_LARGEST_INTEGER))),
+            is_early=fields.flag("early"),
         )
 
-    def resolve_target(self, offered: dict[str, targets.Target]) -> targets.Target:
-        if self.target not in offered:
-            known = listing(map(repr, offered), 50)
-            raise ValueError(f"The study has no target {self.target!r}. Pick one of {known}.")
-        return offered[self.target]
+    def with_default_surrogate(self) -> Query:
+        """Return the same query, but for the default surrogate."""
+        return replace(self, fit_options=replace(self.fit_options, surrogate="auto"))
 
-    def followed_by(self, view: View) -> dict[str, Any]:
-        return {option: getattr(self, option) for option in view.follows}
+    def resolve_target(self, offered: dict[str, Target]) -> Target:
+        """Return the chosen one of a study's targets, or raise a `ValueError` if it has none."""
+        if self.target_key not in offered:
+            known = listing(map(repr, offered), _MOST_TARGETS_LISTED)
+            raise ValueError(f"The study has no target {self.target_key!r}. Pick one of {known}.")
+        return offered[self.target_key]
 
-    def options(self, view: View, snapshot: Snapshot) -> ViewOptions:
-        chosen: dict[str, Any] = {**self.followed_by(view), "average_over": self._rows(snapshot)}
-        return ViewOptions(**chosen, most_points=_MOST_POINTS, largest_matrix=6, reader=Reader.PAGE)
+    def choices_for(self, view: View) -> dict[str, Any]:
+        """Return those fields of `view_options` that the view follows. The values are hashable."""
+        return {option: getattr(self.view_options, option) for option in view.follows}
 
-    def _rows(self, snapshot: Snapshot) -> AverageOver:
-        if not _is_number(self.average_over):
-            return self.average_over
-        for trial in snapshot.trials:
-            if trial.number == int(self.average_over):
-                return Slice(trial.number, trial.params)
-        last = len(snapshot.trials) - 1
-        raise ValueError(f"The study has no trial {self.average_over}. Pick one up to {last}.")
-
-
-def offered_targets(snapshot: Snapshot) -> dict[str, targets.Target]:
-    """By a key that tells a metric from a constraint or an attribute of the same name."""
-    objectives, built_in = range(len(snapshot.directions)), dict(targets.BUILT_IN)
-    finished = [trial for trial in snapshot.trials if trial.state.is_finished()]
-    if finished and not any(trial.duration for trial in finished):
-        del built_in["duration"]  # The rows of a table without times all take zero seconds.
-    return {
-        **{f"objective:{i}": targets.objective_target(snapshot, i) for i in objectives},
-        **{
-            f"constraint:{n}": targets.constraint_target(n)
-            for n in targets.constraint_names(snapshot)
-        },
-        **{
-            f"attribute:{n}": targets.attribute_target(n) for n in targets.attribute_names(snapshot)
-        },
-        **{f"trial:{name}": target for name, target in built_in.items()},
-    }
+    def options_for(self, view: View, snapshot: Snapshot) -> ViewOptions:
+        """Return the options to build a view with: the choices that it follows, else defaults."""
+        average_over = self.view_options.average_over
+        if isinstance(average_over, str) and _is_whole_number(average_over):
+            average_over = _slice_through(snapshot, average_over)
+        options = replace(_PAGE_OPTIONS, **self.choices_for(view))
+        return replace(options, average_over=average_over)
 
 
-def _under(prefix: str, given: dict[str, str]) -> dict[str, str]:
-    return {key.removeprefix(prefix): given[key] for key in sorted(given) if key.startswith(prefix)}
+class _Fields:
+    """The fields of a query string. Unknown keys, repeats and flags are checked when it is made."""
+
+    def __init__(self, text: str) -> None:
+        self._values = parse_qs(text, keep_blank_values=True, max_num_fields=_MOST_FIELDS)
+        for key, values in self._values.items():
+            stem, dot, _ = key.partition(".")
+            check_option("A query's key", stem + dot, _ALL_KEYS)
+            if len(values) > 1 and key not in _REPEATABLE_KEYS:
+                raise ValueError(f"{key} is given twice. Give it once.")
+        for key in _FLAG_KEYS:
+            check_option(key, self.text(key, "0"), ("0", "1"))
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._values
+
+    def text(self, key: str, default: str = "") -> str:
+        """Return the value of a key that is given at most once."""
+        return self._values[key][0] if key in self else default
+
+    def texts(self, key: str) -> list[str]:
+        """Return every value of a key that may be repeated."""
+        return self._values.get(key, [])
+
+    def flag(self, key: str) -> bool:
+        """Whether one of `_FLAG_KEYS` is switched on."""
+        return self.text(key) == "1"
+
+    def integer(self, key: str) -> int | None:
+        """Return a key's value as a whole number of 0 or more, or None if it is not given."""
+        return _parse_integer(key, self.text(key)) if key in self else None
+
+    def under(self, prefix: str) -> dict[str, str]:
+        """Return the values of all keys with a prefix, by the rest of the key, in sorted order."""
+        keys = sorted(key for key in self._values if key.startswith(prefix))
+        return {key.removeprefix(prefix): self.text(key) for key in keys}
 
 
-def _requirements(given: dict[str, str]) -> Requirements:
-    lowest, highest = (
-        tuple(
-            (_integer("An objective's index", index, 0, _LARGEST), _finite("A bound", text))
-            for index, text in _under(prefix, given).items()
-        )
-        for prefix in ("min.", "max.")
+def _read_fit_options(fields: _Fields) -> FitOptions:
+    """Return the options that `FIT_KEYS` set."""
+    step = fields.integer("step")
+    tolerance = None
+    if "tolerance" in fields:
+        tolerance = _parse_finite("Tolerance", fields.text("tolerance"))
+    return FitOptions.from_arguments(
+        surrogate=fields.text("surrogate", "auto"),
+        outliers=fields.text("outliers", "auto"),
+        log_target=fields.flag("log"),
+        pruned=fields.text("pruned", "auto"),
+        step=step,
+        nuisance=fields.texts("nuisance"),
+        changes=fields.text("changes", "auto"),
+        tolerance=tolerance,
     )
-    widths = {name: _finite("A tolerance", text) for name, text in _under("tol.", given).items()}
-    if min(widths.values(), default=0) < 0:
-        raise ValueError("A tolerance is a half-width of 0 or more. Type another, or press Reset.")
-    bounds = {
-        i: (dict(lowest).get(i, -math.inf), dict(highest).get(i, math.inf))
-        for i, _ in (*lowest, *highest)
+
+
+def _read_view_options(fields: _Fields, fit_options: FitOptions) -> ViewOptions:
+    """Return the options that `KEYS_OF_OPTION` set. The surrogate decides which bands exist."""
+    kind = fields.text("kind", "surface")
+    check_option("kind", kind, SURFACE_KINDS)
+
+    average_over = fields.text("average", "trials")
+    if not _is_whole_number(average_over):
+        check_option("average, unless a trial's number,", average_over, _NAMED_AVERAGES)
+
+    if ("x" in fields) != ("y" in fields):
+        raise ValueError("A surface needs both x and y. Give both, or neither.")
+
+    band_name = fields.text("band", "auto")
+    band = fit_options.resolve_band(None if band_name == "none" else band_name)
+
+    names = None
+    if "param" in fields:
+        names = tuple(as_names(fields.texts("param")))
+    pair = None
+    if "x" in fields:
+        pair = tuple(as_names([fields.text("x"), fields.text("y")]))
+    pinned = None
+    if fields.flag("retune"):
+        pinned = tuple(fields.texts("pin"))
+
+    return ViewOptions(
+        band=band,
+        average_over=average_over,
+        ice=fields.flag("ice"),
+        names=names,
+        pair=pair,
+        kind=kind,
+        start=fields.integer("start"),
+        baseline=fields.integer("baseline"),
+        other=fields.integer("other"),
+        moves=tuple(fields.under("set.").items()),
+        pinned=pinned,
+        required=_read_requirements(fields),
+    )
+
+
+def _read_requirements(fields: _Fields) -> Requirements:
+    """Return the reader's bounds on objectives, and how inexactly parameters come out."""
+    lower_bounds = _read_bounds(fields, "min.")
+    upper_bounds = _read_bounds(fields, "max.")
+
+    half_widths = {
+        name: _parse_finite("A tolerance", text) for name, text in fields.under("tol.").items()
     }
-    for low, high in bounds.values():
+    if any(half_width < 0 for half_width in half_widths.values()):
+        raise ValueError("A tolerance is a half-width of 0 or more. Type another, or press Reset.")
+
+    intervals = {}
+    for index in (*lower_bounds, *upper_bounds):
+        low = lower_bounds.get(index, -math.inf)
+        high = upper_bounds.get(index, math.inf)
         if low > high:
             raise ValueError(f"Nothing is at least {low:g} and at most {high:g}. Change a bound.")
-    return Requirements(bounds=tuple(sorted(bounds.items())), tolerances=tuple(widths.items()))
+        intervals[index] = (low, high)
+    return Requirements(
+        bounds=tuple(sorted(intervals.items())), tolerances=tuple(half_widths.items())
+    )
 
 
-def _finite(name: str, text: str) -> float:
+def _read_bounds(fields: _Fields, prefix: str) -> dict[int, float]:
+    """Return the bounds of one side, such as max.1=10, by the objective's index."""
+    bounds = {}
+    for index_text, bound_text in fields.under(prefix).items():
+        index = _parse_integer("An objective's index", index_text)
+        bounds[index] = _parse_finite("A bound", bound_text)
+    return bounds
+
+
+def _read_width(fields: _Fields) -> int:
+    text = fields.text("width", str(_DEFAULT_WIDTH))
+    return _parse_integer("width", text, _LEAST_WIDTH, _MOST_WIDTH)
+
+
+def _slice_through(snapshot: Snapshot, number_text: str) -> Slice:
+    """Return the slice through the trial of that number, or raise a `ValueError` if none has it."""
+    number = int(number_text)
+    for trial in snapshot.trials:
+        if trial.number == number:
+            return Slice(trial.number, trial.params)
+    last_number = len(snapshot.trials) - 1
+    raise ValueError(f"The study has no trial {number_text}. Pick one up to {last_number}.")
+
+
+def _parse_finite(name: str, text: str) -> float:
+    """Return a text as a finite number, or raise a `ValueError` that starts with `name`."""
     with contextlib.suppress(ValueError):
-        if math.isfinite(number := float(text)):
+        number = float(text)
+        if math.isfinite(number):
             return number
     raise ValueError(f"{name} must be a number, not {text!r}. Type another, or press Reset.")
 
 
-def _is_number(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) <= 10
-
-
-def _whole(key: str, given: dict[str, str]) -> int | None:
-    return _integer(key, given[key], 0, _LARGEST) if key in given else None
-
-
-def _integer(name: str, text: str, low: int, high: int) -> int:
-    check_integer(name, int(text) if _is_number(text) else text, low, high)
+def _parse_integer(name: str, text: str, low: int = 0, high: int = _LARGEST_INTEGER) -> int:
+    """Return a text as a whole number from `low` to `high`, or raise an error that names it."""
+    value = int(text) if _is_whole_number(text) else text
+    check_integer(name, value, low, high)
     return int(text)
+
+
+def _is_whole_number(text: str) -> bool:
+    """Whether the text is a few plain digits. `isdigit` alone also takes signs such as ²."""
+    return text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS

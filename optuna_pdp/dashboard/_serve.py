@@ -1,17 +1,12 @@
-"""Optuna lists all studies of a database or none, and each stock page needs that list.
+"""Serves optuna-dashboard with our page: as a WSGI application, in a server, or for the command.
 
-Wraps optuna-dashboard, which has no plugin interface: we answer under /pdp/, and add one
-script to its pages.
-
-The WSGI application, and a threaded server for it.
-
-`optuna-pdp dashboard`: optuna-dashboard's flags and configuration file.
+optuna-dashboard has no plugin interface, so we wrap its application, the *stock* one. We answer
+under /pdp/ ourselves, and add one script to its pages, which puts our page in their menu.
 """
 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import errno
 import functools
 import hashlib
@@ -22,185 +17,231 @@ from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from importlib import resources
 from socketserver import ThreadingMixIn
-from typing import Any
+from typing import Any, NamedTuple
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
-import sqlalchemy
 from optuna.artifacts import FileSystemArtifactStore
 from optuna.storages import BaseStorage, RDBStorage
-from optuna.study._frozen import FrozenStudy
 
 from optuna_pdp._data.snapshot import database_behind
-from optuna_pdp._storage import is_a_table, open_storage, open_storage_or_table, without_password
+from optuna_pdp._storage import (
+    names_a_table,
+    open_storage,
+    open_storage_or_table,
+    skip_unreadable_studies,
+    without_password,
+)
 from optuna_pdp._utils.checks import check_integer, check_option
 from optuna_pdp._web import PLOTLY_CONFIG, to_json
 from optuna_pdp.dashboard._api import Api
 
-
-def listing_the_readable(storage: BaseStorage) -> BaseStorage:
-    """Makes the list skip what Optuna cannot read. Only for a storage that we have opened."""
-    if not isinstance(storage, RDBStorage):
-        return storage
-    list_all = storage.get_all_studies
-
-    def list_readable() -> list[FrozenStudy]:
-        with contextlib.suppress(LookupError, ValueError):
-            return list_all()
-        with storage.engine.connect() as connection:
-            query = sqlalchemy.text("SELECT study_id, study_name FROM studies")
-            rows = list(connection.execute(query))
-        found = []
-        for number, name in rows:
-            with contextlib.suppress(LookupError, ValueError):
-                attrs = storage.get_study_user_attrs(number), storage.get_study_system_attrs(number)
-                directions = storage.get_study_directions(number)
-                found.append(FrozenStudy(name, None, *attrs, number, directions=directions))
-        return found
-
-    # A subclass would not be read by columns.
-    storage.get_all_studies = list_readable  # type: ignore[method-assign]
-    return storage
-
-
 Application = Callable[[dict[str, Any], Any], Iterable[bytes]]
-Response = tuple[int, dict[str, str], bytes]
 
-_SCRIPT = b'<script defer src="/pdp/menu.js"></script>'
-_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
-_STATIC = resources.files(__package__).joinpath("static")
-_FILES = {file.name for file in _STATIC.iterdir() if file.name.rpartition(".")[2] in _TYPES}
+_DEFAULT_FLAGS = {"host": "127.0.0.1", "port": 8080, "server": "auto"}
+_HIGHEST_PORT = 65535
+_GUNICORN_THREADS = 16  # so that requests that wait for a fit leave threads for the others
+_ETAG_LENGTH = 20  # hexadecimal digits
+
+_MENU_SCRIPT = b'<script defer src="/pdp/menu.js"></script>'
+_MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
+_STATIC_FOLDER = resources.files(__package__).joinpath("static")
+_STATIC_FILES = {
+    file.name for file in _STATIC_FOLDER.iterdir() if file.name.rpartition(".")[2] in _MEDIA_TYPES
+}
+_PLOTLY_FILE = "plotly.js"  # It comes from the plotly package.
 # WebGL in plotly.js needs eval.
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'self'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "
     "img-src 'self' data: blob:; object-src 'none'; base-uri 'none'"
 )
 # With these a browser would keep a stock page that it cached before, and never load us.
-_CONDITIONS = ("HTTP_IF_NONE_MATCH", "HTTP_IF_MODIFIED_SINCE", "HTTP_IF_RANGE", "HTTP_RANGE")
-_OUTDATED = ("etag", "last-modified", "content-length", "cache-control", "accept-ranges")
+_CONDITIONAL_HEADERS = (
+    "HTTP_IF_NONE_MATCH",
+    "HTTP_IF_MODIFIED_SINCE",
+    "HTTP_IF_RANGE",
+    "HTTP_RANGE",
+)
+# These are no longer true of a stock page once it has our script.
+_OUTDATED_HEADERS = ("etag", "last-modified", "content-length", "cache-control", "accept-ranges")
 
 
-class WithOurPage:
-    def __init__(self, stock: Application, storage: BaseStorage) -> None:
-        self._stock, self._api = stock, Api(storage)
-        if isinstance(storage, RDBStorage) and storage.engine.name != "sqlite":
-            storage.engine.dispose()  # so that workers forked from here share no connection
+def wsgi(
+    storage: str | BaseStorage, *args: Any, **kwargs: Any
+) -> Callable[[dict[str, Any], Any], Iterable[bytes]]:
+    """Return optuna-dashboard's WSGI application, with the Partial Dependence page added.
 
-    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        path, method = environ.get("PATH_INFO", ""), environ["REQUEST_METHOD"]
-        section, _, rest = path.removeprefix("/").partition("/")
-        if section == "dashboard" and method == "GET":
-            return self._with_script(environ, start_response)
-        if section != "pdp":
-            return self._stock(environ, start_response)
-        status, headers, body = self._answer(rest, environ)
-        headers |= {"Content-Length": str(len(body)), "X-Content-Type-Options": "nosniff"}
-        start_response(f"{status} {HTTPStatus(status).phrase}", list(headers.items()))
-        return [b"" if method == "HEAD" else body]
+    There is no authentication: whoever reaches the application can read and delete studies.
 
-    def _answer(self, path: str, environ: dict[str, Any]) -> Response:
-        if environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            status, headers, body = _json(405, {"error": "These routes only read. Use GET."})
-            return status, {**headers, "Allow": "GET, HEAD"}, body
-        name = path or "index.html"
-        if name not in (*_FILES, "plotly.js"):
-            return _json(*self._api.answer(path, environ.get("QUERY_STRING", "")))
-        body, tag = _static(name)
-        headers = {
-            "Content-Type": f"{_TYPES[name.rpartition('.')[2]]}; charset=utf-8",
-            "Content-Security-Policy": _POLICY,
-            "Cache-Control": "no-cache",
-            "ETag": tag,
-        }
-        unchanged = environ.get("HTTP_IF_NONE_MATCH") == tag
-        return (304, headers, b"") if unchanged else (200, headers, body)
+    Args:
+        storage: An Optuna storage, a URL such as ``"sqlite:///studies.db"``, or the path of a
+            journal file. It is never created.
+        *args: Passed on to ``optuna_dashboard.wsgi``.
+        **kwargs: Passed on likewise, such as ``artifact_store``.
 
-    def _with_script(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        started: list[Any] = []
-        plain = {key: value for key, value in environ.items() if key not in _CONDITIONS}
-        chunks = self._stock(plain, lambda status, headers, *_: started.extend([status, headers]))
-        try:
-            body = b"".join(chunks).replace(b"</head>", _SCRIPT + b"</head>", 1)
-        finally:
-            getattr(chunks, "close", lambda: None)()
-        kept = [(name, value) for name, value in started[1] if name.lower() not in _OUTDATED]
-        added = [("Content-Length", str(len(body))), ("Cache-Control", "no-cache")]
-        start_response(started[0], kept + added)
-        return [body]
-
-
-def _json(status: int, payload: object) -> Response:
-    headers = {"Content-Type": "application/json", "Cache-Control": "no-store"}
-    return status, headers, to_json(payload).encode()
-
-
-@functools.cache
-def _static(name: str) -> tuple[bytes, str]:
-    if name == "plotly.js":
-        from plotly.offline import get_plotlyjs
-
-        body = f"{get_plotlyjs()}\nPlotly.setPlotConfig({to_json(PLOTLY_CONFIG)});".encode()
-    else:
-        body = _STATIC.joinpath(name).read_bytes()
-    return body, f'"{hashlib.sha256(body).hexdigest()[:20]}"'
-
-
-def wsgi(storage: str | BaseStorage, *args: Any, **kwargs: Any) -> Application:
-    """optuna-dashboard's WSGI application, with the Partial Dependence page added.
-
-    Arguments are those of ``optuna_dashboard.wsgi``. There is no authentication.
+    Returns:
+        An application for any WSGI server, such as gunicorn. It must be served at the root of its
+        host. Each process fits and keeps its own models.
 
     Raises:
-        ValueError: If the storage does not exist or cannot be read. It is never created.
+        ValueError: If the URL or the path names no storage that can be read.
     """
     import optuna_dashboard
 
     if isinstance(storage, str):
-        storage = listing_the_readable(open_storage(storage))
+        storage = open_storage(storage)
+        skip_unreadable_studies(storage)
     elif not isinstance(storage, BaseStorage):  # such as rustuna's, where the dashboard takes it
         from optuna_dashboard._storage_url import get_storage
 
         storage = get_storage(storage)
-    opened = database_behind(storage) or storage
-    return WithOurPage(optuna_dashboard.wsgi(opened, *args, **kwargs), opened)
+    storage = database_behind(storage) or storage
+    stock = optuna_dashboard.wsgi(storage, *args, **kwargs)
+    return DashboardWithPage(stock, storage)
 
 
 def run_server(
     storage: str | BaseStorage, host: str = "localhost", port: int = 8080, *args: Any, **kwargs: Any
 ) -> None:
-    """Serve :func:`wsgi` until Ctrl-C. Arguments are those of ``optuna_dashboard.run_server``."""
+    """Serve optuna-dashboard with the Partial Dependence page, with threads, until Ctrl-C.
+
+    The arguments are those of ``optuna_dashboard.run_server``. There is no authentication.
+
+    Args:
+        storage: As for :func:`wsgi`.
+        host: The name or the address to listen on.
+        port: The port to listen on. With 0 the system picks a free one, which is printed.
+        *args: Passed on to ``optuna_dashboard.wsgi``.
+        **kwargs: Passed on likewise, such as ``artifact_store``.
+
+    Raises:
+        ValueError: If the storage cannot be read, or the host and the port cannot be listened on.
+    """
     application = wsgi(storage, *args, **kwargs)
     with listen(host, port) as server:
         server.serve(application)
 
 
-class Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-    request_queue_size = 128
-    # On Windows the option would let two servers share a port.
-    allow_reuse_address = sys.platform != "win32"
+# The application
 
-    def __init__(self, host: str, port: int, quiet: bool) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._shown_host = f"[{host}]" if ":" in host else host
-        super().__init__((host, port), _QuietHandler if quiet else WSGIRequestHandler)
 
-    def serve(self, application: Application) -> None:
-        self.set_app(application)
-        address = f"http://{self._shown_host}:{self.server_port}/"
-        print(f"Listening on {address}\nHit Ctrl-C to quit.", file=sys.stderr, flush=True)
+class _Response(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+
+class DashboardWithPage:
+    """A WSGI application that serves our page under /pdp/, and leaves the rest to the stock one."""
+
+    def __init__(self, stock: Application, storage: BaseStorage) -> None:
+        self._stock = stock
+        self._api = Api(storage)
+        if isinstance(storage, RDBStorage) and storage.engine.name != "sqlite":
+            storage.engine.dispose()  # so that workers forked from here share no connection
+
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        """Answer one request, by the first part of its path."""
+        method = environ["REQUEST_METHOD"]
+        path = environ.get("PATH_INFO", "")
+        section, _, path_in_section = path.removeprefix("/").partition("/")
+        if section == "dashboard" and method == "GET":
+            return self._stock_page_with_menu(environ, start_response)
+        if section != "pdp":
+            return self._stock(environ, start_response)
+
+        response = self._our_response(path_in_section, environ)
+        headers = [
+            *response.headers.items(),
+            ("Content-Length", str(len(response.body))),
+            ("X-Content-Type-Options", "nosniff"),
+        ]
+        start_response(f"{response.status} {HTTPStatus(response.status).phrase}", headers)
+        return [b"" if method == "HEAD" else response.body]
+
+    def _our_response(self, path: str, environ: dict[str, Any]) -> _Response:
+        """Return the response for a path below /pdp/: one of the page's files, or else JSON."""
+        if environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
+            refusal = _json_response(405, {"error": "These routes only read. Use GET."})
+            refusal.headers["Allow"] = "GET, HEAD"
+            return refusal
+        file_name = path or "index.html"
+        if file_name in _STATIC_FILES or file_name == _PLOTLY_FILE:
+            return _file_response(file_name, cached_etag=environ.get("HTTP_IF_NONE_MATCH"))
+        status, payload = self._api.answer(path, environ.get("QUERY_STRING", ""))
+        return _json_response(status, payload)
+
+    def _stock_page_with_menu(
+        self, environ: dict[str, Any], start_response: Any
+    ) -> Iterable[bytes]:
+        """Answer with the stock application's page, with our script at the end of its head."""
+        unconditional_environ = {
+            key: value for key, value in environ.items() if key not in _CONDITIONAL_HEADERS
+        }
+        status_and_headers: list[Any] = []
+
+        def hold_back_response(status: str, headers: list[tuple[str, str]], *_: Any) -> None:
+            status_and_headers.append((status, headers))
+
+        chunks = self._stock(unconditional_environ, hold_back_response)
         try:
-            self.serve_forever()
-        except KeyboardInterrupt:
-            return
+            stock_body = b"".join(chunks)
+        finally:
+            if hasattr(chunks, "close"):
+                chunks.close()
+        body = stock_body.replace(b"</head>", _MENU_SCRIPT + b"</head>", 1)
+
+        status, stock_headers = status_and_headers[0]
+        headers = [
+            (name, value) for name, value in stock_headers if name.lower() not in _OUTDATED_HEADERS
+        ]
+        headers.append(("Content-Length", str(len(body))))
+        headers.append(("Cache-Control", "no-cache"))
+        start_response(status, headers)
+        return [body]
 
 
-class _QuietHandler(WSGIRequestHandler):
-    def log_request(self, *arguments: Any) -> None:
-        pass
+def _json_response(status: int, payload: object) -> _Response:
+    headers = {"Content-Type": "application/json", "Cache-Control": "no-store"}
+    return _Response(status, headers, to_json(payload).encode())
+
+
+def _file_response(file_name: str, cached_etag: str | None) -> _Response:
+    """Return one of the page's files, or only a confirmation if the browser has it already."""
+    body, etag = _file_and_etag(file_name)
+    suffix = file_name.rpartition(".")[2]
+    headers = {
+        "Content-Type": f"{_MEDIA_TYPES[suffix]}; charset=utf-8",
+        "Content-Security-Policy": _CONTENT_SECURITY_POLICY,
+        "Cache-Control": "no-cache",
+        "ETag": etag,
+    }
+    if cached_etag == etag:
+        return _Response(304, headers, b"")
+    return _Response(200, headers, body)
+
+
+@functools.cache
+def _file_and_etag(file_name: str) -> tuple[bytes, str]:
+    """Return the content of one of the page's files, and a quoted hash of it."""
+    if file_name == _PLOTLY_FILE:
+        from plotly.offline import get_plotlyjs
+
+        body = f"{get_plotlyjs()}\nPlotly.setPlotConfig({to_json(PLOTLY_CONFIG)});".encode()
+    else:
+        body = _STATIC_FOLDER.joinpath(file_name).read_bytes()
+    digest = hashlib.sha256(body).hexdigest()[:_ETAG_LENGTH]
+    return body, f'"{digest}"'
+
+
+# The threaded server
 
 
 def listen(host: str, port: int, quiet: bool = False) -> Server:
-    check_integer("port", port, 0, 65535)
+    """Return a server that is bound to a port, or raise a `ValueError` that says why none can be.
+
+    A `quiet` one does not log each request.
+    """
+    check_integer("port", port, 0, _HIGHEST_PORT)
     try:
         return Server(host, port, quiet)
     except OSError as error:
@@ -213,37 +254,92 @@ def listen(host: str, port: int, quiet: bool = False) -> Server:
         raise ValueError(problem) from None
 
 
-_DEFAULTS = {"host": "127.0.0.1", "port": 8080, "server": "auto"}
+class Server(ThreadingMixIn, WSGIServer):
+    """The standard library's WSGI server, with a thread for each request, on IPv4 or IPv6."""
+
+    daemon_threads = True
+    request_queue_size = 128  # Pages ask for many files and views at once.
+    # On Windows the option would let two servers share a port.
+    allow_reuse_address = sys.platform != "win32"
+
+    def __init__(self, host: str, port: int, quiet: bool) -> None:
+        self.address_family = socket.AF_INET6 if _is_ipv6(host) else socket.AF_INET
+        self._host = host
+        handler = _QuietHandler if quiet else WSGIRequestHandler
+        super().__init__((host, port), handler)
+
+    def serve(self, application: Application) -> None:
+        """Print the server's address, and serve the application until Ctrl-C."""
+        self.set_app(application)
+        address = f"http://{_host_and_port(self._host, self.server_port)}/"
+        print(f"Listening on {address}\nHit Ctrl-C to quit.", file=sys.stderr, flush=True)
+        try:
+            self.serve_forever()
+        except KeyboardInterrupt:
+            return
 
 
-def serve_command(options: argparse.Namespace) -> None:
+class _QuietHandler(WSGIRequestHandler):
+    """Logs errors, but not each request."""
+
+    def log_request(self, *arguments: Any) -> None:
+        pass
+
+
+def _is_ipv6(host: str) -> bool:
+    return ":" in host
+
+
+def _host_and_port(host: str, port: int) -> str:
+    """Join a host and a port as in a URL, where an IPv6 address stands in brackets."""
+    return f"[{host}]:{port}" if _is_ipv6(host) else f"{host}:{port}"
+
+
+# `optuna-pdp dashboard`, which takes optuna-dashboard's flags and configuration file
+
+
+def serve_from_flags(flags: argparse.Namespace) -> None:
+    """Serve the storage or the table that the command line names, until Ctrl-C."""
     config = {}
-    if options.from_config:
-        config = _config_module("--from-config").load_config_from_toml(options.from_config)
-    for name, value in {**_DEFAULTS, **config.get("optuna_dashboard", {})}.items():
-        if getattr(options, name, None) is None:
-            setattr(options, name, value)
-    if options.storage is None:
+    if flags.from_config:
+        config = _config_module("--from-config").load_config_from_toml(flags.from_config)
+    _fill_in_flags(flags, config)
+    if flags.storage is None:
         raise ValueError("Name a storage, as in: optuna-pdp dashboard sqlite:///studies.db")
-    check_option("server", options.server, ("auto", "wsgiref", "gunicorn"))
-    storage, target = open_storage_or_table(options)
-    if options.direction and not is_a_table(options):
+    check_option("server", flags.server, ("auto", "wsgiref", "gunicorn"))
+
+    storage, target = open_storage_or_table(flags)
+    if flags.direction and not names_a_table(flags):
         raise ValueError("Here --direction is for a CSV file. Drop it for a storage.")
     if target is not None:
         raise ValueError(
             f"Here --target names a column of a CSV file. Drop it, and pick {target!r} on the page."
         )
-    with listen(options.host, options.port, bool(options.quiet)) as server:
-        stock = _stock_application(listing_the_readable(storage), options, config)
-        application = WithOurPage(stock, storage)
-        if options.server != "gunicorn":
+
+    # For gunicorn too the port is taken first, so that one that is in use gets our message.
+    with listen(flags.host, flags.port, bool(flags.quiet)) as server:
+        skip_unreadable_studies(storage)
+        stock = _stock_application(storage, flags, config)
+        application = DashboardWithPage(stock, storage)
+        if flags.server != "gunicorn":
             server.serve(application)
             return
-    _run_gunicorn(application, options)
+    _run_gunicorn(application, flags)
+
+
+def _fill_in_flags(flags: argparse.Namespace, config: dict[str, Any]) -> None:
+    """Give each flag that the command line lacks its value from the file, or else its default."""
+    fallbacks = {**_DEFAULT_FLAGS, **config.get("optuna_dashboard", {})}
+    for name, value in fallbacks.items():
+        if getattr(flags, name, None) is None:
+            setattr(flags, name, value)
 
 
 def _config_module(flag: str) -> Any:
-    """Private to optuna-dashboard, so touched only for the flags that have no public way in."""
+    """Return optuna-dashboard's reader of configurations, or say that its version lacks `flag`.
+
+    The module is private, so it is touched only for the flags that have no public way in.
+    """
     try:
         return importlib.import_module("optuna_dashboard._config")
     except ImportError:
@@ -253,31 +349,34 @@ def _config_module(flag: str) -> Any:
 
 
 def _stock_application(
-    storage: BaseStorage, options: argparse.Namespace, config: dict[str, Any]
+    storage: BaseStorage, flags: argparse.Namespace, config: dict[str, Any]
 ) -> Application:
+    """Return optuna-dashboard's own application, set up by the flags and the configuration."""
     import optuna_dashboard
 
-    extras = {}
+    arguments = {}
     if config:
-        reader = _config_module("--from-config")
+        config_module = _config_module("--from-config")
         try:
-            extras["artifact_store"] = reader.create_artifact_store_from_config(config)
-            extras["llm_provider"] = reader.create_llm_provider_from_config(config)
+            arguments["artifact_store"] = config_module.create_artifact_store_from_config(config)
+            arguments["llm_provider"] = config_module.create_llm_provider_from_config(config)
         except (ImportError, KeyError, TypeError) as error:
             raise ValueError(
-                f"Cannot apply {options.from_config} ({without_password(repr(error))}). Correct "
+                f"Cannot apply {flags.from_config} ({without_password(repr(error))}). Correct "
                 "the file, or install the package that it needs."
             ) from None
-    if options.artifact_dir:
-        extras["artifact_store"] = FileSystemArtifactStore(options.artifact_dir)
-    if not options.allow_unsafe:
-        return optuna_dashboard.wsgi(storage, **extras)
-    _config_module("--allow-unsafe")
-    stock = importlib.import_module("optuna_dashboard._app")
-    return stock.create_app(storage, allow_unsafe=True, **extras)
+    if flags.artifact_dir:
+        arguments["artifact_store"] = FileSystemArtifactStore(flags.artifact_dir)
+
+    if not flags.allow_unsafe:
+        return optuna_dashboard.wsgi(storage, **arguments)
+    _config_module("--allow-unsafe")  # Only the versions that have this module have the option.
+    app_module = importlib.import_module("optuna_dashboard._app")
+    return app_module.create_app(storage, allow_unsafe=True, **arguments)
 
 
-def _run_gunicorn(application: Application, options: argparse.Namespace) -> None:
+def _run_gunicorn(application: Application, flags: argparse.Namespace) -> None:
+    """Serve the application with gunicorn, which then runs until it is stopped."""
     try:
         from gunicorn.app.base import BaseApplication
     except ImportError:
@@ -286,11 +385,12 @@ def _run_gunicorn(application: Application, options: argparse.Namespace) -> None
         ) from None
 
     class Gunicorn(BaseApplication):
+        """gunicorn's way to take an application and settings from a program."""
+
         def load_config(self) -> None:
-            host = f"[{options.host}]" if ":" in options.host else options.host
-            self.cfg.set("bind", f"{host}:{options.port}")
-            self.cfg.set("threads", 16)
-            self.cfg.set("loglevel", "error" if options.quiet else "info")
+            self.cfg.set("bind", _host_and_port(flags.host, flags.port))
+            self.cfg.set("threads", _GUNICORN_THREADS)
+            self.cfg.set("loglevel", "error" if flags.quiet else "info")
 
         def load(self) -> Application:
             return application
