@@ -79,7 +79,7 @@ def test_a_write_that_fails_half_way_leaves_the_old_figures(url, monkeypatch):
 WRITER = """
 import sys, optuna, plotly.graph_objects as go
 from optuna_pdp._storage import open_storage
-from optuna_pdp.dashboard._store import store_figures
+from optuna_pdp.dashboard._publish import store_figures
 import optuna_dashboard
 study = optuna.load_study(study_name="shared", storage=open_storage(sys.argv[1]))
 print(flush=True); input()
