@@ -1,4 +1,7 @@
-"""The surrogates and what each offers. A model's module is imported when it is first used."""
+"""The surrogates that a user can choose, and what each offers.
+
+A surrogate's module is imported when it is first fitted, since it loads SciPy or scikit-learn.
+"""
 
 from __future__ import annotations
 
@@ -22,32 +25,57 @@ class Family:
     has_inducing_points: bool = False  # and so reads `n_inducing` and `backend`
     warps: bool = False  # fits a warp of the target, or a link to a probability
 
-    def fit(self, problem: TrainingData) -> Surrogate:
-        module, function = self.fitter.split(":")
-        fitter = getattr(importlib.import_module(f"{__package__}.{module}"), function)
-        if self.warps or not problem.is_probability:
-            return fitter(problem)
-        offset, scale = float(problem.y.mean()), float(problem.y.std())
-        return Clipped(fitter(replace(problem, y=(problem.y - offset) / scale)), offset, scale)
+    def fit(self, data: TrainingData) -> Surrogate:
+        """Fit a surrogate of this family.
+
+        For a probability, a family without a link regresses on the outcomes, and is clipped.
+        """
+        module_name, function_name = self.fitter.split(":")
+        module = importlib.import_module(f"{__package__}.{module_name}")
+        fitter = getattr(module, function_name)
+        if self.warps or not data.is_probability:
+            return fitter(data)
+        offset = float(data.y.mean())
+        scale = float(data.y.std())
+        standardised = replace(data, y=(data.y - offset) / scale)
+        return Clipped(fitter(standardised), offset, scale)
 
 
 SURROGATES = {
     "auto": Family(
-        "Warped GP",
-        "gp.warped_fit:fit_auto",
-        bands=("posterior", *BANDS[:-1]),
+        label="Warped GP",
+        fitter="gp.fit:fit_auto",
+        bands=("posterior", "centroid", "full", "monte_carlo"),
         has_inducing_points=True,
         warps=True,
     ),
-    "ridge": Family("Ridge", "linear:Ridge", (50, 20), why_no_ard="it has no length scales"),
-    "random_forest": Family(
-        "Random forest", "forest:Forest", (30, 30), why_no_ard="it has no length scales"
+    "ridge": Family(
+        label="Ridge",
+        fitter="linear:Ridge",
+        grid_sizes=(50, 20),
+        why_no_ard="it has no length scales",
     ),
-    "gp_fitc": Family("GP-FITC", "gp.fit:fit_fitc", bands=BANDS, has_inducing_points=True),
-    "gp_vfe": Family("GP-VFE", "gp.fit:fit_vfe", bands=BANDS, has_inducing_points=True),
+    "random_forest": Family(
+        label="Random forest",
+        fitter="forest:Forest",
+        grid_sizes=(30, 30),
+        why_no_ard="it has no length scales",
+    ),
+    "gp_fitc": Family(
+        label="GP-FITC",
+        fitter="gp.fit:fit_fitc",
+        bands=BANDS,
+        has_inducing_points=True,
+    ),
+    "gp_vfe": Family(
+        label="GP-VFE",
+        fitter="gp.fit:fit_vfe",
+        bands=BANDS,
+        has_inducing_points=True,
+    ),
     "gp_moe": Family(
-        "GP-MoE",
-        "mixture:fit_mixture",
+        label="GP-MoE",
+        fitter="mixture:fit_mixture",
         bands=("centroid", "full", "monte_carlo"),
         why_no_ard="each of its experts has length scales of its own",
         has_inducing_points=True,

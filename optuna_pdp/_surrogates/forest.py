@@ -1,13 +1,17 @@
-"""A random forest, and its exact mean over rows.
+"""A random forest, and its exact partial dependence.
 
 A point (v, x_C) lands in a leaf when v passes the leaf's splits on the set columns and x_C passes
-all the others. So the mean at v is Σ_leaves value · [v passes] · (share of the rows that pass).
+all the others. So a tree's mean at v is
+
+    Σ_leaves value · [v passes] · (fraction of the background rows that pass).
+
 Sets of rows are bit strings, sent down all trees together, a level at a time.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,72 +20,97 @@ from sklearn.ensemble import RandomForestRegressor
 from optuna_pdp._surrogates.base import Average, Columns, Surrogate, TrainingData
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, group_means
 
-MAX_ROWS_PER_TREE = 1000
-_SET_SIZE = 1024  # rows in one bit string
+BitSets = NDArray[np.uint64]  # each row is a set, with one bit for each possible member
+TreeInputs = NDArray[np.float32]
+
+MAX_ROWS_PER_TREE = 1000  # keeps a fit of 10,000 trials within two seconds
+_ROWS_PER_SET = 1024  # bounds the length of a bit string, and the number of distinct ones
+_BITS_AT_ONCE = 1 << 17  # keeps unpacked sets, which a product turns into floats, to 1 MB
 
 
 class Forest(Surrogate):
-    def __init__(self, problem: TrainingData) -> None:
-        # Ordering choices by their mean target lets one split separate the good from the bad.
-        self._ranks = {
-            int(column): _ranks_by_mean(problem.x[:, column], problem.y, problem.n_choices[column])
-            for column in np.flatnonzero(problem.n_choices)
+    """scikit-learn's random forest, with each column's choices ordered by their mean target."""
+
+    def __init__(self, data: TrainingData) -> None:
+        # That order lets one split separate the good choices from the bad.
+        self._choice_ranks = {
+            int(column): _rank_choices(data.x[:, column], data.y, data.n_choices[column])
+            for column in np.flatnonzero(data.categorical)
         }
+        is_large = len(data.y) > MAX_ROWS_PER_TREE
         self._forest = RandomForestRegressor(
             n_estimators=100,
             max_depth=10,
             min_samples_leaf=2,
-            max_samples=MAX_ROWS_PER_TREE if len(problem.y) > MAX_ROWS_PER_TREE else None,
-            random_state=problem.seed,
-            n_jobs=2 if len(problem.y) > MAX_ROWS_PER_TREE else None,  # threads; the same trees
+            max_samples=MAX_ROWS_PER_TREE if is_large else None,
+            random_state=data.seed,
+            n_jobs=2 if is_large else None,  # threads; the trees are the same
         )
         # Splits that tie are settled by rounding error, which must not depend on the units.
-        self._forest.fit(self.ordered(problem.x), np.round(problem.y * 2**20) / 2**20)
+        rounded = np.round(data.y * 2**20) / 2**20
+        self._forest.fit(self.tree_inputs(data.x), rounded)
         self.nodes = _Nodes([estimator.tree_ for estimator in self._forest.estimators_])
 
-    def ordered(self, x: Floats) -> NDArray[np.float32]:
-        """Inputs as the trees see them: choices by rank, in single precision."""
-        ordered = x.astype(np.float32)
-        for column, ranks in self._ranks.items():
-            ordered[:, column] = ranks[x[:, column].astype(int)]
-        return ordered
+    def tree_inputs(self, x: Floats) -> TreeInputs:
+        """Return the inputs as the trees see them: choices by rank, in single precision."""
+        inputs = x.astype(np.float32)
+        for column, ranks in self._choice_ranks.items():
+            inputs[:, column] = ranks[x[:, column].astype(int)]
+        return inputs
 
     def predict(self, x: Floats) -> Floats:
-        ordered = np.ascontiguousarray(self.ordered(x))
+        inputs = np.ascontiguousarray(self.tree_inputs(x))
         trees = self._forest.estimators_
-        predictions = (tree.predict(ordered, check_input=False) for tree in trees)
-        return sum(predictions, np.zeros(len(x))) / len(trees)
+        total = np.zeros(len(x))
+        for tree in trees:
+            total += tree.predict(inputs, check_input=False)
+        return total / len(trees)
 
-    def over(self, rows: Floats) -> Average:
-        return _LeafAverage(self, rows)
+    def over(self, background: Floats) -> Average:
+        return _LeafAverage(self, background)
 
     def ignores(self, column: int) -> bool:
         return column not in self.nodes.feature
 
 
 class _LeafAverage(Average):
-    def __init__(self, forest: Forest, rows: Floats) -> None:
-        super().__init__(forest, rows)
+    """Computes the partial dependence by counting the background rows that reach each leaf."""
+
+    def __init__(self, forest: Forest, background: Floats) -> None:
+        super().__init__(forest, background)
         self._forest = forest
 
     def mean(self, columns: Columns, points: Floats) -> Floats:
-        nodes = self._forest.nodes
+        forest = self._forest
         is_set = np.isin(np.arange(self.rows.shape[1]), columns)
-        counts = np.zeros(len(nodes.value))
-        for part in blocks(len(self.rows), 1, _SET_SIZE):
-            for leaves, sets in nodes.reach(self._forest.ordered(self.rows[part]), ~is_set):
-                counts[leaves] += _count_bits(sets)
-        weights = nodes.value * counts / (len(self.rows) * len(nodes.roots))
-
+        weights = self._leaf_weights(is_set)
         means = np.zeros(len(points))
-        for part in blocks(len(points), 1, _SET_SIZE):
+        for part in blocks(len(points), 1, _ROWS_PER_SET):
             x = np.zeros((len(points[part]), len(is_set)))
             x[:, list(columns)] = points[part]
-            for leaves, sets in nodes.reach(self._forest.ordered(x), is_set):
-                for some in blocks(len(leaves), len(x), 1 << 17):
-                    passes = np.unpackbits(sets[some].view(np.uint8), axis=1, count=len(x))
-                    means[part] += weights[leaves[some]] @ passes
+            for leaves, sets in forest.nodes.descend(forest.tree_inputs(x), is_set):
+                for batch in blocks(len(leaves), len(x), _BITS_AT_ONCE):
+                    passes = np.unpackbits(sets[batch].view(np.uint8), axis=1, count=len(x))
+                    means[part] += weights[leaves[batch]] @ passes
         return means
+
+    def _leaf_weights(self, is_set: Bools) -> Floats:
+        """Return, by node, what a leaf adds to the mean at a point that passes its splits."""
+        nodes = self._forest.nodes
+        counts = np.zeros(len(nodes.value))
+        for part in blocks(len(self.rows), 1, _ROWS_PER_SET):
+            inputs = self._forest.tree_inputs(self.rows[part])
+            for leaves, sets in nodes.descend(inputs, ~is_set):
+                counts[leaves] += _count_members(sets)
+        return nodes.value * counts / (len(self.rows) * len(nodes.roots))
+
+
+class _Sides(NamedTuple):
+    """The rows that each split sends left and right. Splits are many, but such sets are few."""
+
+    sets: BitSets  # the first holds all rows
+    left: Ints  # by node, an index into `sets`
+    right: Ints
 
 
 class _Nodes:
@@ -90,53 +119,68 @@ class _Nodes:
     def __init__(self, trees: list) -> None:
         sizes = [tree.node_count for tree in trees]
         self.roots = np.cumsum([0, *sizes[:-1]])
-        offsets = np.repeat(self.roots, sizes)
+        root_by_node = np.repeat(self.roots, sizes)
         self.feature = np.concatenate([tree.feature for tree in trees])  # negative in a leaf
         self.threshold = np.concatenate([tree.threshold for tree in trees])
         self.value = np.concatenate([tree.value.ravel() for tree in trees])
-        self.left = np.concatenate([tree.children_left for tree in trees]) + offsets
-        self.right = np.concatenate([tree.children_right for tree in trees]) + offsets
+        self.left = np.concatenate([tree.children_left for tree in trees]) + root_by_node
+        self.right = np.concatenate([tree.children_right for tree in trees]) + root_by_node
 
-    def reach(
-        self, x: NDArray[np.float32], obeyed: Bools
-    ) -> Iterator[tuple[Ints, NDArray[np.uint64]]]:
-        """Leaves, with the rows that reach each if splits on other columns let all rows by."""
-        # Splits are many, but the sets of rows that they send left or right are few.
-        sides = [_pack(np.ones((1, len(x)), dtype=bool))]
-        to_left, to_right = np.zeros((2, len(self.value)), dtype=np.intp)
-        for column in np.flatnonzero(obeyed):
-            splits = np.flatnonzero(self.feature == column)
-            if len(splits):
-                values = np.unique(x[:, column]).astype(float)
-                below = _pack(x[:, column] <= np.append(-np.inf, values)[:, None])
-                places = np.searchsorted(values, self.threshold[splits], "right")
-                to_left[splits] = sum(map(len, sides)) + places
-                to_right[splits] = to_left[splits] + len(below)
-                sides += [below, ~below]
+    def descend(self, x: TreeInputs, is_obeyed: Bools) -> Iterator[tuple[Ints, BitSets]]:
+        """Yield the leaves of each level, with the set of the rows of `x` that reach each.
 
-        table = np.vstack(sides)
-        level, sets = self.roots, np.tile(table[0], (len(self.roots), 1))
+        Only splits on the columns `is_obeyed` count. Any other sends all rows both ways.
+        """
+        sides = self._sides(x, is_obeyed)
+        level = self.roots
+        sets = np.tile(sides.sets[0], (len(level), 1))
         while len(level):
             is_leaf = self.feature[level] < 0
             yield level[is_leaf], sets[is_leaf]
-            level, sets = level[~is_leaf], sets[~is_leaf]
-            passing = table.take([to_left[level], to_right[level]], axis=0)
+            splits = level[~is_leaf]
+            sets = sets[~is_leaf]
+            passing = sides.sets.take([sides.left[splits], sides.right[splits]], axis=0)
             passing &= sets
-            sets = passing.reshape(-1, table.shape[1])
-            level = np.concatenate([self.left[level], self.right[level]])
+            sets = passing.reshape(-1, sides.sets.shape[1])
+            level = np.concatenate([self.left[splits], self.right[splits]])
+
+    def _sides(self, x: TreeInputs, is_obeyed: Bools) -> _Sides:
+        """Work out which rows of `x` each split lets through on either side."""
+        all_rows = _pack(np.ones((1, len(x)), dtype=bool))
+        sets = [all_rows]
+        n_sets = 1
+        left = np.zeros(len(self.value), dtype=np.intp)
+        right = np.zeros(len(self.value), dtype=np.intp)
+        for column in np.flatnonzero(is_obeyed):
+            splits = np.flatnonzero(self.feature == column)
+            if not len(splits):
+                continue
+            # Set k holds the rows that have one of the column's k smallest values.
+            values = np.unique(x[:, column]).astype(float)
+            below = _pack(x[:, column] <= np.append(-np.inf, values)[:, None])
+            n_values_below = np.searchsorted(values, self.threshold[splits], "right")
+            left[splits] = n_sets + n_values_below
+            right[splits] = left[splits] + len(below)
+            sets += [below, ~below]
+            n_sets += 2 * len(below)
+        return _Sides(np.vstack(sets), left, right)
 
 
-def _pack(members: Bools) -> NDArray[np.uint64]:
-    padded = np.pad(members, ((0, 0), (0, -members.shape[1] % 64)))
+def _pack(is_member: Bools) -> BitSets:
+    """Turn each row of a mask into a bit string, padded to whole words."""
+    n_padding = -is_member.shape[1] % 64
+    padded = np.pad(is_member, ((0, 0), (0, n_padding)))
     return np.packbits(padded, axis=1).view(np.uint64)
 
 
-def _count_bits(sets: NDArray[np.uint64]) -> Ints:
+def _count_members(sets: BitSets) -> Ints:
     if hasattr(np, "bitwise_count"):  # from NumPy 2 on
         return np.bitwise_count(sets).sum(axis=1, dtype=np.intp)
     return np.unpackbits(sets.view(np.uint8), axis=1).sum(axis=1, dtype=np.intp)
 
 
-def _ranks_by_mean(codes: Floats, y: Floats, n_choices: int) -> Ints:
+def _rank_choices(codes: Floats, y: Floats, n_choices: int) -> Ints:
+    """Return each choice's rank by its mean target, from 0 for the lowest."""
     means = group_means(codes.astype(int), y, n_choices)
-    return np.argsort(np.argsort(np.round(means, 9), kind="stable"))
+    order = np.argsort(np.round(means, 9), kind="stable")
+    return np.argsort(order)

@@ -23,8 +23,8 @@ def test_a_wrapped_process_keeps_its_importances(monkeypatch):
     original = fit.fit_fitc
 
     class Wrapped(Surrogate):
-        def __init__(self, problem):
-            self.inner = original(problem)
+        def __init__(self, training_data):
+            self.inner = original(training_data)
 
         def predict(self, x):
             return self.inner.predict(x)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from optuna_pdp._surrogates.base import Marginal, TrainingData
+from optuna_pdp._surrogates.gp.fit import fit_auto
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.gp.warped_fit import fit_auto
 from tests.surrogates.test_gp import data
 
 CATEGORICAL = np.array([False, False, True])
@@ -19,12 +19,16 @@ def many(surrogate, x, **options):
     return np.vstack([surrogate.draws(400, seed, **options)(x) for seed in range(0, 200, 10)])
 
 
-@pytest.mark.parametrize("rough", [False, True])
-@pytest.mark.parametrize(("rate", "noise", "n_inducing"), [(2.0, 0.05, 15), (0.15, 1e-5, 40)])
-def test_mean_and_covariance_are_the_posteriors(rough, rate, noise, n_inducing):
+@pytest.mark.parametrize("nu", [2.5, 1.5])
+@pytest.mark.parametrize(
+    ("inverse_lengthscale", "noise", "n_inducing"), [(2.0, 0.05, 15), (0.15, 1e-5, 40)]
+)
+def test_mean_and_covariance_are_the_posteriors(nu, inverse_lengthscale, noise, n_inducing):
     x, y = data(50)
-    kernel = Kernel(rate * np.array([1, 0.5, 0.7]), CATEGORICAL, 30.0, noise, 0.3, rough=rough)
-    kernel = replace(kernel, bends=np.array([2.0, -1.0, 0.0]) if rough else None)
+    kernel = Kernel(
+        inverse_lengthscale * np.array([1, 0.5, 0.7]), CATEGORICAL, 30.0, noise, 0.3, nu=nu
+    )
+    kernel = replace(kernel, input_warp=np.array([2.0, -1.0, 0.0]) if nu == 1.5 else None)
     posterior, new = Posterior(kernel, x[:n_inducing], x[:40], y[:40], "fitc"), x[40:]
     cross = kernel.correlation(new, posterior.inducing)
     expected = posterior.covariance(kernel.correlation(new, new), cross, cross)
@@ -48,14 +52,14 @@ def skewed():
 
 
 @pytest.mark.parametrize("of_runs", [False, True])
-@pytest.mark.parametrize("problem", [crowded, skewed])
-def test_the_default_models_draws_fill_its_intervals(problem, of_runs):
-    model, x = fit_auto(problem()), problem().x[:20] * [0.9, 0.8, 1]
+@pytest.mark.parametrize("make_data", [crowded, skewed])
+def test_the_default_models_draws_fill_its_intervals(make_data, of_runs):
+    model, x = fit_auto(make_data()), make_data().x[:20] * [0.9, 0.8, 1]
     (lower, upper), draws = model.interval(x, of_runs), many(model, x, of_runs=of_runs)
     assert [np.mean(draws < lower), np.mean(draws > upper)] == pytest.approx([0.025] * 2, abs=0.01)
 
 
-def test_draws_average_hidden_inputs_and_a_base_changes_no_value():
+def test_draws_average_the_context_and_a_base_changes_no_value():
     model, base = fit_auto(skewed()), skewed().x[:7, :2]
     marginal = Marginal(model, np.arange(3.0)[:, None])
     x = np.vstack([np.where([1, 0], code, base) for code in (0.2, 0.9)])

@@ -10,7 +10,7 @@ from sklearn.gaussian_process.kernels import Matern
 from benchmarks.functions import FUNCTIONS
 from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._surrogates.gp import kernel as kernel_module
-from optuna_pdp._surrogates.gp import likelihood as priors
+from optuna_pdp._surrogates.gp import likelihood
 from optuna_pdp._surrogates.gp.fit import fit_fitc
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.likelihood import ExactObjective, SparseObjective
@@ -29,33 +29,37 @@ def data(n_rows, seed=0):
 
 def textbook_covariance(kernel, a, b):
     distances = np.abs(a[:, None] - b[None])
-    u = np.sqrt(5) * kernel.rates * np.where(kernel.categorical, distances > 0, distances)
-    return kernel.signal * np.prod((1 + u + u**2 / 3) * np.exp(-u), axis=2)
+    u = (
+        np.sqrt(5)
+        * kernel.inverse_lengthscales
+        * np.where(kernel.categorical, distances > 0, distances)
+    )
+    return kernel.outputscale * np.prod((1 + u + u**2 / 3) * np.exp(-u), axis=2)
 
 
-def objective_of(method, x, y, rough=False, has_runs=False):
+def objective_of(method, x, y, nu=2.5, has_runs=False):
     if method == "exact":
         return ExactObjective(x, y, CATEGORICAL, 4.0)
     runs = np.arange(len(y)) // 3 if has_runs else None
-    return SparseObjective(x, y, CATEGORICAL, np.arange(0, len(y), 4), method, rough, runs, 2.5)
+    return SparseObjective(x, y, CATEGORICAL, np.arange(0, len(y), 4), method, nu, runs, 2.5)
 
 
 @pytest.mark.parametrize("cramped", [False, True])
 @pytest.mark.parametrize(
-    ("method", "rough", "has_runs"),
+    ("method", "nu", "has_runs"),
     [
-        ("exact", False, False),
-        ("vfe", False, False),
-        ("fitc", False, False),
-        ("fitc", True, False),
-        ("fitc", True, True),
+        ("exact", 2.5, False),
+        ("vfe", 2.5, False),
+        ("fitc", 2.5, False),
+        ("fitc", 1.5, False),
+        ("fitc", 1.5, True),
     ],
 )
-def test_gradients_agree_with_finite_differences(method, cramped, rough, has_runs, monkeypatch):
+def test_gradients_agree_with_finite_differences(method, cramped, nu, has_runs, monkeypatch):
     if cramped:
         monkeypatch.setattr(kernel_module, "_PAIRS_PER_BLOCK", 100)
         monkeypatch.setattr(kernel_module, "_MOST_STORED_DISTANCES", 1000)
-    objective = objective_of(method, *data(60), rough, has_runs)
+    objective = objective_of(method, *data(60), nu, has_runs)
     steps = 1e-5 * np.eye(len(POINT))
     slopes = [(objective(POINT + h).value - objective(POINT - h).value) / 2e-5 for h in steps]
     np.testing.assert_allclose(objective(POINT).gradient, slopes, rtol=1e-5, atol=1e-6)
@@ -65,7 +69,7 @@ def test_the_priors_gradient_agrees_with_finite_differences():
     objective = objective_of("exact", *data(30))
 
     def with_priors(point):
-        return priors.add_priors(objective(point), point, 30)
+        return likelihood.add_priors(objective(point), point, 30)
 
     steps = 1e-5 * np.eye(len(POINT))
     slopes = [(with_priors(POINT + h).value - with_priors(POINT - h).value) / 2e-5 for h in steps]
@@ -74,20 +78,23 @@ def test_the_priors_gradient_agrees_with_finite_differences():
 
 def test_newton_steps_reach_the_optimum_that_scipy_finds():
     x, y = data(90)
-    objective = ExactObjective(x, y, CATEGORICAL, priors.MEAN_VARIANCE)
+    objective = ExactObjective(x, y, CATEGORICAL, likelihood.MEAN_VARIANCE)
 
     def value(point):
-        return priors.add_priors(objective(point), point, len(y)).value
+        return likelihood.add_priors(objective(point), point, len(y)).value
 
     kernel = fit_fitc(TrainingData(x, y, np.array([0, 0, 3]))).kernel
-    ours = value(np.log([*kernel.rates, kernel.signal, kernel.noise]))
+    ours = value(np.log([*kernel.inverse_lengthscales, kernel.outputscale, kernel.noise]))
     assert ours < minimize(value, POINT, method="L-BFGS-B", bounds=[(-7, 5)] * 5).fun + 0.2
 
 
-def test_the_rough_kernel_is_scikit_learns_matern():
-    x, rates = data(20)[0][:, :2], np.array([2.0, 0.5])
-    kernel = Kernel(rates, np.zeros(2, dtype=bool), 1.0, 0.1, rough=True)
-    factors = [Matern(1 / rate, nu=1.5)(x[:, [column]]) for column, rate in enumerate(rates)]
+def test_the_kernel_with_nu_1_5_is_scikit_learns_matern():
+    x, inverse_lengthscales = data(20)[0][:, :2], np.array([2.0, 0.5])
+    kernel = Kernel(inverse_lengthscales, np.zeros(2, dtype=bool), 1.0, 0.1, nu=1.5)
+    factors = [
+        Matern(1 / inverse, nu=1.5)(x[:, [column]])
+        for column, inverse in enumerate(inverse_lengthscales)
+    ]
     np.testing.assert_allclose(kernel.correlation(x, x), np.prod(factors, axis=0))
 
 
@@ -101,7 +108,7 @@ def test_up_to_100_rows_the_posterior_is_the_exact_gps(n_rows):
     weights = np.linalg.solve(noisy, cross)
     mean = kernel.mean + weights.T @ (y - kernel.mean)
     np.testing.assert_allclose(posterior.predict(new), mean, atol=1e-5)
-    variance = kernel.signal - (weights * cross).sum(axis=0)
+    variance = kernel.outputscale - (weights * cross).sum(axis=0)
     np.testing.assert_allclose(posterior.variance(new), variance, atol=1e-6)
 
 
@@ -110,7 +117,7 @@ def test_sparse_covariances_and_the_variance_of_an_average_match_the_textbook(me
     x, y = data(80)
     kernel, z = Kernel(np.array([3.0, 1.0, 0.5]), CATEGORICAL, 1.5, 0.02), x[:15]
     k_zz, k_zx = textbook_covariance(kernel, z, z), textbook_covariance(kernel, z, x)
-    unexplained = kernel.signal - (k_zx * np.linalg.solve(k_zz, k_zx)).sum(axis=0)
+    unexplained = kernel.outputscale - (k_zx * np.linalg.solve(k_zz, k_zx)).sum(axis=0)
     diagonal = kernel.noise + unexplained * (method == "fitc")
     shrink = np.linalg.inv(k_zz) - np.linalg.inv(k_zz + (k_zx / diagonal) @ k_zx.T)
     posterior = Posterior(kernel, z, x, y, method)
@@ -143,11 +150,17 @@ def test_given_its_hyperparameters_means_and_likelihoods_match_egobox(method):
     x, numeric = x[:, :2], np.zeros(2, dtype=bool)
     job = json.dumps([x.tolist(), y.tolist(), new.tolist(), method.upper()])
     output = subprocess.check_output([sys.executable, "-c", EGOBOX], input=job, text=True)
-    rates, [signal], [noise], [likelihood], means = json.loads(output.splitlines()[-1])
-    posterior = Posterior(Kernel(np.array(rates), numeric, signal, noise), x[:15], x, y, method)
+    inverse_lengthscales, [outputscale], [noise], [log_likelihood], means = json.loads(
+        output.splitlines()[-1]
+    )
+    posterior = Posterior(
+        Kernel(np.array(inverse_lengthscales), numeric, outputscale, noise), x[:15], x, y, method
+    )
     np.testing.assert_allclose(posterior.predict(new), means, atol=1e-5)
     objective = SparseObjective(x, y, numeric, np.arange(15), method)
-    assert -objective(np.log([*rates, signal, noise])).value == pytest.approx(likelihood, rel=1e-5)
+    assert -objective(np.log([*inverse_lengthscales, outputscale, noise])).value == pytest.approx(
+        log_likelihood, rel=1e-5
+    )
 
 
 def test_the_product_does_not_overflow_with_many_short_length_scales():

@@ -13,7 +13,7 @@ import scipy.linalg
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import optuna_pdp
-from optuna_pdp._surrogates.threads import single_blas_thread
+from optuna_pdp._utils.runtime import single_blas_thread
 from tests import studies
 
 def show():

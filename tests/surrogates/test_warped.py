@@ -9,25 +9,25 @@ from scipy import optimize, stats
 from optuna_pdp._surrogates.base import Average, BandSpec, Surrogate, TrainingData
 from optuna_pdp._surrogates.gp import warp_search as search
 from optuna_pdp._surrogates.gp import warped as model_module
-from optuna_pdp._surrogates.gp.kernel import Kernel, bend
+from optuna_pdp._surrogates.gp.fit import fit_auto
+from optuna_pdp._surrogates.gp.kernel import Kernel, warp_inputs
 from optuna_pdp._surrogates.gp.likelihood import MEAN_VARIANCE
 from optuna_pdp._surrogates.gp.posterior import Posterior
-from optuna_pdp._surrogates.gp.warp_search import Warp, WarpedEvidence
+from optuna_pdp._surrogates.gp.warp_search import OutputWarp, WarpedObjective
 from optuna_pdp._surrogates.gp.warped import Link
-from optuna_pdp._surrogates.gp.warped_fit import fit_auto
 from tests.surrogates.test_gp import CATEGORICAL, data, textbook_covariance
 
 N_CHOICES = np.array([0, 0, 3])
 POINT = np.r_[np.log([2.0, 0.7, 0.4, 1.3, 0.05, 0.2, 0.1, 0.6]), 1.5, 0.0, 0.0]
 
 
-def test_a_bend_keeps_the_ends_and_runs_straight_on_beyond_them():
+def test_an_input_warp_keeps_the_ends_and_runs_straight_on_beyond_them():
     u = np.linspace(0, 1, 9)
-    np.testing.assert_allclose(bend(u, np.array(2.0)), np.expm1(2 * u) / np.expm1(2))
-    np.testing.assert_allclose(bend(7 * u - 3, np.array(0.0)), 7 * u - 3)
+    np.testing.assert_allclose(warp_inputs(u, np.array(2.0)), np.expm1(2 * u) / np.expm1(2))
+    np.testing.assert_allclose(warp_inputs(7 * u - 3, np.array(0.0)), 7 * u - 3)
     slopes = 2 * np.exp([0, 2]) / np.expm1(2)
     np.testing.assert_allclose(
-        bend(np.array([-3.0, 4.0]), np.array(2.0)), [0, 1] + [-3, 3] * slopes
+        warp_inputs(np.array([-3.0, 4.0]), np.array(2.0)), [0, 1] + [-3, 3] * slopes
     )
 
 
@@ -35,7 +35,7 @@ def test_a_bend_keeps_the_ends_and_runs_straight_on_beyond_them():
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_warp_is_standardised_and_undone(sign, is_multiplicative):
     y = np.sort(sign * np.geomspace(0.01, 5, 9))
-    warp = Warp.over(y, is_multiplicative).with_poles(np.array([0.05, 2.0]), y)
+    warp = OutputWarp.spanning(y, is_multiplicative).with_offsets(np.array([0.05, 2.0]), y)
     assert [warp.apply(y).mean(), warp.apply(y).std()] == pytest.approx([0, 1])
     np.testing.assert_allclose(warp.restore(warp.apply(y)), y, atol=1e-12)
     assert (sign * warp.restore(np.linspace(-40, 40, 99)) > 0).all() == is_multiplicative
@@ -51,7 +51,7 @@ def test_a_link_is_the_mean_over_the_noise():
 def evidence_of(has_runs):
     x, y = data(45)
     t, runs = (y - y.min()) / np.ptp(y), np.arange(45) // 3 if has_runs else None
-    return x, t, runs, WarpedEvidence(x, t, CATEGORICAL, runs)
+    return x, t, runs, WarpedObjective(x, t, CATEGORICAL, runs)
 
 
 @pytest.mark.parametrize("has_runs", [False, True])
@@ -65,17 +65,15 @@ def test_the_evidence_is_the_density_of_the_values_before_the_warp(has_runs):
     slopes = (1 / (t + 0.1) + 1 / (1.6 - t)) / z.std()
     density = stats.multivariate_normal(cov=covariance).logpdf(stats.zscore(z))
     expected = -density - np.log(slopes).sum() - 45 / 2 * np.log(2 * np.pi)
-    assert evidence(POINT, rough=False).value == pytest.approx(expected, abs=1e-5)
+    assert evidence(POINT, nu=2.5).value == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.parametrize("rough", [False, True])
+@pytest.mark.parametrize("nu", [2.5, 1.5])
 @pytest.mark.parametrize("has_runs", [False, True])
-def test_its_gradient_agrees_with_finite_differences(has_runs, rough):
+def test_its_gradient_agrees_with_finite_differences(has_runs, nu):
     evidence, steps = evidence_of(has_runs)[-1], 1e-5 * np.eye(len(POINT))[:-1]
-    slopes = [
-        (evidence(POINT + h, rough).value - evidence(POINT - h, rough).value) / 2e-5 for h in steps
-    ]
-    np.testing.assert_allclose(evidence(POINT, rough).gradient[:-1], slopes, rtol=1e-4, atol=1e-4)
+    slopes = [(evidence(POINT + h, nu).value - evidence(POINT - h, nu).value) / 2e-5 for h in steps]
+    np.testing.assert_allclose(evidence(POINT, nu).gradient[:-1], slopes, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -83,20 +81,23 @@ def test_the_search_reaches_the_optimum_that_scipy_finds(seed):
     x, y = data(70, seed)
     y = np.exp(y)
     found = search.search_exactly(TrainingData(x, y, N_CHOICES), np.arange(70))
-    evidence = WarpedEvidence(x, (y - y.min()) / np.ptp(y), CATEGORICAL, None)
-    means, variances = np.transpose(
-        (search._ROUGH if found.kernel.rough else search._SMOOTH).of_all(3)
-    )
+    evidence = WarpedObjective(x, (y - y.min()) / np.ptp(y), CATEGORICAL, None)
+    means, variances = np.transpose(search._PRIORS_BY_NU[found.kernel.nu].of_point(3))
 
-    def misfit(point):
+    def neg_log_posterior(point):
         prior = 0.5 * np.sum((point - means) ** 2 / variances)
-        return evidence(point, found.kernel.rough).value + prior
+        return evidence(point, found.kernel.nu).value + prior
 
     bounds = [(-9, 5)] * 6 + [(-4, 7)] * 2 + [(-2, 2)] * 2 + [(0, 0)]
-    best = optimize.minimize(misfit, means, method="L-BFGS-B", bounds=bounds).fun
-    kernel, no_luck = found.kernel, means[5]
-    point = np.r_[np.log([*kernel.rates, kernel.signal, kernel.noise]), no_luck]
-    assert misfit(np.r_[point, np.log(found.warp.poles), kernel.bends]) < best + 0.5
+    best = optimize.minimize(neg_log_posterior, means, method="L-BFGS-B", bounds=bounds).fun
+    kernel, no_shared_noise = found.kernel, means[5]
+    point = np.r_[
+        np.log([*kernel.inverse_lengthscales, kernel.outputscale, kernel.noise]), no_shared_noise
+    ]
+    assert (
+        neg_log_posterior(np.r_[point, np.log(found.warp.warp_offsets), kernel.input_warp])
+        < best + 0.5
+    )
 
 
 @pytest.mark.parametrize("side", [1, -1])
@@ -106,12 +107,12 @@ def test_a_cliff_at_one_end_bends_its_axis_that_way(side):
         x = rng.random((60, 2))
         y = np.exp(-15 * (0.5 - side * (x[:, 0] - 0.5))) + np.abs(x[:, 1] - 0.5)
         model = fit_auto(TrainingData(x, y + 0.03 * rng.normal(size=60), np.zeros(2, dtype=int)))
-        assert side * model.process.kernel.bends[0] > 0.5
+        assert side * model.process.kernel.input_warp[0] > 0.5
 
 
-def test_with_shared_luck_the_posterior_is_the_textbooks():
+def test_with_shared_noise_the_posterior_is_the_textbooks():
     (x, y), new, runs = data(40), data(9, seed=1)[0], np.repeat(np.arange(16), [1, 2, 3, 4] * 4)
-    kernel = Kernel(np.array([3.0, 1.0, 0.5]), CATEGORICAL, 1.5, 0.02, luck=0.3)
+    kernel = Kernel(np.array([3.0, 1.0, 0.5]), CATEGORICAL, 1.5, 0.02, shared_noise=0.3)
     noisy = textbook_covariance(kernel, x, x) + 0.02 * np.eye(40) + 0.3 * (runs[:, None] == runs)
     cross = textbook_covariance(kernel, x, new)
     weights = np.linalg.solve(noisy, cross)
@@ -131,7 +132,7 @@ def test_the_band_is_that_of_curves_drawn_from_the_process(skewed):
     x, model = skewed
     kernel, rows = model.process.kernel, np.where([1, 0, 0], 0.4, x)
     own, cross, among = (
-        kernel.signal * kernel.correlation(a, b) for a, b in ((x, x), (x, rows), (rows, rows))
+        kernel.outputscale * kernel.correlation(a, b) for a, b in ((x, x), (x, rows), (rows, rows))
     )
     covariance = among - cross.T @ np.linalg.solve(own + kernel.noise * np.eye(len(x)), cross)
     draws = np.random.default_rng(0).multivariate_normal(

@@ -1,4 +1,4 @@
-"""Which new runs would narrow the curves' bands most: a greedy I-optimal design."""
+"""Chooses the new runs that would narrow the curves' bands most: a greedy I-optimal design."""
 
 from __future__ import annotations
 
@@ -7,17 +7,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from optuna_pdp._surrogates.base import Surrogate
+from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._utils.arrays import Floats, Ints
 
 # A column, its grid of codes, and the inputs that its curve averages over.
 CurveInputs = tuple[int, Floats, Floats]
 
+_LEAST_VARIANCE = 1e-12  # keeps a candidate whose result is already known from dividing by zero
+
 
 def most_informative(
     surrogate: Surrogate, curves: Sequence[CurveInputs], candidates: Floats, count: int
 ) -> Ints:
-    """The candidates that, one after another, remove most of the curves' summed variance."""
+    """Return the indices of the candidates that, in turn, remove most of the curves' variance.
+
+    That variance is summed over all points of all curves.
+    """
     process = surrogate.gaussian_process()
     assert isinstance(process, Posterior)
     reduction = _VarianceReduction(process, curves, candidates)
@@ -25,44 +31,54 @@ def most_informative(
     for _ in range(min(count, len(candidates))):
         gains = reduction.gains()
         gains[chosen] = -1.0
-        chosen.append(int(gains.argmax()))
-        reduction.observe(chosen[-1])
+        best = int(gains.argmax())
+        chosen.append(best)
+        reduction.observe(best)
     return np.array(chosen, dtype=np.intp)
 
 
 class _VarianceReduction:
     """The covariances of the curves' points with the candidates, given those chosen so far."""
 
-    def __init__(self, posterior: Posterior, curves: Sequence[CurveInputs], x: Floats) -> None:
-        self._posterior, self._x = posterior, x
-        self._with_inducing = posterior.kernel.correlation(x, posterior.inducing)
-        parts = [_curve_correlations(posterior, curve, x) for curve in curves]
-        prior, at_inducing = (np.vstack(part) for part in zip(*parts, strict=True))
-        self._cross = posterior.covariance(prior, at_inducing, self._with_inducing)
-        self._variances = posterior.variance(x) + posterior.run_variance(x)
-        self._observed = np.empty((0, len(x)))
+    def __init__(
+        self, posterior: Posterior, curves: Sequence[CurveInputs], candidates: Floats
+    ) -> None:
+        kernel = posterior.kernel
+        self._posterior = posterior
+        self._candidates = candidates
+        self._with_inducing = kernel.correlation(candidates, posterior.inducing)
+        self._covariances = posterior.covariance(
+            _curve_correlations(kernel, curves, candidates),
+            _curve_correlations(kernel, curves, posterior.inducing),
+            self._with_inducing,
+        )
+        self._result_variances = posterior.variance(candidates) + posterior.run_variance(candidates)
+        # A Cholesky factor of the candidates' covariance, with a row for each one that is chosen:
+        self._factor = np.empty((0, len(candidates)))
 
     def gains(self) -> Floats:
-        """By candidate, the variance that a run there would remove."""
-        return np.sum(self._cross**2, axis=0) / np.maximum(self._variances, 1e-12)
+        """Return, for each candidate, the variance that a run there would remove."""
+        squares = np.sum(self._covariances**2, axis=0)
+        return squares / np.maximum(self._result_variances, _LEAST_VARIANCE)
 
     def observe(self, index: int) -> None:
-        """Condition on a run at that candidate, whose result does not matter to variances."""
-        posterior, with_inducing = self._posterior, self._with_inducing
-        prior = posterior.kernel.correlation(self._x[[index]], self._x)
-        [row] = posterior.covariance(prior, with_inducing[[index]], with_inducing)
-        deviation = np.sqrt(max(self._variances[index], 1e-12))
-        row = (row - self._observed[:, index] @ self._observed) / deviation
-        self._cross -= np.outer(self._cross[:, index] / deviation, row)
-        self._variances -= row**2
-        self._observed = np.vstack([self._observed, row])
+        """Condition on a run at that candidate. Its result does not matter to variances."""
+        posterior = self._posterior
+        prior = posterior.kernel.correlation(self._candidates[[index]], self._candidates)
+        [covariances] = posterior.covariance(
+            prior, self._with_inducing[[index]], self._with_inducing
+        )
+        deviation = np.sqrt(max(self._result_variances[index], _LEAST_VARIANCE))
+        factor_row = (covariances - self._factor[:, index] @ self._factor) / deviation
+        self._covariances -= np.outer(self._covariances[:, index] / deviation, factor_row)
+        self._result_variances -= factor_row**2
+        self._factor = np.vstack([self._factor, factor_row])
 
 
-def _curve_correlations(posterior: Posterior, curve: CurveInputs, x: Floats) -> list[Floats]:
-    """Of a curve's points with `x`, and with the inducing points."""
-    (column, grid, rows), kernel = curve, posterior.kernel
-    others = [other for other in kernel.active if other != column]
-    return [
-        kernel.correlation(rows, b, others).mean(axis=0) * kernel.factor(column, grid, b[:, column])
-        for b in (x, posterior.inducing)
-    ]
+def _curve_correlations(kernel: Kernel, curves: Sequence[CurveInputs], x: Floats) -> Floats:
+    """Return the prior correlations of all curves' points with `x`, shape (points, len(x))."""
+    by_curve = []
+    for column, grid, background in curves:
+        of_others = kernel.correlation(background, x, kernel.active_except((column,))).mean(axis=0)
+        by_curve.append(of_others * kernel.factor(column, grid, x[:, column]))
+    return np.vstack(by_curve)

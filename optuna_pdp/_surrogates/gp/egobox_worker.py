@@ -1,4 +1,4 @@
-"""A script, run in a process of its own: one egobox fit, from standard input to standard output."""
+"""A script that makes one egobox fit, in a process of its own. `fit` starts it."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ import sys
 
 
 def main() -> None:
+    """Read a job as JSON from standard input, and print its hyperparameters as the last line."""
     import egobox
     import numpy as np
 
     job = json.load(sys.stdin)
-    x, y = np.array(job["x"]), np.array(job["y"])
+    x = np.array(job["x"])
+    y = np.array(job["y"])
     model = egobox.SparseGpMix(
         corr_spec=egobox.CorrelationSpec.MATERN52,
         # COBYLA's budget grows with the length of theta_init; bounds by dimension would panic.
@@ -22,14 +24,14 @@ def main() -> None:
         method=getattr(egobox.SparseMethod, job["method"].upper()),
         seed=job["seed"],
     ).fit(x, y)
+
     # Its predicted variances are unusable, so only the hyperparameters are taken.
-    noise = json.loads(repr(model))["experts"][0]["noise"]
-    found = {
-        "rates": np.ravel(model.thetas).tolist(),
-        "signal": float(np.ravel(model.variances)[0]),
-        "noise": noise,
+    hyperparameters = {
+        "inverse_lengthscales": np.ravel(model.thetas).tolist(),
+        "outputscale": float(np.ravel(model.variances)[0]),
+        "noise": json.loads(repr(model))["experts"][0]["noise"],
     }
-    print("\n" + json.dumps(found))
+    print("\n" + json.dumps(hyperparameters))
 
 
 if __name__ == "__main__":

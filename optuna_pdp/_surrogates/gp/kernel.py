@@ -1,7 +1,4 @@
-"""The product Matérn kernel, and its gradient over a fixed list of pairs.
-
-The choice of inducing points among the rows.
-"""
+"""The product Matérn kernel, its derivatives, and two ways to choose inducing points with it."""
 
 from __future__ import annotations
 
@@ -13,229 +10,311 @@ import numpy as np
 
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, sample_indices
 
-_SQRT3, _SQRT5 = math.sqrt(3), math.sqrt(5)
-_FOLD_EVERY = 16  # columns; a longer product of the polynomials could overflow
+_SQRT3 = math.sqrt(3)
+_COLUMNS_PER_EXP = 16  # a longer product of the polynomials could overflow
 _LARGEST_EXPONENT = 600.0  # beyond it lie subnormal numbers, which are slow
+_LEAST_CORRELATION = 1e-100  # above zero, so that a column's factor can be divided out again
 _FARTHEST = 1e3  # in scaled ranges; keeps a wild extrapolation from overflowing
 _PAIRS_PER_BLOCK = 21_000  # stays in a core's cache
-_MOST_STORED_DISTANCES = 25_000_000
+_MOST_STORED_DISTANCES = 25_000_000  # 200 MB; those of further columns are computed each time
+_REDUNDANT = 1e-9  # a row with less of its prior variance unexplained is no inducing point
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    rates: Floats
+    """A process's hyperparameters, and the correlations that they give.
+
+    The package's docstring has the formulas.
+    """
+
+    inverse_lengthscales: Floats  # by column; 0 switches one off
     categorical: Bools  # where the distance is 0 or 1
-    signal: float
-    noise: float
+    outputscale: float  # the prior variance
+    noise: float  # the variance of an observation about the function
     mean: float = 0.0  # the level to which predictions return far from all rows
     spans: Ints | int = 1  # each column's width, where codes are taken as numbers
-    rough: bool = False  # Matérn 3/2 in place of 5/2
-    bends: Floats | None = None  # by column; see `bend`
-    luck: float = 0.0  # the variance of a further noise, which all rows of one run share
+    nu: float = 2.5  # Matérn's smoothness: 1.5 or 2.5
+    input_warp: Floats | None = None  # by column; see `warp_inputs`
+    shared_noise: float = 0.0  # the variance of a further noise, common to all rows of one run
 
     @property
     def relevance(self) -> Floats:
         """ARD's θ = 1/ℓ², with ℓ in units of each column's range."""
-        return (self.rates * self.spans) ** 2
+        return (self.inverse_lengthscales * self.spans) ** 2
+
+    @property
+    def total_noise(self) -> float:
+        """The variance of a new run's result about the function."""
+        return self.noise + self.shared_noise
 
     @property
     def active(self) -> list[int]:
-        return np.flatnonzero(self.rates).tolist()
+        """The columns that are switched on."""
+        return np.flatnonzero(self.inverse_lengthscales).tolist()
 
-    def bent(self, values: Floats, columns: int | list[int] | slice = slice(None)) -> Floats:
-        """These columns' values, on the axes along which distances are measured."""
-        return values if self.bends is None else bend(values, self.bends[columns])
+    def active_except(self, columns: tuple[int, ...]) -> list[int]:
+        """Return the columns that are switched on, without the given ones."""
+        return [column for column in self.active if column not in columns]
+
+    def warped(self, values: Floats, columns: int | list[int] | slice = slice(None)) -> Floats:
+        """Return these columns' values on the axes along which distances are measured."""
+        if self.input_warp is None:
+            return values
+        return warp_inputs(values, self.input_warp[columns])
 
     def correlation(self, a: Floats, b: Floats, columns: Iterable[int] | None = None) -> Floats:
-        """c(a, b) through the given columns, or all; shape (len(a), len(b))."""
-        used = self.active if columns is None else [c for c in columns if self.rates[c]]
-        a_by_column, b_by_column = (_by_column(self.bent(x[:, used], used)) for x in (a, b))
+        """Return c(a, b) through the given columns, by default all; shape (len(a), len(b))."""
+        if columns is None:
+            used = self.active
+        else:
+            used = [column for column in columns if self.inverse_lengthscales[column]]
+        a_by_column = _by_column(self.warped(a[:, used], used))
+        b_by_column = _by_column(self.warped(b[:, used], used))
         categorical = self.categorical[used]
+        inverse_lengthscales = self.inverse_lengthscales[used]
+
         result = np.empty((len(a), len(b)))
         for part in blocks(len(a), len(b)):
             distances = (
-                _distance(a_by_column[d, part, None], b_by_column[d], categorical[d])
-                for d in range(len(used))
+                _distance(a_by_column[index, part, None], b_by_column[index], categorical[index])
+                for index in range(len(used))
             )
-            result[part] = _product(distances, self.rates[used], result[part].shape, self.rough)
+            shape = result[part].shape
+            result[part] = _matern_product(distances, inverse_lengthscales, shape, self.nu)
         return result
 
     def factor(self, column: int, a: Floats, b: Floats) -> Floats:
-        """One column's factor of the correlation, between its values `a` and `b`."""
-        a, b = self.bent(a, column), self.bent(b, column)
+        """Return one column's factor of the correlation between its values `a` and `b`."""
+        a = self.warped(a, column)
+        b = self.warped(b, column)
         distance = _distance(a[:, None], b, self.categorical[column])
-        return _product([distance], self.rates[[column]], distance.shape, self.rough)
+        inverse_lengthscales = self.inverse_lengthscales[[column]]
+        return _matern_product([distance], inverse_lengthscales, distance.shape, self.nu)
 
-    def partial(self, columns: Iterable[int], points: Floats, b: Floats) -> Floats:
-        """c through `columns`, for `points` that hold only those columns."""
-        factors = (self.factor(c, points[:, i], b[:, c]) for i, c in enumerate(columns))
-        return math.prod(factors, start=np.ones((len(points), len(b))))
+    def correlation_of_points(self, columns: Iterable[int], points: Floats, b: Floats) -> Floats:
+        """Return c_S(points, b), where `points` holds only the columns S and `b` holds all."""
+        product = np.ones((len(points), len(b)))
+        for index, column in enumerate(columns):
+            product *= self.factor(column, points[:, index], b[:, column])
+        return product
 
 
-class Pairs:
-    """Pairs of rows whose correlation the search evaluates again and again."""
+def warp_inputs(values: Floats, input_warp: Floats) -> Floats:
+    """Return (e^(wx) - 1) / (e^w - 1) for x from 0 to 1, continued in a straight line beyond.
+
+    A positive w stretches the upper end of the range, a negative one the lower end, and 0 leaves
+    it as it is.
+    """
+    w = np.where(input_warp == 0, 1e-100, input_warp)  # gives the limit, in place of 0 / 0
+    inside = np.minimum(np.maximum(values, 0.0), 1.0)
+    rise = np.expm1(w * inside)
+    rise_beyond = (values - inside) * w * (1 + rise)
+    return (rise + rise_beyond) / np.expm1(w)
+
+
+class RowPairs:
+    """Fixed pairs of rows, whose correlations a search evaluates again and again."""
 
     def __init__(self, x: Floats, categorical: Bools, left: Ints, right: Ints) -> None:
-        self._by_column, self._categorical = np.ascontiguousarray(x.T), categorical
-        self._left, self._right = left, right
+        """Pair each row `x[left[k]]` with `x[right[k]]`."""
+        self._x_by_column = np.ascontiguousarray(x.T)
+        self._categorical = categorical
+        self._left = left
+        self._right = right
         self._parts = list(blocks(len(left), 1, _PAIRS_PER_BLOCK))
         n_stored = min(x.shape[1], _MOST_STORED_DISTANCES // len(left))
         self._stored = [self._measure(column, slice(None)) for column in range(n_stored)]
 
-    def correlation(self, rates: Floats, rough: bool = False) -> Floats:
+    def correlation(self, inverse_lengthscales: Floats, nu: float = 2.5) -> Floats:
+        """Return each pair's correlation."""
+        columns = range(len(inverse_lengthscales))
         result = np.empty(len(self._left))
         for part in self._parts:
-            distances = (self._distances(column, part) for column in range(len(rates)))
-            result[part] = _product(distances, rates, result[part].shape, rough)
+            distances = (self._distances(column, part) for column in columns)
+            result[part] = _matern_product(distances, inverse_lengthscales, result[part].shape, nu)
         return result
 
     def derivatives(
-        self, rates: Floats, weights: Floats, rough: bool = False, part: slice = slice(None)
+        self,
+        inverse_lengthscales: Floats,
+        weights: Floats,
+        nu: float = 2.5,
+        part: slice = slice(None),
     ) -> Iterator[Floats]:
-        """For each column, weight · ∂ log c / ∂ log rate, which is -u² (1 + u) / (3 + 3u + u²),
-        or if rough -u² / (1 + u).
+        """Yield, for each column, each pair's weight times ∂ log c / ∂ log(1/ℓ).
 
+        That derivative is -u² / (1 + u) for ν = 1.5, and -u² (1 + u) / (3 + 3u + u²) for ν = 2.5.
         Each array is overwritten by the next.
         """
         negated = -weights[part]
         u, work = np.empty((2, len(negated)))
-        for column, rate in enumerate(rates.tolist()):
-            np.multiply(self._distances(column, part), (_SQRT3 if rough else _SQRT5) * rate, out=u)
-            np.add(u, 1.0 if rough else 1.5, out=work)
-            if not rough:
+        root_of_2_nu = math.sqrt(2 * nu)
+        for column, inverse_lengthscale in enumerate(inverse_lengthscales.tolist()):
+            np.multiply(self._distances(column, part), root_of_2_nu * inverse_lengthscale, out=u)
+            if nu == 1.5:
+                np.add(u, 1.0, out=work)
+            else:  # 3 + 3u + u² = (u + 3/2)² + 3/4
+                np.add(u, 1.5, out=work)
                 work *= work
                 work += 0.75
             np.divide(negated, work, out=work)
             work *= u
             work *= u
-            if not rough:
+            if nu == 2.5:
                 u += 1.0
                 work *= u
             yield work
 
-    def gradient(self, rates: Floats, weights: Floats, rough: bool) -> Floats:
-        """The sums of `derivatives` over all pairs."""
-        sums = [
-            [d.sum() for d in self.derivatives(rates, weights, rough, part)] for part in self._parts
-        ]
-        return np.sum(sums, axis=0)
+    def gradient(self, inverse_lengthscales: Floats, weights: Floats, nu: float) -> Floats:
+        """Return, for each column, the sum of `derivatives` over all pairs."""
+        sums_by_part = []
+        for part in self._parts:
+            by_column = self.derivatives(inverse_lengthscales, weights, nu, part)
+            sums_by_part.append([derivatives.sum() for derivatives in by_column])
+        return np.sum(sums_by_part, axis=0)
 
     def _distances(self, column: int, part: slice) -> Floats:
-        stored = column < len(self._stored)
-        return self._stored[column][part] if stored else self._measure(column, part)
+        """Return some pairs' distances along a column, from the store if they are there."""
+        if column < len(self._stored):
+            return self._stored[column][part]
+        return self._measure(column, part)
 
     def _measure(self, column: int, part: slice) -> Floats:
-        values = self._by_column[column]
-        left, right = values.take(self._left[part]), values.take(self._right[part])
+        """Compute some pairs' distances along a column."""
+        values = self._x_by_column[column]
+        left = values.take(self._left[part])
+        right = values.take(self._right[part])
         return _distance(left, right, self._categorical[column])
 
 
-def bend(values: Floats, bends: Floats) -> Floats:
-    """(e^(bu) - 1) / (e^b - 1) for u from 0 to 1, and straight on beyond. A positive b stretches
-    the upper end of the range, a negative one the lower end, and 0 leaves it as it is."""
-    bends = np.where(bends == 0, 1e-100, bends)
-    inside = np.minimum(np.maximum(values, 0.0), 1.0)
-    rises = np.expm1(bends * inside)
-    return (rises + (values - inside) * bends * (1 + rises)) / np.expm1(bends)
-
-
 def _by_column(x: Floats) -> Floats:
+    """Return `x` transposed, so that each column is contiguous, and with wild values clipped."""
     return np.ascontiguousarray(np.clip(x.T, -_FARTHEST, _FARTHEST))
 
 
-def _distance(a: Floats, b: Floats, categorical: bool) -> Floats:
-    if categorical:
+def _distance(a: Floats, b: Floats, is_categorical: bool) -> Floats:
+    """Return |a - b| for numbers; for choices, 0 where they are equal and 1 elsewhere."""
+    if is_categorical:
         return (a != b).astype(float)
     difference = a - b
     return np.abs(difference, out=difference)
 
 
-def _product(
-    distances: Iterable[Floats], rates: Floats, shape: tuple[int, ...], rough: bool
+def _matern_product(
+    distances: Iterable[Floats], inverse_lengthscales: Floats, shape: tuple[int, ...], nu: float
 ) -> Floats:
-    """Π_d (1 + u + u²/3) exp(-u), or if rough Π_d (1 + u) exp(-u), with one exp for many columns
-    and no temporary arrays."""
-    product, exponent, work = np.ones(shape), np.zeros(shape), np.empty(shape)
-    for d, (distance, rate) in enumerate(zip(distances, rates.tolist(), strict=True), start=1):
-        np.multiply(distance, rate * (_SQRT3 if rough else math.sqrt(5 / 3)), out=work)
+    """Return the product of the columns' Matérn correlations, given their distances.
+
+    This is the hottest loop of a fit, so it takes one exp for many columns, and works in place.
+    """
+    if nu == 1.5:  # `work` starts as u, and becomes 1 + u.
+        work_per_distance = _SQRT3
+        u_per_work = 1.0
+    else:  # `work` starts as t = u/√3, and becomes 1 + u + u²/3 = (t + √3/2)² + 1/4.
+        work_per_distance = math.sqrt(5 / 3)
+        u_per_work = _SQRT3
+
+    product = np.ones(shape)
+    exponent = np.zeros(shape)
+    work = np.empty(shape)
+    by_column = zip(distances, inverse_lengthscales.tolist(), strict=True)
+    for n_done, (distance, inverse_lengthscale) in enumerate(by_column, start=1):
+        np.multiply(distance, inverse_lengthscale * work_per_distance, out=work)
         exponent += work
-        if rough:
+        if nu == 1.5:
             work += 1.0
-        else:  # With t = u/√3 the polynomial is (t + √3/2)² + 1/4.
+        else:
             work += _SQRT3 / 2
             work *= work
             work += 0.25
         product *= work
-        if d % _FOLD_EVERY == 0 or d == len(rates):
-            exponent *= -1.0 if rough else -_SQRT3
+        if n_done % _COLUMNS_PER_EXP == 0 or n_done == len(inverse_lengthscales):
+            exponent *= -u_per_work
             np.maximum(exponent, -_LARGEST_EXPONENT, out=exponent)
             product *= np.exp(exponent, out=exponent)
-            np.maximum(product, 1e-100, out=product)
+            np.maximum(product, _LEAST_CORRELATION, out=product)
             exponent.fill(0.0)
     return product
 
 
-_REDUNDANT = 1e-9  # the unexplained share of a row's prior variance
+# The choice of inducing points among the rows
 
 
-class _PivotedCholesky:
-    """A factorisation that grows by one chosen row at a time."""
+def spread_out(kernel: Kernel, x: Floats, count: int, least_unexplained: float) -> Ints:
+    """Return the indices of up to `count` rows that lie far apart.
 
-    def __init__(self, diagonal: Floats, most_steps: int) -> None:
-        self.remaining = diagonal.copy()  # the diagonal, less what the chosen rows explain
-        self._factor = np.empty((most_steps, len(diagonal)))
-        self._steps = 0
-
-    def eliminate(self, pivot: int, row: Floats) -> Floats:
-        done = self._factor[: self._steps]
-        new = (row - done[:, pivot] @ done) / np.sqrt(self.remaining[pivot])
-        self._factor[self._steps] = new
-        self._steps += 1
-        self.remaining -= new * new
-        return new
-
-
-def spread_out(kernel: Kernel, x: Floats, count: int, redundant: float) -> Ints:
-    """Always the row that those chosen so far explain least."""
-    prior = _PivotedCholesky(np.ones(len(x)), min(count, len(x)))
+    Each is the row that those before it explain least. The choice ends early once no row has the
+    share `least_unexplained` of its prior variance left.
+    """
+    count = min(count, len(x))
+    prior = _PivotedCholesky(np.ones(len(x)), count)
     chosen: list[int] = []
-    while len(chosen) < min(count, len(x)) and prior.remaining.max() >= redundant:
-        chosen.append(int(prior.remaining.argmax()))
-        prior.eliminate(chosen[-1], kernel.correlation(x[chosen[-1:]], x)[0])
+    while len(chosen) < count and prior.remaining.max() >= least_unexplained:
+        pivot = int(prior.remaining.argmax())
+        chosen.append(pivot)
+        [correlations] = kernel.correlation(x[[pivot]], x)
+        prior.eliminate(pivot, correlations)
     return np.array(chosen)
 
 
-def most_useful(kernel: Kernel, x: Floats, y: Floats, count: int, seed: int) -> Ints:
-    """Always the row that removes the most squared error and unexplained variance together.
+def select_inducing_rows(kernel: Kernel, x: Floats, y: Floats, count: int, seed: int) -> Ints:
+    """Return the indices of up to `count` rows that serve best as inducing points for `y`.
 
-    The first term is the forward selection of Smola and Bartlett (2001). The second keeps out the
+    Each is the row that removes the most squared error and unexplained variance together. The
+    first term is the forward selection of Smola and Bartlett (2001). The second keeps out the
     near-duplicates that an optimiser makes.
     """
-    candidates, cross = _candidates(kernel, x, count, seed)
-    among = cross[:, candidates]
-    gram = cross @ cross.T + (kernel.noise / kernel.signal) * among
-    alignment = cross @ (y - kernel.mean) / np.sqrt(kernel.signal)
+    candidates, with_all = _candidates(kernel, x, count, seed)
+    among_candidates = with_all[:, candidates]
+    # The normal equations of a regularised regression of y on the candidates' correlations:
+    gram = with_all @ with_all.T + (kernel.noise / kernel.outputscale) * among_candidates
+    alignment = with_all @ (y - kernel.mean) / np.sqrt(kernel.outputscale)
+    rounding_error = 1e-11 * gram.diagonal()
+
     prior = _PivotedCholesky(np.ones(len(candidates)), count)
-    fit = _PivotedCholesky(gram.diagonal(), count)
-    rounding = 1e-11 * gram.diagonal()
+    regression = _PivotedCholesky(gram.diagonal(), count)
     chosen: list[int] = []
     for _ in range(count):
-        score = alignment**2 / (np.abs(fit.remaining) + rounding) + prior.remaining
-        pivot = int((score * (prior.remaining > _REDUNDANT)).argmax())
+        error_removed = alignment**2 / (np.abs(regression.remaining) + rounding_error)
+        scores = np.where(prior.remaining > _REDUNDANT, error_removed + prior.remaining, 0.0)
+        pivot = int(scores.argmax())
         if prior.remaining[pivot] <= _REDUNDANT:
             break
         chosen.append(pivot)
-        prior.eliminate(pivot, among[pivot])
-        if fit.remaining[pivot] > rounding[pivot]:
-            step = alignment[pivot] / np.sqrt(fit.remaining[pivot])
-            alignment -= step * fit.eliminate(pivot, gram[pivot])
+        prior.eliminate(pivot, among_candidates[pivot])
+        if regression.remaining[pivot] > rounding_error[pivot]:
+            step = alignment[pivot] / np.sqrt(regression.remaining[pivot])
+            alignment -= step * regression.eliminate(pivot, gram[pivot])
     return candidates[chosen]
 
 
 def _candidates(kernel: Kernel, x: Floats, count: int, seed: int) -> tuple[Ints, Floats]:
-    """A sample of the rows and the loneliest of the rest, with their correlations to all."""
+    """Return the indices of possible inducing rows, and their correlations with all rows.
+
+    They are a sample of twice `count` rows, and the `count` rows that lie farthest from it.
+    """
     sample = sample_indices(len(x), 2 * count, seed)
-    cross = kernel.correlation(x[sample], x)
+    of_sample = kernel.correlation(x[sample], x)
     rest = np.setdiff1d(np.arange(len(x)), sample)
-    lonely = rest[np.argsort(cross.max(axis=0)[rest], kind="stable")[:count]]
-    return np.append(sample, lonely), np.vstack([cross, kernel.correlation(x[lonely], x)])
+    closeness = of_sample.max(axis=0)[rest]
+    farthest = rest[np.argsort(closeness, kind="stable")[:count]]
+    of_farthest = kernel.correlation(x[farthest], x)
+    return np.append(sample, farthest), np.vstack([of_sample, of_farthest])
+
+
+class _PivotedCholesky:
+    """A Cholesky factorisation that grows by one chosen row of the matrix at a time."""
+
+    def __init__(self, diagonal: Floats, most_steps: int) -> None:
+        self.remaining = diagonal.copy()  # the diagonal, less what the chosen rows explain
+        self._factor = np.empty((most_steps, len(diagonal)))
+        self._n_steps = 0
+
+    def eliminate(self, pivot: int, matrix_row: Floats) -> Floats:
+        """Take in the matrix's row number `pivot`, and return the factor's new row."""
+        so_far = self._factor[: self._n_steps]
+        factor_row = (matrix_row - so_far[:, pivot] @ so_far) / np.sqrt(self.remaining[pivot])
+        self._factor[self._n_steps] = factor_row
+        self._n_steps += 1
+        self.remaining -= factor_row * factor_row
+        return factor_row

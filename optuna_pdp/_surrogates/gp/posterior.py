@@ -1,36 +1,51 @@
-"""The posterior given a kernel and inducing points, and its averages in closed form.
+"""The posterior of a sparse process: its predictions, averages, ANOVA and draws.
 
-The kernel is a product, c((v, x_C), z) = c_S(v, z) · c_C(x_C, z), so an average over rows needs
-only an average of c_C.
-
-The variance of a posterior's mean by source, exactly, for independent inputs.
-
-The mean is Σ_m w_m Π_d c_d(x_d, z_m), so every term is a product of one-dimensional integrals.
-
-Functions drawn from a posterior by pathwise conditioning (Wilson et al., 2020).
-
-A function g is drawn from the prior, as a sum of F random cosines. Adding c(x, Z) times some
-weights then moves it onto values at the inducing points that are drawn from their posterior.
+The kernel is a product, c((v, x_C), z) = c_S(v, z) · c_C(x_C, z). So an average over rows needs
+only an average of c_C, and an integral over the space is a product of one-dimensional ones.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from optuna_pdp._surrogates.base import Anova, Average, Columns, Draws, Surrogate
 from optuna_pdp._surrogates.gp.kernel import Kernel
-from optuna_pdp._surrogates.gp.likelihood import JITTER, Noise, cholesky, solve, squared_norms
+from optuna_pdp._surrogates.gp.likelihood import (
+    JITTER,
+    NoiseCovariance,
+    cholesky,
+    solve,
+    squared_norms,
+)
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, column_ranks, sample_indices
 
-MAX_PAIRED_ROWS = 2000  # the prior variance of an average costs the square of this
-_ALGEBRA_BLOCK = 1 << 18
+_MOST_PAIRED_ROWS = 2000  # the prior variance of an average costs the square of this
+_CORRELATIONS_AT_ONCE = 1 << 18  # keeps a block of correlations to 2 MB
+_ROWS_PER_QR = 4096  # bounds the matrix that one QR decomposition takes
+
+_N_FEATURES = 384  # the draws' covariances are then right to about a tenth
+_ROWS_PER_DRAWN_BLOCK = 256  # keeps the features of a block of rows below a megabyte
+_SLOWEST = 0.5  # the lowest frequency that is sampled on purpose, in radians over a column's range
+_FASTEST = 150.0  # the highest
+
+
+class VarianceParts(NamedTuple):
+    """How the data change a variance, in units of the outputscale."""
+
+    explained: Floats  # what knowing the values at the inducing points would remove
+    uncertain: Floats  # what returns because those values are not known exactly
+
+    def remaining(self, prior: Floats | float = 1.0) -> Floats:
+        """Return the posterior variance, given the prior one in the same units."""
+        return np.maximum(prior - self.explained, 0.0) + self.uncertain
 
 
 class Posterior(Surrogate):
-    """Factorised once, from all rows, a block at a time. Its mean is μ + c(x, Z) · weights."""
+    """A sparse Gaussian process, conditioned on all rows. Its mean is μ + c(x, Z) · weights."""
 
     has_variance = True
     has_covariance = True
@@ -46,27 +61,40 @@ class Posterior(Surrogate):
         noises: Floats | None = None,
         runs: Ints | None = None,
     ) -> None:
-        """`noises` gives each row a noise of its own. Neighbouring rows with the same number in
-        `runs` share the kernel's luck."""
-        noises = np.full(len(y), kernel.noise) if noises is None else noises
-        self.kernel, self.inducing = kernel, inducing
-        self._factor = cholesky(kernel.correlation(inducing, inducing), JITTER)
-        scale = np.sqrt(kernel.signal)
-        gram, projection = np.zeros((len(inducing), len(inducing))), np.zeros(len(inducing))
+        """Condition on the values `y` at `x`, a block of rows at a time.
+
+        Args:
+            kernel: The hyperparameters.
+            inducing: The inducing points Z. If they are all of `x`, the process is exact.
+            x: The inputs.
+            y: The values.
+            method: "fitc" or "vfe".
+            noises: Each row's noise variance, in place of the kernel's.
+            runs: Neighbouring rows with the same number have the kernel's shared noise in common.
+        """
+        if noises is None:
+            noises = np.full(len(y), kernel.noise)
+        self.kernel = kernel
+        self.inducing = inducing
+        self._factor = cholesky(kernel.correlation(inducing, inducing), JITTER)  # L
+
+        scale = np.sqrt(kernel.outputscale)
+        gram = np.zeros((len(inducing), len(inducing)))  # V Λ⁻¹ Vᵀ
+        projection = np.zeros(len(inducing))  # V Λ⁻¹ (y - μ)
         for part in self.blocks(len(x)):
             v = scale * solve(self._factor, kernel.correlation(inducing, x[part]))
-            unexplained = np.maximum(kernel.signal - squared_norms(v), 0.0)
-            diagonal = noises[part] + unexplained * (method == "fitc")
-            noise = Noise(diagonal, None if runs is None else runs[part], kernel.luck)
-            v = noise.whiten(v)
+            diagonal = noises[part]
+            if method == "fitc":
+                diagonal = diagonal + np.maximum(kernel.outputscale - squared_norms(v), 0.0)
+            block_runs = None if runs is None else runs[part]
+            covariance = NoiseCovariance(diagonal, block_runs, kernel.shared_noise)
+            v = covariance.whiten(v)
             gram += v @ v.T
-            projection += v @ noise.whiten(y[part] - kernel.mean)
+            projection += v @ covariance.whiten(y[part] - kernel.mean)
+
         self._b_factor = cholesky(gram, 1.0)
         beta = solve(self._b_factor, solve(self._b_factor, projection), transposed=True)
         self.weights = scale * solve(self._factor, beta, transposed=True)
-
-    def blocks(self, n_rows: int) -> Iterator[slice]:
-        return blocks(n_rows, len(self.inducing), _ALGEBRA_BLOCK)
 
     def predict(self, x: Floats) -> Floats:
         means = np.empty(len(x))
@@ -77,141 +105,137 @@ class Posterior(Surrogate):
     def variance(self, x: Floats) -> Floats:
         variances = np.empty(len(x))
         for part in self.blocks(len(x)):
-            explained, uncertain = self.split(self.kernel.correlation(x[part], self.inducing))
-            variances[part] = np.maximum(1 - explained, 0.0) + uncertain
-        return self.kernel.signal * variances
+            with_inducing = self.kernel.correlation(x[part], self.inducing)
+            variances[part] = self.variance_parts(with_inducing).remaining()
+        return self.kernel.outputscale * variances
 
     def run_variance(self, x: Floats) -> Floats:
-        return np.full(len(x), self.kernel.noise + self.kernel.luck)
+        return np.full(len(x), self.kernel.total_noise)
 
     def draws(self, count: int, seed: int, of_runs: bool = False, inflation: float = 1.0) -> Draws:
-        """`inflation` multiplies the variance of the functions."""
-
-        def condition(normal: Floats, prior: Floats) -> Floats:
-            """L⁻ᵀ (B⁻ᵀ ε - L⁻¹ g(Z)), where B stands for its own factor."""
-            whitened = solve(self._b_factor, normal, transposed=True) - solve(self._factor, prior)
-            return solve(self._factor, whitened, transposed=True)
-
-        paths = Paths(self.kernel, self.inducing, self.weights, condition, count, seed, inflation)
+        """Return functions from the posterior, with their variance multiplied by `inflation`."""
+        paths = _Paths(self, count, seed, inflation)
         if not of_runs:
             return paths
-        noise = noise_of_runs(self.kernel.noise + self.kernel.luck, count, seed)
+        noise = _noise_of_runs(self.kernel.total_noise, count, seed)
         return lambda x, base=None: paths(x, base) + noise
 
     def gaussian_process(self) -> Surrogate:
         return self
 
-    def covariance(self, prior: Floats, a: Floats, b: Floats) -> Floats:
-        """Of two sets of functionals, from their correlations with each other and with Z."""
-        left, right = solve(self._factor, a.T), solve(self._factor, b.T)
-        returned = solve(self._b_factor, left).T @ solve(self._b_factor, right)
-        return self.kernel.signal * (prior - left.T @ right + returned)
-
-    def predict_mixed(self, a: Floats, b: Floats, taken: Sequence[Columns]) -> Floats:
-        """A column from `b` multiplies the kernel by one ratio, whichever set it is in."""
-        kernel, z, means = self.kernel, self.inducing, np.empty((len(taken), len(a)))
-        changed = {column for columns in taken for column in columns if kernel.rates[column]}
-        for part in blocks(len(a), len(z)):
-            whole = kernel.correlation(a[part], z)
-            ratios = {
-                c: kernel.factor(c, b[part, c], z[:, c]) / kernel.factor(c, a[part, c], z[:, c])
-                for c in changed
-            }
-            for index, columns in enumerate(taken):
-                mixed = math.prod((ratios[c] for c in columns if c in changed), start=whole)
-                means[index, part] = mixed @ self.weights
-        return kernel.mean + means
-
     def relevance(self) -> Floats:
         return self.kernel.relevance
 
     def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
-        return ExactAnova(self.kernel, self.inducing, self.weights, quadratures)
+        return _ExactAnova(self, quadratures)
 
-    def split(self, correlations: Floats) -> tuple[Floats, Floats]:
-        """For rows of correlations with Z: the share of the prior variance that the inducing
-        values explain, and the share that returns because those values are uncertain.
+    def predict_mixed(self, a: Floats, b: Floats, column_sets: Sequence[Columns]) -> Floats:
+        """Predict at `a` with some columns taken from `b`, once for each set; shape (sets, n).
 
-        Triangular solves, since an explicit inverse loses the variance on clustered rows.
+        A column from `b` multiplies the correlations by one ratio, whichever set it is in.
         """
-        whitened = solve(self._factor, correlations.T)
-        return squared_norms(whitened), squared_norms(solve(self._b_factor, whitened))
+        kernel = self.kernel
+        inducing = self.inducing
+        changed = set(kernel.active) & set().union(*column_sets)
+        means = np.empty((len(column_sets), len(a)))
+        for part in blocks(len(a), len(inducing)):
+            at_a = kernel.correlation(a[part], inducing)
+            ratios = {}
+            for column in changed:
+                factor_at_a = kernel.factor(column, a[part, column], inducing[:, column])
+                factor_at_b = kernel.factor(column, b[part, column], inducing[:, column])
+                ratios[column] = factor_at_b / factor_at_a
+            for index, columns in enumerate(column_sets):
+                set_ratios = (ratios[column] for column in columns if column in changed)
+                means[index, part] = math.prod(set_ratios, start=at_a) @ self.weights
+        return kernel.mean + means
 
-    def over(self, rows: Floats) -> Average:
-        return _ClosedFormAverage(self, rows)
+    def over(self, background: Floats) -> Average:
+        return _ClosedFormAverage(self, background)
 
     def ignores(self, column: int) -> bool:
-        return not self.kernel.rates[column]
+        return not self.kernel.inverse_lengthscales[column]
+
+    def covariance(self, prior: Floats, a_with_inducing: Floats, b_with_inducing: Floats) -> Floats:
+        """Return the posterior covariances between two sets a and b of values or averages.
+
+        The arguments are prior correlations: of a with b, of a with Z, and of b with Z.
+        """
+        a_whitened = solve(self._factor, a_with_inducing.T)
+        b_whitened = solve(self._factor, b_with_inducing.T)
+        uncertain = solve(self._b_factor, a_whitened).T @ solve(self._b_factor, b_whitened)
+        return self.kernel.outputscale * (prior - a_whitened.T @ b_whitened + uncertain)
+
+    def variance_parts(self, with_inducing: Floats) -> VarianceParts:
+        """Return how the data change the variance, for each row of prior correlations with Z.
+
+        It takes triangular solves, since an explicit inverse loses the variance on clustered rows.
+        """
+        whitened = solve(self._factor, with_inducing.T)
+        explained = squared_norms(whitened)
+        uncertain = squared_norms(solve(self._b_factor, whitened))
+        return VarianceParts(explained, uncertain)
+
+    def update_weights(self, normal: Floats, prior_at_inducing: Floats) -> Floats:
+        """Return the weights of c(x, Z) that turn prior draws g into deviations of the posterior.
+
+        They are L⁻ᵀ (R⁻ᵀ ε - L⁻¹ g(Z)), where R is the Cholesky factor of B, and ε is `normal`:
+        standard normal numbers. Both arguments have a column for each draw.
+        """
+        wanted = solve(self._b_factor, normal, transposed=True)
+        present = solve(self._factor, prior_at_inducing)
+        return solve(self._factor, wanted - present, transposed=True)
+
+    def blocks(self, n_rows: int) -> Iterator[slice]:
+        """Split rows into slices whose correlations with Z take little memory."""
+        return blocks(n_rows, len(self.inducing), _CORRELATIONS_AT_ONCE)
 
 
-class _MeanCorrelation:
-    """The mean over `rows` of their correlation with each of `others`, less some columns."""
-
-    def __init__(self, kernel: Kernel, rows: Floats, others: Floats) -> None:
-        self._kernel, self._rows, self._others = kernel, rows, others
-        self._without_one: Floats | None = None
-
-    def without(self, columns: Columns) -> Floats:
-        kernel, rows, others = self._kernel, self._rows, self._others
-        if len(columns) > 1:
-            kept = [column for column in kernel.active if column not in columns]
-            parts = (
-                kernel.correlation(rows[p], others, kept) for p in blocks(len(rows), len(others))
-            )
-            return sum((part.sum(axis=0) for part in parts), np.zeros(len(others))) / len(rows)
-        if self._without_one is None:
-            # Dividing each factor out of the whole product serves all D curves in one pass.
-            sums, whole_sum = np.zeros((rows.shape[1], len(others))), np.zeros(len(others))
-            for part in blocks(len(rows), len(others)):
-                whole = kernel.correlation(rows[part], others)
-                whole_sum += whole.sum(axis=0)
-                for c in kernel.active:
-                    sums[c] += (whole / kernel.factor(c, rows[part, c], others[:, c])).sum(axis=0)
-            sums[kernel.rates == 0] = whole_sum
-            self._without_one = sums / len(rows)
-        return self._without_one[columns[0]]
+# Averages in closed form
 
 
 class _ClosedFormAverage(Average):
-    def __init__(self, posterior: Posterior, rows: Floats) -> None:
-        super().__init__(posterior, rows)
+    """A posterior's partial dependence, for one pass over the background whatever the points."""
+
+    def __init__(self, posterior: Posterior, background: Floats) -> None:
+        super().__init__(posterior, background)
         self._posterior = posterior
-        kernel, inducing = posterior.kernel, posterior.inducing
-        self._with_inducing = self._sample_with_inducing = _MeanCorrelation(kernel, rows, inducing)
-        sample = rows[sample_indices(len(rows), MAX_PAIRED_ROWS, seed=0)]
+        kernel = posterior.kernel
+        sample = background[sample_indices(len(background), _MOST_PAIRED_ROWS, seed=0)]
+        self._with_inducing = _MeanCorrelation(kernel, background, posterior.inducing)
         self._sample_with_itself = _MeanCorrelation(kernel, sample, sample)
-        if len(sample) < len(rows):
-            self._sample_with_inducing = _MeanCorrelation(kernel, sample, inducing)
+        self._sample_with_inducing = self._with_inducing
+        if len(sample) < len(background):
+            self._sample_with_inducing = _MeanCorrelation(kernel, sample, posterior.inducing)
+
+    def individual(self, columns: Columns, points: Floats) -> Floats:
+        posterior = self._posterior
+        curves = np.empty((len(self.rows), len(points)))
+        for part in posterior.blocks(len(self.rows)):
+            weighted = self._at_background(columns, part) * posterior.weights
+            pieces = [weighted @ at_points.T for at_points in self._at_points(columns, points)]
+            curves[part] = np.hstack(pieces)
+        curves += posterior.kernel.mean
+        return curves
 
     def mean(self, columns: Columns, points: Floats) -> Floats:
         weights = self._with_inducing.without(columns) * self._posterior.weights
-        parts = [at_set @ weights for at_set in self._at_points(columns, points)]
-        return self._posterior.kernel.mean + np.concatenate(parts)
-
-    def individual(self, columns: Columns, points: Floats) -> Floats:
-        result = np.empty((len(self.rows), len(points)))
-        for part in self._posterior.blocks(len(self.rows)):
-            weighted = self._at_rows(columns, part) * self._posterior.weights
-            result[part] = np.hstack([weighted @ s.T for s in self._at_points(columns, points)])
-        result += self._posterior.kernel.mean
-        return result
+        pieces = [at_points @ weights for at_points in self._at_points(columns, points)]
+        return self._posterior.kernel.mean + np.concatenate(pieces)
 
     def mean_variance(self, columns: Columns, points: Floats) -> Floats:
-        # A quadratic form has the same sum over the rows of a matrix and of its QR factor.
         posterior = self._posterior
-        summary = np.empty((0, len(posterior.inducing)))
-        for part in blocks(len(self.rows), 1, 4096):
-            stacked = np.vstack([summary, self._at_rows(columns, part)])
-            summary = np.asarray(np.linalg.qr(stacked, mode="r"))
-        summary /= np.sqrt(len(self.rows))
+        condensed = self._condensed_background(columns)
+        n_condensed, n_inducing = condensed.shape
         variances = []
-        for at_set in self._at_points(columns, points):
-            for part in blocks(len(at_set), summary.size, _ALGEBRA_BLOCK):
-                stacked = (at_set[part, None, :] * summary).reshape(-1, summary.shape[1])
-                shares = np.reshape(posterior.split(stacked), (2, -1, len(summary)))
-                explained, uncertain = shares.sum(axis=2)
-                variances.append(np.maximum(1 - explained, 0.0) + uncertain)
-        return posterior.kernel.signal * np.concatenate(variances)
+        for at_points in self._at_points(columns, points):
+            for part in blocks(len(at_points), condensed.size, _CORRELATIONS_AT_ONCE):
+                with_inducing = (at_points[part, None, :] * condensed).reshape(-1, n_inducing)
+                by_row = posterior.variance_parts(with_inducing)
+                explained = by_row.explained.reshape(-1, n_condensed).sum(axis=1)
+                uncertain = by_row.uncertain.reshape(-1, n_condensed).sum(axis=1)
+                variances.append(VarianceParts(explained, uncertain).remaining())
+        return posterior.kernel.outputscale * np.concatenate(variances)
 
     def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
         posterior = self._posterior
@@ -220,179 +244,281 @@ class _ClosedFormAverage(Average):
         of_sample = self._sample_with_inducing.without(columns)
         of_all = self._with_inducing.without(columns)
         variances = []
-        for at_set in self._at_points(columns, points):
-            explained = posterior.split(at_set * of_sample)[0]
-            uncertain = posterior.split(at_set * of_all)[1]
-            variances.append(np.maximum(prior - explained, 0.0) + uncertain)
-        return posterior.kernel.signal * np.concatenate(variances)
+        for at_points in self._at_points(columns, points):
+            explained = posterior.variance_parts(at_points * of_sample).explained
+            uncertain = posterior.variance_parts(at_points * of_all).uncertain
+            variances.append(VarianceParts(explained, uncertain).remaining(prior))
+        return posterior.kernel.outputscale * np.concatenate(variances)
+
+    def _condensed_background(self, columns: Columns) -> Floats:
+        """Return at most M rows over which a quadratic form sums to its mean over c_C(x_i, Z).
+
+        A quadratic form has the same sum over the rows of a matrix and of its QR factor.
+        """
+        condensed = np.empty((0, len(self._posterior.inducing)))
+        for part in blocks(len(self.rows), 1, _ROWS_PER_QR):
+            stacked = np.vstack([condensed, self._at_background(columns, part)])
+            condensed = np.asarray(np.linalg.qr(stacked, mode="r"))
+        condensed /= np.sqrt(len(self.rows))
+        return condensed
 
     def _at_points(self, columns: Columns, points: Floats) -> Iterator[Floats]:
-        """c_S(points, Z), in blocks of points."""
+        """Yield c_S(points, Z), in blocks of points."""
         posterior = self._posterior
         for part in posterior.blocks(len(points)):
-            yield posterior.kernel.partial(columns, points[part], posterior.inducing)
+            yield posterior.kernel.correlation_of_points(columns, points[part], posterior.inducing)
 
-    def _at_rows(self, columns: Columns, part: slice) -> Floats:
-        """c_C(rows, Z)."""
+    def _at_background(self, columns: Columns, part: slice) -> Floats:
+        """Return c_C(x_i, Z) for a slice of the background."""
         kernel = self._posterior.kernel
-        kept = [column for column in kernel.active if column not in columns]
-        return kernel.correlation(self.rows[part], self._posterior.inducing, kept)
+        other_columns = kernel.active_except(columns)
+        return kernel.correlation(self.rows[part], self._posterior.inducing, other_columns)
 
 
-class ExactAnova:
-    def __init__(
-        self,
-        kernel: Kernel,
-        inducing: Floats,
-        weights: Floats,
-        quadratures: Sequence[tuple[Floats, Floats]],
-    ) -> None:
-        """`quadratures` holds nodes and weights for each column."""
+class _MeanCorrelation:
+    """The mean over the rows of `a` of their correlations with `b`, less some columns."""
+
+    def __init__(self, kernel: Kernel, a: Floats, b: Floats) -> None:
+        self._kernel = kernel
+        self._a = a
+        self._b = b
+        self._by_left_out_column: Floats | None = None
+
+    def without(self, columns: Columns) -> Floats:
+        """Return the mean of c_C(a_i, b), where C is all but these columns; shape (len(b),)."""
+        if len(columns) > 1:
+            return self._through(self._kernel.active_except(columns))
+        if self._by_left_out_column is None:
+            self._by_left_out_column = self._without_each_column()
+        return self._by_left_out_column[columns[0]]
+
+    def _through(self, columns: list[int]) -> Floats:
+        """Return the mean correlations through just these columns."""
+        total = np.zeros(len(self._b))
+        for part in blocks(len(self._a), len(self._b)):
+            total += self._kernel.correlation(self._a[part], self._b, columns).sum(axis=0)
+        return total / len(self._a)
+
+    def _without_each_column(self) -> Floats:
+        """Return the mean correlations without each column in turn, shape (D, len(b)).
+
+        Dividing each factor out of the whole product serves all D curves in one pass.
+        """
+        kernel = self._kernel
+        a = self._a
+        b = self._b
+        sums = np.zeros((a.shape[1], len(b)))
+        sum_of_whole = np.zeros(len(b))
+        for part in blocks(len(a), len(b)):
+            whole = kernel.correlation(a[part], b)
+            sum_of_whole += whole.sum(axis=0)
+            for column in kernel.active:
+                factor = kernel.factor(column, a[part, column], b[:, column])
+                sums[column] += (whole / factor).sum(axis=0)
+        sums[kernel.inverse_lengthscales == 0] = sum_of_whole
+        return sums / len(a)
+
+
+# The exact ANOVA
+
+
+class _ExactAnova:
+    """The variance of a posterior's mean by source, exactly, for independent inputs.
+
+    The mean is Σ_m w_m Π_d c_d(x_d, z_m), so every term is a product of one-dimensional integrals.
+    """
+
+    def __init__(self, posterior: Posterior, quadratures: Sequence[tuple[Floats, Floats]]) -> None:
+        """Integrate each column's factor, given that column's nodes and their weights."""
+        kernel = posterior.kernel
         self._n_columns = len(quadratures)
-        self._means: dict[int, Floats] = {}
-        # Centred before they are multiplied: the weights are large and cancel each other.
+        # By column, the factor's relative deviations from its mean; shape (nodes, M). They are
+        # centred before they are multiplied, since the weights are large and cancel each other.
         self._deviations: dict[int, Floats] = {}
+        means = []
         for column in kernel.active:
             nodes, masses = quadratures[column]
-            factor = kernel.factor(column, nodes, inducing[:, column])
-            self._means[column] = masses @ factor
-            deviations = np.sqrt(masses)[:, None] * (factor - self._means[column])
-            self._deviations[column] = deviations / self._means[column]
-        self._weights = weights * np.prod(list(self._means.values()), axis=0)
+            factor = kernel.factor(column, nodes, posterior.inducing[:, column])
+            mean = masses @ factor
+            means.append(mean)
+            self._deviations[column] = np.sqrt(masses)[:, None] * (factor - mean) / mean
+        self._weights = posterior.weights * np.prod(means, axis=0)
 
     def effects(self) -> tuple[float, Floats, Floats]:
+        """Return the whole variance, and each column's first-order and total part of it."""
         weights = self._weights
-        first, total = np.zeros(self._n_columns), np.zeros(self._n_columns)
         excess = np.zeros((len(weights), len(weights)))  # Π_d (1 + covariance_d) - 1
         for column in self._deviations:
             excess += self._covariance(column) * (1 + excess)
+
+        first_order = np.zeros(self._n_columns)
+        total = np.zeros(self._n_columns)
         for column, deviations in self._deviations.items():
             covariance = self._covariance(column)
-            others = (1 + excess) / np.maximum(1 + covariance, 1e-12)
-            first[column] = np.sum((deviations @ weights) ** 2)
-            total[column] = weights @ (covariance * others) @ weights
-        return float(weights @ excess @ weights), first, total
+            of_others = (1 + excess) / np.maximum(1 + covariance, 1e-12)
+            first_order[column] = np.sum((deviations @ weights) ** 2)
+            total[column] = weights @ (covariance * of_others) @ weights
+        return float(weights @ excess @ weights), first_order, total
 
     def pairs(self, pairs: Sequence[tuple[int, int]]) -> Floats:
-        return np.array([self._pair(a, b) for a, b in pairs])
+        """Return, for each pair of columns, the variance that only the two together explain."""
+        return np.array([self._interaction(first, second) for first, second in pairs])
 
-    def _pair(self, a: int, b: int) -> float:
-        if a not in self._deviations or b not in self._deviations:
+    def _interaction(self, first: int, second: int) -> float:
+        """Return the variance that only these two columns together explain."""
+        if first not in self._deviations or second not in self._deviations:
             return 0.0
-        return float(np.sum(((self._deviations[a] * self._weights) @ self._deviations[b].T) ** 2))
+        on_grid = (self._deviations[first] * self._weights) @ self._deviations[second].T
+        return float(np.sum(on_grid**2))
 
     def _covariance(self, column: int) -> Floats:
+        """Return the relative covariances of a column's M factors, shape (M, M)."""
         return self._deviations[column].T @ self._deviations[column]
 
 
-N_FEATURES = 384  # the draws' covariances are then right to about a tenth
-_SLOWEST, _FASTEST = 0.5, 150.0  # the frequencies, by range, that are sampled on purpose
+# Draws
 
 
-class Paths:
-    """Draws of one process. The second half mirrors the first about the mean."""
+class _Paths:
+    """Functions drawn from a posterior by pathwise conditioning (Wilson et al., 2020).
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        inducing: Floats,
-        weights: Floats,
-        condition: Callable[[Floats, Floats], Floats],
-        count: int,
-        seed: int,
-        inflation: float,
-    ) -> None:
-        """`weights` are those of the mean. `condition` gives those of the draws, from standard
-        normal numbers and from g(Z). `inflation` multiplies the variance."""
-        rng, scale = np.random.default_rng(seed), math.sqrt(inflation * kernel.signal)
-        self._kernel, self._inducing = kernel, inducing
-        self._frequencies, masses = _spectrum(kernel, inducing, rng)
-        self._phases = rng.uniform(0, 2 * np.pi, N_FEATURES)
-        amplitudes = np.sqrt(2 * masses)[:, None] * rng.standard_normal((N_FEATURES, count // 2))
-        at_inducing = np.cos(kernel.bent(inducing) @ self._frequencies + self._phases) @ amplitudes
-        updates = condition(rng.standard_normal(at_inducing.shape), at_inducing)
+    A function g is drawn from the prior, as a sum of F random cosines, the *features*. Adding
+    c(x, Z) times some weights then moves it onto values at the inducing points that are drawn from
+    their posterior. The second half of the draws mirrors the first about the mean.
+    """
+
+    def __init__(self, posterior: Posterior, count: int, seed: int, inflation: float) -> None:
+        kernel = posterior.kernel
+        self._kernel = kernel
+        self._inducing = posterior.inducing
+
+        rng = np.random.default_rng(seed)
+        self._frequencies, shares = _sample_spectrum(kernel, posterior.inducing, rng)
+        self._phases = rng.uniform(0, 2 * np.pi, _N_FEATURES)
+        amplitudes = np.sqrt(2 * shares)[:, None] * rng.standard_normal((_N_FEATURES, count // 2))
+        prior_at_inducing = np.cos(self._angles(posterior.inducing)) @ amplitudes
+        normal = rng.standard_normal(prior_at_inducing.shape)
+        updates = posterior.update_weights(normal, prior_at_inducing)
+
+        scale = math.sqrt(inflation * kernel.outputscale)
         self._amplitudes = (scale * amplitudes).astype(np.float32)
-        self._weights = np.column_stack([weights, scale * updates])
-        self._latest: tuple[bytes, Floats] = (b"", np.empty(0))
+        # The weights of the mean, and then those of each draw's deviation from it:
+        self._weights = np.column_stack([posterior.weights, scale * updates])
+        # The latest base and its correlations, as one value, so that threads see them together:
+        self._latest_base: tuple[bytes, Floats] = (b"", np.empty(0))
 
     def __call__(self, x: Floats, base: Floats | None = None) -> Floats:
         half = self._amplitudes.shape[1]
-        found, size = np.empty((2 * half, len(x))), 1 if base is None else len(base)
-        for copies in blocks(len(x) // size, size, 256):
-            part = slice(copies.start * size, copies.stop * size)
-            sums = self._correlations(x[part], base) @ self._weights
-            angles = self._kernel.bent(x[part]) @ self._frequencies + self._phases
-            angles = angles.astype(np.float32)
-            deviations = (np.cos(angles, out=angles) @ self._amplitudes + sums[:, 1:]).T
-            mean = self._kernel.mean + sums[:, 0]
-            found[:half, part], found[half:, part] = mean + deviations, mean - deviations
-        return found
+        copy_size = 1 if base is None else len(base)
+        values = np.empty((2 * half, len(x)))
+        for copies in blocks(len(x) // copy_size, copy_size, _ROWS_PER_DRAWN_BLOCK):
+            part = slice(copies.start * copy_size, copies.stop * copy_size)
+            weighted_sums = self._with_inducing(x[part], base) @ self._weights
+            mean = self._kernel.mean + weighted_sums[:, 0]
+            angles = self._angles(x[part]).astype(np.float32)
+            prior = np.cos(angles, out=angles) @ self._amplitudes
+            deviations = (prior + weighted_sums[:, 1:]).T
+            values[:half, part] = mean + deviations
+            values[half:, part] = mean - deviations
+        return values
 
-    def _correlations(self, x: Floats, base: Floats | None) -> Floats:
-        """c(x, Z). From those of `base`, the changed columns' factors are exchanged."""
-        kernel, inducing = self._kernel, self._inducing
+    def _angles(self, x: Floats) -> Floats:
+        """Return the argument of each feature's cosine, shape (n, F)."""
+        return self._kernel.warped(x) @ self._frequencies + self._phases
+
+    def _with_inducing(self, x: Floats, base: Floats | None) -> Floats:
+        """Return c(x, Z). Given a `base`, only the changed columns' factors are computed."""
+        kernel = self._kernel
+        inducing = self._inducing
         if base is None:
             return kernel.correlation(x, inducing)
+
         copies = x.reshape(-1, *base.shape)
-        changed = np.flatnonzero((copies != base).any(axis=(0, 1)) & (kernel.rates > 0)).tolist()
-        key, whole = self._latest
-        if key != base.tobytes():
-            whole = kernel.correlation(base, inducing)
-            self._latest = (base.tobytes(), whole)
-        found = np.tile(whole / kernel.correlation(base, inducing, changed), (len(copies), 1))
+        is_changed = (copies != base).any(axis=(0, 1))
+        changed = np.flatnonzero(is_changed & (kernel.inverse_lengthscales > 0)).tolist()
+        of_unchanged = self._base_with_inducing(base) / kernel.correlation(base, inducing, changed)
+        correlations = np.tile(of_unchanged, (len(copies), 1))
         for column in changed:
-            codes, places = np.unique(x[:, column], return_inverse=True)
-            found *= kernel.factor(column, codes, inducing[:, column])[places]
-        return found
+            codes, code_by_row = np.unique(x[:, column], return_inverse=True)
+            correlations *= kernel.factor(column, codes, inducing[:, column])[code_by_row]
+        return correlations
+
+    def _base_with_inducing(self, base: Floats) -> Floats:
+        """Return c(base, Z), which is kept for as long as the base stays the same."""
+        key, correlations = self._latest_base
+        if key != base.tobytes():
+            correlations = self._kernel.correlation(base, self._inducing)
+            self._latest_base = (base.tobytes(), correlations)
+        return correlations
 
 
-def _spectrum(kernel: Kernel, inducing: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Frequencies (D, F) of the kernel, and the share of the variance that each feature carries.
+def _sample_spectrum(
+    kernel: Kernel, inducing: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Return the features' frequencies (D, F), and the share of the variance that each carries.
 
     What the trials leave unknown is fine detail, of which a smooth kernel's own spectrum would
-    give hardly a sample. So half of the features vary quickly along a column or two, and
-    importance weights undo that.
+    give hardly a sample. So half of the features are *forced* to vary quickly along a column or
+    two, and importance weights undo that.
     """
+    # In an order that does not depend on the parameters' names:
     ranks = column_ranks(inducing)
     columns = sorted(kernel.active, key=lambda column: ranks[column])
-    frequencies = np.zeros((len(kernel.rates), N_FEATURES))
-    odds, chance = np.ones(N_FEATURES), min(0.7, 1.5 / max(len(columns), 1))
+    may_be_forced = np.arange(_N_FEATURES) % 2 == 0
+    chance_of_forcing = min(0.7, 1.5 / max(len(columns), 1))
+
+    frequencies = np.zeros((len(kernel.inverse_lengthscales), _N_FEATURES))
+    odds = np.ones(_N_FEATURES)  # a feature's density in the forced half, over that in the other
     for column in columns:
-        is_forced = (np.arange(N_FEATURES) % 2 == 0) & (rng.random(N_FEATURES) < chance)
+        is_forced = may_be_forced & (rng.random(_N_FEATURES) < chance_of_forcing)
         sample = _choice_frequencies if kernel.categorical[column] else _number_frequencies
-        frequencies[column], ratios = sample(kernel, column, is_forced, rng)
-        odds *= 1 - chance + chance * ratios
-    masses = 1 / (1 + odds)
-    return frequencies, masses / masses.sum()
+        frequencies[column], density_ratios = sample(kernel, column, is_forced, rng)
+        odds *= 1 - chance_of_forcing + chance_of_forcing * density_ratios
+    importance_weights = 1 / (1 + odds)
+    return frequencies, importance_weights / importance_weights.sum()
 
 
 def _number_frequencies(
     kernel: Kernel, column: int, is_forced: Bools, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """A Matérn kernel's spectrum is Student's t. With each frequency comes the ratio of its
-    density among the forced features to its density there."""
-    rate, freedom, span = kernel.rates[column], 3 if kernel.rough else 5, _FASTEST / _SLOWEST
-    forced = _SLOWEST * span ** rng.random(N_FEATURES) * rng.choice([-1, 1], N_FEATURES)
-    frequencies = np.where(is_forced, forced, rate * rng.standard_t(freedom, N_FEATURES))
+    """Return a numeric column's frequencies, and each one's forced density over its natural one.
+
+    A Matérn kernel's spectrum is Student's t with 2ν degrees of freedom. A forced frequency is
+    log-uniform, with either sign.
+    """
+    scale = kernel.inverse_lengthscales[column]
+    freedom = 2 * kernel.nu
+    span = _FASTEST / _SLOWEST
+    forced_sizes = _SLOWEST * span ** rng.random(_N_FEATURES)
+    forced = forced_sizes * rng.choice([-1, 1], _N_FEATURES)
+    natural = scale * rng.standard_t(freedom, _N_FEATURES)
+    frequencies = np.where(is_forced, forced, natural)
+
     peak = math.gamma((freedom + 1) / 2) / math.gamma(freedom / 2) / math.sqrt(freedom * math.pi)
-    density = peak / rate * (1 + (frequencies / rate) ** 2 / freedom) ** (-(freedom + 1) / 2)
+    density = peak / scale * (1 + (frequencies / scale) ** 2 / freedom) ** (-(freedom + 1) / 2)
     sizes = np.abs(frequencies)
-    is_within = (sizes >= _SLOWEST) & (sizes <= _FASTEST)
-    return frequencies, is_within / (2 * math.log(span) * np.maximum(sizes, _SLOWEST) * density)
+    could_be_forced = (sizes >= _SLOWEST) & (sizes <= _FASTEST)
+    ratios = 1 / (2 * math.log(span) * np.maximum(sizes, _SLOWEST) * density)
+    return frequencies, np.where(could_be_forced, ratios, 0.0)
 
 
 def _choice_frequencies(
     kernel: Kernel, column: int, is_forced: Bools, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """As for a number. Codes are whole, so a frequency that is uniform up to 2π makes any two
-    choices uncorrelated; it is 0 as often as they correlate."""
-    apart = max(1 - float(kernel.factor(column, np.zeros(1), np.ones(1))[0, 0]), 1e-15)
-    varies = is_forced | (rng.random(N_FEATURES) < apart)
-    return varies * rng.uniform(0, 2 * np.pi, N_FEATURES), varies / apart
+    """Return a categorical's frequencies, and each one's forced density over its natural one.
+
+    Codes are whole numbers, so a frequency that is uniform up to 2π makes any two choices
+    uncorrelated. It is 0 as often as they correlate, and never when it is forced.
+    """
+    correlation = float(kernel.factor(column, np.zeros(1), np.ones(1))[0, 0])
+    chance_of_varying = max(1 - correlation, 1e-15)
+    varies = is_forced | (rng.random(_N_FEATURES) < chance_of_varying)
+    frequencies = np.where(varies, rng.uniform(0, 2 * np.pi, _N_FEATURES), 0.0)
+    return frequencies, np.where(varies, 1 / chance_of_varying, 0.0)
 
 
-def noise_of_runs(variance: float, count: int, seed: int) -> Floats:
-    """One deviation for each draw, at evenly spaced quantiles; shape (count, 1)."""
+def _noise_of_runs(variance: float, count: int, seed: int) -> Floats:
+    """Return one run's noise for each draw, at evenly spaced quantiles; shape (count, 1)."""
     from scipy.special import ndtri
 
     quantiles = np.random.default_rng([seed, 1]).permutation((np.arange(count) + 0.5) / count)

@@ -1,12 +1,6 @@
-"""The target's warp. It stretches an end of the range where values crowd, and presses together
-the few that lie far out.
+"""The default model's search for its kernel and warps: exact on a few rows, then sparse on all.
 
-The exact negative log evidence of a warped process, with its gradient and curvature.
-
-A *point* holds the logarithms of the D rates, the signal and the noise, as in `gp`; then the
-logarithms of the luck and the two poles; then the D bends.
-
-The search for the kernel and the warps: exact on a few rows, then sparse on all.
+A *point* of the exact search is one vector of all hyperparameters, laid out as `PointParts` says.
 """
 
 from __future__ import annotations
@@ -14,278 +8,434 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from optuna_pdp._surrogates.base import TrainingData
-from optuna_pdp._surrogates.gp.fit import MAX_SEARCH_ROWS, coarse
-from optuna_pdp._surrogates.gp.kernel import Kernel, bend
-from optuna_pdp._surrogates.gp.likelihood import JITTER, MEAN_VARIANCE, Evaluation, cholesky, invert
-from optuna_pdp._surrogates.gp.optimize import START_ROWS, Search, bounds_of, minimise
+from optuna_pdp._surrogates.gp.kernel import Kernel, warp_inputs
+from optuna_pdp._surrogates.gp.likelihood import (
+    JITTER,
+    MEAN_VARIANCE,
+    Evaluation,
+    cholesky,
+    gradient_and_curvature,
+    invert,
+)
+from optuna_pdp._surrogates.gp.optimize import (
+    MAX_EXACT_ROWS,
+    MAX_SEARCH_ROWS,
+    TOLERANCE,
+    Iterate,
+    KernelSearch,
+    drop_last_bits,
+    log_parameter_bounds,
+    minimise,
+)
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids, signed_log
 
-
-@dataclass(frozen=True)
-class Warp:
-    """z = (log(t + a) - log(1 + b - t) - centre) / scale, where t runs from 0 at `low` to 1 at
-    `high`. With `side` 1 or -1, y has that sign throughout and t follows its logarithm."""
-
-    low: float
-    high: float
-    side: int = 0
-    poles: tuple[float, float] = (1.0, 1.0)  # a and b
-    centre: float = 0.0
-    scale: float = 1.0
-
-    @classmethod
-    def over(cls, y: Floats, is_multiplicative: bool = False) -> Warp:
-        side = int(np.sign(y[0])) * is_multiplicative
-        low, high = signed_log(np.array([y.min(), y.max()]), side).tolist()
-        return cls(low, high if high > low else low + 1, side)
-
-    def with_poles(self, poles: Floats, y: Floats) -> Warp:
-        """Standardised, so that the values `y` get mean 0 and variance 1."""
-        plain = Warp(self.low, self.high, self.side, (float(poles[0]), float(poles[1])))
-        z = plain.apply(y)
-        return replace(plain, centre=float(z.mean()), scale=float(z.std()) or 1.0)
-
-    def places(self, y: Floats) -> Floats:
-        """t."""
-        return (signed_log(y, self.side) - self.low) / (self.high - self.low)
-
-    def apply(self, y: Floats) -> Floats:
-        t, (a, b) = self.places(y), self.poles
-        return (np.log(t + a) - np.log(1 + b - t) - self.centre) / self.scale
-
-    def restore(self, z: Floats) -> Floats:
-        a, b = self.poles
-        t = (1 + a + b) * expit(self.centre + self.scale * z) - a
-        heights = self.low + (self.high - self.low) * t
-        return self.side * np.exp(np.clip(self.side * heights, -600, 300)) if self.side else heights
+_SMOOTH_COST = 6.0  # nats by which ν = 2.5 must win; tuning landscapes are seldom smooth
+_FEW_COLUMNS = 8  # among more, the prior expects longer length scales
+_LEAST_LOG_OFFSET = -4.0  # equal values at an end of the range would draw its pole onto them
+_LARGEST_LOG_OFFSET = 7.0  # with both offsets this large, the target's warp is straight
+_LARGEST_INPUT_WARP = 2.0  # exact values would warp an axis until trials beside a cliff coincide
+_DIFFERENCE_STEP = 1e-5  # of the central differences along an input warp
 
 
-_STEP = 1e-5  # of the finite differences along a bend
-
-
-def parts(point: np.ndarray) -> list[np.ndarray]:
-    """Views of the rates; the signal, noise and luck; the poles; and the bends."""
-    n_columns = (len(point) - 5) // 2
-    ends = (0, n_columns, n_columns + 3, n_columns + 5, len(point))
-    return [point[start:end] for start, end in pairwise(ends)]
-
-
-class WarpedEvidence:
-    def __init__(
-        self,
-        x: Floats,
-        t: Floats,
-        categorical: Bools,
-        runs: Ints | None,
-        extra_noise: Floats | None = None,
-    ) -> None:
-        self._x, self._t, self._categorical = x, t, categorical
-        self._extra_noise = 0.0 if extra_noise is None else extra_noise
-        self._same_run = None if runs is None else (runs[:, None] == runs).astype(float)
-
-    def kernel(self, point: Floats, rough: bool) -> Kernel:
-        log_rates, log_variances, _, bends = parts(point)
-        signal, noise, luck = np.exp(log_variances).tolist()
-        luck *= self._same_run is not None
-        rates = np.exp(log_rates)
-        return Kernel(rates, self._categorical, signal, noise, rough=rough, bends=bends, luck=luck)
-
-    def __call__(self, point: Floats, rough: bool) -> Evaluation:
-        kernel = self.kernel(point, rough)
-        z, z_by_pole, jacobian, jacobian_by_pole = self._warped(parts(point)[2])
-        covariances = kernel.signal * kernel.correlation(self._x, self._x)
-        shared = None if self._same_run is None else kernel.luck * self._same_run
-        matrix = covariances + (MEAN_VARIANCE if shared is None else MEAN_VARIANCE + shared)
-        factor = cholesky(matrix, kernel.signal * JITTER + kernel.noise + self._extra_noise)
-        inverse_factor = invert(factor)
-        inverse = inverse_factor.T @ inverse_factor
-        alpha = inverse @ z
-        value = 0.5 * z @ alpha + np.log(factor.diagonal()).sum() - jacobian
-
-        # For each parameter of the covariance K: tr(K⁻¹ ∂K), and ∂K α.
-        traces, pushed = np.zeros(len(point)), np.zeros((len(point), len(z)))
-        rates, (signal, noise, luck), poles, bends = parts(np.arange(len(point)))
-        by_column = self._along_columns(kernel, covariances, inverse, alpha)
-        for places, (trace, push) in zip(np.column_stack([rates, bends]), by_column, strict=True):
-            traces[places], pushed[places] = trace, push
-        traces[signal], pushed[signal] = np.vdot(inverse, covariances), covariances @ alpha
-        traces[noise], pushed[noise] = kernel.noise * inverse.trace(), kernel.noise * alpha
-        if shared is not None:
-            traces[luck], pushed[luck] = np.vdot(inverse, shared), shared @ alpha
-        # A pole moves z, which acts on the fit as a push of -2 ∂z would.
-        traces[poles], pushed[poles] = -2 * jacobian_by_pole, -2 * z_by_pole
-        whitened = pushed @ inverse_factor.T  # for the average information, as in `gp`
-        gradient, curvature = 0.5 * (traces - pushed @ alpha), 0.5 * whitened @ whitened.T
-        return Evaluation(value, gradient, curvature, MEAN_VARIANCE * alpha.sum())
-
-    def _warped(self, log_poles: Floats) -> tuple[Floats, Floats, float, Floats]:
-        """z and the logarithm of its Jacobian, each followed by its derivatives by the poles."""
-        poles, n = np.exp(log_poles)[:, None], len(self._t)
-        distances = poles + np.array([self._t, 1 - self._t])  # from each pole
-        rows = np.vstack([np.log(distances[0] / distances[1]), [[1], [-1]] * poles / distances])
-        rows -= rows.mean(axis=1, keepdims=True)
-        scale = rows[0].std() or 1.0
-        z, moves = rows[0] / scale, rows[1:] / scale
-        growths, slopes = moves @ z / n, (1 / distances).sum(axis=0)  # of log scale; of the warp
-        by_pole = -(poles / distances**2 / slopes).sum(axis=1) - n * growths
-        return z, moves - np.outer(growths, z), np.log(slopes / scale).sum(), by_pole
-
-    def _along_columns(
-        self, kernel: Kernel, covariances: Floats, inverse: Floats, alpha: Floats
-    ) -> Iterator[tuple[Floats, Floats]]:
-        """tr(K⁻¹ ∂K) and ∂K α, for each column's rate and bend.
-
-        Both only move the rows along the column, by some δ. With E the derivative of K by the
-        signed difference of two rows, ∂K = E ∘ (δ_i - δ_j), so one E serves both.
-        """
-        assert kernel.bends is not None
-        bent, after, before = (bend(self._x, kernel.bends + h) for h in (0, _STEP, -_STEP))
-        by_bend, (slopes, work) = (after - before) / (2 * _STEP), np.empty((2, *inverse.shape))
-        for column, rate in enumerate(kernel.rates * math.sqrt(3 if kernel.rough else 5)):
-            codes = self._x[:, column]
-            if kernel.categorical[column]:
-                np.multiply(covariances, codes[:, None] != codes, out=slopes)
-                factors = np.append(-(rate**2) / _damping(np.array([rate]), kernel.rough), 0.0)
-                yield factors * np.vdot(inverse, slopes), np.outer(factors, slopes @ alpha)
-                continue
-            places = rate * bent[:, column]
-            np.subtract(places[:, None], places, out=slopes)
-            slopes /= _damping(np.abs(slopes, out=work), kernel.rough)
-            slopes *= covariances
-            moves = -np.array([places, rate * by_bend[:, column]])
-            sums = np.vstack([alpha, moves * alpha]) @ slopes.T
-            yield 2 * moves @ np.einsum("ij,ij->i", inverse, slopes), moves * sums[0] - sums[1:]
-
-
-def _damping(u: Floats, rough: bool) -> Floats:
-    """-u / (∂ log c / ∂u), in place: 1 + u if rough, and else (3 + 3u + u²) / (1 + u)."""
-    u += 1.0
-    if not rough:
-        u += 1.0 + 1.0 / u
-    return u
-
-
-Normal = tuple[float, float]  # a mean and a variance
+class _Normal(NamedTuple):
+    mean: float
+    variance: float
 
 
 @dataclass(frozen=True)
 class _Priors:
-    """Of the logarithms, but for the bend. The luck has that of the noise."""
+    """Independent normal priors of the hyperparameters. Both noises have the same."""
 
-    rate: Normal
-    signal: Normal
-    noise: Normal
-    pole: Normal
-    bend: Normal
+    log_inverse_lengthscale: _Normal
+    log_outputscale: _Normal
+    log_noise: _Normal
+    log_warp_offset: _Normal
+    input_warp: _Normal
 
-    def of_kernel(self, n_columns: int) -> list[Normal]:
-        crowding = np.log(max(1.0, n_columns / _FEW_COLUMNS))  # distances grow with the columns
-        rate = (self.rate[0] - crowding, self.rate[1] + crowding)
-        return [*[rate] * n_columns, self.signal, self.noise]
+    def of_kernel(self, n_columns: int) -> Floats:
+        """Return a mean and a variance for each of a kernel's log parameters, shape (D + 2, 2)."""
+        crowding = np.log(max(1.0, n_columns / _FEW_COLUMNS))  # Distances grow with the columns.
+        mean, variance = self.log_inverse_lengthscale
+        by_column = [_Normal(mean - crowding, variance + crowding)] * n_columns
+        return np.array([*by_column, self.log_outputscale, self.log_noise])
 
-    def of_all(self, n_columns: int) -> list[Normal]:
-        return [*self.of_kernel(n_columns), self.noise, *[self.pole] * 2, *[self.bend] * n_columns]
+    def of_point(self, n_columns: int) -> Floats:
+        """Return a mean and a variance for each entry of a point, shape (2D + 5, 2)."""
+        warp_offsets = [self.log_warp_offset] * 2
+        input_warps = [self.input_warp] * n_columns
+        return np.array([*self.of_kernel(n_columns), self.log_noise, *warp_offsets, *input_warps])
 
 
-# Matérn 3/2 stands for a tuning landscape: plateaus at both ends of the target's range, and a
-# cliff between. Matérn 5/2 stands for a formula, which needs little warping.
-_ROUGH = _Priors((-0.7, 0.7), (0.5, 1.0), (-3.5, 3.0), pole=(-1.5, 0.7), bend=(0.0, 1.0))
-_SMOOTH = _Priors((-1.2, 1.5), (2.5, 4.0), (-5.0, 9.0), pole=(1.0, 1.0), bend=(0.0, 0.1))
-_SMOOTH_COST = 6.0  # nats; tuning landscapes are seldom smooth
-_FEW_COLUMNS = 8
-# Logarithms. Equal values at an end of the range would draw its pole onto them; and with both
-# poles at the farthest, the warp is straight.
-_NEAREST_POLE, _FARTHEST_POLE = -4.0, 7.0
-_LARGEST_BEND = 2.0  # Exact values would bend an axis until the trials beside a cliff coincide.
-_TOLERANCE, _MOST_STEPS = 0.05, 30
+_PRIORS_BY_NU = {
+    # A tuning landscape: plateaus at both ends of the target's range, and a cliff between.
+    1.5: _Priors(
+        log_inverse_lengthscale=_Normal(-0.7, 0.7),
+        log_outputscale=_Normal(0.5, 1.0),
+        log_noise=_Normal(-3.5, 3.0),
+        log_warp_offset=_Normal(-1.5, 0.7),
+        input_warp=_Normal(0.0, 1.0),
+    ),
+    # A formula, which needs little warping.
+    2.5: _Priors(
+        log_inverse_lengthscale=_Normal(-1.2, 1.5),
+        log_outputscale=_Normal(2.5, 4.0),
+        log_noise=_Normal(-5.0, 9.0),
+        log_warp_offset=_Normal(1.0, 1.0),
+        input_warp=_Normal(0.0, 0.1),
+    ),
+}
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class ExactFit:
     """The most probable kernel and warp, given the rows of the exact search."""
 
     kernel: Kernel  # of the columns that vary
-    warp: Warp
-    misfit: float  # the negative log evidence, with the hyperparameters integrated out
-    curvature: Floats  # of the posterior, along the rates, the signal and the noise
+    warp: OutputWarp
+    neg_log_marginal_likelihood: float  # with the hyperparameters integrated out
+    curvature: Floats  # of the objective, along the length scales, the outputscale and the noise
 
 
-def whole_groups(groups: Ints | None, n_rows: int, at_most: int, seed: int) -> Ints:
-    """A sorted sample of the rows that keeps each group together, since only then can it tell
-    what a group shares."""
+def search_exactly(data: TrainingData, indices: Ints, warps_target: bool = True) -> ExactFit:
+    """Fit the kernel and the warps of an exact process to the rows with these indices.
+
+    Matérn 3/2 is fitted first. Matérn 5/2 starts from its result, and replaces it if it wins
+    clearly. Without `warps_target`, the target is only standardised.
+    """
+    sample = data.subset(indices)
+    varying = data.varying
+    categorical = data.categorical[varying]
+    n_columns = len(categorical)
+    warp = OutputWarp.spanning(data.y, data.is_multiplicative)
+    objective = WarpedObjective(
+        drop_last_bits(sample.x[:, varying]),
+        drop_last_bits(warp.normalise(sample.y)),
+        categorical,
+        sample.runs,
+        sample.extra_noise,
+    )
+    # Early reports outnumber the results, and would warp the axes towards cliffs of their own.
+    is_input_warped = ~categorical if data.runs is None else np.zeros(n_columns, dtype=bool)
+    bounds = _point_bounds(is_input_warped, warps_target)
+    priors = {nu: _PRIORS_BY_NU[nu].of_point(n_columns) for nu in _PRIORS_BY_NU}
+
+    def descend(nu: float, start: Floats) -> Iterate:
+        def with_priors(point: Floats) -> Evaluation:
+            data.on_step()
+            return _add_normal_priors(objective(point, nu), point, priors[nu])
+
+        return minimise(with_priors, np.clip(start, *bounds), bounds, TOLERANCE)
+
+    rough = descend(1.5, start=priors[1.5][:, 0])
+    smooth = descend(2.5, start=rough.point)
+    is_rough = rough.evaluation.value <= smooth.evaluation.value + _SMOOTH_COST
+    nu = 1.5 if is_rough else 2.5
+    point, evaluation = rough if is_rough else smooth
+
+    curvature = evaluation.curvature
+    assert curvature is not None
+    occam_penalty = _occam_penalty(curvature, priors[nu], bounds)
+    warp_offsets = np.exp(PointParts.of(point).log_warp_offsets)
+    return ExactFit(
+        kernel=replace(objective.kernel(point, nu), mean=evaluation.mean),
+        warp=warp.with_offsets(warp_offsets, sample.y),
+        neg_log_marginal_likelihood=evaluation.value + occam_penalty,
+        curvature=curvature[: n_columns + 2, : n_columns + 2],
+    )
+
+
+def refine_kernel(data: TrainingData, exact: ExactFit) -> tuple[Kernel, Floats]:
+    """Return the kernel of all columns and the inducing points, after a sparse search.
+
+    The warps stay as the exact search found them. If that search saw all rows, and all can be
+    inducing points, its kernel stays too.
+    """
+
+    def add_priors(evaluation: Evaluation, log_parameters: Floats, n_rows: int) -> Evaluation:
+        priors = _PRIORS_BY_NU[exact.kernel.nu].of_kernel(n_columns=len(log_parameters) - 2)
+        return _add_normal_priors(evaluation, log_parameters, priors)
+
+    input_warp = np.zeros(data.x.shape[1])
+    input_warp[data.varying] = exact.kernel.input_warp
+    sample = data.subset(sample_whole_groups(data.runs, len(data.y), MAX_SEARCH_ROWS, data.seed))
+    warped = replace(
+        sample,
+        x=drop_last_bits(warp_inputs(sample.x, input_warp)),
+        y=drop_last_bits(exact.warp.apply(sample.y)),
+    )
+    search = KernelSearch(warped, add_priors, data.varying)
+    search.start_from(exact.kernel, exact.curvature)
+    inducing = sample.x
+    if len(data.y) > min(data.n_inducing, MAX_EXACT_ROWS):
+        inducing = sample.x[search.finish_sparsely("fitc")]
+    return replace(search.full_kernel(), input_warp=input_warp), inducing
+
+
+def sample_whole_groups(groups: Ints | None, n_rows: int, at_most: int, seed: int) -> Ints:
+    """Return the sorted indices of a sample of the rows that takes one group after another.
+
+    Only a sample that keeps groups together can tell what the rows of a group have in common.
+    Without `groups`, each row is its own.
+    """
     ids = np.arange(n_rows) if groups is None else point_ids(groups[:, None].astype(float))
-    turns = np.random.default_rng(seed).permutation(ids.max() + 1)[ids]
-    return np.sort(np.argsort(turns, kind="stable")[:at_most])
+    turn_by_id = np.random.default_rng(seed).permutation(ids.max() + 1)
+    in_turn = np.argsort(turn_by_id[ids], kind="stable")
+    return np.sort(in_turn[:at_most])
 
 
-def search_exactly(problem: TrainingData, rows: Ints, is_warped: bool = True) -> Found:
-    """With both kernels, on these rows."""
-
-    def descend(priors: _Priors, start: Floats) -> tuple[Floats, Evaluation]:
-        def objective(point: Floats) -> Evaluation:
-            problem.on_step()
-            return _with_priors(evidence(point, priors is _ROUGH), point, priors.of_all(n_columns))
-
-        return minimise(objective, np.clip(start, *bounds), bounds, _TOLERANCE, _MOST_STEPS)
-
-    sample, warp = problem.subset(rows), Warp.over(problem.y, problem.is_multiplicative)
-    categorical, n_columns = problem.n_choices[problem.varying] > 0, int(problem.varying.sum())
-    x, t = coarse(sample.x[:, problem.varying]), coarse(warp.places(sample.y))
-    evidence = WarpedEvidence(x, t, categorical, sample.runs, sample.extra_noise)
-    # Early reports outnumber the results, and would bend the axes towards cliffs of their own.
-    is_bent = ~categorical & (problem.runs is None)
-    poles = [_NEAREST_POLE if is_warped else _FARTHEST_POLE, _FARTHEST_POLE]
-    own, bends = bounds_of(n_columns), np.outer([-_LARGEST_BEND, _LARGEST_BEND], is_bent)
-    bounds = np.column_stack([own, own[:, -1], poles, poles, bends])
-
-    point, found = descend(_ROUGH, np.array(_ROUGH.of_all(n_columns))[:, 0])
-    smooth_point, smooth = descend(_SMOOTH, point)
-    if not (is_rough := found.value <= smooth.value + _SMOOTH_COST):
-        point, found = smooth_point, smooth
-    assert found.curvature is not None
-    # Laplace's approximation charges a model for how far the data narrow its priors.
-    is_free = bounds[0] < bounds[1]
-    variances = np.array((_ROUGH if is_rough else _SMOOTH).of_all(n_columns))[is_free, 1]
-    narrowing = np.linalg.slogdet(found.curvature[is_free][:, is_free] * variances)[1]
-    return Found(
-        kernel=replace(evidence.kernel(point, is_rough), mean=found.mean),
-        warp=warp.with_poles(np.exp(parts(point)[2]), sample.y),
-        misfit=found.value + 0.5 * narrowing,
-        curvature=found.curvature[: n_columns + 2, : n_columns + 2],
-    )
+def _point_bounds(is_input_warped: Bools, warps_target: bool) -> Floats:
+    """Return the lower and the upper bounds of a point. They are equal where an entry is fixed."""
+    of_kernel = log_parameter_bounds(len(is_input_warped))
+    of_shared_noise = of_kernel[:, -1]
+    least_log_offset = _LEAST_LOG_OFFSET if warps_target else _LARGEST_LOG_OFFSET
+    of_offset = [least_log_offset, _LARGEST_LOG_OFFSET]
+    largest_warps = np.where(is_input_warped, _LARGEST_INPUT_WARP, 0.0)
+    of_input_warp = np.array([-largest_warps, largest_warps])
+    return np.column_stack([of_kernel, of_shared_noise, of_offset, of_offset, of_input_warp])
 
 
-def finish(problem: TrainingData, found: Found) -> tuple[Kernel, Floats]:
-    """The kernel of all columns, and the inducing points. The warps stay as they were found."""
-
-    def priors(evaluation: Evaluation, point: Floats, n_rows: int) -> Evaluation:
-        normals = (_ROUGH if found.kernel.rough else _SMOOTH).of_kernel(len(point) - 2)
-        return _with_priors(evaluation, point, normals)
-
-    bends = np.zeros(problem.x.shape[1])
-    bends[problem.varying] = found.kernel.bends
-    rows = whole_groups(problem.runs, len(problem.y), MAX_SEARCH_ROWS, problem.seed)
-    sample = problem.subset(rows)
-    x, z = coarse(bend(sample.x, bends)), coarse(found.warp.apply(sample.y))
-    search = Search(replace(sample, x=x, y=z), priors, problem.varying)
-    search.start_from(found.kernel, found.curvature)
-    is_exact = len(problem.y) <= min(problem.n_inducing, START_ROWS)
-    inducing = sample.x if is_exact else sample.x[search.finish_sparsely("fitc")]
-    return replace(search.kernel_of_all(), bends=bends), inducing
-
-
-def _with_priors(found: Evaluation, point: Floats, normals: list[Normal]) -> Evaluation:
-    means, variances = np.transpose(normals)
+def _add_normal_priors(evaluation: Evaluation, point: Floats, priors: Floats) -> Evaluation:
+    """Return the evaluation with the terms of normal priors: a mean and a variance in each row."""
+    means, variances = priors.T
     pulls = (point - means) / variances
-    return Evaluation(
-        found.value + 0.5 * pulls @ (point - means),
-        found.gradient + pulls,
-        None if found.curvature is None else found.curvature + np.diag(1 / variances),
-        found.mean,
-    )
+    curvature = evaluation.curvature
+    if curvature is not None:
+        curvature = curvature + np.diag(1 / variances)
+    value = evaluation.value + 0.5 * pulls @ (point - means)
+    return Evaluation(value, evaluation.gradient + pulls, curvature, evaluation.mean)
+
+
+def _occam_penalty(curvature: Floats, priors: Floats, bounds: Floats) -> float:
+    """Return the nats that Laplace's approximation charges for how far the data narrow priors."""
+    is_free = bounds[0] < bounds[1]
+    prior_variances = priors[is_free, 1]
+    _, log_narrowing = np.linalg.slogdet(curvature[is_free][:, is_free] * prior_variances)
+    return 0.5 * log_narrowing
+
+
+@dataclass(frozen=True)
+class OutputWarp:
+    """The target's warp, z = (log(t + a) - log(1 + b - t) - centre) / scale.
+
+    It stretches an end of the range where values crowd, and presses together the few that lie far
+    out. t runs from 0 at `low` to 1 at `high`.
+    """
+
+    low: float
+    high: float
+    log_sign: int = 0  # if 1 or -1, y has that sign throughout, and t follows its logarithm
+    warp_offsets: tuple[float, float] = (1.0, 1.0)  # a and b
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def spanning(cls, y: Floats, is_multiplicative: bool = False) -> OutputWarp:
+        """Return a warp whose t runs from the smallest of the values to the largest."""
+        log_sign = int(np.sign(y[0])) if is_multiplicative else 0
+        low, high = signed_log(np.array([y.min(), y.max()]), log_sign).tolist()
+        return cls(low, high if high > low else low + 1, log_sign)
+
+    def with_offsets(self, warp_offsets: Floats, y: Floats) -> OutputWarp:
+        """Return the warp with these offsets, scaled so that `y` gets mean 0 and variance 1."""
+        a, b = warp_offsets.tolist()
+        unscaled = OutputWarp(self.low, self.high, self.log_sign, (a, b))
+        z = unscaled.apply(y)
+        return replace(unscaled, centre=float(z.mean()), scale=float(z.std()) or 1.0)
+
+    def normalise(self, y: Floats) -> Floats:
+        """Return t for values of the target."""
+        return (signed_log(y, self.log_sign) - self.low) / (self.high - self.low)
+
+    def apply(self, y: Floats) -> Floats:
+        """Return z for values of the target."""
+        a, b = self.warp_offsets
+        t = self.normalise(y)
+        return (np.log(t + a) - np.log(1 + b - t) - self.centre) / self.scale
+
+    def restore(self, z: Floats) -> Floats:
+        """Return the values of the target for z: the inverse of `apply`."""
+        a, b = self.warp_offsets
+        t = (1 + a + b) * expit(self.centre + self.scale * z) - a
+        transformed = self.low + (self.high - self.low) * t
+        if not self.log_sign:
+            return transformed
+        exponents = np.clip(self.log_sign * transformed, -600, 300)  # against overflow
+        return self.log_sign * np.exp(exponents)
+
+
+class PointParts(NamedTuple):
+    """Views of the parts of a point, in their order."""
+
+    log_inverse_lengthscales: np.ndarray  # D
+    log_variances: np.ndarray  # the outputscale, the noise and the shared noise
+    log_warp_offsets: np.ndarray  # a and b
+    input_warp: np.ndarray  # D
+
+    @classmethod
+    def of(cls, point: np.ndarray) -> PointParts:
+        n_columns = (len(point) - 5) // 2
+        return cls(
+            point[:n_columns],
+            point[n_columns : n_columns + 3],
+            point[n_columns + 3 : n_columns + 5],
+            point[n_columns + 5 :],
+        )
+
+
+class _WarpedValues(NamedTuple):
+    """The values after the target's warp, with derivatives by the logarithms of its offsets."""
+
+    z: Floats
+    z_by_offset: Floats  # (2, N)
+    log_jacobian: float  # Σ log ∂z/∂t
+    log_jacobian_by_offset: Floats  # (2,)
+
+
+class WarpedObjective:
+    """The negative log marginal likelihood of an exact process with both warps.
+
+    It is that of the values t before the target's warp, so that different warps can be compared.
+    As in `likelihood`, K is the covariance of the warped values z, and α = K⁻¹ z.
+    """
+
+    def __init__(
+        self,
+        x: Floats,
+        normalised: Floats,
+        categorical: Bools,
+        runs: Ints | None,
+        extra_noise: Floats | None = None,
+    ) -> None:
+        self._x = x
+        self._normalised = normalised
+        self._categorical = categorical
+        self._extra_noise = 0.0 if extra_noise is None else extra_noise
+        self._same_run = None if runs is None else (runs[:, None] == runs).astype(float)
+
+    def kernel(self, point: Floats, nu: float) -> Kernel:
+        """Return the kernel that a point stands for."""
+        parts = PointParts.of(point)
+        outputscale, noise, shared_noise = np.exp(parts.log_variances).tolist()
+        return Kernel(
+            np.exp(parts.log_inverse_lengthscales),
+            self._categorical,
+            outputscale,
+            noise,
+            nu=nu,
+            input_warp=parts.input_warp,
+            shared_noise=0.0 if self._same_run is None else shared_noise,
+        )
+
+    def __call__(self, point: Floats, nu: float) -> Evaluation:
+        kernel = self.kernel(point, nu)
+        warped = self._warp_values(PointParts.of(point).log_warp_offsets)
+        covariances = kernel.outputscale * kernel.correlation(self._x, self._x)
+        if self._same_run is None:
+            within_runs = None
+            matrix = covariances + MEAN_VARIANCE
+        else:
+            within_runs = kernel.shared_noise * self._same_run
+            matrix = covariances + (MEAN_VARIANCE + within_runs)
+        factor = cholesky(matrix, kernel.outputscale * JITTER + kernel.noise + self._extra_noise)
+        inverse_factor = invert(factor)
+        inverse = inverse_factor.T @ inverse_factor
+        alpha = inverse @ warped.z
+        value = 0.5 * warped.z @ alpha + np.log(factor.diagonal()).sum() - warped.log_jacobian
+
+        # For each entry of the point, tr(K⁻¹ ∂K) and ∂K α:
+        traces = np.zeros(len(point))
+        pushes = np.zeros((len(point), len(alpha)))
+        indices = PointParts.of(np.arange(len(point)))
+        indices_by_column = np.column_stack([indices.log_inverse_lengthscales, indices.input_warp])
+        along_columns = self._along_columns(kernel, covariances, inverse, alpha)
+        for pair, effects in zip(indices_by_column, along_columns, strict=True):
+            traces[pair], pushes[pair] = effects
+        outputscale_index, noise_index, shared_noise_index = indices.log_variances
+        traces[outputscale_index] = np.vdot(inverse, covariances)
+        pushes[outputscale_index] = covariances @ alpha
+        traces[noise_index] = kernel.noise * inverse.trace()
+        pushes[noise_index] = kernel.noise * alpha
+        if within_runs is not None:
+            traces[shared_noise_index] = np.vdot(inverse, within_runs)
+            pushes[shared_noise_index] = within_runs @ alpha
+        # An offset moves z, which acts on the fit as a push of -2 ∂z would.
+        traces[indices.log_warp_offsets] = -2 * warped.log_jacobian_by_offset
+        pushes[indices.log_warp_offsets] = -2 * warped.z_by_offset
+
+        gradient, curvature = gradient_and_curvature(traces, pushes, alpha, inverse_factor)
+        return Evaluation(value, gradient, curvature, MEAN_VARIANCE * alpha.sum())
+
+    def _warp_values(self, log_offsets: Floats) -> _WarpedValues:
+        """Warp and standardise the values, and differentiate that by the offsets' logarithms."""
+        t = self._normalised
+        offsets = np.exp(log_offsets)[:, None]
+        distances = offsets + np.array([t, 1 - t])  # from each pole: t + a, and 1 + b - t
+        logits = np.log(distances[0] / distances[1])
+        logits_by_offset = np.array([[1], [-1]]) * offsets / distances
+
+        centred = np.vstack([logits, logits_by_offset])
+        centred -= centred.mean(axis=1, keepdims=True)
+        scale = centred[0].std() or 1.0
+        z = centred[0] / scale
+        at_fixed_scale = centred[1:] / scale  # how z would move if the scale stayed
+        log_scale_by_offset = at_fixed_scale @ z / len(t)
+
+        slopes = (1 / distances).sum(axis=0)  # of the logits along t
+        log_slopes_by_offset = -(offsets / distances**2 / slopes).sum(axis=1)
+        return _WarpedValues(
+            z=z,
+            z_by_offset=at_fixed_scale - np.outer(log_scale_by_offset, z),
+            log_jacobian=np.log(slopes / scale).sum(),
+            log_jacobian_by_offset=log_slopes_by_offset - len(t) * log_scale_by_offset,
+        )
+
+    def _along_columns(
+        self, kernel: Kernel, covariances: Floats, inverse: Floats, alpha: Floats
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Yield tr(K⁻¹ ∂K) and ∂K α for each column's log 1/ℓ and input warp; (2,) and (2, N).
+
+        Both only move the rows along the column, by some δ. With E the derivative of K by the
+        signed difference of two rows, ∂K = E ∘ (δ_i - δ_j), so one E serves both.
+        """
+        assert kernel.input_warp is not None
+        warped_x = warp_inputs(self._x, kernel.input_warp)
+        after = warp_inputs(self._x, kernel.input_warp + _DIFFERENCE_STEP)
+        before = warp_inputs(self._x, kernel.input_warp - _DIFFERENCE_STEP)
+        x_by_warp = (after - before) / (2 * _DIFFERENCE_STEP)
+
+        slopes, work = np.empty((2, *inverse.shape))  # reused for every column
+        for column, scale in enumerate(kernel.inverse_lengthscales * math.sqrt(2 * kernel.nu)):
+            if kernel.categorical[column]:
+                # All pairs of different choices have u = scale, and choices have no warp.
+                codes = self._x[:, column]
+                np.multiply(covariances, codes[:, None] != codes, out=slopes)
+                by_lengthscale = -(scale**2) / _slope_divisor(np.array([scale]), kernel.nu)
+                factors = np.append(by_lengthscale, 0.0)
+                yield factors * np.vdot(inverse, slopes), np.outer(factors, slopes @ alpha)
+                continue
+
+            scaled_x = scale * warped_x[:, column]
+            np.subtract(scaled_x[:, None], scaled_x, out=slopes)
+            slopes /= _slope_divisor(np.abs(slopes, out=work), kernel.nu)
+            slopes *= covariances  # -E
+            moves = -np.array([scaled_x, scale * x_by_warp[:, column]])  # -δ
+            traces = 2 * moves @ np.einsum("ij,ij->i", inverse, slopes)
+            sums = np.vstack([alpha, moves * alpha]) @ slopes.T
+            yield traces, moves * sums[0] - sums[1:]
+
+
+def _slope_divisor(u: Floats, nu: float) -> Floats:
+    """Overwrite u with -u / (∂ log c / ∂u), and return it.
+
+    That is 1 + u for ν = 1.5, and (3 + 3u + u²) / (1 + u) for ν = 2.5.
+    """
+    u += 1.0
+    if nu == 2.5:
+        u += 1.0 + 1.0 / u
+    return u
