@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import TargetLike
 from optuna_pdp._options import FitOptions
-from optuna_pdp._study_model import StudyModel
+from optuna_pdp._study_model import StudyModel, fit
 from optuna_pdp._utils.checks import (
     as_names,
     check_flag,
@@ -38,11 +39,6 @@ Source = Study | StudyModel
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_FITTING = (
-    *("direction", "backend", "n_inducing", "outliers", "log_target", "trial_filter", "seed"),
-    *("show_progress_bar", "pruned", "step", "nuisance", "scales"),
-)
 
 
 @dataclass
@@ -119,9 +115,11 @@ def prepare(name: str, arguments: Mapping[str, Any]) -> Plot:
 
 
 def explains_fitting_options(plot: Callable[P, T]) -> Callable[P, T]:
+    fit_only = inspect.signature(fit).parameters.keys() - inspect.signature(plot).parameters.keys()
+
     @functools.wraps(plot)
     def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        if given := ", ".join(f"{k}={kwargs[k]!r:.60}" for k in kwargs if k in _FITTING):
+        if given := ", ".join(f"{k}={kwargs[k]!r:.60}" for k in kwargs if k in fit_only):
             raise TypeError(
                 f"{plot.__name__} takes no option of the fit. Fit first, as in "
                 f"{plot.__name__}(optuna_pdp.fit(study, {given}))."

@@ -10,6 +10,7 @@ import pytest
 from sklearn.metrics import r2_score
 
 import optuna_pdp
+import optuna_pdp.matplotlib
 from optuna_pdp._plotly.axes import colour_ticks, round_ticks, tick_label
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import Medium
@@ -50,6 +51,18 @@ def test_a_fitting_option_given_to_a_plot_shows_the_call_to_make(plot, mixed_stu
     twin = getattr(optuna_pdp.matplotlib, plot.__name__)
     *shared, last = inspect.signature(twin).parameters.values()
     assert (shared, last.name) == (list(inspect.signature(plot).parameters.values()), "ax")
+
+
+@pytest.mark.parametrize("back_end", [optuna_pdp, optuna_pdp.matplotlib])
+@pytest.mark.parametrize("name", optuna_pdp.matplotlib.__all__)
+def test_every_option_of_fit_that_a_plot_lacks_gets_the_hint(back_end, name, mixed_study):
+    plot = getattr(back_end, name)
+    options = set(inspect.signature(optuna_pdp.fit).parameters)
+    lacking = options - set(inspect.signature(plot).parameters)
+    assert options - lacking == {"study", "target", "target_name", "surrogate"}
+    for option in sorted(lacking):
+        with pytest.raises(TypeError, match=rf"{name}\(optuna_pdp.fit\(study, {option}=1\)\)"):
+            plot(mixed_study, **{option: 1})
 
 
 def test_n_cols(model):
