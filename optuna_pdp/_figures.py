@@ -1,64 +1,159 @@
-"""The public plots."""
+"""The public plots, drawn with Plotly.
+
+Every plot takes four steps. `prepare_plot` takes the first three, and they know no back end:
+
+1. Check the arguments.
+2. Fit a model, if given a study.
+3. Build a *record* from the model: plain numbers and texts, all that the figure will show.
+4. Draw the record. That needs neither the model nor the study.
+
+To follow `plot_pdp`, read it and the two functions after it. The other plots differ only in their
+*view*, which names the function that builds the record.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 from optuna.study import Study
+from optuna.trial import FrozenTrial
 
-from optuna_pdp._advice.compare import SettingLike
-from optuna_pdp._analysis.background import AverageOver
-from optuna_pdp._data.targets import TargetLike
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import Medium
-from optuna_pdp._request import Plot, explains_fitting_options, prepare
+from optuna_pdp._request import (
+    Plot,
+    PlotRequest,
+    build_plot,
+    check_request,
+    explains_fitting_options,
+    fit_models,
+)
 from optuna_pdp._study_model import StudyModel
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 
+# The decorator answers an option that only `fit` takes, such as `seed`, with a hint to fit first.
 @explains_fitting_options
 def plot_pdp(
     study: Study | StudyModel | Sequence[Study | StudyModel],
     params: str | Sequence[str] | None = None,
     *,
-    target: TargetLike = None,
+    target: Callable[[FrozenTrial], Any] | int | str | None = None,
     target_name: str | None = None,
-    surrogate: str | None = None,
-    band: str | None = "auto",
+    surrogate: (
+        Literal["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"] | None
+    ) = None,
+    band: Literal["auto", "centroid", "full", "monte_carlo", "posterior"] | None = "auto",
     n_grid: int | None = None,
-    average_over: AverageOver = "trials",
+    average_over: (
+        Literal["trials", "space", "best", "retuned"] | FrozenTrial | Mapping[str, Any]
+    ) = "trials",
     ice: bool = False,
     n_cols: int | None = None,
-    caption: str | None = "short",
+    caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
     """Plot what each parameter does to the target, on average over the others.
 
     Args:
-        study: A study, or a model from :func:`fit`; or a list of them, to compare.
+        study: A study, or a model from :func:`~optuna_pdp.fit`; or a list of them, to compare.
         params: The parameters to show, in order. By default all, the most important first; with
             several objectives, by name. The model always uses every parameter.
-        target: A function of a trial, an objective's index, or the name of a metric, a constraint
-            or a numeric user attribute; or ``"duration"``, ``"failed"`` or ``"pruned"``. By
-            default every objective.
+        target: What to model: a function of a trial, an objective's index, or the name of a metric,
+            a constraint or a numeric user attribute; or ``"duration"``, ``"failed"`` or
+            ``"pruned"``. By default every objective. Not with a fitted model.
         target_name: The target's label.
-        surrogate: ``"auto"`` (the default), ``"ridge"``, ``"random_forest"``, ``"gp_fitc"``,
-            ``"gp_vfe"`` or ``"gp_moe"``.
-        band: ``"auto"``, ``"centroid"``, ``"full"``, ``"monte_carlo"``, ``"posterior"`` or None.
+        surrogate: The kind of model, as for :func:`~optuna_pdp.fit`. By default ``"auto"``. Not
+            with a fitted model.
+        band: The kind of 95% band, or None for none. ``"posterior"`` is the uncertainty of the
+            average curve itself. ``"centroid"`` is that of a prediction with the other parameters
+            at their centre. ``"full"`` is that of a prediction at one trial, averaged over all of
+            them, and ``"monte_carlo"`` over a sample. ``"auto"`` is the surrogate's own kind, if it
+            has any.
         n_grid: The number of points on a curve.
-        average_over: ``"trials"``, ``"space"`` (uniformly), ``"best"`` (the best tenth of the
-            trials), ``"retuned"`` (the others tuned for each value, with a strip that marks
-            values as fine, unsure or worse), or a trial or a dict of parameters, for a slice.
+        average_over: Where the other parameters stand: ``"trials"``, ``"space"`` (uniformly),
+            ``"best"`` (the best tenth of the trials), ``"retuned"`` (tuned for each value, with a
+            strip that marks values as fine, unsure or worse), or a trial or a dict of parameters,
+            for a slice.
         ice: Draw a sample of the per-trial curves behind their mean.
         n_cols: The number of panels in a row.
         caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
         labels: What to call parameters, by their names, as in ``{"lr": "Learning rate"}``. A label
             is shown as typed, never as a formula. Other arguments still take the names.
+
+    Returns:
+        A Plotly figure with a panel for each parameter and target.
+
+    Raises:
+        ValueError: If an argument is wrong, or the studies in a list cannot be compared.
+        TypeError: If an argument has a wrong type, or is an option that only ``fit`` takes.
+
+    Example:
+        >>> import optuna
+        >>> import optuna_pdp
+        >>> def objective(trial):
+        ...     x = trial.suggest_float("x", -1, 1)
+        ...     y = trial.suggest_float("y", -1, 1)
+        ...     return x**2 + y / 10
+        >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+        >>> study.optimize(objective, n_trials=30)
+        >>> figure = optuna_pdp.plot_pdp(study)
+        >>> [axis.title.text for axis in figure.select_xaxes()]
+        ['x', 'y']
+
+        To draw several figures from one fit, or to set the fit's options, fit first:
+
+        >>> model = optuna_pdp.fit(study, seed=1)
+        >>> figure = optuna_pdp.plot_pdp(model, "y", average_over="best")
     """
-    return _figure(prepare("curves", locals()))
+    request = PlotRequest(
+        "curves",
+        study,
+        params=params,
+        target=target,
+        target_name=target_name,
+        surrogate=surrogate,
+        band=band,
+        n_grid=n_grid,
+        average_over=average_over,
+        ice=ice,
+        n_cols=n_cols,
+        caption=caption,
+        labels=labels,
+    )
+    return _draw_with_plotly(prepare_plot(request))
+
+
+def prepare_plot(request: PlotRequest) -> Plot:
+    """Check a plot's arguments, fit a model if given a study, and return the data to draw.
+
+    A `PlotRequest` is just the name of a view and the user's arguments. A `Plot` is a title, one
+    record for each target, and the two options of the layout, `caption` and `n_cols`.
+    """
+    # 1. Refuse wrong arguments before any slow work. `options` holds those that shape a record.
+    options = check_request(request)
+
+    # 2. A study goes through `fit_study`, as it does in `fit`, and gives a `TargetModel` for each
+    #    target. The parameters' names are checked after the trials are read, but before the fit.
+    #    A `StudyModel` already holds its `TargetModel`.
+    study_fits = fit_models(request, options)
+
+    # 3. Each model goes to the view's builder. That of "curves" is `curves_record(model, options)`
+    #    in `_views/curves.py`.
+    return build_plot(request, options, study_fits)
+
+
+def _draw_with_plotly(plot: Plot) -> Figure:
+    """Draw the plot's records as one figure, each below the one before."""
+    from plotly.graph_objects import Figure
+
+    # 4. `draw` picks a function by each record's type, and returns the figure as a plain dict. That
+    #    of curves is `curves_section` in `_plotly/curves.py`. A `Medium` says how to lay it out.
+    medium = Medium(caption=plot.caption, n_cols=plot.n_cols)
+    return Figure(draw(plot.title, plot.records, medium))
 
 
 @explains_fitting_options
@@ -66,23 +161,67 @@ def plot_pdp_2d(
     study: Study | StudyModel,
     params: Sequence[str] | None = None,
     *,
-    target: TargetLike = None,
+    target: Callable[[FrozenTrial], Any] | int | str | None = None,
     target_name: str | None = None,
-    surrogate: str | None = None,
+    surrogate: (
+        Literal["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"] | None
+    ) = None,
     n_grid: int | None = None,
-    average_over: AverageOver = "trials",
-    kind: str = "surface",
-    caption: str | None = "short",
+    average_over: (
+        Literal["trials", "space", "best", "retuned"] | FrozenTrial | Mapping[str, Any]
+    ) = "trials",
+    kind: Literal["surface", "contour"] = "surface",
+    caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
-    """Plot what two parameters do together. Other arguments are those of :func:`plot_pdp`.
+    """Plot what two parameters do to the target together, on average over the others.
 
     Args:
+        study: A study, or a model from :func:`~optuna_pdp.fit`.
         params: Two names; the first is x. By default the two most important that occur together.
+        target: What to model, as for :func:`plot_pdp`. By default every objective.
+        target_name: The target's label.
+        surrogate: The kind of model, as for :func:`plot_pdp`.
         n_grid: The number of points on each side.
+        average_over: Where the other parameters stand, as for :func:`plot_pdp`.
         kind: ``"surface"`` for 3D, or ``"contour"``, which hatches what is ruled out.
+        caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
+        labels: What to call parameters, by their names, as for :func:`plot_pdp`.
+
+    Returns:
+        A Plotly figure with a surface or a contour for each target.
+
+    Raises:
+        ValueError: If an argument is wrong, or the two parameters have no surface.
+        TypeError: If an argument has a wrong type, or is an option that only ``fit`` takes.
+
+    Example:
+        >>> import optuna
+        >>> import optuna_pdp
+        >>> def objective(trial):
+        ...     x = trial.suggest_float("x", -1, 1)
+        ...     y = trial.suggest_float("y", -1, 1)
+        ...     return x**2 + y / 10
+        >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+        >>> study.optimize(objective, n_trials=30)
+        >>> figure = optuna_pdp.plot_pdp_2d(study, ["y", "x"], kind="contour")
+        >>> figure.layout.xaxis.title.text
+        'y'
     """
-    return _figure(prepare("surface", locals()))
+    request = PlotRequest(
+        "surface",
+        study,
+        params=params,
+        target=target,
+        target_name=target_name,
+        surrogate=surrogate,
+        n_grid=n_grid,
+        average_over=average_over,
+        kind=kind,
+        caption=caption,
+        labels=labels,
+    )
+    return _draw_with_plotly(prepare_plot(request))
 
 
 @explains_fitting_options
@@ -90,18 +229,54 @@ def plot_pdp_matrix(
     study: Study | StudyModel,
     params: str | Sequence[str] | None = None,
     *,
-    target: TargetLike = None,
+    target: Callable[[FrozenTrial], Any] | int | str | None = None,
     target_name: str | None = None,
-    surrogate: str | None = None,
-    band: str | None = "auto",
+    surrogate: (
+        Literal["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"] | None
+    ) = None,
+    band: Literal["auto", "centroid", "full", "monte_carlo", "posterior"] | None = "auto",
     n_grid: int | None = None,
-    average_over: AverageOver = "trials",
-    caption: str | None = "short",
+    average_over: (
+        Literal["trials", "space", "best", "retuned"] | FrozenTrial | Mapping[str, Any]
+    ) = "trials",
+    caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
-    """Plot curves on the diagonal and contours below, by default for the six most important
-    parameters. Arguments are those of :func:`plot_pdp`."""
-    return _figure(prepare("matrix", locals()))
+    """Plot a matrix with each parameter's curve on the diagonal, and each pair's contour below it.
+
+    Args:
+        study: A study, or a model from :func:`~optuna_pdp.fit`.
+        params: The parameters to show, in order; at most ten. By default the six most important.
+        target: What to model, as for :func:`plot_pdp`. By default every objective.
+        target_name: The target's label.
+        surrogate: The kind of model, as for :func:`plot_pdp`.
+        band: The kind of 95% band around a curve, as for :func:`plot_pdp`.
+        n_grid: The number of points on a curve, and on each side of a contour.
+        average_over: Where the other parameters stand, as for :func:`plot_pdp`.
+        caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
+        labels: What to call parameters, by their names, as for :func:`plot_pdp`.
+
+    Returns:
+        A Plotly figure with a matrix for each target.
+
+    Raises:
+        ValueError: If an argument is wrong, such as an unknown parameter's name.
+        TypeError: If an argument has a wrong type, or is an option that only ``fit`` takes.
+    """
+    request = PlotRequest(
+        "matrix",
+        study,
+        params=params,
+        target=target,
+        target_name=target_name,
+        surrogate=surrogate,
+        band=band,
+        n_grid=n_grid,
+        average_over=average_over,
+        caption=caption,
+        labels=labels,
+    )
+    return _draw_with_plotly(prepare_plot(request))
 
 
 @explains_fitting_options
@@ -109,19 +284,57 @@ def plot_ard_importances(
     study: Study | StudyModel,
     params: str | Sequence[str] | None = None,
     *,
-    target: TargetLike = None,
+    target: Callable[[FrozenTrial], Any] | int | str | None = None,
     target_name: str | None = None,
-    surrogate: str | None = None,
-    caption: str | None = "short",
+    surrogate: Literal["auto", "gp_fitc", "gp_vfe"] | None = None,
+    caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
-    """Plot each parameter's importance anywhere and among the best trials, with the intervals of
-    :meth:`StudyModel.importances`, beside its ARD importance.
+    """Plot each parameter's importance, anywhere and among the best trials, beside its ARD.
 
-    Arguments are those of :func:`plot_pdp`; the surrogate is ``"auto"``, ``"gp_fitc"`` or
-    ``"gp_vfe"``.
+    The first two have the intervals of :meth:`~optuna_pdp.StudyModel.importances`. The ARD
+    importance tells how fast the target bends along a parameter, not how far it moves.
+
+    Args:
+        study: A study, or a model from :func:`~optuna_pdp.fit`.
+        params: The parameters to show. By default all. The shares are always of all.
+        target: What to model, as for :func:`plot_pdp`. By default every objective.
+        target_name: The target's label.
+        surrogate: The kind of model. Only these have one length scale for each parameter.
+        caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
+        labels: What to call parameters, by their names, as for :func:`plot_pdp`.
+
+    Returns:
+        A Plotly figure with a bar chart for each target.
+
+    Raises:
+        ValueError: If an argument is wrong, or the surrogate has no ARD importance.
+        TypeError: If an argument has a wrong type, or is an option that only ``fit`` takes.
+
+    Example:
+        >>> import optuna
+        >>> import optuna_pdp
+        >>> def objective(trial):
+        ...     x = trial.suggest_float("x", -1, 1)
+        ...     y = trial.suggest_float("y", -1, 1)
+        ...     return x**2 + y / 10
+        >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+        >>> study.optimize(objective, n_trials=30)
+        >>> figure = optuna_pdp.plot_ard_importances(study)
+        >>> figure.layout.yaxis.ticktext  # from the bottom up
+        ('y', 'x')
     """
-    return _figure(prepare("importance", locals()))
+    request = PlotRequest(
+        "importance",
+        study,
+        params=params,
+        target=target,
+        target_name=target_name,
+        surrogate=surrogate,
+        caption=caption,
+        labels=labels,
+    )
+    return _draw_with_plotly(prepare_plot(request))
 
 
 @explains_fitting_options
@@ -129,41 +342,91 @@ def plot_interactions(
     study: Study | StudyModel,
     params: str | Sequence[str] | None = None,
     *,
-    target: TargetLike = None,
+    target: Callable[[FrozenTrial], Any] | int | str | None = None,
     target_name: str | None = None,
-    surrogate: str | None = None,
-    caption: str | None = "short",
+    surrogate: (
+        Literal["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"] | None
+    ) = None,
+    caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
-    """Plot the pairwise Sobol indices as a heat map. Arguments are those of :func:`plot_pdp`."""
-    return _figure(prepare("interactions", locals()))
+    """Plot the pairwise Sobol indices as a heat map.
+
+    A cell is the share of the target's variance that only its two parameters together explain.
+
+    Args:
+        study: A study, or a model from :func:`~optuna_pdp.fit`.
+        params: The parameters to show, in order. By default as for :func:`plot_pdp`.
+        target: What to model, as for :func:`plot_pdp`. By default every objective.
+        target_name: The target's label.
+        surrogate: The kind of model, as for :func:`plot_pdp`.
+        caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
+        labels: What to call parameters, by their names, as for :func:`plot_pdp`.
+
+    Returns:
+        A Plotly figure with a heat map for each target.
+
+    Raises:
+        ValueError: If an argument is wrong, such as an unknown parameter's name.
+        TypeError: If an argument has a wrong type, or is an option that only ``fit`` takes.
+    """
+    request = PlotRequest(
+        "interactions",
+        study,
+        params=params,
+        target=target,
+        target_name=target_name,
+        surrogate=surrogate,
+        caption=caption,
+        labels=labels,
+    )
+    return _draw_with_plotly(prepare_plot(request))
 
 
 @explains_fitting_options
 def plot_comparison(
     study: Study | StudyModel,
-    baseline: SettingLike,
-    other: SettingLike | None = None,
+    baseline: FrozenTrial | int | Mapping[str, Any],
+    other: FrozenTrial | int | Mapping[str, Any] | None = None,
     *,
-    target: TargetLike = None,
+    target: Callable[[FrozenTrial], Any] | int | str | None = None,
     target_name: str | None = None,
-    surrogate: str | None = None,
-    caption: str | None = "short",
+    surrogate: (
+        Literal["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"] | None
+    ) = None,
+    caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
     """Plot the way from one setting's value to another's, a change at a time.
 
-    The numbers are those of :meth:`StudyModel.compare`. Other arguments are those of
-    :func:`plot_pdp`.
+    The numbers are those of :meth:`~optuna_pdp.StudyModel.compare`.
 
     Args:
-        baseline: A trial, a trial's number, or a dict with every parameter.
-        other: Likewise. The default is the recommendation, which is each objective's own.
+        study: A study, or a model from :func:`~optuna_pdp.fit`.
+        baseline: The first setting: a trial, a trial's number, or a dict with every parameter.
+        other: The second setting, likewise. By default each objective's own recommendation.
+        target: What to model, as for :func:`plot_pdp`. By default every objective.
+        target_name: The target's label.
+        surrogate: The kind of model, as for :func:`plot_pdp`.
+        caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
+        labels: What to call parameters, by their names, as for :func:`plot_pdp`.
+
+    Returns:
+        A Plotly figure with a waterfall chart for each target.
+
+    Raises:
+        ValueError: If an argument is wrong, or the two settings cannot be compared.
+        TypeError: If an argument has a wrong type, or is an option that only ``fit`` takes.
     """
-    return _figure(prepare("comparison", locals()))
-
-
-def _figure(plot: Plot) -> Figure:
-    from plotly.graph_objects import Figure
-
-    return Figure(draw(plot.title, plot.records, Medium(caption=plot.caption, n_cols=plot.n_cols)))
+    request = PlotRequest(
+        "comparison",
+        study,
+        baseline=baseline,
+        other=other,
+        target=target,
+        target_name=target_name,
+        surrogate=surrogate,
+        caption=caption,
+        labels=labels,
+    )
+    return _draw_with_plotly(prepare_plot(request))

@@ -1,4 +1,8 @@
-"""From a plot's first arguments to its records: check them, and fit what is needed."""
+"""The steps that a plot takes before it is drawn, whichever back end draws it.
+
+`check_request` checks the arguments, `fit_models` fits what is needed, and `build_plot` turns the
+models into records. `_figures.prepare_plot` runs them in this order.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +15,9 @@ from typing import Any, ParamSpec, TypeVar
 
 from optuna.study import Study
 
-from optuna_pdp._analysis.background import check_average_over
-from optuna_pdp._analysis.model import TargetModel, fit_study
+from optuna_pdp._advice.compare import SettingLike
+from optuna_pdp._analysis.background import AverageOver, check_average_over
+from optuna_pdp._analysis.model import StudyFit, TargetModel, fit_study
 from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import TargetLike
@@ -27,175 +32,303 @@ from optuna_pdp._utils.checks import (
     check_option,
 )
 from optuna_pdp._utils.text import numbered_if_equal
-from optuna_pdp._views.curves import overlaid
+from optuna_pdp._views.curves import overlay_studies
 from optuna_pdp._views.options import SURFACE_KINDS, ViewOptions
 from optuna_pdp._views.records import Caption, Record
 from optuna_pdp._views.registry import VIEWS
 
 _logger = logging.getLogger("optuna_pdp")
 
-
-Source = Study | StudyModel
-
-P = ParamSpec("P")
-T = TypeVar("T")
+Arguments = ParamSpec("Arguments")
+Drawing = TypeVar("Drawing")
 
 
-@dataclass
-class Request:
-    """A study to fit, or a model. Reading comes first, so that a bad name needs no fit."""
+@dataclass(frozen=True, eq=False)
+class PlotRequest:
+    """The arguments of a public plot function, unchecked. Those that it lacks keep a default."""
 
-    source: Source
+    view_name: str  # a key of `VIEWS`
+    study: Any  # a study or a `StudyModel`; for curves, a list of them too
+    params: str | Sequence[str] | None = None
     target: TargetLike = None
     target_name: str | None = None
     surrogate: str | None = None
+    band: str | None = "auto"
+    n_grid: int | None = None
+    average_over: AverageOver = "trials"
+    ice: bool = False
+    kind: str = "surface"
+    baseline: SettingLike | None = None
+    other: SettingLike | None = None
+    n_cols: int | None = None
+    caption: str | None = "short"
+    labels: Mapping[str, str] | None = None
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.source, StudyModel):
-            self.config = FitOptions(surrogate="auto" if self.surrogate is None else self.surrogate)
-            return
-        self.config = self.source._target_model.options
-        for name in ("target", "surrogate"):
-            if getattr(self, name) is not None:
-                raise ValueError(
-                    f"A StudyModel already has its {name}. Pass the study itself, or fit another "
-                    f"model with fit(study, {name}=...)."
-                )
-
-    def read(self) -> tuple[list[Dataset], list[NoTrialsError]]:
-        """Return a dataset for each target that has trials, and an error for each that has none."""
-        if isinstance(self.source, StudyModel):
-            return [self.source._target_model.dataset], []
-        self._fit = fit_study(self.source, self.config, self.target, target_name=self.target_name)
-        return self._fit.datasets, self._fit.problems
-
-    def fit(self) -> list[TargetModel]:
-        """Return a model for each dataset that `read` has found."""
-        if not isinstance(self.source, StudyModel):
-            return self._fit.models()
-        known = self.source._target_model
-        return [known if self.target_name is None else known.renamed(self.target_name)]
+    @property
+    def studies(self) -> list[Study | StudyModel]:
+        """The studies or models to plot, as a list even if there is one."""
+        if self.view_name == "curves" and isinstance(self.study, (list, tuple)):
+            return list(self.study)
+        return [self.study]
 
 
 @dataclass(frozen=True)
 class Plot:
-    """All that a back end needs."""
+    """All that a back end needs to draw a figure."""
 
     title: str
     records: list[Record]  # one for each target
-    caption: str | None
+    caption: str | None  # "short", "full" or None
     n_cols: int | None
 
 
-def prepare(name: str, arguments: Mapping[str, Any]) -> Plot:
-    """From the arguments of a public plot function, by their names."""
-    view, source = VIEWS[name], arguments["study"]
-    options = _checked_options(name, arguments)
-    is_several = name == "curves" and isinstance(source, (list, tuple))
-    shared = [arguments[key] for key in ("target", "target_name", "surrogate")]
-    requests = [Request(one, *shared) for one in (source if is_several else [source])]
-    if not requests:
-        raise ValueError("The list of studies is empty. Give at least one.")
-    for request in requests:
-        request.config.resolve_band(options.band)
-        if view.needs_ard:
-            request.config.check_has_ard()
-    if len(requests) > 1:
-        records = _overlaid(requests, options)
-    else:
-        tables, problems = requests[0].read()
-        _check_names(options, [dataset.space for dataset in tables])
-        records = [view.build(model, options) for model in requests[0].fit()]
-        records += [Record("", Caption(str(problem), trusted=False)) for problem in problems]
-    for words in (record.caption for record in records if record.is_empty):
-        _logger.warning(
-            "Nothing to draw. %s", " ".join(map(str, [words.verdict, *words.remarks, *words.notes]))
-        )
-    return Plot(view.title, records, arguments["caption"], arguments.get("n_cols"))
+@dataclass(frozen=True, eq=False)
+class GivenModel:
+    """A model that the user has fitted, with as much of a `StudyFit`'s interface as plots use."""
+
+    model: TargetModel
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        return [self.model.dataset]
+
+    @property
+    def problems(self) -> list[NoTrialsError]:
+        return []
+
+    def models(self) -> list[TargetModel]:
+        return [self.model]
 
 
-def explains_fitting_options(plot: Callable[P, T]) -> Callable[P, T]:
+def explains_fitting_options(plot: Callable[Arguments, Drawing]) -> Callable[Arguments, Drawing]:
+    """Make a plot function answer an option that only `fit` takes with the call to make instead."""
     fit_only = inspect.signature(fit).parameters.keys() - inspect.signature(plot).parameters.keys()
 
     @functools.wraps(plot)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        if given := ", ".join(f"{k}={kwargs[k]!r:.60}" for k in kwargs if k in fit_only):
+    def checked_plot(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Drawing:
+        misplaced = [f"{name}={value!r:.60}" for name, value in kwargs.items() if name in fit_only]
+        if misplaced:
             raise TypeError(
                 f"{plot.__name__} takes no option of the fit. Fit first, as in "
-                f"{plot.__name__}(optuna_pdp.fit(study, {given}))."
+                f"{plot.__name__}(optuna_pdp.fit(study, {', '.join(misplaced)}))."
             )
         return plot(*args, **kwargs)
 
-    return checked
+    return checked_plot
 
 
-def _checked_options(name: str, arguments: Mapping[str, Any]) -> ViewOptions:
-    known = ("band", "n_grid", "average_over", "ice", "kind", "baseline", "other")
-    options = ViewOptions(**{key: arguments[key] for key in known if key in arguments})
-    names = None if arguments.get("params") is None else as_names(arguments["params"])
-    labels = {} if arguments["labels"] is None else arguments["labels"]
+# Step 1: check the arguments
+
+
+def check_request(request: PlotRequest) -> ViewOptions:
+    """Check all that can be checked without reading a study, and return the view's options."""
+    options = _checked_view_options(request)
+    check_option("caption", request.caption, ("short", "full", None))
+    if request.n_cols is not None:
+        check_integer("n_cols", request.n_cols, 1, options.most_panels)
+
+    if not request.studies:
+        raise ValueError("The list of studies is empty. Give at least one.")
+    all_fit_options = [
+        _fit_options(study, request.target, request.surrogate) for study in request.studies
+    ]
+    for fit_options in all_fit_options:
+        fit_options.resolve_band(request.band)  # raises if the surrogate has no such band
+        if VIEWS[request.view_name].needs_ard:
+            fit_options.check_has_ard()
+    if request.ice and len(request.studies) > 1:
+        raise ValueError("Per-trial curves of several studies would hide each other. Drop ice.")
+    return options
+
+
+def _checked_view_options(request: PlotRequest) -> ViewOptions:
+    """Check the arguments that decide what a record holds, and return them as `ViewOptions`."""
+    names = None if request.params is None else as_names(request.params)
+    labels = {} if request.labels is None else request.labels
     if not (isinstance(labels, Mapping) and all(isinstance(text, str) for text in labels.values())):
         raise TypeError(
             f"labels must be a dict of texts, as in {{'lr': 'Learning rate'}}, not {labels!r:.60}."
         )
-    options = replace(options, labels=tuple(labels.items()))
-    if name == "comparison" and options.baseline is None:
+    if request.view_name == "comparison" and request.baseline is None:
         raise TypeError("Give the baseline as a trial, a trial's number or a dict, not None.")
     if names == []:
         raise ValueError("params is empty. Name at least one parameter, or leave params out.")
-    if name == "surface" and names is not None and len(names) != 2:
+    is_surface = request.view_name == "surface"
+    if is_surface and names is not None and len(names) != 2:
         raise ValueError(
             f"A surface needs two parameters, as in ['lr', 'depth'], not {names}. "
             "plot_pdp draws one, and plot_pdp_matrix several."
         )
-    check_grid_size(options.n_grid, 1 if name == "curves" else 2)
-    check_average_over(options.average_over)
-    check_flag("ice", options.ice)
-    check_option("kind", options.kind, SURFACE_KINDS)
-    check_option("caption", arguments["caption"], ("short", "full", None))
-    if arguments.get("n_cols") is not None:
-        check_integer("n_cols", arguments["n_cols"], 1, options.most_panels)
-    return replace(options, pair=names) if name == "surface" else replace(options, names=names)
+    n_axes = 1 if request.view_name == "curves" else 2
+    check_grid_size(request.n_grid, n_axes)
+    check_average_over(request.average_over)
+    check_flag("ice", request.ice)
+    check_option("kind", request.kind, SURFACE_KINDS)
+    return ViewOptions(
+        names=None if is_surface else names,
+        pair=names if is_surface else None,
+        band=request.band,
+        n_grid=request.n_grid,
+        average_over=request.average_over,
+        ice=request.ice,
+        kind=request.kind,
+        labels=tuple(labels.items()),
+        baseline=request.baseline,
+        other=request.other,
+    )
+
+
+def _fit_options(
+    study: Study | StudyModel, target: TargetLike, surrogate: str | None
+) -> FitOptions:
+    """Return the options with which a study is to be fitted, or with which a model was."""
+    if not isinstance(study, StudyModel):
+        return FitOptions(surrogate="auto" if surrogate is None else surrogate)
+    for name, value in (("target", target), ("surrogate", surrogate)):
+        if value is not None:
+            raise ValueError(
+                f"A StudyModel already has its {name}. Pass the study itself, or fit another "
+                f"model with fit(study, {name}=...)."
+            )
+    return study._target_model.options
+
+
+# Step 2: fit a model if given a study
+
+
+def fit_models(request: PlotRequest, options: ViewOptions) -> list[StudyFit | GivenModel]:
+    """Return the fitted models of each study. All are read first, so a bad name needs no fit."""
+    is_overlay = len(request.studies) > 1
+    study_fits = []
+    for number, study in enumerate(request.studies, start=1):
+        study_fit = study_fit_of(study, request.target, request.target_name, request.surrogate)
+        if is_overlay and study_fit.problems:
+            problem = study_fit.problems[0]
+            raise ValueError(f"Study {number} cannot be compared. {problem} Leave it out.")
+        study_fits.append(study_fit)
+
+    if is_overlay:
+        _check_equal_directions(study_fits)
+        datasets = [study_fit.datasets[0] for study_fit in study_fits]
+    else:
+        datasets = study_fits[0].datasets
+    if datasets:
+        _check_names(options, [dataset.space for dataset in datasets])
+
+    for study_fit in study_fits:
+        study_fit.models()  # The first call fits them.
+    return study_fits
+
+
+def study_fit_of(
+    study: Study | StudyModel,
+    target: TargetLike = None,
+    target_name: str | None = None,
+    surrogate: str | None = None,
+) -> StudyFit | GivenModel:
+    """Read a study, leaving the fit to the first call of `models()`; or wrap a fitted model."""
+    if isinstance(study, StudyModel):
+        model = study._target_model
+        return GivenModel(model if target_name is None else model.renamed(target_name))
+    fit_options = _fit_options(study, target, surrogate)
+    return fit_study(study, fit_options, target, target_name=target_name)
+
+
+def _check_equal_directions(study_fits: Sequence[StudyFit | GivenModel]) -> None:
+    """Raise a `ValueError` unless the studies have as many targets, with the same directions."""
+    distinct = {
+        tuple(dataset.direction for dataset in study_fit.datasets) for study_fit in study_fits
+    }
+    if len(distinct) > 1:
+        listed = " and ".join(sorted(str(list(directions)) for directions in distinct))
+        raise ValueError(
+            f"The studies have different directions, {listed}, so better would be up for one and "
+            "down for another. Plot them apart, or pick one target."
+        )
 
 
 def _check_names(options: ViewOptions, spaces: Sequence[Space]) -> None:
-    """Those of the parameters that are shown or labelled. One space must have each."""
-    if not spaces:
-        return
-    names, labels = options.pair or options.names or (), dict(options.labels)
+    """Raise a `ValueError` unless each parameter that is shown or labelled is in some space."""
+    shown_names = options.pair or options.names or ()
     if len(spaces) == 1:
-        spaces[0].check_known(names)
-    check_known(names, sorted({name for space in spaces for name in space.columns_by_name}))
-    check_known(labels, known := sorted({name for space in spaces for name in space.names}))
-    owners: dict[str, str] = {}
-    for name in known:
-        if (other := owners.setdefault(label := labels.get(name, name), name)) != name:
+        spaces[0].check_known(shown_names)  # A single space can say why it lacks a name.
+    modelled_names = {name for space in spaces for name in space.columns_by_name}
+    check_known(shown_names, sorted(modelled_names))
+
+    labels = dict(options.labels)
+    all_names = sorted({name for space in spaces for name in space.names})
+    check_known(labels, all_names)
+    name_by_label: dict[str, str] = {}
+    for name in all_names:
+        label = labels.get(name, name)
+        if label in name_by_label:
             raise ValueError(
-                f"{other!r} and {name!r} would both be called {label!r}. Give each its own label."
+                f"{name_by_label[label]!r} and {name!r} would both be called {label!r}. "
+                "Give each its own label."
             )
+        name_by_label[label] = name
 
 
-def _overlaid(requests: Sequence[Request], options: ViewOptions) -> list[Record]:
-    if options.ice:
-        raise ValueError("Per-trial curves of several studies would hide each other. Drop ice.")
-    studies = []
-    for number, request in enumerate(requests, start=1):
-        tables, problems = request.read()
-        if problems:
-            raise ValueError(f"Study {number} cannot be compared. {problems[0]} Leave it out.")
-        studies.append(tables)
-    directions = {tuple(dataset.direction for dataset in tables) for tables in studies}
-    if len(directions) > 1:
-        kinds = " and ".join(sorted(str(list(own)) for own in directions))
-        raise ValueError(
-            f"The studies have different directions, {kinds}, so better would be up for one and "
-            "down for another. Plot them apart, or pick one target."
-        )
-    _check_names(options, [tables[0].space for tables in studies])
-    names = [tables[0].trials.study_name for tables in studies]
-    labels = numbered_if_equal(["Study" if n.startswith("no-name-") else n for n in names])
-    options = replace(options, most_points=options.most_points // len(studies))
-    return [
-        overlaid(labels, [VIEWS["curves"].build(analysis, options) for analysis in same])
-        for same in zip(*map(Request.fit, requests), strict=True)
-    ]
+# Step 3: build the records
+
+
+def build_plot(
+    request: PlotRequest, options: ViewOptions, study_fits: Sequence[StudyFit | GivenModel]
+) -> Plot:
+    """Build a record for each target, and log a warning for each that has nothing to draw."""
+    view = VIEWS[request.view_name]
+    if len(study_fits) > 1:
+        records = _overlay_records(study_fits, options)
+    else:
+        [study_fit] = study_fits
+        records = [view.build(model, options) for model in study_fit.models()]
+        for problem in study_fit.problems:
+            records.append(Record("", Caption(str(problem), trusted=False)))
+
+    for record in records:
+        if record.is_empty:
+            reasons = [record.caption.verdict, *record.caption.remarks, *record.caption.notes]
+            _logger.warning("Nothing to draw. %s", " ".join(map(str, reasons)))
+    return Plot(view.title, records, request.caption, request.n_cols)
+
+
+def _overlay_records(
+    study_fits: Sequence[StudyFit | GivenModel], options: ViewOptions
+) -> list[Record]:
+    """Return, for each target, one record with the curves of all the studies."""
+    names = [study_fit.datasets[0].trials.study_name for study_fit in study_fits]
+    # Optuna calls an unnamed study "no-name-" and a UUID.
+    labels = numbered_if_equal(["Study" if name.startswith("no-name-") else name for name in names])
+    options = replace(options, most_points=options.most_points // len(study_fits))
+
+    models_by_study = [study_fit.models() for study_fit in study_fits]
+    overlays = []
+    for models_of_target in zip(*models_by_study, strict=True):
+        records = [VIEWS["curves"].build(model, options) for model in models_of_target]
+        overlays.append(overlay_studies(labels, records))
+    return overlays
+
+
+# The entries of the matplotlib back end and of the report
+
+
+def prepare(view_name: str, arguments: Mapping[str, Any]) -> Plot:
+    """Take the three steps for the `PlotRequest` in `arguments["request"]`."""
+    request = arguments["request"]
+    options = check_request(request)
+    return build_plot(request, options, fit_models(request, options))
+
+
+class Request:
+    """A study or a model, whose trials are read at once and whose models are fitted on demand."""
+
+    def __init__(self, study: Study | StudyModel) -> None:
+        self._study_fit = study_fit_of(study)
+
+    def read(self) -> tuple[list[Dataset], list[NoTrialsError]]:
+        """Return a dataset for each target that has trials, and an error for each that has none."""
+        return self._study_fit.datasets, self._study_fit.problems
+
+    def fit(self) -> list[TargetModel]:
+        """Return a model for each dataset."""
+        return self._study_fit.models()

@@ -1,4 +1,5 @@
-"""From results to records: frozen, picklable, and holding all that a figure shows.
+"""Turns a model's results into *records*: frozen, picklable, and all that a figure shows.
 
-`elements` and `records` define them, and are all that a drawing back end may import.
+A *view* is one figure, table or text. `registry` lists the views, each with the function that
+builds its record. `records` defines the records, which a back end draws with no model at hand.
 """

@@ -1,8 +1,7 @@
-"""The recommendation under a reader's requirements, which several views speak of.
+"""Builds the records of the views that advise: what to use, where runs fail, what to run next.
 
-The views that answer: the summary, the Pareto front and failures.
-
-What to run next: the outlook, promising and clarifying trials, and the space of a new study.
+Also here is what other views share with them: which of a reader's requirements apply to a model,
+the recommendation under those, and the code that enqueues settings.
 """
 
 from __future__ import annotations
@@ -43,20 +42,213 @@ from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import FrontRecord, Record, TableRecord, TextRecord
 
+_MOST_OTHER_OBJECTIVES = 3  # each takes a panel of the Pareto front
+_MOST_FAILURE_PANELS = 4  # keeps the curves of failing to a side note
 
-def applicable(model: TargetModel, required: Requirements) -> Requirements:
-    """A link outlives a model. So a bound on the target itself rests until another target is
-    picked, and so does whatever names an objective or a parameter that this model lacks."""
-    others, names = other_objectives(model), numeric_names(model)
-    return replace(
-        required,
-        bounds=tuple((index, ends) for index, ends in required.bounds if index in others),
-        tolerances=tuple((name, w) for name, w in required.tolerances if w and name in names),
+_LINES_TO_STOP_PRUNING = (
+    "import optuna",
+    "",
+    "# The pruner would stop these early. After they have run, set study.pruner = pruner.",
+    "if not isinstance(study.pruner, optuna.pruners.NopPruner):",  # or a second paste would lose it
+    "    pruner, study.pruner = study.pruner, optuna.pruners.NopPruner()",
+)
+
+
+# What to use, and where runs fail
+
+
+def summary_record(model: TargetModel, options: ViewOptions) -> TextRecord:
+    """Return the model's summary as HTML."""
+    advisor = applicable(Advisor(model, options.required))
+    summary = summarise([model], options.reader, advisor.requirements)
+    return TextRecord(model.dataset.target_name, caption(model), body_html(summary))
+
+
+def front_record(model: TargetModel, options: ViewOptions) -> Record:
+    """Return the record of the trials' objectives, with those on the Pareto front set apart."""
+    target_name = model.dataset.target_name
+    trials = model.dataset.trials
+    target_first = sorted(trials.objectives, key=lambda objective: objective.name != target_name)
+    objectives = target_first[: 1 + _MOST_OTHER_OBJECTIVES]
+    values = np.column_stack([objective.values for objective in objectives])
+    has_values = np.isfinite(values).all(axis=1)
+    if not has_values.any():
+        return nothing_to_draw(model, "No trial has a value of every objective.")
+
+    is_on_front = np.isin(np.arange(len(values)), pareto_front(trials))
+    members_by_status = {
+        "infeasible": has_values & ~trials.feasible,
+        "feasible": has_values & trials.feasible & ~is_on_front,
+        "front": is_on_front,
+    }
+    most_in_a_group = options.most_points // len(objectives)
+    groups = {}
+    for status, is_member in members_by_status.items():
+        trial_rows = np.flatnonzero(is_member)
+        trial_rows = trial_rows[sample_indices(len(trial_rows), most_in_a_group, seed=0)]
+        groups[status] = (trials.trial_numbers[trial_rows], values[trial_rows])
+
+    remarks = ["No feasible trial beats one on the front in every objective."]
+    if any(is_member.sum() > most_in_a_group for is_member in members_by_status.values()):
+        remarks.append("Points are a sample.")
+    logs = [spans_magnitudes(column) and bool(column[0] > 0) for column in values[has_values].T]
+    return FrontRecord(
+        target_name=target_name,
+        caption=caption(model, *remarks),
+        names=tuple(objective.name for objective in objectives),
+        logs=tuple(logs),
+        groups=groups,
     )
 
 
+def failures_record(model: TargetModel, options: ViewOptions) -> Record:
+    """Return the curves of the chance that a run fails."""
+    failure_model = outcome_model(model, "failed")
+    assert failure_model is not None
+    record = curves_record(failure_model, replace(options, most_panels=_MOST_FAILURE_PANELS))
+    # The page states the verdict of the target's model only, so this one's becomes a remark.
+    remarks = (record.caption.verdict, *record.caption.remarks)
+    return replace(record, caption=replace(record.caption, remarks=remarks))
+
+
+# What to run next
+
+
+def outlook_record(model: TargetModel, options: ViewOptions) -> TableRecord:
+    """Return the next action, as the summary words it."""
+    advisor = applicable(Advisor(model, options.required))
+    try:
+        outlook = outlook_of(advisor, BATCH)
+    except NoAnswerError as reason:
+        return _sentence_record(model, explain(reason, options.reader))
+    action = next_lines(advisor, outlook, BATCH, options.reader)[-1]
+    return _sentence_record(model, action)
+
+
+def pruned_record(model: TargetModel, options: ViewOptions) -> TableRecord:
+    """Return the table of the pruned trials that may be worth running to the end."""
+    advisor = applicable(Advisor(model, options.required))
+    try:
+        trial_numbers = outlook_of(advisor, BATCH).pruned
+    except NoAnswerError as reason:
+        return _sentence_record(model, explain(reason, options.reader))
+    if not trial_numbers:
+        return _sentence_record(model, "The model can name none that is likely to beat the best.")
+
+    dataset = model.dataset
+    all_numbers = dataset.trial_numbers.tolist()
+    dataset_rows = [all_numbers.index(number) for number in trial_numbers]
+    settings = [
+        params_at(dataset.space, positions) for positions in dataset.positions[dataset_rows]
+    ]
+    explanation = "These may beat the best if they are run to the end. The likeliest is first."
+    record = _settings_record(model, settings, explanation)
+    return _with_first_column(record, "Trial", trial_numbers)
+
+
+def promising_record(model: TargetModel, options: ViewOptions) -> TableRecord:
+    """Return the table of the batch of trials that is most likely to beat the best."""
+    advisor = _with_bounds_only(Advisor(model, options.required))
+    try:
+        settings = promising_trials(advisor, BATCH)
+    except NoAnswerError as reason:
+        return _sentence_record(model, explain(reason, options.reader))
+    if not settings:
+        return _sentence_record(
+            model, "No untried setting is likely to meet every limit and finish."
+        )
+
+    has_several_aims = len(free_objectives(advisor)) > 1
+    aim = "improve the Pareto front" if has_several_aims else "beat the best so far"
+    if advisor.requirements.bounds:
+        aim += ", and each is likely to keep your bounds"
+    sentences = [f"Together, these runs are the most likely to {aim}."]
+    if options.required.tolerances:
+        sentences.append("They take no account of tolerances.")
+    if has_pruner(model):
+        sentences.append("Run them without the pruner.")
+    are_long_shots = long_shots(advisor, BATCH)
+    if any(are_long_shots):
+        sentences.append(LONG_SHOTS)
+
+    warning = _warning_if_untrusted(aims_of(advisor))
+    record = _settings_record(model, settings, " ".join(sentences), warning)
+    if not any(are_long_shots):
+        return record
+    notes = ["long shot" if is_long_shot else "" for is_long_shot in are_long_shots]
+    return _with_first_column(record, "Note", notes)
+
+
+def clarifying_record(model: TargetModel, options: ViewOptions) -> TableRecord:
+    """Return the table of the batch of trials that would narrow the bands most."""
+    try:
+        settings = clarifying_trials(model, BATCH)
+    except NoAnswerError as reason:
+        return _sentence_record(model, explain(reason, options.reader))
+    if not settings:
+        return _sentence_record(model, "Every setting has been tried.")
+    return _settings_record(model, settings, "These runs would sharpen the curves most.")
+
+
+def next_space_record(model: TargetModel, options: ViewOptions) -> TableRecord:
+    """Return the code of a search space for a new study."""
+    advisor = _with_bounds_only(Advisor(model, options.required))
+    try:
+        suggest_lines = next_space_code(advisor)
+    except NoAnswerError as reason:
+        return _sentence_record(model, explain(reason, options.reader))
+
+    dataset = model.dataset
+    has_bounds = bool(advisor.requirements.bounds)
+    aim = f"the best {dataset.target_name}"
+    if has_bounds:
+        aim += " within your bounds"
+    if len(free_objectives(advisor)) > 1:
+        ignored = "unbounded" if has_bounds else "other"
+        aim += f", whatever the {ignored} objectives"
+    code = (
+        f"# For the objective of a new study, not for {dataset.trials.study_name!r}.\n"
+        f"# Trials that were proposed for that one may lie outside these ranges.\n{suggest_lines}"
+    )
+    return TableRecord(
+        target_name=dataset.target_name,
+        caption=caption(model),
+        explanation=f"Ranges that probably hold {aim}.",
+        warning=_warning_if_untrusted([model]),
+        rows=(),
+        code=code,
+    )
+
+
+# The reader's requirements
+
+
+def applicable(advisor: Advisor) -> Advisor:
+    """Return the advisor with only those bounds and tolerances that apply to its model.
+
+    A link outlives a model. So a bound on the target itself rests until another target is picked,
+    and so does whatever names an objective or a parameter that this model lacks.
+    """
+    requirements = advisor.requirements
+    boundable = other_objectives(advisor.model)
+    bounds = tuple((index, ends) for index, ends in requirements.bounds if index in boundable)
+    names = numeric_names(advisor.model)
+    tolerances = tuple(
+        (name, half_width)
+        for name, half_width in requirements.tolerances
+        if half_width and name in names
+    )
+    return Advisor(advisor.model, replace(requirements, bounds=bounds, tolerances=tolerances))
+
+
+def _with_bounds_only(advisor: Advisor) -> Advisor:
+    """Return the advisor with just its applicable bounds, since a trial runs exactly as set."""
+    bounds = applicable(advisor).requirements.bounds
+    return Advisor(advisor.model, Requirements(bounds))
+
+
 def other_objectives(model: TargetModel) -> dict[int, str]:
-    """The names of those that can have a bound, by index."""
+    """Return the names of the objectives that can have a bound, by index."""
     return {
         index: objective.name
         for index, objective in enumerate(model.dataset.trials.objectives)
@@ -65,7 +257,7 @@ def other_objectives(model: TargetModel) -> dict[int, str]:
 
 
 def numeric_names(model: TargetModel) -> list[str]:
-    """The parameters that can have a tolerance."""
+    """Return the names of the parameters that can have a tolerance."""
     space = model.space
     return [
         name
@@ -76,192 +268,78 @@ def numeric_names(model: TargetModel) -> list[str]:
 
 @cached
 def recommended(advisor: Advisor) -> Recommendation | NoAnswerError:
-    """Or why there is none. Both are kept, since every move of a setting asks again."""
-    model = advisor.model
+    """Return the recommendation under the requirements that apply, or the reason for none.
+
+    Either is kept, since the profiler asks again at every move of its setting.
+    """
     try:
-        return recommend(Advisor(model, applicable(model, advisor.requirements)))
+        return recommend(applicable(advisor))
     except NoAnswerError as reason:
-        return reason.with_traceback(None)
+        return reason.with_traceback(None)  # A traceback would keep its frames' arrays alive.
 
 
-_MOST_OTHER_OBJECTIVES, _MOST_FAILURE_PANELS = 3, 4
+# Tables and code
 
 
-def summary_record(model: TargetModel, options: ViewOptions) -> TextRecord:
-    summary = summarise([model], options.reader, applicable(model, options.required))
-    return TextRecord(model.dataset.target_name, caption(model), body_html(summary))
+def enqueue_code(model: TargetModel, settings: Sequence[Mapping[str, Any]]) -> str:
+    """Return Python code that enqueues these settings, and switches off a pruner.
+
+    It names its study, since these values need not fit the ranges of another.
+    """
+    study_name = model.dataset.trials.study_name
+    lines = [f"# For the study {study_name!r}, with the ranges that its objective has now."]
+    if has_pruner(model):
+        lines.extend(_LINES_TO_STOP_PRUNING)
+    lines.append(enqueue_lines(settings))
+    return "\n".join(lines)
 
 
-def failures_record(model: TargetModel, options: ViewOptions) -> Record:
-    """Its model is not the page's, so its verdict is a remark."""
-    failure = outcome_model(model, "failed")
-    assert failure is not None
-    found = curves_record(failure, replace(options, most_panels=_MOST_FAILURE_PANELS))
-    words = found.caption
-    return replace(found, caption=replace(words, remarks=(words.verdict, *words.remarks)))
+def _warning_if_untrusted(models: Sequence[TargetModel]) -> str:
+    """Warn of the first of these models that is not trusted, or return an empty text."""
+    for model in models:
+        verdict = verdict_of(model)
+        if not verdict.trusted:
+            return f"This may be no better than a guess ({verdict.describe()})."
+    return ""
 
 
-def front_record(model: TargetModel, options: ViewOptions) -> Record:
-    dataset, trials = model.dataset, model.dataset.trials
-    objectives = sorted(trials.objectives, key=lambda one: one.name != dataset.target_name)
-    objectives = objectives[: 1 + _MOST_OTHER_OBJECTIVES]
-    values = np.column_stack([objective.values for objective in objectives])
-    known = np.isfinite(values).all(axis=1)
-    if not known.any():
-        return nothing_to_draw(model, "No trial has a value of every objective.")
-    on_front = np.isin(np.arange(len(values)), pareto_front(trials))
-    members = {
-        "infeasible": known & ~trials.feasible,
-        "feasible": known & trials.feasible & ~on_front,
-        "front": on_front,
-    }
-    groups, is_sampled = {}, False
-    for status, kept in members.items():
-        rows = np.flatnonzero(kept)
-        rows = rows[sample_indices(len(rows), options.most_points // len(objectives), seed=0)]
-        groups[status], is_sampled = (
-            (trials.trial_numbers[rows], values[rows]),
-            is_sampled or len(rows) < kept.sum(),
-        )
-    words = caption(
-        model,
-        "No feasible trial beats one on the front in every objective.",
-        "Points are a sample." if is_sampled else "",
-    )
-    logs = tuple(spans_magnitudes(column) and bool(column[0] > 0) for column in values[known].T)
-    return FrontRecord(dataset.target_name, words, tuple(o.name for o in objectives), logs, groups)
+def _sentence_record(model: TargetModel, text: str) -> TableRecord:
+    """Return a record that has a text and no table."""
+    return TableRecord(model.dataset.target_name, caption(model), text, warning="", rows=())
 
 
-_PRUNER_OFF = (
-    "import optuna",
-    "",
-    "# The pruner would stop these early. After they have run, set study.pruner = pruner.",
-    "if not isinstance(study.pruner, optuna.pruners.NopPruner):",  # or a second paste would lose it
-    "    pruner, study.pruner = study.pruner, optuna.pruners.NopPruner()",
-)
-
-
-def outlook_record(model: TargetModel, options: ViewOptions) -> TableRecord:
-    """The action, as the summary words it."""
-    required = applicable(model, options.required)
-    try:
-        outlook = outlook_of(Advisor(model, required), BATCH)
-    except NoAnswerError as reason:
-        return _sentence(model, explain(reason, options.reader))
-    return _sentence(
-        model, next_lines(Advisor(model, required), outlook, BATCH, options.reader)[-1]
-    )
-
-
-def pruned_record(model: TargetModel, options: ViewOptions) -> TableRecord:
-    dataset = model.dataset
-    try:
-        numbers = outlook_of(Advisor(model, applicable(model, options.required)), BATCH).pruned
-    except NoAnswerError as reason:
-        return _sentence(model, explain(reason, options.reader))
-    if not numbers:
-        return _sentence(model, "The model can name none that is likely to beat the best.")
-    rows = [dataset.trial_numbers.tolist().index(number) for number in numbers]
-    points = [params_at(dataset.space, positions) for positions in dataset.positions[rows]]
-    explanation = "These may beat the best if they are run to the end. The likeliest is first."
-    return _with_column(_trials(model, points, explanation, ""), "Trial", numbers)
-
-
-def promising_record(model: TargetModel, options: ViewOptions) -> TableRecord:
-    required = _bounds(model, options)
-    try:
-        points = promising_trials(Advisor(model, required), BATCH)
-    except NoAnswerError as reason:
-        return _sentence(model, explain(reason, options.reader))
-    if not points:
-        return _sentence(model, "No untried setting is likely to meet every limit and finish.")
-    is_front = len(free_objectives(Advisor(model, required))) > 1
-    aim = "improve the Pareto front" if is_front else "beat the best so far"
-    within = ", and each is likely to keep your bounds" if required.bounds else ""
-    explanation = f"Together, these runs are the most likely to {aim}{within}."
-    explanation += " They take no account of tolerances." * bool(options.required.tolerances)
-    explanation += " Run them without the pruner." * has_pruner(model)
-    is_long = long_shots(Advisor(model, required), BATCH)
-    explanation += f" {LONG_SHOTS}" * any(is_long)
-    record = _trials(model, points, explanation, _doubt(aims_of(Advisor(model, required))))
-    marks = ["long shot" * one for one in is_long]
-    return _with_column(record, "Note", marks) if any(marks) else record
-
-
-def clarifying_record(model: TargetModel, options: ViewOptions) -> TableRecord:
-    try:
-        points = clarifying_trials(model, BATCH)
-    except NoAnswerError as reason:
-        return _sentence(model, explain(reason, options.reader))
-    if not points:
-        return _sentence(model, "Every setting has been tried.")
-    return _trials(model, points, "These runs would sharpen the curves most.", "")
-
-
-def next_space_record(model: TargetModel, options: ViewOptions) -> TableRecord:
-    dataset, required = model.dataset, _bounds(model, options)
-    try:
-        lines = next_space_code(Advisor(model, required))
-    except NoAnswerError as reason:
-        return _sentence(model, explain(reason, options.reader))
-    within = " within your bounds" * bool(required.bounds)
-    is_one_sided = len(free_objectives(Advisor(model, required))) > 1
-    alone = f", whatever the {'unbounded' if within else 'other'} objectives" * is_one_sided
-    explanation = f"Ranges that probably hold the best {dataset.target_name}{within}{alone}."
-    code = (
-        f"# For the objective of a new study, not for {dataset.trials.study_name!r}.\n"
-        f"# Trials that were proposed for that one may lie outside these ranges.\n{lines}"
-    )
-    warning = _doubt([model])
-    return TableRecord(dataset.target_name, caption(model), explanation, warning, (), code=code)
-
-
-def runs_code(model: TargetModel, points: Sequence[Mapping[str, Any]]) -> str:
-    """It names its study, since these values need not fit the ranges of another."""
-    name = model.dataset.trials.study_name
-    owner = f"# For the study {name!r}, with the ranges that its objective has now."
-    return "\n".join([owner, *_PRUNER_OFF * has_pruner(model), enqueue_lines(points)])
-
-
-def _bounds(model: TargetModel, options: ViewOptions) -> Requirements:
-    """Without tolerances, since a trial is run exactly as it is set."""
-    return Requirements(applicable(model, options.required).bounds)
-
-
-def _doubt(models: Sequence[TargetModel]) -> str:
-    poor = [verdict_of(model).describe() for model in models if not verdict_of(model).trusted]
-    return f"This may be no better than a guess ({poor[0]})." if poor else ""
-
-
-def _sentence(model: TargetModel, text: str) -> TableRecord:
-    return TableRecord(model.dataset.target_name, caption(model), text, "", ())
-
-
-def _trials(
-    model: TargetModel, points: Sequence[Mapping[str, Any]], explanation: str, warning: str
+def _settings_record(
+    model: TargetModel, settings: Sequence[Mapping[str, Any]], explanation: str, warning: str = ""
 ) -> TableRecord:
-    names, digits = tuple(model.space.columns_by_name), model.space.digits
-    rows = [
-        tuple(short(point[n], digits.get(n)) if n in point else "" for n in names)
-        for point in points
-    ]
-    values = [
-        tuple(v if isinstance(v := point.get(n, ""), (int, float, str)) else str(v) for n in names)
-        for point in points
-    ]
+    """Return a table with a row for each setting, and the code that enqueues them."""
+    names = tuple(model.space.columns_by_name)
+    digits = model.space.digits
+    text_rows = [names]
+    value_rows: list[tuple[Any, ...]] = [names]
+    for params in settings:
+        texts = [short(params[name], digits.get(name)) if name in params else "" for name in names]
+        text_rows.append(tuple(texts))
+        value_rows.append(tuple(_csv_value(params.get(name, "")) for name in names))
     return TableRecord(
-        model.dataset.target_name,
-        caption(model),
-        explanation,
-        warning,
-        (names, *rows),
-        (names, *values),
-        runs_code(model, points),
+        target_name=model.dataset.target_name,
+        caption=caption(model),
+        explanation=explanation,
+        warning=warning,
+        rows=tuple(text_rows),
+        values=tuple(value_rows),
+        code=enqueue_code(model, settings),
     )
 
 
-def _with_column(record: TableRecord, heading: str, cells: Sequence[str | int]) -> TableRecord:
-    """It comes first, so that no wide table pushes it out of sight."""
+def _csv_value(value: object) -> int | float | str:
+    """Return a number or a text as it is, and any other choice as a text."""
+    return value if isinstance(value, (int, float, str)) else str(value)
+
+
+def _with_first_column(
+    record: TableRecord, heading: str, cells: Sequence[str | int]
+) -> TableRecord:
+    """Return the table with another column. It comes first, so no wide table can hide it."""
     column = (heading, *cells)
     return replace(
         record,

@@ -1,7 +1,4 @@
-"""What a view says of its model: how well it fits, what is averaged, what was left out.
-
-Probabilities and gains in words.
-"""
+"""The words that go with a view: how well its model fits, what is averaged, chances and gains."""
 
 from __future__ import annotations
 
@@ -12,6 +9,7 @@ from optuna_pdp._advice.profiles import Retuner
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import MONTE_CARLO_ROWS, Averager, Dependence
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views.records import Caption, Record
@@ -22,75 +20,119 @@ BAND_MEANINGS = {
     "monte_carlo": f"the model's doubt at one trial, averaged over up to {MONTE_CARLO_ROWS}",
     "posterior": "the doubt about the average curve itself",
 }
+
+# A caution, so that even the shortest caption says when the average is not over all trials.
 _UNUSUAL_ROWS = caution("{rows}{band}", "{rows}")
 
 
 def caption(model: TargetModel, *remarks: str | Note) -> Caption:
-    config, verdict = model.options, verdict_of(model)
-    backend = " (egobox)" if config.backend == "egobox" else ""
-    dataset = model.dataset
-    trials, stopped = counted(len(dataset.rows), "trial"), dataset.trial_rows[~dataset.is_final]
-    if len(stopped):
-        how = "pruned" if (dataset.trials.states[stopped] == "pruned").all() else "unfinished"
-        trials = f"{dataset.is_final.sum():,} finished and {counted(len(stopped), f'{how} trial')}"
+    """Return a caption with the model's verdict and notes, and the remarks that are not empty."""
+    verdict = verdict_of(model)
+    backend = " (egobox)" if model.options.backend == "egobox" else ""
+    subject = f"{model.options.family.label}{backend} on {_describe_trials(model.dataset)}"
     scale = "; fitted to the logarithm" if model.scale.is_geometric else ""
-    full, brief = (
-        f"{config.family.label}{backend} on {trials}; {verdict.describe(briefly)}{scale}."
-        for briefly in (False, True)
+    return Caption(
+        verdict=f"{subject}; {verdict.describe()}{scale}.",
+        trusted=verdict.trusted,
+        remarks=tuple(remark for remark in remarks if remark),
+        notes=notes_of(model),
+        brief_verdict=f"{subject}; {verdict.describe(briefly=True)}{scale}.",
     )
-    return Caption(full, verdict.trusted, tuple(filter(None, remarks)), notes_of(model), brief)
+
+
+def _describe_trials(dataset: Dataset) -> str:
+    """Count the modelled trials, as in "80 trials" or "50 finished and 30 pruned trials"."""
+    stopped_trial_rows = dataset.trial_rows[~dataset.is_final]
+    if not len(stopped_trial_rows):
+        return counted(len(dataset.rows), "trial")
+    all_are_pruned = (dataset.trials.states[stopped_trial_rows] == "pruned").all()
+    noun = "pruned trial" if all_are_pruned else "unfinished trial"
+    return f"{dataset.is_final.sum():,} finished and {counted(len(stopped_trial_rows), noun)}"
 
 
 def nothing_to_draw(model: TargetModel, *remarks: str | Note) -> Record:
+    """Return an empty record, whose remarks say why it is empty."""
     return Record(model.dataset.target_name, caption(model, *remarks))
 
 
 def distinct_bands(averager: Averager) -> tuple[str, ...]:
-    """The kinds of band that differ from each other for this average, the default first."""
-    bands = () if averager.model.is_flat else tuple(averager.model.options.family.bands)
+    """Return the kinds of band that differ from each other for this average, the default first."""
+    if averager.model.is_flat:
+        return ()
+    bands = tuple(averager.model.options.family.bands)
     is_one_setting = isinstance(averager, Retuner) or averager.background.is_slice
     return bands[:1] if is_one_setting else bands
 
 
 def describe_average(
-    averager: Averager, found: Iterable[Dependence], band: str | None
+    averager: Averager, dependences: Iterable[Dependence], band: str | None
 ) -> str | Note:
-    """What the curves or surfaces `found` are averages of, and what their band means."""
-    background, band = averager.background, averager.model.options.resolve_band(band)
-    rows, doubt = background.description, ""
-    counts, is_retuned = {one.result.n_trials for one in found}, isinstance(averager, Retuner)
-    if not is_retuned and min(counts) < len(background.rows):
-        if len(counts) > 1 or background.dataset_rows is None:
-            rows += ", leaving out what lacks a panel's parameter"
-        else:
-            pool = "" if background.is_all_trials else "best "
-            rows = f"averaged over the {counted(min(counts), f'{pool}trial')} with these parameters"
-    if band and not averager.model.is_flat:
-        doubt = f" 95% {band} band: {BAND_MEANINGS[band]}."
-        doubt = " 95% band: the doubt about the best that can be reached." if is_retuned else doubt
-    rows = f"{rows[0].upper()}{rows[1:]}."
-    return rows + doubt if background.is_all_trials else _UNUSUAL_ROWS(rows=rows, band=doubt)
+    """Say what these curves or surfaces are averages of, and what their band means."""
+    rows_phrase = _describe_averaged_rows(averager, dependences)
+    rows_sentence = f"{rows_phrase[0].upper()}{rows_phrase[1:]}."
+
+    band = averager.model.options.resolve_band(band)
+    if not band or averager.model.is_flat:
+        band_sentence = ""
+    elif isinstance(averager, Retuner):
+        band_sentence = " 95% band: the doubt about the best that can be reached."
+    else:
+        band_sentence = f" 95% {band} band: {BAND_MEANINGS[band]}."
+
+    if averager.background.is_all_trials:
+        return rows_sentence + band_sentence
+    return _UNUSUAL_ROWS(rows=rows_sentence, band=band_sentence)
+
+
+def _describe_averaged_rows(averager: Averager, dependences: Iterable[Dependence]) -> str:
+    """Name the averaged rows, allowing for those that lack a panel's parameters."""
+    background = averager.background
+    row_counts = {dependence.result.n_trials for dependence in dependences}
+    if isinstance(averager, Retuner) or min(row_counts) >= len(background.rows):
+        return background.description
+    if len(row_counts) > 1 or background.dataset_rows is None:
+        return f"{background.description}, leaving out what lacks a panel's parameter"
+    [n_rows] = row_counts
+    noun = "trial" if background.is_all_trials else "best trial"
+    return f"averaged over the {counted(n_rows, noun)} with these parameters"
 
 
 def percent(chance: float) -> str:
-    """Never 0% or 100%, which no model can know."""
-    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+    """Write a probability in percent, but never as 0% or 100%, which no model can know."""
+    if chance < 0.01:
+        return "<1%"
+    if chance > 0.99:
+        return ">99%"
+    return f"{chance:.0%}"
 
 
 def gain_in_words(gain: float, lower: float = math.nan, upper: float = math.nan) -> str:
-    """As "0.2 worse (-0.1 to 0.5)": the interval counts in the direction of the word."""
-    word = "worse" if gain < 0 else "better"
+    """Write a gain and its interval, if it has one, as in "0.2 worse (-0.1 to 0.5)".
+
+    The interval counts in the direction of the word.
+    """
+    word = "better"
     if gain < 0:
-        gain, lower, upper = -gain, -upper, -lower
+        word = "worse"
+        gain = -gain
+        lower, upper = -upper, -lower
     if math.isnan(lower):
-        return f"{_figures(gain, 3)} {word}"
+        return f"{_rounded(gain, 3)} {word}"
+    digits = _digits_to_tell_apart(lower, upper)
+    interval = f"{_rounded(lower, digits)} to {_rounded(upper, digits)}"
+    return f"{_rounded(gain, digits)} {word} ({interval})"
+
+
+def _digits_to_tell_apart(lower: float, upper: float) -> int:
+    """Return how many significant digits, from two to six, tell an interval's ends apart."""
     largest = max(abs(lower), abs(upper))
-    # Enough to tell the ends apart.
-    digits = next((n for n in (2, 3, 4, 5) if upper - lower > largest / 10 ** (n - 1)), 6)
-    gain_text, low, high = (_figures(value, digits) for value in (gain, lower, upper))
-    return f"{gain_text} {word} ({low} to {high})"
+    for digits in (2, 3, 4, 5):
+        if upper - lower > largest / 10 ** (digits - 1):
+            return digits
+    return 6
 
 
-def _figures(value: float, digits: int) -> str:
-    """Hundreds stay without an exponent."""
-    return f"{float(f'{value:.{digits}g}') + 0.0:g}"
+def _rounded(value: float, digits: int) -> str:
+    """Write a value to so many significant digits, without an exponent for mere hundreds."""
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded + 0.0:g}"  # Adding zero turns -0 into 0.

@@ -1,10 +1,30 @@
-"""One curve for each parameter. A retuned one grades its values as fine, unsure or worse.
+"""Builds the record that `plot_pdp` draws: a partial dependence curve for each parameter.
 
-The curves of several studies, on shared axes.
+A *record* is a frozen dataclass of plain numbers and texts, which holds all that a figure shows.
+A back end draws it with no model at hand. This module's is the `CurvesRecord`, which has:
+
+- a `Curve` for each parameter: its x axis, its mean and its band on a grid, and the trials to mark;
+- a `TargetAxis`, the y axis that all panels share;
+- a `Caption`: the verdict on the model, and remarks on this figure.
+
+The numbers come from `_analysis/partial_dependence.py`:
+
+- A `Grid` holds the values at which a parameter is tried.
+- An `Averager` holds a model and the rows over which its predictions are averaged, by default all
+  trials. A single row gives a *slice*. A `Retuner` is an averager that picks the best row at each
+  value, and so gives a *retuned* curve.
+- `partial_dependence` takes those two and returns a `Dependence`: the grid, and the curve on it.
+
+A *column* is a parameter's index in the model's space, and a *position* is a value on its axis: a
+number itself, or a choice's index.
+
+`curves_record` and the section after it are the main path. The last two sections add grades to
+retuned curves, and lay the curves of several studies over each other.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -29,10 +49,11 @@ from optuna_pdp._analysis.partial_dependence import (
     Grid,
     partial_dependence,
 )
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._utils.runtime import cached
+from optuna_pdp._utils.runtime import RecentCaches, cached
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.captions import caption, describe_average, distinct_bands, nothing_to_draw
 from optuna_pdp._views.marks import (
@@ -45,7 +66,7 @@ from optuna_pdp._views.marks import (
     regions_of,
     setting_mark,
 )
-from optuna_pdp._views.options import ViewOptions, labelled, select_columns
+from optuna_pdp._views.options import ViewOptions, select_columns, space_with_labels
 from optuna_pdp._views.records import (
     ChoiceAxis,
     Curve,
@@ -60,233 +81,387 @@ from optuna_pdp._views.records import (
     TargetAxis,
 )
 
-_FEWEST_TOLERANCES = 10  # that the axis of retuned curves spans
-_MOST_ICE_CURVES = 40
+_MOST_ICE_IN_A_PANEL = 40  # per-trial curves; more would hide each other
 _MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
-_HALF_A_CHOICE = 0.42
+_MOST_CACHED_GRID_SIZES = 4  # so that a loop over `n_grid` cannot fill the memory
+_FEWEST_TOLERANCES = 10  # on the y axis of retuned curves, so that a negligible cost looks small
+_HALF_A_CHOICE = 0.42  # the half-width of a choice's grade; below 0.5, so neighbours do not touch
 
 
 def curves_record(model: TargetModel, options: ViewOptions) -> Record:
-    named, averager = labelled(model, options), averager_of(model, options.average_over)
-    columns, omitted = select_columns(model, options.names, options.most_panels)
-    n_ice = min(_MOST_ICE_CURVES, _MOST_ICE_IN_ALL // max(1, len(columns))) if options.ice else 0
-    band, found, absent = model.options.resolve_band(options.band), [], []
-    compute = _remembered_dependence if isinstance(options.average_over, str) else _dependence
+    """Return the record of one target's curves, or an empty record if there is none to draw.
+
+    `options` holds the plot's checked arguments, such as `band` and `average_over`.
+    """
+    # Choose the rows to average over and the parameters to show, by default the most important.
+    averager = averager_of(model, options.average_over)
+    columns, omitted_remark = select_columns(model, options.names, options.most_panels)
+    labelled_space = space_with_labels(model, options)  # has the user's labels in place of names
+    n_ice = 0  # how many per-trial curves, or individual conditional expectations, a panel gets
+    if options.ice:
+        n_ice = min(_MOST_ICE_IN_A_PANEL, _MOST_ICE_IN_ALL // max(1, len(columns)))
+
+    # Compute the curves. A conditional parameter has none if all the averaged rows lack it.
+    band = model.options.resolve_band(options.band)
+    dependences = []
+    absent_titles = []
     for column in columns:
         try:
-            found.append(compute(model, averager, column, options.n_grid, band, n_ice))
+            dependences.append(_dependence(model, averager, column, options, band, n_ice))
         except AbsentError:
-            absent.append(named.title(column))
-    remarks = [omitted]
-    if absent:
-        remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent)}.")
-    if not found:
+            absent_titles.append(labelled_space.title(column))
+
+    remarks = [omitted_remark]
+    if absent_titles:
+        remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent_titles)}.")
+    if not dependences:
         return nothing_to_draw(model, *remarks, "No curve to draw.")
-    if any(np.isnan(one.result.mean).any() for one in found):
+
+    # Give each curve its x axis and its points, from one sample of the trials for all panels.
+    panels = [dependence.grid.columns for dependence in dependences]
+    drawn_trials = DrawnTrials(averager, panels, options.most_points)
+    curves = curves_of(model, averager, dependences, drawn_trials, labelled_space)
+
+    # Choose a y axis that suits all curves. Retuned ones also get their values graded.
+    grades = {}
+    least_span = 0.0
+    if isinstance(averager, Retuner) and model.is_trusted:
+        advisor = Advisor(model)  # All advice starts from one. This one has no requirements.
+        for index, [column] in enumerate(panels):
+            grades[index] = _graded_stretches(advisor, column)
+        least_span = _span_of_tolerances(advisor, curves)
+    y_axis = axis_of_curves(model, curves, least_span)
+
+    # Explain the figure. A remark that does not apply is empty, and the caption drops it.
+    if any(np.isnan(curve.mean).any() for curve in curves):
         remarks.append(blank_remark(averager))
     if options.ice:
         remarks.append(f"Thin lines are the curves of single rows, a sample of up to {n_ice}.")
+    regions = [region for curve in curves for region in curve.regions]
+    remarks.append(hatching_remark(regions, averager))
+    remarks.append(drawn_trials.sample_remark())
+    remarks.append(off_scale_remark(curves, y_axis))
+    average_remark = describe_average(averager, dependences, options.band)
 
-    trials = DrawnTrials(model, averager, [one.grid.columns for one in found], options.most_points)
-    curves = curves_of(model, averager, found, trials, named)
-    grades, least = {}, 0.0
-    if isinstance(averager, Retuner) and model.is_trusted:
-        grades = {i: _graded(model, one.grid.columns[0]) for i, one in enumerate(found)}
-        least = _height_of_tolerances(model, curves)
-    scale = axis_of_curves(model, curves, least)
-    words = caption(
-        model,
-        describe_average(averager, found, options.band),
-        *remarks,
-        hatching_remark((region for curve in curves for region in curve.regions), averager),
-        trials.remark(),
-        off_scale_remark((marks for curve in curves for marks in curve.marks), scale),
-    )
     return CurvesRecord(
-        model.dataset.target_name, words, scale, curves, distinct_bands(averager), grades=grades
+        target_name=model.dataset.target_name,
+        caption=caption(model, average_remark, *remarks),
+        scale=y_axis,
+        curves=curves,
+        bands=distinct_bands(averager),  # the kinds of band that the page offers
+        grades=grades,
     )
 
 
-def _height_of_tolerances(model: TargetModel, curves: Sequence[Curve]) -> float:
-    """Retuned curves lie among the best trials, so the spread of all would flatten them."""
-    sign, scale = model.dataset.sign, model.scale
-    best = sign * min(np.nanmin(sign * curve.mean) for curve in curves)
-    tolerance = tolerance_of(Advisor(model))
-    return _FEWEST_TOLERANCES * (np.log1p(tolerance / best) if scale.log_sign > 0 else tolerance)
+# From the model to curves
 
 
 def _dependence(
     model: TargetModel,
     averager: Averager,
     column: int,
-    n_grid: int | None,
+    options: ViewOptions,
     band: str | None,
     n_ice: int,
 ) -> Dependence:
-    grid = Grid.of(model, (column,), n_grid)
-    return partial_dependence(averager, grid, band=band, ice=bool(n_ice), most_ice_rows=n_ice)
+    """Compute one parameter's partial dependence, or look it up.
+
+    Curves are kept, so that another choice of parameters computes only the new ones. Slices are
+    not, since they are cheap and without number.
+    """
+
+    def compute() -> Dependence:
+        grid = Grid.of(model, (column,), options.n_grid)
+        return partial_dependence(averager, grid, band=band, ice=bool(n_ice), most_ice_rows=n_ice)
+
+    if averager.background.is_slice:
+        return compute()
+    cache = _caches_by_grid_size(Advisor(model)).get(options.n_grid)
+    key = (options.average_over, column, band, n_ice)
+    if key not in cache:
+        cache[key] = compute()
+    return cache[key]
 
 
-# So another choice of parameters computes only new curves. Slices are cheap, and without number.
-_remembered_dependence = cached(_dependence)
+@cached
+def _caches_by_grid_size(advisor: Advisor) -> RecentCaches:
+    """Return the store of computed curves. The advisor keeps it, as it keeps the averagers."""
+    return RecentCaches(_MOST_CACHED_GRID_SIZES)
 
 
 def curves_of(
     model: TargetModel,
     averager: Averager,
-    found: Sequence[Dependence],
-    trials: DrawnTrials,
-    named: Space,
+    dependences: Sequence[Dependence],
+    drawn_trials: DrawnTrials,
+    labelled_space: Space,
 ) -> tuple[Curve, ...]:
-    span = span_of(model, found)
-    is_slice = averager.background.is_slice
-    return tuple(
-        Curve(
-            axis=panel_axis(averager, one.grid.columns[0], named),
-            positions=one.grid.positions[0],
-            mean=one.result.mean,
-            lower=one.result.lower,
-            upper=one.result.upper,
-            supported=supported(model, one, span) | np.isnan(one.result.mean),
-            ice=_ice_of(model, one),
-            marks=trials.marks(one.grid.columns),
-            setting=setting_mark(averager, one.grid.columns),
-            regions=regions_of(model, averager, one.grid) if is_slice else (),
+    """Turn each computed dependence into a `Curve`, with all else that its panel shows."""
+    span = span_of(model, dependences)  # the height that the curves cover together
+    curves = []
+    for dependence in dependences:
+        grid = dependence.grid
+        result = dependence.result
+        # A line is solid where trials lie nearby and its band is narrow, and dotted elsewhere.
+        is_supported = supported(model, dependence, span) | np.isnan(result.mean)
+        # A slice is one setting at each point, so it can show where that is infeasible or fails.
+        regions = regions_of(model, averager, grid) if averager.background.is_slice else ()
+        curve = Curve(
+            axis=panel_axis(averager, grid.columns[0], labelled_space),
+            positions=grid.positions[0],
+            mean=result.mean,
+            lower=result.lower,
+            upper=result.upper,
+            supported=is_supported,
+            ice=_ice_curves(model.dataset, dependence),
+            marks=drawn_trials.marks(grid.columns),  # the trials, and a star on the recommendation
+            setting=setting_mark(averager, grid.columns),  # the point that a slice runs through
+            regions=regions,
         )
-        for one in found
-    )
+        curves.append(curve)
+    return tuple(curves)
 
 
-def _ice_of(model: TargetModel, found: Dependence) -> IceCurves | None:
-    dataset, rows = model.dataset, found.ice_table_rows
-    if found.result.ice is None:
+def _ice_curves(dataset: Dataset, dependence: Dependence) -> IceCurves | None:
+    """Return the curves of single rows, if there are any, with the trials that they belong to."""
+    lines = dependence.result.ice
+    if lines is None:
         return None
-    owners = (None, None) if rows is None else (dataset.trial_numbers[rows], dataset.values[rows])
-    return IceCurves(found.result.ice, *owners)
+    dataset_rows = dependence.ice_table_rows
+    if dataset_rows is None:
+        return IceCurves(lines, trial_numbers=None, trial_values=None)
+    return IceCurves(lines, dataset.trial_numbers[dataset_rows], dataset.values[dataset_rows])
 
 
-def _graded(model: TargetModel, column: int) -> tuple[Stretch, ...]:
-    """From left to right. They are read from the profile that gives the good range."""
-    if (profile := retuned_profile(Advisor(model), column)) is None:
+# The grades of a retuned curve. They are read from the `Profile` that gives the good range: what
+# each value costs, at least and at most, against the recommendation. A value is "fine" if it very
+# probably costs no more than the tolerance, "worse" if it very probably costs more, else "unsure".
+
+
+def _span_of_tolerances(advisor: Advisor, curves: Sequence[Curve]) -> float:
+    """Return the height that some tolerances take on the y axis, at the curves' best value.
+
+    Retuned curves lie among the best trials, so the spread of all trials would flatten them.
+    """
+    model = advisor.model
+    tolerance = tolerance_of(advisor)
+    if model.scale.log_sign <= 0:
+        return _FEWEST_TOLERANCES * tolerance
+    sign = model.dataset.sign
+    best = sign * min(np.nanmin(sign * curve.mean) for curve in curves)
+    return _FEWEST_TOLERANCES * np.log1p(tolerance / best)
+
+
+def _graded_stretches(advisor: Advisor, column: int) -> tuple[Stretch, ...]:
+    """Divide a parameter's axis into stretches of one grade each, from left to right."""
+    profile = retuned_profile(advisor, column)
+    if profile is None:
         return ()
-    tolerance, positions = tolerance_of(Advisor(model)), profile.positions
-    parameter = model.space.parameters[column]
+    space = advisor.model.space
+    tolerance = tolerance_of(advisor)
+    conditions = [profile.is_fine(tolerance), profile.is_worse(tolerance)]
+    grades = np.select(conditions, ["fine", "worse"], "unsure").tolist()
+
     meanings = {"fine": f"Fine: costs under {tolerance:.2g}", "unsure": "Unsure", "worse": "Worse"}
-    if column in model.space.rules and column not in leeway_profiles(Advisor(model)):
+    is_in_another_branch = column in space.rules and column not in leeway_profiles(advisor)
+    if is_in_another_branch:
         meanings["fine"] = "Fine within its branch"  # which may be far behind the recommended one
-    grades = np.select(
-        [profile.is_fine(tolerance), profile.is_worse(tolerance)], ["fine", "worse"], "unsure"
-    ).tolist()
-    if not isinstance(parameter, Numeric):
-        return tuple(
-            Stretch(g, meanings[g], parameter.label(at), (at - _HALF_A_CHOICE, at + _HALF_A_CHOICE))
-            for g, at in zip(grades, positions.tolist(), strict=True)
-        )
-    found, start, first = [], float(positions[0]), 0
-    for last, grade in enumerate(grades):
-        if grades[last + 1 : last + 2] != [grade]:
-            end = _border(parameter, profile, tolerance, last)
-            ends = positions[[first, last]] if parameter.discrete else [start, end]
-            values = describe_ends([parameter.value(at) for at in ends], parameter.digits)
-            found.append(Stretch(grade, meanings[grade], values, (start, end)))
-            start, first = end, last + 1
-    return tuple(found)
+
+    parameter = space.parameters[column]
+    if isinstance(parameter, Numeric):
+        return _stretches_of_number(parameter, profile, tolerance, grades, meanings)
+    stretches = []
+    for grade, position in zip(grades, profile.positions.tolist(), strict=True):
+        ends = (position - _HALF_A_CHOICE, position + _HALF_A_CHOICE)
+        stretches.append(Stretch(grade, meanings[grade], parameter.label(position), ends))
+    return tuple(stretches)
 
 
-def _border(parameter: Numeric, profile: Profile, tolerance: float, last: int) -> float:
-    """After the place `last`: where the cost crosses the tolerance, or between two steps."""
-    pair = slice(last, last + 2)
-    if len(positions := profile.positions[pair]) < 2:
+def _stretches_of_number(
+    parameter: Numeric,
+    profile: Profile,
+    tolerance: float,
+    grades: Sequence[str],
+    meanings: dict[str, str],
+) -> tuple[Stretch, ...]:
+    """Join neighbouring positions of one grade into stretches that touch each other."""
+    stretches = []
+    start = float(profile.positions[0])
+    for grade, run in itertools.groupby(range(len(grades)), key=grades.__getitem__):
+        indices = list(run)
+        end = _border_after(indices[-1], parameter, profile, tolerance)
+        # A border of a discrete parameter lies between two legal values, so the text names those.
+        if parameter.discrete:
+            named_ends = [profile.positions[indices[0]], profile.positions[indices[-1]]]
+        else:
+            named_ends = [start, end]
+        values = [parameter.value(position) for position in named_ends]
+        text = describe_ends(values, parameter.digits)
+        stretches.append(Stretch(grade, meanings[grade], text, (start, end)))
+        start = end
+    return tuple(stretches)
+
+
+def _border_after(index: int, parameter: Numeric, profile: Profile, tolerance: float) -> float:
+    """Return where the grade changes, between the profile's position `index` and the next.
+
+    That is where the cost crosses the tolerance, or for a discrete parameter halfway.
+    """
+    neighbours = slice(index, index + 2)
+    positions = profile.positions[neighbours]
+    if len(positions) < 2:
         return float(positions[0])
-    before, after = (profile.most if profile.is_fine(tolerance)[pair].any() else profile.least)[
-        pair
-    ]
+
+    borders_on_fine = profile.is_fine(tolerance)[neighbours].any()
+    costs = profile.most if borders_on_fine else profile.least
+    cost_before, cost_after = costs[neighbours]
     if parameter.discrete:
-        share = 0.5
-    elif np.isinf(before) or np.isinf(after):
-        share = float(np.isinf(before))
+        fraction = 0.5
+    elif np.isinf(cost_before):  # An impossible or unsafe value claims the whole step.
+        fraction = 1.0
+    elif np.isinf(cost_after):
+        fraction = 0.0
     else:
-        share = (tolerance - before) / (after - before)
-    code = np.interp(share, [0, 1], parameter.codes(positions))
+        fraction = (tolerance - cost_before) / (cost_after - cost_before)
+    code = np.interp(fraction, [0, 1], parameter.codes(positions))
     return float(parameter.position_of_code(np.array(code)))
 
 
-def overlaid(studies: Sequence[str], records: Sequence[Record]) -> Record:
-    """From each study's own name and record."""
-    drawn = {i: r for i, r in enumerate(records) if isinstance(r, CurvesRecord)}
+# The curves of several studies, on shared axes
+
+
+def overlay_studies(study_names: Sequence[str], records: Sequence[Record]) -> Record:
+    """Merge each study's record into one, in which a parameter's curves share a panel."""
+    drawn = {
+        series: record for series, record in enumerate(records) if isinstance(record, CurvesRecord)
+    }
     if not drawn:
         return records[0]
-    panels: dict[object, list[Curve]] = {}
+
+    panels: dict[tuple[str, str, type], list[Curve]] = {}
     for series, record in drawn.items():
-        study, names = studies[series], [curve.axis.name for curve in record.curves]
+        names = [curve.axis.name for curve in record.curves]
         for curve in record.curves:
-            axis = curve.axis
-            branch = _condition(axis) if names.count(axis.name) > 1 else ""
-            key = (axis.name, branch, type(axis))
-            regions = tuple(replace(r, label=f"{study}: {r.label}") for r in curve.regions)
-            panels.setdefault(key, []).append(replace(curve, series=series, regions=regions))
-    curves = tuple(curve for own in panels.values() for curve in _on_one_axis(own))
-    first = next(iter(drawn.values()))
-    captions = {study: record.caption for study, record in zip(studies, records, strict=True)}
-    scale = _shared_scale([record.scale for record in drawn.values()])
-    return OverlayRecord(scale.name, first.caption, scale, curves, first.bands, captions)
+            # A name with a range for each branch has a panel for each.
+            has_branches = names.count(curve.axis.name) > 1
+            branch = _condition_of(curve.axis) if has_branches else ""
+            panel = panels.setdefault((curve.axis.name, branch, type(curve.axis)), [])
+            panel.append(_in_series(curve, series, study_names[series]))
+
+    first_record = next(iter(drawn.values()))
+    y_axis = _shared_target_axis([record.scale for record in drawn.values()])
+    return OverlayRecord(
+        target_name=y_axis.name,
+        caption=first_record.caption,
+        scale=y_axis,
+        curves=tuple(curve for panel in panels.values() for curve in _on_one_axis(panel)),
+        bands=first_record.bands,
+        studies={name: record.caption for name, record in zip(study_names, records, strict=True)},
+    )
 
 
-def _condition(axis: ParameterAxis) -> str:
+def _in_series(curve: Curve, series: int, study_name: str) -> Curve:
+    """Return the curve marked as one study's, with the study's name on its regions."""
+    regions = tuple(
+        replace(region, label=f"{study_name}: {region.label}") for region in curve.regions
+    )
+    return replace(curve, series=series, regions=regions)
+
+
+def _condition_of(axis: ParameterAxis) -> str:
     return axis.presence.condition if axis.presence else ""
 
 
 def _on_one_axis(curves: Sequence[Curve]) -> list[Curve]:
-    axes = [curve.axis for curve in curves]
-    conditions = set(map(_condition, axes))
+    """Return one parameter's curves with one x axis, which holds the values of all."""
+    conditions = {_condition_of(curve.axis) for curve in curves}
     condition = conditions.pop() if len(conditions) == 1 else "not in every trial"
     presence = Presence(condition) if condition else None
-    if numbers := [axis for axis in axes if isinstance(axis, NumberAxis)]:
-        ends = np.ravel([axis.extent for axis in numbers])
-        merged = replace(
-            numbers[0],
-            presence=presence,
-            log=bool(any(axis.log for axis in numbers) and ends.min() > 0),
-            extent=(float(ends.min()), float(ends.max())),
-            levels=numbers[0].levels if len({axis.levels for axis in numbers}) == 1 else (),
-        )
-        return [replace(curve, axis=merged) for curve in curves]
-    choices = [axis for axis in axes if isinstance(axis, ChoiceAxis)]
-    values = {label: v for a in choices for label, v in zip(a.labels, a.values, strict=True)}
-    shared = ChoiceAxis(axes[0].name, presence, tuple(values), tuple(values.values()), ())
+
+    number_axes = [curve.axis for curve in curves if isinstance(curve.axis, NumberAxis)]
+    if number_axes:
+        number_axis = _shared_number_axis(number_axes, presence)
+        return [replace(curve, axis=number_axis) for curve in curves]
+
+    choice_axes = [curve.axis for curve in curves if isinstance(curve.axis, ChoiceAxis)]
+    choice_axis = _shared_choice_axis(choice_axes, presence)
     return [
-        _moved(curve, shared, np.array([shared.labels.index(x) for x in axis.labels], dtype=float))
-        for curve, axis in zip(curves, choices, strict=True)
+        _moved_to_axis(curve, old_axis, choice_axis)
+        for curve, old_axis in zip(curves, choice_axes, strict=True)
     ]
 
 
-def _moved(curve: Curve, axis: ParameterAxis, places: Floats) -> Curve:
-    marks = tuple(replace(m, positions=places[m.positions.astype(int)]) for m in curve.marks)
-    if setting := curve.setting:
-        setting = replace(setting, positions=places[setting.positions.astype(int)])
-    positions = places[curve.positions.astype(int)]
-    return replace(curve, axis=axis, positions=positions, marks=marks, setting=setting)
-
-
-def _shared_scale(scales: Sequence[TargetAxis]) -> TargetAxis:
-    name = " / ".join(dict.fromkeys(scale.name for scale in scales))
-    if not all(scale.log for scale in scales):
-        scales = [_linear(scale) for scale in scales]
-    shown, of_curves = (
-        np.ravel([getattr(s, key) for s in scales]) for key in ("shown", "of_curves")
-    )
+def _shared_number_axis(axes: Sequence[NumberAxis], presence: Presence | None) -> NumberAxis:
+    """Return an axis that covers all these. It is logarithmic if one is, and all are positive."""
+    low, high = _hull([axis.extent for axis in axes])
+    have_equal_levels = len({axis.levels for axis in axes}) == 1
     return replace(
-        scales[0],
-        name=name,
-        geometric=all(scale.geometric for scale in scales),
-        shown=(float(shown.min()), float(shown.max())),
-        of_curves=(float(of_curves.min()), float(of_curves.max())),
+        axes[0],
+        presence=presence,
+        log=any(axis.log for axis in axes) and low > 0,
+        extent=(low, high),
+        levels=axes[0].levels if have_equal_levels else (),
     )
 
 
-def _linear(scale: TargetAxis) -> TargetAxis:
-    low, high = map(scale.value_of, scale.of_curves)
-    top = min(scale.at(1), 2 * high) if scale.log else scale.at(1)
+def _shared_choice_axis(axes: Sequence[ChoiceAxis], presence: Presence | None) -> ChoiceAxis:
+    """Return an axis with the choices of all these, in the order of their first appearance."""
+    value_by_label: dict[str, object] = {}
+    for axis in axes:
+        value_by_label.update(zip(axis.labels, axis.values, strict=True))
+    labels = tuple(value_by_label)
+    return ChoiceAxis(axes[0].name, presence, labels, tuple(value_by_label.values()), counts=())
+
+
+def _moved_to_axis(curve: Curve, old_axis: ChoiceAxis, new_axis: ChoiceAxis) -> Curve:
+    """Return the curve with each choice at the position that it has on the new axis."""
+    new_positions = np.array([new_axis.labels.index(label) for label in old_axis.labels], float)
+
+    def moved(positions: Floats) -> Floats:
+        return new_positions[positions.astype(int)]
+
+    setting = curve.setting
+    if setting:
+        setting = replace(setting, positions=moved(setting.positions))
     return replace(
-        scale, log=False, shown=(scale.at(0), top), of_curves=(low, high), least_span=0.0
+        curve,
+        axis=new_axis,
+        positions=moved(curve.positions),
+        marks=tuple(replace(marks, positions=moved(marks.positions)) for marks in curve.marks),
+        setting=setting,
     )
+
+
+def _shared_target_axis(axes: Sequence[TargetAxis]) -> TargetAxis:
+    """Return a y axis that covers all these. It is logarithmic only if all are."""
+    distinct_names = dict.fromkeys(axis.name for axis in axes)
+    if not all(axis.log for axis in axes):
+        axes = [_as_linear(axis) for axis in axes]
+    return replace(
+        axes[0],
+        name=" / ".join(distinct_names),
+        geometric=all(axis.geometric for axis in axes),
+        shown=_hull([axis.shown for axis in axes]),
+        of_curves=_hull([axis.of_curves for axis in axes]),
+    )
+
+
+def _as_linear(axis: TargetAxis) -> TargetAxis:
+    """Return the axis on a linear scale."""
+    curves_low, curves_high = map(axis.value_of, axis.of_curves)
+    top = axis.at(1)
+    if axis.log:  # Its highest trials would squash the curves.
+        top = min(top, 2 * curves_high)
+    return replace(
+        axis,
+        log=False,
+        shown=(axis.at(0), top),
+        of_curves=(curves_low, curves_high),
+        least_span=0.0,
+    )
+
+
+def _hull(ranges: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """Return the smallest range that holds all these."""
+    ends = np.ravel(ranges)
+    return float(ends.min()), float(ends.max())

@@ -1,7 +1,4 @@
-"""Importances of single parameters, and of pairs.
-
-Views of the model itself: what it holds, and how well it predicts.
-"""
+"""Builds the records that describe a model: its importances, its interactions, and its fit."""
 
 from __future__ import annotations
 
@@ -13,10 +10,11 @@ from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.importance import AMONG, MOST_PAIRED, ard_shares, shares_of, sobol_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._views.captions import caption, nothing_to_draw
-from optuna_pdp._views.options import ViewOptions, labelled, select_columns
+from optuna_pdp._views.options import ViewOptions, select_columns, space_with_labels
 from optuna_pdp._views.records import (
     ImportanceRecord,
     InteractionsRecord,
@@ -25,9 +23,10 @@ from optuna_pdp._views.records import (
     Record,
 )
 
-_LEAST_INTERACTION = 0.005
+_LEAST_INTERACTION = 0.005  # a smaller share of the variance rounds to 0%
+_MOST_QUALITY_POINTS = 2000  # keeps the figure of a large study light
 
-_SOME = caution(
+_SOME_BARS = caution(
     "Showing the {count} {which} of {total:,} parameters; the shares are of all.",
     "Showing the {count} {which} of {total:,} parameters.",
 )
@@ -35,104 +34,151 @@ _NO_INTERACTION = caution("No interaction was found.")
 
 
 def importance_record(model: TargetModel, options: ViewOptions) -> Record:
-    """A name with a range for each branch has bars for each, as it has rows in the summary."""
-    dataset, space = model.dataset, model.space
-    ard, sobol = ard_shares(model), sobol_of(model).total
-    every = [column for own in space.columns_by_name.values() for column in own]
-    chosen = [c for c in every if options.names is None or space.names[c] in options.names]
+    """Return the record of each parameter's importances: anywhere, near the best, and by ARD.
+
+    A name with a range for each branch has bars for each, as it has rows in the summary.
+    """
+    space = model.space
+    ard = ard_shares(model)
+    total_sobol = sobol_of(model).total
+    all_columns = [column for columns in space.columns_by_name.values() for column in columns]
+    chosen = all_columns
+    if options.names is not None:
+        chosen = [column for column in all_columns if space.names[column] in options.names]
     if not (ard.any() and chosen):
         return nothing_to_draw(model, "Nothing varies, so no importance is shown.")
-    shares = {"space": _without_interval(sobol / (sobol.sum() or 1.0))}
+
     remarks: list[str | Note] = []
+    # The Sobol indices stand in where the model cannot give shares with intervals.
+    shares = {"space": _without_interval(total_sobol / (total_sobol.sum() or 1.0))}
     try:
         for among in AMONG:
-            found = shares_of(model, among)
-            shares[among] = np.array([astuple(found.of([c])) for c in range(len(ard))]).T
+            shares[among] = _shares_with_interval(model, among)
     except NoAnswerError as reason:
         remarks.append(reason.problem)
     shares["ard"] = _without_interval(ard)
-    largest = np.max([kind[0] for kind in shares.values()], axis=0)
-    shown = sorted(chosen, key=lambda i: -largest[i])[: options.most_bars]
-    shown.sort(key=lambda i: (-shares["space"][0, i], -ard[i]))
-    if len(shown) < len(every):
+
+    # Any kind of importance earns a parameter its bars. The first kind sets their order.
+    largest_share = np.max([triples[0] for triples in shares.values()], axis=0)
+    shown = sorted(chosen, key=lambda column: -largest_share[column])[: options.most_bars]
+    shown.sort(key=lambda column: (-shares["space"][0, column], -ard[column]))
+
+    if len(shown) < len(all_columns):
         which = "most important" if len(shown) < len(chosen) else "chosen"
-        remarks.append(_SOME(count=len(shown), which=which, total=len(every)))
+        remarks.append(_SOME_BARS(count=len(shown), which=which, total=len(all_columns)))
     if np.isfinite(shares["space"]).all():
         remarks.append("Lines are 95% intervals.")
+    labelled_space = space_with_labels(model, options)
     return ImportanceRecord(
-        dataset.target_name,
-        caption(model, *remarks),
-        tuple(map(labelled(model, options).title, shown)),
-        {kind: values[:, shown] for kind, values in shares.items()},
-        sobol[shown],
+        target_name=model.dataset.target_name,
+        caption=caption(model, *remarks),
+        names=tuple(labelled_space.title(column) for column in shown),
+        shares={kind: triples[:, shown] for kind, triples in shares.items()},
+        sobol=total_sobol[shown],
     )
 
 
+def _shares_with_interval(model: TargetModel, among: str) -> Floats:
+    """Return each column's share and the two ends of its interval; shape (3, columns)."""
+    shares = shares_of(model, among)
+    estimates = [shares.of([column]) for column in range(len(model.space.parameters))]
+    return np.array([astuple(estimate) for estimate in estimates]).T
+
+
 def _without_interval(shares: Floats) -> Floats:
+    """Return the shares with NaN for the two ends of an interval; shape (3, columns)."""
     return np.vstack([shares, np.full((2, len(shares)), np.nan)])
 
 
 def interactions_record(model: TargetModel, options: ViewOptions) -> Record:
-    dataset = model.dataset
-    columns, omitted = select_columns(model, options.names, MOST_PAIRED)
+    """Return the record of the pairwise Sobol indices, as a square matrix."""
+    columns, omitted_remark = select_columns(model, options.names, MOST_PAIRED)
     if len(columns) < 2 or model.is_flat:
         return nothing_to_draw(model, "Interactions need two parameters and a target that vary.")
     shares = sobol_of(model).pair_matrix(columns)
-    words = caption(
-        model,
+
+    remarks: list[str | Note] = [
         "Each cell is the share of the variance that only the two parameters together explain "
-        "(the pairwise Sobol index).",
-        _NO_INTERACTION() if not (shares >= _LEAST_INTERACTION).any() else "",
-        omitted,
-        "Blank pairs never occur together." if np.isnan(shares).sum() > len(columns) else "",
-    )
-    names = tuple(map(labelled(model, options).title, columns))
+        "(the pairwise Sobol index)."
+    ]
+    if not (shares >= _LEAST_INTERACTION).any():
+        remarks.append(_NO_INTERACTION())
+    remarks.append(omitted_remark)
+    if np.isnan(shares).sum() > len(columns):  # The diagonal is always blank.
+        remarks.append("Blank pairs never occur together.")
+
+    labelled_space = space_with_labels(model, options)
     return InteractionsRecord(
-        dataset.target_name, words, names, tuple(dataset.space.names[c] for c in columns), shares
+        target_name=model.dataset.target_name,
+        caption=caption(model, *remarks),
+        names=tuple(labelled_space.title(column) for column in columns),
+        params=tuple(model.space.names[column] for column in columns),
+        shares=shares,
     )
-
-
-_MOST_POINTS = 2000
 
 
 def model_record(model: TargetModel, options: ViewOptions) -> ModelRecord:
-    dataset, ranked = model.dataset, sobol_of(model).ranked_columns()
-    named, names = dataset.space.columns_by_name, dataset.space.names
-    params = tuple(dict.fromkeys(names[column] for column in ranked))
-    has = [np.isfinite(dataset.rows[:, named[name]]).any(axis=1) for name in params]
-    present = np.array(has, dtype=np.float32).reshape(len(params), len(dataset.rows)).T
-    best = model.target.best_first()[:1]
+    """Return what the page needs to know of a model, to state its verdict and fill its controls."""
+    dataset = model.dataset
+    ranked_names = [model.space.names[column] for column in sobol_of(model).ranked_columns()]
+    params = tuple(dict.fromkeys(ranked_names))
+    best_first = model.target.best_first()
+    notable_row = best_first[0] if len(best_first) else 0
     return ModelRecord(
         target_name=dataset.target_name,
         caption=caption(model),
         params=params,
-        apart=tuple(tuple(np.flatnonzero(row == 0).tolist()) for row in present.T @ present),
+        apart=_never_together(dataset, params),
         why_no_best=why_no_best(model.target),
-        notable_trial=int(dataset.trial_numbers[best[0] if len(best) else 0]),
+        notable_trial=int(dataset.trial_numbers[notable_row]),
     )
 
 
+def _never_together(dataset: Dataset, names: tuple[str, ...]) -> tuple[tuple[int, ...], ...]:
+    """Return, for each name, the indices of the names that no trial has together with it."""
+    # Floats, for a fast product of matrices.
+    is_present = np.empty((len(names), len(dataset.rows)), dtype=np.float32)
+    for index, name in enumerate(names):
+        columns = dataset.space.columns_by_name[name]
+        is_present[index] = np.isfinite(dataset.rows[:, columns]).any(axis=1)
+    n_together = is_present @ is_present.T
+    return tuple(tuple(np.flatnonzero(counts == 0).tolist()) for counts in n_together)
+
+
 def quality_record(model: TargetModel, options: ViewOptions) -> Record:
+    """Return the record of each trial's value against its prediction in the cross-validation."""
     dataset = model.dataset
-    held_out, owners = model.validation.held_out, model.validation.rows
-    if held_out is None or owners is None:
+    validation = model.validation
+    if validation.held_out is None or validation.rows is None:
         return nothing_to_draw(model, "No trial could be held out.")
-    rows = sample_indices(len(held_out), _MOST_POINTS, model.options.seed)
-    rows = rows[np.argsort(owners[rows])]
-    owners, predicted = owners[rows], held_out[rows]
-    modelled = model.target.values[owners]
-    remarks = ["Each trial is predicted by a model that never saw it. The line marks no error."]
-    score, is_pruned = verdict_of(model).score(), ~dataset.is_final[owners]
-    remarks.insert(0, f"{score[0].upper()}{score[1:]}.")
+
+    n_trials = len(validation.held_out)
+    sample = sample_indices(n_trials, _MOST_QUALITY_POINTS, model.options.seed)
+    sample = sample[np.argsort(validation.rows[sample])]  # in the order of the trials
+    dataset_rows = validation.rows[sample]
+    observed = dataset.values[dataset_rows]
+    modelled = model.target.values[dataset_rows]
+    is_pruned = ~dataset.is_final[dataset_rows]
+
+    score = verdict_of(model).score()
+    remarks = [
+        f"{score[0].upper()}{score[1:]}.",
+        "Each trial is predicted by a model that never saw it. The line marks no error.",
+    ]
     if is_pruned.any():
         remarks.append("A pruned trial's last report is compared with the prediction at that step.")
-    if len(rows) < len(held_out):
-        remarks.append(f"Points are a sample of {len(rows):,} of the {len(held_out):,} trials.")
-    observed = dataset.values[owners]
+    if len(sample) < n_trials:
+        remarks.append(f"Points are a sample of {len(sample):,} of the {n_trials:,} trials.")
     if not np.allclose(modelled, observed, rtol=1e-9, atol=0):
         remarks.append("Triangles are drawn at the value that was modelled; hover for their own.")
-    numbers, words = dataset.trial_numbers[owners], caption(model, *remarks)
-    log = model.scale.log_sign > 0
+
     return QualityRecord(
-        dataset.target_name, words, numbers, observed, modelled, predicted, is_pruned, log
+        target_name=dataset.target_name,
+        caption=caption(model, *remarks),
+        trial_numbers=dataset.trial_numbers[dataset_rows],
+        observed=observed,
+        modelled=modelled,
+        predicted=validation.held_out[sample],
+        is_pruned=is_pruned,
+        log=model.scale.log_sign > 0,
     )

@@ -1,11 +1,8 @@
-"""What a view draws besides its curves: trials, the star, a slice's setting, hatched regions.
-
-The axes of parameters and of the target.
-"""
+"""What a panel shows besides its curve or surface: trials, a star, hatched regions, and axes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +14,10 @@ from optuna_pdp._analysis.feasibility import excluded_regions
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import Averager, Grid
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._data.parameters import Categorical
+from optuna_pdp._data.parameters import Categorical, Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.base import Columns
-from optuna_pdp._utils.arrays import Floats, has_columns, moments, sample_indices
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, has_columns, moments, sample_indices
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views.records import (
     ChoiceAxis,
@@ -35,129 +32,186 @@ from optuna_pdp._views.records import (
     TrialMarks,
 )
 
-_FEWEST_IN_A_PANEL, _MOST_IN_A_PANEL = 100, 500
-_RARE = 20  # So few trials of a kind are all drawn.
-_STOPPED = ("pruned", "failed")
-_LABELS = {
+_FEWEST_IN_A_PANEL = 100  # trials of the commonest kind, however many panels share the budget
+_MOST_IN_A_PANEL = 500  # trials of one kind, so that the points do not hide the curve
+_FEWEST_OF_A_KIND = 20  # so that a rare kind of trial does not vanish from the sample
+_MOST_LEVELS = 9  # a discrete parameter with no more legal values may get a tick at each
+
+# How far beyond the curves the target's axis goes to show something, in units of their reach:
+_ROOM_FOR_BANDS = 0.5  # so that a wide band leaves the curves half of the axis
+_ROOM_FOR_BEST_TRIAL = 1.5  # other trials get 1; so the best is the last to go off the scale
+
+_REGION_LABELS = {
     "infeasible": "Infeasible: {}",
     "unsure": "Perhaps infeasible: {}",
     "failing": "Runs probably fail",
 }
 
 
-def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
-    """None unless this is a slice, through a setting that has these parameters."""
-    space, background = averager.model.space, averager.background
-    if not (
-        background.is_slice and has_columns(space.mask_inactive(background.rows), columns).all()
-    ):
-        return None
-    positions = [space.parameters[c].position_of_code(background.rows[:, c])[0] for c in columns]
-    prediction = averager.model.predict_interval(background.rows).mean[0]
-    return SettingMark(np.array(positions), float(prediction))
-
-
-def _star(model: TargetModel) -> TrialMarks | None:
-    """The recommendation; or the best trial, where no model can vouch for a setting."""
-    dataset, status = model.dataset, "recommended"
-    is_advised = model.surrogate.has_variance and model.is_trusted
-    pick = incumbent_or_none(Advisor(model)) if is_advised else None
-    if pick and pick.dataset_row is None:
-        expected = model.predict_interval(pick.row[None]).mean
-        return TrialMarks(status, np.array([-1]), pick.positions[None], expected)
-    if pick:
-        rows = np.array([pick.dataset_row])
-    else:
-        rows, status = model.target.best_first()[:1], "best"
-    return (
-        TrialMarks(
-            status, dataset.trial_numbers[rows], dataset.positions[rows], dataset.values[rows]
-        )
-        if len(rows)
-        else None
-    )
+# Trials and settings
 
 
 class DrawnTrials:
-    """One seeded sample, which serves every panel of a figure."""
+    """One seeded sample of the trials, which serves every panel of a figure."""
 
-    def __init__(
-        self, model: TargetModel, averager: Averager, panels: Sequence[Columns], most_points: int
-    ) -> None:
+    def __init__(self, averager: Averager, panels: Sequence[Columns], most_points: int) -> None:
+        """Sample about `most_points` in all. `panels` has the parameters of each panel."""
         model = averager.model
-        self._table = dataset = model.dataset
-        most = min(max(most_points // len(panels), _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
-        trials, seed = dataset.trials, model.options.seed
-        ended = np.where(trials.failed & (trials.states != "pruned"), "failed", trials.states)
-        is_result = np.isfinite(dataset.response.values) & (ended == "complete")
-        if not dataset.response.is_probability:  # A value is a result unless it is a last report.
-            is_result[dataset.trial_rows[dataset.is_final]] = True
-        kinds = {"trials": is_result} | {f"{s} trials": (ended == s) & ~is_result for s in _STOPPED}
-        has_a_place = np.any([has_columns(trials.positions, columns) for columns in panels], axis=0)
-        self._every = {noun: np.flatnonzero(own & has_a_place) for noun, own in kinds.items()}
-        # At one rate, or failures would look more frequent than they are.
-        rate = most / max(1, *map(len, self._every.values()))
-        self._drawn = {
-            noun: rows[sample_indices(len(rows), max(round(rate * len(rows)), _RARE), seed)]
-            for noun, rows in self._every.items()
+        trials = model.dataset.trials
+        self._dataset = model.dataset
+
+        is_in_a_panel = np.any([has_columns(trials.positions, panel) for panel in panels], axis=0)
+        # These two hold trial rows, by what the caption calls their kind.
+        self._all = {
+            noun: np.flatnonzero(is_of_kind & is_in_a_panel)
+            for noun, is_of_kind in _kinds_of_trials(model.dataset).items()
+        }
+        self._sampled: dict[str, Ints] = {}
+
+        # All kinds are sampled at one rate, or failures would look more frequent than they are.
+        per_panel = min(max(most_points // len(panels), _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
+        n_of_commonest = max(len(trial_rows) for trial_rows in self._all.values())
+        rate = per_panel / max(1, n_of_commonest)
+        for noun, trial_rows in self._all.items():
+            size = max(round(rate * len(trial_rows)), _FEWEST_OF_A_KIND)
+            sample = sample_indices(len(trial_rows), size, model.options.seed)
+            self._sampled[noun] = trial_rows[sample]
+
+        with_result = self._sampled["trials"]
+        is_feasible = trials.feasible[with_result]
+        self._trial_rows_by_status = {
+            "infeasible": with_result[~is_feasible],
+            "feasible": with_result[is_feasible],
+            "pruned": self._sampled["pruned trials"],
+            "failed": self._sampled["failed trials"],
         }
         # On a slice, a star would be taken for the slice's own setting.
         self._star = None if averager.background.is_slice else _star(model)
-        results, feasible = self._drawn["trials"], trials.feasible
-        self._by_status = {
-            "infeasible": results[~feasible[results]],
-            "feasible": results[feasible[results]],
-            **{state: self._drawn[f"{state} trials"] for state in _STOPPED},
-        }
 
     def marks(self, columns: Columns) -> tuple[TrialMarks, ...]:
-        trials, response, marks = self._table.trials, self._table.response, []
-        for status, rows in self._by_status.items():
-            rows = rows[has_columns(trials.positions[rows], columns)]
-            has_value = np.isfinite(response.values[rows])
-            for part in filter(len, (rows[has_value], rows[~has_value])):
-                values, steps = response.values[part], None
-                if status == "pruned" and response.curves and np.isfinite(values[0]):
-                    steps = response.curves.last_steps[part]
-                positions = trials.positions[part][:, list(columns)]
-                known = values if np.isfinite(values[0]) else None
-                marks.append(
-                    TrialMarks(status, trials.trial_numbers[part], positions, known, steps)
-                )
+        """Return the marks for the panel of these parameters, in the order of drawing."""
+        marks: list[TrialMarks] = []
+        for status, trial_rows in self._trial_rows_by_status.items():
+            marks.extend(self._marks_of_status(status, trial_rows, columns))
         if self._star and has_columns(self._star.positions, columns).all():
             marks.append(replace(self._star, positions=self._star.positions[:, list(columns)]))
         return tuple(marks)
 
-    def remark(self) -> str:
-        samples = {
-            noun: f"{len(drawn):,} of the {len(self._every[noun]):,} {noun}"
-            for noun, drawn in self._drawn.items()
-            if len(drawn) < len(self._every[noun])
+    def _marks_of_status(
+        self, status: str, trial_rows: Ints, columns: Columns
+    ) -> Iterator[TrialMarks]:
+        """Yield those of the trials that have these parameters: with a value, then without."""
+        trials = self._dataset.trials
+        response = self._dataset.response
+        trial_rows = trial_rows[has_columns(trials.positions[trial_rows], columns)]
+        trial_numbers = trials.trial_numbers[trial_rows]
+        positions = trials.positions[trial_rows][:, list(columns)]
+        values = response.values[trial_rows]
+
+        has_value = np.isfinite(values)
+        if has_value.any():
+            steps = None
+            if status == "pruned" and response.curves:
+                steps = response.curves.last_steps[trial_rows[has_value]]
+            yield TrialMarks(
+                status, trial_numbers[has_value], positions[has_value], values[has_value], steps
+            )
+        if not has_value.all():
+            yield TrialMarks(status, trial_numbers[~has_value], positions[~has_value], values=None)
+
+    def sample_remark(self) -> str:
+        """Say of how many trials the points are a sample, or nothing if all are drawn."""
+        counts = {
+            noun: f"{len(sampled):,} of the {len(self._all[noun]):,} {noun}"
+            for noun, sampled in self._sampled.items()
+            if len(sampled) < len(self._all[noun])
         }
-        uses_all = "; the model uses them all" if "trials" in samples else ""
-        which = " and ".join(samples.values())
-        return f"Points are a sample of {which}{uses_all}." if samples else ""
+        if not counts:
+            return ""
+        reassurance = "; the model uses them all" if "trials" in counts else ""
+        return f"Points are a sample of {' and '.join(counts.values())}{reassurance}."
 
 
-def off_scale_remark(drawn: Iterable[TrialMarks], scale: TargetAxis) -> str:
-    moved = {
-        number
-        for marks in drawn
-        if marks.values is not None
-        for number in marks.trial_numbers[scale.clamp(marks.values)[1] != 0]
+def _kinds_of_trials(dataset: Dataset) -> dict[str, Bools]:
+    """Tell which of the study's trials gave a result, which were pruned, and which failed."""
+    trials = dataset.trials
+    endings = np.where(trials.failed & (trials.states != "pruned"), "failed", trials.states)
+    has_result = np.isfinite(dataset.response.values) & (endings == "complete")
+    if not dataset.response.is_probability:  # A value is a result unless it is a last report.
+        has_result[dataset.trial_rows[dataset.is_final]] = True
+    return {
+        "trials": has_result,
+        "pruned trials": (endings == "pruned") & ~has_result,
+        "failed trials": (endings == "failed") & ~has_result,
     }
-    return f"Off the scale, and drawn at its edge: {counted(len(moved), 'trial')}." if moved else ""
+
+
+def _star(model: TargetModel) -> TrialMarks | None:
+    """Mark the recommendation; or the best trial, where no model can vouch for a setting.
+
+    The mark has a position for every parameter. There is none if no trial is best.
+    """
+    incumbent = None
+    if model.surrogate.has_variance and model.is_trusted:
+        incumbent = incumbent_or_none(Advisor(model))
+    if incumbent is None:
+        best_first = model.target.best_first()
+        return _mark_of_trial(model.dataset, best_first[0], "best") if len(best_first) else None
+    if incumbent.dataset_row is not None:
+        return _mark_of_trial(model.dataset, incumbent.dataset_row, "recommended")
+    prediction = model.predict_interval(incumbent.row[None]).mean
+    return TrialMarks("recommended", np.array([-1]), incumbent.positions[None], prediction)
+
+
+def _mark_of_trial(dataset: Dataset, dataset_row: int, status: str) -> TrialMarks:
+    only = [dataset_row]
+    return TrialMarks(
+        status, dataset.trial_numbers[only], dataset.positions[only], dataset.values[only]
+    )
+
+
+def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
+    """Mark the setting that a slice runs through. None for no slice, or if it lacks a parameter."""
+    if not averager.background.is_slice:
+        return None
+    space = averager.model.space
+    imputed_rows = averager.background.rows  # just one
+    if not has_columns(space.mask_inactive(imputed_rows), columns).all():
+        return None
+    positions = [
+        space.parameters[column].position_of_code(imputed_rows[:, column])[0] for column in columns
+    ]
+    prediction = averager.model.predict_interval(imputed_rows).mean[0]
+    return SettingMark(np.array(positions), float(prediction))
+
+
+def off_scale_remark(panels: Iterable[Curve | Surface], axis: TargetAxis) -> str:
+    """Say how many of the panels' trials lie beyond the target's axis, or nothing if none does."""
+    off_scale: set[int] = set()
+    for panel in panels:
+        for marks in panel.marks:
+            if marks.values is not None:
+                _, sides = axis.clamp(marks.values)
+                off_scale.update(marks.trial_numbers[sides != 0])
+    if not off_scale:
+        return ""
+    return f"Off the scale, and drawn at its edge: {counted(len(off_scale), 'trial')}."
+
+
+# What is ruled out
 
 
 def regions_of(model: TargetModel, averager: Averager, grid: Grid) -> tuple[Region, ...]:
+    """Return the parts of the grid that are infeasible, perhaps infeasible, or likely to fail."""
     regions = []
-    for (kind, limits), margin in excluded_regions(model, averager.background, grid):
-        name = limits[0].result.name if len(limits) == 1 else "constraints together"
-        regions.append(Region(_LABELS[kind].format(name), margin, kind))
+    for (kind, constraints), margin in excluded_regions(model, averager.background, grid):
+        name = constraints[0].result.name if len(constraints) == 1 else "constraints together"
+        regions.append(Region(_REGION_LABELS[kind].format(name), margin, kind))
     return tuple(regions)
 
 
 def hatching_remark(regions: Iterable[Region], averager: Averager) -> str:
+    """Say what the patterns of these regions mean, or nothing if there is no region."""
     meanings = {
         "infeasible": "hatched where no tried setting of the other parameters is feasible",
         "unsure": "dotted where the model is unsure that it is feasible",
@@ -165,12 +219,17 @@ def hatching_remark(regions: Iterable[Region], averager: Averager) -> str:
     }
     if averager.background.is_slice:
         meanings["infeasible"] = "hatched where this slice is infeasible"
-    causes = dict.fromkeys(meanings[region.kind] for region in regions)
-    return f"{', and '.join(causes)}.".capitalize() if causes else ""
+    clauses = dict.fromkeys(meanings[region.kind] for region in regions)
+    if not clauses:
+        return ""
+    return f"{', and '.join(clauses)}.".capitalize()
 
 
 def blank_remark(averager: Averager) -> str:
-    """It speaks only of the settings that were looked at, since trials may lie in a blank."""
+    """Say why parts of a panel are blank.
+
+    It speaks only of the settings that were looked at, since trials may lie in a blank.
+    """
     if isinstance(averager, Retuner):
         return (
             "Blank where no setting of the other parameters was found that is allowed, feasible "
@@ -181,36 +240,69 @@ def blank_remark(averager: Averager) -> str:
     return "Blank where none of the averaged settings can take these values."
 
 
-_MOST_LEVELS = 9
+# The axes of parameters
+
+
+def panel_axis(
+    averager: Averager, column: int, labelled_space: Space, beside: Columns = ()
+) -> ParameterAxis:
+    """Return a parameter's axis under its label, wide enough for a slice beyond all trials."""
+    setting = setting_mark(averager, (column,))
+    extra_positions = list(setting.positions) if setting else []
+    labelled_dataset = replace(averager.model.dataset, space=labelled_space)
+    return parameter_axis(labelled_dataset, column, extra_positions, beside)
 
 
 def parameter_axis(
-    dataset: Dataset, column: int, also: Sequence[float] = (), beside: Columns = ()
+    dataset: Dataset, column: int, extra_positions: Sequence[float] = (), beside: Columns = ()
 ) -> ParameterAxis:
-    """It holds the trials, and `also` these positions. It counts only the trials that have the
-    parameters `beside` it too."""
-    parameter, everywhere = dataset.space.parameters[column], dataset.trials.positions[:, column]
-    modelled = everywhere[dataset.trial_rows]
-    modelled = modelled[~np.isnan(modelled)]
-    counted = dataset.positions[has_columns(dataset.rows, (column, *beside)), column]
-    presence = None
-    if len(modelled) < len(dataset.rows):
-        condition = dataset.space.condition(column)
-        presence = Presence(f"if {condition}" if condition else "not in every trial", len(counted))
-    if isinstance(parameter, Categorical):
-        values = tuple(
-            choice if isinstance(choice, (int, float)) and choice == choice else label
-            for choice, label in zip(parameter.choices, parameter.labels, strict=True)
-        )
-        counts = np.bincount(counted.astype(int), minlength=len(values)).tolist()
-        return ChoiceAxis(parameter.name, presence, parameter.labels, values, tuple(counts))
+    """Return an axis that holds a parameter's values in the trials, and the `extra_positions`.
 
+    Its counts are of the trials that also have the parameters `beside` it in the panel.
+    """
+    parameter = dataset.space.parameters[column]
+    all_positions = dataset.trials.positions[:, column]
+    modelled_positions = all_positions[dataset.trial_rows]
+    modelled_positions = modelled_positions[~np.isnan(modelled_positions)]
+    is_in_panel = has_columns(dataset.rows, (column, *beside))
+    panel_positions = dataset.positions[is_in_panel, column]
+
+    presence = None
+    if len(modelled_positions) < len(dataset.rows):
+        condition = dataset.space.condition(column)
+        words = f"if {condition}" if condition else "not in every trial"
+        presence = Presence(words, n_trials=len(panel_positions))
+
+    if isinstance(parameter, Categorical):
+        return _choice_axis(parameter, presence, panel_positions)
     # Pruned and failed trials often lie beyond all completed ones.
-    drawn = np.concatenate([modelled, everywhere[dataset.trials.states != "complete"], also])
-    drawn = drawn[drawn > (0 if parameter.log else -np.inf)]
-    extent = (float(drawn.min()), float(drawn.max()))
-    is_covered = parameter.discrete and extent == (parameter.low, parameter.high)
-    levels = parameter.grid(4 * _MOST_LEVELS).tolist() if is_covered else []
+    stopped_positions = all_positions[dataset.trials.states != "complete"]
+    positions = np.concatenate([modelled_positions, stopped_positions, extra_positions])
+    return _number_axis(parameter, presence, positions)
+
+
+def _choice_axis(
+    parameter: Categorical, presence: Presence | None, positions: Floats
+) -> ChoiceAxis:
+    """Return the axis of all choices, with how often each is among the `positions`."""
+    values = []
+    for choice, label in zip(parameter.choices, parameter.labels, strict=True):
+        is_number = isinstance(choice, (int, float)) and choice == choice  # and so not NaN
+        values.append(choice if is_number else label)
+    counts = np.bincount(positions.astype(int), minlength=len(values)).tolist()
+    return ChoiceAxis(parameter.name, presence, parameter.labels, tuple(values), tuple(counts))
+
+
+def _number_axis(parameter: Numeric, presence: Presence | None, positions: Floats) -> NumberAxis:
+    """Return an axis that spans the `positions`, apart from NaN and what its scale cannot show."""
+    floor = 0 if parameter.log else -np.inf
+    positions = positions[positions > floor]
+    extent = (float(positions.min()), float(positions.max()))
+
+    levels = []
+    if parameter.discrete and extent == (parameter.low, parameter.high):
+        # A grid holds every legal value only if it has room to spare.
+        levels = parameter.grid(4 * _MOST_LEVELS).tolist()
     return NumberAxis(
         name=parameter.name,
         presence=presence,
@@ -223,71 +315,115 @@ def parameter_axis(
     )
 
 
-def panel_axis(
-    averager: Averager, column: int, named: Space, beside: Columns = ()
-) -> ParameterAxis:
-    """With the names of the space `named`. A slice may run through a setting beyond all trials."""
-    setting = setting_mark(averager, (column,))
-    also = list(setting.positions) if setting else []
-    return parameter_axis(replace(averager.model.dataset, space=named), column, also, beside)
+# The axis of the target
 
 
-def target_axis(
-    model: TargetModel, means: Sequence[Floats], others: Sequence[Floats] = (), least: float = 0.0
+def axis_of_curves(
+    model: TargetModel, curves: Sequence[Curve], least_span: float = 0.0
 ) -> TargetAxis:
-    """A range that the `means` set. Finished trials and the `others` widen it, but cannot squash
-    the means. `least` is a height worth showing, if that is less than the trials' spread."""
-    dataset, log, geometric = model.dataset, model.scale.log_sign > 0, model.scale.is_geometric
-    axis = TargetAxis(dataset.target_name, dataset.direction, log, geometric, (0, 0), (0, 0), 0)
-    is_result = dataset.is_final | ~dataset.is_final.any()  # An early value is on another level.
-    curves, modelled = axis.heights(_finite(means)), axis.heights(model.target.values[is_result])
-    low, high = float(curves.min()), float(curves.max())
-    spread, trials = moments(modelled)[1] / 2, axis.heights(dataset.values[is_result])
-    usual = least or np.ptp(np.percentile(modelled, [25, 75]))
-    least = min(least or spread, spread) or abs(low) / 10 or 1.0
-    reach = max(high - low, least, usual)
-    best = axis.heights(dataset.values[model.target.best_first()[:1]])
-    shown = np.concatenate(
-        [
-            np.clip(axis.heights(_finite([*means, *others])), low - reach / 2, high + reach / 2),
-            trials[(trials >= low - reach) & (trials <= high + reach)],
-            best[(best >= low - 1.5 * reach) & (best <= high + 1.5 * reach)],
-        ]
-    )
-    ends = (float(shown.min()), float(shown.max()))
-    return replace(axis, shown=ends, of_curves=(low, high), least_span=least)
+    """Return the y axis that these curves share. `least_span` is that of `target_axis`."""
+    means = [_part_to_show(model.dataset, curve) for curve in curves]
+    other_lines = []
+    for curve in curves:
+        other_lines += [line for line in (curve.mean, curve.lower, curve.upper) if line is not None]
+        if curve.ice:
+            other_lines.append(curve.ice.lines)
+    return target_axis(model, means, other_lines, least_span)
 
 
-def axis_of_curves(model: TargetModel, curves: Sequence[Curve], least: float = 0.0) -> TargetAxis:
-    around = [line for c in curves for line in (c.mean, c.lower, c.upper) if line is not None]
-    around += [curve.ice.lines for curve in curves if curve.ice]
-    return target_axis(model, [_firm_part(model.dataset, c) for c in curves], around, least)
+def _part_to_show(dataset: Dataset, curve: Curve) -> Floats:
+    """Return the values of a curve that the axis must hold.
 
-
-def _firm_part(dataset: Dataset, curve: Curve) -> Floats:
-    """What the axis must hold. Where a line is a guess it may run off the bad end, but a choice's
-    point would vanish there."""
-    losses, is_firm = dataset.sign * curve.mean, curve.supported & ~np.isnan(curve.mean)
+    Where a line is a guess it may run off the bad end, but a choice's point would vanish there.
+    """
+    is_firm = curve.supported & ~np.isnan(curve.mean)
     if isinstance(curve.axis, ChoiceAxis) or dataset.direction is None or not is_firm.any():
         return curve.mean
+    losses = dataset.sign * curve.mean
     return curve.mean[losses <= losses[is_firm].max()]
 
 
 def axis_of_surfaces(model: TargetModel, surfaces: Iterable[Surface]) -> TargetAxis:
-    """The best quarter of the feasible cells gets at least a quarter of the colours, and the better
-    half at least half. A bad corner would otherwise leave one colour for all that is good."""
+    """Return the axis that these surfaces share, with colours that favour the good cells.
+
+    The best quarter of the feasible cells gets at least a quarter of the colours, and the better
+    half at least half. A bad corner would otherwise leave one colour for all that is good.
+    """
     means = [surface.feasible_mean for surface in surfaces]
-    axis, sign = target_axis(model, means), model.dataset.sign
+    axis = target_axis(model, means)
     if axis.direction is None:
         return axis
-    losses, shares = sign * axis.heights(_finite(means)), np.array([0.25, 0.5])
+
+    sign = model.dataset.sign
+    losses = sign * axis.heights(_finite_values(means))
     best = losses.min()
-    span = np.min((np.quantile(losses, shares) - best) / shares)
-    worst = min(losses.max(), best + max(span, axis.least_span))
+    fractions = np.array([0.25, 0.5])
+    widest_span = np.min((np.quantile(losses, fractions) - best) / fractions)
+    worst = min(losses.max(), best + max(widest_span, axis.least_span))
     low, high = sorted((float(sign * best), float(sign * worst)))
     return replace(axis, of_curves=(low, high))
 
 
-def _finite(arrays: Sequence[Floats]) -> Floats:
+def target_axis(
+    model: TargetModel,
+    means: Sequence[Floats],
+    other_lines: Sequence[Floats] = (),
+    least_span: float = 0.0,
+) -> TargetAxis:
+    """Return an axis that holds the `means`, and as much else as does not squash them.
+
+    Args:
+        model: Its finished trials widen the axis, if they lie near the means.
+        means: Curves or surfaces, in the user's units.
+        other_lines: Bands and per-trial curves, which widen the axis up to a point.
+        least_span: A transformed height that is worth showing. It counts only if it is less than
+            half the trials' standard deviation, which is the default.
+    """
+    dataset = model.dataset
+    axis = TargetAxis(
+        name=dataset.target_name,
+        direction=dataset.direction,
+        log=model.scale.log_sign > 0,
+        geometric=model.scale.is_geometric,
+        shown=(0, 0),  # The ranges follow, since they need the axis's transform.
+        of_curves=(0, 0),
+        least_span=0,
+    )
+    # From here on, all values are transformed.
+    transformed_means = axis.heights(_finite_values(means))
+    low = float(transformed_means.min())
+    high = float(transformed_means.max())
+
+    # An early report is on another level than a result, so it counts only if there is no result.
+    is_counted = dataset.is_final | ~dataset.is_final.any()
+    modelled = axis.heights(model.target.values[is_counted])
+    _, deviation = moments(modelled)
+    if least_span:
+        usual_span = least_span
+        least_span = min(least_span, deviation / 2)
+    else:
+        usual_span = np.ptp(np.percentile(modelled, [25, 75]))
+        least_span = deviation / 2
+    least_span = least_span or abs(low) / 10 or 1.0  # for a constant target
+    reach = max(high - low, least_span, usual_span)
+
+    def within(values: Floats, room: float) -> Floats:
+        return values[(values >= low - room) & (values <= high + room)]
+
+    lines = axis.heights(_finite_values([*means, *other_lines]))
+    observed = axis.heights(dataset.values[is_counted])
+    best = axis.heights(dataset.values[model.target.best_first()[:1]])  # empty if none is best
+    shown = np.concatenate(
+        [
+            np.clip(lines, low - _ROOM_FOR_BANDS * reach, high + _ROOM_FOR_BANDS * reach),
+            within(observed, reach),
+            within(best, _ROOM_FOR_BEST_TRIAL * reach),
+        ]
+    )
+    ends = (float(shown.min()), float(shown.max()))
+    return replace(axis, shown=ends, of_curves=(low, high), least_span=least_span)
+
+
+def _finite_values(arrays: Sequence[Floats]) -> Floats:
     values = np.concatenate([array.ravel() for array in arrays])
     return values[np.isfinite(values)]

@@ -1,14 +1,15 @@
-"""The profiler's columns: their order, their grids and the values that a pointer can pick.
+"""Builds the record of the profiler, which the page calls "Try a setting".
 
-The profiler's rows: the target, the objectives, the constraints that bind, and failing.
-
-Puts the profiler's record together.
+The profiler is a grid of slices through one setting. It has a column for each parameter, and a row
+for each *result*: the target, the other objectives, the constraints that bind, and failing. Each
+cell shows its result as its parameter moves, while all other parameters stay.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,39 +18,36 @@ from optuna_pdp._advice.incumbent import NothingQualifiesError, tolerance_of
 from optuna_pdp._advice.legal import params_at, reach_in_codes
 from optuna_pdp._advice.ranges import GoodRange, Recommendation
 from optuna_pdp._analysis.diagnostics import verdict_of
-from optuna_pdp._analysis.feasibility import outcome_constraints, pole_of
+from optuna_pdp._analysis.feasibility import OutcomeConstraint, outcome_constraints, pole_of
 from optuna_pdp._analysis.importance import sobol_of
-from optuna_pdp._analysis.model import (
-    NoAnswerError,
-    TargetModel,
-    estimate_from_samples,
-)
+from optuna_pdp._analysis.model import NoAnswerError, TargetModel, estimate_from_samples
 from optuna_pdp._analysis.related import objective_model, outcome_model
-from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.parameters import Numeric, Parameter
 from optuna_pdp._data.space import Space
+from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import explain
 from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import listing
-from optuna_pdp._views.advice import applicable, other_objectives, recommended, runs_code
+from optuna_pdp._views.advice import applicable, enqueue_code, other_objectives, recommended
 from optuna_pdp._views.captions import caption, nothing_to_draw
 from optuna_pdp._views.marks import parameter_axis
 from optuna_pdp._views.options import ViewOptions, select_columns
 from optuna_pdp._views.profiler_setting import (
+    NearestTrial,
     Setting,
     allowed_range,
     best_of_the_rest,
-    blanked_positions,
+    findings_on_constraints,
     leeway_by_name,
+    link_texts,
+    mask_inactive_positions,
     nearest_trial,
-    positions_of,
+    positions_of_params,
+    positions_of_trial,
     setting_from,
-    stretches_of,
-    texts_of,
-    yield_in_words,
 )
 from optuna_pdp._views.records import (
     NumberAxis,
@@ -61,51 +59,184 @@ from optuna_pdp._views.records import (
     Ruler,
 )
 
-MOST_COLUMNS = 100
-_GRID, _STOPS = 33, 101
-
-
-@cached
-def ordered_columns(model: TargetModel) -> list[int]:
-    """As the curves come, but each after its parents. Then none moves away while it is dragged."""
-    rules, ordered = model.space.rules, []
-
-    def place(column: int) -> None:
-        if column not in ordered:
-            for clause in rules[column].clauses if column in rules else ():
-                place(clause.column)
-            ordered.append(column)
-
-    for column in select_columns(model, None, MOST_COLUMNS)[0] + sobol_of(model).ranked_columns():
-        place(column)
-    return ordered
-
-
-def grid_through(model: TargetModel, column: int, position: float) -> Floats:
-    return np.union1d(model.space.parameters[column].grid(_GRID), [position])
-
-
-@cached
-def stops_of(model: TargetModel, column: int) -> Floats:
-    parameter = model.space.parameters[column]
-    stops = parameter.grid(_STOPS)
-    if isinstance(parameter, Numeric) and not parameter.discrete:
-        rounded = [float(f"{stop:.{parameter.digits - 1}g}") for stop in stops]
-        stops = np.unique(parameter.legal(np.array(rounded)))
-    return stops
-
+_MOST_COLUMNS = 100  # every move of the setting computes all their slices again
+_GRID_SIZE = 33  # points on a slice
+_N_STOPS = 101  # values that a pointer can pick, so an arrow key moves about 1% of the range
+_PERCENT_SPANNED = 90  # of the trials, from the best on, so that the worst cannot squash a ruler
+_RULER_MARGIN = 0.06  # of its span, at each end, so that no line runs along a cell's edge
+_JUST_OUTSIDE = 0.02  # in ranges; a rounded end lies no farther out
+_EVEN_CHANCE = 0.5  # above it, a violation or a failure is probable and rules a setting out
 
 _AIMS = {"minimize": "lower is better", "maximize": "higher is better", None: ""}
-_USUAL = 90  # percent of the trials, from the best on, which a ruler always spans
-_MARGIN = 0.06
+
+
+def profile_record(model: TargetModel, options: ViewOptions) -> Record:
+    """Return the record of every result's slices through the reader's setting."""
+    space = model.space
+    trials = model.dataset.trials
+    if not space.varying:
+        return nothing_to_draw(model, "No parameter varies yet.")
+
+    # Put the setting together.
+    advisor = Advisor(model, options.required)
+    recommendation = recommended(advisor)
+    start = _choose_start(model, options, recommendation)
+    start_number = start.number
+    setting = setting_from(model, start.positions, dict(options.moves))
+    findings: list[str] = []
+    warnings = list(start.warnings)
+    if options.pinned is not None:
+        try:
+            retuned = best_of_the_rest(advisor, setting, options.pinned, start_number)
+        except NoAnswerError as reason:
+            warnings.append(explain(reason, options.reader))
+        else:
+            setting, start_number, findings = retuned
+
+    # Relate it to the trials and to the recommendation.
+    nearest = nearest_trial(trials, setting, preferred_number=start_number)
+    nearest_number = trials.trial_numbers[nearest.trial_row]
+    is_recommended = (
+        isinstance(recommendation, Recommendation) and recommendation.params == setting.params
+    )
+    changes = _changes_from_trial(trials, setting, start_number)
+    rivals = _rivals(model, setting, start_number if changes else None, recommendation)
+
+    # Slice every result through it.
+    positions = setting.positions
+    present_columns = [column for column in _column_order(model) if not np.isnan(positions[column])]
+    grids = {column: _grid_through(setting, column) for column in present_columns[:_MOST_COLUMNS]}
+    results = list(_results_of(advisor))
+    profile_rows = _profile_rows(results, setting, grids, nearest, rivals)
+    leeway = leeway_by_name(advisor, setting)
+    profile_columns = []
+    for index, (column, grid) in enumerate(grids.items()):
+        margins = _margins_by_cause(results, profile_rows, index)
+        profile_columns.append(_profile_column(model, setting, column, grid, margins, leeway))
+
+    findings.append(_identify(trials, nearest, is_recommended))
+    findings.extend(_findings_on_range(setting))
+    findings.extend(findings_on_constraints(advisor, setting))
+    warnings.extend(setting.warnings)
+    warnings.extend(_warnings_on_setting(model.dataset, setting, results, profile_rows))
+    return ProfileRecord(
+        target_name=model.dataset.target_name,
+        caption=caption(model, *_remarks(model, setting, len(present_columns))),
+        columns=tuple(profile_columns),
+        rows=tuple(profile_rows),
+        tolerance=tolerance_of(applicable(advisor)) if leeway else 0,
+        n_parameters=len(space.varying),
+        findings=tuple(findings),
+        warnings=tuple(warnings),
+        nearest=int(nearest_number),
+        nearest_label=trials.label(nearest_number),
+        is_tried=nearest.has_the_setting,
+        is_recommended=is_recommended,
+        code=enqueue_code(model, [setting.params]),
+        start=start_number,
+        values=changes,
+    )
+
+
+# Where the setting starts, and what it is compared with
+
+
+class _Start(NamedTuple):
+    """The setting that the reader's changes apply to."""
+
+    number: int | None  # of its trial; None for a recommendation that no trial has run
+    positions: Floats
+    warnings: list[str]
+
+
+def _choose_start(
+    model: TargetModel, options: ViewOptions, recommendation: Recommendation | NoAnswerError
+) -> _Start:
+    """Start from the reader's trial, or else from the recommendation, or else from a good trial."""
+    trials = model.dataset.trials
+    number = options.start
+    warnings = []
+    if number is not None and number not in trials.trial_numbers:
+        warnings.append(f"The study has no finished trial {number}. Type another number.")
+        number = None
+
+    if isinstance(recommendation, Recommendation):
+        if not verdict_of(model).trusted:
+            warnings.append(
+                "The fit is poor, so the recommendation is just the best trial, and a guess."
+            )
+        if number is None:
+            number = recommendation.trial_number
+        if number is None:
+            return _Start(None, positions_of_params(model.space, recommendation.params), warnings)
+    else:
+        warnings.append(explain(recommendation, options.reader))
+        if number is None:
+            number = _fallback_trial(model, recommendation)
+    return _Start(number, positions_of_trial(trials, number), warnings)
+
+
+def _fallback_trial(model: TargetModel, why_no_recommendation: NoAnswerError) -> int:
+    """Return the number of the trial that comes closest to the requirements, or else the best's."""
+    if isinstance(why_no_recommendation, NothingQualifiesError):
+        closest_number = why_no_recommendation.nearest
+        if closest_number is not None:
+            return closest_number
+    best_first = model.target.best_first()
+    dataset_row = best_first[0] if len(best_first) else model.dataset.order[0]
+    return int(model.dataset.trial_numbers[dataset_row])
+
+
+def _changes_from_trial(trials: Trials, setting: Setting, number: int | None) -> dict[str, str]:
+    """Return the setting's values that differ from this trial's, or all, as a link holds them."""
+    positions = setting.positions
+    if number is not None:
+        is_unchanged = positions == positions_of_trial(trials, number)
+        positions = np.where(is_unchanged, np.nan, positions)
+    return link_texts(setting.space, positions)
+
+
+def _rivals(
+    model: TargetModel,
+    setting: Setting,
+    changed_trial: int | None,
+    recommendation: Recommendation | NoAnswerError,
+) -> dict[str, Floats]:
+    """Return the positions of the settings over which a gain is stated, by their labels.
+
+    They are the trial that the reader has changed, if any, and the recommendation if it is neither
+    that trial nor the setting itself.
+    """
+    trials = model.dataset.trials
+    rivals = {}
+    covered_params = [setting.params]
+    if changed_trial is not None:
+        positions = positions_of_trial(trials, changed_trial)
+        # There is no gain over a trial that crashed before it had all its values.
+        has_all_values = not setting_from(model, positions, {}).warnings
+        if has_all_values:
+            rivals[trials.label(changed_trial)] = positions
+            covered_params.append(params_at(model.space, positions))
+    recommended_params = recommendation.params if isinstance(recommendation, Recommendation) else {}
+    if recommended_params and recommended_params not in covered_params:
+        rivals["the recommendation"] = positions_of_params(model.space, recommended_params)
+    return rivals
+
+
+# The rows: one for each result
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class _Result:
+    """Something that a run gives, with its model and the bounds that it must keep.
+
+    Its methods take positions in the target's `space`, which may differ from its own model's.
+    """
+
     name: str
-    aim: str
+    aim: str  # such as "lower is better"
     model: TargetModel
-    observed: Floats  # by row of `Trials`
+    observed: Floats  # by trial row
     cause: str = ""  # what it is called where it rules a setting out
     low: float = -np.inf
     high: float = np.inf
@@ -117,303 +248,365 @@ class Result:
         return self.model.dataset.response.is_probability
 
     @property
-    def limits(self) -> tuple[float, ...]:
+    def bounds(self) -> tuple[float, ...]:
+        """Those of `low` and `high` that are finite."""
         return tuple(end for end in (self.low, self.high) if np.isfinite(end))
 
-    def at(self, space: Space, positions: Floats, of_a_run: bool = False) -> Floats:
-        """The mean and the ends of its interval; NaN where the model can say nothing."""
-        model, own, rows = self.model, self.model.space, space.codes(positions)
-        predict = new_run if of_a_run and not self.is_probability else TargetModel.predict_interval
-        found = predict(model, own.codes_from(space, rows))
-        triples = np.array([found.mean, found.lower, found.upper])
-        if not model.surrogate.has_variance:
-            triples[1:] = np.nan
-        has_unknown_choice = (np.isnan(own.codes(positions)) & ~np.isnan(positions)).any(axis=1)
-        triples[:, has_unknown_choice | ~space.is_possible(rows)] = np.nan
-        return self.unit * np.expm1(triples) if self.unit else triples
-
-    def gain(self, space: Space, start: Floats, end: Floats) -> tuple[float, ...]:
-        """What the second positions gain over the first, with an interval if the model has one.
-        Empty where that has no meaning."""
-        model, dataset, both = self.model, self.model.dataset, np.array([start, end])
-        if not self.is_goal or model.is_flat or np.isnan(self.at(space, both)[0]).any():
-            return ()
-        rows = dataset.space.codes_from(space, space.codes(both))
-        [gain] = -dataset.sign * np.diff(model.predict(rows))
-        if not model.surrogate.has_covariance:
-            return (gain,)
-        return astuple(
-            estimate_from_samples(-dataset.sign * np.diff(model.sample_posterior(rows))[:, 0], gain)
-        )
-
     def excess(self, means: Floats) -> Floats:
+        """Return how far each value lies beyond the bounds; zero or less within them."""
         return np.maximum(means - self.high, self.low - means)
 
-    def ruler(self, means: Floats, expected: float) -> Ruler:
-        """The trials set it, so that it holds still while the setting moves. Slices may widen it,
-        but one that diverges cannot squash the others."""
+    def predict(self, space: Space, positions: Floats, of_a_run: bool = False) -> Floats:
+        """Return each setting's mean and the ends of its interval; shape (3, settings).
+
+        NaN marks what the model cannot say. With `of_a_run`, they are those of one new run.
+        """
+        rows = space.codes(positions)
+        model_rows = self.model.space.codes_from(space, rows)
+        if of_a_run and not self.is_probability:
+            prediction = new_run(self.model, model_rows)
+        else:
+            prediction = self.model.predict_interval(model_rows)
+        triples = np.array([prediction.mean, prediction.lower, prediction.upper])
+        if not self.model.surrogate.has_variance:
+            triples[1:] = np.nan
+        is_unknown_choice = np.isnan(self.model.space.codes(positions)) & ~np.isnan(positions)
+        triples[:, is_unknown_choice.any(axis=1) | ~space.is_possible(rows)] = np.nan
+        return self._in_users_units(triples)
+
+    def gain(self, space: Space, old_positions: Floats, new_positions: Floats) -> tuple[float, ...]:
+        """Return what the new setting gains over the old, with an interval if the model has one.
+
+        The tuple is empty where a gain has no meaning.
+        """
+        model = self.model
+        if not self.is_goal or model.is_flat:
+            return ()
+        both_positions = np.array([old_positions, new_positions])
+        means, _, _ = self.predict(space, both_positions)
+        if np.isnan(means).any():
+            return ()
+
+        rows = model.space.codes_from(space, space.codes(both_positions))
+        [gain] = -model.dataset.sign * np.diff(model.predict(rows))
+        if not model.surrogate.has_covariance:
+            return (gain,)
+        sampled_gains = -model.dataset.sign * np.diff(model.sample_posterior(rows))[:, 0]
+        return astuple(estimate_from_samples(sampled_gains, gain))
+
+    def ruler(self, slice_means: Floats, expected: float) -> Ruler:
+        """Return the y axis of the result's row, which always holds the `expected` value.
+
+        The trials set it, so that it holds still while the setting moves. Slices and bounds may
+        widen it, but one that diverges cannot squash the others.
+        """
         if self.is_probability:
-            return Ruler(ends=(-_MARGIN, 1 + _MARGIN))
-        ruler = Ruler(self.model.scale.log_sign > 0 and not self.unit, self.unit)
-        values = self.model.target.values
-        tried = ruler.heights(self.unit * np.expm1(values) if self.unit else values)
+            return Ruler(ends=(-_RULER_MARGIN, 1 + _RULER_MARGIN))
+        ruler = Ruler(log=self.model.scale.log_sign > 0 and not self.unit, unit=self.unit)
+
+        # From here on, all values are transformed.
+        tried = ruler.heights(self._in_users_units(self.model.target.values))
         is_maximised = self.model.dataset.sign < 0
-        low, high = np.percentile(tried, [100 - _USUAL, 100] if is_maximised else [0, _USUAL])
-        reach = (high - low) or float(np.ptp(tried)) or abs(low) or 1.0
-        limits = [limit for limit in self.limits if limit > 0 or not ruler.log]
-        near = np.clip(ruler.heights(np.append(means, limits)), low - reach, high + reach)
-        shown = np.concatenate([[low, high], near, ruler.heights(np.array([expected]))])
-        low, high = float(np.nanmin(shown)), float(np.nanmax(shown))
-        margin = _MARGIN * max(high - low, reach)
+        percentiles = [100 - _PERCENT_SPANNED, 100] if is_maximised else [0, _PERCENT_SPANNED]
+        usual_low, usual_high = np.percentile(tried, percentiles)
+        # The fallbacks are for trials that mostly, or all, gave one value.
+        reach = (usual_high - usual_low) or float(np.ptp(tried)) or abs(usual_low) or 1.0
+
+        drawable_bounds = [bound for bound in self.bounds if bound > 0 or not ruler.log]
+        lines = ruler.heights(np.append(slice_means, drawable_bounds))
+        lines = np.clip(lines, usual_low - reach, usual_high + reach)
+        at_setting = ruler.heights(np.array([expected]))
+        shown = np.concatenate([[usual_low, usual_high], lines, at_setting])
+        low = float(np.nanmin(shown))
+        high = float(np.nanmax(shown))
+        margin = _RULER_MARGIN * max(high - low, reach)
         return replace(ruler, ends=(low - margin, high + margin))
 
+    def _in_users_units(self, modelled: Floats) -> Floats:
+        return self.unit * np.expm1(modelled) if self.unit else modelled
 
-def results_of(model: TargetModel, required: Requirements) -> Iterator[Result]:
-    """The target first."""
-    trials = model.dataset.trials
-    yield _plain(model)
+
+def _results_of(advisor: Advisor) -> Iterator[_Result]:
+    """Yield the target, the other objectives, the constraints that bind, and failing."""
+    model = advisor.model
+    yield _target_result(model)
+
+    bounds_by_index = dict(advisor.requirements.bounds)
     for index in other_objectives(model):
-        other_model = objective_model(model, index)
-        assert other_model is not None
-        low, high = dict(required.bounds).get(index, (-np.inf, np.inf))
-        cause = f"Beyond your bound: {other_model.dataset.target_name}"
-        yield replace(_plain(other_model), cause=cause, low=low, high=high)
-    for limit in (limit for limit in outcome_constraints(model) if limit.kind == "constraint"):
-        raw, other_model = limit.result, limit.model
-        cause = f"Infeasible: {raw.name}"
-        if other_model.dataset.response.is_probability:
-            observed = other_model.dataset.response.values
-            yield Result(raw.name, "chance of a violation", other_model, observed, cause, high=0.5)
-        else:
-            unit = pole_of(raw.values)
-            yield Result(
-                raw.name, "feasible up to 0", other_model, raw.values, cause, high=0, unit=unit
-            )
-    if failure := outcome_model(model, "failed"):
-        result = Result("Chance of failing", "", failure, trials.failed.astype(float))
-        # Failures that look random rule nothing out.
-        is_trusted = verdict_of(failure).trusted
-        yield replace(result, cause="Runs probably fail", high=0.5) if is_trusted else result
+        model_of_objective = objective_model(model, index)
+        assert model_of_objective is not None
+        result = _target_result(model_of_objective)
+        low, high = bounds_by_index.get(index, (-np.inf, np.inf))
+        yield replace(result, cause=f"Beyond your bound: {result.name}", low=low, high=high)
+
+    for constraint in outcome_constraints(model):
+        if constraint.kind == "constraint":
+            yield _constraint_result(constraint)
+
+    failure_model = outcome_model(model, "failed")
+    if failure_model is not None:
+        observed = model.dataset.trials.failed.astype(float)
+        result = _Result("Chance of failing", "", failure_model, observed)
+        if verdict_of(failure_model).trusted:  # Failures that look random rule nothing out.
+            result = replace(result, cause="Runs probably fail", high=_EVEN_CHANCE)
+        yield result
 
 
-def _plain(model: TargetModel) -> Result:
+def _target_result(model: TargetModel) -> _Result:
+    """Return a model's own target as a result without bounds. Only final values are observed."""
     dataset = model.dataset
     observed = np.full(len(dataset.response.values), np.nan)
     observed[dataset.trial_rows[dataset.is_final]] = dataset.values[dataset.is_final]
     aim = _AIMS[dataset.direction]
-    return Result(dataset.target_name, aim, model, observed, is_goal=bool(aim))
+    return _Result(dataset.target_name, aim, model, observed, is_goal=bool(aim))
 
 
-_JUST_OUTSIDE = 0.02  # in ranges; a rounded end lies no farther out
+def _constraint_result(constraint: OutcomeConstraint) -> _Result:
+    """Return a constraint as a result: its value, or the chance of breaking it, as modelled."""
+    name = constraint.result.name
+    cause = f"Infeasible: {name}"
+    model = constraint.model
+    modelled = model.dataset.response
+    if modelled.is_probability:
+        aim = "chance of a violation"
+        return _Result(name, aim, model, modelled.values, cause, high=_EVEN_CHANCE)
+    values = constraint.result.values
+    return _Result(name, "feasible up to 0", model, values, cause, high=0, unit=pole_of(values))
 
 
-def profile_record(model: TargetModel, options: ViewOptions) -> Record:
-    dataset, space, trials = model.dataset, model.space, model.dataset.trials
-    if not space.varying:
-        return nothing_to_draw(model, "No parameter varies yet.")
-    advice = recommended(Advisor(model, options.required))
-    start, origin, warnings = _start(model, options, advice)
-    setting = setting_from(model, origin, dict(options.moves))
-    found: list[str] = []
-    if options.pinned is not None:
-        try:
-            start, setting, found = best_of_the_rest(model, options, start, setting)
-        except NoAnswerError as reason:
-            warnings.append(explain(reason, options.reader))
-    present = [c for c in ordered_columns(model) if not np.isnan(setting.positions[c])]
-    shown = present[:MOST_COLUMNS]
-    grids = [grid_through(model, column, setting.filled[column]) for column in shown]
-    nearest, is_tried = nearest_trial(model, setting, start)
-    results = list(results_of(model, options.required))
-    advised = advice.params if isinstance(advice, Recommendation) else None
-    is_recommended = setting.params == advised
-    loaded = np.full_like(origin, np.nan) if start is None else _positions_of_trial(dataset, start)
-    changes = texts_of(space, np.where(setting.positions == loaded, np.nan, setting.positions))
-    rivals = {}
-    # There is no gain over a trial that crashed before it had all its values.
-    if start is not None and changes and not setting_from(model, loaded, {}).warnings:
-        rivals[trials.label(start)] = loaded
-    if advised and not is_recommended and not (rivals and params_at(space, loaded) == advised):
-        rivals["the recommendation"] = positions_of(space, advised)
-    rows = list(_rows(results, setting, shown, grids, nearest, rivals))
-    leeway = leeway_by_name(model, options.required, setting)
-    return ProfileRecord(
-        dataset.target_name,
-        caption(model, *_remarks(model, setting, len(present))),
-        columns=tuple(
-            _column(model, setting, column, grid, _excluded(results, rows, index), leeway)
-            for index, (column, grid) in enumerate(zip(shown, grids, strict=True))
-        ),
-        rows=tuple(rows),
-        tolerance=tolerance_of(Advisor(model, applicable(model, options.required)))
-        if leeway
-        else 0,
-        n_parameters=len(space.varying),
-        findings=(
-            *found,
-            _identity(model, nearest, is_tried, is_recommended),
-            *_beyond_the_trials(setting),
-            *yield_in_words(model, options.required, setting),
-        ),
-        warnings=(*warnings, *setting.warnings, *_cautions(dataset, setting, results, rows)),
-        nearest=int(trials.trial_numbers[nearest]),
-        nearest_label=trials.label(trials.trial_numbers[nearest]),
-        is_tried=is_tried,
-        is_recommended=is_recommended,
-        code=runs_code(model, [setting.params]),
-        start=start,
-        values=changes,
-    )
-
-
-def _start(
-    model: TargetModel, options: ViewOptions, advice: Recommendation | Exception
-) -> tuple[int | None, Floats, list[str]]:
-    """The number and the positions of what the reader's changes apply to, and warnings."""
-    dataset, trials, number, warnings = model.dataset, model.dataset.trials, options.start, []
-    if number is not None and number not in trials.trial_numbers:
-        warnings.append(f"The study has no finished trial {number}. Type another number.")
-        number = None
-    if isinstance(advice, Recommendation) and not verdict_of(model).trusted:
-        warnings.append(
-            "The fit is poor, so the recommendation is just the best trial, and a guess."
-        )
-    if not isinstance(advice, Recommendation):
-        warnings.append(explain(advice, options.reader))
-        if number is None and isinstance(advice, NothingQualifiesError):
-            number = advice.nearest
-        if number is None:
-            best = [*model.target.best_first(), *dataset.order][0]
-            number = int(dataset.trial_numbers[best])
-    elif number is None and (number := advice.trial_number) is None:
-        return None, positions_of(dataset.space, advice.params), warnings
-    return number, _positions_of_trial(dataset, number), warnings
-
-
-def _positions_of_trial(dataset: Dataset, number: int) -> Floats:
-    return dataset.trials.positions[dataset.trials.trial_numbers == number][0]
-
-
-def _rows(
-    results: Sequence[Result],
+def _profile_rows(
+    results: Sequence[_Result],
     setting: Setting,
-    columns: Sequence[int],
-    grids: Sequence[Floats],
-    nearest: int,
+    grids: Mapping[int, Floats],
+    nearest: NearestTrial,
     rivals: Mapping[str, Floats],
-) -> Iterator[ProfileRow]:
-    """All slices of a result come from one call of its model."""
-    space, ends = setting.space, np.cumsum([0, *map(len, grids)])
-    filled = np.tile(setting.filled, (ends[-1], 1))
-    for column, grid, start in zip(columns, grids, ends, strict=False):
-        filled[start : start + len(grid), column] = grid
-    positions = blanked_positions(space, filled)
+) -> list[ProfileRow]:
+    """Slice each result along each of the `grids`, which are given by column."""
+    space = setting.space
+    # The slices' points stand one after another, so that each model is called once for all.
+    n_points = sum(len(grid) for grid in grids.values())
+    imputed_positions = np.tile(setting.imputed_positions, (n_points, 1))
+    parts = []
+    first = 0
+    for column, grid in grids.items():
+        part = slice(first, first + len(grid))
+        imputed_positions[part, column] = grid
+        parts.append(part)
+        first = part.stop
+    positions = mask_inactive_positions(space, imputed_positions)
+
+    profile_rows = []
     for result in results:
-        triples, verdict = result.at(space, positions), verdict_of(result.model)
-        expected = result.at(space, setting.positions[None], of_a_run=True)[:, 0]
-        yield ProfileRow(
+        triples = result.predict(space, positions)
+        expected = result.predict(space, setting.positions[None], of_a_run=True)[:, 0]
+        gains = {
+            label: result.gain(space, rival_positions, setting.positions)
+            for label, rival_positions in rivals.items()
+        }
+        verdict = verdict_of(result.model)
+        warning = "" if verdict.trusted else f"Do not trust this: {verdict.score(briefly=True)}."
+        profile_row = ProfileRow(
             name=result.name,
             aim=result.aim,
             is_probability=result.is_probability,
-            warning="" if verdict.trusted else f"Do not trust this: {verdict.score(briefly=True)}.",
+            warning=warning,
             ruler=result.ruler(triples[0], expected[0]),
-            limits=result.limits,
-            slices=tuple(np.split(triples, ends[1:-1], axis=1)[: len(grids)]),
+            limits=result.bounds,
+            slices=tuple(triples[:, part] for part in parts),
             expected=expected,
-            observed=float(result.observed[nearest]),
-            gains={
-                label: gain
-                for label, rival in rivals.items()
-                if (gain := result.gain(space, rival, setting.positions))
-            },
+            observed=float(result.observed[nearest.trial_row]),
+            gains={label: gain for label, gain in gains.items() if gain},
         )
+        profile_rows.append(profile_row)
+    return profile_rows
 
 
-def _excluded(
-    results: Sequence[Result], rows: Sequence[ProfileRow], index: int
+# The columns: one for each parameter
+
+
+@cached
+def _column_order(model: TargetModel) -> list[int]:
+    """Return the varying columns in the order of the curves, but each after its parents.
+
+    Then no column moves away while it is dragged.
+    """
+    rules = model.space.rules
+    ordered: list[int] = []
+
+    def place(column: int) -> None:
+        if column in ordered:
+            return
+        if column in rules:
+            for clause in rules[column].clauses:
+                place(clause.column)
+        ordered.append(column)
+
+    leading_columns, _ = select_columns(model, None, _MOST_COLUMNS)
+    for column in leading_columns + sobol_of(model).ranked_columns():
+        place(column)
+    return ordered
+
+
+def _grid_through(setting: Setting, column: int) -> Floats:
+    """Return the positions of a parameter's slices, with the setting's own among them."""
+    grid = setting.space.parameters[column].grid(_GRID_SIZE)
+    return np.union1d(grid, [setting.imputed_positions[column]])
+
+
+def _margins_by_cause(
+    results: Sequence[_Result], profile_rows: Sequence[ProfileRow], index: int
 ) -> dict[str, Floats]:
-    """Read off the slices that are drawn, so that the hatching starts where one meets its limit."""
-    return {
-        result.cause: result.excess(row.slices[index][0])
-        for result, row in zip(results, rows, strict=True)
-        if result.limits
-    }
+    """Return how far each bounded result is out of bounds, along the profiler's column `index`.
+
+    It is read off the slices that are drawn, so the hatching starts where one meets its bound.
+    """
+    margins = {}
+    for result, profile_row in zip(results, profile_rows, strict=True):
+        if result.bounds:
+            means, _, _ = profile_row.slices[index]
+            margins[result.cause] = result.excess(means)
+    return margins
 
 
-def _column(
+def _profile_column(
     model: TargetModel,
     setting: Setting,
     column: int,
     grid: Floats,
-    excluded: dict[str, Floats],
+    margins_by_cause: dict[str, Floats],
     leeway: Mapping[str, GoodRange],
 ) -> ProfileColumn:
-    parameter, position = setting.space.parameters[column], float(setting.filled[column])
-    axis, stops = _axis(model, column), stops_of(model, column)
+    """Return one parameter's column, on an axis that holds its stops and the setting's value."""
+    parameter = setting.space.parameters[column]
+    position = float(setting.imputed_positions[column])
+    stops = _pointer_stops(model, column)
+    axis = _axis_of_trials(model, column)
     if isinstance(axis, NumberAxis):
-        low, high = min(stops[0], parameter.grid(2)[0]), max(stops[-1], parameter.grid(2)[-1])
-        axis = replace(axis, extent=(float(min(low, position)), float(max(high, position))))
-    allowed = allowed_range(parameter) if isinstance(parameter, Numeric) else None
-    title = setting.space.title(column)
-    fine = stretches_of(parameter, leeway.get(parameter.name))
-    return ProfileColumn(axis, title, position, grid, stops, allowed, excluded, fine)
+        tried_ends = parameter.grid(2)
+        low = min(stops[0], tried_ends[0], position)
+        high = max(stops[-1], tried_ends[-1], position)
+        axis = replace(axis, extent=(float(low), float(high)))
+    return ProfileColumn(
+        axis=axis,
+        title=setting.space.title(column),
+        position=position,
+        grid=grid,
+        stops=stops,
+        allowed=allowed_range(parameter) if isinstance(parameter, Numeric) else None,
+        excluded=margins_by_cause,
+        leeway=_leeway_stretches(parameter, leeway.get(parameter.name)),
+    )
 
 
 @cached
-def _axis(model: TargetModel, column: int) -> ParameterAxis:
+def _pointer_stops(model: TargetModel, column: int) -> Floats:
+    """Return the round, legal values at which a pointer or an arrow key may leave a parameter."""
+    parameter = model.space.parameters[column]
+    stops = parameter.grid(_N_STOPS)
+    if isinstance(parameter, Numeric) and not parameter.discrete:
+        rounded = [float(f"{stop:.{parameter.digits - 1}g}") for stop in stops]
+        stops = np.unique(parameter.legal(np.array(rounded)))
+    return stops
+
+
+@cached
+def _axis_of_trials(model: TargetModel, column: int) -> ParameterAxis:
+    """Return a parameter's axis. It is kept, since it takes a pass over all trials."""
     return parameter_axis(model.dataset, column)
 
 
-def _identity(model: TargetModel, nearest: int, is_tried: bool, is_recommended: bool) -> str:
-    trials = model.dataset.trials
-    endings = {
-        ", which was pruned": trials.states[nearest] == "pruned",
-        ", which failed": trials.failed[nearest],
-        ", which was infeasible": not trials.feasible[nearest],
-    }
-    ending = next((words for words, applies in endings.items() if applies), "")
-    trial = trials.label(trials.trial_numbers[nearest]) + ending
-    if is_tried:
-        return f"This is {'the recommendation: ' * is_recommended}{trial}."
+def _leeway_stretches(
+    parameter: Parameter, leeway: GoodRange | None
+) -> tuple[tuple[float, float], ...]:
+    """Return a leeway as ranges of positions: one for a number, and one for each good choice."""
+    if leeway is None:
+        return ()
+    if leeway.choices is not None:
+        positions = parameter.positions(leeway.choices).tolist()
+        return tuple((position, position) for position in positions)
+    low, high = parameter.positions([leeway.low, leeway.high]).tolist()
+    return ((low, high),)
+
+
+# The words
+
+
+def _identify(trials: Trials, nearest: NearestTrial, is_recommended: bool) -> str:
+    """Say whether the setting is the recommendation, and which trial has it or comes nearest."""
+    trial = trials.label(trials.trial_numbers[nearest.trial_row])
+    if trials.states[nearest.trial_row] == "pruned":
+        trial += ", which was pruned"
+    elif trials.failed[nearest.trial_row]:
+        trial += ", which failed"
+    elif not trials.feasible[nearest.trial_row]:
+        trial += ", which was infeasible"
+
+    if nearest.has_the_setting:
+        return f"This is the recommendation: {trial}." if is_recommended else f"This is {trial}."
     kind = "the recommendation, an untried setting" if is_recommended else "an untried setting"
     return f"This is {kind}. The nearest real one is {trial}."
 
 
-def _beyond_the_trials(setting: Setting) -> Iterator[str]:
-    space, row = setting.space, setting.row
-    numbers = (c for c in space.varying if isinstance(space.parameters[c], Numeric))
-    if names := [space.names[c] for c in numbers if abs(row[c] - 0.5) > 0.5 + _JUST_OUTSIDE]:
+def _findings_on_range(setting: Setting) -> Iterator[str]:
+    """Name the numbers of the setting that lie beyond those of the modelled trials, if any do."""
+    space = setting.space
+    is_beyond = np.abs(setting.row - 0.5) > 0.5 + _JUST_OUTSIDE  # The trials' codes span [0, 1].
+    names = [space.names[column] for column in _varying_numbers(space) if is_beyond[column]]
+    if names:
         yield f"It lies beyond the modelled values of {listing(names)}."
 
 
-def _cautions(
-    dataset: Dataset, setting: Setting, results: Sequence[Result], rows: Sequence[ProfileRow]
+def _warnings_on_setting(
+    dataset: Dataset,
+    setting: Setting,
+    results: Sequence[_Result],
+    profile_rows: Sequence[ProfileRow],
 ) -> Iterator[str]:
-    space, positions, row = setting.space, setting.positions[None], setting.row
+    """Warn if the setting cannot occur, is ruled out by a result, or lies far from all trials."""
+    space = setting.space
     if not setting.is_possible:
-        broken = [b.describe(space.names) for b in space.bounds if b.is_broken(positions)[0]]
-        yield f"This setting cannot occur, since every trial has {listing(broken)}."
-    for result, shown in zip(results, rows, strict=True):
-        if result.limits and result.excess(shown.expected[:1])[0] > 0:
+        positions = setting.positions[None]
+        broken = [bound for bound in space.bounds if bound.is_broken(positions)[0]]
+        rules = listing(bound.describe(space.names) for bound in broken)
+        yield f"This setting cannot occur, since every trial has {rules}."
+
+    for result, profile_row in zip(results, profile_rows, strict=True):
+        expected_mean = profile_row.expected[0]
+        if result.bounds and result.excess(expected_mean) > 0:
             yield f"{result.cause}."
+
     # Advice itself goes a little beyond the trials, and that is no guess.
-    outside = [
-        column
-        for column in space.varying
-        if isinstance(space.parameters[column], Numeric)
-        if np.prod(row[column] - reach_in_codes(dataset, column)) > _JUST_OUTSIDE
-    ]
-    if outside:
-        names = listing(space.names[column] for column in outside)
+    row = setting.row
+    far_names = []
+    for column in _varying_numbers(space):
+        low, high = reach_in_codes(dataset, column)
+        # The product is negative between the ends, and about the distance just beyond one.
+        if (row[column] - low) * (row[column] - high) > _JUST_OUTSIDE:
+            far_names.append(space.names[column])
+    if far_names:
+        names = listing(far_names)
         yield f"The model has seen no trial this far out in {names}, so it can only guess."
 
 
+def _varying_numbers(space: Space) -> list[int]:
+    """Return the columns of the numeric parameters that vary."""
+    return [column for column in space.varying if isinstance(space.parameters[column], Numeric)]
+
+
 def _remarks(model: TargetModel, setting: Setting, n_present: int) -> Iterator[str]:
+    """Say which parameters have no column, and why."""
     space = setting.space
-    if n_present > MOST_COLUMNS:
-        yield f"Showing the {MOST_COLUMNS} most important of {n_present:,} parameters."
-    absent = [c for c in ordered_columns(model) if np.isnan(setting.positions[c])]
-    if ruled := [f"{space.names[c]} (if {space.condition(c)})" for c in absent if c in space.rules]:
-        yield f"Not in this setting: {listing(ruled)}."
-    if irregular := [space.names[column] for column in space.irregular]:
-        yield f"No rule tells when a trial has {listing(irregular)}: load one to change that."
+    if n_present > _MOST_COLUMNS:
+        yield f"Showing the {_MOST_COLUMNS} most important of {n_present:,} parameters."
+
+    is_absent = np.isnan(setting.positions)
+    inactive = [
+        f"{space.names[column]} (if {space.condition(column)})"
+        for column in _column_order(model)
+        if is_absent[column] and column in space.rules
+    ]
+    if inactive:
+        yield f"Not in this setting: {listing(inactive)}."
+    if space.irregular:
+        names = listing(space.names[column] for column in space.irregular)
+        yield f"No rule tells when a trial has {names}: load one to change that."

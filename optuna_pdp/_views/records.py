@@ -1,8 +1,10 @@
-"""The parts of which records are made.
+"""The records: for each view, a frozen dataclass with all that it shows.
 
-One record for each view. Drawing one needs no model and no trials.
+A record holds only plain numbers and texts, so drawing one needs no model and no trials. This
+module defines the base class, then the parts that several records share, then each view's record.
 
-All that the profiler shows of one setting.
+A *position* is a value on a parameter's axis: a number itself, or a choice's index. A *transformed*
+value is one on the scale of the target's axis: the value itself, or on a log axis its logarithm.
 """
 
 from __future__ import annotations
@@ -19,10 +21,43 @@ from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.messages import Note
 from optuna_pdp._utils.text import digits_across, number_label
 
+Row = tuple[Any, ...]  # of a CSV file
+
+_LEAST_POSITIVE = 1e-300  # stands in for zero or less on a log axis
+_LARGEST_LOG = np.log(np.finfo(float).max)  # the exponential of more would overflow
+_OFF_SCALE_SLACK = 0.001  # of an axis, so that rounding puts no value at its end off the scale
+_OFF_SCALE_OFFSET = 0.025  # of an axis: how far beyond its end a value off the scale is drawn
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The base of all records. By itself, that of a view with nothing to draw.
+
+    The caption of such an empty record says why it is empty.
+    """
+
+    target_name: str
+    caption: Caption
+
+    @property
+    def is_empty(self) -> bool:
+        return type(self) is Record
+
+    @property
+    def captions(self) -> dict[str, Caption]:
+        """All its captions, by the name of the target or the study that each speaks of."""
+        return {self.target_name: self.caption}
+
+    def csv_rows(self) -> Iterable[Row]:
+        """Return what is plotted as the rows of a table, a header first."""
+        return ()
+
 
 @dataclass(frozen=True)
 class Caption:
-    verdict: str
+    """The words that go with a view."""
+
+    verdict: str  # which model was fitted to how many trials, and how well
     trusted: bool
     remarks: tuple[str | Note, ...] = ()  # on this view
     notes: tuple[Note, ...] = ()  # on the model; a page prints them once
@@ -30,17 +65,26 @@ class Caption:
 
     @property
     def all_remarks(self) -> str:
+        """The remarks as one text."""
         return " ".join(map(str, self.remarks))
 
     def brief(self, letters: int) -> str:
-        """Every caution, and what else fits in that many letters."""
-        items = (*self.notes, *self.remarks)
-        cautions = [item for item in items if isinstance(item, Note) and item.is_caution]
-        line = " ".join(note.brief for note in cautions)
-        for text in (str(item) for item in items if item not in cautions):
+        """Return every caution in brief, and what else of the notes and remarks fits the length."""
+        cautions = []
+        others = []
+        for sentence in (*self.notes, *self.remarks):
+            if isinstance(sentence, Note) and sentence.is_caution:
+                cautions.append(sentence.brief)
+            else:
+                others.append(str(sentence))
+        line = " ".join(cautions)
+        for text in others:
             if len(line) + len(text) < letters:
                 line = f"{line} {text}".strip()
         return line
+
+
+# Axes
 
 
 @dataclass(frozen=True)
@@ -48,45 +92,53 @@ class Presence:
     """When a parameter exists that some trials lack."""
 
     condition: str  # such as "if kernel = rbf"
-    n_trials: int | None = None
+    n_trials: int | None = None  # that have it
 
     def __str__(self) -> str:
-        return self.condition + ("" if self.n_trials is None else f" (n={self.n_trials:,})")
+        if self.n_trials is None:
+            return self.condition
+        return f"{self.condition} (n={self.n_trials:,})"
 
 
 @dataclass(frozen=True)
 class NumberAxis:
+    """The axis of a numeric parameter."""
+
     name: str
     presence: Presence | None  # None if it always exists
     log: bool
     integer: bool
     discrete: bool
-    digits: int
+    digits: int  # significant ones, in a label
     extent: tuple[float, float]  # of all that is drawn
     levels: tuple[float, ...]  # every legal value, if they are few
 
     def value(self, position: float) -> Any:
-        whole = self.integer and float(position).is_integer()
-        return int(position) if whole else float(position)
+        """Return the position as an int if the parameter is one, and else as a float."""
+        is_whole = self.integer and float(position).is_integer()
+        return int(position) if is_whole else float(position)
 
     def label(self, position: float) -> str:
+        """Return the text for the value at a position."""
         return number_label(self.value(position), self.digits)
 
 
 @dataclass(frozen=True)
 class ChoiceAxis:
-    """Choices stand at 0, 1, 2, ..."""
+    """The axis of a categorical parameter, whose choices stand at 0, 1, 2, ..."""
 
     name: str
-    presence: Presence | None
+    presence: Presence | None  # None if it always exists
     labels: tuple[str, ...]
     values: tuple[Any, ...]  # a number as it is, and any other choice as its label
-    counts: tuple[int, ...]  # of modelled trials
+    counts: tuple[int, ...]  # of modelled trials; empty on an axis that studies share
 
     def value(self, position: float) -> Any:
+        """Return the choice at a position, as a number or a text."""
         return self.values[int(position)]
 
     def label(self, position: float) -> str:
+        """Return the text for the choice at a position."""
         return self.labels[int(position)]
 
 
@@ -95,49 +147,66 @@ ParameterAxis = NumberAxis | ChoiceAxis
 
 @dataclass(frozen=True)
 class TargetAxis:
-    """Its ranges are *heights*: the values, or on a log axis their logarithms."""
+    """The axis or the colour scale of the target. Its ranges are in transformed values."""
 
     name: str
     direction: str | None
     log: bool
     geometric: bool  # curves are geometric means
-    shown: tuple[float, float]
-    of_curves: tuple[float, float]
+    shown: tuple[float, float]  # the range that the axis must hold
+    of_curves: tuple[float, float]  # the range of the means alone, which the colours span
     least_span: float  # without it, the ripples of an inert parameter would fill the picture
 
     def heights(self, values: Floats) -> Floats:
-        return np.log(np.maximum(values, 1e-300)) if self.log else values
+        """Transform values in the user's units to the axis's scale."""
+        return np.log(np.maximum(values, _LEAST_POSITIVE)) if self.log else values
 
-    def value_of(self, height: float) -> float:
-        return float(np.exp(min(height, np.log(np.finfo(float).max))) if self.log else height)
+    def value_of(self, transformed: float) -> float:
+        """Turn a transformed value back into the user's units."""
+        if self.log:
+            return float(np.exp(min(transformed, _LARGEST_LOG)))
+        return float(transformed)
 
-    def height_at(self, share: float) -> float:
+    def height_at(self, fraction: float) -> float:
+        """Return the transformed value at a fraction of the way from the axis's bottom to top."""
         low, high = self.widened(*self.shown)
-        return low + share * (high - low)
+        return low + fraction * (high - low)
 
-    def at(self, share: float) -> float:
-        """The value at that share of the way from the lowest shown to the highest."""
-        return self.value_of(self.height_at(share))
+    def at(self, fraction: float) -> float:
+        """Return the value, in the user's units, at a fraction of the way from bottom to top."""
+        return self.value_of(self.height_at(fraction))
 
     @cached_property
     def digits(self) -> int:
+        """How many significant digits tell the values on the axis apart."""
         return digits_across(self.at(0), self.at(1))
 
     def clamp(self, values: Floats) -> tuple[Floats, Floats]:
-        """The values to draw, and -1 or 1 for those moved to an edge."""
-        side = 1.0 * (values > self.at(1.001)) - (values < self.at(-0.001))
-        return np.select([side > 0, side < 0], [self.at(1.025), self.at(-0.025)], values), side
+        """Move the values that are off the scale to its edge.
+
+        Returns the values to draw, and for each 1 if it was above, -1 if below, and else 0.
+        """
+        is_above = values > self.at(1 + _OFF_SCALE_SLACK)
+        is_below = values < self.at(-_OFF_SCALE_SLACK)
+        edges = [self.at(1 + _OFF_SCALE_OFFSET), self.at(-_OFF_SCALE_OFFSET)]
+        drawn = np.select([is_above, is_below], edges, values)
+        sides = np.select([is_above, is_below], [1.0, -1.0], 0.0)
+        return drawn, sides
 
     def colour_range(self, values: Floats | None = None) -> tuple[float, float]:
-        """The heights of the curves, or of these values where they are on the scale."""
+        """Return the transformed range of the means, or of these values as far as it is shown."""
         if values is None:
             return self.widened(*self.of_curves)
         on_scale = np.clip(self.heights(values), self.height_at(0), self.height_at(1))
         return self.widened(float(on_scale.min()), float(on_scale.max()))
 
     def widened(self, low: float, high: float) -> tuple[float, float]:
+        """Widen a transformed range equally at both ends, until it is `least_span` wide."""
         extra = max(0.0, self.least_span - (high - low)) / 2
         return low - extra, high + extra
+
+
+# What a panel shows besides its curve or surface
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,16 +216,8 @@ class TrialMarks:
     status: str  # "infeasible", "feasible", "recommended", "best", "pruned" or "failed"
     trial_numbers: Ints  # -1 for a recommendation that no trial has run
     positions: Floats  # a column for each of the panel's parameters
-    values: Floats | None
+    values: Floats | None  # None for trials that gave no value
     steps: Floats | None = None  # at which pruned trials reported these values
-
-
-@dataclass(frozen=True, eq=False)
-class IceCurves:
-    lines: Floats  # one row each
-    # Where the averaged rows are trials:
-    trial_numbers: Ints | None
-    trial_values: Floats | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,15 +236,34 @@ class Region:
     margin: Floats  # on the panel's grid: above zero inside, NaN where nothing can occur
     kind: str  # "infeasible"; "unsure", if the band admits that it is feasible; or "failing"
 
+    @property
+    def is_about_constraints(self) -> bool:
+        return self.kind != "failing"
+
+
+# Curves
+
+
+@dataclass(frozen=True, eq=False)
+class IceCurves:
+    """Individual conditional expectations: the curves of some single rows behind an average."""
+
+    lines: Floats  # shape (rows, positions)
+    # Where the averaged rows are trials:
+    trial_numbers: Ints | None
+    trial_values: Floats | None
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
+    """One parameter's partial dependence, with all else that its panel shows."""
+
     axis: ParameterAxis
     positions: Floats
-    mean: Floats
-    lower: Floats | None
+    mean: Floats  # NaN where no averaged row can take the value
+    lower: Floats | None  # the edges of the 95% band, if there is one
     upper: Floats | None
-    supported: Bools  # by trials nearby, and a narrow band
+    supported: Bools  # by trials nearby, and a narrow band; elsewhere the line is dotted
     ice: IceCurves | None
     marks: tuple[TrialMarks, ...]
     # Only a slice has these two:
@@ -191,61 +271,11 @@ class Curve:
     regions: tuple[Region, ...]
     series: int = 0  # which of several studies
 
-
-@dataclass(frozen=True, eq=False)
-class Surface:
-    axes: tuple[ParameterAxis, ...]  # x and y
-    positions: tuple[Floats, ...]
-    mean: Floats  # NaN where no averaged row can take the combination
-    regions: tuple[Region, ...]
-    marks: tuple[TrialMarks, ...]
-    setting: SettingMark | None  # of a slice
-
-    @property
-    def has_gaps(self) -> bool:
-        return bool(np.isnan(self.mean).any())
-
-    @property
-    def is_in_cells(self) -> bool:
-        """Between two choices there is nothing to draw, nor beside an impossible cell."""
-        return self.has_gaps or any(isinstance(axis, ChoiceAxis) for axis in self.axes)
-
-    @property
-    def is_feasible(self) -> Bools:
-        inside = [region.margin > 0 for region in self.regions if region.kind != "failing"]
-        return ~np.any([np.isnan(self.mean), *inside], axis=0)
-
-    @property
-    def exclusions(self) -> np.ndarray:
-        """For each cell, the labels of the regions that it lies in."""
-        texts = np.full(self.mean.shape, "", dtype=object)
-        for region in self.regions:
-            inside = region.margin > 0
-            texts[inside] = [f"{text}; {region.label}".removeprefix("; ") for text in texts[inside]]
-        return texts
-
-    @property
-    def feasible_mean(self) -> Floats:
-        """What the colours are scaled to."""
-        return self.mean[self.is_feasible] if self.is_feasible.any() else self.mean
-
-
-@dataclass(frozen=True)
-class Step:
-    """A row of a comparison: one of its two settings, or a change between them."""
-
-    kind: str  # "setting"; "better", "worse" or "unsure", by its interval; or the "rest"
-    label: str
-    detail: str
-    finding: str
-    # In the target's units. A setting has no start, and the interval is that of the end.
-    start: float
-    end: float
-    lower: float
-    upper: float
-
-
-Row = tuple[Any, ...]
+    def band_at(self, index: int) -> tuple[float | None, float | None]:
+        """Return the band's two edges at `positions[index]`, or None for each."""
+        if self.lower is None or self.upper is None:
+            return None, None
+        return self.lower[index], self.upper[index]
 
 
 @dataclass(frozen=True)
@@ -254,66 +284,41 @@ class Stretch:
 
     grade: str  # "fine", "unsure" or "worse"
     meaning: str  # for the legend
-    values: str
-    ends: tuple[float, float]
-
-
-@dataclass(frozen=True, eq=False)
-class Record:
-    """By itself, the record of a view with nothing to draw. Its caption says why."""
-
-    target_name: str
-    caption: Caption
-
-    @property
-    def is_empty(self) -> bool:
-        return type(self) is Record
-
-    @property
-    def captions(self) -> dict[str, Caption]:
-        """By what each speaks of."""
-        return {self.target_name: self.caption}
-
-    def csv_rows(self) -> Iterable[Row]:
-        """What is plotted, a header first."""
-        return ()
-
-
-@dataclass(frozen=True, eq=False)
-class ModelRecord(Record):
-    params: tuple[str, ...]  # those that vary, the most important first
-    apart: tuple[tuple[int, ...], ...]  # for each, the places of those that it never occurs with
-    why_no_best: str | None
-    notable_trial: int  # the best one's number, or else the first's
+    values: str  # in words
+    ends: tuple[float, float]  # positions
 
 
 @dataclass(frozen=True, eq=False)
 class CurvesRecord(Record):
+    """A curve for each parameter, on one y axis."""
+
     scale: TargetAxis
     curves: tuple[Curve, ...]
     bands: tuple[str, ...]  # the kinds that differ from each other here, the default first
-    # Of retuned curves, by their places.
+    # Of retuned curves, by their indices in `curves`:
     grades: dict[int, tuple[Stretch, ...]] = field(default_factory=dict, kw_only=True)
 
     @property
     def panels(self) -> list[list[Curve]]:
-        """Curves with one axis object share a panel."""
-        panels: dict[int, list[Curve]] = {}
+        """The curves of each panel. Those with the very same axis object share one."""
+        curves_by_axis: dict[int, list[Curve]] = {}
         for curve in self.curves:
-            panels.setdefault(id(curve.axis), []).append(curve)
-        return list(panels.values())
+            curves_by_axis.setdefault(id(curve.axis), []).append(curve)
+        return list(curves_by_axis.values())
 
     def csv_rows(self) -> Iterator[Row]:
         yield "target", "parameter", "value", "mean", "lower", "upper"
         for curve in self.curves:
             for index, position in enumerate(curve.positions):
-                band = (None if e is None else e[index] for e in (curve.lower, curve.upper))
                 value = curve.axis.value(position)
-                yield self.target_name, curve.axis.name, value, curve.mean[index], *band
+                lower, upper = curve.band_at(index)
+                yield self.target_name, curve.axis.name, value, curve.mean[index], lower, upper
 
 
 @dataclass(frozen=True, eq=False)
 class OverlayRecord(CurvesRecord):
+    """The curves of several studies, with one panel for each parameter."""
+
     studies: dict[str, Caption]  # by name, in the order of the curves' `series`
 
     @property
@@ -321,84 +326,185 @@ class OverlayRecord(CurvesRecord):
         return self.studies
 
 
+# Surfaces
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Two parameters' partial dependence, with all else that its panel shows."""
+
+    axes: tuple[ParameterAxis, ...]  # x and y
+    positions: tuple[Floats, ...]  # on each axis
+    mean: Floats  # shape (x, y); NaN where no averaged row can take the combination
+    regions: tuple[Region, ...]
+    marks: tuple[TrialMarks, ...]
+    setting: SettingMark | None  # of a slice
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether some combination cannot occur."""
+        return bool(np.isnan(self.mean).any())
+
+    @property
+    def is_in_cells(self) -> bool:
+        """Whether it must be drawn as separate cells.
+
+        Between two choices there is nothing to draw, nor beside an impossible cell.
+        """
+        return self.has_gaps or any(isinstance(axis, ChoiceAxis) for axis in self.axes)
+
+    @property
+    def is_feasible(self) -> Bools:
+        """Which cells can occur, and lie in no region that a constraint may rule out."""
+        is_excluded = np.isnan(self.mean)
+        for region in self.regions:
+            if region.is_about_constraints:
+                is_excluded |= region.margin > 0
+        return ~is_excluded
+
+    @property
+    def exclusions(self) -> np.ndarray:
+        """For each cell, the labels of the regions that it lies in, as one text."""
+        texts = np.full(self.mean.shape, "", dtype=object)
+        for region in self.regions:
+            is_inside = region.margin > 0
+            texts[is_inside] = [
+                f"{text}; {region.label}" if text else region.label for text in texts[is_inside]
+            ]
+        return texts
+
+    @property
+    def feasible_mean(self) -> Floats:
+        """The means that the colours are scaled to: the feasible ones, or all if none is."""
+        is_feasible = self.is_feasible
+        return self.mean[is_feasible] if is_feasible.any() else self.mean
+
+
+_SURFACE_HEADER = (
+    "target",
+    "x_parameter",
+    "x",
+    "y_parameter",
+    "y",
+    "mean",
+    "feasible",
+    "excluded_by",
+)
+
+
+def _surface_rows(target_name: str, surface: Surface) -> Iterator[Row]:
+    """Yield a CSV row for each cell of a surface."""
+    x_axis, y_axis = surface.axes
+    cells = zip(
+        itertools.product(*surface.positions),
+        surface.mean.ravel().tolist(),
+        surface.is_feasible.ravel().tolist(),
+        surface.exclusions.ravel().tolist(),
+        strict=True,
+    )
+    for (x, y), mean, is_feasible, excluded_by in cells:
+        place = (x_axis.name, x_axis.value(x), y_axis.name, y_axis.value(y))
+        yield target_name, *place, mean, int(is_feasible), excluded_by
+
+
 @dataclass(frozen=True, eq=False)
 class SurfaceRecord(Record):
+    """One surface, to be drawn in 3D or as a contour."""
+
     scale: TargetAxis
     surface: Surface
     in_3d: bool
 
     def csv_rows(self) -> Iterator[Row]:
-        return _surface_rows(self.target_name, [self.surface])
+        yield _SURFACE_HEADER
+        yield from _surface_rows(self.target_name, self.surface)
 
 
 @dataclass(frozen=True, eq=False)
 class MatrixRecord(Record):
+    """A curve for each parameter, and a surface for each pair of them."""
+
     axes: tuple[ParameterAxis, ...]
-    # By places in `axes`. One is missing where the averaged rows lack its parameters.
+    # By indices into `axes`. One is missing where the averaged rows lack its parameters.
     curves: dict[int, Curve]
     surfaces: dict[tuple[int, int], Surface]
-    scale: TargetAxis
-    surface_scale: TargetAxis | None
+    scale: TargetAxis  # of the curves
+    surface_scale: TargetAxis | None  # None without a surface
 
     def csv_rows(self) -> Iterator[Row]:
-        """The curves come first. They have no second parameter, and the surfaces no band."""
-        header, *cells = _surface_rows(self.target_name, self.surfaces.values())
-        yield *header, "lower", "upper"
+        """Yield the curves' rows, with no second parameter; then the surfaces', with no band."""
+        yield *_SURFACE_HEADER, "lower", "upper"
         for curve in self.curves.values():
-            for index, position in enumerate(curve.positions):
-                inside = [region for region in curve.regions if region.margin[index] > 0]
-                # Only a slice is one setting at each point, which is feasible or not.
-                is_feasible = curve.setting and int(all(r.kind == "failing" for r in inside))
-                band = (None if e is None else e[index] for e in (curve.lower, curve.upper))
-                place = (curve.axis.name, curve.axis.value(position), None, None)
-                excluded_by = "; ".join(region.label for region in inside)
-                yield self.target_name, *place, curve.mean[index], is_feasible, excluded_by, *band
-        yield from ((*cell, None, None) for cell in cells)
+            yield from self._curve_rows(curve)
+        for surface in self.surfaces.values():
+            for row in _surface_rows(self.target_name, surface):
+                yield *row, None, None
+
+    def _curve_rows(self, curve: Curve) -> Iterator[Row]:
+        for index, position in enumerate(curve.positions):
+            regions = [region for region in curve.regions if region.margin[index] > 0]
+            # Only a slice is one setting at each point, which is feasible or not.
+            feasible = None
+            if curve.setting:
+                feasible = int(not any(region.is_about_constraints for region in regions))
+            excluded_by = "; ".join(region.label for region in regions)
+            place = (curve.axis.name, curve.axis.value(position), None, None)
+            band = curve.band_at(index)
+            yield self.target_name, *place, curve.mean[index], feasible, excluded_by, *band
+
+
+# The model itself
+
+
+@dataclass(frozen=True, eq=False)
+class ModelRecord(Record):
+    """What the page needs to know of a model to fill its controls."""
+
+    params: tuple[str, ...]  # those that vary, the most important first
+    apart: tuple[tuple[int, ...], ...]  # for each, the indices of those that it never occurs with
+    why_no_best: str | None  # None if some trials are better than others
+    notable_trial: int  # the best one's number, or else the first's
 
 
 @dataclass(frozen=True, eq=False)
 class ImportanceRecord(Record):
+    """Each parameter's importance, of two or three kinds."""
+
     names: tuple[str, ...]  # from the top down
     # By kind: "space", "best" if there are best trials, and "ard". The rows of each are the share
     # and the ends of its 95% interval, which are NaN where it has none.
     shares: dict[str, Floats]
-    sobol: Floats
+    sobol: Floats  # the total indices
 
     def csv_rows(self) -> Iterator[Row]:
-        kinds = [kind for kind in self.shares if kind != "ard"]
-        header = (f"{kind}_{end}" for kind in kinds for end in ("share", "lower", "upper"))
-        yield "parameter", "ard_importance", "total_sobol_index", *header
-        columns = (column for kind in kinds for column in self.shares[kind])
-        yield from zip(self.names, self.shares["ard"][0], self.sobol, *columns, strict=True)
-
-
-@dataclass(frozen=True, eq=False)
-class ComparisonRecord(Record):
-    """From the baseline's value to the other setting's."""
-
-    steps: tuple[Step, ...]  # the baseline, the changes, and the other setting
-    extent: tuple[float, float]
-
-    def csv_rows(self) -> Iterator[Row]:
-        yield "step", "with", "from", "to", "lower", "upper"
-        for step in self.steps:
-            yield step.label, step.detail, step.start, step.end, step.lower, step.upper
+        header = ["parameter", "ard_importance", "total_sobol_index"]
+        columns = [self.shares["ard"][0], self.sobol]
+        for kind, triples in self.shares.items():
+            if kind != "ard":
+                header += [f"{kind}_share", f"{kind}_lower", f"{kind}_upper"]
+                columns.extend(triples)
+        yield tuple(header)
+        yield from zip(self.names, *columns, strict=True)
 
 
 @dataclass(frozen=True, eq=False)
 class InteractionsRecord(Record):
-    names: tuple[str, ...]
-    params: tuple[str, ...]  # the names without their branches
+    """The share of the variance that each pair of parameters explains only together."""
+
+    names: tuple[str, ...]  # as they are shown
+    params: tuple[str, ...]  # the parameters' own names, without labels or branches
     shares: Floats  # NaN on the diagonal, and for pairs that never occur together
 
     def csv_rows(self) -> Iterator[Row]:
         yield "parameter", "other_parameter", "pairwise_sobol_index"
-        for (a, first), (b, second) in itertools.combinations(enumerate(self.names), 2):
-            yield first, second, self.shares[a, b]
+        for first, second in itertools.combinations(range(len(self.names)), 2):
+            yield self.names[first], self.names[second], self.shares[first, second]
 
 
 @dataclass(frozen=True, eq=False)
 class QualityRecord(Record):
+    """Each trial's value beside its prediction by a model that never saw it."""
+
     trial_numbers: Ints
     observed: Floats
     modelled: Floats  # capped, or moved to the level of the latest trials
@@ -408,12 +514,67 @@ class QualityRecord(Record):
 
     def csv_rows(self) -> Iterator[Row]:
         yield "trial", "observed", "modelled", "held_out_prediction", "pruned"
-        columns = (self.trial_numbers.tolist(), self.observed, self.modelled, self.predicted)
-        yield from zip(*columns, self.is_pruned.astype(int).tolist(), strict=True)
+        yield from zip(
+            self.trial_numbers.tolist(),
+            self.observed,
+            self.modelled,
+            self.predicted,
+            self.is_pruned.astype(int).tolist(),
+            strict=True,
+        )
+
+
+# Advice
+
+
+@dataclass(frozen=True)
+class Step:
+    """A row of a comparison: one of its two settings, or a change between them."""
+
+    kind: str  # "setting"; "better", "worse" or "unsure", by its interval; or the "rest"
+    label: str
+    detail: str  # what a setting really gave, or what else changes in this step
+    finding: str  # its numbers in words
+    # In the target's units. A setting has no start, and the interval is that of the end.
+    start: float
+    end: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, eq=False)
+class ComparisonRecord(Record):
+    """The way from a baseline's value to another setting's, a change at a time."""
+
+    steps: tuple[Step, ...]  # the baseline, the changes, and the other setting
+    extent: tuple[float, float]  # of the axis
+
+    def csv_rows(self) -> Iterator[Row]:
+        yield "step", "with", "from", "to", "lower", "upper"
+        for step in self.steps:
+            yield step.label, step.detail, step.start, step.end, step.lower, step.upper
+
+
+@dataclass(frozen=True, eq=False)
+class FrontRecord(Record):
+    """The trials' values of the target against those of other objectives."""
+
+    names: tuple[str, ...]  # the target first
+    logs: tuple[bool, ...]  # which of them get a log axis
+    # By status, "infeasible", "feasible" or "front": trial numbers, and a column for each name.
+    groups: dict[str, tuple[Ints, Floats]]
+
+    def csv_rows(self) -> Iterator[Row]:
+        yield "trial", "status", *self.names
+        for status, (trial_numbers, values) in self.groups.items():
+            for number, values_of_trial in zip(trial_numbers.tolist(), values, strict=True):
+                yield number, status, *values_of_trial
 
 
 @dataclass(frozen=True, eq=False)
 class TableRecord(Record):
+    """Advice in words, with a table of settings and code to paste if it has any."""
+
     explanation: str
     warning: str
     rows: tuple[tuple[str, ...], ...]  # a header first
@@ -426,79 +587,67 @@ class TableRecord(Record):
 
 @dataclass(frozen=True, eq=False)
 class TextRecord(Record):
+    """A view that is finished HTML, such as the summary."""
+
     html: str
 
 
-@dataclass(frozen=True, eq=False)
-class FrontRecord(Record):
-    """The target against each other objective."""
-
-    names: tuple[str, ...]  # the target first
-    logs: tuple[bool, ...]
-    groups: dict[str, tuple[Ints, Floats]]  # trial numbers and a column for each name, by status
-
-    def csv_rows(self) -> Iterator[Row]:
-        yield "trial", "status", *self.names
-        for status, (numbers, values) in self.groups.items():
-            yield from ((n, status, *row) for n, row in zip(numbers.tolist(), values, strict=True))
-
-
-def _surface_rows(target_name: str, surfaces: Iterable[Surface]) -> Iterator[Row]:
-    yield "target", "x_parameter", "x", "y_parameter", "y", "mean", "feasible", "excluded_by"
-    for surface in surfaces:
-        across, up = surface.axes
-        cells = itertools.product(*surface.positions)
-        columns = (surface.mean, surface.is_feasible.astype(int), surface.exclusions)
-        for (x, y), *rest in zip(cells, *(c.ravel().tolist() for c in columns), strict=True):
-            yield target_name, across.name, across.value(x), up.name, up.value(y), *rest
+# The profiler
 
 
 @dataclass(frozen=True)
 class Ruler:
-    """The vertical axis of a result. Its ends are heights, as those of a `TargetAxis`."""
+    """The vertical axis of one of the profiler's results."""
 
     log: bool = False
-    unit: float | None = None  # linear up to about this size, and logarithmic beyond
-    ends: tuple[float, float] = (0.0, 1.0)
+    unit: float | None = None  # if set, it is linear up to about this size, and logarithmic beyond
+    ends: tuple[float, float] = (0.0, 1.0)  # transformed
 
     def heights(self, values: Floats) -> Floats:
+        """Transform values in the user's units to the axis's scale."""
         if self.unit:
             return np.arcsinh(values / self.unit)
-        return np.log(np.maximum(values, 1e-300)) if self.log else values
+        return np.log(np.maximum(values, _LEAST_POSITIVE)) if self.log else values
 
-    def values_at(self, heights: Floats) -> Floats:
+    def values_at(self, transformed: Floats) -> Floats:
+        """Turn transformed values back into the user's units, stopping short of an overflow."""
         if self.unit:
-            return self.unit * np.sinh(np.clip(heights, -600, 600))
-        return np.exp(np.minimum(heights, 700)) if self.log else heights
+            return self.unit * np.sinh(np.clip(transformed, -600, 600))
+        return np.exp(np.minimum(transformed, 700)) if self.log else transformed
 
     def shares(self, values: Floats) -> Floats:
-        return (self.heights(values) - self.ends[0]) / (self.ends[1] - self.ends[0])
+        """Return where the values lie, as fractions of the way from the bottom to the top."""
+        bottom, top = self.ends
+        return (self.heights(values) - bottom) / (top - bottom)
 
 
 @dataclass(frozen=True, eq=False)
 class ProfileColumn:
-    """One parameter of the setting. All numbers are positions."""
+    """One parameter of the profiler's setting. Its numbers are positions, apart from `excluded`."""
 
     axis: ParameterAxis
     title: str
-    position: float
+    position: float  # of the setting
     grid: Floats  # of its slices
     stops: Floats  # the round values at which a pointer or an arrow key may leave it
     allowed: tuple[float, float] | None  # what may be typed for a number
     excluded: dict[str, Floats]  # by cause, on the grid: above zero where that rules it out
-    leeway: tuple[tuple[float, float], ...]  # a number's one stretch, or each choice's own place
+    leeway: tuple[tuple[float, float], ...]  # a number's one stretch, or each good choice's place
 
 
 @dataclass(frozen=True, eq=False)
 class ProfileRow:
-    """One result. Its triples are a mean and the ends of a 95% interval, or NaN if unknown."""
+    """One result in the profiler, such as an objective or a constraint.
+
+    A *triple* is a mean and the ends of its 95% interval, with NaN for what is unknown.
+    """
 
     name: str
-    aim: str
+    aim: str  # such as "lower is better"
     is_probability: bool
     warning: str  # of an untrusted model
     ruler: Ruler
-    limits: tuple[float, ...]
+    limits: tuple[float, ...]  # the bounds that it must keep
     slices: tuple[Floats, ...]  # for each column, a triple on its grid
     expected: Floats  # the triple of one new run
     observed: float  # in the nearest trial
@@ -507,19 +656,21 @@ class ProfileRow:
 
 @dataclass(frozen=True, eq=False)
 class ProfileRecord(Record):
+    """All that the profiler shows of one setting: a slice of each result along each parameter."""
+
     columns: tuple[ProfileColumn, ...]
     rows: tuple[ProfileRow, ...]
     tolerance: float  # what a move within the leeway may cost
     n_parameters: int  # that another setting might have as columns
     findings: tuple[str, ...]
     warnings: tuple[str, ...]
-    nearest: int  # a trial's number
+    nearest: int  # the number of the trial that is most like the setting
     nearest_label: str
     is_tried: bool
     is_recommended: bool
-    code: str
+    code: str  # enqueues the setting
     # What a link needs to show this setting, however the study goes on:
-    start: int | None
+    start: int | None  # a trial's number
     values: dict[str, str]  # all that are not that trial's
 
     def csv_rows(self) -> Iterator[Row]:
@@ -527,6 +678,8 @@ class ProfileRecord(Record):
         for row in self.rows:
             for column, triples in zip(self.columns, row.slices, strict=True):
                 for index, position in enumerate(column.grid):
-                    causes = "; ".join(c for c, at in column.excluded.items() if at[index] > 0)
                     value = column.axis.value(position)
+                    causes = "; ".join(
+                        cause for cause, margin in column.excluded.items() if margin[index] > 0
+                    )
                     yield row.name, column.axis.name, value, *triples[:, index], causes, row.warning

@@ -1,4 +1,4 @@
-"""Every view, for the functions, the report, publishing and the page."""
+"""The list of all views, which the plot functions, the report, publishing and the page share."""
 
 from __future__ import annotations
 
@@ -33,25 +33,27 @@ from optuna_pdp._views.surfaces import matrix_record, surface_record
 
 @dataclass(frozen=True)
 class View:
+    """One figure, table or text: how to build its record, and how to present it."""
+
     title: str
     build: Callable[[TargetModel, ViewOptions], Record]
-    follows: tuple[str, ...] = ()  # the options that a page's controls set for it
-    how_to_read: str = ""  # one plain line on how to read it
-    needs_ard: bool = False
-    shows_a_model: bool = True  # and not only trials
-    occasion: str = ""  # when to use it; such a view is folded away
-    applies: Callable[[TargetModel], bool] = lambda analysis: True
+    follows: tuple[str, ...] = ()  # the fields of `ViewOptions` that the page's controls set for it
+    how_to_read: str = ""  # one plain line for the reader
+    needs_ard: bool = False  # so only a surrogate with a length scale for each parameter will do
+    shows_a_model: bool = True  # False if it shows only trials, and so needs no verdict
+    occasion: str = ""  # when to use it; a view that has one is folded away
+    applies: Callable[[TargetModel], bool] = lambda model: True  # or else it is left out
 
 
 def _has_a_front(model: TargetModel) -> bool:
     return model.dataset.is_one_of_several
 
 
-def _has_pruned(model: TargetModel) -> bool:
+def _has_pruned_trials(model: TargetModel) -> bool:
     return not model.dataset.is_final.all()
 
 
-def _has_failures(model: TargetModel) -> bool:
+def _has_predictable_failures(model: TargetModel) -> bool:
     return trusted_outcome_model(model, "failed") is not None
 
 
@@ -61,11 +63,11 @@ VIEWS = {
     "curves": View(
         "Partial Dependence",
         curves_record,
-        ("names", "band", "average_over", "ice"),
-        "Each curve is the result to expect as one parameter moves. The more it rises or falls, "
-        "the more that parameter matters.",
+        follows=("names", "band", "average_over", "ice"),
+        how_to_read="Each curve is the result to expect as one parameter moves. "
+        "The more it rises or falls, the more that parameter matters.",
     ),
-    "summary": View("Summary", summary_record, ("required",)),
+    "summary": View("Summary", summary_record, follows=("required",)),
     "front": View(
         "Pareto Front",
         front_record,
@@ -77,20 +79,22 @@ VIEWS = {
     "matrix": View(
         "Partial Dependence Matrix",
         matrix_record,
-        ("names", "band", "average_over"),
-        "Each square shows the result to expect for one pair of parameters, as a colour.",
+        follows=("names", "band", "average_over"),
+        how_to_read="Each square shows the result to expect for one pair of parameters, "
+        "as a colour.",
     ),
     "surface": View(
         "Partial Dependence Surface",
         surface_record,
-        ("pair", "kind", "average_over"),
-        "The colour is the result to expect as two parameters move together.",
+        follows=("pair", "kind", "average_over"),
+        how_to_read="The colour is the result to expect as two parameters move together.",
     ),
     "profiler": View(
         "Try a setting",
         profile_record,
-        ("required", "start", "moves", "pinned"),
-        "Each cell moves one parameter and holds the others. Click in one, or type a value. "
+        follows=("required", "start", "moves", "pinned"),
+        how_to_read="Each cell moves one parameter and holds the others. "
+        "Click in one, or type a value. "
         "Pin what must stay, and Best of the rest tunes the others.",
     ),
     "importance": View(
@@ -111,8 +115,8 @@ VIEWS = {
     "comparison": View(
         "Comparison",
         comparison_record,
-        ("baseline", "other", "required"),
-        "From the top down, each bar is what one changed parameter gains or loses.",
+        follows=("baseline", "other", "required"),
+        how_to_read="From the top down, each bar is what one changed parameter gains or loses.",
     ),
     "quality": View(
         "Fit Quality",
@@ -124,17 +128,20 @@ VIEWS = {
         "Where Runs Fail",
         failures_record,
         how_to_read="Each curve is the chance that a run fails, as one parameter moves.",
-        applies=_has_failures,
+        applies=_has_predictable_failures,
     ),
-    "outlook": View("Outlook", outlook_record, ("required",)),
+    "outlook": View("Outlook", outlook_record, follows=("required",)),
     "unfinished": View(
-        "Pruned Trials Worth Finishing", pruned_record, ("required",), applies=_has_pruned
+        "Pruned Trials Worth Finishing",
+        pruned_record,
+        follows=("required",),
+        applies=_has_pruned_trials,
     ),
-    "promising": View("Promising Trials", promising_record, ("required",)),
+    "promising": View("Promising Trials", promising_record, follows=("required",)),
     "space": View(
         "Next Search Space",
         next_space_record,
-        ("required",),
+        follows=("required",),
         occasion="For a new study. Changing the ranges of this one would cripple its sampler.",
     ),
     "clarifying": View(

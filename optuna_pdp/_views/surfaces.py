@@ -1,9 +1,10 @@
-"""One surface, and the matrix of all."""
+"""Builds the records of two parameters at a time: one surface, and the matrix of all pairs."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 
 from optuna_pdp._advice.profiles import averager_of
@@ -18,7 +19,7 @@ from optuna_pdp._analysis.partial_dependence import (
 )
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import has_columns
-from optuna_pdp._utils.messages import caution
+from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._views.captions import caption, describe_average, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
 from optuna_pdp._views.marks import (
@@ -33,10 +34,10 @@ from optuna_pdp._views.marks import (
     setting_mark,
     target_axis,
 )
-from optuna_pdp._views.options import ViewOptions, labelled, select_columns
+from optuna_pdp._views.options import ViewOptions, select_columns, space_with_labels
 from optuna_pdp._views.records import Curve, MatrixRecord, Record, Surface, SurfaceRecord
 
-_USUAL_MATRIX = 6
+_DEFAULT_MATRIX_SIZE = 6  # parameters, unless some are named; the panels grow with its square
 
 _PARTLY_RULED_OUT = caution(
     "Parts of it are infeasible or fail: hover there, or draw it as a contour.",
@@ -45,104 +46,150 @@ _PARTLY_RULED_OUT = caution(
 
 
 def surface_record(model: TargetModel, options: ViewOptions) -> Record:
+    """Return the record of the named pair's surface, or else of the most important pair's."""
     averager = averager_of(model, options.average_over)
-    found = _chosen_surface(model, averager, options)
-    if found is None:
+    if options.pair is None:
+        dependence = _most_important_dependence(model, averager, options.n_grid)
+    else:
+        grid = Grid.of(model, _columns_of_pair(model, options.pair), options.n_grid)
+        dependence = partial_dependence(averager, grid)
+    if dependence is None:
         return nothing_to_draw(model, "No two parameters vary together, so there is no surface.")
+
+    drawn_trials = DrawnTrials(averager, [dependence.grid.columns], options.most_points)
+    labelled_space = space_with_labels(model, options)
+    surface = _surface_of(model, averager, dependence, drawn_trials, labelled_space)
     in_3d = options.kind == "surface"
-    trials = DrawnTrials(model, averager, [found.grid.columns], options.most_points)
-    surface = _surface_of(model, averager, found, trials, labelled(model, options))
-    scale = axis_of_surfaces(model, [surface])
+    z_axis = axis_of_surfaces(model, [surface])
     if in_3d:  # Its height must hold the infeasible part too.
-        scale = replace(scale, shown=target_axis(model, [surface.mean]).shown)
-    hatching = hatching_remark(surface.regions, averager)
-    words = caption(
-        model,
-        describe_average(averager, [found], None),
-        trials.remark(),
-        off_scale_remark(surface.marks, scale) if in_3d else "",
-        blank_remark(averager) if surface.has_gaps else "",
-        _PARTLY_RULED_OUT() if in_3d and hatching else hatching,
+        z_axis = replace(z_axis, shown=target_axis(model, [surface.mean]).shown)
+
+    remarks: list[str | Note] = [
+        describe_average(averager, [dependence], band=None),
+        drawn_trials.sample_remark(),
+    ]
+    if in_3d:
+        remarks.append(off_scale_remark([surface], z_axis))
+    if surface.has_gaps:
+        remarks.append(blank_remark(averager))
+    if in_3d and surface.regions:  # A 3D scene has no hatching.
+        remarks.append(_PARTLY_RULED_OUT())
+    else:
+        remarks.append(hatching_remark(surface.regions, averager))
+    return SurfaceRecord(
+        model.dataset.target_name, caption(model, *remarks), z_axis, surface, in_3d
     )
-    return SurfaceRecord(model.dataset.target_name, words, scale, surface, in_3d)
 
 
 def matrix_record(model: TargetModel, options: ViewOptions) -> Record:
-    dataset, averager = model.dataset, averager_of(model, options.average_over)
-    most = _USUAL_MATRIX if options.names is None else options.largest_matrix
-    columns, omitted = select_columns(model, options.names, most)
-    cells = {}
-    for x, y in itertools.combinations_with_replacement(range(len(columns)), 2):
-        pair, band = ((columns[x],), options.band) if x == y else ((columns[x], columns[y]), None)
-        with contextlib.suppress(AbsentError):
-            cells[x, y] = partial_dependence(
-                averager, Grid.of(model, pair, options.n_grid), band=band
-            )
+    """Return the record of a matrix: a curve for each parameter, and a surface for each pair."""
+    averager = averager_of(model, options.average_over)
+    most_columns = _DEFAULT_MATRIX_SIZE if options.names is None else options.largest_matrix
+    columns, omitted_remark = select_columns(model, options.names, most_columns)
+    cells = _matrix_cells(model, averager, columns, options)
     if not cells:
         return nothing_to_draw(model, "No curve to draw.")
 
-    places = [cell.grid.columns for cell in cells.values()]
-    trials = DrawnTrials(model, averager, places, options.most_points)
-    named = labelled(model, options)
+    columns_of_cells = [cell.grid.columns for cell in cells.values()]
+    drawn_trials = DrawnTrials(averager, columns_of_cells, options.most_points)
+    labelled_space = space_with_labels(model, options)
     diagonal = {x: cell for (x, y), cell in cells.items() if x == y}
-    drawn = curves_of(model, averager, list(diagonal.values()), trials, named)
-    curves = dict(zip(diagonal, drawn, strict=True))
+    curves = curves_of(model, averager, list(diagonal.values()), drawn_trials, labelled_space)
     surfaces = {
-        (x, y): _surface_of(model, averager, cell, trials, named)
+        (x, y): _surface_of(model, averager, cell, drawn_trials, labelled_space)
         for (x, y), cell in cells.items()
         if x != y
     }
-    scale = axis_of_curves(model, list(curves.values()))
-    has_blanks = len(cells) < len(columns) * (len(columns) + 1) // 2 or any(
-        surface.has_gaps for surface in surfaces.values()
-    )
-    panels: list[Curve | Surface] = [*drawn, *surfaces.values()]
-    regions = [region for panel in panels for region in panel.regions]
-    words = caption(
-        model,
+    y_axis = axis_of_curves(model, curves)
+
+    remarks = [
         describe_average(averager, cells.values(), options.band),
-        omitted,
-        trials.remark(),
-        off_scale_remark((marks for curve in drawn for marks in curve.marks), scale),
-        blank_remark(averager) if has_blanks else "",
-        hatching_remark(regions, averager),
+        omitted_remark,
+        drawn_trials.sample_remark(),
+        off_scale_remark(curves, y_axis),
+    ]
+    lacks_a_cell = len(cells) < len(columns) * (len(columns) + 1) // 2
+    if lacks_a_cell or any(surface.has_gaps for surface in surfaces.values()):
+        remarks.append(blank_remark(averager))
+    panels: list[Curve | Surface] = [*curves, *surfaces.values()]
+    regions = [region for panel in panels for region in panel.regions]
+    remarks.append(hatching_remark(regions, averager))
+
+    return MatrixRecord(
+        target_name=model.dataset.target_name,
+        caption=caption(model, *remarks),
+        axes=tuple(panel_axis(averager, column, labelled_space) for column in columns),
+        curves=dict(zip(diagonal, curves, strict=True)),
+        surfaces=surfaces,
+        scale=y_axis,
+        surface_scale=axis_of_surfaces(model, surfaces.values()) if surfaces else None,
     )
-    axes = tuple(panel_axis(averager, column, named) for column in columns)
-    surface_scale = axis_of_surfaces(model, surfaces.values()) if surfaces else None
-    return MatrixRecord(dataset.target_name, words, axes, curves, surfaces, scale, surface_scale)
 
 
-def _chosen_surface(
-    model: TargetModel, averager: Averager, options: ViewOptions
+def _matrix_cells(
+    model: TargetModel, averager: Averager, columns: Sequence[int], options: ViewOptions
+) -> dict[tuple[int, int], Dependence]:
+    """Compute the matrix's curves and surfaces, by their two indices into `columns`.
+
+    A cell is left out if the averaged rows lack its parameters.
+    """
+    cells = {}
+    for x, y in itertools.combinations_with_replacement(range(len(columns)), 2):
+        is_curve = x == y
+        cell_columns = (columns[x],) if is_curve else (columns[x], columns[y])
+        band = options.band if is_curve else None
+        grid = Grid.of(model, cell_columns, options.n_grid)
+        with contextlib.suppress(AbsentError):
+            cells[x, y] = partial_dependence(averager, grid, band=band)
+    return cells
+
+
+def _most_important_dependence(
+    model: TargetModel, averager: Averager, n_grid: int | None
 ) -> Dependence | None:
-    """That of the named pair, or else of the most important pair that has one."""
-    if options.pair is None:
-        for pair in sobol_of(model).ranked_pairs():
-            with contextlib.suppress(AbsentError):
-                return partial_dependence(averager, Grid.of(model, pair, options.n_grid))
-        return None
+    """Compute the surface of the most important pair that has one. None if no pair has."""
+    for columns in sobol_of(model).ranked_pairs():
+        with contextlib.suppress(AbsentError):
+            return partial_dependence(averager, Grid.of(model, columns, n_grid))
+    return None
+
+
+def _columns_of_pair(model: TargetModel, names: Sequence[str]) -> tuple[int, ...]:
+    """Return the columns of two named parameters, or raise if one is unknown or does not vary.
+
+    A name with a range for each branch has several columns. Of those, the two are taken that most
+    trials have together.
+    """
     space = model.space
-    space.check_known(options.pair)
-    branches = itertools.product(*(space.columns_by_name[name] for name in options.pair))
-    columns = max(branches, key=lambda pair: has_columns(model.dataset.rows, pair).sum())
+    space.check_known(names)
+    candidates = itertools.product(*(space.columns_by_name[name] for name in names))
+    columns = max(candidates, key=lambda pair: has_columns(model.dataset.rows, pair).sum())
     for column in columns:
         if not space.parameters[column].varies:
             raise ValueError(
                 f"{space.names[column]!r} took only one value, so it has no surface. "
                 "Pick another parameter."
             )
-    return partial_dependence(averager, Grid.of(model, columns, options.n_grid))
+    return columns
 
 
 def _surface_of(
-    model: TargetModel, averager: Averager, found: Dependence, trials: DrawnTrials, named: Space
+    model: TargetModel,
+    averager: Averager,
+    dependence: Dependence,
+    drawn_trials: DrawnTrials,
+    labelled_space: Space,
 ) -> Surface:
-    grid = found.grid
+    """Turn a computed dependence into a `Surface`, with all else that its panel shows."""
+    grid = dependence.grid
+    axes = tuple(
+        panel_axis(averager, column, labelled_space, beside=grid.columns) for column in grid.columns
+    )
     return Surface(
-        axes=tuple(panel_axis(averager, column, named, grid.columns) for column in grid.columns),
+        axes=axes,
         positions=grid.positions,
-        mean=found.result.mean,
+        mean=dependence.result.mean,
         regions=regions_of(model, averager, grid),
-        marks=trials.marks(grid.columns),
+        marks=drawn_trials.marks(grid.columns),
         setting=setting_mark(averager, grid.columns),
     )

@@ -1,11 +1,13 @@
 """A record holds all that its figure shows."""
 
 import dataclasses
+import gc
 import pickle
 
 import pytest
 
 import optuna_pdp
+from optuna_pdp._analysis.partial_dependence import Dependence
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import Medium
 from optuna_pdp._views.options import ViewOptions
@@ -31,3 +33,16 @@ def test_a_record_is_frozen_and_pickles_without_the_model(name, analysis):
     if not isinstance(record, (ModelRecord, ProfileRecord, TableRecord, TextRecord)):
         first, second = (to_json(draw("", [r], Medium())) for r in (record, pickle.loads(pickled)))
         assert first == second
+
+
+@pytest.mark.parametrize("varied", ["n_grid", "target_name"])
+def test_a_model_keeps_no_more_curves_however_many_options_are_tried(varied, mixed_study):
+    model = optuna_pdp.fit(mixed_study, surrogate="ridge")
+
+    def n_curves_kept_after(numbers):
+        for number in numbers:
+            optuna_pdp.plot_pdp(model, "lr", **{varied: number})
+        gc.collect()
+        return sum(type(thing) is Dependence for thing in gc.get_objects())
+
+    assert n_curves_kept_after(range(2, 10)) == n_curves_kept_after(range(10, 14))
