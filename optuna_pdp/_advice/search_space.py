@@ -122,14 +122,16 @@ def _is_reached(space: Space, column: int, boxes: Mapping[int, Any]) -> bool:
             return False
         if isinstance(box, CategoricalDistribution):
             positions = parent.positions(box.choices)
+        elif not isinstance(parent, Numeric):  # Its positions are not its values.
+            positions = np.array(
+                [at for at in parent.grid(0) if box.low <= parent.value(at) <= box.high]
+            )
         else:
             positions = parent.grid(1000)
             positions = np.r_[
                 box.low, box.high, positions[(box.low <= positions) & (positions <= box.high)]
             ]
-        rows = np.zeros((len(positions), len(space.parameters)))
-        rows[:, clause.column] = parent.codes(positions)
-        return bool(clause.holds(rows).any())
+        return bool(clause.holds(parent.codes(positions)).any())
 
     rule = space.rules[column]
     return (all if rule.needs_all else any)(map(may_hold, rule.clauses))

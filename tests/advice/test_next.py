@@ -51,6 +51,23 @@ def test_a_bound_moves_out_where_the_gain_is_small_but_sure():
     assert optuna_pdp.fit(studies.run(objective, 60)).next_search_space()["depth"].high > 8
 
 
+@pytest.mark.parametrize("scales", [None, {"layers": "categorical"}])
+@pytest.mark.parametrize(("best_layers", "keeps_width"), [(1, True), (6, False)])
+def test_the_smallest_space_has_a_child_only_if_its_parents_range_allows_it(
+    best_layers, keeps_width, scales
+):
+    def objective(trial):
+        layers = trial.suggest_int("layers", 1, 6)
+        width = trial.suggest_float("width", 0, 1) if layers == 1 else 0
+        return abs(layers - best_layers) + 0.1 * width
+
+    model = optuna_pdp.fit(studies.run(objective, 60), scales=scales)
+    smallest = model.next_search_space(widen=False)
+    assert (smallest["layers"].low == 1) == keeps_width
+    assert ("width" in smallest) == keeps_width
+    assert "width" in model.next_search_space()
+
+
 def test_the_space_holds_the_feasible_optimum():
     box = optuna_pdp.fit(studies.constrained(), target="cost").next_search_space()["x"]
     assert 0.2 < box.low <= 0.4 < box.high < 0.7
