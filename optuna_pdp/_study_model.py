@@ -1,62 +1,77 @@
-"""`fit` and `StudyModel`: a thin front for the table, the surrogate and the analyses."""
+"""`fit`, and the `StudyModel` that it returns: the public front of the analysis and the advice.
+
+Little is computed here. `fit` checks its options, and `fit_study` reads the study and fits a
+`TargetModel`. A `StudyModel` wraps that. Its methods check the user's arguments, ask the layer that
+knows, and warn where the answer deserves no trust:
+
+- `_analysis` says what the model has learnt: predictions, curves, importances and trust.
+- `_advice` says what to do about it. It starts from an `Advisor`, which is the model together with
+  what the user requires of a setting.
+- `_summary` puts both into words.
+
+Read `_analysis/model.py` next.
+"""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from optuna.distributions import BaseDistribution
 from optuna.study import Study
+from optuna.trial import FrozenTrial
 
 from optuna_pdp._advice.acquisition import check_count, clarifying_trials, promising_trials
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.compare import Comparison, SettingLike, compare
+from optuna_pdp._advice.compare import Comparison, compare
 from optuna_pdp._advice.incumbent import tolerance_of
 from optuna_pdp._advice.outlook import Outlook, outlook_of
 from optuna_pdp._advice.profiles import averager_of
-from optuna_pdp._advice.ranges import GoodRange, Recommendation, good_ranges, recommend
+from optuna_pdp._advice.ranges import GoodRange, Recommendation, good_ranges
 from optuna_pdp._advice.search_space import next_search_space
-from optuna_pdp._analysis import importance
-from optuna_pdp._analysis.background import AverageOver, impute_inactive
+from optuna_pdp._analysis.background import impute_inactive
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
-from optuna_pdp._analysis.importance import shares_of, sobol_of
+from optuna_pdp._analysis.importance import SobolIndices, ard_shares, by_name, shares_of, sobol_of
 from optuna_pdp._analysis.model import Estimate, TargetModel, fit_study
 from optuna_pdp._analysis.partial_dependence import PartialDependence, named_dependence
-from optuna_pdp._analysis.requirements import Requirements, SubjectTo, Tolerances
+from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._data.space import Points, as_dicts
-from optuna_pdp._data.targets import TargetLike
-from optuna_pdp._data.trials import TrialFilter
 from optuna_pdp._options import FitOptions
 from optuna_pdp._summary.render import Summary
+from optuna_pdp._summary.results import displayed_comparison, displayed_recommendation
 from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_flag
 from optuna_pdp._utils.text import counted, listing
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 
 def fit(
     study: Study,
     *,
-    target: TargetLike = None,
+    target: Callable[[FrozenTrial], Any] | int | str | None = None,
     target_name: str | None = None,
-    direction: str | None = None,
-    surrogate: str = "auto",
-    backend: str = "numpy",
+    direction: Literal["minimize", "maximize"] | None = None,
+    surrogate: Literal["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"] = "auto",
+    backend: Literal["numpy", "egobox"] = "numpy",
     n_inducing: int = 100,
-    outliers: str = "auto",
+    outliers: Literal["auto", "keep"] = "auto",
     log_target: bool = False,
-    trial_filter: TrialFilter | None = None,
+    trial_filter: Callable[[FrozenTrial], bool] | None = None,
     seed: int = 0,
     show_progress_bar: bool = False,
-    pruned: str = "auto",
+    pruned: Literal["auto", "ignore"] = "auto",
     step: int | None = None,
     nuisance: str | Iterable[str] = (),
-    scales: Mapping[str, str] | None = None,
-    changes: str = "auto",
+    scales: Mapping[str, Literal["log", "linear", "categorical"]] | None = None,
+    changes: Literal["auto", "ignore"] = "auto",
     tolerance: float | None = None,
 ) -> StudyModel:
     """Fit a surrogate to the study's trials, once, for many plots and numbers.
@@ -89,10 +104,30 @@ def fit(
         tolerance: A difference that you do not care about, in the target's units. It sets every
             range and tie. :attr:`StudyModel.tolerance` describes the default.
 
+    Returns:
+        The fitted model. Ask it for numbers and advice, or give it to a plot in place of the study.
+
     Raises:
+        TypeError: If an argument is of the wrong type.
         ValueError: If an option is wrong, or no completed trial has a finite target.
+
+    Example:
+        >>> import optuna
+        >>> import optuna_pdp
+        >>> def objective(trial):
+        ...     x = trial.suggest_float("x", -2, 2)
+        ...     y = trial.suggest_float("y", 0, 1)
+        ...     return (x - 1) ** 2 + y
+        >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+        >>> study.optimize(objective, n_trials=50)
+        >>> model = optuna_pdp.fit(study)
+        >>> model
+        <StudyModel of 'Objective Value': auto, 50 trials, 2 parameters>
+        >>> model.trust
+        'good'
+        >>> figure = optuna_pdp.plot_pdp(model)
     """
-    config = FitOptions.from_arguments(
+    options = FitOptions.from_arguments(
         surrogate=surrogate,
         backend=backend,
         n_inducing=n_inducing,
@@ -111,7 +146,7 @@ def fit(
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")
     study_fit = fit_study(
         study,
-        config,
+        options,
         target,
         target_name=target_name,
         direction=direction,
@@ -124,24 +159,32 @@ def fit(
 class StudyModel:
     """A surrogate of one target, with a snapshot of the trials. Make one with :func:`fit`.
 
-    It can be pickled to pass between processes. That is no storage format: another release may
-    not load it.
+    Later trials do not change it. It can be pickled to pass between processes. That is no storage
+    format: another release may not load it.
+
+    A method that gives advice needs a target with a direction. Most also need a Gaussian process
+    other than the mixture, such as the default, since only that can tell how sure it is of the
+    difference between two settings.
     """
 
     def __init__(self, _target_model: TargetModel) -> None:
         self._target_model = _target_model
 
     def __repr__(self) -> str:
-        dataset = self._target_model.dataset
+        model = self._target_model
+        trials = counted(self.n_trials, "trial")
+        parameters = counted(len(self.params), "parameter")
         return (
-            f"<StudyModel of {dataset.target_name!r}: {self._target_model.options.surrogate}, "
-            f"{counted(self.n_trials, 'trial')}, {counted(len(self.params), 'parameter')}>"
+            f"<StudyModel of {model.dataset.target_name!r}: {model.options.surrogate}, "
+            f"{trials}, {parameters}>"
         )
+
+    # What was modelled, and how well
 
     @property
     def params(self) -> list[str]:
         """The names of all parameters of the modelled trials, sorted."""
-        return list(self._target_model.dataset.space.columns_by_name)
+        return list(self._target_model.space.columns_by_name)
 
     @property
     def n_trials(self) -> int:
@@ -154,13 +197,15 @@ class StudyModel:
         return self._target_model.validation.r2
 
     @property
-    def trust(self) -> str:
+    def trust(self) -> Literal["good", "fair", "none"]:
         """How far to believe the model: ``"good"``, ``"fair"`` or ``"none"``.
 
         It is ``"none"`` unless the parameters explain more than noise would, and ``"good"`` with a
         cross-validated R² of 0.8 or more and narrow bands.
         """
-        return verdict_of(self._target_model).level if self._target_model.is_trusted else "none"
+        if not self._target_model.is_trusted:  # The default surrogate tells that without folds.
+            return "none"
+        return cast(Literal["good", "fair", "none"], verdict_of(self._target_model).level)
 
     @property
     def tolerance(self) -> float:
@@ -174,51 +219,144 @@ class StudyModel:
     @property
     def notes(self) -> list[str]:
         """Sentences on what was left out or changed. Reading them starts the cross-validation."""
-        return list(map(str, notes_of(self._target_model)))
+        return [str(note) for note in notes_of(self._target_model)]
 
-    def predict(self, params: Points) -> Floats:
-        """Predict the target for each parameter dict, or each row of a DataFrame.
+    def summary(self, *, subject_to: Mapping[Any, Any] | None = None) -> Summary:
+        """Say what to use, what matters, how far to trust that, and what to do next.
+
+        Args:
+            subject_to: As for :meth:`recommend`.
+
+        Returns:
+            A summary to print, to show in a notebook, or to turn into data with ``to_dict()``.
+
+        Raises:
+            TypeError: If ``subject_to`` is no dict.
+            ValueError: If ``subject_to`` has an unknown name or an impossible value.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> def objective(trial):
+            ...     x = trial.suggest_float("x", -2, 2)
+            ...     return (x - 1) ** 2 + trial.suggest_float("y", 0, 1)
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(objective, n_trials=50)
+            >>> model = optuna_pdp.fit(study)
+            >>> summary = model.summary()
+            >>> str(summary).splitlines()[0]
+            'Objective Value (lower is better), from 50 trials'
+            >>> summary.to_dict()["trust"]
+            'good'
+        """
+        advisor = self._advisor(subject_to)
+        return summarise([advisor.model], required=advisor.requirements)
+
+    # Predictions and curves
+
+    def predict(
+        self, params: Mapping[str, Any] | Iterable[Mapping[str, Any]] | DataFrame
+    ) -> NDArray[np.float64]:
+        """Predict the target at some settings.
 
         A conditional parameter is dropped where its condition fails. Where the condition holds
-        and the dict lacks it, a seeded draw from the trials stands in, with a warning.
+        and the setting lacks it, a seeded draw from the trials stands in, with a warning.
+
+        Args:
+            params: A dict of parameters, several of them, or a DataFrame with a row for each. Its
+                columns may have the prefix ``params_``.
+
+        Returns:
+            One value for each setting, in the target's units.
+
+        Raises:
+            TypeError: If the settings are neither dicts nor a DataFrame.
+            ValueError: If a setting has an unknown name or a value that the model cannot place,
+                such as an untried choice; or lacks a parameter that every trial has.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> def objective(trial):
+            ...     x = trial.suggest_float("x", -2, 2)
+            ...     return (x - 1) ** 2 + trial.suggest_float("y", 0, 1)
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(objective, n_trials=50)
+            >>> model = optuna_pdp.fit(study)
+            >>> values = model.predict([{"x": 0.0, "y": 0.0}, {"x": -1.0, "y": 1.0}])
+            >>> values.round().tolist()
+            [1.0, 5.0]
         """
-        model, rows = self._target_model, self._rows(params)
-        if not len(rows):
-            return np.empty(0)
-        return model.predict(rows)
+        return self._target_model.predict(self._rows_of(params))
 
-    def predict_interval(self, points: Points) -> tuple[Floats, Floats]:
-        """The lower and the upper ends of the 95% interval for one new run at each point."""
+    def predict_interval(
+        self, points: Mapping[str, Any] | Iterable[Mapping[str, Any]] | DataFrame
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the 95% interval for one new run at each setting, its noise included.
+
+        Args:
+            points: The settings, as for :meth:`predict`.
+
+        Returns:
+            The lower ends and the upper ends, in the target's units.
+
+        Raises:
+            TypeError: As for :meth:`predict`.
+            ValueError: As for :meth:`predict`; or if nothing varies, or the surrogate has no
+                variance.
+        """
         self._target_model.require_variance("interval")
-        found = new_run(self._target_model, self._rows(points))
-        return found.lower, found.upper
-
-    def _rows(self, points: Points) -> Floats:
-        model, space = self._target_model, self._target_model.dataset.space
-        given = space.encode(as_dicts(space, points))
-        rows = space.mask_inactive(impute_inactive(model.dataset, given, model.options.seed))
-        drawn = np.flatnonzero((np.isnan(given) & ~np.isnan(rows)).any(axis=0))
-        if lacking := [space.names[c] for c in drawn if space.parameters[c].varies]:
-            warnings.warn(
-                f"Some points lack {listing(map(repr, lacking))} although its condition holds, so "
-                "values drawn from the trials stand in. Give it a value to choose for yourself.",
-                stacklevel=3,
-            )
-        return rows
+        prediction = new_run(self._target_model, self._rows_of(points))
+        return prediction.lower, prediction.upper
 
     def partial_dependence(
         self,
         params: str | Sequence[str],
         *,
-        band: str | None = "auto",
+        band: Literal["auto", "centroid", "full", "monte_carlo", "posterior"] | None = "auto",
         n_grid: int | None = None,
-        average_over: AverageOver = "trials",
+        average_over: Literal["trials", "space", "best", "retuned"]
+        | FrozenTrial
+        | Mapping[str, Any] = "trials",
         ice: bool = False,
         grid: Iterable[Any] | None = None,
     ) -> PartialDependence:
-        """The curve of one parameter, or the surface of two. See :func:`plot_pdp` for options.
+        """Return the curve of one parameter, or the surface of two, as numbers.
 
-        ``grid`` takes one sequence of values for each parameter, in place of ``n_grid``.
+        At each value it is the prediction, averaged over the other parameters.
+
+        Args:
+            params: One name for a curve, or two for a surface.
+            band: The kind of 95% band, as for :func:`plot_pdp`. ``"auto"`` is the surrogate's own,
+                and None gives no band.
+            n_grid: The number of points on a curve, or on each side of a surface.
+            average_over: Where the other parameters come from: all ``"trials"``, the whole
+                ``"space"``, or the ``"best"`` tenth of the trials. ``"retuned"`` tunes them for
+                each value. A trial or a dict holds them fixed, which gives a slice.
+            ice: Also return the curve or surface of each averaged trial.
+            grid: One sequence of values for each parameter, in place of ``n_grid``.
+
+        Returns:
+            The grid, the mean and the band, in the target's units.
+
+        Raises:
+            ValueError: If a name or an option is wrong, or none of the averaged rows has the
+                parameters.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> def objective(trial):
+            ...     x = trial.suggest_float("x", -2, 2)
+            ...     return (x - 1) ** 2 + trial.suggest_float("y", 0, 1)
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(objective, n_trials=50)
+            >>> model = optuna_pdp.fit(study)
+            >>> curve = model.partial_dependence("x", grid=[[-1.0, 0.0, 1.0]])
+            >>> curve.grid
+            ((-1.0, 0.0, 1.0),)
+            >>> (curve.mean - curve.mean.min()).round().tolist()
+            [4.0, 1.0, 0.0]
         """
         names = as_names(params)
         if len(names) not in (1, 2):
@@ -226,145 +364,358 @@ class StudyModel:
         averager = averager_of(self._target_model, average_over)
         return named_dependence(averager, names, n_grid, grid, band, ice)
 
-    def ard_importances(self) -> dict[str, float]:
-        """Each parameter's share of Σ 1/ℓ², largest first. All zero if nothing varies."""
-        shares = importance.ard_shares(self._target_model)
-        return importance.by_name(self._target_model.dataset.space, shares)
+    # What matters
 
-    def sobol_indices(self) -> importance.SobolIndices:
-        """Shares of the surrogate's variance, by parameter and by pair."""
-        return sobol_of(self._target_model).indices()
-
-    def importances(self, *, among: str = "space") -> dict[str, Estimate]:
-        """Each parameter's share of the target's variation, with a 95% interval; largest first.
-
-        The values sum to 1. Warns if the fit is poor.
+    def importances(self, *, among: Literal["space", "best"] = "space") -> dict[str, Estimate]:
+        """Return each parameter's share of the target's variation. Warns if the fit is poor.
 
         Args:
             among: ``"space"`` asks what matters anywhere in the search space, which gives the
                 normalised total Sobol index. ``"best"`` asks what still matters when one
                 parameter of the best tenth of the trials is changed.
+
+        Returns:
+            The shares by name, each with its 95% interval, the largest first. The values sum to 1.
+
+        Raises:
+            ValueError: If ``among`` is wrong, nothing varies, or the surrogate cannot give
+                intervals; or for ``"best"``, if no trial is the best.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> def objective(trial):
+            ...     x = trial.suggest_float("x", -2, 2)
+            ...     return (x - 1) ** 2 + trial.suggest_float("y", 0, 1)
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(objective, n_trials=50)
+            >>> model = optuna_pdp.fit(study)
+            >>> importances = model.importances()
+            >>> list(importances)
+            ['x', 'y']
+            >>> importances["x"].lower > 0.9
+            True
         """
-        found = shares_of(self._target_model, among).by_name(self._target_model.dataset.space)
-        warn_unless_trusted(self._target_model, "importances")
-        return found
+        model = self._target_model
+        importances = shares_of(model, among).by_name(model.space)
+        warn_unless_trusted(model, "importances")
+        return importances
 
-    def compare(self, baseline: SettingLike, other: SettingLike | None = None) -> Comparison:
-        """What ``other`` gains over ``baseline``, and which of the changes earn that.
+    def ard_importances(self) -> dict[str, float]:
+        """Return how quickly the target bends along each parameter, by the kernel's length scales.
 
-        Warns of a setting outside the tried ranges, and if the fit is poor.
+        That underrates an effect that is a straight line. :meth:`importances` measures size.
+
+        Returns:
+            Each parameter's share of Σ 1/ℓ² by name, the largest first. All zero if nothing varies.
+
+        Raises:
+            ValueError: If the surrogate is ridge, the forest or the mixture, which have no single
+                length scale for each parameter.
+        """
+        return by_name(self._target_model.space, ard_shares(self._target_model))
+
+    def sobol_indices(self) -> SobolIndices:
+        """Return the shares of the surrogate's variance over the space. Every surrogate has them.
+
+        Returns:
+            The first-order and the total index of each parameter, and the index of each pair.
+        """
+        return sobol_of(self._target_model).indices()
+
+    # What to use
+
+    def recommend(
+        self,
+        *,
+        subject_to: Mapping[Any, Any] | None = None,
+        tolerances: Mapping[str, float] | None = None,
+    ) -> Recommendation:
+        """Return the one setting to use.
+
+        It is the best by a cautious prediction, among those that very probably are feasible and
+        do not fail. It is a tried one unless an untried one is clearly better. From a fit without
+        trust it is a tried one, with a warning; and the best trial, if noise alone explains the
+        values better.
+
+        Args:
+            subject_to: Bounds ``(lowest, highest)`` on other results, by an objective's name or
+                index, or the name of a constraint, a user attribute or ``"duration"``. None is no
+                bound, and an upper bound on a constraint replaces its threshold of 0. A parameter
+                takes a value, ``(lowest, highest)`` or a list of values.
+            tolerances: By name, how far a number may come out from its nominal value, in its own
+                units. The setting then meets every bound at least 95% of the time when it is
+                made, and ``p_feasible`` is that yield.
+
+        Returns:
+            The setting, what to expect of a run of it, and how far each parameter may move.
+
+        Raises:
+            TypeError: If ``subject_to`` or ``tolerances`` is no dict.
+            ValueError: If nothing qualifies, and it then names the nearest trial. Also if a name
+                or a value in the arguments is wrong, or the model cannot advise.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> def objective(trial):
+            ...     x = trial.suggest_float("x", -2, 2)
+            ...     return (x - 1) ** 2 + trial.suggest_float("y", 0, 1)
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(objective, n_trials=50)
+            >>> model = optuna_pdp.fit(study)
+            >>> round(model.recommend().params["x"])
+            1
+            >>> model.recommend(subject_to={"y": 0.5}).params["y"]
+            0.5
+        """
+        model = self._target_model
+        recommendation = displayed_recommendation(self._advisor(subject_to, tolerances))
+        if not model.is_trusted:
+            warnings.warn(
+                f"The recommendation for {model.dataset.target_name!r} may be no "
+                f"better than any other trial ({verdict_of(model).describe()}).",
+                stacklevel=2,
+            )
+        return recommendation
+
+    def good_ranges(
+        self,
+        tolerance: float | None = None,
+        *,
+        average_over: Literal["trials", "space", "best", "retuned"]
+        | FrozenTrial
+        | Mapping[str, Any]
+        | None = None,
+    ) -> dict[str, GoodRange]:
+        """Return each parameter's values that very probably cost at most the tolerance.
+
+        Values from different ranges need not be good together. Warns if the fit is poor.
+
+        Args:
+            tolerance: In the target's units. The default is the model's :attr:`tolerance`.
+            average_over: The curve to read, as for :meth:`partial_dependence`. The default is
+                ``"retuned"``, whose ranges hold the recommendation and its leeway; or
+                ``"trials"``, where there is no best to retune for.
+
+        Returns:
+            The ranges by name. A conditional parameter that none of the averaged rows has gets no
+            entry.
+
+        Raises:
+            ValueError: If an option is wrong, or the target has no direction.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> def objective(trial):
+            ...     x = trial.suggest_float("x", -2, 2)
+            ...     return (x - 1) ** 2 + trial.suggest_float("y", 0, 1)
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(objective, n_trials=50)
+            >>> model = optuna_pdp.fit(study)
+            >>> good = model.good_ranges(tolerance=0.25)["x"]
+            >>> 0 < good.low < 1 < good.high < 2
+            True
+        """
+        ranges = good_ranges(self._target_model, tolerance, average_over)
+        warn_unless_trusted(self._target_model, "good ranges")
+        return ranges
+
+    def compare(
+        self,
+        baseline: FrozenTrial | int | Mapping[str, Any],
+        other: FrozenTrial | int | Mapping[str, Any] | None = None,
+    ) -> Comparison:
+        """Return what ``other`` gains over ``baseline``, and which of the changes earn that.
+
+        Warns of a setting outside the tried ranges, of a trial that failed or is infeasible, and
+        if the fit is poor.
 
         Args:
             baseline: A trial, a trial's number, or a dict with every parameter.
             other: Likewise. The default is the recommendation.
 
+        Returns:
+            The gain and each change's part of it, with 95% intervals.
+
         Raises:
-            ValueError: If a dict lacks a parameter, or names a setting that cannot occur.
+            TypeError: If a setting is given in another form.
+            ValueError: If no ended trial has that number; if a dict lacks a parameter, or names a
+                setting that cannot occur; or if the model cannot compare settings.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> def objective(trial):
+            ...     x = trial.suggest_float("x", -2, 2)
+            ...     return (x - 1) ** 2 + trial.suggest_float("y", 0, 1)
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(objective, n_trials=50)
+            >>> model = optuna_pdp.fit(study)
+            >>> comparison = model.compare({"x": -1.0, "y": 0.5}, {"x": 1.0, "y": 0.5})
+            >>> round(comparison.gain.value)
+            4
+            >>> list(comparison.contributions)
+            ['x']
         """
-        found = compare(self._target_model, baseline, other)
-        for note in found._notes:
+        model = self._target_model
+        details = compare(model, baseline, other)
+        for note in details.notes:
             warnings.warn(str(note), stacklevel=2)
-        warn_unless_trusted(self._target_model, "gains")
-        return found
+        warn_unless_trusted(model, "gains")
+        return displayed_comparison(model.space, details)
 
-    def good_ranges(
-        self, tolerance: float | None = None, *, average_over: AverageOver | None = None
-    ) -> dict[str, GoodRange]:
-        """For each parameter, the values that very probably cost at most ``tolerance``.
+    # What to run next
 
-        The tolerance is in the target's units, and by default the model's. ``average_over`` names
-        the curve. The default is ``"retuned"``, whose ranges hold the recommendation and its
-        leeway; or ``"trials"``, where there is no best to retune for. A conditional parameter that
-        none of the averaged rows has gets no entry. Warns if the fit is poor.
-        """
-        found = good_ranges(self._target_model, tolerance, average_over)
-        warn_unless_trusted(self._target_model, "good ranges")
-        return found
-
-    def recommend(
-        self, *, subject_to: SubjectTo | None = None, tolerances: Tolerances | None = None
-    ) -> Recommendation:
-        """One whole setting: the best by a cautious prediction, among those that very probably
-        are feasible and do not fail. It is a tried one unless an untried one is clearly better.
-        From a fit without trust it is a tried one, with a warning; and the best trial, if noise
-        alone explains the values better.
+    def outlook(self, n: int = 10, *, subject_to: Mapping[Any, Any] | None = None) -> Outlook:
+        """Say whether to stop, go on, widen or explore, and what more trials may gain.
 
         Args:
-            subject_to: Bounds ``(lowest, highest)`` on other results, by an objective's name or
-                index, or the name of a constraint, a user attribute or ``"duration"``. An upper
-                bound on a constraint replaces its limit of 0. A parameter takes a value,
-                ``(lowest, highest)`` or a list of values.
-            tolerances: By name, how far a number may come out from its nominal value, in its own
-                units. The setting then meets every bound at least 95% of the time when it is
-                made, and ``p_feasible`` is that yield.
+            n: How many promising trials would be run.
+            subject_to: As for :meth:`recommend`.
+
+        Returns:
+            The action, the gain, the bounds to widen, and the pruned trials worth finishing.
 
         Raises:
-            ValueError: If nothing qualifies. It names the nearest trial.
+            TypeError: If ``subject_to`` is no dict.
+            ValueError: If an argument's value is wrong, or the model cannot advise.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(lambda trial: 1 / trial.suggest_int("depth", 1, 8), n_trials=50)
+            >>> outlook = optuna_pdp.fit(study, tolerance=0.01).outlook()
+            >>> outlook.action, outlook.widen
+            ('widen', {'depth': 'high'})
         """
-        required = Requirements.of(self._target_model.dataset, subject_to, tolerances)
-        found = recommend(Advisor(self._target_model, required))
-        if not self._target_model.is_trusted:
-            warnings.warn(
-                f"The recommendation for {self._target_model.dataset.target_name!r} may be no "
-                f"better than any other trial ({verdict_of(self._target_model).describe()}).",
-                stacklevel=2,
-            )
-        return found
+        check_count(n)
+        outlook = outlook_of(self._advisor(subject_to), n)
+        return replace(outlook, widen=dict(outlook.widen))  # The model keeps the original.
 
     def promising_trials(
-        self, n: int = 10, *, subject_to: SubjectTo | None = None
+        self, n: int = 10, *, subject_to: Mapping[Any, Any] | None = None
     ) -> list[dict[str, Any]]:
-        """The runs that together are most likely to beat the best, for ``study.enqueue_trial``.
+        """Return the runs that together are most likely to beat the best.
 
         With several objectives they improve the Pareto front. They differ from running and
-        waiting trials, and on a noisy objective some may be reruns. Some may be pruned
-        trials, to be run to their end. Run all without the pruner, as :func:`refine` does. There
-        are fewer than ``n`` if the space has no more. ``subject_to`` is as for :meth:`recommend`.
+        waiting trials, and on a noisy objective some may be reruns. Some may be pruned trials, to
+        be run to their end. Run all without the pruner, as :func:`refine` does.
+
+        Args:
+            n: The most trials to return.
+            subject_to: As for :meth:`recommend`.
+
+        Returns:
+            Dicts for ``study.enqueue_trial``. There are fewer than ``n`` if the space has no more.
+
+        Raises:
+            TypeError: If ``subject_to`` is no dict.
+            ValueError: If an argument's value is wrong, or the model cannot advise.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> def objective(trial):
+            ...     x = trial.suggest_float("x", -2, 2)
+            ...     return (x - 1) ** 2 + trial.suggest_float("y", 0, 1)
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(objective, n_trials=50)
+            >>> model = optuna_pdp.fit(study)
+            >>> best_before = study.best_value
+            >>> for params in model.promising_trials(5):
+            ...     study.enqueue_trial(params)
+            >>> study.optimize(objective, n_trials=5)
+            >>> study.best_value < best_before
+            True
         """
-        return promising_trials(
-            Advisor(self._target_model, Requirements.of(self._target_model.dataset, subject_to)), n
-        )
+        return promising_trials(self._advisor(subject_to), n)
+
+    def clarifying_trials(self, n: int = 20) -> list[dict[str, Any]]:
+        """Return the untried settings that would sharpen the curves most.
+
+        They are unlikely to fail, but are not meant to be good, and may be infeasible.
+
+        Args:
+            n: The most trials to return.
+
+        Returns:
+            Dicts for ``study.enqueue_trial``. There are fewer than ``n`` if the space has no more.
+
+        Raises:
+            ValueError: If ``n`` is wrong, nothing varies, or the surrogate has no covariances.
+        """
+        return clarifying_trials(self._target_model, n)
 
     def next_search_space(self, *, widen: bool = True) -> dict[str, BaseDistribution]:
-        """Optuna distributions that very probably hold the optimum, for a new study.
+        """Return a search space that very probably holds the optimum, for a new study.
 
         Within one study, changed ranges make most samplers forget what they have learnt.
 
         Args:
             widen: Move out a bound that the optimum presses on, and keep every choice. False
-                gives the smallest space, which drops hopeless choices too.
+                gives the smallest space. That drops hopeless choices too, and each conditional
+                parameter that the remaining values of its parents rule out.
+
+        Returns:
+            Optuna distributions by name, as ``study.ask`` takes them.
+
+        Raises:
+            ValueError: If no setting seems feasible, or the model cannot advise.
+
+        Example:
+            >>> import optuna
+            >>> import optuna_pdp
+            >>> def objective(trial):
+            ...     x = trial.suggest_float("x", -2, 2)
+            ...     return (x - 1) ** 2 + trial.suggest_float("y", 0, 1)
+            >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+            >>> study.optimize(objective, n_trials=50)
+            >>> model = optuna_pdp.fit(study)
+            >>> space = model.next_search_space()
+            >>> -2 < space["x"].low < 1 < space["x"].high
+            True
+            >>> trial = optuna.create_study().ask(space)
         """
         check_flag("widen", widen)
         return next_search_space(self._target_model, widen)
 
-    def clarifying_trials(self, n: int = 20) -> list[dict[str, Any]]:
-        """Untried settings that would sharpen the curves most, for ``study.enqueue_trial``.
+    # From the user's arguments to what the layers take
 
-        There are fewer than ``n`` if the space has no more.
-        """
-        return clarifying_trials(self._target_model, n)
+    def _advisor(
+        self, subject_to: Mapping[Any, Any] | None, tolerances: Mapping[str, float] | None = None
+    ) -> Advisor:
+        """Check what the user requires of a setting, and return the model's advisor for that."""
+        model = self._target_model
+        return Advisor(model, Requirements.of(model.dataset, subject_to, tolerances))
 
-    def outlook(self, n: int = 10, *, subject_to: SubjectTo | None = None) -> Outlook:
-        """Whether to stop, go on or widen, and what the next ``n`` promising trials may gain.
+    def _rows_of(self, points: Points) -> Floats:
+        """Return the user's settings as rows. Warns where a missing parameter had to be imputed."""
+        model = self._target_model
+        space = model.space
+        given_rows = space.encode(as_dicts(space, points))
+        imputed_rows = impute_inactive(model.dataset, given_rows, model.options.seed)
+        rows = space.mask_inactive(imputed_rows)
 
-        ``subject_to`` is as for :meth:`recommend`.
-        """
-        check_count(n)
-        found = outlook_of(
-            Advisor(self._target_model, Requirements.of(self._target_model.dataset, subject_to)), n
-        )
-        return replace(found, widen=dict(found.widen))
-
-    def summary(self, *, subject_to: SubjectTo | None = None) -> Summary:
-        """What to use, what matters, how far to trust that, and what to do next.
-
-        ``subject_to`` is as for :meth:`recommend`.
-        """
-        required = Requirements.of(self._target_model.dataset, subject_to)
-        return summarise([self._target_model], required=required)
+        is_imputed = np.isnan(given_rows) & ~np.isnan(rows)
+        imputed_parameters = [space.parameters[c] for c in np.flatnonzero(is_imputed.any(axis=0))]
+        names = [repr(parameter.name) for parameter in imputed_parameters if parameter.varies]
+        if names:
+            warnings.warn(
+                f"Some points lack {listing(names)} although its condition holds, so "
+                "values drawn from the trials stand in. Give it a value to choose for yourself.",
+                stacklevel=3,
+            )
+        return rows
 
 
 def warn_unless_trusted(model: TargetModel, subject: str) -> None:
+    """Warn that `subject`, such as "importances", may mean nothing, unless the model is trusted.
+
+    The warning points at the line that called this function's caller.
+    """
     if not model.is_trusted:
         warnings.warn(
             f"The {subject} for {model.dataset.target_name!r} may mean nothing "

@@ -1,1 +1,1 @@
-"""From a model to a decision: a setting, a space, more trials, and a summary of them."""
+"""From a model to a decision: a setting to use, its ranges, and the trials to run next."""

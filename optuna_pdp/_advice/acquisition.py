@@ -1,12 +1,13 @@
-"""The runs that are most likely to beat the best so far, or to improve the Pareto front.
+"""Which trials to run next.
 
-The runs that would sharpen the curves most.
+*Promising* trials are the runs that together are most likely to beat the best so far, or to
+improve the Pareto front. *Clarifying* trials are the runs that would sharpen the curves most.
 """
 
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from optuna_pdp._advice.legal import legal, params_at, params_of, positions_of
 from optuna_pdp._advice.pareto import Front, spread_along
 from optuna_pdp._advice.search import (
     Acquisition,
-    anywhere,
+    first_occurrences,
     pending_rows,
+    propose_anywhere,
     search,
     start_points_of,
     taken_rows,
@@ -31,251 +33,381 @@ from optuna_pdp._analysis.related import is_objective, objective_model, outcome_
 from optuna_pdp._analysis.requirements import results_by_key
 from optuna_pdp._analysis.reruns import persistence, setting_ids
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids, sample_indices
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, sample_indices
 from optuna_pdp._utils.checks import check_integer
 from optuna_pdp._utils.runtime import cached, single_blas_thread
 
-_MOST_TRIALS, _SEARCHED, _MOST_TRIED, _MOST_ORIGINS, _MOST_UNFINISHED = 1000, 3000, 100, 40, 300
-_APART, _LEAST_SHARE = 0.01, 0.001  # in ranges, of a parameter with at least that importance
+_MOST_TRIALS = 1000  # that a user may ask for at once
+
+# Promising trials:
+_SEARCH_SIZE = 3000  # about how many settings are scored, besides three for each trial asked for
+_MOST_TO_BEAT = 100  # bounds the best trials at which the posterior is sampled
+_MOST_STARTS_ON_FRONT = 40  # keeps the search of a long front from spreading too thin
+_MOST_UNFINISHED = 300  # bounds the pruned trials that compete for a rerun
+_MOST_COMPARED = 300  # bounds the best trials with which a long shot is compared
+_LEAST_DISTANCE = 0.01  # of a range; two runs that are nearer in every parameter teach the same
+_LEAST_SHARE = 0.001  # a parameter with less of the importance does not set two runs apart
+_FAR_FROM_ANY_CODE = -9.0  # stands for an absent parameter in distances
+
+# Clarifying trials:
+_MOST_CURVES = 30  # bounds the cost with many parameters; the most important ones count
+_GRID_SIZE = 12  # points on the curve of a number
+_MOST_CURVE_POINTS = 60  # bounds the cost of a parameter with many choices
+_MOST_AVERAGED_ROWS = 100  # bounds the trials that each curve averages over
+_N_MOVED_CANDIDATES = 1500  # trials with one parameter moved, for all curves together
+_N_UNIFORM_CANDIDATES = 200  # offer the regions that are far from all trials
 
 
 def check_count(count: int, name: str = "n") -> None:
+    """Raise unless `count`, which the user knows as `name`, is a number of trials to propose."""
     check_integer(name, count, 1, _MOST_TRIALS)
 
 
+# Promising trials
+
+
+class _Goal(NamedTuple):
+    """What promising trials are to improve on."""
+
+    sample_losses: Acquisition  # each draw's losses at any rows, whether they pass or not
+    start_points: Floats  # the rows to search near
+    rows_to_beat: Floats  # of qualifying trials; empty if there are none
+
+
 def promising_trials(advisor: Advisor, count: int) -> list[dict[str, Any]]:
-    model = advisor.model
+    """Return the parameters of up to `count` runs that together are likeliest to beat the best."""
     check_count(count)
-    dataset, rows = model.dataset, promising_rows(advisor, count)
+    dataset = advisor.dataset
+    rows = promising_rows(advisor, count)
     return [
-        params_at(dataset.space, advisor.requirements.exactly(dataset, at))
-        for at in _positions(dataset, rows)
+        params_at(dataset.space, advisor.requirements.exactly(dataset, positions))
+        for positions in _exact_positions(dataset, rows)
     ]
 
 
 @cached
 def promising_rows(advisor: Advisor, count: int) -> Floats:
-    """By greedy expected improvement."""
+    """Return the rows of up to `count` promising trials, chosen by greedy expected improvement."""
     model = advisor.model
-
-    def judge(rows: Floats) -> Floats:
-        chances = advisor.chance_of_passing(rows)
-        losses = np.full((N_DRAWS, len(rows)), np.inf)
-        losses[:, chances >= TO_TRY] = losses_at(rows[chances >= TO_TRY])
-        return np.where(passing_draws(chances), losses, np.inf)
-
-    dataset, pending = model.dataset, pending_rows(model.dataset)
-    check_has_goal(dataset, "promising trials")
+    check_has_goal(model.dataset, "promising trials")
     model.require_covariance("promising trials")
-    losses_at, origins, tried = _goal(advisor)
-    size, seed = _SEARCHED + 3 * count, model.options.seed
-    rows, losses = search(dataset, judge, origins, size, seed, advisor.requirements)
-    losses = np.broadcast_to(losses, (N_DRAWS, len(rows)))
-    again = dataset.rows[unfinished(model)]
-    if len(tried) and persistence(model) not in (None, 1):
-        again = np.vstack([again, origins])  # Noise decides between them.
-    if len(again := unseen(np.vstack([pending, rows]), legal(dataset, again))):
-        rows, losses = np.vstack([rows, again]), np.hstack([losses, judge(again)])
-    is_open = np.isfinite(losses).any(axis=0)
-    rows, losses = rows[is_open], losses[:, is_open]
+    goal = _goal_of(advisor)
+    pending = pending_rows(model.dataset)
+
+    rows, losses = _promising_candidates(advisor, goal, pending, count)
     if len(rows):
-        finite = losses[np.isfinite(losses)]
-        # Without a trial to beat, any feasible run would be a gain.
-        to_beat = (
-            losses_at(np.vstack([tried, pending])).min(axis=1)
-            if len(tried)
-            else np.full(N_DRAWS, finite.max() + np.ptp(finite))
-        )
-        total = sobol_of(model).total
-        telling = [c for c in dataset.space.varying if total[c] >= _LEAST_SHARE * total.sum()]
-        rows = rows[_most_improving(losses, to_beat, rows[:, telling], count)]
+        if len(goal.rows_to_beat):
+            loss_to_beat = goal.sample_losses(np.vstack([goal.rows_to_beat, pending])).min(axis=1)
+        else:
+            # Without a trial to beat, any run that passes would be a gain.
+            finite_losses = losses[np.isfinite(losses)]
+            loss_to_beat = np.full(N_DRAWS, finite_losses.max() + np.ptp(finite_losses))
+        important_codes = rows[:, _important_columns(model)]
+        rows = rows[_greedy_batch(losses, loss_to_beat, important_codes, count)]
+
+    # A best trial that seems lucky gets the last place, unless that is the only one.
     rerun = unseen(np.vstack([pending, rows]), _doubted_best(advisor))
     if len(rerun) and (count > 1 or not len(rows)):
         return np.vstack([rows[: count - 1], rerun])
     return rows
 
 
+def long_shots(advisor: Advisor, count: int) -> list[bool]:
+    """Return whether each promising trial is a long shot, proposed only for what it might give.
+
+    It is one if the model expects some tried setting to beat it by more than the tolerance, in
+    every objective.
+    """
+    dataset = advisor.dataset
+    rows = promising_rows(advisor, count)
+    tried = dataset.rows[advisor.qualifying_trials()[:_MOST_COMPARED]]
+    is_beaten = np.ones((len(tried), len(rows)), dtype=bool)
+    for model in aims_of(advisor):
+        all_rows = model.space.codes_from(dataset.space, np.vstack([tried, rows]))
+        losses = model.dataset.sign * model.predict(all_rows)
+        tried_losses, new_losses = np.split(losses, [len(tried)])
+        tolerance = tolerance_of(advisor.for_model(model))
+        is_beaten &= new_losses - tried_losses[:, None] > tolerance
+    return [bool(by_each_trial.any()) for by_each_trial in is_beaten.T]
+
+
 def passing_draws(chances: Floats) -> Bools:
-    """Shape (draws, rows). The less likely a row is to be fine to run, the fewer draws have it."""
-    return chances >= (np.arange(N_DRAWS)[:, None] + 0.5) / N_DRAWS
+    """Return in which draws each row passes, in proportion to its chance; shape (draws, rows)."""
+    thresholds = (np.arange(N_DRAWS)[:, None] + 0.5) / N_DRAWS
+    return chances >= thresholds
 
 
 @cached
-def unfinished(model: TargetModel) -> Ints:
-    """The table's rows that were stopped early, as far as the model has hope for them. A setting
-    that was stopped twice is left out, since its objective may insist."""
-    dataset, ids = model.dataset, setting_ids(model)
-    rows = dataset.order[(~dataset.is_final & (np.bincount(ids)[ids] == 1))[dataset.order]]
-    losses = dataset.sign * model.predict(dataset.rows[rows])
-    return rows[np.argsort(losses, kind="stable")[:_MOST_UNFINISHED]]
+def unfinished_trials(model: TargetModel) -> Ints:
+    """Return the dataset rows of the trials that were stopped early, the best prediction first.
+
+    A setting that was run more than once is left out: it has finished, or its objective may insist
+    on stopping it.
+    """
+    dataset = model.dataset
+    ids = setting_ids(model)
+    is_only_run = np.bincount(ids)[ids] == 1
+    is_unfinished = ~dataset.is_final & is_only_run
+    dataset_rows = dataset.order[is_unfinished[dataset.order]]
+    losses = dataset.sign * model.predict(dataset.rows[dataset_rows])
+    return dataset_rows[np.argsort(losses, kind="stable")[:_MOST_UNFINISHED]]
 
 
-def long_shots(advisor: Advisor, count: int) -> list[bool]:
-    """For each promising trial, whether the model expects some tried setting to beat it by more
-    than the tolerance, in every objective. Such a trial is proposed for what it might give."""
+def _goal_of(advisor: Advisor) -> _Goal:
+    """Return the goal of improving the Pareto front if there is one, or else the target."""
     model = advisor.model
-    dataset, rows = model.dataset, promising_rows(advisor, count)
-    tried = dataset.rows[advisor.best_meeting()[:_MOST_UNFINISHED]]
-    is_beaten = np.ones((len(tried), len(rows)), dtype=bool)
-    for other_model in aims_of(advisor):
-        own = other_model.space.codes_from(dataset.space, np.vstack([tried, rows]))
-        losses = other_model.dataset.sign * other_model.predict(own)
-        is_beaten &= losses[len(tried) :] - losses[: len(tried), None] > tolerance_of(
-            advisor.for_model(other_model)
-        )
-    return [bool(column.any()) for column in is_beaten.T]
+    dataset = advisor.dataset
+    front = front_of(advisor)
+    if front is not None:
+        all_rows = dataset.space.codes(dataset.trials.positions)
+        spread = spread_along(dataset.trials, front.trial_rows, _MOST_STARTS_ON_FRONT)
+        return _Goal(front.scalarised_losses, all_rows[spread], all_rows[front.trial_rows])
+
+    def sample_losses(rows: Floats) -> Floats:
+        return model.scale.losses(model.sample_posterior(rows, is_calibrated=False))
+
+    start_points = start_points_of(advisor)
+    best_rows = dataset.rows[advisor.qualifying_trials()[:_MOST_TO_BEAT]]
+    if not len(best_rows):
+        return _Goal(sample_losses, start_points, best_rows)
+    return _Goal(sample_losses, start_points, np.vstack([start_points, best_rows]))
 
 
-def aims_of(advisor: Advisor) -> list[TargetModel]:
-    """The models of what is to be improved: the free objectives, or else the target alone."""
+def _promising_candidates(
+    advisor: Advisor, goal: _Goal, pending: Floats, count: int
+) -> tuple[Floats, Floats]:
+    """Return the rows that are worth trying, and their losses of the shape (draws, rows).
+
+    They are the search's untried settings, and the tried ones that may deserve a rerun. A loss is
+    infinite in the draws in which its row does not pass.
+    """
     model = advisor.model
-    free = free_objectives(advisor)
-    models = [objective_model(model, index) for index in free] if len(free) > 1 else []
-    able = [m for m in models if m and m.surrogate.has_covariance and not m.is_flat]
-    return able if models and len(able) == len(models) else [model]
+    dataset = advisor.dataset
+
+    def acquisition(rows: Floats) -> Floats:
+        chances = advisor.chance_of_passing(rows)
+        is_worth_trying = chances >= TO_TRY
+        losses = np.full((N_DRAWS, len(rows)), np.inf)
+        losses[:, is_worth_trying] = goal.sample_losses(rows[is_worth_trying])
+        return np.where(passing_draws(chances), losses, np.inf)
+
+    rows, losses = search(advisor, acquisition, goal.start_points, _SEARCH_SIZE + 3 * count)
+    losses = np.broadcast_to(losses, (N_DRAWS, len(rows)))  # An empty search has only one goal.
+
+    reruns = dataset.rows[unfinished_trials(model)]
+    if len(goal.rows_to_beat) and persistence(model) not in (None, 1):
+        # Repeats have shown noise, which may have decided between the best trials.
+        reruns = np.vstack([reruns, goal.start_points])
+    reruns = unseen(np.vstack([pending, rows]), legal(dataset, reruns))
+    if len(reruns):
+        rows = np.vstack([rows, reruns])
+        losses = np.hstack([losses, acquisition(reruns)])
+
+    may_pass = np.isfinite(losses).any(axis=0)
+    return rows[may_pass], losses[:, may_pass]
 
 
-def _positions(dataset: Dataset, rows: Floats) -> Floats:
-    """A rerun gets its trial's own, to the last digit."""
-    ids = point_ids(np.vstack([dataset.rows, rows]).round(7))
-    trials = np.unique(ids, return_index=True)[1][ids[len(dataset.rows) :]]
-    is_rerun = trials < len(dataset.rows)
-    return np.where(
-        is_rerun[:, None], dataset.positions[trials * is_rerun], positions_of(dataset, rows)
-    )
+def _important_columns(model: TargetModel) -> list[int]:
+    """Return the columns that vary, and whose total Sobol index is not negligible."""
+    total_indices = sobol_of(model).total
+    least_index = _LEAST_SHARE * total_indices.sum()
+    return [column for column in model.space.varying if total_indices[column] >= least_index]
+
+
+def _greedy_batch(losses: Floats, loss_to_beat: Floats, codes: Floats, count: int) -> list[int]:
+    """Return the indices of up to `count` candidates, each of which adds most to those before it.
+
+    Once no draw expects any more improvement, each draw names its favourite in turn. Candidates
+    with all but the same `codes` as a chosen one come last, since they would teach the same.
+
+    Args:
+        losses: Shape (draws, candidates).
+        loss_to_beat: One for each draw.
+        codes: The candidates' important columns.
+        count: The size of the batch.
+    """
+    codes = np.nan_to_num(codes, nan=_FAR_FROM_ANY_CODE)
+    n_candidates = len(codes)
+    is_unchosen = np.ones(n_candidates, dtype=bool)
+    is_apart = np.ones(n_candidates, dtype=bool)  # from all that are chosen
+    hopeful = np.arange(n_candidates)  # Gains only shrink, so one without any is never asked again.
+
+    batch: list[int] = []
+    while len(batch) < min(count, n_candidates):
+        hopeful = hopeful[is_apart[hopeful]]
+        improvements = np.maximum(loss_to_beat[:, None] - losses[:, hopeful], 0).mean(axis=0)
+        improves = improvements > 0
+        hopeful = hopeful[improves]
+        if len(hopeful):
+            chosen = hopeful[improvements[improves].argmax()]
+        else:
+            remaining = np.flatnonzero(is_apart if is_apart.any() else is_unchosen)
+            chosen = remaining[_favourite_of_a_draw(losses[:, remaining], turn=len(batch))]
+
+        batch.append(int(chosen))
+        loss_to_beat = np.minimum(loss_to_beat, losses[:, chosen])
+        is_unchosen[chosen] = False
+        is_apart &= (np.abs(codes - codes[chosen]) > _LEAST_DISTANCE).any(axis=1)
+    return batch
+
+
+def _favourite_of_a_draw(losses: Floats, turn: int) -> int:
+    """Return the index of the best candidate in the draw whose turn it is."""
+    # The last draws go first, since only the safest candidates pass in them.
+    draws = np.flatnonzero(np.isfinite(losses).any(axis=1))[::-1]
+    return int(losses[draws[turn % len(draws)]].argmin())
 
 
 def _doubted_best(advisor: Advisor) -> Floats:
-    """The best trial's setting, if it was passed over as lucky and has been run only once."""
-    model = advisor.model
-    pick, ids = incumbent_or_none(advisor), setting_ids(model)
-    if pick and pick.reason is Reason.BEST_WAS_LUCKY and np.sum(ids == ids[pick.best_row]) == 1:
-        return legal(model.dataset, model.dataset.rows[pick.best_row][None])
-    return model.dataset.rows[:0]
+    """Return the best trial's row if it was passed over as lucky and ran once, or else no rows."""
+    dataset = advisor.dataset
+    incumbent = incumbent_or_none(advisor)
+    if incumbent and incumbent.reason is Reason.BEST_WAS_LUCKY:
+        ids = setting_ids(advisor.model)
+        n_runs = np.sum(ids == ids[incumbent.best_dataset_row])
+        if n_runs == 1:
+            return legal(dataset, dataset.rows[incumbent.best_dataset_row][None])
+    return dataset.rows[:0]
+
+
+def _exact_positions(dataset: Dataset, rows: Floats) -> Floats:
+    """Return the positions of legal rows. A rerun gets its trial's own, to the last digit."""
+    positions = positions_of(dataset, rows)
+    first_indices = first_occurrences(dataset.rows, rows)
+    is_rerun = first_indices < len(dataset.rows)
+    positions[is_rerun] = dataset.positions[first_indices[is_rerun]]
+    return positions
+
+
+# Several objectives
+
+
+def aims_of(advisor: Advisor) -> list[TargetModel]:
+    """Return the models of what is to be improved: the free objectives, or else the target alone.
+
+    The target is alone, too, if one of the objectives has no model that can compare settings.
+    """
+    indices = free_objectives(advisor)
+    if len(indices) < 2:
+        return [advisor.model]
+    models = [objective_model(advisor.model, index) for index in indices]
+    able_models = [
+        model for model in models if model and model.surrogate.has_covariance and not model.is_flat
+    ]
+    return able_models if len(able_models) == len(models) else [advisor.model]
 
 
 def free_objectives(advisor: Advisor) -> list[int]:
-    """Those to improve: the target, and the others unless the user has bounded them."""
-    model = advisor.model
-    dataset, results = model.dataset, results_by_key(model.dataset)
-    bounded = [results[key] for key, _ in advisor.requirements.bounds]
-    objectives = enumerate(dataset.trials.objectives) if dataset.is_one_of_several else ()
+    """Return the indices of the objectives to improve: the target, and those without a bound.
+
+    The list is empty unless the target is one of several objectives.
+    """
+    dataset = advisor.dataset
+    if not dataset.is_one_of_several:
+        return []
+    results = results_by_key(dataset)
+    bounded_results = [results[key] for key, _ in advisor.requirements.bounds]
     return [
-        index for index, one in objectives if one not in bounded or is_objective(dataset, index)
+        index
+        for index, objective in enumerate(dataset.trials.objectives)
+        if objective not in bounded_results or is_objective(dataset, index)
     ]
 
 
 def first_free_objective(count: int, names: Sequence[str] | None, bounded: Container[Any]) -> int:
-    """The index of the target to model where a user bounds some of `count` objectives."""
+    """Return the index of the first of `count` objectives that has no bound, or 0 if all have.
+
+    `bounded` holds the names or the indices of those that have one.
+    """
     names = names or [f"Objective {index}" for index in range(count)]
-    free = (i for i, name in enumerate(names) if i not in bounded and name not in bounded)
-    return next(free, 0)
+    for index, name in enumerate(names):
+        if index not in bounded and name not in bounded:
+            return index
+    return 0
 
 
 def front_of(advisor: Advisor) -> Front | None:
-    """Of the trials that met the requirements, if several objectives are to be improved."""
-    model = advisor.model
-    dataset, models = model.dataset, aims_of(advisor)
+    """Return the front of the qualifying trials, or None without any or with only one aim."""
+    models = aims_of(advisor)
     if len(models) < 2:
         return None
-    met = dataset.trial_rows[advisor.best_meeting()]
-    for other_model in models:
-        met = np.intersect1d(met, other_model.dataset.trial_rows)
-    return Front(model, models, met) if len(met) else None
+    trial_rows = advisor.dataset.trial_rows[advisor.qualifying_trials()]
+    for model in models:
+        trial_rows = np.intersect1d(trial_rows, model.dataset.trial_rows)
+    if not len(trial_rows):
+        return None
+    return Front(advisor.space, models, trial_rows, advisor.model.options.seed)
 
 
-def _goal(advisor: Advisor) -> tuple[Acquisition, Floats, Floats]:
-    """Each draw's losses at any rows; the rows to search near; and the tried ones to beat."""
-    model = advisor.model
-
-    def own_losses(rows: Floats) -> Floats:
-        return model.scale.losses(model.sample_posterior(rows, is_calibrated=False))
-
-    dataset, trials, best = (
-        model.dataset,
-        model.dataset.trials,
-        advisor.best_meeting(),
-    )
-    if front := front_of(advisor):
-        rows = dataset.space.codes(trials.positions)
-        return (
-            front.losses_at,
-            rows[spread_along(trials, front.rows, _MOST_ORIGINS)],
-            rows[front.rows],
-        )
-    origins = start_points_of(advisor)
-    tried = np.vstack([origins, dataset.rows[best[:_MOST_TRIED]]]) if len(best) else origins[:0]
-    return own_losses, origins, tried
-
-
-def _most_improving(losses: Floats, to_beat: Floats, places: Floats, count: int) -> list[int]:
-    """Each adds most to the improvement that the draws expect of all those before it. Once no
-    draw expects any more, each names its favourite in turn. Rows at all but the same of the
-    `places` as a chosen one come last, since they would teach the same."""
-    chosen: list[int] = []
-    places, is_apart = np.nan_to_num(places, nan=-9.0), np.ones(len(places), dtype=bool)
-    is_left, hopeful = is_apart.copy(), np.arange(len(places))
-    while len(chosen) < min(count, len(places)):
-        hopeful = hopeful[is_apart[hopeful]]
-        gains = np.maximum(to_beat[:, None] - losses[:, hopeful], 0).mean(axis=0)
-        hopeful, gains = hopeful[gains > 0], gains[gains > 0]
-        if len(hopeful):
-            pick = hopeful[gains.argmax()]
-        else:
-            rest = np.flatnonzero(is_apart if is_apart.any() else is_left)
-            draws = np.flatnonzero(np.isfinite(losses[:, rest]).any(axis=1))[::-1]
-            pick = rest[losses[draws[len(chosen) % len(draws)], rest].argmin()]
-        chosen.append(int(pick))
-        to_beat, is_left[pick] = np.minimum(to_beat, losses[:, pick]), False
-        is_apart &= (np.abs(places - places[pick]) > _APART).any(axis=1)
-    return chosen
-
-
-_MOST_CLARIFYING, _MOST_CURVES = 1000, 30
-_GRID, _ROWS, _CANDIDATES, _ANYWHERE = 12, 100, 1500, 200
+# Clarifying trials
 
 
 def clarifying_trials(model: TargetModel, count: int) -> list[dict[str, Any]]:
+    """Return the parameters of up to `count` untried runs that would narrow the bands most."""
     from optuna_pdp._surrogates.gp.design import most_informative
 
-    def with_hidden(rows: Floats) -> Floats:
-        hidden = np.tile(model.target.observations.fixed_features[0], (len(rows), 1))
-        return np.hstack([space.unmasked_inputs(rows), hidden])
-
-    check_integer("n", count, 1, _MOST_CLARIFYING)
+    check_count(count)
     model.require_covariance("clarifying trials")
-    dataset, space, seed = model.dataset, model.space, model.options.seed
-    columns = space.varying
-    if len(columns) > _MOST_CURVES:
-        columns = sobol_of(model).ranked_columns()[:_MOST_CURVES]
-    grids = {c: space.parameters[c].codes(space.parameters[c].grid(_GRID)) for c in columns}
-    rows = _candidates(model, grids)
-    if not len(rows):
+    dataset = model.dataset
+    seed = model.options.seed
+    grids = _curve_grids(model)
+    candidates = _clarifying_candidates(model, grids)
+    if not len(candidates):
         return []
+
     curves = []
     for column, grid in grids.items():
-        having = dataset.rows[dataset.order[~np.isnan(dataset.rows[dataset.order, column])]]
-        averaged = with_hidden(having[sample_indices(len(having), _ROWS, seed)])
-        curves.append((column, grid[sample_indices(len(grid), 5 * _GRID, seed)], averaged))
+        points = grid[sample_indices(len(grid), _MOST_CURVE_POINTS, seed)]
+        rows = dataset.rows[_trials_with(dataset, column)]
+        averaged_rows = rows[sample_indices(len(rows), _MOST_AVERAGED_ROWS, seed)]
+        curves.append((column, points, _inputs_with_context(model, averaged_rows)))
+    candidate_inputs = _inputs_with_context(model, candidates)
     with single_blas_thread():
-        chosen = most_informative(model.surrogate, curves, with_hidden(rows), count)
-    return params_of(dataset, rows[chosen])
+        chosen = most_informative(model.surrogate, curves, candidate_inputs, count)
+    return params_of(dataset, candidates[chosen])
 
 
-def _candidates(model: TargetModel, grids: dict[int, Floats]) -> Floats:
-    """Trials with one parameter moved to a value of its grid, which is what a curve averages."""
-    dataset, space, seed = model.dataset, model.space, model.options.seed
+def _curve_grids(model: TargetModel) -> dict[int, Floats]:
+    """Return the codes along each curve that is to be sharpened, by column."""
+    columns = model.space.varying
+    if len(columns) > _MOST_CURVES:
+        columns = sobol_of(model).ranked_columns()[:_MOST_CURVES]
+    grids = {}
+    for column in columns:
+        parameter = model.space.parameters[column]
+        grids[column] = parameter.codes(parameter.grid(_GRID_SIZE))
+    return grids
+
+
+def _clarifying_candidates(model: TargetModel, grids: dict[int, Floats]) -> Floats:
+    """Return the rows to choose from, which are untried and unlikely to fail.
+
+    Most are trials with one parameter moved to a value of its grid, which is what a curve averages.
+    """
+    dataset = model.dataset
+    space = model.space
+    seed = model.options.seed
     rng = np.random.default_rng(seed)
-    pool = [anywhere(dataset, _ANYWHERE, rng)]
-    for column, grid in sorted(grids.items(), key=lambda item: space.ranks[item[0]]):
-        having = dataset.order[~np.isnan(dataset.rows[dataset.order, column])]
-        moved = impute_inactive(
-            dataset, dataset.rows[rng.choice(having, _CANDIDATES // len(grids))], seed
-        )
-        moved[:, column] = rng.choice(grid, len(moved))
-        pool.append(legal(dataset, moved))
-    rows = unseen(taken_rows(dataset), np.vstack(pool))
-    for limit in outcome_constraints(model):
-        if limit.model is outcome_model(model, "failed"):
-            rows = rows[limit.chance(space, rows) >= TO_RECOMMEND]
+    proposals = [propose_anywhere(dataset, _N_UNIFORM_CANDIDATES, rng)]
+    for column in sorted(grids, key=lambda column: space.ranks[column]):
+        dataset_rows = rng.choice(_trials_with(dataset, column), _N_MOVED_CANDIDATES // len(grids))
+        imputed_rows = impute_inactive(dataset, dataset.rows[dataset_rows], seed)
+        imputed_rows[:, column] = rng.choice(grids[column], len(imputed_rows))
+        proposals.append(legal(dataset, imputed_rows))
+
+    rows = unseen(taken_rows(dataset), np.vstack(proposals))
+    for constraint in outcome_constraints(model):
+        if constraint.model is outcome_model(model, "failed"):
+            rows = rows[constraint.chance(space, rows) >= TO_RECOMMEND]
     return rows
+
+
+def _trials_with(dataset: Dataset, column: int) -> Ints:
+    """Return the dataset rows of the trials that have a parameter, in the dataset's `order`."""
+    return dataset.order[~np.isnan(dataset.rows[dataset.order, column])]
+
+
+def _inputs_with_context(model: TargetModel, rows: Floats) -> Floats:
+    """Return the rows' inputs, followed by the first context at which results are taken."""
+    context = np.tile(model.target.observations.fixed_features[0], (len(rows), 1))
+    return np.hstack([model.space.unmasked_inputs(rows), context])

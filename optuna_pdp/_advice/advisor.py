@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optuna_pdp._analysis.background import (
-    uniform_points,
-)
+from optuna_pdp._analysis.background import uniform_points
 from optuna_pdp._analysis.feasibility import (
     TO_TRY,
     OutcomeConstraint,
@@ -16,20 +14,30 @@ from optuna_pdp._analysis.feasibility import (
     outcome_constraints_with,
 )
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._analysis.requirements import (
-    NO_REQUIREMENTS,
-    Requirements,
-    results_by_key,
-)
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements, results_by_key
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
-from optuna_pdp._utils.arrays import Bools, Floats, Ints
+from optuna_pdp._utils.arrays import Floats, Ints
 from optuna_pdp._utils.runtime import Cache, cached
+
+# With `tolerances`, a chance is the mean over some ways in which the setting may come out.
+_FEW_VARIANTS = 16  # enough to sort out the rows that clearly fail
+_MANY_VARIANTS = 256  # enough to measure a chance near 95%
+_WORTH_MEASURING = 0.85  # a row with a lower chance among the few variants is spared the many
+_HOPELESS = 1e-4  # a row with no more chance is spared the remaining constraints
+_MOST_SHRINKAGE = 100  # keeps a number on a log scale positive, however wide its tolerance
 
 
 @dataclass(frozen=True, eq=False)
 class Advisor:
-    """A model and the user's requirements. It tells which settings meet them."""
+    """A model and the user's requirements. It tells which settings and trials meet them.
+
+    A run *passes* if it is feasible, keeps the user's bounds and finishes. A finished trial
+    *qualifies* if it passed, and has the values that the user gave for parameters.
+
+    An advisor costs nothing to make, since its cache lives in the model.
+    """
 
     model: TargetModel
     requirements: Requirements = NO_REQUIREMENTS
@@ -39,9 +47,25 @@ class Advisor:
         """The slow results for these requirements. The model keeps those of recent ones."""
         return self.model.advice_caches.get(self.requirements)
 
+    @property
+    def dataset(self) -> Dataset:
+        """The model's dataset."""
+        return self.model.dataset
+
+    @property
+    def space(self) -> Space:
+        """The model's space."""
+        return self.model.space
+
     def for_model(self, model: TargetModel) -> Advisor:
         """Return the advisor of another of the study's models, with the same requirements."""
         return Advisor(model, self.requirements)
+
+    def without_tolerances(self) -> Advisor:
+        """Return the advisor for settings that come out exactly as they are set."""
+        return Advisor(self.model, replace(self.requirements, tolerances=()))
+
+    # What a run must keep to
 
     def outcome_constraints(self) -> list[OutcomeConstraint]:
         """Return all that a run must keep to: the constraints, the bounds, and not to fail."""
@@ -55,109 +79,125 @@ class Advisor:
     def _constraints_with_bounds(self) -> list[OutcomeConstraint]:
         return outcome_constraints_with(self.model, self.requirements.bounds)
 
+    def feasibility_constraints(self) -> list[OutcomeConstraint]:
+        """Return the study's constraints and the user's bounds, without the one not to fail."""
+        constraints = self.outcome_constraints()
+        return [constraint for constraint in constraints if constraint.kind != "failure"]
+
+    # The chance that a run passes
+
     def chance_of_passing(
-        self,
-        rows: Floats,
-        limits: list[OutcomeConstraint] | None = None,
+        self, rows: Floats, constraints: list[OutcomeConstraint] | None = None
     ) -> Floats:
-        """That a run of each row is fine, or keeps just these `limits`, when each parameter that
-        has
-        a
-        tolerance comes out uniformly within it.
-        With tolerances only a high chance is exact, which
-        is enough to sort rows out. For a number that the reader sees, use `chance_to_state`."""
-        model = self.model
-        dataset = model.dataset
-        limits = self.outcome_constraints() if limits is None else limits
-        found = _chances_of_runs(dataset.space, limits, rows) * self.requirements.admits(
-            dataset, rows
-        )
-        for count, least in (
-            zip(_WAYS, (TO_TRY, 0.85), strict=True) if self.requirements.tolerances else ()
-        ):
-            is_left = found >= least
-            made = _as_made(dataset.space, self.requirements, rows[is_left], count)
-            found[is_left] = (
-                _chances_of_runs(dataset.space, limits, made).reshape(-1, count).mean(axis=1)
-            )
-        return found
+        """Return the probability that a run of each row passes, or keeps just these `constraints`.
 
-    def chance_to_state(self, row: Floats, limits: list[OutcomeConstraint]) -> float:
-        """As `chance_of_passing`, for one row, and exact however low it is."""
-        model = self.model
-        dataset, rows = model.dataset, row[None]
-        made = (
-            _as_made(dataset.space, self.requirements, rows, _WAYS[-1])
-            if self.requirements.tolerances
-            else rows
-        )
-        chance = _chances_of_runs(dataset.space, limits, made).mean()
-        return float(chance * self.requirements.admits(dataset, rows)[0])
+        A parameter that has a tolerance comes out uniformly within it. Only a high chance is then
+        exact, which is enough to sort rows out. For a number that the reader sees, use
+        `chance_to_state`.
+        """
+        if constraints is None:
+            constraints = self.outcome_constraints()
+        is_admitted = self.requirements.admits(self.dataset, rows)
+        chances = _chance_of_keeping_all(self.space, constraints, rows) * is_admitted
+        if not self.requirements.tolerances:
+            return chances
 
-    def chance_of_rerun(
-        self,
-        table_rows: Ints,
-        limits: list[OutcomeConstraint] | None = None,
-    ) -> Floats:
-        """As `chance_of_passing`, for trials that met the requirements."""
-        model = self.model
-        dataset, chances = model.dataset, np.ones(len(table_rows))
-        if self.requirements.tolerances:
-            return self.chance_of_passing(dataset.rows[table_rows], limits)
-        for limit in self.outcome_constraints() if limits is None else limits:
-            seen = limit.model.dataset.response.values[dataset.trial_rows[table_rows]]
-            chances *= limit.chance(dataset.space, dataset.rows[table_rows], seen)
+        stages = [(_FEW_VARIANTS, TO_TRY), (_MANY_VARIANTS, _WORTH_MEASURING)]
+        for n_variants, least_chance in stages:
+            is_left = chances >= least_chance
+            variants = self._variants_within_tolerances(rows[is_left], n_variants)
+            by_variant = _chance_of_keeping_all(self.space, constraints, variants)
+            chances[is_left] = by_variant.reshape(-1, n_variants).mean(axis=1)
         return chances
 
+    def chance_to_state(self, row: Floats, constraints: list[OutcomeConstraint]) -> float:
+        """Return the probability that a run of one row keeps `constraints`, exact however low."""
+        rows = row[None]
+        variants = rows
+        if self.requirements.tolerances:
+            variants = self._variants_within_tolerances(rows, _MANY_VARIANTS)
+        chance = _chance_of_keeping_all(self.space, constraints, variants).mean()
+        [is_admitted] = self.requirements.admits(self.dataset, rows)
+        return float(chance * is_admitted)
+
+    def chance_of_rerun(
+        self, dataset_rows: Ints, constraints: list[OutcomeConstraint] | None = None
+    ) -> Floats:
+        """Return the probability that each qualifying trial passes again, given what it showed."""
+        rows = self.dataset.rows[dataset_rows]
+        if self.requirements.tolerances:
+            return self.chance_of_passing(rows, constraints)
+        if constraints is None:
+            constraints = self.outcome_constraints()
+
+        trial_rows = self.dataset.trial_rows[dataset_rows]
+        chances = np.ones(len(dataset_rows))
+        for constraint in constraints:
+            observed = constraint.model.dataset.response.values[trial_rows]
+            chances *= constraint.chance(self.space, rows, observed)
+        return chances
+
+    def _variants_within_tolerances(self, rows: Floats, n_variants: int) -> Floats:
+        """Return quasi-random ways in which each row may come out, one row's after another's."""
+        space = self.space
+        half_widths = {
+            column: half_width
+            for name, half_width in self.requirements.tolerances
+            for column in space.columns_by_name[name]
+        }
+        columns = sorted(half_widths, key=lambda column: space.ranks[column])
+        offsets_by_column = 2 * uniform_points(n_variants, len(columns), 0).T - 1
+
+        variants = np.repeat(rows[:, None], n_variants, axis=1)
+        for column, offsets in zip(columns, offsets_by_column, strict=True):
+            parameter = space.parameters[column]
+            assert isinstance(parameter, Numeric)
+            nominal = parameter.position_of_code(rows[:, column, None])
+            lowest = nominal / _MOST_SHRINKAGE if parameter.log else -np.inf
+            positions = np.maximum(nominal + half_widths[column] * offsets, lowest)
+            variants[:, :, column] = parameter.codes(positions)
+        return variants.reshape(-1, rows.shape[1])
+
+    # The trials that qualify
+
     @cached
-    def best_meeting(self) -> Ints:
-        """The rows of the finished trials that met the requirements, from best to worst."""
-        model = self.model
-        dataset = model.dataset
-        is_met: Bools = self.requirements.admits(dataset, dataset.rows)
+    def qualifying_trials(self) -> Ints:
+        """Return the dataset rows of the trials that qualify, from best to worst."""
+        dataset = self.dataset
+        qualifies = self.requirements.admits(dataset, dataset.rows)
+
+        # A bound on a constraint may relax it, and the recorded feasibility is then too strict.
         results = results_by_key(dataset)
-        if not any(results[key].kind == "constraint" for key, _ in self.requirements.bounds):
-            is_met &= dataset.feasible
-        for limit in self.outcome_constraints():
-            if limit.kind != "failure":
-                misses = limit.misses(dataset)
-                is_met &= misses == 0 if limit.kind == "bound" else ~(misses > 0)
-        return model.target.best_first(is_met)
+        bounded_results = [results[key] for key, _ in self.requirements.bounds]
+        if not any(result.kind == "constraint" for result in bounded_results):
+            qualifies &= dataset.feasible
 
-    def nearest_first(self) -> Ints:
-        """The rows of the finished trials, by how far they are from meeting the requirements."""
-        model = self.model
-        dataset = model.dataset
-        misses = np.nansum(
-            np.abs(self.requirements.imposed_on(dataset, dataset.rows) - dataset.rows), axis=1
-        )
-        for limit in self.outcome_constraints():
-            misses += 0.0 if limit.kind == "failure" else limit.misses(dataset)
-        order = dataset.order[np.argsort(misses[dataset.order], kind="stable")]
-        return order[dataset.is_final[order]]
+        for constraint in self.feasibility_constraints():
+            misses = constraint.misses(dataset)
+            # A trial without a value, whose miss is NaN, fails a bound but not a constraint.
+            if constraint.kind == "bound":
+                qualifies &= misses == 0
+            else:
+                qualifies &= ~(misses > 0)
+        return self.model.target.best_first(qualifies)
+
+    def nearest_to_qualifying(self) -> Ints:
+        """Return the dataset rows of the finished trials, from the nearest to qualifying on."""
+        dataset = self.dataset
+        admitted_rows = self.requirements.imposed_on(dataset, dataset.rows)
+        distances = np.nansum(np.abs(admitted_rows - dataset.rows), axis=1)
+        for constraint in self.feasibility_constraints():
+            distances += constraint.misses(dataset)
+        nearest_first = dataset.order[np.argsort(distances[dataset.order], kind="stable")]
+        return nearest_first[dataset.is_final[nearest_first]]
 
 
-_WAYS = (16, 256)  # to make a setting within its tolerances: to sort out, and to measure
-
-
-def _chances_of_runs(space: Space, limits: list[OutcomeConstraint], rows: Floats) -> Floats:
+def _chance_of_keeping_all(
+    space: Space, constraints: list[OutcomeConstraint], rows: Floats
+) -> Floats:
+    """Return the probability that a run of each row keeps all constraints, taken as independent."""
     chances = np.ones(len(rows))
-    for limit in limits:
-        is_left = chances > 1e-4
-        chances[is_left] *= limit.chance(space, rows[is_left])
+    for constraint in constraints:
+        is_left = chances > _HOPELESS
+        chances[is_left] *= constraint.chance(space, rows[is_left])
     return chances
-
-
-def _as_made(space: Space, required: Requirements, rows: Floats, count: int) -> Floats:
-    """`count` quasi-random ways in which each row may come out, one row's after another's."""
-    widths = {c: width for name, width in required.tolerances for c in space.columns_by_name[name]}
-    made, offsets = np.repeat(rows[:, None], count, axis=1), uniform_points(count, len(widths), 0)
-    for column, offset in zip(
-        sorted(widths, key=lambda c: space.ranks[c]), 2 * offsets.T - 1, strict=True
-    ):
-        parameter = space.parameters[column]
-        assert isinstance(parameter, Numeric)
-        nominal = parameter.position_of_code(rows[:, column, None])
-        lowest = nominal / 100 if parameter.log else -np.inf
-        made[:, :, column] = parameter.codes(np.maximum(nominal + widths[column] * offset, lowest))
-    return made.reshape(-1, rows.shape[1])

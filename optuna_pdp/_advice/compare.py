@@ -1,6 +1,7 @@
-"""One whole setting as a user names it: a trial, a trial's number or a dict.
+"""What one setting gains over another, and which of the changes between them earn it.
 
-What one setting gains over another, and which of the changes between them earn it.
+The gain is split among the changes by their Shapley values: what each adds, averaged over the
+orders in which the changes could be made. A *coalition* is a set of changes that have been made.
 """
 
 from __future__ import annotations
@@ -8,31 +9,36 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._advice.advisor import Advisor
+from optuna_pdp._advice.display import Displayed
 from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.ranges import recommend
 from optuna_pdp._analysis.background import Slice
 from optuna_pdp._analysis.model import Estimate, TargetModel, estimate_from_samples
+from optuna_pdp._data.conditions import Bound
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.runtime import import_extra
-from optuna_pdp._utils.text import html_table, listing, opening, short
+from optuna_pdp._utils.text import opening, short
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-
 SettingLike = FrozenTrial | Slice | int | Mapping[str, Any]
+
+_MOST_EXACT_CHANGES = 12  # Up to so many, all 4,096 or fewer coalitions are evaluated.
+_SAME_CODE = 1e-12  # a parameter whose code differs by less has not changed
+_RANGE_MARGIN = 1e-9  # keeps a rounding error from putting a value outside the tried range
 
 _OUTSIDE = caution(
     "In {label}, {name} = {value} lies outside the tried range, {low} to {high}, so the model "
@@ -44,89 +50,11 @@ _DID_NOT_FINISH = caution(
 _INFEASIBLE = caution("{label} is infeasible, which the gain does not count.")
 
 
-@dataclass(frozen=True, eq=False)
-class Given:
-    params: dict[str, Any]  # without nuisances
-    row: Floats
-    label: str
-    notes: tuple[Note, ...]
-
-
-def read_setting(dataset: Dataset, setting: SettingLike, role: str) -> Given:
-    """`role` names it in messages, as in "the baseline"."""
-    space, number, params = dataset.space, *_number_and_params(dataset, setting, role)
-    label = role if number is None else dataset.trials.label(number)
-    params = {name: value for name, value in params.items() if name not in space.nuisance}
-    try:
-        row = space.encode([params])[0]
-        for problem in _problems(space, params, row):
-            raise ValueError(problem)
-    except ValueError as error:
-        raise ValueError(f"Cannot compare {label}. {error}") from None
-    notes, is_it = list(_outside(space, params, row, label)), dataset.trials.trial_numbers == number
-    if dataset.trials.failed[is_it].any() and not dataset.response.is_probability:
-        notes.append(_DID_NOT_FINISH(label=opening(label)))
-    elif (~dataset.trials.feasible & (dataset.trials.states == "complete"))[is_it].any():
-        notes.append(_INFEASIBLE(label=opening(label)))
-    return Given(params, row, label, tuple(notes))
-
-
-def _number_and_params(
-    dataset: Dataset, setting: SettingLike, role: str
-) -> tuple[int | None, Mapping[str, Any]]:
-    if isinstance(setting, (FrozenTrial, Slice)):
-        return setting.number if setting.number >= 0 else None, setting.params
-    if isinstance(setting, Mapping):
-        return None, setting
-    if not isinstance(setting, numbers.Integral) or isinstance(setting, bool):
-        raise TypeError(
-            f"Give {role} as a trial, a trial's number or a dict of parameters, not {setting!r}."
-        )
-    known = dataset.trials.trial_numbers
-    if setting not in known:
-        raise ValueError(
-            f"Trial {setting} is not among the trials that ran and ended, which have numbers "
-            f"from {known.min()} to {known.max()}. Pick one of those."
-        )
-    [row] = np.flatnonzero(known == setting)
-    return int(setting), params_at(dataset.space, dataset.trials.positions[row])
-
-
-def _problems(space: Space, params: Mapping[str, Any], row: Floats) -> Iterator[str]:
-    for column, rule in space.rules.items():
-        name, is_needed = space.names[column], rule.holds(row[None])[0]
-        if is_needed and np.isnan(row[column]):
-            yield f"It lacks {name!r}, which exists when {space.condition(column)}. Add it."
-        if not is_needed and not np.isnan(row[column]):
-            yield f"{name!r} exists only when {space.condition(column)}. Drop it."
-    positions = space.positions(row[None])
-    for bound in space.bounds:
-        if bound.is_broken(positions)[0]:
-            yield f"It breaks {bound.describe(space.names)}. Change one of those values."
-    for parameter in space.parameters:
-        value = params.get(parameter.name, 0)
-        if isinstance(parameter, Numeric) and parameter.integer and float(value) % 1:
-            yield f"{parameter.name!r} is an integer, so it cannot be {value!r}. Round it."
-
-
-def _outside(space: Space, params: Mapping[str, Any], row: Floats, label: str) -> Iterator[Note]:
-    for column in np.flatnonzero(np.abs(row - 0.5) > 0.5 + 1e-9).tolist():
-        if isinstance(parameter := space.parameters[column], Numeric):
-            yield _OUTSIDE(
-                label=label,
-                name=parameter.name,
-                value=short(float(params[parameter.name]), parameter.digits),
-                low=parameter.label(parameter.low),
-                high=parameter.label(parameter.high),
-            )
-
-
-_MOST_EXACT = 12  # changes; every subset of them is evaluated
-
-
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """What ``other`` gains over ``baseline`` on average, by the model, in the target's units.
+
+    :meth:`StudyModel.compare` returns one.
 
     Attributes:
         baseline: The setting that is compared against.
@@ -143,130 +71,302 @@ class Comparison:
     gain: Estimate
     p_better: float
     contributions: dict[str, Estimate]
-    _expected: tuple[Estimate, Estimate] = field(compare=False)
-    _members: dict[str, tuple[str, ...]] = field(compare=False)  # of each contribution
-    _labels: tuple[str, str] = field(compare=False)
-    _sign: int = field(compare=False)
-    _notes: tuple[Note, ...] = field(compare=False)
-    _digits: dict[str, int] = field(compare=False)
-
-    def __repr__(self) -> str:
-        parts = listing((f"{name} {one.value:+.3g}" for name, one in self.contributions.items()), 5)
-        return f"<Comparison: {self._finding()}{f'; {parts}' if parts else ''}>"
-
-    def _repr_html_(self) -> str:
-        rows = [
-            (
-                name,
-                *self._old_and_new(name),
-                f"{one.value:+.3g}",
-                f"{one.lower:.3g} to {one.upper:.3g}",
-            )
-            for name, one in self.contributions.items()
-        ]
-        return html_table([("Change", "From", "To", "Gain", "95%"), *rows], self._finding())
-
-    def _old_and_new(self, name: str) -> list[str]:
-        """Blank where a setting lacks it. Values that would look equal keep all their digits."""
-        settings, digits = (self.baseline, self.other), self._digits.get(name)
-        texts = [short(params[name], digits) if name in params else "" for params in settings]
-        return [repr(params[name]) for params in settings] if texts[0] == texts[1] != "" else texts
-
-    def _finding(self) -> str:
-        gain, (baseline, other) = self.gain, self._labels
-        return (
-            f"{other} gains {gain.value:.4g} over {baseline} (95%: {gain.lower:.4g} to "
-            f"{gain.upper:.4g})"
-        )
 
     def to_frame(self) -> DataFrame:
-        """A row for each contribution: ``param``, its ``baseline`` and ``other`` values, and the
-        contribution's ``value``, ``lower`` and ``upper``."""
-        pandas, parts = import_extra("pandas", "to_frame"), self.contributions
-        columns: dict[str, Any] = {"param": list(parts)}
-        for side, params in (("baseline", self.baseline), ("other", self.other)):
-            columns[side] = pandas.Series([params.get(name) for name in parts], dtype=object)
-        for end in ("value", "lower", "upper"):
-            columns[end] = [getattr(one, end) for one in parts.values()]
+        """Return the contributions as a table.
+
+        Returns:
+            A DataFrame with a row for each contribution. Its columns are ``param``, that
+            parameter's ``baseline`` and ``other`` values, and the contribution's ``value``,
+            ``lower`` and ``upper``.
+
+        Raises:
+            ImportError: If pandas is not installed.
+        """
+        pandas = import_extra("pandas", "to_frame")
+        names = list(self.contributions)
+        estimates = self.contributions.values()
+        columns = {
+            "param": names,
+            "baseline": pandas.Series([self.baseline.get(name) for name in names], dtype=object),
+            "other": pandas.Series([self.other.get(name) for name in names], dtype=object),
+            "value": [estimate.value for estimate in estimates],
+            "lower": [estimate.lower for estimate in estimates],
+            "upper": [estimate.upper for estimate in estimates],
+        }
         return pandas.DataFrame(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class NamedSetting:
+    """One whole setting that a user has named, checked and encoded."""
+
+    params: dict[str, Any]  # without nuisances
+    row: Floats
+    label: str  # such as "trial 3" or "the baseline"
+    notes: tuple[Note, ...] = ()  # on why its numbers may mislead
+
+
+@dataclass(frozen=True, eq=False)
+class ComparisonDetails:
+    """A `Comparison`, with what is needed to put it in words or to draw it."""
+
+    comparison: Comparison
+    baseline: NamedSetting
+    other: NamedSetting
+    expected_of_baseline: Estimate
+    expected_of_other: Estimate
+    members: dict[str, tuple[str, ...]]  # the parameters that change in each contribution
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """The notes on both settings."""
+        return (*self.baseline.notes, *self.other.notes)
+
+
+class _Coalitions(NamedTuple):
+    """Sets of changes. Both arrays have the shape (coalitions, changes)."""
+
+    has_change: Bools
+    weights: Floats  # turn the coalitions' gains into the changes' Shapley values
 
 
 def compare(
     model: TargetModel, baseline: SettingLike, other: SettingLike | None = None
-) -> Comparison:
-    dataset, space = model.dataset, model.space
+) -> ComparisonDetails:
+    """Return what `other`, or else the recommendation, gains over `baseline`, change by change."""
+    dataset = model.dataset
+    space = model.space
     check_has_goal(dataset, "comparison", of_probabilities=True)
     model.require_covariance("comparison")
-    start = read_setting(dataset, baseline, "the baseline")
+    start = _read_setting(dataset, baseline, "the baseline")
     if other is None:
         params = recommend(Advisor(model)).params
-        end = Given(params, space.encode([params])[0], "the recommendation", ())
+        end = NamedSetting(params, space.encode([params])[0], "the recommendation")
     else:
-        end = read_setting(dataset, other, "the other setting")
-    changes = _changes(space, start.row, end.row)
-    taken, weights = _coalitions(len(changes), model.options.seed)
-    from_end = np.zeros((len(taken), len(start.row)), dtype=bool)
-    for columns, is_taken in zip(changes, taken.T, strict=True):
-        from_end[:, columns] = is_taken[:, None]
-    rows = np.vstack([start.row, end.row, np.where(from_end, end.row, start.row)])
-    values = np.vstack([model.predict(rows), model.sample_posterior(rows)])  # the model's first
-    gains = dataset.sign * (values[:, :1] - values) + 0.0
-    parts = gains[:, 2:] @ weights
-    names = [space.names[columns[0]] for columns in changes]
-    named = zip(names, (estimate_from_samples(part[1:], part[0]) for part in parts.T), strict=True)
-    gain = gains[:, 1] * bool(changes)
-    return Comparison(
+        end = _read_setting(dataset, other, "the other setting")
+
+    changes = _changes_between(space, start.row, end.row)
+    coalitions = _coalitions(len(changes), model.options.seed)
+    is_changed = np.zeros((len(coalitions.has_change), len(start.row)), dtype=bool)
+    for columns, has_change in zip(changes, coalitions.has_change.T, strict=True):
+        is_changed[:, columns] = has_change[:, None]
+
+    # Down these arrays go the model's mean and then the draws. Across go the baseline, the other
+    # setting and then the coalitions.
+    rows = np.vstack([start.row, end.row, np.where(is_changed, end.row, start.row)])
+    values = np.vstack([model.predict(rows), model.sample_posterior(rows)])
+    gains = dataset.sign * (values[:, :1] - values) + 0.0  # Adding zero turns -0.0 into 0.0.
+    total_gains = gains[:, 1]
+    if not changes:
+        total_gains = total_gains * 0.0  # Only rounding errors tell equal settings apart.
+    shapley_values = gains[:, 2:] @ coalitions.weights
+
+    contributions = []
+    members = {}
+    for columns, part in zip(changes, shapley_values.T, strict=True):
+        names = tuple(dict.fromkeys(space.names[column] for column in columns))
+        contributions.append((names[0], _estimate(part)))
+        members[names[0]] = names
+    contributions.sort(key=lambda named: -named[1].value)
+
+    comparison = Comparison(
         baseline=start.params,
         other=end.params,
-        gain=estimate_from_samples(gain[1:], gain[0]),
-        p_better=float(np.mean(np.sign(gain[1:]) + 1) / 2),
-        contributions=dict(sorted(named, key=lambda item: -item[1].value)),
-        _expected=(
-            estimate_from_samples(values[1:, 0], values[0, 0]),
-            estimate_from_samples(values[1:, 1], values[0, 1]),
-        ),
-        _members={
-            name: tuple(dict.fromkeys(space.names[column] for column in columns))
-            for name, columns in zip(names, changes, strict=True)
-        },
-        _labels=(start.label, end.label),
-        _sign=dataset.sign,
-        _digits=space.digits,
-        _notes=(*start.notes, *end.notes),
+        gain=_estimate(total_gains),
+        p_better=float(np.mean(np.sign(total_gains[1:]) + 1) / 2),  # A tie counts half.
+        contributions=dict(contributions),
+    )
+    return ComparisonDetails(
+        comparison,
+        baseline=start,
+        other=end,
+        expected_of_baseline=_estimate(values[:, 0]),
+        expected_of_other=_estimate(values[:, 1]),
+        members=members,
     )
 
 
-def _changes(space: Space, start: Floats, end: Floats) -> list[list[int]]:
-    """The changed columns, in groups that can be changed alone. Each starts with its parent."""
-    changed = np.flatnonzero(~np.isclose(start, end, rtol=0, atol=1e-12, equal_nan=True))
-    groups = {column: [column] for column in sorted(changed.tolist(), key=lambda c: space.ranks[c])}
-    ties = [(c.column, child) for child, rule in space.rules.items() for c in rule.clauses]
+def _estimate(mean_then_draws: Floats) -> Estimate:
+    """Return the first number, with an interval from the others."""
+    return estimate_from_samples(mean_then_draws[1:], mean_then_draws[0])
+
+
+# The changes, and their coalitions
+
+
+def _changes_between(space: Space, start: Floats, end: Floats) -> list[list[int]]:
+    """Return the columns in which two rows differ, in groups that can be changed alone.
+
+    Each group starts with its parent.
+    """
+    is_same = np.isclose(start, end, rtol=0, atol=_SAME_CODE, equal_nan=True)
+    changed = sorted(np.flatnonzero(~is_same).tolist(), key=lambda column: space.ranks[column])
+    group_of = {column: [column] for column in changed}
+    for parent, child in _tied_columns(space, start, end, changed):
+        if parent in group_of and child in group_of and group_of[parent] is not group_of[child]:
+            joined = group_of[parent] + group_of[child]
+            group_of.update(dict.fromkeys(joined, joined))
+    return [group for column, group in group_of.items() if group[0] == column]
+
+
+def _tied_columns(
+    space: Space, start: Floats, end: Floats, changed: list[int]
+) -> Iterator[tuple[int, int]]:
+    """Yield the pairs of a parent's and a child's column that must change together."""
+    for child, rule in space.rules.items():
+        for clause in rule.clauses:
+            yield clause.column, child
+
     for bound in space.bounds:
-        own = [*bound.parents, bound.column]
-        singles = np.eye(len(start), dtype=bool)[own]
-        mixed = np.vstack([np.where(singles, end, start), np.where(singles, start, end)])
-        if bound.is_broken(space.positions(mixed)).any():
-            own = [column for column in own if column in groups]
-            ties += [(own[0], column) for column in own[1:]]
-    ties += [(own[0], column) for own in space.columns_by_name.values() for column in own[1:]]
-    for parent, child in ties:
-        if parent in groups and child in groups and groups[parent] is not groups[child]:
-            joined = groups[parent] + groups[child]
-            groups.update(dict.fromkeys(joined, joined))
-    return [group for column, group in groups.items() if group[0] == column]
+        if _is_broken_halfway(space, bound, start, end):
+            columns = [column for column in (*bound.parents, bound.column) if column in changed]
+            for column in columns[1:]:
+                yield columns[0], column
+
+    # One name may have a column for each branch.
+    for columns in space.columns_by_name.values():
+        for column in columns[1:]:
+            yield columns[0], column
 
 
-def _coalitions(n_changes: int, seed: int) -> tuple[Bools, Floats]:
-    """Sets of changes, and the weights that turn the sets' gains into Shapley values. Both have
-    the shape (sets, changes)."""
-    if n_changes <= _MOST_EXACT:
-        taken = (np.arange(2**n_changes)[:, None] >> np.arange(n_changes)) % 2 == 1
-        shares = np.array([1 / n_changes / math.comb(n_changes - 1, k) for k in range(n_changes)])
-        return taken, np.where(taken, 1, -1) * shares[taken.sum(axis=1, keepdims=True) - taken]
-    # Random orders of making the changes, each also backwards.
-    rng, n_orders = np.random.default_rng(seed), max(2, 2**_MOST_EXACT // n_changes // 4)
-    turns = np.array([rng.permutation(n_changes) for _ in range(n_orders)])
-    turns, steps = np.vstack([turns, n_changes - 1 - turns])[:, None], np.arange(n_changes + 1)
-    steps = steps[:, None]
-    weights = ((turns == steps - 1) * 1.0 - (turns == steps)) / len(turns)
-    return (turns < steps).reshape(-1, n_changes), weights.reshape(-1, n_changes)
+def _is_broken_halfway(space: Space, bound: Bound, start: Floats, end: Floats) -> bool:
+    """Return whether a bound breaks if one of its columns changes before or after all others."""
+    is_the_one = np.eye(len(start), dtype=bool)[[*bound.parents, bound.column]]
+    changed_first = np.where(is_the_one, end, start)
+    changed_last = np.where(is_the_one, start, end)
+    positions = space.positions(np.vstack([changed_first, changed_last]))
+    return bool(bound.is_broken(positions).any())
+
+
+def _coalitions(n_changes: int, seed: int) -> _Coalitions:
+    """Return every coalition of a few changes, or a sample of those of many."""
+    if n_changes <= _MOST_EXACT_CHANGES:
+        return _all_coalitions(n_changes)
+    return _sampled_coalitions(n_changes, seed)
+
+
+def _all_coalitions(n_changes: int) -> _Coalitions:
+    """Return every coalition, with the exact Shapley weights."""
+    # The bits of a coalition's number tell which changes it has.
+    bits = (np.arange(2**n_changes)[:, None] >> np.arange(n_changes)) % 2
+    has_change = bits == 1
+    n_other_changes = bits.sum(axis=1, keepdims=True) - bits
+    weight_by_n_others = np.array(
+        [1 / n_changes / math.comb(n_changes - 1, n_others) for n_others in range(n_changes)]
+    )
+    signs = np.where(has_change, 1, -1)
+    return _Coalitions(has_change, signs * weight_by_n_others[n_other_changes])
+
+
+def _sampled_coalitions(n_changes: int, seed: int) -> _Coalitions:
+    """Return the coalitions along random orders of making the changes, each also backwards."""
+    rng = np.random.default_rng(seed)
+    # That makes about half as many coalitions as the largest exact case has.
+    n_orders = max(2, 2**_MOST_EXACT_CHANGES // n_changes // 4)
+    forwards = np.array([rng.permutation(n_changes) for _ in range(n_orders)])
+    backwards = n_changes - 1 - forwards
+
+    # The axes are (orders, coalitions along an order, changes).
+    turns = np.vstack([forwards, backwards])[:, None, :]  # at which each change is made
+    n_made = np.arange(n_changes + 1)[:, None]
+    has_change = turns < n_made
+    # A change earns the gain just after its turn, less the gain just before it.
+    signs = np.select([turns == n_made - 1, turns == n_made], [1.0, -1.0], 0.0)
+    weights = signs / len(turns)
+    return _Coalitions(has_change.reshape(-1, n_changes), weights.reshape(-1, n_changes))
+
+
+# Settings as a user names them
+
+
+def _read_setting(dataset: Dataset, setting: SettingLike, role: str) -> NamedSetting:
+    """Check and encode a trial, a trial's number or a dict.
+
+    `role`, such as "the baseline", is its label unless it is a trial of the study.
+    """
+    space = dataset.space
+    trials = dataset.trials
+    number, all_params = _number_and_params(dataset, setting, role)
+    label = role if number is None else trials.label(number)
+    params = {name: value for name, value in all_params.items() if name not in space.nuisance}
+    try:
+        [row] = space.encode([params])
+        _check_can_occur(space, params, row)
+    except ValueError as error:
+        raise ValueError(f"Cannot compare {label}. {error}") from None
+
+    notes = list(_notes_on_extrapolation(space, params, row, label))
+    is_this_trial = trials.trial_numbers == number
+    is_infeasible = ~trials.feasible & (trials.states == "complete")
+    if trials.failed[is_this_trial].any() and not dataset.response.is_probability:
+        notes.append(_DID_NOT_FINISH(label=opening(label)))
+    elif is_infeasible[is_this_trial].any():
+        notes.append(_INFEASIBLE(label=opening(label)))
+    return NamedSetting(params, row, label, tuple(notes))
+
+
+def _number_and_params(
+    dataset: Dataset, setting: SettingLike, role: str
+) -> tuple[int | None, Mapping[str, Any]]:
+    """Return a setting's trial number, or None if it has none, and its parameters."""
+    if isinstance(setting, (FrozenTrial, Slice)):
+        number = setting.number if setting.number >= 0 else None
+        return number, setting.params
+    if isinstance(setting, Mapping):
+        return None, setting
+    if not isinstance(setting, numbers.Integral) or isinstance(setting, bool):
+        raise TypeError(
+            f"Give {role} as a trial, a trial's number or a dict of parameters, not {setting!r}."
+        )
+
+    trial_numbers = dataset.trials.trial_numbers
+    if setting not in trial_numbers:
+        raise ValueError(
+            f"Trial {setting} is not among the trials that ran and ended, which have numbers "
+            f"from {trial_numbers.min()} to {trial_numbers.max()}. Pick one of those."
+        )
+    [trial_row] = np.flatnonzero(trial_numbers == setting)
+    return int(setting), params_at(dataset.space, dataset.trials.positions[trial_row])
+
+
+def _check_can_occur(space: Space, params: Mapping[str, Any], row: Floats) -> None:
+    """Raise a `ValueError` if a setting breaks a condition or a bound, or has a broken integer."""
+    for column, rule in space.rules.items():
+        name = space.names[column]
+        [is_active] = rule.holds(row[None])
+        is_present = not np.isnan(row[column])
+        if is_active and not is_present:
+            condition = space.condition(column)
+            raise ValueError(f"It lacks {name!r}, which exists when {condition}. Add it.")
+        if is_present and not is_active:
+            raise ValueError(f"{name!r} exists only when {space.condition(column)}. Drop it.")
+
+    positions = space.positions(row[None])
+    for bound in space.bounds:
+        if bound.is_broken(positions)[0]:
+            formula = bound.describe(space.names)
+            raise ValueError(f"It breaks {formula}. Change one of those values.")
+
+    for parameter in space.parameters:
+        name = parameter.name
+        value = params.get(name, 0)
+        if isinstance(parameter, Numeric) and parameter.integer and float(value) % 1:
+            raise ValueError(f"{name!r} is an integer, so it cannot be {value!r}. Round it.")
+
+
+def _notes_on_extrapolation(
+    space: Space, params: Mapping[str, Any], row: Floats, label: str
+) -> Iterator[Note]:
+    """Yield a note for each number of a setting that lies outside its tried range."""
+    is_outside = np.abs(row - 0.5) > 0.5 + _RANGE_MARGIN  # The tried codes run from 0 to 1.
+    for column in np.flatnonzero(is_outside).tolist():
+        parameter = space.parameters[column]
+        if isinstance(parameter, Numeric):
+            yield _OUTSIDE(
+                label=label,
+                name=parameter.name,
+                value=short(float(params[parameter.name]), parameter.digits),
+                low=parameter.label(parameter.low),
+                high=parameter.label(parameter.high),
+            )

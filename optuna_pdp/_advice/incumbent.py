@@ -1,4 +1,8 @@
-"""Picks one whole setting, and the tolerance by which others are as good."""
+"""The incumbent, which is the one setting to use, and the tolerance by which others are as good.
+
+Settings are ranked by their *score*: a quantile of their drawn losses that lies above the median,
+so that the model's doubt counts against them. A setting is *safe* if a run very probably passes.
+"""
 
 from __future__ import annotations
 
@@ -7,29 +11,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optuna_pdp._advice.advisor import (
-    Advisor,
-)
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import positions_of
 from optuna_pdp._advice.pareto import pareto_front
 from optuna_pdp._advice.search import search, start_points_of
 from optuna_pdp._analysis.feasibility import TO_RECOMMEND, TO_TRY
-from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError
+from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError, TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.messages import GIVE_DIRECTION
 from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import listing
 
-_MOST_TRIED, _SEARCHED, _MOST_KEPT = 500, 1200, 200
-_CLEARLY_BETTER = 0.95  # a share of the draws
-_SHARE_OF_LEAD = 0.05
+_MOST_CONTENDERS = 500  # bounds the trials at which the posterior is sampled
+_SEARCH_SIZE = 1200  # about how many untried settings are scored
+_MOST_OPTIMA = 200  # bounds the untried settings that each retuned curve must predict
+_CLEARLY_BETTER = 0.95  # the fraction of the draws in which an untried setting must win
+_FRACTION_OF_LEAD = 0.05  # the default tolerance, of the best trial's lead over the median one
+_SAME_VALUE = 1e-9  # relative; values that differ by rounding errors are a tie
+_LEAST_SINGULAR_VALUE = 0.01  # of the largest; below it, a table's numbers are tied by a sum
 
 
 class Reason(enum.Enum):
-    """Why the pick is or is not the trial with the best value."""
+    """Why the incumbent is or is not the trial with the best value."""
 
     BEST = enum.auto()
     UNCHECKED = enum.auto()  # It is the best trial, since the model cannot tell better.
@@ -40,19 +46,39 @@ class Reason(enum.Enum):
 
 
 class NothingQualifiesError(NoAnswerError):
+    """No setting is likely enough to meet every bound and constraint."""
+
     nearest: int | None = None  # the number of the trial that comes closest
 
 
 @dataclass(frozen=True, eq=False)
 class Incumbent:
+    """The setting to use, and how it relates to the trial with the best value."""
+
     positions: Floats
     row: Floats
     dataset_row: int | None  # None if it is untried
     reason: Reason
-    best_row: int | None  # of the best trial that met the requirements; of tied ones, the strongest
+    best_dataset_row: int | None  # of the best qualifying trial; of tied ones, the strongest
+
+
+@dataclass(frozen=True, eq=False)
+class _Contest:
+    """How the qualifying trials fare as the setting to use."""
+
+    dataset_rows: Ints  # from the best value to the worst
+    losses: Floats  # of a rerun; shape (draws, trials)
+    is_safe: Bools
+    # Indices into those:
+    winner: int | None  # the safe trial with the best score; None if none is safe
+    best: int | None  # the strongest of the trials with the best value; None without trials
 
 
 def check_has_goal(dataset: Dataset, advice: str, of_probabilities: bool = False) -> None:
+    """Raise a `NoAnswerError` that names `advice`, unless the target can be improved.
+
+    A probability counts as such a target only if `of_probabilities`.
+    """
     if dataset.direction is None:
         raise NoAnswerError(
             f"No {advice}: {dataset.target_name!r} has no direction.", GIVE_DIRECTION
@@ -67,159 +93,250 @@ def check_has_goal(dataset: Dataset, advice: str, of_probabilities: bool = False
 
 @cached
 def incumbent_of(advisor: Advisor) -> Incumbent:
-    """The safe setting with the best score. An untried one must beat all tried ones clearly."""
-    model = advisor.model
-    dataset, ranked = model.dataset, advisor.best_meeting()
-    if dataset.is_one_of_several:  # It must not be beaten in every objective.
-        on_front = np.isin(
-            dataset.trial_rows[ranked],
-            pareto_front(dataset.trials, among=dataset.trial_rows[ranked]),
-        )
-        ranked = ranked[on_front] if on_front.any() else ranked
-    ranked = ranked[:_MOST_TRIED]
-    evidence = model.surrogate.evidence
-    beats_noise = model.is_trusted if evidence is None else evidence > 0
-    is_modelled = beats_noise and model.surrogate.has_variance
-    losses, chances = rerun_losses(model, ranked), advisor.chance_of_rerun(ranked)
-    # If the study's own constraints are too unsure for any rerun to be safe, a likely one must do.
-    is_lenient = advisor.requirements == NO_REQUIREMENTS and not (chances >= TO_RECOMMEND).any()
-    is_safe = chances >= (TO_TRY if is_lenient else TO_RECOMMEND)
-    is_safe &= advisor.requirements.keeps_within_trials(dataset, dataset.rows[ranked])
-    scores = _score(losses) if is_modelled else np.arange(len(ranked))
-    # Where equal values last, the model decides between them.
-    order = np.lexsort((_score(model.sample_losses(dataset.rows[ranked])), scores, ~is_safe))
-    values = model.target.values[ranked]
-    best = next((at for at in order if np.isclose(values[at], values[0], rtol=1e-9, atol=0)), None)
-    best_row, own = None if best is None else int(ranked[best]), order[0] if is_safe.any() else None
+    """Return the safe setting with the best score. An untried one must clearly beat all tried ones.
 
-    if (model.is_trusted and model.options.family.warps) or own is None:
-        for row in untried_optima(advisor)[:1]:
-            [rival] = model.sample_losses(row[None]).T
-            is_beaten = (
-                dataset.is_one_of_several
-                and len(ranked)
-                and rival.mean() > dataset.sign * values[0]
-            )
-            if own is None or (
-                np.mean(rival < losses[:, own]) >= _CLEARLY_BETTER and not is_beaten
-            ):
-                reason = (
-                    Reason.UNTRIED_IS_BETTER
-                    if own is not None
-                    else Reason.NONE_WAS_TRIED
-                    if best is None
-                    else Reason.BEST_IS_UNSAFE
-                )
-                return Incumbent(positions_of(dataset, row[None])[0], row, None, reason, best_row)
-    if own is None or best is None:
+    Raises a `NothingQualifiesError` if no setting is safe.
+    """
+    model = advisor.model
+    contest = _contest_of_trials(advisor)
+    may_leave_trials = model.is_trusted and model.options.family.warps
+    if may_leave_trials or contest.winner is None:
+        untried = _untried_incumbent(advisor, contest)
+        if untried is not None:
+            return untried
+    if contest.winner is None or contest.best is None:
         raise _nothing_qualifies(advisor)
-    ids, own_row = setting_ids(model), int(ranked[own])
-    reason = Reason.BEST if is_modelled else Reason.UNCHECKED
-    if ids[own_row] != ids[ranked[best]]:
-        reason = Reason.BEST_WAS_LUCKY if is_safe[best] else Reason.BEST_IS_UNSAFE
+
+    dataset_row = int(contest.dataset_rows[contest.winner])
+    best_dataset_row = int(contest.dataset_rows[contest.best])
+    ids = setting_ids(model)
+    if ids[dataset_row] == ids[best_dataset_row]:
+        dataset_row = best_dataset_row
+        reason = Reason.BEST if _can_score(model) else Reason.UNCHECKED
+    elif contest.is_safe[contest.best]:
+        reason = Reason.BEST_WAS_LUCKY
     else:
-        own_row = int(ranked[best])
-    return Incumbent(dataset.positions[own_row], dataset.rows[own_row], own_row, reason, best_row)
-
-
-@cached
-def untried_optima(advisor: Advisor) -> Floats:
-    """Safe untried settings within the tried ranges, the best first."""
-    model = advisor.model
-
-    def judge(rows: Floats) -> Floats:
-        scores = np.full(len(rows), np.inf)
-        is_safe = advisor.chance_of_passing(rows) >= TO_RECOMMEND
-        is_safe &= advisor.requirements.keeps_within_trials(dataset, rows)
-        scores[is_safe] = _score(model.sample_losses(rows[is_safe]))
-        return scores[None]
-
-    dataset = model.dataset
-    if model.is_flat or not _knows_what_is_possible(dataset):
-        return dataset.rows[:0]
-    origins = start_points_of(advisor)
-    rows, [scores] = search(
-        dataset, judge, origins, _SEARCHED, model.options.seed, advisor.requirements, farthest=0
-    )
-    return rows[np.argsort(scores, kind="stable")[: min(np.isfinite(scores).sum(), _MOST_KEPT)]]
+        reason = Reason.BEST_IS_UNSAFE
+    positions = model.dataset.positions[dataset_row]
+    row = model.dataset.rows[dataset_row]
+    return Incumbent(positions, row, dataset_row, reason, best_dataset_row)
 
 
 def incumbent_or_none(advisor: Advisor) -> Incumbent | None:
-    model = advisor.model
+    """Return the incumbent, or None if the target has no goal or no setting is safe."""
     try:
-        check_has_goal(model.dataset, "recommendation")
+        check_has_goal(advisor.dataset, "recommendation")
         return incumbent_of(advisor)
     except NoAnswerError:
         return None
 
 
 @cached
-def tolerance_of(advisor: Advisor) -> float:
-    """In the target's units, at the recommendation. Unless the user gave one, it is a twentieth of
-    the best trial's lead over the median one, and at least half the scatter of a run there."""
+def untried_optima(advisor: Advisor) -> Floats:
+    """Return the rows of safe untried settings within the tried ranges, the best score first."""
     model = advisor.model
-    dataset, scale = model.dataset, model.scale
+    dataset = advisor.dataset
+    if model.is_flat or not _knows_what_is_possible(dataset):
+        return dataset.rows[:0]
+
+    def acquisition(rows: Floats) -> Floats:
+        is_safe = advisor.chance_of_passing(rows) >= TO_RECOMMEND
+        is_safe &= advisor.requirements.keeps_within_trials(dataset, rows)
+        scores = np.full(len(rows), np.inf)
+        scores[is_safe] = _score(model.sample_losses(rows[is_safe]))
+        return scores[None]
+
+    start_points = start_points_of(advisor)
+    rows, [scores] = search(advisor, acquisition, start_points, _SEARCH_SIZE, most_extrapolation=0)
+    n_kept = min(np.isfinite(scores).sum(), _MOST_OPTIMA)
+    return rows[np.argsort(scores, kind="stable")[:n_kept]]
+
+
+def tied_for_best(model: TargetModel, ranked: Ints) -> Ints:
+    """Return those of the dataset rows `ranked` whose value equals that of the first."""
+    values = model.target.values[ranked]
+    return ranked[np.isclose(values, values[:1], rtol=_SAME_VALUE, atol=0)]
+
+
+def _contest_of_trials(advisor: Advisor) -> _Contest:
+    """Rank the qualifying trials by whether a rerun is safe, and then by its score."""
+    model = advisor.model
+    dataset_rows = _contenders(advisor)
+    losses = rerun_losses(model, dataset_rows)
+    is_safe = _is_safe_to_rerun(advisor, dataset_rows)
+    scores = _score(losses) if _can_score(model) else np.arange(len(dataset_rows))
+    # Where reruns would give equal values, the model alone decides between them.
+    tie_breakers = _score(model.sample_losses(model.dataset.rows[dataset_rows]))
+    strongest_first = np.lexsort((tie_breakers, scores, ~is_safe))
+
+    has_best_value = np.isin(dataset_rows, tied_for_best(model, dataset_rows))
+    best = next((index for index in strongest_first if has_best_value[index]), None)
+    winner = strongest_first[0] if is_safe.any() else None
+    return _Contest(dataset_rows, losses, is_safe, winner, best)
+
+
+def _contenders(advisor: Advisor) -> Ints:
+    """Return the dataset rows of the trials that may be recommended, from best to worst."""
+    dataset = advisor.dataset
+    ranked = advisor.qualifying_trials()
+    if dataset.is_one_of_several:  # It must not be beaten in every objective.
+        trial_rows = dataset.trial_rows[ranked]
+        is_on_front = np.isin(trial_rows, pareto_front(dataset.trials, among=trial_rows))
+        if is_on_front.any():
+            ranked = ranked[is_on_front]
+    return ranked[:_MOST_CONTENDERS]
+
+
+def _is_safe_to_rerun(advisor: Advisor, dataset_rows: Ints) -> Bools:
+    """Return whether a rerun of each qualifying trial is likely enough to pass."""
+    dataset = advisor.dataset
+    chances = advisor.chance_of_rerun(dataset_rows)
+    is_safe = chances >= TO_RECOMMEND
+    if advisor.requirements == NO_REQUIREMENTS and not is_safe.any():
+        # The study's own constraints are too unsure for any to be safe, so a likely one must do.
+        is_safe = chances >= TO_TRY
+    return is_safe & advisor.requirements.keeps_within_trials(dataset, dataset.rows[dataset_rows])
+
+
+def _can_score(model: TargetModel) -> bool:
+    """Return whether the model may overrule the order of the trials' own values."""
+    evidence = model.surrogate.evidence
+    beats_noise = model.is_trusted if evidence is None else evidence > 0
+    return beats_noise and model.surrogate.has_variance
+
+
+def _score(losses: Floats) -> Floats:
+    """Return each setting's score, from losses of the shape (draws, settings)."""
+    return np.quantile(losses, QUANTILE_OF_SCORE, axis=0)
+
+
+def _untried_incumbent(advisor: Advisor, contest: _Contest) -> Incumbent | None:
+    """Return the best untried setting, if no trial is safe or if it clearly beats the winner."""
+    optima = untried_optima(advisor)
+    if not len(optima):
+        return None
+    row = optima[0]
+
+    if contest.winner is None:
+        reason = Reason.NONE_WAS_TRIED if contest.best is None else Reason.BEST_IS_UNSAFE
+    elif _clearly_beats_winner(advisor.model, row, contest):
+        reason = Reason.UNTRIED_IS_BETTER
+    else:
+        return None
+    [positions] = positions_of(advisor.dataset, row[None])
+    best_dataset_row = None if contest.best is None else int(contest.dataset_rows[contest.best])
+    return Incumbent(positions, row, None, reason, best_dataset_row)
+
+
+def _clearly_beats_winner(model: TargetModel, row: Floats, contest: _Contest) -> bool:
+    """Return whether an untried row beats the winning trial in nearly all draws.
+
+    With several objectives it must also reach the best value, or a trial might beat it in all.
+    """
+    [losses] = model.sample_losses(row[None]).T
+    best_loss = model.dataset.sign * model.target.values[contest.dataset_rows[0]]
+    if model.dataset.is_one_of_several and losses.mean() > best_loss:
+        return False
+    return bool(np.mean(losses < contest.losses[:, contest.winner]) >= _CLEARLY_BETTER)
+
+
+def _knows_what_is_possible(dataset: Dataset) -> bool:
+    """Return whether we can tell which untried settings could be run.
+
+    We cannot if parameters come and go by no rule, nor if a table's numbers are tied by a sum.
+    """
+    space = dataset.space
+    if set(space.irregular).difference(dataset.edits):
+        return False
+    is_number = space.n_choices == 0
+    numeric_columns = [column for column in space.varying if is_number[column]]
+    columns = [column for column in numeric_columns if not np.isnan(dataset.rows[:, column]).any()]
+    if not (dataset.trials.is_from_a_table and columns):
+        return True
+    codes = dataset.rows[:, columns]
+    singular_values = np.linalg.svd(codes - codes.mean(axis=0), compute_uv=False)
+    return bool(singular_values[-1] > _LEAST_SINGULAR_VALUE * singular_values[0])
+
+
+def _nothing_qualifies(advisor: Advisor) -> NothingQualifiesError:
+    """Return the error that says that no setting is safe, and which trial comes nearest."""
+    dataset = advisor.dataset
+    problem = "No recommendation: no setting is likely enough to meet every bound and constraint"
+    if advisor.requirements.tolerances:
+        problem += " when it is made within the tolerances"
+        remedy = "Loosen a bound, tighten a tolerance, or search further there."
+    else:
+        remedy = "Loosen a bound, or search further there."
+
+    nearest_first = advisor.nearest_to_qualifying()
+    if not len(nearest_first):
+        return NothingQualifiesError(f"{problem}. Run trials until one completes.")
+    dataset_row = nearest_first[0]
+    number = int(dataset.trial_numbers[dataset_row])
+
+    constraints = advisor.feasibility_constraints()
+    missed = [
+        constraint for constraint in constraints if constraint.misses(dataset)[dataset_row] != 0
+    ]
+    nearest = f"Nearest is {dataset.trials.label(number)}"
+    if constraints:
+        trial_row = dataset.trial_rows[dataset_row]
+        results = [constraint.result for constraint in missed or constraints]
+        values = listing(f"{result.name} = {result.values[trial_row]:.4g}" for result in results)
+        nearest += f", with {values}"
+        if not missed:
+            nearest += ", which a rerun may well miss"
+
+    error = NothingQualifiesError(f"{problem}. {nearest}. {remedy}")
+    error.nearest = number
+    return error
+
+
+# The tolerance
+
+
+@cached
+def tolerance_of(advisor: Advisor) -> float:
+    """Return the difference that counts as none, in the target's units and at the incumbent.
+
+    Unless the user gave one, it is a twentieth of the best trial's lead over the median one, and
+    at least half the scatter of a run there.
+    """
+    model = advisor.model
+    dataset = advisor.dataset
     if model.options.tolerance is not None:
         return float(model.options.tolerance)
     if model.is_flat:
         return 0.0
-    pick, losses = incumbent_or_none(advisor), scale.losses(seen_means(model))
+
+    incumbent = incumbent_or_none(advisor)
     ranked = model.target.best_first()
-    best = ranked[0] if len(ranked) else dataset.order[0]
-    results = losses[dataset.is_final] if dataset.is_final.any() else losses
-    # Where most trials tie for best, the median of the distinct values stands in.
-    lead = abs(np.median(results) - losses[best]) or abs(
-        np.median(np.unique(results)) - losses[best]
-    )
-    row = (pick.row if pick else dataset.rows[best])[None]
-    value = new_run(model, row).mean
-    worse = scale.inverse_transform(scale.transform(value) + dataset.sign * _SHARE_OF_LEAD * lead)
-    x = dataset.space.unmasked_inputs(row)
-    mean, scatter = model.surrogate.predict(x), np.sqrt(model.surrogate.run_variance(x))
-    spread = np.ptp(model.units.restore(mean + np.append(-scatter, scatter)))
-    return float(max(abs(worse - value)[0], spread / 4))
+    best_dataset_row = ranked[0] if len(ranked) else dataset.order[0]
+    row = incumbent.row if incumbent else dataset.rows[best_dataset_row]
+
+    # The lead is on the target's scale, which may be logarithmic.
+    lead = _lead_over_median(model, best_dataset_row)
+    expected = new_run(model, row[None]).mean
+    transformed_worse = model.scale.transform(expected) + dataset.sign * _FRACTION_OF_LEAD * lead
+    [by_lead] = abs(model.scale.inverse_transform(transformed_worse) - expected)
+    return float(max(by_lead, _scatter_of_run(model, row) / 2))
 
 
-def _score(losses: Floats) -> Floats:
-    return np.quantile(losses, QUANTILE_OF_SCORE, axis=0)
+def _lead_over_median(model: TargetModel, dataset_row: int) -> float:
+    """Return how far a trial's setting lies from the median finished one, on the target's scale."""
+    is_final = model.dataset.is_final
+    losses = model.scale.losses(seen_means(model))
+    final_losses = losses[is_final] if is_final.any() else losses
+    lead = abs(np.median(final_losses) - losses[dataset_row])
+    if lead == 0:  # Most trials tie for best, so the median of the distinct values stands in.
+        lead = abs(np.median(np.unique(final_losses)) - losses[dataset_row])
+    return lead
 
 
-def _knows_what_is_possible(dataset: Dataset) -> bool:
-    """Not if parameters come and go by no rule, nor if a table's numbers are tied by a sum."""
-    space = dataset.space
-    if set(space.irregular).difference(dataset.edits):
-        return False
-    numbers = [
-        c for c in space.varying if not (space.n_choices[c] or np.isnan(dataset.rows[:, c]).any())
-    ]
-    if not (dataset.trials.is_from_a_table and numbers):
-        return True
-    sizes = np.linalg.svd(
-        dataset.rows[:, numbers] - dataset.rows[:, numbers].mean(axis=0), compute_uv=False
-    )
-    return bool(sizes[-1] > 0.01 * sizes[0])
-
-
-def _nothing_qualifies(advisor: Advisor) -> NothingQualifiesError:
-    model = advisor.model
-    dataset, nearest = model.dataset, advisor.nearest_first()
-    problem = "No recommendation: no setting is likely enough to meet every bound and constraint"
-    problem += " when it is made within the tolerances." if advisor.requirements.tolerances else "."
-    if not len(nearest):
-        return NothingQualifiesError(f"{problem} Run trials until one completes.")
-    limits = [limit for limit in advisor.outcome_constraints() if limit.kind != "failure"]
-    missed = [limit for limit in limits if limit.misses(dataset)[nearest[0]] != 0]
-    results = listing(
-        f"{one.result.name} = {one.result.values[dataset.trial_rows[nearest[0]]]:.4g}"
-        for one in missed or limits
-    )
-    number = int(dataset.trial_numbers[nearest[0]])
-    label = dataset.trials.label(number)
-    luck = ", which a rerun may well miss" if limits and not missed else ""
-    tighten = "tighten a tolerance, " if advisor.requirements.tolerances else ""
-    error = NothingQualifiesError(
-        f"{problem} Nearest is {label}{results and f', with {results}'}{luck}. "
-        f"Loosen a bound, {tighten}or search further there."
-    )
-    error.nearest = number
-    return error
+def _scatter_of_run(model: TargetModel, row: Floats) -> float:
+    """Return the standard deviation of a run at the row, in the target's units."""
+    inputs = model.space.unmasked_inputs(row[None])
+    mean = model.surrogate.predict(inputs)
+    deviation = np.sqrt(model.surrogate.run_variance(inputs))
+    below_and_above = model.units.restore(mean + np.append(-deviation, deviation))
+    return np.ptp(below_and_above) / 2

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import enum
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -13,43 +14,32 @@ from optuna_pdp._advice.acquisition import (
     front_of,
     passing_draws,
     promising_rows,
-    unfinished,
+    unfinished_trials,
 )
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal, tolerance_of
+from optuna_pdp._advice.pareto import Front
 from optuna_pdp._advice.ranges import pressed_bounds
-from optuna_pdp._analysis.model import (
-    N_DRAWS,
-    Estimate,
-    TargetModel,
-    estimate_from_samples,
-)
-from optuna_pdp._analysis.requirements import Requirements
+from optuna_pdp._advice.search import first_occurrences
+from optuna_pdp._analysis.model import N_DRAWS, Estimate, estimate_from_samples
 from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses, setting_ids
 from optuna_pdp._preprocessing.transform import natural_limits
-from optuna_pdp._utils.arrays import Floats, point_ids
+from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.runtime import cached
 
-BATCH = 10  # trials
-FRONT_TOLERANCE = 0.01  # a share of the hypervolume
-_WORTH_A_TRY = 0.2  # a share of the draws
-_MOST_NAMED, _MOST_TRIED = 5, 100
-_NOTHING, _UNKNOWN = Estimate(0.0, 0.0, 0.0), Estimate(0.0, 0.0, math.inf)
+BATCH = 10  # the promising trials that a summary looks ahead, and that `refine` runs between fits
+FRONT_TOLERANCE = 0.01  # a smaller fraction of the hypervolume counts as no gain
+_WORTH_A_TRY = 0.2  # the fraction of the draws that must gain for more runs to be advised
+_MOST_PRUNED_NAMED = 5  # keeps the list of trials to finish short enough to read
+_MOST_TO_BEAT = 100  # bounds the best trials at which the posterior is sampled
 
-
-class Grounds(enum.Enum):
-    """Why an action is the one to take."""
-
-    AT_THE_LIMIT = enum.auto()
-    NO_TRUST = enum.auto()
-    NONE_QUALIFIES = enum.auto()  # No trial has met the requirements.
-    ALL_TRIED = enum.auto()
-    FORECAST = enum.auto()
+_NO_GAIN = Estimate(0.0, 0.0, 0.0)
+_UNKNOWN_GAIN = Estimate(0.0, 0.0, math.inf)
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """What to do next.
+    """What to do next, and what more trials may gain. :meth:`StudyModel.outlook` returns one.
 
     Attributes:
         action: ``"continue"``: run the promising trials, since they may gain more than the
@@ -57,99 +47,156 @@ class Outlook:
             ``"stop"``: neither, or the best value stands at a natural limit. ``"explore"``: the
             model cannot tell yet, so run more trials with the study's own sampler.
         gain: By how much the best of the next promising trials would beat the best tried setting,
-            in the target's units; with several objectives, as a share of the front's hypervolume.
-            Read its upper end, which is infinite while there is nothing to beat.
+            in the target's units; with several objectives, as a fraction of the front's
+            hypervolume. Read its upper end, which is infinite while there is nothing to beat.
         widen: ``"low"`` or ``"high"``, by the name of each parameter whose bound is pressed.
         pruned: The numbers of up to five pruned trials that may beat the best if they are run to
             their end, the likeliest first.
     """
 
-    action: str
+    action: Literal["continue", "widen", "stop", "explore"]
     gain: Estimate
-    widen: dict[str, str]
+    widen: dict[str, Literal["low", "high"]]
     pruned: tuple[int, ...]
-    _grounds: Grounds = field(default=Grounds.FORECAST, compare=False, repr=False)
-    _is_of_a_front: bool = field(default=False, compare=False, repr=False)
+
+
+class Grounds(enum.Enum):
+    """Why an action is the one to take."""
+
+    AT_THE_LIMIT = enum.auto()  # A trial stands at a natural limit of the target.
+    NO_TRUST = enum.auto()
+    NONE_QUALIFIES = enum.auto()  # No trial has met the requirements.
+    ALL_TRIED = enum.auto()  # No setting worth a run is left.
+    FORECAST = enum.auto()  # The action follows from the gain.
+
+
+@dataclass(frozen=True, eq=False)
+class OutlookDetails:
+    """An `Outlook`, with what a summary needs to explain it."""
+
+    outlook: Outlook
+    grounds: Grounds
+    is_of_a_front: bool = False  # so the gain is a fraction of the hypervolume
+
+
+def outlook_of(advisor: Advisor, count: int) -> Outlook:
+    """Return what to do next, and what the next `count` promising trials may gain."""
+    return outlook_details(advisor, count).outlook
 
 
 @cached
-def outlook_of(advisor: Advisor, count: int) -> Outlook:
+def outlook_details(advisor: Advisor, count: int) -> OutlookDetails:
+    """Return the outlook on the next `count` promising trials, with its grounds."""
     model = advisor.model
     check_has_goal(model.dataset, "outlook")
-    # A trial is run exactly as it is set.
-    advisor = Advisor(model, replace(advisor.requirements, tolerances=()))
-    aims, best = aims_of(advisor), advisor.best_meeting()
-    if len(best) and _is_at_the_limit(advisor):
-        return Outlook("stop", _NOTHING, {}, (), Grounds.AT_THE_LIMIT)
+    advisor = advisor.without_tolerances()  # A trial is run exactly as it is set.
+    aims = aims_of(advisor)
+    some_trial_qualifies = len(advisor.qualifying_trials()) > 0
+    if some_trial_qualifies and _is_at_natural_limit(advisor):
+        return OutlookDetails(Outlook("stop", _NO_GAIN, {}, ()), Grounds.AT_THE_LIMIT)
     if model.is_flat:
-        return Outlook("explore", _UNKNOWN, {}, (), Grounds.NO_TRUST)
+        return OutlookDetails(Outlook("explore", _UNKNOWN_GAIN, {}, ()), Grounds.NO_TRUST)
+
     model.require_covariance("outlook")
-    rows, is_trusted = promising_rows(advisor, count), all(m.is_trusted for m in aims)
-    if not len(best):
-        action = "continue" if is_trusted and len(rows) else "explore"
-        grounds = Grounds.NONE_QUALIFIES if is_trusted else Grounds.NO_TRUST
-        return Outlook(action, _UNKNOWN, {}, (), grounds)
-
-    front = front_of(advisor)
-    is_run = passing_draws(advisor.chance_of_passing(rows))
-
-    def gains_by_draw(is_calibrated: bool) -> Floats:
-        if not len(rows):
-            return np.zeros(N_DRAWS)
-        if front:
-            return front.gains(rows, is_run, is_calibrated)
-        return (is_run * _leads(advisor, rows, is_calibrated)).max(axis=1, initial=0)
-
-    # The best of ten calibrated draws is so often a gain that no study would ever be told to stop.
-    gains = gains_by_draw(is_calibrated=False)
-    gain = estimate_from_samples(gains_by_draw(is_calibrated=True), gains.mean())
+    rows = promising_rows(advisor, count)
+    is_trusted = all(aim.is_trusted for aim in aims)
+    if some_trial_qualifies:
+        return _forecast(advisor, rows, is_trusted)
     if not is_trusted:
-        return Outlook("explore", gain, {}, (), Grounds.NO_TRUST, bool(front))
-    tolerance = FRONT_TOLERANCE if front else tolerance_of(advisor)
-    widen = _to_widen(aims, advisor.requirements)
-    action = (
-        "continue" if np.mean(gains > tolerance) > _WORTH_A_TRY else "widen" if widen else "stop"
-    )
-    pruned = () if front else _worth_finishing(advisor)
+        return OutlookDetails(Outlook("explore", _UNKNOWN_GAIN, {}, ()), Grounds.NO_TRUST)
+    outlook = Outlook("continue" if len(rows) else "explore", _UNKNOWN_GAIN, {}, ())
+    return OutlookDetails(outlook, Grounds.NONE_QUALIFIES)
+
+
+def _forecast(advisor: Advisor, rows: Floats, is_trusted: bool) -> OutlookDetails:
+    """Return the outlook from what runs of the promising `rows` gain over the qualifying trials."""
+    front = front_of(advisor)
+    is_of_a_front = front is not None
+    passes = passing_draws(advisor.chance_of_passing(rows))
+    # The calibrated draws give only the interval. The best of ten of them is so often a gain that
+    # no study would ever be told to stop.
+    gains = _gains_by_draw(advisor, front, rows, passes, is_calibrated=False)
+    calibrated_gains = _gains_by_draw(advisor, front, rows, passes, is_calibrated=True)
+    gain = estimate_from_samples(calibrated_gains, gains.mean())
+    if not is_trusted:
+        return OutlookDetails(Outlook("explore", gain, {}, ()), Grounds.NO_TRUST, is_of_a_front)
+
+    tolerance = FRONT_TOLERANCE if is_of_a_front else tolerance_of(advisor)
+    widen = _bounds_to_widen(advisor)
+    pruned = () if is_of_a_front else _worth_finishing(advisor)
+    if np.mean(gains > tolerance) > _WORTH_A_TRY:
+        outlook = Outlook("continue", gain, widen, pruned)
+    elif widen:
+        outlook = Outlook("widen", gain, widen, pruned)
+    else:
+        outlook = Outlook("stop", gain, widen, pruned)
     grounds = Grounds.FORECAST if len(rows) else Grounds.ALL_TRIED
-    return Outlook(action, gain, widen, pruned, grounds, bool(front))
+    return OutlookDetails(outlook, grounds, is_of_a_front)
 
 
-def _is_at_the_limit(advisor: Advisor) -> bool:
-    """With several objectives, one trial must stand at the limits of all."""
+def _gains_by_draw(
+    advisor: Advisor, front: Front | None, rows: Floats, passes: Bools, is_calibrated: bool
+) -> Floats:
+    """Return what each draw gains from runs of those of the rows that pass in it."""
+    if not len(rows):
+        return np.zeros(N_DRAWS)
+    if front is not None:
+        return front.hypervolume_gains(rows, passes, is_calibrated)
+    leads = passes * _leads_over_best(advisor, rows, is_calibrated)
+    return leads.max(axis=1, initial=0)
+
+
+def _leads_over_best(advisor: Advisor, rows: Floats, is_calibrated: bool = True) -> Floats:
+    """Return by how much a run of each row beats the best tried setting; shape (draws, rows)."""
     model = advisor.model
-    trials = model.dataset.trial_rows[advisor.best_meeting()]
-    for other_model in aims_of(advisor):
-        dataset = other_model.dataset
-        limit = natural_limits(dataset.values, dataset.response)[dataset.sign < 0]
-        trials = trials[dataset.response.values[trials] == limit]
-    return bool(len(trials))
+    best_trials = advisor.qualifying_trials()[:_MOST_TO_BEAT]
+    _, first_runs = np.unique(setting_ids(model)[best_trials], return_index=True)
+    best_trials = best_trials[first_runs]
+    loss_to_beat = rerun_losses(model, best_trials, is_calibrated).min(axis=1, keepdims=True)
+    leads = loss_to_beat - first_run_losses(model, rows, is_calibrated)
+
+    # A rerun finds no better setting, so its lead is zero.
+    is_new = first_occurrences(model.dataset.rows[best_trials], rows) >= len(best_trials)
+    return is_new * leads
 
 
-def _leads(advisor: Advisor, rows: Floats, is_calibrated: bool = True) -> Floats:
-    """By how much each row beats the best tried setting; shape (draws, rows)."""
-    model = advisor.model
-    dataset, best = model.dataset, advisor.best_meeting()[:_MOST_TRIED]
-    best = best[np.unique(setting_ids(model)[best], return_index=True)[1]]
-    to_beat = rerun_losses(model, best, is_calibrated).min(axis=1, keepdims=True)
-    ids = point_ids(np.vstack([dataset.rows[best], rows]).round(7))
-    is_new = ~np.isin(ids[len(best) :], ids[: len(best)])  # A rerun finds no better setting.
-    return is_new * (to_beat - first_run_losses(model, rows, is_calibrated))
+def _is_at_natural_limit(advisor: Advisor) -> bool:
+    """Return whether one qualifying trial has the best possible value of every aim."""
+    trial_rows = advisor.dataset.trial_rows[advisor.qualifying_trials()]
+    for model in aims_of(advisor):
+        dataset = model.dataset
+        lowest, highest = natural_limits(dataset.values, dataset.response)
+        best_possible = highest if dataset.sign < 0 else lowest
+        trial_rows = trial_rows[dataset.response.values[trial_rows] == best_possible]
+    return len(trial_rows) > 0
 
 
 def _worth_finishing(advisor: Advisor) -> tuple[int, ...]:
-    model = advisor.model
-    dataset, stopped = model.dataset, unfinished(model)
-    if not len(stopped):
+    """Return the numbers of the pruned trials that may beat the best, the likeliest first.
+
+    There are none unless at least one has a fair chance.
+    """
+    dataset = advisor.dataset
+    dataset_rows = unfinished_trials(advisor.model)
+    if not len(dataset_rows):
         return ()
-    chances = np.mean(_leads(advisor, dataset.rows[stopped]) > 0, axis=0)
-    chances *= advisor.chance_of_passing(dataset.rows[stopped])
-    named = np.argsort(-chances, kind="stable")[: min(_MOST_NAMED, np.count_nonzero(chances))]
-    is_worth_it = chances.max() >= _WORTH_A_TRY
-    return tuple(dataset.trial_numbers[stopped[named]].tolist()) if is_worth_it else ()
+    rows = dataset.rows[dataset_rows]
+    chances = np.mean(_leads_over_best(advisor, rows) > 0, axis=0)
+    chances *= advisor.chance_of_passing(rows)
+    if chances.max() >= _WORTH_A_TRY:
+        n_named = min(_MOST_PRUNED_NAMED, np.count_nonzero(chances))
+        likeliest = np.argsort(-chances, kind="stable")[:n_named]
+        return tuple(dataset.trial_numbers[dataset_rows[likeliest]].tolist())
+    return ()
 
 
-def _to_widen(aims: list[TargetModel], required: Requirements) -> dict[str, str]:
-    """Where objectives pull a parameter both ways, its range spans their trade-off already."""
-    pressed = [pair for model in aims for pair in pressed_bounds(Advisor(model, required)).items()]
-    return {name: side for name, side in pressed if {s for n, s in pressed if n == name} == {side}}
+def _bounds_to_widen(advisor: Advisor) -> dict[str, Literal["low", "high"]]:
+    """Return the side of each bound on which the optimum of some aim presses, by name.
+
+    Where objectives pull a parameter both ways, its range spans their trade-off already.
+    """
+    sides_by_name: dict[str, set[Literal["low", "high"]]] = {}
+    for model in aims_of(advisor):
+        for name, side in pressed_bounds(advisor.for_model(model)).items():
+            sides_by_name.setdefault(name, set()).add(side)
+    return {name: sides.pop() for name, sides in sides_by_name.items() if len(sides) == 1}

@@ -2,117 +2,189 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from optuna_pdp._analysis.background import uniform_points
 from optuna_pdp._analysis.model import N_DRAWS, TargetModel
 from optuna_pdp._analysis.reruns import expected_rerun_losses, first_run_losses, rerun_losses
+from optuna_pdp._data.space import Space
 from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, signed_log, spans_magnitudes
 
 _BEYOND_THE_NADIR = 0.25  # in spans of the front, so that its ends are worth extending
-_DIRECTIONS = 64
+_N_SOBOL_POINTS = 256  # a direction for each draw, rounded up to a power of two, as Sobol needs
+_EDGE_OF_UNIFORM = 1e-3  # keeps each component of a direction positive and finite
+_DIRECTIONS_OF_A_VOLUME = 64  # bounds the cost of measuring each draw's hypervolume
+_SHIFT_OF_DRAWS = 37  # pairs each draw of one objective with another draw of the next
 
 
-def losses_of(trials: Trials) -> Floats:
+def pareto_front(trials: Trials, among: Ints | None = None) -> Ints:
+    """Return the trial rows that no other beats in every objective.
+
+    They are taken from the feasible trials, or else from the trial rows `among`. They come in the
+    order of the first objective, without ties.
+    """
+    trial_rows = np.flatnonzero(trials.feasible) if among is None else np.sort(among)
+    return trial_rows[_non_dominated(_objective_losses(trials)[trial_rows])]
+
+
+def spread_along(trials: Trials, front: Ints, count: int) -> Ints:
+    """Return about `count` of the front's trial rows, spread evenly along it.
+
+    It takes the best in each objective, and then each time the farthest from all taken, in ranks.
+    """
+    ranks = _objective_losses(trials)[front].argsort(axis=0).argsort(axis=0)
+    best_in_each_objective = ranks.argmin(axis=0).tolist()
+    taken = list(dict.fromkeys(best_in_each_objective))
+    while len(taken) < min(count, len(front)):
+        distances = np.linalg.norm(ranks[:, None] - ranks[taken], axis=2)
+        taken.append(int(distances.min(axis=1).argmax()))
+    return front[np.sort(taken)]
+
+
+def knee_of(trials: Trials, front: Ints) -> int:
+    """Return the front's trial row that is nearest to being best at everything.
+
+    Distances are in spans of the front, and in logarithms where it spans orders of magnitude.
+    """
+    losses = _objective_losses(trials)[front]
+    losses = np.column_stack([_on_suitable_scale(column) for column in losses.T])
+    spans = np.ptp(losses, axis=0)
+    from_ideal = (losses - losses.min(axis=0)) / np.where(spans, spans, 1)
+    distances = np.linalg.norm(from_ideal, axis=1)
+    return int(front[distances.argmin()])
+
+
+class Front:
+    """The Pareto front of some trials, and what new settings would add to its hypervolume.
+
+    It goes by what a rerun of each trial is expected to give. A front of lucky runs would lie
+    where the models see no setting at all.
+
+    Seen from a poor reference point, the hypervolume is in proportion to the mean over directions
+    of the farthest reach, to the power of the number of objectives (Zhang and Golovin, 2020).
+
+    Attributes:
+        trial_rows: The trials on the front.
+    """
+
+    def __init__(self, space: Space, models: Sequence[TargetModel], among: Ints, seed: int) -> None:
+        """Find the front of the trial rows `among`, with one of `models` for each objective.
+
+        The methods take rows of `space`. The seed fixes the directions.
+        """
+        self._space = space
+        self._models = models
+        losses = np.column_stack(
+            [expected_rerun_losses(model, _dataset_rows(model, among)) for model in models]
+        )
+        on_front = _non_dominated(losses)
+        self.trial_rows = among[on_front]
+
+        ideal = losses[on_front].min(axis=0)
+        nadir = losses[on_front].max(axis=0)
+        deviations = [model.target.values.std() for model in models]
+        front_spans = np.where(nadir > ideal, nadir - ideal, deviations)
+        self._reference = nadir + _BEYOND_THE_NADIR * front_spans
+        self._spans = self._reference - ideal
+        self._directions = _positive_directions(len(models), seed)
+
+    def scalarised_losses(self, rows: Floats) -> Floats:
+        """Return one loss for all objectives, for a search; shape (draws, rows).
+
+        Each draw looks in a direction of its own. The draws are not calibrated.
+        """
+        losses = []
+        for model in self._models:
+            values = model.sample_posterior(self._rows_for(model, rows), is_calibrated=False)
+            losses.append(model.dataset.sign * values)
+        leads = self._leads_over_reference(losses)
+        reaches = (leads / self._directions.T[:, :, None]).min(axis=0)
+        return -np.sign(reaches) * np.abs(reaches) ** len(self._models)
+
+    def hypervolume_gains(self, rows: Floats, passes: Bools, is_calibrated: bool) -> Floats:
+        """Return, for each draw, the fraction by which runs of the rows add to the hypervolume.
+
+        A row counts only in the draws in which it `passes`, which has the shape (draws, rows).
+        """
+        old_losses = [
+            rerun_losses(model, _dataset_rows(model, self.trial_rows), is_calibrated)
+            for model in self._models
+        ]
+        new_losses = [
+            first_run_losses(model, self._rows_for(model, rows), is_calibrated)
+            for model in self._models
+        ]
+        old_leads = self._leads_over_reference(old_losses)
+        new_leads = passes * self._leads_over_reference(new_losses)
+
+        n_objectives = len(self._models)
+        volume_before = np.zeros(N_DRAWS)
+        volume_after = np.zeros(N_DRAWS)
+        for direction in self._directions[:_DIRECTIONS_OF_A_VOLUME]:
+            reach_before = _farthest_reach(old_leads, direction)
+            reach_after = np.maximum(reach_before, _farthest_reach(new_leads, direction))
+            volume_before += reach_before**n_objectives
+            volume_after += reach_after**n_objectives
+        return (volume_after - volume_before) / volume_before.mean()
+
+    def _rows_for(self, model: TargetModel, rows: Floats) -> Floats:
+        """Return the rows in the codes of that model's space."""
+        return model.space.codes_from(self._space, rows)
+
+    def _leads_over_reference(self, losses_by_objective: list[Floats]) -> Floats:
+        """Return how far losses beat the reference, in spans; shape (objectives, draws, rows)."""
+        # Models with one seed share their random numbers, which would tie their errors.
+        shifted = [
+            np.roll(losses, _SHIFT_OF_DRAWS * index, axis=0)
+            for index, losses in enumerate(losses_by_objective)
+        ]
+        return (self._reference[:, None, None] - shifted) / self._spans[:, None, None]
+
+
+def _objective_losses(trials: Trials) -> Floats:
+    """Return the values with the signs that make lower better; shape (trials, objectives)."""
     signs = [-1 if objective.direction == "maximize" else 1 for objective in trials.objectives]
     return np.column_stack([objective.values for objective in trials.objectives]) * signs
 
 
-def pareto_front(trials: Trials, among: Ints | None = None) -> Ints:
-    """The feasible rows, or those `among` these, that no other beats in every objective. They are
-    in the order of the first objective, without ties."""
-    rest = np.flatnonzero(trials.feasible) if among is None else np.sort(among)
-    return rest[_unbeaten(losses_of(trials)[rest])]
-
-
-def _unbeaten(losses: Floats) -> Ints:
-    rest = np.flatnonzero(np.isfinite(losses).all(axis=1))
-    rest, front = rest[np.lexsort(losses[rest].T[::-1])], []
-    while len(rest):
-        front.append(rest[0])
-        rest = rest[(losses[rest] < losses[rest[0]]).any(axis=1)]
+def _non_dominated(losses: Floats) -> Ints:
+    """Return the indices of the finite rows that no other beats in every column, without ties."""
+    remaining = np.flatnonzero(np.isfinite(losses).all(axis=1))
+    remaining = remaining[np.lexsort(losses[remaining].T[::-1])]
+    front = []
+    while len(remaining):
+        first = remaining[0]
+        front.append(first)
+        is_better_somewhere = (losses[remaining] < losses[first]).any(axis=1)
+        remaining = remaining[is_better_somewhere]
     return np.array(front, dtype=np.intp)
 
 
-def spread_along(trials: Trials, front: Ints, count: int) -> Ints:
-    """The best in each objective, then those farthest from all chosen, in ranks."""
-    ranks = losses_of(trials)[front].argsort(axis=0).argsort(axis=0)
-    chosen = list(dict.fromkeys(ranks.argmin(axis=0).tolist()))
-    while len(chosen) < min(count, len(front)):
-        distances = np.linalg.norm(ranks[:, None] - ranks[chosen], axis=2)
-        chosen.append(int(distances.min(axis=1).argmax()))
-    return front[np.sort(chosen)]
+def _on_suitable_scale(losses: Floats) -> Floats:
+    """Return the losses' logarithms if they span orders of magnitude, or else the losses."""
+    if spans_magnitudes(losses):
+        return signed_log(losses, int(np.sign(losses[0])))
+    return losses
 
 
-def knee_of(trials: Trials, front: Ints) -> int:
-    """The row of the front that is nearest to being best at everything, in spans of the front."""
-    losses = losses_of(trials)[front]
-    losses = np.column_stack(
-        [signed_log(one, int(np.sign(one[0])) * spans_magnitudes(one)) for one in losses.T]
-    )
-    spans = np.ptp(losses, axis=0)
-    return int(
-        front[
-            np.linalg.norm(
-                (losses - losses.min(axis=0)) / np.where(spans, spans, 1), axis=1
-            ).argmin()
-        ]
-    )
+def _dataset_rows(model: TargetModel, trial_rows: Ints) -> Ints:
+    """Return where these trials stand in the model's dataset, which must have them all."""
+    return model.dataset.trial_rows.searchsorted(trial_rows)
 
 
-class Front:
-    """The hypervolume of the trials `among`, by what a rerun of each is expected to give. A front
-    of lucky runs would lie where the `models` see no setting at all.
+def _positive_directions(n_objectives: int, seed: int) -> Floats:
+    """Return a quasi-random unit vector with positive components for each draw."""
+    from scipy.special import erfinv
 
-    Seen from a poor reference point, the hypervolume is in proportion to the mean over directions
-    of the farthest reach, to the power of the number of objectives (Zhang and Golovin, 2020)."""
+    uniform = uniform_points(_N_SOBOL_POINTS, n_objectives, seed)[:N_DRAWS]
+    half_normal = erfinv(np.clip(uniform, _EDGE_OF_UNIFORM, 1 - _EDGE_OF_UNIFORM))
+    return half_normal / np.linalg.norm(half_normal, axis=1, keepdims=True)
 
-    def __init__(self, model: TargetModel, models: Sequence[TargetModel], among: Ints) -> None:
-        from scipy.special import erfinv
 
-        losses = np.column_stack(
-            [expected_rerun_losses(m, m.dataset.trial_rows.searchsorted(among)) for m in models]
-        )
-        front = _unbeaten(losses)
-        self.rows, self._space, self._models = among[front], model.space, models
-        ideal, nadir = losses[front].min(axis=0), losses[front].max(axis=0)
-        spans = np.where(nadir > ideal, nadir - ideal, [m.target.values.std() for m in models])
-        self._reference = nadir + _BEYOND_THE_NADIR * spans
-        self._spans = self._reference - ideal
-        uniform = uniform_points(256, len(models), model.options.seed)[:N_DRAWS]
-        directions = erfinv(np.clip(uniform, 1e-3, 1 - 1e-3))
-        self._directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
-
-    def losses_at(self, rows: Floats) -> Floats:
-        """For a search. Each draw looks in one direction of its own."""
-        leads = self._leads(
-            lambda m: m.dataset.sign * m.sample_posterior(self._own(m, rows), is_calibrated=False)
-        )
-        lengths = (leads / self._directions.T[:, :, None]).min(axis=0)
-        return -np.sign(lengths) * np.abs(lengths) ** len(self._models)
-
-    def gains(self, rows: Floats, is_run: Bools, is_calibrated: bool) -> Floats:
-        """By draw, the share by which those of the rows that are run in it add to the volume."""
-        old = self._leads(
-            lambda m: rerun_losses(
-                m, np.searchsorted(m.dataset.trial_rows, self.rows), is_calibrated
-            )
-        )
-        new = is_run * self._leads(lambda m: first_run_losses(m, self._own(m, rows), is_calibrated))
-        volumes = np.zeros((2, N_DRAWS))
-        for direction in self._directions[:_DIRECTIONS, :, None, None]:
-            reaches = [(one / direction).min(axis=0).max(axis=1, initial=0) for one in (old, new)]
-            volumes += np.maximum.accumulate(reaches) ** len(self._models)
-        return (volumes[1] - volumes[0]) / volumes[0].mean()
-
-    def _own(self, model: TargetModel, rows: Floats) -> Floats:
-        return model.space.codes_from(self._space, rows)
-
-    def _leads(self, draw: Callable[[TargetModel], Floats]) -> Floats:
-        """Over the reference point, in spans; shape (objectives, draws, rows)."""
-        # Models with one seed share their random numbers, which would tie their errors.
-        losses = [np.roll(draw(m), 37 * place, axis=0) for place, m in enumerate(self._models)]
-        return (self._reference[:, None, None] - losses) / self._spans[:, None, None]
+def _farthest_reach(leads: Floats, direction: Floats) -> Floats:
+    """Return, for each draw, how far from the reference the rows dominate along a direction."""
+    reach_by_row = (leads / direction[:, None, None]).min(axis=0)
+    return reach_by_row.max(axis=1, initial=0)

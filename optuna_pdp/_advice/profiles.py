@@ -1,12 +1,14 @@
-"""How good each value can be, with the other parameters tuned for it.
+"""What it costs to move one parameter. Every range is read from such a *profile*.
 
-What each draw loses when one parameter moves. Every range is read from such a profile.
+In a *held* profile the other parameters stay where they are. In a *retuned* one they are tuned
+anew for each value, by a `Retuner`, which also gives the curves for `average_over="retuned"`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,320 +30,438 @@ from optuna_pdp._analysis.background import (
 from optuna_pdp._analysis.feasibility import TO_RECOMMEND, excluded_regions
 from optuna_pdp._analysis.model import N_DRAWS, QUANTILE_OF_SCORE, TargetModel
 from optuna_pdp._analysis.partial_dependence import Averager, Grid, partial_dependence
-from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._surrogates.base import Z_95
-from optuna_pdp._utils.arrays import Bools, Floats, blocks, has_columns, point_ids
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, has_columns, point_ids
 from optuna_pdp._utils.runtime import cached
 
+SURE = 0.8  # the fraction of the draws that makes a value fine, or worse
+_Z_SURE = 0.84  # the same quantile of a normal distribution, in standard deviations
+_GRID_SIZE = 33  # even steps of a profile that is sampled from the posterior
+_CURVE_SIZE = 201  # even steps of a profile that is read from a curve, which needs no draws
+# Further steps on both sides of a value, as fractions of the range, to resolve a narrow leeway:
+_SMALL_STEPS = np.array([0.002, 0.005, 0.01, 0.02, 0.045])
+_ROUNDING = 1e-9  # codes or chances that differ by less are equal
+
+# Retuning:
 _SHORTLIST = 4  # rows at each cell: as many by their promise, and again of those tried near it
-_RIVALS = 12  # further rows, the same at each cell: as many good trials, and again from anywhere
-_CELLS_AT_ONCE = 256
-_RANKS_CHECKED = (4, 12, 36, 108)
-
-
-class Retuner(Averager):
-    """Picks one setting at each cell, where an `Averager` takes the mean of all."""
-
-    def __init__(
-        self, model: TargetModel, searched: Floats, required: Requirements, least_chance: float
-    ) -> None:
-        """It picks among the feasible trials and the good settings that were `searched` for, where
-        a run is fine with at least `least_chance`."""
-        dataset, seed = model.dataset, model.options.seed
-        tried = representative_rows(model.target, seed)
-        tried = tried[dataset.feasible[tried] | ~dataset.feasible.any()]
-        tried = tried[np.unique(point_ids(dataset.rows[tried]), return_index=True)[1]]
-        rows = impute_inactive(dataset, dataset.rows[tried], seed)
-        super().__init__(model, Background("with the other parameters retuned", rows, tried))
-        self._target_model, self._required, self._n_searched = model, required, len(searched)
-        self._least_chance = least_chance
-        pool = np.vstack([impute_inactive(dataset, searched, seed), rows])
-        self._pool = Averager(self.model, Background("", pool, None))
-        self._lacks = np.isnan(np.vstack([searched, dataset.rows[tried]]))
-
-    def best(self, grid: Grid, with_band: bool = True) -> Floats:
-        """The mean, the lower and the upper edge, by cell. NaN where no setting is feasible.
-
-        The mean and the bad edge are those of the setting that is picked. The good edge allows for
-        another being better still."""
-        model, (settings, is_open) = self.model, self.shortlist(grid)
-        cells, n_listed = np.arange(is_open.shape[1]), len(settings)
-        is_reached, picks, edges = (
-            is_open.any(axis=0),
-            np.zeros_like(cells),
-            np.zeros((2, len(cells))),
-        )
-        if with_band and model.surrogate.has_covariance:
-            rivals, are_open = self._rivals(grid)
-            settings, is_open = np.vstack([settings, rivals]), np.vstack([is_open, are_open])
-        for part in blocks(int(is_reached.sum()), 1, _CELLS_AT_ONCE):
-            own = cells[is_reached][part]
-            draws = self.drawn(settings[:, own], is_open[:, own])
-            scores = np.quantile(draws[:, :n_listed], QUANTILE_OF_SCORE, axis=0, method="lower")
-            picks[own] = scores.argmin(axis=0)
-            edges[0, own] = np.quantile(draws.min(axis=1), 0.025, axis=0)
-            edges[1, own] = np.quantile(draws[:, picks[own], np.arange(len(own))], 0.975, axis=0)
-        mean, edges = (
-            model.predict_interval(settings[picks, cells]).mean,
-            model.dataset.sign * edges,
-        )
-        found = [mean, np.minimum(edges.min(axis=0), mean), np.maximum(edges.max(axis=0), mean)]
-        return np.where(is_reached, found, np.nan)
-
-    def drawn(self, settings: Floats, is_open: Bools) -> Floats:
-        """Each draw's loss, shape (draws, rows, cells). Infinite where a setting is not open."""
-        draws = np.full((N_DRAWS, *is_open.shape), np.inf)
-        draws[:, is_open] = self.model.sample_losses(settings[is_open])
-        return draws
-
-    def shortlist(self, grid: Grid) -> tuple[Floats, Bools]:
-        """Settings, shape (rows, cells, parameters), and which of them could be recommended."""
-        space, sign, rows = (
-            self.model.space,
-            self.model.dataset.sign,
-            self._pool.background.rows,
-        )
-        columns, points = list(grid.columns), grid.points(space)
-        losses = np.nan_to_num(sign * self._pool.each(grid), nan=np.inf, posinf=np.inf)
-        for limit in Advisor(self.model, self._required).outcome_constraints():
-            losses[limit.excess(space, rows, grid) > 0] = np.inf
-        is_made_up = self._needs_more(columns, points)
-        losses[is_made_up & (np.isfinite(losses) & ~is_made_up).any(axis=0)] = np.inf
-        own = np.nan_to_num(space.mask_inactive(rows)[:, None, columns], nan=np.inf)
-        is_choice = space.n_choices[columns] > 0
-        distances = np.where(is_choice, own != points, np.abs(own - points)).sum(axis=2)
-        distances[: self._n_searched] = np.inf
-        is_near = distances <= np.sort(distances, axis=0)[len(self.background.rows) // 10]
-        is_near &= distances <= distances.min(axis=0) + 0.25
-        lists = [
-            self._best_safe(one, columns, points)
-            for one in (losses, np.where(is_near, losses, np.inf))
-        ]
-        if any(set(bound.parents) & set(columns) for bound in space.bounds):
-            lists.append(self._following_their_bounds(columns, points))
-        return np.vstack([pair[0] for pair in lists]), np.vstack([pair[1] for pair in lists])
-
-    def _best_safe(
-        self, losses: Floats, columns: list[int], points: Floats
-    ) -> tuple[Floats, Bools]:
-        """By cell, the best few rows that are safe. The test is slow, so it goes down the ranks
-        only until each cell has one."""
-        rows, order = self._pool.background.rows, np.argsort(losses, axis=0, kind="stable")
-        is_finite = np.isfinite(np.take_along_axis(losses, order, axis=0))
-        is_safe = np.zeros_like(is_finite)
-        for start, end in zip((0, *_RANKS_CHECKED), _RANKS_CHECKED, strict=False):
-            ranks, cells = np.nonzero(is_finite[start:end] & ~is_safe.any(axis=0))
-            settings = rows[order[start + ranks, cells]]
-            settings[:, columns] = points[cells]
-            is_safe[start + ranks, cells] = self._is_safe(settings)
-        firsts = np.argsort(~is_safe, axis=0, kind="stable")[:_SHORTLIST]
-        settings = rows[np.take_along_axis(order, firsts, axis=0)]
-        settings[:, :, columns] = points
-        return settings, np.take_along_axis(is_safe, firsts, axis=0)
-
-    def _is_safe(self, settings: Floats) -> Bools:
-        return (
-            Advisor(self._target_model, self._required).chance_of_passing(settings)
-            >= self._least_chance
-        )
-
-    def _needs_more(self, columns: list[int], points: Floats) -> Bools:
-        """Where a row enters a branch whose parameters its trial lacked; shape (rows, cells). Those
-        are filled in at random, and among so many guesses one would flatter the branch."""
-        space, rows = self.model.space, self._pool.background.rows.copy()
-        found = np.zeros((len(rows), len(points)), dtype=bool)
-        if any(
-            clause.column in columns for rule in space.rules.values() for clause in rule.clauses
-        ):
-            for cell, point in enumerate(points):
-                rows[:, columns] = point
-                found[:, cell] = (self._lacks & ~np.isnan(space.mask_inactive(rows))).any(axis=1)
-        return found
-
-    def _rivals(self, grid: Grid) -> tuple[Floats, Bools]:
-        """As `shortlist`, for rows that the model does not favour, but may be wrong about."""
-        dataset, space = self.model.dataset, self.model.space
-        uniform = uniform_points(16, len(space.parameters) + 1, self.model.options.seed)
-        anywhere = with_presence(dataset, uniform_codes(space, uniform[:_RIVALS]))
-        rows = np.vstack([self.background.rows[: 3 * _RIVALS : 3], anywhere])  # the best come first
-        is_open = ~np.isnan(Averager(self.model, Background("", rows, None)).each(grid))
-        for limit in Advisor(self.model, self._required).outcome_constraints():
-            is_open &= ~(limit.excess(space, rows, grid) > 0)
-        settings = np.repeat(rows[:, None], is_open.shape[1], axis=1)
-        settings[:, :, list(grid.columns)] = grid.points(space)
-        return settings, is_open
-
-    def _following_their_bounds(self, columns: list[int], points: Floats) -> tuple[Floats, Bools]:
-        """The best trials, each with the share of its bounded ranges that it had."""
-        space = self.model.space
-        shares = space.to_fractions(self.background.rows[: 2 * _SHORTLIST])
-        settings = np.repeat(shares[:, None], len(points), axis=1)
-        settings[:, :, columns] = points
-        settings = space.from_fractions(np.vstack(list(settings)), True).reshape(settings.shape)
-        settings[:, :, columns] = points
-        rows = np.vstack(list(settings))
-        is_open = (
-            space.is_possible(rows)
-            & has_columns(space.mask_inactive(rows), columns)
-            & self._is_safe(rows)
-        )
-        return settings, is_open.reshape(settings.shape[:2])
-
-
-SURE = 0.8  # the share of the draws that makes a value fine, or worse
-_Z_SURE = 0.84  # the same in standard deviations
-_GRID_SIZE, _CURVE_SIZE = 33, 201
-_NEAR = np.array([0.002, 0.005, 0.01, 0.02, 0.045])  # further steps from the value, in ranges
+_N_RIVALS = 12  # further rows, the same at each cell: as many good trials, and again from anywhere
+_N_SOBOL_POINTS = 16  # the rivals from anywhere, rounded up to a power of two, as Sobol needs
+_NEAR_ENOUGH = 0.25  # of a range; how much farther than the nearest trial a near one may lie
+_RANK_GROUPS = ((0, 4), (4, 12), (12, 36), (36, 108))  # the slow test of safety takes them in turn
+_CELLS_AT_ONCE = 256  # bounds the memory of the draws on a surface
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """One parameter at other values. A cost is infinite where a value is impossible or unsafe."""
+    """The cost of each value of one parameter, against a reference value.
+
+    Costs are in the target's units, and infinite where a value is impossible or unsafe.
+    """
 
     column: int
-    positions: Floats  # in order
-    own: int  # the place of the value against which costs are counted
+    positions: Floats  # ascending
+    reference: int  # the index of the position against which costs are counted
     least: Floats  # the cost that most draws exceed
     most: Floats  # the cost that most draws stay within
     losses: Floats  # (draws, positions)
 
     def is_fine(self, tolerance: float) -> Bools:
+        """Return which values very probably cost at most the tolerance."""
         return self.most <= tolerance
 
     def is_worse(self, tolerance: float) -> Bools:
+        """Return which values very probably cost more than the tolerance."""
         return self.least > tolerance
-
-
-def held_profiles(advisor: Advisor, row: Floats) -> Iterator[Profile]:
-    """For each parameter that the row has, while the others stay."""
-    model = advisor.model
-    dataset, space = model.dataset, model.space
-    columns = [c for c in np.flatnonzero(~np.isnan(row)).tolist() if c not in space.unmodelled]
-    grids = [_grid(dataset, column, row[column]) for column in columns]
-    starts = np.cumsum([0, *(len(positions) for positions, _ in grids)])
-    rows = np.repeat(row[None], starts[-1], axis=0)
-    for column, start, (positions, _) in zip(columns, starts, grids, strict=False):
-        rows[start : start + len(positions), column] = space.parameters[column].codes(positions)
-    is_open = is_legal(dataset, rows, row)
-    chances = advisor.chance_of_passing(rows[is_open])
-    is_open[is_open] = chances >= _least_chance(advisor, row)
-    for column, start, (positions, own) in zip(columns, starts, grids, strict=False):
-        part = slice(start, start + len(positions))
-        losses = model.sample_losses(rows[part], row[None])
-        costs = np.quantile(losses - losses[:, [own]], [1 - SURE, SURE], axis=0)
-        is_open[start + own] = True
-        least, most = np.where(is_open[part], costs, np.inf)
-        yield Profile(column, positions, own, least, most, losses)
 
 
 @cached
 def leeway_profiles(advisor: Advisor) -> dict[int, Profile]:
-    """The held profiles of the recommendation, by column; none without one."""
-    pick = incumbent_or_none(advisor)
-    return {one.column: one for one in held_profiles(advisor, pick.row)} if pick else {}
+    """Return the held profiles of the incumbent by column, or none if there is no incumbent."""
+    incumbent = incumbent_or_none(advisor)
+    if incumbent is None:
+        return {}
+    return {profile.column: profile for profile in held_profiles(advisor, incumbent.row)}
+
+
+def held_profiles(advisor: Advisor, row: Floats) -> Iterator[Profile]:
+    """Yield the profile of each parameter that the row has, while the others stay."""
+    dataset = advisor.dataset
+    space = advisor.space
+    present_columns = np.flatnonzero(~np.isnan(row)).tolist()
+    columns = [column for column in present_columns if column not in space.unmodelled]
+    grids = [_grid_around(dataset, column, row[column]) for column in columns]
+
+    # The rows of all profiles are stacked, so that the slow tests run only once.
+    starts = np.cumsum([0, *(len(positions) for positions in grids)])
+    parts = [slice(starts[index], starts[index + 1]) for index in range(len(grids))]
+    rows = np.repeat(row[None], starts[-1], axis=0)
+    for column, positions, part in zip(columns, grids, parts, strict=True):
+        rows[part, column] = space.parameters[column].codes(positions)
+    is_open = is_legal(dataset, rows, row)
+    chances = advisor.chance_of_passing(rows[is_open])
+    is_open[is_open] = chances >= _least_chance(advisor, row)
+
+    for column, positions, part in zip(columns, grids, parts, strict=True):
+        reference = int(np.abs(rows[part, column] - row[column]).argmin())
+        is_open[part.start + reference] = True
+        losses = advisor.model.sample_losses(rows[part], row[None])
+        costs = np.quantile(losses - losses[:, [reference]], [1 - SURE, SURE], axis=0)
+        low_costs, high_costs = np.where(is_open[part], costs, np.inf)
+        yield Profile(column, positions, reference, low_costs, high_costs, losses)
 
 
 @cached
 def retuned_profile(advisor: Advisor, column: int) -> Profile | None:
-    """With the other parameters tuned for each value. None if no value is safe.
+    """Return a parameter's profile with the others tuned for each value, or None if none is safe.
 
-    A value is fine if one setting with it is, and worse if all are.
-    Costs count from the recommendation, or from the best value where that lacks the parameter."""
-    model = advisor.model
-    retuner, held = _retuner(advisor), leeway_profiles(advisor).get(column)
-    positions = held.positions if held else _grid(model.dataset, column, None)[0]
-    losses = retuner.drawn(*retuner.shortlist(Grid((column,), (positions,))))
+    A value is fine if one setting with it is, and worse if all are. Costs count from the
+    incumbent, or from the best value where that lacks the parameter.
+    """
+    retuner = _retuner_of(advisor)
+    held = leeway_profiles(advisor).get(column)
+    positions = held.positions if held else _grid_around(advisor.dataset, column, None)
+
+    # Shape (draws, settings, positions). The incumbent itself is the last of the settings.
+    losses = retuner.sample_losses(retuner.shortlist(Grid((column,), (positions,))))
     if held:
-        losses = np.hstack([losses, np.where(np.isinf(held.most), np.inf, held.losses)[:, None]])
-    scores = np.quantile(losses, QUANTILE_OF_SCORE, axis=0, method="lower")
+        held_losses = np.where(np.isinf(held.most), np.inf, held.losses)
+        losses = np.hstack([losses, held_losses[:, None]])
+    scores = _scores(losses)
     if np.isinf(scores).all():
         return None
-    row, own = (-1, held.own) if held else divmod(int(scores.argmin()), len(positions))
-    costs = losses - losses[:, row, own][:, None, None]
-    least, most = np.quantile(costs, [1 - SURE, SURE], axis=0, method="lower").min(axis=1)
-    picked = losses[:, scores.argmin(axis=0), np.arange(len(positions))]
-    return Profile(column, positions, own, least, most, picked)
+
+    if held:
+        reference = held.reference
+        reference_losses = losses[:, -1, reference]
+    else:
+        best_setting, reference = divmod(int(scores.argmin()), len(positions))
+        reference_losses = losses[:, best_setting, reference]
+    costs = losses - reference_losses[:, None, None]
+    costs_by_setting = np.quantile(costs, [1 - SURE, SURE], axis=0, method="lower")
+    low_costs, high_costs = costs_by_setting.min(axis=1)
+    best_losses = losses[:, scores.argmin(axis=0), np.arange(len(positions))]
+    return Profile(column, positions, reference, low_costs, high_costs, best_losses)
 
 
-def curve_profile(model: TargetModel, averager: Averager, column: int) -> Profile:
-    """Along a partial dependence curve, whose band stands in for draws."""
+def curve_profile(averager: Averager, column: int) -> Profile:
+    """Return the profile along a partial dependence curve, whose band stands in for draws."""
+    model = averager.model
     grid = Grid.of(model, (column,), _CURVE_SIZE)
     curve = partial_dependence(averager, grid, band="auto").result
     losses = np.nan_to_num(model.dataset.sign * curve.mean, nan=np.inf, posinf=np.inf)
+
     is_open = np.isfinite(losses)
     for _, margin in excluded_regions(model, averager.background, grid):
-        is_open &= ~(margin > 0) | (margin > 0)[is_open].all()
-    own = int(np.where(is_open, losses, np.inf).argmin())
-    costs = np.where(is_open, losses - losses[own], np.inf)
-    widths = (
-        0.0
-        if curve.lower is None or curve.upper is None
-        else np.nan_to_num(curve.upper - curve.lower)
-    )
-    return Profile(
-        column, grid.positions[0], own, costs - _Z_SURE / Z_95 * widths / 2, costs, losses[None]
-    )
+        is_excluded = margin > 0
+        if not is_excluded[is_open].all():  # A region that would leave no value is ignored.
+            is_open &= ~is_excluded
+
+    reference = int(np.where(is_open, losses, np.inf).argmin())
+    costs = np.where(is_open, losses - losses[reference], np.inf)
+    low_costs = costs
+    if curve.lower is not None and curve.upper is not None:
+        band_widths = np.nan_to_num(curve.upper - curve.lower)
+        low_costs = costs - _Z_SURE / Z_95 * band_widths / 2
+    return Profile(column, grid.positions[0], reference, low_costs, costs, losses[None])
+
+
+def _least_chance(advisor: Advisor, row: Floats) -> float:
+    """Return the chance of passing that rivals of a row need: to be safe, or as safe as it is."""
+    [chance] = advisor.chance_of_passing(row[None])
+    return min(TO_RECOMMEND, float(chance) - _ROUNDING)
+
+
+def _scores(losses: Floats) -> Floats:
+    """Return the scores of losses whose first axis is the draws, and which may be infinite."""
+    return np.quantile(losses, QUANTILE_OF_SCORE, axis=0, method="lower")
+
+
+def _grid_around(dataset: Dataset, column: int, code: float | None) -> Floats:
+    """Return a profile's positions. They hold the value with this code, and crowd around it."""
+    parameter = dataset.space.parameters[column]
+    if isinstance(parameter, Numeric):
+        positions = _numeric_grid(parameter, reach(dataset, column), code)
+    else:
+        positions = parameter.grid(_GRID_SIZE)
+    if code is None:
+        return positions
+    # A code has lost the value's last digits, so a legal position that has this code is the value.
+    if np.any(np.abs(parameter.codes(positions) - code) < _ROUNDING):
+        return positions
+    return np.union1d(positions, parameter.position_of_code(np.array([code])))
+
+
+def _numeric_grid(parameter: Numeric, ends: Floats, code: float | None) -> Floats:
+    """Return legal positions in even steps between two `ends`, and in small ones around a code."""
+    low_code, high_code = parameter.codes(ends)
+    codes = np.linspace(low_code, high_code, _GRID_SIZE)
+    if code is not None:
+        codes = np.r_[codes, code - _SMALL_STEPS, code, code + _SMALL_STEPS]
+    positions = np.clip(parameter.legal(parameter.position_of_code(codes)), *ends)
+
+    # The exact ends replace those that have been through a code.
+    is_an_end = np.isclose(positions[:, None], ends, rtol=1e-12, atol=0).any(axis=1)
+    positions = np.r_[ends, positions[~is_an_end]]
+    if parameter.discrete:
+        positions = np.r_[positions, parameter.grid(_GRID_SIZE)]
+    return np.unique(positions)
+
+
+# Retuning
 
 
 def averager_of(model: TargetModel, average_over: AverageOver) -> Averager:
+    """Check the user's `average_over`, and return what makes its curves."""
     check_average_over(average_over)
     if average_over == "retuned":
         check_has_best(model.target, "There is nothing to retune for")
-        return _retuner(Advisor(model))
+        return _retuner_of(Advisor(model))
     if isinstance(average_over, str):
         return _named_averager(Advisor(model), average_over)
-    return _averager(model, average_over)
-
-
-def _averager(model: TargetModel, average_over: AverageOver) -> Averager:
     return Averager(model, background_of(model.target, average_over, model.options.seed))
 
 
 @cached
 def _named_averager(advisor: Advisor, name: str) -> Averager:
-    return _averager(advisor.model, name)
+    """Return the averager over "trials", "space" or "best".
+
+    It holds the target's name, so it is cached with the advice, which a renamed model leaves
+    behind.
+    """
+    model = advisor.model
+    return Averager(model, background_of(model.target, name, model.options.seed))
 
 
 @cached
-def _retuner(advisor: Advisor) -> Retuner:
-    """All panels share the searched settings, so that each reaches the same optimum."""
-    model = advisor.model
-    searched, space = untried_optima(advisor), model.space
-    if len(searched) and advisor.outcome_constraints():
-        # On the edge of a limit, one parameter can move only if another makes up for it.
-        is_number = space.n_choices[: searched.shape[1]] == 0
-        moved = searched[0] + np.kron(
-            np.r_[-_NEAR, _NEAR][:, None], np.eye(len(is_number))[is_number]
-        )
-        moved[:, is_number] = moved[:, is_number].clip(0, 1)
-        searched = np.vstack([searched, legal(model.dataset, moved)])
-    pick = incumbent_or_none(advisor)
-    least = _least_chance(advisor, pick.row) if pick else TO_RECOMMEND
-    return Retuner(model, searched, advisor.requirements, least)
+def _retuner_of(advisor: Advisor) -> Retuner:
+    """Return the one retuner that all panels share, so that each reaches the same optimum."""
+    optima = untried_optima(advisor)
+    if len(optima) and advisor.outcome_constraints():
+        # On the edge of a constraint, one parameter can move only if another makes up for it.
+        optima = np.vstack([optima, _small_moves_of(advisor.dataset, optima[0])])
+    incumbent = incumbent_or_none(advisor)
+    least_chance = _least_chance(advisor, incumbent.row) if incumbent else TO_RECOMMEND
+    return Retuner(advisor, optima, least_chance)
 
 
-def _least_chance(advisor: Advisor, row: Floats) -> float:
-    """What the settings that are compared with `row` need: to be safe, or as safe as it is."""
-    return min(TO_RECOMMEND, float(advisor.chance_of_passing(row[None])[0]) - 1e-9)
+def _small_moves_of(dataset: Dataset, row: Floats) -> Floats:
+    """Return the legal rows that move one number of the row by one of the small steps."""
+    is_number = dataset.space.n_choices[: len(row)] == 0
+    steps = np.r_[-_SMALL_STEPS, _SMALL_STEPS]
+    unit_moves = np.eye(len(row))[is_number]
+    moved = row + np.kron(steps[:, None], unit_moves)
+    moved[:, is_number] = moved[:, is_number].clip(0, 1)
+    return legal(dataset, moved)
 
 
-def _grid(dataset: Dataset, column: int, code: float | None) -> tuple[Floats, int]:
-    """Legal positions, which lie closer around the value with this code; and its place."""
-    parameter = dataset.space.parameters[column]
-    positions = parameter.grid(_GRID_SIZE)
-    if isinstance(parameter, Numeric):
-        ends = reach(dataset, column)
-        near = [] if code is None else np.r_[code - _NEAR, code, code + _NEAR]
-        low, high = parameter.codes(ends)
-        codes = np.r_[np.linspace(low, high, _GRID_SIZE), near]
-        inner = np.clip(parameter.legal(parameter.position_of_code(codes)), *ends)
-        inner = inner[~np.isclose(inner[:, None], ends, rtol=1e-12, atol=0).any(axis=1)]
-        positions = np.unique(np.r_[ends, inner, positions if parameter.discrete else []])
-    if code is None:
-        return positions, 0
-    # A code has lost the value's last digits, so a legal position that has this code is the value.
-    if not np.any(np.abs(parameter.codes(positions) - code) < 1e-9):
-        positions = np.union1d(positions, parameter.position_of_code(np.array([code])))
-    return positions, int(np.abs(parameter.codes(positions) - code).argmin())
+class Shortlist(NamedTuple):
+    """Some settings for each cell of a grid, each of which has that cell's values."""
+
+    imputed_rows: Floats  # (settings, cells, parameters)
+    is_open: Bools  # (settings, cells); whether it could be recommended
+
+    def joined(self, other: Shortlist) -> Shortlist:
+        """Return these settings, followed by the other's."""
+        imputed_rows = np.vstack([self.imputed_rows, other.imputed_rows])
+        return Shortlist(imputed_rows, np.vstack([self.is_open, other.is_open]))
+
+    def at_cells(self, cells: Ints) -> Shortlist:
+        """Return the part for some of the cells."""
+        return Shortlist(self.imputed_rows[:, cells], self.is_open[:, cells])
+
+
+class Retuner(Averager):
+    """Picks the best setting at each cell of a grid, where an `Averager` takes the mean of all.
+
+    It picks from a *pool* of the search's optima and the feasible trials. The model's mean narrows
+    that down to a shortlist for each cell, and the draws decide among those.
+    """
+
+    def __init__(self, advisor: Advisor, optima: Floats, least_chance: float) -> None:
+        """Pool the rows `optima` with the trials. A run of a pick must pass with `least_chance`."""
+        model = advisor.model
+        dataset = advisor.dataset
+        seed = model.options.seed
+        dataset_rows = _distinct_feasible_trials(model)
+        tried = dataset.rows[dataset_rows]
+        imputed_tried = impute_inactive(dataset, tried, seed)
+        description = "with the other parameters retuned"
+        super().__init__(model, Background(description, imputed_tried, dataset_rows))
+
+        self._advisor = advisor
+        self._least_chance = least_chance
+        self._n_optima = len(optima)
+        self._pool = np.vstack([impute_inactive(dataset, optima, seed), imputed_tried])
+        self._pool_averager = Averager(model, Background("", self._pool, None))
+        self._was_absent = np.isnan(np.vstack([optima, tried]))  # in the pool, before imputing
+
+    def best(self, grid: Grid, with_band: bool = True) -> Floats:
+        """Return the retuned curve's mean, lower edge and upper edge; shape (3, cells).
+
+        The mean and the bad edge are those of the setting that is picked. The good edge allows for
+        another being better still. A cell is NaN where no setting is feasible.
+        """
+        model = self.model
+        shortlist = self.shortlist(grid)
+        n_listed, n_cells = shortlist.is_open.shape
+        is_reached = shortlist.is_open.any(axis=0)
+        if with_band and model.surrogate.has_covariance:
+            shortlist = shortlist.joined(self._rivals(grid))  # They are never picked.
+
+        picks = np.zeros(n_cells, dtype=np.intp)
+        loss_edges = np.zeros((2, n_cells))
+        reached_cells = np.flatnonzero(is_reached)
+        for block in blocks(len(reached_cells), 1, _CELLS_AT_ONCE):
+            cells = reached_cells[block]
+            losses = self.sample_losses(shortlist.at_cells(cells))
+            picks[cells] = _scores(losses[:, :n_listed]).argmin(axis=0)
+            picked_losses = losses[:, picks[cells], np.arange(len(cells))]
+            loss_edges[0, cells] = np.quantile(losses.min(axis=1), 0.025, axis=0)
+            loss_edges[1, cells] = np.quantile(picked_losses, 0.975, axis=0)
+
+        mean = model.predict_interval(shortlist.imputed_rows[picks, np.arange(n_cells)]).mean
+        edges = model.dataset.sign * loss_edges
+        lower = np.minimum(edges.min(axis=0), mean)
+        upper = np.maximum(edges.max(axis=0), mean)
+        return np.where(is_reached, [mean, lower, upper], np.nan)
+
+    def sample_losses(self, shortlist: Shortlist) -> Floats:
+        """Return each draw's loss, shape (draws, settings, cells); infinite where not open."""
+        is_open = shortlist.is_open
+        losses = np.full((N_DRAWS, *is_open.shape), np.inf)
+        losses[:, is_open] = self.model.sample_losses(shortlist.imputed_rows[is_open])
+        return losses
+
+    def shortlist(self, grid: Grid) -> Shortlist:
+        """Return the best few safe settings for each cell: of the pool, and of trials near it."""
+        space = self.model.space
+        columns = list(grid.columns)
+        points = grid.points(space)
+        losses = self._predicted_losses(grid)
+        losses_if_near = np.where(self._is_tried_near(columns, points), losses, np.inf)
+
+        shortlist = self._best_safe(losses, columns, points)
+        shortlist = shortlist.joined(self._best_safe(losses_if_near, columns, points))
+        if any(set(bound.parents) & set(columns) for bound in space.bounds):
+            shortlist = shortlist.joined(self._following_their_bounds(columns, points))
+        return shortlist
+
+    def _predicted_losses(self, grid: Grid) -> Floats:
+        """Return the pool's losses, shape (rows, cells); infinite where a row is ruled out."""
+        space = self.model.space
+        values = self._pool_averager.each(grid)
+        losses = np.nan_to_num(self.model.dataset.sign * values, nan=np.inf, posinf=np.inf)
+        for constraint in self._advisor.outcome_constraints():
+            losses[constraint.excess(space, self._pool, grid) > 0] = np.inf
+
+        # Imputed values are random, and among so many guesses one would flatter their branch.
+        uses_imputed = self._uses_imputed_values(list(grid.columns), grid.points(space))
+        cell_can_do_without = (np.isfinite(losses) & ~uses_imputed).any(axis=0)
+        losses[uses_imputed & cell_can_do_without] = np.inf
+        return losses
+
+    def _uses_imputed_values(self, columns: list[int], points: Floats) -> Bools:
+        """Return where a row enters a branch whose parameters it lacked; shape (rows, cells)."""
+        space = self.model.space
+        uses_imputed = np.zeros((len(self._pool), len(points)), dtype=bool)
+        parents = {clause.column for rule in space.rules.values() for clause in rule.clauses}
+        if parents.isdisjoint(columns):
+            return uses_imputed
+
+        imputed_rows = self._pool.copy()
+        for cell, point in enumerate(points):
+            imputed_rows[:, columns] = point
+            is_active = ~np.isnan(space.mask_inactive(imputed_rows))
+            uses_imputed[:, cell] = (self._was_absent & is_active).any(axis=1)
+        return uses_imputed
+
+    def _is_tried_near(self, columns: list[int], points: Floats) -> Bools:
+        """Return which of the pool's trials are near each cell; shape (rows, cells).
+
+        They are the nearest tenth, as far as those are not much farther than the very nearest.
+        """
+        space = self.model.space
+        codes = np.nan_to_num(space.mask_inactive(self._pool)[:, None, columns], nan=np.inf)
+        is_choice = space.n_choices[columns] > 0
+        distances = np.where(is_choice, codes != points, np.abs(codes - points)).sum(axis=2)
+        distances[: self._n_optima] = np.inf
+
+        n_tried = len(self.background.rows)
+        is_in_nearest_tenth = distances <= np.sort(distances, axis=0)[n_tried // 10]
+        return is_in_nearest_tenth & (distances <= distances.min(axis=0) + _NEAR_ENOUGH)
+
+    def _best_safe(self, losses: Floats, columns: list[int], points: Floats) -> Shortlist:
+        """Return the few safe rows of the pool with the least `losses` at each cell.
+
+        The test of safety is slow, so it goes down the ranks only until a cell has a safe row.
+        """
+        # These three have the shape (ranks, cells).
+        pool_indices = np.argsort(losses, axis=0, kind="stable")
+        is_finite = np.isfinite(np.take_along_axis(losses, pool_indices, axis=0))
+        is_safe = np.zeros_like(is_finite)
+        for start, stop in _RANK_GROUPS:
+            lacks_safe_row = ~is_safe.any(axis=0)
+            offsets, cells = np.nonzero(is_finite[start:stop] & lacks_safe_row)
+            ranks = start + offsets
+            imputed_rows = self._pool[pool_indices[ranks, cells]]
+            imputed_rows[:, columns] = points[cells]
+            is_safe[ranks, cells] = self._is_safe(imputed_rows)
+
+        listed_ranks = np.argsort(~is_safe, axis=0, kind="stable")[:_SHORTLIST]
+        listed = self._pool[np.take_along_axis(pool_indices, listed_ranks, axis=0)]
+        listed[:, :, columns] = points
+        return Shortlist(listed, np.take_along_axis(is_safe, listed_ranks, axis=0))
+
+    def _is_safe(self, rows: Floats) -> Bools:
+        return self._advisor.chance_of_passing(rows) >= self._least_chance
+
+    def _following_their_bounds(self, columns: list[int], points: Floats) -> Shortlist:
+        """Return the best trials at each cell, with bounded parameters at the fraction they had."""
+        space = self.model.space
+        best_fractions = space.to_fractions(self.background.rows[: 2 * _SHORTLIST])
+        fractions = _at_each_cell(best_fractions, columns, points)
+        n_settings, n_cells, n_parameters = fractions.shape
+        listed = space.from_fractions(fractions.reshape(-1, n_parameters), declared=True)
+        listed = listed.reshape(fractions.shape)
+        listed[:, :, columns] = points  # again, since they are codes even in a bounded column
+
+        imputed_rows = listed.reshape(-1, n_parameters)
+        is_open = space.is_possible(imputed_rows)
+        is_open &= has_columns(space.mask_inactive(imputed_rows), columns)
+        is_open &= self._is_safe(imputed_rows)
+        return Shortlist(listed, is_open.reshape(n_settings, n_cells))
+
+    def _rivals(self, grid: Grid) -> Shortlist:
+        """Return settings that the model does not favour, but may be wrong about."""
+        model = self.model
+        space = model.space
+        good_trials = self.background.rows[: 3 * _N_RIVALS : 3]  # The best come first.
+        uniform = uniform_points(_N_SOBOL_POINTS, len(space.parameters) + 1, model.options.seed)
+        anywhere = with_presence(model.dataset, uniform_codes(space, uniform[:_N_RIVALS]))
+        imputed_rows = np.vstack([good_trials, anywhere])
+
+        curves = Averager(model, Background("", imputed_rows, None)).each(grid)
+        is_open = ~np.isnan(curves)
+        for constraint in self._advisor.outcome_constraints():
+            is_open &= ~(constraint.excess(space, imputed_rows, grid) > 0)
+        listed = _at_each_cell(imputed_rows, list(grid.columns), grid.points(space))
+        return Shortlist(listed, is_open)
+
+
+def _distinct_feasible_trials(model: TargetModel) -> Ints:
+    """Return representative dataset rows, one for each setting; the feasible ones, if any is."""
+    dataset = model.dataset
+    dataset_rows = representative_rows(model.target, model.options.seed)
+    if dataset.feasible.any():
+        dataset_rows = dataset_rows[dataset.feasible[dataset_rows]]
+    _, first_runs = np.unique(point_ids(dataset.rows[dataset_rows]), return_index=True)
+    return dataset_rows[first_runs]
+
+
+def _at_each_cell(rows: Floats, columns: list[int], points: Floats) -> Floats:
+    """Return the rows with `columns` set to each of the points; shape (rows, cells, parameters)."""
+    moved = np.repeat(rows[:, None], len(points), axis=1)
+    moved[:, :, columns] = points
+    return moved

@@ -1,20 +1,19 @@
-"""The declared bounds on which the optimum presses.
+"""The ranges that are read from profiles, and the declared bounds on which the optimum presses.
 
-Ranges, read from profiles: the leeway with the rest held, the good range with it retuned.
-
-One whole setting to use, and what to expect of it.
+A parameter's *leeway* holds the values that cost at most the tolerance while the other parameters
+stay. Its *good range* holds those that do once the others are tuned for them.
 """
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
+from optuna_pdp._advice.display import Displayed
 from optuna_pdp._advice.incumbent import (
     Incumbent,
     check_has_goal,
@@ -33,69 +32,16 @@ from optuna_pdp._advice.profiles import (
 )
 from optuna_pdp._analysis.background import AverageOver, why_no_best
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._analysis.partial_dependence import AbsentError, Grid, partial_dependence
+from optuna_pdp._analysis.partial_dependence import AbsentError, Averager, Grid, partial_dependence
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._data.parameters import Numeric, Parameter, finite_numbers, widened
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.checks import check_tolerance
 from optuna_pdp._utils.runtime import cached
-from optuna_pdp._utils.text import html_table, listing, short, told_apart
+from optuna_pdp._utils.text import told_apart
 
-_EDGE = 0.1  # the share of a range that counts as its end
-_FEWEST_CHOICES = 3  # Two numbers may as well be names.
-
-
-def pressed_bounds(advisor: Advisor) -> dict[str, str]:
-    """By name, of the parameters that are not given."""
-    model = advisor.model
-    names, tolerance = model.space.names, tolerance_of(advisor)
-    return {
-        names[column]: side
-        for column in leeway_profiles(advisor)
-        if names[column] not in dict(advisor.requirements.given)
-        and (side := pressed_bound(advisor, column, tolerance))
-    }
-
-
-def pressed_bound(advisor: Advisor, column: int, tolerance: float) -> str | None:
-    """ "low" or "high", if that bound has room to move, and the recommendation still improves
-    towards it, at a rate of more than `tolerance` over the whole range."""
-    model = advisor.model
-    dataset, profile = model.dataset, leeway_profiles(advisor).get(column)
-    if not (profile and model.is_trusted) or is_entangled(dataset, column):
-        return None
-    if not profile.is_worse(tolerance_of(advisor)).any():
-        return None
-    codes, has_room = _axis(dataset.space.parameters[column], profile)
-    usual, is_open = profile.losses.mean(axis=0), np.isfinite(profile.most)
-    for side, end in (("low", 0), ("high", -1)):
-        inner = np.flatnonzero(np.abs(codes - codes[end]) >= _EDGE)
-        if has_room[end] and is_open[end] and len(inner) and usual[end] <= usual[is_open].min():
-            gains = profile.losses[:, inner[end]] - profile.losses[:, end]
-            if np.mean(gains > 0) >= SURE and gains.mean() > _EDGE * tolerance:
-                return side
-    return None
-
-
-def _axis(parameter: Parameter, profile: Profile) -> tuple[Floats, Bools]:
-    """The profile's places in the range; and which of its ends are bounds that could move."""
-    if isinstance(parameter, Numeric) and hasattr(parameter.distribution, "low"):
-        is_reached = np.isclose(profile.positions[[0, -1]], parameter.declared, atol=0)
-        has_room = np.not_equal(widened(parameter), parameter.declared)
-        return parameter.codes(profile.positions), is_reached & has_room
-    values = [parameter.value(position) for position in profile.positions]
-    declared = getattr(parameter.distribution, "choices", values)
-    numbers, ends = np.sort(finite_numbers(declared)), finite_numbers(values)[[0, -1]]
-    if len(numbers) < _FEWEST_CHOICES or any(isinstance(one, (bool, str)) for one in declared):
-        return np.zeros(len(values)), np.zeros(2, dtype=bool)
-    # As in `widened`: zero is a limit, and 1 for a fraction or a count.
-    is_count = all(isinstance(one, int) for one in declared)
-    is_limit = (ends == 0) | (ends == 1) & [is_count, numbers[0] >= 0]
-    is_reached = (ends == numbers[[0, -1]]) & ~np.isnan(numbers).any()
-    return np.linspace(0, 1, len(values)), is_reached & ~is_limit
-
-
-ANY_VALUE = "any"
+_EDGE = 0.1  # the fraction of a range that counts as its end
+_FEWEST_ORDERED_CHOICES = 3  # Two numbers may as well be names.
 
 
 @dataclass(frozen=True)
@@ -103,6 +49,8 @@ class GoodRange:
     """The values of one parameter that very probably cost at most a tolerance, and are feasible.
 
     A value outside it may be worse, or the model may be unsure of it.
+    :meth:`StudyModel.good_ranges` returns these, and a :class:`Recommendation` has them as its
+    ``leeway``.
 
     Attributes:
         best: The value at the optimum of the curve; the best trial's, if every value is fine. In a
@@ -121,159 +69,354 @@ class GoodRange:
     low: float | None
     high: float | None
     choices: tuple[Any, ...] | None
-    widen: str | None
+    widen: Literal["low", "high"] | None
     matters: bool = True
     chances: dict[Any, float] | None = field(default=None, compare=False)
-    _is_unsure: bool = field(default=False, compare=False, repr=False)  # of a value outside it
 
 
-def leeway_from(
-    model: TargetModel, profiles: Iterable[Profile], params: Mapping[str, Any], tolerance: float
-) -> dict[str, GoodRange]:
-    """By name, from the held profiles of the setting `params`."""
-    found = {}
-    for profile in profiles:
-        parameter = model.space.parameters[profile.column]
-        value, good = params[parameter.name], _read(model, profile, tolerance, [])
-        # A code has lost the value's last digits.
-        ends = {
-            end: value for end in ("low", "high") if getattr(good, end) == good.best is not None
-        }
-        found[parameter.name] = replace(good, best=value, **ends)
-    return {name: found[name] for name in params if name in found}
+@dataclass(frozen=True, eq=False)
+class RangeDetails:
+    """A `GoodRange`, with what is needed to put it in words."""
+
+    good_range: GoodRange
+    parameter: Parameter
+    is_unsure: bool  # Some value outside the range is not known to be worse.
+
+    @property
+    def is_any_value_fine(self) -> bool:
+        """Whether no value is worse, and the model is unsure of none."""
+        return not (self.good_range.matters or self.is_unsure)
+
+
+class _BranchRange(NamedTuple):
+    """The good range of one column, and how good its curve gets."""
+
+    details: RangeDetails
+    least_loss: float
+
+
+# Good ranges
 
 
 def good_ranges(
     model: TargetModel, tolerance: float | None, average_over: AverageOver | None
 ) -> dict[str, GoodRange]:
-    """A name with a range for each branch gets that of its best branch."""
-    found, ranges = ranges_by_column(model, tolerance, average_over), {}
+    """Return each parameter's good range, by name. One with several branches gets its best one's.
+
+    By default the tolerance is the model's, and the curves are retuned if there is a best to
+    retune for.
+    """
+    check_tolerance(tolerance)
+    if model.dataset.direction is None:
+        check_has_goal(model.dataset, "good ranges")
+    if average_over is None:
+        average_over = "trials" if why_no_best(model.target) else "retuned"
+    advisor = Advisor(model)
+    averager = averager_of(model, average_over)
+    range_of = _retuned_range if average_over == "retuned" else _averaged_range
+
+    ranges = {}
     for name, columns in model.space.columns_by_name.items():
-        if own := [found[column] for column in columns if column in found]:
-            ranges[name] = min(own, key=lambda pair: pair[1])[0]
+        branches = []
+        for column in columns:
+            try:
+                branch = range_of(advisor, averager, column, tolerance)
+            except AbsentError:
+                continue
+            if branch is not None:
+                branches.append(branch)
+        if branches:
+            best_branch = min(branches, key=lambda branch: branch.least_loss)
+            ranges[name] = best_branch.details.good_range
     return ranges
 
 
-def ranges_by_column(
-    model: TargetModel, tolerance: float | None, average_over: AverageOver | None
-) -> dict[int, tuple[GoodRange, float]]:
-    """Each with the least loss of its curve. That is the retuned one by default, if there is a best
-    to retune for."""
-    dataset, found = model.dataset, {}
-    check_tolerance(tolerance)
-    if dataset.direction is None:
-        check_has_goal(dataset, "good ranges")
-    if average_over is None:
-        average_over = "trials" if why_no_best(model.target) else "retuned"
-    averager, pick = averager_of(model, average_over), incumbent_or_none(Advisor(model))
-    for column in (column for own in dataset.space.columns_by_name.values() for column in own):
-        allowed = tolerance_of(Advisor(model)) if tolerance is None else tolerance
-        with contextlib.suppress(AbsentError):
-            if average_over != "retuned":
-                profile, held = curve_profile(model, averager, column), []
-                least = profile.losses[0, profile.own]
-                if tolerance is None and model.scale.is_log and pick:  # It is a ratio there.
-                    allowed *= abs(least / model.predict(pick.row[None])[0])
-            elif retuned := retuned_profile(Advisor(model), column):
-                grid, profile = Grid.of(model, (column,)), retuned
-                losses = dataset.sign * partial_dependence(averager, grid).result.mean
-                usual = np.where(profile.is_fine(allowed), profile.losses.mean(axis=0), np.inf)
-                least = np.nanmin(losses)
-                held = [profile.positions[usual.argmin()], grid.positions[0][np.nanargmin(losses)]]
-                if pick and not np.isnan(pick.positions[column]):
-                    held.append(pick.positions[column])
-            else:
-                continue
-            good = _read(model, profile, allowed, held)
-            tried = dataset.positions[model.target.best_first()[:1], column]
-            if not (good.matters or good._is_unsure or np.isnan(tried).all()):
-                good = replace(good, best=dataset.space.parameters[column].value(tried[0]))
-            side = pressed_bound(Advisor(model), column, allowed)
-            found[column] = (replace(good, widen=side), float(least))
-    return found
-
-
-def _read(model: TargetModel, profile: Profile, tolerance: float, held: list[float]) -> GoodRange:
-    """The fine values around the profile's own, together with the positions `held`."""
-    parameter, positions = model.space.parameters[profile.column], profile.positions
-    is_fine, is_worse = profile.is_fine(tolerance), profile.is_worse(tolerance)
-    held = [*held, positions[profile.own]]
-    best, matters = parameter.value(held[0]), bool(is_worse.any())
-    if isinstance(parameter, Numeric):
-        ends = [*held, *_stretch_around(profile, parameter, tolerance)]
-        low, high = parameter.value(min(ends)), parameter.value(max(ends))
-        is_unsure = ((positions < min(ends)) | (positions > max(ends)))[~is_worse].any()
-        return GoodRange(best, low, high, None, None, matters, None, bool(is_unsure))
-    is_fine |= np.isin(positions, held)
-    choices, chances = (
-        tuple(map(parameter.value, positions[is_fine])),
-        _chances(model, profile.column),
-    )
-    return GoodRange(
-        best, None, None, choices, None, matters, chances, bool((~is_fine & ~is_worse).any())
-    )
-
-
-def _stretch_around(profile: Profile, parameter: Numeric, tolerance: float) -> list[float]:
-    """An end lies where the cost crosses the tolerance, or else at the last fine position."""
-    positions, excess, ends = profile.positions, profile.most - tolerance, []
-    for step in (-1, 1):
-        last = profile.own
-        while 0 <= last + step < len(excess) and excess[last + step] <= 0:
-            last += step
-        end, pair = positions[last], [last, last + step]
-        if 0 <= pair[1] < len(excess) and np.isfinite(excess[pair[1]]) and not parameter.discrete:
-            code = np.interp(0, excess[pair], parameter.codes(positions[pair]))
-            end = np.clip(parameter.position_of_code(np.array(code)), *np.sort(positions[pair]))
-        ends.append(float(end))
-    return ends
-
-
-def _chances(model: TargetModel, column: int) -> dict[Any, float] | None:
-    """Each choice's share of the draws in which it is best, retuned; likeliest first. A choice
-    that cannot be a key, such as a list, stands as its `repr`."""
-    if not model.surrogate.has_covariance or why_no_best(model.target):
+def _retuned_range(
+    advisor: Advisor, retuner: Averager, column: int, tolerance: float | None
+) -> _BranchRange | None:
+    """Return a column's good range with the others retuned, or None if no value is safe."""
+    model = advisor.model
+    if tolerance is None:
+        tolerance = tolerance_of(advisor)
+    profile = retuned_profile(advisor, column)
+    if profile is None:
         return None
-    if (profile := retuned_profile(Advisor(model), column)) is None:
-        return None
-    wins = profile.losses <= profile.losses.min(axis=1, keepdims=True)
-    chances, found = (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0), {}
-    for place in np.argsort(-chances, kind="stable"):
-        choice = model.space.parameters[column].value(profile.positions[place])
-        is_key = isinstance(choice, Hashable) and choice not in found  # 1 and True are one key
-        found[choice if is_key else repr(choice)] = float(chances[place])
-    return found
+
+    # The range holds the best of the fine values, the optimum of the curve as it is plotted, and
+    # the incumbent's value.
+    grid = Grid.of(model, (column,))
+    curve_losses = model.dataset.sign * partial_dependence(retuner, grid).result.mean
+    fine_losses = np.where(profile.is_fine(tolerance), profile.losses.mean(axis=0), np.inf)
+    must_hold = [
+        profile.positions[fine_losses.argmin()],
+        grid.positions[0][np.nanargmin(curve_losses)],
+    ]
+    incumbent = incumbent_or_none(advisor)
+    if incumbent and not np.isnan(incumbent.positions[column]):
+        must_hold.append(incumbent.positions[column])
+
+    details = _good_range_from(advisor, profile, tolerance, must_hold)
+    return _BranchRange(details, float(np.nanmin(curve_losses)))
 
 
-def describe(parameter: Parameter, good: GoodRange, most_choices: int = 12) -> str:
-    """What is unsure is never called "any", nor "only"."""
-    if not parameter.varies:
-        return "no other was tried"
-    if not (good.matters or good._is_unsure):
-        return ANY_VALUE
+def _averaged_range(
+    advisor: Advisor, averager: Averager, column: int, tolerance: float | None
+) -> _BranchRange | None:
+    """Return a column's good range along its partial dependence curve."""
+    model = advisor.model
+    profile = curve_profile(averager, column)
+    least_loss = profile.losses[0, profile.reference]
+    if tolerance is None:
+        tolerance = tolerance_of(advisor)
+        incumbent = incumbent_or_none(advisor)
+        if model.scale.is_log and incumbent:
+            # It is a ratio on this scale, and the curve lies at another level than the incumbent.
+            tolerance *= abs(least_loss / model.predict(incumbent.row[None])[0])
+    details = _good_range_from(advisor, profile, tolerance, must_hold=[])
+    return _BranchRange(details, float(least_loss))
+
+
+def _good_range_from(
+    advisor: Advisor, profile: Profile, tolerance: float, must_hold: list[float]
+) -> RangeDetails:
+    """Return a profile's fine values as a good range, which also tells of a pressed bound."""
+    model = advisor.model
+    details = _fine_values(model, profile, tolerance, must_hold)
+    best = details.good_range.best
+    ranked = model.target.best_first()
+    if details.is_any_value_fine and len(ranked):
+        best_trials_position = model.dataset.positions[ranked[0], profile.column]
+        if not np.isnan(best_trials_position):
+            best = details.parameter.value(best_trials_position)
+    widen = pressed_bound(advisor, profile.column, tolerance)
+    return replace(details, good_range=replace(details.good_range, best=best, widen=widen))
+
+
+# The leeway
+
+
+def leeway_from(
+    model: TargetModel, profiles: Iterable[Profile], params: Mapping[str, Any], tolerance: float
+) -> dict[str, GoodRange]:
+    """Return each parameter's leeway by name, from the held profiles of the setting `params`."""
+    details_by_name = leeway_details(model, profiles, params, tolerance)
+    return {name: details.good_range for name, details in details_by_name.items()}
+
+
+def leeway_details(
+    model: TargetModel, profiles: Iterable[Profile], params: Mapping[str, Any], tolerance: float
+) -> dict[str, RangeDetails]:
+    """Return the ranges of `leeway_from` with their details, in the order of `params`."""
+    details_by_name = {}
+    for profile in profiles:
+        details = _fine_values(model, profile, tolerance, must_hold=[])
+        name = details.parameter.name
+        exact_range = _with_exact_best(details.good_range, params[name])
+        details_by_name[name] = replace(details, good_range=exact_range)
+    return {name: details_by_name[name] for name in params if name in details_by_name}
+
+
+def _with_exact_best(good_range: GoodRange, value: Any) -> GoodRange:
+    """Return the range with `value` in place of its `best`, which has lost its last digits."""
+    if good_range.low is None:  # a categorical
+        return replace(good_range, best=value)
+    low = value if good_range.low == good_range.best else good_range.low
+    high = value if good_range.high == good_range.best else good_range.high
+    return replace(good_range, best=value, low=low, high=high)
+
+
+# From a profile to a range
+
+
+def _fine_values(
+    model: TargetModel, profile: Profile, tolerance: float, must_hold: list[float]
+) -> RangeDetails:
+    """Return the fine values around the profile's reference, with the positions `must_hold`.
+
+    The first of those is the range's `best`. Without any, the reference is.
+    """
+    parameter = model.space.parameters[profile.column]
+    positions = profile.positions
+    must_hold = [*must_hold, positions[profile.reference]]
+    best = parameter.value(must_hold[0])
+    is_worse = profile.is_worse(tolerance)
+    matters = bool(is_worse.any())
+
     if isinstance(parameter, Numeric):
-        values = describe_ends(
-            [parameter.value(end) for end in np.array([good.low, good.high], float)],
-            parameter.digits,
+        ends = [_end_of_stretch(profile, parameter, tolerance, step) for step in (-1, 1)]
+        low = min(*must_hold, *ends)
+        high = max(*must_hold, *ends)
+        is_outside = (positions < low) | (positions > high)
+        good_range = GoodRange(
+            best,
+            low=parameter.value(low),
+            high=parameter.value(high),
+            choices=None,
+            widen=None,
+            matters=matters,
         )
     else:
-        labels = map(parameter.label, parameter.positions(good.choices or ()))
-        values = listing(dict.fromkeys(labels), most_choices)
-    is_alone = good.low == good.high and len(good.choices or ()) < 2
-    if good._is_unsure and (is_alone or not good.matters):
-        return f"{values}; else unsure"
-    return f"only {values}" if is_alone else values
+        is_inside = profile.is_fine(tolerance) | np.isin(positions, must_hold)
+        is_outside = ~is_inside
+        good_range = GoodRange(
+            best,
+            low=None,
+            high=None,
+            choices=tuple(parameter.value(position) for position in positions[is_inside]),
+            widen=None,
+            matters=matters,
+            chances=_chances_of_being_best(model, profile.column),
+        )
+    return RangeDetails(good_range, parameter, is_unsure=bool((is_outside & ~is_worse).any()))
+
+
+def _end_of_stretch(profile: Profile, parameter: Numeric, tolerance: float, step: int) -> float:
+    """Return where the fine stretch around the reference ends, downwards or upwards by `step`.
+
+    That is where the cost crosses the tolerance, or else the last fine position.
+    """
+    positions = profile.positions
+    excess = profile.most - tolerance
+    indices = range(len(positions))
+    last_fine = profile.reference
+    while last_fine + step in indices and excess[last_fine + step] <= 0:
+        last_fine += step
+
+    beyond = last_fine + step
+    if parameter.discrete or beyond not in indices or not np.isfinite(excess[beyond]):
+        return float(positions[last_fine])
+    pair = [last_fine, beyond]
+    crossing_code = np.interp(0, excess[pair], parameter.codes(positions[pair]))
+    crossing = parameter.position_of_code(np.array(crossing_code))
+    return float(np.clip(crossing, *np.sort(positions[pair])))
+
+
+def _chances_of_being_best(model: TargetModel, column: int) -> dict[Any, float] | None:
+    """Return the fraction of the draws in which each choice is best, retuned; likeliest first.
+
+    A choice that cannot be a key, such as a list, stands as its `repr`.
+    """
+    if not model.surrogate.has_covariance or why_no_best(model.target):
+        return None
+    profile = retuned_profile(Advisor(model), column)
+    if profile is None:
+        return None
+    wins = profile.losses <= profile.losses.min(axis=1, keepdims=True)
+    chances = (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0)
+
+    parameter = model.space.parameters[column]
+    chance_by_choice: dict[Any, float] = {}
+    for index in np.argsort(-chances, kind="stable"):
+        choice = parameter.value(profile.positions[index])
+        # An equal choice may have the key already, as 1 has that of True.
+        is_free_key = isinstance(choice, Hashable) and choice not in chance_by_choice
+        key = choice if is_free_key else repr(choice)
+        chance_by_choice[key] = float(chances[index])
+    return chance_by_choice
 
 
 def describe_ends(ends: Sequence[float] | Floats, digits: int) -> str:
-    """One digit coarser than a single value, but an end just short of 1 is not rounded to it."""
+    """Return a range as "0.1 to 0.25", one digit coarser than a value with so many `digits`.
+
+    An end just short of 1 is not rounded to it. Ends that look equal are written once.
+    """
     *texts, _ = told_apart([*ends, 1.0], digits - 1)
     return " to ".join(dict.fromkeys(texts))
 
 
+# Pressed bounds
+
+
+def pressed_bounds(advisor: Advisor) -> dict[str, Literal["low", "high"]]:
+    """Return the side of each pressed bound by name, for the parameters that are not given."""
+    names = advisor.space.names
+    given_names = {name for name, _ in advisor.requirements.given}
+    tolerance = tolerance_of(advisor)
+    sides = {}
+    for column in leeway_profiles(advisor):
+        if names[column] in given_names:
+            continue
+        side = pressed_bound(advisor, column, tolerance)
+        if side is not None:
+            sides[names[column]] = side
+    return sides
+
+
+def pressed_bound(advisor: Advisor, column: int, tolerance: float) -> Literal["low", "high"] | None:
+    """Return the side of the declared bound on which the incumbent presses, if there is one.
+
+    That bound has room to move, and the incumbent's profile is best there. It still improves
+    towards it, at a rate of more than `tolerance` over the whole range.
+    """
+    profile = leeway_profiles(advisor).get(column)
+    if profile is None or not advisor.model.is_trusted or is_entangled(advisor.dataset, column):
+        return None
+    if not profile.is_worse(tolerance_of(advisor)).any():
+        return None
+
+    parameter = advisor.space.parameters[column]
+    if isinstance(parameter, Numeric) and hasattr(parameter.distribution, "low"):
+        places = parameter.codes(profile.positions)
+        low_can_move, high_can_move = _movable_ends_of_range(parameter, profile)
+    else:
+        places = np.linspace(0, 1, len(profile.positions))
+        low_can_move, high_can_move = _movable_ends_of_choices(parameter, profile)
+
+    if low_can_move and _improves_towards(profile, places, 0, tolerance):
+        return "low"
+    if high_can_move and _improves_towards(profile, places, -1, tolerance):
+        return "high"
+    return None
+
+
+def _improves_towards(profile: Profile, places: Floats, end: int, tolerance: float) -> bool:
+    """Return whether a profile is best at the index `end`, 0 or -1, and very probably still falls.
+
+    `places` has the profile's positions as fractions of the range.
+    """
+    is_open = np.isfinite(profile.most)
+    mean_losses = profile.losses.mean(axis=0)
+    is_best = is_open[end] and mean_losses[end] <= mean_losses[is_open].min()
+    inner = np.flatnonzero(np.abs(places - places[end]) >= _EDGE)
+    if not (is_best and len(inner)):
+        return False
+    nearest_inner = inner[end]
+    gains = profile.losses[:, nearest_inner] - profile.losses[:, end]
+    return bool(np.mean(gains > 0) >= SURE and gains.mean() > _EDGE * tolerance)
+
+
+def _movable_ends_of_range(parameter: Numeric, profile: Profile) -> Bools:
+    """Return whether each of the profile's two ends is a declared bound that could move out."""
+    is_declared_bound = np.isclose(profile.positions[[0, -1]], parameter.declared, atol=0)
+    has_room = np.not_equal(widened(parameter), parameter.declared)
+    return is_declared_bound & has_room
+
+
+def _movable_ends_of_choices(parameter: Parameter, profile: Profile) -> Bools:
+    """Return whether a choice could be added beyond each of the profile's two ends.
+
+    That needs choices that are all numbers, and an end that is the least or the greatest of them.
+    """
+    values = [parameter.value(position) for position in profile.positions]
+    choices = getattr(parameter.distribution, "choices", values)
+    numbers = np.sort(finite_numbers(choices))
+    has_names = np.isnan(numbers).any() or any(isinstance(c, (bool, str)) for c in choices)
+    if has_names or len(numbers) < _FEWEST_ORDERED_CHOICES:
+        return np.zeros(2, dtype=bool)
+
+    ends = finite_numbers(values)[[0, -1]]
+    is_outermost = ends == numbers[[0, -1]]
+    # As in `widened`, zero is a natural limit. So is 1: below for a count, above for a fraction.
+    is_count = all(isinstance(choice, int) for choice in choices)
+    may_be_fraction = numbers[0] >= 0
+    stops_at_one = np.array([is_count, may_be_fraction])
+    is_natural_limit = (ends == 0) | ((ends == 1) & stops_at_one)
+    return is_outermost & ~is_natural_limit
+
+
 @dataclass(frozen=True, repr=False)
-class Recommendation:
-    """One whole setting, and what to expect of it.
+class Recommendation(Displayed):
+    """One whole setting, and what to expect of it. :meth:`StudyModel.recommend` returns one.
 
     Attributes:
         params: The setting, as ``study.enqueue_trial`` takes it.
@@ -294,76 +437,57 @@ class Recommendation:
     p_feasible: float
     trial_number: int | None
     leeway: dict[str, GoodRange] = field(default_factory=dict, compare=False)
-    _origin: str = field(default="untried", compare=False)  # what its trial is called
-    _report: str = field(default="", compare=False)  # its name, if that is no final result
-    _digits: dict[str, int] = field(default_factory=dict, compare=False)
-    _leeway_words: dict[str, str] = field(default_factory=dict, compare=False)
-    _tolerance: float = field(default=0.0, compare=False)
 
-    def __repr__(self) -> str:
-        params = ", ".join(f"{name}={self._value(name)}" for name in self.params)
-        return f"<Recommendation: {params}; {self._expectation()}>"
 
-    def _repr_html_(self) -> str:
-        rows = [(name, self._value(name), self._leeway_words.get(name, "")) for name in self.params]
-        header = ("Parameter", "Value", f"Costs under {self._tolerance:.2g}")
-        return html_table([header, *rows], f"Recommended: {self._expectation()}")
+@dataclass(frozen=True, eq=False)
+class RecommendationDetails:
+    """A `Recommendation`, with what a summary needs to explain it."""
 
-    def _value(self, name: str) -> str:
-        return short(self.params[name], self._digits.get(name))
-
-    def _expectation(self) -> str:
-        chance = f", {self.p_feasible:.0%} feasible" if self.p_feasible < 1 else ""
-        step = self._report and f" as {self._report}"
-        mean, lower, upper = told_apart([self.mean, self.lower, self.upper])
-        return f"{self._origin}, expect {mean}{step} ({lower} to {upper}){chance}"
+    recommendation: Recommendation
+    incumbent: Incumbent
+    leeway: dict[str, RangeDetails]
+    tolerance: float  # by which the leeway was read
 
 
 def recommend(advisor: Advisor) -> Recommendation:
-    model = advisor.model
-    check_has_goal(model.dataset, "recommendation")
-    model.require_variance("recommendation")
-    found = _described(advisor)
-    return replace(found, params=dict(found.params), leeway=dict(found.leeway))
+    """Return the setting to use, with dicts that the caller may change.
+
+    Raises a `NoAnswerError` if the model cannot advise, or if no setting is safe.
+    """
+    recommendation = recommendation_details(advisor).recommendation
+    params = dict(recommendation.params)
+    return replace(recommendation, params=params, leeway=dict(recommendation.leeway))
 
 
 @cached
-def _described(advisor: Advisor) -> Recommendation:
+def recommendation_details(advisor: Advisor) -> RecommendationDetails:
+    """Return the incumbent as a recommendation, with its details. It raises like `recommend`."""
     model = advisor.model
-    dataset, space, pick = (
-        model.dataset,
-        model.space,
-        incumbent_of(advisor),
-    )
-    params, tolerance = (
-        params_at(space, advisor.requirements.exactly(dataset, pick.positions)),
-        tolerance_of(advisor),
-    )
-    run = new_run(model, pick.row[None])
-    profiles = leeway_profiles(advisor).values()
-    leeway = leeway_from(model, profiles, params, tolerance)
-    parameters = (space.parameters[profile.column] for profile in profiles)
-    number = None if pick.dataset_row is None else int(dataset.trial_numbers[pick.dataset_row])
-    return Recommendation(
+    dataset = advisor.dataset
+    check_has_goal(dataset, "recommendation")
+    model.require_variance("recommendation")
+
+    incumbent = incumbent_of(advisor)
+    params = params_at(dataset.space, advisor.requirements.exactly(dataset, incumbent.positions))
+    tolerance = tolerance_of(advisor)
+    prediction = new_run(model, incumbent.row[None])
+    leeway = leeway_details(model, leeway_profiles(advisor).values(), params, tolerance)
+
+    constraints = advisor.feasibility_constraints()
+    if incumbent.dataset_row is None:
+        trial_number = None
+        p_feasible = advisor.chance_to_state(incumbent.row, constraints)
+    else:
+        trial_number = int(dataset.trial_numbers[incumbent.dataset_row])
+        [p_feasible] = advisor.chance_of_rerun(np.array([incumbent.dataset_row]), constraints)
+
+    recommendation = Recommendation(
         params=params,
-        mean=float(run.mean[0]),
-        lower=float(run.lower[0]),
-        upper=float(run.upper[0]),
-        p_feasible=_chance_of_meeting(advisor, pick),
-        trial_number=number,
-        leeway=leeway,
-        _origin="untried" if number is None else dataset.trials.label(number),
-        _report=dataset.target_name if dataset.response.kind == "report" else "",
-        _digits=space.digits,
-        _leeway_words={
-            one.name: describe(one, leeway[one.name], most_choices=4) for one in parameters
-        },
-        _tolerance=tolerance,
+        mean=float(prediction.mean[0]),
+        lower=float(prediction.lower[0]),
+        upper=float(prediction.upper[0]),
+        p_feasible=float(p_feasible),
+        trial_number=trial_number,
+        leeway={name: details.good_range for name, details in leeway.items()},
     )
-
-
-def _chance_of_meeting(advisor: Advisor, pick: Incumbent) -> float:
-    limits = [limit for limit in advisor.outcome_constraints() if limit.kind != "failure"]
-    if pick.dataset_row is None:
-        return advisor.chance_to_state(pick.row, limits)
-    return float(advisor.chance_of_rerun(np.array([pick.dataset_row]), limits)[0])
+    return RecommendationDetails(recommendation, incumbent, leeway, tolerance)

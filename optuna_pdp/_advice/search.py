@@ -1,183 +1,292 @@
-"""The one search behind all advice. It proposes legal settings, and refines the best of them."""
+"""The one search behind all advice. It proposes legal settings, and refines the best of them.
+
+An *acquisition* function scores the proposals for one goal, or for many at once, such as one for
+each draw of the posterior. The search starts near some start points and anywhere in the space. It
+then goes on in ever smaller steps near the *leaders*, which are the best rows so far.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import legal, reach_in_codes
 from optuna_pdp._analysis.background import impute_inactive, uniform_codes, with_presence
-from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical, Numeric
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats, Ints, point_ids, sample_indices
 
 # Takes rows and gives their losses, shape (goals, rows); infinite where a row is ruled out.
 Acquisition = Callable[[Floats], Floats]
 
-_FIRST_STEPS = (0.03, 0.1, 0.3)  # in ranges
-_LATER_STEPS = ((0.03, 0.1, 0.3), (0.01, 0.03, 0.1), (0.003, 0.01, 0.03))
-_FEWEST_LEADERS, _MOST_SWEPT_CHOICES = 4, 30
-_ORIGINS, _MOST_RANKED = 8, 200
+# The sizes of the random steps, as fractions of a parameter's range:
+_FIRST_STEPS = (0.03, 0.1, 0.3)  # around the start points
+_LATER_STEPS = ((0.03, 0.1, 0.3), (0.01, 0.03, 0.1), (0.003, 0.01, 0.03))  # around the leaders
+
+_CHANCE_OF_MOVING = 0.7  # for each parameter, in a proposal that moves most of them at once
+_LEAST_CHANCE_OF_NEW_CHOICE = 0.15  # lets even the smallest steps try another choice
+_N_LEADERS = 4  # rows, and combinations of choices, so that one goal has more than one lead
+_MOST_SWEPT_CHOICES = 30  # bounds the cost of trying each choice of a parameter alone
+_N_START_POINTS = 8  # by the trials' values, and as many again by the model
+_MOST_RANKED = 200  # bounds the trials that the model ranks for start points
+_SETTING_DECIMALS = 7  # rows whose codes agree so far are one setting
+_RULED_OUT = 1e300  # stands for an infinite loss where losses are subtracted
 
 
 def search(
-    dataset: Dataset,
-    judge: Acquisition,
-    origins: Floats,
+    advisor: Advisor,
+    acquisition: Acquisition,
+    start_points: Floats,
     size: int,
-    seed: int,
-    required: Requirements,
-    farthest: float = np.inf,
+    most_extrapolation: float = np.inf,
 ) -> tuple[Floats, Floats]:
-    """About `size` distinct legal rows that nobody has run or enqueued, and their losses.
+    """Search for untried settings with a low loss, and return all that were scored.
 
-    It starts near `origins` and anywhere, and goes on near the best row for each goal. Rows keep
-    to the given parameters, and lie at most `farthest` ranges beyond the modelled trials.
+    Args:
+        advisor: Has the space, the seed, and the given parameters, to which all rows keep.
+        acquisition: Gives the losses of rows.
+        start_points: The rows near which the search starts.
+        size: About how many rows to score.
+        most_extrapolation: How far a row may lie beyond the modelled trials, in their range.
+
+    Returns:
+        Distinct legal rows that nobody has run or enqueued, and their losses, shape (goals, rows).
     """
+    dataset = advisor.dataset
+    rng = np.random.default_rng(advisor.model.options.seed)
+    taken = taken_rows(dataset)
 
-    def allowed(proposed: Floats) -> Floats:
-        if farthest < np.inf or required.given:
-            proposed = np.where(is_choice, proposed, np.clip(proposed, -farthest, 1 + farthest))
-            proposed = legal(
-                dataset, required.imposed_on(dataset, impute_inactive(dataset, proposed, seed))
-            )
-        return proposed[required.admits(dataset, proposed)]
-
-    def with_new(rows: Floats, losses: Floats, proposed: Floats) -> tuple[Floats, Floats]:
-        if not len(new := unseen(np.vstack([taken, rows]), allowed(proposed))):
-            return rows, losses
-        return np.vstack([rows, new]), np.hstack([losses, judge(new)])
-
-    is_choice = dataset.space.n_choices[: origins.shape[1]] > 0
-    rng, taken = np.random.default_rng(seed), taken_rows(dataset)
-    first = [
-        nearby(dataset, origins, size // 3, _FIRST_STEPS, rng),
-        anywhere(dataset, size // 4, rng),
-    ]
-    if not len(rows := unseen(taken, allowed(np.vstack(first)))):
+    near_start = _propose_nearby(dataset, start_points, size // 3, _FIRST_STEPS, rng)
+    anywhere = propose_anywhere(dataset, size // 4, rng)
+    proposals = np.vstack([near_start, anywhere])
+    rows = unseen(taken, _admitted(advisor, proposals, most_extrapolation))
+    if not len(rows):
         return rows, np.empty((1, 0))
-    losses = judge(rows)
-    pace = 2 if len(losses) == 1 else 1  # One optimum is worth following in more, smaller turns.
-    for turn, steps in enumerate(np.repeat(_LATER_STEPS, pace, axis=0).tolist()):
-        if not len(leaders := _leaders(losses, rows[:, is_choice])):
+    losses = acquisition(rows)
+
+    # A single optimum is worth following in more, smaller rounds.
+    rounds_per_step_size = 2 if len(losses) == 1 else 1
+    round_size = size // (7 * rounds_per_step_size)
+    steps_by_round = np.repeat(_LATER_STEPS, rounds_per_step_size, axis=0).tolist()
+    is_choice = dataset.space.n_choices[: rows.shape[1]] > 0
+    for round_number, steps in enumerate(steps_by_round):
+        leaders = _leaders(losses, rows[:, is_choice])
+        if not len(leaders):
             break
-        proposed = nearby(dataset, rows[leaders], size // (7 * pace), steps, rng)
-        if turn == 0:
-            usual = np.quantile(losses[:, leaders], 0.5, axis=0, method="lower")
-            corner = _towards_a_corner(dataset, judge, rows[leaders[usual.argmin()]])
-            proposed = np.vstack([proposed, corner])
-        rows, losses = with_new(rows, losses, proposed)
+        proposals = _propose_nearby(dataset, rows[leaders], round_size, steps, rng)
+        if round_number == 0:
+            median_losses = np.quantile(losses[:, leaders], 0.5, axis=0, method="lower")
+            best_leader = rows[leaders[median_losses.argmin()]]
+            towards_corner = _propose_towards_corner(dataset, acquisition, best_leader)
+            proposals = np.vstack([proposals, towards_corner])
+
+        admitted = _admitted(advisor, proposals, most_extrapolation)
+        new_rows = unseen(np.vstack([taken, rows]), admitted)
+        if len(new_rows):
+            rows = np.vstack([rows, new_rows])
+            losses = np.hstack([losses, acquisition(new_rows)])
     return rows, losses
 
 
 def start_points_of(advisor: Advisor) -> Floats:
-    """Where a search starts: at the trials that were best, and at those that the model takes
-    for best; without any that met the requirements, at the nearest."""
-    model = advisor.model
-    dataset, ranked = model.dataset, advisor.best_meeting()[:_MOST_RANKED]
+    """Return the rows at which a search starts: the best trials, by value and by the model.
+
+    If no trial qualifies, they are the trials that come nearest to it.
+    """
+    dataset = advisor.dataset
+    ranked = advisor.qualifying_trials()[:_MOST_RANKED]
     if not len(ranked):
-        return dataset.rows[advisor.nearest_first()[:_ORIGINS]]
-    by_model = np.argsort(dataset.sign * model.predict(dataset.rows[ranked]), kind="stable")
-    firsts = (unseen(dataset.rows[:0], dataset.rows[rows]) for rows in (ranked, ranked[by_model]))
-    return np.vstack([rows[:_ORIGINS] for rows in firsts])
+        return dataset.rows[advisor.nearest_to_qualifying()[:_N_START_POINTS]]
+
+    by_value = dataset.rows[ranked]
+    predicted_losses = dataset.sign * advisor.model.predict(by_value)
+    by_model = by_value[np.argsort(predicted_losses, kind="stable")]
+    no_rows = dataset.rows[:0]
+    return np.vstack([unseen(no_rows, rows)[:_N_START_POINTS] for rows in (by_value, by_model)])
 
 
-def anywhere(dataset: Dataset, count: int, rng: np.random.Generator) -> Floats:
+def _admitted(advisor: Advisor, proposals: Floats, most_extrapolation: float) -> Floats:
+    """Return the proposals moved to the given parameters and near enough to the modelled trials.
+
+    A proposal that cannot have the given parameters is dropped.
+    """
+    dataset = advisor.dataset
+    requirements = advisor.requirements
+    if most_extrapolation < np.inf or requirements.given:
+        is_choice = dataset.space.n_choices[: proposals.shape[1]] > 0
+        clipped = np.clip(proposals, -most_extrapolation, 1 + most_extrapolation)
+        proposals = np.where(is_choice, proposals, clipped)
+        imputed_rows = impute_inactive(dataset, proposals, advisor.model.options.seed)
+        proposals = legal(dataset, requirements.imposed_on(dataset, imputed_rows))
+    return proposals[requirements.admits(dataset, proposals)]
+
+
+def _leaders(losses: Floats, choices: Floats) -> Ints:
+    """Return the indices of the rows near which the search goes on: the best for each goal.
+
+    For a single goal they are the best few, and the best of the few leading combinations of
+    `choices`, since another combination may win once its numbers are tuned.
+    """
+    if len(losses) > 1:
+        has_open_row = np.isfinite(losses.min(axis=1))
+        return losses.argmin(axis=1)[has_open_row]
+
+    n_open = np.isfinite(losses).sum()
+    best_first = np.argsort(losses[0], kind="stable")[:n_open]
+    combinations = np.nan_to_num(choices[best_first], nan=-1)
+    _, first_ranks = np.unique(combinations, axis=0, return_index=True)
+    best_of_combinations = best_first[np.sort(first_ranks)]
+    return np.concatenate([best_first[:_N_LEADERS], best_of_combinations[1:_N_LEADERS]])
+
+
+# Proposals
+
+
+def propose_anywhere(dataset: Dataset, count: int, rng: np.random.Generator) -> Floats:
+    """Return up to `count` legal rows, drawn uniformly from the tried ranges."""
     uniform = rng.random((count, len(dataset.space.parameters) + 1))
     return legal(dataset, with_presence(dataset, uniform_codes(dataset.space, uniform)))
 
 
-def nearby(
-    dataset: Dataset, origins: Floats, count: int, steps: Sequence[float], rng: np.random.Generator
+def _propose_nearby(
+    dataset: Dataset, centres: Floats, count: int, steps: Sequence[float], rng: np.random.Generator
 ) -> Floats:
-    """Those rows, with some numbers moved by about one of the `steps`, or some choices changed."""
+    """Return up to `count` legal rows, each a random change of one of the rows `centres`.
+
+    Some of its numbers move by about one of the `steps`, and some of its choices change.
+    """
     space = dataset.space
-    if not len(origins):
-        return origins
-    rows = space.to_fractions(
-        impute_inactive(dataset, origins[rng.integers(len(origins), size=count)], seed=0)
-    )
-    sizes, shares = rng.choice(steps, count), rng.choice([0.7, 2 / (2 + len(space.varying))], count)
-    for column in sorted(space.varying, key=lambda column: space.ranks[column]):
-        parameter, own = space.parameters[column], rows[:, column]
-        is_moved = (rng.random(count) < shares) & ~np.isnan(own)
-        moved = own + sizes * rng.standard_normal(count)
-        if any(bound.column == column for bound in space.bounds):
-            moved = np.clip(moved, 0, 1)
-        elif isinstance(parameter, Categorical):
-            is_drawn = rng.random(count) < 0.15 + sizes
-            moved = np.where(is_drawn, parameter.from_uniform(rng.random(count)), own)
-        elif parameter.step or (
-            parameter.discrete and not hasattr(parameter.distribution, "low")
-        ):  # A small step would be rounded away.
-            moved += rng.choice([-1, 0, 1], count) / max(len(parameter.grid(100)) - 1, 1)
-        rows[:, column] = np.where(is_moved, moved, own)
-    return legal(dataset, space.from_fractions(rows, declared=True))
+    if not len(centres):
+        return centres
+    rows = centres[rng.integers(len(centres), size=count)]
+    fractions = space.to_fractions(impute_inactive(dataset, rows, seed=0))
+    step_sizes = rng.choice(steps, count)
+    # A proposal moves either most of its parameters, or about two.
+    chances_of_moving = rng.choice([_CHANCE_OF_MOVING, 2 / (2 + len(space.varying))], count)
+
+    for column in _varying_by_rank(space):
+        current = fractions[:, column]
+        is_moved = (rng.random(count) < chances_of_moving) & ~np.isnan(current)
+        moved = _random_step(space, column, current, step_sizes, rng)
+        fractions[:, column] = np.where(is_moved, moved, current)
+    return legal(dataset, space.from_fractions(fractions, declared=True))
+
+
+def _random_step(
+    space: Space, column: int, current: Floats, step_sizes: Floats, rng: np.random.Generator
+) -> Floats:
+    """Return one column of fractions after a random step of about these sizes."""
+    parameter = space.parameters[column]
+    count = len(current)
+    moved = current + step_sizes * rng.standard_normal(count)
+    if _has_bound(space, column):
+        return np.clip(moved, 0, 1)
+
+    if isinstance(parameter, Categorical):
+        is_redrawn = rng.random(count) < _LEAST_CHANCE_OF_NEW_CHOICE + step_sizes
+        return np.where(is_redrawn, parameter.from_uniform(rng.random(count)), current)
+
+    is_declared_as_choices = parameter.discrete and not hasattr(parameter.distribution, "low")
+    if parameter.step or is_declared_as_choices:
+        # A small step would be rounded away, so it may also go to a neighbouring value.
+        n_gaps = max(len(parameter.grid(100)) - 1, 1)
+        moved += rng.choice([-1, 0, 1], count) / n_gaps
+    return moved
+
+
+def _propose_towards_corner(dataset: Dataset, acquisition: Acquisition, leader: Floats) -> Floats:
+    """Return changes of the row `leader` that lead to a corner of the space.
+
+    It tries each choice and each end of a range alone, and then adds up the moves that helped
+    most goals. Random steps hardly ever reach the corner of many ranges.
+    """
+    space = dataset.space
+    moves = [
+        (column, fraction)
+        for column in _varying_by_rank(space)
+        if not np.isnan(leader[column])
+        for fraction in _extreme_fractions(dataset, column)
+    ]
+
+    # The first row is the leader itself, and each other row makes one move.
+    start = space.to_fractions(impute_inactive(dataset, leader[None], seed=0))
+    fractions = np.repeat(start, len(moves) + 1, axis=0)
+    for index, (column, fraction) in enumerate(moves, start=1):
+        fractions[index, column] = fraction
+    singly_moved = space.from_fractions(fractions, declared=True)
+    losses = np.nan_to_num(acquisition(space.mask_inactive(singly_moved)), posinf=_RULED_OUT)
+    gains = np.median(losses[:, :1] - losses[:, 1:], axis=0)
+
+    helpful_moves = np.argsort(-gains, kind="stable")[: np.sum(gains > 0)]
+    path = [start[0]]
+    moved_columns = set()
+    for index in helpful_moves:
+        column, fraction = moves[index]
+        if column not in moved_columns:
+            moved_columns.add(column)
+            next_point = path[-1].copy()
+            next_point[column] = fraction
+            path.append(next_point)
+    jointly_moved = space.from_fractions(np.array(path), declared=True)
+    return legal(dataset, np.vstack([singly_moved, jointly_moved]))
+
+
+def _extreme_fractions(dataset: Dataset, column: int) -> Floats:
+    """Return what a column of fractions holds at the two ends of a number, or at each choice."""
+    parameter = dataset.space.parameters[column]
+    if _has_bound(dataset.space, column):
+        return np.array([0.0, 1.0])
+    if isinstance(parameter, Numeric):
+        return reach_in_codes(dataset, column)
+    return sample_indices(parameter.n_codes, _MOST_SWEPT_CHOICES, 0).astype(float)
+
+
+def _varying_by_rank(space: Space) -> list[int]:
+    """Return the columns that vary, in an order that does not depend on their names."""
+    return sorted(space.varying, key=lambda column: space.ranks[column])
+
+
+def _has_bound(space: Space, column: int) -> bool:
+    """Return whether the column's range depends on other parameters."""
+    return any(bound.column == column for bound in space.bounds)
+
+
+# Which settings are new
 
 
 def taken_rows(dataset: Dataset) -> Floats:
-    """The settings of the trials that have ended, are running or wait."""
+    """Return the rows of the trials that have ended, are running or wait."""
     return np.vstack([dataset.space.codes(dataset.trials.positions), pending_rows(dataset)])
 
 
 def pending_rows(dataset: Dataset) -> Floats:
-    """Of the running and waiting trials whose whole setting is known."""
-
-    def encoded(params: Mapping[str, Any]) -> Floats:
-        known = {name: params[name] for name in dataset.space.columns_by_name if name in params}
+    """Return the rows of the running and waiting trials whose whole setting is known."""
+    space = dataset.space
+    rows = [dataset.rows[:0]]
+    for params in dataset.trials.pending:
+        modelled_params = {name: params[name] for name in space.columns_by_name if name in params}
         try:
-            return dataset.space.mask_inactive(dataset.space.encode([known]))
+            rows.append(space.mask_inactive(space.encode([modelled_params])))
         except ValueError:
-            return dataset.rows[:0]
-
-    return np.vstack([dataset.rows[:0], *map(encoded, dataset.trials.pending)])
+            continue
+    return np.vstack(rows)
 
 
 def unseen(seen: Floats, rows: Floats) -> Floats:
-    """The rows in their order, without repeats and without those `seen`."""
-    ids = point_ids(np.vstack([seen, rows]).round(7))
-    firsts = np.sort(np.unique(ids, return_index=True)[1])
-    return rows[firsts[firsts >= len(seen)] - len(seen)]
+    """Return the rows in their order, without repeats and without those among `seen`."""
+    first_indices = first_occurrences(seen, rows)
+    is_new = first_indices == len(seen) + np.arange(len(rows))
+    return rows[is_new]
 
 
-def _leaders(losses: Floats, choices: Floats) -> Ints:
-    """The best row for each goal. For a single goal, the best few, and the best of the few leading
-    combinations of `choices`, since another one may win once its numbers are tuned."""
-    if len(losses) > 1:
-        return losses.argmin(axis=1)[np.isfinite(losses.min(axis=1))]
-    order = np.argsort(losses[0], kind="stable")[: np.isfinite(losses).sum()]
-    firsts = np.unique(np.nan_to_num(choices[order], nan=-1), axis=0, return_index=True)[1]
-    return order[np.r_[: min(len(order), _FEWEST_LEADERS), np.sort(firsts)[1:_FEWEST_LEADERS]]]
+def first_occurrences(seen: Floats, rows: Floats) -> Ints:
+    """Return where each row's setting first stands, when `rows` is stacked below `seen`.
 
-
-def _towards_a_corner(dataset: Dataset, judge: Acquisition, leader: Floats) -> Floats:
-    """Tries each choice and each end of a range alone, and then adds up those that helped most
-    goals. Random steps hardly ever reach the corner of many ranges."""
-    space, moves = dataset.space, []
-    for column in sorted(space.varying, key=lambda column: space.ranks[column]):
-        parameter = space.parameters[column]
-        if any(bound.column == column for bound in space.bounds):
-            codes = np.array([0.0, 1.0])
-        elif isinstance(parameter, Numeric):
-            codes = reach_in_codes(dataset, column)
-        else:
-            codes = sample_indices(parameter.n_codes, _MOST_SWEPT_CHOICES, 0).astype(float)
-        moves += [(column, code) for code in codes if not np.isnan(leader[column])]
-    start = space.to_fractions(impute_inactive(dataset, leader[None], seed=0))
-    shares = np.repeat(start, len(moves) + 1, axis=0)
-    for row, (column, code) in zip(shares[1:], moves, strict=True):
-        row[column] = code
-    singles = space.from_fractions(shares, declared=True)
-    losses = np.nan_to_num(judge(space.mask_inactive(singles)), posinf=1e300)
-    gains = np.median(losses[:, :1] - losses[:, 1:], axis=0)
-    sums, done = [start[0]], set()
-    for move in np.argsort(-gains, kind="stable")[: np.sum(gains > 0)]:
-        column, code = moves[move]
-        if column not in done:
-            done.add(column)
-            sums.append(np.where(np.arange(len(leader)) == column, code, sums[-1]))
-    return legal(dataset, np.vstack([singles, space.from_fractions(np.array(sums), declared=True)]))
+    So an index below `len(seen)` tells that the setting is among those.
+    """
+    ids = point_ids(np.vstack([seen, rows]).round(_SETTING_DECIMALS))
+    _, first_index_by_id = np.unique(ids, return_index=True)
+    return first_index_by_id[ids[len(seen) :]]

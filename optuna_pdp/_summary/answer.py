@@ -1,36 +1,36 @@
-"""The summary's first lines: which setting to use, what to expect of it, and what it gained.
+"""The sentences of a summary that give advice.
 
-The summary's last lines: the action, with its reason and its number.
+Its first lines say which setting to use, what to expect of it, and what it gained. Its last lines
+give the next action, with its reason and its number.
 """
 
 from __future__ import annotations
-
-from collections.abc import Iterator
 
 import numpy as np
 
 from optuna_pdp._advice.acquisition import aims_of
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import compare
-from optuna_pdp._advice.incumbent import (
-    Incumbent,
-    Reason,
-    incumbent_of,
-    incumbent_or_none,
-    tolerance_of,
-)
+from optuna_pdp._advice.incumbent import Reason, incumbent_or_none, tied_for_best, tolerance_of
 from optuna_pdp._advice.legal import params_at
-from optuna_pdp._advice.outlook import FRONT_TOLERANCE, Grounds, Outlook
+from optuna_pdp._advice.outlook import (
+    FRONT_TOLERANCE,
+    Grounds,
+    Outlook,
+    OutlookDetails,
+    outlook_details,
+)
 from optuna_pdp._advice.profiles import leeway_profiles
-from optuna_pdp._advice.ranges import Recommendation
+from optuna_pdp._advice.ranges import Recommendation, RecommendationDetails
 from optuna_pdp._analysis.diagnostics import spoiling_option
 from optuna_pdp._analysis.feasibility import TO_TRY
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical
-from optuna_pdp._utils.arrays import Floats, Ints
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import RUN_PROMISING, RUN_PROMISING_UNPRUNED, Reader
 from optuna_pdp._utils.text import (
     counted,
@@ -42,280 +42,402 @@ from optuna_pdp._utils.text import (
     short,
 )
 
-_MOST_NAMED = 8  # parameters
-_LUCKY = 0.5  # a share of the way from the expected value to the end of its interval
-_MOSTLY = 0.5  # a share of the gain
-_CLOSE = 0.15  # in ranges: a constraint binds if a move of so much would gain, but break it
+LONG_SHOTS = "A long shot will probably do worse than the best so far, but may do far better."
+
+_MOST_PARAMETERS_NAMED = 8  # keeps the best trial's setting short enough for a sentence
+_LUCKY = 0.5  # a run that got further from its expected value to its interval's end was lucky
+_MOSTLY = 0.5  # a change that earns more of the gain is named
+_SMALL_MOVE = 0.15  # of a range; a constraint binds if such a move would gain, but break it
+_AS_GOOD_AS_CERTAIN = 0.995  # a higher chance would be printed as 100%
+_MANY_TRIALS = 50  # If so many earn no trust, noise is a likely cause.
+_FEWEST_TO_EXPLORE = 20  # A study without trust is told to double, but by at least so many trials.
 
 
-def answer_lines(advisor: Advisor, chosen: Recommendation) -> Iterator[str]:
+# The first lines
+
+
+def answer_lines(advisor: Advisor, details: RecommendationDetails) -> list[str]:
+    """Return the sentences on the recommendation, the most important first."""
     model = advisor.model
-    pick = incumbent_of(advisor)
-    ranked = advisor.best_meeting()
-    yield f"{_which(model, chosen, pick, ranked)} {_expectation(model, chosen, pick)}"
-    for name in (name for name in model.space.remainders if name in chosen.params):
-        yield f"The shares below leave {short(round(chosen.params[name], 6))} for {name}."
-    yield from _passed_over(model, chosen, pick, ranked)
-    yield from _alternative(model, chosen, pick, ranked)
-    if binding := binding_constraints(advisor):
-        yield f"Constraints that hold it back: {listing(binding)}."
-    yield from _gain(model, chosen)
+    params = details.recommendation.params
+    lines = [f"{_what_to_use(advisor, details)} {_what_to_expect(model, details)}"]
+    for name in model.space.remainders:
+        if name in params:
+            lines.append(f"The shares below leave {short(round(params[name], 6))} for {name}.")
 
-
-def binding_constraints(advisor: Advisor) -> list[str]:
-    """Those that a small move of the recommendation would break, although it would gain."""
-    model = advisor.model
-    space, pick, moves = model.space, incumbent_or_none(advisor), []
-    for column, profile in leeway_profiles(advisor).items():
-        assert pick is not None
-        codes, usual = (
-            space.parameters[column].codes(profile.positions),
-            profile.losses.mean(axis=0),
-        )
-        is_near = (np.abs(codes - codes[profile.own]) <= _CLOSE) & (usual < usual[profile.own])
-        moves += [
-            np.where(np.arange(len(pick.row)) == column, code, pick.row) for code in codes[is_near]
-        ]
-    limits = [limit for limit in advisor.outcome_constraints() if limit.kind != "failure" and moves]
-    return [one.result.name for one in limits if one.chance(space, np.array(moves)).min() < TO_TRY]
-
-
-def _tied_for_best(model: TargetModel, ranked: Ints) -> Ints:
-    values = model.target.values
-    return ranked[np.isclose(values[ranked], values[ranked[:1]], rtol=1e-9, atol=0)]
+    remarks = [
+        _best_passed_over(advisor, details),
+        _equally_good_choice(advisor, details),
+        _what_holds_it_back(advisor),
+        _gain_over_first_setting(model, details.recommendation),
+    ]
+    return lines + [remark for remark in remarks if remark is not None]
 
 
 def best_so_far(advisor: Advisor) -> str:
+    """Return what the best qualifying trial gave, for a summary that recommends nothing."""
     model = advisor.model
-    dataset, best = model.dataset, advisor.best_meeting()
-    if not len(best):
-        lack = (
-            "is feasible" if advisor.requirements == NO_REQUIREMENTS else "has met the requirements"
+    dataset = advisor.dataset
+    ranked = advisor.qualifying_trials()
+    if not len(ranked):
+        if not dataset.is_final.any():
+            return "No trial has finished yet."
+        if advisor.requirements == NO_REQUIREMENTS:
+            return "No trial is feasible yet."
+        return "No trial has met the requirements yet."
+
+    best = ranked[0]
+    number = dataset.trial_numbers[best]
+    row_names = dataset.trials.row_names
+    n_tied = len(tied_for_best(model, ranked))
+    if n_tied > 1:
+        subject = f"Of {n_tied:,} trials tied for best, {row_names.get(number, f'number {number}')}"
+    else:
+        subject = f"The best trial, {row_names.get(number, number)},"
+
+    text = f"{subject} gave {_value_text(model, dataset.values[best])}"
+    params = params_at(dataset.space, dataset.positions[best])
+    if params:
+        digits = dataset.space.digits
+        values = [f"{name}={short(value, digits.get(name))}" for name, value in params.items()]
+        text += f" with {listing(values, _MOST_PARAMETERS_NAMED)}"
+    if persistence(model) == 1 or n_tied > 1:
+        return f"{text}."
+    return f"{text}. It may have been lucky."
+
+
+def binding_constraints(advisor: Advisor) -> list[str]:
+    """Return the names of the constraints that a small, gainful move of the incumbent breaks."""
+    space = advisor.space
+    incumbent = incumbent_or_none(advisor)
+    if incumbent is None:
+        return []
+
+    moved_rows = []
+    for column, profile in leeway_profiles(advisor).items():
+        codes = space.parameters[column].codes(profile.positions)
+        mean_losses = profile.losses.mean(axis=0)
+        is_near = np.abs(codes - codes[profile.reference]) <= _SMALL_MOVE
+        is_better = mean_losses < mean_losses[profile.reference]
+        for code in codes[is_near & is_better]:
+            row = incumbent.row.copy()
+            row[column] = code
+            moved_rows.append(row)
+    if not moved_rows:
+        return []
+    return [
+        constraint.result.name
+        for constraint in advisor.feasibility_constraints()
+        if constraint.chance(space, np.array(moved_rows)).min() < TO_TRY
+    ]
+
+
+def _what_to_use(advisor: Advisor, details: RecommendationDetails) -> str:
+    """Return the sentence that names the recommended trial, and says what it gave."""
+    model = advisor.model
+    dataset_row = details.incumbent.dataset_row
+    if dataset_row is None:
+        return "Use the setting in the table, which no trial has run."
+
+    label = _trial_label(model.dataset, dataset_row)
+    runs = _values_of_runs(model, dataset_row)
+    if np.ptp(runs):
+        mean = _value_text(model, runs.mean(), details.recommendation)
+        return f"Use {label}, whose {len(runs):,} runs gave {mean} on average."
+
+    text = f"Use {label}, which gave {_value_text(model, runs[0], details.recommendation)}"
+    tied = tied_for_best(model, advisor.qualifying_trials())
+    if len(tied) > 1 and dataset_row in tied:
+        text += f" and is one of {len(tied):,} tied for best"
+    return f"{text}."
+
+
+def _what_to_expect(model: TargetModel, details: RecommendationDetails) -> str:
+    """Return the sentences on what a run of the recommendation will give, and if it is feasible."""
+    recommendation = details.recommendation
+    is_tried = details.incumbent.dataset_row is not None
+
+    def expect(of_what: str, lower: float, upper: float) -> str:
+        mean_text = _value_text(model, recommendation.mean, recommendation)
+        lower_text = _value_text(model, lower, recommendation)
+        upper_text = _value_text(model, upper, recommendation)
+        return f"Expect {mean_text} {of_what} (95%: {lower_text} to {upper_text})"
+
+    if model.space.nuisance:
+        average = model.predict_interval(details.incumbent.row[None])
+        of_what = f"on average over {listing(model.space.nuisance)}"
+        text = expect(of_what, average.lower[0], average.upper[0])
+    elif is_tried and persistence(model) == 1:
+        text = "Expect the same again: repeated settings gave equal values"
+    else:
+        text = expect("of a new run", recommendation.lower, recommendation.upper)
+        if _looks_lucky(model, details):
+            is_noise_unknown = persistence(model) is None
+            if is_noise_unknown:
+                text += ": it was lucky, if runs are noisy"
+            else:
+                text += ": it was probably lucky"
+
+    if recommendation.p_feasible < _AS_GOOD_AS_CERTAIN:
+        return f"{text}. It is feasible with a chance of {recommendation.p_feasible:.0%}."
+    return f"{text}."
+
+
+def _looks_lucky(model: TargetModel, details: RecommendationDetails) -> bool:
+    """Return whether the recommendation has run once, and did much better than is expected."""
+    recommendation = details.recommendation
+    dataset_row = details.incumbent.dataset_row
+    if dataset_row is None or len(_values_of_runs(model, dataset_row)) != 1:
+        return False
+    sign = model.dataset.sign
+    good_end = recommendation.lower if sign > 0 else recommendation.upper
+    luck = sign * (recommendation.mean - model.target.values[dataset_row])
+    return bool(luck > _LUCKY * abs(recommendation.mean - good_end))
+
+
+def _best_passed_over(advisor: Advisor, details: RecommendationDetails) -> str | None:
+    """Return the sentence on why the trial with the best value is not the one to use, if needed."""
+    model = advisor.model
+    dataset = advisor.dataset
+    incumbent = details.incumbent
+    best = incumbent.best_dataset_row
+    if best is None or incumbent.reason is Reason.BEST or dataset.space.nuisance:
+        return None
+    if incumbent.reason is Reason.BEST_WAS_LUCKY:  # The incumbent is then a trial, too.
+        lead = abs(dataset.values[best] - dataset.values[incumbent.dataset_row])
+        if lead <= details.tolerance:
+            return None
+
+    subject = opening(_trial_label(dataset, best))
+    n_tied = len(tied_for_best(model, advisor.qualifying_trials()))
+    if n_tied > 1:
+        subject += f", one of {n_tied:,} tied for best,"
+    value = _value_text(model, dataset.values[best], details.recommendation)
+    return f"{subject} gave {value}, but {_why_passed_over(model, details, best)}."
+
+
+def _why_passed_over(model: TargetModel, details: RecommendationDetails, best: int) -> str:
+    """Return the clause that says what speaks against the dataset row `best`."""
+    if details.incumbent.reason is Reason.BEST_IS_UNSAFE:
+        return "a rerun may well fail or break a constraint"
+    if details.incumbent.reason is Reason.UNTRIED_IS_BETTER:
+        return "the model expects this setting to do better"
+
+    recommendation = details.recommendation
+    sign = model.dataset.sign
+    runs = _values_of_runs(model, best)
+    if np.ptp(runs) and sign * (runs.mean() - recommendation.mean) > 0:
+        mean = _value_text(model, runs.mean(), recommendation)
+        return f"its {len(runs):,} runs gave {mean} on average"
+    [expected] = model.predict(model.dataset.rows[[best]])
+    if sign * (expected - recommendation.mean) > 0:
+        value = _value_text(model, expected, recommendation)
+        return f"similar trials suggest {value} for a new run of it"
+    return "fewer trials are like it, so the model is less sure of it"
+
+
+def _equally_good_choice(advisor: Advisor, details: RecommendationDetails) -> str | None:
+    """Return the sentence on a trial that did as well with a choice outside the leeway, if any did.
+
+    It names the most important parameter for which there is such a trial.
+    """
+    model = advisor.model
+    dataset = advisor.dataset
+    if dataset.space.nuisance:
+        return None
+    recommendation = details.recommendation
+    means = seen_means(model)
+    incumbent_row = details.incumbent.dataset_row
+    value_to_match = recommendation.mean if incumbent_row is None else means[incumbent_row]
+    ranked = advisor.qualifying_trials()
+    as_good = ranked[np.abs(means[ranked] - value_to_match) <= details.tolerance]
+
+    for column in sobol_of(model).ranked_columns():
+        parameter = dataset.space.parameters[column]
+        if not (isinstance(parameter, Categorical) and parameter.name in recommendation.leeway):
+            continue
+        fine_positions = parameter.positions(recommendation.leeway[parameter.name].choices or ())
+        positions = dataset.positions[as_good, column]
+        rivals = as_good[~np.isin(positions, fine_positions) & ~np.isnan(positions)]
+        if len(rivals):
+            rival = rivals[0]
+            label = opening(_trial_label(dataset, rival))
+            choice = parameter.label(dataset.positions[rival, column])
+            value = _value_text(model, means[rival], recommendation)
+            return (
+                f"{label}, with {parameter.name} = {choice} and the rest tuned for that, "
+                f"ties with it: it gave {value}."
+            )
+    return None
+
+
+def _what_holds_it_back(advisor: Advisor) -> str | None:
+    """Return the sentence that names the binding constraints, if there are any."""
+    names = binding_constraints(advisor)
+    return f"Constraints that hold it back: {listing(names)}." if names else None
+
+
+def _gain_over_first_setting(model: TargetModel, recommendation: Recommendation) -> str | None:
+    """Return the sentence on the gain over trial 0, if that was enqueued and can be compared."""
+    trials = model.dataset.trials
+    if trials.baseline is None or not model.surrogate.has_covariance:
+        return None
+    try:
+        details = compare(model, trials.baseline, recommendation.params)
+    except ValueError:  # It has a choice, say, with which no trial finished.
+        return None
+    if details.notes or trials.failed[0] or not trials.feasible[0]:
+        return None
+
+    contributions = details.comparison.contributions
+    if not contributions:
+        return "That is your first setting."
+    gain = details.comparison.gain
+    interval = f"(95%: {gain.lower:.3g} to {gain.upper:.3g})"
+    if gain.lower <= 0:
+        return (
+            f"It may be no better than your first setting: a gain of {gain.value:.3g} {interval}."
         )
-        return f"No trial {lack if dataset.is_final.any() else 'has finished'} yet."
-    params, digits = params_at(dataset.space, dataset.positions[best[0]]), dataset.space.digits
-    named = (f"{name}={short(value, digits.get(name))}" for name, value in params.items())
-    setting = listing(named, _MOST_NAMED)
-    n_tied = len(_tied_for_best(model, best))
-    number = dataset.trial_numbers[best[0]]
-    name = dataset.trials.row_names.get(number, f"number {number}" if n_tied > 1 else number)
-    which = (
-        f"Of {n_tied:,} trials tied for best, {name}" if n_tied > 1 else f"The best trial, {name},"
-    )
-    luck = "" if persistence(model) == 1 or n_tied > 1 else " It may have been lucky."
-    return (
-        f"{which} gave "
-        f"{_value(model, dataset.values[best[0]])}{f' with {setting}' if setting else ''}.{luck}"
-    )
+
+    text = f"That is {gain.value:.3g} better than your first setting {interval}"
+    name, largest_part = next(iter(contributions.items()))
+    if largest_part.lower > 0 and largest_part.value > _MOSTLY * gain.value:
+        text += f", mostly through {name} ({largest_part.value:.3g})"
+    return f"{text}."
 
 
-def _value(model: TargetModel, value: float, chosen: Recommendation | None = None) -> str:
-    """With the digits that tell the best trial from a middling one and from the chosen one, and
-    the ends of its interval from its middle."""
-    dataset, ranked = model.dataset, model.target.best_first()
-    rows = [*ranked[:1], *ranked[len(ranked) // 2 :][:1]]
-    values = dataset.values[rows].tolist()
-    values += (
-        dataset.values[dataset.trial_numbers == chosen.trial_number].tolist() if chosen else []
-    )
-    values += [0.9 * values[0] + 0.1 * values[1]] if values else []
-    digits = digits_apart(values)
-    if chosen is not None and persistence(model) != 1:
-        digits = digits_apart([chosen.lower, chosen.mean, chosen.upper], digits)
+def _value_text(
+    model: TargetModel, value: float, recommendation: Recommendation | None = None
+) -> str:
+    """Return a value of the target as text, with the digits that a reader needs.
+
+    They tell the best trial from a middling one and from the recommended one, and the ends of the
+    recommendation's interval from its middle.
+    """
+    dataset = model.dataset
+    ranked = model.target.best_first()
+    to_tell_apart = []
+    if len(ranked):
+        to_tell_apart += dataset.values[[ranked[0], ranked[len(ranked) // 2]]].tolist()
+    if recommendation is not None:
+        is_recommended = dataset.trial_numbers == recommendation.trial_number
+        to_tell_apart += dataset.values[is_recommended].tolist()
+    if to_tell_apart:
+        # A tenth of the way from the best to the middling trial must still show.
+        to_tell_apart.append(0.9 * to_tell_apart[0] + 0.1 * to_tell_apart[1])
+
+    digits = digits_apart(to_tell_apart)
+    if recommendation is not None and persistence(model) != 1:
+        interval = [recommendation.lower, recommendation.mean, recommendation.upper]
+        digits = digits_apart(interval, digits)
     return plain_number(float(value), digits)
 
 
-def _runs(model: TargetModel, row: int) -> Floats:
-    """The values of the finished runs of that row's setting."""
+def _values_of_runs(model: TargetModel, dataset_row: int) -> Floats:
+    """Return the values of all finished runs of one trial's setting."""
     ids = setting_ids(model)
-    return model.dataset.values[(ids == ids[row]) & model.dataset.is_final]
+    return model.dataset.values[(ids == ids[dataset_row]) & model.dataset.is_final]
 
 
-def _which(model: TargetModel, chosen: Recommendation, pick: Incumbent, ranked: Ints) -> str:
-    if pick.dataset_row is None:
-        return "Use the setting in the table, which no trial has run."
-    runs, tied = _runs(model, pick.dataset_row), _tied_for_best(model, ranked)
-    use = f"Use {chosen._origin}"
-    if np.ptp(runs):
-        mean = _value(model, runs.mean(), chosen)
-        return f"{use}, whose {len(runs):,} runs gave {mean} on average."
-    tie = f" and is one of {len(tied):,} tied for best" * (
-        len(tied) > 1 and pick.dataset_row in tied
-    )
-    return f"{use}, which gave {_value(model, runs[0], chosen)}{tie}."
+def _trial_label(dataset: Dataset, dataset_row: int) -> str:
+    return dataset.trials.label(dataset.trial_numbers[dataset_row])
 
 
-def _expectation(model: TargetModel, chosen: Recommendation, pick: Incumbent) -> str:
-    dataset, lasting = model.dataset, persistence(model)
-    ends, of = [chosen.lower, chosen.upper], "of a new run"
-    if dataset.space.nuisance:
-        average = model.predict_interval(pick.row[None])
-        ends = [average.lower[0], average.upper[0]]
-        of = f"on average over {listing(dataset.space.nuisance)}"
-    mean, lower, upper = (_value(model, value, chosen) for value in (chosen.mean, *ends))
-    text = f"Expect {mean} {of} (95%: {lower} to {upper})"
-    if pick.dataset_row is not None and not dataset.space.nuisance:
-        best_end = chosen.lower if dataset.sign > 0 else chosen.upper
-        luck = dataset.sign * (chosen.mean - model.target.values[pick.dataset_row])
-        if lasting == 1:
-            text = "Expect the same again: repeated settings gave equal values"
-        elif len(_runs(model, pick.dataset_row)) == 1 and luck > _LUCKY * abs(
-            chosen.mean - best_end
-        ):
-            text += (
-                ": it was lucky, if runs are noisy"
-                if lasting is None
-                else ": it was probably lucky"
-            )
-    chance = f" It is feasible with a chance of {chosen.p_feasible:.0%}."
-    return f"{text}.{chance if chosen.p_feasible < 0.995 else ''}"
-
-
-def _passed_over(
-    model: TargetModel, chosen: Recommendation, pick: Incumbent, ranked: Ints
-) -> Iterator[str]:
-    dataset, best = model.dataset, pick.best_row
-    if best is None or pick.reason is Reason.BEST or dataset.space.nuisance:
-        return
-    lead = (
-        np.inf
-        if pick.dataset_row is None
-        else abs(np.ptp(dataset.values[[best, pick.dataset_row]]))
-    )
-    if pick.reason is Reason.BEST_WAS_LUCKY and lead <= chosen._tolerance:
-        return
-    runs, [expected] = _runs(model, best), model.predict(dataset.rows[[best]])
-    if pick.reason is Reason.BEST_IS_UNSAFE:
-        why = "a rerun may well fail or break a constraint"
-    elif pick.reason is Reason.UNTRIED_IS_BETTER:
-        why = "the model expects this setting to do better"
-    elif np.ptp(runs) and dataset.sign * (runs.mean() - chosen.mean) > 0:
-        why = f"its {len(runs):,} runs gave {_value(model, runs.mean(), chosen)} on average"
-    elif dataset.sign * (expected - chosen.mean) > 0:
-        why = f"similar trials suggest {_value(model, expected, chosen)} for a new run of it"
-    else:
-        why = "fewer trials are like it, so the model is less sure of it"
-    n_tied = len(_tied_for_best(model, ranked))
-    tie = f", one of {n_tied:,} tied for best," if n_tied > 1 else ""
-    seen = _value(model, dataset.values[best], chosen)
-    label = opening(dataset.trials.label(dataset.trial_numbers[best]))
-    yield f"{label}{tie} gave {seen}, but {why}."
-
-
-def _alternative(
-    model: TargetModel, chosen: Recommendation, pick: Incumbent, ranked: Ints
-) -> Iterator[str]:
-    """A trial that did as well with a choice outside the leeway. Important parameters go first."""
-    dataset, seen = model.dataset, seen_means(model)
-    own = chosen.mean if pick.dataset_row is None else seen[pick.dataset_row]
-    tied = ranked[np.abs(seen[ranked] - own) <= chosen._tolerance]
-    for column in sobol_of(model).ranked_columns() if not dataset.space.nuisance else ():
-        parameter = dataset.space.parameters[column]
-        if isinstance(parameter, Categorical) and parameter.name in chosen.leeway:
-            fine, at = (
-                parameter.positions(chosen.leeway[parameter.name].choices or ()),
-                dataset.positions[tied, column],
-            )
-            for row in tied[~np.isin(at, fine) & ~np.isnan(at)][:1]:
-                label = opening(dataset.trials.label(dataset.trial_numbers[row]))
-                yield (
-                    f"{label}, with {parameter.name} = "
-                    f"{parameter.label(dataset.positions[row, column])} and the rest "
-                    f"tuned for that, "
-                    f"ties with it: it gave {_value(model, seen[row], chosen)}."
-                )
-                return
-
-
-def _gain(model: TargetModel, chosen: Recommendation) -> Iterator[str]:
-    baseline = model.dataset.trials.baseline
-    if baseline is None or not model.surrogate.has_covariance:
-        return
-    try:
-        found = compare(model, baseline, chosen.params)
-    except ValueError:  # It has a choice, say, with which no trial finished.
-        return
-    if found._notes or model.dataset.trials.failed[0] or not model.dataset.trials.feasible[0]:
-        return
-    if not found.contributions:
-        yield "That is your first setting."
-        return
-    gain, (name, part) = found.gain, next(iter(found.contributions.items()))
-    interval = f"(95%: {gain.lower:.3g} to {gain.upper:.3g})"
-    if gain.lower <= 0:
-        yield f"It may be no better than your first setting: a gain of {gain.value:.3g} {interval}."
-        return
-    is_mostly = part.lower > 0 and part.value > _MOSTLY * gain.value
-    through = f", mostly through {name} ({part.value:.3g})" if is_mostly else ""
-    yield f"That is {gain.value:.3g} better than your first setting {interval}{through}."
-
-
-LONG_SHOTS = "A long shot will probably do worse than the best so far, but may do far better."
-_MANY_TRIALS = 50  # If these earn no trust, noise is a likely cause.
-
-
-def has_pruner(model: TargetModel) -> bool:
-    """Whether trials were pruned, or cut short in another way."""
-    return bool((model.dataset.trials.states == "pruned").any() or not model.dataset.is_final.all())
+# The last lines
 
 
 def next_lines(advisor: Advisor, outlook: Outlook | None, count: int, reader: Reader) -> list[str]:
-    """On the next `count` trials. There is no `outlook` from a surrogate without draws."""
-    model = advisor.model
+    """Return the sentences on what to do next. The last one starts with "Next:".
+
+    `outlook` is the advisor's for `count` trials, or None from a surrogate without draws.
+    """
     aims = aims_of(advisor)
-    if any(map(spoiling_option, aims)):
+    if any(spoiling_option(model) for model in aims):
         return ["Next: change that option, and look again."]
-    if outlook is None or outlook._grounds is Grounds.NO_TRUST:
-        return [_explore(aims)]
+    if outlook is None:
+        return [_advice_to_explore(aims)]
+    details = outlook_details(advisor, count)
+    if details.grounds is Grounds.NO_TRUST:
+        return [_advice_to_explore(aims)]
+
     lines = []
     if outlook.pruned:
-        which = "trials" if len(outlook.pruned) > 1 else "trial"
-        names = model.dataset.trials.row_names
-        numbers = listing(names.get(number, str(number)) for number in outlook.pruned)
-        lines = [f"Pruned {which} {numbers} may beat the best if run to the end."]
-    return [*lines, f"Next: {_action(advisor, outlook, count, reader)}"]
+        noun = "trials" if len(outlook.pruned) > 1 else "trial"
+        row_names = advisor.dataset.trials.row_names
+        names = listing(row_names.get(number, str(number)) for number in outlook.pruned)
+        lines.append(f"Pruned {noun} {names} may beat the best if run to the end.")
+    lines.append(f"Next: {_action(advisor, details, count, reader)}")
+    return lines
 
 
-def _explore(aims: list[TargetModel]) -> str:
-    for model in (model for model in aims if not model.is_trusted):
-        n_trials = len(model.dataset.rows)
-        line = f"Next: explore. Run about {max(20, n_trials):,} more trials with your own sampler."
-        scatter = " Run the best setting a few times, too: if its values scatter, average runs."
-        return line + scatter * (n_trials >= _MANY_TRIALS and not model.is_flat)
-    return "Next: run more trials. This surrogate cannot tell what they would gain."
+def has_pruner(model: TargetModel) -> bool:
+    """Return whether trials were pruned, or cut short in another way."""
+    dataset = model.dataset
+    return bool((dataset.trials.states == "pruned").any() or not dataset.is_final.all())
 
 
-def _action(advisor: Advisor, outlook: Outlook, count: int, reader: Reader) -> str:
-    model = advisor.model
-    run = RUN_PROMISING_UNPRUNED if has_pruner(model) else RUN_PROMISING
-    if outlook._grounds is Grounds.AT_THE_LIMIT:
-        best = model.dataset.values[advisor.best_meeting()[0]]
+def _advice_to_explore(aims: list[TargetModel]) -> str:
+    """Return the last line for models that cannot tell what more trials would gain."""
+    model = next((model for model in aims if not model.is_trusted), None)
+    if model is None:
+        return "Next: run more trials. This surrogate cannot tell what they would gain."
+    n_trials = len(model.dataset.rows)
+    n_more = max(_FEWEST_TO_EXPLORE, n_trials)
+    line = f"Next: explore. Run about {n_more:,} more trials with your own sampler."
+    if n_trials >= _MANY_TRIALS and not model.is_flat:
+        line += " Run the best setting a few times, too: if its values scatter, average runs."
+    return line
+
+
+def _action(advisor: Advisor, details: OutlookDetails, count: int, reader: Reader) -> str:
+    """Return the outlook's action with its reason, as it follows "Next:"."""
+    outlook = details.outlook
+    if details.grounds is Grounds.AT_THE_LIMIT:
+        best = advisor.dataset.values[advisor.qualifying_trials()[0]]
         return f"stop. The best value, {best:g}, looks like the limit of what is possible."
-    if outlook._grounds is Grounds.NONE_QUALIFIES:
+
+    how_to_run = RUN_PROMISING_UNPRUNED if has_pruner(advisor.model) else RUN_PROMISING
+    if details.grounds is Grounds.NONE_QUALIFIES:
         if outlook.action == "continue":
-            return run.after("continue. No trial has finished within every limit yet.", reader)
+            text = "continue. No trial has finished within every limit yet."
+            return how_to_run.after(text, reader)
         return "explore. No setting is likely to meet every limit: loosen one, or widen the ranges."
-    if outlook._is_of_a_front:
-        gain = f"add up to {share_label(outlook.gain.upper)} to the front's hypervolume"
-        tolerance = f"{FRONT_TOLERANCE:.0%}"
-    else:
-        gain = f"gain up to {plain_number(outlook.gain.upper, 2)}"
-        tolerance = f"the tolerance, {plain_number(tolerance_of(advisor), 2)}"
-    trials = counted(count, "more trial")
+
     bounds = listing(
         f"{name} {'downwards' if side == 'low' else 'upwards'}"
         for name, side in outlook.widen.items()
     )
     if outlook.action == "continue":
-        pressed = f" It may also pay to widen {bounds}." if bounds else ""
-        return run.after(f"continue. {trials} may {gain}.{pressed}", reader)
-    within = " in these ranges" * (outlook.action == "widen")
-    if outlook._grounds is Grounds.ALL_TRIED:
-        reason = f"No setting worth a run is left untried{within}."
-    elif outlook.gain.upper == 0:
-        reason = f"{trials}{within} would very probably gain nothing."
-    else:
-        reason = f"{trials}{within} may {gain}, but probably less than {tolerance}."
+        text = f"continue. {counted(count, 'more trial')} may {_possible_gain(details)}."
+        if bounds:
+            text += f" It may also pay to widen {bounds}."
+        return how_to_run.after(text, reader)
+
+    reason = _why_not_continue(advisor, details, count)
     if outlook.action == "widen":
         return f"widen {bounds}, where the results still improve. {reason}"
     return f"stop. {reason}"
+
+
+def _possible_gain(details: OutlookDetails) -> str:
+    """Return the upper end of the gain, in words that can follow "may"."""
+    upper = details.outlook.gain.upper
+    if details.is_of_a_front:
+        return f"add up to {share_label(upper)} to the front's hypervolume"
+    return f"gain up to {plain_number(upper, 2)}"
+
+
+def _why_not_continue(advisor: Advisor, details: OutlookDetails, count: int) -> str:
+    """Return the sentence on why `count` more trials in the present ranges would not pay."""
+    where = " in these ranges" if details.outlook.action == "widen" else ""
+    if details.grounds is Grounds.ALL_TRIED:
+        return f"No setting worth a run is left untried{where}."
+    trials = f"{counted(count, 'more trial')}{where}"
+    if details.outlook.gain.upper == 0:
+        return f"{trials} would very probably gain nothing."
+
+    if details.is_of_a_front:
+        tolerance = f"{FRONT_TOLERANCE:.0%}"
+    else:
+        tolerance = f"the tolerance, {plain_number(tolerance_of(advisor), 2)}"
+    return f"{trials} may {_possible_gain(details)}, but probably less than {tolerance}."

@@ -1,4 +1,4 @@
-"""The summary as plain text and as HTML."""
+"""The finished summary, and its layout as plain text and as HTML."""
 
 from __future__ import annotations
 
@@ -11,44 +11,36 @@ from typing import Any
 
 from optuna_pdp._utils.text import NO_FORMULAS, html_table
 
-WIDTH = 100
+_LINE_WIDTH = 100  # characters; longer sentences are wrapped
 
-Rows = tuple[tuple[str, ...], ...]  # a header first
-
-
-@dataclass(frozen=True)
-class Part:
-    """Lines of text, and below them a table."""
-
-    lines: tuple[str, ...] = ()
-    table: Rows = ()
-    is_warning: bool = False  # its first line
-
-
-@dataclass(frozen=True)
-class Chapter:
-    title: str
-    parts: tuple[Part, ...]
+Rows = tuple[tuple[str, ...], ...]  # a table's cells, the header first
 
 
 @dataclass(frozen=True, repr=False)
 class Summary:
     """What to use, what matters, how far to trust that, and what to run next.
 
-    ``str()`` gives plain text that fits one screen. A notebook shows it as HTML, with every
-    parameter.
+    :meth:`StudyModel.summary` returns one. ``str()`` gives plain text that fits one screen. A
+    notebook shows it as HTML, with every parameter.
     """
 
-    _chapters: tuple[Chapter, ...]
+    _chapters: tuple[Chapter, ...]  # abridged to fit a screen
     _unabridged: tuple[Chapter, ...]
     _data: dict[str, Any] = field(compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """The same as plain data, which ``json.dumps`` takes. The reference lists the keys."""
+        """Return what the summary says as plain data, for programs.
+
+        Returns:
+            A new dict that ``json.dumps`` takes, with keys such as ``"trust"``,
+            ``"recommendation"`` and ``"outlook"``. ``"text"`` has the summary as it is printed.
+            The reference lists all the keys.
+        """
         return copy.deepcopy(self._data) | {"text": str(self)}
 
     def __repr__(self) -> str:
-        return "\n\n".join("\n".join(text_lines(chapter)) for chapter in self._chapters)
+        texts = ["\n".join(text_lines(chapter)) for chapter in self._chapters]
+        return "\n\n".join(texts)
 
     def _repr_html_(self) -> str:
         return "".join(
@@ -57,38 +49,67 @@ class Summary:
         )
 
 
-def body_html(summary: Summary) -> str:
-    """Without titles, for a page that has its own."""
-    return "".join(map(_parts_html, summary._unabridged))
+@dataclass(frozen=True)
+class Chapter:
+    """All that a summary says of one target, or of several objectives together."""
+
+    title: str
+    parts: tuple[Part, ...]
 
 
-def _parts_html(chapter: Chapter) -> str:
-    html = []
-    for part in chapter.parts:
-        texts = list(map(escape, part.lines))
-        if part.is_warning:
-            texts[0] = f'<strong class="warning">{texts[0]}</strong>'
-        html += ["<section>", *(f"<p>{text}</p>" for text in texts)]
-        html += [html_table(part.table) if part.table else "", "</section>"]
-    return "".join(html)
+@dataclass(frozen=True)
+class Part:
+    """Lines of text, and below them a table."""
+
+    lines: tuple[str, ...] = ()
+    table: Rows = ()
+    is_warning: bool = False  # The first line is stressed in HTML.
 
 
 def text_lines(chapter: Chapter) -> Iterator[str]:
+    """Yield a chapter's lines for a terminal."""
     yield _printable(chapter.title)
     for part in chapter.parts:
         yield ""
-        for line in map(_printable, part.lines):
-            width = len(line) if line.startswith("Next:") else WIDTH  # Scripts read the last line.
-            yield from textwrap.wrap(line, width, subsequent_indent="  ", break_on_hyphens=False)
-        yield from (f"  {line}" for line in table_lines(part.table))
+        for line in part.lines:
+            yield from _wrapped(_printable(line))
+        for line in table_lines(part.table):
+            yield f"  {line}"
 
 
 def table_lines(rows: Rows) -> Iterator[str]:
-    table = [list(map(_printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    """Yield a table's lines for a terminal, with its columns aligned on the left."""
+    printable_rows = [[_printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*printable_rows, strict=True)]
+    for row in printable_rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        yield "  ".join(cells).rstrip()
+
+
+def _wrapped(line: str) -> list[str]:
+    """Return a line in pieces that fit the screen. The action stays whole: scripts read it."""
+    width = len(line) if line.startswith("Next:") else _LINE_WIDTH
+    return textwrap.wrap(line, width, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def _printable(text: str) -> str:
-    """A user's line break or escape code must not act on the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    """Return the text with line breaks and escape codes spelt out, so no terminal acts on them."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def body_html(summary: Summary) -> str:
+    """Return the summary as HTML without titles, for a page that has its own."""
+    return "".join(_parts_html(chapter) for chapter in summary._unabridged)
+
+
+def _parts_html(chapter: Chapter) -> str:
+    """Return a chapter's parts as HTML, a section for each."""
+    sections = []
+    for part in chapter.parts:
+        texts = [escape(line) for line in part.lines]
+        if part.is_warning:
+            texts[0] = f'<strong class="warning">{texts[0]}</strong>'
+        paragraphs = "".join(f"<p>{text}</p>" for text in texts)
+        table = html_table(part.table) if part.table else ""
+        sections.append(f"<section>{paragraphs}{table}</section>")
+    return "".join(sections)

@@ -1,4 +1,8 @@
-"""What a colleague reads first: one screen, with the answer on top."""
+"""Puts a summary together: what a colleague reads first, on one screen and with the answer on top.
+
+A chapter has the answer, a table of the parameters, the trust with the notes, and the next action.
+`answer` has the sentences, `tables` the tables and the data, and `render` the layout.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +15,12 @@ from optuna_pdp._advice.acquisition import free_objectives
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.outlook import BATCH, Outlook, outlook_of
-from optuna_pdp._advice.ranges import Recommendation, recommend
+from optuna_pdp._advice.ranges import RecommendationDetails, recommendation_details
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
+from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.targets import Response
 from optuna_pdp._summary.answer import answer_lines, best_so_far, next_lines
 from optuna_pdp._summary.render import Chapter, Part, Summary, text_lines
@@ -31,15 +36,28 @@ from optuna_pdp._summary.tables import (
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.text import counted, listing
 
-_MOST_LINES, _FEWEST_ROWS = 25, 3
-_AIMS = {"minimize": " (lower is better)", "maximize": " (higher is better)", None: ""}
-_MEANINGS = {"good": "good", "fair": "fair, so read trends and not details", "none": "none"}
+_MOST_LINES = 25  # one screen of a terminal
+_MAJOR_PARAMETERS = 6  # their rows are worth more than the full text of the notes
+_FEWEST_PARAMETERS = 3  # their rows stay, even if the summary then overflows the screen
+
+_DIRECTION_HINTS = {"minimize": " (lower is better)", "maximize": " (higher is better)", None: ""}
+_TRUST_WORDS = {"good": "good", "fair": "fair, so read trends and not details", "none": "none"}
+_TRUST_LEVELS = ["none", "fair", "good"]  # from the least
 
 
-class _Told(NamedTuple):
+class _ChapterForms(NamedTuple):
+    """One chapter in the three forms that a summary offers."""
+
     abridged: Chapter  # to fit a screen
-    whole: Chapter
+    unabridged: Chapter
     data: Data
+
+
+class _Answer(NamedTuple):
+    """The first lines of a chapter, and the recommendation if they give one."""
+
+    lines: tuple[str, ...]  # none for a target that cannot be improved
+    details: RecommendationDetails | None = None
 
 
 def summarise(
@@ -48,122 +66,198 @@ def summarise(
     required: Requirements = NO_REQUIREMENTS,
     is_joint: bool = True,
 ) -> Summary:
-    """If `is_joint`, the objectives of one study share a chapter, unless only one is free."""
-    several = [
-        one for one in models if is_joint and len(free_objectives(Advisor(one, required))) > 1
-    ]
-    told = [_trade_offs(Advisor(several[0], required), reader)] if several else []
-    told += [_one_target(Advisor(one, required), reader) for one in models if one not in several]
-    return Summary(tuple(t.abridged for t in told), tuple(t.whole for t in told), told[0].data)
+    """Return the summary of some models of one study, with a chapter for each.
+
+    If `is_joint`, the objectives share one chapter, unless the requirements leave only one free.
+    The summary's data is that of the first chapter.
+    """
+    advisors = [Advisor(model, required) for model in models]
+    together = []
+    alone = []
+    for advisor in advisors:
+        if is_joint and len(free_objectives(advisor)) > 1:
+            together.append(advisor)
+        else:
+            alone.append(advisor)
+
+    chapters = [_chapter_of_objectives(together[0], reader)] if together else []
+    chapters += [_chapter_of_target(advisor, reader) for advisor in alone]
+    abridged = tuple(chapter.abridged for chapter in chapters)
+    unabridged = tuple(chapter.unabridged for chapter in chapters)
+    return Summary(abridged, unabridged, chapters[0].data)
 
 
-def _one_target(advisor: Advisor, reader: Reader) -> _Told:
+# One target
+
+
+def _chapter_of_target(advisor: Advisor, reader: Reader) -> _ChapterForms:
+    """Return the chapter on one target. Its abridged form is the longest that fits a screen."""
     model = advisor.model
+    is_trusted = model.is_trusted
+    title = _title(model.dataset, [model.dataset.response])
+    answer = _answer(advisor, reader)
+    table = ParameterTable.of(model, answer.details) if is_trusted else None
+    trust = _trust_line(model)
+    outlook = _outlook_or_none(advisor)
+    closing = next_lines(advisor, outlook, BATCH, reader) if answer.lines else []
 
-    def chapter(n_rows: int, notes: Sequence[str]) -> Chapter:
-        parts = [Part(answer, is_warning=not is_trusted)] if answer else []
-        parts += [table.part(n_rows, reader)] if table else []
-        last = Part((trust, *notes, *closing), is_warning=not (is_trusted or answer))
-        return Chapter(_title(model, [model.dataset.response]), (*parts, last))
+    def chapter_with(n_rows: int, notes: Sequence[str]) -> Chapter:
+        parts = []
+        if answer.lines:
+            parts.append(Part(answer.lines, is_warning=not is_trusted))
+        if table:
+            parts.append(table.part(n_rows, reader))
+        # A lack of trust is stressed once: in the answer, if there is one.
+        is_warning = not is_trusted and not answer.lines
+        parts.append(Part((trust, *notes, *closing), is_warning=is_warning))
+        return Chapter(title, tuple(parts))
 
-    is_trusted, (answer, chosen) = model.is_trusted, _answer(advisor, reader)
-    table = ParameterTable.of(model, chosen) if is_trusted else None
-    trust = f"Trust: {_MEANINGS[verdict_of(model).level]}. {_grounds(model)}"
-    outlook = _outlook(advisor)
-    closing = next_lines(advisor, outlook, BATCH, reader) if answer else []
-    data = target_data(advisor, chosen, reader) | {"outlook": outlook_data(outlook)}
-    wordings, n_all = list(_wordings(model, reader)), len(model.space.parameters)
+    n_parameters = len(model.space.parameters)
+    wordings = _wordings_of_notes(model, reader)
+    for n_rows, notes in _ever_shorter_layouts(n_parameters, wordings):
+        abridged = chapter_with(n_rows, notes)
+        if len(list(text_lines(abridged))) <= _MOST_LINES:
+            break
+
+    data = target_data(model, answer.details, reader)
+    data["outlook"] = outlook_data(outlook)
+    return _ChapterForms(abridged, chapter_with(n_parameters, wordings[0]), data)
+
+
+def _ever_shorter_layouts(
+    n_parameters: int, wordings: list[list[str]]
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield pairs of a number of parameters' rows and a wording of the notes, the best first."""
+    most_rows = min(n_parameters, _MOST_LINES)
     # A note's full text is worth more than a minor parameter's row, but less than a major one's.
-    for fewest, notes in [(6, wordings[0]), *((_FEWEST_ROWS, notes) for notes in wordings)]:
-        for n_rows in range(min(n_all, _MOST_LINES), min(n_all, fewest) - 1, -1):
-            if len(list(text_lines(abridged := chapter(n_rows, notes)))) <= _MOST_LINES:
-                return _Told(abridged, chapter(n_all, wordings[0]), data)
-    return _Told(abridged, chapter(n_all, wordings[0]), data)
+    stages = [(_MAJOR_PARAMETERS, wordings[0])]
+    stages += [(_FEWEST_PARAMETERS, notes) for notes in wordings]
+    for n_kept, notes in stages:
+        fewest_rows = min(n_parameters, n_kept)
+        for n_rows in reversed(range(fewest_rows, most_rows + 1)):
+            yield n_rows, notes
 
 
-def _trade_offs(advisor: Advisor, reader: Reader) -> _Told:
-    model = advisor.model
-    objectives = model.dataset.trials.objectives
-    found = (objective_model(model, index) for index in range(len(objectives)))
-    models, title = [other_model for other_model in found if other_model], _title(model, objectives)
-    levels = listing(
-        f"{verdict_of(m).level} for {m.dataset.target_name} ({verdict_of(m).score(briefly=True)})"
-        for m in models
-    )
-    is_fair = any(verdict_of(other_model).level == "fair" for other_model in models)
-    lines = [f"Trust: {levels}.{' Where it is fair, read trends and not details.' * is_fair}"]
-    concerned: dict[str, list[str]] = {}
-    for other_model in models:
-        for note in notes_of(other_model):
-            concerned.setdefault(note.text(reader), []).append(other_model.dataset.target_name)
-    for text, names in concerned.items():
-        lines.append(f"Note{'' if len(names) == len(models) else f' on {listing(names)}'}: {text}")
-    outlook = _outlook(advisor)
-    last = Part((*lines, *next_lines(advisor, outlook, BATCH, reader)))
-    abridged, whole = trade_off_parts(advisor, models, reader)
-    each = [
-        target_data(
-            advisor.for_model(m), _answer(advisor.for_model(m), reader)[1], reader, ["space"]
-        )
-        for m in models
-    ]
-    data = without_trials(list(concerned)) | {
-        "n_trials": len(model.dataset.rows),
-        "trust": min((one["trust"] for one in each), key=["none", "fair", "good"].index),
-        "outlook": outlook_data(outlook),
-        "objectives": each,
-        "compromise": compromise_data(advisor),
-    }
-    return _Told(Chapter(title, (*abridged, last)), Chapter(title, (*whole, last)), data)
-
-
-def _title(model: TargetModel, targets: Sequence[Response]) -> str:
-    dataset = model.dataset
-    names = (
-        f"{one.name}{_AIMS[None if one.kind == 'placeholder' else one.direction]}"
-        for one in targets
-    )
-    n_infeasible = int(np.sum(~dataset.feasible & dataset.is_final))
-    infeasible = f", {n_infeasible:,} of them infeasible" if n_infeasible else ""
-    return f"{listing(names)}, from {counted(len(dataset.rows), 'trial')}{infeasible}"
-
-
-def _grounds(model: TargetModel) -> str:
-    verdict = verdict_of(model)
-    if verdict.r2 is None:
-        return f"There is no R²: {verdict.why_undefined}."
-    score, but = verdict.score(), f"; {verdict.caveat}" if verdict.caveat else ""
-    return f"{score[0].upper()}{score[1:]}, where 1 is perfect and 0 a blind guess{but}."
-
-
-def _wordings(model: TargetModel, reader: Reader) -> Iterator[list[str]]:
-    """The notes, ever shorter. No caution is ever dropped."""
+def _wordings_of_notes(model: TargetModel, reader: Reader) -> list[list[str]]:
+    """Return the notes' lines in four wordings, ever shorter. No caution is ever dropped."""
     notes = notes_of(model)
-    yield [f"Note: {note.text(reader)}" for note in notes]
-    for texts in (
-        [note.text(reader) if note.is_caution else note.brief for note in notes],
-        [note.brief for note in notes],
-        [note.brief for note in notes if note.is_caution],
-    ):
-        yield [f"Notes: {' '.join(texts)}"] if texts else []
+    a_line_each = [f"Note: {note.text(reader)}" for note in notes]
+    cautions_in_full = [note.text(reader) if note.is_caution else note.brief for note in notes]
+    all_brief = [note.brief for note in notes]
+    cautions_only = [note.brief for note in notes if note.is_caution]
+
+    wordings = [a_line_each]
+    for texts in (cautions_in_full, all_brief, cautions_only):
+        wordings.append([f"Notes: {' '.join(texts)}"] if texts else [])
+    return wordings
 
 
-def _answer(advisor: Advisor, reader: Reader) -> tuple[tuple[str, ...], Recommendation | None]:
-    model = advisor.model
+def _trust_line(model: TargetModel) -> str:
+    """Return the sentences on how far to trust one model, with its R²."""
+    verdict = verdict_of(model)
+    trust = f"Trust: {_TRUST_WORDS[verdict.level]}."
+    if verdict.r2 is None:
+        return f"{trust} There is no R²: {verdict.why_undefined}."
+    score = verdict.score()
+    grounds = f"{score[0].upper()}{score[1:]}, where 1 is perfect and 0 a blind guess"
+    if verdict.caveat:
+        grounds += f"; {verdict.caveat}"
+    return f"{trust} {grounds}."
+
+
+# Several objectives
+
+
+def _chapter_of_objectives(advisor: Advisor, reader: Reader) -> _ChapterForms:
+    """Return the chapter on the trade-off between all objectives of the advisor's study."""
+    objectives = advisor.dataset.trials.objectives
+    models_or_none = [objective_model(advisor.model, index) for index in range(len(objectives))]
+    models = [model for model in models_or_none if model is not None]
+
+    lines = [_joint_trust_line(models)]
+    targets_by_note = _targets_by_note(models, reader)
+    for text, target_names in targets_by_note.items():
+        if len(target_names) == len(models):
+            lines.append(f"Note: {text}")
+        else:
+            lines.append(f"Note on {listing(target_names)}: {text}")
+    outlook = _outlook_or_none(advisor)
+    lines += next_lines(advisor, outlook, BATCH, reader)
+    closing = Part(tuple(lines))
+    parts = trade_off_parts(advisor, models, reader)
+
+    objectives_data = []
+    for model in models:
+        details = _answer(advisor.for_model(model), reader).details
+        objectives_data.append(target_data(model, details, reader, kinds=["space"]))
+    trust_levels = [objective["trust"] for objective in objectives_data]
+    data = without_trials(list(targets_by_note))
+    data["n_trials"] = len(advisor.dataset.rows)
+    data["trust"] = min(trust_levels, key=_TRUST_LEVELS.index)
+    data["outlook"] = outlook_data(outlook)
+    data["objectives"] = objectives_data
+    data["compromise"] = compromise_data(advisor)
+
+    title = _title(advisor.dataset, objectives)
+    abridged = Chapter(title, (*parts.abridged, closing))
+    unabridged = Chapter(title, (*parts.unabridged, closing))
+    return _ChapterForms(abridged, unabridged, data)
+
+
+def _joint_trust_line(models: Sequence[TargetModel]) -> str:
+    """Return the sentences on how far to trust each objective's model."""
+    verdicts = [verdict_of(model) for model in models]
+    levels = listing(
+        f"{verdict.level} for {model.dataset.target_name} ({verdict.score(briefly=True)})"
+        for model, verdict in zip(models, verdicts, strict=True)
+    )
+    line = f"Trust: {levels}."
+    if any(verdict.level == "fair" for verdict in verdicts):
+        line += " Where it is fair, read trends and not details."
+    return line
+
+
+def _targets_by_note(models: Sequence[TargetModel], reader: Reader) -> dict[str, list[str]]:
+    """Return the names of the targets that each note concerns, by the note's text."""
+    target_names: dict[str, list[str]] = {}
+    for model in models:
+        for note in notes_of(model):
+            target_names.setdefault(note.text(reader), []).append(model.dataset.target_name)
+    return target_names
+
+
+# What both kinds of chapter need
+
+
+def _title(dataset: Dataset, responses: Sequence[Response]) -> str:
+    """Return a chapter's title: its targets with their directions, and the number of trials."""
+    names = []
+    for response in responses:
+        direction = None if response.kind == "placeholder" else response.direction
+        names.append(f"{response.name}{_DIRECTION_HINTS[direction]}")
+    title = f"{listing(names)}, from {counted(len(dataset.rows), 'trial')}"
+    n_infeasible = int(np.sum(~dataset.feasible & dataset.is_final))
+    if n_infeasible:
+        title += f", {n_infeasible:,} of them infeasible"
+    return title
+
+
+def _answer(advisor: Advisor, reader: Reader) -> _Answer:
+    """Return the recommendation with its sentences, or the sentences on why there is none."""
     try:
-        check_has_goal(model.dataset, "advice")
+        check_has_goal(advisor.dataset, "advice")
     except NoAnswerError:
-        return (), None
-    if not model.is_trusted:
-        return ("No advice yet.", best_so_far(advisor)), None
+        return _Answer(())
+    if not advisor.model.is_trusted:
+        return _Answer(("No advice yet.", best_so_far(advisor)))
     try:
-        chosen = recommend(advisor)
+        details = recommendation_details(advisor)
     except NoAnswerError as reason:
-        return (explain(reason, reader), best_so_far(advisor)), None
-    return tuple(answer_lines(advisor, chosen)), chosen
+        return _Answer((explain(reason, reader), best_so_far(advisor)))
+    return _Answer(tuple(answer_lines(advisor, details)), details)
 
 
-def _outlook(advisor: Advisor) -> Outlook | None:
+def _outlook_or_none(advisor: Advisor) -> Outlook | None:
     try:
         return outlook_of(advisor, BATCH)
     except NoAnswerError:

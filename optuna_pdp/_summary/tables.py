@@ -1,8 +1,7 @@
-"""The summary's table: for each parameter its value, its leeway and its importance.
+"""The tables of a summary, and what a summary says as data that strict JSON can hold.
 
-The summary's tables for several objectives: the setting to use for each, and a compromise.
-
-What the summary says, as data that strict JSON can hold.
+One target gets a row for each parameter: its value, its leeway and its importance. Several
+objectives get a column for each one's best setting, and one for a compromise.
 """
 
 from __future__ import annotations
@@ -11,281 +10,331 @@ import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.incumbent import incumbent_or_none, tolerance_of
+from optuna_pdp._advice.incumbent import incumbent_or_none
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.pareto import knee_of, pareto_front
-from optuna_pdp._advice.ranges import ANY_VALUE, Recommendation
+from optuna_pdp._advice.ranges import RecommendationDetails
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.importance import AMONG, Shares, shares_of, sobol_of
 from optuna_pdp._analysis.model import Estimate, NoAnswerError, TargetModel
 from optuna_pdp._analysis.reruns import new_run
 from optuna_pdp._data.space import Space
+from optuna_pdp._data.trials import Trials
 from optuna_pdp._summary.answer import best_so_far, binding_constraints
-from optuna_pdp._summary.render import Part
+from optuna_pdp._summary.render import Part, Rows
+from optuna_pdp._summary.results import ANY_VALUE, describe_range
 from optuna_pdp._utils.arrays import Floats, Ints
 from optuna_pdp._utils.messages import BOUND_THE_OTHERS, SEE_EVERY_VALUE, Reader
 from optuna_pdp._utils.text import listing, share_label, short, told_apart
 
-_HEADINGS = {"space": "Importance", "best": "Importance near the best"}
-_WIDEST_TITLE = 28
+Data = dict[str, Any]
+
+# What the two kinds of importance are called in a table, and in the data:
+_IMPORTANCE_HEADINGS = {"space": "Importance", "best": "Importance near the best"}
+_IMPORTANCE_KEYS = {"space": "importances", "best": "importances_near_best"}
+
+_WIDEST_TITLE = 28  # characters; keeps a long condition from widening the whole table
+_LEAST_SHOWN_SHARE = 0.005  # an interval that ends below it would be printed as 0–0
+_SHARE_DECIMALS = 6  # shares that agree so far tie, so rounding errors do not order parameters
+_MOST_TRADE_OFF_PARAMETERS = 8  # keeps the printed table of several objectives on one screen
+_MOST_HIDDEN_NAMED = 5  # of the parameters that this leaves out
+
+
+# One target
 
 
 @dataclass(frozen=True, eq=False)
 class ParameterTable:
+    """The table of one target's parameters, which can be laid out with any number of rows."""
+
     model: TargetModel
-    chosen: Recommendation | None
-    used: Floats  # the recommendation's positions
-    shares: dict[str, Shares]  # by heading
+    details: RecommendationDetails | None  # None if nothing is recommended
+    advice_cells: dict[int, tuple[str, str]]  # the value to use and its leeway, by column
+    shares: dict[str, Shares]  # by the kind of importance
 
     @classmethod
-    def of(cls, model: TargetModel, chosen: Recommendation | None) -> ParameterTable:
-        space = model.space
-        used = (
-            space.positions(space.mask_inactive(space.encode([chosen.params])))[0]
-            if chosen
-            else np.empty(0)
-        )
-        return cls(model, chosen, used, {_HEADINGS[k]: v for k, v in shares_by_kind(model).items()})
+    def of(cls, model: TargetModel, details: RecommendationDetails | None) -> ParameterTable:
+        """Work out the contents once, since a summary tries many layouts."""
+        advice_cells = _advice_cells(model.space, details) if details else {}
+        return cls(model, details, advice_cells, _shares_by_kind(model))
 
     def part(self, n_rows: int, reader: Reader) -> Part:
-        """The most important parameters, and one row for the rest."""
-        space, weights = self.model.space, [s.values for s in self.shares.values()]
-        columns = ranked_columns(space, weights)
-        shown, rest = (
-            (columns, []) if len(columns) <= n_rows + 1 else (columns[:n_rows], columns[n_rows:])
-        )
-        tolerance = f"{self.chosen._tolerance:.2g}" if self.chosen else ""
-        rows = [
-            (
-                "Parameter",
-                *(("Use", f"Costs under {tolerance}") if self.chosen else ()),
-                *self.shares,
-            )
-        ]
-        rows += [(title(space, c), *self._advice(c), *self._shares([c])) for c in shown]
+        """Return the table with the `n_rows` most important parameters, and a row for the rest."""
+        space = self.model.space
+        columns = _ranked_columns(space, [shares.values for shares in self.shares.values()])
+        # A single further parameter takes no more room than a row for the rest.
+        n_shown = len(columns) if len(columns) <= n_rows + 1 else n_rows
+        rest = columns[n_shown:]
+
+        rows = [self._header()]
+        for column in columns[:n_shown]:
+            advice = self.advice_cells.get(column, ())
+            rows.append((_row_title(space, column), *advice, *self._importance_cells([column])))
         if rest:
-            is_free = self.chosen and all(self._advice(c)[1] in (ANY_VALUE, "") for c in rest)
-            advice = ("", ANY_VALUE if is_free else "") if self.chosen else ()
-            rows.append((f"{len(rest)} more", *advice, *self._shares(rest)))
-        is_hidden = rest and self.chosen and self.chosen.trial_number is None
-        key = f"One change within its range costs under the tolerance, {tolerance}."
-        key += " Brackets are 95% intervals." * (len(self.shares["Importance"].by_draw) > 1)
-        return Part(
-            (SEE_EVERY_VALUE.after(key, reader) if is_hidden else key,) if self.chosen else (),
-            tuple(rows),
-        )
+            rows.append(self._row_of_rest(rest))
+        return Part(self._legend(reader, hides_parameters=bool(rest)), tuple(rows))
 
-    def _advice(self, column: int) -> tuple[str, ...]:
-        parameter = self.model.space.parameters[column]
-        if self.chosen is None:
-            return ()
-        if np.isnan(self.used[column]):
-            return "not used", ""
-        [position] = parameter.positions([self.chosen.params[parameter.name]])
-        return parameter.label(position), self.chosen._leeway_words[parameter.name]
+    def _header(self) -> tuple[str, ...]:
+        headings = ["Parameter"]
+        if self.details:
+            headings += ["Use", f"Costs under {self.details.tolerance:.2g}"]
+        headings += [_IMPORTANCE_HEADINGS[kind] for kind in self.shares]
+        return tuple(headings)
 
-    def _shares(self, columns: Sequence[int]) -> list[str]:
+    def _row_of_rest(self, columns: list[int]) -> tuple[str, ...]:
+        """Return the one row that stands for several minor parameters."""
+        cells = [f"{len(columns)} more"]
+        if self.details:
+            leeways = {self.advice_cells[column][1] for column in columns}
+            all_are_free = leeways <= {ANY_VALUE, ""}
+            cells += ["", ANY_VALUE if all_are_free else ""]
+        return (*cells, *self._importance_cells(columns))
+
+    def _importance_cells(self, columns: Sequence[int]) -> list[str]:
+        """Return each kind of importance of these columns together, with its interval if known."""
         change = self.model.target.change
         if change and set(columns) & set(change.confounded):
-            return ["unknown"] * len(self.shares)
+            return ["unknown" for _ in self.shares]
         cells = []
         for shares in self.shares.values():
             share = shares.of(columns)
-            interval = f" ({100 * share.lower:.0f}–{100 * share.upper:.0f})"
-            is_known = len(shares.by_draw) > 1 and share.upper >= 0.005
-            cells.append(f"{share_label(share.value)}{interval if is_known else ''}")
+            cell = share_label(share.value)
+            if _has_intervals(shares) and share.upper >= _LEAST_SHOWN_SHARE:
+                cell += f" ({100 * share.lower:.0f}–{100 * share.upper:.0f})"
+            cells.append(cell)
         return cells
 
+    def _legend(self, reader: Reader, hides_parameters: bool) -> tuple[str, ...]:
+        """Return the line that explains the table, or no line without a recommendation."""
+        if self.details is None:
+            return ()
+        tolerance = self.details.tolerance
+        legend = f"One change within its range costs under the tolerance, {tolerance:.2g}."
+        if _has_intervals(self.shares["space"]):
+            legend += " Brackets are 95% intervals."
+        is_untried = self.details.recommendation.trial_number is None
+        if hides_parameters and is_untried:  # No trial has the hidden values to look up.
+            legend = SEE_EVERY_VALUE.after(legend, reader)
+        return (legend,)
 
-def shares_by_kind(model: TargetModel, kinds: Sequence[str] = AMONG) -> dict[str, Shares]:
-    """A surrogate without draws has only its Sobol indices, and no interval."""
-    found = {}
-    for among in kinds:
+
+def _advice_cells(space: Space, details: RecommendationDetails) -> dict[int, tuple[str, str]]:
+    """Return the recommended value and its leeway as text, for each modelled column."""
+    params = details.recommendation.params
+    [row] = space.mask_inactive(space.encode([params]))
+    cells = {}
+    for name, columns in space.columns_by_name.items():
+        for column in columns:
+            if np.isnan(row[column]):
+                cells[column] = ("not used", "")
+                continue
+            parameter = space.parameters[column]
+            [position] = parameter.positions([params[name]])
+            cells[column] = (parameter.label(position), describe_range(details.leeway[name]))
+    return cells
+
+
+def _shares_by_kind(model: TargetModel, kinds: Sequence[str] = AMONG) -> dict[str, Shares]:
+    """Return those kinds of importance that the model can give.
+
+    A surrogate without draws has only its total Sobol indices, and no intervals.
+    """
+    shares_by_kind = {}
+    for kind in kinds:
         with contextlib.suppress(NoAnswerError):
-            found[among] = shares_of(model, among)
-    if "space" in found:
-        return found
-    total = sobol_of(model).total
-    return {"space": Shares(total[None] / (total.sum() or 1.0))}
+            shares_by_kind[kind] = shares_of(model, kind)
+    if "space" in shares_by_kind:
+        return shares_by_kind
+    total_indices = sobol_of(model).total
+    return {"space": Shares(total_indices[None] / (total_indices.sum() or 1.0))}
 
 
-def ranked_columns(space: Space, weights: Sequence[Floats]) -> list[int]:
-    """By the largest of their weights."""
-    largest = np.round(np.max([np.zeros(len(space.parameters)), *weights], axis=0), 6)
-    columns = [column for own in space.columns_by_name.values() for column in own]
+def _has_intervals(shares: Shares) -> bool:
+    return len(shares.by_draw) > 1
+
+
+def _ranked_columns(space: Space, importances: Sequence[Floats]) -> list[int]:
+    """Return the modelled columns, ordered by the largest of their `importances`."""
+    largest = np.max([np.zeros(len(space.parameters)), *importances], axis=0)
+    largest = np.round(largest, _SHARE_DECIMALS)
+    columns = [column for branches in space.columns_by_name.values() for column in branches]
     return sorted(columns, key=lambda column: -largest[column])
 
 
-def title(space: Space, column: int) -> str:
-    """With its condition, if that is short or tells it from a namesake."""
+def _row_title(space: Space, column: int) -> str:
+    """Return a parameter's name, with its condition if that is short or tells it from a twin."""
     condition = space.condition(column)
-    text = f"{space.names[column]} (if {condition})"
-    return text if condition and len(text) <= _WIDEST_TITLE else space.title(column)
+    with_condition = f"{space.names[column]} (if {condition})"
+    if condition and len(with_condition) <= _WIDEST_TITLE:
+        return with_condition
+    return space.title(column)
 
 
-_MOST_ROWS = 8
+# Several objectives
+
+
+class TradeOffParts(NamedTuple):
+    """The table of several objectives with its sentences, in two lengths."""
+
+    abridged: list[Part]  # with only the most important parameters
+    unabridged: list[Part]
+
+
+class _Candidate(NamedTuple):
+    """A setting that gets a column in the table of several objectives."""
+
+    heading: str
+    trial_row: int | None  # None if it is untried
+    positions: Floats
 
 
 def trade_off_parts(
     advisor: Advisor, models: Sequence[TargetModel], reader: Reader
-) -> tuple[list[Part], list[Part]]:
-    """With only the most important parameters, and with all."""
-    model = advisor.model
-    trials, space = model.dataset.trials, model.space
-    if not len(front := _front(advisor)):
+) -> TradeOffParts:
+    """Return the table of the best setting for each of the objectives' `models`, and a compromise.
+
+    If no trial qualifies, the parts only say so.
+    """
+    trials = advisor.dataset.trials
+    space = advisor.space
+    front = _front(advisor)
+    if not len(front):
         parts = [Part((best_so_far(advisor),), is_warning=True)]
-        return parts, parts
-    settings: list[tuple[str, int | None, Floats]] = [
-        (
-            f"For {other_model.dataset.target_name}",
-            None if pick.dataset_row is None else other_model.dataset.trial_rows[pick.dataset_row],
-            pick.positions,
-        )
-        for other_model in models
-        if (pick := incumbent_or_none(advisor.for_model(other_model)))
-    ]
-    line = "One feasible trial is best in every objective."
+        return TradeOffParts(parts, parts)
+
+    advisors = [advisor.for_model(model) for model in models]
+    candidates = _best_for_each(advisors)
     if len(front) > 1:
-        settings.append(("Compromise", knee := knee_of(trials, front), trials.positions[knee]))
-        line = BOUND_THE_OTHERS.after(
-            f"No setting is best at everything. The compromise is the nearest to that, of the "
-            f"{len(front):,} feasible trials that no other beats in every objective.",
-            reader,
-        )
-    trusted = {
-        m.dataset.target_name: shares_by_kind(m, ["space"])["space"].values
-        for m in models
-        if m.is_trusted
-    }
-    blank = [""] * bool(trusted)
-    rows = [
-        (
-            "",
-            *(heading for heading, *_ in settings),
-            *[f"Importance for {'; '.join(trusted)}"] * bool(trusted),
-        )
-    ]
-    rows.append(
-        (
-            "Trial",
-            *(
-                "untried"
-                if row is None
-                else trials.label(trials.trial_numbers[row]).removeprefix("trial ")
-                for _, row, _ in settings
-            ),
-            *blank,
-        )
-    )
-    for other_model in models:
-        own = other_model.dataset
-        values = [
-            new_run(other_model, own.space.codes_from(space, space.codes(at[None]))).mean[0]
-            if row is None
-            else own.response.values[row]
-            for _, row, at in settings
-        ]
-        texts = (
-            f"{'about ' * (row is None)}{text}"
-            for (_, row, _), text in zip(settings, told_apart(values), strict=True)
-        )
-        rows.append((own.target_name, *texts, *blank))
-    for name in space.remainders:
-        rests = (short(params_at(space, at).get(name)) for *_, at in settings)
-        rows.append((f"{name} (the remainder)", *rests, *blank))
-    n_fixed, columns = len(rows), ranked_columns(space, list(trusted.values()))
-    for column in columns:
-        labels = (
-            "" if np.isnan(at[column]) else space.parameters[column].label(at[column])
-            for *_, at in settings
-        )
-        shares = "; ".join(share_label(shares[column]) for shares in trusted.values())
-        rows.append((space.title(column), *labels, *[shares] * bool(trusted)))
-    binding = [
-        f"{listing(names)} for {m.dataset.target_name}"
-        for m in models
-        if m.is_trusted and (names := binding_constraints(advisor.for_model(m)))
-    ]
-    lines = (
-        line,
-        *[f"Constraints that hold the best setting back: {'; '.join(binding)}."] * bool(binding),
-    )
-    hidden = [Part((f"Not shown: {listing(map(space.title, columns[_MOST_ROWS:]), 5)}.",))] * (
-        len(columns) > _MOST_ROWS
-    )
-    return [Part(lines, tuple(rows[: n_fixed + _MOST_ROWS])), *hidden], [Part(lines, tuple(rows))]
+        knee = knee_of(trials, front)
+        candidates.append(_Candidate("Compromise", knee, trials.positions[knee]))
 
-
-def compromise_data(advisor: Advisor) -> Data | None:
-    model = advisor.model
-    trials = model.dataset.trials
-    if not len(front := _front(advisor)):
-        return None
-    knee = knee_of(trials, front)
-    return {
-        "trial_number": int(trials.trial_numbers[knee]),
-        "params": plain(params_at(model.space, trials.positions[knee])),
-        "values": [float(objective.values[knee]) for objective in trials.objectives],
+    importances = {
+        model.dataset.target_name: _shares_by_kind(model, ["space"])["space"].values
+        for model in models
+        if model.is_trusted
     }
+    columns = _ranked_columns(space, list(importances.values()))
+    top_rows = _result_rows(advisor, models, candidates)
+    parameter_rows = [_parameter_row(space, column, candidates) for column in columns]
+    if importances:
+        header, *other_top_rows = top_rows
+        header.append(f"Importance for {'; '.join(importances)}")
+        for row in other_top_rows:
+            row.append("")
+        for row, column in zip(parameter_rows, columns, strict=True):
+            row.append("; ".join(share_label(shares[column]) for shares in importances.values()))
+
+    lines = _trade_off_lines(advisors, len(front), reader)
+    table: Rows = tuple(tuple(row) for row in top_rows + parameter_rows)
+    abridged = [Part(lines, table[: len(top_rows) + _MOST_TRADE_OFF_PARAMETERS])]
+    hidden_titles = [space.title(column) for column in columns[_MOST_TRADE_OFF_PARAMETERS:]]
+    if hidden_titles:
+        abridged.append(Part((f"Not shown: {listing(hidden_titles, _MOST_HIDDEN_NAMED)}.",)))
+    return TradeOffParts(abridged, [Part(lines, table)])
 
 
 def _front(advisor: Advisor) -> Ints:
-    model = advisor.model
-    dataset = model.dataset
-    return pareto_front(dataset.trials, among=dataset.trial_rows[advisor.best_meeting()])
+    """Return the trial rows of the qualifying trials that no other beats in every objective."""
+    dataset = advisor.dataset
+    return pareto_front(dataset.trials, among=dataset.trial_rows[advisor.qualifying_trials()])
 
 
-Data = dict[str, Any]
-_KEYS = {"space": "importances", "best": "importances_near_best"}
+def _best_for_each(advisors: Sequence[Advisor]) -> list[_Candidate]:
+    """Return the incumbent of each objective that has one."""
+    candidates = []
+    for advisor in advisors:
+        incumbent = incumbent_or_none(advisor)
+        if incumbent is None:
+            continue
+        dataset = advisor.dataset
+        trial_row = None
+        if incumbent.dataset_row is not None:
+            trial_row = dataset.trial_rows[incumbent.dataset_row]
+        candidates.append(_Candidate(f"For {dataset.target_name}", trial_row, incumbent.positions))
+    return candidates
 
 
-def plain(value: Any) -> Any:
-    """A parameter's value in its own type, or as text if JSON has no such value."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return list(map(plain, value))
-    is_number = isinstance(value, float) and math.isfinite(value)
-    return value if is_number or value is None or isinstance(value, (int, str)) else str(value)
+def _result_rows(
+    advisor: Advisor, models: Sequence[TargetModel], candidates: list[_Candidate]
+) -> list[list[str]]:
+    """Return the rows above the parameters: the header, the trials, the objectives, remainders."""
+    space = advisor.space
+    headings = [candidate.heading for candidate in candidates]
+    trial_cells = [_trial_cell(advisor.dataset.trials, candidate) for candidate in candidates]
+    rows = [["", *headings], ["Trial", *trial_cells]]
+    for model in models:
+        rows.append([model.dataset.target_name, *_value_cells(space, model, candidates)])
+    for name in space.remainders:
+        remainders = [params_at(space, candidate.positions).get(name) for candidate in candidates]
+        rows.append([f"{name} (the remainder)", *map(short, remainders)])
+    return rows
 
 
-def target_data(
-    advisor: Advisor,
-    chosen: Recommendation | None,
-    reader: Reader,
-    kinds: Sequence[str] = AMONG,
-) -> Data:
-    model = advisor.model
-    dataset, columns = model.dataset, model.space.columns_by_name
-    data = without_trials([note.text(reader) for note in notes_of(model)]) | {
-        "target": dataset.target_name,
-        "direction": dataset.direction,
-        "n_trials": len(dataset.rows),
-        "trust": verdict_of(model).level,
-        "cv_r2": _number(verdict_of(model).r2),
-    }
-    for kind, shares in shares_by_kind(model, kinds).items() if model.is_trusted else ():
-        found = {name: _estimate(shares.of(own)) for name, own in columns.items()}
-        data[_KEYS[kind]] = dict(sorted(found.items(), key=lambda pair: -pair[1]["value"]))
-    if chosen:
-        data["tolerance"] = tolerance_of(advisor)
-        row = {"row": chosen._origin} if chosen.trial_number in dataset.trials.row_names else {}
-        data["recommendation"] = _public(chosen, "leeway") | row
-        data["leeway"] = {
-            name: _public(good, "widen", "chances") for name, good in chosen.leeway.items()
-        }
-    return data
+def _trial_cell(trials: Trials, candidate: _Candidate) -> str:
+    """Return a candidate's trial number, or its row's name, or "untried"."""
+    if candidate.trial_row is None:
+        return "untried"
+    return trials.label(trials.trial_numbers[candidate.trial_row]).removeprefix("trial ")
+
+
+def _value_cells(space: Space, model: TargetModel, candidates: list[_Candidate]) -> list[str]:
+    """Return what each candidate gave in one objective, or about what an untried one will give."""
+    values = []
+    for candidate in candidates:
+        if candidate.trial_row is None:
+            rows = model.space.codes_from(space, space.codes(candidate.positions[None]))
+            values.append(new_run(model, rows).mean[0])
+        else:
+            values.append(model.dataset.response.values[candidate.trial_row])
+    return [
+        f"about {text}" if candidate.trial_row is None else text
+        for candidate, text in zip(candidates, told_apart(values), strict=True)
+    ]
+
+
+def _parameter_row(space: Space, column: int, candidates: list[_Candidate]) -> list[str]:
+    """Return a parameter's title and its value in each candidate, blank where that lacks it."""
+    cells = [space.title(column)]
+    for candidate in candidates:
+        position = candidate.positions[column]
+        cells.append("" if np.isnan(position) else space.parameters[column].label(position))
+    return cells
+
+
+def _trade_off_lines(
+    advisors: Sequence[Advisor], n_on_front: int, reader: Reader
+) -> tuple[str, ...]:
+    """Return the sentences above the table: on the front, and on binding constraints."""
+    if n_on_front > 1:
+        on_front = BOUND_THE_OTHERS.after(
+            f"No setting is best at everything. The compromise is the nearest to that, of the "
+            f"{n_on_front:,} feasible trials that no other beats in every objective.",
+            reader,
+        )
+    else:
+        on_front = "One feasible trial is best in every objective."
+
+    binding = []
+    for advisor in advisors:
+        names = binding_constraints(advisor) if advisor.model.is_trusted else []
+        if names:
+            binding.append(f"{listing(names)} for {advisor.dataset.target_name}")
+    if not binding:
+        return (on_front,)
+    return on_front, f"Constraints that hold the best setting back: {'; '.join(binding)}."
+
+
+# The summary as data
 
 
 def without_trials(notes: list[str]) -> Data:
-    """Every key, for a study of which nothing is known but these notes."""
+    """Return the data with every key, for a study of which nothing is known but these notes."""
     return {
         "target": None,
         "direction": None,
@@ -295,24 +344,96 @@ def without_trials(notes: list[str]) -> Data:
         "tolerance": None,
         "recommendation": None,
         "leeway": {},
-        **{key: {} for key in _KEYS.values()},
+        **{key: {} for key in _IMPORTANCE_KEYS.values()},
         "outlook": None,
         "notes": notes,
     }
 
 
+def target_data(
+    model: TargetModel,
+    details: RecommendationDetails | None,
+    reader: Reader,
+    kinds: Sequence[str] = AMONG,
+) -> Data:
+    """Return what the summary says of one target, with these kinds of importance and no outlook."""
+    dataset = model.dataset
+    data = without_trials([note.text(reader) for note in notes_of(model)])
+    verdict = verdict_of(model)
+    data["target"] = dataset.target_name
+    data["direction"] = dataset.direction
+    data["n_trials"] = len(dataset.rows)
+    data["trust"] = verdict.level
+    data["cv_r2"] = _finite_or_none(verdict.r2)
+
+    if model.is_trusted:
+        for kind, shares in _shares_by_kind(model, kinds).items():
+            data[_IMPORTANCE_KEYS[kind]] = _importances_data(model.space, shares)
+
+    if details:
+        recommendation = details.recommendation
+        data["tolerance"] = details.tolerance
+        data["recommendation"] = _fields_data(recommendation, without=["leeway"])
+        if recommendation.trial_number in dataset.trials.row_names:
+            data["recommendation"]["row"] = dataset.trials.row_names[recommendation.trial_number]
+        data["leeway"] = {
+            name: _fields_data(good_range, without=["widen", "chances"])
+            for name, good_range in recommendation.leeway.items()
+        }
+    return data
+
+
+def compromise_data(advisor: Advisor) -> Data | None:
+    """Return the compromise between several objectives, or None if no trial qualifies."""
+    trials = advisor.dataset.trials
+    front = _front(advisor)
+    if not len(front):
+        return None
+    knee = knee_of(trials, front)
+    return {
+        "trial_number": int(trials.trial_numbers[knee]),
+        "params": plain(params_at(advisor.space, trials.positions[knee])),
+        "values": [float(objective.values[knee]) for objective in trials.objectives],
+    }
+
+
 def outlook_data(outlook: Outlook | None) -> Data | None:
-    return _public(outlook) | {"gain": _estimate(outlook.gain)} if outlook else None
+    """Return an outlook's fields as data, or None without an outlook."""
+    if outlook is None:
+        return None
+    return _fields_data(outlook) | {"gain": _estimate_data(outlook.gain)}
 
 
-def _public(record: Any, *left_out: str) -> Data:
-    names = (f.name for f in fields(record) if f.name[0] != "_" and f.name not in left_out)
-    return {name: plain(getattr(record, name)) for name in names}
+def plain(value: Any) -> Any:
+    """Return a value, or a dict or list of them, for JSON. What JSON cannot hold becomes text."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    is_finite_float = isinstance(value, float) and math.isfinite(value)
+    if is_finite_float or value is None or isinstance(value, (int, str)):
+        return value
+    return str(value)
 
 
-def _estimate(estimate: Estimate) -> Data:
-    return {name: _number(number) for name, number in vars(estimate).items()}
+def _importances_data(space: Space, shares: Shares) -> Data:
+    """Return each parameter's share with its interval, the largest first."""
+    by_name = {name: shares.of(columns) for name, columns in space.columns_by_name.items()}
+    largest_first = sorted(by_name, key=lambda name: -by_name[name].value)
+    return {name: _estimate_data(by_name[name]) for name in largest_first}
 
 
-def _number(number: float | None) -> float | None:
+def _fields_data(result: Any, without: Sequence[str] = ()) -> Data:
+    """Return the fields of a public result, apart from some."""
+    names = [field.name for field in fields(result) if field.name not in without]
+    return {name: plain(getattr(result, name)) for name in names}
+
+
+def _estimate_data(estimate: Estimate) -> Data:
+    return {name: _finite_or_none(number) for name, number in vars(estimate).items()}
+
+
+def _finite_or_none(number: float | None) -> float | None:
     return float(number) if number is not None and math.isfinite(number) else None

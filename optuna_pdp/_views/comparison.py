@@ -1,4 +1,4 @@
-"""From a baseline's value to another setting's, a change at a time."""
+"""The view of a comparison: from a baseline's value to another setting's, a change at a time."""
 
 from __future__ import annotations
 
@@ -9,139 +9,234 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.compare import Comparison, SettingLike, compare
+from optuna_pdp._advice.compare import Comparison, ComparisonDetails, compare
 from optuna_pdp._advice.ranges import Recommendation
 from optuna_pdp._analysis.model import Estimate, TargetModel
 from optuna_pdp._data.dataset import Dataset
+from optuna_pdp._data.space import Space
+from optuna_pdp._summary.results import old_and_new
 from optuna_pdp._utils.arrays import Bools
-from optuna_pdp._utils.messages import Reader, caution, explain
+from optuna_pdp._utils.messages import Note, Reader, caution, explain
 from optuna_pdp._utils.text import counted, opening, told_apart
 from optuna_pdp._views.advice import recommended
 from optuna_pdp._views.captions import caption, gain_in_words, nothing_to_draw, percent
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import ComparisonRecord, Record, Step
 
-_MOST_CHANGES = 8
+_MOST_BARS = 8  # With more changes, the smallest share the last bar.
+_SAME_CODE = 1e-9  # a trial whose codes differ by less has the same setting
+_MOST_OVERHANG = 3  # how far the axis follows an interval beyond the bars, in the bars' span
+_AXIS_MARGIN = 0.04  # of the axis, on each side, so that no mark touches the frame
+
 # A caution, so that the shortest caption keeps it.
 _FINDING = caution("{other} is {gain} than {baseline}; the chance that it is better is {chance}.")
 
 
-def first_trial(dataset: Dataset) -> int:
-    """The baseline unless the reader picks another: a default is enqueued first."""
-    return int(dataset.trial_numbers[np.lexsort((dataset.trial_numbers, ~dataset.is_final))[0]])
-
-
-def other_baselines(model: TargetModel) -> dict[int, str]:
-    """By number, the trials besides the first that a recommendation is worth comparing with."""
-    dataset, advice = model.dataset, recommended(Advisor(model))
-    if not isinstance(advice, Recommendation):
-        return {}
-    ranked = model.target.best_first()
-    rivals = ranked[~_has_setting(dataset, advice.params)[ranked]]
-    if not len(rivals):
-        return {}
-    best, typical = dataset.trial_numbers[[rivals[0], rivals[len(rivals) // 2]]].tolist()
-    roles = {typical: "a typical one", best: "the best of the others"}
-    return {number: role for number, role in roles.items() if number != first_trial(dataset)}
-
-
-def _has_setting(dataset: Dataset, params: Mapping[str, Any]) -> Bools:
-    same = np.isclose(
-        dataset.rows, dataset.space.encode([params]), rtol=0, atol=1e-9, equal_nan=True
-    )
-    return np.asarray(same.all(axis=1))
-
-
 def comparison_record(model: TargetModel, options: ViewOptions) -> Record:
+    """Return the steps from the baseline to the other setting, or why there are none.
+
+    By default they lead from the first trial to the recommendation. Only a script gets an error
+    for a setting that cannot be compared; other readers get its text.
+    """
     dataset = model.dataset
     if model.is_flat:
         return nothing_to_draw(model, "Nothing varies yet, so no setting beats another.")
-    baseline = first_trial(dataset) if options.baseline is None else options.baseline
     try:
-        other, label = _other(model, options)
-        found = compare(model, baseline, other)
+        details, other_label = _compared(model, options)
     except ValueError as error:
         if options.reader is Reader.SCRIPT:
             raise
         return nothing_to_draw(model, explain(error, options.reader))
-    labels = found._labels[0], label or found._labels[1]
+
+    comparison = details.comparison
+    baseline_label = details.baseline.label
     steps = (
-        _setting(dataset, labels[0], found.baseline, found._expected[0]),
-        *_changes(found, dict(options.labels)),
-        _setting(dataset, labels[1], found.other, found._expected[1]),
-    )
-    finding = _FINDING(
-        other=opening(labels[1]),
-        gain=gain_in_words(*astuple(found.gain)),
-        baseline=labels[0],
-        chance=percent(found.p_better),
+        _setting_step(dataset, baseline_label, comparison.baseline, details.expected_of_baseline),
+        *_change_steps(dataset, details, dict(options.labels)),
+        _setting_step(dataset, other_label, comparison.other, details.expected_of_other),
     )
     words = caption(
         model,
-        finding if found.contributions else "The two settings are the same.",
-        *found._notes,
+        _finding(comparison, baseline_label, other_label),
+        *details.notes,
         "Intervals are 95%, of the model's means.",
         "A bar is that change's part of the gain, averaged over the orders of making the changes.",
     )
-    return ComparisonRecord(dataset.target_name, words, steps, _extent(steps))
+    return ComparisonRecord(dataset.target_name, words, steps, _axis_range(steps))
 
 
-def _other(model: TargetModel, options: ViewOptions) -> tuple[SettingLike, str]:
-    """With its label, if it has a better one than a comparison gives it."""
+def other_baselines(model: TargetModel) -> dict[int, str]:
+    """Return the trials besides the first that the recommendation is worth comparing with.
+
+    Each one's number leads to a few words on its role.
+    """
+    dataset = model.dataset
+    recommendation = recommended(Advisor(model))
+    if not isinstance(recommendation, Recommendation):
+        return {}
+    ranked = model.target.best_first()
+    rivals = ranked[~_has_setting(dataset, recommendation.params)[ranked]]
+    if not len(rivals):
+        return {}
+
+    best = int(dataset.trial_numbers[rivals[0]])
+    typical = int(dataset.trial_numbers[rivals[len(rivals) // 2]])
+    roles = {typical: "a typical one", best: "the best of the others"}
+    roles.pop(_first_trial(dataset), None)
+    return roles
+
+
+def _compared(model: TargetModel, options: ViewOptions) -> tuple[ComparisonDetails, str]:
+    """Return the comparison that the options ask for, and the label of its other setting."""
+    baseline = _first_trial(model.dataset) if options.baseline is None else options.baseline
     if options.other is not None:
-        return options.other, ""
-    advice = recommended(Advisor(model, options.required))
-    if not isinstance(advice, Recommendation):
-        raise advice
-    number = advice.trial_number
-    trial = "" if number is None else f" ({model.dataset.trials.label(number)})"
-    return advice.params, f"the recommendation{trial}"
+        details = compare(model, baseline, options.other)
+        return details, details.other.label
+
+    recommendation = recommended(Advisor(model, options.required))
+    if not isinstance(recommendation, Recommendation):
+        raise recommendation  # It is the reason why there is none.
+    label = "the recommendation"
+    if recommendation.trial_number is not None:
+        label += f" ({model.dataset.trials.label(recommendation.trial_number)})"
+    return compare(model, baseline, recommendation.params), label
 
 
-def _setting(dataset: Dataset, label: str, params: Mapping[str, Any], expected: Estimate) -> Step:
-    """What it really gave stands beside the model's value, which may be far from an outlier."""
+def _first_trial(dataset: Dataset) -> int:
+    """Return the number of the first finished trial, or without one that of the very first.
+
+    It is the default baseline, since users enqueue their defaults first.
+    """
+    finished_first = np.lexsort((dataset.trial_numbers, ~dataset.is_final))
+    return int(dataset.trial_numbers[finished_first[0]])
+
+
+def _has_setting(dataset: Dataset, params: Mapping[str, Any]) -> Bools:
+    """Return which of the dataset's trials have this setting."""
+    [row] = dataset.space.encode([params])
+    is_same = np.isclose(dataset.rows, row, rtol=0, atol=_SAME_CODE, equal_nan=True)
+    return np.asarray(is_same.all(axis=1))
+
+
+def _finding(comparison: Comparison, baseline_label: str, other_label: str) -> Note | str:
+    """Return the caption's first sentence."""
+    if not comparison.contributions:
+        return "The two settings are the same."
+    return _FINDING(
+        other=opening(other_label),
+        gain=gain_in_words(*astuple(comparison.gain)),
+        baseline=baseline_label,
+        chance=percent(comparison.p_better),
+    )
+
+
+def _setting_step(
+    dataset: Dataset, label: str, params: Mapping[str, Any], expected: Estimate
+) -> Step:
+    """Return the step that shows one of the two settings.
+
+    What it really gave stands beside the model's value, which may be far from an outlier.
+    """
     runs = dataset.values[_has_setting(dataset, params) & dataset.is_final]
-    texts, observed = told_apart(astuple(expected), 4), ""
+    observed = ""
     if len(runs) and not dataset.response.is_probability:
-        [mean, *_] = told_apart([runs.mean(), expected.lower, expected.upper], 4)
-        observed = f"observed {mean}" + f" (mean of {len(runs):,})" * (len(runs) > 1)
-    finding = "model {} ({} to {})".format(*texts)
-    return Step("setting", opening(label), observed, finding, np.nan, *astuple(expected))
+        mean_text, _, _ = told_apart([runs.mean(), expected.lower, expected.upper])
+        observed = f"observed {mean_text}"
+        if len(runs) > 1:
+            observed += f" (mean of {len(runs):,})"
+
+    value_text, lower_text, upper_text = told_apart(astuple(expected))
+    return Step(
+        kind="setting",
+        label=opening(label),
+        detail=observed,
+        finding=f"model {value_text} ({lower_text} to {upper_text})",
+        start=np.nan,
+        end=expected.value,
+        lower=expected.lower,
+        upper=expected.upper,
+    )
 
 
-def _changes(found: Comparison, labels: Mapping[str, str]) -> Iterator[Step]:
-    parts, level, sign = found.contributions, found._expected[0].value, found._sign
-    by_size = sorted(parts, key=lambda name: -abs(parts[name].value))
-    rest = by_size[_MOST_CHANGES - 1 :] if len(parts) > _MOST_CHANGES else []
-    for name, part in parts.items():
-        if name in rest:
+def _change_steps(
+    dataset: Dataset, details: ComparisonDetails, labels: Mapping[str, str]
+) -> Iterator[Step]:
+    """Yield a step for each change, which starts where the one before it ended.
+
+    `labels` has the user's words for parameters' names.
+    """
+    comparison = details.comparison
+    contributions = comparison.contributions
+    minor_names = []
+    if len(contributions) > _MOST_BARS:
+        largest_first = sorted(contributions, key=lambda name: -abs(contributions[name].value))
+        minor_names = largest_first[_MOST_BARS - 1 :]
+
+    start = details.expected_of_baseline.value
+    for name, gain in contributions.items():
+        if name in minor_names:
             continue
-        end, *interval = (level - sign * gain for gain in astuple(part))
-        kind = "better" if part.lower > 0 else "worse" if part.upper < 0 else "unsure"
-        label, *others = (_change(found, one, labels.get(one, one)) for one in found._members[name])
-        finding = gain_in_words(*astuple(part))
-        yield Step(kind, label, ", ".join(others), finding, level, end, *sorted(interval))
-        level = end
-    if rest:
-        gain, label = sum(parts[name].value for name in rest), counted(len(rest), "smaller change")
-        end = level - sign * gain
-        names = ", ".join(labels.get(name, name) for name in rest)
-        yield Step("rest", label, names, gain_in_words(gain), level, end, np.nan, np.nan)
+        own_change, *dependent_changes = [
+            _describe_change(dataset.space, comparison, member, labels.get(member, member))
+            for member in details.members[name]
+        ]
+        end = start - dataset.sign * gain.value
+        lower, upper = sorted(start - dataset.sign * edge for edge in (gain.lower, gain.upper))
+        yield Step(
+            kind=_kind_of_change(gain),
+            label=own_change,
+            detail=", ".join(dependent_changes),
+            finding=gain_in_words(*astuple(gain)),
+            start=start,
+            end=end,
+            lower=lower,
+            upper=upper,
+        )
+        start = end
+
+    if minor_names:
+        minor_gain = sum(contributions[name].value for name in minor_names)
+        yield Step(
+            kind="rest",
+            label=counted(len(minor_names), "smaller change"),
+            detail=", ".join(labels.get(name, name) for name in minor_names),
+            finding=gain_in_words(minor_gain),
+            start=start,
+            end=start - dataset.sign * minor_gain,
+            lower=np.nan,
+            upper=np.nan,
+        )
 
 
-def _change(found: Comparison, name: str, label: str) -> str:
-    if name not in found.other:
+def _kind_of_change(gain: Estimate) -> str:
+    """Return "better" or "worse" if the gain's whole interval says so, or else "unsure"."""
+    if gain.lower > 0:
+        return "better"
+    if gain.upper < 0:
+        return "worse"
+    return "unsure"
+
+
+def _describe_change(space: Space, comparison: Comparison, name: str, label: str) -> str:
+    """Return how one parameter changes, appears or vanishes, as in "depth: 3 → 5"."""
+    if name not in comparison.other:
         return f"no {label}"
-    old, new = found._old_and_new(name)
+    old, new = old_and_new(space, comparison, name)
     return f"{label}: {old} → {new}" if old else f"{label} = {new}"
 
 
-def _extent(steps: tuple[Step, ...]) -> tuple[float, float]:
-    """A very wide interval runs off the axis, so that it cannot squash the bars."""
+def _axis_range(steps: tuple[Step, ...]) -> tuple[float, float]:
+    """Return the range of the axis. A very wide interval runs off it, so as not to squash bars."""
     ends = np.array([step.end for step in steps])
-    doubts = np.array([(step.lower, step.upper) for step in steps])
-    reach = max(3 * np.ptp(ends), float(np.nanmin(np.ptp(doubts, axis=1)))) or abs(ends[0]) or 1.0
-    low = max(min(np.nanmin(doubts), ends.min()), ends.min() - reach)
-    high = min(max(np.nanmax(doubts), ends.max()), ends.max() + reach)
-    margin = 0.04 * ((high - low) or reach)
+    intervals = np.array([(step.lower, step.upper) for step in steps])
+    narrowest_interval = float(np.nanmin(np.ptp(intervals, axis=1)))
+    overhang = max(_MOST_OVERHANG * np.ptp(ends), narrowest_interval)
+    if overhang == 0:
+        overhang = abs(ends[0]) or 1.0
+
+    lowest_mark = min(np.nanmin(intervals), ends.min())
+    highest_mark = max(np.nanmax(intervals), ends.max())
+    low = max(lowest_mark, ends.min() - overhang)
+    high = min(highest_mark, ends.max() + overhang)
+    margin = _AXIS_MARGIN * ((high - low) or overhang)
     return float(low - margin), float(high + margin)

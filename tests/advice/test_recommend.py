@@ -4,9 +4,9 @@ import pytest
 
 import optuna_pdp
 from benchmarks.landscapes.judge import is_tame, landscapes
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import params_of
 from optuna_pdp._advice.search import search
-from optuna_pdp._analysis.requirements import Requirements
 from tests import studies
 from tests.advice.objectives import touchy, tube, tube_results
 
@@ -123,8 +123,7 @@ def test_where_repeats_are_equal_the_best_trial_is_believed():
 
 def test_the_search_reaches_the_corner_of_many_ranges():
     study = studies.of_function(lambda *x: -sum(x), [f"x{i}" for i in range(20)], 100)
-    table = optuna_pdp.fit(study, surrogate="ridge")._target_model.dataset
-    rows, [losses] = search(
-        table, lambda rows: -rows.sum(axis=1)[None], table.rows[:8], 500, 0, Requirements()
-    )
+    advisor = Advisor(optuna_pdp.fit(study, surrogate="ridge")._target_model)
+    table = advisor.dataset
+    rows, [losses] = search(advisor, lambda rows: -rows.sum(axis=1)[None], table.rows[:8], 500)
     assert set(params_of(table, rows[[losses.argmin()]])[0].values()) == {1}

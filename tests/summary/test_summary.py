@@ -6,6 +6,9 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._advice.advisor import Advisor
+from optuna_pdp._advice.ranges import recommendation_details
+from optuna_pdp._summary.results import describe_range
 from tests import studies
 from tests.advice.objectives import ODD, families, odd
 
@@ -146,8 +149,9 @@ def test_what_is_unsure_is_called_neither_any_nor_only():
         trial.params["rare"] = number == 0 and trial.params["x"] > 0.3
         trial.distributions["rare"] = optuna.distributions.CategoricalDistribution([False, True])
         (study := optuna.create_study() if number == 0 else study).add_trial(trial)
-    leeway = optuna_pdp.fit(study, tolerance=0.02).recommend()._leeway_words
-    assert leeway["rare"] == "False; else unsure"
+    advisor = Advisor(optuna_pdp.fit(study, tolerance=0.02)._target_model)
+    leeway = recommendation_details(advisor).leeway
+    assert describe_range(leeway["rare"]) == "False; else unsure"
 
 
 def test_a_first_trial_that_was_not_enqueued_is_no_baseline():

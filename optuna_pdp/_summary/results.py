@@ -1,0 +1,124 @@
+"""Results in words: a range of values, and what a `Recommendation` or a `Comparison` shows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from optuna_pdp._advice.advisor import Advisor
+from optuna_pdp._advice.compare import Comparison, ComparisonDetails
+from optuna_pdp._advice.display import with_display
+from optuna_pdp._advice.ranges import (
+    RangeDetails,
+    Recommendation,
+    describe_ends,
+    recommend,
+    recommendation_details,
+)
+from optuna_pdp._data.dataset import Dataset
+from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.space import Space
+from optuna_pdp._utils.text import html_table, listing, short, told_apart
+
+ANY_VALUE = "any"
+
+_MOST_CHOICES_NAMED = 4  # keeps a range short enough for a table's cell
+_MOST_CONTRIBUTIONS_NAMED = 5  # keeps a comparison's `repr` short
+
+
+def describe_range(details: RangeDetails) -> str:
+    """Return a range in a few words. One that is unsure is never called "any", nor "only"."""
+    parameter = details.parameter
+    good_range = details.good_range
+    if not parameter.varies:
+        return "no other was tried"
+    if details.is_any_value_fine:
+        return ANY_VALUE
+
+    if isinstance(parameter, Numeric):
+        positions = np.array([good_range.low, good_range.high], dtype=float)
+        values = describe_ends([parameter.value(end) for end in positions], parameter.digits)
+        is_single_value = good_range.low == good_range.high
+    else:
+        choices = good_range.choices or ()
+        labels = [parameter.label(position) for position in parameter.positions(choices)]
+        values = listing(dict.fromkeys(labels), _MOST_CHOICES_NAMED)
+        is_single_value = len(choices) < 2
+
+    if details.is_unsure and (is_single_value or not good_range.matters):
+        return f"{values}; else unsure"
+    return f"only {values}" if is_single_value else values
+
+
+def displayed_recommendation(advisor: Advisor) -> Recommendation:
+    """Return the recommendation as a user gets it, with its `repr` and its HTML."""
+    recommendation = recommend(advisor)
+    details = recommendation_details(advisor)
+    digits = advisor.space.digits
+    value_texts = {
+        name: short(value, digits.get(name)) for name, value in recommendation.params.items()
+    }
+    expectation = _expectation(advisor.dataset, recommendation)
+
+    setting = ", ".join(f"{name}={text}" for name, text in value_texts.items())
+    table = [("Parameter", "Value", f"Costs under {details.tolerance:.2g}")]
+    for name, text in value_texts.items():
+        # The remainder of a mixture has no leeway.
+        leeway = describe_range(details.leeway[name]) if name in details.leeway else ""
+        table.append((name, text, leeway))
+    return with_display(
+        recommendation,
+        text=f"<Recommendation: {setting}; {expectation}>",
+        html=html_table(table, f"Recommended: {expectation}"),
+    )
+
+
+def _expectation(dataset: Dataset, recommendation: Recommendation) -> str:
+    """Return which trial is recommended and what to expect, as in "trial 4, expect 2 (1 to 3)"."""
+    number = recommendation.trial_number
+    origin = "untried" if number is None else dataset.trials.label(number)
+    mean, lower, upper = told_apart(
+        [recommendation.mean, recommendation.lower, recommendation.upper]
+    )
+    text = f"{origin}, expect {mean}"
+    if dataset.response.kind == "report" and dataset.target_name:  # It is no final result.
+        text += f" as {dataset.target_name}"
+    text += f" ({lower} to {upper})"
+    if recommendation.p_feasible < 1:
+        text += f", {recommendation.p_feasible:.0%} feasible"
+    return text
+
+
+def displayed_comparison(space: Space, details: ComparisonDetails) -> Comparison:
+    """Return the comparison as a user gets it, with its `repr` and its HTML."""
+    comparison = details.comparison
+    gain = comparison.gain
+    finding = (
+        f"{details.other.label} gains {gain.value:.4g} over {details.baseline.label} "
+        f"(95%: {gain.lower:.4g} to {gain.upper:.4g})"
+    )
+
+    parts = []
+    table = [("Change", "From", "To", "Gain", "95%")]
+    for name, part in comparison.contributions.items():
+        value = f"{part.value:+.3g}"
+        old, new = old_and_new(space, comparison, name)
+        parts.append(f"{name} {value}")
+        table.append((name, old, new, value, f"{part.lower:.3g} to {part.upper:.3g}"))
+
+    text = finding
+    if parts:
+        text += f"; {listing(parts, _MOST_CONTRIBUTIONS_NAMED)}"
+    return with_display(comparison, text=f"<Comparison: {text}>", html=html_table(table, finding))
+
+
+def old_and_new(space: Space, comparison: Comparison, name: str) -> tuple[str, str]:
+    """Return a parameter's values in the baseline and in the other setting, as text.
+
+    The text is blank where a setting lacks it. Values that would look equal keep all their digits.
+    """
+    digits = space.digits.get(name)
+    old = short(comparison.baseline[name], digits) if name in comparison.baseline else ""
+    new = short(comparison.other[name], digits) if name in comparison.other else ""
+    if old and old == new:
+        return repr(comparison.baseline[name]), repr(comparison.other[name])
+    return old, new
