@@ -19,47 +19,14 @@ from tests.dashboard.client import ask, fetch, running
 from tests.dashboard.databases import free_port, store
 
 N_CLIENTS = 8
+_N_PARAMS = 10
+_N_VISITS = 3  # in the browser, each to a study that has not been fitted yet
+_TRIALS_A_SECOND = 2  # added under load, to each study in turn
 _YARDSTICK = "plotly.js alone, drawing the curves anew"
 
-
-def run(options):
-    n_trials, seconds = (20, 3) if options.quick else (1000, 600)
-    with tempfile.TemporaryDirectory() as directory:
-        url, port = f"sqlite:///{directory}/studies.db", free_port()
-        studies = [study_of(*friedman_data(n_trials, 10, seed)) for seed in range(N_CLIENTS)]
-        ids = [store(study, url, str(index)) for index, study in enumerate(studies)]
-        command = [
-            sys.executable,
-            "-m",
-            "optuna_pdp._cli",
-            "dashboard",
-            url,
-            "-q",
-            f"--port={port}",
-        ]
-        header("Measure", "Result")
-        with running(command, port, stderr=subprocess.DEVNULL) as server:
-            _in_browser(server, ids[:3])
-            _under_load(server, url, ids, seconds)
-
-
-def _in_browser(server, ids):
-    if (chromium := shutil.which("chromium")) is None:
-        row("waiting times", "not measured: no Chromium on the PATH")
-        return
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
-        page.set_default_timeout(120_000)
-        visits = [_visit(page, server, study_id) for study_id in ids]
-    for label in visits[0]:
-        times = ", ".join(duration(visit[label]) for visit in visits)
-        ratio = statistics.median(visit[label] / visit[_YARDSTICK] for visit in visits)
-        row(label, times if label == _YARDSTICK else f"{times}; {ratio:.2g} × plotly.js")
-
-
-# Timed inside the page, since Playwright's own polling is coarser than what is measured.
-_UNTIL = """async ([action, done]) => {
+# Runs `action` and returns the seconds until `done` is true. Both may use `$` to find an element of
+# our page. It is timed inside the page, since Playwright's polling is coarser than what we measure.
+_TIME_UNTIL = """async ([action, done]) => {
   const start = performance.now();
   const inner = () => document.querySelector("#pdp-frame")?.contentDocument;
   const $ = (selector) => inner()?.querySelector(selector);
@@ -70,98 +37,172 @@ _UNTIL = """async ([action, done]) => {
   }
   return (performance.now() - start) / 1000;
 }"""
-
-
 _DRAW_ANEW = """const { data, layout } = $("#curves .plot"), copy = inner().createElement("div");
   inner().body.append(copy);
   inner().defaultView.Plotly.newPlot(copy, structuredClone(data), structuredClone(layout));
   copy.remove();"""
+_CURVES_ARE_DRAWN = "$('#curves').ariaBusy === 'false'"
+_SLIDER = "$('#profile .slices')"
+
+
+def run(options):
+    """Start the command on a new database, and print the table of both measurements."""
+    n_trials = 20 if options.quick else 1000
+    seconds = 3 if options.quick else 600
+    with tempfile.TemporaryDirectory() as directory:
+        url = f"sqlite:///{directory}/studies.db"
+        study_ids = []
+        for index in range(N_CLIENTS):
+            study = study_of(*friedman_data(n_trials, _N_PARAMS, seed=index))
+            study_ids.append(store(study, url, name=str(index)))
+
+        port = free_port()
+        program = [sys.executable, "-m", "optuna_pdp._cli"]
+        command = [*program, "dashboard", url, "-q", f"--port={port}"]
+        header("Measure", "Result")
+        with running(command, port, stderr=subprocess.DEVNULL) as server:
+            _measure_in_browser(server, study_ids[:_N_VISITS])
+            _measure_under_load(server, url, study_ids, seconds)
+
+
+# One reader in a browser
+
+
+def _measure_in_browser(server, study_ids):
+    """Print how long a reader waits after each action, also as a multiple of the yardstick."""
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        row("waiting times", "not measured: no Chromium on the PATH")
+        return
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page.set_default_timeout(120_000)
+        visits = [_visit(page, server, study_id) for study_id in study_ids]
+
+    for label in visits[0]:
+        result = ", ".join(duration(visit[label]) for visit in visits)
+        if label != _YARDSTICK:
+            ratio = statistics.median(visit[label] / visit[_YARDSTICK] for visit in visits)
+            result += f"; {ratio:.2g} × plotly.js"
+        row(label, result)
 
 
 def _visit(page, server, study_id):
-    def until(action, done):
-        seconds = page.evaluate(_UNTIL, [action, done])
-        page.frame_locator("#pdp-frame").get_by_text("up to date").wait_for()
-        page.wait_for_timeout(2000)  # A reader looks before the next change.
-        return seconds
-
+    """Open our page on a study, use its controls, and return each wait's seconds by its label."""
     page.goto(f"{server}/dashboard/studies/{study_id}/note", wait_until="networkidle")
-    drawn = "$('#curves').ariaBusy === 'false' && "
-    tick, slider = "$('#params input').click()", "$('#profile .slices')"
+    open_our_page = "document.querySelector('#pdp-link').click()"
+    toggle_parameter = "$('#params input').click()"
+    has_tenth_panel = "$('#curves .x10title')"
 
-    def band(name):
-        change = f"$('#band').value = '{name}'; $('#band').dispatchEvent(new Event('change'))"
-        return until(change, drawn + f"$('#curves').textContent.includes('{name} band')")
-
-    def press(key):
-        event = f"{slider}.dispatchEvent(new KeyboardEvent(type, {{key: '{key}'}}))"
-        return f"""window.before = {slider}.ariaValueText; {slider}.focus();
-            window.painted = false; for (const type of ['keydown', 'keyup']) {event}"""
-
-    def moves():
-        """Each until the frame after it is painted."""
-        until(press("End"), "true")  # The setting may start at either end.
-        painted = "requestAnimationFrame(() => setTimeout(() => window.painted = true))"
-        for key in ("Home", "End", "PageDown", "PageDown", "ArrowLeft"):
-            yield until(press(key), f"{slider}.ariaValueText !== before && {painted} && painted")
-
-    return {
-        "from the menu's click to the curves": until(
-            "document.querySelector('#pdp-link').click()", "$('#curves .js-line')"
-        ),
-        "another band": band("full"),
-        "a third band": band("centroid"),
-        "one parameter fewer": until(tick, drawn + "!$('#curves .x10title')"),
-        "that parameter again": until(tick, drawn + "$('#curves .x10title')"),
-        "a move in Try a setting, median of five": statistics.median(moves()),
-        _YARDSTICK: until(_DRAW_ANEW, "true"),
-    }
+    waits = {}
+    waits["from the menu's click to the curves"] = _time_until(
+        page, open_our_page, "$('#curves .js-line')"
+    )
+    waits["another band"] = _time_band(page, "full")
+    waits["a third band"] = _time_band(page, "centroid")
+    waits["one parameter fewer"] = _time_until(
+        page, toggle_parameter, f"{_CURVES_ARE_DRAWN} && !{has_tenth_panel}"
+    )
+    waits["that parameter again"] = _time_until(
+        page, toggle_parameter, f"{_CURVES_ARE_DRAWN} && {has_tenth_panel}"
+    )
+    waits["a move in Try a setting, median of five"] = statistics.median(_time_moves(page))
+    waits[_YARDSTICK] = _time_until(page, _DRAW_ANEW, "true")
+    return waits
 
 
-def _under_load(server, url, ids, seconds):
-    end = time.monotonic() + seconds
+def _time_until(page, action, done):
+    """Return the seconds from one script until another is true. Then let the page come to rest."""
+    seconds = page.evaluate(_TIME_UNTIL, [action, done])
+    page.frame_locator("#pdp-frame").get_by_text("up to date").wait_for()
+    page.wait_for_timeout(2000)  # A reader looks before the next change.
+    return seconds
 
-    def client(study_id):
-        statuses = []
-        for view in itertools.cycle(["curves", "surface", "importance", "curves"]):
-            seen = ask(server, study_id)[1].get("finished")
-            statuses.append(ask(server, f"{study_id}/{view}?seen={seen}")[0])
-            if time.monotonic() > end:
-                return statuses
-        return statuses
 
-    def worker():
-        studies = [optuna.load_study(study_name=str(i), storage=url) for i in range(len(ids))]
-        trials = study_of(*friedman_data(2 * seconds, 10, seed=99)).trials
-        for count, (study, trial) in enumerate(zip(itertools.cycle(studies), trials)):
-            if time.monotonic() > end:
-                return count
-            study.add_trial(trial)
-            time.sleep(0.5)
-        return len(trials)
+def _time_band(page, name):
+    """Return the seconds from picking a kind of band until the curves show it."""
+    pick = f"$('#band').value = '{name}'; $('#band').dispatchEvent(new Event('change'))"
+    is_shown = f"$('#curves').textContent.includes('{name} band')"
+    return _time_until(page, pick, f"{_CURVES_ARE_DRAWN} && {is_shown}")
 
+
+def _time_moves(page):
+    """Return the seconds of five moves in the profiler, each until the next frame is painted."""
+    _time_until(page, _key_press("End"), "true")  # The setting may start at either end.
+    has_moved = f"{_SLIDER}.ariaValueText !== before"
+    flag_the_paint = "requestAnimationFrame(() => setTimeout(() => window.painted = true))"
+    done = f"{has_moved} && {flag_the_paint} && painted"
+    keys = ("Home", "End", "PageDown", "PageDown", "ArrowLeft")
+    return [_time_until(page, _key_press(key), done) for key in keys]
+
+
+def _key_press(key):
+    """Return a script that notes the slider's value as `before`, and presses a key on it."""
+    dispatch = f"{_SLIDER}.dispatchEvent(new KeyboardEvent(type, {{key: '{key}'}}))"
+    return f"""window.before = {_SLIDER}.ariaValueText; {_SLIDER}.focus();
+        window.painted = false; for (const type of ['keydown', 'keyup']) {dispatch}"""
+
+
+# Many clients at once
+
+
+def _measure_under_load(server, url, study_ids, seconds):
+    """Print how the server fares while each of its growing studies has a client."""
+    deadline = time.monotonic() + seconds
+    list_studies = partial(fetch, f"{server}/api/studies")
+    list_waits = []
+    megabytes = []
     with ThreadPoolExecutor(N_CLIENTS + 1) as pool:
-        added, clients = pool.submit(worker), [pool.submit(client, study_id) for study_id in ids]
-        memory, waits = [], []
-        while time.monotonic() < end:
-            waits.append(timed(partial(fetch, f"{server}/api/studies"), 1)[0])
-            memory.append(_resident_megabytes(server))
+        writer = pool.submit(_add_trials, url, seconds, deadline)
+        clients = [pool.submit(_run_client, server, study_id, deadline) for study_id in study_ids]
+        while time.monotonic() < deadline:
+            wait, _ = timed(list_studies, repeats=1)
+            list_waits.append(wait)
+            megabytes.append(_resident_megabytes(server))
             time.sleep(1)
-    statuses = [status for finished in clients for status in finished.result()]
-    errors = sum(status != 200 for status in statuses)
+
+    statuses = [status for client in clients for status in client.result()]
+    n_errors = sum(status != 200 for status in statuses)
     row(
-        f"{N_CLIENTS} clients for {seconds} s, {added.result()} trials added",
-        f"{len(statuses)} figures, {errors} errors",
+        f"{N_CLIENTS} clients for {seconds} s, {writer.result()} trials added",
+        f"{len(statuses)} figures, {n_errors} errors",
     )
     row(
         "the dashboard's own study list meanwhile",
-        f"median {duration(statistics.median(waits))}, worst {duration(max(waits))}",
+        f"median {duration(statistics.median(list_waits))}, worst {duration(max(list_waits))}",
     )
-    fifths = (memory[len(memory) * part // 5 - 1] for part in range(1, 6))
+    fifths = [megabytes[len(megabytes) * fifth // 5 - 1] for fifth in range(1, 6)]
     row("the server's memory after each fifth", ", ".join(f"{size:.0f} MB" for size in fifths))
 
 
+def _run_client(server, study_id, deadline):
+    """Ask for a study's latest figures until the deadline, and return each answer's status."""
+    statuses = []
+    for view in itertools.cycle(["curves", "surface", "importance", "curves"]):
+        _, study = ask(server, study_id)
+        status, _ = ask(server, f"{study_id}/{view}?seen={study.get('finished')}")
+        statuses.append(status)
+        if time.monotonic() > deadline:
+            break
+    return statuses
+
+
+def _add_trials(url, seconds, deadline):
+    """Add trials to the clients' studies in turn until the deadline, and return how many."""
+    studies = [optuna.load_study(study_name=str(index), storage=url) for index in range(N_CLIENTS)]
+    trials = study_of(*friedman_data(_TRIALS_A_SECOND * seconds, _N_PARAMS, seed=99)).trials
+    for n_added, (study, trial) in enumerate(zip(itertools.cycle(studies), trials)):
+        if time.monotonic() > deadline:
+            return n_added
+        study.add_trial(trial)
+        time.sleep(1 / _TRIALS_A_SECOND)
+    return len(trials)
+
+
 def _resident_megabytes(server):
-    listing = subprocess.check_output(["ps", "-Awwo", "rss,args"], text=True).splitlines()
-    port = f"--port={server.rpartition(':')[2]}"
-    return sum(int(line.split()[0]) for line in listing if line.endswith(port)) / 1024
+    """Return the memory of the server's process, which is found by its last argument."""
+    processes = subprocess.check_output(["ps", "-Awwo", "rss,args"], text=True).splitlines()
+    port_flag = f"--port={server.rpartition(':')[2]}"
+    kilobytes = sum(int(line.split()[0]) for line in processes if line.endswith(port_flag))
+    return kilobytes / 1024
