@@ -1,6 +1,11 @@
-"""The real command on a SQLite file: waiting times in Chromium, then eight clients at once."""
+"""The real command on a SQLite file: waiting times in Chromium, then eight clients at once.
+
+Each client follows a growing study of its own. All of them also send ever new pins and bounds to
+one finished study. Its model is never replaced, so whatever it keeps of them adds up in the memory.
+"""
 
 import itertools
+import random
 import shutil
 import statistics
 import subprocess
@@ -9,11 +14,12 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
 import optuna
 from playwright.sync_api import sync_playwright
 
-from benchmarks.functions import friedman_data, study_of
+from benchmarks.functions import friedman_data, parameter_names, study_of
 from benchmarks.measure import duration, header, row, timed
 from tests.dashboard.client import ask, fetch, running
 from tests.dashboard.databases import free_port, store
@@ -55,6 +61,7 @@ def run(options):
         for index in range(N_CLIENTS):
             study = study_of(*friedman_data(n_trials, _N_PARAMS, seed=index))
             study_ids.append(store(study, url, name=str(index)))
+        finished_id = store(_study_with_a_cost(n_trials), url, name="finished")
 
         port = free_port()
         program = [sys.executable, "-m", "optuna_pdp._cli"]
@@ -62,7 +69,18 @@ def run(options):
         header("Measure", "Result")
         with running(command, port, stderr=subprocess.DEVNULL) as server:
             _measure_in_browser(server, study_ids[:_N_VISITS])
-            _measure_under_load(server, url, study_ids, seconds)
+            _measure_under_load(server, url, study_ids, finished_id, seconds)
+
+
+def _study_with_a_cost(n_trials):
+    """Return a study with a second objective, from 0 to 2, that a reader can bound."""
+    x, y = friedman_data(n_trials, _N_PARAMS, seed=N_CLIENTS)
+    costs = 2 - x[:, 3] - x[:, 4]  # It falls where the first objective rises.
+    study = optuna.create_study(directions=["minimize", "minimize"])
+    for trial, cost in zip(study_of(x, y).trials, costs.tolist(), strict=True):
+        trial.values = [trial.value, cost]
+        study.add_trial(trial)
+    return study
 
 
 # One reader in a browser
@@ -147,7 +165,14 @@ def _key_press(key):
 # Many clients at once
 
 
-def _measure_under_load(server, url, study_ids, seconds):
+class _Statuses(NamedTuple):
+    """The HTTP status of each answer that one client got."""
+
+    figures: list[int]
+    advice: list[int]
+
+
+def _measure_under_load(server, url, study_ids, finished_id, seconds):
     """Print how the server fares while each of its growing studies has a client."""
     deadline = time.monotonic() + seconds
     list_studies = partial(fetch, f"{server}/api/studies")
@@ -155,37 +180,76 @@ def _measure_under_load(server, url, study_ids, seconds):
     megabytes = []
     with ThreadPoolExecutor(N_CLIENTS + 1) as pool:
         writer = pool.submit(_add_trials, url, seconds, deadline)
-        clients = [pool.submit(_run_client, server, study_id, deadline) for study_id in study_ids]
+        clients = [
+            pool.submit(_run_client, server, study_id, finished_id, deadline)
+            for study_id in study_ids
+        ]
         while time.monotonic() < deadline:
             wait, _ = timed(list_studies, repeats=1)
             list_waits.append(wait)
             megabytes.append(_resident_megabytes(server))
             time.sleep(1)
 
-    statuses = [status for client in clients for status in client.result()]
-    n_errors = sum(status != 200 for status in statuses)
+    figures = [status for client in clients for status in client.result().figures]
+    advice = [status for client in clients for status in client.result().advice]
     row(
         f"{N_CLIENTS} clients for {seconds} s, {writer.result()} trials added",
-        f"{len(statuses)} figures, {n_errors} errors",
+        f"{len(figures)} figures, {_count_errors(figures)} errors",
     )
+    row("new pins and bounds meanwhile", f"{len(advice)} answers, {_count_errors(advice)} errors")
     row(
         "the dashboard's own study list meanwhile",
         f"median {duration(statistics.median(list_waits))}, worst {duration(max(list_waits))}",
     )
-    fifths = [megabytes[len(megabytes) * fifth // 5 - 1] for fifth in range(1, 6)]
-    row("the server's memory after each fifth", ", ".join(f"{size:.0f} MB" for size in fifths))
+    _print_memory(megabytes)
 
 
-def _run_client(server, study_id, deadline):
-    """Ask for a study's latest figures until the deadline, and return each answer's status."""
-    statuses = []
+def _count_errors(statuses):
+    return sum(status != 200 for status in statuses)
+
+
+def _print_memory(megabytes):
+    """Print the course of the server's memory, from samples at even intervals."""
+    n_samples = len(megabytes)
+    fifths = []
+    for index in range(5):
+        start = n_samples * index // 5
+        stop = max(n_samples * (index + 1) // 5, start + 1)  # A quick run has under five samples.
+        fifths.append(megabytes[start:stop])
+    ends = ", ".join(f"{fifth[-1]:.0f} MB" for fifth in fifths)
+    row("the server's memory after each fifth", ends)
+
+    # The first fifth is left out, since the caches are still empty when it starts.
+    early = statistics.median(fifths[1])
+    late = statistics.median(fifths[-1])
+    row(
+        "its median early and late, in the second fifth and the last",
+        f"{early:.0f} MB, {late:.0f} MB ({late - early:+.0f} MB)",
+    )
+
+
+def _run_client(server, study_id, finished_id, deadline):
+    """Until the deadline, ask in turn for a figure of one study and new advice on the other."""
+    rng = random.Random(study_id)
+    statuses = _Statuses(figures=[], advice=[])
     for view in itertools.cycle(["curves", "surface", "importance", "curves"]):
         _, study = ask(server, study_id)
         status, _ = ask(server, f"{study_id}/{view}?seen={study.get('finished')}")
-        statuses.append(status)
+        statuses.figures.append(status)
+        for request in _new_advice_requests(rng):
+            status, _ = ask(server, f"{finished_id}/{request}")
+            statuses.advice.append(status)
         if time.monotonic() > deadline:
             break
     return statuses
+
+
+def _new_advice_requests(rng):
+    """Return a request with a pin and one with a bound, at values that nobody has sent before."""
+    name = rng.choice(parameter_names(_N_PARAMS))
+    pin = f"profiler?set.{name}={rng.random()}&pin={name}&retune=1"
+    bound = f"summary?max.1={rng.uniform(0.8, 1.6)}"
+    return pin, bound
 
 
 def _add_trials(url, seconds, deadline):

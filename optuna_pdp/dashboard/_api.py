@@ -23,7 +23,7 @@ from optuna.storages import BaseStorage
 
 from optuna_pdp._analysis.diagnostics import is_checked, notes_of
 from optuna_pdp._analysis.importance import sobol_of
-from optuna_pdp._analysis.model import TargetModel, fit_study
+from optuna_pdp._analysis.model import MOST_ADVICE_CACHES, TargetModel, fit_study
 from optuna_pdp._analysis.partial_dependence import AbsentError
 from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._plotly.style import Json
@@ -48,6 +48,9 @@ MOST_FIT_BYTES = 256 << 20  # for all of them, by `_estimated_bytes`
 MOST_RECORDS = 128  # views' records that are kept, and as many of the profiler's
 MOST_RECORD_BYTES = 32 << 20  # for the views' records, as pickled
 _MOST_PROFILE_BYTES = MOST_RECORD_BYTES // 8  # for the profiler's
+# The advice for one set of requirements, measured with 5 to 30 parameters and 40 to 5,000 trials.
+# The view of the next search space doubles it, but that is folded away until a reader asks.
+ADVICE_BYTES_PER_PARAMETER = 75_000
 
 _EARLY_VIEWS = ("model", "curves")  # these may be shown before the cross-validation has run
 _ROUTE = re.compile(r"api/studies/(?P<study_id>[0-9]{1,9})(?:/(?P<view>[a-z]+))?")
@@ -175,11 +178,13 @@ class Api:
 
 
 def _estimated_bytes(model: TargetModel) -> int:
-    """Return roughly how much memory a model takes, once its views have been built."""
+    """Return roughly how much memory a model takes, with its views built and its caches full."""
     n_trials, n_columns = model.dataset.trials.positions.shape
     arrays = 50 * n_trials * (n_columns + 4)
     correlations_kept_by_averages = 8000 * min(n_trials + 500, 5000)
-    return arrays + correlations_kept_by_averages
+    # Each new pin, bound or tolerance on the page fills another of these caches.
+    advice = MOST_ADVICE_CACHES * ADVICE_BYTES_PER_PARAMETER * n_columns
+    return arrays + correlations_kept_by_averages + advice
 
 
 def _answer_to_error(error: Exception, path: str) -> tuple[int, Json]:
