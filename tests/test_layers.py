@@ -35,6 +35,9 @@ LAYERS = [
     "__init__",
 ]
 RECORDS = ("optuna_pdp._views.records",)
+SHARED_BY_BACK_ENDS = tuple(
+    f"optuna_pdp._views.{name}" for name in ("appearance", "geometry", "ticks")
+)
 PLAIN = ("optuna_pdp._utils.arrays", "optuna_pdp._utils.text", "optuna_pdp._utils.messages")
 
 
@@ -67,8 +70,21 @@ def test_imports_point_up(layer):
 
 
 def test_drawing_needs_only_records():
-    allowed = ("optuna_pdp._plotly", *RECORDS, *PLAIN)
+    allowed = ("optuna_pdp._plotly", *RECORDS, *SHARED_BY_BACK_ENDS, *PLAIN)
     assert {name for name in ours(imports_of("_plotly")) if not name.startswith(allowed)} == set()
+
+
+def test_matplotlib_needs_nothing_of_plotly():
+    foreign = ("optuna_pdp._plotly.", "optuna_pdp._figures.", "plotly.")
+    assert {name for name in imports_of("matplotlib") if f"{name}.".startswith(foreign)} == set()
+
+
+@pytest.mark.parametrize("module", SHARED_BY_BACK_ENDS)
+def test_what_the_back_ends_share_needs_no_model_and_neither_back_end(module):
+    imported = set(imports_of(module.removeprefix("optuna_pdp.").replace(".", "/")))
+    allowed = (*RECORDS, *SHARED_BY_BACK_ENDS, *PLAIN)
+    assert {name for name in ours(imported) if not name.startswith(allowed)} == set()
+    assert {name for name in imported if name.startswith(("plotly", "matplotlib"))} == set()
 
 
 @pytest.mark.parametrize("layer", ["_views/records"])

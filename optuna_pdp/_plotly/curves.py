@@ -1,4 +1,42 @@
-"""One panel a parameter: the curve, its band, the trials, and the per-trial curves behind."""
+"""Draws partial dependence curves with Plotly: one panel for each parameter.
+
+This is the last step from a study to a figure. Nothing is fitted or predicted here. All numbers
+come in a `CurvesRecord`, which is plain data, and `curves_section` turns them into dicts:
+
+- A *trace* is Plotly's dict for one line, shape or set of points. `Json` is the type of such dicts.
+- A `Panel` is one pair of axes with its traces.
+- A `Section` is the rows of panels for one *target*: the objective, or another result of the trials
+  that was modelled. The caller stacks the sections, and adds the title, the caption and the legend.
+- A `Medium` is where the figure will be shown: its font and, if known, its width. On a *card* of
+  Optuna's dashboard the height is fixed too.
+
+The record has a `Curve` for each parameter: the target's predicted `mean` at some `positions` of
+that parameter, averaged over the other parameters. A position is a number's value, or 0, 1, 2, ...
+for the choices of a categorical parameter. A curve's `axis`, a `ParameterAxis`, has the parameter's
+name and range; for a categorical it is a `ChoiceAxis`, with the choices' `labels`. The record's
+`scale`, a `TargetAxis`, has the target's name and range, and the `digits` that tell its values
+apart.
+
+From the back to the front, a panel shows:
+
+1. Hatching, where a *slice* is infeasible or its runs fail. A slice is a curve that holds the other
+   parameters at one setting, in place of averaging over them.
+2. A strip of *grades* under a *retuned* curve, for which the other parameters are tuned anew at
+   each position. Each `Stretch` of the strip says whether its values are fine, unsure or worse.
+3. *ICE* curves (individual conditional expectation): single curves of which the mean is taken.
+4. The *band*: the 95% interval of the mean, from `lower` to `upper`.
+5. The trials, as points.
+6. The mean. It is dashed if the model is not *trusted*, that is, if it explains no more than noise
+   would. It is dotted where it is not `supported`: where few trials are near, or the band is wide.
+7. A star at the recommended setting or the best trial; on a slice, a diamond at its setting.
+
+An `OverlayRecord` holds the curves of several studies, which then share the panels.
+
+Plotly reads tags and formulas in any text, so a user's names pass through `hover_text` (for the
+label under the pointer) or `legend_text`, which escape them. Arrays pass through `listed`, which
+gives a list with None for NaN, and Plotly leaves a gap there. Constants that end in `_NAME` are the
+legend's entries. `Floats` is a NumPy array of floats. Lengths are in pixels.
+"""
 
 from __future__ import annotations
 
@@ -7,22 +45,52 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from optuna_pdp._plotly import style
 from optuna_pdp._plotly.axes import (
-    LONGEST_ENTRY,
+    UNLABELLED,
     colour_axis,
     gap_between,
-    hover,
-    markup,
     parameter_axis,
     target_layout,
-    width_of,
-    wrap,
 )
-from optuna_pdp._plotly.marks import Hatches, along_curve, floor_of, hover_lines, with_best_on_top
+from optuna_pdp._plotly.marks import (
+    hatching_behind_curve,
+    hover_lines,
+    marks_along_curve,
+    with_star_on_top,
+)
 from optuna_pdp._plotly.sheet import Panel, Section
-from optuna_pdp._plotly.style import NARROWEST, Json, Medium, listed
+from optuna_pdp._plotly.style import (
+    BAND_COLOUR,
+    DEFAULT_WIDTH,
+    ICE_PALETTE,
+    STUDY_COLOURS,
+    Json,
+    Medium,
+    hover_text,
+    legend_text,
+    listed,
+)
 from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._views.appearance import (
+    BAND_NAME,
+    BLUE,
+    CURVE_NAME,
+    GRADE_STYLES,
+    GREY,
+    STARRED,
+    STATUS_NAMES,
+    UNSUPPORTED_NAME,
+    width_of,
+)
+from optuna_pdp._views.geometry import (
+    Hatches,
+    balanced_row_length,
+    dodge,
+    every_choice,
+    floor_of,
+    strip_level,
+    supported_mean,
+)
 from optuna_pdp._views.records import (
     ChoiceAxis,
     Curve,
@@ -33,221 +101,352 @@ from optuna_pdp._views.records import (
     TargetAxis,
 )
 
-_PANEL_WIDTH = 220
-_LETTERS_PER_COLUMN = 34
-UNSUPPORTED = "Too few trials to tell"
-# Colours and widths, so that the grades differ in grey too.
-GRADES = {"fine": (style.SERIES[2], 7.0), "unsure": ("#bdbdbd", 4.5), "worse": (style.WARNING, 1.5)}
-STRIP = 0.03  # half of their room, in shares of the target's range
+_COLUMN_WIDTH = 220  # where the figure may choose its width
+_NARROWEST_COLUMN = 210  # where the width is given; it decides how many columns there are
+_NARROWEST_COLUMN_ON_A_CARD = 130  # since a card has no height for more rows
+_MOST_COLUMNS = 4  # where the width is unknown
+_MARGINS = 100  # left and right together
+_MARGINS_WITH_A_COLOUR_BAR = 200
+_LETTERS_PER_COLUMN = 34  # of choices' labels that stand side by side
+_LINE_WIDTH = 2.5
+_MOST_MARKED_VALUES = 15  # a discrete number with more is drawn as a plain line
+_MOST_LARGE_DOTS = 50  # with more choices, large dots would run together
+_GRADES_LEGEND_RANK = 2000  # puts the grades after all other entries, which Plotly ranks 1000
+# `STATUS_NAMES` names the trials by how they ended, and `STARRED` lists those that get the star.
+_NAMES_OF_TRIALS = {name for status, name in STATUS_NAMES.items() if status not in STARRED}
 
 
 def curves_section(record: CurvesRecord, medium: Medium) -> Section:
-    """Rows of equal length, in which a categorical with many choices gets several columns."""
-    section = Section(record, row_height=320 if len(record.panels) <= 2 else 200)
-    ices = [curve.ice for curve in record.curves if curve.ice]
-    if values := [ice.trial_values for ice in ices if ice.trial_values is not None]:
-        ends = record.scale.colour_range(np.concatenate(values))
-        section.colours = colour_axis(record.scale, style.RAINBOW, medium, values, ends)
+    """Return a panel for each parameter, in rows, all with the same axis for the target."""
+    panels = record.panels  # for each panel its curves: one, or one from each overlaid study
+    axes = [curves[0].axis for curves in panels]
 
-    panels, scale = record.panels, record.scale
-    floor = floor_of(record.curves) - 2 * STRIP * bool(record.grades)
-    section.gap = gap_between([own[0].axis for own in panels], medium)
-    spans = [_span(own[0].axis) for own in panels]
-    margins = 200 if section.colours else 100
-    narrowest = 130 if medium.height else _PANEL_WIDTH - 10
-    most = max(1, (medium.width - margins) // narrowest) if medium.width else 4
-    spans = [1 if medium.height or medium.n_cols else min(span, most) for span in spans]
-    balanced = max(*spans, math.ceil(sum(spans) / math.ceil(sum(spans) / most)))
-    section.n_columns = min(medium.n_cols or balanced, sum(spans))
-    section.width = max(NARROWEST, margins + _PANEL_WIDTH * min(section.n_columns, 4))
+    section = Section(record, row_height=320 if len(panels) <= 2 else 200)
+    section.colour_axis = _ice_colour_axis(record, medium)
+    section.gap = gap_between(axes, medium)  # so that the ticks of neighbours do not touch
+    margins = _MARGINS_WITH_A_COLOUR_BAR if section.colour_axis else _MARGINS
+    section.n_columns, spans = _plan_columns(axes, medium, margins)
+    preferred_width = margins + _COLUMN_WIDTH * min(section.n_columns, _MOST_COLUMNS)
+    section.width = max(DEFAULT_WIDTH, preferred_width)  # no less than Plotly's default
+    # From the left of one column to the left of the next.
     pitch = ((medium.width or section.width) - margins + section.gap) / section.n_columns
 
-    used, hatches = section.n_columns, Hatches()
-    for index, (own, span) in enumerate(zip(panels, spans, strict=True)):
-        curve = own[0]
-        yaxis = target_layout(scale, medium, section.row_height, floor)
-        if used + span > section.n_columns:
+    # The target's axis starts below its lowest value, to make room for the strip of grades and for
+    # trials without a value. `floor` is that start as a fraction of the range, so it is negative.
+    floor = floor_of(record)
+    hatches = Hatches()  # remembers which pattern stands for which constraint, across the panels
+    free_columns = 0
+    for index, (axis, span) in enumerate(zip(axes, spans, strict=True)):
+        # These two give an axis's range, ticks and title, to suit its length.
+        xaxis = parameter_axis(axis, medium, length=span * pitch - section.gap)
+        yaxis = target_layout(record.scale, medium, length=section.row_height, floor=floor)
+        if span > free_columns:
             section.rows.append([])
-            used = 0
+            free_columns = section.n_columns
         else:
-            yaxis |= {"title": None, "showticklabels": False}
-        used += span
-        xaxis = parameter_axis(curve.axis, medium, span * pitch - section.gap)
-        traces = [trace for one in own for trace in hatches.behind_curve(one, scale, floor)]
+            yaxis |= UNLABELLED  # Only the first panel of a row has the target's ticks and title.
+        free_columns -= span
+
+        traces: list[Json] = []
+        for curve in panels[index]:
+            traces += hatching_behind_curve(curve, record.scale, floor, hatches)
         if isinstance(record, OverlayRecord):
-            traces += [trace for one in own for trace in _in_series(record, one)]
+            for curve in panels[index]:
+                traces += _overlaid_traces(record, curve)
         else:
-            traces += _strip(record.grades.get(index, ()), curve.axis, scale.at(floor + STRIP))
-            traces += _ice_traces(curve, scale, section.colours)
-            traces += curve_traces(curve, scale, record.caption.trusted)
+            curve = panels[index][0]
+            level = strip_level(record.scale, floor)  # the target's value just above the floor
+            traces += _grade_traces(record.grades.get(index, ()), axis, level)
+            traces += _ice_traces(curve, record.scale, section.colour_axis)
+            traces += curve_traces(curve, record.scale, record.caption.trusted)
+
+        # `depth` is the room that the ticks and the title need. Axes of one group zoom together.
         section.rows[-1].append(
-            Panel(traces, xaxis.layout, yaxis, below=xaxis.depth, span=span, y_key="target")
+            Panel(traces, xaxis.layout, yaxis, room_below=xaxis.depth, span=span, y_group="target")
         )
     return section
 
 
+def _plan_columns(
+    axes: Sequence[ParameterAxis], medium: Medium, margins: int
+) -> tuple[int, list[int]]:
+    """Return the number of columns in a row, and how many of them each panel spans."""
+    most_columns = _MOST_COLUMNS
+    if medium.width:
+        narrowest = _NARROWEST_COLUMN_ON_A_CARD if medium.is_card else _NARROWEST_COLUMN
+        most_columns = max(1, (medium.width - margins) // narrowest)
+
+    if medium.is_card or medium.n_cols:  # `n_cols` is the user's own choice.
+        spans = [1] * len(axes)
+    else:
+        spans = [min(_columns_wanted(axis), most_columns) for axis in axes]
+
+    # Rows of about equal length: five panels stand as three and two, not as four and one.
+    balanced = max(*spans, balanced_row_length(sum(spans), most_columns))
+    return min(medium.n_cols or balanced, sum(spans)), spans
+
+
+def _columns_wanted(axis: ParameterAxis) -> int:
+    """Return how many columns a panel needs: several for a categorical with many choices."""
+    if not isinstance(axis, ChoiceAxis):
+        return 1
+    longest = max(map(width_of, axis.labels))  # in letters
+    # A short label still has a count of trials under it, and a long one is wrapped.
+    letters_per_choice = min(max(4, longest), 9) + 1.5
+    return math.ceil(len(axis.labels) * letters_per_choice / _LETTERS_PER_COLUMN)
+
+
+# One curve
+
+
 def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
-    axis, target, digits = curve.axis, hover(scale.name), scale.digits
-    lines = zip(hover_lines(axis, curve.positions), curve.mean, strict=True)
-    text = [f"{line}<br>{target} = {mean:.{digits + 1}g}" for line, mean in lines]
-    x = listed(curve.positions)
-    mean: Json = {"type": "scatter", "name": "Partial dependence", "x": x, "y": listed(curve.mean)}
-    if isinstance(axis, ChoiceAxis):
-        marker = {"color": style.CURVE, "size": 11, "line": {"color": "white", "width": 1.5}}
-        mean |= {"mode": "markers", "marker": marker | ({"size": 5} if len(x) > 50 else {})}
+    """Return the traces of a curve's band, its trials and its mean, from the back to the front."""
+    traces = []
+    mean = _mean_trace(curve, trusted)
+    if curve.lower is not None and curve.upper is not None:
+        if isinstance(curve.axis, ChoiceAxis):  # Nothing lies between choices, so it is error bars.
+            mean["error_y"] = {
+                "array": listed(curve.upper - curve.mean),
+                "arrayminus": listed(curve.mean - curve.lower),
+                "color": BLUE,
+            }
+        else:
+            traces.append(_band_trace(curve.positions, curve.lower, curve.upper))
+    mean |= {"text": _describe_points(curve, scale), "hoverinfo": "text", "showlegend": True}
+
+    traces += marks_along_curve(curve, scale)  # the trials, and the star or the diamond
+    if curve.supported.all():
+        traces.append(mean)
+    else:
+        traces += _split_by_support(mean, curve)
+    return with_star_on_top(traces)
+
+
+def _mean_trace(curve: Curve, trusted: bool) -> Json:
+    """Return the mean as a line, or for a categorical as a dot at each choice."""
+    n_points = len(curve.positions)
+    trace: Json = {
+        "type": "scatter",
+        "name": CURVE_NAME,
+        "x": listed(curve.positions),
+        "y": listed(curve.mean),
+    }
+    if isinstance(curve.axis, ChoiceAxis):
+        size = 11 if n_points <= _MOST_LARGE_DOTS else 5
+        trace["mode"] = "markers"
+        trace["marker"] = {"color": BLUE, "size": size, "line": {"color": "white", "width": 1.5}}
     else:
         # A dashed curve cannot be mistaken for a sure one, even where the caption is cropped.
         dash = "solid" if trusted else "dash"
-        mean["line"] = {"color": style.CURVE, "width": 2.5, "dash": dash}
-        mean["mode"] = "lines+markers" if axis.discrete and len(x) <= 15 else "lines"
-    band = []
-    if curve.lower is not None and curve.upper is not None:
-        edges = zip(text, curve.lower, curve.upper, strict=True)
-        text = [
-            f"{start}<br>95% band: {low:.{digits}g} to {high:.{digits}g}"
-            for start, low, high in edges
-        ]
-        if isinstance(axis, ChoiceAxis):
-            above, below = listed(curve.upper - curve.mean), listed(curve.mean - curve.lower)
-            mean["error_y"] = {"array": above, "arrayminus": below, "color": style.CURVE}
-        else:
-            outline = _outline(curve.positions, curve.lower, curve.upper)
-            fill = {"mode": "none", "fill": "toself", "fillcolor": style.BAND, "hoverinfo": "skip"}
-            band = [{"type": "scatter", "name": "95% band", **outline, **fill, "showlegend": True}]
-    text = [
-        t if sure else f"{t}<br>{UNSUPPORTED}"
-        for t, sure in zip(text, curve.supported, strict=True)
-    ]
-    mean |= {"text": text, "hoverinfo": "text", "showlegend": True}
-    drawn = [mean] if curve.supported.all() else _by_support(mean, curve)
-    return with_best_on_top([*band, *along_curve(curve, scale), *drawn])
+        has_few_values = curve.axis.discrete and n_points <= _MOST_MARKED_VALUES
+        trace["line"] = {"color": BLUE, "width": _LINE_WIDTH, "dash": dash}
+        trace["mode"] = "lines+markers" if has_few_values else "lines"
+    return trace
 
 
-def _in_series(record: OverlayRecord, curve: Curve) -> Iterator[Json]:
-    """The same traces in the study's colour, under its name, beside the others at a choice."""
-    name, caption = list(record.studies.items())[curve.series]
-    label, colour = (
-        markup(wrap(name, LONGEST_ENTRY, 1)),
-        style.SERIES[curve.series % len(style.SERIES)],
-    )
-    yield {
+def _describe_points(curve: Curve, scale: TargetAxis) -> list[str]:
+    """Return the text that appears under the pointer at each of a curve's positions."""
+    target = hover_text(scale.name)
+    digits = scale.digits
+    texts = hover_lines(curve.axis, curve.positions)  # such as "lr = 0.01"
+    for index, mean in enumerate(curve.mean):
+        texts[index] += f"<br>{target} = {mean:.{digits + 1}g}"
+        if curve.lower is not None and curve.upper is not None:
+            interval = f"{curve.lower[index]:.{digits}g} to {curve.upper[index]:.{digits}g}"
+            texts[index] += f"<br>{BAND_NAME}: {interval}"
+        if not curve.supported[index]:
+            texts[index] += f"<br>{UNSUPPORTED_NAME}"
+    return texts
+
+
+def _band_trace(positions: Floats, lower: Floats, upper: Floats) -> Json:
+    """Return the band, as one closed shape for each run of positions at which the curve exists."""
+    existing = np.flatnonzero(np.isfinite(lower))
+    runs = np.split(existing, np.flatnonzero(np.diff(existing) > 1) + 1)
+    x: list[float] = []
+    y: list[float] = []
+    for run in runs:
+        # Along the upper edge, back along the lower one, and a gap before the next shape.
+        backwards = run[::-1]
+        x += [*positions[run], *positions[backwards], np.nan]
+        y += [*upper[run], *lower[backwards], np.nan]
+    return {
         "type": "scatter",
-        "name": label,
-        "x": [None],
-        "y": [None],
-        "mode": "lines",
-        "line": {"color": colour, "width": 2.5},
+        "name": BAND_NAME,
+        "x": listed(np.array(x[:-1])),
+        "y": listed(np.array(y[:-1])),
+        "mode": "none",
+        "fill": "toself",
+        "fillcolor": BAND_COLOUR,
+        "hoverinfo": "skip",
         "showlegend": True,
     }
+
+
+def _split_by_support(mean: Json, curve: Curve) -> list[Json]:
+    """Return the whole mean drawn faintly, its supported part over that, and a legend's entry."""
+    faint: Json
+    if isinstance(curve.axis, ChoiceAxis):
+        hollow = {**mean["marker"], "symbol": "circle-open", "line": {"width": 1.5}}
+        faint = {"marker": hollow, "mode": "markers"}
+    else:
+        faint = {"line": {"color": BLUE, "width": 1.5, "dash": "dot"}, "mode": "lines"}
+    whole = mean | faint | {"showlegend": False}
+
+    kept_keys = ("type", "x", "mode", "line", "marker")
+    supported: Json = {key: mean[key] for key in kept_keys if key in mean}
+    supported |= {
+        "y": listed(supported_mean(curve)),  # NaN elsewhere
+        "hoverinfo": "skip",
+        "name": "Supported part",
+        "legendgroup": CURVE_NAME,
+    }
+    legend_entry = _empty_trace(UNSUPPORTED_NAME) | {"showlegend": True} | faint
+    return [whole, supported, legend_entry]
+
+
+def _empty_trace(name: str) -> Json:
+    """Return a trace without points, which serves only as an entry of the legend."""
+    return {"type": "scatter", "name": name, "x": [None], "y": [None]}
+
+
+# Several studies in one panel
+
+
+def _overlaid_traces(record: OverlayRecord, curve: Curve) -> Iterator[Json]:
+    """Yield a curve's traces in the colour of its study, under one entry of the legend."""
+    # `series` is the study's index. Its caption says whether its own model is trusted.
+    study_name, caption = list(record.studies.items())[curve.series]
+    entry = legend_text(study_name)
+    colour = STUDY_COLOURS[curve.series % len(STUDY_COLOURS)]
+    line = {"color": colour, "width": _LINE_WIDTH}
+    yield _empty_trace(entry) | {"mode": "lines", "line": line, "showlegend": True}
+
     for trace in curve_traces(curve, record.scale, caption.trusted):
-        if trace["name"] == UNSUPPORTED:
-            yield trace | {
-                key: {**trace[key], "color": style.GREY}
-                for key in ("line", "marker")
-                if key in trace
-            }
+        if trace["name"] == UNSUPPORTED_NAME:  # This entry stands for all studies.
+            yield _recoloured(trace, GREY)
             continue
-        trace |= {"legendgroup": label, "showlegend": False}
-        trace |= {
-            key: {**trace[key], "color": colour}
-            for key in ("line", "marker", "error_y")
-            if key in trace
-        }
-        if trace["name"].lower().endswith("trials"):
+        trace = _recoloured(trace, colour) | {"legendgroup": entry, "showlegend": False}
+        if trace["name"] in _NAMES_OF_TRIALS:
             trace["opacity"] = 0.35
-        if "fillcolor" in trace:
+        if trace["name"] == BAND_NAME:
             trace |= {"fillcolor": colour, "opacity": 0.2}
         if "text" in trace:
-            trace["text"] = [f"{hover(name)}<br>{text}" for text in trace["text"]]
-        if isinstance(curve.axis, ChoiceAxis):
-            trace["x"] = listed(dodged(np.array(trace["x"]), curve.series, len(record.studies)))
+            heading = hover_text(study_name)
+            trace["text"] = [f"{heading}<br>{text}" for text in trace["text"]]
+        if isinstance(curve.axis, ChoiceAxis):  # At a choice, the studies stand side by side.
+            trace["x"] = listed(dodge(np.array(trace["x"]), curve.series, len(record.studies)))
         yield trace
 
 
-def dodged(places: Floats, series: int, n_series: int) -> Floats:
-    """Each study gets its own part of the room at a choice."""
-    choices = np.round(places)
-    return choices + (places - choices + 0.7 * (series - (n_series - 1) / 2)) / n_series
+def _recoloured(trace: Json, colour: str) -> Json:
+    """Return a copy of a trace whose line, markers and error bars have this colour."""
+    parts = [part for part in ("line", "marker", "error_y") if part in trace]
+    return trace | {part: {**trace[part], "color": colour} for part in parts}
 
 
-def _outline(positions: Floats, lower: Floats, upper: Floats) -> Json:
-    """One closed shape for each stretch in which the curve exists."""
-    present, points = np.flatnonzero(np.isfinite(lower)), []
-    for run in np.split(present, np.flatnonzero(np.diff(present) > 1) + 1):
-        points += [[positions[run], upper[run]], [positions[run[::-1]], lower[run[::-1]]]]
-        points.append([np.full(1, np.nan)] * 2)
-    x, y = np.hstack(points[:-1])
-    return {"x": listed(x), "y": listed(y)}
+# The strip of grades
 
 
-def _by_support(mean: Json, curve: Curve) -> list[Json]:
-    """The whole curve faintly, which the legend explains, and the supported part over it."""
-    is_choice = isinstance(curve.axis, ChoiceAxis)
-    faint: Json = {"line": {"color": style.CURVE, "width": 1.5, "dash": "dot"}, "mode": "lines"}
-    if is_choice:
-        marker = {**mean["marker"], "symbol": "circle-open", "line": {"width": 1.5}}
-        faint = {"marker": marker, "mode": "markers"}
-    sure: Json = {key: mean[key] for key in ("type", "x", "mode", "line", "marker") if key in mean}
-    sure |= {"y": listed(np.where(curve.supported, curve.mean, np.nan)), "hoverinfo": "skip"}
-    key = {"type": "scatter", "name": UNSUPPORTED, "x": [None], "y": [None], "showlegend": True}
-    return [
-        mean | faint | {"showlegend": False},
-        sure | {"name": "Supported part", "legendgroup": mean["name"]},
-        key | faint,
+def _grade_traces(
+    stretches: Sequence[Stretch], axis: ParameterAxis, level: float
+) -> Iterator[Json]:
+    """Yield a trace for each grade, with a horizontal line at `level` for each of its stretches."""
+    # `GRADE_STYLES` has a colour and a width for "fine", "unsure" and "worse", in that order. The
+    # fine stretches are drawn last, since the shortest must still show.
+    for rank, (grade, style) in reversed(list(enumerate(GRADE_STYLES.items()))):
+        graded = [stretch for stretch in stretches if stretch.grade == grade]
+        if not graded:
+            continue
+        x: list[float | None] = []
+        texts = []
+        for stretch in graded:  # Each has three points: its two ends, and a gap.
+            text = f"{stretch.meaning}<br>{hover_text(axis.name)} = {hover_text(stretch.values)}"
+            x += [*stretch.ends, None]
+            texts += [text, text, text]
+        yield {
+            "type": "scatter",
+            "name": graded[0].meaning,
+            "x": x,
+            "y": [level, level, None] * len(graded),
+            "mode": "lines+markers",
+            "line": {"color": style.colour, "width": style.width},
+            "marker": {"color": style.colour, "symbol": "line-ns-open", "size": 0.7 * style.width},
+            "text": texts,
+            "hoverinfo": "text",
+            "showlegend": True,
+            "legendrank": _GRADES_LEGEND_RANK + rank,
+        }
+
+
+# ICE curves
+
+
+def _ice_colour_axis(record: CurvesRecord, medium: Medium) -> Json | None:
+    """Return the colour scale and bar for ICE curves, or None if none belongs to a trial.
+
+    A curve that belongs to a trial is coloured by the value that the trial gave.
+    """
+    values = [
+        curve.ice.trial_values
+        for curve in record.curves
+        if curve.ice and curve.ice.trial_values is not None
     ]
-
-
-def _strip(stretches: Sequence[Stretch], axis: ParameterAxis, height: float) -> Iterator[Json]:
-    """The fine stretches come last, since the shortest must still show."""
-    for rank, (grade, (colour, width)) in reversed(list(enumerate(GRADES.items()))):
-        if own := [stretch for stretch in stretches if stretch.grade == grade]:
-            texts = [f"{one.meaning}<br>{hover(axis.name)} = {hover(one.values)}" for one in own]
-            yield {
-                "type": "scatter",
-                "name": own[0].meaning,
-                "x": [x for one in own for x in (*one.ends, None)],
-                "y": [height, height, None] * len(own),
-                "mode": "lines+markers",
-                "line": {"color": colour, "width": width},
-                "marker": {"color": colour, "symbol": "line-ns-open", "size": 0.7 * width},
-                "text": [text for text in texts for _ in range(3)],
-                "hoverinfo": "text",
-                "showlegend": True,
-                "legendrank": 2000 + rank,
-            }
-
-
-def _span(axis: ParameterAxis) -> int:
-    if not isinstance(axis, ChoiceAxis):
-        return 1
-    letters = min(max(4, *map(width_of, axis.labels)), 9) + 1.5
-    return math.ceil(len(axis.labels) * letters / _LETTERS_PER_COLUMN)
+    if not values:
+        return None
+    ends = record.scale.colour_range(np.concatenate(values))  # as far as they are on the axis
+    return colour_axis(record.scale, ICE_PALETTE, medium, values, ends)
 
 
 def _ice_traces(curve: Curve, scale: TargetAxis, colours: Json | None) -> Iterator[Json]:
-    if (ice := curve.ice) is None:
+    """Yield a thin line for each ICE curve. `colours` is the result of `_ice_colour_axis`."""
+    ice = curve.ice
+    if ice is None:
         return
-    from plotly.colors import sample_colorscale
 
-    axis, count, target = curve.axis, len(ice.lines), hover(scale.name)
-    shades, texts = [style.GREY] * count, ["One averaged row"] * count
-    if ice.trial_numbers is not None and ice.trial_values is not None and colours is not None:
-        heights = scale.heights(ice.trial_values)
-        shares = np.interp(heights, [colours["cmin"], colours["cmax"]], [0, 1])
-        shades = sample_colorscale(colours["colorscale"], shares.tolist())
-        numbered = zip(ice.trial_numbers, ice.trial_values, strict=True)
-        digits = scale.digits + 2
-        texts = [f"Trial {number}<br>{target} = {value:.{digits}g}" for number, value in numbered]
-        # Lines have no colour bar of their own; a trace without points brings it.
+    n_lines = len(ice.lines)
+    if ice.trial_numbers is None or ice.trial_values is None or colours is None:
+        # The mean was taken over settings that are no trials, such as a sample of the space.
+        line_colours = [GREY] * n_lines
+        texts = ["One averaged row"] * n_lines
+    else:
+        line_colours = _colours_of(ice.trial_values, scale, colours)
+        target = hover_text(scale.name)
+        texts = [
+            f"Trial {number}<br>{target} = {value:.{scale.digits + 2}g}"
+            for number, value in zip(ice.trial_numbers, ice.trial_values, strict=True)
+        ]
+        # Lines have no colour bar of their own; a trace without points brings it. The name of its
+        # "coloraxis" is filled in when the sections are stacked.
         marker = {"color": [colours["cmin"]], "coloraxis": None}
         yield {"type": "scatter", "x": [None], "y": [None], "mode": "markers", "marker": marker}
-    x, lines = curve.positions, ice.lines
-    if isinstance(axis, ChoiceAxis):
+
+    positions = curve.positions
+    lines = ice.lines
+    if isinstance(curve.axis, ChoiceAxis):
         # A gap at an untried choice, which a line across it would seem to give a value.
-        x = np.arange(len(axis.labels), dtype=float)
-        lines = np.full((count, len(x)), np.nan)
+        positions = every_choice(curve.axis)
+        lines = np.full((n_lines, len(positions)), np.nan)
         lines[:, curve.positions.astype(int)] = ice.lines
-    for y, shade, text in zip(lines, shades, texts, strict=True):
-        line = {"mode": "lines", "line": {"color": shade, "width": 1}, "opacity": 0.55}
-        hovering = {"text": text, "hoverinfo": "text"}
-        yield {"type": "scatter", "name": "ICE", "x": listed(x), "y": listed(y), **line, **hovering}
+
+    for line, colour, text in zip(lines, line_colours, texts, strict=True):
+        yield {
+            "type": "scatter",
+            "name": "ICE",
+            "x": listed(positions),
+            "y": listed(line),
+            "mode": "lines",
+            "line": {"color": colour, "width": 1},
+            "opacity": 0.55,
+            "text": text,
+            "hoverinfo": "text",
+        }
+
+
+def _colours_of(values: Floats, scale: TargetAxis, colours: Json) -> list[str]:
+    """Return the colour that a colour axis gives to each of the target's values."""
+    from plotly.colors import sample_colorscale  # here, so that our own import loads no Plotly
+
+    transformed = scale.heights(values)  # their logarithms on a log scale, like "cmin" and "cmax"
+    fractions = np.interp(transformed, [colours["cmin"], colours["cmax"]], [0, 1])
+    return sample_colorscale(colours["colorscale"], fractions.tolist())

@@ -1,4 +1,4 @@
-"""Any records as one figure."""
+"""The way into the Plotly back end: any records as one figure."""
 
 from __future__ import annotations
 
@@ -16,21 +16,37 @@ from optuna_pdp._plotly.curves import curves_section
 from optuna_pdp._plotly.sheet import Section, compose
 from optuna_pdp._plotly.style import Json, Medium
 from optuna_pdp._plotly.surfaces import matrix_section, surface_section
-from optuna_pdp._views import records
+from optuna_pdp._views.records import (
+    ComparisonRecord,
+    CurvesRecord,
+    FrontRecord,
+    ImportanceRecord,
+    InteractionsRecord,
+    MatrixRecord,
+    OverlayRecord,
+    QualityRecord,
+    Record,
+    SurfaceRecord,
+)
 
-_SECTIONS: dict[type[records.Record], Callable[[Any, Medium], Section]] = {
-    records.Record: lambda record, medium: Section(record),
-    records.CurvesRecord: curves_section,
-    records.OverlayRecord: curves_section,
-    records.FrontRecord: front_section,
-    records.SurfaceRecord: surface_section,
-    records.MatrixRecord: matrix_section,
-    records.ImportanceRecord: importance_section,
-    records.ComparisonRecord: comparison_section,
-    records.InteractionsRecord: interactions_section,
-    records.QualityRecord: quality_section,
+_SECTION_BUILDERS: dict[type[Record], Callable[[Any, Medium], Section]] = {
+    Record: lambda record, medium: Section(record),  # only a caption, which says why
+    CurvesRecord: curves_section,
+    OverlayRecord: curves_section,
+    FrontRecord: front_section,
+    SurfaceRecord: surface_section,
+    MatrixRecord: matrix_section,
+    ImportanceRecord: importance_section,
+    ComparisonRecord: comparison_section,
+    InteractionsRecord: interactions_section,
+    QualityRecord: quality_section,
 }
 
 
-def draw(title: str, drawn: Iterable[records.Record], medium: Medium) -> Json:
-    return compose(title, [_SECTIONS[type(record)](record, medium) for record in drawn], medium)
+def draw(title: str, records: Iterable[Record], medium: Medium) -> Json:
+    """Return a figure's "data" and "layout", with the records one under the other.
+
+    The title is plain text.
+    """
+    sections = [_SECTION_BUILDERS[type(record)](record, medium) for record in records]
+    return compose(title, sections, medium)

@@ -1,70 +1,54 @@
-"""The lines of a figure's caption.
+"""Lays out a title, a caption, panels and a legend as one Plotly figure.
 
-Lays out captions and panels as one Plotly figure.
-
-The caption stands in the top margin and the legend below the bottom one, so that a figure can
-take another size or font. Only the panels stretch.
+A `Panel` is one pair of axes with its traces, and a `Section` the rows of panels of one target. The
+caption stands in the top margin and the legend below the bottom one, so that a figure can take
+another size or font. Only the panels stretch. Lengths are in pixels.
 """
 
 from __future__ import annotations
 
+import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from optuna_pdp._plotly.axes import LONGEST_ENTRY, markup, wrap
-from optuna_pdp._plotly.style import NARROWEST, WARNING, Json, Medium
-from optuna_pdp._views.records import ImportanceRecord, OverlayRecord, Record
+from optuna_pdp._plotly.style import (
+    DEFAULT_WIDTH,
+    LINE_SPACING,
+    TRANSPARENT,
+    Json,
+    Medium,
+    as_warning,
+    markup,
+)
+from optuna_pdp._views.appearance import caption_paragraphs, wrap
+from optuna_pdp._views.records import Record
 
-_IMPORTANCES = {
-    "space": "Anywhere: effect over all ranges.",
-    "best": "Near the best: what is left to tune.",
-    "ard": "ARD: bending, not size.",
-}
-
-
-def caption_lines(
-    records: Sequence[Record], kind: str | None, letters: int
-) -> Iterator[tuple[str, bool]]:
-    """Paragraphs of plain text, each with whether it says not to trust the figure."""
-    for record in records:
-        own, is_compared = "full" if record.is_empty else kind, isinstance(record, OverlayRecord)
-        for subject, caption in record.captions.items() if own else ():
-            subjects = [record.target_name] * (len(records) > 1) + [subject] * is_compared
-            heading = "".join(f"{wrap(name, LONGEST_ENTRY, 1)[0]}: " for name in subjects if name)
-            verdict = heading + caption.verdict
-            if own == "verdict":
-                yield verdict, not caption.trusted
-            elif own == "full":
-                yield verdict, not caption.trusted
-                yield from ((str(item), False) for item in (*caption.remarks, *caption.notes))
-            else:
-                if len(verdict) > letters and caption.brief_verdict:
-                    verdict = heading + caption.brief_verdict
-                yield verdict, not caption.trusted
-                line = caption.brief(0 if subjects else letters)
-                yield from [(line, False)] if line else ()
-    drawn = {key for one in records if isinstance(one, ImportanceRecord) for key in one.shares}
-    if drawn and kind in ("short", "full"):
-        yield " ".join(text for key, text in _IMPORTANCES.items() if key in drawn), False
-
-
-_EDGE = 16
-_CAPTION_SIZE, _CAPTION_LETTERS = 11, 100  # which fit in 650 pixels
-_COLOUR_BAR = 95
+_EDGE = 16  # between the figure's border and its text
+_LETTER = 0.55  # the width of a letter in the title or the caption, in font sizes
+_CAPTION_FONT_SIZE = 11
+_CAPTION_LETTERS = 100  # in a line, if the width is unknown; they fit in 650 pixels
+_BOLD_LETTERS = 0.92  # bold letters that fit in the room of one plain letter
+_LEGEND_SYMBOL = 8  # the room of an entry's symbol and padding, in letters
+_COLOUR_BAR_WIDTH = 95  # with its ticks and title
+_LONGEST_COLOUR_BAR = 320  # so that it does not run down every row of a tall section
+_LEAST_HEIGHT = 40  # keeps the panels' height positive, whatever else takes room
 
 
 @dataclass
 class Panel:
+    """One pair of axes, or one 3D scene, with the traces that are drawn in it."""
+
     traces: list[Json]
     xaxis: Json = field(default_factory=dict)
     yaxis: Json = field(default_factory=dict)
     scene: Json | None = None  # for 3D, in place of the axes
-    below: float = 0  # pixels for ticks and title
+    room_below: float = 0  # for ticks and title
     span: int = 1  # in columns
-    # Axes with the same key zoom together.
-    x_key: object = None
-    y_key: object = None
+    # Within a section, axes of the same group zoom together.
+    x_group: object = None
+    y_group: object = None
 
 
 @dataclass
@@ -75,68 +59,52 @@ class Section:
     rows: list[list[Panel]] = field(default_factory=list)
     n_columns: int = 1
     row_height: float = 230
-    left: float = 80
-    right: float = 0
-    above: float = 0  # for a title over the first row
+    room_left: float = 80
+    room_right: float = 0
+    room_above: float = 0  # for a title over the first row
     gap: float = 20  # between columns
-    width: int = NARROWEST  # what it takes if it may choose
+    width: int = DEFAULT_WIDTH  # what it takes if it may choose
     least_width: int = 0  # below this, a medium that can scroll does so
-    colours: Json | None = None  # the colour axis of the traces that say "coloraxis"
+    colour_axis: Json | None = None  # for the traces and markers that have the key "coloraxis"
 
 
 def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
-    """The title is plain text."""
+    """Return a figure with the sections one under the other. The title is plain text."""
     width = medium.width or max(section.width for section in sections)
     if medium.scrolls:
         width = max(width, *(section.least_width for section in sections))
-    left = max(section.left for section in sections)
-    right = _EDGE + max(s.right + (_COLOUR_BAR if s.colours else 0) for s in sections)
-    lines = _caption([section.record for section in sections], medium)
-    legend, title_size = (
-        _legend_height(sections, medium, width - left - right),
-        medium.font_size + 5,
-    )
-    titles = wrap(title, int((width - 2 * _EDGE) / (0.55 * title_size)), 1 if medium.height else 3)
-    heading = 2.9 * medium.font_size + 1.3 * title_size * (len(titles) - 1)
-    top = (
-        heading + 1.3 * _caption_size(medium) * (len(lines) + 0.5 * bool(lines)) + sections[0].above
-    )
+    left = max(section.room_left for section in sections)
+    right = _EDGE + max(map(_room_on_the_right, sections))
+    panels_width = width - left - right
+
+    title_layout, title_height = _title(title, width, medium)
+    caption_lines = _caption_lines([section.record for section in sections], medium)
+    top = title_height + _caption_height(caption_lines, medium) + sections[0].room_above
+    annotations = []
+    if caption_lines:
+        annotations.append(_caption_annotation(caption_lines, medium, left, top - title_height))
+    legend_height = _legend_height(sections, medium, panels_width)
+
     rows = [row for section in sections for row in section.rows]
-    belows = [max(panel.below for panel in row) for row in rows] or [0.0]
-    sheet = _Sheet(width - left - right)
+    card_row_height = None
+    if medium.height and rows:  # On a card, the rows share what is left.
+        spare = medium.height - top - legend_height - sum(map(_room_below, rows))
+        card_row_height = max(_LEAST_HEIGHT, spare / len(rows))
+    sheet = _Sheet(panels_width)
     for section in sections:
-        sheet.y += section.above * bool(sheet.y)
-        row_height = section.row_height
-        if medium.height and rows:
-            row_height = max(40, (medium.height - top - legend - sum(belows)) / len(rows))
-        sheet.add_rows(section, row_height)
-    sheet.y = max(sheet.y - belows[-1], 40)
-    caption = {"xref": "paper", "yref": "paper", "x": 0, "y": 1, "showarrow": False}
-    caption |= {
-        "xanchor": "left",
-        "yanchor": "top",
-        "align": "left",
-        "font": {"size": _caption_size(medium)},
-    }
-    caption |= {"text": "<br>".join(lines), "xshift": _EDGE - 2 - left, "yshift": top - heading + 2}
+        sheet.add_section(section, card_row_height or section.row_height)
+
+    # The last row's ticks and titles stand in the bottom margin.
+    below_last_row = _room_below(rows[-1]) if rows else 0.0
+    panels_height = max(sheet.height - below_last_row, _LEAST_HEIGHT)
+    bottom = below_last_row + legend_height if medium.is_card else 8
+
     layout = {
-        "title": {
-            "text": markup(titles),
-            "x": 0,
-            "y": 1,
-            "yanchor": "top",
-            "pad": {"l": _EDGE, "t": medium.font_size + title_size * bool(titles[1:])},
-            "font": {"size": title_size},
-        },
-        "annotations": [caption] if lines else [],
+        "title": title_layout,
+        "annotations": annotations,
         "font": {"size": medium.font_size},
-        "height": round(top + sheet.y + belows[-1] + legend),
-        "margin": {
-            "l": left,
-            "r": right,
-            "t": top,
-            "b": belows[-1] + legend if medium.height else 8,
-        },
+        "height": round(top + panels_height + below_last_row + legend_height),
+        "margin": {"l": left, "r": right, "t": top, "b": bottom},
         "legend": {
             "orientation": "h",
             "x": 0,
@@ -147,129 +115,242 @@ def compose(title: str, sections: Sequence[Section], medium: Medium) -> Json:
         },
         "showlegend": True,
         "hovermode": "closest",
+        # The first panel's axes replace these, if there is one.
         "xaxis": {"visible": False},
         "yaxis": {"visible": False},
-        **sheet.in_shares(),
+        **sheet.finish(panels_height),
     }
     if medium.scrolls:
         layout["width"] = width
     if not sheet.traces:
-        layout["plot_bgcolor"] = "rgba(0,0,0,0)"
+        layout["plot_bgcolor"] = TRANSPARENT
     return {"data": sheet.traces, "layout": layout}
 
 
-def _zoom_key(letter: str, axis: Json) -> str:
-    """The page keeps a zoom under this key, so it lasts while the axis shows the same things."""
-    shown = ascii([axis.get("title"), axis.get("type"), axis.get("ticktext")])
-    return f"{letter} {zlib.crc32(shown.encode()):x}"
+def _room_on_the_right(section: Section) -> float:
+    """Return the room that a section needs on its right, with that of its colour bar."""
+    return section.room_right + (_COLOUR_BAR_WIDTH if section.colour_axis else 0)
 
 
-def _caption_size(medium: Medium) -> int:
-    """A card's text is grey, and needs more."""
-    return _CAPTION_SIZE + bool(medium.height)
+def _room_below(row: Sequence[Panel]) -> float:
+    return max(panel.room_below for panel in row)
 
 
-def _caption(records: Sequence[Record], medium: Medium) -> list[str]:
-    letters, lines = _CAPTION_LETTERS, []
+def _title(title: str, width: int, medium: Medium) -> tuple[Json, float]:
+    """Return the layout of the figure's title, and the height that it takes."""
+    font_size = medium.font_size + 5
+    letters = int((width - 2 * _EDGE) / (_LETTER * font_size))
+    lines = wrap(title, letters, most_lines=1 if medium.is_card else 3)
+    pad_above = medium.font_size
+    if len(lines) > 1:
+        pad_above += font_size
+    layout = {
+        "text": markup(lines),
+        "x": 0,
+        "y": 1,
+        "yanchor": "top",
+        "pad": {"l": _EDGE, "t": pad_above},
+        "font": {"size": font_size},
+    }
+    height = 2.9 * medium.font_size + LINE_SPACING * font_size * (len(lines) - 1)
+    return layout, height
+
+
+def _caption_font_size(medium: Medium) -> int:
+    """Return the caption's font size. A card's text is grey, and needs a larger one."""
+    return _CAPTION_FONT_SIZE + 1 if medium.is_card else _CAPTION_FONT_SIZE
+
+
+def _caption_lines(records: Sequence[Record], medium: Medium) -> list[str]:
+    """Return the caption as lines of markup."""
+    letters = _CAPTION_LETTERS
     if medium.width:
-        letters = int((medium.width - 2 * _EDGE) / (0.55 * _caption_size(medium)))
-    for text, is_warning in caption_lines(records, medium.caption, letters):
-        wrapped = wrap(text, int(letters * (0.92 if is_warning else 1)))
-        form = f'<span style="color:{WARNING}"><b>{{}}</b></span>' if is_warning else "{}"
-        lines += form.format(markup(wrapped)).split("<br>")
+        letters = int((medium.width - 2 * _EDGE) / (_LETTER * _caption_font_size(medium)))
+    lines = []
+    for paragraph in caption_paragraphs(records, medium.caption, letters):
+        if paragraph.is_warning:
+            text = as_warning(markup(wrap(paragraph.text, int(letters * _BOLD_LETTERS))))
+        else:
+            text = markup(wrap(paragraph.text, letters))
+        lines += text.split("<br>")
     return lines
 
 
-def _legend_height(sections: Sequence[Section], medium: Medium, room: float) -> float:
-    traces = (t for s in sections for row in s.rows for panel in row for t in panel.traces)
-    widths = {t["name"]: len(t["name"]) + 8 for t in traces if t.get("showlegend")}.values()
-    n_lines = int(bool(widths))
-    if sum(widths) > medium.letters(room):  # Plotly then gives every entry the widest one's room.
-        n_lines = -(-len(widths) // max(1, medium.letters(room) // max(widths)))
+def _caption_height(lines: Sequence[str], medium: Medium) -> float:
+    """Return the height of the caption, with half a line of space after it."""
+    if not lines:
+        return 0.0
+    return LINE_SPACING * _caption_font_size(medium) * (len(lines) + 0.5)
+
+
+def _caption_annotation(lines: Sequence[str], medium: Medium, left: float, above: float) -> Json:
+    """Return the caption, pinned to the panels' top left corner and shifted into the margins."""
+    return {
+        "xref": "paper",
+        "yref": "paper",
+        "x": 0,
+        "y": 1,
+        "showarrow": False,
+        "xanchor": "left",
+        "yanchor": "top",
+        "align": "left",
+        "font": {"size": _caption_font_size(medium)},
+        "text": "<br>".join(lines),
+        "xshift": _EDGE - 2 - left,
+        "yshift": above + 2,
+    }
+
+
+def _legend_height(sections: Sequence[Section], medium: Medium, width: float) -> float:
+    """Return the height that Plotly will give the legend, when it has this width."""
+    panels = [panel for section in sections for row in section.rows for panel in row]
+    names = {trace["name"] for panel in panels for trace in panel.traces if trace.get("showlegend")}
+    entry_widths = [len(name) + _LEGEND_SYMBOL for name in names]
+    letters = medium.letters_in(width)
+    if not names:
+        n_lines = 0
+    elif sum(entry_widths) <= letters:
+        n_lines = 1
+    else:  # Plotly then gives every entry the widest one's room.
+        entries_per_line = max(1, letters // max(entry_widths))
+        n_lines = math.ceil(len(names) / entries_per_line)
     return 8 + n_lines * (medium.line_height + 6)
 
 
+class _Cell(NamedTuple):
+    """Where a panel stands on the sheet."""
+
+    x_domain: list[float]  # its left and right, as fractions of the panels' width
+    y_domain: list[float]  # its bottom and top, in pixels from the top of the first row
+    is_in_last_row: bool
+    is_in_first_column: bool
+
+
 class _Sheet:
-    """Collects traces and axes. Heights are pixels until the whole height is known."""
+    """Collects the traces and axes of a figure, section by section, from the top down.
+
+    Plotly wants vertical places as fractions of the whole height, which is known only at the end.
+    So they are kept in pixels until `finish`.
+    """
 
     def __init__(self, width: float) -> None:
-        self._width = width
-        self.y = 0.0
+        self.height = 0.0  # of all rows so far
         self.traces: list[Json] = []
+        self._width = width
         self._layout: Json = {}
         self._counts = {"axis": 0, "scene": 0, "coloraxis": 0}
-        self._in_legend: set[str] = set()
+        self._names_in_legend: set[str] = set()
+        # In the current section, the suffix of each group's first axis, by its letter and group.
+        self._group_leaders: dict[tuple[str, object], str] = {}
 
-    def add_rows(self, section: Section, row_height: float) -> None:
-        colours = self._add_colours(section.colours, min(row_height * len(section.rows), 320))
-        leaders: dict[tuple[str, object], str] = {}
+    def add_section(self, section: Section, row_height: float) -> None:
+        """Add a section's panels under those so far."""
+        if self.height:  # The first section has this room in the top margin.
+            self.height += section.room_above
+        self._group_leaders = {}
+        colour_axis_name = None
+        if section.colour_axis is not None:
+            bar_length = min(row_height * len(section.rows), _LONGEST_COLOUR_BAR)
+            colour_axis_name = self._add_colour_axis(section.colour_axis, bar_length)
+
         gap = section.gap / self._width
         pitch = (1 + gap) / section.n_columns
         for row in section.rows:
             column = 0
             for panel in row:
-                # Only these can need a wider margin, and Plotly is slow to measure each axis.
-                is_outer = {"x": row is section.rows[-1], "y": not column or "side" in panel.yaxis}
-                across = [column * pitch, min(1.0, (column + panel.span) * pitch - gap)]
-                down = [self.y + row_height, self.y]
-                place = self._add_axes(panel, across, down, leaders, is_outer)
-                self.traces += [self._placed(trace, place, colours) for trace in panel.traces]
+                cell = _Cell(
+                    x_domain=[column * pitch, min(1.0, (column + panel.span) * pitch - gap)],
+                    y_domain=[self.height + row_height, self.height],
+                    is_in_last_row=row is section.rows[-1],
+                    is_in_first_column=column == 0,
+                )
+                axis_names = self._add_axes(panel, cell)
+                for trace in panel.traces:
+                    self._add_trace(trace, axis_names, colour_axis_name)
                 column += panel.span
-            self.y += row_height + max(panel.below for panel in row)
+            self.height += row_height + _room_below(row)
 
-    def in_shares(self) -> Json:
-        def shares(pixels: list[float]) -> list[float]:
-            return [max(0.0, 1 - value / self.y) for value in pixels]
+    def finish(self, height: float) -> Json:
+        """Return the layout of all axes, with vertical places as fractions of `height`."""
 
-        for key, part in self._layout.items():
-            if key.startswith("yaxis"):
-                part["domain"] = shares(part["domain"])
-            elif key.startswith("scene"):
-                part["domain"]["y"] = shares(part["domain"]["y"])
-            elif key.startswith("coloraxis"):
-                [part["colorbar"]["y"]] = shares([part["colorbar"]["y"]])
-                part["colorbar"]["len"] /= self.y
+        def from_the_bottom(pixels: float) -> float:
+            return max(0.0, 1 - pixels / height)
+
+        for name, part in self._layout.items():
+            if name.startswith("yaxis"):
+                part["domain"] = list(map(from_the_bottom, part["domain"]))
+            elif name.startswith("scene"):
+                part["domain"]["y"] = list(map(from_the_bottom, part["domain"]["y"]))
+            elif name.startswith("coloraxis"):
+                part["colorbar"]["y"] = from_the_bottom(part["colorbar"]["y"])
+                part["colorbar"]["len"] /= height
         return self._layout
 
     def _next_suffix(self, kind: str) -> str:
+        """Return "", "2", "3", ... in turn, as Plotly numbers the axes of one kind."""
         self._counts[kind] += 1
         return str(self._counts[kind]) if self._counts[kind] > 1 else ""
 
-    def _add_colours(self, colours: Json | None, length: float) -> str | None:
-        if colours is None:
-            return None
+    def _add_colour_axis(self, colour_axis: Json, bar_length: float) -> str:
+        """Add a colour axis whose bar hangs from the current height, and return its name."""
         name = "coloraxis" + self._next_suffix("coloraxis")
-        bar = {"x": 1, "y": self.y, "yanchor": "top", "len": length}
-        bar |= {"thickness": 12, "outlinewidth": 0, "ypad": 0, **colours["colorbar"]}
-        self._layout[name] = {**colours, "colorbar": bar}
+        bar = {
+            "x": 1,
+            "y": self.height,
+            "yanchor": "top",
+            "len": bar_length,
+            "thickness": 12,
+            "outlinewidth": 0,
+            "ypad": 0,
+            **colour_axis["colorbar"],
+        }
+        self._layout[name] = {**colour_axis, "colorbar": bar}
         return name
 
-    def _add_axes(
-        self, panel: Panel, across: list[float], down: list[float], leaders: dict, is_outer: dict
-    ) -> Json:
+    def _add_axes(self, panel: Panel, cell: _Cell) -> Json:
+        """Add a panel's axes or its scene, and return the keys that tie a trace to them."""
         if panel.scene is not None:
             name = "scene" + self._next_suffix("scene")
-            self._layout[name] = {**panel.scene, "domain": {"x": across, "y": down}}
+            self._layout[name] = {**panel.scene, "domain": {"x": cell.x_domain, "y": cell.y_domain}}
             return {"scene": name}
+
+        # Only outer axes can need a wider margin, and Plotly is slow to measure each axis.
+        y_is_outer = cell.is_in_first_column or "side" in panel.yaxis
+        xaxis = {"zeroline": False, "automargin": cell.is_in_last_row, **panel.xaxis}
+        yaxis = {"zeroline": False, "automargin": y_is_outer, **panel.yaxis}
         suffix = self._next_suffix("axis")
-        for letter, other, axis, domain, key in (
-            ("x", "y", panel.xaxis, across, panel.x_key),
-            ("y", "x", panel.yaxis, down, panel.y_key),
-        ):
-            axis = {"zeroline": False, "automargin": is_outer[letter], **axis, "domain": domain}
-            axis.setdefault("uirevision", _zoom_key(letter, axis))
-            if key is not None and leaders.setdefault((letter, key), suffix) != suffix:
-                axis["matches"] = letter + leaders[letter, key]
-            self._layout[f"{letter}axis{suffix}"] = {**axis, "anchor": other + suffix}
+        self._add_axis("x", suffix, xaxis, cell.x_domain, panel.x_group)
+        self._add_axis("y", suffix, yaxis, cell.y_domain, panel.y_group)
         return {"xaxis": "x" + suffix, "yaxis": "y" + suffix}
 
-    def _placed(self, trace: Json, place: Json, colours: str | None) -> Json:
-        trace = {"showlegend": False, **trace, **place}
+    def _add_axis(
+        self, letter: str, suffix: str, axis: Json, domain: list[float], group: object
+    ) -> None:
+        """Add the "x" or the "y" axis of a panel, and make it follow the first of its group."""
+        axis["domain"] = domain
+        axis.setdefault("uirevision", _zoom_key(letter, axis))
+        if group is not None:
+            leader = self._group_leaders.setdefault((letter, group), suffix)
+            if leader != suffix:
+                axis["matches"] = letter + leader
+        other_letter = "y" if letter == "x" else "x"
+        axis["anchor"] = other_letter + suffix
+        self._layout[f"{letter}axis{suffix}"] = axis
+
+    def _add_trace(self, trace: Json, axis_names: Json, colour_axis_name: str | None) -> None:
+        """Add a trace. Those of one name that ask for an entry in the legend share one."""
+        trace = {"showlegend": False, **trace, **axis_names}
         if trace["showlegend"]:
             trace.setdefault("legendgroup", trace["name"])
-            trace["showlegend"] = trace["name"] not in self._in_legend
-            self._in_legend.add(trace["name"])
+            trace["showlegend"] = trace["name"] not in self._names_in_legend
+            self._names_in_legend.add(trace["name"])
         for part in (trace, trace.get("marker", {})):
             if "coloraxis" in part:
-                part["coloraxis"] = colours
-        return trace
+                part["coloraxis"] = colour_axis_name
+        self.traces.append(trace)
+
+
+def _zoom_key(letter: str, axis: Json) -> str:
+    """Return the key under which the page keeps a zoom, for as long as the axis shows the same."""
+    shown = ascii([axis.get("title"), axis.get("type"), axis.get("ticktext")])
+    return f"{letter} {zlib.crc32(shown.encode()):x}"

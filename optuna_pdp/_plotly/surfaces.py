@@ -1,246 +1,304 @@
-"""Two parameters: the response surface in 3D, as filled contours, or as cells.
+"""Draws what two parameters do together with Plotly: in 3D, as filled contours, or as cells.
 
-The corner plot: curves on the diagonal, contours below it.
+The matrix is a corner plot, with curves on its diagonal and flat surfaces below. Lengths are in
+pixels.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._plotly import style
 from optuna_pdp._plotly.axes import (
-    NARROW,
+    NARROW_AXIS,
+    UNLABELLED,
     colour_axis,
-    escape_3d,
     gap_between,
-    hover,
-    markup,
     parameter_axis,
     target_layout,
-    wrap,
 )
 from optuna_pdp._plotly.curves import curve_traces
 from optuna_pdp._plotly.marks import (
-    Hatches,
-    floor_of,
+    hatching_behind_curve,
+    hatching_on_contour,
     hover_lines,
-    on_contour,
-    on_surface,
-    with_best_on_top,
+    marks_in_3d,
+    marks_on_contour,
+    with_star_on_top,
 )
 from optuna_pdp._plotly.sheet import Panel, Section
-from optuna_pdp._plotly.style import NARROWEST, Json, Medium, listed
-from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._plotly.style import (
+    DEFAULT_WIDTH,
+    SURFACE_PALETTE,
+    Json,
+    Medium,
+    escape_3d,
+    hover_text,
+    listed,
+    markup,
+)
+from optuna_pdp._utils.arrays import Ints
+from optuna_pdp._views.appearance import CURVE_NAME, N_CONTOURS, wrap
+from optuna_pdp._views.geometry import Hatches, SurfaceGrid, floor_under
 from optuna_pdp._views.records import (
-    ChoiceAxis,
     MatrixRecord,
     NumberAxis,
+    ParameterAxis,
     Surface,
     SurfaceRecord,
     TargetAxis,
 )
 
-_SCENE_AXIS = 260  # its rough length in pixels
-_MOST_HOVER_CELLS = 50_000
-_MOST_TERRACES = 100
-_N_CONTOURS = 16
+_NO_GRID = {"showgrid": False}
+_MOST_HOVER_CELLS = 50_000  # with more, a text for each would make the figure too large
+_CONTOUR_MARGINS = 220  # left and right of a single flat surface, with its colour bar
+_SCENE_MARGINS = 125  # likewise, of a 3D scene
+_SCENE_AXIS = 260  # the rough length of an axis in 3D
+
+_MATRIX_MARGINS = 230  # left and right together
+_MATRIX_GAP = 18  # between rows, and between narrow columns
+_SMALLEST_CELL = 90  # below this, a medium that can scroll does so
+_PREFERRED_CELL = 160  # with its gap, where the matrix may choose its width
+_WIDEST_MATRIX = 1000  # likewise
+_TALLEST_CELL = 280  # so that a matrix of few parameters does not grow with a wide page
 
 
 def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
-    surface, scale = record.surface, record.scale
-    colours = colour_axis(scale, style.HEIGHTS, medium, [surface.mean], scale.colour_range())
-    section = Section(record, colours=colours)
+    """Return the one panel of a surface, with a colour bar."""
+    surface = record.surface
+    scale = record.scale
+    colours = colour_axis(scale, SURFACE_PALETTE, medium, [surface.mean], scale.colour_range())
+
     if record.in_3d:
-        traces = [SurfaceGrid(surface, scale).raised(), *on_surface(surface, scale)]
-        section.rows = [[Panel(traces, scene=_scene(surface, scale, medium), below=5)]]
+        grid = SurfaceGrid(surface, scale)
+        traces = [_trace_in_3d(grid, scale), *marks_in_3d(surface, scale)]
+        panel = Panel(traces, scene=_scene(grid, scale, medium), room_below=5)
         # Plotly fits a scene to its height, and would crop one that is taller than wide.
-        section.row_height, section.left = min(520, 0.8 * ((medium.width or NARROWEST) - 125)), 16
-        return section
-    section.row_height = min(420, 0.68 * (medium.width or NARROWEST))
-    traces = contour_traces(surface, scale, colours, Hatches(), 5)
-    x, y = surface.axes
-    xaxis = parameter_axis(x, medium, (medium.width or NARROWEST) - 220)
-    yaxis = parameter_axis(y, medium, section.row_height, horizontal=False)
-    across, up = (axis.layout | {"showgrid": False} for axis in (xaxis, yaxis))
-    section.rows, section.left = [[Panel(traces, across, up, below=xaxis.depth)]], yaxis.depth
-    return section
+        height = min(520, 0.8 * (medium.assumed_width - _SCENE_MARGINS))
+        return Section(record, [[panel]], row_height=height, room_left=16, colour_axis=colours)
 
-
-def contour_traces(
-    surface: Surface, scale: TargetAxis, colours: Json, hatches: Hatches, point_size: float
-) -> list[Json]:
-    grid, points = SurfaceGrid(surface, scale), on_contour(surface, scale, point_size)
-    return with_best_on_top([grid.flat(colours), *hatches.on_surface(surface), *points])
-
-
-def _scene(surface: Surface, scale: TargetAxis, medium: Medium) -> Json:
-    axes = {"zaxis": target_layout(scale, medium, _SCENE_AXIS, escaped=escape_3d)}
-    for name, parameter in zip(("xaxis", "yaxis"), surface.axes, strict=True):
-        axis = parameter_axis(
-            parameter, medium, _SCENE_AXIS, horizontal=False, escaped=escape_3d
-        ).layout
-        del axis["title"]["standoff"]
-        axis.pop("autotickangles", None)
-        if isinstance(parameter, NumberAxis):
-            axis.pop("range", None)  # A terrace reaches beyond its value.
-        axes[name] = axis
-    for axis in axes.values():
-        del axis["uirevision"]
-        axis["title"]["font"] = {"size": medium.font_size}
-        axis["tickfont"] = {"size": medium.font_size - 1}
-    x, y = SurfaceGrid(surface, scale).lower_side()
-    camera = {"eye": {"x": 1.55 * x, "y": 1.7 * y, "z": 0.9}, "center": {"z": -0.18}}
-    shape = {"aspectmode": "manual", "aspectratio": {"x": 1, "y": 1, "z": 0.75}}
-    return {**axes, **shape, "camera": camera}
-
-
-class SurfaceGrid:
-    """Holds a place for every choice, so that an untried one stays blank."""
-
-    def __init__(self, surface: Surface, scale: TargetAxis) -> None:
-        self._parameters = surface.axes
-        self._target, self._format = hover(scale.name), f".{scale.digits + 1}g"
-        self.axes = [
-            np.arange(len(p.labels), dtype=float) if isinstance(p, ChoiceAxis) else positions
-            for p, positions in zip(self._parameters, surface.positions, strict=True)
-        ]
-        self._places = np.ix_(*map(np.searchsorted, self.axes, surface.positions))
-        self._values = self._spread(surface.mean)
-        self.shades = scale.heights(self._values)
-        self._exclusions = np.full(self._values.shape, "", dtype=object)
-        self._exclusions[self._places] = surface.exclusions
-        gaps = surface.has_gaps
-        self._stepped = [
-            isinstance(p, ChoiceAxis) or (gaps and p.discrete) for p in self._parameters
-        ]
-        self._in_cells = surface.is_in_cells
-
-    def flat(self, colours: Json) -> Json:
-        trace = {**self._grid(self.shades), **self._hovering(*map(np.arange, self._values.shape))}
-        trace |= {"name": "Partial dependence", "coloraxis": None, "hoverongaps": False}
-        if self._in_cells:
-            return {**trace, "type": "heatmap"}
-        step = (colours["cmax"] - colours["cmin"]) / _N_CONTOURS
-        levels = {"start": colours["cmin"] + step, "end": colours["cmax"], "size": step}
-        line = {"width": 0.5, "color": "rgba(255,255,255,0.5)"}
-        contours = {**levels, "coloring": "heatmap"}
-        return {**trace, "type": "contour", "contours": contours, "line": line}
-
-    def lower_side(self) -> tuple[int, int]:
-        """The signs of x and y from where a surface does not hide itself."""
-        heights = np.nan_to_num(self._values - np.nanmean(self._values))
-        x, y = (1 if edges[0].sum() > edges[-1].sum() else -1 for edges in (heights, heights.T))
-        return x, y
-
-    def terraced(self) -> tuple[list[np.ndarray], list[Floats]]:
-        """Indices and places along each axis. A stepped one gets a level terrace for each value."""
-        indices, axes = [], []
-        for axis, stepped in zip(self.axes, self._stepped, strict=True):
-            index = np.arange(len(axis))
-            if stepped and len(axis) <= _MOST_TERRACES:
-                half = min(0.48 * np.diff(axis).min(), 0.48 * axis[0] if axis[0] > 0 else np.inf)
-                index, axis = index.repeat(2), np.add.outer(axis, [-half, half]).ravel()
-            indices.append(index)
-            axes.append(axis)
-        return indices, axes
-
-    def raised(self) -> Json:
-        indices, axes = self.terraced()
-        shades = listed(self.shades[np.ix_(*indices)].T)
-        return {
-            "type": "surface",
-            "name": "Partial dependence",
-            "x": listed(axes[0]),
-            "y": listed(axes[1]),
-            "z": listed(self._values[np.ix_(*indices)].T),
-            **({} if self.shades is self._values else {"surfacecolor": shades}),
-            "coloraxis": None,
-            "opacity": 0.92,
-            **self._hovering(*indices),
-        }
-
-    def _spread(self, values: Floats) -> Floats:
-        spread = np.full(tuple(map(len, self.axes)), np.nan)
-        spread[self._places] = values
-        return spread
-
-    def _grid(self, values: Floats) -> Json:
-        # Plotly's rows run along y.
-        return {"x": listed(self.axes[0]), "y": listed(self.axes[1]), "z": listed(values.T)}
-
-    def _hovering(self, across: np.ndarray, up: np.ndarray) -> Json:
-        if self._values.size > _MOST_HOVER_CELLS:
-            return {"hoverinfo": "z"}
-        xs, ys = map(hover_lines, self._parameters, (self.axes[0][across], self.axes[1][up]))
-        text = [
-            [
-                f"{x}<br>{y}<br>{self._target} = {z:{self._format}}"
-                for x, z in zip(xs, row, strict=True)
-            ]
-            for y, row in zip(ys, self._values[np.ix_(across, up)].T.tolist(), strict=True)
-        ]
-        exclusions = self._exclusions[np.ix_(across, up)].T
-        for row, column in zip(*np.nonzero(exclusions), strict=True):
-            text[row][column] += f"<br>{hover(exclusions[row, column])}"
-        # An array, because plotly.py would turn each inner list of a surface into one string.
-        return {"text": np.array(text, dtype=object), "hoverinfo": "text"}
-
-
-_GAP, _MARGINS, _SMALLEST_CELL = 18, 230, 90  # pixels
-_NO_GRID = {"showgrid": False}
-_UNLABELLED = {"title": None, "showticklabels": False}
+    height = min(420, 0.68 * medium.assumed_width)
+    xaxis = parameter_axis(surface.axes[0], medium, medium.assumed_width - _CONTOUR_MARGINS)
+    yaxis = parameter_axis(surface.axes[1], medium, height, horizontal=False)
+    traces = _flat_traces(surface, scale, colours, Hatches(), point_size=5)
+    panel = Panel(traces, xaxis.layout | _NO_GRID, yaxis.layout | _NO_GRID, room_below=xaxis.depth)
+    return Section(record, [[panel]], row_height=height, room_left=yaxis.depth, colour_axis=colours)
 
 
 def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
-    size, scale, floor = len(record.axes), record.scale, floor_of(record.curves.values())
-    colours, hatches = None, Hatches()
-    if shades := record.surface_scale:
-        means = [surface.mean for surface in record.surfaces.values()]
-        colours = colour_axis(shades, style.HEIGHTS, medium, means, shades.colour_range())
-    least = _MARGINS + size * (_SMALLEST_CELL + _GAP)
-    width = medium.width or max(NARROWEST, min(_MARGINS + 160 * size, 1000))
-    width = max(width, least) if medium.scrolls else width
-    pitch = (width - _MARGINS) / size
-    # In narrow cells the ticks are turned, and need no room between them.
-    gap = _GAP if pitch - _GAP < NARROW else gap_between(record.axes, medium)
-    side = pitch - gap
-    section = Section(record, n_columns=size, width=width, gap=gap, colours=colours)
-    names = [wrap(axis.name, medium.letters(side), 2) for axis in record.axes[:-1]]
-    section.above = len(names[0]) * medium.line_height if names else 0
-    section.least_width = least
-    section.row_height, section.right = min(side, 280), 0 if colours else 70
+    """Return the lower triangle of a matrix, in which each parameter has a row and a column."""
+    n_parameters = len(record.axes)
+    section, cell_width = _empty_matrix(record, medium)
+    floor = floor_under(record.curves.values())
+    hatches = Hatches()
 
-    for y, up in enumerate(record.axes):
-        yaxis = parameter_axis(up, medium, section.row_height, horizontal=False)
-        row: list[Panel] = []
-        for x, across in enumerate(record.axes[: y + 1]):
-            xaxis = parameter_axis(across, medium, side)
-            panel = Panel([], xaxis.layout | _NO_GRID, below=xaxis.depth, x_key=x)
-            if y < size - 1:
-                panel.xaxis, panel.below = panel.xaxis | _UNLABELLED, _GAP
-            if x == y < size - 1:  # The foot of a column may be a screen away.
-                title = {
-                    "text": markup(names[x]),
-                    "standoff": 2,
-                    "font": {"size": medium.font_size},
-                }
-                panel.xaxis |= {"side": "top", "title": title}
-            if x == y:
-                panel.yaxis = target_layout(scale, medium, section.row_height, floor)
-                # The title's place belongs to the next column's name.
-                panel.yaxis |= {"side": "right"} | ({"title": None} if 0 < x < size - 1 else {})
-                panel.y_key = "target"
-                if curve := record.curves.get(x):
-                    panel.traces = list(hatches.behind_curve(curve, scale, floor))
-                    panel.traces += curve_traces(curve, scale, record.caption.trusted)
-            else:
-                panel.yaxis = yaxis.layout | _NO_GRID | (_UNLABELLED if row else {})
-                panel.y_key = y
-                section.left = max(section.left, yaxis.depth)
-                if (x, y) in record.surfaces and colours is not None:
-                    panel.traces = contour_traces(record.surfaces[x, y], scale, colours, hatches, 3)
-            # Plotly draws no axes for a panel without a trace.
-            panel.traces = panel.traces or [{"type": "scatter", "x": [None], "y": [None]}]
-            row.append(panel)
+    # The foot of a column may be a screen away, so all but the last are named at their heads too.
+    letters = medium.letters_in(cell_width)
+    headings = [wrap(axis.name, letters, most_lines=2) for axis in record.axes[:-1]]
+    if headings:
+        section.room_above = len(headings[0]) * medium.line_height
+
+    for y, row_axis in enumerate(record.axes):
+        is_last_row = y == n_parameters - 1
+        yaxis = parameter_axis(row_axis, medium, section.row_height, horizontal=False)
+        row = [
+            _matrix_panel(record.axes[x], x, medium, cell_width, is_last_row) for x in range(y + 1)
+        ]
+
+        for x, panel in enumerate(row[:-1]):
+            panel.yaxis = yaxis.layout | _NO_GRID
+            if x > 0:
+                panel.yaxis |= UNLABELLED
+            panel.y_group = y
+            section.room_left = max(section.room_left, yaxis.depth)
+            if (x, y) in record.surfaces and section.colour_axis is not None:
+                panel.traces = _flat_traces(
+                    record.surfaces[x, y], record.scale, section.colour_axis, hatches, point_size=3
+                )
+
+        diagonal = row[-1]
+        diagonal.yaxis = target_layout(record.scale, medium, section.row_height, floor)
+        diagonal.yaxis["side"] = "right"
+        diagonal.y_group = "target"
+        if not is_last_row:
+            font = {"size": medium.font_size}
+            heading = {"text": markup(headings[y]), "standoff": 2, "font": font}
+            diagonal.xaxis |= {"side": "top", "title": heading}
+            if y > 0:  # The place of the target's title belongs to the next column's name.
+                diagonal.yaxis["title"] = None
+        if y in record.curves:
+            diagonal.traces = [
+                *hatching_behind_curve(record.curves[y], record.scale, floor, hatches),
+                *curve_traces(record.curves[y], record.scale, record.caption.trusted),
+            ]
         section.rows.append(row)
     return section
+
+
+def _empty_matrix(record: MatrixRecord, medium: Medium) -> tuple[Section, float]:
+    """Return a matrix's section with its sizes and colours but no panels, and a cell's width."""
+    n_parameters = len(record.axes)
+    least_width = _MATRIX_MARGINS + n_parameters * (_SMALLEST_CELL + _MATRIX_GAP)
+    preferred_width = min(_MATRIX_MARGINS + _PREFERRED_CELL * n_parameters, _WIDEST_MATRIX)
+    width = medium.width or max(DEFAULT_WIDTH, preferred_width)
+    if medium.scrolls:
+        width = max(width, least_width)
+
+    pitch = (width - _MATRIX_MARGINS) / n_parameters
+    # In narrow cells the ticks are turned, and need no room between them.
+    is_narrow = pitch - _MATRIX_GAP < NARROW_AXIS
+    gap = _MATRIX_GAP if is_narrow else gap_between(record.axes, medium)
+    cell_width = pitch - gap
+
+    section = Section(
+        record,
+        n_columns=n_parameters,
+        row_height=min(cell_width, _TALLEST_CELL),
+        gap=gap,
+        width=width,
+        least_width=least_width,
+    )
+    scale = record.surface_scale
+    if scale:
+        means = [surface.mean for surface in record.surfaces.values()]
+        section.colour_axis = colour_axis(
+            scale, SURFACE_PALETTE, medium, means, scale.colour_range()
+        )
+    else:
+        section.room_right = 70  # for the last curve's axis, in place of the colour bar's room
+    return section, cell_width
+
+
+def _matrix_panel(
+    axis: ParameterAxis, column: int, medium: Medium, width: float, is_last_row: bool
+) -> Panel:
+    """Return a blank panel with its column's x axis, which is labelled only in the last row."""
+    xaxis = parameter_axis(axis, medium, width)
+    # Plotly draws no axes for a panel without a trace.
+    blank = {"type": "scatter", "x": [None], "y": [None]}
+    panel = Panel([blank], xaxis.layout | _NO_GRID, room_below=xaxis.depth, x_group=column)
+    if not is_last_row:
+        panel.xaxis |= UNLABELLED
+        panel.room_below = _MATRIX_GAP
+    return panel
+
+
+# Flat surfaces
+
+
+def _flat_traces(
+    surface: Surface, scale: TargetAxis, colours: Json, hatches: Hatches, point_size: float
+) -> list[Json]:
+    """Return the traces of a flat surface, its hatching and its trials."""
+    return with_star_on_top(
+        [
+            _flat_trace(SurfaceGrid(surface, scale), scale, colours),
+            *hatching_on_contour(surface, hatches),
+            *marks_on_contour(surface, scale, point_size),
+        ]
+    )
+
+
+def _flat_trace(grid: SurfaceGrid, scale: TargetAxis, colours: Json) -> Json:
+    """Return a surface as filled contours, or as cells where nothing lies between its points."""
+    n_x, n_y = grid.values.shape
+    trace = {
+        "x": listed(grid.positions[0]),
+        "y": listed(grid.positions[1]),
+        "z": listed(grid.transformed.T),  # Plotly's rows run along y.
+        **_hover_keys(grid, scale, np.arange(n_x), np.arange(n_y)),
+        "name": CURVE_NAME,
+        "coloraxis": None,
+        "hoverongaps": False,
+    }
+    if grid.surface.is_in_cells:
+        return trace | {"type": "heatmap"}
+
+    step = (colours["cmax"] - colours["cmin"]) / N_CONTOURS
+    contours = {
+        "start": colours["cmin"] + step,
+        "end": colours["cmax"],
+        "size": step,
+        "coloring": "heatmap",
+    }
+    line = {"width": 0.5, "color": "rgba(255,255,255,0.5)"}
+    return trace | {"type": "contour", "contours": contours, "line": line}
+
+
+def _hover_keys(grid: SurfaceGrid, scale: TargetAxis, x_indices: Ints, y_indices: Ints) -> Json:
+    """Return the keys that give a surface's trace a hover text at these points of the grid."""
+    if grid.values.size > _MOST_HOVER_CELLS:
+        return {"hoverinfo": "z"}
+    surface = grid.surface
+    x_lines = hover_lines(surface.axes[0], grid.positions[0][x_indices])
+    y_lines = hover_lines(surface.axes[1], grid.positions[1][y_indices])
+    target = hover_text(scale.name)
+    number_format = f".{scale.digits + 1}g"
+    cells = np.ix_(x_indices, y_indices)
+
+    texts = []
+    for y_line, values in zip(y_lines, grid.values[cells].T.tolist(), strict=True):
+        texts.append(
+            [
+                f"{x_line}<br>{y_line}<br>{target} = {value:{number_format}}"
+                for x_line, value in zip(x_lines, values, strict=True)
+            ]
+        )
+    exclusions = grid.spread(surface.exclusions, blank="")[cells].T
+    for row, column in zip(*np.nonzero(exclusions), strict=True):
+        texts[row][column] += f"<br>{hover_text(exclusions[row, column])}"
+    # An array, because plotly.py would turn each inner list of a surface into one string.
+    return {"text": np.array(texts, dtype=object), "hoverinfo": "text"}
+
+
+# Surfaces in 3D
+
+
+def _trace_in_3d(grid: SurfaceGrid, scale: TargetAxis) -> Json:
+    """Return a surface as a 3D trace, with a level terrace at each choice."""
+    indices, positions = grid.terraced()
+    cells = np.ix_(*indices)
+    trace: Json = {
+        "type": "surface",
+        "name": CURVE_NAME,
+        "x": listed(positions[0]),
+        "y": listed(positions[1]),
+        "z": listed(grid.values[cells].T),
+    }
+    if scale.log:  # Otherwise the colours follow "z".
+        trace["surfacecolor"] = listed(grid.transformed[cells].T)
+    return trace | {"coloraxis": None, "opacity": 0.92} | _hover_keys(grid, scale, *indices)
+
+
+def _scene(grid: SurfaceGrid, scale: TargetAxis, medium: Medium) -> Json:
+    """Return the layout of a 3D scene: its three axes, and a camera on the surface's lower side."""
+    axes = {
+        "zaxis": target_layout(scale, medium, _SCENE_AXIS, escape_line=escape_3d),
+        "xaxis": _parameter_layout_in_3d(grid.surface.axes[0], medium),
+        "yaxis": _parameter_layout_in_3d(grid.surface.axes[1], medium),
+    }
+    for layout in axes.values():
+        del layout["uirevision"]  # Only a whole scene has one.
+        layout["title"]["font"] = {"size": medium.font_size}
+        layout["tickfont"] = {"size": medium.font_size - 1}
+
+    x_sign, y_sign = grid.lower_side()
+    return {
+        **axes,
+        "aspectmode": "manual",
+        "aspectratio": {"x": 1, "y": 1, "z": 0.75},
+        "camera": {
+            "eye": {"x": 1.55 * x_sign, "y": 1.7 * y_sign, "z": 0.9},
+            "center": {"z": -0.18},
+        },
+    }
+
+
+def _parameter_layout_in_3d(axis: ParameterAxis, medium: Medium) -> Json:
+    """Return the layout of a parameter's axis, without the keys that only suit a flat one."""
+    flat = parameter_axis(axis, medium, _SCENE_AXIS, horizontal=False, escape_line=escape_3d)
+    layout = flat.layout
+    del layout["title"]["standoff"]
+    layout.pop("autotickangles", None)
+    if isinstance(axis, NumberAxis):
+        layout.pop("range", None)  # A terrace reaches beyond its value.
+    return layout

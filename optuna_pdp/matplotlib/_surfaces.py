@@ -1,154 +1,256 @@
-"""Contours, surfaces in 3D, and the matrix."""
+"""Draws what two parameters do together with matplotlib: in 3D, as filled contours, or as cells.
+
+The matrix is a corner plot, with curves on its diagonal and flat surfaces below. An artist's `gid`
+is its entry in the legend.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import matplotlib
-import matplotlib.patches
-import matplotlib.path
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 
-from optuna_pdp._plotly.axes import colour_ticks, round_ticks
-from optuna_pdp._plotly.marks import Hatches, floor_of, heights_of, placed, strips
-from optuna_pdp._plotly.surfaces import SurfaceGrid
-from optuna_pdp._views.records import MatrixRecord, NumberAxis, Surface, SurfaceRecord, TargetAxis
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._views.appearance import N_CONTOURS
+from optuna_pdp._views.geometry import (
+    AXIS_BOTTOM,
+    AXIS_TOP,
+    Hatches,
+    SurfaceGrid,
+    floor_under,
+    mark_levels,
+    mark_positions,
+    region_rectangles,
+)
+from optuna_pdp._views.records import (
+    MatrixRecord,
+    NumberAxis,
+    ParameterAxis,
+    Surface,
+    SurfaceRecord,
+    TargetAxis,
+)
+from optuna_pdp._views.ticks import colour_ticks, round_ticks
 from optuna_pdp.matplotlib._axes import (
     AS_TYPED,
-    inches_of,
+    inches_along,
     letters_in,
     literal,
     set_parameter_axis,
     set_target_axis,
     set_ticks_in_3d,
-    target_label,
+    target_title,
 )
-from optuna_pdp.matplotlib._curves import draw_curve, mark_style, setting_style
+from optuna_pdp.matplotlib._curves import HATCH_DENSITY, SETTING_LOOK, Series, draw_curve, mark_look
 
-_N_CONTOURS = 16
+_VEIL = (0.92, 0.92, 0.92, 0.72)  # behind the hatching, so that it shows on any colour
+_MARKS_IN_A_MATRIX = 0.6  # of their usual size, to suit its small panels
+_MOST_MESH_LINES = 200  # along an axis in 3D; by default matplotlib thins a mesh to 50
 
 
 def draw_surface(axes: Any, record: SurfaceRecord) -> None:
-    [ax], surface, scale = axes, record.surface, record.scale
+    """Draw a surface in one panel: in 3D, or flat with a colour bar."""
+    [ax] = axes
+    surface = record.surface
+    scale = record.scale
     if record.in_3d:
-        _raise(ax, surface, scale, _colours(scale))
-        ax.set_zlabel(target_label(scale, inches_of(ax, "y") / 2), **AS_TYPED)
+        _draw_in_3d(ax, surface, scale)
+        ax.set_zlabel(target_title(scale, inches_along(ax, "y") / 2), **AS_TYPED)
     else:
-        _flatten(ax, surface, scale, _colours(scale), Hatches())
-        _add_colour_bar([ax], scale, [surface], inches_of(ax, "y"))
-    for letter, axis in zip("xy", surface.axes, strict=True):
-        set_parameter_axis(ax, letter, axis)
-    # Until they are drawn, matplotlib 3.8 has 3D ticks far outside, and its layout collapses.
-    for axis in (ax.xaxis, ax.yaxis, ax.zaxis) if record.in_3d else ():
-        for tick in axis.get_major_ticks():
-            tick.label1.set_position((0, 0))
+        _draw_flat(ax, surface, scale, _colours(scale), Hatches())
+        _add_colour_bar([ax], scale, [surface], inches_along(ax, "y"))
+    set_parameter_axis(ax, "x", surface.axes[0])
+    set_parameter_axis(ax, "y", surface.axes[1])
+
+    if record.in_3d:
+        # Until they are drawn, matplotlib 3.8 has 3D ticks far outside, and its layout collapses.
+        for drawn_axis in (ax.xaxis, ax.yaxis, ax.zaxis):
+            for tick in drawn_axis.get_major_ticks():
+                tick.label1.set_position((0, 0))
 
 
 def draw_matrix(axes: Any, record: MatrixRecord) -> None:
-    count, hatches, inches = len(record.axes), Hatches(), inches_of(axes[0], "x")
+    """Draw a matrix in a square of panels, given row by row, and hide its upper triangle."""
+    n_parameters = len(record.axes)
+    panels = np.reshape(axes, (n_parameters, n_parameters))
+    cell_inches = inches_along(panels[0, 0], "x")
     colours = _colours(record.surface_scale or record.scale)
-    for (y, x), ax in np.ndenumerate(np.reshape(axes, (count, count))):
+    floor = floor_under(record.curves.values())
+    series = Series(record.caption.trusted)
+    hatches = Hatches()
+
+    for (y, x), ax in np.ndenumerate(panels):
         ax.set_visible(x <= y)
-        if y and not ax.get_shared_x_axes().joined(ax, axes[x]):
-            ax.sharex(axes[x])
+        # The user's own panels may share their axes already.
+        if y > 0 and not ax.get_shared_x_axes().joined(ax, panels[0, x]):
+            ax.sharex(panels[0, x])
         if x == y:
             if x in record.curves:
-                draw_curve(ax, record.curves[x], record.scale, record.caption.trusted, hatches)
-            set_target_axis(ax, record.scale, floor_of(record.curves.values()))
+                draw_curve(ax, record.curves[x], record.scale, series, hatches)
+            set_target_axis(ax, record.scale, floor)
             ax.tick_params(left=x == 0, labelleft=x == 0)  # All have the scale of the first.
         elif x < y:
             if (x, y) in record.surfaces:
-                _flatten(ax, record.surfaces[x, y], record.scale, colours, hatches, 0.6)
+                surface = record.surfaces[x, y]
+                _draw_flat(ax, surface, record.scale, colours, hatches, _MARKS_IN_A_MATRIX)
             set_parameter_axis(ax, "y", record.axes[y])
-            if x:
+            if x > 0:
                 ax.set_ylabel("")
                 ax.tick_params(labelleft=False)
-    for x, axis in enumerate(record.axes):
-        set_parameter_axis(axes[x - count], "x", axis)
-        for ax in axes[x:-count:count]:
-            ax.tick_params(labelbottom=False)
-        if x < count - 1:
-            place = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center"}
-            name = literal(axis.name, letters_in(inches), 2)
-            look = {"fontsize": matplotlib.rcParams["axes.labelsize"], **AS_TYPED}
-            look["in_layout"] = x == 0  # Above the others lies an empty cell.
-            axes[x * (count + 1)].annotate(name, (0.5, 1), (0, 4), **place, **look)
-    axes[0].set_ylabel(target_label(record.scale, max(inches, 0.8)), **AS_TYPED)
+
+    _name_columns(panels, record.axes, cell_inches)
+    panels[0, 0].set_ylabel(target_title(record.scale, max(cell_inches, 0.8)), **AS_TYPED)
     if record.surface_scale:
-        _add_colour_bar(
-            list(axes), record.surface_scale, record.surfaces.values(), 0.7 * count * inches
-        )
+        bar_inches = 0.7 * n_parameters * cell_inches
+        _add_colour_bar(list(axes), record.surface_scale, record.surfaces.values(), bar_inches)
+
+
+def _name_columns(panels: Any, axes: Sequence[ParameterAxis], cell_inches: float) -> None:
+    """Give each column its axis at the foot, and all but the last a name at the head."""
+    for x, axis in enumerate(axes):
+        set_parameter_axis(panels[-1, x], "x", axis)
+        for ax in panels[:-1, x]:
+            ax.tick_params(labelbottom=False)
+        if x < len(axes) - 1:
+            panels[x, x].annotate(
+                literal(axis.name, letters_in(cell_inches), most_lines=2),
+                xy=(0.5, 1),
+                xytext=(0, 4),
+                xycoords="axes fraction",
+                textcoords="offset points",
+                ha="center",
+                fontsize=matplotlib.rcParams["axes.labelsize"],
+                in_layout=x == 0,  # Above the others lies an empty cell.
+                **AS_TYPED,
+            )
 
 
 def _colours(scale: TargetAxis) -> ScalarMappable:
+    """Return the user's colour map, spread over the target's range; on a log scale, its log."""
     return ScalarMappable(Normalize(*scale.colour_range()), matplotlib.rcParams["image.cmap"])
 
 
 def _add_colour_bar(
-    axes: list, scale: TargetAxis, surfaces: Iterable[Surface], inches: float
+    axes: list[Any], scale: TargetAxis, surfaces: Iterable[Surface], inches: float
 ) -> None:
+    """Add a colour bar beside these panels, with a title that is wrapped to that length."""
     bar = axes[0].figure.colorbar(_colours(scale), ax=axes, aspect=30, pad=0.02)
-    bar.set_label(target_label(scale, inches), **AS_TYPED)
-    places, labels = colour_ticks(scale, [one.mean for one in surfaces], scale.colour_range())
+    bar.set_label(target_title(scale, inches), **AS_TYPED)
+    means = [surface.mean for surface in surfaces]
+    places, labels = colour_ticks(scale, means, scale.colour_range())
     bar.set_ticks(places, labels=labels)
 
 
-def _flatten(
-    ax: Any, surface: Surface, scale: TargetAxis, colours: Any, hatches: Hatches, shrink: float = 1
+def _is_log(axis: ParameterAxis) -> bool:
+    return isinstance(axis, NumberAxis) and axis.log
+
+
+# Flat surfaces
+
+
+def _draw_flat(
+    ax: Any,
+    surface: Surface,
+    scale: TargetAxis,
+    colours: ScalarMappable,
+    hatches: Hatches,
+    relative_mark_size: float = 1,
 ) -> None:
-    grid, look = SurfaceGrid(surface, scale), {"cmap": colours.cmap, "norm": colours.norm}
+    """Draw a surface as filled contours or as cells, with its hatching, trials and setting."""
+    grid = SurfaceGrid(surface, scale)
+    colouring = {"cmap": colours.cmap, "norm": colours.norm}
     if surface.is_in_cells:
-        edges = [_edges(at, axis) for at, axis in zip(grid.axes, surface.axes, strict=True)]
-        ax.pcolormesh(*edges, grid.shades.T, rasterized=True, **look)
+        x_edges, y_edges = map(_cell_edges, grid.positions, surface.axes)
+        ax.pcolormesh(x_edges, y_edges, grid.transformed.T, rasterized=True, **colouring)
     else:
-        levels = np.linspace(*scale.colour_range(), _N_CONTOURS + 1)
-        ax.contourf(*grid.axes, grid.shades.T, levels, extend="both", **look)
-    for region in surface.regions:
-        (shape, colour), (x, y) = hatches.style(region), strips(surface, region)
-        corners = np.column_stack([x, y]).reshape(-1, 6, 2)[:, :5]
-        path = matplotlib.path.Path.make_compound_path_from_polys(corners)
-        look = {"facecolor": (0.92, 0.92, 0.92, 0.72), "edgecolor": colour, "linewidth": 0}
-        ax.add_patch(matplotlib.patches.PathPatch(path, hatch=3 * shape, gid=region.label, **look))
+        levels = np.linspace(*scale.colour_range(), N_CONTOURS + 1)
+        ax.contourf(*grid.positions, grid.transformed.T, levels, extend="both", **colouring)
+    _draw_hatching(ax, surface, hatches)
+
     for marks in surface.marks:
-        look = mark_style(marks, "black")
+        look = mark_look(marks, "black")
+        look["markersize"] *= relative_mark_size
         if marks.status == "feasible":  # Black alone would vanish at the dark end.
             look |= {"markeredgecolor": "white", "markeredgewidth": 0.3, "alpha": 0.7}
-        ax.plot(*placed(marks, surface.axes), **look | {"markersize": look["markersize"] * shrink})
+        ax.plot(*mark_positions(marks, surface.axes), **look)
     if surface.setting:
-        ax.plot(*surface.setting.positions[:, None], **setting_style())
+        x, y = surface.setting.positions
+        ax.plot([x], [y], **SETTING_LOOK)
     ax.grid(False)
     ax.use_sticky_edges = False  # The star often stands on a bound.
 
 
-def _edges(centres: np.ndarray, axis: object) -> np.ndarray:
-    is_log = isinstance(axis, NumberAxis) and axis.log
-    places = np.pad(np.log(centres) if is_log else centres, 1, "reflect", reflect_type="odd")
-    edges = (places[1:] + places[:-1]) / 2
-    return np.exp(edges) if is_log else edges
+def _cell_edges(centres: Floats, axis: ParameterAxis) -> Floats:
+    """Return the edges of cells: halfway between their centres, and as far beyond the outer two."""
+    places = np.log(centres) if _is_log(axis) else centres
+    extended = np.pad(places, 1, "reflect", reflect_type="odd")
+    edges = (extended[1:] + extended[:-1]) / 2
+    return np.exp(edges) if _is_log(axis) else edges
 
 
-def _raise(ax: Any, surface: Surface, scale: TargetAxis, colours: Any) -> None:
-    def along(places: list) -> list:
-        logs = (isinstance(axis, NumberAxis) and axis.log for axis in surface.axes)
-        return [np.log(at) if log else at for at, log in zip(places, logs, strict=True)]
+def _draw_hatching(ax: Any, surface: Surface, hatches: Hatches) -> None:
+    """Hatch the regions of a flat surface that are infeasible, or where runs fail."""
+    for region in surface.regions:
+        hatch = hatches.of(region)
+        points = np.column_stack(region_rectangles(surface, region))
+        # Each rectangle has five points and a gap, which a path does not need.
+        polygons = points.reshape(-1, 6, 2)[:, :5]
+        patch = PathPatch(
+            Path.make_compound_path_from_polys(polygons),
+            hatch=HATCH_DENSITY * hatch.pattern,
+            gid=region.label,
+            facecolor=_VEIL,
+            edgecolor=hatch.colour,
+            linewidth=0,
+        )
+        ax.add_patch(patch)
 
+
+# Surfaces in 3D
+
+
+def _draw_in_3d(ax: Any, surface: Surface, scale: TargetAxis) -> None:
+    """Draw a surface in 3D, with its trials and setting, as seen from its lower side."""
     grid = SurfaceGrid(surface, scale)
-    indices, places = grid.terraced()
-    heights, mesh = grid.shades[np.ix_(*indices)], np.meshgrid(*along(places), indexing="ij")
-    look = {"cmap": colours.cmap, "norm": colours.norm, "alpha": 0.9, "linewidth": 0}
-    ax.plot_surface(*mesh, heights, rcount=200, ccount=200, **look)
+    colours = _colours(scale)
+    indices, positions = grid.terraced()
+    ax.plot_surface(
+        *np.meshgrid(*_coordinates_in_3d(positions, surface), indexing="ij"),
+        grid.transformed[np.ix_(*indices)],
+        rcount=_MOST_MESH_LINES,
+        ccount=_MOST_MESH_LINES,
+        cmap=colours.cmap,
+        norm=colours.norm,
+        alpha=0.9,
+        linewidth=0,
+    )
+
     for marks in surface.marks:
-        z = scale.heights(heights_of(marks, scale, -0.05)[0])
-        ax.plot(*along(placed(marks, surface.axes)), z, **mark_style(marks, "black"))
-    if setting := surface.setting:
-        z = scale.heights(np.array([setting.prediction]))
-        ax.plot(*along(list(setting.positions[:, None])), z, **setting_style())
-    ticks = round_ticks(scale.at(0), scale.at(1), 5, scale.log)
+        x, y = _coordinates_in_3d(mark_positions(marks, surface.axes), surface)
+        z = scale.heights(mark_levels(marks, scale, in_3d=True).values)
+        ax.plot(x, y, z, **mark_look(marks, "black"))
+    if surface.setting:
+        x, y = _coordinates_in_3d(surface.setting.positions[:, None], surface)
+        z = scale.heights(np.array([surface.setting.prediction]))
+        ax.plot(x, y, z, **SETTING_LOOK)
+
+    ticks = round_ticks(scale.at(0), scale.at(1), most=5, log=scale.log)
     set_ticks_in_3d(ax.zaxis, ticks, scale.log, scale.digits)
-    ax.set_zlim(scale.height_at(-0.06), scale.height_at(1.06))
-    x, y = grid.lower_side()
-    ax.view_init(25, np.degrees(np.arctan2(1.2 * y, x)))
+    ax.set_zlim(scale.height_at(AXIS_BOTTOM), scale.height_at(AXIS_TOP))
+    x_sign, y_sign = grid.lower_side()
+    ax.view_init(elev=25, azim=np.degrees(np.arctan2(1.2 * y_sign, x_sign)))
     ax.set_box_aspect(None, zoom=0.85)
+
+
+def _coordinates_in_3d(positions: Iterable[Floats], surface: Surface) -> list[Floats]:
+    """Return positions along x and y as they are drawn in 3D: on a log axis, their logarithms."""
+    return [
+        np.log(along_axis) if _is_log(axis) else along_axis
+        for along_axis, axis in zip(positions, surface.axes, strict=True)
+    ]

@@ -1,0 +1,221 @@
+"""The colours and the words of a figure, as Plotly and matplotlib both show them.
+
+All text here is plain. Each back end escapes it in its own way, after it has been wrapped. Widths
+are counted in *letters*: a Latin character is one, and a wide East Asian one is two.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from optuna_pdp._views.records import Caption, ImportanceRecord, OverlayRecord, Record, Step
+
+# Mid tones, which show on light and on dark backgrounds.
+BLUE = "#2f7fd1"
+ORANGE = "#e8833a"
+GREEN = "#21a38c"
+GREY = "#808080"
+WARNING = "#e5484d"
+STAR_COLOUR = "#f5a300"
+STAR_OUTLINE = "#444"
+SETTING_COLOUR = "#d6249f"
+INFEASIBLE_COLOUR = "#909090"  # and hollow, so that no colour has to tell it from a feasible trial
+
+# Entries of the legend.
+CURVE_NAME = "Partial dependence"
+BAND_NAME = "95% band"
+UNSUPPORTED_NAME = "Too few trials to tell"
+SETTING_NAME = "This setting"
+STATUS_NAMES = {
+    "feasible": "Trials",
+    "infeasible": "Infeasible trials",
+    "recommended": "Recommended",
+    "best": "Best trial",
+    "pruned": "Pruned trials",
+    "failed": "Failed trials",
+}
+IMPORTANCE_NAMES = {"space": "Anywhere", "best": "Near the best", "ard": "ARD importance"}
+
+STARRED = ("recommended", "best")  # the statuses that are drawn as a star
+LONGEST_NAME = 56  # letters, which fit in the legend of a narrow figure
+N_CONTOURS = 16
+LEAST_WRITTEN_SHARE = 0.005  # in a cell of the heat map; a smaller one would read 0.00
+
+_IMPORTANCE_MEANINGS = {
+    "space": "Anywhere: effect over all ranges.",
+    "best": "Near the best: what is left to tune.",
+    "ard": "ARD: bending, not size.",
+}
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_WORD_WITH_ITS_SPACE = re.compile(r"[^ ]* |[^ ]+")
+# After a separator, or before a capital in camelCase.
+_BREAK_IN_A_NAME = re.compile(r"(?<=[_./-])|(?<=[a-z])(?=[A-Z])")
+
+
+class LineStyle(NamedTuple):
+    """A line's colour, and its width in pixels."""
+
+    colour: str
+    width: float
+
+
+# The strip under a retuned curve. The widths tell the grades apart in grey too.
+GRADE_STYLES = {
+    "fine": LineStyle(GREEN, 7.0),
+    "unsure": LineStyle("#bdbdbd", 4.5),
+    "worse": LineStyle(WARNING, 1.5),
+}
+
+
+class StepStyle(NamedTuple):
+    """The entry in the legend and the colour of one kind of row in a comparison."""
+
+    name: str
+    colour: str
+
+
+STEP_STYLES = {
+    "setting": StepStyle("The model's value", SETTING_COLOUR),
+    "better": StepStyle("Better", BLUE),
+    "worse": StepStyle("Worse", ORANGE),
+    "unsure": StepStyle("Could be either", "#b4b4b4"),
+    "rest": StepStyle("The rest", "#cdbf9f"),
+}
+
+
+# Captions and labels
+
+
+class Paragraph(NamedTuple):
+    """A part of a caption that starts on a line of its own."""
+
+    text: str
+    is_warning: bool = False  # it says not to trust the figure
+
+
+def caption_paragraphs(
+    records: Sequence[Record], kind: str | None, letters: int
+) -> Iterator[Paragraph]:
+    """Yield the caption of a figure, not yet wrapped.
+
+    Args:
+        records: All that the figure shows, one for each target.
+        kind: "verdict" for the verdict alone, "short" for that and a line of remarks, "full" for
+            every remark and note, or None for no caption.
+        letters: The width of a line, which decides what a short caption has room for.
+    """
+    for record in records:
+        # A figure with nothing to draw always says why.
+        record_kind = "full" if record.is_empty else kind
+        if not record_kind:
+            continue
+        for subject, caption in record.captions.items():
+            subjects = []
+            if len(records) > 1:
+                subjects.append(record.target_name)
+            if isinstance(record, OverlayRecord):
+                subjects.append(subject)  # a study's name
+            yield from _paragraphs_of(caption, subjects, record_kind, letters)
+
+    if kind in ("short", "full"):
+        yield from _explain_importances(records)
+
+
+def _paragraphs_of(
+    caption: Caption, subjects: Sequence[str], kind: str, letters: int
+) -> Iterator[Paragraph]:
+    """Yield one model's verdict, headed by the names in `subjects`, and then its remarks."""
+    heading = "".join(f"{shorten(name, LONGEST_NAME)}: " for name in subjects if name)
+    verdict = heading + caption.verdict
+    if kind == "short" and len(verdict) > letters and caption.brief_verdict:
+        verdict = heading + caption.brief_verdict
+    yield Paragraph(verdict, is_warning=not caption.trusted)
+
+    if kind == "full":
+        for remark in (*caption.remarks, *caption.notes):
+            yield Paragraph(str(remark))
+    elif kind == "short":
+        # Where several models share the caption, each gets only its cautions.
+        remarks = caption.brief(0 if subjects else letters)
+        if remarks:
+            yield Paragraph(remarks)
+
+
+def _explain_importances(records: Sequence[Record]) -> Iterator[Paragraph]:
+    """Yield what each kind of importance in the figure means, if it has any."""
+    kinds: set[str] = set()
+    for record in records:
+        if isinstance(record, ImportanceRecord):
+            kinds.update(record.shares)
+    if kinds:
+        meanings = [meaning for kind, meaning in _IMPORTANCE_MEANINGS.items() if kind in kinds]
+        yield Paragraph(" ".join(meanings))
+
+
+def step_label_lines(step: Step, letters: int) -> list[str]:
+    """Return the lines beside a row of a comparison: its label, its detail and its finding."""
+    lines = wrap(step.label, letters, most_lines=3)
+    if step.detail and step.kind != "rest":
+        lines += wrap(step.detail, letters, most_lines=2)
+    return lines + wrap(step.finding, letters)
+
+
+# Fitting text into a width
+
+
+def width_of(text: str) -> int:
+    """Return the width of a text in letters."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters and lone surrogates, as Python's string literals do."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def wrap(text: str, width: int, most_lines: int | None = None) -> list[str]:
+    """Break a text into lines of `width` letters, after a space or a separator where possible.
+
+    If that takes more than `most_lines`, the last line loses its middle, since names tend to differ
+    at their ends.
+    """
+    text = printable(text)
+    if width_of(text) <= width:
+        return [text]
+
+    lines = [""]
+    for piece in _unbroken_pieces(text, width):
+        if lines[-1] and width_of(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+
+    if most_lines is not None and len(lines) > most_lines:
+        rest = "".join(lines[most_lines - 1 :])
+        # Characters on each side of the ellipsis; fewer if the text has wide ones.
+        n_kept = max(1, (width - 1) * len(text) // (2 * width_of(text)))
+        lines[most_lines - 1 :] = [f"{rest[:n_kept]}…{rest[-n_kept:]}"]
+    return [line.removesuffix(" ") for line in lines]
+
+
+def shorten(text: str, width: int) -> str:
+    """Return a text as one line of `width` letters, without its middle if it is too long."""
+    [line] = wrap(text, width, most_lines=1)
+    return line
+
+
+def _unbroken_pieces(text: str, width: int) -> Iterator[str]:
+    """Yield the largest pieces that fit on a line: words, else their parts, else characters."""
+    for word in _WORD_WITH_ITS_SPACE.findall(text):
+        if width_of(word) <= width:
+            yield word
+            continue
+        for part in _BREAK_IN_A_NAME.split(word):
+            if width_of(part) <= width:
+                yield part
+            else:
+                yield from part
