@@ -231,25 +231,25 @@ def _crosswise_letters(labels: Sequence[str], medium: Medium, most_lines: int) -
 
 
 def target_layout(
-    scale: TargetAxis,
+    target_axis: TargetAxis,
     medium: Medium,
     length: float,
     floor: float = AXIS_BOTTOM,
     escape_line: Escape = escape,
 ) -> Json:
     """Return the layout of the target's axis, which starts at the fraction `floor` of its range."""
-    ends = [scale.height_at(floor), scale.height_at(AXIS_TOP)]
+    ends = [target_axis.height_at(floor), target_axis.height_at(AXIS_TOP)]
     layout: Json = {
         "range": ends,
         "tickformat": TICK_FORMAT,
         "nticks": 7,
-        "uirevision": f"target {'log' if scale.log else 'linear'}",
+        "uirevision": f"target {'log' if target_axis.log else 'linear'}",
     }
-    if scale.log:
+    if target_axis.log:
         layout["range"] = [end / math.log(10) for end in ends]  # as powers of ten
         most_ticks = max(3, min(7, int(length / 25)))
-        layout |= log_layout(scale.at(floor), scale.at(AXIS_TOP), most_ticks)
-    layout["title"] = {"text": markup(_target_title(scale, medium, length), escape_line)}
+        layout |= log_layout(target_axis.at(floor), target_axis.at(AXIS_TOP), most_ticks)
+    layout["title"] = {"text": markup(_target_title(target_axis, medium, length), escape_line)}
     return layout
 
 
@@ -266,7 +266,7 @@ def log_layout(low: float, high: float, most_ticks: int = 7) -> Json:
 
 
 def colour_axis(
-    scale: TargetAxis,
+    target_axis: TargetAxis,
     palette: list[str],
     medium: Medium,
     drawn: Sequence[Floats],
@@ -277,22 +277,25 @@ def colour_axis(
     Plotly has no logarithmic colours. So on a log scale, `ends` and the numbers that traces are
     coloured by are logarithms, and only the bar's labels are in the target's units.
     """
-    places, labels = colour_ticks(scale, drawn, ends)
-    title = {"text": markup(_target_title(scale, medium, _COLOUR_BAR_LENGTH)), "side": "right"}
+    places, labels = colour_ticks(target_axis, drawn, ends)
+    title = {
+        "text": markup(_target_title(target_axis, medium, _COLOUR_BAR_LENGTH)),
+        "side": "right",
+    }
     return {
-        "colorscale": colour_scale(palette, scale.direction),
+        "colorscale": colour_scale(palette, target_axis.direction),
         "cmin": ends[0],
         "cmax": ends[1],
         "colorbar": {"title": title, "tickvals": places, "ticktext": labels},
     }
 
 
-def _target_title(scale: TargetAxis, medium: Medium, length: float) -> list[str]:
+def _target_title(target_axis: TargetAxis, medium: Medium, length: float) -> list[str]:
     """Return the target's title, as up to three lines of plain text."""
     letters = medium.letters_in(length)
-    if scale.geometric:
-        return [*wrap(scale.name, letters, most_lines=2), "(geometric mean)"]
-    return wrap(scale.name, letters, most_lines=3)
+    if target_axis.geometric:
+        return [*wrap(target_axis.name, letters, most_lines=2), "(geometric mean)"]
+    return wrap(target_axis.name, letters, most_lines=3)
 
 
 # Ticks that follow a zoom

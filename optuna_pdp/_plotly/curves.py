@@ -14,8 +14,7 @@ The record has a `Curve` for each parameter: the target's predicted `mean` at so
 that parameter, averaged over the other parameters. A position is a number's value, or 0, 1, 2, ...
 for the choices of a categorical parameter. A curve's `axis`, a `ParameterAxis`, has the parameter's
 name and range; for a categorical it is a `ChoiceAxis`, with the choices' `labels`. The record's
-`scale`, a `TargetAxis`, has the target's name and range, and the `digits` that tell its values
-apart.
+`TargetAxis` has the target's name and range, and the `digits` that tell its values apart.
 
 From the back to the front, a panel shows:
 
@@ -199,7 +198,7 @@ def _columns_wanted(axis: ParameterAxis) -> int:
 # One curve
 
 
-def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
+def curve_traces(curve: Curve, target_axis: TargetAxis, trusted: bool) -> list[Json]:
     """Return the traces of a curve's band, its trials and its mean, from the back to the front."""
     traces = []
     mean = _mean_trace(curve, trusted)
@@ -212,9 +211,9 @@ def curve_traces(curve: Curve, scale: TargetAxis, trusted: bool) -> list[Json]:
             }
         else:
             traces.append(_band_trace(curve.positions, curve.lower, curve.upper))
-    mean |= {"text": _describe_points(curve, scale), "hoverinfo": "text", "showlegend": True}
+    mean |= {"text": _describe_points(curve, target_axis), "hoverinfo": "text", "showlegend": True}
 
-    traces += marks_along_curve(curve, scale)  # the trials, and the star or the diamond
+    traces += marks_along_curve(curve, target_axis)  # the trials, and the star or the diamond
     if curve.supported.all():
         traces.append(mean)
     else:
@@ -244,10 +243,10 @@ def _mean_trace(curve: Curve, trusted: bool) -> Json:
     return trace
 
 
-def _describe_points(curve: Curve, scale: TargetAxis) -> list[str]:
+def _describe_points(curve: Curve, target_axis: TargetAxis) -> list[str]:
     """Return the text that appears under the pointer at each of a curve's positions."""
-    target = hover_text(scale.name)
-    digits = scale.digits
+    target = hover_text(target_axis.name)
+    digits = target_axis.digits
     texts = hover_lines(curve.axis, curve.positions)  # such as "lr = 0.01"
     for index, mean in enumerate(curve.mean):
         texts[index] += f"<br>{target} = {mean:.{digits + 1}g}"
@@ -398,7 +397,7 @@ def _ice_colour_axis(record: CurvesRecord, medium: Medium) -> Json | None:
     return colour_axis(record.scale, ICE_PALETTE, medium, values, ends)
 
 
-def _ice_traces(curve: Curve, scale: TargetAxis, colours: Json | None) -> Iterator[Json]:
+def _ice_traces(curve: Curve, target_axis: TargetAxis, colours: Json | None) -> Iterator[Json]:
     """Yield a thin line for each ICE curve. `colours` is the result of `_ice_colour_axis`."""
     ice = curve.ice
     if ice is None:
@@ -410,10 +409,10 @@ def _ice_traces(curve: Curve, scale: TargetAxis, colours: Json | None) -> Iterat
         line_colours = [GREY] * n_lines
         texts = ["One averaged row"] * n_lines
     else:
-        line_colours = _colours_of(ice.trial_values, scale, colours)
-        target = hover_text(scale.name)
+        line_colours = _colours_of(ice.trial_values, target_axis, colours)
+        target = hover_text(target_axis.name)
         texts = [
-            f"Trial {number}<br>{target} = {value:.{scale.digits + 2}g}"
+            f"Trial {number}<br>{target} = {value:.{target_axis.digits + 2}g}"
             for number, value in zip(ice.trial_numbers, ice.trial_values, strict=True)
         ]
         # Lines have no colour bar of their own; a trace without points brings it. The name of its
@@ -443,10 +442,11 @@ def _ice_traces(curve: Curve, scale: TargetAxis, colours: Json | None) -> Iterat
         }
 
 
-def _colours_of(values: Floats, scale: TargetAxis, colours: Json) -> list[str]:
+def _colours_of(values: Floats, target_axis: TargetAxis, colours: Json) -> list[str]:
     """Return the colour that a colour axis gives to each of the target's values."""
     from plotly.colors import sample_colorscale  # here, so that our own import loads no Plotly
 
-    transformed = scale.heights(values)  # their logarithms on a log scale, like "cmin" and "cmax"
+    # On a log scale these are the values' logarithms, like the ends "cmin" and "cmax".
+    transformed = target_axis.heights(values)
     fractions = np.interp(transformed, [colours["cmin"], colours["cmax"]], [0, 1])
     return sample_colorscale(colours["colorscale"], fractions.tolist())

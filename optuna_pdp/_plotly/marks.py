@@ -79,18 +79,20 @@ _VEIL = "rgba(235,235,235,0.72)"  # behind a surface's hatching, so that it show
 # Trials, and the setting of a slice
 
 
-def marks_along_curve(curve: Curve, scale: TargetAxis) -> Iterator[Json]:
+def marks_along_curve(curve: Curve, target_axis: TargetAxis) -> Iterator[Json]:
     """Yield the traces of a curve's trials and setting. Trials off the scale are triangles."""
     for marks in curve.marks:
         marker = _MARKERS_ON_A_CURVE[marks.status] if marks.steps is None else _AT_LAST_REPORT
-        levels = mark_levels(marks, scale)
-        trace = _trials_trace(marks, [curve.axis], scale)
+        levels = mark_levels(marks, target_axis)
+        trace = _trials_trace(marks, [curve.axis], target_axis)
         trace["y"] = listed(levels.values)
         for side, indices in levels.by_side():
             points = {key: [trace[key][index] for index in indices] for key in ("x", "y", "text")}
             yield trace | points | {"marker": marker | _off_scale_look(side, marks.status)}
     if curve.setting:
-        yield _setting_trace(curve.setting, [curve.axis], scale) | {"y": [curve.setting.prediction]}
+        yield _setting_trace(curve.setting, [curve.axis], target_axis) | {
+            "y": [curve.setting.prediction]
+        }
 
 
 def _off_scale_look(side: int, status: str) -> Json:
@@ -103,7 +105,7 @@ def _off_scale_look(side: int, status: str) -> Json:
     return {"symbol": symbol, "size": 7, "opacity": 1}
 
 
-def marks_on_contour(surface: Surface, scale: TargetAxis, size: float) -> Iterator[Json]:
+def marks_on_contour(surface: Surface, target_axis: TargetAxis, size: float) -> Iterator[Json]:
     """Yield the traces of a flat surface's trials, of `size` pixels, and of its setting."""
     white_outline = {"width": 0.6, "color": "white"}
     markers: dict[str, Json] = {
@@ -115,23 +117,23 @@ def marks_on_contour(surface: Surface, scale: TargetAxis, size: float) -> Iterat
     }
     stopped_first = sorted(surface.marks, key=lambda marks: marks.status not in _STOPPED)
     for marks in stopped_first:
-        yield _trials_trace(marks, surface.axes, scale) | {"marker": markers[marks.status]}
+        yield _trials_trace(marks, surface.axes, target_axis) | {"marker": markers[marks.status]}
     if surface.setting:
-        yield _setting_trace(surface.setting, surface.axes, scale)
+        yield _setting_trace(surface.setting, surface.axes, target_axis)
 
 
-def marks_in_3d(surface: Surface, scale: TargetAxis) -> Iterator[Json]:
+def marks_in_3d(surface: Surface, target_axis: TargetAxis) -> Iterator[Json]:
     """Yield the 3D traces of a surface's trials and setting. Trials off the scale are squares."""
     for marks in surface.marks:
         marker = _MARKERS_IN_3D[marks.status]
-        levels = mark_levels(marks, scale, in_3d=True)
+        levels = mark_levels(marks, target_axis, in_3d=True)
         if levels.sides.any():
             symbols = np.where(levels.sides, "square-open", marker.get("symbol", "circle"))
             marker = marker | {"symbol": symbols.tolist()}
-        trace = _trials_trace(marks, surface.axes, scale)
+        trace = _trials_trace(marks, surface.axes, target_axis)
         yield trace | {"type": "scatter3d", "z": listed(levels.values), "marker": marker}
     if surface.setting:
-        trace = _setting_trace(surface.setting, surface.axes, scale, size=7)
+        trace = _setting_trace(surface.setting, surface.axes, target_axis, size=7)
         yield trace | {"type": "scatter3d", "z": [surface.setting.prediction]}
 
 
@@ -162,7 +164,9 @@ def hover_lines(axis: ParameterAxis, positions: Floats) -> list[str]:
     return [f"{name} = {axis.label(place)}" for place in places]
 
 
-def _trials_trace(marks: TrialMarks, axes: Sequence[ParameterAxis], scale: TargetAxis) -> Json:
+def _trials_trace(
+    marks: TrialMarks, axes: Sequence[ParameterAxis], target_axis: TargetAxis
+) -> Json:
     """Return a trace of trials that still lacks its marker, and its place on the target's axis."""
     coordinates = map(listed, mark_positions(marks, axes))
     return {
@@ -170,14 +174,14 @@ def _trials_trace(marks: TrialMarks, axes: Sequence[ParameterAxis], scale: Targe
         "name": STATUS_NAMES[marks.status],
         "mode": "markers",
         **dict(zip("xy", coordinates, strict=False)),
-        "text": _describe_trials(marks, axes, scale),
+        "text": _describe_trials(marks, axes, target_axis),
         "hoverinfo": "text",
         "showlegend": True,
     }
 
 
 def _describe_trials(
-    marks: TrialMarks, axes: Sequence[ParameterAxis], scale: TargetAxis
+    marks: TrialMarks, axes: Sequence[ParameterAxis], target_axis: TargetAxis
 ) -> list[str]:
     """Return each trial's hover text: its number, its parameters in this panel, and its result."""
     headings = [
@@ -189,8 +193,8 @@ def _describe_trials(
     if marks.values is None:
         lines.append([marks.status] * len(marks.positions))
     else:
-        target = hover_text(scale.name)
-        digits = scale.digits + 2
+        target = hover_text(target_axis.name)
+        digits = target_axis.digits + 2
         lines.append([f"{target} = {value:.{digits}g}" for value in marks.values.tolist()])
     if marks.steps is not None:
         lines.append([f"pruned at step {step:,.0f}" for step in marks.steps.tolist()])
@@ -198,14 +202,15 @@ def _describe_trials(
 
 
 def _setting_trace(
-    setting: SettingMark, axes: Sequence[ParameterAxis], scale: TargetAxis, size: float = 11
+    setting: SettingMark, axes: Sequence[ParameterAxis], target_axis: TargetAxis, size: float = 11
 ) -> Json:
     """Return the diamond at a slice's setting, which still lacks its place on the target's axis."""
     coordinates = setting.positions[:, None]  # for each axis, an array of one position
     lines = [SETTING_NAME]
     for axis, positions in zip(axes, coordinates, strict=True):
         lines += hover_lines(axis, positions)
-    lines.append(f"predicted {hover_text(scale.name)} = {setting.prediction:.{scale.digits + 2}g}")
+    digits = target_axis.digits + 2
+    lines.append(f"predicted {hover_text(target_axis.name)} = {setting.prediction:.{digits}g}")
     return {
         "type": "scatter",
         "name": SETTING_NAME,
@@ -231,7 +236,7 @@ def hatching_on_contour(surface: Surface, hatches: Hatches) -> Iterator[Json]:
 
 
 def hatching_behind_curve(
-    curve: Curve, scale: TargetAxis, floor: float, hatches: Hatches
+    curve: Curve, target_axis: TargetAxis, floor: float, hatches: Hatches
 ) -> Iterator[Json]:
     """Yield a hatched trace for each region of a slice, from the axis's `floor` to its top.
 
@@ -239,8 +244,8 @@ def hatching_behind_curve(
     """
     for region in curve.regions:
         left, right = region_stretches(curve, region)
-        bottom = np.full(len(left), scale.at(floor))
-        top = np.full(len(left), scale.at(AXIS_TOP))
+        bottom = np.full(len(left), target_axis.at(floor))
+        top = np.full(len(left), target_axis.at(AXIS_TOP))
         x, y = rectangles(left, right, bottom, top)
         colour = WARNING if region.kind == "failing" else GREY
         fill = {"shape": hatches.of(region).pattern, "fgcolor": colour, "bgcolor": GRID}

@@ -65,13 +65,15 @@ _TALLEST_CELL = 280  # so that a matrix of few parameters does not grow with a w
 def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
     """Return the one panel of a surface, with a colour bar."""
     surface = record.surface
-    scale = record.scale
-    colours = colour_axis(scale, SURFACE_PALETTE, medium, [surface.mean], scale.colour_range())
+    target_axis = record.scale
+    colours = colour_axis(
+        target_axis, SURFACE_PALETTE, medium, [surface.mean], target_axis.colour_range()
+    )
 
     if record.in_3d:
-        grid = SurfaceGrid(surface, scale)
-        traces = [_trace_in_3d(grid, scale), *marks_in_3d(surface, scale)]
-        panel = Panel(traces, scene=_scene(grid, scale, medium), room_below=5)
+        grid = SurfaceGrid(surface, target_axis)
+        traces = [_trace_in_3d(grid, target_axis), *marks_in_3d(surface, target_axis)]
+        panel = Panel(traces, scene=_scene(grid, target_axis, medium), room_below=5)
         # Plotly fits a scene to its height, and would crop one that is taller than wide.
         height = min(520, 0.8 * (medium.assumed_width - _SCENE_MARGINS))
         return Section(record, [[panel]], row_height=height, room_left=16, colour_axis=colours)
@@ -79,7 +81,7 @@ def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
     height = min(420, 0.68 * medium.assumed_width)
     xaxis = parameter_axis(surface.axes[0], medium, medium.assumed_width - _CONTOUR_MARGINS)
     yaxis = parameter_axis(surface.axes[1], medium, height, horizontal=False)
-    traces = _flat_traces(surface, scale, colours, Hatches(), point_size=5)
+    traces = _flat_traces(surface, target_axis, colours, Hatches(), point_size=5)
     panel = Panel(traces, xaxis.layout | _NO_GRID, yaxis.layout | _NO_GRID, room_below=xaxis.depth)
     return Section(record, [[panel]], row_height=height, room_left=yaxis.depth, colour_axis=colours)
 
@@ -157,11 +159,11 @@ def _empty_matrix(record: MatrixRecord, medium: Medium) -> tuple[Section, float]
         width=width,
         least_width=least_width,
     )
-    scale = record.surface_scale
-    if scale:
+    target_axis = record.surface_scale
+    if target_axis:
         means = [surface.mean for surface in record.surfaces.values()]
         section.colour_axis = colour_axis(
-            scale, SURFACE_PALETTE, medium, means, scale.colour_range()
+            target_axis, SURFACE_PALETTE, medium, means, target_axis.colour_range()
         )
     else:
         section.room_right = 70  # for the last curve's axis, in place of the colour bar's room
@@ -186,26 +188,26 @@ def _matrix_panel(
 
 
 def _flat_traces(
-    surface: Surface, scale: TargetAxis, colours: Json, hatches: Hatches, point_size: float
+    surface: Surface, target_axis: TargetAxis, colours: Json, hatches: Hatches, point_size: float
 ) -> list[Json]:
     """Return the traces of a flat surface, its hatching and its trials."""
     return with_star_on_top(
         [
-            _flat_trace(SurfaceGrid(surface, scale), scale, colours),
+            _flat_trace(SurfaceGrid(surface, target_axis), target_axis, colours),
             *hatching_on_contour(surface, hatches),
-            *marks_on_contour(surface, scale, point_size),
+            *marks_on_contour(surface, target_axis, point_size),
         ]
     )
 
 
-def _flat_trace(grid: SurfaceGrid, scale: TargetAxis, colours: Json) -> Json:
+def _flat_trace(grid: SurfaceGrid, target_axis: TargetAxis, colours: Json) -> Json:
     """Return a surface as filled contours, or as cells where nothing lies between its points."""
     n_x, n_y = grid.values.shape
     trace = {
         "x": listed(grid.positions[0]),
         "y": listed(grid.positions[1]),
         "z": listed(grid.transformed.T),  # Plotly's rows run along y.
-        **_hover_keys(grid, scale, np.arange(n_x), np.arange(n_y)),
+        **_hover_keys(grid, target_axis, np.arange(n_x), np.arange(n_y)),
         "name": CURVE_NAME,
         "coloraxis": None,
         "hoverongaps": False,
@@ -224,15 +226,17 @@ def _flat_trace(grid: SurfaceGrid, scale: TargetAxis, colours: Json) -> Json:
     return trace | {"type": "contour", "contours": contours, "line": line}
 
 
-def _hover_keys(grid: SurfaceGrid, scale: TargetAxis, x_indices: Ints, y_indices: Ints) -> Json:
+def _hover_keys(
+    grid: SurfaceGrid, target_axis: TargetAxis, x_indices: Ints, y_indices: Ints
+) -> Json:
     """Return the keys that give a surface's trace a hover text at these points of the grid."""
     if grid.values.size > _MOST_HOVER_CELLS:
         return {"hoverinfo": "z"}
     surface = grid.surface
     x_lines = hover_lines(surface.axes[0], grid.positions[0][x_indices])
     y_lines = hover_lines(surface.axes[1], grid.positions[1][y_indices])
-    target = hover_text(scale.name)
-    number_format = f".{scale.digits + 1}g"
+    target = hover_text(target_axis.name)
+    number_format = f".{target_axis.digits + 1}g"
     cells = np.ix_(x_indices, y_indices)
 
     texts = []
@@ -253,7 +257,7 @@ def _hover_keys(grid: SurfaceGrid, scale: TargetAxis, x_indices: Ints, y_indices
 # Surfaces in 3D
 
 
-def _trace_in_3d(grid: SurfaceGrid, scale: TargetAxis) -> Json:
+def _trace_in_3d(grid: SurfaceGrid, target_axis: TargetAxis) -> Json:
     """Return a surface as a 3D trace, with a level terrace at each choice."""
     indices, positions = grid.terraced()
     cells = np.ix_(*indices)
@@ -264,15 +268,15 @@ def _trace_in_3d(grid: SurfaceGrid, scale: TargetAxis) -> Json:
         "y": listed(positions[1]),
         "z": listed(grid.values[cells].T),
     }
-    if scale.log:  # Otherwise the colours follow "z".
+    if target_axis.log:  # Otherwise the colours follow "z".
         trace["surfacecolor"] = listed(grid.transformed[cells].T)
-    return trace | {"coloraxis": None, "opacity": 0.92} | _hover_keys(grid, scale, *indices)
+    return trace | {"coloraxis": None, "opacity": 0.92} | _hover_keys(grid, target_axis, *indices)
 
 
-def _scene(grid: SurfaceGrid, scale: TargetAxis, medium: Medium) -> Json:
+def _scene(grid: SurfaceGrid, target_axis: TargetAxis, medium: Medium) -> Json:
     """Return the layout of a 3D scene: its three axes, and a camera on the surface's lower side."""
     axes = {
-        "zaxis": target_layout(scale, medium, _SCENE_AXIS, escape_line=escape_3d),
+        "zaxis": target_layout(target_axis, medium, _SCENE_AXIS, escape_line=escape_3d),
         "xaxis": _parameter_layout_in_3d(grid.surface.axes[0], medium),
         "yaxis": _parameter_layout_in_3d(grid.surface.axes[1], medium),
     }

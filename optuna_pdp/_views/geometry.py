@@ -82,9 +82,9 @@ def floor_of(record: CurvesRecord) -> float:
     return floor - 2 * _HALF_STRIP if record.grades else floor
 
 
-def strip_level(scale: TargetAxis, floor: float) -> float:
+def strip_level(target_axis: TargetAxis, floor: float) -> float:
     """Return the target's value at which the strip of grades runs, just above the `floor`."""
-    return scale.at(floor + _HALF_STRIP)
+    return target_axis.at(floor + _HALF_STRIP)
 
 
 def supported_mean(curve: Curve) -> Floats:
@@ -130,13 +130,13 @@ def mark_positions(marks: TrialMarks, axes: Sequence[ParameterAxis]) -> list[Flo
     return drawn
 
 
-def mark_levels(marks: TrialMarks, scale: TargetAxis, *, in_3d: bool = False) -> MarkLevels:
+def mark_levels(marks: TrialMarks, target_axis: TargetAxis, *, in_3d: bool = False) -> MarkLevels:
     """Return the values to draw: in a rug for trials without one, and at the edge if far off."""
     n_trials = len(marks.positions)
     if marks.values is None:
         rug = _RUG_LEVEL_IN_3D if in_3d else _RUG_LEVELS[marks.status]
-        return MarkLevels(np.full(n_trials, scale.at(rug)), np.zeros(n_trials))
-    values, sides = scale.clamp(marks.values)
+        return MarkLevels(np.full(n_trials, target_axis.at(rug)), np.zeros(n_trials))
+    values, sides = target_axis.clamp(marks.values)
     if marks.status in STARRED:  # A star stays a star.
         sides = np.zeros(n_trials)
     return MarkLevels(values, sides)
@@ -247,7 +247,7 @@ class SurfaceGrid:
         transformed: What colours follow: the values, or on a log scale their logarithms.
     """
 
-    def __init__(self, surface: Surface, scale: TargetAxis) -> None:
+    def __init__(self, surface: Surface, target_axis: TargetAxis) -> None:
         self.surface = surface
         self.positions: list[Floats] = []
         indices = []
@@ -257,7 +257,7 @@ class SurfaceGrid:
             indices.append(np.searchsorted(positions, computed))
         self._computed_cells = np.ix_(*indices)
         self.values = self.spread(surface.mean, blank=np.nan)
-        self.transformed = scale.heights(self.values)
+        self.transformed = target_axis.heights(self.values)
 
     def spread(self, cells: np.ndarray, blank: object) -> np.ndarray:
         """Move an array from the surface's own grid to this one, and fill the rest with `blank`."""

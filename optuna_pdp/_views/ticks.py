@@ -108,7 +108,7 @@ def widest_tick_label(ticks: Iterable[float], digits: int) -> int:
 
 
 def colour_ticks(
-    scale: TargetAxis, drawn: Sequence[Floats], ends: tuple[float, float]
+    target_axis: TargetAxis, drawn: Sequence[Floats], ends: tuple[float, float]
 ) -> tuple[list[float], list[str]]:
     """Return the places and the labels of the ticks on a colour bar for the values `drawn`.
 
@@ -117,20 +117,25 @@ def colour_ticks(
     """
     low, high = ends
     values = round_ticks(
-        scale.value_of(low), scale.value_of(high), _MOST_COLOUR_TICKS, scale.log, inside=True
+        target_axis.value_of(low),
+        target_axis.value_of(high),
+        _MOST_COLOUR_TICKS,
+        target_axis.log,
+        inside=True,
     )
-    places = scale.heights(np.array(values)).tolist()
+    places = target_axis.heights(np.array(values)).tolist()
     labels = {
-        place: tick_label(value, scale.digits) for place, value in zip(places, values, strict=True)
+        place: tick_label(value, target_axis.digits)
+        for place, value in zip(places, values, strict=True)
     }
 
-    transformed = scale.heights(np.concatenate(drawn, axis=None))
+    transformed = target_axis.heights(np.concatenate(drawn, axis=None))
     near = _NEAR_AN_END * (high - low)
     for end, excess, sign in ((low, low - transformed, "≤"), (high, transformed - high, "≥")):
         if np.any(excess > near):
             labels = {place: label for place, label in labels.items() if abs(place - end) > near}
-            rounded = float(f"{scale.value_of(end):.{scale.digits - 1}g}")
-            labels[end] = f"{sign} {tick_label(rounded, scale.digits)}"
+            rounded = float(f"{target_axis.value_of(end):.{target_axis.digits - 1}g}")
+            labels[end] = f"{sign} {tick_label(rounded, target_axis.digits)}"
 
     in_order = sorted(labels)
     return in_order, [labels[place] for place in in_order]

@@ -104,18 +104,18 @@ def set_label_ticks(
     drawn_axis.set_ticks(range(0, len(labels), stride), texts[::stride], **properties)
 
 
-def set_target_axis(ax: Any, scale: TargetAxis, floor: float) -> None:
+def set_target_axis(ax: Any, target_axis: TargetAxis, floor: float) -> None:
     """Give a panel's y axis the target's ticks and range, starting at the fraction `floor`."""
-    if scale.log:
-        _set_number_ticks(ax, "y", _RoundTicks(log=True, digits=scale.digits))
+    if target_axis.log:
+        _set_number_ticks(ax, "y", _RoundTicks(log=True, digits=target_axis.digits))
     else:
         ax.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
-    ax.set_ylim(scale.at(floor), scale.at(AXIS_TOP))
+    ax.set_ylim(target_axis.at(floor), target_axis.at(AXIS_TOP))
 
 
-def target_title(scale: TargetAxis, inches: float) -> str:
+def target_title(target_axis: TargetAxis, inches: float) -> str:
     """Return the title for the target's axis or colour bar, wrapped to that length and escaped."""
-    title = f"{scale.name} (geometric mean)" if scale.geometric else scale.name
+    title = f"{target_axis.name} (geometric mean)" if target_axis.geometric else target_axis.name
     return literal(title, letters_in(inches), most_lines=3)
 
 

@@ -87,18 +87,18 @@ class Series:
 
 def draw_curves(axes: Any, record: CurvesRecord) -> None:
     """Draw each parameter's curve in its panel, or one from each study if they are overlaid."""
-    scale = record.scale
+    target_axis = record.scale
     floor = floor_of(record)
     hatches = Hatches()
     all_series = _series_of(record)
     for index, (ax, curves) in enumerate(zip(axes, record.panels, strict=True)):
         for curve in curves:
-            draw_curve(ax, curve, scale, all_series[curve.series], hatches)
-        _draw_grades(ax, record.grades.get(index, ()), strip_level(scale, floor))
+            draw_curve(ax, curve, target_axis, all_series[curve.series], hatches)
+        _draw_grades(ax, record.grades.get(index, ()), strip_level(target_axis, floor))
         set_parameter_axis(ax, "x", curves[0].axis)
-        set_target_axis(ax, scale, floor)
+        set_target_axis(ax, target_axis, floor)
         if index == 0 or _starts_a_row(ax):
-            ax.set_ylabel(target_title(scale, inches_along(ax, "y")), **AS_TYPED)
+            ax.set_ylabel(target_title(target_axis, inches_along(ax, "y")), **AS_TYPED)
 
 
 def _series_of(record: CurvesRecord) -> list[Series]:
@@ -115,7 +115,9 @@ def _starts_a_row(ax: Any) -> bool:
     return cell is None or cell.colspan.start == 0
 
 
-def draw_curve(ax: Any, curve: Curve, scale: TargetAxis, series: Series, hatches: Hatches) -> None:
+def draw_curve(
+    ax: Any, curve: Curve, target_axis: TargetAxis, series: Series, hatches: Hatches
+) -> None:
     """Draw one curve with its hatching, setting, per-trial curves, trials and band."""
     colour = f"C{curve.series}"  # from the user's cycle
     x = _x_of(curve.positions, curve, series)
@@ -125,8 +127,8 @@ def draw_curve(ax: Any, curve: Curve, scale: TargetAxis, series: Series, hatches
         look = SETTING_LOOK | {"color": colour} if series.name else SETTING_LOOK
         ax.plot(_x_of(curve.setting.positions, curve, series), [curve.setting.prediction], **look)
     if curve.ice:
-        _draw_ice(ax, x, curve.ice, scale)
-    _draw_trials(ax, curve, scale, series, colour)
+        _draw_ice(ax, x, curve.ice, target_axis)
+    _draw_trials(ax, curve, target_axis, series, colour)
 
     if curve.lower is not None and curve.upper is not None:
         if isinstance(curve.axis, ChoiceAxis):
@@ -180,24 +182,26 @@ def _draw_hatching(ax: Any, curve: Curve, hatches: Hatches) -> None:
             )
 
 
-def _draw_ice(ax: Any, x: Floats, ice: IceCurves, scale: TargetAxis) -> None:
+def _draw_ice(ax: Any, x: Floats, ice: IceCurves, target_axis: TargetAxis) -> None:
     """Draw the single curves behind a mean: those of trials by their values, and others in grey."""
     colours = [GREY] * len(ice.lines)
     if ice.trial_values is not None:
-        transformed = scale.heights(ice.trial_values)
-        fractions = np.interp(transformed, scale.colour_range(ice.trial_values), [0, 1])
+        transformed = target_axis.heights(ice.trial_values)
+        fractions = np.interp(transformed, target_axis.colour_range(ice.trial_values), [0, 1])
         colour_map = matplotlib.colormaps[matplotlib.rcParams["image.cmap"]]
         colours = list(colour_map(fractions))
     for line, colour in zip(ice.lines, colours, strict=True):
         ax.plot(x, line, color=colour, linewidth=0.5, alpha=0.5)
 
 
-def _draw_trials(ax: Any, curve: Curve, scale: TargetAxis, series: Series, colour: str) -> None:
+def _draw_trials(
+    ax: Any, curve: Curve, target_axis: TargetAxis, series: Series, colour: str
+) -> None:
     """Draw a curve's trials. Those off the scale are triangles at its edge."""
     for marks in curve.marks:
         [positions] = mark_positions(marks, [curve.axis])
         x = _x_of(positions, curve, series)
-        levels = mark_levels(marks, scale)
+        levels = mark_levels(marks, target_axis)
         look = mark_look(marks, colour)
         if series.name:  # The study's colour and entry stand for all its marks.
             look |= {"color": colour, "gid": None}

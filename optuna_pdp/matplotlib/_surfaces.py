@@ -58,13 +58,13 @@ def draw_surface(axes: Any, record: SurfaceRecord) -> None:
     """Draw a surface in one panel: in 3D, or flat with a colour bar."""
     [ax] = axes
     surface = record.surface
-    scale = record.scale
+    target_axis = record.scale
     if record.in_3d:
-        _draw_in_3d(ax, surface, scale)
-        ax.set_zlabel(target_title(scale, inches_along(ax, "y") / 2), **AS_TYPED)
+        _draw_in_3d(ax, surface, target_axis)
+        ax.set_zlabel(target_title(target_axis, inches_along(ax, "y") / 2), **AS_TYPED)
     else:
-        _draw_flat(ax, surface, scale, _colours(scale), Hatches())
-        _add_colour_bar([ax], scale, [surface], inches_along(ax, "y"))
+        _draw_flat(ax, surface, target_axis, _colours(target_axis), Hatches())
+        _add_colour_bar([ax], target_axis, [surface], inches_along(ax, "y"))
     set_parameter_axis(ax, "x", surface.axes[0])
     set_parameter_axis(ax, "y", surface.axes[1])
 
@@ -131,19 +131,19 @@ def _name_columns(panels: Any, axes: Sequence[ParameterAxis], cell_inches: float
             )
 
 
-def _colours(scale: TargetAxis) -> ScalarMappable:
+def _colours(target_axis: TargetAxis) -> ScalarMappable:
     """Return the user's colour map, spread over the target's range; on a log scale, its log."""
-    return ScalarMappable(Normalize(*scale.colour_range()), matplotlib.rcParams["image.cmap"])
+    return ScalarMappable(Normalize(*target_axis.colour_range()), matplotlib.rcParams["image.cmap"])
 
 
 def _add_colour_bar(
-    axes: list[Any], scale: TargetAxis, surfaces: Iterable[Surface], inches: float
+    axes: list[Any], target_axis: TargetAxis, surfaces: Iterable[Surface], inches: float
 ) -> None:
     """Add a colour bar beside these panels, with a title that is wrapped to that length."""
-    bar = axes[0].figure.colorbar(_colours(scale), ax=axes, aspect=30, pad=0.02)
-    bar.set_label(target_title(scale, inches), **AS_TYPED)
+    bar = axes[0].figure.colorbar(_colours(target_axis), ax=axes, aspect=30, pad=0.02)
+    bar.set_label(target_title(target_axis, inches), **AS_TYPED)
     means = [surface.mean for surface in surfaces]
-    places, labels = colour_ticks(scale, means, scale.colour_range())
+    places, labels = colour_ticks(target_axis, means, target_axis.colour_range())
     bar.set_ticks(places, labels=labels)
 
 
@@ -157,19 +157,19 @@ def _is_log(axis: ParameterAxis) -> bool:
 def _draw_flat(
     ax: Any,
     surface: Surface,
-    scale: TargetAxis,
+    target_axis: TargetAxis,
     colours: ScalarMappable,
     hatches: Hatches,
     relative_mark_size: float = 1,
 ) -> None:
     """Draw a surface as filled contours or as cells, with its hatching, trials and setting."""
-    grid = SurfaceGrid(surface, scale)
+    grid = SurfaceGrid(surface, target_axis)
     colouring = {"cmap": colours.cmap, "norm": colours.norm}
     if surface.is_in_cells:
         x_edges, y_edges = map(_cell_edges, grid.positions, surface.axes)
         ax.pcolormesh(x_edges, y_edges, grid.transformed.T, rasterized=True, **colouring)
     else:
-        levels = np.linspace(*scale.colour_range(), N_CONTOURS + 1)
+        levels = np.linspace(*target_axis.colour_range(), N_CONTOURS + 1)
         ax.contourf(*grid.positions, grid.transformed.T, levels, extend="both", **colouring)
     _draw_hatching(ax, surface, hatches)
 
@@ -215,10 +215,10 @@ def _draw_hatching(ax: Any, surface: Surface, hatches: Hatches) -> None:
 # Surfaces in 3D
 
 
-def _draw_in_3d(ax: Any, surface: Surface, scale: TargetAxis) -> None:
+def _draw_in_3d(ax: Any, surface: Surface, target_axis: TargetAxis) -> None:
     """Draw a surface in 3D, with its trials and setting, as seen from its lower side."""
-    grid = SurfaceGrid(surface, scale)
-    colours = _colours(scale)
+    grid = SurfaceGrid(surface, target_axis)
+    colours = _colours(target_axis)
     indices, positions = grid.terraced()
     ax.plot_surface(
         *np.meshgrid(*_coordinates_in_3d(positions, surface), indexing="ij"),
@@ -233,16 +233,16 @@ def _draw_in_3d(ax: Any, surface: Surface, scale: TargetAxis) -> None:
 
     for marks in surface.marks:
         x, y = _coordinates_in_3d(mark_positions(marks, surface.axes), surface)
-        z = scale.heights(mark_levels(marks, scale, in_3d=True).values)
+        z = target_axis.heights(mark_levels(marks, target_axis, in_3d=True).values)
         ax.plot(x, y, z, **mark_look(marks, "black"))
     if surface.setting:
         x, y = _coordinates_in_3d(surface.setting.positions[:, None], surface)
-        z = scale.heights(np.array([surface.setting.prediction]))
+        z = target_axis.heights(np.array([surface.setting.prediction]))
         ax.plot(x, y, z, **SETTING_LOOK)
 
-    ticks = round_ticks(scale.at(0), scale.at(1), most=5, log=scale.log)
-    set_ticks_in_3d(ax.zaxis, ticks, scale.log, scale.digits)
-    ax.set_zlim(scale.height_at(AXIS_BOTTOM), scale.height_at(AXIS_TOP))
+    ticks = round_ticks(target_axis.at(0), target_axis.at(1), most=5, log=target_axis.log)
+    set_ticks_in_3d(ax.zaxis, ticks, target_axis.log, target_axis.digits)
+    ax.set_zlim(target_axis.height_at(AXIS_BOTTOM), target_axis.height_at(AXIS_TOP))
     x_sign, y_sign = grid.lower_side()
     ax.view_init(elev=25, azim=np.degrees(np.arctan2(1.2 * y_sign, x_sign)))
     ax.set_box_aspect(None, zoom=0.85)
