@@ -3,6 +3,9 @@
 Most of the time of Optuna's `get_trials` goes into objects for every row. A finished trial never
 changes, so the states are read first, and whatever was unfinished then is read again the next
 time: a worker that writes meanwhile cannot leave a finished trial half read.
+
+A trial's *header* is its row of the SQL table `trials`: its id, number, state and times. Its
+*details* are in the other tables.
 """
 
 from __future__ import annotations
@@ -10,6 +13,7 @@ from __future__ import annotations
 import functools
 import json
 import math
+import operator
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -21,39 +25,41 @@ from optuna.distributions import BaseDistribution, json_to_distribution
 from optuna.exceptions import StorageInternalError
 from optuna.trial import TrialState
 
-SCHEMA = "v3.2.0.a"
-_CHUNK = 2000  # trials
-_LONGEST_NUMBER = 64  # in characters of JSON
+SCHEMA = "v3.2.0.a"  # the one version of Optuna's schema that is read here
+_TRIALS_AT_ONCE = 2000  # bounds the list of ids in a query, and the rows that it returns
+_MOST_LISTED_IDS = 500  # a database limits the parameters of a query
+_LONGEST_NUMBER = 64  # characters of JSON; a longer user attribute is not fetched
 _SYSTEM_KEYS = ("failed_trial", "retry_history", "fixed_params")
-_SPECIAL = {"INF_POS": math.inf, "INF_NEG": -math.inf, "NAN": math.nan}
+_NOT_FINITE = {"INF_POS": math.inf, "INF_NEG": -math.inf, "NAN": math.nan}  # by stored type
 
 
-def _table(name: str, columns: str) -> sql.TableClause:
-    # Without types, the driver's own floats come through as they do for Optuna.
-    typed = (
-        sql.column(c, sql.DateTime if c.startswith("datetime") else None) for c in columns.split()
-    )
-    return sql.table(name, *typed)
+def _sql_table(name: str, column_names: str) -> sql.TableClause:
+    """Describe one of Optuna's SQL tables, by the names of its columns with spaces between."""
+    columns = []
+    for column_name in column_names.split():
+        # Without types, the driver's own floats come through as they do for Optuna.
+        column_type = sql.DateTime if column_name.startswith("datetime") else None
+        columns.append(sql.column(column_name, column_type))
+    return sql.table(name, *columns)
 
 
-_TRIALS = _table("trials", "trial_id number state datetime_start datetime_complete study_id")
-_PARAMS = _table("trial_params", "trial_id param_name param_value distribution_json")
-_VALUES = _table("trial_values", "trial_id objective value value_type")
-_REPORTS = _table(
+_TRIALS = _sql_table("trials", "trial_id number state datetime_start datetime_complete study_id")
+_PARAMS = _sql_table("trial_params", "trial_id param_name param_value distribution_json")
+_VALUES = _sql_table("trial_values", "trial_id objective value value_type")
+_REPORTS = _sql_table(
     "trial_intermediate_values", "trial_id step intermediate_value intermediate_value_type"
 )
-_USER = _table("trial_user_attributes", "trial_id key value_json")
-_SYSTEM = _table("trial_system_attributes", "trial_id key value_json")
-
-
-def _among(trial_ids: Iterable[int]) -> sql.TextClause:
-    return sql.text(f"trial_id IN ({','.join(f'{key:d}' for key in trial_ids)})")
+_USER_ATTRS = _sql_table("trial_user_attributes", "trial_id key value_json")
+_SYSTEM_ATTRS = _sql_table("trial_system_attributes", "trial_id key value_json")
 
 
 @dataclass(slots=True)
-class Row:
-    """Stands in for a `FrozenTrial`. Of the attributes it has the short ones of the user, and
-    those of Optuna on constraints, retries and enqueued parameters."""
+class StoredTrial:
+    """A light stand-in for a `FrozenTrial`, with the fields that a fit reads.
+
+    Of the user's attributes it has the short numbers and texts. Of Optuna's it has those on
+    constraints, retries and enqueued parameters.
+    """
 
     number: int
     state: TrialState
@@ -70,113 +76,173 @@ class ColumnReader:
     """Follows one study. A later call reads only the trials that are new or were unfinished."""
 
     def __init__(self, engine: sql.Engine, study_id: int) -> None:
-        self._engine, self._study_id, self._lock = engine, study_id, threading.Lock()
-        self._has_reports = False
+        self._engine = engine
+        self._study_id = study_id
+        self._lock = threading.Lock()
+        self._reads_reports = False
         self._forget()
 
     def read(
         self, with_reports: bool = False, on_progress: Callable[[int, int], None] = lambda *_: None
-    ) -> list[Row] | None:
-        """None for another schema. The reports of finished trials are read if asked for, or once
-        trials stop early."""
+    ) -> list[StoredTrial] | None:
+        """Return all of the study's trials in order, or None if the database has another schema.
+
+        The reports of finished trials are read if asked for, or once trials stop early.
+        """
         try:
             with self._lock, self._engine.connect() as connection:
-                if connection.scalar(sql.text("SELECT version_num FROM alembic_version")) != SCHEMA:
+                schema = connection.scalar(sql.text("SELECT version_num FROM alembic_version"))
+                if schema != SCHEMA:
                     return None
-                if not self._is_same(connection):
-                    self._forget()
-                heads = self._new_heads(connection)
-                if not self._has_reports and (with_reports or self._stop_early(connection, heads)):
-                    self._has_reports = True
-                    if self._rows:  # They were read without.
-                        self._forget()
-                        heads = self._new_heads(connection)
-                for start in range(0, len(heads), _CHUNK):
-                    on_progress(start, len(heads))
-                    self._add(connection, heads[start : start + _CHUNK])
-                return sorted(self._rows.values(), key=lambda row: row.number)
+                self._catch_up(connection, with_reports, on_progress)
+                return sorted(self._trials.values(), key=lambda trial: trial.number)
         except (sql.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
             raise StorageInternalError("The trials could not be read.") from error
 
     def _forget(self) -> None:
+        """Drop all that has been read, so that the study is read from its start."""
         self.generation = object()  # the same while the study has only gained trials
-        self._rows: dict[int, Row] = {}
-        self._unfinished: set[int] = set()
-        self._last_steps: set[int] = set()
-        self._ends: list[Any] = []  # the first and the latest trial
+        self._trials: dict[int, StoredTrial] = {}  # by id
+        self._unfinished_ids: set[int] = set()
+        self._last_steps: set[int] = set()  # at which finished trials made their last report
+        self._outer_headers: list[Any] = []  # of the first and the latest trial
 
-    def _heads(self, connection: sql.Connection, *conditions: Any) -> list[Any]:
+    def _catch_up(
+        self,
+        connection: sql.Connection,
+        with_reports: bool,
+        on_progress: Callable[[int, int], None],
+    ) -> None:
+        """Read the trials that are new or were unfinished."""
+        if not self._is_same_study(connection):
+            self._forget()
+        headers = self._headers_to_read(connection)
+        if not self._reads_reports and (with_reports or self._any_stop_early(connection, headers)):
+            self._reads_reports = True
+            if self._trials:  # They were read without their reports.
+                self._forget()
+                headers = self._headers_to_read(connection)
+        for start in range(0, len(headers), _TRIALS_AT_ONCE):
+            on_progress(start, len(headers))
+            self._add_trials(connection, headers[start : start + _TRIALS_AT_ONCE])
+
+    def _headers(self, connection: sql.Connection, *conditions: Any) -> list[Any]:
+        """Fetch the headers of the study's trials that meet the conditions, in order of id."""
         query = sql.select(_TRIALS).where(_TRIALS.c.study_id == self._study_id, *conditions)
         return list(connection.execute(query.order_by(_TRIALS.c.trial_id)).all())
 
-    def _is_same(self, connection: sql.Connection) -> bool:
-        """SQLite gives a deleted study's ids to the next one."""
-        found = self._heads(connection, _TRIALS.c.trial_id.in_([h.trial_id for h in self._ends]))
-        now = {head.trial_id: head for head in found}
-        return all(
-            head.trial_id in now
-            and (
-                head.state == "WAITING" or head.datetime_start == now[head.trial_id].datetime_start
-            )
-            and (head.trial_id in self._unfinished or head == now[head.trial_id])
-            for head in self._ends
-        )
+    def _is_same_study(self, connection: sql.Connection) -> bool:
+        """Tell whether the first and the latest trial are still those that were read.
 
-    def _new_heads(self, connection: sql.Connection) -> list[Any]:
-        latest, waiting = self._ends[-1].trial_id if self._ends else -1, sorted(self._unfinished)
-        # A list of ids has a limit, so of many unfinished trials only the first is named.
-        is_open = (
-            _TRIALS.c.trial_id.in_(waiting)
-            if len(waiting) < 500
-            else _TRIALS.c.trial_id >= waiting[0]
-        )
-        heads = self._heads(connection, sql.or_(_TRIALS.c.trial_id > latest, is_open))
-        return [h for h in heads if h.trial_id > latest or h.trial_id in self._unfinished]
+        SQLite gives a deleted study's ids to the next one.
+        """
+        outer_ids = [header.trial_id for header in self._outer_headers]
+        fetched = self._headers(connection, _TRIALS.c.trial_id.in_(outer_ids))
+        current_by_id = {header.trial_id: header for header in fetched}
+        for known in self._outer_headers:
+            current = current_by_id.get(known.trial_id)
+            if current is None:
+                return False
+            if known.state != "WAITING" and known.datetime_start != current.datetime_start:
+                return False
+            if known.trial_id not in self._unfinished_ids and known != current:
+                return False
+        return True
 
-    def _stop_early(self, connection: sql.Connection, heads: list[Any]) -> bool:
-        """Whether any is pruned, or they end at different steps."""
-        if any(head.state == "PRUNED" for head in heads):
+    def _headers_to_read(self, connection: sql.Connection) -> list[Any]:
+        """Fetch the headers of the trials that are new or were unfinished."""
+        latest_id = self._outer_headers[-1].trial_id if self._outer_headers else -1
+        unfinished_ids = sorted(self._unfinished_ids)
+        may_be_unfinished: sql.ColumnElement[bool]
+        if len(unfinished_ids) < _MOST_LISTED_IDS:
+            may_be_unfinished = _TRIALS.c.trial_id.in_(unfinished_ids)
+        else:
+            may_be_unfinished = _TRIALS.c.trial_id >= unfinished_ids[0]
+        is_new = _TRIALS.c.trial_id > latest_id
+        return [
+            header
+            for header in self._headers(connection, sql.or_(is_new, may_be_unfinished))
+            if header.trial_id > latest_id or header.trial_id in self._unfinished_ids
+        ]
+
+    def _any_stop_early(self, connection: sql.Connection, headers: list[Any]) -> bool:
+        """Tell whether trials were pruned, ended at different steps, or failed where any report."""
+        if any(header.state == "PRUNED" for header in headers):
             return True
-        ended = [head.trial_id for head in heads if TrialState[head.state].is_finished()]
-        for start in range(0, len(ended), _CHUNK):
-            query = sql.select(sql.func.max(_REPORTS.c.step)).group_by(_REPORTS.c.trial_id)
-            query = query.where(_among(ended[start : start + _CHUNK])).distinct()
-            self._last_steps.update(connection.scalars(query))
-        return len(self._last_steps) > 1 or any(
-            h.state == "FAIL" for h in heads if self._last_steps
-        )
+        finished_ids = [
+            header.trial_id for header in headers if TrialState[header.state].is_finished()
+        ]
+        last_steps = sql.select(sql.func.max(_REPORTS.c.step)).group_by(_REPORTS.c.trial_id)
+        for start in range(0, len(finished_ids), _TRIALS_AT_ONCE):
+            is_in_chunk = _is_among(finished_ids[start : start + _TRIALS_AT_ONCE])
+            self._last_steps.update(connection.scalars(last_steps.where(is_in_chunk).distinct()))
+        if len(self._last_steps) > 1:
+            return True
+        return bool(self._last_steps) and any(header.state == "FAIL" for header in headers)
 
-    def _add(self, connection: sql.Connection, heads: list[Any]) -> None:
-        rows = {}
-        for trial_id, number, state, start, end, _ in heads:
-            rows[trial_id] = Row(number, TrialState[state], start and end and end - start)
-        finished = {key: row for key, row in rows.items() if row.state.is_finished()}
-        self._fill(connection, rows)
-        self._rows |= rows
-        self._unfinished = (self._unfinished | rows.keys()) - finished.keys()
-        known = {head.trial_id: head for head in (*self._ends, *heads)}
-        self._ends = [known[min(known)], known[max(known)]]
+    def _add_trials(self, connection: sql.Connection, headers: list[Any]) -> None:
+        """Read the trials that have these headers, and keep them."""
+        trials = {}
+        for trial_id, number, state, start, end, _ in headers:
+            duration = end - start if start and end else None
+            trials[trial_id] = StoredTrial(number, TrialState[state], duration)
+        finished_ids = {trial_id for trial_id, trial in trials.items() if trial.state.is_finished()}
+        self._read_details(connection, trials)
+        self._trials |= trials
+        self._unfinished_ids = (self._unfinished_ids | trials.keys()) - finished_ids
+        header_by_id = {header.trial_id: header for header in (*self._outer_headers, *headers)}
+        self._outer_headers = [header_by_id[min(header_by_id)], header_by_id[max(header_by_id)]]
 
-    def _fill(self, connection: sql.Connection, rows: dict[int, Row]) -> None:
-        def of(dataset: sql.TableClause, *conditions: Any, keys: Iterable[int] = rows) -> Any:
-            with connection.execute(sql.select(dataset).where(_among(keys), *conditions)) as result:
-                return result.cursor.fetchall()  # SQLAlchemy's own rows would double the time.
+    def _read_details(self, connection: sql.Connection, trials: dict[int, StoredTrial]) -> None:
+        """Fill in the parameters, values, reports and attributes of the trials, given by id."""
+        names: dict[str, str] = {}  # so that all trials hold one string for each name
+        parse_distribution = functools.cache(json_to_distribution)
+        for trial_id, name, value, text in _fetch(connection, _PARAMS, trials):
+            trial = trials[trial_id]
+            name = names.setdefault(name, name)
+            distribution = parse_distribution(text)
+            trial.params[name] = distribution.to_external_repr(value)
+            trial.distributions[name] = distribution
 
-        distribution_of = functools.cache(json_to_distribution)
-        names: dict[str, str] = {}  # one string for each name
-        for key, name, value, text in of(_PARAMS):
-            row, name, distribution = rows[key], names.setdefault(name, name), distribution_of(text)
-            row.params[name] = distribution.to_external_repr(value)
-            row.distributions[name] = distribution
-        for key, _, value, kind in sorted(of(_VALUES), key=lambda found: found[1]):
-            rows[key].values.append(_SPECIAL.get(kind, value))
+        by_objective = sorted(_fetch(connection, _VALUES, trials), key=operator.itemgetter(1))
+        for trial_id, _, value, value_type in by_objective:
+            trials[trial_id].values.append(_NOT_FINITE.get(value_type, value))
+
         # The last report of a running trial tells whether it has diverged.
-        keys = [k for k, row in rows.items() if self._has_reports or not row.state.is_finished()]
-        for key, step, value, kind in of(_REPORTS, keys=keys) if keys else ():
-            rows[key].intermediate_values[step] = _SPECIAL.get(kind, value)
-        for key, name, text in of(_USER, sql.func.length(_USER.c.value_json) <= _LONGEST_NUMBER):
-            if isinstance(value := json.loads(text), (int, float, str)):
-                rows[key].user_attrs[names.setdefault(name, name)] = value
-        wanted = _SYSTEM.c["key"].like("constraints%") | _SYSTEM.c["key"].in_(_SYSTEM_KEYS)
-        for key, name, text in of(_SYSTEM, wanted):
-            rows[key].system_attrs[name] = json.loads(text)
+        reporting_ids = [
+            trial_id
+            for trial_id, trial in trials.items()
+            if self._reads_reports or not trial.state.is_finished()
+        ]
+        if reporting_ids:
+            for trial_id, step, value, value_type in _fetch(connection, _REPORTS, reporting_ids):
+                trials[trial_id].intermediate_values[step] = _NOT_FINITE.get(value_type, value)
+
+        is_short = sql.func.length(_USER_ATTRS.c.value_json) <= _LONGEST_NUMBER
+        for trial_id, name, text in _fetch(connection, _USER_ATTRS, trials, is_short):
+            value = json.loads(text)
+            if isinstance(value, (int, float, str)):
+                trials[trial_id].user_attrs[names.setdefault(name, name)] = value
+
+        key = _SYSTEM_ATTRS.c["key"]
+        is_wanted = key.like("constraints%") | key.in_(_SYSTEM_KEYS)
+        for trial_id, name, text in _fetch(connection, _SYSTEM_ATTRS, trials, is_wanted):
+            trials[trial_id].system_attrs[name] = json.loads(text)
+
+
+def _fetch(
+    connection: sql.Connection,
+    sql_table: sql.TableClause,
+    trial_ids: Iterable[int],
+    *conditions: Any,
+) -> Any:
+    """Fetch these trials' rows of an SQL table, as the driver's own tuples."""
+    query = sql.select(sql_table).where(_is_among(trial_ids), *conditions)
+    with connection.execute(query) as result:
+        return result.cursor.fetchall()  # SQLAlchemy's own rows would double the time.
+
+
+def _is_among(trial_ids: Iterable[int]) -> sql.TextClause:
+    """Return the SQL condition that a row belongs to one of these trials."""
+    listed = ",".join(f"{trial_id:d}" for trial_id in trial_ids)
+    return sql.text(f"trial_id IN ({listed})")

@@ -1,4 +1,4 @@
-"""A study's trials at one moment, so that every objective sees the same ones."""
+"""Fixes a study's trials at one moment, so that every target sees the same ones."""
 
 from __future__ import annotations
 
@@ -17,45 +17,24 @@ from optuna_pdp._utils.messages import Note, caution
 if TYPE_CHECKING:
     from optuna_pdp._data.rdb import ColumnReader
 
-
+# The study's system attribute in which `study_from_table` describes the table that it read.
 TABLE_KEY = "optuna_pdp:table"
+
 _FROM_A_TABLE = caution("{sentence}")
+
+# A study keeps its reader, so that the next snapshot reads only the new trials.
 _readers: weakref.WeakKeyDictionary[Study, ColumnReader] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A study as it was at one moment: its trials in every state, and what it says of itself."""
+
     name: str
-    trials: Sequence[FrozenTrial]  # or the rows of a `ColumnReader`, which have what we read
-    directions: tuple[str, ...]
+    trials: Sequence[FrozenTrial]  # or a `ColumnReader`'s stand-ins, which have all that we read
+    directions: tuple[str, ...]  # "minimize" or "maximize", for each objective
     metric_names: tuple[str, ...] | None
     system_attrs: dict[str, Any]  # the study's
-
-    @property
-    def is_from_a_table(self) -> bool:
-        return TABLE_KEY in self.system_attrs
-
-    @property
-    def is_preferential(self) -> bool:
-        """Whether optuna-dashboard made it, for people to compare its trials."""
-        return bool(self.system_attrs.get("preference:is_preferential"))
-
-    @property
-    def is_chronological(self) -> bool:
-        """The rows of a table may be in any order, unless it has times."""
-        return bool(self.system_attrs.get(TABLE_KEY, {}).get("has_times", True))
-
-    @property
-    def table_notes(self) -> list[Note]:
-        """What was inferred from the table that the study was made of."""
-        sentences = self.system_attrs.get(TABLE_KEY, {}).get("notes", ())
-        return [_FROM_A_TABLE(sentence=sentence) for sentence in sentences]
-
-    def row_names(self) -> dict[int, str]:
-        """By trial number, what the table calls a row, unless that is its number."""
-        word, key = self.system_attrs.get(TABLE_KEY, {}).get("naming") or ("", None)
-        named = ((trial.number, trial.user_attrs.get(key)) for trial in self.trials if key)
-        return {number: f"{word}{name}" for number, name in named if name is not None}
 
     @classmethod
     def of(
@@ -65,53 +44,115 @@ class Snapshot:
         with_reports: bool = False,
         on_progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> Snapshot:
-        """A user's function may read anything, and needs `whole` trials."""
+        """Read the study's trials, with the faster column reader where that is possible.
+
+        Args:
+            study: The study to read.
+            whole: Take Optuna's own `FrozenTrial`s, as for a user's function, which may read
+                anything.
+            with_reports: Read the intermediate values even if no trial stopped early.
+            on_progress: Called by the column reader with the trials read and their total.
+        """
         if not isinstance(study, Study):
             problem = f"Expected an optuna.Study, not {type(study).__name__}."
             raise TypeError(f"{problem} {_how_to_convert(study)}")
-        reader, names = None if whole else column_reader(study), study.metric_names
-        rows: Any = reader and reader.read(with_reports, on_progress)
+        reader = None if whole else column_reader(study)
+        metric_names = study.metric_names
+        trials: Any = None
+        if reader is not None:
+            trials = reader.read(with_reports, on_progress)
+        if trials is None:
+            trials = study.get_trials(deepcopy=False)
         return cls(
             name=study.study_name,
-            trials=study.get_trials(deepcopy=False) if rows is None else rows,
+            trials=trials,
             directions=tuple(direction.name.lower() for direction in study.directions),
-            metric_names=tuple(names) if names else None,
+            metric_names=tuple(metric_names) if metric_names else None,
             system_attrs=study._storage.get_study_system_attrs(study._study_id),
         )
 
+    @property
+    def is_from_a_table(self) -> bool:
+        """Whether `study_from_table` made the study."""
+        return TABLE_KEY in self.system_attrs
 
-def _how_to_convert(source: object) -> str:
-    opening = "Open one with optuna.load_study(study_name=..., storage=...)."
-    if type(source).__module__.startswith("rustuna"):
-        return "This one is Rustuna's. Pass rustuna.converter.ToOptunaStudy(study)."
-    if hasattr(source, "columns") or isinstance(source, (str, os.PathLike)):
-        return f"{opening} Make one of a DataFrame or a CSV file with optuna_pdp.study_from_table."
-    return opening
+    @property
+    def is_preferential(self) -> bool:
+        """Whether optuna-dashboard made the study, for people to compare its trials."""
+        return bool(self.system_attrs.get("preference:is_preferential"))
 
+    @property
+    def is_chronological(self) -> bool:
+        """Whether the trials are numbered as they ran. A table without times may have any order."""
+        return bool(self._table_attrs.get("has_times", True))
 
-def database_behind(storage: BaseStorage) -> RDBStorage | None:
-    """A `Study` wraps its database in a cache."""
-    inner = getattr(storage, "_backend", storage)
-    return inner if isinstance(inner, RDBStorage) else None
+    @property
+    def table_notes(self) -> list[Note]:
+        """The notes on what was inferred from the table that the study was made of."""
+        sentences = self._table_attrs.get("notes", ())
+        return [_FROM_A_TABLE(sentence=sentence) for sentence in sentences]
+
+    def row_names(self) -> dict[int, str]:
+        """Return what the table calls each row, by trial number, unless it goes by that number."""
+        naming = self._table_attrs.get("naming")
+        if not naming:
+            return {}
+        prefix, attribute = naming
+        if not attribute:
+            return {}
+        names = {}
+        for trial in self.trials:
+            name = trial.user_attrs.get(attribute)
+            if name is not None:
+                names[trial.number] = f"{prefix}{name}"
+        return names
+
+    @property
+    def _table_attrs(self) -> dict[str, Any]:
+        """What `study_from_table` stored about its table. It is empty for any other study."""
+        return self.system_attrs.get(TABLE_KEY, {})
 
 
 def column_reader(study: Study) -> ColumnReader | None:
-    """For a study in a database, unless Optuna already holds its trials."""
+    """Return the reader of a study in a database, unless Optuna already holds its trials."""
     database = database_behind(study._storage)
-    if type(database) is not RDBStorage:  # A subclass may store them otherwise.
+    if type(database) is not RDBStorage:  # A subclass may store trials otherwise.
         return None
-    if getattr(getattr(study._storage, "_studies", {}).get(study._study_id), "trials", None):
+    cached_study = getattr(study._storage, "_studies", {}).get(study._study_id)
+    if getattr(cached_study, "trials", None):
         return None
     from optuna_pdp._data.rdb import ColumnReader
 
     return _readers.setdefault(study, ColumnReader(database.engine, study._study_id))
 
 
+def database_behind(storage: BaseStorage) -> RDBStorage | None:
+    """Return the relational storage that this is or wraps, as a `Study`'s cache does, or None."""
+    inner = getattr(storage, "_backend", storage)
+    return inner if isinstance(inner, RDBStorage) else None
+
+
 def constraints_of(trial: FrozenTrial) -> dict[str, float]:
-    """By name. Optuna 4 writes a list, which we number as Optuna 5 does; 5 also writes names."""
+    """Return a trial's constraint values by name.
+
+    Optuna 4 writes a list, which is numbered here as Optuna 5 does. Optuna 5 also writes names.
+    """
     attributes = trial.system_attrs
     if not attributes:
         return {}
-    found = {str(i): value for i, value in enumerate(attributes.get("constraints") or ())}
-    named = (key for key in attributes if key.startswith("constraints:"))
-    return found | {key.removeprefix("constraints:"): attributes[key] for key in named}
+    listed = attributes.get("constraints") or ()
+    constraints = {str(index): value for index, value in enumerate(listed)}
+    for key, value in attributes.items():
+        if key.startswith("constraints:"):
+            constraints[key.removeprefix("constraints:")] = value
+    return constraints
+
+
+def _how_to_convert(source: object) -> str:
+    """Tell the user how to get a study from what was passed in place of one."""
+    if type(source).__module__.startswith("rustuna"):
+        return "This one is Rustuna's. Pass rustuna.converter.ToOptunaStudy(study)."
+    advice = "Open one with optuna.load_study(study_name=..., storage=...)."
+    if hasattr(source, "columns") or isinstance(source, (str, os.PathLike)):
+        return f"{advice} Make one of a DataFrame or a CSV file with optuna_pdp.study_from_table."
+    return advice

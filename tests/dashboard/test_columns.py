@@ -13,7 +13,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.trial import TrialState
 
 import optuna_pdp
-from optuna_pdp._data.rdb import ColumnReader, Row
+from optuna_pdp._data.rdb import ColumnReader, StoredTrial
 from optuna_pdp._data.snapshot import Snapshot, constraints_of
 from tests import studies
 from tests.dashboard.databases import execute, store
@@ -95,7 +95,7 @@ def test_it_reads_what_optuna_reads_as_a_study_grows(url):
                 writer.tell(running.number, [0.1, 0.7])
             writer.add_trials(batch)
             rows = Snapshot.of(follower, with_reports=True).trials
-            assert {type(row) for row in rows} == {Row}
+            assert {type(row) for row in rows} == {StoredTrial}
             assert list(map(essence, rows)) == list(
                 map(essence, storage.get_all_trials(writer._study_id))
             )
@@ -105,14 +105,14 @@ def test_it_reads_what_optuna_reads_as_a_study_grows(url):
 
 def test_a_trial_that_finishes_during_a_reading_is_not_half_read(url, monkeypatch):
     writer = studies.of_function(abs, "x", 3, storage=url, study_name="study")
-    trial, original = writer.ask(), ColumnReader._fill
+    trial, original = writer.ask(), ColumnReader._read_details
 
     def finishing_meanwhile(reader, connection, rows):
         if trial.number not in [row.number for row in rows.values()]:
             writer.tell(trial, trial.suggest_float("x", 0, 1))
         original(reader, connection, rows)
 
-    monkeypatch.setattr(ColumnReader, "_fill", finishing_meanwhile)
+    monkeypatch.setattr(ColumnReader, "_read_details", finishing_meanwhile)
     follower = opened(url)
     assert Snapshot.of(follower).trials[3].state == TrialState.RUNNING
     assert essence(Snapshot.of(follower).trials[3]) == essence(writer.trials[3])
