@@ -1,1 +1,1 @@
-"""From a study to arrays. Nothing else reads trials."""
+"""Turns a study into arrays: a `Snapshot`, then its `Trials`, then a `Dataset` for each target."""

@@ -1,9 +1,20 @@
-"""What a surrogate learns from: one observation for each trial, and some of its early reports.
+"""The trials from which one target can be learnt, and the training data that they give.
 
-*Hidden* inputs follow the space's own. They are modelled, but no result is a function of them:
-every result is taken at their values in `taken_at`, on average if there are several.
+A *target* is what is modelled: an objective, a constraint, a user attribute, or a function of the
+trial. Three things come here from the files beside this one:
 
-The trials from which one target can be learnt.
+- `Trials` holds a study as arrays, with a row for each trial that ran and has ended. Its
+  *positions* have a column for each parameter: a number itself, or a choice's place in its list,
+  and NaN where a trial lacks the parameter.
+- A `Response` holds the target's value for each of those rows, or NaN. A trial that was pruned may
+  have its last *report* (an intermediate value) in place of a result.
+- A `Space` describes the parameters of some trials. It turns positions into *rows* of *codes*, with
+  a number scaled to [0, 1] and a choice as 0, 1, 2, ... It turns rows into *inputs*, which have no
+  NaN, and which are what a *surrogate*, the regression model, takes.
+
+A `Dataset` is the part of the trials that has a finite value, in a space of its own. Its
+`Observations` are what a surrogate learns from. Indices into `Trials` are called `trial_rows`, and
+indices into a dataset `dataset_rows`.
 """
 
 from __future__ import annotations
@@ -24,77 +35,9 @@ from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, group_means, point_ids, row_hashes
 from optuna_pdp._utils.messages import InputError, Note, info
 
-MOST_COMBINATIONS = 64
-_MOST_STAGES = 12
-
-
-@dataclass(frozen=True, eq=False)
-class Observations:
-    x: Floats  # inputs
-    n_choices: Ints  # by column; 0 for a number
-    values: Floats
-    dataset_rows: Ints  # the row of the table that each comes from
-    is_last: Bools  # of its trial
-    fixed_features: Floats  # (combinations, hidden columns)
-    n_trials: int  # with the repeats
-    is_probability: bool = False
-    is_discrete: bool = False  # in every parameter
-    extra_noise: Floats | None = None  # by observation, as a share of the target's variance
-
-    @property
-    def parameter_inputs(self) -> Floats:
-        return self.x[:, : self.x.shape[1] - self.fixed_features.shape[1]]
-
-    def subset(self, kept: Bools | Ints) -> Observations:
-        names = ("x", "values", "dataset_rows", "is_last")
-        arrays = {name: getattr(self, name)[kept] for name in names}
-        extra_noise = None if self.extra_noise is None else self.extra_noise[kept]
-        return replace(self, **arrays, extra_noise=extra_noise)
-
-    def with_context(self, codes: Floats, n_choices: int, values: Floats) -> Observations:
-        """Columns with several values are crossed, or if that makes too many, run in step."""
-        known, n_new = self.fixed_features, len(values)
-        if len(known) * n_new <= MOST_COMBINATIONS:
-            old, new = np.divmod(np.arange(len(known) * n_new), n_new)
-        else:
-            turns = np.arange(min(math.lcm(len(known), n_new), MOST_COMBINATIONS))
-            old, new = turns % len(known), turns % n_new
-        return replace(
-            self,
-            x=np.column_stack([self.x, codes]),
-            n_choices=np.append(self.n_choices, n_choices),
-            fixed_features=np.column_stack([known[old], values[new]]),
-        )
-
-    def drop_exact_duplicates(self) -> Observations:
-        """Repeats that agree exactly count once, or they would prove that there is no noise
-        between other points too. Those that differ measure the noise, and keep their proportions.
-        """
-        points = point_ids(self.x)
-        if points.max() + 1 == len(points):
-            return self
-        levels = np.unique(self.values, return_inverse=True)[1]
-        pairs = point_ids(np.column_stack([points, levels]).astype(float))
-        _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
-        # Of a probability, a setting that worked ten times tells more than one that worked once.
-        groups = 0 * firsts if self.is_probability else points[firsts]
-        divisors = np.zeros(groups.max() + 1, dtype=np.intp)
-        np.gcd.at(divisors, groups, counts)
-        return self.subset(np.repeat(firsts, counts // divisors[groups]))
-
-    def baseline(self) -> Floats:
-        """The prediction that knows the hidden inputs and no parameter."""
-        size = float(np.abs(self.values).max()) or 1.0
-        values = self.values / size
-        predicted = np.full(len(values), values.mean())
-        for column in range(self.parameter_inputs.shape[1], self.x.shape[1]):
-            codes = self.x[:, column]
-            if not self.n_choices[column] and len(np.unique(codes)) > _MOST_STAGES:
-                codes = np.floor(codes * _MOST_STAGES)
-            stages = np.unique(codes, return_inverse=True)[1]
-            predicted += group_means(stages, values - predicted)[stages]
-        return size * predicted
-
+_MOST_COMBINATIONS = 64  # of context values; every prediction is made once for each
+_FEWEST_TRIALS_PER_VALUE = 3  # of a nuisance, on average; one that recurs less is left to the noise
+_MOST_BINS = 12  # of a numeric context column, so that the baseline's means are of several values
 
 _NONE_FEASIBLE = info("No trial is feasible, so none is marked best.")
 
@@ -105,57 +48,77 @@ class NoTrialsError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The rows of `trials` in which `response` is finite, and the space that they cover."""
+    """The trials in which one target has a finite value, and the space that they cover.
 
-    trials: Trials
-    response: Response
-    trial_rows: Ints  # into the rows of `trials`
+    Its arrays have an entry for each of those trials, in the study's order.
+    """
+
+    trials: Trials  # all of the study's
+    response: Response  # the target's values, for all of `trials`
+    trial_rows: Ints  # where each of the dataset's rows is in `trials`
     space: Space
-    rows: Floats  # codes
-    notes: tuple[Note, ...]
-    order: Ints  # of the rows, by value: whatever is random deals them out in this order
-    edits: dict[int, Edit]  # by column
+    rows: Floats  # the codes, of shape (trials, parameters); NaN where a trial lacks one
+    notes: tuple[Note, ...]  # findings for the user, such as which trials were left out
+    # The dataset's rows from best to worst. Whatever is random deals them out in this order, so
+    # that no answer depends on the order in which the trials ran.
+    order: Ints
+    edits: dict[int, Edit]  # by column, the parameters that were added or dropped mid-study
 
     @classmethod
     def of(cls, trials: Trials, response: Response) -> Dataset:
-        usable = np.isfinite(response.values)
+        """Select the trials in which the response is finite, and make their space.
+
+        Raises a `NoTrialsError` if there are none.
+        """
+        trial_rows = np.flatnonzero(np.isfinite(response.values))
         notes = [*left_out_notes(trials, response), *response.notes]
-        if not usable.any():
-            problem = f"The study has no completed trial with a finite value of {response.name!r}."
-            causes = [*notes[:1], *response.notes]
-            remedy = causes[-1].kind.remedy if causes else None
-            raise NoTrialsError(" ".join([problem, *(n.finding for n in causes)]), remedy)
-        # A trial that crashed, or was pruned at once, may not have asked for all its parameters.
-        whole = trials.states == "complete"
-        whole = whole[usable] if response.is_probability and whole[usable].any() else None
-        nuisance = trials.options.nuisance
-        order = _by_value(trials, response, usable)
+        if not len(trial_rows):
+            raise _no_trials_error(response, notes)
+
+        positions = trials.positions[trial_rows]
+        order = _best_to_worst(trials, response, trial_rows)
+        asked_for_all = _asked_for_all_parameters(trials, response, trial_rows)
         space = Space.of(
-            trials.parameters, trials.positions[usable], order, whole, nuisance, trials.bounds
+            trials.parameters,
+            positions,
+            order,
+            asked_for_all=asked_for_all,
+            nuisance=trials.options.nuisance,
+            bounds=trials.bounds,
+            mixtures=trials.mixtures,
         )
-        space = replace(
-            space,
-            mixtures=tuple(
-                m for m in trials.mixtures if m.is_parameter and not set(m.shares) & set(nuisance)
-            ),
-        )
-        rows = space.codes(trials.positions[usable])
-        rows = rows if whole is None else space.impute_unasked(rows, whole)
-        in_time = space.irregular if trials.is_chronological else ()
-        edits = find_edits(rows, in_time, trials.trial_numbers[usable])
-        notes += [*trials.notes, *space_notes(space, rows, edits)]
-        indices = np.flatnonzero(usable)
-        dataset = cls(trials, response, indices, space, rows, tuple(notes), order, edits)
-        if dataset.is_final.any() and not (dataset.feasible & dataset.is_final).any():
+        rows = space.codes(positions)
+        if asked_for_all is not None:
+            # Otherwise the very lack of a parameter would seem to predict a crash.
+            rows = space.impute_unasked(rows, asked_for_all)
+
+        edits = {}
+        if trials.is_chronological:
+            # A parameter that some trials lack by no rule may have been added or dropped.
+            edits = find_edits(rows, space.irregular, trials.trial_numbers[trial_rows])
+        notes += trials.notes
+        notes += space_notes(space, rows, edits)
+        dataset = cls(trials, response, trial_rows, space, rows, tuple(notes), order, edits)
+        is_final = dataset.is_final
+        if is_final.any() and not dataset.feasible[is_final].any():
             return replace(dataset, notes=(*notes, _NONE_FEASIBLE()))
         return dataset
 
     def with_response(self, response: Response) -> Dataset:
-        """Another response in the same space, so that its results lie on the same grids."""
-        kept = np.isfinite(response.values[self.trial_rows])
-        indices, rows = self.trial_rows[kept], self.rows[kept]
-        order = (np.cumsum(kept) - 1)[self.order[kept[self.order]]]
-        return replace(self, response=response, trial_rows=indices, rows=rows, order=order)
+        """Return the dataset of another target, from those of these trials that have a value of it.
+
+        It keeps this space, so that both targets' results lie on the same grids, and this order.
+        """
+        is_kept = np.isfinite(response.values[self.trial_rows])
+        new_row_of_old = np.cumsum(is_kept) - 1
+        kept_in_order = self.order[is_kept[self.order]]
+        return replace(
+            self,
+            response=response,
+            trial_rows=self.trial_rows[is_kept],
+            rows=self.rows[is_kept],
+            order=new_row_of_old[kept_in_order],
+        )
 
     @property
     def target_name(self) -> str:
@@ -163,38 +126,42 @@ class Dataset:
 
     @property
     def direction(self) -> str | None:
+        """Whether to "minimize" or "maximize" the target, or None if that is not known."""
         return self.response.direction
 
     @property
     def sign(self) -> int:
+        """The factor that turns a value into a *loss*, of which less is better: 1 or -1."""
         return self.response.sign
 
     @property
     def values(self) -> Floats:
+        """Each trial's value of the target, in the user's units."""
         return self.response.values[self.trial_rows]
 
     @property
     def positions(self) -> Floats:
+        """Each trial's place on each parameter's own axis, or NaN where it lacks the parameter."""
         return self.trials.positions[self.trial_rows]
 
     @property
     def trial_numbers(self) -> Ints:
+        """Each trial's number in the study."""
         return self.trials.trial_numbers[self.trial_rows]
 
     @property
     def feasible(self) -> Bools:
+        """Which trials keep all of the study's constraints."""
         return self.trials.feasible[self.trial_rows]
 
     @property
     def is_final(self) -> Bools:
-        """Which values are results, and not reports on the way to one."""
+        """Which values are results, and not the last report of a trial that was stopped."""
         curves = self.response.curves
-        stops = (
-            np.full(len(self.rows), np.nan)
-            if curves is None
-            else curves.last_steps[self.trial_rows]
-        )
-        return np.isnan(stops)
+        if curves is None:
+            return np.ones(len(self.rows), dtype=bool)
+        stop_steps = curves.last_steps[self.trial_rows]
+        return np.isnan(stop_steps)
 
     @property
     def is_one_of_several(self) -> bool:
@@ -203,59 +170,213 @@ class Dataset:
 
     @property
     def is_blind_to_pruned(self) -> bool:
-        """Most trials were pruned, and are not among the rows."""
-        lacking = (self.trials.states == "pruned") & ~self.trials.failed
-        lacking &= np.isnan(self.response.values)
-        return bool(lacking.sum() > len(self.rows))
+        """Whether more trials were pruned and left out than the dataset holds."""
+        is_stopped_early = (self.trials.states == "pruned") & ~self.trials.failed
+        is_left_out = is_stopped_early & np.isnan(self.response.values)
+        return bool(is_left_out.sum() > len(self.rows))
 
     def observations(self) -> Observations:
-        n_trials, curves = len(self.rows), self.response.curves
-        owners, values, progress = self.order, self.values[self.order], None
+        """Return what a surrogate learns from: each trial's value, then some earlier reports.
+
+        Both come from the best trial to the worst. `Observations` explains the context columns.
+        """
+        n_trials = len(self.rows)
+        dataset_rows = self.order
+        values = self.values[self.order]
+        progress = None  # how far a run had come: its step on a log scale, from 0 to 1 at the end
+        curves = self.response.curves
         if curves is not None:
-            early_owners = np.searchsorted(self.trial_rows, curves.early_rows)
-            early = np.argsort(np.argsort(self.order)[early_owners], kind="stable")
-            progress = np.append(
-                curves.progress[self.trial_rows[owners]], curves.early_progress[early]
-            )
-            owners = np.append(owners, early_owners[early])
-            values = np.append(values, curves.early_values[early])
+            early_dataset_rows = np.searchsorted(self.trial_rows, curves.early_rows)
+            rank_of_row = np.argsort(self.order)
+            early_order = np.argsort(rank_of_row[early_dataset_rows], kind="stable")
+            last_progress = curves.progress[self.trial_rows[self.order]]
+            progress = np.append(last_progress, curves.early_progress[early_order])
+            dataset_rows = np.append(dataset_rows, early_dataset_rows[early_order])
+            values = np.append(values, curves.early_values[early_order])
+
+        space = self.space
         observations = Observations(
-            x=self.space.unmasked_inputs(self.rows)[owners],
-            n_choices=self.space.n_choices,
+            # A trial is learnt with the parameters that it really had, whatever the space's rules.
+            x=space.unmasked_inputs(self.rows)[dataset_rows],
+            n_choices=space.n_choices,
             values=values,
-            dataset_rows=owners,
-            is_last=np.arange(len(owners)) < n_trials,
+            dataset_rows=dataset_rows,
+            is_last=np.arange(len(dataset_rows)) < n_trials,
             fixed_features=np.empty((1, 0)),
             n_trials=n_trials,
             is_probability=self.response.is_probability,
-            is_discrete=all(self.space.parameters[c].discrete for c in self.space.varying),
+            is_discrete=all(space.parameters[column].discrete for column in space.varying),
         )
         if progress is not None:
-            observations = observations.with_context(progress, 0, np.ones(1))
-        for codes, n_choices, taken_at in self._nuisance_inputs():
-            observations = observations.with_context(codes[owners], n_choices, taken_at)
+            at_the_end = np.ones(1)
+            observations = observations.with_context(progress, 0, at_the_end)
+        for codes, n_choices in self._nuisance_codes():
+            every_code = np.arange(n_choices, dtype=float)
+            observations = observations.with_context(codes[dataset_rows], n_choices, every_code)
         return observations.drop_exact_duplicates()
 
-    def _nuisance_inputs(self) -> Iterator[tuple[Floats, int, Floats]]:
+    def _nuisance_codes(self) -> Iterator[tuple[Floats, int]]:
+        """Yield each trial's code and the number of codes, for each nuisance worth modelling.
+
+        A *nuisance* is a parameter that the user says nobody can choose, such as a seed. The space
+        leaves it unmodelled, and here each of its values becomes a choice.
+        """
         for column in self.space.unmodelled:
-            if self.space.parameters[column].name in self.space.nuisance:
-                codes = np.unique(self.positions[:, column], return_inverse=True)[1]
-                # One whose values seldom recur is left to the noise.
-                if 1 < (count := codes.max() + 1) <= min(MOST_COMBINATIONS, len(codes) / 3):
-                    yield codes.astype(float), count, np.arange(count, dtype=float)
+            if self.space.parameters[column].name not in self.space.nuisance:
+                continue
+            distinct, codes = np.unique(self.positions[:, column], return_inverse=True)
+            most_values = min(_MOST_COMBINATIONS, len(codes) / _FEWEST_TRIALS_PER_VALUE)
+            if 1 < len(distinct) <= most_values:
+                yield codes.astype(float), len(distinct)
 
 
-def _by_value(trials: Trials, response: Response, usable: Bools) -> Ints:
-    """The usable rows from best to worst. Ties go by a hash of the setting, so that the order
-    depends neither on that of the trials, nor on the parameters' names or units."""
-    losses = response.sign * response.values[usable]
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """The training data of a surrogate: one observation for each trial, and some earlier reports.
+
+    The space's inputs may be followed by *context* columns: how far the run had come, a nuisance
+    parameter such as a seed, or when in the study the trial ran. The surrogate learns their effect,
+    but no answer is a function of them. Every prediction is made at their values in
+    `fixed_features`, and averaged if that has several rows.
+    """
+
+    x: Floats  # (observations, columns): the inputs, then the context
+    n_choices: Ints  # by column of `x`; 0 for a number
+    values: Floats  # of the target
+    dataset_rows: Ints  # the trial that each observation comes from
+    is_last: Bools  # it is its trial's last value, and not an earlier report
+    fixed_features: Floats  # (combinations, context columns)
+    n_trials: int  # in the dataset, with any repeats that were dropped
+    is_probability: bool = False  # the values are 0 or 1, such as whether a trial failed
+    is_discrete: bool = False  # every parameter that varies has steps, levels or choices
+    extra_noise: Floats | None = None  # by observation, as a share of the target's variance
+
+    @property
+    def parameter_inputs(self) -> Floats:
+        """The columns of `x` without the context."""
+        n_context = self.fixed_features.shape[1]
+        return self.x[:, : self.x.shape[1] - n_context]
+
+    def subset(self, kept: Bools | Ints) -> Observations:
+        """Return the observations that a mask or a list of indices selects."""
+        return replace(
+            self,
+            x=self.x[kept],
+            values=self.values[kept],
+            dataset_rows=self.dataset_rows[kept],
+            is_last=self.is_last[kept],
+            extra_noise=None if self.extra_noise is None else self.extra_noise[kept],
+        )
+
+    def with_context(self, codes: Floats, n_choices: int, values: Floats) -> Observations:
+        """Return the observations with one more context column.
+
+        Args:
+            codes: The new column, by observation.
+            n_choices: Its number of choices, or 0 for a number.
+            values: The codes at which predictions are made. Each is paired with every row of
+                `fixed_features`. If that makes too many, both lists are cycled through in step.
+        """
+        n_old = len(self.fixed_features)
+        n_new = len(values)
+        if n_old * n_new <= _MOST_COMBINATIONS:
+            old_indices, new_indices = np.divmod(np.arange(n_old * n_new), n_new)
+        else:
+            turns = np.arange(min(math.lcm(n_old, n_new), _MOST_COMBINATIONS))
+            old_indices = turns % n_old
+            new_indices = turns % n_new
+        return replace(
+            self,
+            x=np.column_stack([self.x, codes]),
+            n_choices=np.append(self.n_choices, n_choices),
+            fixed_features=np.column_stack([self.fixed_features[old_indices], values[new_indices]]),
+        )
+
+    def drop_exact_duplicates(self) -> Observations:
+        """Return the observations with the repeats of a point that agree exactly counted once.
+
+        Otherwise they would prove that there is no noise between other points too. Repeats that
+        differ measure the noise, and keep their proportions: values seen four times and twice at
+        one point are kept twice and once.
+        """
+        points = point_ids(self.x)  # equal rows get equal numbers, from 0 on
+        n_points = points.max() + 1
+        if n_points == len(points):
+            return self
+        _, value_ids = np.unique(self.values, return_inverse=True)
+        pairs = point_ids(np.column_stack([points, value_ids]).astype(float))
+        _, first_of_pair, counts = np.unique(pairs, return_index=True, return_counts=True)
+        # The counts within a group are divided by their greatest common divisor.
+        groups = points[first_of_pair]
+        if self.is_probability:
+            # One group, since a setting that worked ten times tells more than one that worked once.
+            groups = np.zeros_like(groups)
+        divisors = np.zeros(groups.max() + 1, dtype=np.intp)
+        np.gcd.at(divisors, groups, counts)
+        return self.subset(np.repeat(first_of_pair, counts // divisors[groups]))
+
+    def baseline(self) -> Floats:
+        """Predict each value from the context alone, as a model that knows no parameter would.
+
+        The prediction starts at the mean. Each context column in turn adds the mean of what is left
+        among the observations that agree in it.
+        """
+        size = float(np.abs(self.values).max()) or 1.0  # so that huge values do not overflow
+        values = self.values / size
+        predicted = np.full(len(values), values.mean())
+        for column in range(self.parameter_inputs.shape[1], self.x.shape[1]):
+            codes = self.x[:, column]
+            is_number = self.n_choices[column] == 0
+            if is_number and len(np.unique(codes)) > _MOST_BINS:
+                codes = np.floor(codes * _MOST_BINS)
+            _, bins = np.unique(codes, return_inverse=True)
+            predicted += group_means(bins, values - predicted)[bins]
+        return size * predicted
+
+
+def _no_trials_error(response: Response, notes: list[Note]) -> NoTrialsError:
+    """Return the error for a target without values. The first note and the response's say why."""
+    problem = f"The study has no completed trial with a finite value of {response.name!r}."
+    if not notes:
+        return NoTrialsError(problem)
+    causes = [notes[0], *response.notes]
+    findings = [cause.finding for cause in causes]
+    return NoTrialsError(" ".join([problem, *findings]), causes[-1].kind.remedy)
+
+
+def _asked_for_all_parameters(trials: Trials, response: Response, trial_rows: Ints) -> Bools | None:
+    """Tell which trials surely asked for all their parameters, or None to take it that all did.
+
+    The probability of failing or of being pruned is also learnt from trials that crashed, or were
+    pruned at once. They may lack a parameter only because they never came to its `suggest_*` call.
+    """
+    is_complete = trials.states[trial_rows] == "complete"
+    if response.is_probability and is_complete.any():
+        return is_complete
+    return None
+
+
+def _best_to_worst(trials: Trials, response: Response, trial_rows: Ints) -> Ints:
+    """Return the indices that sort `trial_rows` from the best value to the worst.
+
+    Ties go by a hash of the setting, so that the order depends neither on that of the trials, nor
+    on the parameters' names or units.
+    """
+    losses = response.sign * response.values[trial_rows]
     if len(np.unique(losses)) == len(losses):
         return np.argsort(losses)
-    places = trials.positions[usable]
-    for parameter, column in zip(trials.parameters, places.T, strict=True):
+    settings = trials.positions[trial_rows]  # a copy
+    for column, parameter in enumerate(trials.parameters):
         if isinstance(parameter, Categorical):
-            hashes = [zlib.crc32(ascii(label).encode()) / 2**32 for label in parameter.labels]
-            column[:] = np.append(hashes, np.nan)[np.nan_to_num(column, nan=-1).astype(int)]
+            settings[:, column] = _label_hashes(parameter, settings[:, column])
         else:
-            column[:] = parameter.codes(column)
-    return np.lexsort((np.round(row_hashes(places), 7), losses))
+            settings[:, column] = parameter.codes(settings[:, column])
+    tie_breakers = np.round(row_hashes(settings), 7)
+    return np.lexsort((tie_breakers, losses))
+
+
+def _label_hashes(parameter: Categorical, positions: Floats) -> Floats:
+    """Return for each choice a number in [0, 1) that depends on its label alone. NaN stays."""
+    hashes = [zlib.crc32(ascii(label).encode()) / 2**32 for label in parameter.labels]
+    hashes_then_nan = np.append(hashes, np.nan)
+    return hashes_then_nan[np.nan_to_num(positions, nan=-1).astype(int)]

@@ -1,12 +1,18 @@
-"""The parameters that some trials have, and each trial's position on their axes.
+"""Reads the parameters from the trials' distributions, and explains the ranges that vary.
 
-The scale of each parameter: the user's, or that of a grid whose values show it.
+`read_trials` takes these steps in order:
 
-Why a parameter's range differs between trials: a branch, a bound, or a change mid-study.
+1. `read_parameters` and `read_positions` give each name one axis, and place each trial on it.
+2. `with_scales` applies the user's scales, and recognises the numbers that were tried on a grid.
+3. `explain_ranges` finds why a number's range differs between trials: it has one for each branch,
+   it has a bound that follows other parameters, or it was changed mid-study.
+
+`find_edits` finds the parameters that were added to the objective mid-study, or dropped from it.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,147 +26,17 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._data.conditions import Bound, ShownRanges, infer_bound, simplest_rule
+from optuna_pdp._data.conditions import Bound, ObservedRanges, infer_bound, simplest_rule
 from optuna_pdp._data.parameters import ABSENT, Categorical, Numeric, Parameter, finite_numbers
 from optuna_pdp._utils.arrays import Floats, Ints, point_ids
 from optuna_pdp._utils.messages import Note, caution, info
 
-
-def read_parameters(trials: Sequence[FrozenTrial]) -> list[Parameter]:
-    """Sorted by name, since storages differ in the order that they return."""
-    names = sorted(set().union(*(trial.params for trial in trials)))
-    all_params = [trial.params for trial in trials]
-    all_distributions = [trial.distributions for trial in trials]
-    parameters = [
-        read_parameter(
-            name,
-            [params[name] for params in all_params if name in params],
-            _without_runs([known[name] for known in all_distributions if name in known]),
-        )
-        for name in names
-    ]
-    return [parameter for parameter in parameters if parameter is not None]
-
-
-def read_positions(parameters: Sequence[Parameter], trials: Sequence[FrozenTrial]) -> Floats:
-    all_params = [trial.params for trial in trials]
-    positions = np.empty((len(trials), len(parameters)))
-    for column, parameter in enumerate(parameters):
-        name = parameter.name
-        positions[:, column] = parameter.positions([p.get(name, ABSENT) for p in all_params])
-    return positions
-
-
-def read_parameter(
-    name: str, values: list[Any], distributions: list[BaseDistribution]
-) -> Parameter | None:
-    categorical = [d for d in distributions if isinstance(d, CategoricalDistribution)]
-    ranges = [_modern(d) for d in distributions if not isinstance(d, CategoricalDistribution)]
-    if ranges:
-        numbers = finite_numbers(values)
-        seen = numbers[~np.isnan(numbers)]
-        if not categorical or len(seen) == len(values):
-            return _numeric(name, values, seen, ranges) if len(seen) else None
-    return Categorical.of(name, values, categorical)
-
-
-def _numeric(name: str, values: list[Any], seen: Floats, ranges: list[Any]) -> Numeric:
-    found = Numeric.of(name, seen, ranges)
-    integers = () if found.integer else (value for value in values if type(value) is int)
-    return replace(found, given_as_integers=frozenset(integers))
-
-
-def _modern(distribution: Any) -> BaseDistribution:
-    """Optuna's deprecated classes derive from these two, but take other arguments."""
-    kind: Any = IntDistribution if isinstance(distribution, IntDistribution) else FloatDistribution
-    if type(distribution) is kind:
-        return distribution
-    return kind(distribution.low, distribution.high, log=distribution.log, step=distribution.step)
-
-
-def _without_runs(distributions: list[BaseDistribution]) -> list[BaseDistribution]:
-    kept = distributions[:1]
-    last = vars(kept[0])
-    for distribution in distributions:
-        # Comparing attributes is several times quicker than Optuna's own equality.
-        if vars(distribution) != last:
-            kept.append(distribution)
-            last = vars(distribution)
-    return kept
-
-
-_MOST_LEVELS = 20
+_MOST_LEVELS = 20  # a number with more distinct values is not taken for a grid
+_MOST_BRANCHES = 12  # each branch gets a column and a panel of its own
+_MOST_SWITCHES_PER_CHANGE = 12  # between the old range and the new, while workers restart
+_SWITCHES_RATIO = 3  # a choice explains the ranges if it leaves under a third of their switches
 
 GRID = info("Tried at only a few values, as on a grid, and drawn at those: {names}.")
-
-
-def with_scales(
-    parameters: Sequence[Parameter], positions: Floats, scales: Mapping[str, str]
-) -> tuple[list[Parameter], Floats, list[Note]]:
-    """The parameters, their positions, and a note on the grids."""
-    scaled, positions, grids = list(parameters), positions.copy(), []
-    for column, parameter in enumerate(parameters):
-        scale = scales.get(parameter.name)
-        if isinstance(parameter, Numeric) and scale != "categorical":
-            levels = _levels(parameter, positions, column)
-            if levels is not None:
-                becomes_log = not (scale or parameter.log) and _is_geometric(levels)
-                scaled[column] = replace(parameter, levels=levels, log=parameter.log or becomes_log)
-                grids.append(f"{parameter.name}{' (on a log axis)' if becomes_log else ''}")
-        if scale:
-            at = positions[:, column].tolist()
-            values = [ABSENT if place != place else parameter.value(place) for place in at]
-            scaled[column] = _rescaled(
-                scaled[column], [v for v in values if v is not ABSENT], scale
-            )
-            positions[:, column] = scaled[column].positions(values)
-    return scaled, positions, [GRID(names=grids)] if grids else []
-
-
-def _levels(parameter: Numeric, positions: Floats, column: int) -> Floats | None:
-    present = ~np.isnan(positions[:, column])
-    levels = np.unique(positions[present, column])
-    if parameter.levels is not None or not 2 <= len(levels) <= _MOST_LEVELS:
-        return None
-    if parameter.step and np.ptp(levels) / parameter.step + 1.5 < 2 * len(levels):
-        return None  # Most of its steps were tried.
-    points = np.nan_to_num(positions[present], nan=np.inf)
-    distinct = points[np.unique(point_ids(points), return_index=True)[1], column]
-    is_repeated = np.unique(distinct, return_counts=True)[1].min() >= 2
-    is_exact = _is_geometric(levels) and np.ptp(np.diff(np.log(levels))) < 1e-9
-    return levels if is_repeated or is_exact else None
-
-
-def _is_geometric(levels: Floats) -> bool:
-    """Whether the steps are over twice as even between the logarithms as between the values."""
-    if len(levels) < 3 or levels[0] <= 0:
-        return False
-    plain, logarithmic = np.diff(levels), np.diff(np.log(levels))
-    return bool(2 * logarithmic.max() * plain.min() < plain.max() * logarithmic.min())
-
-
-def _rescaled(parameter: Parameter, values: list, scale: str) -> Parameter:
-    name, distribution = parameter.name, parameter.distribution
-    if scale == "categorical":
-        is_already = isinstance(parameter, Categorical)
-        return parameter if is_already else Categorical.of(name, values, [distribution])
-    numbers = finite_numbers([None if isinstance(value, str) else value for value in values])
-    if np.isnan(numbers).any() or (scale == "log" and numbers.min() <= 0):
-        needed = "positive numbers" if scale == "log" else "numbers"
-        raise ValueError(
-            f"A {scale} scale needs {needed}, and {name!r} took other values. "
-            "Give it 'categorical' in scales, or leave it out."
-        )
-    if isinstance(parameter, Categorical):
-        is_whole = all(isinstance(value, int) for value in values)
-        span = (IntDistribution if is_whole else FloatDistribution)(min(values), max(values))
-        parameter = Numeric.of(name, numbers, [span])
-        parameter = replace(parameter, levels=np.unique(numbers), distribution=distribution)
-    return replace(parameter, log=scale == "log")
-
-
-_MOST_BRANCHES = 12
-
 BRANCHED = info("A range for each branch, so a curve for each: {names}.")
 BOUNDED = info(
     "Only combinations with {bounds} are used; those parameters' curves add up the mean steps "
@@ -173,130 +49,393 @@ UNEXPLAINED = caution(
 )
 
 
-@dataclass(frozen=True)
-class Edit:
-    """A parameter was added to the objective during the study, or dropped from it."""
+def read_parameters(trials: Sequence[FrozenTrial]) -> list[Parameter]:
+    """Return every parameter that some trial has, sorted by name.
 
-    is_added: bool
-    number: int  # of the first trial that has it, or the last
+    They are sorted since storages differ in the order that they return.
+    """
+    all_params = [trial.params for trial in trials]
+    all_distributions = [trial.distributions for trial in trials]
+    parameters = []
+    for name in sorted(set().union(*all_params)):
+        values = [params[name] for params in all_params if name in params]
+        distributions = [declared[name] for declared in all_distributions if name in declared]
+        parameter = read_parameter(name, values, _without_consecutive_repeats(distributions))
+        if parameter is not None:
+            parameters.append(parameter)
+    return parameters
+
+
+def read_parameter(
+    name: str, values: list[Any], distributions: list[BaseDistribution]
+) -> Parameter | None:
+    """Make one parameter of the values and distributions that a name had, latest last.
+
+    A name that had both ranges and choices is numeric if all of its values are numbers. Returns
+    None for a number that never had a finite value.
+    """
+    with_choices = []
+    with_ranges = []
+    for distribution in distributions:
+        if isinstance(distribution, CategoricalDistribution):
+            with_choices.append(distribution)
+        else:
+            with_ranges.append(_modernised(distribution))
+    if not with_ranges:
+        return Categorical.of(name, values, with_choices)
+
+    numbers = finite_numbers(values)
+    seen = numbers[~np.isnan(numbers)]
+    if with_choices and len(seen) < len(values):
+        return Categorical.of(name, values, with_choices)
+    if not len(seen):
+        return None
+    parameter = Numeric.of(name, seen, with_ranges)
+    if parameter.integer:
+        return parameter
+    integers = frozenset(value for value in values if type(value) is int)
+    return replace(parameter, given_as_integers=integers)
+
+
+def read_positions(parameters: Sequence[Parameter], trials: Sequence[FrozenTrial]) -> Floats:
+    """Return each trial's position on each parameter's axis, with NaN where it lacks one."""
+    all_params = [trial.params for trial in trials]
+    positions = np.empty((len(trials), len(parameters)))
+    for column, parameter in enumerate(parameters):
+        name = parameter.name
+        values = [params.get(name, ABSENT) for params in all_params]
+        positions[:, column] = parameter.positions(values)
+    return positions
+
+
+def _modernised(distribution: Any) -> BaseDistribution:
+    """Return a range as an `IntDistribution` or a `FloatDistribution` proper.
+
+    Optuna's deprecated classes derive from these two, but take other arguments.
+    """
+    base: Any = IntDistribution if isinstance(distribution, IntDistribution) else FloatDistribution
+    if type(distribution) is base:
+        return distribution
+    return base(distribution.low, distribution.high, log=distribution.log, step=distribution.step)
+
+
+def _without_consecutive_repeats(distributions: list[BaseDistribution]) -> list[BaseDistribution]:
+    """Return the distributions that differ from the one before."""
+    kept = []
+    previous_attributes = None
+    for distribution in distributions:
+        # Comparing attributes is several times quicker than Optuna's own equality.
+        attributes = vars(distribution)
+        if attributes != previous_attributes:
+            kept.append(distribution)
+            previous_attributes = attributes
+    return kept
+
+
+def with_scales(
+    parameters: Sequence[Parameter], positions: Floats, scales: Mapping[str, str]
+) -> tuple[list[Parameter], Floats, list[Note]]:
+    """Put each parameter on the user's scale, and give a number tried on a grid its levels.
+
+    A grid that rises geometrically gets a log axis, unless the user names a scale. Returns the new
+    parameters, the trials' positions on them, and a note on the grids if there are any.
+    """
+    positions = positions.copy()
+    scaled_parameters = []
+    grid_names = []
+    for column, parameter in enumerate(parameters):
+        scale = scales.get(parameter.name)
+        if isinstance(parameter, Numeric) and scale != "categorical":
+            levels = _grid_levels(parameter, positions, column)
+            if levels is not None:
+                becomes_log = not scale and not parameter.log and _is_geometric(levels)
+                parameter = replace(parameter, levels=levels, log=parameter.log or becomes_log)
+                remark = " (on a log axis)" if becomes_log else ""
+                grid_names.append(f"{parameter.name}{remark}")
+        if scale:
+            values = [
+                ABSENT if math.isnan(position) else parameter.value(position)
+                for position in positions[:, column].tolist()
+            ]
+            seen = [value for value in values if value is not ABSENT]
+            parameter = _on_users_scale(parameter, seen, scale)
+            positions[:, column] = parameter.positions(values)
+        scaled_parameters.append(parameter)
+    notes = [GRID(names=grid_names)] if grid_names else []
+    return scaled_parameters, positions, notes
+
+
+def _grid_levels(parameter: Numeric, positions: Floats, column: int) -> Floats | None:
+    """Return the few values at which a number was tried as on a grid, or None if it was not.
+
+    They are a grid if each occurs in several distinct settings, or if they have one exact ratio.
+    """
+    is_present = ~np.isnan(positions[:, column])
+    levels = np.unique(positions[is_present, column])
+    if parameter.levels is not None or not 2 <= len(levels) <= _MOST_LEVELS:
+        return None
+    if parameter.step and np.ptp(levels) / parameter.step + 1.5 < 2 * len(levels):
+        return None  # Most of its steps were tried.
+    settings = np.nan_to_num(positions[is_present], nan=np.inf)
+    _, distinct_rows = np.unique(point_ids(settings), return_index=True)
+    _, settings_per_level = np.unique(settings[distinct_rows, column], return_counts=True)
+    is_repeated = settings_per_level.min() >= 2
+    has_one_ratio = _is_geometric(levels) and np.ptp(np.diff(np.log(levels))) < 1e-9
+    return levels if is_repeated or has_one_ratio else None
+
+
+def _is_geometric(levels: Floats) -> bool:
+    """Tell whether the steps of the logarithms are over twice as even as those of the values."""
+    if len(levels) < 3 or levels[0] <= 0:
+        return False
+    steps = np.diff(levels)
+    log_steps = np.diff(np.log(levels))
+    return bool(2 * log_steps.max() * steps.min() < steps.max() * log_steps.min())
+
+
+def _on_users_scale(parameter: Parameter, values: list[Any], scale: str) -> Parameter:
+    """Return the parameter on a "log", "linear" or "categorical" scale, if its values allow it."""
+    name = parameter.name
+    distribution = parameter.distribution
+    if scale == "categorical":
+        if isinstance(parameter, Categorical):
+            return parameter
+        return Categorical.of(name, values, [distribution])
+
+    numbers = finite_numbers([None if isinstance(value, str) else value for value in values])
+    if np.isnan(numbers).any() or (scale == "log" and numbers.min() <= 0):
+        needed = "positive numbers" if scale == "log" else "numbers"
+        raise ValueError(
+            f"A {scale} scale needs {needed}, and {name!r} took other values. "
+            "Give it 'categorical' in scales, or leave it out."
+        )
+    if isinstance(parameter, Categorical):
+        is_integer = all(isinstance(value, int) for value in values)
+        range_class = IntDistribution if is_integer else FloatDistribution
+        parameter = Numeric.of(name, numbers, [range_class(min(values), max(values))])
+        # The objective still accepts only its choices.
+        parameter = replace(parameter, levels=np.unique(numbers), distribution=distribution)
+    return replace(parameter, log=scale == "log")
 
 
 @dataclass
-class Limits:
-    """A name with a range for each branch has a column for each; the further ones come last."""
+class ExplainedRanges:
+    """The parameters and the trials' positions, with the reason for each range that varies.
+
+    A name with a range for each branch has a column for each. The further ones come last.
+    """
 
     parameters: list[Parameter]
     positions: Floats
+    branched_names: list[str] = field(default_factory=list)
     bounds: list[Bound] = field(default_factory=list)
-    unexplained: dict[int, ShownRanges] = field(default_factory=dict)  # by column
-    moves: dict[int, list[int]] = field(default_factory=dict)  # columns, by trial number
-    notes: list[Note] = field(default_factory=list)
+    changes: dict[int, list[int]] = field(default_factory=dict)  # columns, by trial number
+    unexplained: dict[int, ObservedRanges] = field(default_factory=dict)  # by column
+
+    def notes(self) -> list[Note]:
+        """Return the notes on the branches, the bounds and the unexplained ranges."""
+        names = [parameter.name for parameter in self.parameters]
+        notes = []
+        if self.branched_names:
+            notes.append(BRANCHED(names=self.branched_names))
+        if self.bounds:
+            notes.append(BOUNDED(bounds=[bound.describe(names) for bound in self.bounds]))
+        if self.unexplained:
+            notes.append(UNEXPLAINED(names=[names[column] for column in self.unexplained]))
+        return notes
 
 
-def read_limits(
+@dataclass(frozen=True, eq=False)
+class _RangeHistory:
+    """The range of one number, in each of the trials that have it."""
+
+    column: int
+    trial_rows: Ints
+    positions: Floats  # of all parameters
+    distributions: list[Any]
+    ends: Floats  # (trials, 2): the low and the high end
+    range_ids: Ints  # numbers the distinct ranges from 0
+
+
+def explain_ranges(
     parameters: Sequence[Parameter], positions: Floats, trials: Sequence[FrozenTrial]
-) -> Limits:
-    found, branched = Limits(list(parameters), positions), []
-    numeric = [c for c, p in enumerate(parameters) if isinstance(p, Numeric)]
+) -> ExplainedRanges:
+    """Find why each number's range differs between the trials, if it does.
+
+    The reasons are tried in this order: a branch of one categorical, a bound, a change mid-study,
+    and branches by any other rule.
+    """
+    explained = ExplainedRanges(list(parameters), positions)
+    numeric_columns = [
+        column for column, parameter in enumerate(parameters) if isinstance(parameter, Numeric)
+    ]
     for column, parameter in enumerate(parameters):
-        if not isinstance(parameter, Numeric) or parameter.has_one_range:
+        history = _range_history(parameter, column, positions, trials)
+        if history is None:
             continue
-        rows = np.flatnonzero(~np.isnan(positions[:, column]))
-        declared: list[Any] = [trials[row].distributions[parameter.name] for row in rows.tolist()]
-        if not all(hasattr(d, "low") for d in declared):
-            continue
-        ends, known = np.array([(d.low, d.high) for d in declared], np.float64), positions[rows]
-        kinds = np.unique(ends, axis=0, return_inverse=True)[1].ravel()
-        branches = _by_choice(parameters, known, kinds)
-        may_be_bound = branches is None and kinds.max() >= 2  # Two ranges are branches.
-        bounds = _bounds(column, ends, known, numeric) if may_be_bound else []
-        if branches is None and not bounds and not _follows_time(kinds):
-            branches = _by_rule(parameters, known, kinds, column)
-        if branches is not None:
-            _split(found, column, rows, declared, branches)
-            branched.append(parameter.name)
-        elif bounds:
-            found.bounds += bounds
-        elif _follows_time(kinds):
-            for row in rows[np.sort(np.unique(kinds, return_index=True)[1])[1:]]:
-                found.moves.setdefault(trials[row].number, []).append(column)
+        if (branches := _branches_by_choice(parameters, history)) is not None:
+            _split_into_branches(explained, history, branches)
+        elif bounds := _find_bounds(history, numeric_columns):
+            explained.bounds += bounds
+        elif _follows_time(history.range_ids):
+            for row in _rows_with_a_new_range(history):
+                explained.changes.setdefault(trials[row].number, []).append(column)
+        elif _has_a_rule_for_each_range(parameters, history):
+            _split_into_branches(explained, history, history.range_ids)
         else:
-            found.unexplained[column] = ShownRanges.of(column, ends, known)
-    names = [parameter.name for parameter in found.parameters]
-    if branched:
-        found.notes.append(BRANCHED(names=branched))
-    if found.bounds:
-        found.notes.append(BOUNDED(bounds=[bound.describe(names) for bound in found.bounds]))
-    if found.unexplained:
-        found.notes.append(UNEXPLAINED(names=[names[column] for column in found.unexplained]))
-    return found
+            observed = ObservedRanges.of(column, history.ends, history.positions)
+            explained.unexplained[column] = observed
+    return explained
 
 
-def find_edits(rows: Floats, columns: Sequence[int], numbers: Ints) -> dict[int, Edit]:
-    """Among these columns, those that only the earlier trials have, or only the later ones."""
-    edits = {}
-    for column in columns:
-        has = ~np.isnan(rows[:, column])
-        if has[0] != has[-1] and _follows_time(has.astype(np.intp)):
-            edits[column] = Edit(bool(has[-1]), int(numbers[has][0 if has[-1] else -1]))
-    return edits
+def _range_history(
+    parameter: Parameter, column: int, positions: Floats, trials: Sequence[FrozenTrial]
+) -> _RangeHistory | None:
+    """Return a number's range in each trial, or None if it has only one, or ever had choices."""
+    if not isinstance(parameter, Numeric) or parameter.has_one_range:
+        return None
+    trial_rows = np.flatnonzero(~np.isnan(positions[:, column]))
+    distributions: list[Any] = [
+        trials[row].distributions[parameter.name] for row in trial_rows.tolist()
+    ]
+    if not all(hasattr(distribution, "low") for distribution in distributions):
+        return None
+    ranges = [(distribution.low, distribution.high) for distribution in distributions]
+    ends = np.array(ranges, np.float64)
+    range_ids = np.unique(ends, axis=0, return_inverse=True)[1].ravel()
+    return _RangeHistory(column, trial_rows, positions[trial_rows], distributions, ends, range_ids)
 
 
-def _n_switches(kinds: Ints) -> int:
-    return int(np.count_nonzero(np.diff(kinds)))
+def _branches_by_choice(parameters: Sequence[Parameter], history: _RangeHistory) -> Ints | None:
+    """Return each trial's branch if one categorical decides the range, and else None.
 
-
-def _follows_time(kinds: Ints) -> bool:
-    """Workers that restart one by one make the old and the new range alternate for a while."""
-    n_changes = len(np.unique(kinds)) - 1
-    is_seldom = n_changes <= max(2, len(kinds) / 5)
-    return is_seldom and _n_switches(kinds) <= n_changes + min(12 * n_changes, len(kinds) / 8)
-
-
-def _by_choice(parameters: Sequence[Parameter], positions: Floats, kinds: Ints) -> Ints | None:
-    """Branches of one categorical, within each of which the range changes with time at most."""
-    for parameter, choices in zip(parameters, positions.T, strict=True):
+    Within a choice the range may still change over time. Choices that end with the same range are
+    one branch.
+    """
+    for parameter, choices in zip(parameters, history.positions.T, strict=True):
         if not isinstance(parameter, Categorical):
             continue
-        places = np.unique(choices, return_inverse=True)[1]
-        each = [kinds[places == place] for place in range(places.max() + 1)]
-        if all(map(_follows_time, each)) and 3 * sum(map(_n_switches, each)) < _n_switches(kinds):
-            branches = np.unique([own[-1] for own in each], return_inverse=True)[1]
-            if 0 < branches.max() < _MOST_BRANCHES:
-                return branches[places]
+        _, choice_ids = np.unique(choices, return_inverse=True)
+        ranges_by_choice = [
+            history.range_ids[choice_ids == choice_id] for choice_id in range(choice_ids.max() + 1)
+        ]
+        if not all(map(_follows_time, ranges_by_choice)):
+            continue
+        n_switches_left = sum(map(_count_switches, ranges_by_choice))
+        if _SWITCHES_RATIO * n_switches_left >= _count_switches(history.range_ids):
+            continue
+        latest_ranges = [range_ids[-1] for range_ids in ranges_by_choice]
+        _, branch_of_choice = np.unique(latest_ranges, return_inverse=True)
+        if 0 < branch_of_choice.max() < _MOST_BRANCHES:
+            return branch_of_choice[choice_ids]
     return None
 
 
-def _by_rule(
-    parameters: Sequence[Parameter], positions: Floats, kinds: Ints, column: int
-) -> Ints | None:
-    if kinds.max() >= _MOST_BRANCHES:
-        return None
-    parents = [c for c, parameter in enumerate(parameters) if parameter.varies and c != column]
-    rows = np.column_stack([p.codes(at) for p, at in zip(parameters, positions.T, strict=True)])
-    rules = (simplest_rule(parameters, rows, kinds == k, parents) for k in range(kinds.max() + 1))
-    return kinds if all(rules) else None
+def _find_bounds(history: _RangeHistory, numeric_columns: list[int]) -> list[Bound]:
+    """Return a bound for each end of the range that varies, or none if one of them has none."""
+    n_ranges = history.range_ids.max() + 1
+    if n_ranges <= 2:  # Two ranges are branches, or a change.
+        return []
+    lows, highs = history.ends.T
+    bounds = []
+    for is_upper, ends in ((False, lows), (True, highs)):
+        if not np.ptp(ends):
+            continue
+        bound = infer_bound(history.column, is_upper, ends, history.positions, numeric_columns)
+        if bound is None:
+            return []
+        bounds.append(bound)
+    return bounds
 
 
-def _bounds(column: int, ends: Floats, positions: Floats, numeric: list[int]) -> list[Bound]:
-    """Empty unless each end that varies has one."""
-    sides = [side for side in (0, 1) if np.ptp(ends[:, side])]
-    found = [infer_bound(column, bool(s), ends[:, s], positions, numeric) for s in sides]
-    bounds = [bound for bound in found if bound is not None]
-    return bounds if len(bounds) == len(sides) else []
+def _rows_with_a_new_range(history: _RangeHistory) -> Ints:
+    """Return the trial row in which each range but the first was first used, in order."""
+    _, first_uses = np.unique(history.range_ids, return_index=True)
+    return history.trial_rows[np.sort(first_uses)[1:]]
 
 
-def _split(found: Limits, column: int, rows: Ints, declared: list, branches: Ints) -> None:
-    whole, values = found.parameters[column], found.positions[rows, column]
-    assert isinstance(whole, Numeric)
-    parts, positions = [], np.full((len(found.positions), branches.max() + 1), np.nan)
-    for branch in range(branches.max() + 1):
-        own = np.flatnonzero(branches == branch)
-        positions[rows[own], branch] = values[own]
-        part = Numeric.of(whole.name, values[own], [declared[index] for index in own])
-        levels = part.levels if whole.levels is None else np.unique(values[own])
-        parts.append(replace(part, log=whole.log, levels=levels))
-    found.parameters[column] = parts[0]
-    found.parameters += parts[1:]
-    found.positions = np.hstack([found.positions, positions[:, 1:]])
-    found.positions[:, column] = positions[:, 0]
+def _has_a_rule_for_each_range(parameters: Sequence[Parameter], history: _RangeHistory) -> bool:
+    """Tell whether rules on the other parameters say which range each trial had."""
+    n_ranges = history.range_ids.max() + 1
+    if n_ranges > _MOST_BRANCHES:
+        return False
+    parents = [
+        column
+        for column, parameter in enumerate(parameters)
+        if parameter.varies and column != history.column
+    ]
+    codes = [
+        parameter.codes(positions)
+        for parameter, positions in zip(parameters, history.positions.T, strict=True)
+    ]
+    rows = np.column_stack(codes)
+    return all(
+        simplest_rule(parameters, rows, history.range_ids == range_id, parents) is not None
+        for range_id in range(n_ranges)
+    )
+
+
+def _split_into_branches(
+    explained: ExplainedRanges, history: _RangeHistory, branches: Ints
+) -> None:
+    """Give a number a column for each branch. The first branch keeps the number's own column."""
+    column = history.column
+    parameter = explained.parameters[column]
+    assert isinstance(parameter, Numeric)
+    values = history.positions[:, column]
+    n_branches = branches.max() + 1
+    branch_parameters = []
+    branch_positions = np.full((len(explained.positions), n_branches), np.nan)
+    for branch in range(n_branches):
+        members = np.flatnonzero(branches == branch)
+        branch_positions[history.trial_rows[members], branch] = values[members]
+        distributions = [history.distributions[member] for member in members]
+        in_branch = Numeric.of(parameter.name, values[members], distributions)
+        levels = in_branch.levels if parameter.levels is None else np.unique(values[members])
+        branch_parameters.append(replace(in_branch, log=parameter.log, levels=levels))
+
+    explained.parameters[column] = branch_parameters[0]
+    explained.parameters += branch_parameters[1:]
+    explained.positions = np.hstack([explained.positions, branch_positions[:, 1:]])
+    explained.positions[:, column] = branch_positions[:, 0]
+    explained.branched_names.append(parameter.name)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The addition of a parameter to the objective during the study, or its removal."""
+
+    is_added: bool
+    trial_number: int  # of the first trial that has an added one, or the last with a dropped one
+
+
+def find_edits(rows: Floats, columns: Sequence[int], trial_numbers: Ints) -> dict[int, Edit]:
+    """Return the edit of each of these columns that only the earlier or the later trials have."""
+    edits = {}
+    for column in columns:
+        is_present = ~np.isnan(rows[:, column])
+        if is_present[0] == is_present[-1] or not _follows_time(is_present.astype(np.intp)):
+            continue
+        is_added = bool(is_present[-1])
+        numbers_with_it = trial_numbers[is_present]
+        trial_number = numbers_with_it[0] if is_added else numbers_with_it[-1]
+        edits[column] = Edit(is_added, int(trial_number))
+    return edits
+
+
+def _follows_time(labels: Ints) -> bool:
+    """Tell whether the trials' labels come one after another, and do not alternate throughout.
+
+    Workers that restart one by one make the old and the new label alternate for a while, so some
+    further switches are allowed: at most one for every eight trials.
+    """
+    n_changes = len(np.unique(labels)) - 1
+    if n_changes > max(2, len(labels) / 5):
+        return False
+    n_further_switches = min(_MOST_SWITCHES_PER_CHANGE * n_changes, len(labels) / 8)
+    return _count_switches(labels) <= n_changes + n_further_switches
+
+
+def _count_switches(labels: Ints) -> int:
+    """Count the labels that differ from the one before."""
+    return int(np.count_nonzero(np.diff(labels)))

@@ -1,28 +1,32 @@
-"""Sentences on what reading a study left out."""
+"""The notes that tell which trials a dataset leaves out, and what is odd about its parameters."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from optuna_pdp._data.distributions import Edit
-from optuna_pdp._data.parameters import Categorical
+from optuna_pdp._data.parameters import Categorical, Parameter
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response
 from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import AVERAGE_OUT, KEEP_OUTLIERS, USE_PRUNED, Note, caution, info
 
-_MANY_STOPPED = 0.2
-_NUISANCE = re.compile(
+_MANY_STOPPED = 0.2  # of the trials; from here on, the reader is warned of survivorship bias
+
+# The names of parameters that nobody can choose, such as "seed", "model.random_state" or "cv_fold".
+_NUISANCE_NAME = re.compile(
     r"(^|[\W_])(seed|random_state)$|^(cv_?)?(fold|repeat|repetition|replicate)(_?(id|idx|index))?$",
     re.IGNORECASE,
 )
-_REASONS = {
+
+# Each reason for leaving a trial out, in the order of the note.
+_WORDS_BY_REASON = {
     "pruned": "pruned",
     "failed": "failed",
     "duplicate": "pruned as duplicates",
@@ -34,6 +38,7 @@ _REASONS = {
     "filtered": "rejected by trial_filter",
 }
 
+# On trials:
 LEFT_OUT = info("Left out {count:#trial} ({reasons:20}).")
 LEFT_OUT_INFINITE = caution(LEFT_OUT.template)
 _SURVIVORS = caution(
@@ -48,6 +53,8 @@ PENALTY = caution(
     "{count:#trial} at {values} taken for a penalty.",
     KEEP_OUTLIERS,
 )
+
+# On parameters:
 CONSTANT = info("Only one value was seen, so there is no curve and the importance is 0: {items}.")
 UNTRIED = info("No completed trial to model, so no value, for: {items}.")
 _MERGED = info("Stored by Optuna as an equal choice, and counted with it: {items}.")
@@ -62,75 +69,135 @@ LIKE_A_NUISANCE = info("Is {items} something that nobody can choose?", remedy=AV
 
 
 def left_out_notes(trials: Trials, response: Response) -> list[Note]:
-    lacking = ~np.isfinite(response.values)
-    why = np.where(np.isnan(response.values), "valueless", "infinite")
-    if response.kind != "report":
-        why = np.where(trials.states == "complete", why, trials.states)
-        why = np.where((why == "pruned") & trials.failed, "failed", why)
-    penalties = np.full(len(lacking), np.nan) if response.penalties is None else response.penalties
-    why = np.where(np.isnan(penalties), why, "failed")
-    left_out = Counter(why[lacking].tolist()) + Counter(trials.n_without_row)
-    notes = list(_penalty_notes(penalties))
-    if not left_out:
-        return notes
-    parts = [f"{left_out[key]:,} {reason}" for key, reason in _REASONS.items() if key in left_out]
-    parts = parts if len(parts) > 1 else [_REASONS[key] for key in left_out]
-    kind = LEFT_OUT_INFINITE if "infinite" in left_out else LEFT_OUT
-    notes.insert(0, kind(count=left_out.total(), reasons=parts))
-    stopped = {key: left_out[key] for key in ("pruned", "failed") if key in left_out}
-    n_stopped, n_kept = sum(stopped.values()), int(np.sum(~lacking))
-    share = n_stopped / max(1, n_stopped + n_kept)
-    if share >= _MANY_STOPPED and not response.is_probability:
-        how = " or ".join("were pruned" if key == "pruned" else key for key in stopped)
-        is_chosen = "pruned" in stopped and trials.options.pruned == "ignore"
-        notes.append((SURVIVORS_BY_CHOICE if is_chosen else _SURVIVORS)(share=share, how=how))
-    return notes
+    """Return the notes on the trials that have no finite value of this response.
 
-
-def _penalty_notes(penalties: Floats) -> Iterator[Note]:
-    if len(found := penalties[~np.isnan(penalties)]):
-        values = " or ".join(f"{value:.6g}" for value in np.unique(found))
-        yield PENALTY(count=len(found), values=values)
+    They give the counts by reason, then any penalties, then a warning if many trials were stopped.
+    """
+    n_left_out = _count_left_out(trials, response)
+    notes = [
+        _counts_note(n_left_out),
+        _penalty_note(response),
+        _survivors_note(trials, response, n_left_out),
+    ]
+    return [note for note in notes if note is not None]
 
 
 def space_notes(space: Space, rows: Floats, edits: Mapping[int, Edit]) -> list[Note]:
-    parameters = space.parameters
+    """Return one note for each way in which some of the parameters are not modelled as usual."""
+    names = space.names
     modelled = [
-        parameters[column] for columns in space.columns_by_name.values() for column in columns
+        space.parameters[column] for columns in space.columns_by_name.values() for column in columns
     ]
-    subjects = {
-        CONSTANT: [f"{p.name} = {p.label(p.grid(2)[0])}" for p in modelled if not p.varies],
-        UNTRIED: [text for p in modelled if isinstance(p, Categorical) for text in _untried(p)],
-        _MERGED: [
-            f"{p.name} = {text}"
-            for p in parameters
-            if isinstance(p, Categorical)
-            for text in p.merged
-        ],
-        IRREGULAR: [
-            f"{parameters[c].name} ({np.isfinite(rows[:, c]).sum():,} of {len(rows):,})"
-            for c in space.irregular
-            if c not in edits
-        ],
-        _ADDED: [
-            f"{parameters[c].name} (from trial {e.number})" for c, e in edits.items() if e.is_added
-        ],
-        DROPPED: [
-            f"{parameters[c].name} (up to trial {e.number})"
-            for c, e in edits.items()
-            if not e.is_added
-        ],
-        _UNMODELLED: [
-            parameters[c].name for c in space.unmodelled if parameters[c].name not in space.nuisance
-        ],
+    constant = []
+    like_a_nuisance = []
+    for parameter in modelled:
+        if not parameter.varies:
+            only_position = parameter.grid(2)[0]
+            constant.append(f"{parameter.name} = {parameter.label(only_position)}")
+        elif _NUISANCE_NAME.search(parameter.name):
+            like_a_nuisance.append(parameter.name)
+
+    irregular = []
+    for column in space.irregular:
+        if column not in edits:
+            n_present = np.isfinite(rows[:, column]).sum()
+            irregular.append(f"{names[column]} ({n_present:,} of {len(rows):,})")
+
+    added = []
+    dropped = []
+    for column, edit in edits.items():
+        if edit.is_added:
+            added.append(f"{names[column]} (from trial {edit.trial_number})")
+        else:
+            dropped.append(f"{names[column]} (up to trial {edit.trial_number})")
+
+    unmodelled = [names[column] for column in space.unmodelled]
+    items_by_kind = {
+        CONSTANT: constant,
+        UNTRIED: list(_untried_choices(modelled)),
+        _MERGED: list(_merged_choices(space.parameters)),
+        IRREGULAR: irregular,
+        _ADDED: added,
+        DROPPED: dropped,
+        _UNMODELLED: [name for name in unmodelled if name not in space.nuisance],
         _AVERAGED_OUT: list(space.nuisance),
-        LIKE_A_NUISANCE: [p.name for p in modelled if p.varies and _NUISANCE.search(p.name)],
+        LIKE_A_NUISANCE: like_a_nuisance,
     }
-    return [kind(items=items) for kind, items in subjects.items() if items]
+    return [kind(items=items) for kind, items in items_by_kind.items() if items]
 
 
-def _untried(parameter: Categorical) -> Iterator[str]:
-    for position in np.flatnonzero(np.isnan(parameter.code_of_position)):
-        yield f"{parameter.name} = {parameter.labels[position]}"
-    if parameter.n_unlisted:
-        yield f"{parameter.n_unlisted:,} choices of {parameter.name}"
+def _count_left_out(trials: Trials, response: Response) -> Counter[str]:
+    """Count the study's trials that have no finite value, by the keys of `_WORDS_BY_REASON`."""
+    reasons = np.where(np.isnan(response.values), "valueless", "infinite")
+    if response.kind != "report":  # A trial may have a report, however it ended.
+        reasons = np.where(trials.states == "complete", reasons, trials.states)
+        reasons = np.where((reasons == "pruned") & trials.failed, "failed", reasons)
+    if response.penalties is not None:
+        reasons = np.where(np.isnan(response.penalties), reasons, "failed")
+    is_left_out = ~np.isfinite(response.values)
+    return Counter(reasons[is_left_out].tolist()) + Counter(trials.n_without_row)
+
+
+def _counts_note(n_left_out: Counter[str]) -> Note | None:
+    """Return the note on how many trials were left out and why, if any were."""
+    if not n_left_out:
+        return None
+    if len(n_left_out) == 1:
+        reasons = [_WORDS_BY_REASON[reason] for reason in n_left_out]
+    else:
+        reasons = [
+            f"{n_left_out[reason]:,} {words}"
+            for reason, words in _WORDS_BY_REASON.items()
+            if reason in n_left_out
+        ]
+    kind = LEFT_OUT_INFINITE if "infinite" in n_left_out else LEFT_OUT
+    return kind(count=n_left_out.total(), reasons=reasons)
+
+
+def _penalty_note(response: Response) -> Note | None:
+    """Return the note on the values that were taken for penalties, if any were."""
+    if response.penalties is None:
+        return None
+    penalties = response.penalties[~np.isnan(response.penalties)]
+    if not len(penalties):
+        return None
+    values = " or ".join(f"{value:.6g}" for value in np.unique(penalties))
+    return PENALTY(count=len(penalties), values=values)
+
+
+def _survivors_note(trials: Trials, response: Response, n_left_out: Counter[str]) -> Note | None:
+    """Return the warning that the curves describe the survivors, if many trials were stopped."""
+    n_pruned = n_left_out["pruned"]
+    n_failed = n_left_out["failed"]
+    n_stopped = n_pruned + n_failed
+    n_kept = int(np.isfinite(response.values).sum())
+    stopped_fraction = n_stopped / max(1, n_stopped + n_kept)
+    if stopped_fraction < _MANY_STOPPED or response.is_probability:
+        return None
+    endings = []
+    if n_pruned:
+        endings.append("were pruned")
+    if n_failed:
+        endings.append("failed")
+    is_by_choice = n_pruned > 0 and trials.options.pruned == "ignore"
+    kind = SURVIVORS_BY_CHOICE if is_by_choice else _SURVIVORS
+    return kind(share=stopped_fraction, how=" or ".join(endings))
+
+
+def _untried_choices(parameters: Iterable[Parameter]) -> Iterator[str]:
+    """Name each choice that no modelled trial took, or count them where they are too many."""
+    for parameter in parameters:
+        if not isinstance(parameter, Categorical):
+            continue
+        for position in np.flatnonzero(np.isnan(parameter.code_of_position)):
+            yield f"{parameter.name} = {parameter.labels[position]}"
+        if parameter.n_unlisted:
+            yield f"{parameter.n_unlisted:,} choices of {parameter.name}"
+
+
+def _merged_choices(parameters: Iterable[Parameter]) -> Iterator[str]:
+    """Name each choice that Optuna stores as an equal one."""
+    for parameter in parameters:
+        if isinstance(parameter, Categorical):
+            for choice in parameter.merged:
+                yield f"{parameter.name} = {choice}"

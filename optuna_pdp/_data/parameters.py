@@ -1,14 +1,14 @@
-"""A numeric parameter: its scale, its legal values and its grid.
+"""One parameter, numeric or categorical: its axis, its legal values, and its codes.
 
-A *position* is where a value is drawn, here the number itself. A *code* is what a surrogate
-sees, here the observed range scaled to [0, 1]. NaN stands for an absent parameter in both.
+A value has two numeric forms, and NaN stands for an absent parameter in both:
 
-A categorical parameter: its choices, their labels and their order.
+| Form       | Use                   | `Numeric`                        | `Categorical`         |
+|------------|-----------------------|----------------------------------|-----------------------|
+| *position* | where it is drawn     | the number itself                | its place on the axis |
+| *code*     | what a surrogate sees | the range seen, scaled to [0, 1] | 0, 1, 2, ...          |
 
-A choice's *position* is its place on the axis. Its *code* numbers the choices from that of the best
-trial on, so that no surrogate can depend on the order in which they were declared or tried.
-
-How far a declared range may be moved out, without passing what looks like a natural limit.
+Choices are coded from that of the best trial on, so that no surrogate can depend on the order in
+which they were declared or tried. Both classes have the same methods for converting and sampling.
 """
 
 from __future__ import annotations
@@ -29,50 +29,61 @@ from optuna_pdp._utils.checks import MAX_CHOICES
 from optuna_pdp._utils.messages import SELECT_FEWER, InputError
 from optuna_pdp._utils.text import digits_across, digits_apart, number_label, numbered_if_equal
 
-_QUADRATURE_NODES = 128
+ABSENT = object()  # None is a legal choice, so it cannot mark a trial without the parameter
+
+_STEP_ROUNDING = 1e-6  # in steps; a value this near to a step is on it, but for rounding
+_CODE_DECIMALS = 13  # so that values which differ only by rounding get one code
+_QUADRATURE_NODES = 128  # bounds the cost of an integral over one number
+_MOST_UNTRIED_SHOWN = 30  # more untried choices would crowd the axis, and are only counted
+_WIDENING = 0.5  # how far each end of a range moves out, as a fraction of it on its own scale
+_MOST_WIDENING_FACTOR = 10.0  # keeps an end within a decade, on a log scale or on its way to zero
 
 
 @dataclass(frozen=True, eq=False)
 class Numeric:
+    """A float or integer parameter, with the range that the trials cover."""
+
     name: str
-    low: float
-    high: float
-    declared: tuple[float, float]
+    low: float  # the smallest value seen, which has the code 0
+    high: float  # the largest, which has the code 1
+    declared: tuple[float, float]  # the range that holds all of its distributions
     log: bool
     integer: bool
-    step: float | None
+    step: float | None  # if all of its distributions have the same steps
     origin: float  # one legal value, from which `step` counts
     levels: Floats | None  # the values seen, on a grid or where the steps changed in the study
     distribution: Any  # the latest
-    has_one_range: bool
+    has_one_range: bool  # all of its distributions have the same ends
     given_as_integers: frozenset[int] = frozenset()  # among floats, as the 2 of [0.5, 1.0, 2]
 
     @classmethod
     def of(cls, name: str, seen: Floats, distributions: Sequence[Any]) -> Numeric:
-        """Merge the distributions that `name` had, latest last, with the values it took."""
+        """Merge the distributions that `name` had, latest last, with the values that it took."""
         latest = distributions[-1]
-        stepped = all(d.step is not None for d in distributions)
-        one_lattice = stepped and all(
-            d.step == latest.step and abs(math.remainder((d.low - latest.low) / d.step, 1)) < 1e-6
-            for d in distributions
+        is_stepped = all(distribution.step is not None for distribution in distributions)
+        has_same_steps = is_stepped and all(
+            _have_same_steps(distribution, latest) for distribution in distributions
         )
-        low, high = float(seen.min()), float(seen.max())
+        ranges = [(distribution.low, distribution.high) for distribution in distributions]
+        smallest = float(seen.min())
         return cls(
             name=name,
-            low=low,
-            high=high,
-            declared=(min(d.low for d in distributions), max(d.high for d in distributions)),
-            log=any(d.log for d in distributions) and low > 0,
-            integer=all(isinstance(d, IntDistribution) for d in distributions),
-            step=latest.step if one_lattice else None,
+            low=smallest,
+            high=float(seen.max()),
+            declared=(min(low for low, _ in ranges), max(high for _, high in ranges)),
+            log=any(distribution.log for distribution in distributions) and smallest > 0,
+            integer=all(
+                isinstance(distribution, IntDistribution) for distribution in distributions
+            ),
+            step=latest.step if has_same_steps else None,
             origin=latest.low,
-            levels=np.unique(seen) if stepped and not one_lattice else None,
+            levels=np.unique(seen) if is_stepped and not has_same_steps else None,
             distribution=latest,
-            has_one_range=len({(d.low, d.high) for d in distributions}) == 1,
+            has_one_range=len(set(ranges)) == 1,
         )
 
     def narrowed(self, seen: Floats) -> Numeric:
-        """The same axis, with codes and grids that span only these positions."""
+        """Return the same axis, with codes and grids that span only these positions."""
         if not len(seen):
             return replace(self, high=self.low)
         levels = None if self.levels is None else np.unique(seen)
@@ -80,11 +91,13 @@ class Numeric:
 
     @property
     def varies(self) -> bool:
+        """Whether it took more than one value."""
         # One stepped value can be stored as both 0.3 and 0.30000000000000004.
         return self.high - self.low > 1e-15 * max(abs(self.low), abs(self.high))
 
     @property
     def discrete(self) -> bool:
+        """Whether it has steps or levels, and not every value of its range."""
         return self.step is not None or self.levels is not None
 
     @property
@@ -93,36 +106,42 @@ class Numeric:
         knows_steps = hasattr(self.distribution, "step") and self.step == self.distribution.step
         return self.levels is not None and not knows_steps
 
-    def positions(self, values: Sequence[Any]) -> Floats:
-        return finite_numbers(values)
-
-    def codes(self, positions: Floats) -> Floats:
-        """Values outside a logarithm's domain get NaN."""
-        if not self.varies:
-            return positions * 0.0
-        start, end = self._warp(np.array([self.low, self.high]))
-        return np.round((self._warp(positions) - start) / (end - start), 13)
-
-    def position_of_code(self, codes: Floats) -> Floats:
-        start, end = self._warp(np.array([self.low, self.high]))
-        warped = start + codes * (end - start)
-        return np.exp(warped) if self.log else warped
-
-    def value(self, position: float) -> Any:
-        whole = self.integer and float(position).is_integer()
-        return int(position) if whole or position in self.given_as_integers else float(position)
-
     @cached_property
     def digits(self) -> int:
-        """Enough to tell its values apart, and a bound such as 0.99999 from 1."""
+        """The significant digits that tell its values apart, and an end such as 0.99999 from 1."""
         fewest = digits_across(self.low, self.high)
         return max(digits_apart([end, 1.0], fewest) for end in self.declared)
 
+    def positions(self, values: Sequence[Any]) -> Floats:
+        """Return the positions of a user's values, with NaN for any that is no finite number."""
+        return finite_numbers(values)
+
+    def codes(self, positions: Floats) -> Floats:
+        """Return the codes of these positions, with NaN for any outside a logarithm's domain."""
+        if not self.varies:
+            return positions * 0.0  # NaN stays.
+        start, end = self._on_scale(np.array([self.low, self.high]))
+        return np.round((self._on_scale(positions) - start) / (end - start), _CODE_DECIMALS)
+
+    def position_of_code(self, codes: Floats) -> Floats:
+        """Return the positions of these codes, without moving them to legal values."""
+        start, end = self._on_scale(np.array([self.low, self.high]))
+        on_scale = start + codes * (end - start)
+        return np.exp(on_scale) if self.log else on_scale
+
+    def value(self, position: float) -> Any:
+        """Return the value at a position, as the int or float that the objective would get."""
+        is_integer = self.integer and float(position).is_integer()
+        if is_integer or position in self.given_as_integers:
+            return int(position)
+        return float(position)
+
     def label(self, position: float) -> str:
+        """Return the value at a position as text."""
         return number_label(self.value(position), self.digits)
 
     def grid(self, size: int) -> Floats:
-        """At most `size` distinct legal positions, from the smallest seen to the largest."""
+        """Return at most `size` distinct legal positions, from the smallest seen to the largest."""
         if not self.varies:
             return np.array([self.low])
         if self.levels is not None and len(self.levels) <= size:
@@ -132,83 +151,77 @@ class Numeric:
         else:
             inner = self.position_of_code(np.linspace(0, 1, size))[1:-1]
         inner = self._snap(inner)
-        margin = 1e-6 * (self.step or 0)
+        margin = _STEP_ROUNDING * (self.step or 0)
         inner = inner[(inner > self.low + margin) & (inner < self.high - margin)]
-        return np.unique([self._tidy(end) for end in (self.low, self.high)] + list(inner))
+        ends = [self._without_rounding_error(self.low), self._without_rounding_error(self.high)]
+        return np.unique([*ends, *inner])
+
+    def legal(self, positions: Floats) -> Floats:
+        """Return the nearest positions that the objective accepts, also between a grid's levels."""
+        declared_low, declared_high = self.declared
+        snapped = self._snap(positions, to_levels=self.keeps_to_levels)
+        return np.clip(snapped, min(declared_low, self.low), max(declared_high, self.high))
 
     def from_uniform(self, uniform: Floats) -> Floats:
-        """Codes of legal values, spread evenly over the scaled range."""
+        """Turn numbers in [0, 1] into the codes of legal values, spread evenly over the scale."""
         if not self.varies:
             return uniform * 0.0
         if not self.discrete:
             return uniform
         if self.levels is not None:
-            return self.codes(
-                self.levels.take((uniform * len(self.levels)).astype(int), mode="clip")
-            )
-        # Half a step beyond each end gives the end values their full share.
-        half = (self.step or 0) / 2
-        start, end = self.codes(np.array([self.low - half, self.high + half]))
+            indices = (uniform * len(self.levels)).astype(int)
+            return self.codes(self.levels.take(indices, mode="clip"))
+        # Half a step beyond each end gives the end values their full probability.
+        half_step = (self.step or 0) / 2
+        start, end = self.codes(np.array([self.low - half_step, self.high + half_step]))
         positions = self._snap(self.position_of_code(start + uniform * (end - start)))
         return self.codes(np.clip(positions, self.low, self.high))
 
-    def legal(self, positions: Floats) -> Floats:
-        """The nearest positions that the objective accepts, also between the levels of a grid."""
-        low, high = self.declared
-        snapped = self._snap(positions, to_levels=self.keeps_to_levels)
-        return np.clip(snapped, min(low, self.low), max(high, self.high))
-
     def quadrature(self) -> tuple[Floats, Floats]:
-        """Codes and weights that integrate over the distribution of `from_uniform`."""
-        few = self.discrete and len(self.grid(_QUADRATURE_NODES + 1)) <= _QUADRATURE_NODES // 2
-        size = 32 * _QUADRATURE_NODES if few else _QUADRATURE_NODES
-        codes = self.from_uniform((np.arange(size) + 0.5) / size)
-        nodes, counts = np.unique(codes, return_counts=True)
-        return nodes, counts / size
+        """Return the codes and weights that integrate over the distribution of `from_uniform`."""
+        has_few_values = (
+            self.discrete and len(self.grid(_QUADRATURE_NODES + 1)) <= _QUADRATURE_NODES // 2
+        )
+        # Equal codes are merged, so with few values a finer sample only makes the weights exact.
+        n_samples = 32 * _QUADRATURE_NODES if has_few_values else _QUADRATURE_NODES
+        midpoints = (np.arange(n_samples) + 0.5) / n_samples
+        nodes, counts = np.unique(self.from_uniform(midpoints), return_counts=True)
+        return nodes, counts / n_samples
 
-    def _warp(self, positions: Floats) -> Floats:
-        return np.log(np.where(positions > 0, positions, np.nan)) if self.log else positions
+    def _on_scale(self, positions: Floats) -> Floats:
+        """Return the positions, or on a log scale their logarithms, with NaN where none exists."""
+        if not self.log:
+            return positions
+        return np.log(np.where(positions > 0, positions, np.nan))
 
     def _snap(self, positions: Floats, to_levels: bool = True) -> Floats:
+        """Move each position to the nearest level, or else to the nearest step, if there is any."""
         if self.levels is not None and to_levels:
-            return self.levels[np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, positions)]
+            midpoints = (self.levels[1:] + self.levels[:-1]) / 2
+            return self.levels[np.searchsorted(midpoints, positions)]
         if self.step is None:
             return positions
-        snapped = self.origin + np.round((positions - self.origin) / self.step) * self.step
+        n_steps = np.round((positions - self.origin) / self.step)
+        snapped = self.origin + n_steps * self.step
         if self.integer:
             return snapped
-        return np.round(snapped, 11 - math.floor(math.log10(self.step)))
+        decimals = 11 - math.floor(math.log10(self.step))  # twelve significant digits of the step
+        return np.round(snapped, decimals)
 
-    def _tidy(self, position: float) -> float:
+    def _without_rounding_error(self, position: float) -> float:
         """Drop a stepped value's rounding error, but keep a value enqueued between steps."""
         snapped = float(self._snap(np.array([position]))[0])
-        return snapped if abs(snapped - position) <= 1e-6 * (self.step or 0) else position
-
-
-def finite_numbers(values: Sequence[Any]) -> Floats:
-    """The values as floats, with NaN for those that are no finite number."""
-    try:
-        numbers = np.array(values, dtype=float).reshape(len(values))
-    except (TypeError, ValueError):
-        numbers = np.array([as_number(value) for value in values])
-    return np.where(np.isfinite(numbers), numbers, np.nan)
-
-
-ABSENT = object()  # None is a legal choice, so it cannot mark a trial without the parameter
-_MOST_UNTRIED_SHOWN = 30
-
-
-class ObjectText(str):
-    """A choice that a file gives only as an object's text, such as "StandardScaler()"."""
-
-    __slots__ = ()
+        is_on_a_step = abs(snapped - position) <= _STEP_ROUNDING * (self.step or 0)
+        return snapped if is_on_a_step else position
 
 
 @dataclass(frozen=True, eq=False)
 class Categorical:
+    """A parameter with a list of choices. Only those that some trial took have a code."""
+
     name: str
     choices: tuple[Any, ...]  # by position, with those that no trial took
-    labels: tuple[str, ...]
+    labels: tuple[str, ...]  # by position, all different
     code_of_position: Floats  # NaN for a choice that was not taken
     n_unlisted: int  # untried choices that are too many for an axis
     merged: tuple[str, ...]  # choices that Optuna stores as an equal one, such as True beside 1
@@ -216,34 +229,44 @@ class Categorical:
 
     @classmethod
     def of(cls, name: str, seen: Sequence[Any], distributions: Sequence[Any]) -> Categorical:
-        declared = [choice for d in distributions for choice in getattr(d, "choices", ())]
+        """Merge the distributions that `name` had, latest last, with the values that it took."""
+        declared = {
+            choice_key(choice): choice
+            for distribution in distributions
+            for choice in getattr(distribution, "choices", ())
+        }
         taken = {choice_key(value): value for value in seen}
-        known = {choice_key(value): value for value in declared} | taken
-        numbers = {value for value in taken.values() if isinstance(value, (int, float))}
-        merged = [
-            key
-            for key, value in known.items()
-            if key not in taken and isinstance(value, (int, float)) and value in numbers
-        ]
-        untried = [key for key in known if key not in taken and key not in merged]
-        unlisted = untried if len(untried) > _MOST_UNTRIED_SHOWN else []
-        hidden = {*merged, *unlisted}
-        choices = _in_axis_order([value for key, value in known.items() if key not in hidden])
-        codes = {key: code for code, key in enumerate(taken)}
+        taken_numbers = {value for value in taken.values() if isinstance(value, (int, float))}
+        choice_by_key = declared | taken
+
+        merged_keys = []
+        untried_keys = []
+        for key, choice in choice_by_key.items():
+            if key in taken:
+                continue
+            if isinstance(choice, (int, float)) and choice in taken_numbers:
+                merged_keys.append(key)
+            else:
+                untried_keys.append(key)
+        unlisted_keys = untried_keys if len(untried_keys) > _MOST_UNTRIED_SHOWN else []
+
+        off_axis = {*merged_keys, *unlisted_keys}
+        on_axis = [choice for key, choice in choice_by_key.items() if key not in off_axis]
+        choices = _in_axis_order(on_axis)
+        code_by_key = {key: code for code, key in enumerate(taken)}
+        codes = [code_by_key.get(choice_key(choice), np.nan) for choice in choices]
         return cls(
             name=name,
             choices=choices,
             labels=_distinct_labels(choices),
-            code_of_position=np.array(
-                [codes.get(choice_key(value), np.nan) for value in choices], float
-            ),
-            n_unlisted=len(unlisted),
-            merged=tuple(repr(known[key]) for key in merged),
+            code_of_position=np.array(codes, float),
+            n_unlisted=len(unlisted_keys),
+            merged=tuple(repr(choice_by_key[key]) for key in merged_keys),
             distribution=distributions[-1],
         )
 
     def narrowed(self, seen: Floats) -> Categorical:
-        """The same axis, with codes only for the choices at these positions."""
+        """Return the same axis, with codes only for these positions, in their order."""
         taken, first_seen = np.unique(seen.astype(int), return_index=True)
         if len(taken) > MAX_CHOICES:
             raise InputError(
@@ -257,10 +280,12 @@ class Categorical:
 
     @property
     def n_codes(self) -> int:
+        """The number of choices that were taken, and at least 1."""
         return max(1, int(np.isfinite(self.code_of_position).sum()))
 
     @property
     def varies(self) -> bool:
+        """Whether it took more than one choice."""
         return self.n_codes > 1
 
     @property
@@ -268,47 +293,123 @@ class Categorical:
         return True
 
     def positions(self, values: Sequence[Any]) -> Floats:
-        # A number that is not a choice itself, such as 1.0, finds an equal choice, as in Optuna.
-        by_number = {c: i for i, c in enumerate(self.choices) if isinstance(c, (int, float))}
-        by_key = {choice_key(choice): i for i, choice in enumerate(self.choices)}
+        """Return the positions of a user's values, with NaN for any that is no choice.
 
-        def position(value: Any) -> float:
-            found = by_key.get(choice_key(value))
-            if found is None and isinstance(value, (int, float, np.number)):
-                found = by_number.get(value)  # type: ignore[arg-type]
-            return math.nan if found is None else found
+        A number that is not a choice itself, such as 1.0, finds an equal choice, as in Optuna.
+        """
+        position_by_key = {}
+        position_by_number: dict[Any, int] = {}
+        for position, choice in enumerate(self.choices):
+            position_by_key[choice_key(choice)] = position
+            if isinstance(choice, (int, float)):
+                position_by_number[choice] = position
 
-        return np.array([position(value) for value in values], float)
+        def position_of(value: Any) -> float:
+            position = position_by_key.get(choice_key(value))
+            if position is None and isinstance(value, (int, float, np.number)):
+                position = position_by_number.get(value)
+            return math.nan if position is None else position
+
+        return np.array([position_of(value) for value in values], float)
 
     def codes(self, positions: Floats) -> Floats:
+        """Return the codes of these positions, with NaN for a choice that was not taken."""
         codes = self.code_of_position[np.nan_to_num(positions).astype(int)]
         return np.where(np.isnan(positions), np.nan, codes)
 
     def position_of_code(self, codes: Floats) -> Floats:
-        return np.argsort(self.code_of_position)[codes.astype(int)].astype(float)
+        """Return the positions of these codes, of which none may be NaN."""
+        position_by_code = np.argsort(self.code_of_position)  # NaN sorts last.
+        return position_by_code[codes.astype(int)].astype(float)
 
     def value(self, position: float) -> Any:
+        """Return the choice at a position."""
         return self.choices[int(position)]
 
     def label(self, position: float) -> str:
+        """Return the choice at a position as text."""
         return self.labels[int(position)]
 
     def grid(self, size: int) -> Floats:
-        """Every choice that has a code, whatever the size."""
+        """Return the position of every choice that has a code, whatever the size."""
         return np.flatnonzero(np.isfinite(self.code_of_position)).astype(float)
 
     def legal(self, positions: Floats) -> Floats:
+        """Return the positions as they are, since every choice is legal."""
         return positions
 
     def from_uniform(self, uniform: Floats) -> Floats:
+        """Turn numbers in [0, 1] into codes, each as likely as the others."""
         return np.minimum(np.floor(uniform * self.n_codes), self.n_codes - 1)
 
     def quadrature(self) -> tuple[Floats, Floats]:
-        return np.arange(self.n_codes, dtype=float), np.full(self.n_codes, 1 / self.n_codes)
+        """Return all codes, and equal weights that sum to one."""
+        codes = np.arange(self.n_codes, dtype=float)
+        return codes, np.full(self.n_codes, 1 / self.n_codes)
+
+
+Parameter = Numeric | Categorical
+
+
+class ObjectText(str):
+    """A choice that a file gives only as an object's text, such as "StandardScaler()"."""
+
+    __slots__ = ()
+
+
+def widened(parameter: Numeric) -> tuple[float, float]:
+    """Return how far the declared range may be moved out, without passing a natural end.
+
+    Zero is such an end, and so is 1 for a fraction; a float only nears them. A count stops at 2,
+    below which many are invalid. The new ends lie on the parameter's steps.
+    """
+    low, high = parameter.declared
+    if not hasattr(parameter.distribution, "low"):  # It was declared as a list of choices.
+        return low, high
+    if parameter.log and low > 0:
+        factor = min((high / low) ** _WIDENING, _MOST_WIDENING_FACTOR)
+        new_low = low / factor
+        new_high = high * factor
+    else:
+        margin = _WIDENING * (high - low)
+        new_low = low - margin
+        new_high = high + margin
+
+    if parameter.integer:
+        new_low = math.floor(new_low)
+        new_high = math.ceil(new_high)
+        if low >= 0:
+            new_low = max(new_low, min(low, 2))
+        if high <= 0:
+            new_high = min(new_high, max(high, -1))
+    else:
+        if low >= 0:
+            new_low = max(new_low, low / _MOST_WIDENING_FACTOR)
+        if high <= 0:
+            new_high = min(new_high, high / _MOST_WIDENING_FACTOR)
+        if low >= 0 and high <= 1:
+            new_high = min(new_high, (1 + high) / 2)
+
+    if step := parameter.distribution.step:
+        new_low = low - _whole_steps(low - new_low, step) * step
+        new_high = high + _whole_steps(new_high - high, step) * step
+    return new_low, new_high
+
+
+def finite_numbers(values: Sequence[Any]) -> Floats:
+    """Return the values as floats, with NaN for those that are no finite number."""
+    try:
+        numbers = np.array(values, dtype=float).reshape(len(values))
+    except (TypeError, ValueError):
+        numbers = np.array([as_number(value) for value in values])
+    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def choice_key(value: Any) -> Hashable:
-    """Tells 1 from "1" and True, matches NaN with itself, and takes unhashable choices."""
+    """Return a key by which a choice can be looked up, even if it is not hashable itself.
+
+    The keys tell 1 from "1" and True, and match NaN with itself.
+    """
     if isinstance(value, str) or value is ABSENT:
         return value
     if isinstance(value, np.generic):
@@ -316,53 +417,37 @@ def choice_key(value: Any) -> Hashable:
     return (type(value).__name__, repr(value))
 
 
+def _whole_steps(distance: float, step: float) -> int:
+    """Count the steps that fit into a distance, with one that fails only by rounding."""
+    return math.floor(distance / step + 1e-9)
+
+
+def _have_same_steps(first: Any, second: Any) -> bool:
+    """Tell whether two stepped distributions have the same legal values where they overlap."""
+    if first.step != second.step:
+        return False
+    offset_in_steps = (first.low - second.low) / first.step
+    return abs(math.remainder(offset_in_steps, 1)) < _STEP_ROUNDING
+
+
 def _in_axis_order(choices: list[Any]) -> tuple[Any, ...]:
-    numeric = all(
-        isinstance(c, (int, float, np.number)) and not isinstance(c, bool) and c == c
-        for c in choices
-    )
-    return tuple(sorted(choices) if numeric else choices)
+    """Sort the choices if all are numbers, and else keep their order."""
+
+    def is_sortable(choice: Any) -> bool:
+        is_number = isinstance(choice, (int, float, np.number)) and not isinstance(choice, bool)
+        return is_number and choice == choice  # NaN has no place in an order.
+
+    if all(map(is_sortable, choices)):
+        return tuple(sorted(choices))
+    return tuple(choices)
 
 
 def _distinct_labels(choices: Sequence[Any]) -> tuple[str, ...]:
-    """Each choice as typed. Text is quoted only where it could be mistaken or missed."""
-    plain = [str(choice) for choice in choices]
-    counts = Counter(plain)
-    labels = [
-        f'"{text}"'
-        if isinstance(choice, str) and (counts[text] > 1 or not text or text != text.strip())
-        else text
-        for choice, text in zip(choices, plain, strict=True)
-    ]
+    """Label each choice as typed. Text is quoted only where it could be mistaken or missed."""
+    texts = [str(choice) for choice in choices]
+    counts = Counter(texts)
+    labels = []
+    for choice, text in zip(choices, texts, strict=True):
+        is_unclear = counts[text] > 1 or not text or text != text.strip()
+        labels.append(f'"{text}"' if isinstance(choice, str) and is_unclear else text)
     return numbered_if_equal(labels)
-
-
-_SHARE = 0.5  # of the range, on its own scale
-_MOST_FACTOR = 10.0
-
-
-def widened(parameter: Numeric) -> tuple[float, float]:
-    """Zero is a limit, and 1 for a fraction; a float only nears them. A count stops at 2, below
-    which many are invalid."""
-    low, high = parameter.declared
-    if not hasattr(parameter.distribution, "low"):
-        return low, high
-    if parameter.log and low > 0:
-        factor = min((high / low) ** _SHARE, _MOST_FACTOR)
-        lower, higher = low / factor, high * factor
-    else:
-        lower, higher = low - _SHARE * (high - low), high + _SHARE * (high - low)
-    if parameter.integer:
-        lower = max(math.floor(lower), min(low, 2)) if low >= 0 else math.floor(lower)
-        higher = min(math.ceil(higher), max(high, -1)) if high <= 0 else math.ceil(higher)
-    else:
-        lower = max(lower, low / _MOST_FACTOR) if low >= 0 else lower
-        higher = min(higher, high / _MOST_FACTOR) if high <= 0 else higher
-        higher = min(higher, (1 + high) / 2) if low >= 0 and high <= 1 else higher
-    if step := parameter.distribution.step:
-        lower = low - math.floor((low - lower) / step + 1e-9) * step
-        higher = high + math.floor((higher - high) / step + 1e-9) * step
-    return lower, higher
-
-
-Parameter = Numeric | Categorical

@@ -1,27 +1,32 @@
-"""A study's finished trials as arrays, read once for all of its targets."""
+"""Reads a study's ended trials into arrays, once for all of its targets."""
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._data.conditions import Bound, ShownRanges
-from optuna_pdp._data.distributions import read_limits, read_parameters, read_positions, with_scales
-from optuna_pdp._data.learning_curves import value_at
-from optuna_pdp._data.mixtures import REMAINDER, Mixture, find_mixtures
+from optuna_pdp._data.conditions import Bound, ObservedRanges
+from optuna_pdp._data.distributions import (
+    explain_ranges,
+    read_parameters,
+    read_positions,
+    with_scales,
+)
+from optuna_pdp._data.learning_curves import value_at, with_learning_curves
+from optuna_pdp._data.mixtures import Mixture, find_mixtures
 from optuna_pdp._data.outcomes import (
-    STATES,
+    STATE_NAMES,
     Outcomes,
+    find_never_ran,
     has_ended,
-    never_ran,
     read_outcomes,
-    with_learning_curves,
 )
 from optuna_pdp._data.parameters import Numeric, Parameter
 from optuna_pdp._data.snapshot import Snapshot
@@ -42,37 +47,41 @@ from optuna_pdp._utils.messages import USE_STEP, Note, caution, info
 TrialFilter = Callable[[FrozenTrial], bool]
 
 READS_REPORTS = info("The target reads only the completed trials' reports.", remedy=USE_STEP)
-_AT_A_STEP = caution(
-    "All values are those reported at step {step}, and not final results.", "Values at step {step}."
-)
 PLACEHOLDERS = caution(
     "This study ranks trials by people's preferences, so its values are placeholders and say "
     "nothing of the parameters.",
     "A preferential study: its values are placeholders.",
 )
+_AT_A_STEP = caution(
+    "All values are those reported at step {step}, and not final results.", "Values at step {step}."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """One row for each trial that ran and has ended. Columns and positions mean the same
-    for every target."""
+    """A study as arrays, with one row for each trial that ran and has ended.
+
+    Its columns and positions mean the same for every target.
+    """
 
     study_name: str
     options: FitOptions
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[Parameter, ...]  # by column; a name has several if its branches differ
     trial_numbers: Ints
     outcomes: Outcomes
-    positions: Floats
-    feasible: Bools
+    positions: Floats  # (trials, parameters), with NaN where a trial lacks one
+    feasible: Bools  # it keeps all of the study's constraints
+    # How the parameters' ranges vary:
     bounds: tuple[Bound, ...]
     mixtures: tuple[Mixture, ...]
-    unexplained: dict[int, ShownRanges]  # the columns whose range varies by no known rule
-    moves: dict[int, list[int]]  # the columns whose range changed, by trial number
-    # Of the completed trials:
+    unexplained: dict[int, ObservedRanges]  # by column, the ranges that vary by no known rule
+    moves: dict[int, list[int]]  # by trial number, the columns whose range changed there
+    # The results. All but the constraints are those of the completed trials alone:
     objectives: tuple[Response, ...]
     constraints: dict[str, Response]
-    attributes: dict[str, Response]
+    attributes: dict[str, Response]  # the numeric user attributes
     durations: Response
+    # About the study as a whole:
     notes: tuple[Note, ...]
     n_without_row: dict[str, int]  # by the reason, such as "running" or "duplicate"
     pending: tuple[Mapping[str, Any], ...]  # the parameters of running and waiting trials
@@ -82,98 +91,91 @@ class Trials:
     row_names: dict[int, str]  # by trial number, where a table has its own
 
     def label(self, number: int) -> str:
-        """What advice calls a trial: "trial 4", or "run-07" as its table does."""
+        """Return what advice calls a trial: "trial 4", or "run-07" as its table does."""
         return self.row_names.get(number, f"trial {number}")
 
     @property
     def states(self) -> NDArray[np.str_]:
+        """Each trial's state: "complete", "pruned" or "failed"."""
         return self.outcomes.states
 
     @property
     def failed(self) -> Bools:
+        """Which trials cannot finish, whatever their state."""
         return self.outcomes.failed
 
-    def indicator(self, which: str) -> Response:
-        """1 where a trial "failed", or was "pruned"; 0 where it is known not to have."""
-        is_pruned = self.states == "pruned"
-        values = np.where(self.failed & ~is_pruned, np.nan, is_pruned)
-        if which == "failed":
+    def indicator(self, outcome: str) -> Response:
+        """Return the response that is 1 where a trial "failed", or was "pruned".
+
+        It is 0 where a trial is known not to have that outcome, and NaN where the other outcome
+        came first and hides it.
+        """
+        if outcome == "failed":
             values = np.where(self.outcomes.is_censored, np.nan, self.failed)
+        else:
+            is_pruned = self.states == "pruned"
+            values = np.where(self.failed & ~is_pruned, np.nan, is_pruned)
         return Response(
-            BUILT_IN[which].name,
-            "minimize",
-            values,
-            "probability",
-            penalties=np.fmax.reduce(self.outcomes.penalties, axis=1),
+            name=BUILT_IN[outcome].name,
+            direction="minimize",
+            values=values,
+            kind="probability",
+            penalties=self.outcomes.any_penalty,
         )
 
 
 def read_trials(
     snapshot: Snapshot, options: FitOptions, trial_filter: TrialFilter | None = None
 ) -> Trials:
-    finished, pending, void = [], [], never_ran(snapshot)
-    n_without_row: Counter[str] = Counter()
-    for trial in snapshot.trials:
-        if not has_ended(trial):
-            pending.append({**trial.system_attrs.get("fixed_params", {}), **trial.params})
-        if trial.number in void:
-            n_without_row[void[trial.number]] += 1
-        elif trial_filter is not None and not _passes(trial_filter, trial):
-            n_without_row["filtered"] += 1
-        elif has_ended(trial):
-            finished.append(trial)
-        else:
-            n_without_row[STATES[trial.state]] += 1
-    parameters = read_parameters(finished)
-    positions = read_positions(parameters, finished)
-    is_complete = np.array([trial.state == TrialState.COMPLETE for trial in finished], dtype=bool)
-    mixtures = (
-        _mixtures(parameters, positions, finished, is_complete) if snapshot.is_from_a_table else []
-    )
-    if remainders := {mixture.remainder for mixture in mixtures if mixture.is_parameter}:
-        kept = [column for column, p in enumerate(parameters) if p.name not in remainders]
-        parameters, positions = [parameters[column] for column in kept], positions[:, kept]
+    """Read the trials that ran, have ended and pass the filter into arrays."""
+    ended, pending, n_without_row = _select_trials(snapshot, trial_filter)
+
+    parameters = read_parameters(ended)
+    positions = read_positions(parameters, ended)
+    mixtures = []
+    if snapshot.is_from_a_table:
+        mixtures = _read_mixtures(parameters, positions, ended)
+        parameters, positions = _without_remainders(parameters, positions, mixtures)
+    scales = dict(options.scales)
     if parameters:
-        named = [*options.nuisance, *dict(options.scales)]
-        check_known(named, [parameter.name for parameter in parameters])
-    parameters, positions, grid_notes = with_scales(parameters, positions, dict(options.scales))
-    limits = read_limits(parameters, positions, finished)
-    outcomes = read_outcomes(snapshot, finished, positions, options)
-    values, penalties = outcomes.values, outcomes.penalties
-    is_sound = (outcomes.states == "complete") & np.isnan(penalties).all(axis=1)
-    objectives = [objective_target(snapshot, index) for index in range(values.shape[1])]
-    constraints, feasible, constraint_notes = read_constraints(finished)
-    seconds = np.array([BUILT_IN["duration"].read(trial) for trial in finished], dtype=float)
+        check_known([*options.nuisance, *scales], [parameter.name for parameter in parameters])
+    parameters, positions, grid_notes = with_scales(parameters, positions, scales)
+    ranges = explain_ranges(parameters, positions, ended)
+    bounds = list(ranges.bounds)
+    for mixture in mixtures:
+        bounds += mixture.bounds(ranges.parameters)
+
+    outcomes = read_outcomes(snapshot, ended, positions, options)
+    has_results = (outcomes.states == "complete") & np.isnan(outcomes.any_penalty)
+    constraints = read_constraints(ended)
+    seconds = np.array([BUILT_IN["duration"].read(trial) for trial in ended], dtype=float)
     return Trials(
         study_name=snapshot.name,
         options=options,
-        parameters=tuple(limits.parameters),
-        trial_numbers=np.array([trial.number for trial in finished], dtype=np.intp),
+        parameters=tuple(ranges.parameters),
+        trial_numbers=np.array([trial.number for trial in ended], dtype=np.intp),
         outcomes=outcomes,
-        positions=limits.positions,
-        feasible=feasible,
-        bounds=(*limits.bounds, *(b for one in mixtures for b in one.bounds(limits.parameters))),
+        positions=ranges.positions,
+        feasible=constraints.feasible,
+        bounds=tuple(bounds),
         mixtures=tuple(mixtures),
-        unexplained=limits.unexplained,
-        moves=limits.moves,
-        objectives=tuple(
-            Response(target.name, target.direction, column, "objective", penalties=own)
-            for target, column, own in zip(objectives, values.T, penalties.T, strict=True)
-        ),
-        constraints=constraints,
-        attributes=_read_attributes(finished, is_sound),
-        durations=Response("duration", "minimize", np.where(is_sound, seconds, np.nan)),
+        unexplained=ranges.unexplained,
+        moves=ranges.changes,
+        objectives=_objective_responses(snapshot, outcomes),
+        constraints=constraints.responses,
+        attributes=_read_attributes(ended, has_results),
+        durations=Response("duration", "minimize", np.where(has_results, seconds, np.nan)),
         notes=(
             *snapshot.table_notes,
-            *(REMAINDER(**vars(mixture)) for mixture in mixtures),
+            *(mixture.note() for mixture in mixtures),
             *outcomes.notes,
             *grid_notes,
-            *limits.notes,
-            *constraint_notes,
+            *ranges.notes(),
+            *constraints.notes,
         ),
         n_without_row=dict(n_without_row),
         pending=tuple(pending),
-        baseline=next((t.params for t in finished[:1] if _is_enqueued_first(t)), None),
+        baseline=_enqueued_baseline(ended),
         is_chronological=snapshot.is_chronological,
         is_from_a_table=snapshot.is_from_a_table,
         row_names=snapshot.row_names(),
@@ -181,75 +183,76 @@ def read_trials(
 
 
 def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Response:
+    """Read one target's value in each row of `trials`.
+
+    The values are those of the completed trials. For an objective, stopped trials get theirs from
+    their reports, unless the options say otherwise.
+    """
     if target.kind in ("failed", "pruned"):
         return replace(trials.indicator(target.kind), name=target.name)
-    by_number = {trial.number: trial for trial in snapshot.trials}
-    frozen = [by_number[number] for number in trials.trial_numbers.tolist()]
+    trial_by_number = {trial.number: trial for trial in snapshot.trials}
+    frozen_trials = [trial_by_number[number] for number in trials.trial_numbers.tolist()]
     if trials.options.step is not None:
-        return _reported(frozen, target, trials.options.step)
+        return _response_at_step(frozen_trials, target, trials.options.step)
+
     penalties = _penalties_of(trials, target)
-    values = np.full(len(frozen), np.nan)
-    complete = (trials.states == "complete") & np.isnan(penalties)
-    values[complete] = [target.value(frozen[row]) for row in np.flatnonzero(complete).tolist()]
+    readable_rows = np.flatnonzero((trials.states == "complete") & np.isnan(penalties))
+    values = np.full(len(frozen_trials), np.nan)
+    values[readable_rows] = [target.value(frozen_trials[row]) for row in readable_rows.tolist()]
     if target.kind == "constraint":
+        # `trials` has the notes on every constraint already.
         return replace(constraint_response(target.name, values), notes=())
     response = Response(
-        target.name,
-        target.direction,
-        values,
-        target.kind,
+        name=target.name,
+        direction=target.direction,
+        values=values,
+        kind=target.kind,
         penalties=penalties,
         objective_index=target.index,
     )
     if target.kind != "objective":
         return replace(response, notes=(READS_REPORTS(),)) if target.reads_reports else response
     if snapshot.is_preferential:
-        return replace(response, values=0 * values, kind="placeholder", notes=(PLACEHOLDERS(),))
+        zeros = 0 * values  # NaN stays.
+        return replace(response, values=zeros, kind="placeholder", notes=(PLACEHOLDERS(),))
     if trials.options.pruned == "ignore" or (trials.states == "complete").all():
         return response
-    return with_learning_curves(response, [t.intermediate_values for t in frozen], trials.outcomes)
+    reports = [trial.intermediate_values for trial in frozen_trials]
+    return with_learning_curves(response, reports, trials.states, trials.failed)
 
 
-def _mixtures(
-    parameters: Sequence[Parameter], positions: Floats, trials: Sequence[FrozenTrial], rows: Bools
-) -> list[Mixture]:
-    """Among the numbers of these rows, in the order of the table's columns."""
-    numbers = {
-        p.name: x
-        for p, x in zip(parameters, positions[rows].T, strict=True)
-        if isinstance(p, Numeric)
-    }
-    names = (name for row in np.flatnonzero(rows)[:1] for name in trials[row].params)
-    attributes = {name: own.values[rows] for name, own in _read_attributes(trials, rows).items()}
-    return find_mixtures({name: numbers[name] for name in names if name in numbers}, attributes)
+class _Selection(NamedTuple):
+    """The trials that get a row, and what is known of the others."""
+
+    ended: list[FrozenTrial]
+    pending: list[Mapping[str, Any]]  # the parameters of running and waiting trials, even filtered
+    n_without_row: Counter[str]  # by the reason
 
 
-def _penalties_of(trials: Trials, target: Target) -> Floats:
-    """By trial, the penalty that makes its value of this target worthless, or NaN."""
-    if target.index is not None:
-        return trials.outcomes.penalties[:, target.index]
-    if target.kind == "constraint":  # A penalty often comes with a true violation.
-        return np.full(len(trials.states), np.nan)
-    return np.fmax.reduce(trials.outcomes.penalties, axis=1)
-
-
-def _reported(frozen: Sequence[FrozenTrial], target: Target, step: int) -> Response:
-    if target.kind != "objective":
-        raise ValueError("A step applies to the objective's reports. Drop the target or the step.")
-    values = np.array([value_at(trial.intermediate_values, step) for trial in frozen], dtype=float)
-    if frozen and np.isnan(values).all():
-        steps = [known for trial in frozen for known in trial.intermediate_values]
-        remedy = f"Give one from {min(steps)} to {max(steps)}" if steps else "Drop the step"
-        raise ValueError(f"No trial reported a value at step {step}. {remedy}.")
-    name, notes = f"{target.name} at step {step}", (_AT_A_STEP(step=step),)
-    return Response(name, target.direction, values, "report", notes=notes)
-
-
-def _is_enqueued_first(trial: FrozenTrial) -> bool:
-    return trial.number == 0 and "fixed_params" in trial.system_attrs
+def _select_trials(snapshot: Snapshot, trial_filter: TrialFilter | None) -> _Selection:
+    """Pick the trials that ran, have ended and pass the filter, and count the others."""
+    never_ran = find_never_ran(snapshot)
+    ended = []
+    pending: list[Mapping[str, Any]] = []
+    n_without_row: Counter[str] = Counter()
+    for trial in snapshot.trials:
+        is_over = has_ended(trial)
+        if not is_over:
+            enqueued = trial.system_attrs.get("fixed_params", {})
+            pending.append({**enqueued, **trial.params})
+        if trial.number in never_ran:
+            n_without_row[never_ran[trial.number]] += 1
+        elif trial_filter is not None and not _passes(trial_filter, trial):
+            n_without_row["filtered"] += 1
+        elif is_over:
+            ended.append(trial)
+        else:
+            n_without_row[STATE_NAMES[trial.state]] += 1
+    return _Selection(ended, pending, n_without_row)
 
 
 def _passes(trial_filter: TrialFilter, trial: FrozenTrial) -> bool:
+    """Ask the user's filter about a trial. It may raise only for one that did not complete."""
     try:
         return bool(trial_filter(trial))
     except Exception as error:
@@ -261,12 +264,103 @@ def _passes(trial_filter: TrialFilter, trial: FrozenTrial) -> bool:
         ) from error
 
 
-def _read_attributes(trials: Sequence[FrozenTrial], complete: Bools) -> dict[str, Response]:
-    values: dict[str, Floats] = {}
-    for row in np.flatnonzero(complete).tolist():
+def _read_mixtures(
+    parameters: Sequence[Parameter], positions: Floats, trials: Sequence[FrozenTrial]
+) -> list[Mixture]:
+    """Find the mixtures among the numeric parameters and attributes of a table's completed runs."""
+    is_complete = np.array([trial.state == TrialState.COMPLETE for trial in trials], dtype=bool)
+    if not is_complete.any():
+        return []
+    numbers = {
+        parameter.name: values
+        for parameter, values in zip(parameters, positions[is_complete].T, strict=True)
+        if isinstance(parameter, Numeric)
+    }
+    # A trial has its parameters in the order of the table's columns, which decides the remainder.
+    first_complete = trials[int(is_complete.argmax())]
+    in_table_order = {name: numbers[name] for name in first_complete.params if name in numbers}
+    attributes = {
+        name: response.values[is_complete]
+        for name, response in _read_attributes(trials, is_complete).items()
+    }
+    return find_mixtures(in_table_order, attributes)
+
+
+def _without_remainders(
+    parameters: list[Parameter], positions: Floats, mixtures: Sequence[Mixture]
+) -> tuple[list[Parameter], Floats]:
+    """Drop the columns of the mixtures' remainders, which follow the other components."""
+    remainders = {mixture.remainder for mixture in mixtures if mixture.is_parameter}
+    if not remainders:
+        return parameters, positions
+    kept = [
+        column for column, parameter in enumerate(parameters) if parameter.name not in remainders
+    ]
+    return [parameters[column] for column in kept], positions[:, kept]
+
+
+def _objective_responses(snapshot: Snapshot, outcomes: Outcomes) -> tuple[Response, ...]:
+    """Return the final values of each objective."""
+    responses = []
+    for index in range(len(snapshot.directions)):
+        target = objective_target(snapshot, index)
+        response = Response(
+            name=target.name,
+            direction=target.direction,
+            values=outcomes.values[:, index],
+            kind="objective",
+            penalties=outcomes.penalties[:, index],
+        )
+        responses.append(response)
+    return tuple(responses)
+
+
+def _read_attributes(trials: Sequence[FrozenTrial], is_used: Bools) -> dict[str, Response]:
+    """Return the user attributes that hold a number in some used trial, with NaN in the others."""
+    values_by_name: dict[str, Floats] = {}
+    for row in np.flatnonzero(is_used).tolist():
         for name, value in trials[row].user_attrs.items():
-            if (number := stored_number(value)) == number:
-                if name not in values:
-                    values[name] = np.full(len(trials), np.nan)
-                values[name][row] = number
-    return {name: Response(name, None, column) for name, column in values.items()}
+            number = stored_number(value)
+            if math.isnan(number):
+                continue
+            if name not in values_by_name:
+                values_by_name[name] = np.full(len(trials), np.nan)
+            values_by_name[name][row] = number
+    return {name: Response(name, None, values) for name, values in values_by_name.items()}
+
+
+def _enqueued_baseline(trials: Sequence[FrozenTrial]) -> Mapping[str, Any] | None:
+    """Return the parameters of trial 0, if it is the first of these and somebody enqueued it."""
+    if not trials:
+        return None
+    first = trials[0]
+    if first.number == 0 and "fixed_params" in first.system_attrs:
+        return first.params
+    return None
+
+
+def _penalties_of(trials: Trials, target: Target) -> Floats:
+    """Return for each trial the penalty that makes its value of this target worthless, or NaN."""
+    if target.index is not None:
+        return trials.outcomes.penalties[:, target.index]
+    if target.kind == "constraint":  # A penalty often comes with a true violation.
+        return np.full(len(trials.states), np.nan)
+    return trials.outcomes.any_penalty
+
+
+def _response_at_step(trials: Sequence[FrozenTrial], target: Target, step: int) -> Response:
+    """Return what the trials reported at one step, however they ended."""
+    if target.kind != "objective":
+        raise ValueError("A step applies to the objective's reports. Drop the target or the step.")
+    values = np.array([value_at(trial.intermediate_values, step) for trial in trials], dtype=float)
+    if trials and np.isnan(values).all():
+        steps = [reported for trial in trials for reported in trial.intermediate_values]
+        remedy = f"Give one from {min(steps)} to {max(steps)}" if steps else "Drop the step"
+        raise ValueError(f"No trial reported a value at step {step}. {remedy}.")
+    return Response(
+        name=f"{target.name} at step {step}",
+        direction=target.direction,
+        values=values,
+        kind="report",
+        notes=(_AT_A_STEP(step=step),),
+    )

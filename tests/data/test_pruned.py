@@ -8,8 +8,8 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp._analysis.diagnostics import verdict_of
+from optuna_pdp._data.learning_curves import REPORTS_RESCALED, REPORTS_UNUSABLE, REPORTS_USED
 from optuna_pdp._data.notes import LEFT_OUT
-from optuna_pdp._data.outcomes import RESCALED, UNUSABLE, USED
 from optuna_pdp._data.trials import READS_REPORTS
 from tests import studies
 
@@ -72,7 +72,7 @@ def test_the_curve_is_right_where_only_pruned_trials_lie(case):
     model = optuna_pdp.fit(study)
     assert model.n_trials == len(study.trials)
     assert error_of(model, study) < 0.3  # taking last values as final is off by 0.6
-    assert USED in studies.noted(model)
+    assert REPORTS_USED in studies.noted(model)
 
 
 def test_an_epoch_count_that_is_a_parameter():
@@ -107,7 +107,7 @@ def test_reports_in_other_units_are_rescaled():
     study = pruned_study(result=lambda trial, values: 100 * values[-1])
     model = optuna_pdp.fit(study)
     assert error_of(model, study, lambda value: 100 * value) < 30
-    assert RESCALED in studies.noted(model)
+    assert REPORTS_RESCALED in studies.noted(model)
 
 
 def noise(trial, index):
@@ -139,7 +139,7 @@ def test_reports_that_are_no_learning_curve_are_refused_with_the_reason(reason):
     study = pruned_study(**arguments)
     model = optuna_pdp.fit(study)
     assert max(model.partial_dependence("x").grid[0]) <= 0.55
-    assert reason in studies.noted(model)[UNUSABLE]["reason"]
+    assert reason in studies.noted(model)[REPORTS_UNUSABLE]["reason"]
 
 
 def test_without_a_completed_trial_the_error_leads_to_step():
@@ -209,7 +209,7 @@ def test_a_fit_of_the_few_survivors_is_never_called_good():
     model = optuna_pdp.fit(studies.run(objective, 100))
     assert model.cv_r2 > 0.9
     assert not verdict_of(model._target_model).is_good
-    assert UNUSABLE in studies.noted(model)
+    assert REPORTS_UNUSABLE in studies.noted(model)
     assert "not pruned" in studies.caption(optuna_pdp.plot_pdp(model, caption="full"))
 
 

@@ -2,9 +2,7 @@
 
 import pytest
 
-from optuna_pdp._data import distributions as limits
-from optuna_pdp._data import notes, outcomes, trials
-from optuna_pdp._data import outcomes as learning
+from optuna_pdp._data import distributions, learning_curves, notes, outcomes, trials
 
 
 @pytest.mark.parametrize(
@@ -14,13 +12,16 @@ from optuna_pdp._data import outcomes as learning
         (outcomes.LIMITED(count=7), "7 trials were pruned while among the better ones"),
         (outcomes.SILENT(count=1), "without a report, so counted as failed: 1 trial."),
         (outcomes.LEFT_RUNNING(count=2), "report of NaN, so counted as failed: 2 trials."),
-        (learning.USED(trials="9 pruned trials"), "the reports of 9 pruned trials too"),
-        (learning.RESCALED(trials="9 pruned trials"), "Reports were rescaled"),
-        (learning.UNUSABLE(reason="they are odd"), "not used, since they are odd."),
-        (learning.UNUSABLE(reason="they are odd"), "step=k"),
+        (
+            learning_curves.REPORTS_USED(trials="9 pruned trials"),
+            "the reports of 9 pruned trials too",
+        ),
+        (learning_curves.REPORTS_RESCALED(trials="9 pruned trials"), "Reports were rescaled"),
+        (learning_curves.REPORTS_UNUSABLE(reason="they are odd"), "not used, since they are odd."),
+        (learning_curves.REPORTS_UNUSABLE(reason="they are odd"), "step=k"),
         (trials.READS_REPORTS(), "step=k"),
-        (limits.BOUNDED(bounds=["b ≤ a"]), "Only combinations with b ≤ a"),
-        (limits.UNEXPLAINED(names=["c"]), "range of c varies by no rule"),
+        (distributions.BOUNDED(bounds=["b ≤ a"]), "Only combinations with b ≤ a"),
+        (distributions.UNEXPLAINED(names=["c"]), "range of c varies by no rule"),
         (notes.PENALTY(count=3, values="0"), "3 trials returned exactly 0"),
         (notes.UNTRIED(items=["c = dead"]), "no value, for: c = dead."),
         (notes.DROPPED(items=["old"]), "Dropped mid-study"),
