@@ -1,15 +1,11 @@
-"""A parameter's values in their own types, and what a blank among them means.
-
-Reads a sheet into runs: how each ended and when, with its setting and its results.
-"""
+"""Reads a sheet into runs: how each ended and when, with its setting and its results."""
 
 from __future__ import annotations
 
 import functools
 import math
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -17,22 +13,29 @@ from typing import Any
 import numpy as np
 from optuna.trial import TrialState
 
-from optuna_pdp._data.conditions import infer_rules
-from optuna_pdp._data.distributions import read_parameter
 from optuna_pdp._data.learning_curves import stopped_short
-from optuna_pdp._data.mixtures import with_blank_shares
-from optuna_pdp._data.parameters import ABSENT, choice_key
-from optuna_pdp._tables import cells
-from optuna_pdp._tables import cells as times
-from optuna_pdp._tables import roles as inferring
-from optuna_pdp._tables.cells import has_twins, holds_durations, infer
+from optuna_pdp._data.parameters import ABSENT
+from optuna_pdp._tables.cells import (
+    holds_dates,
+    holds_durations,
+    read_attribute,
+    read_dates,
+    read_literals,
+    read_results,
+    read_seconds,
+)
+from optuna_pdp._tables.parameters import check_no_second_result, read_params
 from optuna_pdp._tables.roles import (
     OPTUNA,
-    SCIKIT_LEARN,
     Layout,
-    check_no_second_result,
+    column_of_row_names,
+    earlier_report_rows,
+    holds_states,
+    is_running_number,
     layout_of,
     params_of,
+    parent_rows,
+    state_of,
     targets_of,
 )
 from optuna_pdp._tables.source import (
@@ -40,276 +43,341 @@ from optuna_pdp._tables.source import (
     Sheet,
     by_short_name,
     is_numeral,
-    key_of,
     whole_number,
     with_prefix,
 )
 from optuna_pdp._utils.messages import InputError, for_all
 from optuna_pdp._utils.text import counted, listing
 
-_FEWEST_FOR_AN_EDIT = 5  # rows before and after it; fewer may be in that order by chance
+_MOST_PARAMS_SHOWN = 50  # in the note that lets the user check the inferred ones
+_DURATION_KEY = "duration|_?runtime|time_total_s|mean_fit_time"
+_TRACKER_STEP_KEY = r"(metrics\.)?epoch|_step"
+
+# Each list is in the order of the sheet's rows, with `ABSENT` where a row has no value.
+ValuesByKey = dict[Any, list[Any]]
 
 
-def read_params(
-    sheet: Sheet, layout: Layout, columns: Mapping[str, Column], finished: Sequence[int]
-) -> dict[str, list[Any]]:
-    """`finished` has the rows that ran to the end, in order."""
-    params = {name: _values(column, layout) for name, column in columns.items()}
-    for name, values in params.items():
-        may_have_slips = layout.is_by_hand or not columns[name].values
-        if may_have_slips and (slips := _slips(values, layout.is_by_hand)):
-            params[name] = [slips.get(v, v) if isinstance(v, str) else v for v in values]
-            sheet.notes.append(f"Read {listing((f'{a!r} as {b!r}' for a, b in slips.items()), 3)}.")
-    for column in sheet.matching("params") if layout is SCIKIT_LEARN else ():
-        records = cells.read_literals(column)
-        params = _as_recorded(params, columns, [r if isinstance(r, dict) else {} for r in records])
-        if all(isinstance(record, dict) for record in records):
-            return params
-    if layout.is_by_hand and any(ABSENT in values for values in params.values()):
-        params |= with_blank_shares(params)
-    gappy = [name for name, values in params.items() if ABSENT in values]
-    if gappy and (layout.is_by_hand or layout.is_text or not layout.params):
-        sheet.notes.append(f"Taken as absent where it has no value: {listing(gappy, 4)}.")
-    elif gappy and (names := _with_none(params, finished, bool(sheet.matching("number")))):
-        params |= {name: [None if v is ABSENT else v for v in params[name]] for name in names}
-        sheet.notes.append(f"A blank is read as the choice None in {listing(names)}.")
-    return params
+def read_runs(
+    sheet: Sheet, target_names: list[str], direction: Any, param_names: list[str]
+) -> Runs:
+    """Read a sheet's rows as runs. Where a list of names is empty, the table decides."""
+    layout = layout_of(sheet)
+    direction_by_target = targets_of(sheet, layout, target_names, direction)
+    targets = list(direction_by_target)
+    param_columns = params_of(sheet, layout, param_names, targets)
 
+    trimmed = _without_rows_that_are_no_runs(sheet, layout, param_columns)
+    if trimmed is not None:
+        # Without those rows, other columns may vary.
+        return read_runs(trimmed, target_names, direction, param_names)
 
-def _values(column: Column, layout: Layout) -> list[Any]:
-    """A DataFrame's text is parsed only where it cannot be a choice: a tracker's, or in a plain
-    table "n/a" among numbers, or one of many."""
-    own, is_by_hand = column.values, layout.is_by_hand
-    if is_by_hand and holds_durations(column):
-        return [ABSENT if math.isnan(s) else s for s in cells.read_results(column)]
-    if own is None or layout.is_text:
-        values = cells.codes(column) or cells.parsed(column, is_by_hand)
-    elif not is_by_hand:
-        return _in_one_type([ABSENT if value is None else value for value in own], True)
-    elif str not in map(type, own):
-        return _in_one_type(own, True)
-    else:
-        is_many = column.n_distinct > cells.FEW
-        values = [
-            v if not isinstance(v, str) else read if is_many or read is ABSENT else cells.tidy(v)
-            for v, read in zip(own, cells.parsed(column, True), strict=True)
-        ]
-    cells.check_no_stray_word(column, values)
-    return _in_one_type(values, not is_by_hand and has_twins(values))
+    runs = Runs(
+        objectives=_read_objectives(targets, layout),
+        directions=list(direction_by_target.values()),
+        notes=list(sheet.notes),
+    )
+    taken = {*targets, *param_columns.values()}
+    other_columns = [column for column in sheet.columns if column not in taken]
+    _add_states(runs, sheet, layout, other_columns)
+    _add_times(runs, other_columns)
+    _add_order(runs, sheet, layout, other_columns)
 
+    finished_rows = [row for row in runs.order if runs.states[row] == TrialState.COMPLETE]
+    runs.params, param_notes = read_params(sheet, layout, param_columns, finished_rows)
+    runs.notes.extend(param_notes)
+    are_params_inferred = not param_names and not layout.param_prefixes
+    if are_params_inferred:
+        _check_inferred_params(runs, sheet, layout, targets, param_columns)
 
-def _in_one_type(values: list[Any], is_mix_meant: bool) -> list[Any]:
-    """Numbers become all integers or all floats where their own types say nothing: a spreadsheet
-    saves 1.0 as 1, and pandas turns the integers beside a blank into floats."""
-    kinds = set(map(type, values))
-    if kinds - {type(ABSENT)} not in ({float}, {float} if is_mix_meant else {int, float}):
-        return values
-    is_whole = all(v is ABSENT or (abs(v) < 2**53 and v % 1 == 0) for v in values)
-    kind = int if is_whole and (len(kinds) > 1 or len(set(values)) > cells.FEW) else float
-    return [value if value is ABSENT else kind(value) for value in values]
-
-
-def _slips(values: list[Any], is_by_hand: bool) -> dict[str, str]:
-    """Maps "Water." to "water". Short words that recur, such as "Co" and "CO", stay apart."""
-    words, usual, slips = Counter(v for v in values if isinstance(v, str)), dict[str, str](), {}
-    for word, count in words.most_common():
-        first = usual.setdefault(key_of(word).rstrip("."), word)
-        if first != word and (count == 1 < words[first] or (is_by_hand and len(word) > 3)):
-            slips[word] = first
-    return slips
-
-
-def _as_recorded(
-    params: Mapping[str, list[Any]], columns: Mapping[str, Column], settings: Sequence[Any]
-) -> dict[str, list[Any]]:
-    """scikit-learn's column of dicts tells 1 from 1.0, and None from a blank. A cell that says
-    something else was edited, and stays."""
-
-    def chosen(value: Any, cell: str, recorded: Any) -> Any:
-        recorded = recorded.tolist() if isinstance(recorded, (np.generic, np.ndarray)) else recorded
-        return recorded if not cell or cell == str(recorded) or value == recorded else value
-
-    found, keys = {}, {key_of(str(key)): key for setting in settings for key in setting}
-    for name, values in params.items():
-        key = name if name in keys.values() else keys.get(key_of(name), name)
-        recorded = (setting.get(key, ABSENT) for setting in settings)
-        found[key] = list(map(chosen, values, columns[name].cells, recorded))
-    return found
-
-
-def _with_none(params: Mapping[str, list[Any]], rows: Sequence[int], is_in_time: bool) -> list[str]:
-    """pandas saves None and an absent parameter alike. It is None among choices, unless a rule
-    explains the blanks, or the parameter was added or dropped on the way."""
-    own = {name: [values[row] for row in rows] for name, values in params.items()}
-    seen = {name: [v for v in values if v is not ABSENT] for name, values in own.items()}
-    read = (read_parameter(n, values, [infer(values)]) for n, values in seen.items() if values)
-    parameters, names = list(filter(None, read)), []
-    codes = np.array([p.codes(p.positions(own[p.name])) for p in parameters]).T
-    rules = infer_rules(parameters, codes) if parameters else {}
-    for column, parameter in enumerate(parameters):
-        blanks, values = np.isnan(codes[:, column]), seen[parameter.name]
-        n_choices, n_fewer = len(set(map(choice_key, values))), min(blanks.sum(), len(values))
-        never_recurs = n_choices == len(values) and float in map(type, values)
-        is_drawn = n_choices > cells.FEW or never_recurs
-        is_edit = is_in_time and np.diff(blanks).sum() == 1 and n_fewer >= _FEWEST_FOR_AN_EDIT
-        if blanks.any() and not (column in rules or is_drawn or is_edit):
-            names.append(parameter.name)
-    return names
-
-
-Columns = dict[Any, list[Any]]  # in the table's order, with `ABSENT` where a row has no value
-_SECONDS = "duration|_?runtime|time_total_s|mean_fit_time"
-_PROGRESS = r"(metrics\.)?epoch|_step"
-_UNEQUAL = "Finished runs differ in {}. Take out any that a scheduler stopped: they are no results."
+    _add_user_attrs(runs, sheet, layout, other_columns)
+    for step_column in sheet.matching(layout.step_pattern):
+        if step_column in other_columns:
+            _prune_short_runs(runs, step_column)
+    if layout.is_tracker:
+        _note_unequal_steps(runs, sheet, other_columns, finished_rows)
+    if layout is OPTUNA:
+        # Reports belong to the study's own objective, and not to another column as the target.
+        if targets == sheet.matching(layout.target_pattern):
+            _add_optuna_reports(runs, other_columns)
+        _add_optuna_system_attrs(runs, other_columns)
+    return runs
 
 
 @dataclass
 class Runs:
-    objectives: Columns
-    directions: list[str]
-    notes: list[str]
+    """All that a table tells of its runs. Whatever is by row is in the sheet's order."""
+
+    objectives: ValuesByKey  # by name; NaN where a run gave no result
+    directions: list[str]  # by objective
+    notes: list[str]  # on what was inferred, mended or left out
     states: list[TrialState] = field(default_factory=list)
-    params: Columns = field(default_factory=dict)
-    user_attrs: Columns = field(default_factory=dict)
-    system_attrs: Columns = field(default_factory=dict)
-    reports: Columns = field(default_factory=dict)  # by step
+    params: ValuesByKey = field(default_factory=dict)
+    user_attrs: ValuesByKey = field(default_factory=dict)
+    system_attrs: ValuesByKey = field(default_factory=dict)
+    reports: ValuesByKey = field(default_factory=dict)  # by step
     starts: list[datetime | None] | None = None
-    seconds: list[float] | None = None
+    seconds: list[float] | None = None  # that each run took; NaN where unknown
     order: Sequence[int] = ()  # the rows by trial number
-    is_sampler_order: bool = False
-    is_renumbered: bool = True
+    is_sampler_order: bool = False  # a sampler chose the settings in that order
+    is_renumbered: bool = True  # the trials' numbers are not the table's own
     naming: tuple[str, str] | None = None  # a word, and the attribute after it in a row's name
 
 
-def read_runs(sheet: Sheet, target: list[str], direction: Any, params: list[str]) -> Runs:
-    layout = layout_of(sheet)
-    targets = targets_of(sheet, layout, target, direction)
-    columns = params_of(sheet, layout, params, list(targets))
-    if layout.is_text and (rows := inferring.parents(sheet, columns)):
-        sheet = sheet.without(rows, "parents of runs, or without parameters")
-        return read_runs(sheet, target, direction, params)
-    if layout.step and (rows := inferring.earlier_reports(sheet, layout.step)):
-        return read_runs(sheet.without(rows, "earlier reports"), target, direction, params)
-    named = by_short_name(list(targets), *layout.results).items()
-    objectives = {c.name if name.isdigit() else name: cells.read_results(c) for name, c in named}
-    runs = Runs(objectives, list(targets.values()), sheet.notes)
-    others = [column for column in sheet.columns if column not in (*targets, *columns.values())]
-    _add_states(runs, sheet, layout, others)
-    _add_times(runs, others)
-    _add_order(runs, sheet, layout, others)
-    finished = [row for row in runs.order if runs.states[row] == TrialState.COMPLETE]
-    runs.params = read_params(sheet, layout, columns, finished)
-    if not (params or layout.params):
-        names = [c.name for c in sheet.columns if c in targets or c.name in columns]
-        check_no_second_result(runs.params, objectives, names if layout.lists_results_last else [])
-        runs.notes.insert(0, f"Taken as parameters: {listing(columns, 50)}.")
-    _add_attributes(runs, layout, others)
-    if runs.is_renumbered:
-        runs.user_attrs.setdefault("row", list(map(str, sheet.columns[0].row_labels)))
-        runs.naming = runs.naming or ("row ", "row")
-    for column in set(sheet.matching(layout.step)).intersection(others):
-        _add_steps(runs, column)
-    for column in sheet.matching(_PROGRESS if layout.is_text else "")[:1]:
-        if column in others and len({column.cells[row] for row in finished}) > 1:
-            runs.notes.append(_UNEQUAL.format(column.name))
-    if layout is OPTUNA:
-        _add_optunas_own(runs, others, [*targets] == sheet.matching(layout.targets))
-    return runs
+def _without_rows_that_are_no_runs(
+    sheet: Sheet, layout: Layout, param_columns: Mapping[str, Column]
+) -> Sheet | None:
+    """Return the sheet without parents of runs or earlier reports, or None if it has none."""
+    if layout.is_tracker:
+        parents = parent_rows(sheet, param_columns)
+        if parents:
+            return sheet.without(parents, "parents of runs, or without parameters")
+    if layout.step_pattern:
+        earlier_reports = earlier_report_rows(sheet, layout.step_pattern)
+        if earlier_reports:
+            return sheet.without(earlier_reports, "earlier reports")
+    return None
 
 
-def _add_states(runs: Runs, sheet: Sheet, layout: Layout, others: list[Column]) -> None:
-    lacks_value: Any = np.isnan(np.array(list(runs.objectives.values()))).any(axis=0).tolist()
-    runs.states = [TrialState.COMPLETE] * len(lacks_value)
-    named = [] if layout.is_by_hand else sheet.matching("state|status")
-    for column in [*filter(inferring.holds_states, others), *named][:1]:
-        states: list[Any] = list(map(functools.cache(inferring.state_of), column.cells))
-        if None in states:
-            place, words = column.place_of(column.cells[states.index(None)]), TrialState.__members__
-            raise InputError(f"{place}.", for_all(f"Write one of {listing(words)}."))
-        runs.states = states
-    _restate(runs, np.flatnonzero(lacks_value), TrialState.FAIL, "failed: {} without a result")
+def _read_objectives(targets: Sequence[Column], layout: Layout) -> ValuesByKey:
+    """Return the targets' results by name, without a prefix unless only a number would be left."""
+    objectives = {}
+    for short_name, column in by_short_name(targets, *layout.result_prefixes).items():
+        name = column.name if short_name.isdigit() else short_name
+        objectives[name] = read_results(column)
+    return objectives
+
+
+def _add_states(runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Column]) -> None:
+    """Set each run's state: the table's or else complete, but failed if complete without a result.
+
+    Raises an `InputError` if no run is complete.
+    """
+    lacks_result = np.isnan(np.array(list(runs.objectives.values()))).any(axis=0)
+    state_columns = [column for column in other_columns if holds_states(column)]
+    if not layout.is_by_hand:  # A program means nothing else by these names.
+        state_columns += sheet.matching("state|status")
+    if state_columns:
+        runs.states = _read_states(state_columns[0])
+    else:
+        runs.states = [TrialState.COMPLETE] * len(sheet.row_labels)
+
+    n_failed = _change_complete_runs(runs, np.flatnonzero(lacks_result), TrialState.FAIL)
+    if n_failed:
+        runs.notes.append(f"Counted as failed: {counted(n_failed, 'row')} without a result.")
     if TrialState.COMPLETE not in runs.states:
         problem = f"No row finished with a value of {listing(map(repr, runs.objectives))}."
         raise InputError(problem, for_all("Find out why the runs failed, and run some again."))
 
 
-def _restate(runs: Runs, rows: Any, state: TrialState, note: str) -> None:
-    if rows := [row for row in rows if runs.states[row] == TrialState.COMPLETE]:
-        runs.notes.append(f"Counted as {note.replace('{}', counted(len(rows), 'row'))}.")
-    for row in rows:
-        runs.states[row] = state
+def _read_states(column: Column) -> list[TrialState]:
+    """Return the state in each cell, or raise an `InputError` at a cell that names none."""
+    cached_state_of = functools.cache(state_of)
+    states = []
+    for cell in column.cells:
+        state = cached_state_of(cell)
+        if state is None:
+            remedy = for_all(f"Write one of {listing(TrialState.__members__)}.")
+            raise InputError(f"{column.place_of(cell)}.", remedy)
+        states.append(state)
+    return states
 
 
-def _add_times(runs: Runs, others: list[Column]) -> None:
-    dated = list(filter(times.holds_dates, others))
-    dated.sort(key=lambda column: not re.search("start|created|stamp", column.key))
-    runs.starts = times.read_dates(dated[0].cells) if dated else None
-    if dated and not runs.starts:
-        runs.notes.append(f"{dated[0].name} is not used: write times as in 2025-01-31 14:30.")
-    if timed := [c for c in others if re.fullmatch(_SECONDS, c.key) or times.holds_durations(c)]:
-        runs.seconds = times.read_seconds(timed[0].cells)
-    elif ends := [column for column in dated[1:] if re.search("complete|end", column.key)]:
-        pairs = zip(runs.starts or (), times.read_dates(ends[0].cells) or (), strict=False)
-        runs.seconds = [(b - a).total_seconds() if a and b else math.nan for a, b in pairs]
+def _change_complete_runs(runs: Runs, rows: Iterable[Any], new_state: TrialState) -> int:
+    """Give a new state to the complete runs among these rows, and return how many they are."""
+    complete_rows = [row for row in rows if runs.states[row] == TrialState.COMPLETE]
+    for row in complete_rows:
+        runs.states[row] = new_state
+    return len(complete_rows)
 
 
-def _add_order(runs: Runs, sheet: Sheet, layout: Layout, others: list[Column]) -> None:
-    """Optuna counts from 0 without a gap, so only such numbers can stay as they are."""
-    numbers = sheet.matching("number") if layout.is_search else []
-    counters = [] if layout.params else filter(inferring.counts_rows, others)
-    runs.order, runs.is_sampler_order = range(len(runs.states)), bool(numbers)
-    column = next(iter([*numbers, *counters, *sheet.index]), None)
-    own: list[Any] = list(map(whole_number, column.cells if column else ()))
-    if own and None not in own and (numbers or max(own) - min(own) == len(own) - 1):
-        runs.order = sorted(runs.order, key=own.__getitem__)
-    if (starts := runs.starts) and not numbers:  # The clocks of several workers may disagree.
+def _add_times(runs: Runs, other_columns: list[Column]) -> None:
+    """Set when each run started and how long it took, as far as the table tells."""
+    date_columns = [column for column in other_columns if holds_dates(column)]
+    # Those that are named like a start come first.
+    date_columns.sort(key=lambda column: not re.search("start|created|stamp", column.key))
+    if date_columns:
+        start_column = date_columns[0]
+        runs.starts = read_dates(start_column.cells)
+        if not runs.starts:
+            runs.notes.append(
+                f"{start_column.name} is not used: write times as in 2025-01-31 14:30."
+            )
+
+    duration_columns = [
+        column
+        for column in other_columns
+        if re.fullmatch(_DURATION_KEY, column.key) or holds_durations(column)
+    ]
+    end_columns = [column for column in date_columns[1:] if re.search("complete|end", column.key)]
+    if duration_columns:
+        runs.seconds = read_seconds(duration_columns[0].cells)
+    elif end_columns:
+        ends = read_dates(end_columns[0].cells)
+        if runs.starts and ends:
+            runs.seconds = [
+                (end - start).total_seconds() if start and end else math.nan
+                for start, end in zip(runs.starts, ends, strict=True)
+            ]
+
+
+def _add_order(runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Column]) -> None:
+    """Set the order of the trials: by a search's own numbers, or else by time, count or row.
+
+    Optuna counts from 0 without a gap, so only such numbers can stay as they are.
+    """
+    trial_number_columns = sheet.matching("number") if layout.is_search else []
+    runs.is_sampler_order = bool(trial_number_columns)
+
+    numbering_columns = list(trial_number_columns)
+    if not layout.param_prefixes:
+        numbering_columns += [column for column in other_columns if is_running_number(column)]
+    if sheet.index is not None:
+        numbering_columns.append(sheet.index)
+    numbers: list[Any] = []  # by row; None where a cell is no whole number
+    if numbering_columns:
+        numbers = [whole_number(cell) for cell in numbering_columns[0].cells]
+
+    runs.order = range(len(runs.states))
+    if numbers and None not in numbers:
+        has_no_gap = max(numbers) - min(numbers) == len(numbers) - 1
+        if runs.is_sampler_order or has_no_gap:
+            runs.order = sorted(runs.order, key=numbers.__getitem__)
+    # A search's numbers outrank its times, since the clocks of several workers may disagree.
+    starts = runs.starts
+    if starts and not runs.is_sampler_order:
         runs.order = sorted(runs.order, key=lambda row: starts[row] or datetime.max)
-    runs.is_renumbered = not own or any(own[row] != at for at, row in enumerate(runs.order))
+
+    runs.is_renumbered = not numbers or any(
+        numbers[row] != trial_number for trial_number, row in enumerate(runs.order)
+    )
 
 
-def _add_attributes(runs: Runs, layout: Layout, others: list[Column]) -> None:
-    """The other results, and what leads back from a trial to its row."""
-    label = inferring.name_of_rows(c for c in others if c.key == "number" or not layout.is_search)
-    label = label if runs.is_renumbered or not layout.is_search else None
-    marked = [*with_prefix(others, *layout.results).values(), label]
-    varying = (c for c in others if c.n_distinct > 1 and not inferring.holds_states(c))
-    varying = (column for column in varying if not re.fullmatch(layout.bookkeeping, column.key))
-    kept = [column for column in dict.fromkeys([*marked, *varying]) if column]
-    for name, column in by_short_name(kept, *layout.results, *layout.params).items():
-        runs.user_attrs[name] = cells.read_attribute(column)
-        if column is label:
-            runs.naming = (f"{name} " if is_numeral(column.cells[0]) else "", name)
+def _check_inferred_params(
+    runs: Runs,
+    sheet: Sheet,
+    layout: Layout,
+    targets: Sequence[Column],
+    param_columns: Mapping[str, Column],
+) -> None:
+    """Raise an `InputError` if an inferred parameter may be a result. Else list all in a note."""
+    tracker_order = []
+    if layout.lists_results_last:
+        tracker_order = [
+            column.name
+            for column in sheet.columns
+            if column in targets or column.name in param_columns
+        ]
+    check_no_second_result(runs.params, runs.objectives, tracker_order)
+    runs.notes.insert(0, f"Taken as parameters: {listing(param_columns, _MOST_PARAMS_SHOWN)}.")
 
 
-def _add_steps(runs: Runs, column: Column) -> None:
-    """A row that stopped short holds an early report."""
-    values = next(iter(runs.objectives.values()))
+def _add_user_attrs(runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Column]) -> None:
+    """Keep as user attributes the other results, and what leads back from a trial to its row."""
+    name_column = None
+    if not layout.is_search:
+        name_column = column_of_row_names(other_columns)
+    elif runs.is_renumbered:
+        number_columns = [column for column in other_columns if column.key == "number"]
+        name_column = column_of_row_names(number_columns)
+
+    kept = list(with_prefix(other_columns, *layout.result_prefixes).values())
+    if name_column is not None:
+        kept.append(name_column)
+    for column in other_columns:
+        is_bookkeeping = re.fullmatch(layout.bookkeeping_pattern, column.key)
+        if column.n_distinct > 1 and not is_bookkeeping and not holds_states(column):
+            kept.append(column)
+    kept = list(dict.fromkeys(kept))
+
+    prefixes = (*layout.result_prefixes, *layout.param_prefixes)
+    for name, column in by_short_name(kept, *prefixes).items():
+        runs.user_attrs[name] = read_attribute(column)
+        if column is name_column:
+            # A number needs a word, as in "Run 3", and a name such as "run-07" does not.
+            word = f"{name} " if is_numeral(column.cells[0]) else ""
+            runs.naming = (word, name)
+
+    if runs.is_renumbered:
+        if "row" not in runs.user_attrs:
+            runs.user_attrs["row"] = list(map(str, sheet.row_labels))
+        if runs.naming is None:
+            runs.naming = ("row ", "row")
+
+
+def _prune_short_runs(runs: Runs, step_column: Column) -> None:
+    """Count as pruned the complete runs that a scheduler seems to have stopped at an early step.
+
+    Such a row holds an early report. If there are any, and only one objective, each row's value
+    becomes a report at its step.
+    """
+    results = next(iter(runs.objectives.values()))
     sign = -1 if runs.directions[0] == "maximize" else 1
+    losses = sign * np.array(results)
     is_complete = np.array(runs.states) == TrialState.COMPLETE
-    steps = np.where(is_complete, cells.read_results(column), np.nan)
-    if len(short := np.flatnonzero(stopped_short(steps, sign * np.array(values), runs.params))):
-        note = f"pruned: {{}} that ended before {column.name} {np.nanmax(steps):g}"
-        _restate(runs, short, TrialState.PRUNED, note)
-        for step in np.unique(steps[steps >= 0]) if len(runs.objectives) == 1 else ():
-            runs.reports[int(step)] = np.where(steps == step, values, np.array(ABSENT)).tolist()
+    steps = np.where(is_complete, read_results(step_column), np.nan)
+    short_rows = np.flatnonzero(stopped_short(steps, losses, runs.params))
+    if not len(short_rows):
+        return
+
+    n_pruned = _change_complete_runs(runs, short_rows, TrialState.PRUNED)
+    runs.notes.append(
+        f"Counted as pruned: {counted(n_pruned, 'row')} "
+        f"that ended before {step_column.name} {np.nanmax(steps):g}."
+    )
+    if len(runs.objectives) == 1:
+        for step in np.unique(steps[steps >= 0]):
+            runs.reports[int(step)] = np.where(steps == step, results, np.array(ABSENT)).tolist()
 
 
-def _add_optunas_own(runs: Runs, others: list[Column], has_reports: bool) -> None:
-    """Reports, and the system attributes that bear on the analysis."""
+def _note_unequal_steps(
+    runs: Runs, sheet: Sheet, other_columns: list[Column], finished_rows: Sequence[int]
+) -> None:
+    """Add a note if a tracker's finished runs ended at different steps, as under a scheduler."""
+    step_columns = sheet.matching(_TRACKER_STEP_KEY)
+    if not step_columns or step_columns[0] not in other_columns:
+        return
+    column = step_columns[0]
+    last_steps = {column.cells[row] for row in finished_rows}
+    if len(last_steps) > 1:
+        runs.notes.append(
+            f"Finished runs differ in {column.name}. "
+            "Take out any that a scheduler stopped: they are no results."
+        )
 
-    def numbers(column: Column) -> list[Any]:
-        pairs = zip(column.cells, cells.read_results(column), strict=True)
-        return [number if cell else ABSENT for cell, number in pairs]
 
-    steps = with_prefix(others if has_reports else [], "intermediate_values_").items()
-    runs.reports = {int(step): numbers(column) for step, column in steps if step.isdecimal()}
-    stored = {f"constraints:{name}": c for name, c in with_prefix(others, "constraints_").items()}
-    for name, column in (stored | with_prefix(others, "system_attrs_")).items():
-        if runs.is_renumbered and name in ("failed_trial", "retry_history"):  # trials' numbers
+def _add_optuna_reports(runs: Runs, other_columns: list[Column]) -> None:
+    """Keep the intermediate values of Optuna's export."""
+    for step, column in with_prefix(other_columns, "intermediate_values_").items():
+        if step.isdecimal():
+            runs.reports[int(step)] = _numbers_or_absent(column)
+
+
+def _add_optuna_system_attrs(runs: Runs, other_columns: list[Column]) -> None:
+    """Keep the system attributes of Optuna's export that bear on the analysis.
+
+    They tell of constraints, of retries, and of the parameters with which a trial was enqueued.
+    """
+    constraints = with_prefix(other_columns, "constraints_")
+    column_by_key = {f"constraints:{name}": column for name, column in constraints.items()}
+    column_by_key |= with_prefix(other_columns, "system_attrs_")
+    for key, column in column_by_key.items():
+        refers_to_trial_numbers = key in ("failed_trial", "retry_history")
+        if refers_to_trial_numbers and runs.is_renumbered:
             continue
-        if name.startswith("constraints:") or name == "failed_trial":
-            runs.system_attrs[name] = numbers(column)
-        elif name in ("constraints", "fixed_params", "retry_history"):
-            kind = dict if name == "fixed_params" else (list, tuple)
-            own = cells.read_literals(column)
-            runs.system_attrs[name] = [v if isinstance(v, kind) else ABSENT for v in own]
+        if key.startswith("constraints:") or key == "failed_trial":
+            runs.system_attrs[key] = _numbers_or_absent(column)
+        elif key in ("constraints", "retry_history"):
+            runs.system_attrs[key] = _literals_or_absent(column, (list, tuple))
+        elif key == "fixed_params":
+            runs.system_attrs[key] = _literals_or_absent(column, (dict,))
+
+
+def _numbers_or_absent(column: Column) -> list[Any]:
+    """Return a column's numbers, with `ABSENT` for a blank. A NaN that is written out stays."""
+    numbers = read_results(column)
+    return [number if cell else ABSENT for cell, number in zip(column.cells, numbers, strict=True)]
+
+
+def _literals_or_absent(column: Column, types: tuple[type, ...]) -> list[Any]:
+    """Return a column's Python values, with `ABSENT` for each that has none of these types."""
+    return [value if isinstance(value, types) else ABSENT for value in read_literals(column)]
