@@ -17,7 +17,7 @@ from typing import Any
 
 from optuna_pdp._data.parameters import ABSENT, ObjectText
 from optuna_pdp._tables.source import Column, decimal_marks_in, is_numeral, read_numeral, tidy
-from optuna_pdp._utils.messages import InputError, Remedy, for_all
+from optuna_pdp._utils.messages import InputError, Remedy, file_remedy
 
 MOST_CHOICES = 20  # With more distinct values, a column of numbers is no list of choices.
 _MOST_NUMBERS_AMONG_WORDS = 10  # distinct ones; among more, a word that occurs once is a slip
@@ -103,7 +103,7 @@ def read_results(column: Column) -> list[float]:
             results.append(math.nan)
         else:
             problem = f"{column.place_of(cell)}, which must hold numbers."
-            raise InputError(problem, for_all("Correct or empty that cell."))
+            raise InputError(problem, file_remedy("Correct or empty that cell."))
     return results
 
 
@@ -247,7 +247,9 @@ def _read_numbers(
             if with_point != with_comma and is_mark_open:
                 raise InputError(
                     f"{column.place_of(cell)}, which may be {with_point:g} or {with_comma:g}.",
-                    for_all("Write it with a fourth decimal, or without a mark between thousands."),
+                    file_remedy(
+                        "Write it with a fourth decimal, or without a mark between thousands."
+                    ),
                 )
             numbers[cell] = with_comma if decimal_mark == "," else with_point
         elif with_point is not None:

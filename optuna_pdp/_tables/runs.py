@@ -46,7 +46,7 @@ from optuna_pdp._tables.source import (
     whole_number,
     with_prefix,
 )
-from optuna_pdp._utils.messages import InputError, for_all
+from optuna_pdp._utils.messages import InputError, file_remedy
 from optuna_pdp._utils.text import counted, listing
 
 _MOST_PARAMS_SHOWN = 50  # in the note that lets the user check the inferred ones
@@ -166,7 +166,7 @@ def _add_states(runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Co
         runs.notes.append(f"Counted as failed: {counted(n_failed, 'row')} without a result.")
     if TrialState.COMPLETE not in runs.states:
         problem = f"No row finished with a value of {listing(map(repr, runs.objectives))}."
-        raise InputError(problem, for_all("Find out why the runs failed, and run some again."))
+        raise InputError(problem, file_remedy("Find out why the runs failed, and run some again."))
 
 
 def _read_states(column: Column) -> list[TrialState]:
@@ -176,7 +176,7 @@ def _read_states(column: Column) -> list[TrialState]:
     for cell in column.cells:
         state = cached_state_of(cell)
         if state is None:
-            remedy = for_all(f"Write one of {listing(TrialState.__members__)}.")
+            remedy = file_remedy(f"Write one of {listing(TrialState.__members__)}.")
             raise InputError(f"{column.place_of(cell)}.", remedy)
         states.append(state)
     return states

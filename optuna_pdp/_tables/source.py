@@ -25,7 +25,7 @@ import numpy as np
 
 from optuna_pdp._data.parameters import ABSENT
 from optuna_pdp._utils.checks import suggestion
-from optuna_pdp._utils.messages import InputError, Remedy, for_all
+from optuna_pdp._utils.messages import InputError, Remedy, file_remedy
 from optuna_pdp._utils.runtime import import_extra
 from optuna_pdp._utils.text import listing
 
@@ -61,7 +61,7 @@ _NUMERAL_BY_DECIMAL_MARK = {
 }
 _THOUSANDS_MARKS_BY_DECIMAL_MARK = {".": re.compile(r"[,' ]"), ",": re.compile(r"[.' ]")}
 
-_KEEP_FEWER = for_all("Keep a sample of the rows, or fewer columns.")
+_KEEP_FEWER = file_remedy("Keep a sample of the rows, or fewer columns.")
 
 
 def read_sheet(table: Any, target_names: Sequence[str]) -> Sheet:
@@ -387,7 +387,9 @@ def _columns_of_file(pandas: Any, path: Path) -> list[Column]:
     except pandas.errors.ParserError as error:
         cause = str(error).strip().rpartition("error: ")[2]
         problem = f"{str(path)!r} is not a well-formed CSV file ({cause})."
-        raise InputError(problem, for_all("Look there for a stray quote or separator.")) from None
+        raise InputError(
+            problem, file_remedy("Look there for a stray quote or separator.")
+        ) from None
     cells_by_column = [[cell.strip() for cell in series.tolist()] for _, series in frame.items()]
     decimal_mark = _decimal_mark_of_table(cells_by_column, separator)
     row_labels = range(1, len(frame) + 1)
@@ -405,12 +407,12 @@ def _read_text(path: Path) -> str:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         problem = f"Cannot read {shown_path} ({error.strerror})."
-        raise InputError(problem, for_all("Give the path of a CSV file.")) from None
+        raise InputError(problem, file_remedy("Give the path of a CSV file.")) from None
     except UnicodeDecodeError:
         problem = f"{shown_path} is not text in UTF-8."
-        raise InputError(problem, for_all('Save it as "CSV UTF-8".')) from None
+        raise InputError(problem, file_remedy('Save it as "CSV UTF-8".')) from None
     if not re.search(r"\w", text):
-        raise InputError(f"{shown_path} is empty.", for_all("Export the results again."))
+        raise InputError(f"{shown_path} is empty.", file_remedy("Export the results again."))
     return text
 
 
@@ -465,7 +467,7 @@ def _find_sheet(columns: list[Column], target_names: Sequence[str]) -> Sheet:
         margin_rows = _margin_rows(columns)
     named = [column for column in columns if column.name]
     if len(margin_rows) == len(rows) or not named:
-        raise InputError("The table has no rows of results.", for_all("Export them again."))
+        raise InputError("The table has no rows of results.", file_remedy("Export them again."))
     _check_names_differ(named)
 
     nameless = [column for column in columns if not column.name]
@@ -574,11 +576,13 @@ def _check_nothing_spills(columns: list[Column]) -> None:
     row = next(row for row, cell in enumerate(last.cells) if cell)
     shown = last.cells[row][:_MOST_CHARACTERS_SHOWN]
     problem = f"Row {last.row_labels[row]} has {shown!r} to the right of the last column's name."
-    raise InputError(problem, for_all("Name that column, or quote cells with a separator."))
+    raise InputError(problem, file_remedy("Name that column, or quote cells with a separator."))
 
 
 def _check_names_differ(columns: list[Column]) -> None:
     """Raise an `InputError` if several columns have one name."""
     for name, count in Counter(column.name for column in columns).items():
         if count > 1:
-            raise InputError(f"{count} columns are named {name!r}.", for_all("Rename all but one."))
+            raise InputError(
+                f"{count} columns are named {name!r}.", file_remedy("Rename all but one.")
+            )

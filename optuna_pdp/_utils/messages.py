@@ -42,7 +42,7 @@ class Remedy:
         return " ".join(part for part in (text, advice) if part)
 
 
-def for_all(advice: str) -> Remedy:
+def file_remedy(advice: str) -> Remedy:
     """Make a remedy for a user's file, which is the same in a script and on the command line."""
     return Remedy(script=advice, command=advice)
 
