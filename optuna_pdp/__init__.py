@@ -26,7 +26,8 @@ import typing as _typing
 
 from optuna_pdp._advice.compare import Comparison
 from optuna_pdp._advice.outlook import Outlook
-from optuna_pdp._advice.ranges import GoodRange, Recommendation
+from optuna_pdp._advice.ranges import GoodRange
+from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.importance import SobolIndices
 from optuna_pdp._analysis.model import Estimate
 from optuna_pdp._analysis.partial_dependence import PartialDependence

@@ -116,7 +116,7 @@ def _summary(flags: argparse.Namespace) -> None:
     if models:
         advisor = _advisor_for(models, flags.subject_to)
         is_joint = not flags.target or len(models) > 1
-        summary = summarise([advisor.model], Reader.COMMAND, advisor.requirements, is_joint)
+        summary = summarise([advisor], Reader.COMMAND, is_joint)
         content = summary.to_dict()
         content["notes"] = no_trials_notes + content["notes"]
         content["text"] = "\n".join([*no_trials_notes, content["text"]])

@@ -1,14 +1,18 @@
 """The public plots, drawn with Plotly.
 
-Every plot takes four steps. `prepare_plot` takes the first three, and they know no back end:
+Each puts its arguments into a `PlotRequest`, with the name of a *view*, which is a kind of figure.
+Then come four steps. `prepare_plot` takes the first three, for both back ends:
 
-1. Check the arguments.
-2. Fit a model, if given a study.
-3. Build a *record* from the model: plain numbers and texts, all that the figure will show.
-4. Draw the record. That needs neither the model nor the study.
+1. Check the arguments, before any slow work.
+2. Fit a model. A study goes through `fit_study`, as it does in `fit`, and gives a `TargetModel` for
+   each target. A `StudyModel` already holds its `TargetModel`.
+3. Build a *record* from each model: plain numbers and texts, all that the figure will show. For the
+   view "curves", `curves_record(model, options)` in `_views/curves.py` does that.
+4. Draw the records, which needs neither the model nor the study. `_draw_with_plotly` does that.
 
-To follow `plot_pdp`, read it and the two functions after it. The other plots differ only in their
-*view*, which names the function that builds the record.
+`prepare_plot` returns a `Plot`: a title, one record for each target, and the two options of the
+layout, `caption` and `n_cols`. To follow `plot_pdp`, read it and the function after it. The other
+plots differ only in their view.
 """
 
 from __future__ import annotations
@@ -24,10 +28,8 @@ from optuna_pdp._plotly.style import Medium
 from optuna_pdp._request import (
     Plot,
     PlotRequest,
-    build_plot,
-    check_request,
     explains_fitting_options,
-    fit_models,
+    prepare_plot,
 )
 from optuna_pdp._study_model import StudyModel
 
@@ -127,30 +129,11 @@ def plot_pdp(
     return _draw_with_plotly(prepare_plot(request))
 
 
-def prepare_plot(request: PlotRequest) -> Plot:
-    """Check a plot's arguments, fit a model if given a study, and return the data to draw.
-
-    A `PlotRequest` is just the name of a view and the user's arguments. A `Plot` is a title, one
-    record for each target, and the two options of the layout, `caption` and `n_cols`.
-    """
-    # 1. Refuse wrong arguments before any slow work. `options` holds those that shape a record.
-    options = check_request(request)
-
-    # 2. A study goes through `fit_study`, as it does in `fit`, and gives a `TargetModel` for each
-    #    target. The parameters' names are checked after the trials are read, but before the fit.
-    #    A `StudyModel` already holds its `TargetModel`.
-    study_fits = fit_models(request, options)
-
-    # 3. Each model goes to the view's builder. That of "curves" is `curves_record(model, options)`
-    #    in `_views/curves.py`.
-    return build_plot(request, options, study_fits)
-
-
 def _draw_with_plotly(plot: Plot) -> Figure:
     """Draw the plot's records as one figure, each below the one before."""
     from plotly.graph_objects import Figure
 
-    # 4. `draw` picks a function by each record's type, and returns the figure as a plain dict. That
+    # `draw` picks a function by each record's type, and returns the figure as a plain dict. That
     #    of curves is `curves_section` in `_plotly/curves.py`. A `Medium` says how to lay it out.
     medium = Medium(caption=plot.caption, n_cols=plot.n_cols)
     return Figure(draw(plot.title, plot.records, medium))

@@ -25,13 +25,14 @@ import numpy as np
 from optuna.study import Study
 from plotly.offline import get_plotlyjs
 
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._data.trials import Trials
 from optuna_pdp._plotly.style import GRID, Medium
-from optuna_pdp._request import Request
+from optuna_pdp._request import study_fit_of
 from optuna_pdp._study_model import StudyModel
 from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.messages import Reader, explain
@@ -104,10 +105,8 @@ def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> Non
         True
     """
     destination = checked_destination(Path(path))
-    request = Request(study)
-    _, problems = request.read()
-    models = request.fit()
-    write_report_of_models(models, problems, destination, show_progress=False)
+    study_fit = study_fit_of(study)
+    write_report_of_models(study_fit.models(), study_fit.problems, destination, show_progress=False)
 
 
 def write_report_of_models(
@@ -224,7 +223,7 @@ def _views_by_section(
 ) -> dict[str, list[str]]:
     """Return the HTML of the summary and of every model's views, by the keys of `QUESTIONS`."""
     sections: dict[str, list[str]] = {anchor: [] for anchor in QUESTIONS}
-    summary = summarise(models, Reader.REPORT)._repr_html_()
+    summary = summarise([Advisor(model) for model in models], Reader.REPORT)._repr_html_()
     sections["use"].append(f'<div class="summary">{summary}</div>')
     for model in models:
         for anchor, html in _views_of_model(model, is_first=model is models[0]):

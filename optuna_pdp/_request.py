@@ -1,7 +1,7 @@
 """The steps that a plot takes before it is drawn, whichever back end draws it.
 
-`check_request` checks the arguments, `fit_models` fits what is needed, and `build_plot` turns the
-models into records. `_figures.prepare_plot` runs them in this order.
+`prepare_plot` takes them in order: it checks the arguments, fits what is needed, and turns the
+models into records.
 """
 
 from __future__ import annotations
@@ -120,7 +120,14 @@ def explains_fitting_options(plot: Callable[Arguments, Drawing]) -> Callable[Arg
 # Step 1: check the arguments
 
 
-def check_request(request: PlotRequest) -> ViewOptions:
+def prepare_plot(request: PlotRequest) -> Plot:
+    """Check a plot's arguments, fit a model if given a study, and return the data to draw."""
+    options = _check_request(request)
+    study_fits = _fit_models(request, options)
+    return _build_plot(request, options, study_fits)
+
+
+def _check_request(request: PlotRequest) -> ViewOptions:
     """Check all that can be checked without reading a study, and return the view's options."""
     options = _checked_view_options(request)
     check_option("caption", request.caption, ("short", "full", None))
@@ -196,7 +203,7 @@ def _fit_options(
 # Step 2: fit a model if given a study
 
 
-def fit_models(request: PlotRequest, options: ViewOptions) -> list[StudyFit | GivenModel]:
+def _fit_models(request: PlotRequest, options: ViewOptions) -> list[StudyFit | GivenModel]:
     """Return the fitted models of each study. All are read first, so a bad name needs no fit."""
     is_overlay = len(request.studies) > 1
     study_fits = []
@@ -272,7 +279,7 @@ def _check_names(options: ViewOptions, spaces: Sequence[Space]) -> None:
 # Step 3: build the records
 
 
-def build_plot(
+def _build_plot(
     request: PlotRequest, options: ViewOptions, study_fits: Sequence[StudyFit | GivenModel]
 ) -> Plot:
     """Build a record for each target, and log a warning for each that has nothing to draw."""
@@ -307,28 +314,3 @@ def _overlay_records(
         records = [VIEWS["curves"].build(model, options) for model in models_of_target]
         overlays.append(overlay_studies(labels, records))
     return overlays
-
-
-# The entries of the matplotlib back end and of the report
-
-
-def prepare(view_name: str, arguments: Mapping[str, Any]) -> Plot:
-    """Take the three steps for the `PlotRequest` in `arguments["request"]`."""
-    request = arguments["request"]
-    options = check_request(request)
-    return build_plot(request, options, fit_models(request, options))
-
-
-class Request:
-    """A study or a model, whose trials are read at once and whose models are fitted on demand."""
-
-    def __init__(self, study: Study | StudyModel) -> None:
-        self._study_fit = study_fit_of(study)
-
-    def read(self) -> tuple[list[Dataset], list[NoTrialsError]]:
-        """Return a dataset for each target that has trials, and an error for each that has none."""
-        return self._study_fit.datasets, self._study_fit.problems
-
-    def fit(self) -> list[TargetModel]:
-        """Return a model for each dataset."""
-        return self._study_fit.models()

@@ -31,7 +31,8 @@ from optuna_pdp._advice.compare import Comparison, compare
 from optuna_pdp._advice.incumbent import tolerance_of
 from optuna_pdp._advice.outlook import Outlook, outlook_of
 from optuna_pdp._advice.profiles import averager_of
-from optuna_pdp._advice.ranges import GoodRange, Recommendation, good_ranges
+from optuna_pdp._advice.ranges import GoodRange, good_ranges
+from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._advice.search_space import next_search_space
 from optuna_pdp._analysis.background import impute_inactive
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
@@ -250,7 +251,7 @@ class StudyModel:
             'good'
         """
         advisor = self._advisor(subject_to)
-        return summarise([advisor.model], required=advisor.requirements)
+        return summarise([advisor])
 
     # Predictions and curves
 

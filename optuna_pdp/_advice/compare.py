@@ -16,10 +16,9 @@ import numpy as np
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.display import Displayed
 from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.legal import params_at
-from optuna_pdp._advice.ranges import recommend
+from optuna_pdp._advice.recommendation import recommend
 from optuna_pdp._analysis.background import Slice
 from optuna_pdp._analysis.model import Estimate, TargetModel, estimate_from_samples
 from optuna_pdp._data.conditions import Bound
@@ -29,7 +28,7 @@ from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.runtime import import_extra
-from optuna_pdp._utils.text import opening, short
+from optuna_pdp._utils.text import Displayed, opening, short
 
 if TYPE_CHECKING:
     from pandas import DataFrame

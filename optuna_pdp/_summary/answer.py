@@ -21,7 +21,7 @@ from optuna_pdp._advice.outlook import (
     outlook_details,
 )
 from optuna_pdp._advice.profiles import leeway_profiles
-from optuna_pdp._advice.ranges import Recommendation, RecommendationDetails
+from optuna_pdp._advice.recommendation import Recommendation, RecommendationDetails
 from optuna_pdp._analysis.diagnostics import spoiling_option
 from optuna_pdp._analysis.feasibility import TO_TRY
 from optuna_pdp._analysis.importance import sobol_of

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import Comparison, ComparisonDetails
-from optuna_pdp._advice.display import with_display
 from optuna_pdp._advice.ranges import (
     RangeDetails,
+)
+from optuna_pdp._advice.recommendation import (
     Recommendation,
-    describe_ends,
     recommend,
     recommendation_details,
 )
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
-from optuna_pdp._utils.text import html_table, listing, short, told_apart
+from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.text import html_table, listing, short, told_apart, with_display
 
 ANY_VALUE = "any"
 
@@ -122,3 +125,12 @@ def old_and_new(space: Space, comparison: Comparison, name: str) -> tuple[str, s
     if old and old == new:
         return repr(comparison.baseline[name]), repr(comparison.other[name])
     return old, new
+
+
+def describe_ends(ends: Sequence[float] | Floats, digits: int) -> str:
+    """Return a range as "0.1 to 0.25", one digit coarser than a value with so many `digits`.
+
+    An end just short of 1 is not rounded to it. Ends that look equal are written once.
+    """
+    *texts, _ = told_apart([*ends, 1.0], digits - 1)
+    return " to ".join(dict.fromkeys(texts))

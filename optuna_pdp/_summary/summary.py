@@ -15,11 +15,10 @@ from optuna_pdp._advice.acquisition import free_objectives
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.outlook import BATCH, Outlook, outlook_of
-from optuna_pdp._advice.ranges import RecommendationDetails, recommendation_details
+from optuna_pdp._advice.recommendation import RecommendationDetails, recommendation_details
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.related import objective_model
-from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.targets import Response
 from optuna_pdp._summary.answer import answer_lines, best_so_far, next_lines
@@ -61,9 +60,8 @@ class _Answer(NamedTuple):
 
 
 def summarise(
-    models: Sequence[TargetModel],
+    advisors: Sequence[Advisor],
     reader: Reader = Reader.SCRIPT,
-    required: Requirements = NO_REQUIREMENTS,
     is_joint: bool = True,
 ) -> Summary:
     """Return the summary of some models of one study, with a chapter for each.
@@ -71,7 +69,6 @@ def summarise(
     If `is_joint`, the objectives share one chapter, unless the requirements leave only one free.
     The summary's data is that of the first chapter.
     """
-    advisors = [Advisor(model, required) for model in models]
     together = []
     alone = []
     for advisor in advisors:

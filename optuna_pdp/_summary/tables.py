@@ -19,7 +19,7 @@ from optuna_pdp._advice.incumbent import incumbent_or_none
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.pareto import knee_of, pareto_front
-from optuna_pdp._advice.ranges import RecommendationDetails
+from optuna_pdp._advice.recommendation import RecommendationDetails
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.importance import AMONG, Shares, shares_of, sobol_of
 from optuna_pdp._analysis.model import Estimate, NoAnswerError, TargetModel

@@ -23,7 +23,7 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import BATCH, outlook_of
 from optuna_pdp._advice.pareto import pareto_front
-from optuna_pdp._advice.ranges import Recommendation, recommend
+from optuna_pdp._advice.recommendation import Recommendation, recommend
 from optuna_pdp._advice.search_space import enqueue_lines, next_space_code
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
@@ -60,7 +60,7 @@ _LINES_TO_STOP_PRUNING = (
 def summary_record(model: TargetModel, options: ViewOptions) -> TextRecord:
     """Return the model's summary as HTML."""
     advisor = applicable(Advisor(model, options.required))
-    summary = summarise([model], options.reader, advisor.requirements)
+    summary = summarise([advisor], options.reader)
     return TextRecord(model.dataset.target_name, caption(model), body_html(summary))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import Comparison, ComparisonDetails, compare
-from optuna_pdp._advice.ranges import Recommendation
+from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.model import Estimate, TargetModel
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.space import Space

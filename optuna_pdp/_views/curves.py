@@ -39,7 +39,6 @@ from optuna_pdp._advice.profiles import (
     leeway_profiles,
     retuned_profile,
 )
-from optuna_pdp._advice.ranges import describe_ends
 from optuna_pdp._analysis.diagnostics import span_of, supported
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import (
@@ -52,6 +51,7 @@ from optuna_pdp._analysis.partial_dependence import (
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
+from optuna_pdp._summary.results import describe_ends
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.runtime import RecentCaches, cached
 from optuna_pdp._utils.text import listing

@@ -16,7 +16,8 @@ import numpy as np
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import NothingQualifiesError, tolerance_of
 from optuna_pdp._advice.legal import params_at, reach_in_codes
-from optuna_pdp._advice.ranges import GoodRange, Recommendation
+from optuna_pdp._advice.ranges import GoodRange
+from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.feasibility import OutcomeConstraint, outcome_constraints, pole_of
 from optuna_pdp._analysis.importance import sobol_of

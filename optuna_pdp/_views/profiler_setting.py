@@ -16,7 +16,8 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import NothingQualifiesError, check_has_goal, tolerance_of
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.profiles import held_profiles
-from optuna_pdp._advice.ranges import GoodRange, Recommendation, leeway_from
+from optuna_pdp._advice.ranges import GoodRange, leeway_from
+from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._data.parameters import Categorical, Numeric, Parameter

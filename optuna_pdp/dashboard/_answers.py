@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._plotly.axes import round_ticks, tick_label
 from optuna_pdp._plotly.style import Json, Medium, listed
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._utils.arrays import Floats
@@ -42,6 +41,7 @@ from optuna_pdp._views.records import (
     TextRecord,
 )
 from optuna_pdp._views.registry import VIEWS, View
+from optuna_pdp._views.ticks import round_ticks, tick_label
 from optuna_pdp._web import figure_for_page
 from optuna_pdp.dashboard._query import FIT_KEYS, KEYS_OF_OPTION
 from optuna_pdp.dashboard._studies import StudyVersion

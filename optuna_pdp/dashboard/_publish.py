@@ -34,8 +34,9 @@ from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.snapshot import Snapshot, database_behind
 from optuna_pdp._options import FitOptions
 from optuna_pdp._plotly.draw import draw
-from optuna_pdp._plotly.style import GREY, GRID, Json, Medium
+from optuna_pdp._plotly.style import GRID, Json, Medium
 from optuna_pdp._storage import cause_of
+from optuna_pdp._views.appearance import GREY
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.registry import VIEWS
 

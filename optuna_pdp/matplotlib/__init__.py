@@ -127,7 +127,7 @@ def plot_pdp(
         caption=caption,
         labels=labels,
     )
-    return _plot(request, ax)
+    return _draw(request, ax)
 
 
 @explains_fitting_options
@@ -200,7 +200,7 @@ def plot_pdp_2d(
         caption=caption,
         labels=labels,
     )
-    return _plot(request, ax)
+    return _draw(request, ax)
 
 
 @explains_fitting_options
@@ -257,7 +257,7 @@ def plot_pdp_matrix(
         caption=caption,
         labels=labels,
     )
-    return _plot(request, ax)
+    return _draw(request, ax)
 
 
 @explains_fitting_options
@@ -304,7 +304,7 @@ def plot_ard_importances(
         caption=caption,
         labels=labels,
     )
-    return _plot(request, ax)
+    return _draw(request, ax)
 
 
 @explains_fitting_options
@@ -352,7 +352,7 @@ def plot_interactions(
         caption=caption,
         labels=labels,
     )
-    return _plot(request, ax)
+    return _draw(request, ax)
 
 
 @explains_fitting_options
@@ -403,9 +403,4 @@ def plot_comparison(
         caption=caption,
         labels=labels,
     )
-    return _plot(request, ax)
-
-
-def _plot(request: PlotRequest, ax: Axes | Sequence[Axes] | np.ndarray | None) -> Axes | np.ndarray:
-    """Check `ax`, prepare the plot as for Plotly, and draw its records with matplotlib."""
-    return _draw(request.view_name, {"request": request, "ax": ax})
+    return _draw(request, ax)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib
@@ -18,7 +18,7 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from optuna_pdp._request import Plot, prepare
+from optuna_pdp._request import Plot, PlotRequest, prepare_plot
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views.appearance import CURVE_NAME, WARNING, caption_paragraphs, width_of
 from optuna_pdp._views.geometry import balanced_row_length
@@ -92,21 +92,21 @@ class AxesArray(np.ndarray):
         return self.flat[0].figure
 
 
-def draw(view: str, arguments: Mapping[str, Any]) -> Any:
-    """Draw a view from the arguments of a public plot function, and return its axes.
+def draw(request: PlotRequest, ax: Any) -> Any:
+    """Draw the requested plot in `ax`, or else in a new figure, and return its axes.
 
     The result is one `Axes` for a single panel, and otherwise an `AxesArray`. That of a matrix has
     two dimensions, with the matrices of several targets one under the other.
     """
-    given_axes = _checked_axes(arguments["ax"])
-    plot = prepare(view, arguments)
+    given_axes = _checked_axes(ax)
+    plot = prepare_plot(request)
     records = [record for record in plot.records if not record.is_empty]
     if given_axes:
         panels = _draw_in_given_axes(plot, records, given_axes)
     else:
         panels = _draw_in_new_figure(plot, records)
 
-    if view == "matrix" and records:
+    if request.view_name == "matrix" and records:
         squares = [np.reshape(axes, (math.isqrt(len(axes)), -1)) for axes in panels]
         return np.vstack(squares).view(AxesArray)
     all_axes = np.concatenate(panels)

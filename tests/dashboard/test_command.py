@@ -9,6 +9,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp import _report
+from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._cli import main
 from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.messages import AVERAGE_OUT, DROP_LOG, Reader
@@ -175,7 +176,7 @@ def test_write_report_takes_a_study_in_memory_or_a_model(tmp_path):
     optuna_pdp.write_report(
         optuna_pdp.fit(study, surrogate="ridge", target_name="<q>"), tmp_path / "model"
     )
-    summary = summarise([optuna_pdp.fit(study)._target_model], Reader.REPORT)
+    summary = summarise([Advisor(optuna_pdp.fit(study)._target_model)], Reader.REPORT)
     assert summary._repr_html_() in (tmp_path / "study.html").read_text(encoding="utf-8")
     assert "&lt;q&gt; (lower is better)" in (tmp_path / "model").read_text(encoding="utf-8")
 

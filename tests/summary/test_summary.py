@@ -7,7 +7,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.ranges import recommendation_details
+from optuna_pdp._advice.recommendation import recommendation_details
 from optuna_pdp._summary.results import describe_range
 from tests import studies
 from tests.advice.objectives import ODD, families, odd

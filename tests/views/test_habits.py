@@ -11,10 +11,10 @@ from sklearn.metrics import r2_score
 
 import optuna_pdp
 import optuna_pdp.matplotlib
-from optuna_pdp._plotly.axes import colour_ticks, round_ticks, tick_label
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import Medium
 from optuna_pdp._views.records import TargetAxis
+from optuna_pdp._views.ticks import colour_ticks, round_ticks, tick_label
 from tests import studies
 from tests.data.test_pruned import pruned_study
 from tests.data.test_shapes import PLOTS

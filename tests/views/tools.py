@@ -5,8 +5,8 @@ import optuna
 import pytest
 
 import optuna_pdp
-from optuna_pdp._plotly.style import WARNING
 from optuna_pdp._utils.messages import Note
+from optuna_pdp._views.appearance import WARNING
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.registry import VIEWS
 
