@@ -13,7 +13,12 @@ from benchmarks.landscapes.judge import landscapes
 from benchmarks.measure import header, row
 from optuna_pdp._data.distributions import BOUNDED, BRANCHED, GRID, UNEXPLAINED
 from optuna_pdp._data.notes import PENALTY
-from optuna_pdp._data.outcomes import CUT, LEFT_RUNNING, LIMITED, SILENT
+from optuna_pdp._data.outcomes import (
+    CUT_BY_A_SCHEDULER,
+    LEFT_RUNNING,
+    OVER_BUDGET,
+    PRUNED_WITHOUT_REPORT,
+)
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.trials import read_trials
 from optuna_pdp._options import FitOptions
@@ -116,4 +121,7 @@ def is_misread(ending, seed):
     )
     study.optimize(objective, (40, 80, 150, 80)[seed % 4])
     notes = read_trials(Snapshot.of(study), FitOptions()).notes
-    return any(note.kind in (CUT, LEFT_RUNNING, LIMITED, SILENT) for note in notes)
+    return any(
+        note.kind in (CUT_BY_A_SCHEDULER, LEFT_RUNNING, OVER_BUDGET, PRUNED_WITHOUT_REPORT)
+        for note in notes
+    )

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from optuna_pdp import __version__
-from optuna_pdp._command import _dashboard, _publish, _report, _suggest, _summary
+from optuna_pdp._command import run_dashboard, run_publish, run_report, run_suggest, run_summary
 from optuna_pdp._storage import LOCKED, STORAGE_CLASSES, cause_of, is_locked, is_storage_fault
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._utils.messages import Reader, explain
@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         flags.run(flags)
     except KeyboardInterrupt:
-        is_normal_end = flags.run is _dashboard
+        is_normal_end = flags.run is run_dashboard
         return 0 if is_normal_end else _EXIT_INTERRUPTED
     except Exception as error:
         problem = _problem_in_one_line(error)
@@ -73,29 +73,29 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--quiet", "-q", action="store_true", default=None, help="print less")
         return command
 
-    dashboard = add_command("dashboard", "start optuna-dashboard with our page", _dashboard)
+    dashboard = add_command("dashboard", "start optuna-dashboard with our page", run_dashboard)
     # The configuration file may name the storage instead.
     dashboard.add_argument("storage", nargs="?", help=_STORAGE_OR_TABLE_HELP)
     _add_server_flags(dashboard)
     _add_table_flags(dashboard, _COLUMNS_HELP)
 
-    publish = add_command("publish", "store figures for an unmodified dashboard", _publish)
+    publish = add_command("publish", "store figures for an unmodified dashboard", run_publish)
     publish.add_argument("storage", help=_STORAGE_HELP)
     publish.add_argument("--study", metavar="NAME", help="default: every study")
 
-    report = add_command("report", "write one HTML file on a study", _report)
+    report = add_command("report", "write one HTML file on a study", run_report)
     report.add_argument("storage", help=_STORAGE_OR_TABLE_HELP)
     report.add_argument(
         "--output", "-o", metavar="FILE", type=Path, required=True, help="the file to write"
     )
     _add_model_flags(report)
 
-    summary = add_command("summary", "print what a study tells", _summary)
+    summary = add_command("summary", "print what a study tells", run_summary)
     summary.add_argument("storage", help=_STORAGE_OR_TABLE_HELP)
     _add_model_flags(summary)
     _add_advice_flags(summary, formats=("text", "json"))
 
-    suggest = add_command("suggest", "print the trials to run next", _suggest)
+    suggest = add_command("suggest", "print the trials to run next", run_suggest)
     suggest.add_argument("storage", help=_STORAGE_OR_TABLE_HELP)
     suggest.add_argument("-n", type=int, default=10, help="how many; default: 10")
     _add_model_flags(suggest)

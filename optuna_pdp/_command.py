@@ -41,13 +41,13 @@ from optuna_pdp._storage import (
     open_storage_or_table,
     unreadable_study_error,
 )
-from optuna_pdp._summary.answer import LONG_SHOTS, has_pruner, next_lines
+from optuna_pdp._summary.answer import LONG_SHOTS_EXPLAINED, has_pruner, next_lines
 from optuna_pdp._summary.render import table_lines
 from optuna_pdp._summary.summary import summarise
-from optuna_pdp._summary.tables import plain, without_trials
-from optuna_pdp._utils.checks import check_option, suggestion
+from optuna_pdp._summary.tables import empty_summary_data, json_safe
+from optuna_pdp._utils.checks import check_option, did_you_mean
 from optuna_pdp._utils.messages import Reader, explain
-from optuna_pdp._utils.text import listing, short
+from optuna_pdp._utils.text import listing, value_text
 
 _MOST_STUDIES_LISTED = 50  # keeps an error's list of names readable
 _STRICT_BOUND_DIVISOR = 1000  # a strict bound moves by step/1000: off one level, short of the next
@@ -62,14 +62,14 @@ _EXAMPLES = "Write it as in --subject-to 'depth<=6', 'score>=0.9' or 'kernel=rbf
 # The subcommands. Those that draw import what they need late, so that the others start quickly.
 
 
-def _dashboard(flags: argparse.Namespace) -> None:
+def run_dashboard(flags: argparse.Namespace) -> None:
     """Serve optuna-dashboard with our page, until Ctrl-C."""
     from optuna_pdp.dashboard._serve import serve_from_flags
 
     serve_from_flags(flags)
 
 
-def _publish(flags: argparse.Namespace) -> None:
+def run_publish(flags: argparse.Namespace) -> None:
     """Store figures in one study or in all. A study that cannot be read stops no other."""
     from optuna_pdp.dashboard._publish import publish_figures
 
@@ -88,7 +88,7 @@ def _publish(flags: argparse.Namespace) -> None:
         raise StorageError(" ".join(problems))
 
 
-def _report(flags: argparse.Namespace) -> None:
+def run_report(flags: argparse.Namespace) -> None:
     """Write the HTML report on a study."""
     from optuna_pdp._report import checked_destination, write_report_of_models
 
@@ -106,7 +106,7 @@ def _report(flags: argparse.Namespace) -> None:
         print(f"Wrote {flags.output}")
 
 
-def _summary(flags: argparse.Namespace) -> None:
+def run_summary(flags: argparse.Namespace) -> None:
     """Print a study's summary, as text or as JSON. A target without trials gets a note."""
     storage, target_name = open_storage_or_table(flags)
     study_fit = _fit_from_flags(storage, target_name, flags)
@@ -121,7 +121,7 @@ def _summary(flags: argparse.Namespace) -> None:
         content["notes"] = no_trials_notes + content["notes"]
         content["text"] = "\n".join([*no_trials_notes, content["text"]])
     else:
-        content = without_trials(no_trials_notes) | {"text": "\n".join(no_trials_notes)}
+        content = empty_summary_data(no_trials_notes) | {"text": "\n".join(no_trials_notes)}
 
     if flags.format == "json":
         print(json.dumps(content, indent=2, allow_nan=False))
@@ -129,7 +129,7 @@ def _summary(flags: argparse.Namespace) -> None:
         print(content["text"])
 
 
-def _suggest(flags: argparse.Namespace) -> None:
+def run_suggest(flags: argparse.Namespace) -> None:
     """Print the promising trials to standard output, and remarks on them to standard error."""
     check_count(flags.n, "-n")
     storage, target_name = open_storage_or_table(flags)
@@ -170,7 +170,8 @@ class _Suggestion(NamedTuple):
 
 def _print_as_json(suggestions: Sequence[_Suggestion]) -> None:
     entries = [
-        {"params": plain(params), "long_shot": is_long_shot} for params, is_long_shot in suggestions
+        {"params": json_safe(params), "long_shot": is_long_shot}
+        for params, is_long_shot in suggestions
     ]
     print(json.dumps(entries, indent=2))
 
@@ -192,7 +193,7 @@ def _print_as_table(suggestions: Sequence[_Suggestion], space: Space) -> None:
     names = _column_names(space)
     rows = [(*names, "")]
     for params, is_long_shot in suggestions:
-        texts = {name: short(value, space.digits.get(name)) for name, value in params.items()}
+        texts = {name: value_text(value, space.digits.get(name)) for name, value in params.items()}
         cells = [texts.get(name, "") for name in names]
         mark = "long shot" if is_long_shot else ""
         rows.append((*cells, mark))
@@ -210,7 +211,7 @@ def _remarks_on(suggestions: Sequence[_Suggestion], advisor: Advisor, count: int
     outlook = outlook_of(advisor, count)
     remarks = []
     if any(is_long_shot for _, is_long_shot in suggestions):
-        remarks.append(LONG_SHOTS)
+        remarks.append(LONG_SHOTS_EXPLAINED)
     if suggestions and has_pruner(model):
         remarks.append("Run them without the pruner.")
     if not model.is_trusted:
@@ -267,7 +268,7 @@ def _study_names(storage: BaseStorage, wanted: str | None) -> list[str]:
         return names
     if wanted not in names:
         raise ValueError(
-            f"No study is named {wanted!r}.{suggestion(wanted, names)} "
+            f"No study is named {wanted!r}.{did_you_mean(wanted, names)} "
             f"Give --study one of {_quoted_list(names)}."
         )
     return [wanted]

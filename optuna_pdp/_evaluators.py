@@ -15,10 +15,10 @@ from optuna.trial import FrozenTrial
 
 from optuna_pdp._analysis.diagnostics import notes_of
 from optuna_pdp._analysis.importance import (
-    AMONG,
+    AMONG_OPTIONS,
     ard_shares,
-    by_name,
     largest_first,
+    scores_by_name,
     shares_of,
     sobol_of,
 )
@@ -108,7 +108,7 @@ class _Evaluator(BaseImportanceEvaluator):
                 continue
             if len(models) > 1:
                 scores = scores / scores.sum()
-            score_by_name = by_name(model.space, scores)
+            score_by_name = scores_by_name(model.space, scores)
             scores_by_target.append([score_by_name.get(name, 0.0) for name in names])
         r2s = [model.validation.r2 for model in models]
         self.cv_r2 = min((r2 for r2 in r2s if r2 is not None), default=None)
@@ -224,7 +224,7 @@ class SobolImportanceEvaluator(_Evaluator):
         nuisance: str | Iterable[str] = (),
         changes: Literal["auto", "ignore"] = "auto",
     ) -> None:
-        check_option("among", among, AMONG)
+        check_option("among", among, AMONG_OPTIONS)
         super().__init__(
             seed=seed,
             backend=backend,

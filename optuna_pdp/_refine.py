@@ -11,7 +11,7 @@ from optuna.study import Study
 from optuna.trial import Trial, TrialState
 
 from optuna_pdp._advice.acquisition import first_free_objective
-from optuna_pdp._advice.outlook import BATCH, Outlook
+from optuna_pdp._advice.outlook import BATCH_SIZE, Outlook
 from optuna_pdp._study_model import fit
 from optuna_pdp._utils.checks import check_integer
 
@@ -86,11 +86,11 @@ def refine(
     with tqdm(total=n_trials, unit=" trials", disable=not show_progress_bar) as progress_bar:
         while True:
             model = fit(study, **fit_options)
-            outlook = model.outlook(BATCH, subject_to=subject_to)
+            outlook = model.outlook(BATCH_SIZE, subject_to=subject_to)
             if outlook.action != "continue" or n_left == 0:
                 return outlook
 
-            batch = model.promising_trials(BATCH, subject_to=subject_to)
+            batch = model.promising_trials(BATCH_SIZE, subject_to=subject_to)
             n_to_run = min(n_left, len(batch))
             with _without_pruner(study):
                 for _ in range(n_to_run):

@@ -287,7 +287,7 @@ def _view_html(view: View, model: TargetModel, medium: Medium = _WIDE, **choices
     record = view.build(model, replace(_VIEW_OPTIONS, **choices))
 
     is_joint_advice = view in (VIEWS["outlook"], VIEWS["promising"])
-    if is_joint_advice and model.dataset.is_one_of_several:
+    if is_joint_advice and model.dataset.is_one_of_several_objectives:
         title = view.title
     else:
         title = f"{view.title}: {record.target_name}"

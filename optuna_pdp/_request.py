@@ -290,7 +290,7 @@ def _build_plot(
         [study_fit] = study_fits
         records = [view.build(model, options) for model in study_fit.models()]
         for problem in study_fit.problems:
-            records.append(Record("", Caption(str(problem), trusted=False)))
+            records.append(Record("", Caption(str(problem), is_trusted=False)))
 
     for record in records:
         if record.is_empty:

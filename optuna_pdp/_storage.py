@@ -23,7 +23,7 @@ from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage, journal
 from optuna.study._frozen import FrozenStudy
 
-from optuna_pdp._data.targets import BUILT_IN
+from optuna_pdp._data.targets import BUILT_IN_TARGETS
 from optuna_pdp._tables.study import read_study
 
 STORAGE_CLASSES = ("RDBStorage", "JournalFileStorage", "JournalRedisStorage")
@@ -147,7 +147,7 @@ def _open_table(flags: argparse.Namespace) -> tuple[BaseStorage, list[str]]:
     optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce "a new study".
     try:
         study, built_in_targets = read_study(
-            flags.storage, flags.target, flags.direction, flags.params, BUILT_IN
+            flags.storage, flags.target, flags.direction, flags.params, BUILT_IN_TARGETS
         )
     except ImportError as error:
         raise ValueError(str(error)) from None

@@ -36,11 +36,17 @@ from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._advice.search_space import next_search_space
 from optuna_pdp._analysis.background import impute_inactive
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
-from optuna_pdp._analysis.importance import SobolIndices, ard_shares, by_name, shares_of, sobol_of
+from optuna_pdp._analysis.importance import (
+    SobolIndices,
+    ard_shares,
+    scores_by_name,
+    shares_of,
+    sobol_of,
+)
 from optuna_pdp._analysis.model import Estimate, TargetModel, fit_study
-from optuna_pdp._analysis.partial_dependence import PartialDependence, named_dependence
+from optuna_pdp._analysis.partial_dependence import PartialDependence, dependence_by_name
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._analysis.reruns import new_run
+from optuna_pdp._analysis.reruns import predict_new_run
 from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._options import FitOptions
 from optuna_pdp._summary.render import Summary
@@ -307,7 +313,7 @@ class StudyModel:
                 variance.
         """
         self._target_model.require_variance("interval")
-        prediction = new_run(self._target_model, self._rows_of(points))
+        prediction = predict_new_run(self._target_model, self._rows_of(points))
         return prediction.lower, prediction.upper
 
     def partial_dependence(
@@ -363,7 +369,7 @@ class StudyModel:
         if len(names) not in (1, 2):
             raise ValueError(f"Give one parameter for a curve or two for a surface, not {names}.")
         averager = averager_of(self._target_model, average_over)
-        return named_dependence(averager, names, n_grid, grid, band, ice)
+        return dependence_by_name(averager, names, n_grid, grid, band, ice)
 
     # What matters
 
@@ -414,7 +420,7 @@ class StudyModel:
             ValueError: If the surrogate is ridge, the forest or the mixture, which have no single
                 length scale for each parameter.
         """
-        return by_name(self._target_model.space, ard_shares(self._target_model))
+        return scores_by_name(self._target_model.space, ard_shares(self._target_model))
 
     def sobol_indices(self) -> SobolIndices:
         """Return the shares of the surrogate's variance over the space. Every surrogate has them.

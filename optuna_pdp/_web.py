@@ -31,7 +31,7 @@ def figure_for_page(view: View, record: Record, medium: Medium) -> Json:
         subject = " and ".join(axis.name for axis in record.surface.axes)
     else:
         subject = view.title
-    needs_verdict = view.shows_a_model and (view.needs_ard or not record.caption.trusted)
+    needs_verdict = view.shows_a_model and (view.needs_ard or not record.caption.is_trusted)
     medium = replace(medium, caption="verdict" if needs_verdict else None)
     return draw(f"{subject}: {record.target_name}", [record], medium)
 

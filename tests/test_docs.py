@@ -73,7 +73,13 @@ def test_the_manuals_commands_parse():
         shlex.split(line, comments=True)[1:] for line in lines if line.startswith("optuna-pdp")
     ]
     runs = {_cli._parser().parse_args(arguments).run for arguments in commands}
-    assert runs == {_cli._dashboard, _cli._publish, _cli._report, _cli._summary, _cli._suggest}
+    assert runs == {
+        _cli.run_dashboard,
+        _cli.run_publish,
+        _cli.run_report,
+        _cli.run_summary,
+        _cli.run_suggest,
+    }
 
 
 def test_links_lead_to_files_and_headings():

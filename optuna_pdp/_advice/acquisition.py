@@ -26,7 +26,11 @@ from optuna_pdp._advice.search import (
     unseen,
 )
 from optuna_pdp._analysis.background import impute_inactive
-from optuna_pdp._analysis.feasibility import TO_RECOMMEND, TO_TRY, outcome_constraints
+from optuna_pdp._analysis.feasibility import (
+    LEAST_CHANCE_TO_RECOMMEND,
+    LEAST_CHANCE_TO_TRY,
+    outcome_constraints,
+)
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import N_DRAWS, TargetModel
 from optuna_pdp._analysis.related import is_objective, objective_model, outcome_model
@@ -80,7 +84,7 @@ def promising_trials(advisor: Advisor, count: int) -> list[dict[str, Any]]:
     dataset = advisor.dataset
     rows = promising_rows(advisor, count)
     return [
-        params_at(dataset.space, advisor.requirements.exactly(dataset, positions))
+        params_at(dataset.space, advisor.requirements.snap_to_given(dataset, positions))
         for positions in _exact_positions(dataset, rows)
     ]
 
@@ -122,8 +126,8 @@ def long_shots(advisor: Advisor, count: int) -> list[bool]:
     rows = promising_rows(advisor, count)
     tried = dataset.rows[advisor.qualifying_trials()[:_MOST_COMPARED]]
     is_beaten = np.ones((len(tried), len(rows)), dtype=bool)
-    for model in aims_of(advisor):
-        all_rows = model.space.codes_from(dataset.space, np.vstack([tried, rows]))
+    for model in models_to_improve(advisor):
+        all_rows = model.space.rows_from(dataset.space, np.vstack([tried, rows]))
         losses = model.dataset.sign * model.predict(all_rows)
         tried_losses, new_losses = np.split(losses, [len(tried)])
         tolerance = tolerance_of(advisor.for_model(model))
@@ -148,7 +152,7 @@ def unfinished_trials(model: TargetModel) -> Ints:
     ids = setting_ids(model)
     is_only_run = np.bincount(ids)[ids] == 1
     is_unfinished = ~dataset.is_final & is_only_run
-    dataset_rows = dataset.order[is_unfinished[dataset.order]]
+    dataset_rows = dataset.best_to_worst[is_unfinished[dataset.best_to_worst]]
     losses = dataset.sign * model.predict(dataset.rows[dataset_rows])
     return dataset_rows[np.argsort(losses, kind="stable")[:_MOST_UNFINISHED]]
 
@@ -186,7 +190,7 @@ def _promising_candidates(
 
     def acquisition(rows: Floats) -> Floats:
         chances = advisor.chance_of_passing(rows)
-        is_worth_trying = chances >= TO_TRY
+        is_worth_trying = chances >= LEAST_CHANCE_TO_TRY
         losses = np.full((N_DRAWS, len(rows)), np.inf)
         losses[:, is_worth_trying] = goal.sample_losses(rows[is_worth_trying])
         return np.where(passing_draws(chances), losses, np.inf)
@@ -282,7 +286,7 @@ def _exact_positions(dataset: Dataset, rows: Floats) -> Floats:
 # Several objectives
 
 
-def aims_of(advisor: Advisor) -> list[TargetModel]:
+def models_to_improve(advisor: Advisor) -> list[TargetModel]:
     """Return the models of what is to be improved: the free objectives, or else the target alone.
 
     The target is alone, too, if one of the objectives has no model that can compare settings.
@@ -303,7 +307,7 @@ def free_objectives(advisor: Advisor) -> list[int]:
     The list is empty unless the target is one of several objectives.
     """
     dataset = advisor.dataset
-    if not dataset.is_one_of_several:
+    if not dataset.is_one_of_several_objectives:
         return []
     results = results_by_key(dataset)
     bounded_results = [results[key] for key, _ in advisor.requirements.bounds]
@@ -328,7 +332,7 @@ def first_free_objective(count: int, names: Sequence[str] | None, bounded: Conta
 
 def front_of(advisor: Advisor) -> Front | None:
     """Return the front of the qualifying trials, or None without any or with only one aim."""
-    models = aims_of(advisor)
+    models = models_to_improve(advisor)
     if len(models) < 2:
         return None
     trial_rows = advisor.dataset.trial_rows[advisor.qualifying_trials()]
@@ -344,7 +348,7 @@ def front_of(advisor: Advisor) -> Front | None:
 
 def clarifying_trials(model: TargetModel, count: int) -> list[dict[str, Any]]:
     """Return the parameters of up to `count` untried runs that would narrow the bands most."""
-    from optuna_pdp._surrogates.gp.design import most_informative
+    from optuna_pdp._surrogates.gp.design import select_most_informative
 
     check_count(count)
     model.require_covariance("clarifying trials")
@@ -363,7 +367,7 @@ def clarifying_trials(model: TargetModel, count: int) -> list[dict[str, Any]]:
         curves.append((column, points, _inputs_with_context(model, averaged_rows)))
     candidate_inputs = _inputs_with_context(model, candidates)
     with single_blas_thread():
-        chosen = most_informative(model.surrogate, curves, candidate_inputs, count)
+        chosen = select_most_informative(model.surrogate, curves, candidate_inputs, count)
     return params_of(dataset, candidates[chosen])
 
 
@@ -389,7 +393,7 @@ def _clarifying_candidates(model: TargetModel, grids: dict[int, Floats]) -> Floa
     seed = model.options.seed
     rng = np.random.default_rng(seed)
     proposals = [propose_anywhere(dataset, _N_UNIFORM_CANDIDATES, rng)]
-    for column in sorted(grids, key=lambda column: space.ranks[column]):
+    for column in sorted(grids, key=lambda column: space.name_free_ranks[column]):
         dataset_rows = rng.choice(_trials_with(dataset, column), _N_MOVED_CANDIDATES // len(grids))
         imputed_rows = impute_inactive(dataset, dataset.rows[dataset_rows], seed)
         imputed_rows[:, column] = rng.choice(grids[column], len(imputed_rows))
@@ -398,13 +402,13 @@ def _clarifying_candidates(model: TargetModel, grids: dict[int, Floats]) -> Floa
     rows = unseen(taken_rows(dataset), np.vstack(proposals))
     for constraint in outcome_constraints(model):
         if constraint.model is outcome_model(model, "failed"):
-            rows = rows[constraint.chance(space, rows) >= TO_RECOMMEND]
+            rows = rows[constraint.chance_of_keeping(space, rows) >= LEAST_CHANCE_TO_RECOMMEND]
     return rows
 
 
 def _trials_with(dataset: Dataset, column: int) -> Ints:
     """Return the dataset rows of the trials that have a parameter, in the dataset's `order`."""
-    return dataset.order[~np.isnan(dataset.rows[dataset.order, column])]
+    return dataset.best_to_worst[~np.isnan(dataset.rows[dataset.best_to_worst, column])]
 
 
 def _inputs_with_context(model: TargetModel, rows: Floats) -> Floats:

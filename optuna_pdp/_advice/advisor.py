@@ -8,7 +8,7 @@ import numpy as np
 
 from optuna_pdp._analysis.background import uniform_points
 from optuna_pdp._analysis.feasibility import (
-    TO_TRY,
+    LEAST_CHANCE_TO_TRY,
     OutcomeConstraint,
     outcome_constraints,
     outcome_constraints_with,
@@ -93,7 +93,7 @@ class Advisor:
 
         A parameter that has a tolerance comes out uniformly within it. Only a high chance is then
         exact, which is enough to sort rows out. For a number that the reader sees, use
-        `chance_to_state`.
+        `exact_chance_of_passing`.
         """
         if constraints is None:
             constraints = self.outcome_constraints()
@@ -102,7 +102,7 @@ class Advisor:
         if not self.requirements.tolerances:
             return chances
 
-        stages = [(_FEW_VARIANTS, TO_TRY), (_MANY_VARIANTS, _WORTH_MEASURING)]
+        stages = [(_FEW_VARIANTS, LEAST_CHANCE_TO_TRY), (_MANY_VARIANTS, _WORTH_MEASURING)]
         for n_variants, least_chance in stages:
             is_left = chances >= least_chance
             variants = self._variants_within_tolerances(rows[is_left], n_variants)
@@ -110,7 +110,7 @@ class Advisor:
             chances[is_left] = by_variant.reshape(-1, n_variants).mean(axis=1)
         return chances
 
-    def chance_to_state(self, row: Floats, constraints: list[OutcomeConstraint]) -> float:
+    def exact_chance_of_passing(self, row: Floats, constraints: list[OutcomeConstraint]) -> float:
         """Return the probability that a run of one row keeps `constraints`, exact however low."""
         rows = row[None]
         variants = rows
@@ -134,7 +134,7 @@ class Advisor:
         chances = np.ones(len(dataset_rows))
         for constraint in constraints:
             observed = constraint.model.dataset.response.values[trial_rows]
-            chances *= constraint.chance(self.space, rows, observed)
+            chances *= constraint.chance_of_keeping(self.space, rows, observed)
         return chances
 
     def _variants_within_tolerances(self, rows: Floats, n_variants: int) -> Floats:
@@ -145,7 +145,7 @@ class Advisor:
             for name, half_width in self.requirements.tolerances
             for column in space.columns_by_name[name]
         }
-        columns = sorted(half_widths, key=lambda column: space.ranks[column])
+        columns = sorted(half_widths, key=lambda column: space.name_free_ranks[column])
         offsets_by_column = 2 * uniform_points(n_variants, len(columns), 0).T - 1
 
         variants = np.repeat(rows[:, None], n_variants, axis=1)
@@ -173,7 +173,7 @@ class Advisor:
             qualifies &= dataset.feasible
 
         for constraint in self.feasibility_constraints():
-            misses = constraint.misses(dataset)
+            misses = constraint.violations(dataset)
             # A trial without a value, whose miss is NaN, fails a bound but not a constraint.
             if constraint.kind == "bound":
                 qualifies &= misses == 0
@@ -184,11 +184,13 @@ class Advisor:
     def nearest_to_qualifying(self) -> Ints:
         """Return the dataset rows of the finished trials, from the nearest to qualifying on."""
         dataset = self.dataset
-        admitted_rows = self.requirements.imposed_on(dataset, dataset.rows)
+        admitted_rows = self.requirements.move_to_given(dataset, dataset.rows)
         distances = np.nansum(np.abs(admitted_rows - dataset.rows), axis=1)
         for constraint in self.feasibility_constraints():
-            distances += constraint.misses(dataset)
-        nearest_first = dataset.order[np.argsort(distances[dataset.order], kind="stable")]
+            distances += constraint.violations(dataset)
+        nearest_first = dataset.best_to_worst[
+            np.argsort(distances[dataset.best_to_worst], kind="stable")
+        ]
         return nearest_first[dataset.is_final[nearest_first]]
 
 
@@ -199,5 +201,5 @@ def _chance_of_keeping_all(
     chances = np.ones(len(rows))
     for constraint in constraints:
         is_left = chances > _HOPELESS
-        chances[is_left] *= constraint.chance(space, rows[is_left])
+        chances[is_left] *= constraint.chance_of_keeping(space, rows[is_left])
     return chances

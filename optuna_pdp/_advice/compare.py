@@ -28,7 +28,7 @@ from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.runtime import import_extra
-from optuna_pdp._utils.text import Displayed, opening, short
+from optuna_pdp._utils.text import Displayed, capitalised_label, value_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -200,7 +200,9 @@ def _changes_between(space: Space, start: Floats, end: Floats) -> list[list[int]
     Each group starts with its parent.
     """
     is_same = np.isclose(start, end, rtol=0, atol=_SAME_CODE, equal_nan=True)
-    changed = sorted(np.flatnonzero(~is_same).tolist(), key=lambda column: space.ranks[column])
+    changed = sorted(
+        np.flatnonzero(~is_same).tolist(), key=lambda column: space.name_free_ranks[column]
+    )
     group_of = {column: [column] for column in changed}
     for parent, child in _tied_columns(space, start, end, changed):
         if parent in group_of and child in group_of and group_of[parent] is not group_of[child]:
@@ -299,9 +301,9 @@ def _read_setting(dataset: Dataset, setting: SettingLike, role: str) -> NamedSet
     is_this_trial = trials.trial_numbers == number
     is_infeasible = ~trials.feasible & (trials.states == "complete")
     if trials.failed[is_this_trial].any() and not dataset.response.is_probability:
-        notes.append(_DID_NOT_FINISH(label=opening(label)))
+        notes.append(_DID_NOT_FINISH(label=capitalised_label(label)))
     elif is_infeasible[is_this_trial].any():
-        notes.append(_INFEASIBLE(label=opening(label)))
+        notes.append(_INFEASIBLE(label=capitalised_label(label)))
     return NamedSetting(params, row, label, tuple(notes))
 
 
@@ -365,7 +367,7 @@ def _notes_on_extrapolation(
             yield _OUTSIDE(
                 label=label,
                 name=parameter.name,
-                value=short(float(params[parameter.name]), parameter.digits),
+                value=value_text(float(params[parameter.name]), parameter.digits),
                 low=parameter.label(parameter.low),
                 high=parameter.label(parameter.high),
             )

@@ -15,10 +15,10 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import positions_of
 from optuna_pdp._advice.pareto import pareto_front
 from optuna_pdp._advice.search import search, start_points_of
-from optuna_pdp._analysis.feasibility import TO_RECOMMEND, TO_TRY
+from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND, LEAST_CHANCE_TO_TRY
 from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError, TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
-from optuna_pdp._analysis.reruns import new_run, rerun_losses, seen_means, setting_ids
+from optuna_pdp._analysis.reruns import observed_means, predict_new_run, rerun_losses, setting_ids
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.messages import GIVE_DIRECTION
@@ -48,7 +48,7 @@ class Reason(enum.Enum):
 class NothingQualifiesError(NoAnswerError):
     """No setting is likely enough to meet every bound and constraint."""
 
-    nearest: int | None = None  # the number of the trial that comes closest
+    nearest_trial_number: int | None = None  # the number of the trial that comes closest
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ def incumbent_of(advisor: Advisor) -> Incumbent:
     """
     model = advisor.model
     contest = _contest_of_trials(advisor)
-    may_leave_trials = model.is_trusted and model.options.family.warps
+    may_leave_trials = model.is_trusted and model.options.family.fits_warp
     if may_leave_trials or contest.winner is None:
         untried = _untried_incumbent(advisor, contest)
         if untried is not None:
@@ -140,8 +140,8 @@ def untried_optima(advisor: Advisor) -> Floats:
         return dataset.rows[:0]
 
     def acquisition(rows: Floats) -> Floats:
-        is_safe = advisor.chance_of_passing(rows) >= TO_RECOMMEND
-        is_safe &= advisor.requirements.keeps_within_trials(dataset, rows)
+        is_safe = advisor.chance_of_passing(rows) >= LEAST_CHANCE_TO_RECOMMEND
+        is_safe &= advisor.requirements.stays_within_tried_ranges(dataset, rows)
         scores = np.full(len(rows), np.inf)
         scores[is_safe] = _score(model.sample_losses(rows[is_safe]))
         return scores[None]
@@ -179,7 +179,7 @@ def _contenders(advisor: Advisor) -> Ints:
     """Return the dataset rows of the trials that may be recommended, from best to worst."""
     dataset = advisor.dataset
     ranked = advisor.qualifying_trials()
-    if dataset.is_one_of_several:  # It must not be beaten in every objective.
+    if dataset.is_one_of_several_objectives:  # It must not be beaten in every objective.
         trial_rows = dataset.trial_rows[ranked]
         is_on_front = np.isin(trial_rows, pareto_front(dataset.trials, among=trial_rows))
         if is_on_front.any():
@@ -191,11 +191,13 @@ def _is_safe_to_rerun(advisor: Advisor, dataset_rows: Ints) -> Bools:
     """Return whether a rerun of each qualifying trial is likely enough to pass."""
     dataset = advisor.dataset
     chances = advisor.chance_of_rerun(dataset_rows)
-    is_safe = chances >= TO_RECOMMEND
+    is_safe = chances >= LEAST_CHANCE_TO_RECOMMEND
     if advisor.requirements == NO_REQUIREMENTS and not is_safe.any():
         # The study's own constraints are too unsure for any to be safe, so a likely one must do.
-        is_safe = chances >= TO_TRY
-    return is_safe & advisor.requirements.keeps_within_trials(dataset, dataset.rows[dataset_rows])
+        is_safe = chances >= LEAST_CHANCE_TO_TRY
+    return is_safe & advisor.requirements.stays_within_tried_ranges(
+        dataset, dataset.rows[dataset_rows]
+    )
 
 
 def _can_score(model: TargetModel) -> bool:
@@ -235,7 +237,7 @@ def _clearly_beats_winner(model: TargetModel, row: Floats, contest: _Contest) ->
     """
     [losses] = model.sample_losses(row[None]).T
     best_loss = model.dataset.sign * model.target.values[contest.dataset_rows[0]]
-    if model.dataset.is_one_of_several and losses.mean() > best_loss:
+    if model.dataset.is_one_of_several_objectives and losses.mean() > best_loss:
         return False
     return bool(np.mean(losses < contest.losses[:, contest.winner]) >= _CLEARLY_BETTER)
 
@@ -276,7 +278,7 @@ def _nothing_qualifies(advisor: Advisor) -> NothingQualifiesError:
 
     constraints = advisor.feasibility_constraints()
     missed = [
-        constraint for constraint in constraints if constraint.misses(dataset)[dataset_row] != 0
+        constraint for constraint in constraints if constraint.violations(dataset)[dataset_row] != 0
     ]
     nearest = f"Nearest is {dataset.trials.label(number)}"
     if constraints:
@@ -288,7 +290,7 @@ def _nothing_qualifies(advisor: Advisor) -> NothingQualifiesError:
             nearest += ", which a rerun may well miss"
 
     error = NothingQualifiesError(f"{problem}. {nearest}. {remedy}")
-    error.nearest = number
+    error.nearest_trial_number = number
     return error
 
 
@@ -311,12 +313,12 @@ def tolerance_of(advisor: Advisor) -> float:
 
     incumbent = incumbent_or_none(advisor)
     ranked = model.target.best_first()
-    best_dataset_row = ranked[0] if len(ranked) else dataset.order[0]
+    best_dataset_row = ranked[0] if len(ranked) else dataset.best_to_worst[0]
     row = incumbent.row if incumbent else dataset.rows[best_dataset_row]
 
     # The lead is on the target's scale, which may be logarithmic.
     lead = _lead_over_median(model, best_dataset_row)
-    expected = new_run(model, row[None]).mean
+    expected = predict_new_run(model, row[None]).mean
     transformed_worse = model.scale.transform(expected) + dataset.sign * _FRACTION_OF_LEAD * lead
     [by_lead] = abs(model.scale.inverse_transform(transformed_worse) - expected)
     return float(max(by_lead, _scatter_of_run(model, row) / 2))
@@ -325,7 +327,7 @@ def tolerance_of(advisor: Advisor) -> float:
 def _lead_over_median(model: TargetModel, dataset_row: int) -> float:
     """Return how far a trial's setting lies from the median finished one, on the target's scale."""
     is_final = model.dataset.is_final
-    losses = model.scale.losses(seen_means(model))
+    losses = model.scale.losses(observed_means(model))
     final_losses = losses[is_final] if is_final.any() else losses
     lead = abs(np.median(final_losses) - losses[dataset_row])
     if lead == 0:  # Most trials tie for best, so the median of the distinct values stands in.

@@ -63,9 +63,9 @@ def params_at(space: Space, positions: Floats) -> dict[str, Any]:
                 params[name] = space.parameters[column].value(positions[column])
 
     remainders = {
-        mixture.remainder: mixture.rest(params)
+        mixture.remainder: mixture.remainder_of(params)
         for mixture in space.mixtures
-        if set(mixture.shares) <= params.keys()
+        if set(mixture.components) <= params.keys()
     }
     return params | remainders
 
@@ -82,15 +82,15 @@ def reach(dataset: Dataset, column: int, most_extrapolation: float = _MOST_EXTRA
     if parameter.keeps_to_levels or not parameter.varies:
         return modelled_ends
 
-    declared = parameter.declared
-    if any(column in moved_columns for moved_columns in dataset.trials.moves.values()):
+    declared = parameter.declared_range
+    if any(column in moved_columns for moved_columns in dataset.trials.range_changes.values()):
         declared = (parameter.distribution.low, parameter.distribution.high)
 
     tried = dataset.trials.positions[:, column]
     came_to_nothing = [(tried < parameter.low).any(), (tried > parameter.high).any()]
     far_ends = parameter.position_of_code(np.array([-most_extrapolation, 1 + most_extrapolation]))
     ends = np.where(came_to_nothing, modelled_ends, far_ends)
-    return parameter.legal(np.clip(ends, *declared))
+    return parameter.nearest_legal(np.clip(ends, *declared))
 
 
 def reach_in_codes(dataset: Dataset, column: int) -> Floats:
@@ -105,8 +105,8 @@ def is_entangled(dataset: Dataset, column: int) -> bool:
     Nobody knows then what lies beyond that range.
     """
     space = dataset.space
-    unexplained = dataset.trials.unexplained
-    entangled = {*space.bounded, *unexplained}
+    unexplained = dataset.trials.unexplained_ranges
+    entangled = {*space.columns_in_bounds, *unexplained}
     for rule in space.rules.values():
         entangled.update(clause.column for clause in rule.clauses)
     for shown_ranges in unexplained.values():
@@ -127,7 +127,7 @@ def _nearest_legal(dataset: Dataset, imputed_rows: Floats) -> tuple[Floats, Bool
         lacks_active_parameter = rule.holds(rows) & np.isnan(rows[:, column])
         has_legal &= ~lacks_active_parameter
 
-    if dataset.trials.unexplained or space.bounds:
+    if dataset.trials.unexplained_ranges or space.bounds:
         # Meeting one bound may have broken another. A second pass would then move the setting.
         moved_again = np.where(has_legal[:, None], positions, np.nan)
         _move_into_dependent_ranges(dataset, moved_again)
@@ -154,7 +154,7 @@ def _within_own_ranges(dataset: Dataset, imputed_rows: Floats) -> Floats:
             positions[:] = np.nan
 
         is_present = ~np.isnan(positions)
-        positions[is_present] = parameter.legal(positions[is_present])
+        positions[is_present] = parameter.nearest_legal(positions[is_present])
         if isinstance(parameter, Numeric) and column not in space.unmodelled:
             ends = reach(dataset, column)
             positions[is_present] = np.clip(positions[is_present], *ends)
@@ -175,7 +175,7 @@ def _move_into_dependent_ranges(dataset: Dataset, positions: Floats) -> None:
 
     # A range that follows no known rule is known only where a trial has shown it. So the parents
     # move to the values of the trial that is most alike.
-    for column, shown_ranges in dataset.trials.unexplained.items():
+    for column, shown_ranges in dataset.trials.unexplained_ranges.items():
         is_still_possible = ~np.isinf(positions).any(axis=1)
         concerned = np.flatnonzero(np.isfinite(positions[:, column]) & is_still_possible)
         parent_positions, ends = shown_ranges.nearest(positions[concerned])
@@ -194,7 +194,7 @@ def _range_left_by_bounds(
         if bound.column != column:
             continue
         with np.errstate(invalid="ignore"):
-            bound_positions = bound.surely_at(positions)
+            bound_positions = bound.strictest_value_at(positions)
         if bound.is_upper:
             high = np.fmin(high, bound_positions)
         else:
@@ -228,8 +228,8 @@ def _clip_inside(
     lowest = low - margins[0]
     highest = high + margins[1]
     step = parameter.step or 0.0
-    rounded = parameter.legal(np.clip(positions, low, high))
+    rounded = parameter.nearest_legal(np.clip(positions, low, high))
     correction = np.select([rounded < lowest, rounded > highest], [step, -step], 0.0)
-    inside = parameter.legal(rounded + correction)
+    inside = parameter.nearest_legal(rounded + correction)
     is_impossible |= (inside < lowest) | (inside > highest)
     return np.where(is_impossible, np.inf, inside)

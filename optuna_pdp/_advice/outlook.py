@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 
 from optuna_pdp._advice.acquisition import (
-    aims_of,
     front_of,
+    models_to_improve,
     passing_draws,
     promising_rows,
     unfinished_trials,
@@ -27,7 +27,9 @@ from optuna_pdp._preprocessing.transform import natural_limits
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.runtime import cached
 
-BATCH = 10  # the promising trials that a summary looks ahead, and that `refine` runs between fits
+BATCH_SIZE = (
+    10  # the promising trials that a summary looks ahead, and that `refine` runs between fits
+)
 FRONT_TOLERANCE = 0.01  # a smaller fraction of the hypervolume counts as no gain
 _WORTH_A_TRY = 0.2  # the fraction of the draws that must gain for more runs to be advised
 _MOST_PRUNED_NAMED = 5  # keeps the list of trials to finish short enough to read
@@ -90,7 +92,7 @@ def outlook_details(advisor: Advisor, count: int) -> OutlookDetails:
     model = advisor.model
     check_has_goal(model.dataset, "outlook")
     advisor = advisor.without_tolerances()  # A trial is run exactly as it is set.
-    aims = aims_of(advisor)
+    aims = models_to_improve(advisor)
     some_trial_qualifies = len(advisor.qualifying_trials()) > 0
     if some_trial_qualifies and _is_at_natural_limit(advisor):
         return OutlookDetails(Outlook("stop", _NO_GAIN, {}, ()), Grounds.AT_THE_LIMIT)
@@ -163,7 +165,7 @@ def _leads_over_best(advisor: Advisor, rows: Floats, is_calibrated: bool = True)
 def _is_at_natural_limit(advisor: Advisor) -> bool:
     """Return whether one qualifying trial has the best possible value of every aim."""
     trial_rows = advisor.dataset.trial_rows[advisor.qualifying_trials()]
-    for model in aims_of(advisor):
+    for model in models_to_improve(advisor):
         dataset = model.dataset
         lowest, highest = natural_limits(dataset.values, dataset.response)
         best_possible = highest if dataset.sign < 0 else lowest
@@ -196,7 +198,7 @@ def _bounds_to_widen(advisor: Advisor) -> dict[str, Literal["low", "high"]]:
     Where objectives pull a parameter both ways, its range spans their trade-off already.
     """
     sides_by_name: dict[str, set[Literal["low", "high"]]] = {}
-    for model in aims_of(advisor):
+    for model in models_to_improve(advisor):
         for name, side in pressed_bounds(advisor.for_model(model)).items():
             sides_by_name.setdefault(name, set()).add(side)
     return {name: sides.pop() for name, sides in sides_by_name.items() if len(sides) == 1}

@@ -132,7 +132,7 @@ class Front:
 
     def _rows_for(self, model: TargetModel, rows: Floats) -> Floats:
         """Return the rows in the codes of that model's space."""
-        return model.space.codes_from(self._space, rows)
+        return model.space.rows_from(self._space, rows)
 
     def _leads_over_reference(self, losses_by_objective: list[Floats]) -> Floats:
         """Return how far losses beat the reference, in spans; shape (objectives, draws, rows)."""

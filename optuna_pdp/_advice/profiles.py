@@ -22,12 +22,12 @@ from optuna_pdp._analysis.background import (
     check_average_over,
     check_has_best,
     impute_inactive,
+    possible_rows,
     representative_rows,
     uniform_codes,
     uniform_points,
-    with_presence,
 )
-from optuna_pdp._analysis.feasibility import TO_RECOMMEND, excluded_regions
+from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND, excluded_regions
 from optuna_pdp._analysis.model import N_DRAWS, QUANTILE_OF_SCORE, TargetModel
 from optuna_pdp._analysis.partial_dependence import Averager, Grid, partial_dependence
 from optuna_pdp._data.dataset import Dataset
@@ -36,7 +36,7 @@ from optuna_pdp._surrogates.base import Z_95
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, has_columns, point_ids
 from optuna_pdp._utils.runtime import cached
 
-SURE = 0.8  # the fraction of the draws that makes a value fine, or worse
+FRACTION_TO_BE_SURE = 0.8  # the fraction of the draws that makes a value fine, or worse
 _Z_SURE = 0.84  # the same quantile of a normal distribution, in standard deviations
 _GRID_SIZE = 33  # even steps of a profile that is sampled from the posterior
 _CURVE_SIZE = 201  # even steps of a profile that is read from a curve, which needs no draws
@@ -63,17 +63,17 @@ class Profile:
     column: int
     positions: Floats  # ascending
     reference: int  # the index of the position against which costs are counted
-    least: Floats  # the cost that most draws exceed
-    most: Floats  # the cost that most draws stay within
+    low_costs: Floats  # the cost that most draws exceed
+    high_costs: Floats  # the cost that most draws stay within
     losses: Floats  # (draws, positions)
 
     def is_fine(self, tolerance: float) -> Bools:
         """Return which values very probably cost at most the tolerance."""
-        return self.most <= tolerance
+        return self.high_costs <= tolerance
 
     def is_worse(self, tolerance: float) -> Bools:
         """Return which values very probably cost more than the tolerance."""
-        return self.least > tolerance
+        return self.low_costs > tolerance
 
 
 @cached
@@ -107,7 +107,9 @@ def held_profiles(advisor: Advisor, row: Floats) -> Iterator[Profile]:
         reference = int(np.abs(rows[part, column] - row[column]).argmin())
         is_open[part.start + reference] = True
         losses = advisor.model.sample_losses(rows[part], row[None])
-        costs = np.quantile(losses - losses[:, [reference]], [1 - SURE, SURE], axis=0)
+        costs = np.quantile(
+            losses - losses[:, [reference]], [1 - FRACTION_TO_BE_SURE, FRACTION_TO_BE_SURE], axis=0
+        )
         low_costs, high_costs = np.where(is_open[part], costs, np.inf)
         yield Profile(column, positions, reference, low_costs, high_costs, losses)
 
@@ -126,7 +128,7 @@ def retuned_profile(advisor: Advisor, column: int) -> Profile | None:
     # Shape (draws, settings, positions). The incumbent itself is the last of the settings.
     losses = retuner.sample_losses(retuner.shortlist(Grid((column,), (positions,))))
     if held:
-        held_losses = np.where(np.isinf(held.most), np.inf, held.losses)
+        held_losses = np.where(np.isinf(held.high_costs), np.inf, held.losses)
         losses = np.hstack([losses, held_losses[:, None]])
     scores = _scores(losses)
     if np.isinf(scores).all():
@@ -139,7 +141,9 @@ def retuned_profile(advisor: Advisor, column: int) -> Profile | None:
         best_setting, reference = divmod(int(scores.argmin()), len(positions))
         reference_losses = losses[:, best_setting, reference]
     costs = losses - reference_losses[:, None, None]
-    costs_by_setting = np.quantile(costs, [1 - SURE, SURE], axis=0, method="lower")
+    costs_by_setting = np.quantile(
+        costs, [1 - FRACTION_TO_BE_SURE, FRACTION_TO_BE_SURE], axis=0, method="lower"
+    )
     low_costs, high_costs = costs_by_setting.min(axis=1)
     best_losses = losses[:, scores.argmin(axis=0), np.arange(len(positions))]
     return Profile(column, positions, reference, low_costs, high_costs, best_losses)
@@ -170,7 +174,7 @@ def curve_profile(averager: Averager, column: int) -> Profile:
 def _least_chance(advisor: Advisor, row: Floats) -> float:
     """Return the chance of passing that rivals of a row need: to be safe, or as safe as it is."""
     [chance] = advisor.chance_of_passing(row[None])
-    return min(TO_RECOMMEND, float(chance) - _ROUNDING)
+    return min(LEAST_CHANCE_TO_RECOMMEND, float(chance) - _ROUNDING)
 
 
 def _scores(losses: Floats) -> Floats:
@@ -199,7 +203,7 @@ def _numeric_grid(parameter: Numeric, ends: Floats, code: float | None) -> Float
     codes = np.linspace(low_code, high_code, _GRID_SIZE)
     if code is not None:
         codes = np.r_[codes, code - _SMALL_STEPS, code, code + _SMALL_STEPS]
-    positions = np.clip(parameter.legal(parameter.position_of_code(codes)), *ends)
+    positions = np.clip(parameter.nearest_legal(parameter.position_of_code(codes)), *ends)
 
     # The exact ends replace those that have been through a code.
     is_an_end = np.isclose(positions[:, None], ends, rtol=1e-12, atol=0).any(axis=1)
@@ -242,7 +246,7 @@ def _retuner_of(advisor: Advisor) -> Retuner:
         # On the edge of a constraint, one parameter can move only if another makes up for it.
         optima = np.vstack([optima, _small_moves_of(advisor.dataset, optima[0])])
     incumbent = incumbent_or_none(advisor)
-    least_chance = _least_chance(advisor, incumbent.row) if incumbent else TO_RECOMMEND
+    least_chance = _least_chance(advisor, incumbent.row) if incumbent else LEAST_CHANCE_TO_RECOMMEND
     return Retuner(advisor, optima, least_chance)
 
 
@@ -297,7 +301,7 @@ class Retuner(Averager):
         self._pool_averager = Averager(model, Background("", self._pool, None))
         self._was_absent = np.isnan(np.vstack([optima, tried]))  # in the pool, before imputing
 
-    def best(self, grid: Grid, with_band: bool = True) -> Floats:
+    def pick_best_rows(self, grid: Grid, with_band: bool = True) -> Floats:
         """Return the retuned curve's mean, lower edge and upper edge; shape (3, cells).
 
         The mean and the bad edge are those of the setting that is picked. The good edge allows for
@@ -351,10 +355,10 @@ class Retuner(Averager):
     def _predicted_losses(self, grid: Grid) -> Floats:
         """Return the pool's losses, shape (rows, cells); infinite where a row is ruled out."""
         space = self.model.space
-        values = self._pool_averager.each(grid)
+        values = self._pool_averager.ice_curves(grid)
         losses = np.nan_to_num(self.model.dataset.sign * values, nan=np.inf, posinf=np.inf)
         for constraint in self._advisor.outcome_constraints():
-            losses[constraint.excess(space, self._pool, grid) > 0] = np.inf
+            losses[constraint.predicted_excess(space, self._pool, grid) > 0] = np.inf
 
         # Imputed values are random, and among so many guesses one would flatter their branch.
         uses_imputed = self._uses_imputed_values(list(grid.columns), grid.points(space))
@@ -439,13 +443,13 @@ class Retuner(Averager):
         space = model.space
         good_trials = self.background.rows[: 3 * _N_RIVALS : 3]  # The best come first.
         uniform = uniform_points(_N_SOBOL_POINTS, len(space.parameters) + 1, model.options.seed)
-        anywhere = with_presence(model.dataset, uniform_codes(space, uniform[:_N_RIVALS]))
+        anywhere = possible_rows(model.dataset, uniform_codes(space, uniform[:_N_RIVALS]))
         imputed_rows = np.vstack([good_trials, anywhere])
 
-        curves = Averager(model, Background("", imputed_rows, None)).each(grid)
+        curves = Averager(model, Background("", imputed_rows, None)).ice_curves(grid)
         is_open = ~np.isnan(curves)
         for constraint in self._advisor.outcome_constraints():
-            is_open &= ~(constraint.excess(space, imputed_rows, grid) > 0)
+            is_open &= ~(constraint.predicted_excess(space, imputed_rows, grid) > 0)
         listed = _at_each_cell(imputed_rows, list(grid.columns), grid.points(space))
         return Shortlist(listed, is_open)
 

@@ -20,7 +20,7 @@ from optuna_pdp._advice.incumbent import (
 )
 from optuna_pdp._advice.legal import is_entangled
 from optuna_pdp._advice.profiles import (
-    SURE,
+    FRACTION_TO_BE_SURE,
     Profile,
     averager_of,
     curve_profile,
@@ -30,7 +30,7 @@ from optuna_pdp._advice.profiles import (
 from optuna_pdp._analysis.background import AverageOver, why_no_best
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import AbsentError, Averager, Grid, partial_dependence
-from optuna_pdp._data.parameters import Numeric, Parameter, finite_numbers, widened
+from optuna_pdp._data.parameters import Numeric, Parameter, finite_numbers, widest_range
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.checks import check_tolerance
 
@@ -189,7 +189,7 @@ def _good_range_from(
 # The leeway
 
 
-def leeway_from(
+def leeway_ranges(
     model: TargetModel, profiles: Iterable[Profile], params: Mapping[str, Any], tolerance: float
 ) -> dict[str, GoodRange]:
     """Return each parameter's leeway by name, from the held profiles of the setting `params`."""
@@ -200,7 +200,7 @@ def leeway_from(
 def leeway_details(
     model: TargetModel, profiles: Iterable[Profile], params: Mapping[str, Any], tolerance: float
 ) -> dict[str, RangeDetails]:
-    """Return the ranges of `leeway_from` with their details, in the order of `params`."""
+    """Return the ranges of `leeway_ranges` with their details, in the order of `params`."""
     details_by_name = {}
     for profile in profiles:
         details = _fine_values(model, profile, tolerance, must_hold=[])
@@ -270,7 +270,7 @@ def _end_of_stretch(profile: Profile, parameter: Numeric, tolerance: float, step
     That is where the cost crosses the tolerance, or else the last fine position.
     """
     positions = profile.positions
-    excess = profile.most - tolerance
+    excess = profile.high_costs - tolerance
     indices = range(len(positions))
     last_fine = profile.reference
     while last_fine + step in indices and excess[last_fine + step] <= 0:
@@ -359,7 +359,7 @@ def _improves_towards(profile: Profile, places: Floats, end: int, tolerance: flo
 
     `places` has the profile's positions as fractions of the range.
     """
-    is_open = np.isfinite(profile.most)
+    is_open = np.isfinite(profile.high_costs)
     mean_losses = profile.losses.mean(axis=0)
     is_best = is_open[end] and mean_losses[end] <= mean_losses[is_open].min()
     inner = np.flatnonzero(np.abs(places - places[end]) >= _EDGE)
@@ -367,13 +367,13 @@ def _improves_towards(profile: Profile, places: Floats, end: int, tolerance: flo
         return False
     nearest_inner = inner[end]
     gains = profile.losses[:, nearest_inner] - profile.losses[:, end]
-    return bool(np.mean(gains > 0) >= SURE and gains.mean() > _EDGE * tolerance)
+    return bool(np.mean(gains > 0) >= FRACTION_TO_BE_SURE and gains.mean() > _EDGE * tolerance)
 
 
 def _movable_ends_of_range(parameter: Numeric, profile: Profile) -> Bools:
     """Return whether each of the profile's two ends is a declared bound that could move out."""
-    is_declared_bound = np.isclose(profile.positions[[0, -1]], parameter.declared, atol=0)
-    has_room = np.not_equal(widened(parameter), parameter.declared)
+    is_declared_bound = np.isclose(profile.positions[[0, -1]], parameter.declared_range, atol=0)
+    has_room = np.not_equal(widest_range(parameter), parameter.declared_range)
     return is_declared_bound & has_room
 
 
@@ -391,7 +391,8 @@ def _movable_ends_of_choices(parameter: Parameter, profile: Profile) -> Bools:
 
     ends = finite_numbers(values)[[0, -1]]
     is_outermost = ends == numbers[[0, -1]]
-    # As in `widened`, zero is a natural limit. So is 1: below for a count, above for a fraction.
+    # As in `widest_range`, zero is a natural limit. So is 1: below for a count, above for a
+    # fraction.
     is_count = all(isinstance(choice, int) for choice in choices)
     may_be_fraction = numbers[0] >= 0
     stops_at_one = np.array([is_count, may_be_fraction])

@@ -23,7 +23,7 @@ from optuna_pdp._advice.ranges import (
     RangeDetails,
     leeway_details,
 )
-from optuna_pdp._analysis.reruns import new_run
+from optuna_pdp._analysis.reruns import predict_new_run
 from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import Displayed
 
@@ -82,15 +82,17 @@ def recommendation_details(advisor: Advisor) -> RecommendationDetails:
     model.require_variance("recommendation")
 
     incumbent = incumbent_of(advisor)
-    params = params_at(dataset.space, advisor.requirements.exactly(dataset, incumbent.positions))
+    params = params_at(
+        dataset.space, advisor.requirements.snap_to_given(dataset, incumbent.positions)
+    )
     tolerance = tolerance_of(advisor)
-    prediction = new_run(model, incumbent.row[None])
+    prediction = predict_new_run(model, incumbent.row[None])
     leeway = leeway_details(model, leeway_profiles(advisor).values(), params, tolerance)
 
     constraints = advisor.feasibility_constraints()
     if incumbent.dataset_row is None:
         trial_number = None
-        p_feasible = advisor.chance_to_state(incumbent.row, constraints)
+        p_feasible = advisor.exact_chance_of_passing(incumbent.row, constraints)
     else:
         trial_number = int(dataset.trial_numbers[incumbent.dataset_row])
         [p_feasible] = advisor.chance_of_rerun(np.array([incumbent.dataset_row]), constraints)

@@ -13,7 +13,7 @@ import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import legal, reach_in_codes
-from optuna_pdp._analysis.background import impute_inactive, uniform_codes, with_presence
+from optuna_pdp._analysis.background import impute_inactive, possible_rows, uniform_codes
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical, Numeric
 from optuna_pdp._data.space import Space
@@ -120,7 +120,7 @@ def _admitted(advisor: Advisor, proposals: Floats, most_extrapolation: float) ->
         clipped = np.clip(proposals, -most_extrapolation, 1 + most_extrapolation)
         proposals = np.where(is_choice, proposals, clipped)
         imputed_rows = impute_inactive(dataset, proposals, advisor.model.options.seed)
-        proposals = legal(dataset, requirements.imposed_on(dataset, imputed_rows))
+        proposals = legal(dataset, requirements.move_to_given(dataset, imputed_rows))
     return proposals[requirements.admits(dataset, proposals)]
 
 
@@ -148,7 +148,7 @@ def _leaders(losses: Floats, choices: Floats) -> Ints:
 def propose_anywhere(dataset: Dataset, count: int, rng: np.random.Generator) -> Floats:
     """Return up to `count` legal rows, drawn uniformly from the tried ranges."""
     uniform = rng.random((count, len(dataset.space.parameters) + 1))
-    return legal(dataset, with_presence(dataset, uniform_codes(dataset.space, uniform)))
+    return legal(dataset, possible_rows(dataset, uniform_codes(dataset.space, uniform)))
 
 
 def _propose_nearby(
@@ -246,7 +246,7 @@ def _extreme_fractions(dataset: Dataset, column: int) -> Floats:
 
 def _varying_by_rank(space: Space) -> list[int]:
     """Return the columns that vary, in an order that does not depend on their names."""
-    return sorted(space.varying, key=lambda column: space.ranks[column])
+    return sorted(space.varying, key=lambda column: space.name_free_ranks[column])
 
 
 def _has_bound(space: Space, column: int) -> bool:
@@ -266,7 +266,7 @@ def pending_rows(dataset: Dataset) -> Floats:
     """Return the rows of the running and waiting trials whose whole setting is known."""
     space = dataset.space
     rows = [dataset.rows[:0]]
-    for params in dataset.trials.pending:
+    for params in dataset.trials.pending_params:
         modelled_params = {name: params[name] for name in space.columns_by_name if name in params}
         try:
             rows.append(space.mask_inactive(space.encode([modelled_params])))

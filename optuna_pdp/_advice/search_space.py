@@ -28,7 +28,7 @@ from optuna_pdp._advice.profiles import retuned_profile
 from optuna_pdp._advice.ranges import pressed_bound
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._data.conditions import Clause, Rule
-from optuna_pdp._data.parameters import Numeric, ObjectText, Parameter, widened
+from optuna_pdp._data.parameters import Numeric, ObjectText, Parameter, widest_range
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import as_number
 from optuna_pdp._utils.arrays import Floats
@@ -118,7 +118,7 @@ def _next_distribution(
     side = pressed_bound(advisor, column, tolerance=0.0)
     if side is None:
         return narrowed
-    widest = widened(parameter)
+    widest = widest_range(parameter)
     low = widest[0] if side == "low" else narrowed.low
     high = widest[1] if side == "high" else narrowed.high
     return _rounded_outwards(parameter, low, high, widest)
@@ -148,9 +148,9 @@ def _not_worse(advisor: Advisor, column: int, must_hold: Floats) -> list[float]:
 
     # To Optuna, its own 0.6000000000000001 lies outside a range that ends at 0.6. So a value that
     # is off its step needs the step beyond it.
-    nearest_steps = parameter.legal(must_hold)
+    nearest_steps = parameter.nearest_legal(must_hold)
     directions = np.sign(must_hold - nearest_steps)
-    steps_beyond = parameter.legal(nearest_steps + directions * (parameter.step or 0))
+    steps_beyond = parameter.nearest_legal(nearest_steps + directions * (parameter.step or 0))
     covered = np.r_[ends, must_hold, steps_beyond]
     return [covered.min(), covered.max()]
 
@@ -159,12 +159,12 @@ def _choices_to_keep(parameter: Parameter, positions: Sequence[float]) -> list[A
     """Return the declared choices that the positions from `_not_worse` cover."""
     declared_choices = parameter.distribution.choices
     if isinstance(parameter, Numeric):
-        low, high = parameter.legal(np.array(positions))
+        low, high = parameter.nearest_legal(np.array(positions))
         return [choice for choice in declared_choices if low <= as_number(choice) <= high]
 
     # A choice that no trial took is not known to be bad.
     tried = [repr(parameter.value(position)) for position in parameter.grid(0)]
-    judged = [*tried, *parameter.merged]
+    judged = [*tried, *parameter.merged_choices]
     untried = [choice for choice in declared_choices if repr(choice) not in judged]
     return [parameter.value(position) for position in positions] + untried
 
@@ -173,7 +173,7 @@ def _range_to_keep(parameter: Parameter, positions: Sequence[float]) -> BaseDist
     """Return the range that covers the positions from `_not_worse`."""
     if isinstance(parameter, Numeric):
         low, high = positions
-        declared_low, declared_high = parameter.declared
+        declared_low, declared_high = parameter.declared_range
         widest = (min(declared_low, parameter.low), max(declared_high, parameter.high))
         return _rounded_outwards(parameter, low, high, widest)
 
@@ -264,10 +264,12 @@ def next_space_code(advisor: Advisor) -> str:
     distributions = _next_distributions(advisor, widen=True)
     if space.nuisance:
         # The model's space leaves the nuisances out, and so lacks their conditions.
-        space = Space.of(trials.parameters, dataset.positions, dataset.order, bounds=trials.bounds)
+        space = Space.of(
+            trials.parameters, dataset.positions, dataset.best_to_worst, bounds=trials.bounds
+        )
         for column in set(dataset.space.unmodelled).difference(space.unmodelled):
             distributions[column] = space.parameters[column].distribution
-    return _suggest_lines(space, distributions, trials.unexplained)
+    return _suggest_lines(space, distributions, trials.unexplained_ranges)
 
 
 def enqueue_lines(points: Sequence[Mapping[str, Any]]) -> str:
@@ -394,7 +396,7 @@ def _condition_code(space: Space, clause: Clause) -> str:
     parent = space.parameters[clause.column]
     positions = parent.position_of_code(np.array(clause.codes))
     if parent.discrete:
-        positions = parent.legal(positions)
+        positions = parent.nearest_legal(positions)
     values = [parent.value(position) for position in np.sort(positions)]
 
     subject = f"trial.params[{parent.name!r}]"

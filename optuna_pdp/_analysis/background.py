@@ -18,8 +18,8 @@ from optuna.trial import FrozenTrial
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.space import Space
 from optuna_pdp._preprocessing.transform import PreparedTarget
-from optuna_pdp._utils.arrays import Floats, Ints, resampled, row_hashes, sample_indices
-from optuna_pdp._utils.checks import suggestion
+from optuna_pdp._utils.arrays import Floats, Ints, draws_from_values, row_hashes, sample_indices
+from optuna_pdp._utils.checks import did_you_mean
 from optuna_pdp._utils.messages import GIVE_DIRECTION, InputError
 from optuna_pdp._utils.text import counted
 
@@ -56,7 +56,7 @@ def check_average_over(average_over: object) -> None:
     """Raise a `ValueError` unless this names a background, or is a trial or a setting."""
     is_named = isinstance(average_over, str) and average_over in _NAMED_BACKGROUNDS
     if not (is_named or isinstance(average_over, (FrozenTrial, Mapping, Slice))):
-        hint = suggestion(average_over, _NAMED_BACKGROUNDS)
+        hint = did_you_mean(average_over, _NAMED_BACKGROUNDS)
         raise ValueError(
             "average_over must be 'trials', 'space', 'best', 'retuned', one trial or a dict such "
             f"as study.best_params, not {average_over!r}.{hint}"
@@ -74,14 +74,14 @@ def background_of(target: PreparedTarget, average_over: AverageOver, seed: int) 
 
     if average_over == "space":
         uniform = uniform_points(_N_SPACE_ROWS, len(dataset.space.parameters) + 1, seed)
-        imputed_rows = with_presence(dataset, uniform_codes(dataset.space, uniform))
+        imputed_rows = possible_rows(dataset, uniform_codes(dataset.space, uniform))
         return Background("averaged over the whole search space, uniformly", imputed_rows, None)
 
     if average_over == "best":
         dataset_rows = _best_tenth(target)
         description = f"averaged over the best {counted(len(dataset_rows), 'trial')}"
     else:
-        dataset_rows = dataset.order
+        dataset_rows = dataset.best_to_worst
         description = f"averaged over all {counted(len(dataset_rows), 'trial')}"
     imputed_rows = impute_inactive(dataset, dataset.rows[dataset_rows], seed)
     is_all_trials = average_over == "trials"
@@ -116,10 +116,14 @@ def impute_inactive(dataset: Dataset, rows: Floats, seed: int) -> Floats:
     imputed_rows = rows.copy()
     for column in space.rules:
         is_absent = np.isnan(rows[:, column])
-        salt = 1000 * int(seed) + int(space.ranks[column])  # differs by seed and by parameter
+        salt = 1000 * int(seed) + int(
+            space.name_free_ranks[column]
+        )  # differs by seed and by parameter
         uniform = row_hashes(rows[is_absent], salt)
         tried_codes = dataset.rows[:, column]
-        imputed_rows[is_absent, column] = resampled(tried_codes[~np.isnan(tried_codes)], uniform)
+        imputed_rows[is_absent, column] = draws_from_values(
+            tried_codes[~np.isnan(tried_codes)], uniform
+        )
     return imputed_rows
 
 
@@ -160,7 +164,7 @@ def representative_rows(target: PreparedTarget, seed: int) -> Ints:
     They are the best trials, the best with each choice, a sample of all, and one of the feasible.
     """
     dataset = target.dataset
-    by_value = dataset.order
+    by_value = dataset.best_to_worst
     feasible = by_value[dataset.feasible[by_value]]
     best_first = target.best_first()
     groups = [
@@ -184,7 +188,7 @@ def _best_with_each_choice(dataset: Dataset, best_first: Ints) -> Iterator[Ints]
 
 
 # Rows that cover the space evenly. They take three steps: `uniform_points`, `uniform_codes` and
-# `with_presence`. The first two have one more column than the space has parameters. It decides on
+# `possible_rows`. The first two have one more column than the space has parameters. It decides on
 # the *irregular* parameters, which some trials lack without a rule.
 
 
@@ -199,18 +203,18 @@ def uniform_codes(space: Space, uniform: Floats) -> Floats:
     """Turn uniform numbers into the codes of legal values. The extra column passes through."""
     codes = [
         parameter.from_uniform(uniform[:, rank])
-        for parameter, rank in zip(space.parameters, space.ranks, strict=True)
+        for parameter, rank in zip(space.parameters, space.name_free_ranks, strict=True)
     ]
     return np.column_stack([*codes, uniform[:, -1]])
 
 
-def with_presence(dataset: Dataset, codes: Floats) -> Floats:
+def possible_rows(dataset: Dataset, codes: Floats) -> Floats:
     """Turn the result of `uniform_codes` into imputed rows that keep every bound."""
-    fractions = without_irregular(dataset, codes)
+    fractions = mask_irregular(dataset, codes)
     return dataset.space.from_fractions(fractions)
 
 
-def without_irregular(dataset: Dataset, codes: Floats) -> Floats:
+def mask_irregular(dataset: Dataset, codes: Floats) -> Floats:
     """Turn the result of `uniform_codes` into fractions, which may lack irregular parameters.
 
     The extra column picks a trial for each row, and the row lacks those that the trial lacks.
@@ -219,7 +223,7 @@ def without_irregular(dataset: Dataset, codes: Floats) -> Floats:
     irregular = list(dataset.space.irregular)
     if irregular:
         picks = (codes[:, -1] * len(dataset.rows)).astype(int)
-        dataset_rows = dataset.order[picks]
+        dataset_rows = dataset.best_to_worst[picks]
         is_absent = np.isnan(dataset.rows[:, irregular][dataset_rows])
         fractions[:, irregular] = np.where(is_absent, np.nan, fractions[:, irregular])
     return fractions

@@ -21,7 +21,7 @@ from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import (
     AbsentError,
     Averager,
-    Dependence,
+    DependenceOnGrid,
     Grid,
     partial_dependence,
 )
@@ -86,7 +86,7 @@ class Verdict:
     """How far to trust a model, and the words in which users are told."""
 
     r2: float | None  # for a probability this is Brier's skill score
-    trusted: bool = False  # The parameters explain more than noise would.
+    is_trusted: bool = False  # The parameters explain more than noise would.
     why_undefined: str = ""  # where `r2` is None
     is_probability: bool = False
     caveat: str = ""  # why the verdict is not what the R² alone suggests
@@ -98,7 +98,7 @@ class Verdict:
     @property
     def is_good(self) -> bool:
         """Whether the curves' details can be read, and not only their trends."""
-        if not self.trusted or self.r2 is None or self.caveat:
+        if not self.is_trusted or self.r2 is None or self.caveat:
             return False
         least_score = _GOOD_SKILL if self.is_probability else GOOD_R2
         return self.r2 >= least_score
@@ -108,9 +108,9 @@ class Verdict:
         """The verdict in a word: "good", "fair" or "none"."""
         if self.is_good:
             return "good"
-        return "fair" if self.trusted else "none"
+        return "fair" if self.is_trusted else "none"
 
-    def score(self, briefly: bool = False) -> str:
+    def describe_score(self, briefly: bool = False) -> str:
         """Return the score in words, as in "cross-validated R² 0.91"."""
         if self.is_probability:
             measure = "score on unseen trials"
@@ -130,11 +130,11 @@ class Verdict:
         """Return the score and what follows from it, as in "R² 0.91: good fit"."""
         if self.is_pending:
             return "unchecked, while the cross-validation runs"
-        score = self.score(briefly)
+        score = self.describe_score(briefly)
         if self.r2 is None:
-            advice = "fair fit" if self.trusted else "do not trust this"
+            advice = "fair fit" if self.is_trusted else "do not trust this"
             return f"{score}: {self.why_undefined}; {advice}"
-        if not self.trusted:
+        if not self.is_trusted:
             return f"{score}: {self._why_untrusted(self.r2)}, do not trust this"
         if self.is_good:
             return f"{score}: good fit"
@@ -182,7 +182,7 @@ def _judge(model: TargetModel) -> Verdict:
         judged_columns = sobol_of(model).ranked_columns()[:_MOST_JUDGED_CURVES]
 
     has_poor_r2 = verdict.r2 is not None and verdict.r2 < POOR_R2
-    if verdict.trusted and has_poor_r2 and not verdict.is_probability:
+    if verdict.is_trusted and has_poor_r2 and not verdict.is_probability:
         return replace(verdict, caveat="the parameters explain more than noise would")
     if verdict.is_good:
         return replace(verdict, caveat=_caveat_on_a_good_r2(model, judged_columns))
@@ -191,7 +191,7 @@ def _judge(model: TargetModel) -> Verdict:
 
 def _caveat_on_a_good_r2(model: TargetModel, judged_columns: Sequence[int]) -> str:
     """Say why a model with a good R² is only fair, or return an empty text if it is good."""
-    if model.dataset.is_blind_to_pruned:
+    if model.dataset.omits_most_pruned:
         return "only of the few trials that were not pruned"
     r2_of_finished = model.validation.r2_of_finished
     if r2_of_finished is not None and r2_of_finished < GOOD_R2:
@@ -213,11 +213,11 @@ def _has_vague_curves(model: TargetModel, columns: Sequence[int]) -> bool:
     mean_widths = [np.nanmean(widths) for widths in band_widths if widths is not None]
     if mean_widths:
         return bool(np.mean(mean_widths) > _WIDEST_GOOD_BANDS * span)
-    supported_fractions = [supported(model, curve, span).mean() for curve in curves]
+    supported_fractions = [where_supported(model, curve, span).mean() for curve in curves]
     return bool(np.mean(supported_fractions) < _LEAST_SUPPORTED_FRACTION)
 
 
-def _coarse_curves(model: TargetModel, columns: Sequence[int]) -> list[Dependence]:
+def _coarse_curves(model: TargetModel, columns: Sequence[int]) -> list[DependenceOnGrid]:
     """Return quick curves over a sample of the trials, for those of the columns that it has."""
     seed = model.options.seed
     all_trials = background_of(model.target, "trials", seed)
@@ -232,19 +232,19 @@ def _coarse_curves(model: TargetModel, columns: Sequence[int]) -> list[Dependenc
     return curves
 
 
-def span_of(model: TargetModel, curves: Sequence[Dependence]) -> float:
+def span_of(model: TargetModel, curves: Sequence[DependenceOnGrid]) -> float:
     """Return the *span*, the height that a figure of these curves covers, on the target's scale.
 
     It is that of the tallest curve, and at least two standard deviations of the trials' values.
     """
-    spans = [2 * model.target.spread]
+    spans = [2 * model.target.result_deviation]
     for curve in curves:
         transformed = model.scale.transform(curve.result.mean)
         spans.append(np.nanmax(transformed) - np.nanmin(transformed))
     return max(spans)
 
 
-def supported(model: TargetModel, curve: Dependence, span: float) -> Bools:
+def where_supported(model: TargetModel, curve: DependenceOnGrid, span: float) -> Bools:
     """Return at which points a curve has trials nearby, and a band that is narrow beside `span`."""
     [column] = curve.grid.columns
     parameter = model.space.parameters[column]
@@ -262,7 +262,7 @@ def supported(model: TargetModel, curve: Dependence, span: float) -> Bools:
     return has_trials_nearby & (widths <= _WIDEST_SUPPORTED_BAND * span)
 
 
-def _band_widths(model: TargetModel, curve: Dependence) -> Floats | None:
+def _band_widths(model: TargetModel, curve: DependenceOnGrid) -> Floats | None:
     """Return the band's width at each point, on the target's scale, or None without a band."""
     result = curve.result
     if result.lower is None or result.upper is None:
@@ -299,8 +299,8 @@ def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
     if verdict.r2 is None:
         return
     n_failed = model.dataset.trials.failed.sum()
-    if not verdict.trusted:
-        yield RANDOM_FAILURES(count=n_failed, score=verdict.score())
+    if not verdict.is_trusted:
+        yield RANDOM_FAILURES(count=n_failed, score=verdict.describe_score())
         return
 
     sobol = sobol_of(failure_model)
@@ -309,13 +309,13 @@ def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
     causes = [
         names[column] for column in sobol.ranked_columns() if sobol.total[column] >= least_share
     ]
-    yield CAUSED_FAILURES(count=n_failed, names=causes, score=verdict.score())
+    yield CAUSED_FAILURES(count=n_failed, names=causes, score=verdict.describe_score())
 
 
 def _notes_on_better_models(model: TargetModel) -> Iterator[Note]:
     """Yield a note if a default option, or else plain ridge regression, predicts clearly better."""
     r2 = verdict_of(model).r2
-    note = spoiling_option(model)
+    note = note_on_harmful_option(model)
     if note:
         yield note
     elif r2 is not None and r2 < GOOD_R2 and model.options.surrogate != "ridge":
@@ -325,7 +325,7 @@ def _notes_on_better_models(model: TargetModel) -> Iterator[Note]:
 
 
 @cached
-def spoiling_option(model: TargetModel) -> Note | None:
+def note_on_harmful_option(model: TargetModel) -> Note | None:
     """Return a note on the first of the user's options whose default predicts clearly better."""
     r2 = verdict_of(model).r2
     if r2 is None or r2 >= GOOD_R2:

@@ -24,15 +24,17 @@ from optuna_pdp._analysis.related import (
     trusted_outcome_model,
 )
 from optuna_pdp._analysis.requirements import Interval, results_by_key
-from optuna_pdp._analysis.reruns import lasting_shares
+from optuna_pdp._analysis.reruns import persistence_by_draw
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response
 from optuna_pdp._utils.arrays import Floats, Ints, has_columns, sample_indices
 from optuna_pdp._utils.runtime import cached
 
-TO_RECOMMEND = 0.95  # the chance of passing that a setting needs before a user relies on it
-TO_TRY = 0.5  # the chance of passing that makes a setting worth a trial
+LEAST_CHANCE_TO_RECOMMEND = (
+    0.95  # the chance of passing that a setting needs before a user relies on it
+)
+LEAST_CHANCE_TO_TRY = 0.5  # the chance of passing that makes a setting worth a trial
 
 _UNLIKELY = (-np.inf, 0.5)  # the range that the probability of a bad outcome must stay in
 _N_PERSISTENCES = 10  # over which a rerun's chance is averaged, where the true one is unknown
@@ -61,7 +63,7 @@ class OutcomeConstraint:
     # Where runs fail everywhere now and then, chances are relative to this, the safest trial's.
     best_chance: float = 1.0
 
-    def misses(self, dataset: Dataset) -> Floats:
+    def violations(self, dataset: Dataset) -> Floats:
         """Return how far each trial lies outside the range, in interquartile ranges of the result.
 
         It is 0 within the range, and NaN for a trial without a value.
@@ -71,27 +73,29 @@ class OutcomeConstraint:
         spread = np.ptp(np.nanquantile(values, [0.25, 0.75]))
         return distances / (spread or 1.0)
 
-    def excess(self, space: Space, rows: Floats, grid: Grid) -> Floats:
+    def predicted_excess(self, space: Space, rows: Floats, grid: Grid) -> Floats:
         """Return how far each row is predicted beyond the range at each cell; shape (rows, cells).
 
         It is above zero where the constraint is broken, and NaN where a row is impossible. The
         rows are in the codes of `space`, which need not be that of the constraint's model.
         """
-        background = Background("", self.model.space.codes_from(space, rows), None)
-        predicted = Averager(self.model, background).each(grid)
+        background = Background("", self.model.space.rows_from(space, rows), None)
+        predicted = Averager(self.model, background).ice_curves(grid)
         return _beyond(predicted, self.modelled_range)
 
-    def chance(self, space: Space, rows: Floats, observed: Floats | None = None) -> Floats:
+    def chance_of_keeping(
+        self, space: Space, rows: Floats, observed: Floats | None = None
+    ) -> Floats:
         """Return the probability that a run of each row of `space` keeps the constraint.
 
         If the rows were run, `observed` has the modelled form of what they gave, or NaN. A rerun
         shows as much of that again as persists.
         """
-        model_rows = self.model.space.codes_from(space, rows)
+        model_rows = self.model.space.rows_from(space, rows)
         if observed is None:
             persistences = np.zeros((1, 1))
         else:
-            persistences = lasting_shares(self.model, _N_PERSISTENCES)
+            persistences = persistence_by_draw(self.model, _N_PERSISTENCES)
             persistences = np.where(np.isnan(observed), 0.0, persistences)
 
         if self.model.dataset.response.is_probability:
@@ -214,7 +218,7 @@ def _constraints_against_failing(model: TargetModel) -> Iterator[OutcomeConstrai
         indicator = risk_model.dataset.response
         constraint = OutcomeConstraint("failure", indicator, _UNLIKELY, risk_model, _UNLIKELY)
         rows = dataset.rows[representative_rows(model.target, model.options.seed)]
-        best_chance = constraint.chance(dataset.space, rows).max()
+        best_chance = constraint.chance_of_keeping(dataset.space, rows).max()
         yield replace(constraint, best_chance=max(best_chance, _LEAST_BEST_CHANCE))
 
 
@@ -236,7 +240,7 @@ def _fit_constraint_model(
     if _is_yes_or_no(values):
         is_violated = np.where(np.isnan(values), np.nan, values > 0)
         return fit_companion(model, replace(constraint, values=is_violated, kind="probability"))
-    tamed = np.log1p(values / pole_of(values))
+    tamed = np.log1p(values / log_offset_of(values))
     return fit_companion(model, replace(constraint, values=tamed))
 
 
@@ -253,7 +257,7 @@ def _is_yes_or_no(values: Floats) -> bool:
     return len(np.unique(met)) < min(_FEWEST_LEVELS, len(met))
 
 
-def pole_of(values: Floats) -> float:
+def log_offset_of(values: Floats) -> float:
     """Return the c with which a constraint is modelled as log(1 + value / c).
 
     Many constraints are a ratio less 1, and the logarithm of a ratio is far easier to model. So
@@ -273,7 +277,7 @@ class Cause(NamedTuple):
     """What rules a region out."""
 
     kind: str  # "infeasible"; "unsure", if the 95% bands admit feasible too; or "failing"
-    limits: list[OutcomeConstraint]  # one, or several that rule it out only together
+    constraints: list[OutcomeConstraint]  # one, or several that rule it out only together
 
 
 class ExcludedRegion(NamedTuple):
@@ -303,7 +307,7 @@ def _failing_region(
 ) -> ExcludedRegion:
     """Return where the probability of failing, averaged over the background, exceeds a half."""
     rows = background.rows[sample_indices(len(background.rows), _MOST_AVERAGED_ROWS, seed=0)]
-    excess = constraint.excess(model.space, rows, grid)
+    excess = constraint.predicted_excess(model.space, rows, grid)
     n_possible = np.isfinite(excess).sum(axis=0)
     mean_excess = np.nansum(excess, axis=0) / np.where(n_possible, n_possible, np.nan)
     return ExcludedRegion(Cause("failing", [constraint]), mean_excess.reshape(grid.shape))
@@ -336,7 +340,7 @@ def _infeasible_regions(
     hopeful_excesses = []  # at the lower edge of the 95% band
     margins = []
     for constraint in constraints:
-        excess = constraint.excess(dataset.space, imputed_rows, grid)
+        excess = constraint.predicted_excess(dataset.space, imputed_rows, grid)
         doubt = _doubt_of_best_rows(constraint, dataset.space, imputed_rows, grid, excess)
         hopeful_excess = excess - doubt
         margin = margin_of(excess)
@@ -361,7 +365,7 @@ def _doubt_of_best_rows(
     settings = imputed_rows[best_by_cell]
     settings[:, list(grid.columns)] = grid.points(space)
     model = constraint.model
-    prediction = model.predict_interval(model.space.codes_from(space, settings))
+    prediction = model.predict_interval(model.space.rows_from(space, settings))
     return prediction.mean - prediction.lower
 
 

@@ -20,11 +20,11 @@ import numpy as np
 
 from optuna_pdp._analysis.background import (
     impute_inactive,
+    mask_irregular,
+    possible_rows,
     uniform_codes,
     uniform_points,
     why_no_best,
-    with_presence,
-    without_irregular,
 )
 from optuna_pdp._analysis.model import (
     N_DRAWS,
@@ -45,8 +45,11 @@ from optuna_pdp._utils.text import listing
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-AMONG = ("space", "best")  # where an importance is measured: anywhere, or at the best trials
-MOST_PAIRED = 30  # parameters; the number of pairs grows with the square
+AMONG_OPTIONS = (
+    "space",
+    "best",
+)  # where an importance is measured: anywhere, or at the best trials
+MOST_PAIRED_PARAMETERS = 30  # parameters; the number of pairs grows with the square
 
 _POINTS_PER_PARAMETER = {"space": 512, "best": 256}  # rows times nodes; sets an importance's cost
 _N_SPACE_ROWS = 128  # stand for the whole space, and leave four nodes to each row
@@ -73,14 +76,16 @@ class Shares:
         """Each column's mean importance."""
         return self.by_draw.mean(axis=0)
 
-    def of(self, columns: Sequence[int]) -> Estimate:
+    def estimate_of(self, columns: Sequence[int]) -> Estimate:
         """Return the importance of these columns together, with its interval."""
         sums = np.minimum(self.by_draw[:, list(columns)].sum(axis=1), 1.0)
         return estimate_from_samples(sums, sums.mean())
 
     def by_name(self, space: Space) -> dict[str, Estimate]:
         """Return each parameter's importance with its interval, largest first."""
-        estimates = {name: self.of(columns) for name, columns in space.columns_by_name.items()}
+        estimates = {
+            name: self.estimate_of(columns) for name, columns in space.columns_by_name.items()
+        }
         return dict(sorted(estimates.items(), key=lambda item: -item[1].value))
 
 
@@ -89,7 +94,7 @@ def shares_of(model: TargetModel, among: str) -> Shares:
 
     Raises a `NoAnswerError` if the model or the study cannot give them.
     """
-    check_option("among", among, AMONG)
+    check_option("among", among, AMONG_OPTIONS)
     model.require_covariance("importances with intervals")
     if among == "best":
         reason = why_no_best(model.target)
@@ -134,7 +139,7 @@ def _compute_shares(model: TargetModel, among: str) -> Shares:
 def _uniform_fractions(model: TargetModel) -> Floats:
     """Return settings that cover the space evenly, as fractions."""
     uniform = uniform_points(_N_SPACE_ROWS, len(model.space.parameters) + 1, model.options.seed)
-    return without_irregular(model.dataset, uniform_codes(model.space, uniform))
+    return mask_irregular(model.dataset, uniform_codes(model.space, uniform))
 
 
 def _best_fractions(model: TargetModel) -> Floats:
@@ -335,8 +340,8 @@ class Sobol:
         """Return the indices by name, as users get them. A name's columns are added up."""
         space = self._dataset.space
         columns_by_name = space.columns_by_name
-        total = by_name(space, self.total)
-        paired_names = sorted(list(total)[:MOST_PAIRED])
+        total = scores_by_name(space, self.total)
+        paired_names = sorted(list(total)[:MOST_PAIRED_PARAMETERS])
         column_pairs = {
             (name, other): list(itertools.product(columns_by_name[name], columns_by_name[other]))
             for name, other in itertools.combinations(paired_names, 2)
@@ -344,7 +349,7 @@ class Sobol:
         self.pairs(itertools.chain(*column_pairs.values()))  # all at once, which is quicker
         shares = [sum(self.pairs(pairs)) for pairs in column_pairs.values()]
         return SobolIndices(
-            first=by_name(space, self.first),
+            first=scores_by_name(space, self.first),
             total=total,
             pairs=_ByPair(largest_first(column_pairs, shares)),
         )
@@ -392,7 +397,7 @@ class SampledAnova:
         # Exchanging a column changes only its own input, unless a rule or a bound links it to
         # others. So two arrays of inputs serve all exchanges of unlinked columns.
         parents = {clause.column for rule in space.rules.values() for clause in rule.clauses}
-        self._linked = parents | space.bounded
+        self._linked = parents | space.columns_in_bounds
         unlinked = set(range(len(space.parameters))) - self._linked
         self._inputs = self._inputs_exchanging([])
         self._partner_inputs = self._inputs_exchanging(unlinked)
@@ -459,7 +464,7 @@ class SampledAnova:
         """Return the inputs of A and then of B, after they have exchanged these columns."""
         codes = self._codes.copy()
         codes[:, list(columns)] = self._partner_codes[:, list(columns)]
-        return self._dataset.space.inputs(with_presence(self._dataset, codes))
+        return self._dataset.space.inputs(possible_rows(self._dataset, codes))
 
 
 def _anova_sample_size(n_columns: int) -> int:
@@ -487,7 +492,7 @@ def ard_shares(model: TargetModel) -> Floats:
 # From columns to names
 
 
-def by_name(space: Space, scores: Floats) -> dict[str, float]:
+def scores_by_name(space: Space, scores: Floats) -> dict[str, float]:
     """Return the scores by name, largest first. A name with several columns gets their sum."""
     columns_by_name = space.columns_by_name
     sums = [scores[columns].sum() for columns in columns_by_name.values()]

@@ -105,7 +105,9 @@ def fit_study(
         snapshot = study
     else:
         runs_users_code = callable(target) or trial_filter is not None
-        snapshot = Snapshot.of(study, whole=runs_users_code, with_reports=options.step is not None)
+        snapshot = Snapshot.of(
+            study, needs_frozen_trials=runs_users_code, with_reports=options.step is not None
+        )
 
     if one_target:
         targets = [resolve_target(snapshot, target, target_name, direction)]

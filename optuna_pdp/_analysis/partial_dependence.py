@@ -66,7 +66,7 @@ def partial_dependence(
     band: str | None = None,
     ice: bool = False,
     most_ice_rows: int = MAX_ICE_VALUES,
-) -> Dependence:
+) -> DependenceOnGrid:
     """Return the average prediction at each cell of the grid, in the user's units.
 
     Args:
@@ -97,10 +97,12 @@ def partial_dependence(
     is_averaged = np.any([part.branch.has_row for part in parts], axis=0)
     averaged = np.flatnonzero(is_averaged)
 
-    mean_and_edges = averager.best(grid, with_band=band is not None)  # None, unless it retunes
+    mean_and_edges = averager.pick_best_rows(
+        grid, with_band=band is not None
+    )  # None, unless it retunes
     if mean_and_edges is None:
         mean_and_edges = _average(model, parts, grid, band)
-        if model.space.bounded.intersection(grid.columns):
+        if model.space.columns_in_bounds.intersection(grid.columns):
             mean_and_edges = _correct_for_bounds(averager, grid, averaged, mean_and_edges)
     mean, lower, upper = mean_and_edges.reshape(3, *grid.shape)
     if np.isnan(mean).all():
@@ -110,7 +112,7 @@ def partial_dependence(
     ice_dataset_rows = None
     if ice:
         chosen = _choose_ice_rows(averager, averaged, most_ice_rows)
-        ice_curves = averager.each(grid, chosen).reshape(-1, *grid.shape)
+        ice_curves = averager.ice_curves(grid, chosen).reshape(-1, *grid.shape)
         if background.dataset_rows is not None:
             ice_dataset_rows = background.dataset_rows[chosen]
 
@@ -123,7 +125,7 @@ def partial_dependence(
         ice=ice_curves,
         n_trials=len(averaged),
     )
-    return Dependence(result, grid, ice_dataset_rows)
+    return DependenceOnGrid(result, grid, ice_dataset_rows)
 
 
 def _average(model: TargetModel, parts: list[GridPart], grid: Grid, band: str | None) -> Floats:
@@ -159,7 +161,7 @@ def _band_spec(
     if band == "centroid":
         return BandSpec(band, centroids=branch.centroid_inputs(columns, points))
     if band == "monte_carlo":
-        n_rows = len(branch.average.rows)
+        n_rows = len(branch.average.background)
         return BandSpec(band, sample=sample_indices(n_rows, MONTE_CARLO_ROWS, model.options.seed))
     return BandSpec(band)
 
@@ -289,13 +291,13 @@ class PartialDependence:
 
 
 @dataclass(frozen=True, eq=False)
-class Dependence:
+class DependenceOnGrid:
     """A `PartialDependence`, with what a figure needs beside it."""
 
     result: PartialDependence
     grid: Grid
     # The trial behind each ICE curve, as an index into the model's dataset; None if there is none.
-    ice_table_rows: Ints | None
+    ice_dataset_rows: Ints | None
 
 
 class Averager:
@@ -312,7 +314,7 @@ class Averager:
         rows = model.space.mask_inactive(background.rows)
         self._all_rows = Branch(model, rows, np.ones(len(rows), dtype=bool))
 
-    def best(self, grid: Grid, with_band: bool = True) -> Floats | None:
+    def pick_best_rows(self, grid: Grid, with_band: bool = True) -> Floats | None:
         """Return None, which tells `partial_dependence` to average the rows.
 
         For a *retuned* curve, a subclass picks the best row at each cell in place of averaging.
@@ -320,7 +322,7 @@ class Averager:
         """
         return None
 
-    def each(self, grid: Grid, chosen: Ints | None = None) -> Floats:
+    def ice_curves(self, grid: Grid, chosen: Ints | None = None) -> Floats:
         """Return the ICE curve of every row, or of the `chosen` ones; shape (rows, cells).
 
         They are in the user's units, with NaN where a row lacks the parameter or is impossible.
@@ -335,10 +337,10 @@ class Averager:
                 is_in_branch = branch.has_row[chosen]
                 if not is_in_branch.any():
                     continue
-                average = self.model.surrogate.over(branch.inputs_of(chosen[is_in_branch]))
+                average = self.model.surrogate.average_over(branch.inputs_of(chosen[is_in_branch]))
                 branch_curves = average.individual(grid.columns, points[has_cell])
                 curves[np.ix_(is_in_branch, has_cell)] = branch_curves
-        if space.bounded.intersection(grid.columns):
+        if space.columns_in_bounds.intersection(grid.columns):
             _blank_impossible(curves, space, self.background.rows[chosen], grid)
         return self.model.units.restore(curves)
 
@@ -380,14 +382,14 @@ class Branch:
     def __init__(self, model: TargetModel, masked_rows: Floats, has_row: Bools) -> None:
         rows = masked_rows if has_row.all() else masked_rows[has_row]
         self.has_row = has_row
-        self.average: Average = model.surrogate.over(model.space.inputs(rows))
+        self.average: Average = model.surrogate.average_over(model.space.inputs(rows))
         self._space = model.space
         self._centroid = _centroid(model.space, rows)
 
     def inputs_of(self, chosen: Ints) -> Floats:
         """Return the inputs of some of the branch's rows, given as indices into the background."""
         index_in_branch = np.cumsum(self.has_row) - 1
-        return self.average.rows[index_in_branch[chosen]]
+        return self.average.background[index_in_branch[chosen]]
 
     def centroid_inputs(self, columns: Columns, points: Floats) -> Floats:
         """Return the inputs of the branch's typical setting, moved to each of the points."""
@@ -501,7 +503,7 @@ def _correct_for_bounds(
     n_cells = mean_and_edges.shape[1]
     most_rows = max(_FEWEST_BOUNDED_ROWS, _MOST_BOUNDED_VALUES // n_cells)
     chosen = averaged[sample_indices(len(averaged), most_rows, model.options.seed)]
-    curves = averager.each(grid, chosen)
+    curves = averager.ice_curves(grid, chosen)
     if np.isnan(curves).all():
         return np.full_like(mean_and_edges, np.nan)
 
@@ -571,7 +573,7 @@ class _BranchCurve(NamedTuple):
     is_valid: Bools  # by cell: it is possible, and within this branch's range
 
 
-def named_dependence(
+def dependence_by_name(
     averager: Averager,
     names: Sequence[str],
     n_grid: int | None,
@@ -647,7 +649,7 @@ def _is_in_range(space: Space, grid: Grid) -> Bools:
     for column, positions in zip(grid.columns, np.ix_(*grid.positions), strict=True):
         parameter = space.parameters[column]
         if isinstance(parameter, Numeric) and len(space.columns_by_name[parameter.name]) > 1:
-            declared_low, declared_high = parameter.declared
+            declared_low, declared_high = parameter.declared_range
             is_inside &= positions >= min(declared_low, parameter.low)
             is_inside &= positions <= max(declared_high, parameter.high)
     return is_inside

@@ -20,7 +20,7 @@ from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response, as_number
 from optuna_pdp._utils.arrays import Bools, Floats
-from optuna_pdp._utils.checks import suggestion
+from optuna_pdp._utils.checks import did_you_mean
 from optuna_pdp._utils.text import listing
 
 SubjectTo = Mapping[Any, Any]
@@ -76,12 +76,12 @@ class Requirements:
                 known = [*results, *space.columns_by_name]
                 raise ValueError(
                     f"No objective, constraint, numeric user attribute or parameter is named "
-                    f"{key!r}.{suggestion(key, known)} "
+                    f"{key!r}.{did_you_mean(key, known)} "
                     f"Use {listing(map(repr, known), _MOST_NAMES_LISTED)}."
                 )
         return cls(tuple(bounds), tuple(given), _read_tolerances(space, tolerances or {}))
 
-    def imposed_on(self, dataset: Dataset, rows: Floats) -> Floats:
+    def move_to_given(self, dataset: Dataset, rows: Floats) -> Floats:
         """Return the rows, with each given parameter at the nearest value that is open to it."""
         space = dataset.space
         rows = rows.copy()
@@ -95,7 +95,7 @@ class Requirements:
                 rows[:, column] = nearest_by_interval[np.arange(len(rows)), nearest_interval]
         return rows
 
-    def exactly(self, dataset: Dataset, positions: Floats) -> Floats:
+    def snap_to_given(self, dataset: Dataset, positions: Floats) -> Floats:
         """Return one setting's positions, without the rounding by which they miss a given value."""
         positions = positions.copy()
         for name, intervals in self.given:
@@ -111,14 +111,14 @@ class Requirements:
         if not self.given:
             return is_admitted
         rows = dataset.space.mask_inactive(rows)
-        is_open = np.abs(self.imposed_on(dataset, rows) - rows) < _ROUNDING_ERROR
+        is_open = np.abs(self.move_to_given(dataset, rows) - rows) < _ROUNDING_ERROR
         columns_by_name = dataset.space.columns_by_name
         for name, _ in self.given:
             # A name may have a column for each branch, of which a row has one.
             is_admitted &= is_open[:, columns_by_name[name]].any(axis=1)
         return is_admitted
 
-    def keeps_within_trials(self, dataset: Dataset, rows: Floats) -> Bools:
+    def stays_within_tried_ranges(self, dataset: Dataset, rows: Floats) -> Bools:
         """Return which rows stay within the tried ranges, however inexactly they come out.
 
         Beyond those ranges, no model knows whether a constraint holds.
@@ -232,15 +232,15 @@ def _cut_to_legal_values(branches: list[Numeric], interval: Interval) -> Interva
     `branches` has the number as each branch declares it. Their range is all that any has declared
     or tried. Steps count only if there is one branch.
     """
-    least = min(min(branch.declared[0], branch.low) for branch in branches)
-    most = max(max(branch.declared[1], branch.high) for branch in branches)
+    least = min(min(branch.declared_range[0], branch.low) for branch in branches)
+    most = max(max(branch.declared_range[1], branch.high) for branch in branches)
     low = max(interval[0], least)
     high = min(interval[1], most)
 
     parameter = branches[0]
     step = parameter.step if len(branches) == 1 else None
     if step and low <= high:
-        origin = parameter.origin
+        origin = parameter.step_origin
         low = origin + step * math.ceil((low - origin) / step - _ROUNDING_ERROR)
         high = origin + step * math.floor((high - origin) / step + _ROUNDING_ERROR)
     if low > high:

@@ -29,7 +29,7 @@ def persistence(model: TargetModel) -> float | None:
         return 0.0
 
     # Capped values are equal whatever the runs gave, so they tell nothing.
-    is_capped = model.target.caps.touches(dataset.values)
+    is_capped = model.target.caps.is_beyond(dataset.values)
     dataset_rows = np.flatnonzero(dataset.is_final & ~is_capped)
     values = model.target.values[dataset_rows]
     _, settings = np.unique(setting_ids(model)[dataset_rows], return_inverse=True)
@@ -55,7 +55,7 @@ def _count_reruns(n_runs_by_setting: Ints) -> int:
     return int(np.sum(n_runs_by_setting // n_copies - 1))
 
 
-def lasting_shares(model: TargetModel, n_draws: int = N_DRAWS) -> Floats:
+def persistence_by_draw(model: TargetModel, n_draws: int = N_DRAWS) -> Floats:
     """Return a persistence for each draw; shape (draws, 1).
 
     Where it is unknown they spread evenly from 0 to 1, since what the model takes for noise may be
@@ -68,8 +68,8 @@ def lasting_shares(model: TargetModel, n_draws: int = N_DRAWS) -> Floats:
 
 
 def _shuffled_persistences(model: TargetModel) -> Floats:
-    """Return `lasting_shares` in a fixed random order, unrelated to that of the draws."""
-    return np.random.default_rng(0).permutation(lasting_shares(model))
+    """Return `persistence_by_draw` in a fixed random order, unrelated to that of the draws."""
+    return np.random.default_rng(0).permutation(persistence_by_draw(model))
 
 
 @cached
@@ -82,7 +82,7 @@ def setting_ids(model: TargetModel) -> Ints:
 
 
 @cached
-def seen_means(model: TargetModel) -> Floats:
+def observed_means(model: TargetModel) -> Floats:
     """Return for each dataset row the mean result of the finished runs of its setting.
 
     A trial that was stopped early keeps its own value.
@@ -105,7 +105,7 @@ def rerun_losses(model: TargetModel, dataset_rows: Ints, is_calibrated: bool = T
 
 def expected_rerun_losses(model: TargetModel, dataset_rows: Ints) -> Floats:
     """Return the middle of `rerun_losses`, without the cost of drawing; shape (settings,)."""
-    mean_persistence = lasting_shares(model).mean()
+    mean_persistence = persistence_by_draw(model).mean()
     predicted = model.predict(model.dataset.rows[dataset_rows])
     return _blended_losses(model, dataset_rows, predicted, mean_persistence)
 
@@ -114,7 +114,7 @@ def _blended_losses(
     model: TargetModel, dataset_rows: Ints, predicted: Floats, persistences: Floats | float
 ) -> Floats:
     """Return losses that lie between the predictions and, as far as it persists, what was seen."""
-    observed = seen_means(model)[dataset_rows]
+    observed = observed_means(model)[dataset_rows]
     return model.dataset.sign * (persistences * observed + (1 - persistences) * predicted)
 
 
@@ -131,7 +131,7 @@ def first_run_losses(model: TargetModel, rows: Floats, is_calibrated: bool) -> F
     return model.dataset.sign * model.units.restore(standardised)
 
 
-def new_run(model: TargetModel, rows: Floats) -> Prediction:
+def predict_new_run(model: TargetModel, rows: Floats) -> Prediction:
     """Predict one new run of each setting, with its 95% interval.
 
     At a tried setting, the interval holds what it gave if a rerun may give that again. If a rerun
@@ -157,5 +157,5 @@ def _observed_at(model: TargetModel, rows: Floats) -> Floats:
     finished_ids = ids[: len(finished)]
     asked_ids = ids[len(finished) :]
     mean_by_id = np.full(ids.max() + 1, np.nan)
-    mean_by_id[finished_ids] = seen_means(model)[finished]
+    mean_by_id[finished_ids] = observed_means(model)[finished]
     return mean_by_id[asked_ids]

@@ -46,7 +46,7 @@ def train_surrogate(
     has_several_rows_a_run = not observations.is_last.all()
     data = TrainingData(
         x=observations.x,
-        y=units.standardised(observations.values),
+        y=units.standardise(observations.values),
         n_choices=observations.n_choices,
         backend=options.backend,
         n_inducing=int(options.n_inducing),
@@ -57,7 +57,7 @@ def train_surrogate(
         is_multiplicative=scale.is_log and not scale.is_geometric,
         limits=units.limits,
         runs=observations.dataset_rows if has_several_rows_a_run else None,
-        extra_noise=observations.extra_noise if options.family.warps else None,
+        extra_noise=observations.extra_noise if options.family.fits_warp else None,
         n_context=observations.fixed_features.shape[1],
         is_for_scoring=is_for_scoring,
     )

@@ -91,20 +91,20 @@ class Bound:
     terms: Floats  # the intercept and the slopes; or the bound at each knot
     knots: Floats | None = None  # the parent's positions that trials have shown, in rising order
 
-    def at(self, positions: Floats) -> Floats:
+    def value_at(self, positions: Floats) -> Floats:
         """Return the bound for each row of positions. Between knots it is interpolated."""
         parent_positions = positions[:, list(self.parents)]
         if self.knots is not None:
             return np.interp(parent_positions[:, 0], self.knots, self.terms)
         return self.terms[0] + parent_positions @ self.terms[1:]
 
-    def surely_at(self, positions: Floats) -> Floats:
+    def strictest_value_at(self, positions: Floats) -> Floats:
         """Return for each row of positions a bound that is sure to be kept.
 
         Between two knots that is the stricter of theirs. Beyond the knots nothing is open.
         """
         if self.knots is None:
-            return self.at(positions)
+            return self.value_at(positions)
         parent = positions[:, self.parents[0]]
         closed = -np.inf if self.is_upper else np.inf
         padded_bounds = np.r_[closed, self.terms, closed]
@@ -117,7 +117,7 @@ class Bound:
     def is_broken(self, positions: Floats) -> Bools:
         """Tell which rows of positions lie beyond the bound, by more than rounding error."""
         values = positions[:, self.column]
-        bound = self.at(positions)
+        bound = self.value_at(positions)
         excess = values - bound if self.is_upper else bound - values
         return excess > _BOUND_ROUNDING * (np.abs(values) + np.abs(bound))
 

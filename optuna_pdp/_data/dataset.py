@@ -61,7 +61,7 @@ class Dataset:
     notes: tuple[Note, ...]  # findings for the user, such as which trials were left out
     # The dataset's rows from best to worst. Whatever is random deals them out in this order, so
     # that no answer depends on the order in which the trials ran.
-    order: Ints
+    best_to_worst: Ints
     edits: dict[int, Edit]  # by column, the parameters that were added or dropped mid-study
 
     @classmethod
@@ -111,13 +111,13 @@ class Dataset:
         """
         is_kept = np.isfinite(response.values[self.trial_rows])
         new_row_of_old = np.cumsum(is_kept) - 1
-        kept_in_order = self.order[is_kept[self.order]]
+        kept_in_order = self.best_to_worst[is_kept[self.best_to_worst]]
         return replace(
             self,
             response=response,
             trial_rows=self.trial_rows[is_kept],
             rows=self.rows[is_kept],
-            order=new_row_of_old[kept_in_order],
+            best_to_worst=new_row_of_old[kept_in_order],
         )
 
     @property
@@ -164,12 +164,12 @@ class Dataset:
         return np.isnan(stop_steps)
 
     @property
-    def is_one_of_several(self) -> bool:
+    def is_one_of_several_objectives(self) -> bool:
         """Whether the target is one of a study's several objectives."""
         return self.response.kind == "objective" and len(self.trials.objectives) > 1
 
     @property
-    def is_blind_to_pruned(self) -> bool:
+    def omits_most_pruned(self) -> bool:
         """Whether more trials were pruned and left out than the dataset holds."""
         is_stopped_early = (self.trials.states == "pruned") & ~self.trials.failed
         is_left_out = is_stopped_early & np.isnan(self.response.values)
@@ -181,15 +181,15 @@ class Dataset:
         Both come from the best trial to the worst. `Observations` explains the context columns.
         """
         n_trials = len(self.rows)
-        dataset_rows = self.order
-        values = self.values[self.order]
+        dataset_rows = self.best_to_worst
+        values = self.values[self.best_to_worst]
         progress = None  # how far a run had come: its step on a log scale, from 0 to 1 at the end
         curves = self.response.curves
         if curves is not None:
             early_dataset_rows = np.searchsorted(self.trial_rows, curves.early_rows)
-            rank_of_row = np.argsort(self.order)
+            rank_of_row = np.argsort(self.best_to_worst)
             early_order = np.argsort(rank_of_row[early_dataset_rows], kind="stable")
-            last_progress = curves.progress[self.trial_rows[self.order]]
+            last_progress = curves.progress[self.trial_rows[self.best_to_worst]]
             progress = np.append(last_progress, curves.early_progress[early_order])
             dataset_rows = np.append(dataset_rows, early_dataset_rows[early_order])
             values = np.append(values, curves.early_values[early_order])

@@ -306,7 +306,9 @@ def cut_by_a_scheduler(
     return np.zeros(len(last_steps), dtype=bool)
 
 
-def stopped_short(last_steps: Floats, losses: Floats, params: Mapping[str, Sequence[Any]]) -> Bools:
+def table_runs_cut_short(
+    last_steps: Floats, losses: Floats, params: Mapping[str, Sequence[Any]]
+) -> Bools:
     """Tell which runs of a table a scheduler cut short, from their last steps and their losses.
 
     A run without a last step has NaN. Runs that end by patience have their result: they end at any

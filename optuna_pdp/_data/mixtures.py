@@ -34,7 +34,7 @@ _REMAINDER = caution(
 class Mixture:
     """Some parameters and a remainder, which together always have the same total."""
 
-    shares: tuple[str, ...]  # the names of the components, without the remainder
+    components: tuple[str, ...]  # the names of the components, without the remainder
     remainder: str
     total: float
     remainder_range: tuple[float, float]  # as tried
@@ -42,11 +42,11 @@ class Mixture:
 
     def note(self) -> Note:
         """Return the note that tells the user which column is the remainder."""
-        return _REMAINDER(components=self.shares, remainder=self.remainder, total=self.total)
+        return _REMAINDER(components=self.components, remainder=self.remainder, total=self.total)
 
-    def rest(self, params: Mapping[str, Any]) -> int | float:
+    def remainder_of(self, params: Mapping[str, Any]) -> int | float:
         """Return the remainder that a setting leaves. It is an int if the components are."""
-        amounts = [params[name] for name in self.shares]
+        amounts = [params[name] for name in self.components]
         remainder = max(self.total - sum(amounts), 0.0)
         if remainder.is_integer() and all(isinstance(amount, int) for amount in amounts):
             return int(remainder)
@@ -54,7 +54,7 @@ class Mixture:
 
     def admits(self, params: Mapping[str, Any]) -> bool:
         """Tell whether a setting has the total, or else leaves out a component or the remainder."""
-        names = (*self.shares, self.remainder)
+        names = (*self.components, self.remainder)
         if any(name not in params for name in names):
             return True
         total = sum(params[name] for name in names)
@@ -68,9 +68,11 @@ class Mixture:
         components = {
             column: parameter
             for column, parameter in enumerate(parameters)
-            if parameter.name in self.shares and isinstance(parameter, Numeric)
+            if parameter.name in self.components and isinstance(parameter, Numeric)
         }
-        columns = sorted(components, key=lambda column: self.shares.index(components[column].name))
+        columns = sorted(
+            components, key=lambda column: self.components.index(components[column].name)
+        )
         least_remainder, most_remainder = self.remainder_range
         for index in range(1, len(columns)):
             earlier_columns = tuple(columns[:index])
@@ -102,12 +104,12 @@ def find_mixtures(
         if mixture is not None:
             mixtures.append(mixture)
             unassigned = {
-                other: column for other, column in others.items() if other not in mixture.shares
+                other: column for other, column in others.items() if other not in mixture.components
             }
     return mixtures
 
 
-def with_blank_shares(params: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+def complete_blank_components(params: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
     """Return a table's columns of components, with each blank as what the total leaves for it.
 
     That is mostly 0, since people leave out what a recipe lacks.
@@ -118,7 +120,7 @@ def with_blank_shares(params: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
             numbers[name] = finite_numbers([0 if cell is ABSENT else cell for cell in cells])
     completed = {}
     for mixture in find_mixtures(numbers):
-        names = [*mixture.shares, mixture.remainder]
+        names = [*mixture.components, mixture.remainder]
         shortfall = mixture.total - np.sum([numbers[name] for name in names], axis=0)
         shortfall[shortfall < _ROUNDING * mixture.total] = 0
         is_blank = [[cell is ABSENT for cell in params[name]] for name in names]

@@ -41,12 +41,12 @@ _WORDS_BY_REASON = {
 # On trials:
 LEFT_OUT = info("Left out {count:#trial} ({reasons:20}).")
 LEFT_OUT_INFINITE = caution(LEFT_OUT.template)
-_SURVIVORS = caution(
+SURVIVORS = caution(
     "{share:.0%} of the trials {how}, so the curves describe the survivors and may look too good "
     "where many were stopped.",
     "{share:.0%} {how}: curves describe the survivors.",
 )
-SURVIVORS_BY_CHOICE = replace(_SURVIVORS, remedy=USE_PRUNED)
+SURVIVORS_BY_CHOICE = replace(SURVIVORS, remedy=USE_PRUNED)
 PENALTY = caution(
     "{count:#trial} returned exactly {values}, far from all other values: taken for a penalty, "
     "and counted as failed.",
@@ -180,7 +180,7 @@ def _survivors_note(trials: Trials, response: Response, n_left_out: Counter[str]
     if n_failed:
         endings.append("failed")
     is_by_choice = n_pruned > 0 and trials.options.pruned == "ignore"
-    kind = SURVIVORS_BY_CHOICE if is_by_choice else _SURVIVORS
+    kind = SURVIVORS_BY_CHOICE if is_by_choice else SURVIVORS
     return kind(share=stopped_fraction, how=" or ".join(endings))
 
 
@@ -199,5 +199,5 @@ def _merged_choices(parameters: Iterable[Parameter]) -> Iterator[str]:
     """Name each choice that Optuna stores as an equal one."""
     for parameter in parameters:
         if isinstance(parameter, Categorical):
-            for choice in parameter.merged:
+            for choice in parameter.merged_choices:
                 yield f"{parameter.name} = {choice}"

@@ -8,7 +8,7 @@
 | never ran     | found by `find_never_ran`; such a trial has no row |
 
 A trial that returned a *penalty*, a constant such as 1e9 in place of crashing, cannot finish.
-Penalties are found by `gaps_in`, the one test of whether values lie apart from the rest. The caps
+Penalties are found by `find_gaps`, the one test of whether values lie apart from the rest. The caps
 on diverged runs use it too.
 """
 
@@ -48,12 +48,12 @@ STATE_NAMES = {
     TrialState.WAITING: "waiting",
 }
 
-CUT = caution(
+CUT_BY_A_SCHEDULER = caution(
     "{count:,} of the {total:#completed trial} were cut short, as by a scheduler: they end early, "
     "where they were behind. They count as pruned.",
     "{count:#completed trial} were cut short, and count as pruned.",
 )
-LIMITED = caution(
+OVER_BUDGET = caution(
     "{count:#trial} were pruned while among the better ones, as by a time limit. They count as "
     "failed, and advice avoids such settings.",
     "{count:#trial} hit a limit, and count as failed.",
@@ -63,7 +63,7 @@ LEFT_RUNNING = caution(
     "settings.",
     "{count:#running trial} at NaN count as failed.",
 )
-SILENT = caution(
+PRUNED_WITHOUT_REPORT = caution(
     "Pruned without a report, so counted as failed: {count:#trial}. Advice avoids such settings.",
     "{count:#trial} pruned without a report count as failed.",
 )
@@ -122,7 +122,7 @@ def read_outcomes(
         params = [trial.params for trial in trials]
         is_cut = cut_by_a_scheduler(values[:, 0], reports, params, signs[0])
         if is_cut.any():
-            notes.append(CUT(count=is_cut.sum(), total=len(returned)))
+            notes.append(CUT_BY_A_SCHEDULER(count=is_cut.sum(), total=len(returned)))
             states[is_cut] = "pruned"
             values[is_cut] = np.nan
         is_stopped = is_pruned & has_reports & ~failed
@@ -133,7 +133,11 @@ def read_outcomes(
     is_silent = is_pruned & ~has_reports
     if snapshot.is_from_a_table:  # A table need not hold the reports that its runs made.
         is_silent[:] = False
-    other_failures = {LEFT_RUNNING: is_left_running, SILENT: is_silent, LIMITED: is_over_budget}
+    other_failures = {
+        LEFT_RUNNING: is_left_running,
+        PRUNED_WITHOUT_REPORT: is_silent,
+        OVER_BUDGET: is_over_budget,
+    }
     for kind, has_failed in other_failures.items():
         if has_failed.any():
             failed |= has_failed
@@ -186,7 +190,7 @@ def find_penalties(
     `reported_losses` are those of stopped trials. They can fill a gap, but are never penalties.
     """
     all_losses = losses if reported_losses is None else np.append(losses, reported_losses)
-    before, after = gaps_in(all_losses)
+    before, after = find_gaps(all_losses)
     # A fall to chance level is a result, unless it ends at a number that looks typed.
     is_suspect = ~is_chance_level(before, after) | np.isin(after, (0, 1))
     is_penalty = np.zeros(len(losses), dtype=bool)
@@ -198,7 +202,7 @@ def find_penalties(
     return is_penalty
 
 
-def gaps_in(losses: Floats) -> tuple[Floats, Floats]:
+def find_gaps(losses: Floats) -> tuple[Floats, Floats]:
     """Return the losses just before and just after each gap, in rising order.
 
     A gap is twice the range of all better values, and lies in the worse half of the distinct ones.

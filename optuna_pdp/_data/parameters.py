@@ -46,11 +46,11 @@ class Numeric:
     name: str
     low: float  # the smallest value seen, which has the code 0
     high: float  # the largest, which has the code 1
-    declared: tuple[float, float]  # the range that holds all of its distributions
+    declared_range: tuple[float, float]  # the range that holds all of its distributions
     log: bool
     integer: bool
     step: float | None  # if all of its distributions have the same steps
-    origin: float  # one legal value, from which `step` counts
+    step_origin: float  # one legal value, from which `step` counts
     levels: Floats | None  # the values seen, on a grid or where the steps changed in the study
     distribution: Any  # the latest
     has_one_range: bool  # all of its distributions have the same ends
@@ -70,13 +70,13 @@ class Numeric:
             name=name,
             low=smallest,
             high=float(seen.max()),
-            declared=(min(low for low, _ in ranges), max(high for _, high in ranges)),
+            declared_range=(min(low for low, _ in ranges), max(high for _, high in ranges)),
             log=any(distribution.log for distribution in distributions) and smallest > 0,
             integer=all(
                 isinstance(distribution, IntDistribution) for distribution in distributions
             ),
             step=latest.step if has_same_steps else None,
-            origin=latest.low,
+            step_origin=latest.low,
             levels=np.unique(seen) if is_stepped and not has_same_steps else None,
             distribution=latest,
             has_one_range=len(set(ranges)) == 1,
@@ -110,7 +110,7 @@ class Numeric:
     def digits(self) -> int:
         """The significant digits that tell its values apart, and an end such as 0.99999 from 1."""
         fewest = digits_across(self.low, self.high)
-        return max(digits_apart([end, 1.0], fewest) for end in self.declared)
+        return max(digits_apart([end, 1.0], fewest) for end in self.declared_range)
 
     def positions(self, values: Sequence[Any]) -> Floats:
         """Return the positions of a user's values, with NaN for any that is no finite number."""
@@ -156,9 +156,9 @@ class Numeric:
         ends = [self._without_rounding_error(self.low), self._without_rounding_error(self.high)]
         return np.unique([*ends, *inner])
 
-    def legal(self, positions: Floats) -> Floats:
+    def nearest_legal(self, positions: Floats) -> Floats:
         """Return the nearest positions that the objective accepts, also between a grid's levels."""
-        declared_low, declared_high = self.declared
+        declared_low, declared_high = self.declared_range
         snapped = self._snap(positions, to_levels=self.keeps_to_levels)
         return np.clip(snapped, min(declared_low, self.low), max(declared_high, self.high))
 
@@ -201,8 +201,8 @@ class Numeric:
             return self.levels[np.searchsorted(midpoints, positions)]
         if self.step is None:
             return positions
-        n_steps = np.round((positions - self.origin) / self.step)
-        snapped = self.origin + n_steps * self.step
+        n_steps = np.round((positions - self.step_origin) / self.step)
+        snapped = self.step_origin + n_steps * self.step
         if self.integer:
             return snapped
         decimals = 11 - math.floor(math.log10(self.step))  # twelve significant digits of the step
@@ -224,7 +224,9 @@ class Categorical:
     labels: tuple[str, ...]  # by position, all different
     code_of_position: Floats  # NaN for a choice that was not taken
     n_unlisted: int  # untried choices that are too many for an axis
-    merged: tuple[str, ...]  # choices that Optuna stores as an equal one, such as True beside 1
+    merged_choices: tuple[
+        str, ...
+    ]  # choices that Optuna stores as an equal one, such as True beside 1
     distribution: Any  # the latest
 
     @classmethod
@@ -261,7 +263,7 @@ class Categorical:
             labels=_distinct_labels(choices),
             code_of_position=np.array(codes, float),
             n_unlisted=len(unlisted_keys),
-            merged=tuple(repr(choice_by_key[key]) for key in merged_keys),
+            merged_choices=tuple(repr(choice_by_key[key]) for key in merged_keys),
             distribution=distributions[-1],
         )
 
@@ -334,7 +336,7 @@ class Categorical:
         """Return the position of every choice that has a code, whatever the size."""
         return np.flatnonzero(np.isfinite(self.code_of_position)).astype(float)
 
-    def legal(self, positions: Floats) -> Floats:
+    def nearest_legal(self, positions: Floats) -> Floats:
         """Return the positions as they are, since every choice is legal."""
         return positions
 
@@ -357,13 +359,13 @@ class ObjectText(str):
     __slots__ = ()
 
 
-def widened(parameter: Numeric) -> tuple[float, float]:
+def widest_range(parameter: Numeric) -> tuple[float, float]:
     """Return how far the declared range may be moved out, without passing a natural end.
 
     Zero is such an end, and so is 1 for a fraction; a float only nears them. A count stops at 2,
     below which many are invalid. The new ends lie on the parameter's steps.
     """
-    low, high = parameter.declared
+    low, high = parameter.declared_range
     if not hasattr(parameter.distribution, "low"):  # It was declared as a list of choices.
         return low, high
     if parameter.log and low > 0:

@@ -40,7 +40,7 @@ class Snapshot:
     def of(
         cls,
         study: Study,
-        whole: bool = False,
+        needs_frozen_trials: bool = False,
         with_reports: bool = False,
         on_progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> Snapshot:
@@ -48,7 +48,8 @@ class Snapshot:
 
         Args:
             study: The study to read.
-            whole: Take Optuna's own `FrozenTrial`s, as for a user's function, which may read
+            needs_frozen_trials: Take Optuna's own `FrozenTrial`s, as for a user's function, which
+            may read
                 anything.
             with_reports: Read the intermediate values even if no trial stopped early.
             on_progress: Called by the column reader with the trials read and their total.
@@ -56,7 +57,7 @@ class Snapshot:
         if not isinstance(study, Study):
             problem = f"Expected an optuna.Study, not {type(study).__name__}."
             raise TypeError(f"{problem} {_how_to_convert(study)}")
-        reader = None if whole else column_reader(study)
+        reader = None if needs_frozen_trials else column_reader(study)
         metric_names = study.metric_names
         trials: Any = None
         if reader is not None:

@@ -19,7 +19,7 @@ one column for each parameter, in one of five forms:
 | dicts                | rows         | `Space.encode`, after `as_dicts` for a DataFrame     |
 | positions            | rows         | `Space.codes`                                        |
 | rows                 | positions    | `Space.positions`                                    |
-| another space's rows | rows         | `Space.codes_from`                                   |
+| another space's rows | rows         | `Space.rows_from`                                   |
 | rows                 | imputed rows | `impute_inactive` in `_analysis/background.py`       |
 | imputed rows         | rows         | `Space.mask_inactive`                                |
 | imputed rows         | fractions    | `Space.to_fractions`                                 |
@@ -44,8 +44,8 @@ from optuna_pdp._utils.arrays import (
     Floats,
     Ints,
     column_ranks,
+    draws_from_values,
     most_frequent,
-    resampled,
     row_hashes,
 )
 from optuna_pdp._utils.checks import MAX_PARAMETERS, check_known
@@ -81,7 +81,9 @@ class Space:
     unmodelled: tuple[int, ...]  # columns that none of these trials has; their code is always 0
     nuisance: tuple[str, ...]  # names that are averaged out; their columns are among the unmodelled
     bounds: tuple[Bound, ...]  # parents come first
-    ranks: Ints  # by column, a place that does not depend on names: random numbers go by it
+    name_free_ranks: (
+        Ints  # by column, a place that does not depend on names: random numbers go by it
+    )
     mixtures: tuple[Mixture, ...] = ()  # whose remainders are in a setting, but have no column
 
     @classmethod
@@ -134,7 +136,7 @@ class Space:
         kept_mixtures = [
             mixture
             for mixture in mixtures
-            if mixture.is_parameter and set(mixture.shares).isdisjoint(nuisance)
+            if mixture.is_parameter and set(mixture.components).isdisjoint(nuisance)
         ]
         best_rows = _codes(parameters, positions[order[:_TRIALS_FOR_RANKS]], unmodelled)
         return cls(
@@ -146,7 +148,7 @@ class Space:
             unmodelled=unmodelled,
             nuisance=nuisance,
             bounds=_parents_first(kept_bounds),
-            ranks=column_ranks(best_rows),
+            name_free_ranks=column_ranks(best_rows),
             mixtures=tuple(kept_mixtures),
         )
 
@@ -183,7 +185,7 @@ class Space:
         return [column for column, parameter in enumerate(self.parameters) if parameter.varies]
 
     @property
-    def bounded(self) -> set[int]:
+    def columns_in_bounds(self) -> set[int]:
         """The columns that take part in a bound, as the bounded one or as a parent."""
         return {column for bound in self.bounds for column in (bound.column, *bound.parents)}
 
@@ -238,7 +240,7 @@ class Space:
             positions[is_present, column] = parameter.position_of_code(rows[is_present, column])
         return positions
 
-    def codes_from(self, other: Space, rows: Floats) -> Floats:
+    def rows_from(self, other: Space, rows: Floats) -> Floats:
         """Turn the rows of another space of the same study into rows of this one.
 
         A parameter that always exists here gets its stand-in where it would have no code.
@@ -270,8 +272,8 @@ class Space:
                 continue
             is_absent = np.isnan(rows[:, column])
             is_unasked = is_absent & ~asked_for_all
-            uniform = row_hashes(rows[is_unasked], self.ranks[column])
-            imputed_rows[is_unasked, column] = resampled(rows[~is_absent, column], uniform)
+            uniform = row_hashes(rows[is_unasked], self.name_free_ranks[column])
+            imputed_rows[is_unasked, column] = draws_from_values(rows[~is_absent, column], uniform)
         return self.mask_inactive(imputed_rows)
 
     def to_fractions(self, imputed_rows: Floats) -> Floats:
@@ -295,7 +297,9 @@ class Space:
             parameter = self.parameters[column]
             low, high = self._open_stretch(imputed_rows, column, declared)
             codes = low + imputed_rows[:, column] * (high - low)
-            legal_codes = parameter.codes(parameter.legal(parameter.position_of_code(codes)))
+            legal_codes = parameter.codes(
+                parameter.nearest_legal(parameter.position_of_code(codes))
+            )
             imputed_rows[:, column] = np.where(np.isnan(codes), np.nan, legal_codes)
         return imputed_rows
 
@@ -323,7 +327,7 @@ class Space:
                 raise ValueError(f"{name!r} is averaged out as a nuisance. Pick another parameter.")
         for mixture in self.mixtures:
             if mixture.remainder in names:
-                components = listing(mixture.shares)
+                components = listing(mixture.components)
                 problem = f"{mixture.remainder!r} is the remainder, and follows {components}."
                 raise InputError(problem, _ANOTHER_REMAINDER)
         check_known(names, self.columns_by_name)
@@ -360,7 +364,7 @@ class Space:
         for mixture in self.mixtures:
             if not all(mixture.admits(point) for point in points):
                 raise ValueError(
-                    f"{listing(mixture.shares)} and {mixture.remainder} must sum to "
+                    f"{listing(mixture.components)} and {mixture.remainder} must sum to "
                     f"{mixture.total:g}. "
                     f"Leave {mixture.remainder!r} out, and it follows the others."
                 )
@@ -385,7 +389,7 @@ class Space:
         if column in self.rules:
             return self.rules[column].holds(rows)
         if column in self.irregular:
-            low, high = parameter.codes(np.array(parameter.declared, dtype=float))
+            low, high = parameter.codes(np.array(parameter.declared_range, dtype=float))
             return (rows[:, column] >= low) & (rows[:, column] <= high)
         return np.ones(len(rows), dtype=bool)
 
@@ -402,14 +406,14 @@ class Space:
         assert isinstance(parameter, Numeric)
         widest = np.array([0.0, 1.0])
         if declared:
-            declared_codes = parameter.codes(np.array(parameter.declared, dtype=float))
+            declared_codes = parameter.codes(np.array(parameter.declared_range, dtype=float))
             widest = np.where(np.isfinite(declared_codes), declared_codes, widest)
         ends = np.tile(widest[:, None], len(rows))
         positions = self.positions(rows)
         for bound in self.bounds:
             if bound.column == column:
                 side = 1 if bound.is_upper else 0
-                codes = np.clip(parameter.codes(bound.at(positions)), *widest)
+                codes = np.clip(parameter.codes(bound.value_at(positions)), *widest)
                 ends[side] = np.nan_to_num(codes, nan=widest[side])
         return ends
 

@@ -17,9 +17,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._data.snapshot import Snapshot, constraints_of
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
-from optuna_pdp._utils.checks import check_option, suggestion
+from optuna_pdp._utils.checks import check_option, did_you_mean
 from optuna_pdp._utils.messages import (
-    OR_A_FUNCTION,
+    USE_FUNCTION_AS_TARGET,
     USE_STEP,
     InputError,
     Note,
@@ -126,7 +126,7 @@ def _seconds(trial: FrozenTrial) -> float | None:
 
 
 # The targets that every study has. `Trials.indicator` gives the values of the two probabilities.
-BUILT_IN = {
+BUILT_IN_TARGETS = {
     "duration": Target("Duration (s)", "minimize", _seconds),
     "failed": Target("Probability of failure", "minimize", lambda trial: None, kind="failed"),
     "pruned": Target("Probability of pruning", "minimize", lambda trial: None, kind="pruned"),
@@ -173,7 +173,7 @@ def objective_target(snapshot: Snapshot, index: int) -> Target:
     n_objectives = len(snapshot.directions)
     if not -n_objectives <= index < n_objectives:
         problem = f"The study has no objective {index}. {_offer_targets(snapshot)}"
-        raise InputError(problem, OR_A_FUNCTION)
+        raise InputError(problem, USE_FUNCTION_AS_TARGET)
     index %= n_objectives
     if snapshot.metric_names:
         name = snapshot.metric_names[index]
@@ -292,7 +292,7 @@ def _look_up(snapshot: Snapshot, target: TargetLike | Target) -> Target:
     if target is None:
         if len(snapshot.directions) > 1:
             problem = f"The study has several objectives. {_offer_targets(snapshot)}"
-            raise InputError(problem, OR_A_FUNCTION)
+            raise InputError(problem, USE_FUNCTION_AS_TARGET)
         return objective_target(snapshot, 0)
     if callable(target):
         return Target("Target Value", None, target)
@@ -301,7 +301,7 @@ def _look_up(snapshot: Snapshot, target: TargetLike | Target) -> Target:
     if isinstance(target, str):
         return _look_up_name(snapshot, target)
     raise TypeError(
-        f"target cannot be {target!r}. {_offer_targets(snapshot)} {OR_A_FUNCTION.script}"
+        f"target cannot be {target!r}. {_offer_targets(snapshot)} {USE_FUNCTION_AS_TARGET.script}"
     )
 
 
@@ -313,14 +313,14 @@ def _look_up_name(snapshot: Snapshot, name: str) -> Target:
         return constraint_target(name)
     if name in attribute_names(snapshot):
         return attribute_target(name)
-    if name in BUILT_IN:
-        return BUILT_IN[name]
+    if name in BUILT_IN_TARGETS:
+        return BUILT_IN_TARGETS[name]
     if not _completed(snapshot):  # So no name can be told from a misspelt one.
         return attribute_target(name)
     raise InputError(
         f"No metric, constraint or numeric user attribute is named {name!r}."
-        f"{suggestion(name, _target_names(snapshot))} {_offer_targets(snapshot)}",
-        OR_A_FUNCTION,
+        f"{did_you_mean(name, _target_names(snapshot))} {_offer_targets(snapshot)}",
+        USE_FUNCTION_AS_TARGET,
     )
 
 
@@ -331,7 +331,12 @@ def _completed(snapshot: Snapshot) -> list[FrozenTrial]:
 def _target_names(snapshot: Snapshot) -> list[str]:
     """Return each name that `target` may take, once."""
     metric_names = snapshot.metric_names or ()
-    names = [*metric_names, *constraint_names(snapshot), *attribute_names(snapshot), *BUILT_IN]
+    names = [
+        *metric_names,
+        *constraint_names(snapshot),
+        *attribute_names(snapshot),
+        *BUILT_IN_TARGETS,
+    ]
     return list(dict.fromkeys(names))
 
 

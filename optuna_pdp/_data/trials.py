@@ -31,7 +31,7 @@ from optuna_pdp._data.outcomes import (
 from optuna_pdp._data.parameters import Numeric, Parameter
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import (
-    BUILT_IN,
+    BUILT_IN_TARGETS,
     Response,
     Target,
     constraint_response,
@@ -74,8 +74,10 @@ class Trials:
     # How the parameters' ranges vary:
     bounds: tuple[Bound, ...]
     mixtures: tuple[Mixture, ...]
-    unexplained: dict[int, ObservedRanges]  # by column, the ranges that vary by no known rule
-    moves: dict[int, list[int]]  # by trial number, the columns whose range changed there
+    unexplained_ranges: dict[
+        int, ObservedRanges
+    ]  # by column, the ranges that vary by no known rule
+    range_changes: dict[int, list[int]]  # by trial number, the columns whose range changed there
     # The results. All but the constraints are those of the completed trials alone:
     objectives: tuple[Response, ...]
     constraints: dict[str, Response]
@@ -84,8 +86,8 @@ class Trials:
     # About the study as a whole:
     notes: tuple[Note, ...]
     n_without_row: dict[str, int]  # by the reason, such as "running" or "duplicate"
-    pending: tuple[Mapping[str, Any], ...]  # the parameters of running and waiting trials
-    baseline: Mapping[str, Any] | None  # those of trial 0, if somebody enqueued it
+    pending_params: tuple[Mapping[str, Any], ...]  # the parameters of running and waiting trials
+    baseline_params: Mapping[str, Any] | None  # those of trial 0, if somebody enqueued it
     is_chronological: bool  # the trials' numbers tell the order in which they ran
     is_from_a_table: bool  # so its distributions are inferred, and not declared
     row_names: dict[int, str]  # by trial number, where a table has its own
@@ -116,7 +118,7 @@ class Trials:
             is_pruned = self.states == "pruned"
             values = np.where(self.failed & ~is_pruned, np.nan, is_pruned)
         return Response(
-            name=BUILT_IN[outcome].name,
+            name=BUILT_IN_TARGETS[outcome].name,
             direction="minimize",
             values=values,
             kind="probability",
@@ -148,7 +150,7 @@ def read_trials(
     outcomes = read_outcomes(snapshot, ended, positions, options)
     has_results = (outcomes.states == "complete") & np.isnan(outcomes.any_penalty)
     constraints = read_constraints(ended)
-    seconds = np.array([BUILT_IN["duration"].read(trial) for trial in ended], dtype=float)
+    seconds = np.array([BUILT_IN_TARGETS["duration"].read(trial) for trial in ended], dtype=float)
     return Trials(
         study_name=snapshot.name,
         options=options,
@@ -159,8 +161,8 @@ def read_trials(
         feasible=constraints.feasible,
         bounds=tuple(bounds),
         mixtures=tuple(mixtures),
-        unexplained=ranges.unexplained,
-        moves=ranges.changes,
+        unexplained_ranges=ranges.unexplained,
+        range_changes=ranges.changes,
         objectives=_objective_responses(snapshot, outcomes),
         constraints=constraints.responses,
         attributes=_read_attributes(ended, has_results),
@@ -174,8 +176,8 @@ def read_trials(
             *constraints.notes,
         ),
         n_without_row=dict(n_without_row),
-        pending=tuple(pending),
-        baseline=_enqueued_baseline(ended),
+        pending_params=tuple(pending),
+        baseline_params=_enqueued_baseline(ended),
         is_chronological=snapshot.is_chronological,
         is_from_a_table=snapshot.is_from_a_table,
         row_names=snapshot.row_names(),

@@ -238,7 +238,7 @@ def target_layout(
     escape_line: Escape = escape,
 ) -> Json:
     """Return the layout of the target's axis, which starts at the fraction `floor` of its range."""
-    ends = [target_axis.height_at(floor), target_axis.height_at(AXIS_TOP)]
+    ends = [target_axis.transformed_at(floor), target_axis.transformed_at(AXIS_TOP)]
     layout: Json = {
         "range": ends,
         "tickformat": TICK_FORMAT,
@@ -248,7 +248,9 @@ def target_layout(
     if target_axis.log:
         layout["range"] = [end / math.log(10) for end in ends]  # as powers of ten
         most_ticks = max(3, min(7, int(length / 25)))
-        layout |= log_layout(target_axis.at(floor), target_axis.at(AXIS_TOP), most_ticks)
+        layout |= log_layout(
+            target_axis.value_at(floor), target_axis.value_at(AXIS_TOP), most_ticks
+        )
     layout["title"] = {"text": markup(_target_title(target_axis, medium, length), escape_line)}
     return layout
 

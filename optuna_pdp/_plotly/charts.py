@@ -26,8 +26,8 @@ from optuna_pdp._plotly.style import (
     colour_scale,
     escape,
     hover_text,
-    listed,
     markup,
+    to_json_list,
 )
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.text import digits_across, share_label
@@ -57,11 +57,11 @@ from optuna_pdp._views.geometry import (
 )
 from optuna_pdp._views.records import (
     ComparisonRecord,
+    ComparisonStep,
     FrontRecord,
     ImportanceRecord,
     InteractionsRecord,
     QualityRecord,
-    Step,
 )
 
 _IMPORTANCE_COLOURS = {"space": BLUE, "best": GREEN, "ard": ORANGE}
@@ -135,13 +135,13 @@ def _importance_bar_trace(record: ImportanceRecord, kind: str, y: Floats, thickn
     ):
         interval = "" if np.isnan(lower) else f" (95%: {lower:.1%} to {upper:.1%})"
         texts.append(f"{hover_text(parameter)}<br>{name}: {share:.1%}{interval}")
-    opacity = _bar_opacity(record.caption.trusted)
+    opacity = _bar_opacity(record.caption.is_trusted)
     return {
         "type": "bar",
         "name": name,
         "orientation": "h",
-        "x": listed(shares),
-        "y": listed(y),
+        "x": to_json_list(shares),
+        "y": to_json_list(y),
         "offset": -thickness / 2,
         "width": thickness,
         "hovertext": texts,
@@ -161,13 +161,13 @@ def _numbers_and_intervals(
     shares, lowers, uppers = record.shares[kind][:, ::-1]
     at_the_ends = {
         "type": "scatter",
-        "x": listed(shares),
+        "x": to_json_list(shares),
         "hoverinfo": "skip",
         "legendgroup": IMPORTANCE_NAMES[kind],
     }
     yield {
         **at_the_ends,
-        "y": listed(y),
+        "y": to_json_list(y),
         "mode": "text",
         "text": [f" {escape(share_label(share))}" for share in shares],
         "textposition": "middle right",
@@ -175,7 +175,12 @@ def _numbers_and_intervals(
     }
     if np.isfinite(uppers).all():
         intervals = _error_bars(shares, lowers, uppers, cap_width=0)
-        yield {**at_the_ends, "y": listed(y - thickness / 2), "mode": "none", "error_x": intervals}
+        yield {
+            **at_the_ends,
+            "y": to_json_list(y - thickness / 2),
+            "mode": "none",
+            "error_x": intervals,
+        }
 
 
 def _bar_opacity(is_trusted: bool) -> float:
@@ -186,8 +191,8 @@ def _bar_opacity(is_trusted: bool) -> float:
 def _error_bars(values: Floats, lower: Floats, upper: Floats, cap_width: int) -> Json:
     """Return Plotly's error bars for intervals around the values."""
     return {
-        "array": listed(upper - values),
-        "arrayminus": listed(values - lower),
+        "array": to_json_list(upper - values),
+        "arrayminus": to_json_list(values - lower),
         "color": INTERVAL_COLOUR,
         "thickness": 1.5,
         "width": cap_width,
@@ -254,7 +259,7 @@ def _heat_map_trace(record: InteractionsRecord) -> Json:
         "name": "Pairwise Sobol index",
         "x": list(range(len(names))),
         "y": list(range(len(names))),
-        "z": listed(record.shares),
+        "z": to_json_list(record.shares),
         "coloraxis": None,
         "xgap": 1,
         "ygap": 1,
@@ -275,8 +280,8 @@ def comparison_section(record: ComparisonRecord, medium: Medium) -> Section:
     connectors = {
         "type": "scatter",
         "mode": "lines",
-        "x": listed(x),
-        "y": listed(y),
+        "x": to_json_list(x),
+        "y": to_json_list(y),
         "line": DOTTED_GUIDE,
         "hoverinfo": "skip",
     }
@@ -327,7 +332,7 @@ def _step_traces(record: ComparisonRecord, bars: StepBars) -> list[Json]:
     ends = {
         "type": "scatter",
         "mode": "markers",
-        "x": listed(bars.end),
+        "x": to_json_list(bars.end),
         **in_their_rows,
         "error_x": _error_bars(bars.end, bars.lower, bars.upper, cap_width=3),
     }
@@ -338,11 +343,11 @@ def _step_traces(record: ComparisonRecord, bars: StepBars) -> list[Json]:
     changes = {
         "type": "bar",
         "orientation": "h",
-        "base": listed(bars.start),
-        "x": listed(bars.end - bars.start),
+        "base": to_json_list(bars.start),
+        "x": to_json_list(bars.end - bars.start),
         "width": STEP_THICKNESS,
         "offset": -STEP_THICKNESS / 2,
-        "marker": {"color": style.colour, "opacity": _bar_opacity(record.caption.trusted)},
+        "marker": {"color": style.colour, "opacity": _bar_opacity(record.caption.is_trusted)},
         **in_their_rows,
         "name": style.name,
         "showlegend": True,
@@ -350,7 +355,7 @@ def _step_traces(record: ComparisonRecord, bars: StepBars) -> list[Json]:
     return [changes, {**ends, "marker": {"color": INTERVAL_COLOUR, "size": 4}}]
 
 
-def _describe_step(step: Step) -> str:
+def _describe_step(step: ComparisonStep) -> str:
     """Return the hover text of a row in a comparison."""
     return "<br>".join(hover_text(text) for text in (step.label, step.detail, step.finding) if text)
 
@@ -401,8 +406,8 @@ def _front_traces(record: FrontRecord, objective: int) -> Iterator[Json]:
         yield {
             "type": "scatter",
             "name": _FRONT_NAMES[status],
-            "x": listed(values[:, objective]),
-            "y": listed(values[:, 0]),
+            "x": to_json_list(values[:, objective]),
+            "y": to_json_list(values[:, 0]),
             "customdata": numbers.tolist(),
             "mode": "markers",
             "marker": _FRONT_MARKERS[status],
@@ -417,7 +422,7 @@ def _front_traces(record: FrontRecord, objective: int) -> Iterator[Json]:
 
 def quality_section(record: QualityRecord, medium: Medium) -> Section:
     """Return each trial's held-out prediction against its value, and the line where they agree."""
-    ends = listed(np.array([record.modelled.min(), record.modelled.max()]))
+    ends = to_json_list(np.array([record.modelled.min(), record.modelled.max()]))
     diagonal = {
         "type": "scatter",
         "x": ends,
@@ -469,8 +474,8 @@ def _quality_trace(record: QualityRecord, *, pruned: bool) -> Json:
     return {
         "type": "scatter",
         "name": style.name,
-        "x": listed(modelled),
-        "y": listed(predicted),
+        "x": to_json_list(modelled),
+        "y": to_json_list(predicted),
         "mode": "markers",
         "marker": {"color": style.colour, "size": 5, "opacity": 0.7, "symbol": symbols},
         "text": texts,

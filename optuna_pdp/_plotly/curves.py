@@ -32,9 +32,9 @@ From the back to the front, a panel shows:
 An `OverlayRecord` holds the curves of several studies, which then share the panels.
 
 Plotly reads tags and formulas in any text, so a user's names pass through `hover_text` (for the
-label under the pointer) or `legend_text`, which escape them. Arrays pass through `listed`, which
-gives a list with None for NaN, and Plotly leaves a gap there. Constants that end in `_NAME` are the
-legend's entries. `Floats` is a NumPy array of floats. Lengths are in pixels.
+label under the pointer) or `legend_text`, which escape them. Arrays pass through `to_json_list`,
+which gives a list with None for NaN, and Plotly leaves a gap there. Constants that end in `_NAME`
+are the legend's entries. `Floats` is a NumPy array of floats. Lengths are in pixels.
 """
 
 from __future__ import annotations
@@ -67,7 +67,7 @@ from optuna_pdp._plotly.style import (
     Medium,
     hover_text,
     legend_text,
-    listed,
+    to_json_list,
 )
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.appearance import (
@@ -138,7 +138,7 @@ def curves_section(record: CurvesRecord, medium: Medium) -> Section:
     for index, (axis, span) in enumerate(zip(axes, spans, strict=True)):
         # These two give an axis's range, ticks and title, to suit its length.
         xaxis = parameter_axis(axis, medium, length=span * pitch - section.gap)
-        yaxis = target_layout(record.scale, medium, length=section.row_height, floor=floor)
+        yaxis = target_layout(record.target_axis, medium, length=section.row_height, floor=floor)
         if span > free_columns:
             section.rows.append([])
             free_columns = section.n_columns
@@ -148,16 +148,18 @@ def curves_section(record: CurvesRecord, medium: Medium) -> Section:
 
         traces: list[Json] = []
         for curve in panels[index]:
-            traces += hatching_behind_curve(curve, record.scale, floor, hatches)
+            traces += hatching_behind_curve(curve, record.target_axis, floor, hatches)
         if isinstance(record, OverlayRecord):
             for curve in panels[index]:
                 traces += _overlaid_traces(record, curve)
         else:
             curve = panels[index][0]
-            level = strip_level(record.scale, floor)  # the target's value just above the floor
+            level = strip_level(
+                record.target_axis, floor
+            )  # the target's value just above the floor
             traces += _grade_traces(record.grades.get(index, ()), axis, level)
-            traces += _ice_traces(curve, record.scale, section.colour_axis)
-            traces += curve_traces(curve, record.scale, record.caption.trusted)
+            traces += _ice_traces(curve, record.target_axis, section.colour_axis)
+            traces += curve_traces(curve, record.target_axis, record.caption.is_trusted)
 
         # `depth` is the room that the ticks and the title need. Axes of one group zoom together.
         section.rows[-1].append(
@@ -205,8 +207,8 @@ def curve_traces(curve: Curve, target_axis: TargetAxis, trusted: bool) -> list[J
     if curve.lower is not None and curve.upper is not None:
         if isinstance(curve.axis, ChoiceAxis):  # Nothing lies between choices, so it is error bars.
             mean["error_y"] = {
-                "array": listed(curve.upper - curve.mean),
-                "arrayminus": listed(curve.mean - curve.lower),
+                "array": to_json_list(curve.upper - curve.mean),
+                "arrayminus": to_json_list(curve.mean - curve.lower),
                 "color": BLUE,
             }
         else:
@@ -214,7 +216,7 @@ def curve_traces(curve: Curve, target_axis: TargetAxis, trusted: bool) -> list[J
     mean |= {"text": _describe_points(curve, target_axis), "hoverinfo": "text", "showlegend": True}
 
     traces += marks_along_curve(curve, target_axis)  # the trials, and the star or the diamond
-    if curve.supported.all():
+    if curve.is_supported.all():
         traces.append(mean)
     else:
         traces += _split_by_support(mean, curve)
@@ -227,8 +229,8 @@ def _mean_trace(curve: Curve, trusted: bool) -> Json:
     trace: Json = {
         "type": "scatter",
         "name": CURVE_NAME,
-        "x": listed(curve.positions),
-        "y": listed(curve.mean),
+        "x": to_json_list(curve.positions),
+        "y": to_json_list(curve.mean),
     }
     if isinstance(curve.axis, ChoiceAxis):
         size = 11 if n_points <= _MOST_LARGE_DOTS else 5
@@ -253,7 +255,7 @@ def _describe_points(curve: Curve, target_axis: TargetAxis) -> list[str]:
         if curve.lower is not None and curve.upper is not None:
             interval = f"{curve.lower[index]:.{digits}g} to {curve.upper[index]:.{digits}g}"
             texts[index] += f"<br>{BAND_NAME}: {interval}"
-        if not curve.supported[index]:
+        if not curve.is_supported[index]:
             texts[index] += f"<br>{UNSUPPORTED_NAME}"
     return texts
 
@@ -272,8 +274,8 @@ def _band_trace(positions: Floats, lower: Floats, upper: Floats) -> Json:
     return {
         "type": "scatter",
         "name": BAND_NAME,
-        "x": listed(np.array(x[:-1])),
-        "y": listed(np.array(y[:-1])),
+        "x": to_json_list(np.array(x[:-1])),
+        "y": to_json_list(np.array(y[:-1])),
         "mode": "none",
         "fill": "toself",
         "fillcolor": BAND_COLOUR,
@@ -295,7 +297,7 @@ def _split_by_support(mean: Json, curve: Curve) -> list[Json]:
     kept_keys = ("type", "x", "mode", "line", "marker")
     supported: Json = {key: mean[key] for key in kept_keys if key in mean}
     supported |= {
-        "y": listed(supported_mean(curve)),  # NaN elsewhere
+        "y": to_json_list(supported_mean(curve)),  # NaN elsewhere
         "hoverinfo": "skip",
         "name": "Supported part",
         "legendgroup": CURVE_NAME,
@@ -321,7 +323,7 @@ def _overlaid_traces(record: OverlayRecord, curve: Curve) -> Iterator[Json]:
     line = {"color": colour, "width": _LINE_WIDTH}
     yield _empty_trace(entry) | {"mode": "lines", "line": line, "showlegend": True}
 
-    for trace in curve_traces(curve, record.scale, caption.trusted):
+    for trace in curve_traces(curve, record.target_axis, caption.is_trusted):
         if trace["name"] == UNSUPPORTED_NAME:  # This entry stands for all studies.
             yield _recoloured(trace, GREY)
             continue
@@ -334,7 +336,9 @@ def _overlaid_traces(record: OverlayRecord, curve: Curve) -> Iterator[Json]:
             heading = hover_text(study_name)
             trace["text"] = [f"{heading}<br>{text}" for text in trace["text"]]
         if isinstance(curve.axis, ChoiceAxis):  # At a choice, the studies stand side by side.
-            trace["x"] = listed(dodge(np.array(trace["x"]), curve.series, len(record.studies)))
+            trace["x"] = to_json_list(
+                dodge(np.array(trace["x"]), curve.series, len(record.studies))
+            )
         yield trace
 
 
@@ -393,8 +397,8 @@ def _ice_colour_axis(record: CurvesRecord, medium: Medium) -> Json | None:
     ]
     if not values:
         return None
-    ends = record.scale.colour_range(np.concatenate(values))  # as far as they are on the axis
-    return colour_axis(record.scale, ICE_PALETTE, medium, values, ends)
+    ends = record.target_axis.colour_range(np.concatenate(values))  # as far as they are on the axis
+    return colour_axis(record.target_axis, ICE_PALETTE, medium, values, ends)
 
 
 def _ice_traces(curve: Curve, target_axis: TargetAxis, colours: Json | None) -> Iterator[Json]:
@@ -432,8 +436,8 @@ def _ice_traces(curve: Curve, target_axis: TargetAxis, colours: Json | None) -> 
         yield {
             "type": "scatter",
             "name": "ICE",
-            "x": listed(positions),
-            "y": listed(line),
+            "x": to_json_list(positions),
+            "y": to_json_list(line),
             "mode": "lines",
             "line": {"color": colour, "width": 1},
             "opacity": 0.55,
@@ -447,6 +451,6 @@ def _colours_of(values: Floats, target_axis: TargetAxis, colours: Json) -> list[
     from plotly.colors import sample_colorscale  # here, so that our own import loads no Plotly
 
     # On a log scale these are the values' logarithms, like the ends "cmin" and "cmax".
-    transformed = target_axis.heights(values)
+    transformed = target_axis.transform(values)
     fractions = np.interp(transformed, [colours["cmin"], colours["cmax"]], [0, 1])
     return sample_colorscale(colours["colorscale"], fractions.tolist())

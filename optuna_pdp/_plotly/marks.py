@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from optuna_pdp._plotly.style import GRID, TRIAL_COLOUR, Json, hover_text, legend_text, listed
+from optuna_pdp._plotly.style import GRID, TRIAL_COLOUR, Json, hover_text, legend_text, to_json_list
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._views.appearance import (
     GREY,
@@ -85,7 +85,7 @@ def marks_along_curve(curve: Curve, target_axis: TargetAxis) -> Iterator[Json]:
         marker = _MARKERS_ON_A_CURVE[marks.status] if marks.steps is None else _AT_LAST_REPORT
         levels = mark_levels(marks, target_axis)
         trace = _trials_trace(marks, [curve.axis], target_axis)
-        trace["y"] = listed(levels.values)
+        trace["y"] = to_json_list(levels.values)
         for side, indices in levels.by_side():
             points = {key: [trace[key][index] for index in indices] for key in ("x", "y", "text")}
             yield trace | points | {"marker": marker | _off_scale_look(side, marks.status)}
@@ -131,7 +131,7 @@ def marks_in_3d(surface: Surface, target_axis: TargetAxis) -> Iterator[Json]:
             symbols = np.where(levels.sides, "square-open", marker.get("symbol", "circle"))
             marker = marker | {"symbol": symbols.tolist()}
         trace = _trials_trace(marks, surface.axes, target_axis)
-        yield trace | {"type": "scatter3d", "z": listed(levels.values), "marker": marker}
+        yield trace | {"type": "scatter3d", "z": to_json_list(levels.values), "marker": marker}
     if surface.setting:
         trace = _setting_trace(surface.setting, surface.axes, target_axis, size=7)
         yield trace | {"type": "scatter3d", "z": [surface.setting.prediction]}
@@ -168,7 +168,7 @@ def _trials_trace(
     marks: TrialMarks, axes: Sequence[ParameterAxis], target_axis: TargetAxis
 ) -> Json:
     """Return a trace of trials that still lacks its marker, and its place on the target's axis."""
-    coordinates = map(listed, mark_positions(marks, axes))
+    coordinates = map(to_json_list, mark_positions(marks, axes))
     return {
         "type": "scatter",
         "name": STATUS_NAMES[marks.status],
@@ -244,8 +244,8 @@ def hatching_behind_curve(
     """
     for region in curve.regions:
         left, right = region_stretches(curve, region)
-        bottom = np.full(len(left), target_axis.at(floor))
-        top = np.full(len(left), target_axis.at(AXIS_TOP))
+        bottom = np.full(len(left), target_axis.value_at(floor))
+        top = np.full(len(left), target_axis.value_at(AXIS_TOP))
         x, y = rectangles(left, right, bottom, top)
         colour = WARNING if region.kind == "failing" else GREY
         fill = {"shape": hatches.of(region).pattern, "fgcolor": colour, "bgcolor": GRID}
@@ -258,8 +258,8 @@ def _hatched_trace(region: Region, x: Floats, y: Floats, fill: Json) -> Json:
     return {
         "type": "scatter",
         "name": legend_text(region.label),
-        "x": listed(x),
-        "y": listed(y),
+        "x": to_json_list(x),
+        "y": to_json_list(y),
         "mode": "none",
         "fill": "toself",
         "fillpattern": {**fill, "size": 9, "solidity": solidity},

@@ -125,7 +125,7 @@ def as_warning(escaped_text: str) -> str:
 # Numbers and colours
 
 
-def listed(values: Floats) -> list[Any]:
+def to_json_list(values: Floats) -> list[Any]:
     """Return an array as plain lists with None for a gap, which every plotly.js reads."""
     is_finite = np.isfinite(values)
     if is_finite.all():

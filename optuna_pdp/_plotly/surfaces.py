@@ -33,8 +33,8 @@ from optuna_pdp._plotly.style import (
     Medium,
     escape_3d,
     hover_text,
-    listed,
     markup,
+    to_json_list,
 )
 from optuna_pdp._utils.arrays import Ints
 from optuna_pdp._views.appearance import CURVE_NAME, N_CONTOURS, wrap
@@ -65,7 +65,7 @@ _TALLEST_CELL = 280  # so that a matrix of few parameters does not grow with a w
 def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
     """Return the one panel of a surface, with a colour bar."""
     surface = record.surface
-    target_axis = record.scale
+    target_axis = record.target_axis
     colours = colour_axis(
         target_axis, SURFACE_PALETTE, medium, [surface.mean], target_axis.colour_range()
     )
@@ -114,11 +114,15 @@ def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
             section.room_left = max(section.room_left, yaxis.depth)
             if (x, y) in record.surfaces and section.colour_axis is not None:
                 panel.traces = _flat_traces(
-                    record.surfaces[x, y], record.scale, section.colour_axis, hatches, point_size=3
+                    record.surfaces[x, y],
+                    record.curves_axis,
+                    section.colour_axis,
+                    hatches,
+                    point_size=3,
                 )
 
         diagonal = row[-1]
-        diagonal.yaxis = target_layout(record.scale, medium, section.row_height, floor)
+        diagonal.yaxis = target_layout(record.curves_axis, medium, section.row_height, floor)
         diagonal.yaxis["side"] = "right"
         diagonal.y_group = "target"
         if not is_last_row:
@@ -129,8 +133,8 @@ def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
                 diagonal.yaxis["title"] = None
         if y in record.curves:
             diagonal.traces = [
-                *hatching_behind_curve(record.curves[y], record.scale, floor, hatches),
-                *curve_traces(record.curves[y], record.scale, record.caption.trusted),
+                *hatching_behind_curve(record.curves[y], record.curves_axis, floor, hatches),
+                *curve_traces(record.curves[y], record.curves_axis, record.caption.is_trusted),
             ]
         section.rows.append(row)
     return section
@@ -159,7 +163,7 @@ def _empty_matrix(record: MatrixRecord, medium: Medium) -> tuple[Section, float]
         width=width,
         least_width=least_width,
     )
-    target_axis = record.surface_scale
+    target_axis = record.surfaces_axis
     if target_axis:
         means = [surface.mean for surface in record.surfaces.values()]
         section.colour_axis = colour_axis(
@@ -204,9 +208,9 @@ def _flat_trace(grid: SurfaceGrid, target_axis: TargetAxis, colours: Json) -> Js
     """Return a surface as filled contours, or as cells where nothing lies between its points."""
     n_x, n_y = grid.values.shape
     trace = {
-        "x": listed(grid.positions[0]),
-        "y": listed(grid.positions[1]),
-        "z": listed(grid.transformed.T),  # Plotly's rows run along y.
+        "x": to_json_list(grid.positions[0]),
+        "y": to_json_list(grid.positions[1]),
+        "z": to_json_list(grid.transformed.T),  # Plotly's rows run along y.
         **_hover_keys(grid, target_axis, np.arange(n_x), np.arange(n_y)),
         "name": CURVE_NAME,
         "coloraxis": None,
@@ -264,12 +268,12 @@ def _trace_in_3d(grid: SurfaceGrid, target_axis: TargetAxis) -> Json:
     trace: Json = {
         "type": "surface",
         "name": CURVE_NAME,
-        "x": listed(positions[0]),
-        "y": listed(positions[1]),
-        "z": listed(grid.values[cells].T),
+        "x": to_json_list(positions[0]),
+        "y": to_json_list(positions[1]),
+        "z": to_json_list(grid.values[cells].T),
     }
     if target_axis.log:  # Otherwise the colours follow "z".
-        trace["surfacecolor"] = listed(grid.transformed[cells].T)
+        trace["surfacecolor"] = to_json_list(grid.transformed[cells].T)
     return trace | {"coloraxis": None, "opacity": 0.92} | _hover_keys(grid, target_axis, *indices)
 
 

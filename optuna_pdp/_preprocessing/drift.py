@@ -150,7 +150,9 @@ class _Timeline:
         self.shapes = np.vstack([steps, self.age(examined_numbers)])
         self.ramp_index = len(steps)
 
-        clear_moves = [number for number in dataset.trials.moves if self.moved_columns(number)]
+        clear_moves = [
+            number for number in dataset.trials.range_changes if self.moved_columns(number)
+        ]
         is_at_a_move = np.isin(n_before, np.searchsorted(examined_numbers, clear_moves))
         has_enough_trials = np.minimum(n_before, n_after) >= _FEWEST_ON_A_SIDE
         # Where a parameter changed with the time it is the likelier cause of a step, unless its
@@ -169,7 +171,7 @@ class _Timeline:
         dataset = self.dataset
         is_before = dataset.trial_numbers < trial_number
         columns = []
-        for column in dataset.trials.moves.get(trial_number, ()):
+        for column in dataset.trials.range_changes.get(trial_number, ()):
             codes = dataset.rows[:, column]
             is_present = ~np.isnan(codes)
             if _hardly_overlap(codes[is_before & is_present], codes[~is_before & is_present]):

@@ -98,7 +98,7 @@ def _log_candidates(dataset: Dataset) -> dict[int, Numeric]:
 
 def _is_wide_and_linear(parameter: Numeric) -> bool:
     """Tell whether a positive range of two decades or more is on a linear axis."""
-    declared_low, declared_high = parameter.declared
+    declared_low, declared_high = parameter.declared_range
     is_positive = min(declared_low, parameter.low) > 0
     return not parameter.log and is_positive and declared_high >= _WIDE_RATIO * declared_low
 
@@ -114,7 +114,7 @@ def _columns_better_on_log_axes(dataset: Dataset, candidates: dict[int, Numeric]
     best_cost = fit_pilot(sample, clipped).neg_log_marginal_likelihood
     log_columns = []
     # In the order of their ranks, the outcome does not depend on the parameters' names.
-    for column in sorted(candidates, key=lambda column: dataset.space.ranks[column]):
+    for column in sorted(candidates, key=lambda column: dataset.space.name_free_ranks[column]):
         positions = dataset.positions[sample.dataset_rows, column]
         inputs = sample.x.copy()
         # A surrogate sees an absent number as the middle of its range.

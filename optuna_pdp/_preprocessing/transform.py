@@ -5,7 +5,7 @@
 
 A *transformed* value is one on the target's `Scale`, which may be logarithmic. A *loss* is a value
 whose sign is turned so that lower is better. A *gap* is a leap between the sorted losses, as
-`gaps_in` defines it: the values beyond it are taken for those of diverged runs.
+`find_gaps` defines it: the values beyond it are taken for those of diverged runs.
 """
 
 from __future__ import annotations
@@ -16,14 +16,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optuna_pdp._data.dataset import Dataset, Observations
-from optuna_pdp._data.outcomes import gaps_in, is_chance_level
+from optuna_pdp._data.outcomes import find_gaps, is_chance_level
 from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.drift import Change, find_change
 from optuna_pdp._preprocessing.pilot import fit_pilot, thin_for_pilot, with_log_axes
-from optuna_pdp._surrogates.gp.kernel import Kernel, spread_out
+from optuna_pdp._surrogates.gp.kernel import Kernel, select_distant_rows
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, signed_log, spans_magnitudes
-from optuna_pdp._utils.messages import DROP_LOG, KEEP_OUTLIERS, InputError, Note, caution
+from optuna_pdp._utils.messages import DROP_LOG_TARGET, KEEP_OUTLIERS, InputError, Note, caution
 
 _LARGEST_LOG = np.log(np.finfo(float).max)  # the exponential of anything larger overflows
 _PERFECT_SCORES = (1.0, 100.0)  # as a fraction and as a percentage
@@ -65,7 +65,7 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
         values = change.at_latest_level(values)
         notes.append(change.note)
 
-    if options.family.warps and not options.log_target:
+    if options.family.fits_warp and not options.log_target:
         scale = _choose_scale(observations, response)
     else:
         scale = Scale(
@@ -77,9 +77,9 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
         caps = _find_caps(observations, response, scale.is_log)
     notes.extend(caps.notes(values))
 
-    if options.family.warps or response.is_probability:
+    if options.family.fits_warp or response.is_probability:
         limits = np.array(natural_limits(values, response))
-        low, high = caps.apply(limits).tolist()
+        low, high = caps.clip(limits).tolist()
         scale = replace(scale, limits=(low, high))
 
     return PreparedTarget(
@@ -87,7 +87,7 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
         change=change,
         scale=scale,
         caps=caps,
-        values=caps.apply(values),
+        values=caps.clip(values),
         observations=caps.applied_to(observations),
         notes=tuple(notes),
     )
@@ -106,7 +106,7 @@ class PreparedTarget:
     notes: tuple[Note, ...]
 
     @property
-    def spread(self) -> float:
+    def result_deviation(self) -> float:
         """The standard deviation of the finished trials' transformed values."""
         observations = self.observations
         is_result = observations.is_last & self.dataset.is_final[observations.dataset_rows]
@@ -127,8 +127,8 @@ class PreparedTarget:
         is_ranked = is_allowed & dataset.is_final
         if self.change is not None:
             is_ranked &= self.change.periods == 0
-        losses = dataset.sign * self.values[dataset.order]
-        dataset_rows = dataset.order[np.argsort(losses, kind="stable")]
+        losses = dataset.sign * self.values[dataset.best_to_worst]
+        dataset_rows = dataset.best_to_worst[np.argsort(losses, kind="stable")]
         return dataset_rows[is_ranked[dataset_rows]]
 
 
@@ -195,10 +195,10 @@ class Units:
     def limits(self) -> tuple[float, float]:
         """The scale's limits in the surrogate's units, the lower one first."""
         with np.errstate(over="ignore"):
-            low, high = np.sort(self.standardised(np.array(self.scale.limits)))
+            low, high = np.sort(self.standardise(np.array(self.scale.limits)))
         return low, high
 
-    def standardised(self, values: Floats) -> Floats:
+    def standardise(self, values: Floats) -> Floats:
         """Convert values from the user's units to the surrogate's."""
         modelled = self.scale.transform(values) if self.scale.is_geometric else values
         return (modelled - self.offset) / self.factor
@@ -229,11 +229,11 @@ class Caps:
     low: float = -np.inf
     high: float = np.inf
 
-    def apply(self, values: Floats) -> Floats:
+    def clip(self, values: Floats) -> Floats:
         """Return the values, clipped to the caps."""
         return np.clip(values, self.low, self.high)
 
-    def touches(self, values: Floats) -> Bools:
+    def is_beyond(self, values: Floats) -> Bools:
         """Tell for each value whether it lies beyond a cap."""
         return (values < self.low) | (values > self.high)
 
@@ -244,14 +244,14 @@ class Caps:
         at its word would blame them all. So the fewer such runs, the noisier they count.
         """
         dataset_rows = observations.dataset_rows
-        capped_runs = np.unique(dataset_rows[self.touches(observations.values)])
+        capped_runs = np.unique(dataset_rows[self.is_beyond(observations.values)])
         extra_noise = None
         if len(capped_runs):
             # It grows with a run's reports, which would otherwise average their noise away.
             n_reports = np.bincount(dataset_rows)[dataset_rows]
             variances = (n_reports / (2 * len(capped_runs))) ** 2
             extra_noise = np.where(np.isin(dataset_rows, capped_runs), variances, 0.0)
-        capped_values = self.apply(observations.values)
+        capped_values = self.clip(observations.values)
         return replace(observations, values=capped_values, extra_noise=extra_noise)
 
     def notes(self, values: Floats) -> Iterator[Note]:
@@ -295,7 +295,7 @@ def _check_positive(dataset: Dataset, observations: Observations) -> None:
         number = dataset.trial_numbers[observations.dataset_rows[lowest]]
         raise InputError(
             f"A log target needs positive values, but trial {number} has {lowest_value:g}.",
-            DROP_LOG,
+            DROP_LOG_TARGET,
         )
 
 
@@ -310,7 +310,7 @@ def _choose_scale(observations: Observations, response: Response) -> Scale:
     if not spans_magnitudes(values):
         return linear
     # Runs that diverged do not make a study one of orders of magnitude.
-    is_diverged = _find_caps(observations, response).touches(values)
+    is_diverged = _find_caps(observations, response).is_beyond(values)
     is_kept = observations.is_last & ~is_diverged
     if not is_kept.any():
         return linear
@@ -352,7 +352,7 @@ def _cap_on_losses(observations: Observations, losses: Floats, is_log: bool) -> 
     Three kinds of gap do not: a fall to chance level, a gap below the ordinary loss, and the steep
     end of a power law.
     """
-    before_gaps, after_gaps = gaps_in(losses)
+    before_gaps, after_gaps = find_gaps(losses)
     candidates = before_gaps[~is_chance_level(before_gaps, after_gaps)]
     for cap in candidates.tolist():
         if cap < _ordinary_loss(observations, losses):
@@ -379,7 +379,7 @@ def _ordinary_loss(observations: Observations, losses: Floats) -> float:
     is_categorical = observations.n_choices[:n_columns] > 0
     unit_kernel = Kernel(np.ones(n_columns), is_categorical, 1.0, 0.0)
     n_far_apart = max(len(sample) // 3, 1)
-    far_apart = sample[spread_out(unit_kernel, inputs, n_far_apart, _NEAR_REPEAT)]
+    far_apart = sample[select_distant_rows(unit_kernel, inputs, n_far_apart, _NEAR_REPEAT)]
 
     worst_losses = worst_by_run[dataset_rows[far_apart]]
     return float(np.quantile(worst_losses, _ORDINARY_QUANTILE, method="lower"))
@@ -391,7 +391,7 @@ def _is_steep_end(observations: Observations, log_losses: Floats, is_beyond: Boo
     They are if the gap closes between the logarithms, and if what the other trials lead to expect
     for one of those values, give or take, reaches a third of the way to it.
     """
-    _, after_log_gaps = gaps_in(log_losses)
+    _, after_log_gaps = find_gaps(log_losses)
     if log_losses[is_beyond].min() in after_log_gaps:
         return False
     sample = thin_for_pilot(np.flatnonzero(~is_beyond))
@@ -400,7 +400,9 @@ def _is_steep_end(observations: Observations, log_losses: Floats, is_beyond: Boo
 
     pilot = fit_pilot(observations.subset(sample), log_losses[sample])
     inputs = observations.x[is_beyond]
-    highest_expected = pilot.predict(inputs) + _PLAUSIBLE_DEVIATIONS * pilot.deviation(inputs)
+    highest_expected = pilot.predict(inputs) + _PLAUSIBLE_DEVIATIONS * pilot.predict_deviation(
+        inputs
+    )
     gap_start = log_losses[~is_beyond].max()
     expected_rise = highest_expected - gap_start
     actual_rise = log_losses[is_beyond] - gap_start

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_pdp._advice.acquisition import aims_of
+from optuna_pdp._advice.acquisition import models_to_improve
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import compare
 from optuna_pdp._advice.incumbent import Reason, incumbent_or_none, tied_for_best, tolerance_of
@@ -22,27 +22,29 @@ from optuna_pdp._advice.outlook import (
 )
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.recommendation import Recommendation, RecommendationDetails
-from optuna_pdp._analysis.diagnostics import spoiling_option
-from optuna_pdp._analysis.feasibility import TO_TRY
+from optuna_pdp._analysis.diagnostics import note_on_harmful_option
+from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_TRY
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
-from optuna_pdp._analysis.reruns import persistence, seen_means, setting_ids
+from optuna_pdp._analysis.reruns import observed_means, persistence, setting_ids
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import RUN_PROMISING, RUN_PROMISING_UNPRUNED, Reader
 from optuna_pdp._utils.text import (
+    capitalised_label,
     counted,
     digits_apart,
     listing,
-    opening,
     plain_number,
     share_label,
-    short,
+    value_text,
 )
 
-LONG_SHOTS = "A long shot will probably do worse than the best so far, but may do far better."
+LONG_SHOTS_EXPLAINED = (
+    "A long shot will probably do worse than the best so far, but may do far better."
+)
 
 _MOST_PARAMETERS_NAMED = 8  # keeps the best trial's setting short enough for a sentence
 _LUCKY = 0.5  # a run that got further from its expected value to its interval's end was lucky
@@ -63,7 +65,7 @@ def answer_lines(advisor: Advisor, details: RecommendationDetails) -> list[str]:
     lines = [f"{_what_to_use(advisor, details)} {_what_to_expect(model, details)}"]
     for name in model.space.remainders:
         if name in params:
-            lines.append(f"The shares below leave {short(round(params[name], 6))} for {name}.")
+            lines.append(f"The shares below leave {value_text(round(params[name], 6))} for {name}.")
 
     remarks = [
         _best_passed_over(advisor, details),
@@ -99,7 +101,7 @@ def best_so_far(advisor: Advisor) -> str:
     params = params_at(dataset.space, dataset.positions[best])
     if params:
         digits = dataset.space.digits
-        values = [f"{name}={short(value, digits.get(name))}" for name, value in params.items()]
+        values = [f"{name}={value_text(value, digits.get(name))}" for name, value in params.items()]
         text += f" with {listing(values, _MOST_PARAMETERS_NAMED)}"
     if persistence(model) == 1 or n_tied > 1:
         return f"{text}."
@@ -128,7 +130,7 @@ def binding_constraints(advisor: Advisor) -> list[str]:
     return [
         constraint.result.name
         for constraint in advisor.feasibility_constraints()
-        if constraint.chance(space, np.array(moved_rows)).min() < TO_TRY
+        if constraint.chance_of_keeping(space, np.array(moved_rows)).min() < LEAST_CHANCE_TO_TRY
     ]
 
 
@@ -208,7 +210,7 @@ def _best_passed_over(advisor: Advisor, details: RecommendationDetails) -> str |
         if lead <= details.tolerance:
             return None
 
-    subject = opening(_trial_label(dataset, best))
+    subject = capitalised_label(_trial_label(dataset, best))
     n_tied = len(tied_for_best(model, advisor.qualifying_trials()))
     if n_tied > 1:
         subject += f", one of {n_tied:,} tied for best,"
@@ -246,7 +248,7 @@ def _equally_good_choice(advisor: Advisor, details: RecommendationDetails) -> st
     if dataset.space.nuisance:
         return None
     recommendation = details.recommendation
-    means = seen_means(model)
+    means = observed_means(model)
     incumbent_row = details.incumbent.dataset_row
     value_to_match = recommendation.mean if incumbent_row is None else means[incumbent_row]
     ranked = advisor.qualifying_trials()
@@ -261,7 +263,7 @@ def _equally_good_choice(advisor: Advisor, details: RecommendationDetails) -> st
         rivals = as_good[~np.isin(positions, fine_positions) & ~np.isnan(positions)]
         if len(rivals):
             rival = rivals[0]
-            label = opening(_trial_label(dataset, rival))
+            label = capitalised_label(_trial_label(dataset, rival))
             choice = parameter.label(dataset.positions[rival, column])
             value = _value_text(model, means[rival], recommendation)
             return (
@@ -280,10 +282,10 @@ def _what_holds_it_back(advisor: Advisor) -> str | None:
 def _gain_over_first_setting(model: TargetModel, recommendation: Recommendation) -> str | None:
     """Return the sentence on the gain over trial 0, if that was enqueued and can be compared."""
     trials = model.dataset.trials
-    if trials.baseline is None or not model.surrogate.has_covariance:
+    if trials.baseline_params is None or not model.surrogate.has_covariance:
         return None
     try:
-        details = compare(model, trials.baseline, recommendation.params)
+        details = compare(model, trials.baseline_params, recommendation.params)
     except ValueError:  # It has a choice, say, with which no trial finished.
         return None
     if details.notes or trials.failed[0] or not trials.feasible[0]:
@@ -351,8 +353,8 @@ def next_lines(advisor: Advisor, outlook: Outlook | None, count: int, reader: Re
 
     `outlook` is the advisor's for `count` trials, or None from a surrogate without draws.
     """
-    aims = aims_of(advisor)
-    if any(spoiling_option(model) for model in aims):
+    aims = models_to_improve(advisor)
+    if any(note_on_harmful_option(model) for model in aims):
         return ["Next: change that option, and look again."]
     if outlook is None:
         return [_advice_to_explore(aims)]
@@ -400,7 +402,7 @@ def _action(advisor: Advisor, details: OutlookDetails, count: int, reader: Reade
     if details.grounds is Grounds.NONE_QUALIFIES:
         if outlook.action == "continue":
             text = "continue. No trial has finished within every limit yet."
-            return how_to_run.after(text, reader)
+            return how_to_run.appended_to(text, reader)
         return "explore. No setting is likely to meet every limit: loosen one, or widen the ranges."
 
     bounds = listing(
@@ -411,7 +413,7 @@ def _action(advisor: Advisor, details: OutlookDetails, count: int, reader: Reade
         text = f"continue. {counted(count, 'more trial')} may {_possible_gain(details)}."
         if bounds:
             text += f" It may also pay to widen {bounds}."
-        return how_to_run.after(text, reader)
+        return how_to_run.appended_to(text, reader)
 
     reason = _why_not_continue(advisor, details, count)
     if outlook.action == "widen":

@@ -20,7 +20,7 @@ from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._utils.text import html_table, listing, short, told_apart, with_display
+from optuna_pdp._utils.text import html_table, labels_told_apart, listing, value_text, with_display
 
 ANY_VALUE = "any"
 
@@ -58,7 +58,7 @@ def displayed_recommendation(advisor: Advisor) -> Recommendation:
     details = recommendation_details(advisor)
     digits = advisor.space.digits
     value_texts = {
-        name: short(value, digits.get(name)) for name, value in recommendation.params.items()
+        name: value_text(value, digits.get(name)) for name, value in recommendation.params.items()
     }
     expectation = _expectation(advisor.dataset, recommendation)
 
@@ -79,7 +79,7 @@ def _expectation(dataset: Dataset, recommendation: Recommendation) -> str:
     """Return which trial is recommended and what to expect, as in "trial 4, expect 2 (1 to 3)"."""
     number = recommendation.trial_number
     origin = "untried" if number is None else dataset.trials.label(number)
-    mean, lower, upper = told_apart(
+    mean, lower, upper = labels_told_apart(
         [recommendation.mean, recommendation.lower, recommendation.upper]
     )
     text = f"{origin}, expect {mean}"
@@ -120,8 +120,8 @@ def old_and_new(space: Space, comparison: Comparison, name: str) -> tuple[str, s
     The text is blank where a setting lacks it. Values that would look equal keep all their digits.
     """
     digits = space.digits.get(name)
-    old = short(comparison.baseline[name], digits) if name in comparison.baseline else ""
-    new = short(comparison.other[name], digits) if name in comparison.other else ""
+    old = value_text(comparison.baseline[name], digits) if name in comparison.baseline else ""
+    new = value_text(comparison.other[name], digits) if name in comparison.other else ""
     if old and old == new:
         return repr(comparison.baseline[name]), repr(comparison.other[name])
     return old, new
@@ -132,5 +132,5 @@ def describe_ends(ends: Sequence[float] | Floats, digits: int) -> str:
 
     An end just short of 1 is not rounded to it. Ends that look equal are written once.
     """
-    *texts, _ = told_apart([*ends, 1.0], digits - 1)
+    *texts, _ = labels_told_apart([*ends, 1.0], digits - 1)
     return " to ".join(dict.fromkeys(texts))

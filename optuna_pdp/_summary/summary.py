@@ -14,7 +14,7 @@ import numpy as np
 from optuna_pdp._advice.acquisition import free_objectives
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal
-from optuna_pdp._advice.outlook import BATCH, Outlook, outlook_of
+from optuna_pdp._advice.outlook import BATCH_SIZE, Outlook, outlook_of
 from optuna_pdp._advice.recommendation import RecommendationDetails, recommendation_details
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
@@ -27,10 +27,10 @@ from optuna_pdp._summary.tables import (
     Data,
     ParameterTable,
     compromise_data,
+    empty_summary_data,
     outlook_data,
     target_data,
     trade_off_parts,
-    without_trials,
 )
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.text import counted, listing
@@ -96,7 +96,7 @@ def _chapter_of_target(advisor: Advisor, reader: Reader) -> _ChapterForms:
     table = ParameterTable.of(model, answer.details) if is_trusted else None
     trust = _trust_line(model)
     outlook = _outlook_or_none(advisor)
-    closing = next_lines(advisor, outlook, BATCH, reader) if answer.lines else []
+    closing = next_lines(advisor, outlook, BATCH_SIZE, reader) if answer.lines else []
 
     def chapter_with(n_rows: int, notes: Sequence[str]) -> Chapter:
         parts = []
@@ -155,7 +155,7 @@ def _trust_line(model: TargetModel) -> str:
     trust = f"Trust: {_TRUST_WORDS[verdict.level]}."
     if verdict.r2 is None:
         return f"{trust} There is no R²: {verdict.why_undefined}."
-    score = verdict.score()
+    score = verdict.describe_score()
     grounds = f"{score[0].upper()}{score[1:]}, where 1 is perfect and 0 a blind guess"
     if verdict.caveat:
         grounds += f"; {verdict.caveat}"
@@ -179,7 +179,7 @@ def _chapter_of_objectives(advisor: Advisor, reader: Reader) -> _ChapterForms:
         else:
             lines.append(f"Note on {listing(target_names)}: {text}")
     outlook = _outlook_or_none(advisor)
-    lines += next_lines(advisor, outlook, BATCH, reader)
+    lines += next_lines(advisor, outlook, BATCH_SIZE, reader)
     closing = Part(tuple(lines))
     parts = trade_off_parts(advisor, models, reader)
 
@@ -188,7 +188,7 @@ def _chapter_of_objectives(advisor: Advisor, reader: Reader) -> _ChapterForms:
         details = _answer(advisor.for_model(model), reader).details
         objectives_data.append(target_data(model, details, reader, kinds=["space"]))
     trust_levels = [objective["trust"] for objective in objectives_data]
-    data = without_trials(list(targets_by_note))
+    data = empty_summary_data(list(targets_by_note))
     data["n_trials"] = len(advisor.dataset.rows)
     data["trust"] = min(trust_levels, key=_TRUST_LEVELS.index)
     data["outlook"] = outlook_data(outlook)
@@ -205,7 +205,7 @@ def _joint_trust_line(models: Sequence[TargetModel]) -> str:
     """Return the sentences on how far to trust each objective's model."""
     verdicts = [verdict_of(model) for model in models]
     levels = listing(
-        f"{verdict.level} for {model.dataset.target_name} ({verdict.score(briefly=True)})"
+        f"{verdict.level} for {model.dataset.target_name} ({verdict.describe_score(briefly=True)})"
         for model, verdict in zip(models, verdicts, strict=True)
     )
     line = f"Trust: {levels}."
@@ -256,6 +256,6 @@ def _answer(advisor: Advisor, reader: Reader) -> _Answer:
 
 def _outlook_or_none(advisor: Advisor) -> Outlook | None:
     try:
-        return outlook_of(advisor, BATCH)
+        return outlook_of(advisor, BATCH_SIZE)
     except NoAnswerError:
         return None

@@ -21,9 +21,9 @@ from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.pareto import knee_of, pareto_front
 from optuna_pdp._advice.recommendation import RecommendationDetails
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
-from optuna_pdp._analysis.importance import AMONG, Shares, shares_of, sobol_of
+from optuna_pdp._analysis.importance import AMONG_OPTIONS, Shares, shares_of, sobol_of
 from optuna_pdp._analysis.model import Estimate, NoAnswerError, TargetModel
-from optuna_pdp._analysis.reruns import new_run
+from optuna_pdp._analysis.reruns import predict_new_run
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.trials import Trials
 from optuna_pdp._summary.answer import best_so_far, binding_constraints
@@ -31,7 +31,7 @@ from optuna_pdp._summary.render import Part, Rows
 from optuna_pdp._summary.results import ANY_VALUE, describe_range
 from optuna_pdp._utils.arrays import Floats, Ints
 from optuna_pdp._utils.messages import BOUND_THE_OTHERS, SEE_EVERY_VALUE, Reader
-from optuna_pdp._utils.text import listing, share_label, short, told_apart
+from optuna_pdp._utils.text import labels_told_apart, listing, share_label, value_text
 
 Data = dict[str, Any]
 
@@ -103,7 +103,7 @@ class ParameterTable:
             return ["unknown" for _ in self.shares]
         cells = []
         for shares in self.shares.values():
-            share = shares.of(columns)
+            share = shares.estimate_of(columns)
             cell = share_label(share.value)
             if _has_intervals(shares) and share.upper >= _LEAST_SHOWN_SHARE:
                 cell += f" ({100 * share.lower:.0f}–{100 * share.upper:.0f})"
@@ -120,7 +120,7 @@ class ParameterTable:
             legend += " Brackets are 95% intervals."
         is_untried = self.details.recommendation.trial_number is None
         if hides_parameters and is_untried:  # No trial has the hidden values to look up.
-            legend = SEE_EVERY_VALUE.after(legend, reader)
+            legend = SEE_EVERY_VALUE.appended_to(legend, reader)
         return (legend,)
 
 
@@ -140,7 +140,7 @@ def _advice_cells(space: Space, details: RecommendationDetails) -> dict[int, tup
     return cells
 
 
-def _shares_by_kind(model: TargetModel, kinds: Sequence[str] = AMONG) -> dict[str, Shares]:
+def _shares_by_kind(model: TargetModel, kinds: Sequence[str] = AMONG_OPTIONS) -> dict[str, Shares]:
     """Return those kinds of importance that the model can give.
 
     A surrogate without draws has only its total Sobol indices, and no intervals.
@@ -272,7 +272,7 @@ def _result_rows(
         rows.append([model.dataset.target_name, *_value_cells(space, model, candidates)])
     for name in space.remainders:
         remainders = [params_at(space, candidate.positions).get(name) for candidate in candidates]
-        rows.append([f"{name} (the remainder)", *map(short, remainders)])
+        rows.append([f"{name} (the remainder)", *map(value_text, remainders)])
     return rows
 
 
@@ -288,13 +288,13 @@ def _value_cells(space: Space, model: TargetModel, candidates: list[_Candidate])
     values = []
     for candidate in candidates:
         if candidate.trial_row is None:
-            rows = model.space.codes_from(space, space.codes(candidate.positions[None]))
-            values.append(new_run(model, rows).mean[0])
+            rows = model.space.rows_from(space, space.codes(candidate.positions[None]))
+            values.append(predict_new_run(model, rows).mean[0])
         else:
             values.append(model.dataset.response.values[candidate.trial_row])
     return [
         f"about {text}" if candidate.trial_row is None else text
-        for candidate, text in zip(candidates, told_apart(values), strict=True)
+        for candidate, text in zip(candidates, labels_told_apart(values), strict=True)
     ]
 
 
@@ -312,7 +312,7 @@ def _trade_off_lines(
 ) -> tuple[str, ...]:
     """Return the sentences above the table: on the front, and on binding constraints."""
     if n_on_front > 1:
-        on_front = BOUND_THE_OTHERS.after(
+        on_front = BOUND_THE_OTHERS.appended_to(
             f"No setting is best at everything. The compromise is the nearest to that, of the "
             f"{n_on_front:,} feasible trials that no other beats in every objective.",
             reader,
@@ -333,7 +333,7 @@ def _trade_off_lines(
 # The summary as data
 
 
-def without_trials(notes: list[str]) -> Data:
+def empty_summary_data(notes: list[str]) -> Data:
     """Return the data with every key, for a study of which nothing is known but these notes."""
     return {
         "target": None,
@@ -354,11 +354,11 @@ def target_data(
     model: TargetModel,
     details: RecommendationDetails | None,
     reader: Reader,
-    kinds: Sequence[str] = AMONG,
+    kinds: Sequence[str] = AMONG_OPTIONS,
 ) -> Data:
     """Return what the summary says of one target, with these kinds of importance and no outlook."""
     dataset = model.dataset
-    data = without_trials([note.text(reader) for note in notes_of(model)])
+    data = empty_summary_data([note.text(reader) for note in notes_of(model)])
     verdict = verdict_of(model)
     data["target"] = dataset.target_name
     data["direction"] = dataset.direction
@@ -392,7 +392,7 @@ def compromise_data(advisor: Advisor) -> Data | None:
     knee = knee_of(trials, front)
     return {
         "trial_number": int(trials.trial_numbers[knee]),
-        "params": plain(params_at(advisor.space, trials.positions[knee])),
+        "params": json_safe(params_at(advisor.space, trials.positions[knee])),
         "values": [float(objective.values[knee]) for objective in trials.objectives],
     }
 
@@ -404,14 +404,14 @@ def outlook_data(outlook: Outlook | None) -> Data | None:
     return _fields_data(outlook) | {"gain": _estimate_data(outlook.gain)}
 
 
-def plain(value: Any) -> Any:
+def json_safe(value: Any) -> Any:
     """Return a value, or a dict or list of them, for JSON. What JSON cannot hold becomes text."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): json_safe(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
+        return [json_safe(item) for item in value]
     is_finite_float = isinstance(value, float) and math.isfinite(value)
     if is_finite_float or value is None or isinstance(value, (int, str)):
         return value
@@ -420,7 +420,7 @@ def plain(value: Any) -> Any:
 
 def _importances_data(space: Space, shares: Shares) -> Data:
     """Return each parameter's share with its interval, the largest first."""
-    by_name = {name: shares.of(columns) for name, columns in space.columns_by_name.items()}
+    by_name = {name: shares.estimate_of(columns) for name, columns in space.columns_by_name.items()}
     largest_first = sorted(by_name, key=lambda name: -by_name[name].value)
     return {name: _estimate_data(by_name[name]) for name in largest_first}
 
@@ -428,7 +428,7 @@ def _importances_data(space: Space, shares: Shares) -> Data:
 def _fields_data(result: Any, without: Sequence[str] = ()) -> Data:
     """Return the fields of a public result, apart from some."""
     names = [field.name for field in fields(result) if field.name not in without]
-    return {name: plain(getattr(result, name)) for name in names}
+    return {name: json_safe(getattr(result, name)) for name in names}
 
 
 def _estimate_data(estimate: Estimate) -> Data:

@@ -148,7 +148,7 @@ class Surrogate(abc.ABC):
             predictions.append(self.predict(np.where(is_from_b, b, a)))
         return np.array(predictions)
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         """Return the model's averages over these inputs. Override it with something quicker."""
         return Average(self, background)
 
@@ -201,7 +201,7 @@ class Average:
 
     def __init__(self, surrogate: Surrogate, background: Floats) -> None:
         self._surrogate = surrogate
-        self.rows = background
+        self.background = background
 
     def individual(self, columns: Columns, points: Floats) -> Floats:
         """Return each background row's own curve f(v, x_C,i), shape (n, G)."""
@@ -209,7 +209,7 @@ class Average:
 
     def mean(self, columns: Columns, points: Floats) -> Floats:
         """Return the partial dependence (1/n) Σ_i f(v, x_C,i), shape (G,)."""
-        parts = blocks(len(points), len(self.rows), _PREDICTIONS_AT_ONCE)
+        parts = blocks(len(points), len(self.background), _PREDICTIONS_AT_ONCE)
         means = [self.individual(columns, points[part]).mean(axis=0) for part in parts]
         return np.concatenate(means)
 
@@ -227,7 +227,7 @@ class Average:
         if spec.centroids is not None:
             return self._surrogate.variance(spec.centroids)
         if spec.sample is not None:
-            over_sample = self._surrogate.over(self.rows[spec.sample])
+            over_sample = self._surrogate.average_over(self.background[spec.sample])
             return over_sample.mean_variance(columns, points)
         if spec.kind == "posterior":
             return self.variance_of_mean(columns, points)
@@ -242,7 +242,7 @@ class Average:
         self, function: Callable[[Floats], Floats], columns: Columns, points: Floats
     ) -> Iterator[Floats]:
         """Yield the function at every background row and point, in blocks of points."""
-        background = self.rows
+        background = self.background
         for part in blocks(len(points), background.size, _INPUTS_AT_ONCE):
             x = np.repeat(background[:, None, :], len(points[part]), axis=1)
             x[:, :, list(columns)] = points[part]
@@ -297,7 +297,7 @@ class Clipped(Surrogate):
     def relevance(self) -> Floats:
         return self.inner.relevance()
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         return _ClippedAverage(self, background)
 
     def ignores(self, column: int) -> bool:
@@ -310,7 +310,7 @@ class _ClippedAverage(Average):
     def __init__(self, clipped: Clipped, background: Floats) -> None:
         super().__init__(clipped, background)
         self._clipped = clipped
-        self._inner = clipped.inner.over(background)
+        self._inner = clipped.inner.average_over(background)
 
     def individual(self, columns: Columns, points: Floats) -> Floats:
         return self._clipped.to_probability(self._inner.individual(columns, points))
@@ -411,7 +411,7 @@ class Marginal(Surrogate):
         single_nodes = [(node, np.ones(1)) for node in self.fixed_features.T]
         return self.inner.anova([*quadratures, *single_nodes])
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         return _MarginalAverage(self, background)
 
     def ignores(self, column: int) -> bool:
@@ -424,7 +424,7 @@ class _MarginalAverage(Average):
     def __init__(self, marginal: Marginal, background: Floats) -> None:
         super().__init__(marginal, background)
         self._marginal = marginal
-        self._inner = marginal.inner.over(marginal.in_every_context(background))
+        self._inner = marginal.inner.average_over(marginal.in_every_context(background))
 
     def individual(self, columns: Columns, points: Floats) -> Floats:
         return self._marginal.mean_over_contexts(self._inner.individual(columns, points))

@@ -23,7 +23,7 @@ class Family:
     bands: tuple[str, ...] = ()  # the first is what "auto" means
     why_no_ard: str | None = None
     has_inducing_points: bool = False  # and so reads `n_inducing` and `backend`
-    warps: bool = False  # fits a warp of the target, or a link to a probability
+    fits_warp: bool = False  # fits a warp of the target, or a link to a probability
 
     def fit(self, data: TrainingData) -> Surrogate:
         """Fit a surrogate of this family.
@@ -33,7 +33,7 @@ class Family:
         module_name, function_name = self.fitter.split(":")
         module = importlib.import_module(f"{__package__}.{module_name}")
         fitter = getattr(module, function_name)
-        if self.warps or not data.is_probability:
+        if self.fits_warp or not data.is_probability:
             return fitter(data)
         offset = float(data.y.mean())
         scale = float(data.y.std())
@@ -47,7 +47,7 @@ SURROGATES = {
         fitter="gp.fit:fit_auto",
         bands=("posterior", "centroid", "full", "monte_carlo"),
         has_inducing_points=True,
-        warps=True,
+        fits_warp=True,
     ),
     "ridge": Family(
         label="Ridge",

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import expit, log_ndtr, logit, ndtr
 
 from optuna_pdp._surrogates.base import TrainingData
-from optuna_pdp._surrogates.gp.kernel import Kernel, spread_out
+from optuna_pdp._surrogates.gp.kernel import Kernel, select_distant_rows
 from optuna_pdp._surrogates.gp.likelihood import JITTER, cholesky, solve, squared_norms
 from optuna_pdp._surrogates.gp.optimize import MAX_SEARCH_ROWS, drop_last_bits, effect_p_values
 from optuna_pdp._surrogates.gp.posterior import Posterior
@@ -65,7 +65,9 @@ def fit_classifier(data: TrainingData) -> WarpedProcess:
     """Fit the probability that `data.y` is 1."""
     kernel, evidence = _search_kernel(data)
     sample = data.subset(sample_indices(len(data.y), 2 * MAX_SEARCH_ROWS, data.seed))
-    inducing = sample.x[spread_out(kernel, sample.x, data.n_inducing, least_unexplained=1e-6)]
+    inducing = sample.x[
+        select_distant_rows(kernel, sample.x, data.n_inducing, least_unexplained=1e-6)
+    ]
     features = np.sqrt(kernel.outputscale) * _features(kernel, inducing, sample.x)
     sites = _propagate_expectations(features, sample.y, kernel.mean)
 
@@ -87,7 +89,7 @@ def _search_kernel(data: TrainingData) -> tuple[Kernel, float]:
     columns = _likeliest_columns(data)
     kernel = _first_kernel(data, columns)
     n_inducing = min(data.n_inducing, _MOST_SEARCH_INDUCING)
-    inducing = x[spread_out(kernel, x, n_inducing, least_unexplained=1e-4)]
+    inducing = x[select_distant_rows(kernel, x, n_inducing, least_unexplained=1e-4)]
 
     def penalised_fit(candidate: Kernel, first_weights: Floats) -> _LaplaceFit:
         data.on_step()

@@ -66,7 +66,7 @@ class Forest(Surrogate):
             total += tree.predict(inputs, check_input=False)
         return total / len(trees)
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         return _LeafAverage(self, background)
 
     def ignores(self, column: int) -> bool:
@@ -82,7 +82,7 @@ class _LeafAverage(Average):
 
     def mean(self, columns: Columns, points: Floats) -> Floats:
         forest = self._forest
-        is_set = np.isin(np.arange(self.rows.shape[1]), columns)
+        is_set = np.isin(np.arange(self.background.shape[1]), columns)
         weights = self._leaf_weights(is_set)
         means = np.zeros(len(points))
         for part in blocks(len(points), 1, _ROWS_PER_SET):
@@ -98,11 +98,11 @@ class _LeafAverage(Average):
         """Return, by node, what a leaf adds to the mean at a point that passes its splits."""
         nodes = self._forest.nodes
         counts = np.zeros(len(nodes.value))
-        for part in blocks(len(self.rows), 1, _ROWS_PER_SET):
-            inputs = self._forest.tree_inputs(self.rows[part])
+        for part in blocks(len(self.background), 1, _ROWS_PER_SET):
+            inputs = self._forest.tree_inputs(self.background[part])
             for leaves, sets in nodes.descend(inputs, ~is_set):
                 counts[leaves] += _count_members(sets)
-        return nodes.value * counts / (len(self.rows) * len(nodes.roots))
+        return nodes.value * counts / (len(self.background) * len(nodes.roots))
 
 
 class _Sides(NamedTuple):

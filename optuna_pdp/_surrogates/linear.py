@@ -96,7 +96,7 @@ class AdditiveSurrogate(Surrogate):
     def predict(self, x: Floats) -> Floats:
         return self.function(x)[:, 0]
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         return _AdditiveAverage(self, background)
 
 
@@ -116,7 +116,7 @@ class _AdditiveAverage(Average):
 
     def _other_terms(self, columns: Columns) -> Floats:
         """Return each background row's prediction without these columns' terms, shape (n, 1)."""
-        set_terms = self._function.terms(columns, self.rows[:, list(columns)])
+        set_terms = self._function.terms(columns, self.background[:, list(columns)])
         return self._predictions - set_terms
 
 
@@ -172,7 +172,7 @@ class Trend(AdditiveSurrogate):
         errors = Additive(np.zeros(count), slope_errors, choice_errors)
         return lambda x, base=None: (self.function(x) + errors(x)).T
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         return _TrendAverage(self, background)
 
 
@@ -186,7 +186,7 @@ class _TrendAverage(_AdditiveAverage):
     def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
         """Return the set columns' variance, plus the others' as if each row erred on its own."""
         variance = self._variance_function
-        background = self.rows
+        background = self.background
         of_others = variance(background) - variance.terms(columns, background[:, list(columns)])
         of_set = variance.terms(columns, points)[:, 0]
         return of_set + max(0.0, of_others.mean()) / len(background)

@@ -90,7 +90,7 @@ class Mixture(Surrogate):
 
         return blended
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         return _MixtureAverage(self, background)
 
     def _weights(self, x: Floats) -> Floats:
@@ -113,12 +113,12 @@ class _MixtureAverage(Average):
 
     def individual(self, columns: Columns, points: Floats) -> Floats:
         mixture = self._mixture
-        of_others = self._logits - mixture.gate.terms(columns, self.rows[:, list(columns)])
+        of_others = self._logits - mixture.gate.terms(columns, self.background[:, list(columns)])
         of_set = mixture.gate.terms(columns, points)
         logits = of_others.T[:, :, None] + of_set.T[:, None, :]  # (experts, n, G)
         experts = zip(mixture.experts, mixture.offsets, mixture.scales, strict=True)
         curves = [
-            offset + scale * expert.over(self.rows).individual(columns, points)
+            offset + scale * expert.average_over(self.background).individual(columns, points)
             for expert, offset, scale in experts
         ]
         return (softmax(logits, axis=0) * np.array(curves)).sum(axis=0)

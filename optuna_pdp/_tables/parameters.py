@@ -24,7 +24,7 @@ from optuna.distributions import (
 
 from optuna_pdp._data.conditions import infer_rules
 from optuna_pdp._data.distributions import read_parameter
-from optuna_pdp._data.mixtures import find_mixtures, with_blank_shares
+from optuna_pdp._data.mixtures import complete_blank_components, find_mixtures
 from optuna_pdp._data.parameters import ABSENT, choice_key
 from optuna_pdp._tables.cells import (
     MOST_CHOICES,
@@ -94,7 +94,7 @@ def read_params(
                 return params, notes  # The records have told what each blank is.
 
     if layout.is_by_hand and any(ABSENT in values for values in params.values()):
-        params |= with_blank_shares(params)
+        params |= complete_blank_components(params)
     names_with_blanks = [name for name, values in params.items() if ABSENT in values]
     if not names_with_blanks:
         return params, notes
@@ -505,7 +505,7 @@ def _predicted_columns(
     The targets, which have a row each in `target_values`, are no predictors: they would give away
     the parameter that matters most. Nor are the other components of a candidate's own mixture.
     """
-    mixtures = [{*mixture.shares, mixture.remainder} for mixture in find_mixtures(candidates)]
+    mixtures = [{*mixture.components, mixture.remainder} for mixture in find_mixtures(candidates)]
     predicted: list[str] = []
     # A cause and its result predict each other. Results stand further right, so they go first, and
     # the rest are judged without them.

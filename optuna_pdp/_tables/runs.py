@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from optuna.trial import TrialState
 
-from optuna_pdp._data.learning_curves import stopped_short
+from optuna_pdp._data.learning_curves import table_runs_cut_short
 from optuna_pdp._data.parameters import ABSENT
 from optuna_pdp._tables.cells import (
     holds_dates,
@@ -315,7 +315,7 @@ def _prune_short_runs(runs: Runs, step_column: Column) -> None:
     losses = sign * np.array(results)
     is_complete = np.array(runs.states) == TrialState.COMPLETE
     steps = np.where(is_complete, read_results(step_column), np.nan)
-    short_rows = np.flatnonzero(stopped_short(steps, losses, runs.params))
+    short_rows = np.flatnonzero(table_runs_cut_short(steps, losses, runs.params))
     if not len(short_rows):
         return
 

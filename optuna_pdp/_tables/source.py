@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._data.parameters import ABSENT
-from optuna_pdp._utils.checks import suggestion
+from optuna_pdp._utils.checks import did_you_mean
 from optuna_pdp._utils.messages import InputError, Remedy, file_remedy
 from optuna_pdp._utils.runtime import import_extra
 from optuna_pdp._utils.text import listing
@@ -206,7 +206,7 @@ def look_up(
         column = known.get(name) or known.get(key_of(name))
         if column is None:
             raise InputError(
-                f"The table has no column {name!r}.{suggestion(name, known)} "
+                f"The table has no column {name!r}.{did_you_mean(name, known)} "
                 f"It has {quoted_names(columns)}.",
                 Remedy(script=f"Use those in {argument}=.", command=f"Use those in --{argument}."),
             )

@@ -144,7 +144,7 @@ def row_hashes(matrix: Floats, salt: int = 0) -> Floats:
     return scrambled * 4321.0 % 1.0
 
 
-def resampled(values: Floats, uniform: Floats) -> Floats:
+def draws_from_values(values: Floats, uniform: Floats) -> Floats:
     """Turn uniform numbers from 0 to 1 into draws from the distribution of `values`."""
     places = (uniform * len(values)).astype(int)
     return np.sort(values).take(places, mode="clip")

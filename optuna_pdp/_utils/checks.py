@@ -26,7 +26,9 @@ def check_option(name: str, value: object, options: Collection[str | None]) -> N
     if is_text_or_none and value in options:
         return
     allowed = ", ".join(map(repr, options))
-    raise ValueError(f"{name} must be one of {allowed}, not {value!r}.{suggestion(value, options)}")
+    raise ValueError(
+        f"{name} must be one of {allowed}, not {value!r}.{did_you_mean(value, options)}"
+    )
 
 
 def check_flag(name: str, value: object) -> None:
@@ -73,7 +75,7 @@ def check_known(names: Iterable[str], known: Collection[str]) -> None:
             known_names = listing(map(repr, known), _MOST_NAMES_SHOWN) or "none"
             raise ValueError(
                 f"Parameter {name!r} does not exist in the completed trials."
-                f"{suggestion(name, known)} Known parameters: {known_names}."
+                f"{did_you_mean(name, known)} Known parameters: {known_names}."
             )
 
 
@@ -96,7 +98,7 @@ def as_names(params: str | Iterable[str]) -> list[str]:
     return names
 
 
-def suggestion(value: object, known: Iterable[object]) -> str:
+def did_you_mean(value: object, known: Iterable[object]) -> str:
     """Return " Did you mean 'x'?" for the known text closest to a typo, or "" if none is close."""
     candidates = [candidate for candidate in known if isinstance(candidate, str)]
     matches = difflib.get_close_matches(str(value).lower(), candidates)

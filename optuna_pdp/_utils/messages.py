@@ -1,7 +1,7 @@
 """Notes and errors, whose advice is worded to suit where they are read.
 
-A `Note` is data: a `Kind`, which has a level and the templates, and the facts that were found. It
-becomes text only when it is read. A note or an `InputError` may carry a `Remedy`, which names an
+A `Note` is data: a `NoteKind`, which has a level and the templates, and the facts that were found.
+It becomes text only when it is read. A note or an `InputError` may carry a `Remedy`, which names an
 argument in a script, a flag on the command line, and a control on the dashboard's page.
 
 The remedies that are offered for a study and for the options of a fit stand at the end.
@@ -36,7 +36,7 @@ class Remedy:
     page: str = ""
     report: str = ""
 
-    def after(self, text: str, reader: Reader) -> str:
+    def appended_to(self, text: str, reader: Reader) -> str:
         """Return the text, followed by the advice for this reader if there is any."""
         advice = getattr(self, reader.value)
         return " ".join(part for part in (text, advice) if part)
@@ -62,7 +62,7 @@ class InputError(ValueError):
 def explain(error: Exception, reader: Reader) -> str:
     """Return the message of any error, with the remedy for this reader if it has one."""
     if isinstance(error, InputError):
-        return error.remedy.after(error.problem, reader)
+        return error.remedy.appended_to(error.problem, reader)
     return str(error)
 
 
@@ -74,7 +74,7 @@ class Level(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Kind:
+class NoteKind:
     """How one sort of finding is worded. Calling it with the facts makes a `Note`.
 
     The templates are those of `str.format`, with two additions: `{n:#trial}` gives "1 trial" or
@@ -90,21 +90,21 @@ class Kind:
         return Note(self, facts)
 
 
-def info(template: str, brief: str = "", remedy: Remedy | None = None) -> Kind:
+def info(template: str, brief: str = "", remedy: Remedy | None = None) -> NoteKind:
     """Define a kind of note that only informs, and may be left out where there is little room."""
-    return Kind(Level.INFO, template, brief, remedy)
+    return NoteKind(Level.INFO, template, brief, remedy)
 
 
-def caution(template: str, brief: str = "", remedy: Remedy | None = None) -> Kind:
+def caution(template: str, brief: str = "", remedy: Remedy | None = None) -> NoteKind:
     """Define a kind of note on something that changed a result, which is always shown."""
-    return Kind(Level.CAUTION, template, brief, remedy)
+    return NoteKind(Level.CAUTION, template, brief, remedy)
 
 
 @dataclass(frozen=True)
 class Note:
     """One finding about a study or a model: its kind, and the facts that fill the templates."""
 
-    kind: Kind
+    kind: NoteKind
     facts: Mapping[str, Any]
 
     @property
@@ -125,7 +125,7 @@ class Note:
         """Return the finding in full, followed by any remedy for this reader."""
         if self.kind.remedy is None:
             return self.finding
-        return self.kind.remedy.after(self.finding, reader)
+        return self.kind.remedy.appended_to(self.finding, reader)
 
     def __str__(self) -> str:
         return self.text(Reader.SCRIPT)
@@ -135,7 +135,7 @@ class Note:
 
 
 class _NoteFormatter(string.Formatter):
-    """`str.format`, with the two additions that `Kind` describes."""
+    """`str.format`, with the two additions that `NoteKind` describes."""
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec.startswith("#"):
@@ -189,7 +189,7 @@ GIVE_DIRECTION = Remedy(
     command="Give one with --direction minimize or --direction maximize.",
     page="Set Target to an objective.",
 )
-OR_A_FUNCTION = Remedy(script="A function of the trial will do too.")
+USE_FUNCTION_AS_TARGET = Remedy(script="A function of the trial will do too.")
 
 # Turning off a step that prepares the target's values:
 KEEP_OUTLIERS = Remedy(
@@ -202,7 +202,7 @@ IGNORE_CHANGES = Remedy(
     command="To take it as fixed, add --changes ignore.",
     page="To take it as fixed, set Changes over time to ignore.",
 )
-DROP_LOG = Remedy(
+DROP_LOG_TARGET = Remedy(
     script="Drop log_target, shift the target, or leave such trials out with trial_filter.",
     command="Drop --log-target.",
     page="Untick Log target.",

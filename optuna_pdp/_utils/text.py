@@ -38,7 +38,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def opening(label: str) -> str:
+def capitalised_label(label: str) -> str:
     """Capitalise a setting's label, such as "trial 5", to start a sentence.
 
     A name that the user gave to a row keeps its letters.
@@ -79,7 +79,7 @@ def share_label(share: float) -> str:
     return f"{share:.0%}"
 
 
-def short(value: object, digits: int | None = None) -> str:
+def value_text(value: object, digits: int | None = None) -> str:
     """Write a parameter's value as in Python code, with a float rounded to `digits`, or to four.
 
     The float 1.0 keeps its point: to scikit-learn, 1 is another setting.
@@ -91,7 +91,7 @@ def short(value: object, digits: int | None = None) -> str:
     return f"{value:.{digits or _USUAL_DIGITS}g}"
 
 
-def told_apart(values: Sequence[float], fewest: int = _USUAL_DIGITS) -> list[str]:
+def labels_told_apart(values: Sequence[float], fewest: int = _USUAL_DIGITS) -> list[str]:
     """Write numbers with as many significant digits as tell them apart, and at least `fewest`."""
     digits = digits_apart(values, fewest)
     return [plain_number(value, digits) for value in values]

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._advice.acquisition import (
-    aims_of,
     clarifying_trials,
     free_objectives,
     long_shots,
+    models_to_improve,
     promising_trials,
 )
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import params_at
-from optuna_pdp._advice.outlook import BATCH, outlook_of
+from optuna_pdp._advice.outlook import BATCH_SIZE, outlook_of
 from optuna_pdp._advice.pareto import pareto_front
 from optuna_pdp._advice.recommendation import Recommendation, recommend
 from optuna_pdp._advice.search_space import enqueue_lines, next_space_code
@@ -30,14 +30,14 @@ from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.related import is_objective, outcome_model
 from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._data.parameters import Numeric
-from optuna_pdp._summary.answer import LONG_SHOTS, has_pruner, next_lines
+from optuna_pdp._summary.answer import LONG_SHOTS_EXPLAINED, has_pruner, next_lines
 from optuna_pdp._summary.render import body_html
 from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.arrays import sample_indices, spans_magnitudes
 from optuna_pdp._utils.messages import explain
 from optuna_pdp._utils.runtime import cached
-from optuna_pdp._utils.text import short
-from optuna_pdp._views.captions import caption, nothing_to_draw
+from optuna_pdp._utils.text import value_text
+from optuna_pdp._views.captions import make_caption, nothing_to_draw
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import FrontRecord, Record, TableRecord, TextRecord
@@ -59,9 +59,9 @@ _LINES_TO_STOP_PRUNING = (
 
 def summary_record(model: TargetModel, options: ViewOptions) -> TextRecord:
     """Return the model's summary as HTML."""
-    advisor = applicable(Advisor(model, options.required))
+    advisor = applicable(Advisor(model, options.requirements))
     summary = summarise([advisor], options.reader)
-    return TextRecord(model.dataset.target_name, caption(model), body_html(summary))
+    return TextRecord(model.dataset.target_name, make_caption(model), body_html(summary))
 
 
 def front_record(model: TargetModel, options: ViewOptions) -> Record:
@@ -94,7 +94,7 @@ def front_record(model: TargetModel, options: ViewOptions) -> Record:
     logs = [spans_magnitudes(column) and bool(column[0] > 0) for column in values[has_values].T]
     return FrontRecord(
         target_name=target_name,
-        caption=caption(model, *remarks),
+        caption=make_caption(model, *remarks),
         names=tuple(objective.name for objective in objectives),
         logs=tuple(logs),
         groups=groups,
@@ -116,20 +116,20 @@ def failures_record(model: TargetModel, options: ViewOptions) -> Record:
 
 def outlook_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     """Return the next action, as the summary words it."""
-    advisor = applicable(Advisor(model, options.required))
+    advisor = applicable(Advisor(model, options.requirements))
     try:
-        outlook = outlook_of(advisor, BATCH)
+        outlook = outlook_of(advisor, BATCH_SIZE)
     except NoAnswerError as reason:
         return _sentence_record(model, explain(reason, options.reader))
-    action = next_lines(advisor, outlook, BATCH, options.reader)[-1]
+    action = next_lines(advisor, outlook, BATCH_SIZE, options.reader)[-1]
     return _sentence_record(model, action)
 
 
 def pruned_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     """Return the table of the pruned trials that may be worth running to the end."""
-    advisor = applicable(Advisor(model, options.required))
+    advisor = applicable(Advisor(model, options.requirements))
     try:
-        trial_numbers = outlook_of(advisor, BATCH).pruned
+        trial_numbers = outlook_of(advisor, BATCH_SIZE).pruned
     except NoAnswerError as reason:
         return _sentence_record(model, explain(reason, options.reader))
     if not trial_numbers:
@@ -148,9 +148,9 @@ def pruned_record(model: TargetModel, options: ViewOptions) -> TableRecord:
 
 def promising_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     """Return the table of the batch of trials that is most likely to beat the best."""
-    advisor = _with_bounds_only(Advisor(model, options.required))
+    advisor = _with_bounds_only(Advisor(model, options.requirements))
     try:
-        settings = promising_trials(advisor, BATCH)
+        settings = promising_trials(advisor, BATCH_SIZE)
     except NoAnswerError as reason:
         return _sentence_record(model, explain(reason, options.reader))
     if not settings:
@@ -163,15 +163,15 @@ def promising_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     if advisor.requirements.bounds:
         aim += ", and each is likely to keep your bounds"
     sentences = [f"Together, these runs are the most likely to {aim}."]
-    if options.required.tolerances:
+    if options.requirements.tolerances:
         sentences.append("They take no account of tolerances.")
     if has_pruner(model):
         sentences.append("Run them without the pruner.")
-    are_long_shots = long_shots(advisor, BATCH)
+    are_long_shots = long_shots(advisor, BATCH_SIZE)
     if any(are_long_shots):
-        sentences.append(LONG_SHOTS)
+        sentences.append(LONG_SHOTS_EXPLAINED)
 
-    warning = _warning_if_untrusted(aims_of(advisor))
+    warning = _warning_if_untrusted(models_to_improve(advisor))
     record = _settings_record(model, settings, " ".join(sentences), warning)
     if not any(are_long_shots):
         return record
@@ -182,7 +182,7 @@ def promising_record(model: TargetModel, options: ViewOptions) -> TableRecord:
 def clarifying_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     """Return the table of the batch of trials that would narrow the bands most."""
     try:
-        settings = clarifying_trials(model, BATCH)
+        settings = clarifying_trials(model, BATCH_SIZE)
     except NoAnswerError as reason:
         return _sentence_record(model, explain(reason, options.reader))
     if not settings:
@@ -192,7 +192,7 @@ def clarifying_record(model: TargetModel, options: ViewOptions) -> TableRecord:
 
 def next_space_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     """Return the code of a search space for a new study."""
-    advisor = _with_bounds_only(Advisor(model, options.required))
+    advisor = _with_bounds_only(Advisor(model, options.requirements))
     try:
         suggest_lines = next_space_code(advisor)
     except NoAnswerError as reason:
@@ -212,7 +212,7 @@ def next_space_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     )
     return TableRecord(
         target_name=dataset.target_name,
-        caption=caption(model),
+        caption=make_caption(model),
         explanation=f"Ranges that probably hold {aim}.",
         warning=_warning_if_untrusted([model]),
         rows=(),
@@ -267,7 +267,7 @@ def numeric_names(model: TargetModel) -> list[str]:
 
 
 @cached
-def recommended(advisor: Advisor) -> Recommendation | NoAnswerError:
+def recommendation_or_reason(advisor: Advisor) -> Recommendation | NoAnswerError:
     """Return the recommendation under the requirements that apply, or the reason for none.
 
     Either is kept, since the profiler asks again at every move of its setting.
@@ -298,14 +298,14 @@ def _warning_if_untrusted(models: Sequence[TargetModel]) -> str:
     """Warn of the first of these models that is not trusted, or return an empty text."""
     for model in models:
         verdict = verdict_of(model)
-        if not verdict.trusted:
+        if not verdict.is_trusted:
             return f"This may be no better than a guess ({verdict.describe()})."
     return ""
 
 
 def _sentence_record(model: TargetModel, text: str) -> TableRecord:
     """Return a record that has a text and no table."""
-    return TableRecord(model.dataset.target_name, caption(model), text, warning="", rows=())
+    return TableRecord(model.dataset.target_name, make_caption(model), text, warning="", rows=())
 
 
 def _settings_record(
@@ -317,12 +317,14 @@ def _settings_record(
     text_rows = [names]
     value_rows: list[tuple[Any, ...]] = [names]
     for params in settings:
-        texts = [short(params[name], digits.get(name)) if name in params else "" for name in names]
+        texts = [
+            value_text(params[name], digits.get(name)) if name in params else "" for name in names
+        ]
         text_rows.append(tuple(texts))
         value_rows.append(tuple(_csv_value(params.get(name, "")) for name in names))
     return TableRecord(
         target_name=model.dataset.target_name,
-        caption=caption(model),
+        caption=make_caption(model),
         explanation=explanation,
         warning=warning,
         rows=tuple(text_rows),

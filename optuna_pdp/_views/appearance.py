@@ -11,7 +11,13 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from optuna_pdp._views.records import Caption, ImportanceRecord, OverlayRecord, Record, Step
+from optuna_pdp._views.records import (
+    Caption,
+    ComparisonStep,
+    ImportanceRecord,
+    OverlayRecord,
+    Record,
+)
 
 # Mid tones, which show on light and on dark backgrounds.
 BLUE = "#2f7fd1"
@@ -132,7 +138,7 @@ def _paragraphs_of(
     verdict = heading + caption.verdict
     if kind == "short" and len(verdict) > letters and caption.brief_verdict:
         verdict = heading + caption.brief_verdict
-    yield Paragraph(verdict, is_warning=not caption.trusted)
+    yield Paragraph(verdict, is_warning=not caption.is_trusted)
 
     if kind == "full":
         for remark in (*caption.remarks, *caption.notes):
@@ -155,7 +161,7 @@ def _explain_importances(records: Sequence[Record]) -> Iterator[Paragraph]:
         yield Paragraph(" ".join(meanings))
 
 
-def step_label_lines(step: Step, letters: int) -> list[str]:
+def step_label_lines(step: ComparisonStep, letters: int) -> list[str]:
     """Return the lines beside a row of a comparison: its label, its detail and its finding."""
     lines = wrap(step.label, letters, most_lines=3)
     if step.detail and step.kind != "rest":

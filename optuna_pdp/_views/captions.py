@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from optuna_pdp._advice.profiles import Retuner
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._analysis.partial_dependence import MONTE_CARLO_ROWS, Averager, Dependence
+from optuna_pdp._analysis.partial_dependence import MONTE_CARLO_ROWS, Averager, DependenceOnGrid
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.text import counted
@@ -25,7 +25,7 @@ BAND_MEANINGS = {
 _UNUSUAL_ROWS = caution("{rows}{band}", "{rows}")
 
 
-def caption(model: TargetModel, *remarks: str | Note) -> Caption:
+def make_caption(model: TargetModel, *remarks: str | Note) -> Caption:
     """Return a caption with the model's verdict and notes, and the remarks that are not empty."""
     verdict = verdict_of(model)
     backend = " (egobox)" if model.options.backend == "egobox" else ""
@@ -33,7 +33,7 @@ def caption(model: TargetModel, *remarks: str | Note) -> Caption:
     scale = "; fitted to the logarithm" if model.scale.is_geometric else ""
     return Caption(
         verdict=f"{subject}; {verdict.describe()}{scale}.",
-        trusted=verdict.trusted,
+        is_trusted=verdict.is_trusted,
         remarks=tuple(remark for remark in remarks if remark),
         notes=notes_of(model),
         brief_verdict=f"{subject}; {verdict.describe(briefly=True)}{scale}.",
@@ -52,7 +52,7 @@ def _describe_trials(dataset: Dataset) -> str:
 
 def nothing_to_draw(model: TargetModel, *remarks: str | Note) -> Record:
     """Return an empty record, whose remarks say why it is empty."""
-    return Record(model.dataset.target_name, caption(model, *remarks))
+    return Record(model.dataset.target_name, make_caption(model, *remarks))
 
 
 def distinct_bands(averager: Averager) -> tuple[str, ...]:
@@ -65,7 +65,7 @@ def distinct_bands(averager: Averager) -> tuple[str, ...]:
 
 
 def describe_average(
-    averager: Averager, dependences: Iterable[Dependence], band: str | None
+    averager: Averager, dependences: Iterable[DependenceOnGrid], band: str | None
 ) -> str | Note:
     """Say what these curves or surfaces are averages of, and what their band means."""
     rows_phrase = _describe_averaged_rows(averager, dependences)
@@ -84,7 +84,7 @@ def describe_average(
     return _UNUSUAL_ROWS(rows=rows_sentence, band=band_sentence)
 
 
-def _describe_averaged_rows(averager: Averager, dependences: Iterable[Dependence]) -> str:
+def _describe_averaged_rows(averager: Averager, dependences: Iterable[DependenceOnGrid]) -> str:
     """Name the averaged rows, allowing for those that lack a panel's parameters."""
     background = averager.background
     row_counts = {dependence.result.n_trials for dependence in dependences}
@@ -97,7 +97,7 @@ def _describe_averaged_rows(averager: Averager, dependences: Iterable[Dependence
     return f"averaged over the {counted(n_rows, noun)} with these parameters"
 
 
-def percent(chance: float) -> str:
+def chance_in_percent(chance: float) -> str:
     """Write a probability in percent, but never as 0% or 100%, which no model can know."""
     if chance < 0.01:
         return "<1%"

@@ -17,11 +17,16 @@ from optuna_pdp._data.space import Space
 from optuna_pdp._summary.results import old_and_new
 from optuna_pdp._utils.arrays import Bools
 from optuna_pdp._utils.messages import Note, Reader, caution, explain
-from optuna_pdp._utils.text import counted, opening, told_apart
-from optuna_pdp._views.advice import recommended
-from optuna_pdp._views.captions import caption, gain_in_words, nothing_to_draw, percent
+from optuna_pdp._utils.text import capitalised_label, counted, labels_told_apart
+from optuna_pdp._views.advice import recommendation_or_reason
+from optuna_pdp._views.captions import (
+    chance_in_percent,
+    gain_in_words,
+    make_caption,
+    nothing_to_draw,
+)
 from optuna_pdp._views.options import ViewOptions
-from optuna_pdp._views.records import ComparisonRecord, Record, Step
+from optuna_pdp._views.records import ComparisonRecord, ComparisonStep, Record
 
 _MOST_BARS = 8  # With more changes, the smallest share the last bar.
 _SAME_CODE = 1e-9  # a trial whose codes differ by less has the same setting
@@ -55,7 +60,7 @@ def comparison_record(model: TargetModel, options: ViewOptions) -> Record:
         *_change_steps(dataset, details, dict(options.labels)),
         _setting_step(dataset, other_label, comparison.other, details.expected_of_other),
     )
-    words = caption(
+    words = make_caption(
         model,
         _finding(comparison, baseline_label, other_label),
         *details.notes,
@@ -71,7 +76,7 @@ def other_baselines(model: TargetModel) -> dict[int, str]:
     Each one's number leads to a few words on its role.
     """
     dataset = model.dataset
-    recommendation = recommended(Advisor(model))
+    recommendation = recommendation_or_reason(Advisor(model))
     if not isinstance(recommendation, Recommendation):
         return {}
     ranked = model.target.best_first()
@@ -93,7 +98,7 @@ def _compared(model: TargetModel, options: ViewOptions) -> tuple[ComparisonDetai
         details = compare(model, baseline, options.other)
         return details, details.other.label
 
-    recommendation = recommended(Advisor(model, options.required))
+    recommendation = recommendation_or_reason(Advisor(model, options.requirements))
     if not isinstance(recommendation, Recommendation):
         raise recommendation  # It is the reason why there is none.
     label = "the recommendation"
@@ -123,16 +128,16 @@ def _finding(comparison: Comparison, baseline_label: str, other_label: str) -> N
     if not comparison.contributions:
         return "The two settings are the same."
     return _FINDING(
-        other=opening(other_label),
+        other=capitalised_label(other_label),
         gain=gain_in_words(*astuple(comparison.gain)),
         baseline=baseline_label,
-        chance=percent(comparison.p_better),
+        chance=chance_in_percent(comparison.p_better),
     )
 
 
 def _setting_step(
     dataset: Dataset, label: str, params: Mapping[str, Any], expected: Estimate
-) -> Step:
+) -> ComparisonStep:
     """Return the step that shows one of the two settings.
 
     What it really gave stands beside the model's value, which may be far from an outlier.
@@ -140,15 +145,15 @@ def _setting_step(
     runs = dataset.values[_has_setting(dataset, params) & dataset.is_final]
     observed = ""
     if len(runs) and not dataset.response.is_probability:
-        mean_text, _, _ = told_apart([runs.mean(), expected.lower, expected.upper])
+        mean_text, _, _ = labels_told_apart([runs.mean(), expected.lower, expected.upper])
         observed = f"observed {mean_text}"
         if len(runs) > 1:
             observed += f" (mean of {len(runs):,})"
 
-    value_text, lower_text, upper_text = told_apart(astuple(expected))
-    return Step(
+    value_text, lower_text, upper_text = labels_told_apart(astuple(expected))
+    return ComparisonStep(
         kind="setting",
-        label=opening(label),
+        label=capitalised_label(label),
         detail=observed,
         finding=f"model {value_text} ({lower_text} to {upper_text})",
         start=np.nan,
@@ -160,7 +165,7 @@ def _setting_step(
 
 def _change_steps(
     dataset: Dataset, details: ComparisonDetails, labels: Mapping[str, str]
-) -> Iterator[Step]:
+) -> Iterator[ComparisonStep]:
     """Yield a step for each change, which starts where the one before it ended.
 
     `labels` has the user's words for parameters' names.
@@ -182,7 +187,7 @@ def _change_steps(
         ]
         end = start - dataset.sign * gain.value
         lower, upper = sorted(start - dataset.sign * edge for edge in (gain.lower, gain.upper))
-        yield Step(
+        yield ComparisonStep(
             kind=_kind_of_change(gain),
             label=own_change,
             detail=", ".join(dependent_changes),
@@ -196,7 +201,7 @@ def _change_steps(
 
     if minor_names:
         minor_gain = sum(contributions[name].value for name in minor_names)
-        yield Step(
+        yield ComparisonStep(
             kind="rest",
             label=counted(len(minor_names), "smaller change"),
             detail=", ".join(labels.get(name, name) for name in minor_names),
@@ -225,7 +230,7 @@ def _describe_change(space: Space, comparison: Comparison, name: str, label: str
     return f"{label}: {old} → {new}" if old else f"{label} = {new}"
 
 
-def _axis_range(steps: tuple[Step, ...]) -> tuple[float, float]:
+def _axis_range(steps: tuple[ComparisonStep, ...]) -> tuple[float, float]:
     """Return the range of the axis. A very wide interval runs off it, so as not to squash bars."""
     ends = np.array([step.end for step in steps])
     intervals = np.array([(step.lower, step.upper) for step in steps])

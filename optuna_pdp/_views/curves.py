@@ -13,7 +13,8 @@ The numbers come from `_analysis/partial_dependence.py`:
 - An `Averager` holds a model and the rows over which its predictions are averaged, by default all
   trials. A single row gives a *slice*. A `Retuner` is an averager that picks the best row at each
   value, and so gives a *retuned* curve.
-- `partial_dependence` takes those two and returns a `Dependence`: the grid, and the curve on it.
+- `partial_dependence` takes those two and returns a `DependenceOnGrid`: the grid, and the curve on
+  it.
 
 A *column* is a parameter's index in the model's space, and a *position* is a value on its axis: a
 number itself, or a choice's index.
@@ -39,12 +40,12 @@ from optuna_pdp._advice.profiles import (
     leeway_profiles,
     retuned_profile,
 )
-from optuna_pdp._analysis.diagnostics import span_of, supported
+from optuna_pdp._analysis.diagnostics import span_of, where_supported
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import (
     AbsentError,
     Averager,
-    Dependence,
+    DependenceOnGrid,
     Grid,
     partial_dependence,
 )
@@ -55,7 +56,12 @@ from optuna_pdp._summary.results import describe_ends
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.runtime import RecentCaches, cached
 from optuna_pdp._utils.text import listing
-from optuna_pdp._views.captions import caption, describe_average, distinct_bands, nothing_to_draw
+from optuna_pdp._views.captions import (
+    describe_average,
+    distinct_bands,
+    make_caption,
+    nothing_to_draw,
+)
 from optuna_pdp._views.marks import (
     DrawnTrials,
     axis_of_curves,
@@ -145,8 +151,8 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
 
     return CurvesRecord(
         target_name=model.dataset.target_name,
-        caption=caption(model, average_remark, *remarks),
-        scale=y_axis,
+        caption=make_caption(model, average_remark, *remarks),
+        target_axis=y_axis,
         curves=curves,
         bands=distinct_bands(averager),  # the kinds of band that the page offers
         grades=grades,
@@ -163,14 +169,14 @@ def _dependence(
     options: ViewOptions,
     band: str | None,
     n_ice: int,
-) -> Dependence:
+) -> DependenceOnGrid:
     """Compute one parameter's partial dependence, or look it up.
 
     Curves are kept, so that another choice of parameters computes only the new ones. Slices are
     not, since they are cheap and without number.
     """
 
-    def compute() -> Dependence:
+    def compute() -> DependenceOnGrid:
         grid = Grid.of(model, (column,), options.n_grid)
         return partial_dependence(averager, grid, band=band, ice=bool(n_ice), most_ice_rows=n_ice)
 
@@ -192,7 +198,7 @@ def _caches_by_grid_size(advisor: Advisor) -> RecentCaches:
 def curves_of(
     model: TargetModel,
     averager: Averager,
-    dependences: Sequence[Dependence],
+    dependences: Sequence[DependenceOnGrid],
     drawn_trials: DrawnTrials,
     labelled_space: Space,
 ) -> tuple[Curve, ...]:
@@ -203,7 +209,7 @@ def curves_of(
         grid = dependence.grid
         result = dependence.result
         # A line is solid where trials lie nearby and its band is narrow, and dotted elsewhere.
-        is_supported = supported(model, dependence, span) | np.isnan(result.mean)
+        is_supported = where_supported(model, dependence, span) | np.isnan(result.mean)
         # A slice is one setting at each point, so it can show where that is infeasible or fails.
         regions = regions_of(model, averager, grid) if averager.background.is_slice else ()
         curve = Curve(
@@ -212,7 +218,7 @@ def curves_of(
             mean=result.mean,
             lower=result.lower,
             upper=result.upper,
-            supported=is_supported,
+            is_supported=is_supported,
             ice=_ice_curves(model.dataset, dependence),
             marks=drawn_trials.marks(grid.columns),  # the trials, and a star on the recommendation
             setting=setting_mark(averager, grid.columns),  # the point that a slice runs through
@@ -222,12 +228,12 @@ def curves_of(
     return tuple(curves)
 
 
-def _ice_curves(dataset: Dataset, dependence: Dependence) -> IceCurves | None:
+def _ice_curves(dataset: Dataset, dependence: DependenceOnGrid) -> IceCurves | None:
     """Return the curves of single rows, if there are any, with the trials that they belong to."""
     lines = dependence.result.ice
     if lines is None:
         return None
-    dataset_rows = dependence.ice_table_rows
+    dataset_rows = dependence.ice_dataset_rows
     if dataset_rows is None:
         return IceCurves(lines, trial_numbers=None, trial_values=None)
     return IceCurves(lines, dataset.trial_numbers[dataset_rows], dataset.values[dataset_rows])
@@ -313,7 +319,7 @@ def _border_after(index: int, parameter: Numeric, profile: Profile, tolerance: f
         return float(positions[0])
 
     borders_on_fine = profile.is_fine(tolerance)[neighbours].any()
-    costs = profile.most if borders_on_fine else profile.least
+    costs = profile.high_costs if borders_on_fine else profile.low_costs
     cost_before, cost_after = costs[neighbours]
     if parameter.discrete:
         fraction = 0.5
@@ -349,11 +355,11 @@ def overlay_studies(study_names: Sequence[str], records: Sequence[Record]) -> Re
             panel.append(_in_series(curve, series, study_names[series]))
 
     first_record = next(iter(drawn.values()))
-    y_axis = _shared_target_axis([record.scale for record in drawn.values()])
+    y_axis = _shared_target_axis([record.target_axis for record in drawn.values()])
     return OverlayRecord(
         target_name=y_axis.name,
         caption=first_record.caption,
-        scale=y_axis,
+        target_axis=y_axis,
         curves=tuple(curve for panel in panels.values() for curve in _on_one_axis(panel)),
         bands=first_record.bands,
         studies={name: record.caption for name, record in zip(study_names, records, strict=True)},
@@ -441,22 +447,22 @@ def _shared_target_axis(axes: Sequence[TargetAxis]) -> TargetAxis:
         axes[0],
         name=" / ".join(distinct_names),
         geometric=all(axis.geometric for axis in axes),
-        shown=_hull([axis.shown for axis in axes]),
-        of_curves=_hull([axis.of_curves for axis in axes]),
+        shown_range=_hull([axis.shown_range for axis in axes]),
+        range_of_means=_hull([axis.range_of_means for axis in axes]),
     )
 
 
 def _as_linear(axis: TargetAxis) -> TargetAxis:
     """Return the axis on a linear scale."""
-    curves_low, curves_high = map(axis.value_of, axis.of_curves)
-    top = axis.at(1)
+    curves_low, curves_high = map(axis.inverse_transform, axis.range_of_means)
+    top = axis.value_at(1)
     if axis.log:  # Its highest trials would squash the curves.
         top = min(top, 2 * curves_high)
     return replace(
         axis,
         log=False,
-        shown=(axis.at(0), top),
-        of_curves=(curves_low, curves_high),
+        shown_range=(axis.value_at(0), top),
+        range_of_means=(curves_low, curves_high),
         least_span=0.0,
     )
 

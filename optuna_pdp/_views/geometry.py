@@ -84,12 +84,12 @@ def floor_of(record: CurvesRecord) -> float:
 
 def strip_level(target_axis: TargetAxis, floor: float) -> float:
     """Return the target's value at which the strip of grades runs, just above the `floor`."""
-    return target_axis.at(floor + _HALF_STRIP)
+    return target_axis.value_at(floor + _HALF_STRIP)
 
 
 def supported_mean(curve: Curve) -> Floats:
     """Return a curve's values, with NaN where the trials do not support them."""
-    return np.where(curve.supported, curve.mean, np.nan)
+    return np.where(curve.is_supported, curve.mean, np.nan)
 
 
 def dodge(positions: Floats, series: int, n_series: int) -> Floats:
@@ -135,7 +135,7 @@ def mark_levels(marks: TrialMarks, target_axis: TargetAxis, *, in_3d: bool = Fal
     n_trials = len(marks.positions)
     if marks.values is None:
         rug = _RUG_LEVEL_IN_3D if in_3d else _RUG_LEVELS[marks.status]
-        return MarkLevels(np.full(n_trials, target_axis.at(rug)), np.zeros(n_trials))
+        return MarkLevels(np.full(n_trials, target_axis.value_at(rug)), np.zeros(n_trials))
     values, sides = target_axis.clamp(marks.values)
     if marks.status in STARRED:  # A star stays a star.
         sides = np.zeros(n_trials)
@@ -257,7 +257,7 @@ class SurfaceGrid:
             indices.append(np.searchsorted(positions, computed))
         self._computed_cells = np.ix_(*indices)
         self.values = self.spread(surface.mean, blank=np.nan)
-        self.transformed = target_axis.heights(self.values)
+        self.transformed = target_axis.transform(self.values)
 
     def spread(self, cells: np.ndarray, blank: object) -> np.ndarray:
         """Move an array from the surface's own grid to this one, and fill the rest with `blank`."""

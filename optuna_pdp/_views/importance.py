@@ -8,12 +8,18 @@ import numpy as np
 
 from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.diagnostics import verdict_of
-from optuna_pdp._analysis.importance import AMONG, MOST_PAIRED, ard_shares, shares_of, sobol_of
+from optuna_pdp._analysis.importance import (
+    AMONG_OPTIONS,
+    MOST_PAIRED_PARAMETERS,
+    ard_shares,
+    shares_of,
+    sobol_of,
+)
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.messages import Note, caution
-from optuna_pdp._views.captions import caption, nothing_to_draw
+from optuna_pdp._views.captions import make_caption, nothing_to_draw
 from optuna_pdp._views.options import ViewOptions, select_columns, space_with_labels
 from optuna_pdp._views.records import (
     ImportanceRecord,
@@ -52,7 +58,7 @@ def importance_record(model: TargetModel, options: ViewOptions) -> Record:
     # The Sobol indices stand in where the model cannot give shares with intervals.
     shares = {"space": _without_interval(total_sobol / (total_sobol.sum() or 1.0))}
     try:
-        for among in AMONG:
+        for among in AMONG_OPTIONS:
             shares[among] = _shares_with_interval(model, among)
     except NoAnswerError as reason:
         remarks.append(reason.problem)
@@ -71,7 +77,7 @@ def importance_record(model: TargetModel, options: ViewOptions) -> Record:
     labelled_space = space_with_labels(model, options)
     return ImportanceRecord(
         target_name=model.dataset.target_name,
-        caption=caption(model, *remarks),
+        caption=make_caption(model, *remarks),
         names=tuple(labelled_space.title(column) for column in shown),
         shares={kind: triples[:, shown] for kind, triples in shares.items()},
         sobol=total_sobol[shown],
@@ -81,7 +87,7 @@ def importance_record(model: TargetModel, options: ViewOptions) -> Record:
 def _shares_with_interval(model: TargetModel, among: str) -> Floats:
     """Return each column's share and the two ends of its interval; shape (3, columns)."""
     shares = shares_of(model, among)
-    estimates = [shares.of([column]) for column in range(len(model.space.parameters))]
+    estimates = [shares.estimate_of([column]) for column in range(len(model.space.parameters))]
     return np.array([astuple(estimate) for estimate in estimates]).T
 
 
@@ -92,7 +98,7 @@ def _without_interval(shares: Floats) -> Floats:
 
 def interactions_record(model: TargetModel, options: ViewOptions) -> Record:
     """Return the record of the pairwise Sobol indices, as a square matrix."""
-    columns, omitted_remark = select_columns(model, options.names, MOST_PAIRED)
+    columns, omitted_remark = select_columns(model, options.names, MOST_PAIRED_PARAMETERS)
     if len(columns) < 2 or model.is_flat:
         return nothing_to_draw(model, "Interactions need two parameters and a target that vary.")
     shares = sobol_of(model).pair_matrix(columns)
@@ -110,7 +116,7 @@ def interactions_record(model: TargetModel, options: ViewOptions) -> Record:
     labelled_space = space_with_labels(model, options)
     return InteractionsRecord(
         target_name=model.dataset.target_name,
-        caption=caption(model, *remarks),
+        caption=make_caption(model, *remarks),
         names=tuple(labelled_space.title(column) for column in columns),
         params=tuple(model.space.names[column] for column in columns),
         shares=shares,
@@ -126,9 +132,9 @@ def model_record(model: TargetModel, options: ViewOptions) -> ModelRecord:
     notable_row = best_first[0] if len(best_first) else 0
     return ModelRecord(
         target_name=dataset.target_name,
-        caption=caption(model),
+        caption=make_caption(model),
         params=params,
-        apart=_never_together(dataset, params),
+        never_together=_never_together(dataset, params),
         why_no_best=why_no_best(model.target),
         notable_trial=int(dataset.trial_numbers[notable_row]),
     )
@@ -160,7 +166,7 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
     modelled = model.target.values[dataset_rows]
     is_pruned = ~dataset.is_final[dataset_rows]
 
-    score = verdict_of(model).score()
+    score = verdict_of(model).describe_score()
     remarks = [
         f"{score[0].upper()}{score[1:]}.",
         "Each trial is predicted by a model that never saw it. The line marks no error.",
@@ -174,7 +180,7 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
 
     return QualityRecord(
         target_name=dataset.target_name,
-        caption=caption(model, *remarks),
+        caption=make_caption(model, *remarks),
         trial_numbers=dataset.trial_numbers[dataset_rows],
         observed=observed,
         modelled=modelled,

@@ -336,7 +336,7 @@ def _part_to_show(dataset: Dataset, curve: Curve) -> Floats:
 
     Where a line is a guess it may run off the bad end, but a choice's point would vanish there.
     """
-    is_firm = curve.supported & ~np.isnan(curve.mean)
+    is_firm = curve.is_supported & ~np.isnan(curve.mean)
     if isinstance(curve.axis, ChoiceAxis) or dataset.direction is None or not is_firm.any():
         return curve.mean
     losses = dataset.sign * curve.mean
@@ -355,13 +355,13 @@ def axis_of_surfaces(model: TargetModel, surfaces: Iterable[Surface]) -> TargetA
         return axis
 
     sign = model.dataset.sign
-    losses = sign * axis.heights(_finite_values(means))
+    losses = sign * axis.transform(_finite_values(means))
     best = losses.min()
     fractions = np.array([0.25, 0.5])
     widest_span = np.min((np.quantile(losses, fractions) - best) / fractions)
     worst = min(losses.max(), best + max(widest_span, axis.least_span))
     low, high = sorted((float(sign * best), float(sign * worst)))
-    return replace(axis, of_curves=(low, high))
+    return replace(axis, range_of_means=(low, high))
 
 
 def target_axis(
@@ -385,18 +385,18 @@ def target_axis(
         direction=dataset.direction,
         log=model.scale.log_sign > 0,
         geometric=model.scale.is_geometric,
-        shown=(0, 0),  # The ranges follow, since they need the axis's transform.
-        of_curves=(0, 0),
+        shown_range=(0, 0),  # The ranges follow, since they need the axis's transform.
+        range_of_means=(0, 0),
         least_span=0,
     )
     # From here on, all values are transformed.
-    transformed_means = axis.heights(_finite_values(means))
+    transformed_means = axis.transform(_finite_values(means))
     low = float(transformed_means.min())
     high = float(transformed_means.max())
 
     # An early report is on another level than a result, so it counts only if there is no result.
     is_counted = dataset.is_final | ~dataset.is_final.any()
-    modelled = axis.heights(model.target.values[is_counted])
+    modelled = axis.transform(model.target.values[is_counted])
     _, deviation = moments(modelled)
     if least_span:
         usual_span = least_span
@@ -410,9 +410,9 @@ def target_axis(
     def within(values: Floats, room: float) -> Floats:
         return values[(values >= low - room) & (values <= high + room)]
 
-    lines = axis.heights(_finite_values([*means, *other_lines]))
-    observed = axis.heights(dataset.values[is_counted])
-    best = axis.heights(dataset.values[model.target.best_first()[:1]])  # empty if none is best
+    lines = axis.transform(_finite_values([*means, *other_lines]))
+    observed = axis.transform(dataset.values[is_counted])
+    best = axis.transform(dataset.values[model.target.best_first()[:1]])  # empty if none is best
     shown = np.concatenate(
         [
             np.clip(lines, low - _ROOM_FOR_BANDS * reach, high + _ROOM_FOR_BANDS * reach),
@@ -421,7 +421,7 @@ def target_axis(
         ]
     )
     ends = (float(shown.min()), float(shown.max()))
-    return replace(axis, shown=ends, of_curves=(low, high), least_span=least_span)
+    return replace(axis, shown_range=ends, range_of_means=(low, high), least_span=least_span)
 
 
 def _finite_values(arrays: Sequence[Floats]) -> Floats:

@@ -32,10 +32,14 @@ class ViewOptions:
     kind: str = "surface"
     labels: tuple[tuple[str, str], ...] = ()  # parameters' names, and what a figure calls them
     # What the reader requires of a setting, for the views that give advice:
-    required: Requirements = NO_REQUIREMENTS
+    requirements: Requirements = NO_REQUIREMENTS
     # The profiler's setting:
-    start: int | None = None  # the number of the trial to start from; by default the recommendation
-    moves: tuple[tuple[str, str], ...] = ()  # parameters' names, and their changed values as texts
+    start_trial: int | None = (
+        None  # the number of the trial to start from; by default the recommendation
+    )
+    changes: tuple[
+        tuple[str, str], ...
+    ] = ()  # parameters' names, and their changed values as texts
     pinned: tuple[str, ...] | None = None  # unless None, all other parameters move to their best
     # What is compared; by default the first trial, and the recommendation:
     baseline: SettingLike | None = None
@@ -62,7 +66,7 @@ def select_columns(
     if names is not None:
         name_of_column = model.space.names
         wanted = [column for name in names for column in ranked if name_of_column[column] == name]
-    elif model.dataset.is_one_of_several:
+    elif model.dataset.is_one_of_several_objectives:
         wanted = sorted(ranked)
     else:
         wanted = ranked

@@ -19,11 +19,11 @@ from optuna_pdp._advice.legal import params_at, reach_in_codes
 from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.diagnostics import verdict_of
-from optuna_pdp._analysis.feasibility import OutcomeConstraint, outcome_constraints, pole_of
+from optuna_pdp._analysis.feasibility import OutcomeConstraint, log_offset_of, outcome_constraints
 from optuna_pdp._analysis.importance import sobol_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel, estimate_from_samples
 from optuna_pdp._analysis.related import objective_model, outcome_model
-from optuna_pdp._analysis.reruns import new_run
+from optuna_pdp._analysis.reruns import predict_new_run
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric, Parameter
 from optuna_pdp._data.space import Space
@@ -32,8 +32,13 @@ from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import explain
 from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import listing
-from optuna_pdp._views.advice import applicable, enqueue_code, other_objectives, recommended
-from optuna_pdp._views.captions import caption, nothing_to_draw
+from optuna_pdp._views.advice import (
+    applicable,
+    enqueue_code,
+    other_objectives,
+    recommendation_or_reason,
+)
+from optuna_pdp._views.captions import make_caption, nothing_to_draw
 from optuna_pdp._views.marks import parameter_axis
 from optuna_pdp._views.options import ViewOptions, select_columns
 from optuna_pdp._views.profiler_setting import (
@@ -79,11 +84,11 @@ def profile_record(model: TargetModel, options: ViewOptions) -> Record:
         return nothing_to_draw(model, "No parameter varies yet.")
 
     # Put the setting together.
-    advisor = Advisor(model, options.required)
-    recommendation = recommended(advisor)
+    advisor = Advisor(model, options.requirements)
+    recommendation = recommendation_or_reason(advisor)
     start = _choose_start(model, options, recommendation)
     start_number = start.number
-    setting = setting_from(model, start.positions, dict(options.moves))
+    setting = setting_from(model, start.positions, dict(options.changes))
     findings: list[str] = []
     warnings = list(start.warnings)
     if options.pinned is not None:
@@ -122,7 +127,7 @@ def profile_record(model: TargetModel, options: ViewOptions) -> Record:
     warnings.extend(_warnings_on_setting(model.dataset, setting, results, profile_rows))
     return ProfileRecord(
         target_name=model.dataset.target_name,
-        caption=caption(model, *_remarks(model, setting, len(present_columns))),
+        caption=make_caption(model, *_remarks(model, setting, len(present_columns))),
         columns=tuple(profile_columns),
         rows=tuple(profile_rows),
         tolerance=tolerance_of(applicable(advisor)) if leeway else 0,
@@ -155,14 +160,14 @@ def _choose_start(
 ) -> _Start:
     """Start from the reader's trial, or else from the recommendation, or else from a good trial."""
     trials = model.dataset.trials
-    number = options.start
+    number = options.start_trial
     warnings = []
     if number is not None and number not in trials.trial_numbers:
         warnings.append(f"The study has no finished trial {number}. Type another number.")
         number = None
 
     if isinstance(recommendation, Recommendation):
-        if not verdict_of(model).trusted:
+        if not verdict_of(model).is_trusted:
             warnings.append(
                 "The fit is poor, so the recommendation is just the best trial, and a guess."
             )
@@ -180,11 +185,11 @@ def _choose_start(
 def _fallback_trial(model: TargetModel, why_no_recommendation: NoAnswerError) -> int:
     """Return the number of the trial that comes closest to the requirements, or else the best's."""
     if isinstance(why_no_recommendation, NothingQualifiesError):
-        closest_number = why_no_recommendation.nearest
+        closest_number = why_no_recommendation.nearest_trial_number
         if closest_number is not None:
             return closest_number
     best_first = model.target.best_first()
-    dataset_row = best_first[0] if len(best_first) else model.dataset.order[0]
+    dataset_row = best_first[0] if len(best_first) else model.dataset.best_to_worst[0]
     return int(model.dataset.trial_numbers[dataset_row])
 
 
@@ -263,9 +268,9 @@ class _Result:
         NaN marks what the model cannot say. With `of_a_run`, they are those of one new run.
         """
         rows = space.codes(positions)
-        model_rows = self.model.space.codes_from(space, rows)
+        model_rows = self.model.space.rows_from(space, rows)
         if of_a_run and not self.is_probability:
-            prediction = new_run(self.model, model_rows)
+            prediction = predict_new_run(self.model, model_rows)
         else:
             prediction = self.model.predict_interval(model_rows)
         triples = np.array([prediction.mean, prediction.lower, prediction.upper])
@@ -288,7 +293,7 @@ class _Result:
         if np.isnan(means).any():
             return ()
 
-        rows = model.space.codes_from(space, space.codes(both_positions))
+        rows = model.space.rows_from(space, space.codes(both_positions))
         [gain] = -model.dataset.sign * np.diff(model.predict(rows))
         if not model.surrogate.has_covariance:
             return (gain,)
@@ -306,7 +311,7 @@ class _Result:
         ruler = Ruler(log=self.model.scale.log_sign > 0 and not self.unit, unit=self.unit)
 
         # From here on, all values are transformed.
-        tried = ruler.heights(self._in_users_units(self.model.target.values))
+        tried = ruler.transform(self._in_users_units(self.model.target.values))
         is_maximised = self.model.dataset.sign < 0
         percentiles = [100 - _PERCENT_SPANNED, 100] if is_maximised else [0, _PERCENT_SPANNED]
         usual_low, usual_high = np.percentile(tried, percentiles)
@@ -314,9 +319,9 @@ class _Result:
         reach = (usual_high - usual_low) or float(np.ptp(tried)) or abs(usual_low) or 1.0
 
         drawable_bounds = [bound for bound in self.bounds if bound > 0 or not ruler.log]
-        lines = ruler.heights(np.append(slice_means, drawable_bounds))
+        lines = ruler.transform(np.append(slice_means, drawable_bounds))
         lines = np.clip(lines, usual_low - reach, usual_high + reach)
-        at_setting = ruler.heights(np.array([expected]))
+        at_setting = ruler.transform(np.array([expected]))
         shown = np.concatenate([[usual_low, usual_high], lines, at_setting])
         low = float(np.nanmin(shown))
         high = float(np.nanmax(shown))
@@ -348,7 +353,7 @@ def _results_of(advisor: Advisor) -> Iterator[_Result]:
     if failure_model is not None:
         observed = model.dataset.trials.failed.astype(float)
         result = _Result("Chance of failing", "", failure_model, observed)
-        if verdict_of(failure_model).trusted:  # Failures that look random rule nothing out.
+        if verdict_of(failure_model).is_trusted:  # Failures that look random rule nothing out.
             result = replace(result, cause="Runs probably fail", high=_EVEN_CHANCE)
         yield result
 
@@ -372,7 +377,9 @@ def _constraint_result(constraint: OutcomeConstraint) -> _Result:
         aim = "chance of a violation"
         return _Result(name, aim, model, modelled.values, cause, high=_EVEN_CHANCE)
     values = constraint.result.values
-    return _Result(name, "feasible up to 0", model, values, cause, high=0, unit=pole_of(values))
+    return _Result(
+        name, "feasible up to 0", model, values, cause, high=0, unit=log_offset_of(values)
+    )
 
 
 def _profile_rows(
@@ -405,14 +412,18 @@ def _profile_rows(
             for label, rival_positions in rivals.items()
         }
         verdict = verdict_of(result.model)
-        warning = "" if verdict.trusted else f"Do not trust this: {verdict.score(briefly=True)}."
+        warning = (
+            ""
+            if verdict.is_trusted
+            else f"Do not trust this: {verdict.describe_score(briefly=True)}."
+        )
         profile_row = ProfileRow(
             name=result.name,
             aim=result.aim,
             is_probability=result.is_probability,
             warning=warning,
             ruler=result.ruler(triples[0], expected[0]),
-            limits=result.bounds,
+            bounds=result.bounds,
             slices=tuple(triples[:, part] for part in parts),
             expected=expected,
             observed=float(result.observed[nearest.trial_row]),
@@ -493,8 +504,8 @@ def _profile_column(
         position=position,
         grid=grid,
         stops=stops,
-        allowed=allowed_range(parameter) if isinstance(parameter, Numeric) else None,
-        excluded=margins_by_cause,
+        allowed_range=allowed_range(parameter) if isinstance(parameter, Numeric) else None,
+        margins_by_cause=margins_by_cause,
         leeway=_leeway_stretches(parameter, leeway.get(parameter.name)),
     )
 
@@ -506,7 +517,7 @@ def _pointer_stops(model: TargetModel, column: int) -> Floats:
     stops = parameter.grid(_N_STOPS)
     if isinstance(parameter, Numeric) and not parameter.discrete:
         rounded = [float(f"{stop:.{parameter.digits - 1}g}") for stop in stops]
-        stops = np.unique(parameter.legal(np.array(rounded)))
+        stops = np.unique(parameter.nearest_legal(np.array(rounded)))
     return stops
 
 

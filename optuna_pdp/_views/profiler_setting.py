@@ -16,7 +16,7 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import NothingQualifiesError, check_has_goal, tolerance_of
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.profiles import held_profiles
-from optuna_pdp._advice.ranges import GoodRange, leeway_from
+from optuna_pdp._advice.ranges import GoodRange, leeway_ranges
 from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
@@ -25,8 +25,8 @@ from optuna_pdp._data.space import Space
 from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.text import listing
-from optuna_pdp._views.advice import applicable, recommended
-from optuna_pdp._views.captions import percent
+from optuna_pdp._views.advice import applicable, recommendation_or_reason
+from optuna_pdp._views.captions import chance_in_percent
 
 _DISTANCE_DECIMALS = 11  # beyond them, two distances differ only by rounding error
 
@@ -110,7 +110,7 @@ def _impute_from_good_trials(model: TargetModel, start: Floats) -> tuple[Floats,
     irregular = list(space.irregular)
     needs_value[irregular] &= ~np.isnan(start[irregular])
 
-    best_first = np.concatenate([model.target.best_first(), dataset.order])
+    best_first = np.concatenate([model.target.best_first(), dataset.best_to_worst])
     tried_positions = dataset.positions[best_first]
     imputed_positions = start.copy()
     for column in np.flatnonzero(needs_value):
@@ -146,7 +146,7 @@ def best_of_the_rest(
 
     # Each pinned parameter is open to one interval, of no width.
     given = tuple((name, ((position, position),)) for name, position in sorted(pins.items()))
-    best = recommended(Advisor(model, replace(advisor.requirements, given=given)))
+    best = recommendation_or_reason(Advisor(model, replace(advisor.requirements, given=given)))
     if isinstance(best, NothingQualifiesError) and pins:
         raise NoAnswerError(
             f"With {listing(pins)} pinned there, the model knows no setting that is likely to "
@@ -227,12 +227,12 @@ def _parse_position(parameter: Parameter, text: str) -> float | None:
     low, high = allowed_range(parameter)
     if not low <= position <= high or (parameter.log and position <= 0):
         return None
-    return float(parameter.legal(np.array([position]))[0])
+    return float(parameter.nearest_legal(np.array([position]))[0])
 
 
 def allowed_range(parameter: Numeric) -> tuple[float, float]:
     """Return what a reader may type for a number: its declared range, and all that was tried."""
-    declared_low, declared_high = parameter.declared
+    declared_low, declared_high = parameter.declared_range
     return min(declared_low, parameter.low), max(declared_high, parameter.high)
 
 
@@ -274,16 +274,16 @@ def leeway_by_name(advisor: Advisor, setting: Setting) -> dict[str, GoodRange]:
         check_has_goal(model.dataset, "leeway")
     except NoAnswerError:
         return {}
-    if not (verdict_of(model).trusted and setting.is_possible):
+    if not (verdict_of(model).is_trusted and setting.is_possible):
         return {}
     advisor = applicable(advisor)
     profiles = held_profiles(advisor, setting.row)
-    return leeway_from(model, profiles, setting.params, tolerance_of(advisor))
+    return leeway_ranges(model, profiles, setting.params, tolerance_of(advisor))
 
 
 def findings_on_constraints(advisor: Advisor, setting: Setting) -> list[str]:
     """Say how likely a run of the setting is to meet every constraint and bound, if any."""
-    recommendation = recommended(advisor)
+    recommendation = recommendation_or_reason(advisor)
     advisor = applicable(advisor)
     has_tolerances = bool(advisor.requirements.tolerances)
     constraints = [
@@ -297,6 +297,6 @@ def findings_on_constraints(advisor: Advisor, setting: Setting) -> list[str]:
     if isinstance(recommendation, Recommendation) and recommendation.params == setting.params:
         chance = recommendation.p_feasible
     else:
-        chance = advisor.chance_to_state(setting.row, constraints)
+        chance = advisor.exact_chance_of_passing(setting.row, constraints)
     subject = "Made within the tolerances, its chance" if has_tolerances else "Its chance"
-    return [f"{subject} of meeting every limit is {percent(chance)}."]
+    return [f"{subject} of meeting every limit is {chance_in_percent(chance)}."]

@@ -21,7 +21,7 @@ from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.messages import Note
 from optuna_pdp._utils.text import digits_across, number_label
 
-Row = tuple[Any, ...]  # of a CSV file
+CsvRow = tuple[Any, ...]  # of a CSV file
 
 _LEAST_POSITIVE = 1e-300  # stands in for zero or less on a log axis
 _LARGEST_LOG = np.log(np.finfo(float).max)  # the exponential of more would overflow
@@ -48,7 +48,7 @@ class Record:
         """All its captions, by the name of the target or the study that each speaks of."""
         return {self.target_name: self.caption}
 
-    def csv_rows(self) -> Iterable[Row]:
+    def csv_rows(self) -> Iterable[CsvRow]:
         """Return what is plotted as the rows of a table, a header first."""
         return ()
 
@@ -58,7 +58,7 @@ class Caption:
     """The words that go with a view."""
 
     verdict: str  # which model was fitted to how many trials, and how well
-    trusted: bool
+    is_trusted: bool
     remarks: tuple[str | Note, ...] = ()  # on this view
     notes: tuple[Note, ...] = ()  # on the model; a page prints them once
     brief_verdict: str = ""  # where `verdict` has no room
@@ -153,42 +153,42 @@ class TargetAxis:
     direction: str | None
     log: bool
     geometric: bool  # curves are geometric means
-    shown: tuple[float, float]  # the range that the axis must hold
-    of_curves: tuple[float, float]  # the range of the means alone, which the colours span
+    shown_range: tuple[float, float]  # the range that the axis must hold
+    range_of_means: tuple[float, float]  # the range of the means alone, which the colours span
     least_span: float  # without it, the ripples of an inert parameter would fill the picture
 
-    def heights(self, values: Floats) -> Floats:
+    def transform(self, values: Floats) -> Floats:
         """Transform values in the user's units to the axis's scale."""
         return np.log(np.maximum(values, _LEAST_POSITIVE)) if self.log else values
 
-    def value_of(self, transformed: float) -> float:
+    def inverse_transform(self, transformed: float) -> float:
         """Turn a transformed value back into the user's units."""
         if self.log:
             return float(np.exp(min(transformed, _LARGEST_LOG)))
         return float(transformed)
 
-    def height_at(self, fraction: float) -> float:
+    def transformed_at(self, fraction: float) -> float:
         """Return the transformed value at a fraction of the way from the axis's bottom to top."""
-        low, high = self.widened(*self.shown)
+        low, high = self.widened(*self.shown_range)
         return low + fraction * (high - low)
 
-    def at(self, fraction: float) -> float:
+    def value_at(self, fraction: float) -> float:
         """Return the value, in the user's units, at a fraction of the way from bottom to top."""
-        return self.value_of(self.height_at(fraction))
+        return self.inverse_transform(self.transformed_at(fraction))
 
     @cached_property
     def digits(self) -> int:
         """How many significant digits tell the values on the axis apart."""
-        return digits_across(self.at(0), self.at(1))
+        return digits_across(self.value_at(0), self.value_at(1))
 
     def clamp(self, values: Floats) -> tuple[Floats, Floats]:
         """Move the values that are off the scale to its edge.
 
         Returns the values to draw, and for each 1 if it was above, -1 if below, and else 0.
         """
-        is_above = values > self.at(1 + _OFF_SCALE_SLACK)
-        is_below = values < self.at(-_OFF_SCALE_SLACK)
-        edges = [self.at(1 + _OFF_SCALE_OFFSET), self.at(-_OFF_SCALE_OFFSET)]
+        is_above = values > self.value_at(1 + _OFF_SCALE_SLACK)
+        is_below = values < self.value_at(-_OFF_SCALE_SLACK)
+        edges = [self.value_at(1 + _OFF_SCALE_OFFSET), self.value_at(-_OFF_SCALE_OFFSET)]
         drawn = np.select([is_above, is_below], edges, values)
         sides = np.select([is_above, is_below], [1.0, -1.0], 0.0)
         return drawn, sides
@@ -196,8 +196,8 @@ class TargetAxis:
     def colour_range(self, values: Floats | None = None) -> tuple[float, float]:
         """Return the transformed range of the means, or of these values as far as it is shown."""
         if values is None:
-            return self.widened(*self.of_curves)
-        on_scale = np.clip(self.heights(values), self.height_at(0), self.height_at(1))
+            return self.widened(*self.range_of_means)
+        on_scale = np.clip(self.transform(values), self.transformed_at(0), self.transformed_at(1))
         return self.widened(float(on_scale.min()), float(on_scale.max()))
 
     def widened(self, low: float, high: float) -> tuple[float, float]:
@@ -263,7 +263,7 @@ class Curve:
     mean: Floats  # NaN where no averaged row can take the value
     lower: Floats | None  # the edges of the 95% band, if there is one
     upper: Floats | None
-    supported: Bools  # by trials nearby, and a narrow band; elsewhere the line is dotted
+    is_supported: Bools  # by trials nearby, and a narrow band; elsewhere the line is dotted
     ice: IceCurves | None
     marks: tuple[TrialMarks, ...]
     # Only a slice has these two:
@@ -292,7 +292,7 @@ class Stretch:
 class CurvesRecord(Record):
     """A curve for each parameter, on one y axis."""
 
-    scale: TargetAxis
+    target_axis: TargetAxis
     curves: tuple[Curve, ...]
     bands: tuple[str, ...]  # the kinds that differ from each other here, the default first
     # Of retuned curves, by their indices in `curves`:
@@ -306,7 +306,7 @@ class CurvesRecord(Record):
             curves_by_axis.setdefault(id(curve.axis), []).append(curve)
         return list(curves_by_axis.values())
 
-    def csv_rows(self) -> Iterator[Row]:
+    def csv_rows(self) -> Iterator[CsvRow]:
         yield "target", "parameter", "value", "mean", "lower", "upper"
         for curve in self.curves:
             for index, position in enumerate(curve.positions):
@@ -392,7 +392,7 @@ _SURFACE_HEADER = (
 )
 
 
-def _surface_rows(target_name: str, surface: Surface) -> Iterator[Row]:
+def _surface_rows(target_name: str, surface: Surface) -> Iterator[CsvRow]:
     """Yield a CSV row for each cell of a surface."""
     x_axis, y_axis = surface.axes
     cells = zip(
@@ -411,11 +411,11 @@ def _surface_rows(target_name: str, surface: Surface) -> Iterator[Row]:
 class SurfaceRecord(Record):
     """One surface, to be drawn in 3D or as a contour."""
 
-    scale: TargetAxis
+    target_axis: TargetAxis
     surface: Surface
     in_3d: bool
 
-    def csv_rows(self) -> Iterator[Row]:
+    def csv_rows(self) -> Iterator[CsvRow]:
         yield _SURFACE_HEADER
         yield from _surface_rows(self.target_name, self.surface)
 
@@ -428,10 +428,10 @@ class MatrixRecord(Record):
     # By indices into `axes`. One is missing where the averaged rows lack its parameters.
     curves: dict[int, Curve]
     surfaces: dict[tuple[int, int], Surface]
-    scale: TargetAxis  # of the curves
-    surface_scale: TargetAxis | None  # None without a surface
+    curves_axis: TargetAxis  # of the curves
+    surfaces_axis: TargetAxis | None  # None without a surface
 
-    def csv_rows(self) -> Iterator[Row]:
+    def csv_rows(self) -> Iterator[CsvRow]:
         """Yield the curves' rows, with no second parameter; then the surfaces', with no band."""
         yield *_SURFACE_HEADER, "lower", "upper"
         for curve in self.curves.values():
@@ -440,7 +440,7 @@ class MatrixRecord(Record):
             for row in _surface_rows(self.target_name, surface):
                 yield *row, None, None
 
-    def _curve_rows(self, curve: Curve) -> Iterator[Row]:
+    def _curve_rows(self, curve: Curve) -> Iterator[CsvRow]:
         for index, position in enumerate(curve.positions):
             regions = [region for region in curve.regions if region.margin[index] > 0]
             # Only a slice is one setting at each point, which is feasible or not.
@@ -461,7 +461,9 @@ class ModelRecord(Record):
     """What the page needs to know of a model to fill its controls."""
 
     params: tuple[str, ...]  # those that vary, the most important first
-    apart: tuple[tuple[int, ...], ...]  # for each, the indices of those that it never occurs with
+    never_together: tuple[
+        tuple[int, ...], ...
+    ]  # for each, the indices of those that it never occurs with
     why_no_best: str | None  # None if some trials are better than others
     notable_trial: int  # the best one's number, or else the first's
 
@@ -476,7 +478,7 @@ class ImportanceRecord(Record):
     shares: dict[str, Floats]
     sobol: Floats  # the total indices
 
-    def csv_rows(self) -> Iterator[Row]:
+    def csv_rows(self) -> Iterator[CsvRow]:
         header = ["parameter", "ard_importance", "total_sobol_index"]
         columns = [self.shares["ard"][0], self.sobol]
         for kind, triples in self.shares.items():
@@ -495,7 +497,7 @@ class InteractionsRecord(Record):
     params: tuple[str, ...]  # the parameters' own names, without labels or branches
     shares: Floats  # NaN on the diagonal, and for pairs that never occur together
 
-    def csv_rows(self) -> Iterator[Row]:
+    def csv_rows(self) -> Iterator[CsvRow]:
         yield "parameter", "other_parameter", "pairwise_sobol_index"
         for first, second in itertools.combinations(range(len(self.names)), 2):
             yield self.names[first], self.names[second], self.shares[first, second]
@@ -512,7 +514,7 @@ class QualityRecord(Record):
     is_pruned: Bools  # its value is its last report
     log: bool
 
-    def csv_rows(self) -> Iterator[Row]:
+    def csv_rows(self) -> Iterator[CsvRow]:
         yield "trial", "observed", "modelled", "held_out_prediction", "pruned"
         yield from zip(
             self.trial_numbers.tolist(),
@@ -528,7 +530,7 @@ class QualityRecord(Record):
 
 
 @dataclass(frozen=True)
-class Step:
+class ComparisonStep:
     """A row of a comparison: one of its two settings, or a change between them."""
 
     kind: str  # "setting"; "better", "worse" or "unsure", by its interval; or the "rest"
@@ -546,10 +548,10 @@ class Step:
 class ComparisonRecord(Record):
     """The way from a baseline's value to another setting's, a change at a time."""
 
-    steps: tuple[Step, ...]  # the baseline, the changes, and the other setting
+    steps: tuple[ComparisonStep, ...]  # the baseline, the changes, and the other setting
     extent: tuple[float, float]  # of the axis
 
-    def csv_rows(self) -> Iterator[Row]:
+    def csv_rows(self) -> Iterator[CsvRow]:
         yield "step", "with", "from", "to", "lower", "upper"
         for step in self.steps:
             yield step.label, step.detail, step.start, step.end, step.lower, step.upper
@@ -564,7 +566,7 @@ class FrontRecord(Record):
     # By status, "infeasible", "feasible" or "front": trial numbers, and a column for each name.
     groups: dict[str, tuple[Ints, Floats]]
 
-    def csv_rows(self) -> Iterator[Row]:
+    def csv_rows(self) -> Iterator[CsvRow]:
         yield "trial", "status", *self.names
         for status, (trial_numbers, values) in self.groups.items():
             for number, values_of_trial in zip(trial_numbers.tolist(), values, strict=True):
@@ -578,10 +580,10 @@ class TableRecord(Record):
     explanation: str
     warning: str
     rows: tuple[tuple[str, ...], ...]  # a header first
-    values: tuple[Row, ...] = ()  # the same with numbers as numbers
+    values: tuple[CsvRow, ...] = ()  # the same with numbers as numbers
     code: str = ""
 
-    def csv_rows(self) -> Iterable[Row]:
+    def csv_rows(self) -> Iterable[CsvRow]:
         return self.values
 
 
@@ -603,22 +605,22 @@ class Ruler:
     unit: float | None = None  # if set, it is linear up to about this size, and logarithmic beyond
     ends: tuple[float, float] = (0.0, 1.0)  # transformed
 
-    def heights(self, values: Floats) -> Floats:
+    def transform(self, values: Floats) -> Floats:
         """Transform values in the user's units to the axis's scale."""
         if self.unit:
             return np.arcsinh(values / self.unit)
         return np.log(np.maximum(values, _LEAST_POSITIVE)) if self.log else values
 
-    def values_at(self, transformed: Floats) -> Floats:
+    def inverse_transform(self, transformed: Floats) -> Floats:
         """Turn transformed values back into the user's units, stopping short of an overflow."""
         if self.unit:
             return self.unit * np.sinh(np.clip(transformed, -600, 600))
         return np.exp(np.minimum(transformed, 700)) if self.log else transformed
 
-    def shares(self, values: Floats) -> Floats:
+    def fractions(self, values: Floats) -> Floats:
         """Return where the values lie, as fractions of the way from the bottom to the top."""
         bottom, top = self.ends
-        return (self.heights(values) - bottom) / (top - bottom)
+        return (self.transform(values) - bottom) / (top - bottom)
 
 
 @dataclass(frozen=True, eq=False)
@@ -630,8 +632,8 @@ class ProfileColumn:
     position: float  # of the setting
     grid: Floats  # of its slices
     stops: Floats  # the round values at which a pointer or an arrow key may leave it
-    allowed: tuple[float, float] | None  # what may be typed for a number
-    excluded: dict[str, Floats]  # by cause, on the grid: above zero where that rules it out
+    allowed_range: tuple[float, float] | None  # what may be typed for a number
+    margins_by_cause: dict[str, Floats]  # by cause, on the grid: above zero where that rules it out
     leeway: tuple[tuple[float, float], ...]  # a number's one stretch, or each good choice's place
 
 
@@ -647,7 +649,7 @@ class ProfileRow:
     is_probability: bool
     warning: str  # of an untrusted model
     ruler: Ruler
-    limits: tuple[float, ...]  # the bounds that it must keep
+    bounds: tuple[float, ...]  # the bounds that it must keep
     slices: tuple[Floats, ...]  # for each column, a triple on its grid
     expected: Floats  # the triple of one new run
     observed: float  # in the nearest trial
@@ -673,13 +675,15 @@ class ProfileRecord(Record):
     start: int | None  # a trial's number
     values: dict[str, str]  # all that are not that trial's
 
-    def csv_rows(self) -> Iterator[Row]:
+    def csv_rows(self) -> Iterator[CsvRow]:
         yield "result", "parameter", "value", "mean", "lower", "upper", "excluded_by", "warning"
         for row in self.rows:
             for column, triples in zip(self.columns, row.slices, strict=True):
                 for index, position in enumerate(column.grid):
                     value = column.axis.value(position)
                     causes = "; ".join(
-                        cause for cause, margin in column.excluded.items() if margin[index] > 0
+                        cause
+                        for cause, margin in column.margins_by_cause.items()
+                        if margin[index] > 0
                     )
                     yield row.name, column.axis.name, value, *triples[:, index], causes, row.warning

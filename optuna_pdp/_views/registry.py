@@ -37,7 +37,9 @@ class View:
 
     title: str
     build: Callable[[TargetModel, ViewOptions], Record]
-    follows: tuple[str, ...] = ()  # the fields of `ViewOptions` that the page's controls set for it
+    page_options: tuple[
+        str, ...
+    ] = ()  # the fields of `ViewOptions` that the page's controls set for it
     how_to_read: str = ""  # one plain line for the reader
     needs_ard: bool = False  # so only a surrogate with a length scale for each parameter will do
     shows_a_model: bool = True  # False if it shows only trials, and so needs no verdict
@@ -46,7 +48,7 @@ class View:
 
 
 def _has_a_front(model: TargetModel) -> bool:
-    return model.dataset.is_one_of_several
+    return model.dataset.is_one_of_several_objectives
 
 
 def _has_pruned_trials(model: TargetModel) -> bool:
@@ -63,11 +65,11 @@ VIEWS = {
     "curves": View(
         "Partial Dependence",
         curves_record,
-        follows=("names", "band", "average_over", "ice"),
+        page_options=("names", "band", "average_over", "ice"),
         how_to_read="Each curve is the result to expect as one parameter moves. "
         "The more it rises or falls, the more that parameter matters.",
     ),
-    "summary": View("Summary", summary_record, follows=("required",)),
+    "summary": View("Summary", summary_record, page_options=("requirements",)),
     "front": View(
         "Pareto Front",
         front_record,
@@ -79,20 +81,20 @@ VIEWS = {
     "matrix": View(
         "Partial Dependence Matrix",
         matrix_record,
-        follows=("names", "band", "average_over"),
+        page_options=("names", "band", "average_over"),
         how_to_read="Each square shows the result to expect for one pair of parameters, "
         "as a colour.",
     ),
     "surface": View(
         "Partial Dependence Surface",
         surface_record,
-        follows=("pair", "kind", "average_over"),
+        page_options=("pair", "kind", "average_over"),
         how_to_read="The colour is the result to expect as two parameters move together.",
     ),
     "profiler": View(
         "Try a setting",
         profile_record,
-        follows=("required", "start", "moves", "pinned"),
+        page_options=("requirements", "start_trial", "changes", "pinned"),
         how_to_read="Each cell moves one parameter and holds the others. "
         "Click in one, or type a value. "
         "Pin what must stay, and Best of the rest tunes the others.",
@@ -115,7 +117,7 @@ VIEWS = {
     "comparison": View(
         "Comparison",
         comparison_record,
-        follows=("baseline", "other", "required"),
+        page_options=("baseline", "other", "requirements"),
         how_to_read="From the top down, each bar is what one changed parameter gains or loses.",
     ),
     "quality": View(
@@ -130,18 +132,18 @@ VIEWS = {
         how_to_read="Each curve is the chance that a run fails, as one parameter moves.",
         applies=_has_predictable_failures,
     ),
-    "outlook": View("Outlook", outlook_record, follows=("required",)),
+    "outlook": View("Outlook", outlook_record, page_options=("requirements",)),
     "unfinished": View(
         "Pruned Trials Worth Finishing",
         pruned_record,
-        follows=("required",),
+        page_options=("requirements",),
         applies=_has_pruned_trials,
     ),
-    "promising": View("Promising Trials", promising_record, follows=("required",)),
+    "promising": View("Promising Trials", promising_record, page_options=("requirements",)),
     "space": View(
         "Next Search Space",
         next_space_record,
-        follows=("required",),
+        page_options=("requirements",),
         occasion="For a new study. Changing the ranges of this one would cripple its sampler.",
     ),
     "clarifying": View(

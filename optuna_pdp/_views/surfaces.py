@@ -13,14 +13,14 @@ from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import (
     AbsentError,
     Averager,
-    Dependence,
+    DependenceOnGrid,
     Grid,
     partial_dependence,
 )
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import has_columns
 from optuna_pdp._utils.messages import Note, caution
-from optuna_pdp._views.captions import caption, describe_average, nothing_to_draw
+from optuna_pdp._views.captions import describe_average, make_caption, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
 from optuna_pdp._views.marks import (
     DrawnTrials,
@@ -62,7 +62,7 @@ def surface_record(model: TargetModel, options: ViewOptions) -> Record:
     in_3d = options.kind == "surface"
     z_axis = axis_of_surfaces(model, [surface])
     if in_3d:  # Its height must hold the infeasible part too.
-        z_axis = replace(z_axis, shown=target_axis(model, [surface.mean]).shown)
+        z_axis = replace(z_axis, shown_range=target_axis(model, [surface.mean]).shown_range)
 
     remarks: list[str | Note] = [
         describe_average(averager, [dependence], band=None),
@@ -77,7 +77,7 @@ def surface_record(model: TargetModel, options: ViewOptions) -> Record:
     else:
         remarks.append(hatching_remark(surface.regions, averager))
     return SurfaceRecord(
-        model.dataset.target_name, caption(model, *remarks), z_axis, surface, in_3d
+        model.dataset.target_name, make_caption(model, *remarks), z_axis, surface, in_3d
     )
 
 
@@ -117,18 +117,18 @@ def matrix_record(model: TargetModel, options: ViewOptions) -> Record:
 
     return MatrixRecord(
         target_name=model.dataset.target_name,
-        caption=caption(model, *remarks),
+        caption=make_caption(model, *remarks),
         axes=tuple(panel_axis(averager, column, labelled_space) for column in columns),
         curves=dict(zip(diagonal, curves, strict=True)),
         surfaces=surfaces,
-        scale=y_axis,
-        surface_scale=axis_of_surfaces(model, surfaces.values()) if surfaces else None,
+        curves_axis=y_axis,
+        surfaces_axis=axis_of_surfaces(model, surfaces.values()) if surfaces else None,
     )
 
 
 def _matrix_cells(
     model: TargetModel, averager: Averager, columns: Sequence[int], options: ViewOptions
-) -> dict[tuple[int, int], Dependence]:
+) -> dict[tuple[int, int], DependenceOnGrid]:
     """Compute the matrix's curves and surfaces, by their two indices into `columns`.
 
     A cell is left out if the averaged rows lack its parameters.
@@ -146,7 +146,7 @@ def _matrix_cells(
 
 def _most_important_dependence(
     model: TargetModel, averager: Averager, n_grid: int | None
-) -> Dependence | None:
+) -> DependenceOnGrid | None:
     """Compute the surface of the most important pair that has one. None if no pair has."""
     for columns in sobol_of(model).ranked_pairs():
         with contextlib.suppress(AbsentError):
@@ -176,7 +176,7 @@ def _columns_of_pair(model: TargetModel, names: Sequence[str]) -> tuple[int, ...
 def _surface_of(
     model: TargetModel,
     averager: Averager,
-    dependence: Dependence,
+    dependence: DependenceOnGrid,
     drawn_trials: DrawnTrials,
     labelled_space: Space,
 ) -> Surface:

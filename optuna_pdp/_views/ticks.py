@@ -117,24 +117,24 @@ def colour_ticks(
     """
     low, high = ends
     values = round_ticks(
-        target_axis.value_of(low),
-        target_axis.value_of(high),
+        target_axis.inverse_transform(low),
+        target_axis.inverse_transform(high),
         _MOST_COLOUR_TICKS,
         target_axis.log,
         inside=True,
     )
-    places = target_axis.heights(np.array(values)).tolist()
+    places = target_axis.transform(np.array(values)).tolist()
     labels = {
         place: tick_label(value, target_axis.digits)
         for place, value in zip(places, values, strict=True)
     }
 
-    transformed = target_axis.heights(np.concatenate(drawn, axis=None))
+    transformed = target_axis.transform(np.concatenate(drawn, axis=None))
     near = _NEAR_AN_END * (high - low)
     for end, excess, sign in ((low, low - transformed, "≤"), (high, transformed - high, "≥")):
         if np.any(excess > near):
             labels = {place: label for place, label in labels.items() if abs(place - end) > near}
-            rounded = float(f"{target_axis.value_of(end):.{target_axis.digits - 1}g}")
+            rounded = float(f"{target_axis.inverse_transform(end):.{target_axis.digits - 1}g}")
             labels[end] = f"{sign} {tick_label(rounded, target_axis.digits)}"
 
     in_order = sorted(labels)

@@ -16,15 +16,16 @@ from typing import Any
 import numpy as np
 
 from optuna_pdp._analysis.model import TargetModel
-from optuna_pdp._plotly.style import Json, Medium, listed
+from optuna_pdp._plotly.style import Json, Medium, to_json_list
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import Reader
-from optuna_pdp._utils.text import digits_across, opening
+from optuna_pdp._utils.text import capitalised_label, digits_across
 from optuna_pdp._views.advice import numeric_names, other_objectives
-from optuna_pdp._views.captions import BAND_MEANINGS, gain_in_words, percent
+from optuna_pdp._views.captions import BAND_MEANINGS, chance_in_percent, gain_in_words
 from optuna_pdp._views.records import (
     ChoiceAxis,
+    CsvRow,
     CurvesRecord,
     InteractionsRecord,
     ModelRecord,
@@ -34,7 +35,6 @@ from optuna_pdp._views.records import (
     ProfileRecord,
     ProfileRow,
     Record,
-    Row,
     Ruler,
     SurfaceRecord,
     TableRecord,
@@ -82,7 +82,7 @@ def describe_study(version: StudyVersion) -> Json:
 
 def _query_keys_of(view: View) -> list[str]:
     """Return the keys of a query, besides those of the fit, on which the view depends."""
-    return [key for option in view.follows for key in KEYS_OF_OPTION[option]]
+    return [key for option in view.page_options for key in KEYS_OF_OPTION[option]]
 
 
 def describe_bounds(model: TargetModel) -> Json:
@@ -138,10 +138,10 @@ def _describe_model(record: ModelRecord) -> Json:
     """Return a model's verdict and notes, and what the controls need to know of its parameters."""
     return {
         "fit": record.caption.verdict,
-        "trusted": record.caption.trusted,
+        "trusted": record.caption.is_trusted,
         "notes": [note.text(Reader.PAGE) for note in record.caption.notes],
         "params": record.params,
-        "apart": record.apart,
+        "apart": record.never_together,
         "why_no_best": record.why_no_best,
         "trial": record.notable_trial,
     }
@@ -156,7 +156,7 @@ def describe_profile(record: ProfileRecord) -> Json:
         f"Leeway: {record.target_name} worsens by under {record.tolerance:.2g}, "
         "and nothing is put at risk"
     )
-    nearest_label = opening(record.nearest_label)
+    nearest_label = capitalised_label(record.nearest_label)
     return {
         "n_parameters": record.n_parameters,
         "findings": record.findings,
@@ -188,7 +188,7 @@ def _describe_column(column: ProfileColumn) -> Json:
 
     grid_places = _places_across(axis, column.grid)
     excluded = []
-    for cause, margin in column.excluded.items():
+    for cause, margin in column.margins_by_cause.items():
         for start, end in _excluded_stretches(axis, grid_places, margin):
             excluded.append((cause, start, end))
 
@@ -197,7 +197,7 @@ def _describe_column(column: ProfileColumn) -> Json:
         "name": axis.name,
         "title": column.title,
         "value": axis.label(column.position),
-        "allowed": column.allowed,
+        "allowed": column.allowed_range,
         "at": setting_place,
         "grid": _rounded(grid_places),
         "stops": _labelled(_places_across(axis, column.stops), stop_texts),
@@ -261,7 +261,7 @@ def _describe_row(row: ProfileRow, nearest_label: str) -> Json:
         tick_labels = [tick_label(tick) for tick in ticks]
 
     _, lower, _ = row.expected
-    [mean_place] = _rounded(ruler.shares(row.expected[:1]))
+    [mean_place] = _rounded(ruler.fractions(row.expected[:1]))
     return {
         "name": row.name,
         "aim": row.aim,
@@ -271,10 +271,10 @@ def _describe_row(row: ProfileRow, nearest_label: str) -> Json:
         "observed": _observed_text(row, nearest_label),
         "gains": [f"{gain_in_words(*gain)} than {rival}" for rival, gain in row.gains.items()],
         "at": mean_place,
-        "ticks": _labelled(ruler.shares(np.array(ticks)), tick_labels),
+        "ticks": _labelled(ruler.fractions(np.array(ticks)), tick_labels),
         "has_band": not np.isnan(lower),
-        "limits": _rounded(ruler.shares(np.array(row.limits))),
-        "slices": [_rounded(ruler.shares(mean_and_band)) for mean_and_band in row.slices],
+        "limits": _rounded(ruler.fractions(np.array(row.bounds))),
+        "slices": [_rounded(ruler.fractions(mean_and_band)) for mean_and_band in row.slices],
     }
 
 
@@ -311,21 +311,21 @@ def _observed_text(row: ProfileRow, nearest_label: str) -> str:
 def _value_text(row: ProfileRow, value: float) -> str:
     """Return a value of the row's result, with the digits that the range of its axis calls for."""
     if row.is_probability:
-        return percent(value)
-    low, high = row.ruler.values_at(np.array(row.ruler.ends))
+        return chance_in_percent(value)
+    low, high = row.ruler.inverse_transform(np.array(row.ruler.ends))
     return f"{value:.{digits_across(low, high)}g}"
 
 
 def _ticks_of(ruler: Ruler) -> list[float]:
     """Return a few round values to label on a result's axis."""
     if ruler.unit is None:
-        low, high = ruler.values_at(np.array(ruler.ends)).tolist()
+        low, high = ruler.inverse_transform(np.array(ruler.ends)).tolist()
         return round_ticks(low, high, _MOST_TICKS, ruler.log, inside=True)
 
     # This axis is linear near zero and logarithmic beyond, so each tick is taken if it has room.
     ticks: list[float] = []
     for candidate in _tick_candidates(ruler.unit):
-        place, *taken_places = ruler.shares(np.array([candidate, *ticks]))
+        place, *taken_places = ruler.fractions(np.array([candidate, *ticks]))
         has_room = all(abs(place - taken) > _LEAST_TICK_GAP for taken in taken_places)
         if 0 <= place <= 1 and has_room:
             ticks.append(candidate)
@@ -350,13 +350,13 @@ def _labelled(places: Floats, texts: Sequence[str]) -> list[tuple[float | None, 
 
 def _rounded(places: Floats) -> list:
     """Return places as lists of short numbers, with None for NaN."""
-    return listed(np.clip(places, -_FARTHEST_PLACE, _FARTHEST_PLACE).round(_PLACE_DECIMALS))
+    return to_json_list(np.clip(places, -_FARTHEST_PLACE, _FARTHEST_PLACE).round(_PLACE_DECIMALS))
 
 
 # CSV
 
 
-def _csv_rows(view: View, record: Record) -> list[Row]:
+def _csv_rows(view: View, record: Record) -> list[CsvRow]:
     """Return a record's rows for download, a header first, with a column for any warning.
 
     A file travels without its page, so each row of an untrusted model says so.
@@ -366,7 +366,7 @@ def _csv_rows(view: View, record: Record) -> list[Row]:
         record, ProfileRecord
     ):  # Its rows are of several models, and have a warning each.
         return rows
-    if view.shows_a_model and not record.caption.trusted:
+    if view.shows_a_model and not record.caption.is_trusted:
         warning = record.caption.verdict
     elif isinstance(record, TableRecord):
         warning = record.warning

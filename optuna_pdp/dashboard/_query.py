@@ -43,13 +43,13 @@ KEYS_OF_OPTION = {
     "names": ("param",),
     "pair": ("x", "y"),
     "kind": ("kind",),
-    "start": ("start",),
+    "start_trial": ("start",),
     "baseline": ("baseline",),
     "other": ("other",),
     # A key that ends in a dot is followed by a parameter's name, or an objective's index.
-    "moves": ("set.",),
+    "changes": ("set.",),
     "pinned": ("pin", "retune"),
-    "required": ("min.", "max.", "tol."),
+    "requirements": ("min.", "max.", "tol."),
 }
 _ALL_KEYS = (*FIT_KEYS, *itertools.chain(*KEYS_OF_OPTION.values()), "width", "seen", "early")
 _REPEATABLE_KEYS = ("param", "nuisance", "pin")
@@ -106,7 +106,7 @@ class Query:
 
     def choices_for(self, view: View) -> dict[str, Any]:
         """Return those fields of `view_options` that the view follows. The values are hashable."""
-        return {option: getattr(self.view_options, option) for option in view.follows}
+        return {option: getattr(self.view_options, option) for option in view.page_options}
 
     def options_for(self, view: View, snapshot: Snapshot) -> ViewOptions:
         """Return the options to build a view with: the choices that it follows, else defaults."""
@@ -205,12 +205,12 @@ def _read_view_options(fields: _Fields, fit_options: FitOptions) -> ViewOptions:
         names=names,
         pair=pair,
         kind=kind,
-        start=fields.integer("start"),
+        start_trial=fields.integer("start"),
         baseline=fields.integer("baseline"),
         other=fields.integer("other"),
-        moves=tuple(fields.under("set.").items()),
+        changes=tuple(fields.under("set.").items()),
         pinned=pinned,
-        required=_read_requirements(fields),
+        requirements=_read_requirements(fields),
     )
 
 

@@ -23,7 +23,7 @@ from optuna.trial import FrozenTrial
 from optuna_pdp._data.outcomes import has_ended
 from optuna_pdp._data.snapshot import Snapshot, column_reader
 from optuna_pdp._data.targets import (
-    BUILT_IN,
+    BUILT_IN_TARGETS,
     Target,
     attribute_names,
     attribute_target,
@@ -105,7 +105,7 @@ def offered_targets(snapshot: Snapshot) -> dict[str, Target]:
         targets[f"constraint:{name}"] = constraint_target(name)
     for name in attribute_names(snapshot):
         targets[f"attribute:{name}"] = attribute_target(name)
-    for name, target in BUILT_IN.items():
+    for name, target in BUILT_IN_TARGETS.items():
         targets[f"trial:{name}"] = target
 
     finished = [trial for trial in snapshot.trials if trial.state.is_finished()]

@@ -110,7 +110,7 @@ def set_target_axis(ax: Any, target_axis: TargetAxis, floor: float) -> None:
         _set_number_ticks(ax, "y", _RoundTicks(log=True, digits=target_axis.digits))
     else:
         ax.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
-    ax.set_ylim(target_axis.at(floor), target_axis.at(AXIS_TOP))
+    ax.set_ylim(target_axis.value_at(floor), target_axis.value_at(AXIS_TOP))
 
 
 def target_title(target_axis: TargetAxis, inches: float) -> str:

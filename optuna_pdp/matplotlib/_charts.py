@@ -41,7 +41,7 @@ def draw_importance(axes: Any, record: ImportanceRecord) -> None:
     """Draw a horizontal bar for each parameter and each kind of importance, in one panel."""
     [ax] = axes
     middles, thickness = importance_bars(record)
-    alpha = _bar_opacity(record.caption.trusted)
+    alpha = _bar_opacity(record.caption.is_trusted)
     for kind, (shares, lowers, uppers) in record.shares.items():
         ax.barh(middles[kind], shares, thickness, alpha=alpha, gid=IMPORTANCE_NAMES[kind])
         if np.isfinite(uppers).all():
@@ -70,7 +70,7 @@ def draw_comparison(axes: Any, record: ComparisonRecord) -> None:
     """Draw a waterfall from one setting's value to another's, in one panel."""
     [ax] = axes
     ax.plot(*step_connectors(record), linestyle=":", **_thin_line())
-    alpha = _bar_opacity(record.caption.trusted)
+    alpha = _bar_opacity(record.caption.is_trusted)
     for bars in step_bars(record):
         style = STEP_STYLES[bars.kind]
         look = {"color": style.colour, "alpha": alpha, "gid": style.name}

@@ -87,7 +87,7 @@ class Series:
 
 def draw_curves(axes: Any, record: CurvesRecord) -> None:
     """Draw each parameter's curve in its panel, or one from each study if they are overlaid."""
-    target_axis = record.scale
+    target_axis = record.target_axis
     floor = floor_of(record)
     hatches = Hatches()
     all_series = _series_of(record)
@@ -104,9 +104,9 @@ def draw_curves(axes: Any, record: CurvesRecord) -> None:
 def _series_of(record: CurvesRecord) -> list[Series]:
     """Return the record's one study, or each that it overlays."""
     if not isinstance(record, OverlayRecord):
-        return [Series(record.caption.trusted)]
+        return [Series(record.caption.is_trusted)]
     studies = record.studies
-    return [Series(caption.trusted, name, len(studies)) for name, caption in studies.items()]
+    return [Series(caption.is_trusted, name, len(studies)) for name, caption in studies.items()]
 
 
 def _starts_a_row(ax: Any) -> bool:
@@ -158,7 +158,7 @@ def _draw_mean(ax: Any, x: Floats, curve: Curve, series: Series, colour: str) ->
     else:
         sure = {"linestyle": "-" if series.is_trusted else "--"}
         faint = {"linestyle": ":", "gid": UNSUPPORTED_NAME}
-    whole = sure if curve.supported.all() else faint
+    whole = sure if curve.is_supported.all() else faint
     entry = series.name or CURVE_NAME
     ax.plot(x, curve.mean, color=colour, zorder=_CURVE_ZORDER, **whole)
     ax.plot(x, supported_mean(curve), color=colour, zorder=_CURVE_ZORDER, gid=entry, **sure)
@@ -186,7 +186,7 @@ def _draw_ice(ax: Any, x: Floats, ice: IceCurves, target_axis: TargetAxis) -> No
     """Draw the single curves behind a mean: those of trials by their values, and others in grey."""
     colours = [GREY] * len(ice.lines)
     if ice.trial_values is not None:
-        transformed = target_axis.heights(ice.trial_values)
+        transformed = target_axis.transform(ice.trial_values)
         fractions = np.interp(transformed, target_axis.colour_range(ice.trial_values), [0, 1])
         colour_map = matplotlib.colormaps[matplotlib.rcParams["image.cmap"]]
         colours = list(colour_map(fractions))

@@ -58,7 +58,7 @@ def draw_surface(axes: Any, record: SurfaceRecord) -> None:
     """Draw a surface in one panel: in 3D, or flat with a colour bar."""
     [ax] = axes
     surface = record.surface
-    target_axis = record.scale
+    target_axis = record.target_axis
     if record.in_3d:
         _draw_in_3d(ax, surface, target_axis)
         ax.set_zlabel(target_title(target_axis, inches_along(ax, "y") / 2), **AS_TYPED)
@@ -80,9 +80,9 @@ def draw_matrix(axes: Any, record: MatrixRecord) -> None:
     n_parameters = len(record.axes)
     panels = np.reshape(axes, (n_parameters, n_parameters))
     cell_inches = inches_along(panels[0, 0], "x")
-    colours = _colours(record.surface_scale or record.scale)
+    colours = _colours(record.surfaces_axis or record.curves_axis)
     floor = floor_under(record.curves.values())
-    series = Series(record.caption.trusted)
+    series = Series(record.caption.is_trusted)
     hatches = Hatches()
 
     for (y, x), ax in np.ndenumerate(panels):
@@ -92,23 +92,23 @@ def draw_matrix(axes: Any, record: MatrixRecord) -> None:
             ax.sharex(panels[0, x])
         if x == y:
             if x in record.curves:
-                draw_curve(ax, record.curves[x], record.scale, series, hatches)
-            set_target_axis(ax, record.scale, floor)
+                draw_curve(ax, record.curves[x], record.curves_axis, series, hatches)
+            set_target_axis(ax, record.curves_axis, floor)
             ax.tick_params(left=x == 0, labelleft=x == 0)  # All have the scale of the first.
         elif x < y:
             if (x, y) in record.surfaces:
                 surface = record.surfaces[x, y]
-                _draw_flat(ax, surface, record.scale, colours, hatches, _MARKS_IN_A_MATRIX)
+                _draw_flat(ax, surface, record.curves_axis, colours, hatches, _MARKS_IN_A_MATRIX)
             set_parameter_axis(ax, "y", record.axes[y])
             if x > 0:
                 ax.set_ylabel("")
                 ax.tick_params(labelleft=False)
 
     _name_columns(panels, record.axes, cell_inches)
-    panels[0, 0].set_ylabel(target_title(record.scale, max(cell_inches, 0.8)), **AS_TYPED)
-    if record.surface_scale:
+    panels[0, 0].set_ylabel(target_title(record.curves_axis, max(cell_inches, 0.8)), **AS_TYPED)
+    if record.surfaces_axis:
         bar_inches = 0.7 * n_parameters * cell_inches
-        _add_colour_bar(list(axes), record.surface_scale, record.surfaces.values(), bar_inches)
+        _add_colour_bar(list(axes), record.surfaces_axis, record.surfaces.values(), bar_inches)
 
 
 def _name_columns(panels: Any, axes: Sequence[ParameterAxis], cell_inches: float) -> None:
@@ -233,16 +233,18 @@ def _draw_in_3d(ax: Any, surface: Surface, target_axis: TargetAxis) -> None:
 
     for marks in surface.marks:
         x, y = _coordinates_in_3d(mark_positions(marks, surface.axes), surface)
-        z = target_axis.heights(mark_levels(marks, target_axis, in_3d=True).values)
+        z = target_axis.transform(mark_levels(marks, target_axis, in_3d=True).values)
         ax.plot(x, y, z, **mark_look(marks, "black"))
     if surface.setting:
         x, y = _coordinates_in_3d(surface.setting.positions[:, None], surface)
-        z = target_axis.heights(np.array([surface.setting.prediction]))
+        z = target_axis.transform(np.array([surface.setting.prediction]))
         ax.plot(x, y, z, **SETTING_LOOK)
 
-    ticks = round_ticks(target_axis.at(0), target_axis.at(1), most=5, log=target_axis.log)
+    ticks = round_ticks(
+        target_axis.value_at(0), target_axis.value_at(1), most=5, log=target_axis.log
+    )
     set_ticks_in_3d(ax.zaxis, ticks, target_axis.log, target_axis.digits)
-    ax.set_zlim(target_axis.height_at(AXIS_BOTTOM), target_axis.height_at(AXIS_TOP))
+    ax.set_zlim(target_axis.transformed_at(AXIS_BOTTOM), target_axis.transformed_at(AXIS_TOP))
     x_sign, y_sign = grid.lower_side()
     ax.view_init(elev=25, azim=np.degrees(np.arctan2(1.2 * y_sign, x_sign)))
     ax.set_box_aspect(None, zoom=0.85)

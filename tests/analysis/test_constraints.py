@@ -44,7 +44,7 @@ def test_any_form_of_a_named_constraint_keeps_its_sign_and_is_hatched(form):
     assert region.label == "Infeasible: wall"
     assert not record.surface.is_feasible[x < 0.22].any()
     assert record.surface.is_feasible[x > 0.38].all()
-    assert record.scale.of_curves[0] > record.surface.mean.min() + 0.2
+    assert record.target_axis.range_of_means[0] > record.surface.mean.min() + 0.2
     assert ("infinite in" in " ".join(map(str, record.caption.notes))) == (form == "infinite")
     curve = optuna_pdp.fit(study, target="wall").partial_dependence("x", grid=[0.1, 0.8]).mean
     assert curve[0] > 0

@@ -66,7 +66,7 @@ def test_r2_refits_everything_in_each_of_five_folds(surrogate):
     study = studies.of_function(lambda a, b: np.sin(5 * a) + b, "ab", 60, noise=0.3)
     model = optuna_pdp.fit(study, surrogate=surrogate)
     table, values = model._target_model.dataset, [trial.value for trial in study.trials]
-    folds = assign_folds(table.rows[table.order], 5, 0)[np.argsort(table.order)]
+    folds = assign_folds(table.rows[table.best_to_worst], 5, 0)[np.argsort(table.best_to_worst)]
     errors = []
     for fold in range(5):
         part = optuna_pdp.fit(

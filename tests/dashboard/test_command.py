@@ -12,7 +12,7 @@ from optuna_pdp import _report
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._cli import main
 from optuna_pdp._summary.summary import summarise
-from optuna_pdp._utils.messages import AVERAGE_OUT, DROP_LOG, Reader
+from optuna_pdp._utils.messages import AVERAGE_OUT, DROP_LOG_TARGET, Reader
 from optuna_pdp._views.importance import _NO_INTERACTION
 from tests import studies
 from tests.dashboard.client import ask, fetch, running
@@ -164,8 +164,8 @@ def test_the_summary_takes_the_flags_of_the_fit_and_names_them_in_its_remedies(
     )
     assert printed == scripted != []
     assert main(["summary", sqlite_url, "--target", "0", *flags, "--log-target"]) == 0
-    assert DROP_LOG.command in " ".join(capsys.readouterr().out.split())
-    assert DROP_LOG.command in refused("summary", sqlite_url, "--log-target")
+    assert DROP_LOG_TARGET.command in " ".join(capsys.readouterr().out.split())
+    assert DROP_LOG_TARGET.command in refused("summary", sqlite_url, "--log-target")
     assert "step 3" in refused("summary", sqlite_url, "--step=3")
     assert "Did you mean 'seed'" in refused("summary", sqlite_url, "--nuisance=sede")
 

@@ -21,7 +21,7 @@ def test_each_figure_of_an_untrusted_model_warns_and_another_model_is_named(show
     study = studies.of_function(lambda a, b: a * a + b * b, "ab", 40, low=-1)
     ours = shown(study, "&surrogate=ridge&matrix=1")
     ridge = record_of(optuna_pdp.fit(study, surrogate="ridge"), "model").caption
-    assert not ridge.trusted
+    assert not ridge.is_trusted
     for card in ("curves", "surface", "matrix", "interactions", "quality"):
         [words] = ours(f"#{card} .annotation").all_text_contents()
         assert says(words, ridge.verdict)

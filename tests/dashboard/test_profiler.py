@@ -133,7 +133,7 @@ def test_a_field_never_disagrees_with_the_slices(shown):
 def test_the_lightest_design_within_a_bound_and_a_click_on_the_front(page, shown):
     def demanding(sag):
         required = Requirements(((1, (-float("inf"), sag)),), tolerances=(("D", 4.0),))
-        return record_of(model, "profiler", required=required, reader=Reader.PAGE)
+        return record_of(model, "profiler", requirements=required, reader=Reader.PAGE)
 
     study = tube(0)
     ours, model = shown(study), optuna_pdp.fit(study, target=0)

@@ -128,9 +128,9 @@ def test_a_link_of_the_third_format_keeps_its_setting_bounds_and_comparison(page
     tried = record_of(
         optuna_pdp.fit(study, target="cost", changes="ignore"),
         "profiler",
-        required=Requirements(((1, (0.1, 0.3)),), tolerances=(("x", 0.02),)),
-        start=7,
-        moves=(("y", "0.25"),),
+        requirements=Requirements(((1, (0.1, 0.3)),), tolerances=(("x", 0.02),)),
+        start_trial=7,
+        changes=(("y", "0.25"),),
     )
     assert ours("#findings").text_content() == " ".join(tried.findings)
     _, promising = download(page, ours("#promising .download"))

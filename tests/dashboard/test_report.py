@@ -80,7 +80,7 @@ def test_each_figure_of_an_untrusted_objective_warns(page, tmp_path):
         name: record_of(optuna_pdp.fit(study, target=name), "model").caption
         for name in study.metric_names
     }
-    assert [caption.trusted for caption in captions.values()] == [True, False]
+    assert [caption.is_trusted for caption in captions.values()] == [True, False]
     opened(page, study, tmp_path)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     warned = set()

@@ -80,7 +80,7 @@ def test_a_choice_given_up_before_a_range_was_widened_is_no_branch():
     for kind in "ab" * 8 + "a" * 24:
         study.enqueue_trial({"kind": kind})
     study.optimize(objective, 40)
-    assert (found(study), list(read(study).moves)) == ({}, [20])
+    assert (found(study), list(read(study).range_changes)) == ({}, [20])
 
 
 def test_a_range_that_is_new_in_every_trial_is_no_change_over_time():
@@ -136,7 +136,7 @@ def test_a_range_changed_by_workers_in_turn_is_no_rule():
 
     for seed in range(5):
         trials = read(studies.run(objective, 70, seed=seed))
-        assert (trials.notes, list(trials.moves)) == ((), [30])
+        assert (trials.notes, list(trials.range_changes)) == ((), [30])
 
 
 def test_parameters_tuned_in_turn_are_not_ranked_by_their_number_of_trials():

@@ -55,7 +55,7 @@ def test_a_run_left_running_at_nan_has_failed(seed):
     count = len(study.get_trials(states=[TrialState.RUNNING]))
     assert studies.noted(model)[LEFT_RUNNING] == {"count": count}
     assert studies.noted(model)[LEFT_OUT] == {"count": count, "reasons": ["failed"]}
-    assert read(study).pending == ()
+    assert read(study).pending_params == ()
     assert model.recommend().params["rate"] < 0.75
     assert np.median([point["rate"] for point in model.promising_trials(5)]) < 0.75
 
@@ -67,7 +67,7 @@ def test_other_running_trials_are_pending(reports):
     for step, value in enumerate(reports):
         trial.report(value, step)
     trials = read(study)
-    assert (trials.pending, trials.notes, len(trials.states)) == ((trial.params,), (), 5)
+    assert (trials.pending_params, trials.notes, len(trials.states)) == ((trial.params,), (), 5)
 
 
 def test_a_database_and_the_dashboard_follow_a_run_to_nan_and_back(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from optuna import pruners
 
 import optuna_pdp
-from optuna_pdp._data.outcomes import CUT, LIMITED, SILENT
+from optuna_pdp._data.outcomes import CUT_BY_A_SCHEDULER, OVER_BUDGET, PRUNED_WITHOUT_REPORT
 from tests import studies
 from tests.data.tools import found, read
 
@@ -114,7 +114,7 @@ def test_trials_that_hit_a_limit_count_as_failed(cost, pruner):
         arguments = {"pruner": PRUNERS[pruner](seed)} if pruner else {}
         trials = read(study := trained(seed, out_of_time(cost), **arguments))
         hit, [note] = ended_by(study, "limit"), trials.notes
-        assert (note.kind, note.facts) == (LIMITED, {"count": trials.failed.sum()})
+        assert (note.kind, note.facts) == (OVER_BUDGET, {"count": trials.failed.sum()})
         assert hit[trials.failed].all()
         # Those that were also behind may have met a pruner, so they count neither way.
         assert (trials.failed | trials.outcomes.is_censored)[hit].all()
@@ -127,7 +127,7 @@ def test_a_limit_is_found_beside_hyperband():
         trained(seed, out_of_time("a size"), n_trials=100, pruner=PRUNERS["Hyperband"](seed))
         for seed in SEEDS
     )
-    assert sum(LIMITED in found(study) for study in pruned) >= 3
+    assert sum(OVER_BUDGET in found(study) for study in pruned) >= 3
 
 
 @pytest.mark.parametrize("reports", [True, False])
@@ -147,7 +147,7 @@ def test_all_advice_keeps_within_a_time_limit(reports):
     assert 50 <= model.recommend().params["size"] <= 60
     assert model.good_ranges()["size"].high <= 62
     assert sum(point["size"] > 60 for point in model.clarifying_trials(20)) <= 2
-    assert (LIMITED if reports else SILENT) in studies.noted(model)
+    assert (OVER_BUDGET if reports else PRUNED_WITHOUT_REPORT) in studies.noted(model)
 
 
 def scheduler():
@@ -175,7 +175,7 @@ def test_exactly_the_completed_trials_that_a_scheduler_cut_count_as_pruned(epoch
     for seed in SEEDS:
         trials = read(study := trained(seed, scheduler(), EPOCHS[epochs]))
         cut, [note] = ended_by(study, "cut"), trials.notes
-        assert (note.kind, note.facts) == (CUT, {"count": cut.sum(), "total": 60})
+        assert (note.kind, note.facts) == (CUT_BY_A_SCHEDULER, {"count": cut.sum(), "total": 60})
         np.testing.assert_array_equal(trials.states == "pruned", cut)
 
 

@@ -8,9 +8,15 @@ from optuna_pdp._data import distributions, learning_curves, notes, outcomes, tr
 @pytest.mark.parametrize(
     ("note", "phrase"),
     [
-        (outcomes.CUT(count=7, total=30), "7 of the 30 completed trials were cut short"),
-        (outcomes.LIMITED(count=7), "7 trials were pruned while among the better ones"),
-        (outcomes.SILENT(count=1), "without a report, so counted as failed: 1 trial."),
+        (
+            outcomes.CUT_BY_A_SCHEDULER(count=7, total=30),
+            "7 of the 30 completed trials were cut short",
+        ),
+        (outcomes.OVER_BUDGET(count=7), "7 trials were pruned while among the better ones"),
+        (
+            outcomes.PRUNED_WITHOUT_REPORT(count=1),
+            "without a report, so counted as failed: 1 trial.",
+        ),
         (outcomes.LEFT_RUNNING(count=2), "report of NaN, so counted as failed: 2 trials."),
         (
             learning_curves.REPORTS_USED(trials="9 pruned trials"),

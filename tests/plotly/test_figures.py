@@ -7,7 +7,7 @@ import pytest
 
 import optuna_pdp
 from benchmarks.functions import friedman_data, study_of
-from optuna_pdp._data.notes import _SURVIVORS, LEFT_OUT
+from optuna_pdp._data.notes import LEFT_OUT, SURVIVORS
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._views.options import _SOME_SHOWN
 from tests import studies
@@ -213,7 +213,7 @@ def test_stopped_trials_are_marked_where_they_died():
     figure = optuna_pdp.plot_pdp(model, "x")
     assert min(traces(figure, "Pruned trials")[0].x) > 0.6
     assert max(traces(figure, "Failed trials")[0].x) <= 0.1
-    assert says(caption(figure), _SURVIVORS(**studies.noted(model)[_SURVIVORS]).brief)
+    assert says(caption(figure), SURVIVORS(**studies.noted(model)[SURVIVORS]).brief)
 
 
 def test_infeasible_trials_are_hollow():

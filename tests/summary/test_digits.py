@@ -96,7 +96,7 @@ def test_the_best_trial_of_a_poor_fit_shows_a_narrow_parameter():
 
 
 def test_try_a_setting_shows_a_narrow_objective(narrow):
-    record = record_of(narrow, "profiler", moves=(("length", "500.0042"), ("y", "0.5")))
+    record = record_of(narrow, "profiler", changes=(("length", "500.0042"), ("y", "0.5")))
     [row] = describe_profile(record)["rows"]
     assert float(row["expected"]) == pytest.approx(1 - 0.5e-5, abs=1e-7)
 

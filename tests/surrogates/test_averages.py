@@ -49,7 +49,7 @@ def test_curves_and_surfaces_are_the_mean_of_predict(surrogate, backend):
 def test_bands_follow_their_definitions(surrogate, backend, band):
     model, _ = fitted(surrogate, backend)
     regression, rows = model._target_model, model._target_model.dataset.rows
-    rows = rows[model._target_model.dataset.order]
+    rows = rows[model._target_model.dataset.best_to_worst]
     if band == "centroid":
         kind = np.bincount(rows[:, 0].astype(int)).argmax()
         rows = np.array([[kind, *rows[:, 1:].mean(axis=0)]])
@@ -66,7 +66,7 @@ def test_bands_follow_their_definitions(surrogate, backend, band):
 def test_the_posterior_band_is_the_variance_of_the_mean():
     model, _ = fitted("gp_fitc", "numpy")
     regression = model._target_model
-    average = regression.surrogate.over(model._target_model.dataset.rows)
+    average = regression.surrogate.average_over(model._target_model.dataset.rows)
     variance = average.variance_of_mean((1,), np.linspace(0, 1, 4)[:, None])
     found, full = (model.partial_dependence("x", band=b, n_grid=4) for b in ("posterior", "full"))
     expected = 1.96 * regression.units.factor * np.sqrt(variance)

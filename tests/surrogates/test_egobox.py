@@ -56,7 +56,7 @@ def test_ctrl_c_threads_and_forks_still_work_after_a_fit():
 @pytest.mark.slow
 def test_a_panic_becomes_an_error_that_names_the_remedy(monkeypatch, capfd):
     # Unthinned inducing points on one axis make the real egobox panic.
-    monkeypatch.setattr(fit, "spread_out", lambda *_: np.arange(100).repeat(2))
+    monkeypatch.setattr(fit, "select_distant_rows", lambda *_: np.arange(100).repeat(2))
     with pytest.raises(RuntimeError, match='backend="numpy"'):
         optuna_pdp.fit(studies.of_function(np.sin, "x", 400), backend="egobox")
     assert capfd.readouterr().err == ""

@@ -127,7 +127,7 @@ def test_sparse_covariances_and_the_variance_of_an_average_match_the_textbook(me
         cross = textbook_covariance(kernel, z, rows)
         covariance = textbook_covariance(kernel, rows, rows) - cross.T @ shrink @ cross
         np.testing.assert_allclose(posterior.variance(rows), covariance.diagonal(), rtol=1e-5)
-        found = posterior.over(x).variance_of_mean(columns, np.array([point]))
+        found = posterior.average_over(x).variance_of_mean(columns, np.array([point]))
         np.testing.assert_allclose(found, covariance.mean(), rtol=1e-5)
 
 

@@ -139,7 +139,7 @@ def test_the_band_is_that_of_curves_drawn_from_the_process(skewed):
         model.process.predict(rows), covariance, 20_000, check_valid="ignore"
     )
     expected = np.quantile(model.link(draws).mean(axis=1), [0.025, 0.975])
-    average, point = replace(model, inflation=1.0).over(x), np.array([[0.4]])
+    average, point = replace(model, inflation=1.0).average_over(x), np.array([[0.4]])
     band = average.band(BandSpec("posterior"), (0,), point, average.mean((0,), point))
     np.testing.assert_allclose(np.ravel(band), expected, atol=0.05 * np.ptp(expected))
 
@@ -150,7 +150,9 @@ def test_quick_averages_equal_their_definitions(kept, skewed, monkeypatch):
     x, model = skewed
     points, sets = np.array([[0.1, 2.0], [0.8, 0.0]]), [(), (1,), (0, 2)]
     np.testing.assert_allclose(
-        model.over(x).mean((0, 2), points), Average(model, x).mean((0, 2), points), atol=1e-8
+        model.average_over(x).mean((0, 2), points),
+        Average(model, x).mean((0, 2), points),
+        atol=1e-8,
     )
     slow = Surrogate.predict_mixed(model, x, x[::-1], sets)
     np.testing.assert_allclose(model.predict_mixed(x, x[::-1], sets), slow, atol=1e-8)

@@ -99,7 +99,7 @@ def test_the_command_prints_the_remainder(tmp_path, capsys):
 def test_the_remainder_is_the_last_share_that_can_make_up_for_the_others():
     a, b, salt, x = np.random.default_rng(0).random((4, 30)) * [[40], [40], [1], [1]]
     columns = {"a": a, "water": 100 - a - b - salt, "b": b, "salt": salt, "x": x, "z": 1 - x}
-    found = {(m.remainder, m.total): set(m.shares) for m in find_mixtures(columns)}
+    found = {(m.remainder, m.total): set(m.components) for m in find_mixtures(columns)}
     assert found == {("z", 1): {"x"}, ("b", 100): {"a", "water", "salt"}}
 
 

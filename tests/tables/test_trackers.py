@@ -291,7 +291,7 @@ def test_comparisons_and_a_tried_setting_name_rows_as_the_summary_does(tmp_path)
     steps = record_of(model, "comparison").steps
     assert steps[0].label == "<i>run-05"
     assert "<i>run-07" in steps[-1].label
-    tried = describe_profile(record_of(model, "profiler", start=5, moves=(("x", "8"),)))
+    tried = describe_profile(record_of(model, "profiler", start_trial=5, changes=(("x", "8"),)))
     assert "<i>run-11" in tried["findings"][0]
     assert tried["rows"][0]["observed"].startswith("<i>run-11")
     assert tried["rows"][0]["gains"][0].endswith("<i>run-10")

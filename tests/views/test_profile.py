@@ -23,9 +23,9 @@ def profile(model, start=None, required=None, pinned=None, **moves):
     record = record_of(
         model,
         "profiler",
-        start=start,
-        moves=moves,
-        required=required or Requirements(),
+        start_trial=start,
+        changes=moves,
+        requirements=required or Requirements(),
         pinned=pinned,
     )
     to_json(describe_profile(record))  # which refuses NaN
@@ -68,7 +68,7 @@ def test_each_row_is_its_results_own_slice_in_its_own_units(tubes):
     np.testing.assert_allclose(record.rows[2].slices[index][0], stress, rtol=0.15, atol=0.1)
     clear, is_hatched = (
         np.abs(stress) > 0.1,
-        record.columns[index].excluded["Infeasible: stress"] > 0,
+        record.columns[index].margins_by_cause["Infeasible: stress"] > 0,
     )
     assert (is_hatched == (stress > 0))[clear].all()
     assert 0 < is_hatched.sum() < len(grid)
@@ -153,7 +153,7 @@ def test_the_nearest_trial_and_its_value(mixed, mixed_study):
 def test_a_bound_finds_a_design_that_meets_it(tubes):
     free, bounded = (profile(tubes[1], required=one) for one in (None, sagging(3.0)))
     assert tube_results(**setting_of(bounded))[1] < 3.1 < tube_results(**setting_of(free))[1]
-    assert bounded.rows[1].limits == (3.0,)
+    assert bounded.rows[1].bounds == (3.0,)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -252,7 +252,7 @@ def test_every_surrogate_gives_slices_and_warns_of_noise(surrogate):
 @pytest.mark.parametrize(("slope", "is_doubted"), [(0.0, True), (20.0, False)])
 def test_only_a_poor_fits_recommendation_is_called_a_guess(slope, is_doubted):
     record = profile(optuna_pdp.fit(pure_noise(slope)))
-    assert record.caption.trusted != is_doubted
+    assert record.caption.is_trusted != is_doubted
     assert bool(record.rows[0].warning) == is_doubted
     assert ["guess" in warning for warning in record.warnings] == [True] * is_doubted
 

@@ -71,7 +71,7 @@ def pruned_early():
 
 def test_early_values_do_not_set_the_axis(pruned_early):
     record = record_of(pruned_early, "curves")
-    assert 0.9 < record.scale.at(0) < record.scale.at(1) < 2.1
+    assert 0.9 < record.target_axis.value_at(0) < record.target_axis.value_at(1) < 2.1
     assert "pruned" in [marks.status for marks in record.curves[0].marks]
 
 
@@ -174,7 +174,7 @@ def test_a_valley_beside_a_slope_has_colours_of_its_own():
 
 def test_a_wide_band_leaves_the_curve_half_of_the_axis(pruned_early):
     curve, band = np.array([1.0, 2.0]), np.array([-9.0, 9.0])
-    assert target_axis(pruned_early._target_model, [curve], [band]).shown == (0.5, 2.5)
+    assert target_axis(pruned_early._target_model, [curve], [band]).shown_range == (0.5, 2.5)
 
 
 def test_a_caption_says_once_what_each_kind_of_importance_tells():

@@ -7,7 +7,7 @@ import pickle
 import pytest
 
 import optuna_pdp
-from optuna_pdp._analysis.partial_dependence import Dependence
+from optuna_pdp._analysis.partial_dependence import DependenceOnGrid
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import Medium
 from optuna_pdp._views.options import ViewOptions
@@ -43,6 +43,6 @@ def test_a_model_keeps_no_more_curves_however_many_options_are_tried(varied, mix
         for number in numbers:
             optuna_pdp.plot_pdp(model, "lr", **{varied: number})
         gc.collect()
-        return sum(type(thing) is Dependence for thing in gc.get_objects())
+        return sum(type(thing) is DependenceOnGrid for thing in gc.get_objects())
 
     assert n_curves_kept_after(range(2, 10)) == n_curves_kept_after(range(10, 14))

@@ -17,7 +17,7 @@ CurveInputs = tuple[int, Floats, Floats]
 _LEAST_VARIANCE = 1e-12  # keeps a candidate whose result is already known from dividing by zero
 
 
-def most_informative(
+def select_most_informative(
     surrogate: Surrogate, curves: Sequence[CurveInputs], candidates: Floats, count: int
 ) -> Ints:
     """Return the indices of the candidates that, in turn, remove most of the curves' variance.

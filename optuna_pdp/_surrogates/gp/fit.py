@@ -20,7 +20,7 @@ import numpy as np
 
 from optuna_pdp._surrogates.base import Average, Columns, Draws, Surrogate, TrainingData
 from optuna_pdp._surrogates.classifier import fit_classifier
-from optuna_pdp._surrogates.gp.kernel import Kernel, select_inducing_rows, spread_out
+from optuna_pdp._surrogates.gp.kernel import Kernel, select_distant_rows, select_inducing_rows
 from optuna_pdp._surrogates.gp.optimize import (
     MAX_EXACT_ROWS,
     MAX_SEARCH_ROWS,
@@ -260,7 +260,7 @@ class _CellResiduals(Surrogate):
         fractions = np.random.default_rng(seed).random((count, 1))
         return lambda x, base=None: fractions * self.predict(x)
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         return _CellAverage(self, background)
 
 
@@ -325,7 +325,9 @@ def _fit_egobox(data: TrainingData, method: str) -> tuple[dict[str, Any], Ints]:
     start = min(1.0, 2 / np.sqrt(max(1, n_columns)))
     first_kernel = Kernel(np.full(n_columns, start), np.zeros(n_columns, dtype=bool), 1.0, 0.0)
     for least_unexplained in _EGOBOX_THINNING:
-        inducing_rows = spread_out(first_kernel, data.x, data.n_inducing, least_unexplained)
+        inducing_rows = select_distant_rows(
+            first_kernel, data.x, data.n_inducing, least_unexplained
+        )
         job = {
             "x": data.x.tolist(),
             "y": data.y.tolist(),

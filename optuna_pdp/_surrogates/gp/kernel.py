@@ -240,7 +240,7 @@ def _matern_product(
 # The choice of inducing points among the rows
 
 
-def spread_out(kernel: Kernel, x: Floats, count: int, least_unexplained: float) -> Ints:
+def select_distant_rows(kernel: Kernel, x: Floats, count: int, least_unexplained: float) -> Ints:
     """Return the indices of up to `count` rows that lie far apart.
 
     Each is the row that those before it explain least. The choice ends early once no row has the

@@ -47,7 +47,7 @@ class Pilot:
         """Return the predictions, in the units of the values as given."""
         return self._mean + self._scale * self._process.predict(x)
 
-    def deviation(self, x: Floats) -> Floats:
+    def predict_deviation(self, x: Floats) -> Floats:
         """Return the standard deviation of a new value about its prediction."""
         return self._scale * np.sqrt(self._process.variance(x) + self.kernel.noise)
 

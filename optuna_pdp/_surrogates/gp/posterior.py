@@ -150,7 +150,7 @@ class Posterior(Surrogate):
                 means[index, part] = math.prod(set_ratios, start=at_a) @ self.weights
         return kernel.mean + means
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         return _ClosedFormAverage(self, background)
 
     def ignores(self, column: int) -> bool:
@@ -210,8 +210,8 @@ class _ClosedFormAverage(Average):
 
     def individual(self, columns: Columns, points: Floats) -> Floats:
         posterior = self._posterior
-        curves = np.empty((len(self.rows), len(points)))
-        for part in posterior.blocks(len(self.rows)):
+        curves = np.empty((len(self.background), len(points)))
+        for part in posterior.blocks(len(self.background)):
             weighted = self._at_background(columns, part) * posterior.weights
             pieces = [weighted @ at_points.T for at_points in self._at_points(columns, points)]
             curves[part] = np.hstack(pieces)
@@ -256,10 +256,10 @@ class _ClosedFormAverage(Average):
         A quadratic form has the same sum over the rows of a matrix and of its QR factor.
         """
         condensed = np.empty((0, len(self._posterior.inducing)))
-        for part in blocks(len(self.rows), 1, _ROWS_PER_QR):
+        for part in blocks(len(self.background), 1, _ROWS_PER_QR):
             stacked = np.vstack([condensed, self._at_background(columns, part)])
             condensed = np.asarray(np.linalg.qr(stacked, mode="r"))
-        condensed /= np.sqrt(len(self.rows))
+        condensed /= np.sqrt(len(self.background))
         return condensed
 
     def _at_points(self, columns: Columns, points: Floats) -> Iterator[Floats]:
@@ -272,7 +272,7 @@ class _ClosedFormAverage(Average):
         """Return c_C(x_i, Z) for a slice of the background."""
         kernel = self._posterior.kernel
         other_columns = kernel.active_except(columns)
-        return kernel.correlation(self.rows[part], self._posterior.inducing, other_columns)
+        return kernel.correlation(self.background[part], self._posterior.inducing, other_columns)
 
 
 class _MeanCorrelation:

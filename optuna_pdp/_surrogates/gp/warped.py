@@ -111,7 +111,7 @@ class WarpedProcess(Surrogate):
             z += self.extra_term.predict_mixed(a, b, column_sets)
         return self.link(z)
 
-    def over(self, background: Floats) -> Average:
+    def average_over(self, background: Floats) -> Average:
         return _WarpedAverage(self, background)
 
     def ignores(self, column: int) -> bool:
@@ -207,7 +207,7 @@ class _WarpedAverage(Average):
         for part in blocks(len(points), 1, _POINTS_AT_ONCE):
             sums = [curves.sum(axis=0) for curves in self._curves_in_blocks(columns, points[part])]
             totals.append(np.sum(sums, axis=0))
-        return np.hstack(totals) / len(self.rows)
+        return np.hstack(totals) / len(self.background)
 
     def band(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Band:
         edges = [
@@ -222,9 +222,9 @@ class _WarpedAverage(Average):
         process = self._process
         at_points = process.kernel.correlation_of_points(columns, points, process.inducing)
         weighted = (at_points * process.weights).T
-        for part in blocks(len(self.rows), max(weighted.shape), _LATENTS_AT_ONCE):
+        for part in blocks(len(self.background), max(weighted.shape), _LATENTS_AT_ONCE):
             z = self._with_inducing.without(columns, part) @ weighted
-            z += self._prior_mean(self.rows[part], columns, points)
+            z += self._prior_mean(self.background[part], columns, points)
             yield self._model.link(z)
 
     def _edges(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Floats:
@@ -243,10 +243,12 @@ class _WarpedAverage(Average):
         if spec.kind == "posterior":
             variance = self._variance_of_weighted_mean(columns, z, at_sample, at_points)
         else:
-            variance = process.over(self.rows).variance(spec, columns, points)
+            variance = process.average_over(self.background).variance(spec, columns, points)
         variance = model.inflation * variance
         if model.extra_term is not None:
-            variance += model.extra_term.over(self.rows).variance(spec, columns, points)
+            variance += model.extra_term.average_over(self.background).variance(
+                spec, columns, points
+            )
 
         half_width = Z_95 * np.sqrt(variance)
         sample_mean = model.link(z).mean(axis=0)
@@ -284,7 +286,7 @@ class _WarpedAverage(Average):
         level = self._process.kernel.mean
         if self._model.extra_term is None:
             return level
-        return level + self._model.extra_term.over(x).individual(columns, points)
+        return level + self._model.extra_term.average_over(x).individual(columns, points)
 
 
 class _Correlations:
