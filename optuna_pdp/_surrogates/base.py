@@ -101,22 +101,18 @@ class Surrogate(abc.ABC):
         mean = self.predict(x)
         return mean - half_width, mean + half_width
 
-    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+    def draws(self, count: int, seed: int) -> Draws:
         """Return `count` functions that agree with the data. The count must be even.
 
-        With `of_runs`, each has the noise of one run. This fallback needs no covariances: each
-        function follows one quantile of the predictions. Without a variance, all are the mean.
+        This fallback needs no covariances: each function follows one quantile of the predictions.
+        Without a variance, all are the mean.
         """
         from scipy.special import ndtri
 
         z_scores = ndtri((np.arange(count)[:, None] + 0.5) / count)
 
         def at_quantiles(x: Floats, base: Floats | None = None) -> Floats:
-            variance = np.zeros(len(x))
-            if self.has_variance:
-                variance = self.variance(x)
-                if of_runs:
-                    variance = variance + self.run_variance(x)
+            variance = self.variance(x) if self.has_variance else np.zeros(len(x))
             return self.predict(x) + z_scores * np.sqrt(variance)
 
         return at_quantiles
@@ -290,8 +286,8 @@ class Clipped(Surrogate):
         lower, upper = self.inner.interval(x, of_a_run)
         return self.to_probability(lower), self.to_probability(upper)
 
-    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
-        inner_draws = self.inner.draws(count, seed, of_runs)
+    def draws(self, count: int, seed: int) -> Draws:
+        inner_draws = self.inner.draws(count, seed)
         return lambda x, base=None: self.to_probability(inner_draws(x, base))
 
     def relevance(self) -> Floats:
@@ -384,8 +380,8 @@ class Marginal(Surrogate):
         above = np.hypot(upper - mean, by_context.max(axis=0) - mean)
         return mean - below, mean + above
 
-    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
-        inner_draws = self.inner.draws(count, seed, of_runs)
+    def draws(self, count: int, seed: int) -> Draws:
+        inner_draws = self.inner.draws(count, seed)
 
         def averaged(x: Floats, base: Floats | None = None) -> Floats:
             if base is None and self._n_contexts > 1:

@@ -156,7 +156,7 @@ class Trend(AdditiveSurrogate):
     def variance(self, x: Floats) -> Floats:
         return self.variance_function(x)[:, 0]
 
-    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+    def draws(self, count: int, seed: int) -> Draws:
         """Return functions with random errors. The second half mirrors the first."""
         rng = np.random.default_rng([seed, 2])
 

@@ -77,10 +77,10 @@ class Mixture(Surrogate):
         noises = np.array([expert.kernel.noise for expert in self.experts])
         return self._weights(x) @ (noises * self.scales**2)
 
-    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+    def draws(self, count: int, seed: int) -> Draws:
         """Return blends of the experts' draws. The gate is taken as known."""
         draws_by_expert = [
-            expert.draws(count, seed + index, of_runs) for index, expert in enumerate(self.experts)
+            expert.draws(count, seed + index) for index, expert in enumerate(self.experts)
         ]
 
         def blended(x: Floats, base: Floats | None = None) -> Floats:

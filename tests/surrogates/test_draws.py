@@ -14,9 +14,9 @@ from tests.surrogates.test_gp import data
 CATEGORICAL = np.array([False, False, True])
 
 
-def many(surrogate, x, **options):
+def many(surrogate, x):
     """From several sets of features, since the draws of one share its errors."""
-    return np.vstack([surrogate.draws(400, seed, **options)(x) for seed in range(0, 200, 10)])
+    return np.vstack([surrogate.draws(400, seed)(x) for seed in range(0, 200, 10)])
 
 
 @pytest.mark.parametrize("nu", [2.5, 1.5])
@@ -51,11 +51,19 @@ def skewed():
     return TrainingData(x, np.exp(2 * y), np.array([0, 0, 3]), is_multiplicative=True)
 
 
-@pytest.mark.parametrize("of_runs", [False, True])
+def results_of_runs(model, x):
+    """The model's latent draws, each with the noise of one run, through the link of a run."""
+    latent = many(replace(model, link=lambda z: z), x)
+    noise = np.random.default_rng(0).normal(0, np.sqrt(model.process.run_variance(x)), latent.shape)
+    return model.link.of_a_run(latent + noise)
+
+
+@pytest.mark.parametrize("of_a_run", [False, True])
 @pytest.mark.parametrize("make_data", [crowded, skewed])
-def test_the_default_models_draws_fill_its_intervals(make_data, of_runs):
+def test_the_default_models_draws_fill_its_intervals(make_data, of_a_run):
     model, x = fit_auto(make_data()), make_data().x[:20] * [0.9, 0.8, 1]
-    (lower, upper), draws = model.interval(x, of_runs), many(model, x, of_runs=of_runs)
+    lower, upper = model.interval(x, of_a_run)
+    draws = results_of_runs(model, x) if of_a_run else many(model, x)
     assert [np.mean(draws < lower), np.mean(draws > upper)] == pytest.approx([0.025] * 2, abs=0.01)
 
 

@@ -255,7 +255,7 @@ class _CellResiduals(Surrogate):
     def variance(self, x: Floats) -> Floats:
         return np.zeros(len(x))
 
-    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
+    def draws(self, count: int, seed: int) -> Draws:
         """Return a random fraction of the residuals for each draw: they may be noise after all."""
         fractions = np.random.default_rng(seed).random((count, 1))
         return lambda x, base=None: fractions * self.predict(x)

@@ -112,13 +112,9 @@ class Posterior(Surrogate):
     def run_variance(self, x: Floats) -> Floats:
         return np.full(len(x), self.kernel.total_noise)
 
-    def draws(self, count: int, seed: int, of_runs: bool = False, inflation: float = 1.0) -> Draws:
+    def draws(self, count: int, seed: int, inflation: float = 1.0) -> Draws:
         """Return functions from the posterior, with their variance multiplied by `inflation`."""
-        paths = _Paths(self, count, seed, inflation)
-        if not of_runs:
-            return paths
-        noise = _noise_of_runs(self.kernel.total_noise, count, seed)
-        return lambda x, base=None: paths(x, base) + noise
+        return _Paths(self, count, seed, inflation)
 
     def gaussian_process(self) -> Surrogate:
         return self
@@ -515,11 +511,3 @@ def _choice_frequencies(
     varies = is_forced | (rng.random(_N_FEATURES) < chance_of_varying)
     frequencies = np.where(varies, rng.uniform(0, 2 * np.pi, _N_FEATURES), 0.0)
     return frequencies, np.where(varies, 1 / chance_of_varying, 0.0)
-
-
-def _noise_of_runs(variance: float, count: int, seed: int) -> Floats:
-    """Return one run's noise for each draw, at evenly spaced quantiles; shape (count, 1)."""
-    from scipy.special import ndtri
-
-    quantiles = np.random.default_rng([seed, 1]).permutation((np.arange(count) + 0.5) / count)
-    return math.sqrt(variance) * ndtri(quantiles)[:, None]

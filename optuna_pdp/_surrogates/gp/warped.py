@@ -79,13 +79,12 @@ class WarpedProcess(Surrogate):
         mean = self.link(z)  # Under skewed noise it may lie beyond nearly all runs.
         return np.minimum(link(z - half_width), mean), np.maximum(link(z + half_width), mean)
 
-    def draws(self, count: int, seed: int, of_runs: bool = False) -> Draws:
-        paths = self.process.draws(count, seed, of_runs, self.inflation)
-        link = self.link.of_a_run if of_runs else self.link
+    def draws(self, count: int, seed: int) -> Draws:
+        paths = self.process.draws(count, seed, self.inflation)
         if self.extra_term is None:
-            return lambda x, base=None: link(paths(x, base))
+            return lambda x, base=None: self.link(paths(x, base))
         extra_draws = self.extra_term.draws(count, seed)
-        return lambda x, base=None: link(paths(x, base) + extra_draws(x))
+        return lambda x, base=None: self.link(paths(x, base) + extra_draws(x))
 
     def uncalibrated(self) -> Surrogate:
         return replace(self, inflation=1.0)
