@@ -25,6 +25,7 @@ from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, column_ranks, 
 
 _MOST_PAIRED_ROWS = 2000  # the prior variance of an average costs the square of this
 _CORRELATIONS_AT_ONCE = 1 << 18  # keeps a block of correlations to 2 MB
+_CURVE_VALUES_AT_ONCE = 1 << 16  # keeps a block of the rows' curves to half a megabyte
 _ROWS_PER_QR = 4096  # bounds the matrix that one QR decomposition takes
 
 _N_FEATURES = 384  # the draws' covariances are then right to about a tenth
@@ -147,7 +148,7 @@ class Posterior(Surrogate):
         return kernel.mean + means
 
     def average_over(self, background: Floats) -> Average:
-        return _ClosedFormAverage(self, background)
+        return ProcessAverage(self, background)
 
     def ignores(self, column: int) -> bool:
         return not self.kernel.inverse_lengthscales[column]
@@ -190,32 +191,48 @@ class Posterior(Surrogate):
 # Averages in closed form
 
 
-class _ClosedFormAverage(Average):
-    """A posterior's partial dependence, for one pass over the background whatever the points."""
+class ProcessAverage(Average):
+    """A process's partial dependence in closed form. The default model adds its link to this.
 
-    def __init__(self, posterior: Posterior, background: Floats) -> None:
+    The curves of all background rows are one matrix product, and their mean costs one pass over
+    the background whatever the points.
+    """
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        background: Floats,
+        most_paired_rows: int = _MOST_PAIRED_ROWS,
+        most_kept: int = 0,
+    ) -> None:
+        """Prepare the averages over `background`.
+
+        Args:
+            posterior: The process.
+            background: The inputs to average over.
+            most_paired_rows: The size of the sample that gives the prior variance of an average.
+            most_kept: The most correlations of one matrix that are kept from curve to curve. That
+                pays only where every curve needs each row's own.
+        """
         super().__init__(posterior, background)
         self._posterior = posterior
         kernel = posterior.kernel
-        sample = background[sample_indices(len(background), _MOST_PAIRED_ROWS, seed=0)]
-        self._with_inducing = _MeanCorrelation(kernel, background, posterior.inducing)
-        self._sample_with_itself = _MeanCorrelation(kernel, sample, sample)
+        inducing = posterior.inducing
+        self._sample = background[sample_indices(len(background), most_paired_rows, seed=0)]
+        self._with_inducing = _Correlations(kernel, background, inducing, most_kept)
+        self._sample_with_itself = _Correlations(kernel, self._sample, self._sample, most_kept)
         self._sample_with_inducing = self._with_inducing
-        if len(sample) < len(background):
-            self._sample_with_inducing = _MeanCorrelation(kernel, sample, posterior.inducing)
+        if len(self._sample) < len(background):
+            self._sample_with_inducing = _Correlations(kernel, self._sample, inducing, most_kept)
 
     def individual(self, columns: Columns, points: Floats) -> Floats:
-        posterior = self._posterior
         curves = np.empty((len(self.background), len(points)))
-        for part in posterior.blocks(len(self.background)):
-            weighted = self._at_background(columns, part) * posterior.weights
-            pieces = [weighted @ at_points.T for at_points in self._at_points(columns, points)]
-            curves[part] = np.hstack(pieces)
-        curves += posterior.kernel.mean
+        for part, block in self._curves_in_blocks(columns, points):
+            curves[part] = block
         return curves
 
     def mean(self, columns: Columns, points: Floats) -> Floats:
-        weights = self._with_inducing.without(columns) * self._posterior.weights
+        weights = self._with_inducing.mean_without(columns) * self._posterior.weights
         pieces = [at_points @ weights for at_points in self._at_points(columns, points)]
         return self._posterior.kernel.mean + np.concatenate(pieces)
 
@@ -236,15 +253,29 @@ class _ClosedFormAverage(Average):
     def variance_of_mean(self, columns: Columns, points: Floats) -> Floats:
         posterior = self._posterior
         # `prior` and `explained` nearly cancel, so both come from the same rows.
-        prior = self._sample_with_itself.without(columns).mean()
-        of_sample = self._sample_with_inducing.without(columns)
-        of_all = self._with_inducing.without(columns)
+        prior = self._sample_with_itself.mean_without(columns).mean()
+        of_sample = self._sample_with_inducing.mean_without(columns)
+        of_all = self._with_inducing.mean_without(columns)
         variances = []
         for at_points in self._at_points(columns, points):
             explained = posterior.variance_parts(at_points * of_sample).explained
             uncertain = posterior.variance_parts(at_points * of_all).uncertain
             variances.append(VarianceParts(explained, uncertain).remaining(prior))
         return posterior.kernel.outputscale * np.concatenate(variances)
+
+    def _curves_in_blocks(self, columns: Columns, points: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Yield slices of the background, each with its rows' own curves."""
+        posterior = self._posterior
+        at_points = posterior.kernel.correlation_of_points(columns, points, posterior.inducing)
+        weighted = (at_points * posterior.weights).T
+        for part in blocks(len(self.background), max(weighted.shape), _CURVE_VALUES_AT_ONCE):
+            curves = self._with_inducing.without(columns, part) @ weighted
+            curves += self._prior_mean(self.background[part], columns, points)
+            yield part, curves
+
+    def _prior_mean(self, x: Floats, columns: Columns, points: Floats) -> Floats | float:
+        """Return the curves of `x` without the kernel's part."""
+        return self._posterior.kernel.mean
 
     def _condensed_background(self, columns: Columns) -> Floats:
         """Return at most M rows over which a quadratic form sums to its mean over c_C(x_i, Z).
@@ -253,7 +284,7 @@ class _ClosedFormAverage(Average):
         """
         condensed = np.empty((0, len(self._posterior.inducing)))
         for part in blocks(len(self.background), 1, _ROWS_PER_QR):
-            stacked = np.vstack([condensed, self._at_background(columns, part)])
+            stacked = np.vstack([condensed, self._with_inducing.without(columns, part)])
             condensed = np.asarray(np.linalg.qr(stacked, mode="r"))
         condensed /= np.sqrt(len(self.background))
         return condensed
@@ -264,38 +295,45 @@ class _ClosedFormAverage(Average):
         for part in posterior.blocks(len(points)):
             yield posterior.kernel.correlation_of_points(columns, points[part], posterior.inducing)
 
-    def _at_background(self, columns: Columns, part: slice) -> Floats:
-        """Return c_C(x_i, Z) for a slice of the background."""
-        kernel = self._posterior.kernel
-        other_columns = kernel.active_except(columns)
-        return kernel.correlation(self.background[part], self._posterior.inducing, other_columns)
 
+class _Correlations:
+    """The correlations c_C(a, b) through all columns but the set ones, and their mean over `a`."""
 
-class _MeanCorrelation:
-    """The mean over the rows of `a` of their correlations with `b`, less some columns."""
-
-    def __init__(self, kernel: Kernel, a: Floats, b: Floats) -> None:
+    def __init__(self, kernel: Kernel, a: Floats, b: Floats, most_kept: int) -> None:
         self._kernel = kernel
         self._a = a
         self._b = b
-        self._by_left_out_column: Floats | None = None
+        self._keeps_whole = len(a) * len(b) <= most_kept
+        self._whole: Floats | None = None
+        self._mean_by_left_out_column: Floats | None = None
 
-    def without(self, columns: Columns) -> Floats:
-        """Return the mean of c_C(a_i, b), where C is all but these columns; shape (len(b),)."""
-        if len(columns) > 1:
-            return self._through(self._kernel.active_except(columns))
-        if self._by_left_out_column is None:
-            self._by_left_out_column = self._without_each_column()
-        return self._by_left_out_column[columns[0]]
+    def without(self, columns: Columns, part: slice = slice(None)) -> Floats:
+        """Return c_C(a[part], b), where C is all but these columns.
 
-    def _through(self, columns: list[int]) -> Floats:
-        """Return the mean correlations through just these columns."""
+        If the product over all columns is kept, these are divided out of it.
+        """
+        kernel = self._kernel
+        a = self._a[part]
+        b = self._b
+        if not self._keeps_whole:
+            return kernel.correlation(a, b, kernel.active_except(columns))
+        if self._whole is None:
+            self._whole = kernel.correlation(self._a, b)
+        factors = (kernel.factor(column, a[:, column], b[:, column]) for column in columns)
+        return self._whole[part] / math.prod(factors)
+
+    def mean_without(self, columns: Columns) -> Floats:
+        """Return the mean of `without` over all rows of `a`, shape (len(b),)."""
+        if len(columns) == 1:
+            if self._mean_by_left_out_column is None:
+                self._mean_by_left_out_column = self._mean_without_each_column()
+            return self._mean_by_left_out_column[columns[0]]
         total = np.zeros(len(self._b))
         for part in blocks(len(self._a), len(self._b)):
-            total += self._kernel.correlation(self._a[part], self._b, columns).sum(axis=0)
+            total += self.without(columns, part).sum(axis=0)
         return total / len(self._a)
 
-    def _without_each_column(self) -> Floats:
+    def _mean_without_each_column(self) -> Floats:
         """Return the mean correlations without each column in turn, shape (D, len(b)).
 
         Dividing each factor out of the whole product serves all D curves in one pass.

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from optuna_pdp._surrogates.base import Z_95, Average, Band, BandSpec, Columns, Draws, Surrogate
-from optuna_pdp._surrogates.gp.kernel import Kernel
-from optuna_pdp._surrogates.gp.posterior import Posterior
+from optuna_pdp._surrogates.gp.posterior import Posterior, ProcessAverage
 from optuna_pdp._surrogates.linear import Trend
-from optuna_pdp._utils.arrays import Floats, Ints, blocks, sample_indices
+from optuna_pdp._utils.arrays import Floats, Ints, blocks
 
 _N_SEGMENTS = 4096  # the straight pieces of a link: so many that their corners do not show
 # Gauss and Hermite's rule, for the mean over normal noise:
@@ -20,7 +18,6 @@ _NOISE_NODES, _NOISE_MASSES = np.polynomial.hermite_e.hermegauss(15)
 
 _MOST_BAND_ROWS = 200  # the variance of an average costs the square of this
 _MOST_KEPT_CORRELATIONS = 1 << 20  # 8 MB; more are computed anew for each curve
-_LATENTS_AT_ONCE = 1 << 16  # keeps a block of the rows' curves to half a megabyte
 _BAND_LATENTS_AT_ONCE = 1 << 18  # keeps a block of the band's curves to 2 MB
 _POINTS_AT_ONCE = 1024  # leaves room for many rows in a block, however fine the grid
 
@@ -179,33 +176,22 @@ class Link:
         return in_segments, in_segments.astype(np.intp)
 
 
-class _WarpedAverage(Average):
-    """A warped process's partial dependence: each row's latent curve, through the link, averaged.
+class _WarpedAverage(ProcessAverage):
+    """The process's average, with each row's curve passed through the link before the mean.
 
-    The band is computed on a sample of the background, and moved to the mean of all of it.
+    The band is computed on a sample of the background, and moved to the mean of all of it. The
+    inherited variances stay those of the process alone.
     """
 
     def __init__(self, model: WarpedProcess, background: Floats) -> None:
-        super().__init__(model, background)
+        super().__init__(model.process, background, _MOST_BAND_ROWS, _MOST_KEPT_CORRELATIONS)
         self._model = model
-        self._process = model.process
-        kernel = model.process.kernel
-        inducing = model.process.inducing
-        self._sample = background[sample_indices(len(background), _MOST_BAND_ROWS, seed=0)]
-        self._with_inducing = _Correlations(kernel, background, inducing)
-        self._sample_with_itself = _Correlations(kernel, self._sample, self._sample)
-        self._sample_with_inducing = self._with_inducing
-        if len(self._sample) < len(background):
-            self._sample_with_inducing = _Correlations(kernel, self._sample, inducing)
-
-    def individual(self, columns: Columns, points: Floats) -> Floats:
-        return np.vstack(list(self._curves_in_blocks(columns, points)))
 
     def mean(self, columns: Columns, points: Floats) -> Floats:
         totals = []
         for part in blocks(len(points), 1, _POINTS_AT_ONCE):
-            sums = [curves.sum(axis=0) for curves in self._curves_in_blocks(columns, points[part])]
-            totals.append(np.sum(sums, axis=0))
+            in_blocks = self._curves_in_blocks(columns, points[part])
+            totals.append(np.sum([curves.sum(axis=0) for _, curves in in_blocks], axis=0))
         return np.hstack(totals) / len(self.background)
 
     def band(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Band:
@@ -216,15 +202,9 @@ class _WarpedAverage(Average):
         lower, upper = np.hstack(edges)
         return np.minimum(lower, mean), np.maximum(upper, mean)
 
-    def _curves_in_blocks(self, columns: Columns, points: Floats) -> Iterator[Floats]:
-        """Yield the background rows' own curves, a block of rows at a time."""
-        process = self._process
-        at_points = process.kernel.correlation_of_points(columns, points, process.inducing)
-        weighted = (at_points * process.weights).T
-        for part in blocks(len(self.background), max(weighted.shape), _LATENTS_AT_ONCE):
-            z = self._with_inducing.without(columns, part) @ weighted
-            z += self._prior_mean(self.background[part], columns, points)
-            yield self._model.link(z)
+    def _curves_in_blocks(self, columns: Columns, points: Floats) -> Iterator[tuple[slice, Floats]]:
+        for part, z in super()._curves_in_blocks(columns, points):
+            yield part, self._model.link(z)
 
     def _edges(self, spec: BandSpec, columns: Columns, points: Floats, mean: Floats) -> Floats:
         """Return the band's edges, shape (2, G).
@@ -233,7 +213,7 @@ class _WarpedAverage(Average):
         latent curve.
         """
         model = self._model
-        process = self._process
+        process = self._posterior
         at_sample = self._sample_with_inducing.without(columns)
         at_points = process.kernel.correlation_of_points(columns, points, process.inducing)
         z = at_sample @ (at_points * process.weights).T
@@ -242,7 +222,7 @@ class _WarpedAverage(Average):
         if spec.kind == "posterior":
             variance = self._variance_of_weighted_mean(columns, z, at_sample, at_points)
         else:
-            variance = process.average_over(self.background).variance(spec, columns, points)
+            variance = self.variance(spec, columns, points)
         variance = model.inflation * variance
         if model.extra_term is not None:
             variance += model.extra_term.average_over(self.background).variance(
@@ -266,8 +246,8 @@ class _WarpedAverage(Average):
         weights = self._model.link.slope(z) + 1e-300  # equal, where the link is level at all rows
         weights /= weights.sum(axis=0)
         prior = ((self._sample_with_itself.without(columns) @ weights) * weights).sum(axis=0)
-        parts = self._process.variance_parts(at_points * (weights.T @ at_sample))
-        return self._process.kernel.outputscale * parts.remaining(prior)
+        parts = self._posterior.variance_parts(at_points * (weights.T @ at_sample))
+        return self._posterior.kernel.outputscale * parts.remaining(prior)
 
     def _recentre(self, sample_edges: Floats, sample_mean: Floats, mean: Floats) -> Floats:
         """Move a band from around the sample's mean to around that of the whole background.
@@ -282,32 +262,7 @@ class _WarpedAverage(Average):
 
     def _prior_mean(self, x: Floats, columns: Columns, points: Floats) -> Floats | float:
         """Return the latent curves of `x` without the kernel's part: μ plus any extra term."""
-        level = self._process.kernel.mean
+        level = self._posterior.kernel.mean
         if self._model.extra_term is None:
             return level
         return level + self._model.extra_term.average_over(x).individual(columns, points)
-
-
-class _Correlations:
-    """The correlations of the rows of `a` with `b`, less some columns.
-
-    If it is small enough, the product over all columns is kept, and the set ones are divided out.
-    """
-
-    def __init__(self, kernel: Kernel, a: Floats, b: Floats) -> None:
-        self._kernel = kernel
-        self._a = a
-        self._b = b
-        self._whole: Floats | None = None
-
-    def without(self, columns: Columns, part: slice = slice(None)) -> Floats:
-        """Return c_C(a[part], b), where C is all but these columns."""
-        kernel = self._kernel
-        a = self._a[part]
-        b = self._b
-        if len(self._a) * len(b) > _MOST_KEPT_CORRELATIONS:
-            return kernel.correlation(a, b, set(kernel.active).difference(columns))
-        if self._whole is None:
-            self._whole = kernel.correlation(self._a, b)
-        factors = (kernel.factor(column, a[:, column], b[:, column]) for column in columns)
-        return self._whole[part] / math.prod(factors)
