@@ -35,7 +35,7 @@ from optuna_pdp._analysis.model import (
 )
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space
-from optuna_pdp._surrogates.base import Anova, Columns
+from optuna_pdp._surrogates.base import Columns
 from optuna_pdp._utils.arrays import Floats, has_columns, sample_indices
 from optuna_pdp._utils.checks import check_option
 from optuna_pdp._utils.messages import GIVE_DIRECTION
@@ -289,7 +289,7 @@ class Sobol:
         self._dataset = model.dataset
         self._share_by_pair: dict[tuple[int, int], float] = {}
         with single_blas_thread():
-            self._anova = _anova_of(model)
+            self._anova = SampledAnova(model)
             self._variance, first, total = self._anova.effects()
         n_parameters = len(model.space.parameters)  # Other inputs may follow them.
         self.total = self._as_shares(total[:n_parameters])
@@ -362,14 +362,6 @@ class Sobol:
         if self._variance > 0:
             return np.clip(variances / self._variance, 0, 1)
         return np.zeros_like(variances)
-
-
-def _anova_of(model: TargetModel) -> Anova:
-    """Return the split of the prediction's variance: exact where that is possible, else sampled."""
-    space = model.space
-    if model.surrogate.has_exact_anova and _has_independent_parameters(space):
-        return model.surrogate.anova([parameter.quadrature() for parameter in space.parameters])
-    return SampledAnova(model)
 
 
 class SampledAnova:

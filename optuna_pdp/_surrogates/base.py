@@ -76,7 +76,6 @@ class Surrogate(abc.ABC):
 
     has_variance = False  # `variance`, `run_variance` and `interval` work
     has_covariance = False  # `gaussian_process` works, and the draws can compare two settings
-    has_exact_anova = False  # `anova` works
     # The nats by which the model beats one that knows no parameter, where it can tell.
     evidence: float | None = None
 
@@ -129,13 +128,6 @@ class Surrogate(abc.ABC):
         """Return ARD's θ = 1/ℓ² for each column, with ℓ in units of the column's range."""
         raise NotImplementedError
 
-    def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
-        """Decompose the mean's variance exactly, given each column's nodes and their weights.
-
-        The columns are taken as independent.
-        """
-        raise NotImplementedError
-
     def predict_mixed(self, a: Floats, b: Floats, column_sets: Sequence[Columns]) -> Floats:
         """Predict at `a` with some columns taken from `b`, once for each set; shape (sets, n)."""
         predictions = []
@@ -162,16 +154,6 @@ class Draws(Protocol):
         If `x` is several copies of `base`, one after another, with few columns changed, then
         passing `base` makes the cost independent of the number of columns.
         """
-
-
-class Anova(Protocol):
-    """A function's variance, split by the columns that cause it, in any one unit."""
-
-    def effects(self) -> tuple[float, Floats, Floats]:
-        """Return the whole variance, and each column's first-order and total part of it."""
-
-    def pairs(self, pairs: Sequence[tuple[int, int]]) -> Floats:
-        """Return, for each pair of columns, the variance that only the two together explain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -329,7 +311,6 @@ class Marginal(Surrogate):
         self.evidence = inner.evidence
         self.has_variance = inner.has_variance
         self.has_covariance = inner.has_covariance
-        self.has_exact_anova = inner.has_exact_anova and self._n_contexts == 1
 
     @property
     def _n_contexts(self) -> int:
@@ -402,10 +383,6 @@ class Marginal(Surrogate):
     def relevance(self) -> Floats:
         n_context_columns = self.fixed_features.shape[1]
         return self.inner.relevance()[:-n_context_columns]
-
-    def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
-        single_nodes = [(node, np.ones(1)) for node in self.fixed_features.T]
-        return self.inner.anova([*quadratures, *single_nodes])
 
     def average_over(self, background: Floats) -> Average:
         return _MarginalAverage(self, background)

@@ -1,7 +1,7 @@
-"""The posterior of a sparse process: its predictions, averages, ANOVA and draws.
+"""The posterior of a sparse process: its predictions, averages and draws.
 
 The kernel is a product, c((v, x_C), z) = c_S(v, z) · c_C(x_C, z). So an average over rows needs
-only an average of c_C, and an integral over the space is a product of one-dimensional ones.
+only an average of c_C.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optuna_pdp._surrogates.base import Anova, Average, Columns, Draws, Surrogate
+from optuna_pdp._surrogates.base import Average, Columns, Draws, Surrogate
 from optuna_pdp._surrogates.gp.kernel import Kernel
 from optuna_pdp._surrogates.gp.likelihood import (
     JITTER,
@@ -50,7 +50,6 @@ class Posterior(Surrogate):
 
     has_variance = True
     has_covariance = True
-    has_exact_anova = True
 
     def __init__(
         self,
@@ -122,9 +121,6 @@ class Posterior(Surrogate):
 
     def relevance(self) -> Floats:
         return self.kernel.relevance
-
-    def anova(self, quadratures: Sequence[tuple[Floats, Floats]]) -> Anova:
-        return _ExactAnova(self, quadratures)
 
     def predict_mixed(self, a: Floats, b: Floats, column_sets: Sequence[Columns]) -> Floats:
         """Predict at `a` with some columns taken from `b`, once for each set; shape (sets, n).
@@ -351,63 +347,6 @@ class _Correlations:
                 sums[column] += (whole / factor).sum(axis=0)
         sums[kernel.inverse_lengthscales == 0] = sum_of_whole
         return sums / len(a)
-
-
-# The exact ANOVA
-
-
-class _ExactAnova:
-    """The variance of a posterior's mean by source, exactly, for independent inputs.
-
-    The mean is Σ_m w_m Π_d c_d(x_d, z_m), so every term is a product of one-dimensional integrals.
-    """
-
-    def __init__(self, posterior: Posterior, quadratures: Sequence[tuple[Floats, Floats]]) -> None:
-        """Integrate each column's factor, given that column's nodes and their weights."""
-        kernel = posterior.kernel
-        self._n_columns = len(quadratures)
-        # By column, the factor's relative deviations from its mean; shape (nodes, M). They are
-        # centred before they are multiplied, since the weights are large and cancel each other.
-        self._deviations: dict[int, Floats] = {}
-        means = []
-        for column in kernel.active:
-            nodes, masses = quadratures[column]
-            factor = kernel.factor(column, nodes, posterior.inducing[:, column])
-            mean = masses @ factor
-            means.append(mean)
-            self._deviations[column] = np.sqrt(masses)[:, None] * (factor - mean) / mean
-        self._weights = posterior.weights * np.prod(means, axis=0)
-
-    def effects(self) -> tuple[float, Floats, Floats]:
-        """Return the whole variance, and each column's first-order and total part of it."""
-        weights = self._weights
-        excess = np.zeros((len(weights), len(weights)))  # Π_d (1 + covariance_d) - 1
-        for column in self._deviations:
-            excess += self._covariance(column) * (1 + excess)
-
-        first_order = np.zeros(self._n_columns)
-        total = np.zeros(self._n_columns)
-        for column, deviations in self._deviations.items():
-            covariance = self._covariance(column)
-            of_others = (1 + excess) / np.maximum(1 + covariance, 1e-12)
-            first_order[column] = np.sum((deviations @ weights) ** 2)
-            total[column] = weights @ (covariance * of_others) @ weights
-        return float(weights @ excess @ weights), first_order, total
-
-    def pairs(self, pairs: Sequence[tuple[int, int]]) -> Floats:
-        """Return, for each pair of columns, the variance that only the two together explain."""
-        return np.array([self._interaction(first, second) for first, second in pairs])
-
-    def _interaction(self, first: int, second: int) -> float:
-        """Return the variance that only these two columns together explain."""
-        if first not in self._deviations or second not in self._deviations:
-            return 0.0
-        on_grid = (self._deviations[first] * self._weights) @ self._deviations[second].T
-        return float(np.sum(on_grid**2))
-
-    def _covariance(self, column: int) -> Floats:
-        """Return the relative covariances of a column's M factors, shape (M, M)."""
-        return self._deviations[column].T @ self._deviations[column]
 
 
 # Draws
