@@ -396,7 +396,7 @@ class _GridLine(NamedTuple):
 
 
 def _spare_feasible_trials(dataset: Dataset, grid: Grid, margin: Floats) -> Floats:
-    """Return a surface's margin, lowered around each feasible trial that its region would cover.
+    """Return a grid's margin, lowered around each feasible trial that its region would cover.
 
     A feasible trial proves its point feasible, whatever a model on a coarse grid says.
     """
@@ -407,13 +407,14 @@ def _spare_feasible_trials(dataset: Dataset, grid: Grid, margin: Floats) -> Floa
         for column, positions in zip(grid.columns, grid.positions, strict=True)
     ]
 
-    # Interpolate the margin at each trial, from the four corners around it.
+    # Interpolate the margin at each trial, from the corners of the cell around it.
     corners = []
     weighted_margins = []
-    for x_line, y_line in itertools.product(*lines_by_axis):
-        corner = (x_line.indices, y_line.indices)
+    for lines in itertools.product(*lines_by_axis):
+        corner = tuple(line.indices for line in lines)
         corners.append(corner)
-        weighted_margins.append(x_line.weights * y_line.weights * margin[corner])
+        weights = np.prod([line.weights for line in lines], axis=0)
+        weighted_margins.append(weights * margin[corner])
     margin_at_trials = np.nansum(weighted_margins, axis=0)
 
     cuts = np.zeros(margin.shape)

@@ -106,3 +106,10 @@ def test_a_limit_on_a_count_is_no_flag_and_the_recommendation_goes_up_to_it(seed
 
     chosen = optuna_pdp.fit(studies.run(objective, 70, seed=seed)).recommend()
     assert chosen.params == pytest.approx({"x": 0, "y": 0, "size": 9}, abs=0.05)
+
+
+@pytest.mark.parametrize("average_over", ["trials", "space", "best"])
+def test_a_good_range_along_an_averaged_curve_ends_at_the_constraint(average_over):
+    model = optuna_pdp.fit(studies.constrained(), target="cost", tolerance=0.1)
+    good = model.good_ranges(average_over=average_over)["x"]
+    assert (good.low, good.high) == pytest.approx((0.4, 0.5), abs=0.03)
