@@ -78,7 +78,7 @@ def background_of(target: PreparedTarget, average_over: AverageOver, seed: int) 
         return Background("averaged over the whole search space, uniformly", imputed_rows, None)
 
     if average_over == "best":
-        dataset_rows = _best_tenth(target)
+        dataset_rows = best_tenth(target)
         description = f"averaged over the best {counted(len(dataset_rows), 'trial')}"
     else:
         dataset_rows = dataset.best_to_worst
@@ -152,7 +152,7 @@ def check_has_best(target: PreparedTarget, problem: str) -> None:
     raise InputError(f"{problem}: {reason}.", GIVE_DIRECTION)
 
 
-def _best_tenth(target: PreparedTarget) -> Ints:
+def best_tenth(target: PreparedTarget) -> Ints:
     """Return the dataset rows of the best feasible trials: a tenth of all trials, rounded up."""
     check_has_best(target, "There is no best tenth to average over")
     return target.best_first()[: math.ceil(len(target.values) / 10)]

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from optuna_pdp._analysis.background import (
+    best_tenth,
     impute_inactive,
     mask_irregular,
     possible_rows,
@@ -143,11 +144,10 @@ def _uniform_fractions(model: TargetModel) -> Floats:
 
 
 def _best_fractions(model: TargetModel) -> Floats:
-    """Return the best tenth of the trials, rounded down, or a sample of it, as fractions."""
+    """Return the best tenth of the trials, or a sample of it, as fractions."""
     dataset = model.dataset
     seed = model.options.seed
-    n_best = max(len(dataset.rows) // 10, 1)
-    best = model.target.best_first()[:n_best]
+    best = best_tenth(model.target)
     dataset_rows = best[sample_indices(len(best), _MOST_BEST_ROWS, seed)]
     imputed_rows = impute_inactive(dataset, dataset.rows[dataset_rows], seed)
     return dataset.space.to_fractions(imputed_rows)
