@@ -173,11 +173,11 @@ class ArdImportanceEvaluator(_Evaluator):
 
 
 class SobolImportanceEvaluator(_Evaluator):
-    """An importance evaluator for Optuna that gives each parameter's total Sobol index.
+    """An importance evaluator for Optuna that measures how much each parameter moves the target.
 
-    That is the share of the prediction's variance that the parameter causes, alone or with others.
-    Normalised, as Optuna does by default, it is :meth:`StudyModel.importances`. It warns if the fit
-    is poor, and of whatever changed the values, such as capping.
+    Normalised, as Optuna does by default, its scores are :meth:`StudyModel.importances`. Otherwise
+    they are scaled to the sum of the total Sobol indices, which exceeds 1 where parameters
+    interact. It warns if the fit is poor, and of whatever changed the values, such as capping.
 
     Args:
         among: ``"space"`` asks what matters anywhere in the search space. ``"best"`` asks what

@@ -27,7 +27,7 @@ from plotly.offline import get_plotlyjs
 
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._analysis.background import why_no_best
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.importance import ranked_pairs, shares_in_space
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._data.trials import Trials
@@ -263,10 +263,10 @@ def _views_of_model(model: TargetModel, is_first: bool) -> Iterator[tuple[str, s
 
 def _pairs_to_draw(model: TargetModel) -> list[tuple[str, str]]:
     """Return the names of the most important pairs of parameters, of which both matter."""
-    sobol = sobol_of(model)
+    shares = shares_in_space(model).values
     names = model.space.names
     important_pairs = (
-        pair for pair in sobol.ranked_pairs() if sobol.total[list(pair)].min() >= _LEAST_SHARE
+        pair for pair in ranked_pairs(model) if shares[list(pair)].min() >= _LEAST_SHARE
     )
     column_pairs = itertools.islice(important_pairs, _MOST_SURFACES)
     name_pairs = [(names[first], names[second]) for first, second in column_pairs]

@@ -376,10 +376,11 @@ class StudyModel:
     def importances(self, *, among: Literal["space", "best"] = "space") -> dict[str, Estimate]:
         """Return each parameter's share of the target's variation. Warns if the fit is poor.
 
+        Every figure and summary ranks the parameters by these.
+
         Args:
-            among: ``"space"`` asks what matters anywhere in the search space, which gives the
-                normalised total Sobol index. ``"best"`` asks what still matters when one
-                parameter of the best tenth of the trials is changed.
+            among: ``"space"`` asks what matters anywhere in the search space. ``"best"`` asks what
+                still matters when one parameter of the best tenth of the trials is changed.
 
         Returns:
             The shares by name, each with its 95% interval, the largest first. The values sum to 1.
@@ -423,7 +424,10 @@ class StudyModel:
         return scores_by_name(self._target_model.space, ard_shares(self._target_model))
 
     def sobol_indices(self) -> SobolIndices:
-        """Return the shares of the surrogate's variance over the space. Every surrogate has them.
+        """Return the Sobol indices of the mean prediction. Every surrogate has them.
+
+        They differ from :meth:`importances`, which sum to 1 and also count the effects that the
+        model is unsure of.
 
         Returns:
             The first-order and the total index of each parameter, and the index of each pair.

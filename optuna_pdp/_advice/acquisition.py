@@ -31,7 +31,7 @@ from optuna_pdp._analysis.feasibility import (
     LEAST_CHANCE_TO_TRY,
     outcome_constraints,
 )
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.importance import ranked_columns, shares_in_space
 from optuna_pdp._analysis.model import N_DRAWS, TargetModel
 from optuna_pdp._analysis.related import is_objective, objective_model, outcome_model
 from optuna_pdp._analysis.requirements import results_by_key
@@ -212,10 +212,9 @@ def _promising_candidates(
 
 
 def _important_columns(model: TargetModel) -> list[int]:
-    """Return the columns that vary, and whose total Sobol index is not negligible."""
-    total_indices = sobol_of(model).total
-    least_index = _LEAST_SHARE * total_indices.sum()
-    return [column for column in model.space.varying if total_indices[column] >= least_index]
+    """Return the columns that vary, and whose importance is not negligible."""
+    shares = shares_in_space(model).values
+    return [column for column in model.space.varying if shares[column] >= _LEAST_SHARE]
 
 
 def _greedy_batch(losses: Floats, loss_to_beat: Floats, codes: Floats, count: int) -> list[int]:
@@ -375,7 +374,7 @@ def _curve_grids(model: TargetModel) -> dict[int, Floats]:
     """Return the codes along each curve that is to be sharpened, by column."""
     columns = model.space.varying
     if len(columns) > _MOST_CURVES:
-        columns = sobol_of(model).ranked_columns()[:_MOST_CURVES]
+        columns = ranked_columns(model)[:_MOST_CURVES]
     grids = {}
     for column in columns:
         parameter = model.space.parameters[column]

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optuna_pdp._analysis.background import background_of
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.importance import ranked_columns, shares_in_space
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import (
     AbsentError,
@@ -179,7 +179,7 @@ def _judge(model: TargetModel) -> Verdict:
     )
     judged_columns = model.space.varying
     if len(judged_columns) > _MOST_JUDGED_CURVES:
-        judged_columns = sobol_of(model).ranked_columns()[:_MOST_JUDGED_CURVES]
+        judged_columns = ranked_columns(model)[:_MOST_JUDGED_CURVES]
 
     has_poor_r2 = verdict.r2 is not None and verdict.r2 < POOR_R2
     if verdict.is_trusted and has_poor_r2 and not verdict.is_probability:
@@ -303,11 +303,11 @@ def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
         yield RANDOM_FAILURES(count=n_failed, score=verdict.describe_score())
         return
 
-    sobol = sobol_of(failure_model)
-    least_share = _LEAST_CAUSE * sobol.total.max()
+    shares = shares_in_space(failure_model).values
+    least_share = _LEAST_CAUSE * shares.max()
     names = failure_model.space.names
     causes = [
-        names[column] for column in sobol.ranked_columns() if sobol.total[column] >= least_share
+        names[column] for column in ranked_columns(failure_model) if shares[column] >= least_share
     ]
     yield CAUSED_FAILURES(count=n_failed, names=causes, score=verdict.describe_score())
 

@@ -4,7 +4,7 @@
   the variance along a parameter's range, averaged over some settings, as a share of the sum over
   all parameters. The interval comes from asking each draw of the posterior.
 - `sobol_of` gives the Sobol indices of the mean prediction, for parameters and for pairs. Every
-  surrogate has them.
+  surrogate has them. They leave out what the model is unsure of, so they are other numbers.
 - `ard_shares` reads a Gaussian process's length scales. That tells how quickly the prediction
   bends along a parameter, and not how far it moves.
 """
@@ -77,6 +77,11 @@ class Shares:
         """Each column's mean importance."""
         return self.by_draw.mean(axis=0)
 
+    @property
+    def has_intervals(self) -> bool:
+        """False where Sobol indices stand in for the draws."""
+        return len(self.by_draw) > 1
+
     def estimate_of(self, columns: Sequence[int]) -> Estimate:
         """Return the importance of these columns together, with its interval."""
         sums = np.minimum(self.by_draw[:, list(columns)].sum(axis=1), 1.0)
@@ -103,6 +108,32 @@ def shares_of(model: TargetModel, among: str) -> Shares:
             remedy = None if model.dataset.direction else GIVE_DIRECTION
             raise NoAnswerError(f"No importances among the best trials: {reason}.", remedy)
     return _compute_shares(model, among)
+
+
+def shares_in_space(model: TargetModel) -> Shares:
+    """Return the importances over the whole space, for any model. Every ranking goes by them.
+
+    Where the draws cannot tell, the normalised total Sobol indices stand in, with no interval.
+    """
+    try:
+        return shares_of(model, "space")
+    except NoAnswerError:
+        total_indices = sobol_of(model).total
+        return Shares(total_indices[None] / (total_indices.sum() or 1.0))
+
+
+def ranked_columns(model: TargetModel) -> list[int]:
+    """Return the columns that vary, the most important first."""
+    order = np.argsort(-shares_in_space(model).values, kind="stable").tolist()
+    return [column for column in order if model.space.parameters[column].varies]
+
+
+def ranked_pairs(model: TargetModel) -> Iterator[tuple[int, int]]:
+    """Return the pairs of columns that some trial has, the most important first."""
+    shares = shares_in_space(model).values.tolist()
+    pairs = itertools.combinations(ranked_columns(model), 2)
+    ranked = sorted(pairs, key=lambda pair: -shares[pair[0]] - shares[pair[1]])
+    return (pair for pair in ranked if has_columns(model.dataset.rows, pair).any())
 
 
 @cached
@@ -305,21 +336,6 @@ class Sobol:
             self._share_by_pair.update(zip(new_pairs, shares.tolist(), strict=True))
         return [self._share_by_pair[pair] for pair in sorted_pairs]
 
-    def ranked_columns(self) -> list[int]:
-        """Return the columns that vary, largest total index first.
-
-        ARD would not do for this, since it puts a straight line last.
-        """
-        order = np.argsort(-self.total, kind="stable").tolist()
-        return [column for column in order if self._dataset.space.parameters[column].varies]
-
-    def ranked_pairs(self) -> Iterator[tuple[int, int]]:
-        """Return the pairs that some trial has, those with the largest total indices first."""
-        total = self.total.tolist()
-        pairs = itertools.combinations(self.ranked_columns(), 2)
-        ranked = sorted(pairs, key=lambda pair: -total[pair[0]] - total[pair[1]])
-        return (pair for pair in ranked if self._occur_together(pair))
-
     def pair_matrix(self, columns: Sequence[int]) -> Floats:
         """Return the shares of all pairs of these columns, as a symmetric matrix.
 
@@ -328,7 +344,7 @@ class Sobol:
         pair_by_cell = {}
         for i, j in itertools.combinations(range(len(columns)), 2):
             pair = (columns[i], columns[j])
-            if self._occur_together(pair):
+            if has_columns(self._dataset.rows, pair).any():
                 pair_by_cell[i, j] = pair
         matrix = np.full((len(columns), len(columns)), np.nan)
         for (i, j), share in zip(pair_by_cell, self.pairs(pair_by_cell.values()), strict=True):
@@ -353,9 +369,6 @@ class Sobol:
             total=total,
             pairs=_ByPair(largest_first(column_pairs, shares)),
         )
-
-    def _occur_together(self, pair: tuple[int, int]) -> bool:
-        return bool(has_columns(self._dataset.rows, pair).any())
 
     def _as_shares(self, variances: Floats) -> Floats:
         """Return these parts of the variance as shares of it, or zeros if nothing varies."""

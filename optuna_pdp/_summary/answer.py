@@ -24,7 +24,7 @@ from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.recommendation import Recommendation, RecommendationDetails
 from optuna_pdp._analysis.diagnostics import note_on_harmful_option
 from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_TRY
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._analysis.reruns import observed_means, persistence, setting_ids
@@ -254,7 +254,7 @@ def _equally_good_choice(advisor: Advisor, details: RecommendationDetails) -> st
     ranked = advisor.qualifying_trials()
     as_good = ranked[np.abs(means[ranked] - value_to_match) <= details.tolerance]
 
-    for column in sobol_of(model).ranked_columns():
+    for column in ranked_columns(model):
         parameter = dataset.space.parameters[column]
         if not (isinstance(parameter, Categorical) and parameter.name in recommendation.leeway):
             continue

@@ -21,7 +21,12 @@ from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.pareto import knee_of, pareto_front
 from optuna_pdp._advice.recommendation import RecommendationDetails
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
-from optuna_pdp._analysis.importance import AMONG_OPTIONS, Shares, shares_of, sobol_of
+from optuna_pdp._analysis.importance import (
+    AMONG_OPTIONS,
+    Shares,
+    shares_in_space,
+    shares_of,
+)
 from optuna_pdp._analysis.model import Estimate, NoAnswerError, TargetModel
 from optuna_pdp._analysis.reruns import predict_new_run
 from optuna_pdp._data.space import Space
@@ -105,7 +110,7 @@ class ParameterTable:
         for shares in self.shares.values():
             share = shares.estimate_of(columns)
             cell = share_label(share.value)
-            if _has_intervals(shares) and share.upper >= _LEAST_SHOWN_SHARE:
+            if shares.has_intervals and share.upper >= _LEAST_SHOWN_SHARE:
                 cell += f" ({100 * share.lower:.0f}–{100 * share.upper:.0f})"
             cells.append(cell)
         return cells
@@ -116,7 +121,7 @@ class ParameterTable:
             return ()
         tolerance = self.details.tolerance
         legend = f"One change within its range costs under the tolerance, {tolerance:.2g}."
-        if _has_intervals(self.shares["space"]):
+        if self.shares["space"].has_intervals:
             legend += " Brackets are 95% intervals."
         is_untried = self.details.recommendation.trial_number is None
         if hides_parameters and is_untried:  # No trial has the hidden values to look up.
@@ -149,14 +154,7 @@ def _shares_by_kind(model: TargetModel, kinds: Sequence[str] = AMONG_OPTIONS) ->
     for kind in kinds:
         with contextlib.suppress(NoAnswerError):
             shares_by_kind[kind] = shares_of(model, kind)
-    if "space" in shares_by_kind:
-        return shares_by_kind
-    total_indices = sobol_of(model).total
-    return {"space": Shares(total_indices[None] / (total_indices.sum() or 1.0))}
-
-
-def _has_intervals(shares: Shares) -> bool:
-    return len(shares.by_draw) > 1
+    return {"space": shares_in_space(model)} | shares_by_kind
 
 
 def _ranked_columns(space: Space, importances: Sequence[Floats]) -> list[int]:

@@ -12,6 +12,8 @@ from optuna_pdp._analysis.importance import (
     AMONG_OPTIONS,
     MOST_PAIRED_PARAMETERS,
     ard_shares,
+    ranked_columns,
+    shares_in_space,
     shares_of,
     sobol_of,
 )
@@ -56,7 +58,7 @@ def importance_record(model: TargetModel, options: ViewOptions) -> Record:
 
     remarks: list[str | Note] = []
     # The Sobol indices stand in where the model cannot give shares with intervals.
-    shares = {"space": _without_interval(total_sobol / (total_sobol.sum() or 1.0))}
+    shares = {"space": _without_interval(shares_in_space(model).values)}
     try:
         for among in AMONG_OPTIONS:
             shares[among] = _shares_with_interval(model, among)
@@ -126,7 +128,7 @@ def interactions_record(model: TargetModel, options: ViewOptions) -> Record:
 def model_record(model: TargetModel, options: ViewOptions) -> ModelRecord:
     """Return what the page needs to know of a model, to state its verdict and fill its controls."""
     dataset = model.dataset
-    ranked_names = [model.space.names[column] for column in sobol_of(model).ranked_columns()]
+    ranked_names = [model.space.names[column] for column in ranked_columns(model)]
     params = tuple(dict.fromkeys(ranked_names))
     best_first = model.target.best_first()
     notable_row = best_first[0] if len(best_first) else 0

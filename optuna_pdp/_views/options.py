@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from optuna_pdp._advice.compare import SettingLike
 from optuna_pdp._analysis.background import AverageOver
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS, Requirements
 from optuna_pdp._data.space import Space
@@ -62,7 +62,7 @@ def select_columns(
     by name, so that each keeps its place. Of too many, the `most` important are kept. A parameter
     that does not vary is never shown.
     """
-    ranked = sobol_of(model).ranked_columns()
+    ranked = ranked_columns(model)
     if names is not None:
         name_of_column = model.space.names
         wanted = [column for name in names for column in ranked if name_of_column[column] == name]

@@ -20,7 +20,7 @@ from optuna_pdp._advice.ranges import GoodRange
 from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.feasibility import OutcomeConstraint, log_offset_of, outcome_constraints
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel, estimate_from_samples
 from optuna_pdp._analysis.related import objective_model, outcome_model
 from optuna_pdp._analysis.reruns import predict_new_run
@@ -454,7 +454,7 @@ def _column_order(model: TargetModel) -> list[int]:
         ordered.append(column)
 
     leading_columns, _ = select_columns(model, None, _MOST_COLUMNS)
-    for column in leading_columns + sobol_of(model).ranked_columns():
+    for column in leading_columns + ranked_columns(model):
         place(column)
     return ordered
 

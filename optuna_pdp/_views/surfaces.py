@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from optuna_pdp._advice.profiles import averager_of
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.importance import ranked_pairs
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import (
     AbsentError,
@@ -148,7 +148,7 @@ def _most_important_dependence(
     model: TargetModel, averager: Averager, n_grid: int | None
 ) -> DependenceOnGrid | None:
     """Compute the surface of the most important pair that has one. None if no pair has."""
-    for columns in sobol_of(model).ranked_pairs():
+    for columns in ranked_pairs(model):
         with contextlib.suppress(AbsentError):
             return partial_dependence(averager, Grid.of(model, columns, n_grid))
     return None

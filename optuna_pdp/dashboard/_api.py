@@ -22,7 +22,7 @@ from typing import NamedTuple
 from optuna.storages import BaseStorage
 
 from optuna_pdp._analysis.diagnostics import is_checked, notes_of
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import MOST_ADVICE_CACHES, TargetModel, fit_study
 from optuna_pdp._analysis.partial_dependence import AbsentError
 from optuna_pdp._data.dataset import NoTrialsError
@@ -130,7 +130,7 @@ class Api:
             model = fit_study(version.snapshot, query.fit_options, target).only_model()
             job.n_bytes = _estimated_bytes(model)
             job.stage = "Ranking the parameters"
-            sobol_of(model)  # The model keeps the ranking.
+            ranked_columns(model)  # The model keeps the ranking.
             return model
 
         key = (version.study_id, version.lineage, query.target_key, query.fit_options)

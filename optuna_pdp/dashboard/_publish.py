@@ -27,7 +27,7 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._analysis.feasibility import outcome_constraints
-from optuna_pdp._analysis.importance import sobol_of
+from optuna_pdp._analysis.importance import ranked_columns, ranked_pairs
 from optuna_pdp._analysis.model import TargetModel, fit_study
 from optuna_pdp._analysis.training import FEWEST_TRIALS
 from optuna_pdp._data.parameters import Categorical
@@ -191,7 +191,7 @@ def _curves_card(model: TargetModel) -> Figure:
     if _panel_height(card) >= _LEAST_PANEL_HEIGHT:
         return card
     n_panels = _PANELS_IN_ONE_ROW
-    if _has_long_choices(model, sobol_of(model).ranked_columns()[:n_panels]):
+    if _has_long_choices(model, ranked_columns(model)[:n_panels]):
         n_panels -= 1
     options = replace(_CARD_OPTIONS, most_panels=n_panels)
     return _draw_card("curves", model, options, n_cols=n_panels)
@@ -202,7 +202,7 @@ def _surface_card(model: TargetModel) -> Figure:
 
     A 3D scene shows neither what is ruled out nor long labels.
     """
-    pair = next(sobol_of(model).ranked_pairs(), ())
+    pair = next(ranked_pairs(model), ())
     needs_contour = outcome_constraints(model) or _has_long_choices(model, pair)
     kind = "contour" if needs_contour else "surface"
     return _draw_card("surface", model, replace(_CARD_OPTIONS, kind=kind))

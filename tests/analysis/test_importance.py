@@ -5,6 +5,7 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._analysis.importance import _best_fractions
 from tests import studies
 
 EVALUATORS = [optuna_pdp.ArdImportanceEvaluator, optuna_pdp.SobolImportanceEvaluator]
@@ -103,3 +104,25 @@ def test_several_objectives_average_their_normalised_scores(kind):
 
     study = studies.run(objective, 40, directions=["minimize"] * 2)
     assert kind().evaluate(study) == pytest.approx({"a": 0.5, "b": 0.5}, abs=0.01)
+
+
+def test_curves_and_bars_come_in_the_order_of_the_importances():
+    """With few trials the draws disagree with their mean, whose Sobol indices rank otherwise."""
+    n_ranked_otherwise = 0
+    for seed in range(4):
+        study = studies.of_function(lambda a, *_: 3 * a, "abcde", 15, noise=0.3, seed=seed)
+        model = optuna_pdp.fit(study)
+        ranking = list(model.importances())
+        bars = optuna_pdp.plot_ard_importances(model).layout.yaxis.ticktext
+        assert studies.x_titles(optuna_pdp.plot_pdp(model)) == ranking
+        assert list(reversed(bars)) == ranking
+        n_ranked_otherwise += list(model.sobol_indices().total) != ranking
+    assert n_ranked_otherwise > 0
+
+
+def test_curves_and_importances_mean_the_same_best_tenth():
+    """Of eleven trials that is two."""
+    study = studies.of_function(lambda x, y: x + y, "xy", 11)
+    model = optuna_pdp.fit(study)
+    assert model.partial_dependence("x", average_over="best").n_trials == 2
+    assert len(_best_fractions(model._target_model)) == 2
