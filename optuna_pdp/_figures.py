@@ -11,7 +11,7 @@ Then come four steps. `prepare_plot` takes the first three, for both back ends:
 4. Draw the records, which needs neither the model nor the study. `_draw_with_plotly` does that.
 
 `prepare_plot` returns a `Plot`: a title, one record for each target, and the two options of the
-layout, `caption` and `n_cols`. To follow `plot_pdp`, read it and the function after it. The other
+layout, `caption` and `n_cols`. So reading `plot_pdp` and `_draw_with_plotly` is enough. The other
 plots differ only in their view.
 """
 
@@ -133,8 +133,8 @@ def _draw_with_plotly(plot: Plot) -> Figure:
     """Draw the plot's records as one figure, each below the one before."""
     from plotly.graph_objects import Figure
 
-    # `draw` picks a function by each record's type, and returns the figure as a plain dict. That
-    #    of curves is `curves_section` in `_plotly/curves.py`. A `Medium` says how to lay it out.
+    # `draw` hands each `CurvesRecord` to `curves_section` in `_plotly/curves.py`, and any other
+    # record to its own function. It returns a plain dict. A `Medium` says how to lay it out.
     medium = Medium(caption=plot.caption, n_cols=plot.n_cols)
     return Figure(draw(plot.title, plot.records, medium))
 

@@ -31,9 +31,8 @@ from optuna_pdp._data.targets import Response
 from optuna_pdp._utils.arrays import Floats, Ints, has_columns, sample_indices
 from optuna_pdp._utils.runtime import cached
 
-LEAST_CHANCE_TO_RECOMMEND = (
-    0.95  # the chance of passing that a setting needs before a user relies on it
-)
+# the chance of passing that a setting needs before a user relies on it
+LEAST_CHANCE_TO_RECOMMEND = 0.95
 LEAST_CHANCE_TO_TRY = 0.5  # the chance of passing that makes a setting worth a trial
 
 _UNLIKELY = (-np.inf, 0.5)  # the range that the probability of a bad outcome must stay in

@@ -5,13 +5,22 @@
 1. A `Snapshot` fixes the study's trials at one moment, and `Trials` holds them as arrays.
 2. A `Dataset` is the part of those trials in which one *target* has a value. A target is what is
    modelled: an objective, a constraint, a user attribute, or a function of the trial.
-3. A `PreparedTarget` has those values as they are learnt: freed of any drift over time, on a
-   suitable scale, and with diverged runs capped.
-4. A `Surrogate` is the regression model that learns them, arrays in and arrays out.
+3. A `PreparedTarget` has those values as they are learnt: freed of any drift over time, and with
+   diverged runs capped. Its `scale` is logarithmic on request, or if the values span orders of
+   magnitude.
+4. A `Surrogate` is the regression model that learns them, arrays in and arrays out. By default it
+   is a Gaussian process with a Matérn kernel and one length scale for each parameter. Its noise,
+   and its warps of the inputs and of the target, are fitted by the marginal likelihood. It is exact
+   up to `n_inducing` trials and sparse beyond (`_surrogates/gp/`).
 
 A `TargetModel` holds the last three together, and answers in the user's units. It takes settings
-as *rows*: one column for each parameter, with a number scaled to [0, 1], a choice as 0, 1, 2, ...,
-and NaN where a conditional parameter is absent.
+as *rows*: one column for each parameter, with a choice as 0, 1, 2, ..., and NaN where a conditional
+parameter is absent. A number is scaled to [0, 1] over its tried range, through the logarithm if its
+axis is logarithmic.
+
+A surrogate sees *standardised* values: shifted, divided by their deviation, and negated if the
+target is maximised. `Units` converts both ways. The surrogate undoes its own warp before it
+answers.
 """
 
 from __future__ import annotations
@@ -176,8 +185,8 @@ class TargetModel:
     study_fit: StudyFit
     # Set on a copy that is shown before its cross-validation has run. The copy's verdict says so.
     is_unchecked: bool = False
-    # The results of functions that are marked `cached`. Copies of the model share them, so none
-    # may hold the target's name.
+    # A function that is marked `cached` keeps its results in its first argument's `cache`. Copies
+    # of the model share this one, so nothing in it may hold the target's name.
     cache: Cache = field(default_factory=Cache)
     # The advice, by the user's requirements:
     advice_caches: RecentCaches = field(default_factory=_new_advice_caches)
@@ -185,7 +194,9 @@ class TargetModel:
     @classmethod
     def fit(cls, dataset: Dataset, options: FitOptions, study_fit: StudyFit) -> TargetModel:
         """Prepare the dataset's values, and train a surrogate on them."""
+        # This takes `dataset.observations()`, and puts the prepared values in place of theirs.
         target = prepare_target(dataset, options)
+        # `options.family` describes the chosen kind of surrogate: its label, bands and grid sizes.
         with progress(options.show_progress_bar, f"Fitting {options.family.label}") as step:
             surrogate, units = train_surrogate(target.observations, target.scale, options, step)
 

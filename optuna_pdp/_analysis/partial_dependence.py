@@ -14,8 +14,15 @@ stay as they were, predict, and average:
 - A `Grid`, the values v. A *cell* is one point of the grid.
 - An `Averager`, a model with a background, prepared once for all the panels of a figure.
 
-The result is the mean, with a *band*, its 95% interval. On request it has the N curves that were
-averaged, too. They are known as *ICE* curves, for individual conditional expectation.
+The surrogate does the sum. `surrogate.average_over(inputs)` returns an `Average`, whose `mean`,
+`band` and `individual` set the grid's columns to each point. That is an average in the target's own
+units, since `units` only shift and stretch. With `log_target` it is one of logarithms, so the curve
+is a geometric mean.
+
+The result is the mean, with a *band*, its 95% interval. The default band, "posterior", is the
+uncertainty of the average curve itself: calibrated, and without the noise of a run. On request the
+result has the N curves that were averaged, too. They are known as *ICE* curves, for individual
+conditional expectation. By default a curve has 30 points.
 
 Settings come in three forms. *Positions* lie on a parameter's own axis: the number itself, or a
 choice's place. *Rows* hold *codes*: a number scaled to [0, 1], a choice as 0, 1, 2, ..., and NaN
@@ -24,7 +31,8 @@ for an absent parameter. *Inputs* are rows as a surrogate takes them, with a sta
 The plain path comes first in this file. Three special cases follow it:
 
 1. A conditional parameter exists in only some settings, so the rows may differ between cells.
-2. A bound ties parameters together, so some rows are impossible at some cells.
+2. One parameter's range may depend on another, as in `suggest_float("b", 0, 1 - a)`. Such a
+   *bound* makes some rows impossible at some cells. A fixed range is no bound in this sense.
 3. A user asks by name, and one name may stand for several columns.
 """
 
@@ -239,7 +247,8 @@ class PartialDependence:
         lower: The lower edge of the 95% band, or None.
         upper: The upper edge of the 95% band, or None.
         ice: One curve or surface for each averaged trial, or None. Their mean is ``mean``,
-            except where a bound ties parameters together, and for ``"retuned"``.
+            except where a bound ties parameters together, with ``log_target``, and for
+            ``"retuned"``.
         n_trials: The number of rows averaged.
     """
 
@@ -478,10 +487,10 @@ def _absent_error(model: TargetModel, columns: Columns, description: str) -> Abs
 # Special case 2: bounds.
 #
 # A *bound* makes one parameter's range depend on others, as `suggest_float("b", 0, 1 - a)` does.
-# `space.bounded` has the columns that take part in one. As `a` grows, the rows with a large `b`
-# become impossible, and the mean of those that remain would mix in the effect of `b`. So the curve
-# adds up the mean steps between neighbouring cells, each over the rows that are possible at both,
-# as accumulated local effects do.
+# `space.columns_in_bounds` has the columns that take part in one. As `a` grows, the rows with a
+# large `b` become impossible, and the mean of those that remain would mix in the effect of `b`. So
+# the curve adds up the mean steps between neighbouring cells, each over the rows that are possible
+# at both, as accumulated local effects do.
 
 
 def _blank_impossible(curves: Floats, space: Space, imputed_rows: Floats, grid: Grid) -> None:

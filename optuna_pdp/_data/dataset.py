@@ -9,8 +9,9 @@ trial. Three things come here from the files beside this one:
 - A `Response` holds the target's value for each of those rows, or NaN. A trial that was pruned may
   have its last *report* (an intermediate value) in place of a result.
 - A `Space` describes the parameters of some trials. It turns positions into *rows* of *codes*, with
-  a number scaled to [0, 1] and a choice as 0, 1, 2, ... It turns rows into *inputs*, which have no
-  NaN, and which are what a *surrogate*, the regression model, takes.
+  a number scaled to [0, 1] over its tried range, and a choice as 0, 1, 2, ... It turns rows into
+  *inputs*, which have no NaN, and which are what a *surrogate*, the regression model, takes. Its
+  *rules* say when a conditional parameter exists. Without such parameters, inputs equal rows.
 
 A `Dataset` is the part of the trials that has a finite value, in a space of its own. Its
 `Observations` are what a surrogate learns from. Indices into `Trials` are called `trial_rows`, and
@@ -197,6 +198,7 @@ class Dataset:
         space = self.space
         observations = Observations(
             # A trial is learnt with the parameters that it really had, whatever the space's rules.
+            # `space.inputs` would first mask those whose rule fails.
             x=space.unmasked_inputs(self.rows)[dataset_rows],
             n_choices=space.n_choices,
             values=values,

@@ -11,8 +11,8 @@ The numbers come from `_analysis/partial_dependence.py`:
 
 - A `Grid` holds the values at which a parameter is tried.
 - An `Averager` holds a model and the rows over which its predictions are averaged, by default all
-  trials. A single row gives a *slice*. A `Retuner` is an averager that picks the best row at each
-  value, and so gives a *retuned* curve.
+  trials. A single row gives a *slice*. `averager_of` makes the one that `average_over` asks for.
+  For "retuned" that is a `Retuner` (`_advice/profiles.py`), which picks the best row at each value.
 - `partial_dependence` takes those two and returns a `DependenceOnGrid`: the grid, and the curve on
   it.
 
@@ -99,7 +99,8 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
 
     `options` holds the plot's checked arguments, such as `band` and `average_over`.
     """
-    # Choose the rows to average over and the parameters to show, by default the most important.
+    # Choose the rows to average over, and the parameters to show. By default those are all, in the
+    # order of their importances, up to `most_panels`.
     averager = averager_of(model, options.average_over)
     columns, omitted_remark = select_columns(model, options.names, options.most_panels)
     labelled_space = space_with_labels(model, options)  # has the user's labels in place of names
@@ -149,6 +150,7 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
     remarks.append(off_scale_remark(curves, y_axis))
     average_remark = describe_average(averager, dependences, options.band)
 
+    # The caption's verdict starts the cross-validation, unless that has run already.
     return CurvesRecord(
         target_name=model.dataset.target_name,
         caption=make_caption(model, average_remark, *remarks),
@@ -182,6 +184,7 @@ def _dependence(
 
     if averager.background.is_slice:
         return compute()
+    # An `Advisor` is a light handle on caches that the model keeps, so it finds earlier curves.
     cache = _caches_by_grid_size(Advisor(model)).get(options.n_grid)
     key = (options.average_over, column, band, n_ice)
     if key not in cache:
@@ -220,7 +223,8 @@ def curves_of(
             upper=result.upper,
             is_supported=is_supported,
             ice=_ice_curves(model.dataset, dependence),
-            marks=drawn_trials.marks(grid.columns),  # the trials, and a star on the recommendation
+            # The trials, and a star: on the recommendation, or without trust on the best trial.
+            marks=drawn_trials.marks(grid.columns),
             setting=setting_mark(averager, grid.columns),  # the point that a slice runs through
             regions=regions,
         )
