@@ -156,6 +156,14 @@ class Dataset:
         return self.trials.feasible[self.trial_rows]
 
     @property
+    def is_within_declared_ranges(self) -> Bools:
+        """Which trials could be run as the study's ranges and choices were last declared.
+
+        One that was enqueued outside a range could not, nor one in a part that was cut off later.
+        """
+        return self.trials.is_within_declared_ranges[self.trial_rows]
+
+    @property
     def is_final(self) -> Bools:
         """Which values are results, and not the last report of a trial that was stopped."""
         curves = self.response.curves

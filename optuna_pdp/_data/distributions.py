@@ -27,8 +27,16 @@ from optuna.distributions import (
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._data.conditions import Bound, ObservedRanges, infer_bound, simplest_rule
-from optuna_pdp._data.parameters import ABSENT, Categorical, Numeric, Parameter, finite_numbers
-from optuna_pdp._utils.arrays import Floats, Ints, point_ids
+from optuna_pdp._data.parameters import (
+    ABSENT,
+    Categorical,
+    Numeric,
+    Parameter,
+    finite_numbers,
+    is_between,
+    is_declared,
+)
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids
 from optuna_pdp._utils.messages import Note, caution, info
 
 _MOST_LEVELS = 20  # a number with more distinct values is not taken for a grid
@@ -227,10 +235,18 @@ class ExplainedRanges:
 
     parameters: list[Parameter]
     positions: Floats
+    is_within_own_ranges: Bools  # by trial, for the ranges that follow other parameters
     branched_names: list[str] = field(default_factory=list)
     bounds: list[Bound] = field(default_factory=list)
     changes: dict[int, list[int]] = field(default_factory=dict)  # columns, by trial number
     unexplained: dict[int, ObservedRanges] = field(default_factory=dict)  # by column
+
+    def is_within_declared_ranges(self) -> Bools:
+        """Tell which trials could be run as the ranges and the choices were last declared."""
+        is_within = self.is_within_own_ranges.copy()
+        for parameter, positions in zip(self.parameters, self.positions.T, strict=True):
+            is_within &= is_declared(parameter, positions)
+        return is_within
 
     def notes(self) -> list[Note]:
         """Return the notes on the branches, the bounds and the unexplained ranges."""
@@ -265,18 +281,21 @@ def explain_ranges(
     The reasons are tried in this order: a branch of one categorical, a bound, a change mid-study,
     and branches by any other rule.
     """
-    explained = ExplainedRanges(list(parameters), positions)
+    explained = ExplainedRanges(list(parameters), positions, np.ones(len(trials), dtype=bool))
     numeric_columns = [
         column for column, parameter in enumerate(parameters) if isinstance(parameter, Numeric)
     ]
     for column, parameter in enumerate(parameters):
         history = _range_history(parameter, column, positions, trials)
         if history is None:
+            if _has_alternating_distributions(parameter, positions[:, column], trials):
+                explained.parameters[column] = replace(parameter, is_dependent=True)
             continue
         if (branches := _branches_by_choice(parameters, history)) is not None:
             _split_into_branches(explained, history, branches)
         elif bounds := _find_bounds(history, numeric_columns):
             explained.bounds += bounds
+            _mark_as_dependent(explained, history)
         elif _follows_time(history.range_ids):
             for row in _rows_with_a_new_range(history):
                 explained.changes.setdefault(trials[row].number, []).append(column)
@@ -285,7 +304,30 @@ def explain_ranges(
         else:
             observed = ObservedRanges.of(column, history.ends, history.positions)
             explained.unexplained[column] = observed
+            _mark_as_dependent(explained, history)
     return explained
+
+
+def _mark_as_dependent(explained: ExplainedRanges, history: _RangeHistory) -> None:
+    """Record that a range follows other parameters, so that each trial is held to its own."""
+    column = history.column
+    explained.parameters[column] = replace(explained.parameters[column], is_dependent=True)
+    is_within = is_between(history.positions[:, column], *history.ends.T)
+    explained.is_within_own_ranges[history.trial_rows] &= is_within
+
+
+def _has_alternating_distributions(
+    parameter: Parameter, positions: Floats, trials: Sequence[FrozenTrial]
+) -> bool:
+    """Tell whether the latest distribution lacks some values only since several take turns."""
+    if is_declared(parameter, positions).all():
+        return False
+    declared = [
+        repr(trial.distributions[parameter.name])
+        for trial in trials
+        if parameter.name in trial.distributions
+    ]
+    return not _follows_time(np.unique(declared, return_inverse=True)[1])
 
 
 def _range_history(
@@ -326,8 +368,12 @@ def _branches_by_choice(parameters: Sequence[Parameter], history: _RangeHistory)
             continue
         latest_ranges = [range_ids[-1] for range_ids in ranges_by_choice]
         _, branch_of_choice = np.unique(latest_ranges, return_inverse=True)
-        if 0 < branch_of_choice.max() < _MOST_BRANCHES:
-            return branch_of_choice[choice_ids]
+        branches = branch_of_choice[choice_ids]
+        # A parent that was added or dropped with an edit would explain that edit by its absence.
+        has_parent = ~np.isnan(choices)
+        telling_branches = branches[has_parent] if _is_added_or_dropped(has_parent) else branches
+        if branch_of_choice.max() < _MOST_BRANCHES and _alternates(telling_branches):
+            return branches
     return None
 
 
@@ -414,13 +460,23 @@ def find_edits(rows: Floats, columns: Sequence[int], trial_numbers: Ints) -> dic
     edits = {}
     for column in columns:
         is_present = ~np.isnan(rows[:, column])
-        if is_present[0] == is_present[-1] or not _follows_time(is_present.astype(np.intp)):
+        if not _is_added_or_dropped(is_present):
             continue
         is_added = bool(is_present[-1])
         numbers_with_it = trial_numbers[is_present]
         trial_number = numbers_with_it[0] if is_added else numbers_with_it[-1]
         edits[column] = Edit(is_added, int(trial_number))
     return edits
+
+
+def _is_added_or_dropped(is_present: Bools) -> bool:
+    """Tell whether only the later trials have a parameter, or only the earlier ones."""
+    return is_present[0] != is_present[-1] and _follows_time(is_present.astype(np.intp))
+
+
+def _alternates(labels: Ints) -> bool:
+    """Tell whether some label comes back after another."""
+    return _count_switches(labels) >= max(1, len(np.unique(labels)))
 
 
 def _follows_time(labels: Ints) -> bool:

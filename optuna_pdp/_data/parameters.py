@@ -24,7 +24,7 @@ import numpy as np
 from optuna.distributions import IntDistribution
 
 from optuna_pdp._data.targets import as_number
-from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.checks import MAX_CHOICES
 from optuna_pdp._utils.messages import SELECT_FEWER, InputError
 from optuna_pdp._utils.text import digits_across, digits_apart, number_label, numbered_if_equal
@@ -32,6 +32,7 @@ from optuna_pdp._utils.text import digits_across, digits_apart, number_label, nu
 ABSENT = object()  # None is a legal choice, so it cannot mark a trial without the parameter
 
 _STEP_ROUNDING = 1e-6  # in steps; a value this near to a step is on it, but for rounding
+_END_ROUNDING = 1e-12  # relative; Optuna's own 0.6000000000000001 lies in a range up to 0.6
 _CODE_DECIMALS = 13  # so that values which differ only by rounding get one code
 _QUADRATURE_NODES = 128  # bounds the cost of an integral over one number
 _MOST_UNTRIED_SHOWN = 30  # more untried choices would crowd the axis, and are only counted
@@ -55,6 +56,7 @@ class Numeric:
     distribution: Any  # the latest
     has_one_range: bool  # all of its distributions have the same ends
     given_as_integers: frozenset[int] = frozenset()  # among floats, as the 2 of [0.5, 1.0, 2]
+    is_dependent: bool = False  # its distribution varies with other parameters, and not over time
 
     @classmethod
     def of(cls, name: str, seen: Floats, distributions: Sequence[Any]) -> Numeric:
@@ -105,6 +107,13 @@ class Numeric:
         """Whether the values seen are all that the objective is known to accept."""
         knows_steps = hasattr(self.distribution, "step") and self.step == self.distribution.step
         return self.levels is not None and not knows_steps
+
+    @property
+    def current_range(self) -> tuple[float, float]:
+        """The range that holds now: the latest, or all of them if they follow other parameters."""
+        if self.is_dependent or not hasattr(self.distribution, "low"):
+            return self.declared_range
+        return self.distribution.low, self.distribution.high
 
     @cached_property
     def digits(self) -> int:
@@ -228,6 +237,7 @@ class Categorical:
         str, ...
     ]  # choices that Optuna stores as an equal one, such as True beside 1
     distribution: Any  # the latest
+    is_dependent: bool = False  # its distribution varies with other parameters, and not over time
 
     @classmethod
     def of(cls, name: str, seen: Sequence[Any], distributions: Sequence[Any]) -> Categorical:
@@ -357,6 +367,39 @@ class ObjectText(str):
     """A choice that a file gives only as an object's text, such as "StandardScaler()"."""
 
     __slots__ = ()
+
+
+def is_declared(parameter: Parameter, positions: Floats) -> Bools:
+    """Tell which positions the latest distribution holds. An absent parameter passes.
+
+    So do all positions if the distribution follows other parameters, since it is then no limit.
+    """
+    is_held = np.ones(len(positions), dtype=bool)
+    if parameter.is_dependent:
+        return is_held
+    is_present = ~np.isnan(positions)
+    distribution = parameter.distribution
+    if hasattr(distribution, "choices"):
+        is_held[is_present] = np.isin(
+            positions[is_present], parameter.positions(distribution.choices)
+        )
+        return is_held
+
+    numbers = positions[is_present]
+    if isinstance(parameter, Categorical):
+        numbers = finite_numbers(parameter.choices)[numbers.astype(int)]
+    is_held[is_present] = is_between(numbers, distribution.low, distribution.high)
+    if distribution.step:
+        n_steps = (numbers - distribution.low) / distribution.step
+        slack = _STEP_ROUNDING + _END_ROUNDING * np.abs(n_steps)
+        is_held[is_present] &= np.abs(n_steps - np.round(n_steps)) <= slack
+    return is_held
+
+
+def is_between(numbers: Floats, low: Floats | float, high: Floats | float) -> Bools:
+    """Tell which numbers lie from `low` to `high`, but for rounding."""
+    slack = _END_ROUNDING * np.abs(numbers)
+    return (numbers >= low - slack) & (numbers <= high + slack)
 
 
 def widest_range(parameter: Numeric) -> tuple[float, float]:

@@ -78,6 +78,7 @@ class Trials:
         int, ObservedRanges
     ]  # by column, the ranges that vary by no known rule
     range_changes: dict[int, list[int]]  # by trial number, the columns whose range changed there
+    is_within_declared_ranges: Bools  # it could be run as ranges and choices were last declared
     # The results. All but the constraints are those of the completed trials alone:
     objectives: tuple[Response, ...]
     constraints: dict[str, Response]
@@ -163,6 +164,7 @@ def read_trials(
         mixtures=tuple(mixtures),
         unexplained_ranges=ranges.unexplained,
         range_changes=ranges.changes,
+        is_within_declared_ranges=ranges.is_within_declared_ranges(),
         objectives=_objective_responses(snapshot, outcomes),
         constraints=constraints.responses,
         attributes=_read_attributes(ended, has_results),
