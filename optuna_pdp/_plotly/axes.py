@@ -17,7 +17,7 @@ from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.text import numbered_if_equal
 from optuna_pdp._views.appearance import width_of, wrap
 from optuna_pdp._views.geometry import AXIS_BOTTOM, AXIS_TOP
-from optuna_pdp._views.records import NumberAxis, ParameterAxis, TargetAxis
+from optuna_pdp._views.records import Cap, NumberAxis, ParameterAxis, TargetAxis
 from optuna_pdp._views.ticks import (
     colour_ticks,
     decade_ticks,
@@ -273,13 +273,14 @@ def colour_axis(
     medium: Medium,
     drawn: Sequence[Floats],
     ends: tuple[float, float],
+    caps: Sequence[Cap] = (),
 ) -> Json:
     """Return the layout of a colour scale and its bar, for the target's values `drawn`.
 
     Plotly has no logarithmic colours. So on a log scale, `ends` and the numbers that traces are
     coloured by are logarithms, and only the bar's labels are in the target's units.
     """
-    places, labels = colour_ticks(target_axis, drawn, ends)
+    places, labels = colour_ticks(target_axis, drawn, ends, caps)
     title = {
         "text": markup(_target_title(target_axis, medium, _COLOUR_BAR_LENGTH)),
         "side": "right",

@@ -41,6 +41,7 @@ from optuna_pdp._views.appearance import (
     STAR_OUTLINE,
     STATUS_NAMES,
     STEP_STYLES,
+    as_bound,
     shorten,
     step_label_lines,
     width_of,
@@ -467,10 +468,12 @@ def _quality_trace(record: QualityRecord, *, pruned: bool) -> Json:
     is_moved = ~np.isclose(modelled, observed, rtol=1e-9, atol=0)
     symbols = np.where(is_moved, style.moved_symbol, style.symbol).tolist()
     digits = digits_across(record.modelled.min(), record.modelled.max()) + 1
-    texts = [
-        f"Trial {number}<br>{style.value_is} {value:.{digits}g}<br>predicted {guess:.{digits}g}"
-        for number, value, guess in zip(numbers, observed, predicted, strict=True)
-    ]
+    texts = []
+    for number, value, guess in zip(numbers, observed, predicted, strict=True):
+        prediction = as_bound(f"{guess:.{digits}g}", guess, record.caps)
+        texts.append(
+            f"Trial {number}<br>{style.value_is} {value:.{digits}g}<br>predicted {prediction}"
+        )
     return {
         "type": "scatter",
         "name": style.name,

@@ -60,6 +60,7 @@ from optuna_pdp._plotly.marks import (
 from optuna_pdp._plotly.sheet import Panel, Section
 from optuna_pdp._plotly.style import (
     BAND_COLOUR,
+    DASHED_GUIDE,
     DEFAULT_WIDTH,
     ICE_PALETTE,
     STUDY_COLOURS,
@@ -79,18 +80,23 @@ from optuna_pdp._views.appearance import (
     STARRED,
     STATUS_NAMES,
     UNSUPPORTED_NAME,
+    interval_in_words,
+    reached_caps,
+    stated,
     width_of,
 )
 from optuna_pdp._views.geometry import (
     Hatches,
     balanced_row_length,
     dodge,
+    ends_of,
     every_choice,
     floor_of,
     strip_level,
     supported_mean,
 )
 from optuna_pdp._views.records import (
+    Cap,
     ChoiceAxis,
     Curve,
     CurvesRecord,
@@ -202,7 +208,7 @@ def _columns_wanted(axis: ParameterAxis) -> int:
 
 def curve_traces(curve: Curve, target_axis: TargetAxis, trusted: bool) -> list[Json]:
     """Return the traces of a curve's band, its trials and its mean, from the back to the front."""
-    traces = []
+    traces = [_cap_trace(curve, cap) for cap in reached_caps([curve])]
     mean = _mean_trace(curve, trusted)
     if curve.lower is not None and curve.upper is not None:
         if isinstance(curve.axis, ChoiceAxis):  # Nothing lies between choices, so it is error bars.
@@ -245,15 +251,29 @@ def _mean_trace(curve: Curve, trusted: bool) -> Json:
     return trace
 
 
+def _cap_trace(curve: Curve, cap: Cap) -> Json:
+    """Return a level line at a cap that the curve reaches, where it is only a bound."""
+    return {
+        "type": "scatter",
+        "name": cap.label,
+        "x": list(ends_of(curve.axis)),
+        "y": [cap.level, cap.level],
+        "mode": "lines",
+        "line": DASHED_GUIDE,
+        "hoverinfo": "skip",
+        "showlegend": True,
+    }
+
+
 def _describe_points(curve: Curve, target_axis: TargetAxis) -> list[str]:
     """Return the text that appears under the pointer at each of a curve's positions."""
     target = hover_text(target_axis.name)
     digits = target_axis.digits
     texts = hover_lines(curve.axis, curve.positions)  # such as "lr = 0.01"
     for index, mean in enumerate(curve.mean):
-        texts[index] += f"<br>{target} = {mean:.{digits + 1}g}"
+        texts[index] += f"<br>{stated(target, mean, digits + 1, curve.caps)}"
         if curve.lower is not None and curve.upper is not None:
-            interval = f"{curve.lower[index]:.{digits}g} to {curve.upper[index]:.{digits}g}"
+            interval = interval_in_words(curve.lower[index], curve.upper[index], digits, curve.caps)
             texts[index] += f"<br>{BAND_NAME}: {interval}"
         if not curve.is_supported[index]:
             texts[index] += f"<br>{UNSUPPORTED_NAME}"

@@ -23,6 +23,7 @@ from optuna_pdp._views.appearance import (
     STARRED,
     STATUS_NAMES,
     WARNING,
+    stated,
 )
 from optuna_pdp._views.geometry import (
     AXIS_TOP,
@@ -34,6 +35,7 @@ from optuna_pdp._views.geometry import (
     region_stretches,
 )
 from optuna_pdp._views.records import (
+    Cap,
     ChoiceAxis,
     Curve,
     ParameterAxis,
@@ -90,9 +92,8 @@ def marks_along_curve(curve: Curve, target_axis: TargetAxis) -> Iterator[Json]:
             points = {key: [trace[key][index] for index in indices] for key in ("x", "y", "text")}
             yield trace | points | {"marker": marker | _off_scale_look(side, marks.status)}
     if curve.setting:
-        yield _setting_trace(curve.setting, [curve.axis], target_axis) | {
-            "y": [curve.setting.prediction]
-        }
+        trace = _setting_trace(curve.setting, [curve.axis], target_axis, curve.caps)
+        yield trace | {"y": [curve.setting.prediction]}
 
 
 def _off_scale_look(side: int, status: str) -> Json:
@@ -119,7 +120,7 @@ def marks_on_contour(surface: Surface, target_axis: TargetAxis, size: float) -> 
     for marks in stopped_first:
         yield _trials_trace(marks, surface.axes, target_axis) | {"marker": markers[marks.status]}
     if surface.setting:
-        yield _setting_trace(surface.setting, surface.axes, target_axis)
+        yield _setting_trace(surface.setting, surface.axes, target_axis, surface.caps)
 
 
 def marks_in_3d(surface: Surface, target_axis: TargetAxis) -> Iterator[Json]:
@@ -133,7 +134,7 @@ def marks_in_3d(surface: Surface, target_axis: TargetAxis) -> Iterator[Json]:
         trace = _trials_trace(marks, surface.axes, target_axis)
         yield trace | {"type": "scatter3d", "z": to_json_list(levels.values), "marker": marker}
     if surface.setting:
-        trace = _setting_trace(surface.setting, surface.axes, target_axis, size=7)
+        trace = _setting_trace(surface.setting, surface.axes, target_axis, surface.caps, size=7)
         yield trace | {"type": "scatter3d", "z": [surface.setting.prediction]}
 
 
@@ -202,7 +203,11 @@ def _describe_trials(
 
 
 def _setting_trace(
-    setting: SettingMark, axes: Sequence[ParameterAxis], target_axis: TargetAxis, size: float = 11
+    setting: SettingMark,
+    axes: Sequence[ParameterAxis],
+    target_axis: TargetAxis,
+    caps: Sequence[Cap],
+    size: float = 11,
 ) -> Json:
     """Return the diamond at a slice's setting, which still lacks its place on the target's axis."""
     coordinates = setting.positions[:, None]  # for each axis, an array of one position
@@ -210,7 +215,9 @@ def _setting_trace(
     for axis, positions in zip(axes, coordinates, strict=True):
         lines += hover_lines(axis, positions)
     digits = target_axis.digits + 2
-    lines.append(f"predicted {hover_text(target_axis.name)} = {setting.prediction:.{digits}g}")
+    lines.append(
+        stated(f"predicted {hover_text(target_axis.name)}", setting.prediction, digits, caps)
+    )
     return {
         "type": "scatter",
         "name": SETTING_NAME,

@@ -6,6 +6,8 @@ pixels.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from optuna_pdp._plotly.axes import (
@@ -37,7 +39,7 @@ from optuna_pdp._plotly.style import (
     to_json_list,
 )
 from optuna_pdp._utils.arrays import Ints
-from optuna_pdp._views.appearance import CURVE_NAME, N_CONTOURS, wrap
+from optuna_pdp._views.appearance import CURVE_NAME, N_CONTOURS, reached_caps, stated, wrap
 from optuna_pdp._views.geometry import Hatches, SurfaceGrid, floor_under
 from optuna_pdp._views.records import (
     MatrixRecord,
@@ -66,9 +68,7 @@ def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
     """Return the one panel of a surface, with a colour bar."""
     surface = record.surface
     target_axis = record.target_axis
-    colours = colour_axis(
-        target_axis, SURFACE_PALETTE, medium, [surface.mean], target_axis.colour_range()
-    )
+    colours = _surface_colours([surface], target_axis, medium)
 
     if record.in_3d:
         grid = SurfaceGrid(surface, target_axis)
@@ -165,13 +165,17 @@ def _empty_matrix(record: MatrixRecord, medium: Medium) -> tuple[Section, float]
     )
     target_axis = record.surfaces_axis
     if target_axis:
-        means = [surface.mean for surface in record.surfaces.values()]
-        section.colour_axis = colour_axis(
-            target_axis, SURFACE_PALETTE, medium, means, target_axis.colour_range()
-        )
+        section.colour_axis = _surface_colours(list(record.surfaces.values()), target_axis, medium)
     else:
         section.room_right = 70  # for the last curve's axis, in place of the colour bar's room
     return section, cell_width
+
+
+def _surface_colours(surfaces: Sequence[Surface], target_axis: TargetAxis, medium: Medium) -> Json:
+    """Return the colour scale and bar that these surfaces share."""
+    means = [surface.mean for surface in surfaces]
+    ends = target_axis.colour_range()
+    return colour_axis(target_axis, SURFACE_PALETTE, medium, means, ends, reached_caps(surfaces))
 
 
 def _matrix_panel(
@@ -240,14 +244,14 @@ def _hover_keys(
     x_lines = hover_lines(surface.axes[0], grid.positions[0][x_indices])
     y_lines = hover_lines(surface.axes[1], grid.positions[1][y_indices])
     target = hover_text(target_axis.name)
-    number_format = f".{target_axis.digits + 1}g"
+    digits = target_axis.digits + 1
     cells = np.ix_(x_indices, y_indices)
 
     texts = []
     for y_line, values in zip(y_lines, grid.values[cells].T.tolist(), strict=True):
         texts.append(
             [
-                f"{x_line}<br>{y_line}<br>{target} = {value:{number_format}}"
+                f"{x_line}<br>{y_line}<br>{stated(target, value, digits, surface.caps)}"
                 for x_line, value in zip(x_lines, values, strict=True)
             ]
         )

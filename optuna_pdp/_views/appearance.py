@@ -8,15 +8,20 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from optuna_pdp._views.records import (
+    Cap,
     Caption,
     ComparisonStep,
+    Curve,
     ImportanceRecord,
     OverlayRecord,
     Record,
+    Surface,
 )
 
 # Mid tones, which show on light and on dark backgrounds.
@@ -84,7 +89,7 @@ class StepStyle(NamedTuple):
 
 
 STEP_STYLES = {
-    "setting": StepStyle("The model's value", SETTING_COLOUR),
+    "setting": StepStyle("Expected value", SETTING_COLOUR),
     "better": StepStyle("Better", BLUE),
     "worse": StepStyle("Worse", ORANGE),
     "unsure": StepStyle("Could be either", "#b4b4b4"),
@@ -167,6 +172,49 @@ def step_label_lines(step: ComparisonStep, letters: int) -> list[str]:
     if step.detail and step.kind != "rest":
         lines += wrap(step.detail, letters, most_lines=2)
     return lines + wrap(step.finding, letters)
+
+
+# Values at a cap, which are only bounds
+
+
+def cap_at(value: float, caps: Iterable[Cap]) -> Cap | None:
+    """Return the cap at which a value of the model stands, if any."""
+    return next((cap for cap in caps if cap.holds(value)), None)
+
+
+def as_bound(text: str, value: float, caps: Iterable[Cap]) -> str:
+    """Return a value's text, led by "at least" or "at most" if the value stands at a cap."""
+    cap = cap_at(value, caps)
+    return f"{cap.words} {text}" if cap else text
+
+
+def stated(name: str, value: float, digits: int, caps: Iterable[Cap]) -> str:
+    """Return "name = value" for a value of the model, or at a cap "name: at least value"."""
+    cap = cap_at(value, caps)
+    relation = f": {cap.words}" if cap else " ="
+    return f"{name}{relation} {value:.{digits}g}"
+
+
+def interval_in_words(lower: float, upper: float, digits: int, caps: Sequence[Cap]) -> str:
+    """Write an interval of the model, which is open at an end that stands at a cap."""
+    return open_interval(f"{lower:.{digits}g}", f"{upper:.{digits}g}", lower, upper, caps)
+
+
+def open_interval(
+    lower_text: str, upper_text: str, lower: float, upper: float, caps: Sequence[Cap]
+) -> str:
+    """Join the texts of an interval's ends. At a cap it reads "0.5 or more", or "2 or less"."""
+    if any(cap.side > 0 and cap.holds(upper) for cap in caps):
+        return f"{lower_text} or more"
+    if any(cap.side < 0 and cap.holds(lower) for cap in caps):
+        return f"{upper_text} or less"
+    return f"{lower_text} to {upper_text}"
+
+
+def reached_caps(panels: Iterable[Curve | Surface]) -> list[Cap]:
+    """Return the caps at which some of these curves or surfaces stand."""
+    reached = [cap for panel in panels for cap in panel.caps if np.any(cap.holds(panel.mean))]
+    return list(dict.fromkeys(reached))
 
 
 # Fitting text into a width

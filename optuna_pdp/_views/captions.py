@@ -109,13 +109,15 @@ def chance_in_percent(chance: float) -> str:
 def gain_in_words(gain: float, lower: float = math.nan, upper: float = math.nan) -> str:
     """Write a gain and its interval, if it has one, as in "0.2 worse (-0.1 to 0.5)".
 
-    The interval counts in the direction of the word.
+    The interval counts in the direction of the word. Without an end there, the gain is a bound.
     """
     word = "better"
     if gain < 0:
         word = "worse"
         gain = -gain
         lower, upper = -upper, -lower
+    if math.isinf(upper):
+        return f"at least {_rounded(gain, 3)} {word}"
     if math.isnan(lower):
         return f"{_rounded(gain, 3)} {word}"
     digits = _digits_to_tell_apart(lower, upper)

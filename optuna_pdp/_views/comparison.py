@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any
 
@@ -15,10 +15,12 @@ from optuna_pdp._analysis.model import Estimate, TargetModel
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.space import Space
 from optuna_pdp._summary.results import old_and_new
-from optuna_pdp._utils.arrays import Bools
+from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.messages import Note, Reader, caution, explain
 from optuna_pdp._utils.text import capitalised_label, counted, labels_told_apart
 from optuna_pdp._views.advice import recommendation_or_reason
+from optuna_pdp._views.appearance import as_bound
+from optuna_pdp._views.caps import bounded_gain, caps_of
 from optuna_pdp._views.captions import (
     chance_in_percent,
     gain_in_words,
@@ -26,15 +28,17 @@ from optuna_pdp._views.captions import (
     nothing_to_draw,
 )
 from optuna_pdp._views.options import ViewOptions
-from optuna_pdp._views.records import ComparisonRecord, ComparisonStep, Record
+from optuna_pdp._views.records import Cap, ComparisonRecord, ComparisonStep, Record
 
 _MOST_BARS = 8  # With more changes, the smallest share the last bar.
 _SAME_CODE = 1e-9  # a trial whose codes differ by less has the same setting
+_LEAST_REMAINDER = 0.01  # of the bars' span; a smaller gap between them does not show
 _MOST_OVERHANG = 3  # how far the axis follows an interval beyond the bars, in the bars' span
 _AXIS_MARGIN = 0.04  # of the axis, on each side, so that no mark touches the frame
 
 # A caution, so that the shortest caption keeps it.
 _FINDING = caution("{other} is {gain} than {baseline}; the chance that it is better is {chance}.")
+_BOTH_CAPPED = caution("Both settings may diverge, so the model cannot tell which is better.")
 
 
 def comparison_record(model: TargetModel, options: ViewOptions) -> Record:
@@ -55,16 +59,17 @@ def comparison_record(model: TargetModel, options: ViewOptions) -> Record:
 
     comparison = details.comparison
     baseline_label = details.baseline.label
-    steps = (
-        _setting_step(dataset, baseline_label, comparison.baseline, details.expected_of_baseline),
-        *_change_steps(dataset, details, dict(options.labels)),
-        _setting_step(dataset, other_label, comparison.other, details.expected_of_other),
-    )
+    first = _setting_step(model, baseline_label, comparison.baseline, details.expected_of_baseline)
+    last = _setting_step(model, other_label, comparison.other, details.expected_of_other)
+    gain = _total_gain(model, details)
+    is_bound = not gain or bool(np.isinf(gain).any())
+    changes = list(_change_steps(dataset, details, dict(options.labels), is_bound))
+    steps = (first, *changes, *_unexplained_step(dataset, changes, first, last), last)
     words = make_caption(
         model,
-        _finding(comparison, baseline_label, other_label),
+        _finding(details, gain, other_label),
         *details.notes,
-        "Intervals are 95%, of the model's means.",
+        "Lines are 95% intervals.",
         "A bar is that change's part of the gain, averaged over the orders of making the changes.",
     )
     return ComparisonRecord(dataset.target_name, words, steps, _axis_range(steps))
@@ -123,26 +128,60 @@ def _has_setting(dataset: Dataset, params: Mapping[str, Any]) -> Bools:
     return np.asarray(is_same.all(axis=1))
 
 
-def _finding(comparison: Comparison, baseline_label: str, other_label: str) -> Note | str:
+def _cap_of_setting(
+    model: TargetModel, params: Mapping[str, Any], expected: Estimate
+) -> tuple[Cap, ...]:
+    """Return the cap at which a setting's value is only a bound, if there is one.
+
+    There is none for a setting whose own runs all stayed within the caps.
+    """
+    runs = _runs_of(model.dataset, params)
+    if len(runs) and not model.target.caps.is_beyond(runs).any():
+        return ()
+    return tuple(cap for cap in caps_of(model) if cap.holds(expected.value))
+
+
+def _runs_of(dataset: Dataset, params: Mapping[str, Any]) -> Floats:
+    """Return what the finished trials with this setting gave."""
+    return dataset.values[_has_setting(dataset, params) & dataset.is_final]
+
+
+def _total_gain(model: TargetModel, details: ComparisonDetails) -> tuple[float, ...]:
+    """Return the gain and its interval, as `bounded_gain` does for settings at a cap."""
+    comparison = details.comparison
+    old = details.expected_of_baseline
+    new = details.expected_of_other
+    caps = (
+        *_cap_of_setting(model, comparison.baseline, old),
+        *_cap_of_setting(model, comparison.other, new),
+    )
+    return bounded_gain(astuple(comparison.gain), old.value, new.value, caps)
+
+
+def _finding(details: ComparisonDetails, gain: tuple[float, ...], other_label: str) -> Note | str:
     """Return the caption's first sentence."""
+    comparison = details.comparison
     if not comparison.contributions:
         return "The two settings are the same."
+    if not gain:
+        return _BOTH_CAPPED()
     return _FINDING(
         other=capitalised_label(other_label),
-        gain=gain_in_words(*astuple(comparison.gain)),
-        baseline=baseline_label,
+        gain=gain_in_words(*gain),
+        baseline=details.baseline.label,
         chance=chance_in_percent(comparison.p_better),
     )
 
 
 def _setting_step(
-    dataset: Dataset, label: str, params: Mapping[str, Any], expected: Estimate
+    model: TargetModel, label: str, params: Mapping[str, Any], expected: Estimate
 ) -> ComparisonStep:
     """Return the step that shows one of the two settings.
 
-    What it really gave stands beside the model's value, which may be far from an outlier.
+    What it really gave stands beside the value to expect of it.
     """
-    runs = dataset.values[_has_setting(dataset, params) & dataset.is_final]
+    dataset = model.dataset
+    runs = _runs_of(dataset, params)
     observed = ""
     if len(runs) and not dataset.response.is_probability:
         mean_text, _, _ = labels_told_apart([runs.mean(), expected.lower, expected.upper])
@@ -151,11 +190,15 @@ def _setting_step(
             observed += f" (mean of {len(runs):,})"
 
     value_text, lower_text, upper_text = labels_told_apart(astuple(expected))
+    caps = _cap_of_setting(model, params, expected)
+    finding = f"expected {as_bound(value_text, expected.value, caps)}"
+    if not caps and lower_text != upper_text:
+        finding += f" ({lower_text} to {upper_text})"
     return ComparisonStep(
         kind="setting",
         label=capitalised_label(label),
         detail=observed,
-        finding=f"model {value_text} ({lower_text} to {upper_text})",
+        finding=finding,
         start=np.nan,
         end=expected.value,
         lower=expected.lower,
@@ -164,11 +207,12 @@ def _setting_step(
 
 
 def _change_steps(
-    dataset: Dataset, details: ComparisonDetails, labels: Mapping[str, str]
+    dataset: Dataset, details: ComparisonDetails, labels: Mapping[str, str], is_bound: bool
 ) -> Iterator[ComparisonStep]:
     """Yield a step for each change, which starts where the one before it ended.
 
-    `labels` has the user's words for parameters' names.
+    `labels` has the user's words for parameters' names. `is_bound` says that a setting stands at a
+    cap, which makes the largest change's part a bound too.
     """
     comparison = details.comparison
     contributions = comparison.contributions
@@ -177,6 +221,7 @@ def _change_steps(
         largest_first = sorted(contributions, key=lambda name: -abs(contributions[name].value))
         minor_names = largest_first[_MOST_BARS - 1 :]
 
+    largest = max((abs(gain.value) for gain in contributions.values()), default=0.0)
     start = details.expected_of_baseline.value
     for name, gain in contributions.items():
         if name in minor_names:
@@ -187,11 +232,14 @@ def _change_steps(
         ]
         end = start - dataset.sign * gain.value
         lower, upper = sorted(start - dataset.sign * edge for edge in (gain.lower, gain.upper))
+        finding = gain_in_words(*astuple(gain))
+        if is_bound and abs(gain.value) == largest:
+            finding = f"at least {gain_in_words(gain.value)}"
         yield ComparisonStep(
             kind=_kind_of_change(gain),
             label=own_change,
             detail=", ".join(dependent_changes),
-            finding=gain_in_words(*astuple(gain)),
+            finding=finding,
             start=start,
             end=end,
             lower=lower,
@@ -208,6 +256,30 @@ def _change_steps(
             finding=gain_in_words(minor_gain),
             start=start,
             end=start - dataset.sign * minor_gain,
+            lower=np.nan,
+            upper=np.nan,
+        )
+
+
+def _unexplained_step(
+    dataset: Dataset, changes: Sequence[ComparisonStep], first: ComparisonStep, last: ComparisonStep
+) -> Iterator[ComparisonStep]:
+    """Yield a step from the last change to the other setting, if the changes do not lead there.
+
+    The model divides a gain among the changes, but a tried setting's own runs may lie elsewhere.
+    """
+    if not changes:
+        return
+    start = changes[-1].end
+    span = np.ptp([step.end for step in (first, *changes, last)])
+    if abs(last.end - start) > _LEAST_REMAINDER * span:
+        yield ComparisonStep(
+            kind="rest",
+            label="Not explained by the model",
+            detail="",
+            finding=gain_in_words(dataset.sign * (start - last.end)),
+            start=start,
+            end=last.end,
             lower=np.nan,
             upper=np.nan,
         )

@@ -56,6 +56,8 @@ from optuna_pdp._summary.results import describe_ends
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.runtime import RecentCaches, cached
 from optuna_pdp._utils.text import listing
+from optuna_pdp._views.appearance import reached_caps
+from optuna_pdp._views.caps import cap_remarks, caps_of
 from optuna_pdp._views.captions import (
     describe_average,
     distinct_bands,
@@ -126,7 +128,7 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
 
     # Give each curve its x axis and its points, from one sample of the trials for all panels.
     panels = [dependence.grid.columns for dependence in dependences]
-    drawn_trials = DrawnTrials(averager, panels, options.most_points)
+    drawn_trials = DrawnTrials(model, averager, panels, options.most_points)
     curves = curves_of(model, averager, dependences, drawn_trials, labelled_space)
 
     # Choose a y axis that suits all curves. Retuned ones also get their values graded.
@@ -148,6 +150,7 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
     remarks.append(hatching_remark(regions, averager))
     remarks.append(drawn_trials.sample_remark())
     remarks.append(off_scale_remark(curves, y_axis))
+    remarks.extend(cap_remarks(reached_caps(curves)))
     average_remark = describe_average(averager, dependences, options.band)
 
     # The caption's verdict starts the cross-validation, unless that has run already.
@@ -227,6 +230,7 @@ def curves_of(
             marks=drawn_trials.marks(grid.columns),
             setting=setting_mark(averager, grid.columns),  # the point that a slice runs through
             regions=regions,
+            caps=caps_of(model),  # where diverged trials were capped, a value is only a bound
         )
         curves.append(curve)
     return tuple(curves)

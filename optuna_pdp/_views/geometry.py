@@ -87,6 +87,11 @@ def strip_level(target_axis: TargetAxis, floor: float) -> float:
     return target_axis.value_at(floor + _HALF_STRIP)
 
 
+def ends_of(axis: ParameterAxis) -> tuple[float, float]:
+    """Return the positions between which a level line crosses a panel."""
+    return (-0.5, len(axis.labels) - 0.5) if isinstance(axis, ChoiceAxis) else axis.extent
+
+
 def supported_mean(curve: Curve) -> Floats:
     """Return a curve's values, with NaN where the trials do not support them."""
     return np.where(curve.is_supported, curve.mean, np.nan)

@@ -21,6 +21,7 @@ from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._utils.arrays import Floats, sample_indices
 from optuna_pdp._utils.messages import Note, caution
+from optuna_pdp._views.caps import cap_remarks, caps_of
 from optuna_pdp._views.captions import make_caption, nothing_to_draw
 from optuna_pdp._views.options import ViewOptions, select_columns, space_with_labels
 from optuna_pdp._views.records import (
@@ -169,7 +170,7 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
     is_pruned = ~dataset.is_final[dataset_rows]
 
     score = verdict_of(model).describe_score()
-    remarks = [
+    remarks: list[str | Note] = [
         f"{score[0].upper()}{score[1:]}.",
         "Each trial is predicted by a model that never saw it. The line marks no error.",
     ]
@@ -179,6 +180,8 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
         remarks.append(f"Points are a sample of {len(sample):,} of the {n_trials:,} trials.")
     if not np.allclose(modelled, observed, rtol=1e-9, atol=0):
         remarks.append("Triangles are drawn at the value that was modelled; hover for their own.")
+    caps = caps_of(model)
+    remarks.extend(cap_remarks(caps))
 
     return QualityRecord(
         target_name=dataset.target_name,
@@ -189,4 +192,5 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
         predicted=validation.held_out[sample],
         is_pruned=is_pruned,
         log=model.scale.log_sign > 0,
+        caps=caps,
     )

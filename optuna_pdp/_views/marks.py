@@ -54,9 +54,10 @@ _REGION_LABELS = {
 class DrawnTrials:
     """One seeded sample of the trials, which serves every panel of a figure."""
 
-    def __init__(self, averager: Averager, panels: Sequence[Columns], most_points: int) -> None:
+    def __init__(
+        self, model: TargetModel, averager: Averager, panels: Sequence[Columns], most_points: int
+    ) -> None:
         """Sample about `most_points` in all. `panels` has the parameters of each panel."""
-        model = averager.model
         trials = model.dataset.trials
         self._dataset = model.dataset
 
@@ -86,7 +87,7 @@ class DrawnTrials:
             "failed": self._sampled["failed trials"],
         }
         # On a slice, a star would be taken for the slice's own setting.
-        self._star = None if averager.background.is_slice else _star(model)
+        self._star = None if averager.background.is_slice else _star(model, averager)
 
     def marks(self, columns: Columns) -> tuple[TrialMarks, ...]:
         """Return the marks for the panel of these parameters, in the order of drawing."""
@@ -146,13 +147,15 @@ def _kinds_of_trials(dataset: Dataset) -> dict[str, Bools]:
     }
 
 
-def _star(model: TargetModel) -> TrialMarks | None:
+def _star(model: TargetModel, averager: Averager) -> TrialMarks | None:
     """Mark the recommendation; or the best trial, where no model can vouch for a setting.
 
     The mark has a position for every parameter. There is none if no trial is best.
     """
+    # An unchecked model is shown before its trust is known. Only retuned views need that anyway.
+    may_ask_for_trust = not model.is_unchecked or isinstance(averager, Retuner)
     incumbent = None
-    if model.surrogate.has_variance and model.is_trusted:
+    if may_ask_for_trust and model.surrogate.has_variance and model.is_trusted:
         incumbent = incumbent_or_none(Advisor(model))
     if incumbent is None:
         best_first = model.target.best_first()
@@ -186,16 +189,28 @@ def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:
 
 
 def off_scale_remark(panels: Iterable[Curve | Surface], axis: TargetAxis) -> str:
-    """Say how many of the panels' trials lie beyond the target's axis, or nothing if none does."""
-    off_scale: set[int] = set()
+    """Say how many trials lie beyond the target's axis and what they gave, or else nothing."""
+    off_scale: dict[int, float] = {}  # values by trial number
     for panel in panels:
         for marks in panel.marks:
             if marks.values is not None:
                 _, sides = axis.clamp(marks.values)
-                off_scale.update(marks.trial_numbers[sides != 0])
+                is_off = (sides != 0) & (marks.trial_numbers >= 0)  # An untried star is no trial.
+                off_scale.update(
+                    zip(marks.trial_numbers[is_off], marks.values[is_off], strict=True)
+                )
     if not off_scale:
         return ""
-    return f"Off the scale, and drawn at its edge: {counted(len(off_scale), 'trial')}."
+
+    middle = axis.value_at(0.5)
+    below = [value for value in off_scale.values() if value < middle]
+    above = [value for value in off_scale.values() if value > middle]
+    ranges = []
+    for values in filter(None, (below, above)):
+        ends = [f"{end:.{axis.digits}g}" for end in (min(values), max(values))]
+        ranges.append(" to ".join(dict.fromkeys(ends)))
+    trials = counted(len(off_scale), "trial")
+    return f"Off the scale, and drawn at its edge: {trials}, which gave {' and '.join(ranges)}."
 
 
 # What is ruled out

@@ -38,6 +38,7 @@ from optuna_pdp._views.advice import (
     other_objectives,
     recommendation_or_reason,
 )
+from optuna_pdp._views.caps import bounded_gain, caps_of
 from optuna_pdp._views.captions import make_caption, nothing_to_draw
 from optuna_pdp._views.marks import parameter_axis
 from optuna_pdp._views.options import ViewOptions, select_columns
@@ -295,10 +296,11 @@ class _Result:
 
         rows = model.space.rows_from(space, space.codes(both_positions))
         [gain] = -model.dataset.sign * np.diff(model.predict(rows))
-        if not model.surrogate.has_covariance:
-            return (gain,)
-        sampled_gains = -model.dataset.sign * np.diff(model.sample_posterior(rows))[:, 0]
-        return astuple(estimate_from_samples(sampled_gains, gain))
+        estimate: tuple[float, ...] = (gain,)
+        if model.surrogate.has_covariance:
+            sampled_gains = -model.dataset.sign * np.diff(model.sample_posterior(rows))[:, 0]
+            estimate = astuple(estimate_from_samples(sampled_gains, gain))
+        return bounded_gain(estimate, means[0], means[1], caps_of(model))
 
     def ruler(self, slice_means: Floats, expected: float) -> Ruler:
         """Return the y axis of the result's row, which always holds the `expected` value.
@@ -428,6 +430,7 @@ def _profile_rows(
             expected=expected,
             observed=float(result.observed[nearest.trial_row]),
             gains={label: gain for label, gain in gains.items() if gain},
+            caps=caps_of(result.model),
         )
         profile_rows.append(profile_row)
     return profile_rows

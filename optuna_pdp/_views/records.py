@@ -26,6 +26,7 @@ CsvRow = tuple[Any, ...]  # of a CSV file
 _LEAST_POSITIVE = 1e-300  # stands in for zero or less on a log axis
 _LARGEST_LOG = np.log(np.finfo(float).max)  # the exponential of more would overflow
 _OFF_SCALE_SLACK = 0.001  # of an axis, so that rounding puts no value at its end off the scale
+_CAP_SLACK = 1e-6  # of a cap's reach, so that rounding puts no value at the cap beyond it
 _OFF_SCALE_OFFSET = 0.025  # of an axis: how far beyond its end a value off the scale is drawn
 
 
@@ -209,6 +210,30 @@ class TargetAxis:
 # What a panel shows besides its curve or surface
 
 
+@dataclass(frozen=True)
+class Cap:
+    """A level beyond which the model does not follow the trials. A value at it is only a bound."""
+
+    level: float  # in the user's units
+    start: float  # values from here to the level stand at the cap
+    side: int  # 1 if the truth may be higher, and -1 if lower
+
+    @property
+    def words(self) -> str:
+        return "at least" if self.side > 0 else "at most"
+
+    @property
+    def label(self) -> str:
+        """Its entry in a legend."""
+        return f"Cap: {self.words} {self.level:.4g}"
+
+    def holds(self, values: Floats | float) -> Any:
+        """Tell which values stand at the cap. One beyond it is a trial's own, and so no bound."""
+        slack = _CAP_SLACK * abs(self.level - self.start)
+        has_reached = self.side * (values - self.start) >= 0
+        return has_reached & (self.side * (values - self.level) <= slack)
+
+
 @dataclass(frozen=True, eq=False)
 class TrialMarks:
     """The trials of one status in one panel."""
@@ -270,6 +295,7 @@ class Curve:
     setting: SettingMark | None
     regions: tuple[Region, ...]
     series: int = 0  # which of several studies
+    caps: tuple[Cap, ...] = ()  # of its model
 
     def band_at(self, index: int) -> tuple[float | None, float | None]:
         """Return the band's two edges at `positions[index]`, or None for each."""
@@ -339,6 +365,7 @@ class Surface:
     regions: tuple[Region, ...]
     marks: tuple[TrialMarks, ...]
     setting: SettingMark | None  # of a slice
+    caps: tuple[Cap, ...] = ()  # of its model
 
     @property
     def has_gaps(self) -> bool:
@@ -513,6 +540,7 @@ class QualityRecord(Record):
     predicted: Floats
     is_pruned: Bools  # its value is its last report
     log: bool
+    caps: tuple[Cap, ...]
 
     def csv_rows(self) -> Iterator[CsvRow]:
         yield "trial", "observed", "modelled", "held_out_prediction", "pruned"
@@ -654,6 +682,7 @@ class ProfileRow:
     expected: Floats  # the triple of one new run
     observed: float  # in the nearest trial
     gains: dict[str, tuple[float, ...]]  # by the setting beaten; with an interval, if it has one
+    caps: tuple[Cap, ...]  # of its model
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,8 @@ from optuna_pdp._analysis.partial_dependence import (
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import has_columns
 from optuna_pdp._utils.messages import Note, caution
+from optuna_pdp._views.appearance import reached_caps
+from optuna_pdp._views.caps import cap_remarks, caps_of
 from optuna_pdp._views.captions import describe_average, make_caption, nothing_to_draw
 from optuna_pdp._views.curves import curves_of
 from optuna_pdp._views.marks import (
@@ -56,7 +58,7 @@ def surface_record(model: TargetModel, options: ViewOptions) -> Record:
     if dependence is None:
         return nothing_to_draw(model, "No two parameters vary together, so there is no surface.")
 
-    drawn_trials = DrawnTrials(averager, [dependence.grid.columns], options.most_points)
+    drawn_trials = DrawnTrials(model, averager, [dependence.grid.columns], options.most_points)
     labelled_space = space_with_labels(model, options)
     surface = _surface_of(model, averager, dependence, drawn_trials, labelled_space)
     in_3d = options.kind == "surface"
@@ -67,6 +69,7 @@ def surface_record(model: TargetModel, options: ViewOptions) -> Record:
     remarks: list[str | Note] = [
         describe_average(averager, [dependence], band=None),
         drawn_trials.sample_remark(),
+        *cap_remarks(reached_caps([surface])),
     ]
     if in_3d:
         remarks.append(off_scale_remark([surface], z_axis))
@@ -91,7 +94,7 @@ def matrix_record(model: TargetModel, options: ViewOptions) -> Record:
         return nothing_to_draw(model, "No curve to draw.")
 
     columns_of_cells = [cell.grid.columns for cell in cells.values()]
-    drawn_trials = DrawnTrials(averager, columns_of_cells, options.most_points)
+    drawn_trials = DrawnTrials(model, averager, columns_of_cells, options.most_points)
     labelled_space = space_with_labels(model, options)
     diagonal = {x: cell for (x, y), cell in cells.items() if x == y}
     curves = curves_of(model, averager, list(diagonal.values()), drawn_trials, labelled_space)
@@ -114,6 +117,7 @@ def matrix_record(model: TargetModel, options: ViewOptions) -> Record:
     panels: list[Curve | Surface] = [*curves, *surfaces.values()]
     regions = [region for panel in panels for region in panel.regions]
     remarks.append(hatching_remark(regions, averager))
+    remarks.extend(cap_remarks(reached_caps(panels)))
 
     return MatrixRecord(
         target_name=model.dataset.target_name,
@@ -192,4 +196,5 @@ def _surface_of(
         regions=regions_of(model, averager, grid),
         marks=drawn_trials.marks(grid.columns),
         setting=setting_mark(averager, grid.columns),
+        caps=caps_of(model),
     )

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._views.records import TargetAxis
+from optuna_pdp._views.records import Cap, TargetAxis
 
 # How far a tick may lie beyond an end, so that a range that just misses a round value still has it:
 _LOG_REACH = 1.1  # as a factor
@@ -108,12 +108,16 @@ def widest_tick_label(ticks: Iterable[float], digits: int) -> int:
 
 
 def colour_ticks(
-    target_axis: TargetAxis, drawn: Sequence[Floats], ends: tuple[float, float]
+    target_axis: TargetAxis,
+    drawn: Sequence[Floats],
+    ends: tuple[float, float],
+    caps: Sequence[Cap] = (),
 ) -> tuple[list[float], list[str]]:
     """Return the places and the labels of the ticks on a colour bar for the values `drawn`.
 
     The places, like the bar's `ends`, are transformed values: logarithms if the scale is
-    logarithmic. An end whose colour also stands for values well beyond it is marked ≤ or ≥.
+    logarithmic. An end whose colour also stands for values well beyond it is marked ≤ or ≥. So is
+    one on the side of a cap that is among the `caps`, which the values reach.
     """
     low, high = ends
     values = round_ticks(
@@ -131,8 +135,9 @@ def colour_ticks(
 
     transformed = target_axis.transform(np.concatenate(drawn, axis=None))
     near = _NEAR_AN_END * (high - low)
-    for end, excess, sign in ((low, low - transformed, "≤"), (high, transformed - high, "≥")):
-        if np.any(excess > near):
+    for end, side, sign in ((low, -1, "≤"), (high, 1, "≥")):
+        is_clipped = np.any(side * (transformed - end) > near)
+        if is_clipped or any(cap.side == side for cap in caps):
             labels = {place: label for place, label in labels.items() if abs(place - end) > near}
             rounded = float(f"{target_axis.inverse_transform(end):.{target_axis.digits - 1}g}")
             labels[end] = f"{sign} {tick_label(rounded, target_axis.digits)}"

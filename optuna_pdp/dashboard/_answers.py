@@ -22,6 +22,7 @@ from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import Reader
 from optuna_pdp._utils.text import capitalised_label, digits_across
 from optuna_pdp._views.advice import numeric_names, other_objectives
+from optuna_pdp._views.appearance import as_bound, open_interval
 from optuna_pdp._views.captions import BAND_MEANINGS, chance_in_percent, gain_in_words
 from optuna_pdp._views.records import (
     ChoiceAxis,
@@ -260,6 +261,10 @@ def _describe_row(row: ProfileRow, nearest_label: str) -> Json:
         ticks = _ticks_of(ruler)
         tick_labels = [tick_label(tick) for tick in ticks]
 
+    means = np.concatenate([triples[0] for triples in row.slices])
+    caps = [cap for cap in row.caps if cap.holds(means).any()]
+    cap_levels = np.array([cap.level for cap in caps])
+
     _, lower, _ = row.expected
     [mean_place] = _rounded(ruler.fractions(row.expected[:1]))
     return {
@@ -274,6 +279,7 @@ def _describe_row(row: ProfileRow, nearest_label: str) -> Json:
         "ticks": _labelled(ruler.fractions(np.array(ticks)), tick_labels),
         "has_band": not np.isnan(lower),
         "limits": _rounded(ruler.fractions(np.array(row.bounds))),
+        "caps": _labelled(ruler.fractions(cap_levels), [cap.label for cap in caps]),
         "slices": [_rounded(ruler.fractions(mean_and_band)) for mean_and_band in row.slices],
     }
 
@@ -281,7 +287,7 @@ def _describe_row(row: ProfileRow, nearest_label: str) -> Json:
 def _expected_text(row: ProfileRow) -> str:
     """Return the result's prediction at the setting."""
     mean, _, _ = row.expected
-    return "unknown" if np.isnan(mean) else _value_text(row, mean)
+    return "unknown" if np.isnan(mean) else as_bound(_value_text(row, mean), mean, row.caps)
 
 
 def _interval_text(row: ProfileRow) -> str:
@@ -294,7 +300,7 @@ def _interval_text(row: ProfileRow) -> str:
     if lower_text == upper_text:
         return ""
     coverage = "95%" if row.is_probability else "95% of runs"
-    return f"{coverage}: {lower_text} to {upper_text}"
+    return f"{coverage}: {open_interval(lower_text, upper_text, lower, upper, row.caps)}"
 
 
 def _observed_text(row: ProfileRow, nearest_label: str) -> str:

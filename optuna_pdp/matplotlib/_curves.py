@@ -29,6 +29,7 @@ from optuna_pdp._views.appearance import (
     STATUS_NAMES,
     UNSUPPORTED_NAME,
     WARNING,
+    reached_caps,
 )
 from optuna_pdp._views.geometry import (
     Hatches,
@@ -122,6 +123,9 @@ def draw_curve(
     colour = f"C{curve.series}"  # from the user's cycle
     x = _x_of(curve.positions, curve, series)
     _draw_hatching(ax, curve, hatches)
+    for cap in reached_caps([curve]):
+        line_colour = colour if series.name else GREY
+        ax.axhline(cap.level, color=line_colour, linestyle="--", linewidth=0.8, gid=cap.label)
 
     if curve.setting:
         look = SETTING_LOOK | {"color": colour} if series.name else SETTING_LOOK

@@ -6,7 +6,7 @@ is its entry in the legend.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import matplotlib
@@ -17,7 +17,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._views.appearance import N_CONTOURS
+from optuna_pdp._views.appearance import N_CONTOURS, reached_caps
 from optuna_pdp._views.geometry import (
     AXIS_BOTTOM,
     AXIS_TOP,
@@ -137,13 +137,15 @@ def _colours(target_axis: TargetAxis) -> ScalarMappable:
 
 
 def _add_colour_bar(
-    axes: list[Any], target_axis: TargetAxis, surfaces: Iterable[Surface], inches: float
+    axes: list[Any], target_axis: TargetAxis, surfaces: Collection[Surface], inches: float
 ) -> None:
     """Add a colour bar beside these panels, with a title that is wrapped to that length."""
     bar = axes[0].figure.colorbar(_colours(target_axis), ax=axes, aspect=30, pad=0.02)
     bar.set_label(target_title(target_axis, inches), **AS_TYPED)
     means = [surface.mean for surface in surfaces]
-    places, labels = colour_ticks(target_axis, means, target_axis.colour_range())
+    places, labels = colour_ticks(
+        target_axis, means, target_axis.colour_range(), reached_caps(surfaces)
+    )
     bar.set_ticks(places, labels=labels)
 
 

@@ -58,6 +58,7 @@ export function cellOf(column, row, triple) {
   picture.append(
     path("grid", row.ticks.map(([share]) => level(share))),
     path("limit", row.limits.map(level)),
+    path("cap", row.caps.map(([share]) => level(share))),
     ...slice(column, triple),
     path("hair", [`M${column.at},0V1`]),
     path("here", row.at === null ? [] : [`M${column.at},${1 - row.at}h0`]),

@@ -24,11 +24,13 @@ function resultOf({ name, aim, expected, interval, observed, gains, warning, tic
 
 function legendOf({ rows, columns, leeway }) {
   const causes = new Set(columns.flatMap(({ excluded }) => excluded.map(([cause]) => cause)));
+  const caps = rows.flatMap(({ caps }) => caps.filter(([share]) => share >= 0 && share <= 1).map(([, label]) => label));
   const entries = [
     ["here", "This setting"],
     rows.some(({ has_band }) => has_band) && ["band", "95% band of the mean"],
     columns.some((column) => column.leeway.length) && ["leeway", leeway],
     rows.some(({ limits }) => limits.length) && ["limit", "Limit"],
+    caps.length && ["cap", caps.join("; ")],
     causes.size && ["excluded", [...causes].join("; ")],
   ];
   return entries.filter(Boolean).map(([kind, text]) => element("span", {}, element("i", { className: kind }), text));
