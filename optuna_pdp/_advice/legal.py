@@ -1,18 +1,19 @@
 """Which settings the study's objective accepts, and the way from a row to its parameters.
 
-A setting is *legal* if each number lies on its steps and within its reach, each conditional
-parameter is present just where its condition holds, and each range that depends on other
-parameters is kept.
+A setting is *legal* if each number lies on its steps and within its reach, each choice is still
+offered, each conditional parameter is present just where its condition holds, and each range that
+depends on other parameters is kept.
 """
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.parameters import Numeric, Parameter, is_declared
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats
 
@@ -73,24 +74,23 @@ def params_at(space: Space, positions: Floats) -> dict[str, Any]:
 def reach(dataset: Dataset, column: int, most_extrapolation: float = _MOST_EXTRAPOLATION) -> Floats:
     """Return the lowest and the highest position to propose for a number.
 
-    That is its declared range, or the latest one if it was moved, up to `most_extrapolation`
-    ranges beyond the modelled trials. It ends at those on a side where others came to nothing.
+    That is its range as last declared, up to `most_extrapolation` ranges beyond the modelled
+    trials. It ends at those on a side where others came to nothing.
     """
     parameter = dataset.space.parameters[column]
     assert isinstance(parameter, Numeric)
     modelled_ends = np.array([parameter.low, parameter.high])
     if parameter.keeps_to_levels or not parameter.varies:
-        return modelled_ends
-
-    declared = parameter.declared_range
-    if any(column in moved_columns for moved_columns in dataset.trials.range_changes.values()):
-        declared = (parameter.distribution.low, parameter.distribution.high)
+        still_declared = _tried_and_still_declared(parameter)
+        if len(still_declared):
+            return still_declared[[0, -1]]
+        return np.clip(modelled_ends, *parameter.current_range)
 
     tried = dataset.trials.positions[:, column]
     came_to_nothing = [(tried < parameter.low).any(), (tried > parameter.high).any()]
     far_ends = parameter.position_of_code(np.array([-most_extrapolation, 1 + most_extrapolation]))
     ends = np.where(came_to_nothing, modelled_ends, far_ends)
-    return parameter.nearest_legal(np.clip(ends, *declared))
+    return parameter.nearest_legal(np.clip(ends, *parameter.current_range))
 
 
 def reach_in_codes(dataset: Dataset, column: int) -> Floats:
@@ -123,6 +123,8 @@ def _nearest_legal(dataset: Dataset, imputed_rows: Floats) -> tuple[Floats, Bool
     positions[np.isnan(rows)] = np.nan
 
     has_legal = np.isinf(positions).sum(axis=1) == 0
+    for column, parameter in enumerate(space.parameters):
+        has_legal[has_legal] = is_declared(parameter, positions[has_legal, column])
     for column, rule in space.rules.items():
         lacks_active_parameter = rule.holds(rows) & np.isnan(rows[:, column])
         has_legal &= ~lacks_active_parameter
@@ -161,7 +163,26 @@ def _within_own_ranges(dataset: Dataset, imputed_rows: Floats) -> Floats:
             # Codes are rounded, so the code of an end must be led back to that very end.
             for end, end_code in zip(ends, parameter.codes(ends), strict=True):
                 positions[np.abs(imputed_rows[:, column] - end_code) < _MARGIN] = end
+        if not isinstance(parameter, Numeric) or parameter.keeps_to_levels:
+            _move_to_declared_values(parameter, positions)
     return all_positions
+
+
+def _move_to_declared_values(parameter: Parameter, positions: Floats) -> None:
+    """Move each choice or level that is no longer declared to the nearest that is, in place."""
+    is_given_up = ~is_declared(parameter, positions)
+    if not is_given_up.any():
+        return
+    still_declared = _tried_and_still_declared(parameter)
+    if len(still_declared):
+        distances = np.abs(positions[is_given_up, None] - still_declared)
+        positions[is_given_up] = still_declared[distances.argmin(axis=1)]
+
+
+def _tried_and_still_declared(parameter: Parameter) -> Floats:
+    """Return the positions of the tried choices or levels that the latest distribution holds."""
+    tried = parameter.grid(sys.maxsize)
+    return tried[is_declared(parameter, tried)]
 
 
 def _move_into_dependent_ranges(dataset: Dataset, positions: Floats) -> None:

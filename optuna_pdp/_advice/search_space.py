@@ -28,7 +28,7 @@ from optuna_pdp._advice.profiles import retuned_profile
 from optuna_pdp._advice.ranges import pressed_bound
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._data.conditions import Clause, Rule
-from optuna_pdp._data.parameters import Numeric, ObjectText, Parameter, widest_range
+from optuna_pdp._data.parameters import Numeric, ObjectText, Parameter, is_declared, widest_range
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import as_number
 from optuna_pdp._utils.arrays import Floats
@@ -77,7 +77,9 @@ def _next_distributions(advisor: Advisor, widen: bool) -> dict[int, BaseDistribu
         if rule and not widen and not _can_hold(space, rule, distributions):
             continue
         positions = settings_to_hold[:, column]
-        must_hold = positions[~np.isnan(positions)]
+        must_hold = positions[
+            ~np.isnan(positions) & is_declared(space.parameters[column], positions)
+        ]
         distributions[column] = _next_distribution(advisor, column, must_hold, widen)
     return dict(sorted(distributions.items()))
 
@@ -128,13 +130,16 @@ def _not_worse(advisor: Advisor, column: int, must_hold: Floats) -> list[float]:
     """Return the positions that cover `must_hold` and all that is not very probably worse.
 
     They are the choices of a categorical, and the two ends of a number's stretch. There are none
-    if no value is safe.
+    if no value is safe. They keep to the range or the choices as last declared.
     """
     parameter = advisor.space.parameters[column]
     profile = retuned_profile(advisor, column)
     if profile is None:
         return []
-    kept = np.flatnonzero(~profile.is_worse(tolerance_of(advisor)))
+    is_worse = profile.is_worse(tolerance_of(advisor))
+    kept = np.flatnonzero(~is_worse & is_declared(parameter, profile.positions))
+    if not len(kept):
+        return []
     if not isinstance(parameter, Numeric):
         return np.union1d(profile.positions[kept], must_hold).tolist()
 
@@ -151,7 +156,7 @@ def _not_worse(advisor: Advisor, column: int, must_hold: Floats) -> list[float]:
     nearest_steps = parameter.nearest_legal(must_hold)
     directions = np.sign(must_hold - nearest_steps)
     steps_beyond = parameter.nearest_legal(nearest_steps + directions * (parameter.step or 0))
-    covered = np.r_[ends, must_hold, steps_beyond]
+    covered = np.r_[ends, must_hold, steps_beyond].clip(*parameter.current_range)
     return [covered.min(), covered.max()]
 
 
@@ -173,9 +178,7 @@ def _range_to_keep(parameter: Parameter, positions: Sequence[float]) -> BaseDist
     """Return the range that covers the positions from `_not_worse`."""
     if isinstance(parameter, Numeric):
         low, high = positions
-        declared_low, declared_high = parameter.declared_range
-        widest = (min(declared_low, parameter.low), max(declared_high, parameter.high))
-        return _rounded_outwards(parameter, low, high, widest)
+        return _rounded_outwards(parameter, low, high, parameter.current_range)
 
     # It is declared as a number, but modelled as a choice.
     values = [parameter.value(position) for position in positions]
@@ -265,7 +268,11 @@ def next_space_code(advisor: Advisor) -> str:
     if space.nuisance:
         # The model's space leaves the nuisances out, and so lacks their conditions.
         space = Space.of(
-            trials.parameters, dataset.positions, dataset.best_to_worst, bounds=trials.bounds
+            trials.parameters,
+            dataset.positions,
+            dataset.best_to_worst,
+            bounds=trials.bounds,
+            edited_columns=trials.edited_columns,
         )
         for column in set(dataset.space.unmodelled).difference(space.unmodelled):
             distributions[column] = space.parameters[column].distribution

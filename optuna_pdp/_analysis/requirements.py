@@ -44,6 +44,9 @@ class Requirements:
     # By a parameter's name, the positions that are open to it. One value is an interval too.
     given: tuple[tuple[str, tuple[Interval, ...]], ...] = ()
     tolerances: tuple[tuple[str, float], ...] = ()  # half-widths, by a parameter's name
+    # The given parameters that were only bounded, so that a setting may also do without them.
+    # Giving one a value, or a list of values, asks for its branch.
+    only_bounded: frozenset[str] = frozenset()
 
     @classmethod
     def of(
@@ -64,6 +67,7 @@ class Requirements:
         results = results_by_key(dataset)
         bounds = []
         given = []
+        only_bounded = set()
         for key, wanted in (subject_to or {}).items():
             if key in results:
                 if not np.isfinite(results[key].values[dataset.trial_rows]).any():
@@ -72,6 +76,8 @@ class Requirements:
             elif key in space.names or key in space.remainders:
                 space.check_known([key])  # It explains why a nuisance or a remainder will not do.
                 given.append((key, _read_open_positions(space, key, wanted)))
+                if _is_range(space.parameters[space.columns_by_name[key][0]], wanted):
+                    only_bounded.add(key)
             else:
                 known = [*results, *space.columns_by_name]
                 raise ValueError(
@@ -79,7 +85,8 @@ class Requirements:
                     f"{key!r}.{did_you_mean(key, known)} "
                     f"Use {listing(map(repr, known), _MOST_NAMES_LISTED)}."
                 )
-        return cls(tuple(bounds), tuple(given), _read_tolerances(space, tolerances or {}))
+        half_widths = _read_tolerances(space, tolerances or {})
+        return cls(tuple(bounds), tuple(given), half_widths, frozenset(only_bounded))
 
     def move_to_given(self, dataset: Dataset, rows: Floats) -> Floats:
         """Return the rows, with each given parameter at the nearest value that is open to it."""
@@ -106,7 +113,11 @@ class Requirements:
         return positions
 
     def admits(self, dataset: Dataset, rows: Floats) -> Bools:
-        """Return which rows have every given parameter, at a value that is open to it."""
+        """Return which rows have every given parameter, at a value that is open to it.
+
+        A row may lack one that was only bounded, unless that was added during the study: nobody
+        knows the value with which the earlier trials ran.
+        """
         is_admitted = np.ones(len(rows), dtype=bool)
         if not self.given:
             return is_admitted
@@ -115,7 +126,14 @@ class Requirements:
         columns_by_name = dataset.space.columns_by_name
         for name, _ in self.given:
             # A name may have a column for each branch, of which a row has one.
-            is_admitted &= is_open[:, columns_by_name[name]].any(axis=1)
+            columns = columns_by_name[name]
+            passes = is_open[:, columns].any(axis=1)
+            was_added = any(
+                edit.is_added for column, edit in dataset.edits.items() if column in columns
+            )
+            if name in self.only_bounded and not was_added:
+                passes |= np.isnan(rows[:, columns]).all(axis=1)
+            is_admitted &= passes
         return is_admitted
 
     def stays_within_tried_ranges(self, dataset: Dataset, rows: Floats) -> Bools:
@@ -189,7 +207,7 @@ def _read_open_positions(space: Space, name: str, wanted: Any) -> tuple[Interval
     if isinstance(parameter, Categorical):
         return _single_values(space, columns[0], _wanted_choices(parameter, wanted))
 
-    if isinstance(wanted, tuple):
+    if _is_range(parameter, wanted):
         intervals: tuple[Interval, ...] = (_read_interval(name, wanted),)
     else:
         intervals = _single_values(space, columns[0], _as_list(wanted))
@@ -197,16 +215,37 @@ def _read_open_positions(space: Space, name: str, wanted: Any) -> tuple[Interval
     return tuple(_cut_to_legal_values(branches, interval) for interval in intervals)
 
 
+def _is_range(parameter: Parameter, wanted: Any) -> bool:
+    """Tell whether a user means (lowest, highest), and not one value or several.
+
+    For a number, any tuple is a range. For choices of which some are numbers, it is a pair of
+    numbers or None, unless that very pair is a choice.
+    """
+    if not isinstance(wanted, tuple):
+        return False
+    if isinstance(parameter, Numeric):
+        return True
+    is_pair_of_ends = len(wanted) == 2 and all(end is None or _is_number(end) for end in wanted)
+    has_numbers = any(not math.isnan(as_number(choice)) for choice in parameter.choices)
+    return is_pair_of_ends and has_numbers and not _is_choice(parameter, wanted)
+
+
+def _is_choice(parameter: Categorical, value: Any) -> bool:
+    return not np.isnan(parameter.positions([value])[0])
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
 def _wanted_choices(parameter: Categorical, wanted: Any) -> list[Any]:
-    """Return the choices that a user means. Where all are numbers, a tuple is a range of them."""
-    is_a_choice = not np.isnan(parameter.positions([wanted])[0])
-    if is_a_choice:  # It may be a tuple or a list itself.
+    """Return the choices that a user means. A range holds only those that are numbers."""
+    if _is_choice(parameter, wanted):  # It may be a tuple or a list itself.
         return [wanted]
-    if isinstance(wanted, tuple):
+    if _is_range(parameter, wanted):
+        low, high = _read_interval(parameter.name, wanted)
         choices = [parameter.value(position) for position in parameter.grid(0).tolist()]
-        if not any(math.isnan(as_number(choice)) for choice in choices):
-            low, high = _read_interval(parameter.name, wanted)
-            return [choice for choice in choices if low <= as_number(choice) <= high]
+        return [choice for choice in choices if low <= as_number(choice) <= high]
     return _as_list(wanted)
 
 
@@ -229,11 +268,11 @@ def _single_values(space: Space, column: int, values: list[Any]) -> tuple[Interv
 def _cut_to_legal_values(branches: list[Numeric], interval: Interval) -> Interval:
     """Return the part of an interval that lies within a number's range, and ends on its steps.
 
-    `branches` has the number as each branch declares it. Their range is all that any has declared
-    or tried. Steps count only if there is one branch.
+    `branches` has the number as each branch declares it. Their range is all that any holds now.
+    Steps count only if there is one branch.
     """
-    least = min(min(branch.declared_range[0], branch.low) for branch in branches)
-    most = max(max(branch.declared_range[1], branch.high) for branch in branches)
+    least = min(branch.current_range[0] for branch in branches)
+    most = max(branch.current_range[1] for branch in branches)
     low = max(interval[0], least)
     high = min(interval[1], most)
 
@@ -264,8 +303,7 @@ def _read_tolerances(space: Space, tolerances: Tolerances) -> tuple[tuple[str, f
 
 
 def _check_half_width(space: Space, name: str, half_width: Any) -> None:
-    is_number = isinstance(half_width, numbers.Real) and not isinstance(half_width, bool)
-    if not (is_number and 0 <= half_width < math.inf):
+    if not (_is_number(half_width) and 0 <= half_width < math.inf):
         raise ValueError(
             f"tolerances gives {name!r} the half-width {half_width!r}. Give a number of 0 or more, "
             "in the parameter's units."

@@ -12,7 +12,7 @@ Rules are tested on rows of codes, and bounds on positions. `space.py` defines b
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -176,8 +176,14 @@ class ObservedRanges:
         return self.parent_positions[nearest_trials], self.ends[nearest_trials]
 
 
-def infer_rules(parameters: Sequence[Parameter], rows: Floats) -> dict[int, Rule]:
-    """Return the simplest faultless rule for each column that has one, parents before children."""
+def infer_rules(
+    parameters: Sequence[Parameter], rows: Floats, edited_columns: Container[int] = ()
+) -> dict[int, Rule]:
+    """Return the simplest faultless rule for each column that has one, parents before children.
+
+    The range of the `edited_columns` changed during the study, so their values may only tell the
+    time. They are no parents of a parameter that came or went once and for all.
+    """
     is_present = ~np.isnan(rows)
     n_present = is_present.sum(axis=0)
     by_frequency = [int(column) for column in np.argsort(-n_present, kind="stable")]
@@ -199,7 +205,12 @@ def infer_rules(parameters: Sequence[Parameter], rows: Floats) -> dict[int, Rule
             for column in by_frequency
             if parameters[column].varies and not is_or_descends_from(column, siblings)
         ]
-        rule = simplest_rule(parameters, rows, is_present[:, siblings[0]], possible_parents)
+        exists = is_present[:, siblings[0]]
+        if _switches_once(exists):
+            possible_parents = [
+                column for column in possible_parents if column not in edited_columns
+            ]
+        rule = simplest_rule(parameters, rows, exists, possible_parents)
         if rule is None:
             continue
         rules.update(dict.fromkeys(siblings, rule))
@@ -246,16 +257,17 @@ def simplest_rule(
     return min(accepted, key=lambda scored: (len(scored.rule.clauses), scored.cost)).rule
 
 
-def infer_bound(
-    column: int, is_upper: bool, bounds: Floats, positions: Floats, numeric_columns: Sequence[int]
-) -> Bound | None:
+def infer_bound(column: int, is_upper: bool, bounds: Floats, positions: Floats) -> Bound | None:
     """Explain one end of a range as linear in other numbers, or as monotone in one. Else None.
 
-    `bounds` has that end in each trial that has the parameter, and `positions` has those trials.
+    `bounds` has that end in each trial that has the parameter, and `positions` has those trials,
+    with NaN in the columns that are no numbers.
     """
     # A column that some of these trials lack has a span of NaN, and drops out too.
     parents = [
-        other for other in numeric_columns if other != column and np.ptp(positions[:, other]) > 0
+        other
+        for other in range(positions.shape[1])
+        if other != column and np.ptp(positions[:, other]) > 0
     ]
     terms = _exact_linear_fit(bounds, positions[:, parents])
     if terms is not None:
@@ -301,8 +313,12 @@ def _is_ordinary_branch(
     if len(rule.clauses) > 1 or not parameters[parent].discrete:
         return False
     has_few_values = len(np.unique(rows[:, parent])) <= max(2, len(exists) // 2)
-    switches_once = np.count_nonzero(np.diff(exists)) == 1
-    return has_few_values and not switches_once
+    return has_few_values and not _switches_once(exists)
+
+
+def _switches_once(exists: Bools) -> bool:
+    """Tell whether a parameter is in all trials up to one and in none after it, or the reverse."""
+    return bool(np.count_nonzero(np.diff(exists)) == 1)
 
 
 def _candidate_clauses(

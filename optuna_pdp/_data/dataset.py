@@ -87,6 +87,7 @@ class Dataset:
             nuisance=trials.options.nuisance,
             bounds=trials.bounds,
             mixtures=trials.mixtures,
+            edited_columns=trials.edited_columns,
         )
         rows = space.codes(positions)
         if asked_for_all is not None:

@@ -274,28 +274,40 @@ class _RangeHistory:
 
 
 def explain_ranges(
-    parameters: Sequence[Parameter], positions: Floats, trials: Sequence[FrozenTrial]
+    parameters: Sequence[Parameter],
+    positions: Floats,
+    trials: Sequence[FrozenTrial],
+    scales: Mapping[str, str],
 ) -> ExplainedRanges:
     """Find why each number's range differs between the trials, if it does.
 
-    The reasons are tried in this order: a branch of one categorical, a bound, a change mid-study,
-    and branches by any other rule.
+    The reasons are tried in this order: a bound, a branch of one categorical, a change mid-study,
+    and branches by any other rule. A choice among numbers that bounds another parameter becomes a
+    number with levels, unless the user's `scales` name it.
     """
-    explained = ExplainedRanges(list(parameters), positions, np.ones(len(trials), dtype=bool))
-    numeric_columns = [
-        column for column, parameter in enumerate(parameters) if isinstance(parameter, Numeric)
-    ]
+    explained = ExplainedRanges(
+        list(parameters), positions.copy(), np.ones(len(trials), dtype=bool)
+    )
+    numbers = _numbers_by_column(parameters, positions, scales)
+    is_number = [isinstance(parameter, Numeric) for parameter in parameters]
     for column, parameter in enumerate(parameters):
         history = _range_history(parameter, column, positions, trials)
         if history is None:
             if _has_alternating_distributions(parameter, positions[:, column], trials):
                 explained.parameters[column] = replace(parameter, is_dependent=True)
             continue
-        if (branches := _branches_by_choice(parameters, history)) is not None:
-            _split_into_branches(explained, history, branches)
-        elif bounds := _find_bounds(history, numeric_columns):
+        branches = _branches_by_choice(parameters, history)
+        parent_numbers = numbers[history.trial_rows]
+        if branches is not None:  # Another number may only seem to decide, having branches too.
+            parent_numbers[:, is_number] = np.nan
+        if bounds := _find_bounds(history, parent_numbers):
             explained.bounds += bounds
             _mark_as_dependent(explained, history)
+            for bound in bounds:
+                for parent in bound.parents:
+                    _make_numeric(explained, parent, numbers[:, parent])
+        elif branches is not None:
+            _split_into_branches(explained, history, branches)
         elif _follows_time(history.range_ids):
             for row in _rows_with_a_new_range(history):
                 explained.changes.setdefault(trials[row].number, []).append(column)
@@ -306,6 +318,34 @@ def explain_ranges(
             explained.unexplained[column] = observed
             _mark_as_dependent(explained, history)
     return explained
+
+
+def _numbers_by_column(
+    parameters: Sequence[Parameter], positions: Floats, scales: Mapping[str, str]
+) -> Floats:
+    """Return the trials' values of the numbers and of the choices among numbers. Others are NaN."""
+    numbers = positions.copy()
+    for column, parameter in enumerate(parameters):
+        if isinstance(parameter, Numeric):
+            continue
+        is_present = ~np.isnan(positions[:, column])
+        choices = np.full(len(parameter.choices), np.nan)
+        are_numbers = all(type(choice) in (int, float) for choice in parameter.choices)
+        if are_numbers and parameter.name not in scales:
+            choices = finite_numbers(parameter.choices)
+        numbers[is_present, column] = choices[positions[is_present, column].astype(int)]
+    return numbers
+
+
+def _make_numeric(explained: ExplainedRanges, column: int, numbers: Floats) -> None:
+    """Turn a choice among numbers into a number with those levels. A number stays as it is."""
+    parameter = explained.parameters[column]
+    if isinstance(parameter, Numeric):
+        return
+    taken = [parameter.value(position) for position in parameter.grid(0)]
+    scale = "log" if _is_geometric(np.array(taken, dtype=float)) else "linear"
+    explained.parameters[column] = _on_users_scale(parameter, taken, scale)
+    explained.positions[:, column] = numbers
 
 
 def _mark_as_dependent(explained: ExplainedRanges, history: _RangeHistory) -> None:
@@ -377,18 +417,24 @@ def _branches_by_choice(parameters: Sequence[Parameter], history: _RangeHistory)
     return None
 
 
-def _find_bounds(history: _RangeHistory, numeric_columns: list[int]) -> list[Bound]:
-    """Return a bound for each end of the range that varies, or none if one of them has none."""
-    n_ranges = history.range_ids.max() + 1
-    if n_ranges <= 2:  # Two ranges are branches, or a change.
-        return []
+def _find_bounds(history: _RangeHistory, numbers: Floats) -> list[Bound]:
+    """Return a bound for each end of the range that varies, or none if one of them has none.
+
+    `numbers` has the possible parents' values in the history's trials, and NaN in other columns.
+    """
+    if _follows_time(history.range_ids) and not _alternates(history.range_ids):
+        return []  # Any parameter that was edited at the same times would seem to be a parent.
+    has_two_ranges = history.range_ids.max() <= 1
     lows, highs = history.ends.T
     bounds = []
     for is_upper, ends in ((False, lows), (True, highs)):
         if not np.ptp(ends):
             continue
-        bound = infer_bound(history.column, is_upper, ends, history.positions, numeric_columns)
+        bound = infer_bound(history.column, is_upper, ends, numbers)
         if bound is None:
+            return []
+        # Two ranges fit any parent with two values. They are branches, unless it is their end.
+        if has_two_ranges and not (ends == numbers[:, bound.parents[0]]).all():
             return []
         bounds.append(bound)
     return bounds

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from optuna_pdp._data.distributions import Edit
-from optuna_pdp._data.parameters import Categorical, Parameter
+from optuna_pdp._data.parameters import Categorical, Numeric, Parameter
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response
 from optuna_pdp._data.trials import Trials
@@ -18,6 +18,10 @@ from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import AVERAGE_OUT, KEEP_OUTLIERS, USE_PRUNED, Note, caution, info
 
 _MANY_STOPPED = 0.2  # of the trials; from here on, the reader is warned of survivorship bias
+_FAR_FROM_AN_END = 0.4  # of a range; TPE often leaves a smaller part untried at a bad end
+_MOST_CHANCE_OF_GAP = (
+    0.01  # under even sampling; a few trials leave wide gaps as a matter of course
+)
 
 # The names of parameters that nobody can choose, such as "seed", "model.random_state" or "cv_fold".
 _NUISANCE_NAME = re.compile(
@@ -57,6 +61,10 @@ PENALTY = caution(
 # On parameters:
 CONSTANT = info("Only one value was seen, so there is no curve and the importance is 0: {items}.")
 UNTRIED = info("No completed trial to model, so no value, for: {items}.")
+PARTLY_TRIED = info(
+    "No trial with a result came near an end of the declared range, so the importances cover only "
+    "the tried part: {items}."
+)
 _MERGED = info("Stored by Optuna as an equal choice, and counted with it: {items}.")
 IRREGULAR = info(
     "Missing from some trials by no rule, and averaged over those that have it: {items}."
@@ -115,6 +123,7 @@ def space_notes(space: Space, rows: Floats, edits: Mapping[int, Edit]) -> list[N
     items_by_kind = {
         CONSTANT: constant,
         UNTRIED: list(_untried_choices(modelled)),
+        PARTLY_TRIED: list(_partly_tried_ranges(space, rows)),
         _MERGED: list(_merged_choices(space.parameters)),
         IRREGULAR: irregular,
         _ADDED: added,
@@ -193,6 +202,25 @@ def _untried_choices(parameters: Iterable[Parameter]) -> Iterator[str]:
             yield f"{parameter.name} = {parameter.labels[position]}"
         if parameter.n_unlisted:
             yield f"{parameter.n_unlisted:,} choices of {parameter.name}"
+
+
+def _partly_tried_ranges(space: Space, rows: Floats) -> Iterator[str]:
+    """Name each number whose trials all lie far from an end of its range, with both ranges."""
+    for column in space.varying:
+        parameter = space.parameters[column]
+        if not isinstance(parameter, Numeric) or not hasattr(parameter.distribution, "low"):
+            continue
+        low, high = parameter.current_range
+        if parameter.is_dependent or low == high:
+            continue
+        as_declared = replace(parameter, low=low, high=high, log=parameter.distribution.log)
+        lowest, highest = as_declared.codes(np.array([parameter.low, parameter.high]))
+        gap = min(max(lowest, 1 - highest), 1.0)
+        n_trials = np.isfinite(rows[:, column]).sum()
+        if gap >= _FAR_FROM_AN_END and (1 - gap) ** n_trials < _MOST_CHANCE_OF_GAP:
+            tried = f"{parameter.label(parameter.low)} to {parameter.label(parameter.high)}"
+            declared = f"{parameter.label(low)} to {parameter.label(high)}"
+            yield f"{space.title(column)} from {tried} (declared {declared})"
 
 
 def _merged_choices(parameters: Iterable[Parameter]) -> Iterator[str]:

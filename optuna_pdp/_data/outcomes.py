@@ -9,7 +9,7 @@
 
 A trial that returned a *penalty*, a constant such as 1e9 in place of crashing, cannot finish.
 Penalties are found by `find_gaps`, the one test of whether values lie apart from the rest. The caps
-on diverged runs use it too.
+on diverged runs use it too. With several objectives, a penalty must be apart in all of them.
 """
 
 from __future__ import annotations
@@ -235,13 +235,38 @@ def is_chance_level(before: Floats, after: Floats) -> Bools:
 def _penalties_by_objective(
     values: Floats, signs: Sequence[int], reports: Sequence[Reports], positions: Floats
 ) -> Bools:
-    """Tell which of the values, of shape (trials, objectives), are penalties."""
-    is_penalty = np.zeros(values.shape, dtype=bool)
+    """Tell which of the values, of shape (trials, objectives), are penalties.
+
+    The trials that share a suspect value must be apart in every objective. The largest of some
+    models has a size far from all others, but its accuracy is a result, and so is its size.
+    """
+    is_suspect = np.zeros(values.shape, dtype=bool)
     for index, sign in enumerate(signs):
         results = values[:, index]
         reported = _values_of_stopped_trials(results, reports, sign)
-        is_penalty[:, index] = find_penalties(sign * results, positions, sign * reported)
-    return is_penalty
+        is_suspect[:, index] = find_penalties(sign * results, positions, sign * reported)
+    if len(signs) == 1:
+        return is_suspect
+
+    losses = values * signs
+    is_suspect |= np.isinf(losses)
+    ordinary = losses[~(is_suspect | np.isnan(losses)).any(axis=1)]
+    worst = ordinary.max(axis=0, initial=-np.inf)
+    # A crash may return 0 for a cost, which is then better than any run.
+    is_lone_zero = (losses == 0) & (ordinary > 0).all(axis=0)
+    is_apart = is_suspect | (losses >= worst) | is_lone_zero
+
+    is_penalty = np.zeros(values.shape, dtype=bool)
+    for index in range(len(signs)):
+        for loss in np.unique(losses[is_suspect[:, index], index]):
+            group = np.flatnonzero(losses[:, index] == loss)
+            if not is_apart[group].all():
+                continue
+            # What else these trials all returned, in several settings, is part of the penalty.
+            if len(np.unique(point_ids(positions[group]))) > 1:
+                is_shared = (losses[group] == losses[group[0]]).all(axis=0)
+                is_penalty[group] |= is_shared
+    return is_penalty & np.isfinite(values)
 
 
 def _values_of_stopped_trials(results: Floats, reports: Sequence[Reports], sign: int) -> Floats:

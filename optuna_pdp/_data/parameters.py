@@ -403,12 +403,13 @@ def is_between(numbers: Floats, low: Floats | float, high: Floats | float) -> Bo
 
 
 def widest_range(parameter: Numeric) -> tuple[float, float]:
-    """Return how far the declared range may be moved out, without passing a natural end.
+    """Return how far the current range may be moved out, without passing a natural end.
 
     Zero is such an end, and so is 1 for a fraction; a float only nears them. A count stops at 2,
-    below which many are invalid. The new ends lie on the parameter's steps.
+    below which many are invalid. An end that was moved in during the study stays, since somebody
+    gave up what lies beyond it. The new ends lie on the parameter's steps.
     """
-    low, high = parameter.declared_range
+    low, high = parameter.current_range
     if not hasattr(parameter.distribution, "low"):  # It was declared as a list of choices.
         return low, high
     if parameter.log and low > 0:
@@ -438,7 +439,8 @@ def widest_range(parameter: Numeric) -> tuple[float, float]:
     if step := parameter.distribution.step:
         new_low = low - _whole_steps(low - new_low, step) * step
         new_high = high + _whole_steps(new_high - high, step) * step
-    return new_low, new_high
+    lowest_ever, highest_ever = parameter.declared_range
+    return (low if low > lowest_ever else new_low), (high if high < highest_ever else new_high)
 
 
 def finite_numbers(values: Sequence[Any]) -> Floats:

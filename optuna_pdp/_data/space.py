@@ -30,7 +30,7 @@ one column for each parameter, in one of five forms:
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -96,6 +96,7 @@ class Space:
         nuisance: tuple[str, ...] = (),
         bounds: Sequence[Bound] = (),
         mixtures: Sequence[Mixture] = (),
+        edited_columns: Container[int] = (),
     ) -> Space:
         """Make the space that some trials cover, and infer its rules from them.
 
@@ -108,6 +109,7 @@ class Space:
             nuisance: The names of the parameters that are averaged out.
             bounds: The study's. Those on or by an unmodelled parameter are dropped.
             mixtures: The study's. Those with a nuisance, or an attribute as remainder, are dropped.
+            edited_columns: Those whose range changed during the study.
         """
         trusted_positions = positions if asked_for_all is None else positions[asked_for_all]
         is_never_present = np.isnan(trusted_positions).all(axis=0)
@@ -117,7 +119,7 @@ class Space:
         unmodelled = tuple(np.flatnonzero(~is_modelled).tolist())
 
         rows = _codes(parameters, trusted_positions, unmodelled)
-        rules = infer_rules(parameters, rows)
+        rules = infer_rules(parameters, rows, edited_columns)
         is_absent = np.isnan(rows)
         sometimes_absent = np.flatnonzero(is_absent.any(axis=0)).tolist()
         irregular = tuple(column for column in sometimes_absent if column not in rules)

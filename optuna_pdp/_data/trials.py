@@ -107,6 +107,11 @@ class Trials:
         """Which trials cannot finish, whatever their state."""
         return self.outcomes.failed
 
+    @property
+    def edited_columns(self) -> set[int]:
+        """The columns whose range changed during the study."""
+        return set().union(*self.range_changes.values())
+
     def indicator(self, outcome: str) -> Response:
         """Return the response that is 1 where a trial "failed", or was "pruned".
 
@@ -143,7 +148,7 @@ def read_trials(
     if parameters:
         check_known([*options.nuisance, *scales], [parameter.name for parameter in parameters])
     parameters, positions, grid_notes = with_scales(parameters, positions, scales)
-    ranges = explain_ranges(parameters, positions, ended)
+    ranges = explain_ranges(parameters, positions, ended, scales)
     bounds = list(ranges.bounds)
     for mixture in mixtures:
         bounds += mixture.bounds(ranges.parameters)
