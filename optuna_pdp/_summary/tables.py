@@ -1,7 +1,7 @@
 """The tables of a summary, and what a summary says as data that strict JSON can hold.
 
 One target gets a row for each parameter: its value, its leeway and its importance. Several
-objectives get a column for each one's best setting, and one for a compromise.
+objectives get a column for each trusted one's best setting, and one for a compromise.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.incumbent import incumbent_or_none
+from optuna_pdp._advice.incumbent import _is_safe_to_rerun, incumbent_or_none
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.pareto import knee_of, pareto_front
@@ -28,6 +28,7 @@ from optuna_pdp._analysis.importance import (
     shares_of,
 )
 from optuna_pdp._analysis.model import Estimate, NoAnswerError, TargetModel
+from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._analysis.reruns import predict_new_run
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.trials import Trials
@@ -197,20 +198,19 @@ def trade_off_parts(
 ) -> TradeOffParts:
     """Return the table of the best setting for each of the objectives' `models`, and a compromise.
 
-    If no trial qualifies, the parts only say so.
+    If there is no setting to show, the parts only tell of the best trial so far.
     """
     trials = advisor.dataset.trials
     space = advisor.space
     front = _front(advisor)
-    if not len(front):
-        parts = [Part((best_so_far(advisor),), is_warning=True)]
-        return TradeOffParts(parts, parts)
-
     advisors = [advisor.for_model(model) for model in models]
     candidates = _best_for_each(advisors)
-    if len(front) > 1:
-        knee = knee_of(trials, front)
-        candidates.append(_Candidate("Compromise", knee, trials.positions[knee]))
+    compromise = _compromise(advisor)
+    if compromise is not None and (len(front) > 1 or not candidates):
+        candidates.append(_Candidate("Compromise", compromise, trials.positions[compromise]))
+    if not (len(front) and candidates):
+        parts = [Part((best_so_far(advisor),), is_warning=True)]
+        return TradeOffParts(parts, parts)
 
     importances = {
         model.dataset.target_name: _shares_by_kind(model, ["space"])["space"].values
@@ -228,7 +228,7 @@ def trade_off_parts(
         for row, column in zip(parameter_rows, columns, strict=True):
             row.append("; ".join(share_label(shares[column]) for shares in importances.values()))
 
-    lines = _trade_off_lines(advisors, len(front), reader)
+    lines = _trade_off_lines(advisors, len(front), compromise is not None, reader)
     table: Rows = tuple(tuple(row) for row in top_rows + parameter_rows)
     abridged = [Part(lines, table[: len(top_rows) + _MOST_TRADE_OFF_PARAMETERS])]
     hidden_titles = [space.title(column) for column in columns[_MOST_TRADE_OFF_PARAMETERS:]]
@@ -243,11 +243,37 @@ def _front(advisor: Advisor) -> Ints:
     return pareto_front(dataset.trials, among=dataset.trial_rows[advisor.qualifying_trials()])
 
 
+def _compromise(advisor: Advisor) -> int | None:
+    """Return the trial row of the knee among the trials that could be recommended, if any could.
+
+    They qualify, and are safe to rerun. None beats a column in that column's own objective, since
+    it has then been passed over for a reason, such as luck.
+    """
+    dataset = advisor.dataset
+    trials = dataset.trials
+    qualifying = advisor.qualifying_trials()
+    if not len(qualifying):
+        return None
+    trial_rows = dataset.trial_rows[qualifying[_is_safe_to_rerun(advisor, qualifying)]]
+
+    for index, objective in enumerate(trials.objectives):
+        model = objective_model(advisor.model, index)
+        if model is None:
+            continue
+        sign = model.dataset.sign
+        for candidate in _best_for_each([advisor.for_model(model)]):
+            columns_loss = sign * _value_of(model.space, model, candidate)
+            trial_rows = trial_rows[sign * objective.values[trial_rows] >= columns_loss]
+
+    front = pareto_front(trials, among=trial_rows)
+    return knee_of(trials, front) if len(front) else None
+
+
 def _best_for_each(advisors: Sequence[Advisor]) -> list[_Candidate]:
-    """Return the incumbent of each objective that has one."""
+    """Return the incumbent of each objective that has one, and a trusted model."""
     candidates = []
     for advisor in advisors:
-        incumbent = incumbent_or_none(advisor)
+        incumbent = incumbent_or_none(advisor) if advisor.model.is_trusted else None
         if incumbent is None:
             continue
         dataset = advisor.dataset
@@ -283,17 +309,19 @@ def _trial_cell(trials: Trials, candidate: _Candidate) -> str:
 
 def _value_cells(space: Space, model: TargetModel, candidates: list[_Candidate]) -> list[str]:
     """Return what each candidate gave in one objective, or about what an untried one will give."""
-    values = []
-    for candidate in candidates:
-        if candidate.trial_row is None:
-            rows = model.space.rows_from(space, space.codes(candidate.positions[None]))
-            values.append(predict_new_run(model, rows).mean[0])
-        else:
-            values.append(model.dataset.response.values[candidate.trial_row])
+    values = [_value_of(space, model, candidate) for candidate in candidates]
     return [
         f"about {text}" if candidate.trial_row is None else text
         for candidate, text in zip(candidates, labels_told_apart(values), strict=True)
     ]
+
+
+def _value_of(space: Space, model: TargetModel, candidate: _Candidate) -> float:
+    """Return what a candidate gave in one objective, or what an untried one is expected to."""
+    if candidate.trial_row is not None:
+        return float(model.dataset.response.values[candidate.trial_row])
+    rows = model.space.rows_from(space, space.codes(candidate.positions[None]))
+    return float(predict_new_run(model, rows).mean[0])
 
 
 def _parameter_row(space: Space, column: int, candidates: list[_Candidate]) -> list[str]:
@@ -306,26 +334,32 @@ def _parameter_row(space: Space, column: int, candidates: list[_Candidate]) -> l
 
 
 def _trade_off_lines(
-    advisors: Sequence[Advisor], n_on_front: int, reader: Reader
+    advisors: Sequence[Advisor], n_on_front: int, has_compromise: bool, reader: Reader
 ) -> tuple[str, ...]:
-    """Return the sentences above the table: on the front, and on binding constraints."""
+    """Return the sentences above the table: on the front, on trust, and on binding constraints."""
     if n_on_front > 1:
-        on_front = BOUND_THE_OTHERS.appended_to(
-            f"No setting is best at everything. The compromise is the nearest to that, of the "
-            f"{n_on_front:,} feasible trials that no other beats in every objective.",
-            reader,
+        on_front = (
+            f"No setting is best at everything. Of the feasible trials, {n_on_front:,} are not "
+            "beaten in every objective by another."
         )
+        if has_compromise:
+            on_front += " The compromise is the most balanced trial that we can recommend."
+        lines = [BOUND_THE_OTHERS.appended_to(on_front, reader)]
     else:
-        on_front = "One feasible trial is best in every objective."
+        lines = ["One feasible trial is best in every objective."]
+
+    untrusted = [one.dataset.target_name for one in advisors if not one.model.is_trusted]
+    if untrusted:
+        lines.append(f"No advice yet for {listing(untrusted)}, which the model cannot predict.")
 
     binding = []
     for advisor in advisors:
         names = binding_constraints(advisor) if advisor.model.is_trusted else []
         if names:
             binding.append(f"{listing(names)} for {advisor.dataset.target_name}")
-    if not binding:
-        return (on_front,)
-    return on_front, f"Constraints that hold the best setting back: {'; '.join(binding)}."
+    if binding:
+        lines.append(f"Constraints that hold the best setting back: {'; '.join(binding)}.")
+    return tuple(lines)
 
 
 # The summary as data
@@ -382,12 +416,11 @@ def target_data(
 
 
 def compromise_data(advisor: Advisor) -> Data | None:
-    """Return the compromise between several objectives, or None if no trial qualifies."""
+    """Return the compromise between several objectives, or None if no trial will do."""
     trials = advisor.dataset.trials
-    front = _front(advisor)
-    if not len(front):
+    knee = _compromise(advisor)
+    if knee is None:
         return None
-    knee = knee_of(trials, front)
     return {
         "trial_number": int(trials.trial_numbers[knee]),
         "params": json_safe(params_at(advisor.space, trials.positions[knee])),
