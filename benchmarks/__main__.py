@@ -14,6 +14,7 @@ SECTIONS = (
     "doubt",
     "advice",
     "outlook",
+    "objectives",
     "speed",
     "scaling",
     "budgets",
