@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.incumbent import incumbent_or_none, untried_optima
+from optuna_pdp._advice.incumbent import incumbent_or_none, tolerance_of, untried_optima
 from optuna_pdp._advice.legal import is_legal, legal, reach
+from optuna_pdp._advice.tuning import tuned_for_each_value
 from optuna_pdp._analysis.background import (
     AverageOver,
     Background,
@@ -28,8 +29,15 @@ from optuna_pdp._analysis.background import (
     uniform_points,
 )
 from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND, excluded_regions
+from optuna_pdp._analysis.importance import shares_in_space
 from optuna_pdp._analysis.model import N_DRAWS, QUANTILE_OF_SCORE, TargetModel
-from optuna_pdp._analysis.partial_dependence import Averager, Grid, partial_dependence
+from optuna_pdp._analysis.partial_dependence import (
+    Averager,
+    DependenceOnGrid,
+    Grid,
+    Picks,
+    partial_dependence,
+)
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._surrogates.base import Z_95
@@ -50,6 +58,9 @@ _N_RIVALS = 12  # further rows, the same at each cell: as many good trials, and 
 _N_SOBOL_POINTS = 16  # the rivals from anywhere, rounded up to a power of two, as Sobol needs
 _NEAR_ENOUGH = 0.25  # of a range; how much farther than the nearest trial a near one may lie
 _RANK_GROUPS = ((0, 4), (4, 12), (12, 36), (36, 108))  # the slow test of safety takes them in turn
+_N_TUNED_VALUES = 9  # of a number, for which the others are tuned; every choice is
+_N_BLENDS = 7  # rows between two tuned ones, so that a curve along a constraint shows no stairs
+_FARTHEST_SUPPORTED = 0.15  # of a range; farther from every finished trial, a pick is a guess
 _CELLS_AT_ONCE = 256  # bounds the memory of the draws on a surface
 
 
@@ -119,14 +130,17 @@ def retuned_profile(advisor: Advisor, column: int) -> Profile | None:
     """Return a parameter's profile with the others tuned for each value, or None if none is safe.
 
     A value is fine if one setting with it is, and worse if all are. Costs count from the
-    incumbent, or from the best value where that lacks the parameter.
+    incumbent, or from the best value where that lacks the parameter. The retuned curve must agree:
+    a fine value lies within the tolerance of its best point, and a worse one does not.
     """
     retuner = _retuner_of(advisor)
     held = leeway_profiles(advisor).get(column)
     positions = held.positions if held else _grid_around(advisor.dataset, column, None)
 
     # Shape (draws, settings, positions). The incumbent itself is the last of the settings.
-    losses = retuner.sample_losses(retuner.shortlist(Grid((column,), (positions,))))
+    shortlist = retuner.shortlist(Grid((column,), (positions,)))
+    losses = retuner.sample_losses(shortlist)
+    curve = retuner.pick(shortlist, losses).mean_and_edges[0]
     if held:
         held_losses = np.where(np.isinf(held.high_costs), np.inf, held.losses)
         losses = np.hstack([losses, held_losses[:, None]])
@@ -145,6 +159,11 @@ def retuned_profile(advisor: Advisor, column: int) -> Profile | None:
         costs, [1 - FRACTION_TO_BE_SURE, FRACTION_TO_BE_SURE], axis=0, method="lower"
     )
     low_costs, high_costs = costs_by_setting.min(axis=1)
+    if not np.isnan(curve).all():
+        curve_losses = advisor.dataset.sign * curve
+        drawn_costs = curve_losses - np.nanmin(curve_losses)
+        low_costs = np.fmin(low_costs, drawn_costs)
+        high_costs = np.fmax(high_costs, drawn_costs)
     best_losses = losses[:, scores.argmin(axis=0), np.arange(len(positions))]
     return Profile(column, positions, reference, low_costs, high_costs, best_losses)
 
@@ -260,6 +279,37 @@ def _small_moves_of(dataset: Dataset, row: Floats) -> Floats:
     return legal(dataset, moved)
 
 
+def _with_blends(dataset: Dataset, imputed_rows: Floats) -> Floats:
+    """Return the rows, and legal ones on the line between neighbours that have equal choices."""
+    is_choice = dataset.space.n_choices[: imputed_rows.shape[1]] > 0
+    before = imputed_rows[:-1]
+    after = imputed_rows[1:]
+    are_alike = np.isclose(before, after, equal_nan=True)[:, is_choice].all(axis=1)
+    lines = np.linspace(before[are_alike], after[are_alike], _N_BLENDS + 2)
+    blends = legal(dataset, np.vstack(lines[1:-1]))
+    return np.vstack([dataset.space.mask_inactive(imputed_rows), blends])
+
+
+def where_picks_are_supported(model: TargetModel, curve: DependenceOnGrid) -> Bools:
+    """Return where a retuned curve shows a setting near a finished trial, and no mere hope.
+
+    Each parameter counts in the distance by its importance. Other curves are supported throughout.
+    """
+    if curve.picks is None:
+        return np.ones(curve.grid.shape, dtype=bool)
+    dataset = model.dataset
+    picked = model.space.mask_inactive(curve.picks.imputed_rows)
+    finished = dataset.rows[dataset.is_final]
+
+    squared_distances = np.zeros((len(picked), len(finished)))
+    for column, share in enumerate(shares_in_space(model).values):
+        # Two choices lie a whole range apart. An absent parameter is left to its parent.
+        gaps = np.minimum(np.abs(picked[:, [column]] - finished[:, column]), 1)
+        squared_distances += share * np.nan_to_num(gaps) ** 2
+    is_near = (squared_distances <= _FARTHEST_SUPPORTED**2).any(axis=1)
+    return (is_near & ~curve.picks.is_cut).reshape(curve.grid.shape)
+
+
 class Shortlist(NamedTuple):
     """Some settings for each cell of a grid, each of which has that cell's values."""
 
@@ -276,11 +326,21 @@ class Shortlist(NamedTuple):
         return Shortlist(self.imputed_rows[:, cells], self.is_open[:, cells])
 
 
+class _Pool(Averager):
+    """Settings to pick from. `was_absent` tells which of their values are only imputed."""
+
+    def __init__(self, model: TargetModel, imputed_rows: Floats, was_absent: Bools) -> None:
+        super().__init__(model, Background("", imputed_rows, None))
+        self.rows = imputed_rows
+        self.was_absent = was_absent
+
+
 class Retuner(Averager):
     """Picks the best setting at each cell of a grid, where an `Averager` takes the mean of all.
 
-    It picks from a *pool* of the search's optima and the feasible trials. The model's mean narrows
-    that down to a shortlist for each cell, and the draws decide among those.
+    It picks from a *pool* of the search's optima and the feasible trials, and from settings that
+    are tuned for the grid's own values. The model's mean narrows that down to a shortlist for each
+    cell, and the draws decide among those.
     """
 
     def __init__(self, advisor: Advisor, optima: Floats, least_chance: float) -> None:
@@ -297,39 +357,65 @@ class Retuner(Averager):
         self._advisor = advisor
         self._least_chance = least_chance
         self._n_optima = len(optima)
-        self._pool = np.vstack([impute_inactive(dataset, optima, seed), imputed_tried])
-        self._pool_averager = Averager(model, Background("", self._pool, None))
-        self._was_absent = np.isnan(np.vstack([optima, tried]))  # in the pool, before imputing
+        pooled = np.vstack([impute_inactive(dataset, optima, seed), imputed_tried])
+        self._pool = _Pool(model, pooled, was_absent=np.isnan(np.vstack([optima, tried])))
+        self._tuned_by_column: dict[int, Floats] = {}
 
-    def pick_best_rows(self, grid: Grid, with_band: bool = True) -> Floats:
-        """Return the retuned curve's mean, lower edge and upper edge; shape (3, cells).
+    def pick_best_rows(self, grid: Grid, with_band: bool = True) -> Picks:
+        """Return the setting that is picked at each cell, with the curve's mean and band."""
+        shortlist = self.shortlist(grid)
+        n_cells = shortlist.is_open.shape[1]
+        with_rivals = shortlist
+        if with_band and self.model.surrogate.has_covariance:
+            with_rivals = shortlist.joined(self._rivals(grid))
 
-        The mean and the bad edge are those of the setting that is picked. The good edge allows for
-        another being better still. A cell is NaN where no setting is feasible.
+        parts = []
+        for block in blocks(n_cells, 1, _CELLS_AT_ONCE):
+            cells = np.arange(n_cells)[block]
+            losses = self.sample_losses(with_rivals.at_cells(cells))
+            parts.append(self.pick(shortlist.at_cells(cells), losses))
+        rows, means_and_edges, are_cut = zip(*parts, strict=True)
+        return Picks(np.vstack(rows), np.hstack(means_and_edges), np.hstack(are_cut))
+
+    def pick(self, shortlist: Shortlist, losses: Floats) -> Picks:
+        """Return the listed setting with the best score at each cell, from their drawn `losses`.
+
+        Those may go on with further settings, which are never picked. The mean and the bad edge
+        are those of the pick. The good edge allows for another setting being better still.
+        """
+        sign = self.model.dataset.sign
+        n_listed, n_cells = shortlist.is_open.shape
+        best = _scores(losses[:, :n_listed]).argmin(axis=0)
+        rows = shortlist.imputed_rows[best, np.arange(n_cells)]
+        cells = np.flatnonzero(shortlist.is_open.any(axis=0))
+        picked_losses = losses[:, best[cells], cells]
+
+        hoped = sign * self.model.predict(rows[cells])
+        mean = np.maximum(hoped, self._least_credible_losses(picked_losses))
+        good_edge = np.minimum(np.quantile(losses.min(axis=1)[:, cells], 0.025, axis=0), hoped)
+        bad_edge = np.maximum(np.quantile(picked_losses, 0.975, axis=0), mean)
+
+        mean_and_edges = np.full((3, n_cells), np.nan)
+        mean_and_edges[0, cells] = sign * mean
+        mean_and_edges[1:, cells] = np.sort([sign * good_edge, sign * bad_edge], axis=0)
+        is_cut = np.zeros(n_cells, dtype=bool)
+        is_cut[cells] = mean > hoped
+        return Picks(rows, mean_and_edges, is_cut)
+
+    def _least_credible_losses(self, losses: Floats) -> Floats:
+        """Return how good each setting may be shown, from its losses of shape (draws, settings).
+
+        Among many guesses some look good by chance. So a setting beats the incumbent by more than
+        the tolerance only as far as it very probably does.
         """
         model = self.model
-        shortlist = self.shortlist(grid)
-        n_listed, n_cells = shortlist.is_open.shape
-        is_reached = shortlist.is_open.any(axis=0)
-        if with_band and model.surrogate.has_covariance:
-            shortlist = shortlist.joined(self._rivals(grid))  # They are never picked.
-
-        picks = np.zeros(n_cells, dtype=np.intp)
-        loss_edges = np.zeros((2, n_cells))
-        reached_cells = np.flatnonzero(is_reached)
-        for block in blocks(len(reached_cells), 1, _CELLS_AT_ONCE):
-            cells = reached_cells[block]
-            losses = self.sample_losses(shortlist.at_cells(cells))
-            picks[cells] = _scores(losses[:, :n_listed]).argmin(axis=0)
-            picked_losses = losses[:, picks[cells], np.arange(len(cells))]
-            loss_edges[0, cells] = np.quantile(losses.min(axis=1), 0.025, axis=0)
-            loss_edges[1, cells] = np.quantile(picked_losses, 0.975, axis=0)
-
-        mean = model.predict_interval(shortlist.imputed_rows[picks, np.arange(n_cells)]).mean
-        edges = model.dataset.sign * loss_edges
-        lower = np.minimum(edges.min(axis=0), mean)
-        upper = np.maximum(edges.max(axis=0), mean)
-        return np.where(is_reached, [mean, lower, upper], np.nan)
+        incumbent = incumbent_or_none(self._advisor)
+        if incumbent is None:
+            return np.full(losses.shape[1], -np.inf)
+        gains = model.sample_losses(incumbent.row[None]) - losses
+        sure_gains = np.quantile(gains, 1 - FRACTION_TO_BE_SURE, axis=0)
+        incumbents_loss = model.dataset.sign * model.predict(incumbent.row[None])
+        return incumbents_loss - np.maximum(sure_gains, tolerance_of(self._advisor))
 
     def sample_losses(self, shortlist: Shortlist) -> Floats:
         """Return each draw's loss, shape (draws, settings, cells); infinite where not open."""
@@ -339,46 +425,76 @@ class Retuner(Averager):
         return losses
 
     def shortlist(self, grid: Grid) -> Shortlist:
+        """Return the best few safe settings for each cell: of the pool, and tuned for the grid."""
+        shortlist = self._shortlist_of_pool(grid)
+        tuned = np.vstack([self._tuned_for(column) for column in grid.columns])
+        if not len(tuned):
+            return shortlist
+        imputed_rows = impute_inactive(self.model.dataset, tuned, self.model.options.seed)
+        pool = _Pool(self.model, imputed_rows, was_absent=np.isnan(tuned))
+        losses = self._predicted_losses(pool, grid)
+        return shortlist.joined(self._best_safe(pool, losses, grid))
+
+    def _tuned_for(self, column: int) -> Floats:
+        """Return rows that are tuned for values of the column, and clearly beat the pool there."""
+        if column not in self._tuned_by_column:
+            self._tuned_by_column[column] = self._tune_for(column)
+        return self._tuned_by_column[column]
+
+    def _tune_for(self, column: int) -> Floats:
+        model = self.model
+        no_rows = self._pool.rows[:0]
+        # Without optima, we cannot tell which untried settings could be run.
+        if not (self._n_optima and model.surrogate.has_variance):
+            return no_rows
+        starts = self._shortlist_of_pool(Grid.of(model, (column,), _N_TUNED_VALUES))
+        if not starts.is_open.any():
+            return no_rows
+        start_rows = starts.imputed_rows[starts.is_open]
+        tuned = tuned_for_each_value(self._advisor, column, start_rows, self._least_chance)
+        return _with_blends(model.dataset, tuned)
+
+    def _shortlist_of_pool(self, grid: Grid) -> Shortlist:
         """Return the best few safe settings for each cell: of the pool, and of trials near it."""
         space = self.model.space
         columns = list(grid.columns)
         points = grid.points(space)
-        losses = self._predicted_losses(grid)
+        losses = self._predicted_losses(self._pool, grid)
         losses_if_near = np.where(self._is_tried_near(columns, points), losses, np.inf)
 
-        shortlist = self._best_safe(losses, columns, points)
-        shortlist = shortlist.joined(self._best_safe(losses_if_near, columns, points))
+        shortlist = self._best_safe(self._pool, losses, grid)
+        shortlist = shortlist.joined(self._best_safe(self._pool, losses_if_near, grid))
         if any(set(bound.parents) & set(columns) for bound in space.bounds):
             shortlist = shortlist.joined(self._following_their_bounds(columns, points))
         return shortlist
 
-    def _predicted_losses(self, grid: Grid) -> Floats:
+    def _predicted_losses(self, pool: _Pool, grid: Grid) -> Floats:
         """Return the pool's losses, shape (rows, cells); infinite where a row is ruled out."""
         space = self.model.space
-        values = self._pool_averager.ice_curves(grid)
+        values = pool.ice_curves(grid)
         losses = np.nan_to_num(self.model.dataset.sign * values, nan=np.inf, posinf=np.inf)
         for constraint in self._advisor.outcome_constraints():
-            losses[constraint.predicted_excess(space, self._pool, grid) > 0] = np.inf
+            losses[constraint.predicted_excess(space, pool.rows, grid) > 0] = np.inf
 
         # Imputed values are random, and among so many guesses one would flatter their branch.
-        uses_imputed = self._uses_imputed_values(list(grid.columns), grid.points(space))
+        uses_imputed = self._uses_imputed_values(pool, list(grid.columns), grid.points(space))
         cell_can_do_without = (np.isfinite(losses) & ~uses_imputed).any(axis=0)
         losses[uses_imputed & cell_can_do_without] = np.inf
         return losses
 
-    def _uses_imputed_values(self, columns: list[int], points: Floats) -> Bools:
+    def _uses_imputed_values(self, pool: _Pool, columns: list[int], points: Floats) -> Bools:
         """Return where a row enters a branch whose parameters it lacked; shape (rows, cells)."""
         space = self.model.space
-        uses_imputed = np.zeros((len(self._pool), len(points)), dtype=bool)
+        uses_imputed = np.zeros((len(pool.rows), len(points)), dtype=bool)
         parents = {clause.column for rule in space.rules.values() for clause in rule.clauses}
         if parents.isdisjoint(columns):
             return uses_imputed
 
-        imputed_rows = self._pool.copy()
+        imputed_rows = pool.rows.copy()
         for cell, point in enumerate(points):
             imputed_rows[:, columns] = point
             is_active = ~np.isnan(space.mask_inactive(imputed_rows))
-            uses_imputed[:, cell] = (self._was_absent & is_active).any(axis=1)
+            uses_imputed[:, cell] = (pool.was_absent & is_active).any(axis=1)
         return uses_imputed
 
     def _is_tried_near(self, columns: list[int], points: Floats) -> Bools:
@@ -387,7 +503,7 @@ class Retuner(Averager):
         They are the nearest tenth, as far as those are not much farther than the very nearest.
         """
         space = self.model.space
-        codes = np.nan_to_num(space.mask_inactive(self._pool)[:, None, columns], nan=np.inf)
+        codes = np.nan_to_num(space.mask_inactive(self._pool.rows)[:, None, columns], nan=np.inf)
         is_choice = space.n_choices[columns] > 0
         distances = np.where(is_choice, codes != points, np.abs(codes - points)).sum(axis=2)
         distances[: self._n_optima] = np.inf
@@ -396,11 +512,13 @@ class Retuner(Averager):
         is_in_nearest_tenth = distances <= np.sort(distances, axis=0)[n_tried // 10]
         return is_in_nearest_tenth & (distances <= distances.min(axis=0) + _NEAR_ENOUGH)
 
-    def _best_safe(self, losses: Floats, columns: list[int], points: Floats) -> Shortlist:
+    def _best_safe(self, pool: _Pool, losses: Floats, grid: Grid) -> Shortlist:
         """Return the few safe rows of the pool with the least `losses` at each cell.
 
         The test of safety is slow, so it goes down the ranks only until a cell has a safe row.
         """
+        columns = list(grid.columns)
+        points = grid.points(self.model.space)
         # These three have the shape (ranks, cells).
         pool_indices = np.argsort(losses, axis=0, kind="stable")
         is_finite = np.isfinite(np.take_along_axis(losses, pool_indices, axis=0))
@@ -409,12 +527,12 @@ class Retuner(Averager):
             lacks_safe_row = ~is_safe.any(axis=0)
             offsets, cells = np.nonzero(is_finite[start:stop] & lacks_safe_row)
             ranks = start + offsets
-            imputed_rows = self._pool[pool_indices[ranks, cells]]
+            imputed_rows = pool.rows[pool_indices[ranks, cells]]
             imputed_rows[:, columns] = points[cells]
             is_safe[ranks, cells] = self._is_safe(imputed_rows)
 
         listed_ranks = np.argsort(~is_safe, axis=0, kind="stable")[:_SHORTLIST]
-        listed = self._pool[np.take_along_axis(pool_indices, listed_ranks, axis=0)]
+        listed = pool.rows[np.take_along_axis(pool_indices, listed_ranks, axis=0)]
         listed[:, :, columns] = points
         return Shortlist(listed, np.take_along_axis(is_safe, listed_ranks, axis=0))
 

@@ -137,18 +137,21 @@ def _retuned_range(
         return None
 
     # The range holds the best of the fine values, the optimum of the curve as it is plotted, and
-    # the incumbent's value.
+    # the incumbent's leeway.
     grid = Grid.of(model, (column,))
     curve_losses = model.dataset.sign * partial_dependence(retuner, grid).result.mean
-    fine_losses = np.where(profile.is_fine(tolerance), profile.losses.mean(axis=0), np.inf)
-    must_hold = [
-        profile.positions[fine_losses.argmin()],
-        grid.positions[0][np.nanargmin(curve_losses)],
-    ]
+    is_fine = profile.is_fine(tolerance)
+    best = int(np.lexsort((profile.losses.mean(axis=0), ~is_fine))[0])
+    must_hold = [profile.positions[best], grid.positions[0][np.nanargmin(curve_losses)]]
     incumbent = incumbent_or_none(advisor)
     if incumbent and not np.isnan(incumbent.positions[column]):
         must_hold.append(incumbent.positions[column])
+    held = leeway_profiles(advisor).get(column)
+    if held:
+        must_hold += _fine_positions(model.space.parameters[column], held, tolerance)
 
+    if not is_fine[profile.reference]:
+        profile = replace(profile, reference=best)
     details = _good_range_from(advisor, profile, tolerance, must_hold)
     return _BranchRange(details, float(np.nanmin(curve_losses)))
 
@@ -237,7 +240,7 @@ def _fine_values(
     matters = bool(is_worse.any())
 
     if isinstance(parameter, Numeric):
-        ends = [_end_of_stretch(profile, parameter, tolerance, step) for step in (-1, 1)]
+        ends = _fine_positions(parameter, profile, tolerance)
         low = min(*must_hold, *ends)
         high = max(*must_hold, *ends)
         is_outside = (positions < low) | (positions > high)
@@ -264,6 +267,13 @@ def _fine_values(
     return RangeDetails(good_range, parameter, is_unsure=bool((is_outside & ~is_worse).any()))
 
 
+def _fine_positions(parameter: Parameter, profile: Profile, tolerance: float) -> list[float]:
+    """Return the two ends of a number's fine stretch, or the positions of the fine choices."""
+    if isinstance(parameter, Numeric):
+        return [_end_of_stretch(profile, parameter, tolerance, step) for step in (-1, 1)]
+    return profile.positions[profile.is_fine(tolerance)].tolist()
+
+
 def _end_of_stretch(profile: Profile, parameter: Numeric, tolerance: float, step: int) -> float:
     """Return where the fine stretch around the reference ends, downwards or upwards by `step`.
 
@@ -273,6 +283,8 @@ def _end_of_stretch(profile: Profile, parameter: Numeric, tolerance: float, step
     excess = profile.high_costs - tolerance
     indices = range(len(positions))
     last_fine = profile.reference
+    if excess[last_fine] > 0:  # Not even the best value is surely fine.
+        return float(positions[last_fine])
     while last_fine + step in indices and excess[last_fine + step] <= 0:
         last_fine += step
 

@@ -105,10 +105,10 @@ def partial_dependence(
     is_averaged = np.any([part.branch.has_row for part in parts], axis=0)
     averaged = np.flatnonzero(is_averaged)
 
-    mean_and_edges = averager.pick_best_rows(
-        grid, with_band=band is not None
-    )  # None, unless it retunes
-    if mean_and_edges is None:
+    picks = averager.pick_best_rows(grid, with_band=band is not None)  # None, unless it retunes
+    if picks is not None:
+        mean_and_edges = picks.mean_and_edges
+    else:
         mean_and_edges = _average(model, parts, grid, band)
         if model.space.columns_in_bounds.intersection(grid.columns):
             mean_and_edges = _correct_for_bounds(averager, grid, averaged, mean_and_edges)
@@ -133,7 +133,7 @@ def partial_dependence(
         ice=ice_curves,
         n_trials=len(averaged),
     )
-    return DependenceOnGrid(result, grid, ice_dataset_rows)
+    return DependenceOnGrid(result, grid, ice_dataset_rows, picks)
 
 
 def _average(model: TargetModel, parts: list[GridPart], grid: Grid, band: str | None) -> Floats:
@@ -307,6 +307,15 @@ class DependenceOnGrid:
     grid: Grid
     # The trial behind each ICE curve, as an index into the model's dataset; None if there is none.
     ice_dataset_rows: Ints | None
+    picks: Picks | None = None  # only for a retuned curve
+
+
+class Picks(NamedTuple):
+    """The best setting at each cell of a grid, which a retuned curve shows in place of a mean."""
+
+    imputed_rows: Floats  # (cells, parameters)
+    mean_and_edges: Floats  # (3, cells); NaN where no setting is feasible
+    is_cut: Bools  # by cell: the model hopes for more than the mean shows, but is not sure of it
 
 
 class Averager:
@@ -323,11 +332,10 @@ class Averager:
         rows = model.space.mask_inactive(background.rows)
         self._all_rows = Branch(model, rows, np.ones(len(rows), dtype=bool))
 
-    def pick_best_rows(self, grid: Grid, with_band: bool = True) -> Floats | None:
+    def pick_best_rows(self, grid: Grid, with_band: bool = True) -> Picks | None:
         """Return None, which tells `partial_dependence` to average the rows.
 
         For a *retuned* curve, a subclass picks the best row at each cell in place of averaging.
-        It returns the mean and the edges of the band; shape (3, cells).
         """
         return None
 
