@@ -359,6 +359,8 @@ class Retuner(Averager):
         self._n_optima = len(optima)
         pooled = np.vstack([impute_inactive(dataset, optima, seed), imputed_tried])
         self._pool = _Pool(model, pooled, was_absent=np.isnan(np.vstack([optima, tried])))
+        space = model.space
+        self._choice_columns = {column for column in space.varying if space.n_choices[column]}
         self._tuned_by_column: dict[int, Floats] = {}
 
     def pick_best_rows(self, grid: Grid, with_band: bool = True) -> Picks:
@@ -425,9 +427,18 @@ class Retuner(Averager):
         return losses
 
     def shortlist(self, grid: Grid) -> Shortlist:
-        """Return the best few safe settings for each cell: of the pool, and tuned for the grid."""
+        """Return the best few safe settings for each cell: of the pool, and of the tuned ones.
+
+        Those tuned for choices serve every grid, since one may be the best setting of all.
+        """
+        return self._shortlist_with_tuned(grid, {*self._choice_columns, *grid.columns})
+
+    def _shortlist_with_tuned(self, grid: Grid, columns: set[int]) -> Shortlist:
+        """Return the pool's shortlist, and one of the rows that are tuned for these columns."""
         shortlist = self._shortlist_of_pool(grid)
-        tuned = np.vstack([self._tuned_for(column) for column in grid.columns])
+        ranks = self.model.space.name_free_ranks
+        parts = [self._tuned_for(column) for column in sorted(columns, key=ranks.__getitem__)]
+        tuned = np.vstack([self._pool.rows[:0], *parts])
         if not len(tuned):
             return shortlist
         imputed_rows = impute_inactive(self.model.dataset, tuned, self.model.options.seed)
@@ -442,12 +453,15 @@ class Retuner(Averager):
         return self._tuned_by_column[column]
 
     def _tune_for(self, column: int) -> Floats:
+        """Tune from the shortlist at some values. Choices come first, and numbers build on them."""
         model = self.model
         no_rows = self._pool.rows[:0]
         # Without optima, we cannot tell which untried settings could be run.
         if not (self._n_optima and model.surrogate.has_variance):
             return no_rows
-        starts = self._shortlist_of_pool(Grid.of(model, (column,), _N_TUNED_VALUES))
+        grid = Grid.of(model, (column,), _N_TUNED_VALUES)
+        tuned_before = set() if column in self._choice_columns else self._choice_columns
+        starts = self._shortlist_with_tuned(grid, tuned_before)
         if not starts.is_open.any():
             return no_rows
         start_rows = starts.imputed_rows[starts.is_open]
