@@ -261,20 +261,25 @@ def _named_averager(advisor: Advisor, name: str) -> Averager:
 def _retuner_of(advisor: Advisor) -> Retuner:
     """Return the one retuner that all panels share, so that each reaches the same optimum."""
     optima = untried_optima(advisor)
-    if len(optima) and advisor.outcome_constraints():
-        # On the edge of a constraint, one parameter can move only if another makes up for it.
-        optima = np.vstack([optima, _small_moves_of(advisor.dataset, optima[0])])
+    optima = np.vstack([optima, _small_moves_of(advisor, optima[:1])])
     incumbent = incumbent_or_none(advisor)
     least_chance = _least_chance(advisor, incumbent.row) if incumbent else LEAST_CHANCE_TO_RECOMMEND
     return Retuner(advisor, optima, least_chance)
 
 
-def _small_moves_of(dataset: Dataset, row: Floats) -> Floats:
-    """Return the legal rows that move one number of the row by one of the small steps."""
-    is_number = dataset.space.n_choices[: len(row)] == 0
+def _small_moves_of(advisor: Advisor, rows: Floats) -> Floats:
+    """Return the rows with one number moved by a small step, or none without constraints.
+
+    On the edge of a constraint, one parameter can move only if another makes up for it.
+    """
+    if not (len(rows) and advisor.outcome_constraints()):
+        return rows[:0]
+    dataset = advisor.dataset
+    n_parameters = rows.shape[1]
+    is_number = dataset.space.n_choices[:n_parameters] == 0
     steps = np.r_[-_SMALL_STEPS, _SMALL_STEPS]
-    unit_moves = np.eye(len(row))[is_number]
-    moved = row + np.kron(steps[:, None], unit_moves)
+    unit_moves = np.eye(n_parameters)[is_number]
+    moved = (rows[:, None] + np.kron(steps[:, None], unit_moves)).reshape(-1, n_parameters)
     moved[:, is_number] = moved[:, is_number].clip(0, 1)
     return legal(dataset, moved)
 
@@ -286,7 +291,7 @@ def _with_blends(dataset: Dataset, imputed_rows: Floats) -> Floats:
     after = imputed_rows[1:]
     are_alike = np.isclose(before, after, equal_nan=True)[:, is_choice].all(axis=1)
     lines = np.linspace(before[are_alike], after[are_alike], _N_BLENDS + 2)
-    blends = legal(dataset, np.vstack(lines[1:-1]))
+    blends = legal(dataset, lines[1:-1].reshape(-1, len(is_choice)))
     return np.vstack([dataset.space.mask_inactive(imputed_rows), blends])
 
 
@@ -466,7 +471,11 @@ class Retuner(Averager):
             return no_rows
         start_rows = starts.imputed_rows[starts.is_open]
         tuned = tuned_for_each_value(self._advisor, column, start_rows, self._least_chance)
-        return _with_blends(model.dataset, tuned)
+        if column not in self._choice_columns:
+            return _with_blends(model.dataset, tuned)
+        tuned = model.space.mask_inactive(tuned)
+        best_first = np.argsort(model.dataset.sign * model.predict(tuned))
+        return np.vstack([tuned, _small_moves_of(self._advisor, tuned[best_first[:1]])])
 
     def _shortlist_of_pool(self, grid: Grid) -> Shortlist:
         """Return the best few safe settings for each cell: of the pool, and of trials near it."""
