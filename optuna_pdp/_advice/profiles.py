@@ -406,7 +406,7 @@ class Retuner(Averager):
         mean_and_edges[0, cells] = sign * mean
         mean_and_edges[1:, cells] = np.sort([sign * good_edge, sign * bad_edge], axis=0)
         is_cut = np.zeros(n_cells, dtype=bool)
-        is_cut[cells] = mean > hoped
+        is_cut[cells] = mean - hoped > tolerance_of(self._advisor)
         return Picks(rows, mean_and_edges, is_cut)
 
     def _least_credible_losses(self, losses: Floats) -> Floats:

@@ -315,7 +315,7 @@ class Picks(NamedTuple):
 
     imputed_rows: Floats  # (cells, parameters)
     mean_and_edges: Floats  # (3, cells); NaN where no setting is feasible
-    is_cut: Bools  # by cell: the model hopes for more than the mean shows, but is not sure of it
+    is_cut: Bools  # by cell: the mean leaves out a doubtful gain of more than the tolerance
 
 
 class Averager:
