@@ -471,6 +471,8 @@ class Retuner(Averager):
             return no_rows
         start_rows = starts.imputed_rows[starts.is_open]
         tuned = tuned_for_each_value(self._advisor, column, start_rows, self._least_chance)
+        if not len(tuned):
+            return no_rows
         if column not in self._choice_columns:
             return _with_blends(model.dataset, tuned)
         tuned = model.space.mask_inactive(tuned)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
+from optuna_pdp._advice.incumbent import tolerance_of
 from optuna_pdp._advice.legal import legal
 from optuna_pdp._analysis.background import impute_inactive
 from optuna_pdp._data.dataset import Dataset
@@ -20,6 +21,7 @@ _STEPS = (0.3, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02, 0.01)
 _PROPOSALS_IN_A_ROUND = 256  # for all values together, so that many choices take no longer
 _MOVED_AT_ONCE = 2.5  # numbers, on average; along a constraint one must make up for another
 _N_CHECKED = 8  # of a value's proposals in a round, since intervals are slow
+_TRIAL_ROUNDS = 2  # if these gain nothing the search ends, which spares most parameters the rest
 _SAME_CODE = 1e-9  # codes that differ by less are equal
 
 
@@ -48,7 +50,13 @@ def tuned_for_each_value(
     losses_before = sign * model.predict(leaders)
 
     centres = starts
-    for step in _STEPS:
+    for n_rounds, step in enumerate(_STEPS):
+        # Along a constraint, only the later and smaller steps may gain.
+        if n_rounds == _TRIAL_ROUNDS and not advisor.outcome_constraints():
+            gains = start_scores[best_starts] - leader_scores
+            if gains.max() <= tolerance_of(advisor):
+                return starts[:0]
+
         rows = _moved(advisor.dataset, column, centres, step, rng)
         # A bound may have moved the parameter itself.
         offsets, owners = np.nonzero(np.abs(rows[:, [column]] - values) < _SAME_CODE)

@@ -8,6 +8,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp._advice.advisor import Advisor
+from optuna_pdp._advice.incumbent import incumbent_of, tolerance_of
 from optuna_pdp._advice.profiles import averager_of, retuned_profile, where_picks_are_supported
 from optuna_pdp._analysis.partial_dependence import Grid, partial_dependence
 from tests import studies
@@ -79,6 +80,19 @@ def test_the_grades_agree_with_the_curve(objective, seed):
         heights = (curve.mean - np.nanmin(curve.mean)) / model.tolerance
         assert np.all(heights[profile.is_fine(model.tolerance)] <= 1.001)
         assert not np.any(heights[profile.is_worse(model.tolerance)] < 0.999)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_a_doubtful_gain_over_the_recommendation_is_not_drawn(seed):
+    model = optuna_pdp.fit(studies.run(rough, 25, seed=seed))._target_model
+    advisor = Advisor(model)
+    row = incumbent_of(advisor).row[None]
+    curve = partial_dependence(averager_of(model, "retuned"), Grid.of(model, (0,)))
+    drawn_gains = model.predict(row) - curve.result.mean
+    gains = model.sample_losses(row) - model.sample_losses(curve.picks.imputed_rows)
+    chances = np.mean(gains >= drawn_gains, axis=0)
+    assert np.all(chances[drawn_gains > 1.001 * tolerance_of(advisor)] >= 0.79)
 
 
 def support_of(study, name):
