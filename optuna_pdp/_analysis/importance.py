@@ -56,6 +56,9 @@ _POINTS_PER_PARAMETER = {"space": 512, "best": 256}  # rows times nodes; sets an
 _N_SPACE_ROWS = 128  # stand for the whole space, and leave four nodes to each row
 _MOST_BEST_ROWS = 32  # leaves at least eight nodes to each row
 _MOST_NODES = 32  # for each row, so that a few rows do not use up all the points
+# Added to each side of an interval, on the scale arcsin √share. The draws alone hold the true share
+# in only about four studies of five, since they take the model's own form for granted.
+_WIDENING = 0.08
 _EVENNESS = 2.0  # quasi-random rows have about this much less variance than random ones
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly, however many are taken
 _FLAT_VARIANCE = 1e-22  # in standardised units; keeps rounding error from being shared out
@@ -71,6 +74,7 @@ class Shares:
     """Each column's importance, according to each draw of the posterior."""
 
     by_draw: Floats  # (draws, columns); each row sums to 1
+    fixed_columns: frozenset[int] = frozenset()  # have one value, so their 0 is certain
 
     @property
     def values(self) -> Floats:
@@ -85,7 +89,14 @@ class Shares:
     def estimate_of(self, columns: Sequence[int]) -> Estimate:
         """Return the importance of these columns together, with its interval."""
         sums = np.minimum(self.by_draw[:, list(columns)].sum(axis=1), 1.0)
-        return estimate_from_samples(sums, sums.mean())
+        estimate = estimate_from_samples(sums, sums.mean())
+        if not self.has_intervals or self.fixed_columns.issuperset(columns):
+            return estimate
+        # The arcsine keeps the ends within 0 and 1, and moves them least where they are near those.
+        angles = np.arcsin(np.sqrt([estimate.lower, estimate.upper]))
+        angles += [-_WIDENING, _WIDENING]
+        lower, upper = (np.sin(np.clip(angles, 0, np.pi / 2)) ** 2).tolist()
+        return Estimate(estimate.value, lower, upper)
 
     def by_name(self, space: Space) -> dict[str, Estimate]:
         """Return each parameter's importance with its interval, largest first."""
@@ -165,7 +176,8 @@ def _compute_shares(model: TargetModel, among: str) -> Shares:
     is_varied = sums[:, 0] > _FLAT_VARIANCE
     if not is_varied.any():
         raise NoAnswerError("No importances with intervals: no parameter has any effect.")
-    return Shares(variances[is_varied] / sums[is_varied])
+    fixed_columns = frozenset(range(len(space.parameters))).difference(space.varying)
+    return Shares(variances[is_varied] / sums[is_varied], fixed_columns)
 
 
 def _uniform_fractions(model: TargetModel) -> Floats:
