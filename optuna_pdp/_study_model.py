@@ -207,11 +207,10 @@ class StudyModel:
     def trust(self) -> Literal["good", "fair", "none"]:
         """How far to believe the model: ``"good"``, ``"fair"`` or ``"none"``.
 
-        It is ``"none"`` unless the parameters explain more than noise would, and ``"good"`` with a
-        cross-validated R² of 0.8 or more and narrow bands.
+        It is ``"none"`` unless the parameters explain more than noise would, and also if 30 or more
+        distinct settings give a cross-validated R² below zero. It is ``"good"`` with an R² of 0.8
+        or more and narrow bands.
         """
-        if not self._target_model.is_trusted:  # The default surrogate tells that without folds.
-            return "none"
         return cast(Literal["good", "fair", "none"], verdict_of(self._target_model).level)
 
     @property

@@ -4,7 +4,7 @@ The verdict asks three questions in turn. Do the parameters explain more than no
 unseen trials predicted well, by their R²? That tells only of where the sampler went, so last: are
 the curves' bands narrow everywhere?
 
-The notes say what the failures depend on, and whether another model predicts clearly better.
+The notes say what the failures depend on.
 """
 
 from __future__ import annotations
@@ -26,19 +26,12 @@ from optuna_pdp._analysis.partial_dependence import (
     partial_dependence,
 )
 from optuna_pdp._analysis.related import outcome_model
-from optuna_pdp._analysis.training import GOOD_R2, POOR_R2, cross_validate
+from optuna_pdp._analysis.training import GOOD_R2, POOR_R2
 from optuna_pdp._data.parameters import Categorical
-from optuna_pdp._options import FitOptions
-from optuna_pdp._preprocessing.transform import prepare_target
 from optuna_pdp._utils.arrays import Bools, Floats, sample_indices
 from optuna_pdp._utils.messages import (
-    DEFAULT_CHANGES,
-    DEFAULT_OUTLIERS,
-    DEFAULT_SCALE,
     SEE_FAILURES,
-    USE_DEFAULT_MODEL,
     Note,
-    caution,
     info,
 )
 from optuna_pdp._utils.runtime import cached, is_cached
@@ -52,30 +45,12 @@ _WIDEST_SUPPORTED_BAND = 0.5  # over the span; where a band is wider, its curve 
 _LEAST_SUPPORTED_FRACTION = 0.9  # of the curves' points; judges a surrogate that has no bands
 _FEWEST_NEAR_TRIALS = 4  # with fewer, a curve is dotted however sure the model is
 _NEAR = 0.1  # of a number's range; how far a trial's support reaches
-_CLEARLY_BETTER = 0.15  # in R²; less than this can come from the split into folds
 _LEAST_CAUSE = 0.2  # of the largest importance; keeps idle parameters from being blamed
+
+CANNOT_RANK_THE_GOOD = "it tells good settings from bad ones, but not the good ones apart"
 
 RANDOM_FAILURES = info("No parameter predicts the {count:#failure} ({score}): they look random.")
 CAUSED_FAILURES = info("The {count:#failure} depend on {names:4} ({score}).", remedy=SEE_FAILURES)
-_RIDGE_IS_BETTER = caution(
-    "Plain ridge regression predicts these trials better (R² {r2:.2f}), so read only the curves' "
-    "overall slopes.",
-    "Ridge predicts better (R² {r2:.2f}).",
-)
-# By the name of an option, the note that its default predicts better. They are tried in this order.
-_DEFAULT_IS_BETTER = {
-    option: caution(
-        default + " predicts these trials better (R² {r2:.2f}).",
-        default + " predicts better (R² {r2:.2f}).",
-        remedy,
-    )
-    for option, default, remedy in (
-        ("outliers", "Capping diverged trials", DEFAULT_OUTLIERS),
-        ("changes", "Allowing for a change over time", DEFAULT_CHANGES),
-        ("log_target", "The automatic scale", DEFAULT_SCALE),
-        ("surrogate", "The default surrogate", USE_DEFAULT_MODEL),
-    )
-}
 
 
 # The verdict
@@ -181,6 +156,8 @@ def _judge(model: TargetModel) -> Verdict:
     if len(judged_columns) > _MOST_JUDGED_CURVES:
         judged_columns = ranked_columns(model)[:_MOST_JUDGED_CURVES]
 
+    if verdict.is_trusted and not model.tells_finished_apart:
+        return replace(verdict, caveat=CANNOT_RANK_THE_GOOD)
     has_poor_r2 = verdict.r2 is not None and verdict.r2 < POOR_R2
     if verdict.is_trusted and has_poor_r2 and not verdict.is_probability:
         return replace(verdict, caveat="the parameters explain more than noise would")
@@ -287,7 +264,7 @@ def is_checked(model: TargetModel) -> bool:
 
 @cached
 def _validation_notes(model: TargetModel) -> tuple[Note, ...]:
-    return (*_notes_on_failures(model), *_notes_on_better_models(model))
+    return tuple(_notes_on_failures(model))
 
 
 def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
@@ -310,50 +287,3 @@ def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
         names[column] for column in ranked_columns(failure_model) if shares[column] >= least_share
     ]
     yield CAUSED_FAILURES(count=n_failed, names=causes, score=verdict.describe_score())
-
-
-def _notes_on_better_models(model: TargetModel) -> Iterator[Note]:
-    """Yield a note if a default option, or else plain ridge regression, predicts clearly better."""
-    r2 = verdict_of(model).r2
-    note = note_on_harmful_option(model)
-    if note:
-        yield note
-    elif r2 is not None and r2 < GOOD_R2 and model.options.surrogate != "ridge":
-        ridge_r2 = _r2_of_ridge(model)
-        if _is_clearly_better(ridge_r2, r2):
-            yield _RIDGE_IS_BETTER(r2=ridge_r2)
-
-
-@cached
-def note_on_harmful_option(model: TargetModel) -> Note | None:
-    """Return a note on the first of the user's options whose default predicts clearly better."""
-    r2 = verdict_of(model).r2
-    if r2 is None or r2 >= GOOD_R2:
-        return None
-    if model.dataset.response.kind in ("constraint", "probability"):
-        return None
-    defaults = FitOptions()
-    for option, make_note in _DEFAULT_IS_BETTER.items():
-        if getattr(model.options, option) == getattr(defaults, option):
-            continue
-        changes = {option: getattr(defaults, option)}
-        if option == "surrogate":
-            changes["backend"] = defaults.backend  # egobox cannot fit the default surrogate.
-        options = replace(model.options, show_progress_bar=False, **changes)
-        default_r2 = cross_validate(prepare_target(model.dataset, options), options).r2
-        if _is_clearly_better(default_r2, r2):
-            return make_note(r2=default_r2)
-    return None
-
-
-def _r2_of_ridge(model: TargetModel) -> float | None:
-    """Return the cross-validated R² of ridge regression on the model's values and scale."""
-    # Ridge can take the logarithm only by modelling it.
-    scale = replace(model.scale, is_geometric=model.scale.is_log)
-    options = FitOptions(surrogate="ridge", seed=model.options.seed)
-    return cross_validate(replace(model.target, scale=scale), options).r2
-
-
-def _is_clearly_better(rival_r2: float | None, r2: float) -> bool:
-    """Whether a rival model is of some use, and ahead by more than the folds can explain."""
-    return rival_r2 is not None and rival_r2 >= max(POOR_R2, r2 + _CLEARLY_BETTER)

@@ -374,7 +374,7 @@ def _split_by_doubt(
     """Split a region into the part that is infeasible even by `hopeful_margin`, and the rest."""
     sure = Cause("infeasible", constraints)
     unsure = Cause("unsure", constraints)
-    are_trusted = all(constraint.model.is_trusted for constraint in constraints)
+    are_trusted = all(constraint.model.beats_noise for constraint in constraints)
     is_inside = margin > 0
     is_sure = is_inside & (hopeful_margin > 0)
     if not (are_trusted and is_sure.any()):

@@ -61,6 +61,9 @@ N_DRAWS = 200  # functions from the posterior: five lie beyond each end of a 95%
 QUANTILE_OF_SCORE = 0.7  # of a setting's drawn losses; above the median, so doubt counts against it
 _LEAST_EVIDENCE = 4.0  # nats; studies of pure noise seldom reach 2
 _POOR_SKILL = 0.05  # Brier's skill score; below it, an outcome is as good as random
+_FEWEST_FOR_A_TELLING_R2 = (
+    30  # distinct settings; with fewer, one badly predicted trial sinks the R²
+)
 _POINTS_AT_ONCE = 4096  # keeps the temporary arrays of a prediction to a few megabytes
 # Each new pin or bound on the page leaves about 110 kB of advice. One reader needs up to five sets.
 MOST_ADVICE_CACHES = 16
@@ -333,20 +336,46 @@ class TargetModel:
         return cross_validate(self.target, self.options)
 
     @property
-    def is_trusted(self) -> bool:
-        """Whether the parameters explain more of the target than noise would.
+    def has_evidence(self) -> bool | None:
+        """Whether the model finds the values far likelier than one that knows no parameter does.
 
-        The default surrogate tells that by its evidence: how much likelier it finds the values
-        than a model that knows no parameter. Others must wait for their cross-validation.
+        That needs no cross-validation. It is None for a surrogate that cannot tell.
         """
         evidence = self.surrogate.evidence
-        if evidence is not None:
-            has_enough_trials = self.target.observations.n_trials >= FEWEST_TRIALS
-            return has_enough_trials and bool(evidence >= _LEAST_EVIDENCE)
-        if self.is_unchecked or self.validation.r2 is None:
-            return False
+        if evidence is None:
+            return None
+        has_enough_trials = self.target.observations.n_trials >= FEWEST_TRIALS
+        return has_enough_trials and bool(evidence >= _LEAST_EVIDENCE)
+
+    @property
+    def beats_noise(self) -> bool:
+        """Whether the parameters explain more than noise would: by the evidence, or else the R²."""
+        if self.has_evidence is not None:
+            return self.has_evidence
         least_score = _POOR_SKILL if self.dataset.response.is_probability else POOR_R2
-        return self.validation.r2 >= least_score
+        return self.validation.r2 is not None and self.validation.r2 >= least_score
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether the model beats noise, and its cross-validation does not contradict that."""
+        if not self.beats_noise:
+            return False
+        if self._n_distinct_settings() < _FEWEST_FOR_A_TELLING_R2:
+            return True
+        return self.validation.r2 is None or self.validation.r2 >= 0
+
+    @property
+    def tells_finished_apart(self) -> bool:
+        """False if pruned trials earned the R², while finished ones are predicted worse than by
+        their mean. Such a model tells good settings from bad ones, but cannot rank the good."""
+        if self.dataset.is_final.all():
+            return True
+        r2_of_finished = self.validation.r2_of_finished
+        return r2_of_finished is None or r2_of_finished >= 0
+
+    @cached
+    def _n_distinct_settings(self) -> int:
+        return int(point_ids(self.dataset.rows).max()) + 1
 
 
 @dataclass(frozen=True, eq=False)

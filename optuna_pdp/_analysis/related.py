@@ -32,7 +32,7 @@ def outcome_model(model: TargetModel, outcome: str) -> TargetModel | None:
 def trusted_outcome_model(model: TargetModel, outcome: str) -> TargetModel | None:
     """Return the result of `outcome_model`, but only if the parameters predict that outcome."""
     probability_model = outcome_model(model, outcome)
-    if probability_model is not None and probability_model.is_trusted:
+    if probability_model is not None and probability_model.beats_noise:
         return probability_model
     return None
 

@@ -22,7 +22,6 @@ from optuna_pdp._advice.outlook import (
 )
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.recommendation import Recommendation, RecommendationDetails
-from optuna_pdp._analysis.diagnostics import note_on_harmful_option
 from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_TRY
 from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import TargetModel
@@ -354,8 +353,6 @@ def next_lines(advisor: Advisor, outlook: Outlook | None, count: int, reader: Re
     `outlook` is the advisor's for `count` trials, or None from a surrogate without draws.
     """
     aims = models_to_improve(advisor)
-    if any(note_on_harmful_option(model) for model in aims):
-        return ["Next: change that option, and look again."]
     if outlook is None:
         return [_advice_to_explore(aims)]
     details = outlook_details(advisor, count)

@@ -214,21 +214,6 @@ USE_DEFAULT_MODEL = Remedy(
     command="Drop --surrogate.",
     page="Set Surrogate to Warped GP.",
 )
-DEFAULT_OUTLIERS = Remedy(
-    script='Drop outliers="keep".',
-    command="Drop --outliers keep.",
-    page="Set Outliers to auto.",
-)
-DEFAULT_CHANGES = Remedy(
-    script='Drop changes="ignore".',
-    command="Drop --changes ignore.",
-    page="Set Changes over time to auto.",
-)
-DEFAULT_SCALE = Remedy(
-    script="Drop log_target.",
-    command="Drop --log-target.",
-    page="Untick Log target.",
-)
 
 # What to ask or to run next:
 AVERAGE_OVER_TRIALS = Remedy(

@@ -8,7 +8,6 @@ import pytest
 
 import optuna_pdp
 from benchmarks.landscapes.judge import is_tame, judge, landscapes, rows_of
-from optuna_pdp._analysis.diagnostics import _DEFAULT_IS_BETTER, _RIDGE_IS_BETTER
 from optuna_pdp._preprocessing.transform import CAPPED
 from tests import studies
 
@@ -64,9 +63,6 @@ def test_more_choices_than_inducing_points():
     assert np.mean((found.lower <= truth) & (truth <= found.upper)) > 0.9
     assert model.sobol_indices().total["c"] == pytest.approx(0.55, abs=0.05)
     assert next(iter(model.ard_importances())) == "c"
-    assert _RIDGE_IS_BETTER not in studies.noted(model, checked=True)
-    named = optuna_pdp.fit(study, surrogate="gp_fitc", n_inducing=40)
-    assert _DEFAULT_IS_BETTER["surrogate"] in studies.noted(named, checked=True)
 
 
 @pytest.mark.slow

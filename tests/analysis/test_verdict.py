@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 
 import optuna_pdp
 from benchmarks.functions import study_of
-from optuna_pdp._analysis.diagnostics import _DEFAULT_IS_BETTER, _RIDGE_IS_BETTER, Verdict
+from optuna_pdp._analysis.diagnostics import Verdict
 from optuna_pdp._analysis.related import outcome_model
 from tests import studies
 
@@ -141,22 +141,3 @@ def test_a_wide_linear_study_gets_trust(n_trials, n_parameters):
 )
 def test_the_wording_of_each_verdict(verdict, wording):
     assert verdict.describe(briefly=True) == wording
-
-
-def test_an_option_is_blamed_even_if_it_leaves_a_fair_fit():
-    def objective(trial):
-        x = trial.suggest_float("x", 0, 1)
-        return (x - 0.3) ** 2 + 0.2 * (trial.number < 50)
-
-    model = optuna_pdp.fit(studies.run(objective, 100), changes="ignore")
-    assert 0.5 < model.cv_r2 < 0.8
-    assert list(studies.noted(model, checked=True)) == [_DEFAULT_IS_BETTER["changes"]]
-
-
-def test_it_says_so_if_a_straight_line_predicts_better():
-    runs = (studies.of_function(lambda *x: sum(x), "abcdefghijkl", 18, seed=s) for s in range(4))
-    notes = [studies.noted(optuna_pdp.fit(study), checked=True) for study in runs]
-    assert sum(_RIDGE_IS_BETTER in found for found in notes) >= 3
-    assert "ridge regression predicts these trials better (R² 0.90)" in str(
-        _RIDGE_IS_BETTER(r2=0.9)
-    )
