@@ -17,6 +17,7 @@ import numpy as np
 
 from optuna_pdp._data.dataset import Dataset, Observations
 from optuna_pdp._data.outcomes import find_gaps, is_chance_level
+from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.drift import Change, find_change
@@ -31,6 +32,7 @@ _PERFECT_SCORES = (1.0, 100.0)  # as a fraction and as a percentage
 _NEAR_REPEAT = 1e-3
 _ORDINARY_QUANTILE = 0.25  # of settings far apart; a cap below it would flatten most of the space
 _PLAUSIBLE_DEVIATIONS = 3  # how far above a pilot's prediction a value still counts as foreseen
+_FEWEST_RUNS_OF_A_CHOICE = 3  # One or two diverged runs may share a rare choice by chance.
 
 CAPPED = caution(
     "Capped {count:#diverged trial} at {level:.4g}; curves and R² describe the capped values.",
@@ -66,7 +68,7 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
         notes.append(change.note)
 
     if options.family.fits_warp and not options.log_target:
-        scale = _choose_scale(observations, response)
+        scale = _choose_scale(dataset, observations)
     else:
         scale = Scale(
             dataset.sign, log_sign=int(options.log_target), is_geometric=options.log_target
@@ -74,7 +76,7 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
 
     caps = Caps()
     if options.outliers == "auto" and not response.is_probability:
-        caps = _find_caps(observations, response, scale.is_log)
+        caps = _find_caps(dataset, observations, scale.is_log)
     notes.extend(caps.notes(values))
 
     if options.family.fits_warp or response.is_probability:
@@ -299,18 +301,18 @@ def _check_positive(dataset: Dataset, observations: Observations) -> None:
         )
 
 
-def _choose_scale(observations: Observations, response: Response) -> Scale:
+def _choose_scale(dataset: Dataset, observations: Observations) -> Scale:
     """Choose between a linear and a logarithmic scale for the target.
 
     It is logarithmic if the values span orders of magnitude, and the parameters explain their
     logarithms better. That tells a power law from a bowl that happens to touch zero.
     """
     values = observations.values
-    linear = Scale(response.sign)
+    linear = Scale(dataset.sign)
     if not spans_magnitudes(values):
         return linear
     # Runs that diverged do not make a study one of orders of magnitude.
-    is_diverged = _find_caps(observations, response).is_beyond(values)
+    is_diverged = _find_caps(dataset, observations).is_beyond(values)
     is_kept = observations.is_last & ~is_diverged
     if not is_kept.any():
         return linear
@@ -324,43 +326,66 @@ def _choose_scale(observations: Observations, response: Response) -> Scale:
     log_cost = fit_pilot(sample, logs).neg_log_marginal_likelihood + log_jacobian
     linear_cost = fit_pilot(sample, sizes).neg_log_marginal_likelihood
     if log_cost < linear_cost:
-        return Scale(response.sign, log_sign=int(np.sign(values[0])))
+        return Scale(dataset.sign, log_sign=int(np.sign(values[0])))
     return linear
 
 
-def _find_caps(observations: Observations, response: Response, is_log: bool = False) -> Caps:
+def _find_caps(dataset: Dataset, observations: Observations, is_log: bool = False) -> Caps:
     """Place a cap at the last value before a gap, on the side where values are bad.
 
     A target without a direction may get one on both sides. `is_log` says that the target is on a
     logarithmic scale.
     """
+    response = dataset.response
     values = observations.values
     low = -np.inf
     high = np.inf
     if response.sign == -1 or not response.direction:
-        low = -_cap_on_losses(observations, -values, is_log)
+        low = -_cap_on_losses(dataset, observations, -values, is_log)
     if response.sign == 1 or not response.direction:
-        high = _cap_on_losses(observations, values, is_log)
+        high = _cap_on_losses(dataset, observations, values, is_log)
     if response.kind == "constraint" and high <= 0:  # A violation must stay one.
         high = -values.min() or 1.0
     return Caps(low, high)
 
 
-def _cap_on_losses(observations: Observations, losses: Floats, is_log: bool) -> float:
+def _cap_on_losses(
+    dataset: Dataset, observations: Observations, losses: Floats, is_log: bool
+) -> float:
     """Return the last loss before the first gap that sets diverged runs apart, or else infinity.
 
-    Three kinds of gap do not: a fall to chance level, a gap below the ordinary loss, and the steep
-    end of a power law.
+    Four kinds of gap do not: a fall to chance level, a gap below the ordinary loss, one that
+    choices explain, and the steep end of a power law.
     """
     before_gaps, after_gaps = find_gaps(losses)
     candidates = before_gaps[~is_chance_level(before_gaps, after_gaps)]
     for cap in candidates.tolist():
         if cap < _ordinary_loss(observations, losses):
             continue
+        if _choices_explain(dataset, observations.dataset_rows[losses > cap]):
+            continue
         if is_log and _is_steep_end(observations, np.log(losses), is_beyond=losses > cap):
             continue
         return cap
     return np.inf
+
+
+def _choices_explain(dataset: Dataset, rows_beyond_gap: Ints) -> bool:
+    """Tell whether each of these trials has a choice whose runs all lie beyond the gap.
+
+    What a choice always gives is a result, such as that of a weak family of models.
+    """
+    is_beyond = np.isin(np.arange(len(dataset.rows)), rows_beyond_gap)
+    is_explained = ~is_beyond
+    for column, parameter in enumerate(dataset.space.parameters):
+        if not isinstance(parameter, Categorical):
+            continue
+        codes = dataset.rows[:, column]
+        for code in np.unique(codes[is_beyond]):
+            has_choice = codes == code
+            if has_choice.sum() >= _FEWEST_RUNS_OF_A_CHOICE and is_beyond[has_choice].all():
+                is_explained |= has_choice
+    return bool(is_explained.all())
 
 
 def _ordinary_loss(observations: Observations, losses: Floats) -> float:
