@@ -33,7 +33,15 @@ from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response
 from optuna_pdp._data.trials import Trials
-from optuna_pdp._utils.arrays import Bools, Floats, Ints, group_means, point_ids, row_hashes
+from optuna_pdp._utils.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    group_means,
+    has_columns,
+    point_ids,
+    row_hashes,
+)
 from optuna_pdp._utils.messages import InputError, Note, info
 
 _MOST_COMBINATIONS = 64  # of context values; every prediction is made once for each
@@ -160,9 +168,12 @@ class Dataset:
     def is_within_declared_ranges(self) -> Bools:
         """Which trials could be run as the study's ranges and choices were last declared.
 
-        One that was enqueued outside a range could not, nor one in a part that was cut off later.
+        One that was enqueued outside a range could not, nor one in a part that was cut off later,
+        nor one from before a parameter was added.
         """
-        return self.trials.is_within_declared_ranges[self.trial_rows]
+        added_columns = [column for column, edit in self.edits.items() if edit.is_added]
+        has_added = has_columns(self.rows, added_columns)
+        return self.trials.is_within_declared_ranges[self.trial_rows] & has_added
 
     @property
     def is_final(self) -> Bools:

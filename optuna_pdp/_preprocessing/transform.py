@@ -10,6 +10,7 @@ whose sign is turned so that lower is better. A *gap* is a leap between the sort
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,15 @@ from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.drift import Change, find_change
 from optuna_pdp._preprocessing.pilot import fit_pilot, thin_for_pilot, with_log_axes
 from optuna_pdp._surrogates.gp.kernel import Kernel, select_distant_rows
-from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, signed_log, spans_magnitudes
+from optuna_pdp._utils.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    moments,
+    point_ids,
+    signed_log,
+    spans_magnitudes,
+)
 from optuna_pdp._utils.messages import DROP_LOG_TARGET, KEEP_OUTLIERS, InputError, Note, caution
 
 _LARGEST_LOG = np.log(np.finfo(float).max)  # the exponential of anything larger overflows
@@ -33,6 +42,8 @@ _NEAR_REPEAT = 1e-3
 _ORDINARY_QUANTILE = 0.25  # of settings far apart; a cap below it would flatten most of the space
 _PLAUSIBLE_DEVIATIONS = 3  # how far above a pilot's prediction a value still counts as foreseen
 _FEWEST_RUNS_OF_A_CHOICE = 3  # One or two diverged runs may share a rare choice by chance.
+# Where half of the runs stay at chance, the median alone would make the lead huge.
+_MOST_LEAD_IN_QUARTILE_LEADS = 4
 
 CAPPED = caution(
     "Capped {count:#diverged trial} at {level:.4g}; curves and R² describe the capped values.",
@@ -84,15 +95,74 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
         low, high = caps.clip(limits).tolist()
         scale = replace(scale, limits=(low, high))
 
-    return PreparedTarget(
+    target = PreparedTarget(
         dataset=dataset,
         change=change,
         scale=scale,
         caps=caps,
         values=caps.clip(values),
+        uncapped_values=values,
+        has_result=_has_result(dataset, observations),
         observations=caps.applied_to(observations),
         notes=tuple(notes),
     )
+    if options.family.fits_warp and not dataset.is_final.all():
+        return _with_limit_on_hope(target)
+    return target
+
+
+def _has_result(dataset: Dataset, observations: Observations) -> Bools:
+    """Tell for each trial whether it finished, or was stopped for being good enough.
+
+    A stopped trial was good enough if runs improve as they go on, and if its last report already
+    beats all that the finished ones gave.
+    """
+    if dataset.is_final.all() or not dataset.is_final.any():
+        return dataset.is_final
+    losses = dataset.sign * observations.values
+    is_of_finished = dataset.is_final[observations.dataset_rows]
+    final_losses = losses[is_of_finished & observations.is_last]
+    early_losses = losses[is_of_finished & ~observations.is_last]
+    if not len(early_losses) or np.median(early_losses) < np.median(final_losses):
+        return dataset.is_final
+    is_ahead = observations.is_last & (losses < losses[is_of_finished].min())
+    has_result = dataset.is_final.copy()
+    has_result[observations.dataset_rows[is_ahead]] = True
+    return has_result
+
+
+def _with_limit_on_hope(target: PreparedTarget) -> PreparedTarget:
+    """Keep a model of early reports from beating the best result by more than the lead.
+
+    A run that starts badly and falls steeply would otherwise be expected to go on falling, far
+    past anything that a finished run has reached.
+    """
+    scale = target.scale
+    losses = scale.losses(target.values[target.has_result])
+    lead = lead_of(losses)
+    if not lead:
+        return target
+    best_to_hope_for = float(scale.inverse_transform(scale.sign * (losses.min() - lead)))
+    low, high = scale.limits
+    if scale.sign > 0:
+        limits = (max(low, best_to_hope_for), high)
+    else:
+        limits = (low, min(high, best_to_hope_for))
+    return replace(target, scale=replace(scale, limits=limits))
+
+
+def lead_of(losses: Floats) -> float:
+    """Return the *lead*: how far the least of these losses lies below their median.
+
+    It is the yardstick of the tolerance and of every hope. So it must come from runs that learnt
+    something, and is at most four times the lead over the lower quartile.
+    """
+    if not len(losses):
+        return 0.0
+    if np.quantile(losses, 0.25) == losses.min():  # So many tie for best that they count once.
+        losses = np.unique(losses)
+    over_quartile, over_median = np.quantile(losses, [0.25, 0.5]) - losses.min()
+    return float(min(over_median, _MOST_LEAD_IN_QUARTILE_LEADS * over_quartile))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +174,8 @@ class PreparedTarget:
     scale: Scale
     caps: Caps
     values: Floats  # by row of the dataset: at the level of the latest trials, and capped
+    uncapped_values: Floats  # likewise, but as large as they came
+    has_result: Bools  # by row: the trial finished, or was stopped for being good enough
     observations: Observations  # with their values treated likewise
     notes: tuple[Note, ...]
 
@@ -115,8 +187,13 @@ class PreparedTarget:
         _, deviation = moments(self.scale.transform(observations.values[is_result]))
         return deviation
 
+    @property
+    def is_capped(self) -> Bools:
+        """Which trials gave a value beyond a cap."""
+        return self.caps.is_beyond(self.uncapped_values)
+
     def best_first(self, among: Bools | None = None) -> Ints:
-        """Return the dataset's rows of the feasible, finished trials, from the best to the worst.
+        """Return the dataset's rows of the feasible trials with a result, the best first.
 
         Trials before the last jump of the objective are left out. A mask `among` takes the place
         of feasibility. The result is empty for a probability or a target without a direction,
@@ -126,10 +203,10 @@ class PreparedTarget:
         if dataset.direction is None or dataset.response.is_probability:
             return np.arange(0)
         is_allowed = dataset.feasible if among is None else among
-        is_ranked = is_allowed & dataset.is_final
+        is_ranked = is_allowed & self.has_result
         if self.change is not None:
             is_ranked &= self.change.periods == 0
-        losses = dataset.sign * self.values[dataset.best_to_worst]
+        losses = dataset.sign * self.uncapped_values[dataset.best_to_worst]
         dataset_rows = dataset.best_to_worst[np.argsort(losses, kind="stable")]
         return dataset_rows[is_ranked[dataset_rows]]
 
@@ -238,6 +315,10 @@ class Caps:
     def is_beyond(self, values: Floats) -> Bools:
         """Tell for each value whether it lies beyond a cap."""
         return (values < self.low) | (values > self.high)
+
+    def is_at(self, value: float) -> bool:
+        """Tell whether a modelled value stands at a cap, so that the truth may lie beyond it."""
+        return math.isclose(value, self.low) or math.isclose(value, self.high)
 
     def applied_to(self, observations: Observations) -> Observations:
         """Return the observations capped, with extra noise on those of each capped run.
@@ -362,7 +443,7 @@ def _cap_on_losses(
     for cap in candidates.tolist():
         if cap < _ordinary_loss(observations, losses):
             continue
-        if _choices_explain(dataset, observations.dataset_rows[losses > cap]):
+        if _choices_explain(dataset, _trials_beyond(dataset, observations, losses > cap)):
             continue
         if is_log and _is_steep_end(observations, np.log(losses), is_beyond=losses > cap):
             continue
@@ -370,12 +451,22 @@ def _cap_on_losses(
     return np.inf
 
 
-def _choices_explain(dataset: Dataset, rows_beyond_gap: Ints) -> bool:
-    """Tell whether each of these trials has a choice whose runs all lie beyond the gap.
+def _trials_beyond(dataset: Dataset, observations: Observations, is_beyond: Bools) -> Bools:
+    """Tell for each trial whether one of its observations is among those that lie beyond a gap."""
+    all_rows = np.arange(len(dataset.rows))
+    rows_beyond = observations.dataset_rows[is_beyond]
+    # An exact duplicate has no observation of its own, and goes with its setting.
+    is_duplicate = ~np.isin(all_rows, observations.dataset_rows)
+    settings = point_ids(dataset.rows)
+    has_such_a_setting = np.isin(settings, settings[rows_beyond])
+    return np.isin(all_rows, rows_beyond) | (is_duplicate & has_such_a_setting)
+
+
+def _choices_explain(dataset: Dataset, is_beyond: Bools) -> bool:
+    """Tell whether each trial beyond a gap has a choice whose runs all lie beyond it.
 
     What a choice always gives is a result, such as that of a weak family of models.
     """
-    is_beyond = np.isin(np.arange(len(dataset.rows)), rows_beyond_gap)
     is_explained = ~is_beyond
     for column, parameter in enumerate(dataset.space.parameters):
         if not isinstance(parameter, Categorical):
