@@ -10,7 +10,6 @@ from optuna_pdp._analysis.background import uniform_points
 from optuna_pdp._analysis.feasibility import (
     LEAST_CHANCE_TO_TRY,
     OutcomeConstraint,
-    outcome_constraints,
     outcome_constraints_with,
 )
 from optuna_pdp._analysis.model import TargetModel
@@ -41,11 +40,12 @@ class Advisor:
 
     model: TargetModel
     requirements: Requirements = NO_REQUIREMENTS
+    ignores_other_objectives: bool = False  # The next trials are to improve the target alone.
 
     @property
     def cache(self) -> Cache:
         """The slow results for these requirements. The model keeps those of recent ones."""
-        return self.model.advice_caches.get(self.requirements)
+        return self.model.advice_caches.get((self.requirements, self.ignores_other_objectives))
 
     @property
     def dataset(self) -> Dataset:
@@ -59,21 +59,20 @@ class Advisor:
 
     def for_model(self, model: TargetModel) -> Advisor:
         """Return the advisor of another of the study's models, with the same requirements."""
-        return Advisor(model, self.requirements)
+        return replace(self, model=model)
 
     def without_tolerances(self) -> Advisor:
         """Return the advisor for settings that come out exactly as they are set."""
-        return Advisor(self.model, replace(self.requirements, tolerances=()))
+        return replace(self, requirements=replace(self.requirements, tolerances=()))
 
     # What a run must keep to
 
     def outcome_constraints(self) -> list[OutcomeConstraint]:
         """Return all that a run must keep to: the constraints, the bounds, and not to fail."""
-        bounds = self.requirements.bounds
-        if not bounds:
-            return outcome_constraints(self.model)
         # They may need fits of their own, which advisors with equal bounds share.
-        return Advisor(self.model, Requirements(bounds))._constraints_with_bounds()
+        return Advisor(
+            self.model, Requirements(self.requirements.bounds)
+        )._constraints_with_bounds()
 
     @cached
     def _constraints_with_bounds(self) -> list[OutcomeConstraint]:
@@ -133,6 +132,8 @@ class Advisor:
         trial_rows = self.dataset.trial_rows[dataset_rows]
         chances = np.ones(len(dataset_rows))
         for constraint in constraints:
+            if not constraint.concerns_reruns:
+                continue
             observed = constraint.model.dataset.response.values[trial_rows]
             chances *= constraint.chance_of_keeping(self.space, rows, observed)
         return chances

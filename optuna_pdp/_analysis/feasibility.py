@@ -61,6 +61,9 @@ class OutcomeConstraint:
     modelled_range: Interval  # of the form that the model predicts
     # Where runs fail everywhere now and then, chances are relative to this, the safest trial's.
     best_chance: float = 1.0
+    # False where a trial that has passed has nothing to fear: from a constraint that no trial has
+    # broken, or from the pruner, which is no property of the setting.
+    concerns_reruns: bool = True
 
     def violations(self, dataset: Dataset) -> Floats:
         """Return how far each trial lies outside the range, in interquartile ranges of the result.
@@ -144,8 +147,8 @@ def _beyond(values: Floats, interval: Interval) -> Floats:
 
 @cached
 def outcome_constraints(model: TargetModel) -> list[OutcomeConstraint]:
-    """Return what the study itself requires of a run: to be feasible, and not to fail."""
-    return outcome_constraints_with(model, ())
+    """Return what figures show of the study's demands: its broken constraints, and not to fail."""
+    return [*_study_constraints(model, [], are_broken=True), *_constraints_against_failing(model)]
 
 
 def outcome_constraints_with(
@@ -158,33 +161,46 @@ def outcome_constraints_with(
     results = results_by_key(model.dataset)
     bounded_results = [(results[key], interval) for key, interval in bounds]
     return [
-        *_violated_constraints(model, bounded_results),
+        *_study_constraints(model, bounded_results, are_broken=True),
+        *_study_constraints(model, bounded_results, are_broken=False),
         *_constraints_from_bounds(model, bounded_results),
         *_constraints_against_failing(model),
     ]
 
 
-def _violated_constraints(
-    model: TargetModel, bounded_results: list[tuple[Response, Interval]]
+def _study_constraints(
+    model: TargetModel, bounded_results: list[tuple[Response, Interval]], are_broken: bool
 ) -> Iterator[OutcomeConstraint]:
-    """Yield those of the study's constraints that some modelled trial violates."""
+    """Yield those of the study's constraints that some modelled trial violates, or else the others.
+
+    An untried setting may break a constraint that no trial has, so advice needs both kinds.
+    """
     dataset = model.dataset
     users_thresholds = {result: high for result, (_, high) in bounded_results if high < np.inf}
     for constraint in dataset.trials.constraints.values():
         threshold = users_thresholds.get(constraint, 0.0)
-        if not np.any(constraint.values[dataset.trial_rows] > threshold):
+        excess = constraint.values[dataset.trial_rows] - threshold
+        if np.any(excess > 0) != are_broken:
+            continue
+        if not are_broken and not _tells_distance(excess):
             continue
         if threshold == 0:
             constraint_model = _model_of_declared_constraint(model, constraint)
         else:
             constraint_model = _fit_constraint_model(model, constraint, threshold)
-        is_probability = constraint_model.dataset.response.is_probability
+        modelled_range = (-np.inf, 0.0)
+        if constraint_model.dataset.response.is_probability:
+            modelled_range = _UNLIKELY
+        elif not are_broken:
+            # Where the threshold lies is an extrapolation, so keep half of the trials' margin.
+            modelled_range = (-np.inf, constraint_model.dataset.values.max() / 2)
         yield OutcomeConstraint(
             kind="constraint",
             result=constraint,
             allowed_range=(-np.inf, threshold),
             model=constraint_model,
-            modelled_range=_UNLIKELY if is_probability else (-np.inf, 0.0),
+            modelled_range=modelled_range,
+            concerns_reruns=are_broken,
         )
 
 
@@ -194,7 +210,7 @@ def _constraints_from_bounds(
     """Yield a constraint for each of the user's bounds that has a finite end."""
     for result, (low, high) in bounded_results:
         if result.kind == "constraint":
-            high = np.inf  # `_violated_constraints` has taken this end.
+            high = np.inf  # `_study_constraints` has taken this end.
         allowed_range = (low, high)
         if np.isfinite(allowed_range).any():
             result_model = companion_model(model, result)
@@ -215,7 +231,14 @@ def _constraints_against_failing(model: TargetModel) -> Iterator[OutcomeConstrai
         if risk_model is None:
             continue
         indicator = risk_model.dataset.response
-        constraint = OutcomeConstraint("failure", indicator, _UNLIKELY, risk_model, _UNLIKELY)
+        constraint = OutcomeConstraint(
+            "failure",
+            indicator,
+            _UNLIKELY,
+            risk_model,
+            _UNLIKELY,
+            concerns_reruns=outcome == "failed",
+        )
         rows = dataset.rows[representative_rows(model.target, model.options.seed)]
         best_chance = constraint.chance_of_keeping(dataset.space, rows).max()
         yield replace(constraint, best_chance=max(best_chance, _LEAST_BEST_CHANCE))
@@ -241,6 +264,12 @@ def _fit_constraint_model(
         return fit_companion(model, replace(constraint, values=is_violated, kind="probability"))
     tamed = np.log1p(values / log_offset_of(values))
     return fit_companion(model, replace(constraint, values=tamed))
+
+
+def _tells_distance(values: Floats) -> bool:
+    """Whether the values of a constraint that was always met show how near it came to breaking."""
+    levels = np.unique(values[np.isfinite(values)])
+    return len(levels) >= _FEWEST_LEVELS and not _is_yes_or_no(values)
 
 
 def _is_yes_or_no(values: Floats) -> bool:
