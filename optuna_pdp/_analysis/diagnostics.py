@@ -28,6 +28,7 @@ from optuna_pdp._analysis.partial_dependence import (
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._analysis.training import GOOD_R2, POOR_R2
 from optuna_pdp._data.parameters import Categorical
+from optuna_pdp._preprocessing.transform import natural_limits
 from optuna_pdp._utils.arrays import Bools, Floats, sample_indices
 from optuna_pdp._utils.messages import (
     SEE_FAILURES,
@@ -45,10 +46,15 @@ _WIDEST_SUPPORTED_BAND = 0.5  # over the span; where a band is wider, its curve 
 _LEAST_SUPPORTED_FRACTION = 0.9  # of the curves' points; judges a surrogate that has no bands
 _FEWEST_NEAR_TRIALS = 4  # with fewer, a curve is dotted however sure the model is
 _NEAR = 0.1  # of a number's range; how far a trial's support reaches
+_BEST_TRIALS_AT_A_LIMIT = 10  # whose intervals stand for those that the advice will state
 _LEAST_CAUSE = 0.2  # of the largest importance; keeps idle parameters from being blamed
 
 CANNOT_RANK_THE_GOOD = "it tells good settings from bad ones, but not the good ones apart"
 
+CUT_AT_A_LIMIT = info(
+    "No trial went {side} {limit:g}, so that is taken for a limit. Intervals and gains end there.",
+    "Intervals and gains end at {limit:g}.",
+)
 RANDOM_FAILURES = info("No parameter predicts the {count:#failure} ({score}): they look random.")
 CAUSED_FAILURES = info("The {count:#failure} depend on {names:4} ({score}).", remedy=SEE_FAILURES)
 
@@ -264,7 +270,7 @@ def is_checked(model: TargetModel) -> bool:
 
 @cached
 def _validation_notes(model: TargetModel) -> tuple[Note, ...]:
-    return tuple(_notes_on_failures(model))
+    return (*_notes_on_failures(model), *_notes_on_natural_limit(model))
 
 
 def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
@@ -287,3 +293,30 @@ def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
         names[column] for column in ranked_columns(failure_model) if shares[column] >= least_share
     ]
     yield CAUSED_FAILURES(count=n_failed, names=causes, score=verdict.describe_score())
+
+
+def _notes_on_natural_limit(model: TargetModel) -> Iterator[Note]:
+    """Yield a note if the interval of a run near the best trials ends at a natural limit.
+
+    That limit is only a guess from the values' range.
+    """
+    dataset = model.dataset
+    best_trials = model.target.best_first()[:_BEST_TRIALS_AT_A_LIMIT]
+    if model.is_flat or not len(best_trials):
+        return
+    note = note_on_natural_limit(model)
+    prediction = model.predict_interval(dataset.rows[best_trials], of_a_run=True)
+    good_ends = prediction.lower if dataset.sign > 0 else prediction.upper
+    if np.isclose(
+        good_ends, note.facts["limit"], rtol=0, atol=1e-9 * abs(model.units.factor)
+    ).any():
+        yield note
+
+
+def note_on_natural_limit(model: TargetModel) -> Note:
+    """Return the note that names the best value that the target seems able to take."""
+    dataset = model.dataset
+    lowest, highest = natural_limits(dataset.values, dataset.response)
+    if dataset.sign > 0:
+        return CUT_AT_A_LIMIT(limit=lowest, side="below")
+    return CUT_AT_A_LIMIT(limit=highest, side="above")
