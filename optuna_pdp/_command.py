@@ -114,9 +114,8 @@ def run_summary(flags: argparse.Namespace) -> None:
     no_trials_notes = [_no_trials_message(problem) for problem in study_fit.problems]
 
     if models:
-        advisor = _advisor_for(models, flags.subject_to)
-        is_joint = not flags.target or len(models) > 1
-        summary = summarise([advisor], Reader.COMMAND, is_joint)
+        advisor = _advisor_for(models, flags)
+        summary = summarise([advisor], Reader.COMMAND)
         content = summary.to_dict()
         content["notes"] = no_trials_notes + content["notes"]
         content["text"] = "\n".join([*no_trials_notes, content["text"]])
@@ -138,7 +137,7 @@ def run_suggest(flags: argparse.Namespace) -> None:
     if not models:
         raise ValueError(_no_trials_message(study_fit.problems[0]))
 
-    advisor = _advisor_for(models, flags.subject_to)
+    advisor = _advisor_for(models, flags)
     settings = promising_trials(advisor, flags.n)
     are_long_shots = long_shots(advisor, flags.n)
     suggestions = [_Suggestion(*pair) for pair in zip(settings, are_long_shots, strict=True)]
@@ -343,19 +342,20 @@ class _Condition(NamedTuple):
         return cls(*match.groups())
 
 
-def _advisor_for(models: Sequence[TargetModel], conditions: Sequence[str]) -> Advisor:
-    """Return an advisor with these conditions, for the first model whose target has no bound.
+def _advisor_for(models: Sequence[TargetModel], flags: argparse.Namespace) -> Advisor:
+    """Return an advisor with the flags' conditions, for the first model whose target has no bound.
 
-    If every target has one, it is for the first model.
+    If every target has one, it is for the first model. Where --target picks one objective, the
+    advice is for that one alone.
     """
     dataset = models[0].dataset
-    requirements = _read_conditions(dataset, conditions)
+    requirements = _read_conditions(dataset, flags.subject_to)
     results = results_by_key(dataset)
     bounded_names = [results[key].name for key, _ in requirements.bounds]
-    for model in models:
-        if model.dataset.target_name not in bounded_names:
-            return Advisor(model, requirements)
-    return Advisor(models[0], requirements)
+    free_models = [model for model in models if model.dataset.target_name not in bounded_names]
+    model = free_models[0] if free_models else models[0]
+    picks_one_target = bool(flags.target) and len(models) == 1
+    return Advisor(model, requirements, ignores_other_objectives=picks_one_target)
 
 
 def _read_conditions(dataset: Dataset, texts: Sequence[str]) -> Requirements:

@@ -12,7 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.incumbent import Reason, check_has_goal, incumbent_or_none, tolerance_of
+from optuna_pdp._advice.incumbent import (
+    Reason,
+    check_has_goal,
+    clearly_better_untried,
+    incumbent_or_none,
+    tolerance_of,
+)
 from optuna_pdp._advice.legal import legal, params_at, params_of, positions_of
 from optuna_pdp._advice.pareto import Front, spread_along
 from optuna_pdp._advice.search import (
@@ -98,7 +104,11 @@ def promising_rows(advisor: Advisor, count: int) -> Floats:
     goal = _goal_of(advisor)
     pending = pending_rows(model.dataset)
 
-    rows, losses = _promising_candidates(advisor, goal, pending, count)
+    first = first_to_try(advisor)
+    rows, losses = _promising_candidates(advisor, goal, np.vstack([pending, first]), count)
+    if len(first):
+        rows = np.vstack([first, rows])
+        losses = np.hstack([goal.sample_losses(first), losses])
     if len(rows):
         if len(goal.rows_to_beat):
             loss_to_beat = goal.sample_losses(np.vstack([goal.rows_to_beat, pending])).min(axis=1)
@@ -107,7 +117,7 @@ def promising_rows(advisor: Advisor, count: int) -> Floats:
             finite_losses = losses[np.isfinite(losses)]
             loss_to_beat = np.full(N_DRAWS, finite_losses.max() + np.ptp(finite_losses))
         important_codes = rows[:, _important_columns(model)]
-        rows = rows[_greedy_batch(losses, loss_to_beat, important_codes, count)]
+        rows = rows[_greedy_batch(losses, loss_to_beat, important_codes, count, len(first))]
 
     # A best trial that seems lucky gets the last place, unless that is the only one.
     rerun = unseen(np.vstack([pending, rows]), _doubted_best(advisor))
@@ -155,6 +165,13 @@ def unfinished_trials(model: TargetModel) -> Ints:
     dataset_rows = dataset.best_to_worst[is_unfinished[dataset.best_to_worst]]
     losses = dataset.sign * model.predict(dataset.rows[dataset_rows])
     return dataset_rows[np.argsort(losses, kind="stable")[:_MOST_UNFINISHED]]
+
+
+def first_to_try(advisor: Advisor) -> Floats:
+    """Return the row that the model expects to beat every trial clearly, or no rows."""
+    has_one_aim = len(models_to_improve(advisor)) == 1
+    row = clearly_better_untried(advisor) if has_one_aim else None
+    return advisor.dataset.rows[:0] if row is None else row[None]
 
 
 def _goal_of(advisor: Advisor) -> _Goal:
@@ -217,7 +234,9 @@ def _important_columns(model: TargetModel) -> list[int]:
     return [column for column in model.space.varying if shares[column] >= _LEAST_SHARE]
 
 
-def _greedy_batch(losses: Floats, loss_to_beat: Floats, codes: Floats, count: int) -> list[int]:
+def _greedy_batch(
+    losses: Floats, loss_to_beat: Floats, codes: Floats, count: int, n_fixed: int
+) -> list[int]:
     """Return the indices of up to `count` candidates, each of which adds most to those before it.
 
     Once no draw expects any more improvement, each draw names its favourite in turn. Candidates
@@ -228,6 +247,7 @@ def _greedy_batch(losses: Floats, loss_to_beat: Floats, codes: Floats, count: in
         loss_to_beat: One for each draw.
         codes: The candidates' important columns.
         count: The size of the batch.
+        n_fixed: So many of the first candidates open the batch, whatever they add.
     """
     codes = np.nan_to_num(codes, nan=_FAR_FROM_ANY_CODE)
     n_candidates = len(codes)
@@ -241,7 +261,9 @@ def _greedy_batch(losses: Floats, loss_to_beat: Floats, codes: Floats, count: in
         improvements = np.maximum(loss_to_beat[:, None] - losses[:, hopeful], 0).mean(axis=0)
         improves = improvements > 0
         hopeful = hopeful[improves]
-        if len(hopeful):
+        if len(batch) < n_fixed:
+            chosen = len(batch)
+        elif len(hopeful):
             chosen = hopeful[improvements[improves].argmax()]
         else:
             remaining = np.flatnonzero(is_apart if is_apart.any() else is_unchosen)
@@ -303,10 +325,10 @@ def models_to_improve(advisor: Advisor) -> list[TargetModel]:
 def free_objectives(advisor: Advisor) -> list[int]:
     """Return the indices of the objectives to improve: the target, and those without a bound.
 
-    The list is empty unless the target is one of several objectives.
+    The list is empty unless the target is one of several objectives, which all count.
     """
     dataset = advisor.dataset
-    if not dataset.is_one_of_several_objectives:
+    if advisor.ignores_other_objectives or not dataset.is_one_of_several_objectives:
         return []
     results = results_by_key(dataset)
     bounded_results = [results[key] for key, _ in advisor.requirements.bounds]

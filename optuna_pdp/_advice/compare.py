@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,9 @@ from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.recommendation import recommend
 from optuna_pdp._analysis.background import Slice
-from optuna_pdp._analysis.model import Estimate, TargetModel, estimate_from_samples
+from optuna_pdp._analysis.model import N_DRAWS, Estimate, TargetModel, estimate_from_samples
+from optuna_pdp._analysis.related import divergence_model, uncapped_model
+from optuna_pdp._analysis.reruns import finished_runs_at, persistence
 from optuna_pdp._data.conditions import Bound
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
@@ -47,12 +49,16 @@ _DID_NOT_FINISH = caution(
     "{label} could not finish. The numbers are those of the runs near it that did."
 )
 _INFEASIBLE = caution("{label} is infeasible, which the gain does not count.")
+_DIVERGES = caution(
+    "{label} probably diverges. Diverged runs are capped, so it is at least as bad as shown."
+)
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Displayed):
-    """What ``other`` gains over ``baseline`` on average, by the model, in the target's units.
+    """What ``other`` gains over ``baseline`` on average, in the target's units.
 
+    A setting that has been run counts with what it gave, and any other with its prediction.
     :meth:`StudyModel.compare` returns one.
 
     Attributes:
@@ -151,19 +157,23 @@ def compare(
     for columns, has_change in zip(changes, coalitions.has_change.T, strict=True):
         is_changed[:, columns] = has_change[:, None]
 
-    # Down these arrays go the model's mean and then the draws. Across go the baseline, the other
-    # setting and then the coalitions.
-    rows = np.vstack([start.row, end.row, np.where(is_changed, end.row, start.row)])
-    values = np.vstack([model.predict(rows), model.sample_posterior(rows)])
-    gains = dataset.sign * (values[:, :1] - values) + 0.0  # Adding zero turns -0.0 into 0.0.
-    total_gains = gains[:, 1]
+    coalition_rows = np.where(is_changed, end.row, start.row)
+    start_values = _values_of(model, start)
+    end_values = _values_of(model, end)
+    total_gains = dataset.sign * (start_values - end_values) + 0.0  # Adding 0 turns -0.0 into 0.0.
     if not changes:
         total_gains = total_gains * 0.0  # Only rounding errors tell equal settings apart.
-    shapley_values = gains[:, 2:] @ coalitions.weights
+
+    # A model of capped values cannot tell which change leads out of a divergence.
+    is_capped = _has_capped_run(model, start) or _has_capped_run(model, end)
+    explainer = uncapped_model(model) if is_capped else model
+    coalition_values = _mean_then_draws(explainer, coalition_rows)
+    modelled_parts = -dataset.sign * coalition_values @ coalitions.weights + 0.0
+    parts = _summing_to(total_gains[0], modelled_parts)
 
     contributions = []
     members = {}
-    for columns, part in zip(changes, shapley_values.T, strict=True):
+    for columns, part in zip(changes, parts.T, strict=True):
         names = tuple(dict.fromkeys(space.names[column] for column in columns))
         contributions.append((names[0], _estimate(part)))
         members[names[0]] = names
@@ -178,12 +188,75 @@ def compare(
     )
     return ComparisonDetails(
         comparison,
-        baseline=start,
-        other=end,
-        expected_of_baseline=_estimate(values[:, 0]),
-        expected_of_other=_estimate(values[:, 1]),
+        baseline=_with_note_on_cap(model, start),
+        other=_with_note_on_cap(model, end),
+        expected_of_baseline=_estimate(start_values),
+        expected_of_other=_estimate(end_values),
         members=members,
     )
+
+
+# In the arrays below, the first entry or row is the best estimate, and the draws follow it.
+
+
+def _mean_then_draws(model: TargetModel, rows: Floats) -> Floats:
+    return np.vstack([model.predict(rows), model.sample_posterior(rows)])
+
+
+def _values_of(model: TargetModel, setting: NamedSetting) -> Floats:
+    """Return a setting's mean result. A tried one is described by its own runs, uncapped.
+
+    The estimate is their mean, unless repeats have shown that a part of it is luck. Where nothing
+    tells that, the draws stay the model's, so that the interval holds both.
+    """
+    values = _mean_then_draws(model, setting.row[None])[:, 0]
+    runs = finished_runs_at(model, setting.row[None]).get(0)
+    if runs is None or model.dataset.response.is_probability:
+        return values
+    results = model.target.uncapped_values[runs]
+    if _has_capped_run(model, setting):
+        # The model knows only a bound. The doubt is that of the runs' own mean, or else its own.
+        deviations = values[1:] - values[0]
+        if len(results) > 1:
+            rng = np.random.default_rng(model.options.seed)
+            standard_error = results.std(ddof=1) / np.sqrt(len(results))
+            deviations = standard_error * rng.standard_t(len(results) - 1, N_DRAWS)
+        return results.mean() + np.append(0.0, deviations)
+    persisting = persistence(model)
+    if persisting is None:
+        return np.append(results.mean(), values[1:])
+    return persisting * results.mean() + (1 - persisting) * values
+
+
+def _has_capped_run(model: TargetModel, setting: NamedSetting) -> bool:
+    runs = finished_runs_at(model, setting.row[None]).get(0)
+    return runs is not None and bool(model.target.is_capped[runs].any())
+
+
+def _with_note_on_cap(model: TargetModel, setting: NamedSetting) -> NamedSetting:
+    """Add a note to an untried setting that probably diverges, as the capped trials near it did."""
+    rows = setting.row[None]
+    if not model.target.is_capped.any() or finished_runs_at(model, rows):
+        return setting
+    [chance_of_diverging] = divergence_model(model).predict(rows)
+    if chance_of_diverging < 0.5:
+        return setting
+    note = _DIVERGES(label=capitalised_label(setting.label))
+    return replace(setting, notes=(*setting.notes, note))
+
+
+def _summing_to(gain: float, modelled_parts: Floats) -> Floats:
+    """Move the changes' parts so that they sum to `gain`, each in proportion to its size.
+
+    Half of the draws stay where they were, since the model does not know which change earns what
+    it has missed.
+    """
+    sizes = np.abs(modelled_parts[0])
+    fractions = sizes / sizes.sum() if sizes.any() else np.ones(len(sizes)) / max(len(sizes), 1)
+    missed = gain - modelled_parts[0].sum()
+    parts = modelled_parts.copy()
+    parts[::2] += missed * fractions
+    return parts
 
 
 def _estimate(mean_then_draws: Floats) -> Estimate:

@@ -2,6 +2,8 @@
 
 Settings are ranked by their *score*: a quantile of their drawn losses that lies above the median,
 so that the model's doubt counts against them. A setting is *safe* if a run very probably passes.
+
+We recommend what has been run. Only where the user has requirements may the incumbent be untried.
 """
 
 from __future__ import annotations
@@ -19,7 +21,9 @@ from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND, LEAST_CH
 from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError, TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._analysis.reruns import observed_means, predict_new_run, rerun_losses, setting_ids
+from optuna_pdp._analysis.training import FEWEST_TRIALS
 from optuna_pdp._data.dataset import Dataset
+from optuna_pdp._preprocessing.transform import lead_of
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.messages import GIVE_DIRECTION
 from optuna_pdp._utils.runtime import cached
@@ -41,6 +45,7 @@ class Reason(enum.Enum):
     UNCHECKED = enum.auto()  # It is the best trial, since the model cannot tell better.
     BEST_WAS_LUCKY = enum.auto()
     BEST_IS_UNSAFE = enum.auto()
+    BEST_IS_OUT_OF_RANGE = enum.auto()  # The study no longer declares, or never did, its values.
     UNTRIED_IS_BETTER = enum.auto()
     NONE_WAS_TRIED = enum.auto()
 
@@ -93,14 +98,14 @@ def check_has_goal(dataset: Dataset, advice: str, of_probabilities: bool = False
 
 @cached
 def incumbent_of(advisor: Advisor) -> Incumbent:
-    """Return the safe setting with the best score. An untried one must clearly beat all tried ones.
+    """Return the safe trial with the best score, among those within the declared ranges.
 
-    Raises a `NothingQualifiesError` if no setting is safe.
+    Under the user's requirements, an untried setting takes its place if no trial is safe, or if it
+    clearly beats them all. Raises a `NothingQualifiesError` if there is no safe setting.
     """
     model = advisor.model
     contest = _contest_of_trials(advisor)
-    may_leave_trials = model.is_trusted and model.options.family.fits_warp
-    if may_leave_trials or contest.winner is None:
+    if advisor.requirements != NO_REQUIREMENTS:
         untried = _untried_incumbent(advisor, contest)
         if untried is not None:
             return untried
@@ -116,7 +121,7 @@ def incumbent_of(advisor: Advisor) -> Incumbent:
     elif contest.is_safe[contest.best]:
         reason = Reason.BEST_WAS_LUCKY
     else:
-        reason = Reason.BEST_IS_UNSAFE
+        reason = _why_best_is_ruled_out(advisor, best_dataset_row)
     positions = model.dataset.positions[dataset_row]
     row = model.dataset.rows[dataset_row]
     return Incumbent(positions, row, dataset_row, reason, best_dataset_row)
@@ -129,6 +134,19 @@ def incumbent_or_none(advisor: Advisor) -> Incumbent | None:
         return incumbent_of(advisor)
     except NoAnswerError:
         return None
+
+
+@cached
+def clearly_better_untried(advisor: Advisor) -> Floats | None:
+    """Return the row of a safe, untried setting that clearly beats all safe trials, or None."""
+    model = advisor.model
+    if not (model.is_trusted and model.options.family.fits_warp and _can_score(model)):
+        return None
+    contest = _contest_of_trials(advisor)
+    if contest.winner is None or not len(untried_optima(advisor)):
+        return None
+    row = untried_optima(advisor)[0]
+    return row if _clearly_beats_winner(model, row, contest) else None
 
 
 @cached
@@ -154,10 +172,11 @@ def untried_optima(advisor: Advisor) -> Floats:
 
 def tied_for_best(model: TargetModel, ranked: Ints) -> Ints:
     """Return those of the dataset rows `ranked` whose value equals that of the first."""
-    values = model.target.values[ranked]
+    values = model.target.uncapped_values[ranked]
     return ranked[np.isclose(values, values[:1], rtol=_SAME_VALUE, atol=0)]
 
 
+@cached
 def _contest_of_trials(advisor: Advisor) -> _Contest:
     """Rank the qualifying trials by whether a rerun is safe, and then by its score."""
     model = advisor.model
@@ -188,23 +207,33 @@ def _contenders(advisor: Advisor) -> Ints:
 
 
 def _is_safe_to_rerun(advisor: Advisor, dataset_rows: Ints) -> Bools:
-    """Return whether a rerun of each qualifying trial is likely enough to pass."""
+    """Return whether each qualifying trial can be run again, and is likely enough to pass."""
     dataset = advisor.dataset
+    rows = dataset.rows[dataset_rows]
+    can_be_run = dataset.is_within_declared_ranges[dataset_rows]
+    can_be_run &= advisor.requirements.stays_within_tried_ranges(dataset, rows)
     chances = advisor.chance_of_rerun(dataset_rows)
-    is_safe = chances >= LEAST_CHANCE_TO_RECOMMEND
-    if advisor.requirements == NO_REQUIREMENTS and not is_safe.any():
-        # The study's own constraints are too unsure for any to be safe, so a likely one must do.
-        is_safe = chances >= LEAST_CHANCE_TO_TRY
-    return is_safe & advisor.requirements.stays_within_tried_ranges(
-        dataset, dataset.rows[dataset_rows]
-    )
+    is_safe = can_be_run & (chances >= LEAST_CHANCE_TO_RECOMMEND)
+    if is_safe.any() or advisor.requirements != NO_REQUIREMENTS:
+        return is_safe
+    # No untried setting stands in here. So where no rerun is sure, a likely one must do, or any.
+    is_likely = can_be_run & (chances >= LEAST_CHANCE_TO_TRY)
+    return is_likely if is_likely.any() else can_be_run
+
+
+def _why_best_is_ruled_out(advisor: Advisor, best_dataset_row: int) -> Reason:
+    """Return why the trial with the best value, which is not safe, cannot be the incumbent."""
+    if advisor.dataset.is_within_declared_ranges[best_dataset_row]:
+        return Reason.BEST_IS_UNSAFE
+    return Reason.BEST_IS_OUT_OF_RANGE
 
 
 def _can_score(model: TargetModel) -> bool:
     """Return whether the model may overrule the order of the trials' own values."""
     evidence = model.surrogate.evidence
-    beats_noise = model.is_trusted if evidence is None else evidence > 0
-    return beats_noise and model.surrogate.has_variance
+    # Weak evidence still ranks noisy trials better than their own values do.
+    is_of_use = model.is_trusted if model.beats_noise or evidence is None else evidence > 0
+    return is_of_use and model.surrogate.has_variance and model.tells_finished_apart
 
 
 def _score(losses: Floats) -> Floats:
@@ -214,19 +243,21 @@ def _score(losses: Floats) -> Floats:
 
 def _untried_incumbent(advisor: Advisor, contest: _Contest) -> Incumbent | None:
     """Return the best untried setting, if no trial is safe or if it clearly beats the winner."""
-    optima = untried_optima(advisor)
-    if not len(optima):
-        return None
-    row = optima[0]
-
-    if contest.winner is None:
-        reason = Reason.NONE_WAS_TRIED if contest.best is None else Reason.BEST_IS_UNSAFE
-    elif _clearly_beats_winner(advisor.model, row, contest):
-        reason = Reason.UNTRIED_IS_BETTER
-    else:
-        return None
-    [positions] = positions_of(advisor.dataset, row[None])
     best_dataset_row = None if contest.best is None else int(contest.dataset_rows[contest.best])
+    if contest.winner is not None:
+        row = clearly_better_untried(advisor)
+    else:
+        row = next(iter(untried_optima(advisor)), None)
+    if row is None:
+        return None
+
+    if best_dataset_row is None:
+        reason = Reason.NONE_WAS_TRIED
+    elif contest.winner is None:
+        reason = _why_best_is_ruled_out(advisor, best_dataset_row)
+    else:
+        reason = Reason.UNTRIED_IS_BETTER
+    [positions] = positions_of(advisor.dataset, row[None])
     return Incumbent(positions, row, None, reason, best_dataset_row)
 
 
@@ -317,22 +348,22 @@ def tolerance_of(advisor: Advisor) -> float:
     row = incumbent.row if incumbent else dataset.rows[best_dataset_row]
 
     # The lead is on the target's scale, which may be logarithmic.
-    lead = _lead_over_median(model, best_dataset_row)
+    lead = lead_of_study(model)
     expected = predict_new_run(model, row[None]).mean
     transformed_worse = model.scale.transform(expected) + dataset.sign * _FRACTION_OF_LEAD * lead
     [by_lead] = abs(model.scale.inverse_transform(transformed_worse) - expected)
     return float(max(by_lead, _scatter_of_run(model, row) / 2))
 
 
-def _lead_over_median(model: TargetModel, dataset_row: int) -> float:
-    """Return how far a trial's setting lies from the median finished one, on the target's scale."""
-    is_final = model.dataset.is_final
-    losses = model.scale.losses(observed_means(model))
-    final_losses = losses[is_final] if is_final.any() else losses
-    lead = abs(np.median(final_losses) - losses[dataset_row])
-    if lead == 0:  # Most trials tie for best, so the median of the distinct values stands in.
-        lead = abs(np.median(np.unique(final_losses)) - losses[dataset_row])
-    return lead
+@cached
+def lead_of_study(model: TargetModel) -> float:
+    """Return how far the best result lies ahead of the median one, on the target's scale."""
+    dataset_rows = model.target.best_first()
+    if len(dataset_rows) < FEWEST_TRIALS:  # So few feasible ones show no typical result.
+        has_result = model.target.has_result
+        dataset_rows = np.flatnonzero(has_result | ~has_result.any())
+    capped_means = model.target.caps.clip(observed_means(model))
+    return lead_of(model.scale.losses(capped_means[dataset_rows]))
 
 
 def _scatter_of_run(model: TargetModel, row: Floats) -> float:

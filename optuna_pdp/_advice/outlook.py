@@ -1,4 +1,8 @@
-"""What to do next, and what more trials may gain."""
+"""What to do next, and what more trials may gain.
+
+What the trials gave outranks what the model hopes. So a gain is measured from the best value seen,
+and is bounded by how far that lies ahead of the other trials.
+"""
 
 from __future__ import annotations
 
@@ -17,23 +21,23 @@ from optuna_pdp._advice.acquisition import (
     unfinished_trials,
 )
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.incumbent import check_has_goal, tolerance_of
+from optuna_pdp._advice.incumbent import check_has_goal, lead_of_study, tolerance_of
 from optuna_pdp._advice.pareto import Front
 from optuna_pdp._advice.ranges import pressed_bounds
-from optuna_pdp._advice.search import first_occurrences
-from optuna_pdp._analysis.model import N_DRAWS, Estimate, estimate_from_samples
-from optuna_pdp._analysis.reruns import first_run_losses, rerun_losses, setting_ids
-from optuna_pdp._preprocessing.transform import natural_limits
+from optuna_pdp._analysis.model import N_DRAWS, Estimate
+from optuna_pdp._analysis.reruns import seen_losses, setting_ids
+from optuna_pdp._preprocessing.transform import lead_of, natural_limits
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.runtime import cached
 
-BATCH_SIZE = (
-    10  # the promising trials that a summary looks ahead, and that `refine` runs between fits
-)
+# the promising trials that a summary looks ahead, and that `refine` runs between fits
+BATCH_SIZE = 10
 FRONT_TOLERANCE = 0.01  # a smaller fraction of the hypervolume counts as no gain
-_WORTH_A_TRY = 0.2  # the fraction of the draws that must gain for more runs to be advised
+_WORTH_FINISHING = 0.2  # the chance of beating the best that makes a pruned trial worth naming
 _MOST_PRUNED_NAMED = 5  # keeps the list of trials to finish short enough to read
-_MOST_TO_BEAT = 100  # bounds the best trials at which the posterior is sampled
+# On a plateau the best few settings are nearly equal, and the next ones will be too. Without this
+# yardstick the model's doubt alone promises gains, and no real study is told to stop.
+_RUNNER_UP = 5  # The expected gain is at most the best setting's lead over this one, by rank.
 
 _NO_GAIN = Estimate(0.0, 0.0, 0.0)
 _UNKNOWN_GAIN = Estimate(0.0, 0.0, math.inf)
@@ -44,13 +48,14 @@ class Outlook:
     """What to do next, and what more trials may gain. :meth:`StudyModel.outlook` returns one.
 
     Attributes:
-        action: ``"continue"``: run the promising trials, since they may gain more than the
-            tolerance. ``"widen"``: they would not, but the optimum presses on a bound.
-            ``"stop"``: neither, or the best value stands at a natural limit. ``"explore"``: the
+        action: ``"continue"``: run the promising trials, since they are expected to gain
+            more than the tolerance. ``"widen"``: they are not, but the best value is at the edge of
+            its range. ``"stop"``: neither, or a score has reached 1 or 100. ``"explore"``: the
             model cannot tell yet, so run more trials with the study's own sampler.
-        gain: By how much the best of the next promising trials would beat the best tried setting,
-            in the target's units; with several objectives, as a fraction of the front's
-            hypervolume. Read its upper end, which is infinite while there is nothing to beat.
+        gain: By how much the best of the next promising trials would beat the best value so far,
+            in the target's units. With several objectives it is a fraction of the region that the
+            trials dominate, their hypervolume. The upper end is infinite while there is nothing to
+            beat.
         widen: ``"low"`` or ``"high"``, by the name of each parameter whose bound is pressed.
         pruned: The numbers of up to five pruned trials that may beat the best if they are run to
             their end, the likeliest first.
@@ -65,7 +70,7 @@ class Outlook:
 class Grounds(enum.Enum):
     """Why an action is the one to take."""
 
-    AT_THE_LIMIT = enum.auto()  # A trial stands at a natural limit of the target.
+    AT_THE_LIMIT = enum.auto()  # A trial has a perfect score.
     NO_TRUST = enum.auto()
     NONE_QUALIFIES = enum.auto()  # No trial has met the requirements.
     ALL_TRIED = enum.auto()  # No setting worth a run is left.
@@ -94,7 +99,7 @@ def outlook_details(advisor: Advisor, count: int) -> OutlookDetails:
     advisor = advisor.without_tolerances()  # A trial is run exactly as it is set.
     aims = models_to_improve(advisor)
     some_trial_qualifies = len(advisor.qualifying_trials()) > 0
-    if some_trial_qualifies and _is_at_natural_limit(advisor):
+    if some_trial_qualifies and _has_perfect_score(advisor):
         return OutlookDetails(Outlook("stop", _NO_GAIN, {}, ()), Grounds.AT_THE_LIMIT)
     if model.is_flat:
         return OutlookDetails(Outlook("explore", _UNKNOWN_GAIN, {}, ()), Grounds.NO_TRUST)
@@ -114,19 +119,14 @@ def _forecast(advisor: Advisor, rows: Floats, is_trusted: bool) -> OutlookDetail
     """Return the outlook from what runs of the promising `rows` gain over the qualifying trials."""
     front = front_of(advisor)
     is_of_a_front = front is not None
-    passes = passing_draws(advisor.chance_of_passing(rows))
-    # The calibrated draws give only the interval. The best of ten of them is so often a gain that
-    # no study would ever be told to stop.
-    gains = _gains_by_draw(advisor, front, rows, passes, is_calibrated=False)
-    calibrated_gains = _gains_by_draw(advisor, front, rows, passes, is_calibrated=True)
-    gain = estimate_from_samples(calibrated_gains, gains.mean())
+    gain = _gain_of_batch(advisor, front, rows) if len(rows) else _NO_GAIN
     if not is_trusted:
         return OutlookDetails(Outlook("explore", gain, {}, ()), Grounds.NO_TRUST, is_of_a_front)
 
     tolerance = FRONT_TOLERANCE if is_of_a_front else tolerance_of(advisor)
     widen = _bounds_to_widen(advisor)
     pruned = () if is_of_a_front else _worth_finishing(advisor)
-    if np.mean(gains > tolerance) > _WORTH_A_TRY:
+    if gain.value > tolerance:
         outlook = Outlook("continue", gain, widen, pruned)
     elif widen:
         outlook = Outlook("widen", gain, widen, pruned)
@@ -136,39 +136,83 @@ def _forecast(advisor: Advisor, rows: Floats, is_trusted: bool) -> OutlookDetail
     return OutlookDetails(outlook, grounds, is_of_a_front)
 
 
-def _gains_by_draw(
-    advisor: Advisor, front: Front | None, rows: Floats, passes: Bools, is_calibrated: bool
-) -> Floats:
-    """Return what each draw gains from runs of those of the rows that pass in it."""
-    if not len(rows):
-        return np.zeros(N_DRAWS)
-    if front is not None:
-        return front.hypervolume_gains(rows, passes, is_calibrated)
-    leads = passes * _leads_over_best(advisor, rows, is_calibrated)
-    return leads.max(axis=1, initial=0)
+def _gain_of_batch(advisor: Advisor, front: Front | None, rows: Floats) -> Estimate:
+    """Return what runs of these rows would gain over the best value seen.
+
+    No draw gains more than the lead. The expected gain is the draws' median, but at most the best
+    setting's lead over a runner-up, unless nearly all draws gain more.
+    """
+    passes = passing_draws(advisor.chance_of_passing(rows))
+    if front is None:
+        gains, runner_up_gap = _gains_in_the_target(advisor, rows, passes)
+    else:
+        gains, runner_up_gap = _gains_of_the_front(front, rows, passes)
+    lower, median, upper = np.quantile(gains, [0.025, 0.5, 0.975]).tolist()
+    return Estimate(max(lower, min(median, runner_up_gap)), lower, upper)
 
 
-def _leads_over_best(advisor: Advisor, rows: Floats, is_calibrated: bool = True) -> Floats:
-    """Return by how much a run of each row beats the best tried setting; shape (draws, rows)."""
+def _gains_in_the_target(advisor: Advisor, rows: Floats, passes: Bools) -> tuple[Floats, float]:
+    """Return each draw's gain, and the best setting's lead over the runner-up; in users' units."""
     model = advisor.model
-    best_trials = advisor.qualifying_trials()[:_MOST_TO_BEAT]
-    _, first_runs = np.unique(setting_ids(model)[best_trials], return_index=True)
-    best_trials = best_trials[first_runs]
-    loss_to_beat = rerun_losses(model, best_trials, is_calibrated).min(axis=1, keepdims=True)
-    leads = loss_to_beat - first_run_losses(model, rows, is_calibrated)
+    scale = model.scale
+    tried_losses = _losses_of_settings(advisor)
+    best_value = scale.sign * tried_losses[:1]
+    # The lead is on the target's scale, which may be logarithmic.
+    best_to_hope_for = scale.inverse_transform(
+        scale.transform(best_value) - scale.sign * lead_of_study(model)
+    )
+    most_gain = np.abs(best_value - best_to_hope_for)
+    gains = (passes * _gains_by_row(advisor, rows)).max(axis=1)
+    return np.clip(gains, 0, most_gain), float(_gap_to_runner_up(tried_losses))
 
-    # A rerun finds no better setting, so its lead is zero.
-    is_new = first_occurrences(model.dataset.rows[best_trials], rows) >= len(best_trials)
-    return is_new * leads
+
+def _gains_of_the_front(front: Front, rows: Floats, passes: Bools) -> tuple[Floats, float]:
+    """Return each draw's gain, and the lead over the runners-up; as fractions of the hypervolume.
+
+    Along each direction the objectives become one number, which is bounded like a single target.
+    """
+    volume = 0.0
+    gains = np.zeros(N_DRAWS)
+    runner_up_gap = 0.0
+    for tried_losses, new_losses in front.losses_by_direction(rows, passes):
+        volume -= tried_losses[0]
+        gains += np.clip(tried_losses[0] - new_losses, 0, lead_of(tried_losses))
+        runner_up_gap += _gap_to_runner_up(tried_losses)
+    return gains / volume, runner_up_gap / volume
 
 
-def _is_at_natural_limit(advisor: Advisor) -> bool:
-    """Return whether one qualifying trial has the best possible value of every aim."""
+def _gap_to_runner_up(sorted_losses: Floats) -> float:
+    """Return the best setting's lead over the runner-up, or infinity if there are too few."""
+    if len(sorted_losses) < _RUNNER_UP:
+        return math.inf
+    return sorted_losses[_RUNNER_UP - 1] - sorted_losses[0]
+
+
+def _losses_of_settings(advisor: Advisor) -> Floats:
+    """Return the mean loss of each distinct setting that qualifies, the least first."""
+    model = advisor.model
+    dataset_rows = advisor.qualifying_trials()
+    _, first_runs = np.unique(setting_ids(model)[dataset_rows], return_index=True)
+    return np.sort(seen_losses(model, dataset_rows[first_runs]))
+
+
+def _gains_by_row(advisor: Advisor, rows: Floats) -> Floats:
+    """Return by how much each draw at each row beats the best value seen; shape (draws, rows)."""
+    return _losses_of_settings(advisor)[0] - advisor.model.sample_losses(rows)
+
+
+def _has_perfect_score(advisor: Advisor) -> bool:
+    """Return whether one qualifying trial has a score of exactly 1 or 100 in every aim.
+
+    A value of 0 is no such sign: a study whose runs all score 0 has not started to learn.
+    """
     trial_rows = advisor.dataset.trial_rows[advisor.qualifying_trials()]
     for model in models_to_improve(advisor):
         dataset = model.dataset
         lowest, highest = natural_limits(dataset.values, dataset.response)
         best_possible = highest if dataset.sign < 0 else lowest
+        if best_possible == 0:
+            return False
         trial_rows = trial_rows[dataset.response.values[trial_rows] == best_possible]
     return len(trial_rows) > 0
 
@@ -183,9 +227,9 @@ def _worth_finishing(advisor: Advisor) -> tuple[int, ...]:
     if not len(dataset_rows):
         return ()
     rows = dataset.rows[dataset_rows]
-    chances = np.mean(_leads_over_best(advisor, rows) > 0, axis=0)
+    chances = np.mean(_gains_by_row(advisor, rows) > 0, axis=0)
     chances *= advisor.chance_of_passing(rows)
-    if chances.max() >= _WORTH_A_TRY:
+    if chances.max() >= _WORTH_FINISHING:
         n_named = min(_MOST_PRUNED_NAMED, np.count_nonzero(chances))
         likeliest = np.argsort(-chances, kind="stable")[:n_named]
         return tuple(dataset.trial_numbers[dataset_rows[likeliest]].tolist())

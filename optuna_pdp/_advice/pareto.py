@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from optuna_pdp._analysis.background import uniform_points
 from optuna_pdp._analysis.model import N_DRAWS, TargetModel
-from optuna_pdp._analysis.reruns import expected_rerun_losses, first_run_losses, rerun_losses
+from optuna_pdp._analysis.reruns import (
+    expected_rerun_losses,
+    seen_losses,
+)
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, signed_log, spans_magnitudes
@@ -60,8 +63,8 @@ def knee_of(trials: Trials, front: Ints) -> int:
 class Front:
     """The Pareto front of some trials, and what new settings would add to its hypervolume.
 
-    It goes by what a rerun of each trial is expected to give. A front of lucky runs would lie
-    where the models see no setting at all.
+    The search goes by what a rerun of each trial is expected to give. A front of lucky runs would
+    lie where the models see no setting at all.
 
     Seen from a poor reference point, the hypervolume is in proportion to the mean over directions
     of the farthest reach, to the power of the number of objectives (Zhang and Golovin, 2020).
@@ -77,6 +80,7 @@ class Front:
         """
         self._space = space
         self._models = models
+        self._among = among
         losses = np.column_stack(
             [expected_rerun_losses(model, _dataset_rows(model, among)) for model in models]
         )
@@ -104,31 +108,25 @@ class Front:
         reaches = (leads / self._directions.T[:, :, None]).min(axis=0)
         return -np.sign(reaches) * np.abs(reaches) ** len(self._models)
 
-    def hypervolume_gains(self, rows: Floats, passes: Bools, is_calibrated: bool) -> Floats:
-        """Return, for each draw, the fraction by which runs of the rows add to the hypervolume.
+    def losses_by_direction(self, rows: Floats, passes: Bools) -> Iterator[tuple[Floats, Floats]]:
+        """Yield, for each of many directions, the losses of the tried settings and of new ones.
 
-        A row counts only in the draws in which it `passes`, which has the shape (draws, rows).
+        A loss is minus the reach from the reference point, to the power of the number of
+        objectives. So the sum of the directions' least losses is minus the hypervolume, up to a
+        factor. The tried settings' losses are those that were seen, the least first. The new ones
+        are each draw's least among the rows that pass in it; `passes` has the shape (draws, rows).
         """
-        old_losses = [
-            rerun_losses(model, _dataset_rows(model, self.trial_rows), is_calibrated)
-            for model in self._models
-        ]
-        new_losses = [
-            first_run_losses(model, self._rows_for(model, rows), is_calibrated)
-            for model in self._models
-        ]
-        old_leads = self._leads_over_reference(old_losses)
-        new_leads = passes * self._leads_over_reference(new_losses)
+        seen = [seen_losses(model, _dataset_rows(model, self._among)) for model in self._models]
+        distinct_seen = np.unique(seen, axis=1)
+        seen_leads = self._leads_over_reference([losses[None] for losses in distinct_seen])
+        drawn = [model.sample_losses(self._rows_for(model, rows)) for model in self._models]
+        new_leads = passes * self._leads_over_reference(drawn)
 
         n_objectives = len(self._models)
-        volume_before = np.zeros(N_DRAWS)
-        volume_after = np.zeros(N_DRAWS)
         for direction in self._directions[:_DIRECTIONS_OF_A_VOLUME]:
-            reach_before = _farthest_reach(old_leads, direction)
-            reach_after = np.maximum(reach_before, _farthest_reach(new_leads, direction))
-            volume_before += reach_before**n_objectives
-            volume_after += reach_after**n_objectives
-        return (volume_after - volume_before) / volume_before.mean()
+            [seen_reaches] = _reaches(seen_leads, direction)
+            new_reaches = _reaches(new_leads, direction).max(axis=1)
+            yield np.sort(-(seen_reaches**n_objectives)), -(new_reaches**n_objectives)
 
     def _rows_for(self, model: TargetModel, rows: Floats) -> Floats:
         """Return the rows in the codes of that model's space."""
@@ -184,7 +182,6 @@ def _positive_directions(n_objectives: int, seed: int) -> Floats:
     return half_normal / np.linalg.norm(half_normal, axis=1, keepdims=True)
 
 
-def _farthest_reach(leads: Floats, direction: Floats) -> Floats:
-    """Return, for each draw, how far from the reference the rows dominate along a direction."""
-    reach_by_row = (leads / direction[:, None, None]).min(axis=0)
-    return reach_by_row.max(axis=1, initial=0)
+def _reaches(leads: Floats, direction: Floats) -> Floats:
+    """Return how far from the reference each row dominates along a direction; (draws, rows)."""
+    return np.maximum((leads / direction[:, None, None]).min(axis=0), 0.0)

@@ -22,8 +22,9 @@ from optuna_pdp._advice.incumbent import (
     incumbent_or_none,
     tied_for_best,
     tolerance_of,
+    untried_optima,
 )
-from optuna_pdp._advice.legal import reach
+from optuna_pdp._advice.legal import positions_of, reach
 from optuna_pdp._advice.profiles import retuned_profile
 from optuna_pdp._advice.ranges import pressed_bound
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
@@ -85,10 +86,16 @@ def _next_distributions(advisor: Advisor, widen: bool) -> dict[int, BaseDistribu
 
 
 def _positions_to_hold(advisor: Advisor) -> Floats:
-    """Return the settings that the next space always holds: the best trials and the incumbent."""
+    """Return the settings that the next space always holds: the best trials and the incumbent.
+
+    While no trial qualifies, that is the best setting that seems to.
+    """
     incumbent = incumbent_or_none(advisor)
     ranked = advisor.qualifying_trials()
-    if incumbent is None and not len(ranked):
+    if not len(ranked):
+        seems_feasible = untried_optima(advisor)[:1]
+        if len(seems_feasible):
+            return positions_of(advisor.dataset, seems_feasible)
         raise NoAnswerError(
             "No next search space: no trial is feasible, and no setting seems to be. "
             "Widen the ranges, or loosen a constraint or a bound."

@@ -76,6 +76,22 @@ def companion_model(model: TargetModel, response: Response) -> TargetModel:
     return fit_companion(model, response)
 
 
+@cached
+def uncapped_model(model: TargetModel) -> TargetModel:
+    """Return a model of the same target, with the values of diverged trials as they are."""
+    options = replace(model.options, outliers="keep", show_progress_bar=False)
+    return TargetModel.fit(model.dataset, options, model.study_fit)
+
+
+@cached
+def divergence_model(model: TargetModel) -> TargetModel:
+    """Return a model of the probability that a run's value lies beyond a cap."""
+    dataset = model.dataset
+    is_capped = np.full(len(dataset.response.values), np.nan)
+    is_capped[dataset.trial_rows] = model.target.is_capped
+    return fit_companion(model, Response("diverged", "minimize", is_capped, "probability"))
+
+
 def fit_companion(model: TargetModel, response: Response) -> TargetModel:
     """Fit the default surrogate to another result of the model's trials, in the model's space.
 

@@ -29,8 +29,7 @@ def persistence(model: TargetModel) -> float | None:
         return 0.0
 
     # Capped values are equal whatever the runs gave, so they tell nothing.
-    is_capped = model.target.caps.is_beyond(dataset.values)
-    dataset_rows = np.flatnonzero(dataset.is_final & ~is_capped)
+    dataset_rows = np.flatnonzero(dataset.is_final & ~model.target.is_capped)
     values = model.target.values[dataset_rows]
     _, settings = np.unique(setting_ids(model)[dataset_rows], return_inverse=True)
     n_runs_by_setting = np.bincount(settings)
@@ -83,23 +82,34 @@ def setting_ids(model: TargetModel) -> Ints:
 
 @cached
 def observed_means(model: TargetModel) -> Floats:
-    """Return for each dataset row the mean result of the finished runs of its setting.
+    """Return for each dataset row the mean of its setting's finished runs, uncapped.
 
     A trial that was stopped early keeps its own value.
     """
     ids = setting_ids(model)
     is_final = model.dataset.is_final
-    values = model.target.values
+    values = model.target.uncapped_values
     mean_by_setting = group_means(ids[is_final], values[is_final], int(ids.max()) + 1)
     return np.where(is_final, mean_by_setting[ids], values)
 
 
-def rerun_losses(model: TargetModel, dataset_rows: Ints, is_calibrated: bool = True) -> Floats:
+def seen_losses(model: TargetModel, dataset_rows: Ints) -> Floats:
+    """Return what the settings of these trials have given, as losses.
+
+    With a nuisance parameter that is the model's average over it, since a run's own value also
+    tells whether its nuisance was kind.
+    """
+    if model.space.nuisance:
+        return model.dataset.sign * model.predict(model.dataset.rows[dataset_rows])
+    return model.dataset.sign * observed_means(model)[dataset_rows]
+
+
+def rerun_losses(model: TargetModel, dataset_rows: Ints) -> Floats:
     """Return each draw's loss at tried settings, with what persists of their residuals.
 
-    The shape is (draws, settings). `is_calibrated` is as for `TargetModel.sample_posterior`.
+    The shape is (draws, settings).
     """
-    draws = model.sample_posterior(model.dataset.rows[dataset_rows], None, is_calibrated)
+    draws = model.sample_posterior(model.dataset.rows[dataset_rows])
     return _blended_losses(model, dataset_rows, draws, _shuffled_persistences(model))
 
 
@@ -113,49 +123,48 @@ def expected_rerun_losses(model: TargetModel, dataset_rows: Ints) -> Floats:
 def _blended_losses(
     model: TargetModel, dataset_rows: Ints, predicted: Floats, persistences: Floats | float
 ) -> Floats:
-    """Return losses that lie between the predictions and, as far as it persists, what was seen."""
-    observed = observed_means(model)[dataset_rows]
-    return model.dataset.sign * (persistences * observed + (1 - persistences) * predicted)
+    """Return losses that lie between the predictions and, as far as it persists, what was seen.
 
-
-def first_run_losses(model: TargetModel, rows: Floats, is_calibrated: bool) -> Floats:
-    """Return each draw's loss at settings that no trial has finished; shape (draws, settings).
-
-    Each gets a random residual, as far as that would persist. So they can be compared with
-    `rerun_losses`.
+    A setting with a capped run keeps all that was seen, since the model knows only a bound of it.
     """
-    run_variance = model.surrogate.run_variance(model.space.inputs(rows))
-    normal = np.random.default_rng(1).standard_normal((N_DRAWS, len(rows)))
-    residuals = np.sqrt(_shuffled_persistences(model) * run_variance) * normal
-    standardised = model.sample_standardised(rows, None, is_calibrated) + residuals
-    return model.dataset.sign * model.units.restore(standardised)
+    observed = observed_means(model)[dataset_rows]
+    ids = setting_ids(model)
+    has_capped_run = np.isin(ids[dataset_rows], ids[model.target.is_capped])
+    persistences = np.where(has_capped_run, 1.0, persistences)
+    return model.dataset.sign * (persistences * observed + (1 - persistences) * predicted)
 
 
 def predict_new_run(model: TargetModel, rows: Floats) -> Prediction:
     """Predict one new run of each setting, with its 95% interval.
 
-    At a tried setting, the interval holds what it gave if a rerun may give that again. If a rerun
-    surely will, that value is the prediction.
+    A tried setting is described by its own runs too, uncapped. The interval holds those that a
+    rerun may give again. Their mean is the prediction if a rerun surely gives the same, or if one
+    of them was capped, since the model then knows only a bound.
     """
     prediction = model.predict_interval(rows, of_a_run=True)
-    if persistence(model) == 0 or model.dataset.response.is_probability:
+    if model.dataset.response.is_probability:
         return prediction
-    observed = _observed_at(model, rows)
-    mean = prediction.mean
-    if persistence(model) == 1:
-        mean = np.where(np.isnan(observed), mean, observed)
-    lower = np.fmin(prediction.lower, observed)
-    upper = np.fmax(prediction.upper, observed)
+    mean = prediction.mean.copy()
+    lower = prediction.lower.copy()
+    upper = prediction.upper.copy()
+    for index, runs in finished_runs_at(model, rows).items():
+        values = model.target.uncapped_values[runs]
+        is_capped = model.target.is_capped[runs].any()
+        if persistence(model) == 0 and len(runs) == 1 and not is_capped:
+            continue  # Its residual is noise, and tells nothing of a rerun.
+        if persistence(model) == 1 or is_capped:
+            mean[index] = values.mean()
+        lower[index] = min(lower[index], np.quantile(values, 0.025, method="lower"), mean[index])
+        upper[index] = max(upper[index], np.quantile(values, 0.975, method="higher"), mean[index])
     return Prediction(mean, lower, upper)
 
 
-def _observed_at(model: TargetModel, rows: Floats) -> Floats:
-    """Return the mean result of the finished runs of each setting, or NaN where there are none."""
+def finished_runs_at(model: TargetModel, rows: Floats) -> dict[int, Ints]:
+    """Return the dataset rows of each tried setting's finished runs, by its index in `rows`."""
     dataset = model.dataset
     finished = np.flatnonzero(dataset.is_final)
     ids = point_ids(np.vstack([dataset.rows[finished], dataset.space.mask_inactive(rows)]))
     finished_ids = ids[: len(finished)]
     asked_ids = ids[len(finished) :]
-    mean_by_id = np.full(ids.max() + 1, np.nan)
-    mean_by_id[finished_ids] = observed_means(model)[finished]
-    return mean_by_id[asked_ids]
+    tried = np.flatnonzero(np.isin(asked_ids, finished_ids)).tolist()
+    return {index: finished[finished_ids == asked_ids[index]] for index in tried}

@@ -6,27 +6,37 @@ give the next action, with its reason and its number.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from optuna_pdp._advice.acquisition import models_to_improve
+from optuna_pdp._advice.acquisition import first_to_try, models_to_improve
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import compare
 from optuna_pdp._advice.incumbent import Reason, incumbent_or_none, tied_for_best, tolerance_of
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import (
+    BATCH_SIZE,
     FRONT_TOLERANCE,
     Grounds,
     Outlook,
     OutlookDetails,
     outlook_details,
+    outlook_of,
 )
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.recommendation import Recommendation, RecommendationDetails
+from optuna_pdp._analysis.diagnostics import note_on_natural_limit, notes_of
 from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_TRY
 from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
-from optuna_pdp._analysis.reruns import observed_means, persistence, setting_ids
+from optuna_pdp._analysis.reruns import (
+    expected_rerun_losses,
+    observed_means,
+    persistence,
+    setting_ids,
+)
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._utils.arrays import Floats
@@ -69,6 +79,7 @@ def answer_lines(advisor: Advisor, details: RecommendationDetails) -> list[str]:
     remarks = [
         _best_passed_over(advisor, details),
         _equally_good_choice(advisor, details),
+        _untried_may_be_better(advisor, details),
         _what_holds_it_back(advisor),
         _gain_over_first_setting(model, details.recommendation),
     ]
@@ -96,7 +107,7 @@ def best_so_far(advisor: Advisor) -> str:
     else:
         subject = f"The best trial, {row_names.get(number, number)},"
 
-    text = f"{subject} gave {_value_text(model, dataset.values[best])}"
+    text = f"{subject} gave {_result_text(model, dataset.values[best])}"
     params = params_at(dataset.space, dataset.positions[best])
     if params:
         digits = dataset.space.digits
@@ -141,12 +152,15 @@ def _what_to_use(advisor: Advisor, details: RecommendationDetails) -> str:
         return "Use the setting in the table, which no trial has run."
 
     label = _trial_label(model.dataset, dataset_row)
+    if not model.dataset.is_final[dataset_row]:
+        report = _result_text(model, model.dataset.values[dataset_row], details.recommendation)
+        return f"Use {label}, which was stopped early at {report}, ahead of every finished trial."
     runs = _values_of_runs(model, dataset_row)
     if np.ptp(runs):
-        mean = _value_text(model, runs.mean(), details.recommendation)
+        mean = _result_text(model, runs.mean(), details.recommendation)
         return f"Use {label}, whose {len(runs):,} runs gave {mean} on average."
 
-    text = f"Use {label}, which gave {_value_text(model, runs[0], details.recommendation)}"
+    text = f"Use {label}, which gave {_result_text(model, runs[0], details.recommendation)}"
     tied = tied_for_best(model, advisor.qualifying_trials())
     if len(tied) > 1 and dataset_row in tied:
         text += f" and is one of {len(tied):,} tied for best"
@@ -159,9 +173,9 @@ def _what_to_expect(model: TargetModel, details: RecommendationDetails) -> str:
     is_tried = details.incumbent.dataset_row is not None
 
     def expect(of_what: str, lower: float, upper: float) -> str:
-        mean_text = _value_text(model, recommendation.mean, recommendation)
-        lower_text = _value_text(model, lower, recommendation)
-        upper_text = _value_text(model, upper, recommendation)
+        mean_text = _result_text(model, recommendation.mean, recommendation)
+        lower_text = _end_text(model, lower, recommendation)
+        upper_text = _end_text(model, upper, recommendation)
         return f"Expect {mean_text} {of_what} (95%: {lower_text} to {upper_text})"
 
     if model.space.nuisance:
@@ -182,6 +196,14 @@ def _what_to_expect(model: TargetModel, details: RecommendationDetails) -> str:
     if recommendation.p_feasible < _AS_GOOD_AS_CERTAIN:
         return f"{text}. It is feasible with a chance of {recommendation.p_feasible:.0%}."
     return f"{text}."
+
+
+def _end_text(model: TargetModel, end: float, recommendation: Recommendation) -> str:
+    """Return an interval's end as text. At a cap it is only a bound."""
+    text = _result_text(model, end, recommendation)
+    if not model.target.caps.is_at(end):
+        return text
+    return f"at least {text}" if end > recommendation.mean else f"at most {text}"
 
 
 def _looks_lucky(model: TargetModel, details: RecommendationDetails) -> bool:
@@ -213,28 +235,61 @@ def _best_passed_over(advisor: Advisor, details: RecommendationDetails) -> str |
     n_tied = len(tied_for_best(model, advisor.qualifying_trials()))
     if n_tied > 1:
         subject += f", one of {n_tied:,} tied for best,"
-    value = _value_text(model, dataset.values[best], details.recommendation)
-    return f"{subject} gave {value}, but {_why_passed_over(model, details, best)}."
+    value = _result_text(model, dataset.values[best], details.recommendation)
+    return f"{subject} gave {value}, but {_why_passed_over(advisor, details, best)}."
 
 
-def _why_passed_over(model: TargetModel, details: RecommendationDetails, best: int) -> str:
+def _why_passed_over(advisor: Advisor, details: RecommendationDetails, best: int) -> str:
     """Return the clause that says what speaks against the dataset row `best`."""
+    model = advisor.model
+    if details.incumbent.reason is Reason.BEST_IS_OUT_OF_RANGE:
+        return "it lies outside the ranges that the study declares now"
     if details.incumbent.reason is Reason.BEST_IS_UNSAFE:
-        return "a rerun may well fail or break a constraint"
+        return _why_unsafe(advisor, best)
     if details.incumbent.reason is Reason.UNTRIED_IS_BETTER:
         return "the model expects this setting to do better"
 
     recommendation = details.recommendation
     sign = model.dataset.sign
     runs = _values_of_runs(model, best)
-    if np.ptp(runs) and sign * (runs.mean() - recommendation.mean) > 0:
-        mean = _value_text(model, runs.mean(), recommendation)
+    if len(runs) > 1 and np.ptp(runs) and sign * (runs.mean() - recommendation.mean) > 0:
+        mean = _result_text(model, runs.mean(), recommendation)
         return f"its {len(runs):,} runs gave {mean} on average"
     [expected] = model.predict(model.dataset.rows[[best]])
     if sign * (expected - recommendation.mean) > 0:
-        value = _value_text(model, expected, recommendation)
+        value = _result_text(model, expected, recommendation)
         return f"similar trials suggest {value} for a new run of it"
     return "fewer trials are like it, so the model is less sure of it"
+
+
+def _why_unsafe(advisor: Advisor, dataset_row: int) -> str:
+    """Return the clause that names what a rerun of this trial is most likely to run into."""
+    dataset = advisor.dataset
+    dataset_rows = np.array([dataset_row])
+    if not advisor.requirements.stays_within_tried_ranges(dataset, dataset.rows[dataset_rows])[0]:
+        return "your tolerances would take it beyond the tried ranges"
+    riskiest = min(
+        advisor.outcome_constraints(),
+        key=lambda constraint: advisor.chance_of_rerun(dataset_rows, [constraint])[0],
+    )
+    if riskiest.kind == "failure":
+        return "similar trials failed, and so may a rerun"
+    if riskiest.kind == "bound":
+        return f"a rerun may miss your bound on {riskiest.result.name}"
+    return f"a rerun may break the constraint {riskiest.result.name.removeprefix('Constraint ')}"
+
+
+def _untried_may_be_better(advisor: Advisor, details: RecommendationDetails) -> str | None:
+    """Return the sentence on an untried setting that is expected to do clearly better, if any."""
+    model = advisor.model
+    if details.incumbent.dataset_row is None or not model.surrogate.has_covariance:
+        return None
+    first = first_to_try(advisor)
+    if not len(first) or outlook_of(advisor, BATCH_SIZE).action != "continue":
+        return None
+    [expected] = model.predict(first)
+    value = _result_text(model, expected, details.recommendation)
+    return f"An untried setting may give about {value}. It is the first promising trial."
 
 
 def _equally_good_choice(advisor: Advisor, details: RecommendationDetails) -> str | None:
@@ -252,6 +307,11 @@ def _equally_good_choice(advisor: Advisor, details: RecommendationDetails) -> st
     value_to_match = recommendation.mean if incumbent_row is None else means[incumbent_row]
     ranked = advisor.qualifying_trials()
     as_good = ranked[np.abs(means[ranked] - value_to_match) <= details.tolerance]
+    # One run of each proves no tie where runs are noisy, so a rerun must be as good too.
+    loss_to_match = dataset.sign * recommendation.mean
+    if incumbent_row is not None:
+        [loss_to_match] = expected_rerun_losses(model, np.array([incumbent_row]))
+    as_good = as_good[expected_rerun_losses(model, as_good) - loss_to_match <= details.tolerance]
 
     for column in ranked_columns(model):
         parameter = dataset.space.parameters[column]
@@ -264,7 +324,7 @@ def _equally_good_choice(advisor: Advisor, details: RecommendationDetails) -> st
             rival = rivals[0]
             label = capitalised_label(_trial_label(dataset, rival))
             choice = parameter.label(dataset.positions[rival, column])
-            value = _value_text(model, means[rival], recommendation)
+            value = _result_text(model, means[rival], recommendation)
             return (
                 f"{label}, with {parameter.name} = {choice} and the rest tuned for that, "
                 f"ties with it: it gave {value}."
@@ -307,7 +367,7 @@ def _gain_over_first_setting(model: TargetModel, recommendation: Recommendation)
     return f"{text}."
 
 
-def _value_text(
+def _result_text(
     model: TargetModel, value: float, recommendation: Recommendation | None = None
 ) -> str:
     """Return a value of the target as text, with the digits that a reader needs.
@@ -319,13 +379,12 @@ def _value_text(
     ranked = model.target.best_first()
     to_tell_apart = []
     if len(ranked):
-        to_tell_apart += dataset.values[[ranked[0], ranked[len(ranked) // 2]]].tolist()
+        best, middling = dataset.values[[ranked[0], ranked[len(ranked) // 2]]].tolist()
+        # A tenth of the way from the best to the middling trial must still show.
+        to_tell_apart += [best, middling, 0.9 * best + 0.1 * middling]
     if recommendation is not None:
         is_recommended = dataset.trial_numbers == recommendation.trial_number
         to_tell_apart += dataset.values[is_recommended].tolist()
-    if to_tell_apart:
-        # A tenth of the way from the best to the middling trial must still show.
-        to_tell_apart.append(0.9 * to_tell_apart[0] + 0.1 * to_tell_apart[1])
 
     digits = digits_apart(to_tell_apart)
     if recommendation is not None and persistence(model) != 1:
@@ -365,8 +424,21 @@ def next_lines(advisor: Advisor, outlook: Outlook | None, count: int, reader: Re
         row_names = advisor.dataset.trials.row_names
         names = listing(row_names.get(number, str(number)) for number in outlook.pruned)
         lines.append(f"Pruned {noun} {names} may beat the best if run to the end.")
+    if outlook.action == "continue" and not details.is_of_a_front:
+        lines += _note_on_cut_gain(advisor, outlook, reader)
     lines.append(f"Next: {_action(advisor, details, count, reader)}")
     return lines
+
+
+def _note_on_cut_gain(advisor: Advisor, outlook: Outlook, reader: Reader) -> list[str]:
+    """Return a line if a natural limit has cut the gain, and no note has named that limit yet."""
+    model = advisor.model
+    note = note_on_natural_limit(model)
+    best = advisor.qualifying_trials()[:1]
+    if note in notes_of(model) or not len(best):
+        return []
+    [room] = np.abs(observed_means(model)[best] - note.facts["limit"])
+    return [f"Note: {note.text(reader)}"] if math.isclose(outlook.gain.upper, room) else []
 
 
 def has_pruner(model: TargetModel) -> bool:
@@ -419,11 +491,15 @@ def _action(advisor: Advisor, details: OutlookDetails, count: int, reader: Reade
 
 
 def _possible_gain(details: OutlookDetails) -> str:
-    """Return the upper end of the gain, in words that can follow "may"."""
-    upper = details.outlook.gain.upper
+    """Return the expected gain and its upper end, in words that can follow "may"."""
+    gain = details.outlook.gain
     if details.is_of_a_front:
-        return f"add up to {share_label(upper)} to the front's hypervolume"
-    return f"gain up to {plain_number(upper, 2)}"
+        return f"improve the trade-off between the objectives by about {share_label(gain.value)}"
+    expected = plain_number(gain.value, 2)
+    most = plain_number(gain.upper, 2)
+    if expected == most:
+        return f"gain up to {most}"
+    return f"gain about {expected}, and up to {most}"
 
 
 def _why_not_continue(advisor: Advisor, details: OutlookDetails, count: int) -> str:
@@ -434,9 +510,10 @@ def _why_not_continue(advisor: Advisor, details: OutlookDetails, count: int) -> 
     trials = f"{counted(count, 'more trial')}{where}"
     if details.outlook.gain.upper == 0:
         return f"{trials} would very probably gain nothing."
-
     if details.is_of_a_front:
-        tolerance = f"{FRONT_TOLERANCE:.0%}"
-    else:
-        tolerance = f"the tolerance, {plain_number(tolerance_of(advisor), 2)}"
-    return f"{trials} may {_possible_gain(details)}, but probably less than {tolerance}."
+        return (
+            f"{trials} would probably improve the trade-off between the objectives by less than "
+            f"{FRONT_TOLERANCE:.0%}."
+        )
+    tolerance = plain_number(tolerance_of(advisor), 2)
+    return f"{trials} would probably gain less than the tolerance, {tolerance}."

@@ -62,17 +62,16 @@ class _Answer(NamedTuple):
 def summarise(
     advisors: Sequence[Advisor],
     reader: Reader = Reader.SCRIPT,
-    is_joint: bool = True,
 ) -> Summary:
     """Return the summary of some models of one study, with a chapter for each.
 
-    If `is_joint`, the objectives share one chapter, unless the requirements leave only one free.
+    The objectives share one chapter, unless an advisor has only one of them to improve.
     The summary's data is that of the first chapter.
     """
     together = []
     alone = []
     for advisor in advisors:
-        if is_joint and len(free_objectives(advisor)) > 1:
+        if len(free_objectives(advisor)) > 1:
             together.append(advisor)
         else:
             alone.append(advisor)

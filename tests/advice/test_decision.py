@@ -220,7 +220,7 @@ def test_a_design_gets_advice_between_its_levels_but_a_mixture_stays_whole():
     a, b = np.reshape(np.meshgrid(*[[-1.5, -0.5, 0.5, 1.5, 2.5]] * 2), (2, -1))
     grid = pd.DataFrame({"a": a, "b": b, "y": a**2 + (b - 1) ** 2})
     model = optuna_pdp.fit(optuna_pdp.study_from_table(grid, target="y", direction="minimize"))
-    assert model.recommend().params == pytest.approx({"a": 0, "b": 1}, abs=0.1)
+    assert model.promising_trials()[0] == pytest.approx({"a": 0, "b": 1}, abs=0.1)
     shares = np.random.default_rng(0).dirichlet([1, 1, 1], 30)
     blend = pd.DataFrame(shares, columns=list("abc")).assign(y=shares @ [1, 2, 3])
     study = optuna_pdp.study_from_table(blend, target="y", direction="maximize", params=list("abc"))

@@ -75,5 +75,7 @@ def test_bad_tolerances_are_named(plate, tolerances, message):
 
 def test_only_the_default_model_recommends_an_untried_setting():
     study = studies.of_function(lambda x, y: (x - 0.5) ** 2 + (y - 0.5) ** 2, "xy", 25)
-    assert optuna_pdp.fit(study).recommend().trial_number is None
-    assert optuna_pdp.fit(study, surrogate="gp_fitc").recommend().trial_number is not None
+    condition = {"x": (0, 1)}
+    assert optuna_pdp.fit(study).recommend(subject_to=condition).trial_number is None
+    named = optuna_pdp.fit(study, surrogate="gp_fitc")
+    assert named.recommend(subject_to=condition).trial_number is not None

@@ -49,11 +49,16 @@ def test_under_noise_it_beats_the_best_trial_and_its_interval_holds_new_runs():
     assert 0.9 <= np.mean(held) <= 0.98
 
 
-def test_an_untried_setting_is_recommended_where_it_is_clearly_better():
+def test_a_clearly_better_untried_setting_is_to_be_tried_first_but_not_recommended():
     study = studies.of_function(lambda *x: sum((v - 0.5) ** 2 for v in x), "abcd", 70)
-    chosen = optuna_pdp.fit(study).recommend()
-    assert chosen.trial_number is None
-    assert sum((v - 0.5) ** 2 for v in chosen.params.values()) < study.best_value / 2
+    model = optuna_pdp.fit(study)
+    assert model.recommend().trial_number == study.best_trial.number
+    first = model.promising_trials()[0]
+    assert sum((v - 0.5) ** 2 for v in first.values()) < study.best_value / 2
+    assert "first promising trial" in str(model.summary())
+    under_a_condition = model.recommend(subject_to={"a": (0, 1)})
+    assert under_a_condition.trial_number is None
+    assert sum((v - 0.5) ** 2 for v in under_a_condition.params.values()) < study.best_value / 2
 
 
 @pytest.mark.slow
@@ -70,8 +75,9 @@ def test_beside_diverged_runs_it_is_about_as_good_as_the_best_trial():
 @pytest.mark.parametrize("function", [lambda x: -(sum(x) ** 3), lambda x: -np.exp(sum(x))])
 def test_a_large_gain_on_a_smooth_slope_is_taken(function):
     study = studies.of_function(lambda *x: function(x), "abcdefgh", 80)
-    chosen, values = optuna_pdp.fit(study).recommend(), [trial.value for trial in study.trials]
-    gain = study.best_value - function(list(chosen.params.values()))
+    first = optuna_pdp.fit(study).promising_trials()[0]
+    values = [trial.value for trial in study.trials]
+    gain = study.best_value - function(list(first.values()))
     assert gain > np.median(values) - study.best_value
 
 

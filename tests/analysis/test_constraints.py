@@ -97,15 +97,15 @@ def test_a_contour_marks_where_runs_fail():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_limit_on_a_count_is_no_flag_and_the_recommendation_goes_up_to_it(seed):
+def test_a_limit_on_a_count_is_no_flag_and_the_advice_goes_up_to_it(seed):
     def objective(trial):
         x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
         size = trial.suggest_int("size", 1, 12)
         trial.storage.set_trial_system_attr(trial._trial_id, "constraints", [size - 9.5])
         return x + y - size / 10
 
-    chosen = optuna_pdp.fit(studies.run(objective, 70, seed=seed)).recommend()
-    assert chosen.params == pytest.approx({"x": 0, "y": 0, "size": 9}, abs=0.05)
+    [first] = optuna_pdp.fit(studies.run(objective, 70, seed=seed)).promising_trials(1)
+    assert first == pytest.approx({"x": 0, "y": 0, "size": 9}, abs=0.05)
 
 
 @pytest.mark.parametrize("average_over", ["trials", "space", "best"])

@@ -23,7 +23,9 @@ def test_importances_are_the_normalised_total_indices(noise):
         found = optuna_pdp.fit(study).importances()
         held += [holds(found[name], share) for name, share in true.items()]
         assert sum(one.value for one in found.values()) == pytest.approx(1)
-        assert (0.05 < found["a"].upper - found["a"].lower < 0.2) == bool(noise)
+        # Every interval has 0.08 on each side beyond that of the draws, which noise widens.
+        lower, upper = np.arcsin(np.sqrt([found["a"].lower, found["a"].upper]))
+        assert (0.05 < upper - lower - 2 * 0.08 < 0.2) == bool(noise)
     assert np.mean(held) >= 0.9
 
 

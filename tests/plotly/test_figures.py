@@ -46,14 +46,12 @@ def test_a_panel_draws_the_models_numbers(model, mixed_study):
     assert best.x == pytest.approx([model.recommend().params["lr"]])
 
 
-@pytest.mark.parametrize("is_tried", [True, False])
-def test_the_star_is_the_recommendation_whether_or_not_it_was_run(is_tried):
-    function = (lambda a, b: round(2 * a) + 0 * b) if is_tried else (lambda a, b: a + b)
+@pytest.mark.parametrize("function", [lambda a, b: round(2 * a) + 0 * b, lambda a, b: a + b])
+def test_the_star_is_the_recommendation(function):
     model = optuna_pdp.fit(studies.of_function(function, "ab", 30))
     chosen, [star] = model.recommend(), traces(optuna_pdp.plot_pdp(model, "a"), "Recommended")
-    assert (chosen.trial_number is not None) == is_tried
     assert (*star.x, *star.y) == pytest.approx((chosen.params["a"], chosen.mean), abs=0.05)
-    assert star.text[0].startswith(f"Trial {chosen.trial_number}<" if is_tried else "Untried")
+    assert star.text[0].startswith(f"Trial {chosen.trial_number}<")
 
 
 def test_without_trust_the_star_is_the_best_trial():

@@ -144,7 +144,7 @@ def test_a_change_can_be_ignored():
     study = changing(lambda value, number, z: value + (number < 50))
     model = optuna_pdp.fit(study, changes="ignore")
     assert CHANGED not in studies.noted(model)
-    assert model.notes[-1].endswith('Drop changes="ignore".')
+    assert model.cv_r2 < optuna_pdp.fit(study).cv_r2 - 0.15
     with pytest.warns(UserWarning, match="at trial 50"):
         optuna_pdp.SobolImportanceEvaluator().evaluate(study)
     with warnings.catch_warnings(record=True) as caught:

@@ -110,13 +110,13 @@ def test_values_near_one_keep_their_digits():
     assert expected == pytest.approx(1 - 1e-5, abs=1e-6)
 
 
-def test_an_option_that_spoils_the_fit_is_named():
+def test_a_fit_that_kept_penalties_spoil_gives_no_advice():
     def objective(trial):
         x = trial.suggest_float("x", 0, 1)
         return 1e9 if trial.number % 25 == 7 else 1 + (x - 0.4) ** 2
 
-    text = words(optuna_pdp.fit(studies.run(objective, 80), outliers="keep"))
-    assert ('Drop outliers="keep"' in text, "more trials" in text) == (True, False)
+    summary = optuna_pdp.fit(studies.run(objective, 80), outliers="keep").summary().to_dict()
+    assert (summary["trust"], summary["recommendation"]) == ("none", None)
 
 
 def test_several_objectives_get_each_ones_recommendation_and_a_compromise():

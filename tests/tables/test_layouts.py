@@ -63,7 +63,8 @@ def test_the_exported_example_has_its_known_answer():
 
 def test_an_export_may_get_an_untried_recommendation_within_its_rows():
     frame = studies.of_function(lambda a, b, c: a + b + c, "abc", 40).trials_dataframe()
-    advice = optuna_pdp.fit(study_from_table(frame, direction="minimize")).recommend()
+    model = optuna_pdp.fit(study_from_table(frame, direction="minimize"))
+    advice = model.recommend(subject_to={"a": (None, 1)})
     assert advice.trial_number is None
     assert sum(advice.params.values()) < frame["value"].min()
     assert all(value >= frame[f"params_{name}"].min() for name, value in advice.params.items())
