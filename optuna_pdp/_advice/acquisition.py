@@ -39,7 +39,12 @@ from optuna_pdp._analysis.feasibility import (
 )
 from optuna_pdp._analysis.importance import ranked_columns, shares_in_space
 from optuna_pdp._analysis.model import N_DRAWS, TargetModel
-from optuna_pdp._analysis.related import is_objective, objective_model, outcome_model
+from optuna_pdp._analysis.related import (
+    is_objective,
+    objective_model,
+    outcome_model,
+    unsupported_hope,
+)
 from optuna_pdp._analysis.requirements import results_by_key
 from optuna_pdp._analysis.reruns import persistence, setting_ids
 from optuna_pdp._data.dataset import Dataset
@@ -130,7 +135,7 @@ def long_shots(advisor: Advisor, count: int) -> list[bool]:
     """Return whether each promising trial is a long shot, proposed only for what it might give.
 
     It is one if the model expects some tried setting to beat it by more than the tolerance, in
-    every objective.
+    every objective. A hope that rests on early reports alone does not count.
     """
     dataset = advisor.dataset
     rows = promising_rows(advisor, count)
@@ -140,6 +145,7 @@ def long_shots(advisor: Advisor, count: int) -> list[bool]:
         all_rows = model.space.rows_from(dataset.space, np.vstack([tried, rows]))
         losses = model.dataset.sign * model.predict(all_rows)
         tried_losses, new_losses = np.split(losses, [len(tried)])
+        new_losses += unsupported_hope(model, all_rows[len(tried) :])
         tolerance = tolerance_of(advisor.for_model(model))
         is_beaten &= new_losses - tried_losses[:, None] > tolerance
     return [bool(by_each_trial.any()) for by_each_trial in is_beaten.T]

@@ -182,7 +182,7 @@ def _contest_of_trials(advisor: Advisor) -> _Contest:
     model = advisor.model
     dataset_rows = _contenders(advisor)
     losses = rerun_losses(model, dataset_rows)
-    is_safe = _is_safe_to_rerun(advisor, dataset_rows)
+    is_safe = is_safe_to_rerun(advisor, dataset_rows)
     scores = _score(losses) if _can_score(model) else np.arange(len(dataset_rows))
     # Where reruns would give equal values, the model alone decides between them.
     tie_breakers = _score(model.sample_losses(model.dataset.rows[dataset_rows]))
@@ -206,7 +206,7 @@ def _contenders(advisor: Advisor) -> Ints:
     return ranked[:_MOST_CONTENDERS]
 
 
-def _is_safe_to_rerun(advisor: Advisor, dataset_rows: Ints) -> Bools:
+def is_safe_to_rerun(advisor: Advisor, dataset_rows: Ints) -> Bools:
     """Return whether each qualifying trial can be run again, and is likely enough to pass."""
     dataset = advisor.dataset
     rows = dataset.rows[dataset_rows]

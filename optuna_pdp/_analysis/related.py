@@ -13,6 +13,7 @@ from optuna_pdp._analysis.model import StudyFit, TargetModel
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitOptions
+from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.runtime import cached
 
 _FEWEST_OF_EACH = 3  # trials with and without an outcome, to model its probability
@@ -90,6 +91,30 @@ def divergence_model(model: TargetModel) -> TargetModel:
     is_capped = np.full(len(dataset.response.values), np.nan)
     is_capped[dataset.trial_rows] = model.target.is_capped
     return fit_companion(model, Response("diverged", "minimize", is_capped, "probability"))
+
+
+def unsupported_hope(model: TargetModel, rows: Floats) -> Floats:
+    """Return by how much the model is more hopeful at each row than the trials' ends support.
+
+    A model of early reports predicts well how the pruned trials themselves would have ended. Away
+    from them it may extend their steep descent far past any result. A second model, of the ends
+    alone, has no descent to extend. Without pruned trials' reports the result is zero.
+    """
+    if model.dataset.is_final.all():
+        return np.zeros(len(rows))
+    of_ends = _model_of_ends(model)
+    supported = of_ends.predict(of_ends.space.rows_from(model.space, rows))
+    return np.maximum(model.dataset.sign * (supported - model.predict(rows)), 0.0)
+
+
+@cached
+def _model_of_ends(model: TargetModel) -> TargetModel:
+    """Return a model of the finished trials' results, and the pruned ones' predicted results."""
+    dataset = model.dataset
+    ends = np.full(len(dataset.response.values), np.nan)
+    predicted = model.predict(dataset.rows)
+    ends[dataset.trial_rows] = np.where(dataset.is_final, model.target.values, predicted)
+    return fit_companion(model, Response("end", dataset.direction, ends))
 
 
 def fit_companion(model: TargetModel, response: Response) -> TargetModel:

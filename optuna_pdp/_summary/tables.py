@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.incumbent import _is_safe_to_rerun, incumbent_or_none
+from optuna_pdp._advice.incumbent import incumbent_or_none, is_safe_to_rerun
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.pareto import knee_of, pareto_front
@@ -254,7 +254,7 @@ def _compromise(advisor: Advisor) -> int | None:
     qualifying = advisor.qualifying_trials()
     if not len(qualifying):
         return None
-    trial_rows = dataset.trial_rows[qualifying[_is_safe_to_rerun(advisor, qualifying)]]
+    trial_rows = dataset.trial_rows[qualifying[is_safe_to_rerun(advisor, qualifying)]]
 
     for index, objective in enumerate(trials.objectives):
         model = objective_model(advisor.model, index)
