@@ -13,7 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
-from optuna_pdp._advice.incumbent import incumbent_or_none, tolerance_of, untried_optima
+from optuna_pdp._advice.incumbent import (
+    clearly_better_untried,
+    incumbent_or_none,
+    tolerance_of,
+    untried_optima,
+)
 from optuna_pdp._advice.legal import is_legal, legal, reach
 from optuna_pdp._advice.tuning import tuned_for_each_value
 from optuna_pdp._analysis.background import (
@@ -39,7 +44,7 @@ from optuna_pdp._analysis.partial_dependence import (
     partial_dependence,
 )
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._data.parameters import Numeric
+from optuna_pdp._data.parameters import Numeric, is_declared
 from optuna_pdp._surrogates.base import Z_95
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, blocks, has_columns, point_ids
 from optuna_pdp._utils.runtime import cached
@@ -130,8 +135,9 @@ def retuned_profile(advisor: Advisor, column: int) -> Profile | None:
     """Return a parameter's profile with the others tuned for each value, or None if none is safe.
 
     A value is fine if one setting with it is, and worse if all are. Costs count from the
-    incumbent, or from the best value where that lacks the parameter. The retuned curve must agree:
-    a fine value lies within the tolerance of its best point, and a worse one does not.
+    incumbent. They count from the best tuned setting if the incumbent lacks the parameter, or if
+    an untried setting is clearly better. The retuned curve must agree: a fine value lies within the
+    tolerance of its best point, and a worse one does not.
     """
     retuner = _retuner_of(advisor)
     held = leeway_profiles(advisor).get(column)
@@ -144,11 +150,14 @@ def retuned_profile(advisor: Advisor, column: int) -> Profile | None:
     if held:
         held_losses = np.where(np.isinf(held.high_costs), np.inf, held.losses)
         losses = np.hstack([losses, held_losses[:, None]])
+    is_cut_off = ~is_declared(advisor.space.parameters[column], positions)
+    losses[:, :, is_cut_off] = np.inf
+    curve[is_cut_off] = np.nan
     scores = _scores(losses)
     if np.isinf(scores).all():
         return None
 
-    if held:
+    if held and clearly_better_untried(advisor) is None:
         reference = held.reference
         reference_losses = losses[:, -1, reference]
     else:
@@ -176,6 +185,9 @@ def curve_profile(averager: Averager, column: int) -> Profile:
     losses = np.nan_to_num(model.dataset.sign * curve.mean, nan=np.inf, posinf=np.inf)
 
     is_open = np.isfinite(losses)
+    is_still_declared = is_declared(model.space.parameters[column], grid.positions[0])
+    if is_still_declared[is_open].any():
+        is_open &= is_still_declared
     for _, margin in excluded_regions(model, averager.background, grid):
         is_excluded = margin > 0
         if not is_excluded[is_open].all():  # A region that would leave no value is ignored.

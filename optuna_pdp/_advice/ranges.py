@@ -30,7 +30,13 @@ from optuna_pdp._advice.profiles import (
 from optuna_pdp._analysis.background import AverageOver, why_no_best
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import AbsentError, Averager, Grid, partial_dependence
-from optuna_pdp._data.parameters import Numeric, Parameter, finite_numbers, widest_range
+from optuna_pdp._data.parameters import (
+    Numeric,
+    Parameter,
+    finite_numbers,
+    is_declared,
+    widest_range,
+)
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.checks import check_tolerance
 
@@ -140,9 +146,12 @@ def _retuned_range(
     # the incumbent's leeway.
     grid = Grid.of(model, (column,))
     curve_losses = model.dataset.sign * partial_dependence(retuner, grid).result.mean
+    curve_losses[~is_declared(model.space.parameters[column], grid.positions[0])] = np.inf
     is_fine = profile.is_fine(tolerance)
     best = int(np.lexsort((profile.losses.mean(axis=0), ~is_fine))[0])
-    must_hold = [profile.positions[best], grid.positions[0][np.nanargmin(curve_losses)]]
+    must_hold = [profile.positions[best]]
+    if np.isfinite(curve_losses).any():
+        must_hold.append(grid.positions[0][np.nanargmin(curve_losses)])
     incumbent = incumbent_or_none(advisor)
     if incumbent and not np.isnan(incumbent.positions[column]):
         must_hold.append(incumbent.positions[column])

@@ -322,3 +322,27 @@ def test_the_summary_of_one_target_ends_with_advice_for_that_target(tmp_path, ca
     gain = json.loads(capsys.readouterr().out)["outlook"]["gain"]["value"]
     best = min(trial.values[0] for trial in study.trials)
     assert gain == pytest.approx(best, rel=0.3)
+
+
+# Ranges
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_all_advice_keeps_to_a_range_that_was_cut(seed):
+    def objective(trial):
+        is_late = trial.number >= 30
+        size = trial.suggest_int("size", 4, 50 if is_late else 400, log=True)
+        if is_late:
+            trial.suggest_categorical("added", ["a", "b"])
+        return 1 + size**-0.5 + 0.2 * trial.suggest_float("x", 0, 1)
+
+    model = optuna_pdp.fit(studies.run(objective, 60, seed=seed))
+    chosen = model.recommend()
+    assert "added" in chosen.params
+    sizes = [chosen.params["size"], chosen.leeway["size"].high, model.good_ranges()["size"].high]
+    assert max(sizes) <= 50
+
+
+def test_a_parameter_matters_even_if_retuning_makes_up_for_it_beside_a_poor_best_trial():
+    study = studies.of_function(lambda *x: sum(x), "abcdef", 60)
+    assert all(good.matters for good in optuna_pdp.fit(study).good_ranges().values())
