@@ -48,6 +48,7 @@ from optuna_pdp._utils.arrays import Floats, Ints, group_means, point_ids, sampl
 _INFLATION = 2.7
 _LEAST_CAPACITY = 20  # choices or columns that need no extra term, however few the inducing points
 _NOISELESS = 0.02  # a share of the variance; what is left unexplained below it is fine detail
+_EXACT_ROWS_OF_A_FOLD = MAX_EXACT_ROWS * 4 // 5  # as it has four fifths of all rows; half the cost
 
 _EGOBOX_WORKER = Path(__file__).with_name("egobox_worker.py")
 # egobox adds almost no jitter, and panics on inducing points that are nearly redundant.
@@ -121,7 +122,8 @@ def _exact_rows(data: TrainingData, groups: Ints | None) -> Ints:
 
     They are the same whatever the user's seed, so that the evidence does not depend on it.
     """
-    return sample_whole_groups(groups, len(data.y), MAX_EXACT_ROWS, seed=0)
+    at_most = _EXACT_ROWS_OF_A_FOLD if data.is_for_scoring else MAX_EXACT_ROWS
+    return sample_whole_groups(groups, len(data.y), at_most, seed=0)
 
 
 def _evidence(data: TrainingData, exact_rows: Ints, exact: ExactFit) -> float:

@@ -39,7 +39,7 @@ MAX_EXACT_ROWS = 200  # an exact objective costs the cube of this
 MAX_SEARCH_ROWS = 2000  # bounds the time of the sparse search; the posterior takes all rows
 TOLERANCE = 0.05  # nats; an exact search ends when a step promises less
 _TOLERANCE_PER_ROW = 1e-3  # the same on all rows, where each step costs more
-_LOOSER_FOR_SCORING = 10  # a factor on that; a fold of a cross-validation needs only the mean
+LOOSER_FOR_SCORING = 10  # a factor on both; a fold of a cross-validation needs only the mean
 
 # Each start's factor on the inverse length scales, and its noise: usual, rough, smooth.
 _STARTS = ((1.0, 0.1), (3.0, 0.01), (0.3, 0.3))
@@ -63,6 +63,7 @@ _MOST_STEPS = 30  # bounds the time of a descent that does not converge
 _LONGEST_STEP = 2.0  # in any one logarithm; the curvature says little about points farther away
 _DAMPING = 0.3  # times the gradient; limits a step where the curvature is tiny
 _STEP_LENGTHS = (1.0, 0.4, 0.1, 0.01)  # fractions of a Newton step, tried until one descends
+_OPTIMISM = 2.0  # a whole descent seldom gains more than this many times what one step promises
 
 
 def search_kernel(data: TrainingData, method: str) -> tuple[Kernel, Ints]:
@@ -235,7 +236,7 @@ class KernelSearch:
         )
         tolerance = _TOLERANCE_PER_ROW * len(data.y)
         if data.is_for_scoring:
-            tolerance *= _LOOSER_FOR_SCORING
+            tolerance *= LOOSER_FOR_SCORING
 
         is_free = np.append(self._is_kept, [True, True])  # with the outputscale and the noise
         assert self._best.curvature is not None
@@ -315,8 +316,11 @@ def minimise(
     bounds: Floats,
     tolerance: float,
     curvature: Floats | None = None,
+    goal: float = np.inf,
 ) -> Iterate:
     """Descend from `start` until a step promises less than `tolerance`, or none descends.
+
+    If only a value below `goal` is of use, the descent also ends once that seems out of reach.
 
     L-BFGS-B needs about three times as many evaluations here, because it cannot be told the
     curvature that the exact objective gives almost for free. For an objective without one, the
@@ -329,7 +333,8 @@ def minimise(
     for _ in range(_MOST_STEPS):
         step = _newton_step(current, bounds)
         promised_gain = -0.5 * step @ current.evaluation.gradient
-        if promised_gain < tolerance:
+        hoped_for = current.evaluation.value - _OPTIMISM * promised_gain
+        if promised_gain < tolerance or hoped_for > goal:
             break
         following = _line_search(objective, current, step, bounds)
         if following is None:

@@ -24,6 +24,7 @@ from optuna_pdp._surrogates.gp.likelihood import (
     invert,
 )
 from optuna_pdp._surrogates.gp.optimize import (
+    LOOSER_FOR_SCORING,
     MAX_EXACT_ROWS,
     MAX_SEARCH_ROWS,
     TOLERANCE,
@@ -106,7 +107,8 @@ def search_exactly(data: TrainingData, indices: Ints, warps_target: bool = True)
     """Fit the kernel and the warps of an exact process to the rows with these indices.
 
     Matérn 3/2 is fitted first. Matérn 5/2 starts from its result, and replaces it if it wins
-    clearly. Without `warps_target`, the target is only standardised.
+    clearly. Without `warps_target`, the target is only standardised. A search for scoring stops
+    sooner, and gives Matérn 5/2 up as soon as it seems to lose.
     """
     sample = data.subset(indices)
     varying = data.varying
@@ -124,17 +126,19 @@ def search_exactly(data: TrainingData, indices: Ints, warps_target: bool = True)
     is_input_warped = ~categorical if data.runs is None else np.zeros(n_columns, dtype=bool)
     bounds = _point_bounds(is_input_warped, warps_target)
     priors = {nu: _PRIORS_BY_NU[nu].of_point(n_columns) for nu in _PRIORS_BY_NU}
+    tolerance = TOLERANCE * LOOSER_FOR_SCORING if data.is_for_scoring else TOLERANCE
 
-    def descend(nu: float, start: Floats) -> Iterate:
+    def descend(nu: float, start: Floats, goal: float = np.inf) -> Iterate:
         def with_priors(point: Floats) -> Evaluation:
             data.on_step()
             return _add_normal_priors(objective(point, nu), point, priors[nu])
 
-        return minimise(with_priors, np.clip(start, *bounds), bounds, TOLERANCE)
+        return minimise(with_priors, np.clip(start, *bounds), bounds, tolerance, goal=goal)
 
     rough = descend(1.5, start=priors[1.5][:, 0])
-    smooth = descend(2.5, start=rough.point)
-    is_rough = rough.evaluation.value <= smooth.evaluation.value + _SMOOTH_COST
+    value_to_beat = rough.evaluation.value - _SMOOTH_COST
+    smooth = descend(2.5, start=rough.point, goal=value_to_beat if data.is_for_scoring else np.inf)
+    is_rough = smooth.evaluation.value >= value_to_beat
     nu = 1.5 if is_rough else 2.5
     point, evaluation = rough if is_rough else smooth
 
