@@ -22,7 +22,7 @@ from optuna_pdp._surrogates.gp.likelihood import JITTER, cholesky, solve, square
 from optuna_pdp._surrogates.gp.optimize import MAX_SEARCH_ROWS, drop_last_bits, effect_p_values
 from optuna_pdp._surrogates.gp.posterior import Posterior
 from optuna_pdp._surrogates.gp.warped import Link, WarpedProcess
-from optuna_pdp._utils.arrays import Floats, sample_indices
+from optuna_pdp._utils.arrays import Floats, Ints, sample_indices
 
 _PROBIT_SCALE = 1.7  # Φ(z / 1.7) is within 0.01 of the logistic function
 _LINK_REACH = 6 * _PROBIT_SCALE  # beyond it, the probability is within 1e-9 of 0 or 1
@@ -65,10 +65,10 @@ def fit_classifier(data: TrainingData) -> WarpedProcess:
     """Fit the probability that `data.y` is 1."""
     kernel, evidence = _search_kernel(data)
     sample = data.subset(sample_indices(len(data.y), 2 * MAX_SEARCH_ROWS, data.seed))
-    inducing = sample.x[
-        select_distant_rows(kernel, sample.x, data.n_inducing, least_unexplained=1e-6)
-    ]
-    features = np.sqrt(kernel.outputscale) * _features(kernel, inducing, sample.x)
+    inducing_rows = select_distant_rows(kernel, sample.x, data.n_inducing, least_unexplained=1e-6)
+    inducing = sample.x[inducing_rows]
+    cross = kernel.correlation(inducing, sample.x)
+    features = np.sqrt(kernel.outputscale) * _features(cross, inducing_rows)
     sites = _propagate_expectations(features, sample.y, kernel.mean)
 
     # A regression on the sites, each with its own noise, has the approximate posterior.
@@ -89,25 +89,32 @@ def _search_kernel(data: TrainingData) -> tuple[Kernel, float]:
     columns = _likeliest_columns(data)
     kernel = _first_kernel(data, columns)
     n_inducing = min(data.n_inducing, _MOST_SEARCH_INDUCING)
-    inducing = x[select_distant_rows(kernel, x, n_inducing, least_unexplained=1e-4)]
+    inducing_rows = select_distant_rows(kernel, x, n_inducing, least_unexplained=1e-4)
+    inducing = x[inducing_rows]
 
-    def penalised_fit(candidate: Kernel, first_weights: Floats) -> _LaplaceFit:
+    def penalised_fit(candidate: Kernel, cross: Floats, first_weights: Floats) -> _LaplaceFit:
         data.on_step()
-        features = _features(candidate, inducing, x)
+        features = _features(cross, inducing_rows)
         deviation = np.sqrt(candidate.outputscale)
         fit = _fit_laplace(features, sample.y, candidate.mean, deviation, first_weights)
         penalty = _ROUGHNESS_COST * candidate.inverse_lengthscales.sum()
         return _LaplaceFit(fit.weights, fit.log_evidence - penalty)
 
-    best = penalised_fit(kernel, np.zeros(len(inducing)))
+    cross = kernel.correlation(inducing, x)
+    best = penalised_fit(kernel, cross, np.zeros(len(inducing)))
     for column in (None, *columns):
+        # A move changes one column's factor of c(Z, X), so the others' product is kept.
+        moved = [] if column is None else [column]
+        of_others = cross / kernel.correlation(inducing, x, moved)
         for factor in (1 / _STRIDE, _STRIDE):
             for _ in range(_MOST_STRIDES):
                 candidate = _scaled(kernel, column, factor)
-                fit = penalised_fit(candidate, best.weights)
+                candidate_cross = of_others * candidate.correlation(inducing, x, moved)
+                fit = penalised_fit(candidate, candidate_cross, best.weights)
                 if fit.log_evidence < best.log_evidence + _LEAST_GAIN:
                     break
                 kernel = candidate
+                cross = candidate_cross
                 best = fit
 
     return kernel, best.log_evidence - float(_log_likelihood(sample.y, kernel.mean))
@@ -144,10 +151,10 @@ def _scaled(kernel: Kernel, column: int | None, factor: float) -> Kernel:
     return replace(kernel, inverse_lengthscales=inverse_lengthscales)
 
 
-def _features(kernel: Kernel, inducing: Floats, x: Floats) -> Floats:
-    """Return L⁻¹ c(Z, x), shape (M, N)."""
-    factor = cholesky(kernel.correlation(inducing, inducing), JITTER)
-    return solve(factor, kernel.correlation(inducing, x))
+def _features(cross: Floats, inducing_rows: Ints) -> Floats:
+    """Return L⁻¹ c(Z, X), shape (M, N), given c(Z, X) and the rows of X that make up Z."""
+    factor = cholesky(cross[:, inducing_rows], JITTER)
+    return solve(factor, cross)
 
 
 def _log_likelihood(y: Floats, logits: Floats | float) -> float:

@@ -230,9 +230,10 @@ def _matern_product(
         product *= work
         if n_done % _COLUMNS_PER_EXP == 0 or n_done == len(inverse_lengthscales):
             exponent *= -u_per_work
-            np.maximum(exponent, -_LARGEST_EXPONENT, out=exponent)
+            # With both limits, `clip` takes a third of the time of `np.maximum`.
+            exponent.clip(-_LARGEST_EXPONENT, np.inf, out=exponent)
             product *= np.exp(exponent, out=exponent)
-            np.maximum(product, _LEAST_CORRELATION, out=product)
+            product.clip(_LEAST_CORRELATION, np.inf, out=product)
             exponent.fill(0.0)
     return product
 
@@ -248,11 +249,18 @@ def select_distant_rows(kernel: Kernel, x: Floats, count: int, least_unexplained
     """
     count = min(count, len(x))
     prior = _PivotedCholesky(np.ones(len(x)), count)
+    active = kernel.active
+    x_by_column = _by_column(kernel.warped(x[:, active], active))
+    is_categorical = kernel.categorical[active]
+    inverse_lengthscales = kernel.inverse_lengthscales[active]
     chosen: list[int] = []
     while len(chosen) < count and prior.remaining.max() >= least_unexplained:
         pivot = int(prior.remaining.argmax())
         chosen.append(pivot)
-        [correlations] = kernel.correlation(x[[pivot]], x)
+        # For a single row, measuring all columns at once is quicker than `kernel.correlation`.
+        distances = np.abs(x_by_column - x_by_column[:, [pivot]])
+        distances[is_categorical] = distances[is_categorical] > 0
+        correlations = _matern_product(distances, inverse_lengthscales, (len(x),), kernel.nu)
         prior.eliminate(pivot, correlations)
     return np.array(chosen)
 
