@@ -65,12 +65,12 @@ def parse_cells(column: Column, is_by_hand: bool) -> list[Any]:
     If the table `is_by_hand`, people may have typed it. A unit that all its numbers have in common
     is then dropped, and a comma may set thousands off.
     """
-    distinct_cells = list(dict.fromkeys(column.cells))
     if column.decimal_mark == ".":
-        plain_numbers = _plain_numbers(distinct_cells)
+        plain_numbers = _plain_numbers(column.cells)
         if plain_numbers is not None:
-            return [plain_numbers.get(cell, ABSENT) for cell in column.cells]
+            return plain_numbers
 
+    distinct_cells = list(dict.fromkeys(column.cells))
     text_by_cell = {cell: tidy(cell).translate(_TO_ASCII) for cell in distinct_cells}
     if is_by_hand:
         text_by_cell |= _without_common_unit(text_by_cell)
@@ -158,6 +158,8 @@ def check_no_stray_word(column: Column, values: list[Any]) -> None:
     One "ca. 40" would turn the column into unordered choices. A word such as "auto" may do so,
     unless it occurs only once among many distinct numbers. Infinity counts as a word.
     """
+    if are_finite_numbers(values):
+        return
     infinities = (math.inf, -math.inf)
     word_counts = Counter(
         value for value in values if isinstance(value, str) or value in infinities
@@ -182,27 +184,36 @@ def is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
+def are_finite_numbers(values: list[Any]) -> bool:
+    """Tell whether all values are finite, and numbers in the sense of `is_number`."""
+    return set(map(type, values)) <= {int, float} and all(map(math.isfinite, values))
+
+
 def has_int_and_float_one(values: list[Any]) -> bool:
     """Tell whether both 1 and 1.0 occur. To scikit-learn, that is one feature and all of them."""
+    if not {int, float} <= set(map(type, values)):
+        return False
     types_of_one = {type(value) for value in values if is_number(value) and value == 1}
     return types_of_one == {int, float}
 
 
-def _plain_numbers(cells: list[str]) -> dict[str, int | float] | None:
-    """Return the number of each filled cell, or None unless all are as a program writes them.
+def _plain_numbers(cells: list[str]) -> list[Any] | None:
+    """Return each cell's number or `ABSENT`, or None unless all are as a program writes them.
 
     This is the quick way, which spares a large file a regular expression for each cell.
     """
     if _NO_PART_OF_A_PLAIN_NUMBER.search("".join(cells)):
         return None
+    numbers: list[Any] = []
     try:
-        return {
-            cell: int(cell) if cell.lstrip("+-").isdigit() else float(cell)
-            for cell in cells
-            if cell
-        }
+        for cell in cells:
+            if "." in cell or "e" in cell or "E" in cell:
+                numbers.append(float(cell))
+            else:
+                numbers.append(int(cell) if cell else ABSENT)
     except ValueError:
         return None
+    return numbers
 
 
 def _without_common_unit(text_by_cell: dict[str, str]) -> dict[str, str]:

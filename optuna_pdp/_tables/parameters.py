@@ -28,6 +28,7 @@ from optuna_pdp._data.mixtures import complete_blank_components, find_mixtures
 from optuna_pdp._data.parameters import ABSENT, choice_key
 from optuna_pdp._tables.cells import (
     MOST_CHOICES,
+    are_finite_numbers,
     check_no_stray_word,
     has_int_and_float_one,
     holds_durations,
@@ -302,8 +303,7 @@ def infer_distribution(values: list[Any], is_sampler_order: bool = False) -> Bas
 
     `is_sampler_order` says that they stand in the order in which a sampler chose them.
     """
-    are_finite_numbers = all(is_number(value) and math.isfinite(value) for value in values)
-    if not are_finite_numbers:
+    if not are_finite_numbers(values):
         return _categorical_distribution(values)
     if has_int_and_float_one(values) and len(set(values)) <= MOST_CHOICES:
         return _categorical_distribution(values)

@@ -29,6 +29,7 @@ from optuna_pdp._utils.messages import InputError, Remedy
 from optuna_pdp._utils.text import MOST_ITEMS_LISTED, counted
 
 _FEWEST_TO_TELL = 8  # With fewer rows, any parameter may have a new value in each.
+_MOST_TO_TELL = 1000  # cells from all over a column; bounds the time that telling a label takes
 _MOST_TARGETS_SHOWN = 20  # in a message
 
 _DIRECTION_BY_WORD = {
@@ -414,8 +415,9 @@ def _is_label(column: Column) -> bool:
     if re.fullmatch(r"(run_?)?name|.+_(uu)?id", column.key):
         return True
     # Text that never recurs is a label, unless it is numbers with a unit.
-    n_numbers = sum(1 for cell in filled if _STARTS_WITH_NUMBER.match(cell))
-    return len(filled) >= _FEWEST_TO_TELL and 2 * n_numbers < len(filled)
+    sample = filled[:: 1 + len(filled) // _MOST_TO_TELL]
+    n_numbers = sum(1 for cell in sample if _STARTS_WITH_NUMBER.match(cell))
+    return len(filled) >= _FEWEST_TO_TELL and 2 * n_numbers < len(sample)
 
 
 # Rows that are no runs

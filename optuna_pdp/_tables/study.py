@@ -206,11 +206,13 @@ def _make_trials(runs: Runs, distributions: Mapping[str, BaseDistribution]) -> I
     empty: dict[Any, Any] = {}
     distributions_by_names: dict[tuple[str, ...], dict[str, BaseDistribution]] = {}
     earliest_start = min(filter(None, runs.starts or ()), default=_DEFAULT_START)
+    with_blanks = {name: values for name, values in runs.params.items() if ABSENT in values}
     for number, row in enumerate(runs.order):
         state = runs.states[row]
-        names = tuple(_values_in_row(runs.params, row))
+        names = tuple(_values_in_row(with_blanks, row))  # All rows have the other parameters.
         if names not in distributions_by_names:
-            distributions_by_names[names] = {name: distributions[name] for name in names}
+            params = _values_in_row(runs.params, row)
+            distributions_by_names[names] = {name: distributions[name] for name in params}
 
         start = earliest_start
         if runs.starts:

@@ -46,9 +46,12 @@ def point_ids(x: Floats) -> Ints:
     """Give equal rows one id, counting from 0 in the order of first appearance. NaN equals NaN."""
     # Equal numbers need equal bytes: adding zero turns -0.0 into 0.0, and NaN has many forms.
     canonical = np.where(np.isnan(x), np.inf, np.round(x, _POINT_DECIMALS) + 0.0)
-    canonical = np.ascontiguousarray(canonical)
+    if not canonical.size:
+        return np.zeros(len(x), dtype=np.intp)
+    flat = canonical.ravel()
+    rows_as_bytes = flat.view(f"V{flat.nbytes // len(x)}").tolist()
     id_by_bytes: dict[bytes, int] = {}
-    ids = [id_by_bytes.setdefault(row.tobytes(), len(id_by_bytes)) for row in canonical]
+    ids = [id_by_bytes.setdefault(row, len(id_by_bytes)) for row in rows_as_bytes]
     return np.array(ids, dtype=np.intp)
 
 
