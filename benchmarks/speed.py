@@ -96,7 +96,7 @@ def _against_fanova(n_trials, n_params):
         theirs = timed(
             lambda: optuna.importance.FanovaImportanceEvaluator(seed=0).evaluate(study), 1
         )[0]
-    _compare(f"ARD with its R², {n_trials:,} × {n_params}", "Optuna's fANOVA", ours, theirs)
+    _compare(f"ARD importances, {n_trials:,} × {n_params}", "Optuna's fANOVA", ours, theirs)
 
 
 def _waiting(n_trials):

@@ -13,7 +13,6 @@ from optuna.importance import BaseImportanceEvaluator
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._analysis.diagnostics import notes_of
 from optuna_pdp._analysis.importance import (
     AMONG_OPTIONS,
     ard_shares,
@@ -58,7 +57,26 @@ class _Evaluator(BaseImportanceEvaluator):
         )
         if self._needs_ard:
             self._options.check_has_ard()
-        self.cv_r2: float | None = None
+        self._cv_r2: float | None = None
+        self._unscored_models: list[TargetModel] = []  # of the last evaluation
+
+    @property
+    def cv_r2(self) -> float | None:
+        """The last evaluation's cross-validated R². The first read takes five more fits."""
+        if self._unscored_models:
+            r2s = [model.validation.r2 for model in self._unscored_models]
+            self.cv_r2 = min((r2 for r2 in r2s if r2 is not None), default=None)
+        return self._cv_r2
+
+    @cv_r2.setter
+    def cv_r2(self, r2: float | None) -> None:
+        self._cv_r2 = r2
+        self._unscored_models = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle or a copy holds the R², and not the models with all their trials.
+        r2 = self.cv_r2
+        return {**vars(self), "_cv_r2": r2}
 
     def evaluate(
         self,
@@ -69,7 +87,8 @@ class _Evaluator(BaseImportanceEvaluator):
     ) -> dict[str, float]:
         """Fit a model of the study, and return each parameter's importance.
 
-        It warns if the fit is poor, and of whatever changed the values, such as capping.
+        It warns if the parameters explain no more than noise would, and of whatever changed the
+        values, such as capping. Read ``cv_r2`` afterwards to see how well the model predicts.
 
         Args:
             study: The study. It is only read.
@@ -102,7 +121,8 @@ class _Evaluator(BaseImportanceEvaluator):
         scores_by_target = []
         for model in models:
             _warn_of_cautions(model)
-            warn_unless_trusted(model, "importances")
+            if not model.has_evidence:  # Evidence spares the cross-validation.
+                warn_unless_trusted(model, "importances")
             scores = self._scores(model)
             if not scores.any():
                 continue
@@ -110,8 +130,7 @@ class _Evaluator(BaseImportanceEvaluator):
                 scores = scores / scores.sum()
             score_by_name = scores_by_name(model.space, scores)
             scores_by_target.append([score_by_name.get(name, 0.0) for name in names])
-        r2s = [model.validation.r2 for model in models]
-        self.cv_r2 = min((r2 for r2 in r2s if r2 is not None), default=None)
+        self._unscored_models = models
 
         means = np.mean(scores_by_target, axis=0) if scores_by_target else np.zeros(len(names))
         if not means.any():
@@ -131,8 +150,8 @@ class ArdImportanceEvaluator(_Evaluator):
 
     A parameter's importance is its 1/lengthscale², as a share of the sum. That measures how quickly
     the prediction bends, so it underrates a straight-line effect; confirm it with
-    :class:`SobolImportanceEvaluator`. It warns if the fit is poor, and of whatever changed the
-    values, such as capping.
+    :class:`SobolImportanceEvaluator`. It warns if the parameters explain no more than noise would,
+    and of whatever changed the values, such as capping.
 
     Args:
         seed: Fixes every random choice.
@@ -146,6 +165,7 @@ class ArdImportanceEvaluator(_Evaluator):
 
     Attributes:
         cv_r2: The cross-validated R² of the last evaluation; the lowest, with several objectives.
+            It is computed when it is first read.
 
     Raises:
         ValueError: If an option is wrong, or the surrogate has no such length scales.
@@ -177,7 +197,8 @@ class SobolImportanceEvaluator(_Evaluator):
 
     Normalised, as Optuna does by default, its scores are :meth:`StudyModel.importances`. Otherwise
     they are scaled to the sum of the total Sobol indices, which exceeds 1 where parameters
-    interact. It warns if the fit is poor, and of whatever changed the values, such as capping.
+    interact. It warns if the parameters explain no more than noise would, and of whatever changed
+    the values, such as capping.
 
     Args:
         among: ``"space"`` asks what matters anywhere in the search space. ``"best"`` asks what
@@ -192,6 +213,7 @@ class SobolImportanceEvaluator(_Evaluator):
 
     Attributes:
         cv_r2: The cross-validated R² of the last evaluation; the lowest, with several objectives.
+            It is computed when it is first read.
 
     Raises:
         ValueError: If an option is wrong.
@@ -248,8 +270,8 @@ class SobolImportanceEvaluator(_Evaluator):
 
 
 def _warn_of_cautions(model: TargetModel) -> None:
-    """Warn the caller of `evaluate` of each note on the model that is a caution."""
-    for note in notes_of(model):
+    """Warn the caller of `evaluate` of each note on the fit that is a caution."""
+    for note in model.notes:
         if note.is_caution:
             warnings.warn(f"Importances for {model.dataset.target_name!r}: {note}", stacklevel=3)
 

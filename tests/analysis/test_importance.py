@@ -1,3 +1,4 @@
+import pickle
 import warnings
 
 import numpy as np
@@ -5,6 +6,7 @@ import optuna
 import pytest
 
 import optuna_pdp
+from optuna_pdp._analysis import model as model_module
 from optuna_pdp._analysis.importance import _best_fractions
 from tests import studies
 
@@ -71,6 +73,47 @@ def test_evaluators_work_through_optuna(kind, mixed_study):
     assert evaluator.cv_r2 == optuna_pdp.fit(mixed_study).cv_r2
     figure = optuna.visualization.plot_param_importances(mixed_study, evaluator=evaluator)
     assert list(figure.data[0].y) == list(shares)[::-1]
+
+
+@pytest.mark.parametrize("kind", EVALUATORS)
+def test_evaluators_cross_validate_only_when_the_r2_is_read(kind, mixed_study, monkeypatch):
+    calls = []
+    original = model_module.cross_validate
+    monkeypatch.setattr(
+        model_module, "cross_validate", lambda *args: calls.append(1) or original(*args)
+    )
+    evaluator = kind()
+    assert evaluator.cv_r2 is None
+    evaluator.evaluate(mixed_study)
+    assert not calls
+    assert evaluator.cv_r2 == evaluator.cv_r2 > 0.5
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("is_read_between", [False, True])
+def test_the_r2_is_that_of_the_trials_last_evaluated(is_read_between, mixed_study):
+    study = studies.of_function(lambda a, b: a + b, "ab", 40, noise=0.2)
+    expected = optuna_pdp.fit(study).cv_r2
+    evaluator = optuna_pdp.ArdImportanceEvaluator()
+    evaluator.evaluate(mixed_study)
+    if is_read_between:
+        assert evaluator.cv_r2 != expected
+    evaluator.evaluate(study)
+    study.optimize(lambda trial: -trial.suggest_float("a", 0, 1), n_trials=10)
+    assert evaluator.cv_r2 == expected
+
+    evaluator.evaluate(mixed_study)
+    with pytest.raises(ValueError, match="unknown"):
+        evaluator.evaluate(mixed_study, params=["unknown"])
+    assert evaluator.cv_r2 is None
+
+
+def test_a_pickled_evaluator_holds_its_r2_and_no_trials(mixed_study):
+    evaluator = optuna_pdp.ArdImportanceEvaluator()
+    evaluator.evaluate(mixed_study, target=lambda trial: trial.value)
+    pickled = pickle.dumps(evaluator)
+    assert len(pickled) < 2000
+    assert pickle.loads(pickled).cv_r2 == evaluator.cv_r2 > 0.5
 
 
 @pytest.mark.parametrize("kind", EVALUATORS)
