@@ -25,7 +25,7 @@ def fit_and_count_steps(data):
     return surrogate, len(steps)
 
 
-@pytest.mark.parametrize("n_rows", [50, 240])
+@pytest.mark.parametrize("n_rows", [50, 240, pytest.param(1200, marks=pytest.mark.slow)])
 def test_a_fold_predicts_like_a_full_fit_in_far_fewer_steps(n_rows):
     differences = []
     steps = np.zeros(2)

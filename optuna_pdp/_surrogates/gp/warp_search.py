@@ -42,6 +42,10 @@ _LEAST_LOG_OFFSET = -4.0  # equal values at an end of the range would draw its p
 _LARGEST_LOG_OFFSET = 7.0  # with both offsets this large, the target's warp is straight
 _LARGEST_INPUT_WARP = 2.0  # exact values would warp an axis until trials beside a cliff coincide
 _DIFFERENCE_STEP = 1e-5  # of the central differences along an input warp
+# A fold's sparse search takes no more rows than these ask for; more move the R² by about 0.01.
+_ROWS_OF_A_FOLD = 600
+_ROWS_PER_COLUMN = 50
+_ROWS_PER_INDUCING_POINT = 3  # as many as are candidates for one
 
 
 class _Normal(NamedTuple):
@@ -167,7 +171,7 @@ def refine_kernel(data: TrainingData, exact: ExactFit) -> tuple[Kernel, Floats]:
 
     input_warp = np.zeros(data.x.shape[1])
     input_warp[data.varying] = exact.kernel.input_warp
-    sample = data.subset(sample_whole_groups(data.runs, len(data.y), MAX_SEARCH_ROWS, data.seed))
+    sample = data.subset(sample_whole_groups(data.runs, len(data.y), _most_rows(data), data.seed))
     warped = replace(
         sample,
         x=drop_last_bits(warp_inputs(sample.x, input_warp)),
@@ -179,6 +183,15 @@ def refine_kernel(data: TrainingData, exact: ExactFit) -> tuple[Kernel, Floats]:
     if len(data.y) > min(data.n_inducing, MAX_EXACT_ROWS):
         inducing = sample.x[search.finish_sparsely("fitc")]
     return replace(search.full_kernel(), input_warp=input_warp), inducing
+
+
+def _most_rows(data: TrainingData) -> int:
+    """Return how many rows the sparse search may take. The posterior takes all in any case."""
+    if not data.is_for_scoring:
+        return MAX_SEARCH_ROWS
+    for_columns = _ROWS_PER_COLUMN * data.x.shape[1]
+    for_inducing_points = _ROWS_PER_INDUCING_POINT * data.n_inducing
+    return min(MAX_SEARCH_ROWS, max(_ROWS_OF_A_FOLD, for_columns, for_inducing_points))
 
 
 def sample_whole_groups(groups: Ints | None, n_rows: int, at_most: int, seed: int) -> Ints:
