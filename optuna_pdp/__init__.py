@@ -34,6 +34,7 @@ from optuna_pdp._analysis.partial_dependence import PartialDependence
 from optuna_pdp._figures import (
     plot_ard_importances,
     plot_comparison,
+    plot_importances,
     plot_interactions,
     plot_pdp,
     plot_pdp_2d,
@@ -65,6 +66,7 @@ __all__ = [
     "fit",
     "plot_ard_importances",
     "plot_comparison",
+    "plot_importances",
     "plot_interactions",
     "plot_pdp",
     "plot_pdp_2d",

@@ -23,6 +23,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
+from optuna_pdp._analysis.importance import AMONG_OPTIONS
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import Medium
 from optuna_pdp._request import (
@@ -32,6 +33,7 @@ from optuna_pdp._request import (
     prepare_plot,
 )
 from optuna_pdp._study_model import StudyModel
+from optuna_pdp._utils.checks import check_option
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -55,6 +57,7 @@ def plot_pdp(
     ) = "trials",
     ice: bool = False,
     n_cols: int | None = None,
+    show_trials: bool = True,
     caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
@@ -82,6 +85,7 @@ def plot_pdp(
             for a slice.
         ice: Draw a sample of the per-trial curves behind their mean.
         n_cols: The number of panels in a row.
+        show_trials: False leaves out the points of the trials, and the star.
         caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
         labels: What to call parameters, by their names, as in ``{"lr": "Learning rate"}``. A label
             is shown as typed, never as a formula. Other arguments still take the names.
@@ -123,6 +127,7 @@ def plot_pdp(
         average_over=average_over,
         ice=ice,
         n_cols=n_cols,
+        show_trials=show_trials,
         caption=caption,
         labels=labels,
     )
@@ -154,6 +159,7 @@ def plot_pdp_2d(
         Literal["trials", "space", "best", "retuned"] | FrozenTrial | Mapping[str, Any]
     ) = "trials",
     kind: Literal["surface", "contour"] = "surface",
+    show_trials: bool = True,
     caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
@@ -168,6 +174,7 @@ def plot_pdp_2d(
         n_grid: The number of points on each side.
         average_over: Where the other parameters stand, as for :func:`plot_pdp`.
         kind: ``"surface"`` for 3D, or ``"contour"``, which hatches what is ruled out.
+        show_trials: False leaves out the points of the trials, and the star.
         caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
         labels: What to call parameters, by their names, as for :func:`plot_pdp`.
 
@@ -201,6 +208,7 @@ def plot_pdp_2d(
         n_grid=n_grid,
         average_over=average_over,
         kind=kind,
+        show_trials=show_trials,
         caption=caption,
         labels=labels,
     )
@@ -222,6 +230,7 @@ def plot_pdp_matrix(
     average_over: (
         Literal["trials", "space", "best", "retuned"] | FrozenTrial | Mapping[str, Any]
     ) = "trials",
+    show_trials: bool = True,
     caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
@@ -236,6 +245,7 @@ def plot_pdp_matrix(
         band: The kind of 95% band around a curve, as for :func:`plot_pdp`.
         n_grid: The number of points on a curve, and on each side of a contour.
         average_over: Where the other parameters stand, as for :func:`plot_pdp`.
+        show_trials: False leaves out the points of the trials, and the star.
         caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
         labels: What to call parameters, by their names, as for :func:`plot_pdp`.
 
@@ -256,6 +266,72 @@ def plot_pdp_matrix(
         band=band,
         n_grid=n_grid,
         average_over=average_over,
+        show_trials=show_trials,
+        caption=caption,
+        labels=labels,
+    )
+    return _draw_with_plotly(prepare_plot(request))
+
+
+@explains_fitting_options
+def plot_importances(
+    study: Study | StudyModel,
+    params: str | Sequence[str] | None = None,
+    *,
+    target: Callable[[FrozenTrial], Any] | int | str | None = None,
+    target_name: str | None = None,
+    surrogate: (
+        Literal["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"] | None
+    ) = None,
+    among: Literal["space", "best"] = "space",
+    caption: Literal["short", "full"] | None = "short",
+    labels: Mapping[str, str] | None = None,
+) -> Figure:
+    """Plot each parameter's share of the change in the target, with its 95% interval.
+
+    The numbers are those of :meth:`~optuna_pdp.StudyModel.importances`.
+
+    Args:
+        study: A study, or a model from :func:`~optuna_pdp.fit`.
+        params: The parameters to show. By default all. The shares are always of all.
+        target: What to model, as for :func:`plot_pdp`. By default every objective.
+        target_name: The target's label.
+        surrogate: The kind of model, as for :func:`plot_pdp`. One without covariances gives its
+            total Sobol indices as shares, with no intervals.
+        among: Where to measure: over the whole ``"space"``, or around the ``"best"`` tenth of the
+            trials, which tells what is left to tune.
+        caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
+        labels: What to call parameters, by their names, as for :func:`plot_pdp`.
+
+    Returns:
+        A Plotly figure with a bar chart for each target.
+
+    Raises:
+        ValueError: If an argument is wrong, or there are no importances among the best trials.
+        TypeError: If an argument has a wrong type, or is an option that only ``fit`` takes.
+
+    Example:
+        >>> import optuna
+        >>> import optuna_pdp
+        >>> def objective(trial):
+        ...     x = trial.suggest_float("x", -1, 1)
+        ...     y = trial.suggest_float("y", -1, 1)
+        ...     return x**2 + y / 10
+        >>> study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+        >>> study.optimize(objective, n_trials=30)
+        >>> figure = optuna_pdp.plot_importances(study)
+        >>> figure.layout.yaxis.ticktext  # from the bottom up
+        ('y', 'x')
+    """
+    check_option("among", among, AMONG_OPTIONS)
+    request = PlotRequest(
+        "importance",
+        study,
+        importance_kinds=(among,),
+        params=params,
+        target=target,
+        target_name=target_name,
+        surrogate=surrogate,
         caption=caption,
         labels=labels,
     )
@@ -273,10 +349,10 @@ def plot_ard_importances(
     caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
 ) -> Figure:
-    """Plot each parameter's importance, anywhere and among the best trials, beside its ARD.
+    """Plot each parameter's ARD importance, under the model's cross-validated R².
 
-    The first two have the intervals of :meth:`~optuna_pdp.StudyModel.importances`. The ARD
-    importance tells how fast the target bends along a parameter, not how far it moves.
+    ARD tells how quickly the target changes along a parameter, not how far it moves. For that, use
+    :func:`plot_importances`.
 
     Args:
         study: A study, or a model from :func:`~optuna_pdp.fit`.
@@ -310,6 +386,7 @@ def plot_ard_importances(
     request = PlotRequest(
         "importance",
         study,
+        importance_kinds=("ard",),
         params=params,
         target=target,
         target_name=target_name,

@@ -58,6 +58,8 @@ class PlotRequest:
     average_over: AverageOver = "trials"
     ice: bool = False
     kind: str = "surface"
+    show_trials: bool = True
+    importance_kinds: tuple[str, ...] = ()
     baseline: SettingLike | None = None
     other: SettingLike | None = None
     n_cols: int | None = None
@@ -141,7 +143,7 @@ def _check_request(request: PlotRequest) -> ViewOptions:
     ]
     for fit_options in all_fit_options:
         fit_options.resolve_band(request.band)  # raises if the surrogate has no such band
-        if VIEWS[request.view_name].needs_ard:
+        if "ard" in request.importance_kinds:
             fit_options.check_has_ard()
     if request.ice and len(request.studies) > 1:
         raise ValueError("Per-trial curves of several studies would hide each other. Drop ice.")
@@ -170,6 +172,7 @@ def _checked_view_options(request: PlotRequest) -> ViewOptions:
     check_grid_size(request.n_grid, n_axes)
     check_average_over(request.average_over)
     check_flag("ice", request.ice)
+    check_flag("show_trials", request.show_trials)
     check_option("kind", request.kind, SURFACE_KINDS)
     return ViewOptions(
         names=None if is_surface else names,
@@ -179,6 +182,8 @@ def _checked_view_options(request: PlotRequest) -> ViewOptions:
         average_over=request.average_over,
         ice=request.ice,
         kind=request.kind,
+        show_trials=request.show_trials,
+        importance_kinds=request.importance_kinds,
         labels=tuple(labels.items()),
         baseline=request.baseline,
         other=request.other,

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from optuna_pdp._plotly.style import Escape, Json, Medium, colour_scale, escape,
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.text import numbered_if_equal
 from optuna_pdp._views.appearance import width_of, wrap
-from optuna_pdp._views.geometry import AXIS_BOTTOM, AXIS_TOP
+from optuna_pdp._views.geometry import AXIS_BOTTOM, AXIS_TOP, colour_places
 from optuna_pdp._views.records import Cap, NumberAxis, ParameterAxis, TargetAxis
 from optuna_pdp._views.ticks import (
     colour_ticks,
@@ -33,6 +34,7 @@ NARROW_AXIS = 110  # pixels, along which level ticks would touch
 _LEAST_GAP = 20  # pixels between two panels
 _END_MARGIN = 0.04  # of a number's range, so that marks at its ends are drawn whole
 _COLOUR_BAR_LENGTH = 220  # pixels, to which its title is wrapped
+_N_COLOUR_STOPS = 21  # of an uneven colour scale; enough for its steps not to show
 
 _LABEL_LETTER = 0.57  # the width of a letter in a label, in font sizes
 _MOST_LEVEL_LINES = 4  # labels that need more are turned
@@ -41,8 +43,9 @@ _CROSSWISE_LETTERS = 24  # in a line of a label that runs away from its axis
 _CROSSWISE_LETTERS_ON_A_CARD = 15  # where such labels take their room from the panel
 _MOST_ROOM_FOR_LABELS = 0.45  # of the figure's width, so that the panel keeps the larger part
 
+_MOST_ALIASED_DECADES = 20  # keeps the layout small on an absurdly long axis
 _TICK_AIMS = range(2, 9)
-_BEST_TICK_AIM = 3  # with a higher aim, a log axis zoomed to about one decade labels every digit
+_BEST_TICK_AIM = 3  # of aims that give the same ticks; it leaves room for longer labels in a zoom
 # Plotly writes out ticks down to 0.000001. This gives them the form of `tick_label`.
 _SHORT_FORMS = {
     f"{digit * 10.0**power:.{-power}f}": f"{digit}e{power}"
@@ -286,11 +289,24 @@ def colour_axis(
         "side": "right",
     }
     return {
-        "colorscale": colour_scale(palette, target_axis.direction),
+        "colorscale": _colour_stops(palette, target_axis),
         "cmin": ends[0],
         "cmax": ends[1],
         "colorbar": {"title": title, "tickvals": places, "ticktext": labels},
     }
+
+
+def _colour_stops(palette: list[str], target_axis: TargetAxis) -> list[list[Any]]:
+    """Return a palette as a colour scale that gives the axis's detailed range its share."""
+    from plotly.colors import sample_colorscale  # here, so that our own import loads no Plotly
+
+    even_scale = colour_scale(palette, target_axis.direction)
+    if target_axis.detailed_range is None:
+        return even_scale
+    fractions = np.linspace(0, 1, _N_COLOUR_STOPS)
+    colours = sample_colorscale([colour for _, colour in even_scale], fractions.tolist())
+    places = colour_places(target_axis, fractions).tolist()
+    return [list(stop) for stop in zip(places, colours, strict=True)]
 
 
 def _target_title(target_axis: TargetAxis, medium: Medium, length: float) -> list[str]:
@@ -321,13 +337,29 @@ def _zoomable_ticks(
         return len(ticks) > 1, do_fit, merit_of_count, -abs(aim - _BEST_TICK_AIM)
 
     layout: Json = {"nticks": max(_TICK_AIMS, key=merit) if low < high else _BEST_TICK_AIM}
-    if log and low < 1e-3:
-        layout["labelalias"] = _SHORT_FORMS
-    return layout
+    return layout | _log_labels(low, high) if log else layout
+
+
+def _log_labels(low: float, high: float) -> Json:
+    """Return the layout that keeps the labels of a log axis short and apart, in any zoom.
+
+    On about one decade, Plotly ticks every digit, and the labels of 7, 8 and 9 run together. So at
+    that spacing, which it calls "D1", labels get a format of their own. Aliases then turn those of
+    1, 2 and 5 back, and blank the others.
+    """
+    aliases = dict(_SHORT_FORMS) if low < 1e-3 else {}
+    powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
+    for power in powers[:_MOST_ALIASED_DECADES]:
+        exponent = f"{power:+d}".replace("-", "−")  # Plotly writes a true minus sign.
+        for digit in range(1, 10):
+            label = tick_label(float(f"{digit}e{power}")) if digit in (1, 2, 5) else ""
+            aliases[f"{digit}e{exponent}"] = label
+    every_digit = {"dtickrange": ["D1", "D1"], "value": ".0e"}
+    return {"labelalias": aliases, "tickformatstops": [every_digit]}
 
 
 def _plotly_log_ticks(low: float, high: float, aim: int) -> list[float]:
-    """Return the ticks that plotly.js places on a log axis whose "nticks" is `aim`."""
+    """Return the ticks that plotly.js labels on a log axis whose "nticks" is `aim`."""
     start = math.log10(low)
     end = math.log10(high)
     decades_per_tick = (end - start) / aim
@@ -335,10 +367,8 @@ def _plotly_log_ticks(low: float, high: float, aim: int) -> list[float]:
         digits = [1]
     elif end - start < 1:
         return _plotly_even_ticks(low, high, 1.5 * aim)
-    elif decades_per_tick > 0.3:
-        digits = [1, 2, 5]
     else:
-        digits = list(range(1, 10))
+        digits = [1, 2, 5]  # Where it ticks every digit, `_log_labels` leaves only these a label.
     stride = math.ceil(decades_per_tick)
     powers = range(math.floor(start), math.ceil(end) + 1)
     return decade_ticks(digits, [power for power in powers if power % stride == 0], low, high)

@@ -52,6 +52,7 @@ from optuna_pdp._views.geometry import (
     StepBars,
     importance_axis_end,
     importance_bars,
+    number_places,
     step_bars,
     step_connectors,
     top_interaction_share,
@@ -109,11 +110,11 @@ def importance_section(record: ImportanceRecord, medium: Medium) -> Section:
     for rank, kind in enumerate(record.shares, start=1):
         y = len(names) - 1 - middles[kind][::-1]
         bars[kind] = _importance_bar_trace(record, kind, y, thickness) | {"legendrank": rank}
-        labels += _numbers_and_intervals(record, kind, y, thickness, medium)
-    # Programs read the ARD importances from the first trace.
-    traces = [bars.pop("ard"), *bars.values(), *labels]
+        labels += _numbers_and_intervals(record, kind, y, medium)
+    ard_first = sorted(bars, key=lambda kind: kind != "ard")  # Programs read it from there.
+    traces = [*(bars[kind] for kind in ard_first), *labels]
 
-    height = max(140, 4.6 * medium.font_size * len(names))
+    height = max(140, (1 + 1.2 * len(bars)) * medium.font_size * len(names))
     length = _ROW_ON_A_CARD * len(names) if medium.is_card else height
     yaxis = label_ticks(names, medium, length, horizontal=False)
     title = escape(shorten(f"Importance for {record.target_name}", 50))
@@ -153,35 +154,28 @@ def _importance_bar_trace(record: ImportanceRecord, kind: str, y: Floats, thickn
 
 
 def _numbers_and_intervals(
-    record: ImportanceRecord, kind: str, y: Floats, thickness: float, medium: Medium
+    record: ImportanceRecord, kind: str, y: Floats, medium: Medium
 ) -> Iterator[Json]:
-    """Yield the numbers at the ends of one kind's bars, and their intervals if they have any.
-
-    An interval runs along its bar's lower edge, which leaves the bar's end to its number.
-    """
-    shares, lowers, uppers = record.shares[kind][:, ::-1]
-    at_the_ends = {
+    """Yield the numbers after one kind's bars, and the intervals through them if they have any."""
+    triples = record.shares[kind][:, ::-1]
+    shares, lowers, uppers = triples
+    in_their_rows = {
         "type": "scatter",
-        "x": to_json_list(shares),
+        "y": to_json_list(y),
         "hoverinfo": "skip",
         "legendgroup": IMPORTANCE_NAMES[kind],
     }
     yield {
-        **at_the_ends,
-        "y": to_json_list(y),
+        **in_their_rows,
+        "x": to_json_list(number_places(triples)),
         "mode": "text",
         "text": [f" {escape(share_label(share))}" for share in shares],
         "textposition": "middle right",
         "textfont": {"size": medium.font_size - 1},
     }
     if np.isfinite(uppers).all():
-        intervals = _error_bars(shares, lowers, uppers, cap_width=0)
-        yield {
-            **at_the_ends,
-            "y": to_json_list(y - thickness / 2),
-            "mode": "none",
-            "error_x": intervals,
-        }
+        intervals = _error_bars(shares, lowers, uppers, cap_width=2)
+        yield {**in_their_rows, "x": to_json_list(shares), "mode": "none", "error_x": intervals}
 
 
 def _bar_opacity(is_trusted: bool) -> float:

@@ -22,14 +22,17 @@ from optuna_pdp._views.appearance import (
     STAR_OUTLINE,
     STARRED,
     STATUS_NAMES,
+    UNSUPPORTED_NAME,
     WARNING,
     stated,
 )
 from optuna_pdp._views.geometry import (
     AXIS_TOP,
     Hatches,
+    guess_dots,
     mark_levels,
     mark_positions,
+    patterned_regions,
     rectangles,
     region_rectangles,
     region_stretches,
@@ -76,6 +79,7 @@ _STOPPED = ("pruned", "failed")
 _NAMES_ON_TOP = {SETTING_NAME, *(STATUS_NAMES[status] for status in STARRED)}
 
 _VEIL = "rgba(235,235,235,0.72)"  # behind a surface's hatching, so that it shows on any colour
+_THIN_VEIL = "rgba(235,235,235,0.3)"  # behind the dots of a guess, whose colour must still be read
 
 
 # Trials, and the setting of a slice
@@ -136,6 +140,23 @@ def marks_in_3d(surface: Surface, target_axis: TargetAxis) -> Iterator[Json]:
     if surface.setting:
         trace = _setting_trace(surface.setting, surface.axes, target_axis, surface.caps, size=7)
         yield trace | {"type": "scatter3d", "z": [surface.setting.prediction]}
+
+
+def dots_in_3d(surface: Surface) -> Iterator[Json]:
+    """Yield a trace of dots on the part of a surface that is a guess, if it has one."""
+    (x, y), z = guess_dots(surface)
+    if len(z):
+        yield {
+            "type": "scatter3d",
+            "name": UNSUPPORTED_NAME,
+            "mode": "markers",
+            "x": to_json_list(x),
+            "y": to_json_list(y),
+            "z": to_json_list(z),
+            "marker": {"color": "white", "size": 2.5, "line": {"width": 1, "color": STAR_OUTLINE}},
+            "hoverinfo": "skip",
+            "showlegend": True,
+        }
 
 
 def with_star_on_top(traces: Iterable[Json]) -> list[Json]:
@@ -235,10 +256,11 @@ def _setting_trace(
 
 def hatching_on_contour(surface: Surface, hatches: Hatches) -> Iterator[Json]:
     """Yield a hatched trace for each region of a flat surface."""
-    for region in surface.regions:
+    for region in patterned_regions(surface):
         hatch = hatches.of(region)
         x, y = region_rectangles(surface, region)
-        fill = {"shape": hatch.pattern, "fgcolor": hatch.colour, "bgcolor": _VEIL}
+        veil = _THIN_VEIL if region.kind == "guess" else _VEIL
+        fill = {"shape": hatch.pattern, "fgcolor": hatch.colour, "bgcolor": veil}
         yield _hatched_trace(region, x, y, fill)
 
 
@@ -260,8 +282,8 @@ def hatching_behind_curve(
 
 
 def _hatched_trace(region: Region, x: Floats, y: Floats, fill: Json) -> Json:
-    """Return a trace that fills the outlines `x`, `y` with a pattern; a light one if unsure."""
-    solidity = 0.07 if region.kind == "unsure" else 0.18
+    """Return a trace that fills the outlines `x`, `y` with a pattern; a light one for doubt."""
+    solidity = {"guess": 0.05, "unsure": 0.07}.get(region.kind, 0.18)
     return {
         "type": "scatter",
         "name": legend_text(region.label),

@@ -20,6 +20,7 @@ from optuna_pdp._plotly.axes import (
 )
 from optuna_pdp._plotly.curves import curve_traces
 from optuna_pdp._plotly.marks import (
+    dots_in_3d,
     hatching_behind_curve,
     hatching_on_contour,
     hover_lines,
@@ -39,7 +40,14 @@ from optuna_pdp._plotly.style import (
     to_json_list,
 )
 from optuna_pdp._utils.arrays import Ints
-from optuna_pdp._views.appearance import CURVE_NAME, N_CONTOURS, reached_caps, stated, wrap
+from optuna_pdp._views.appearance import (
+    CURVE_NAME,
+    N_CONTOURS,
+    UNSUPPORTED_NAME,
+    reached_caps,
+    stated,
+    wrap,
+)
 from optuna_pdp._views.geometry import Hatches, SurfaceGrid, floor_under
 from optuna_pdp._views.records import (
     MatrixRecord,
@@ -72,7 +80,11 @@ def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
 
     if record.in_3d:
         grid = SurfaceGrid(surface, target_axis)
-        traces = [_trace_in_3d(grid, target_axis), *marks_in_3d(surface, target_axis)]
+        traces = [
+            _trace_in_3d(grid, target_axis),
+            *dots_in_3d(surface),
+            *marks_in_3d(surface, target_axis),
+        ]
         panel = Panel(traces, scene=_scene(grid, target_axis, medium), room_below=5)
         # Plotly fits a scene to its height, and would crop one that is taller than wide.
         height = min(520, 0.8 * (medium.assumed_width - _SCENE_MARGINS))
@@ -81,7 +93,7 @@ def surface_section(record: SurfaceRecord, medium: Medium) -> Section:
     height = min(420, 0.68 * medium.assumed_width)
     xaxis = parameter_axis(surface.axes[0], medium, medium.assumed_width - _CONTOUR_MARGINS)
     yaxis = parameter_axis(surface.axes[1], medium, height, horizontal=False)
-    traces = _flat_traces(surface, target_axis, colours, Hatches(), point_size=5)
+    traces = _flat_traces(surface, target_axis, Hatches(), point_size=5)
     panel = Panel(traces, xaxis.layout | _NO_GRID, yaxis.layout | _NO_GRID, room_below=xaxis.depth)
     return Section(record, [[panel]], row_height=height, room_left=yaxis.depth, colour_axis=colours)
 
@@ -112,13 +124,9 @@ def matrix_section(record: MatrixRecord, medium: Medium) -> Section:
                 panel.yaxis |= UNLABELLED
             panel.y_group = y
             section.room_left = max(section.room_left, yaxis.depth)
-            if (x, y) in record.surfaces and section.colour_axis is not None:
+            if (x, y) in record.surfaces and record.surfaces_axis:
                 panel.traces = _flat_traces(
-                    record.surfaces[x, y],
-                    record.curves_axis,
-                    section.colour_axis,
-                    hatches,
-                    point_size=3,
+                    record.surfaces[x, y], record.surfaces_axis, hatches, point_size=3
                 )
 
         diagonal = row[-1]
@@ -196,19 +204,19 @@ def _matrix_panel(
 
 
 def _flat_traces(
-    surface: Surface, target_axis: TargetAxis, colours: Json, hatches: Hatches, point_size: float
+    surface: Surface, target_axis: TargetAxis, hatches: Hatches, point_size: float
 ) -> list[Json]:
     """Return the traces of a flat surface, its hatching and its trials."""
     return with_star_on_top(
         [
-            _flat_trace(SurfaceGrid(surface, target_axis), target_axis, colours),
+            _flat_trace(SurfaceGrid(surface, target_axis), target_axis),
             *hatching_on_contour(surface, hatches),
             *marks_on_contour(surface, target_axis, point_size),
         ]
     )
 
 
-def _flat_trace(grid: SurfaceGrid, target_axis: TargetAxis, colours: Json) -> Json:
+def _flat_trace(grid: SurfaceGrid, target_axis: TargetAxis) -> Json:
     """Return a surface as filled contours, or as cells where nothing lies between its points."""
     n_x, n_y = grid.values.shape
     trace = {
@@ -223,10 +231,12 @@ def _flat_trace(grid: SurfaceGrid, target_axis: TargetAxis, colours: Json) -> Js
     if grid.surface.is_in_cells:
         return trace | {"type": "heatmap"}
 
-    step = (colours["cmax"] - colours["cmin"]) / N_CONTOURS
+    # Plotly's lines are evenly spaced, so they keep to where the colours are.
+    low, high = target_axis.detailed_range or target_axis.colour_range()
+    step = (high - low) / N_CONTOURS
     contours = {
-        "start": colours["cmin"] + step,
-        "end": colours["cmax"],
+        "start": low + step,
+        "end": high,
         "size": step,
         "coloring": "heatmap",
     }
@@ -258,6 +268,9 @@ def _hover_keys(
     exclusions = grid.spread(surface.exclusions, blank="")[cells].T
     for row, column in zip(*np.nonzero(exclusions), strict=True):
         texts[row][column] += f"<br>{hover_text(exclusions[row, column])}"
+    is_guess = grid.spread(surface.is_guess, blank=False)[cells].T
+    for row, column in zip(*np.nonzero(is_guess), strict=True):
+        texts[row][column] += f"<br>{UNSUPPORTED_NAME}"
     # An array, because plotly.py would turn each inner list of a surface into one string.
     return {"text": np.array(texts, dtype=object), "hoverinfo": "text"}
 

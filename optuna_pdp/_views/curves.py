@@ -52,8 +52,10 @@ from optuna_pdp._analysis.partial_dependence import (
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
+from optuna_pdp._summary.disagreement import why_flat_curves_matter, why_not_the_curves_best
 from optuna_pdp._summary.results import describe_ends
 from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.messages import Note
 from optuna_pdp._utils.runtime import RecentCaches, cached
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.appearance import reached_caps
@@ -120,7 +122,7 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
         except AbsentError:
             absent_titles.append(labelled_space.title(column))
 
-    remarks = [omitted_remark]
+    remarks: list[str | Note] = [omitted_remark]
     if absent_titles:
         remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent_titles)}.")
     if not dependences:
@@ -128,7 +130,7 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
 
     # Give each curve its x axis and its points, from one sample of the trials for all panels.
     panels = [dependence.grid.columns for dependence in dependences]
-    drawn_trials = DrawnTrials(model, averager, panels, options.most_points)
+    drawn_trials = DrawnTrials(model, averager, panels, options)
     curves = curves_of(model, averager, dependences, drawn_trials, labelled_space)
 
     # Choose a y axis that suits all curves. Retuned ones also get their values graded.
@@ -151,6 +153,7 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
     remarks.append(drawn_trials.sample_remark())
     remarks.append(off_scale_remark(curves, y_axis))
     remarks.extend(cap_remarks(reached_caps(curves)))
+    remarks.extend(disagreement_remarks(model, averager, dependences, drawn_trials, labelled_space))
     average_remark = describe_average(averager, dependences, options.band)
 
     # The caption's verdict starts the cross-validation, unless that has run already.
@@ -234,6 +237,24 @@ def curves_of(
         )
         curves.append(curve)
     return tuple(curves)
+
+
+def disagreement_remarks(
+    model: TargetModel,
+    averager: Averager,
+    dependences: Sequence[DependenceOnGrid],
+    drawn_trials: DrawnTrials,
+    labelled_space: Space,
+) -> list[Note]:
+    """Say why averaged curves seem to disagree with the star or the importances, if they do."""
+    is_average = not (averager.background.is_slice or isinstance(averager, Retuner))
+    if not is_average or model.is_unchecked or not model.is_trusted:
+        return []
+    notes = []
+    if drawn_trials.shows_recommendation:
+        notes.append(why_not_the_curves_best(Advisor(model), dependences, labelled_space))
+    notes.append(why_flat_curves_matter(model, dependences, labelled_space))
+    return [note for note in notes if note]
 
 
 def _ice_curves(dataset: Dataset, dependence: DependenceOnGrid) -> IceCurves | None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_pdp._utils.arrays import Floats, Ints
-from optuna_pdp._views.appearance import STARRED, STEP_STYLES
+from optuna_pdp._views.appearance import GREY, STARRED, STEP_STYLES, UNSUPPORTED_NAME
 from optuna_pdp._views.records import (
     ChoiceAxis,
     ComparisonRecord,
@@ -43,10 +43,13 @@ _JITTER_WIDTH = 0.5  # in choices; keeps the trials of neighbouring choices apar
 _STUDIES_SPACING = 0.7  # in choices, shared among overlaid studies; likewise
 
 _N_FINE_CELLS = 120  # along a number's axis, so that a region's outline is finer than the grid
-_INFEASIBLE_PATTERNS = "/\\|-+"
+_INFEASIBLE_PATTERNS = "/\\|+"
 _HATCH_COLOUR = "#444444"
 _FAILING_HATCH_COLOUR = "#c62828"
 
+DETAILED_SHARE = 0.6  # of the colours; the rest must still tell bad values from very bad ones
+_N_TAIL_KNOTS = 8  # straight pieces that stand for the logarithm over those bad values
+_MOST_DOTS = 24  # along an axis in 3D, so that they do not cover a fine surface
 _MOST_TERRACES = 100  # along an axis; each doubles the points of a surface in 3D
 _HALF_TERRACE = 0.48  # of a step; under a half, so that neighbours do not touch
 
@@ -164,11 +167,13 @@ class Hatches:
         self._patterns: dict[str, str] = {}  # of the constraints so far, by their labels
 
     def of(self, region: Region) -> Hatch:
-        """Return crosses for failures, dots for doubt, and for each constraint its own lines."""
+        """Return dots for a guess, crosses for failures, and lines for each constraint or doubt."""
+        if region.kind == "guess":
+            return Hatch(".", GREY)  # paler than the points of trials
         if region.kind == "failing":
             return Hatch("x", _FAILING_HATCH_COLOUR)
         if region.kind == "unsure":
-            return Hatch(".", _HATCH_COLOUR)
+            return Hatch("-", _HATCH_COLOUR)
         next_pattern = _INFEASIBLE_PATTERNS[len(self._patterns) % len(_INFEASIBLE_PATTERNS)]
         return Hatch(self._patterns.setdefault(region.label, next_pattern), _HATCH_COLOUR)
 
@@ -179,6 +184,18 @@ class _FineCells(NamedTuple):
     weights: Floats  # (cells, grid points): interpolates from the grid to the cells
     starts: Floats
     ends: Floats
+
+
+def patterned_regions(surface: Surface) -> Iterator[Region]:
+    """Yield the regions of a flat surface: where it is a guess, and then what is ruled out.
+
+    What is ruled out gets no dots, since two patterns would hide each other.
+    """
+    is_dotted = surface.is_guess & (surface.exclusions == "")
+    if is_dotted.any():
+        margin = np.where(np.isnan(surface.mean), np.nan, np.where(is_dotted, 1.0, -1.0))
+        yield Region(UNSUPPORTED_NAME, margin, "guess")
+    yield from surface.regions
 
 
 def region_stretches(curve: Curve, region: Region) -> tuple[Floats, Floats]:
@@ -297,6 +314,34 @@ class SurfaceGrid:
         return mesh_indices, mesh_positions
 
 
+def guess_dots(surface: Surface) -> tuple[list[Floats], Floats]:
+    """Return the x and y, and the target's values, of the dots on the guessed part in 3D."""
+    is_dotted = surface.is_guess
+    for axis, size in enumerate(surface.mean.shape):
+        is_kept = np.arange(size) % math.ceil(size / _MOST_DOTS) == 0
+        is_dotted = is_dotted & np.expand_dims(is_kept, 1 - axis)
+    x_indices, y_indices = np.nonzero(is_dotted)
+    x_positions, y_positions = surface.positions
+    return [x_positions[x_indices], y_positions[y_indices]], surface.mean[is_dotted]
+
+
+def colour_places(target_axis: TargetAxis, fractions: Floats) -> Floats:
+    """Return where colours stand on the colour bar. Both are fractions, from its low end up.
+
+    They are even, unless the axis has a detailed range. That gets most of them, and beyond it they
+    follow the logarithm of the distance from the best value. So no two values share a colour.
+    """
+    if target_axis.detailed_range is None:
+        return fractions
+    detailed_length = np.ptp(target_axis.detailed_range) / np.ptp(target_axis.colour_range())
+    # Both count from the good end.
+    knot_fractions = [0, *np.linspace(DETAILED_SHARE, 1, _N_TAIL_KNOTS)]
+    knot_places = [0, *np.geomspace(detailed_length, 1, _N_TAIL_KNOTS)]
+    if target_axis.direction == "maximize":
+        return 1 - np.interp(1 - fractions, knot_fractions, knot_places)
+    return np.interp(fractions, knot_fractions, knot_places)
+
+
 def every_choice(axis: ChoiceAxis) -> Floats:
     """Return the positions of all choices, whether or not they were tried."""
     return np.arange(len(axis.labels), dtype=float)
@@ -323,15 +368,19 @@ def importance_bars(record: ImportanceRecord) -> tuple[dict[str, Floats], float]
     return middles, _BAR_THICKNESS * pitch
 
 
-def importance_axis_end(record: ImportanceRecord, number_room: float) -> float:
-    """Return the share at which the axis ends, beyond every interval and every bar's number.
+def number_places(triples: Floats) -> Floats:
+    """Return where the number of each bar starts: after its interval, or else at its end."""
+    shares, _, uppers = triples
+    return np.fmax(shares, uppers)
 
-    `number_room` is the room for that number, as a fraction of the longest bar.
+
+def importance_axis_end(record: ImportanceRecord, number_room: float) -> float:
+    """Return the share at which the axis ends, beyond every bar's number.
+
+    `number_room` is the room for that number, as a fraction of the longest bar with its interval.
     """
-    shares, _, uppers = np.hstack(list(record.shares.values()))
-    after_the_number = (1 + number_room) * max(_LEAST_TOP_SHARE, shares.max())
-    after_the_intervals = 1.02 * uppers
-    return float(np.nanmax([after_the_number, *after_the_intervals]))
+    places = number_places(np.hstack(list(record.shares.values())))
+    return (1 + number_room) * max(_LEAST_TOP_SHARE, float(places.max()))
 
 
 def top_interaction_share(record: InteractionsRecord) -> float:

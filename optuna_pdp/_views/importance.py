@@ -9,7 +9,6 @@ import numpy as np
 from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.importance import (
-    AMONG_OPTIONS,
     MOST_PAIRED_PARAMETERS,
     ard_shares,
     ranked_columns,
@@ -43,39 +42,43 @@ _NO_INTERACTION = caution("No interaction was found.")
 
 
 def importance_record(model: TargetModel, options: ViewOptions) -> Record:
-    """Return the record of each parameter's importances: anywhere, near the best, and by ARD.
+    """Return the record of each parameter's importances: anywhere, near the best, or by ARD.
 
-    A name with a range for each branch has bars for each, as it has rows in the summary.
+    A name with a range for each branch has bars for each, as it has rows in the summary. Where one
+    of several kinds cannot be had, a remark says why. Alone, it raises a `NoAnswerError`.
     """
     space = model.space
-    ard = ard_shares(model)
-    total_sobol = sobol_of(model).total
+    kinds = options.importance_kinds
     all_columns = [column for columns in space.columns_by_name.values() for column in columns]
     chosen = all_columns
     if options.names is not None:
         chosen = [column for column in all_columns if space.names[column] in options.names]
-    if not (ard.any() and chosen):
+    ranking = ard_shares(model) if "ard" in kinds else shares_in_space(model).values
+    if not (ranking.any() and chosen):
         return nothing_to_draw(model, "Nothing varies, so no importance is shown.")
 
     remarks: list[str | Note] = []
-    # The Sobol indices stand in where the model cannot give shares with intervals.
-    shares = {"space": _without_interval(shares_in_space(model).values)}
-    try:
-        for among in AMONG_OPTIONS:
-            shares[among] = _shares_with_interval(model, among)
-    except NoAnswerError as reason:
-        remarks.append(reason.problem)
-    shares["ard"] = _without_interval(ard)
+    shares = {}
+    for kind in kinds:
+        try:
+            shares[kind] = _shares_of_kind(model, kind)
+        except NoAnswerError as reason:
+            if kind == "space":  # The Sobol indices stand in.
+                shares[kind] = _without_interval(shares_in_space(model).values)
+            elif len(kinds) == 1:
+                raise
+            if reason.problem not in remarks:
+                remarks.append(reason.problem)
 
     # Any kind of importance earns a parameter its bars. The first kind sets their order.
     largest_share = np.max([triples[0] for triples in shares.values()], axis=0)
     shown = sorted(chosen, key=lambda column: -largest_share[column])[: options.most_bars]
-    shown.sort(key=lambda column: (-shares["space"][0, column], -ard[column]))
+    shown.sort(key=lambda column: (-shares[kinds[0]][0, column], -ranking[column]))
 
     if len(shown) < len(all_columns):
         which = "most important" if len(shown) < len(chosen) else "chosen"
         remarks.append(_SOME_BARS(count=len(shown), which=which, total=len(all_columns)))
-    if np.isfinite(shares["space"]).all():
+    if np.isfinite(shares[kinds[0]]).all():
         remarks.append("Lines are 95% intervals.")
     labelled_space = space_with_labels(model, options)
     return ImportanceRecord(
@@ -83,13 +86,15 @@ def importance_record(model: TargetModel, options: ViewOptions) -> Record:
         caption=make_caption(model, *remarks),
         names=tuple(labelled_space.title(column) for column in shown),
         shares={kind: triples[:, shown] for kind, triples in shares.items()},
-        sobol=total_sobol[shown],
+        sobol=sobol_of(model).total[shown] if len(kinds) > 1 else None,
     )
 
 
-def _shares_with_interval(model: TargetModel, among: str) -> Floats:
+def _shares_of_kind(model: TargetModel, kind: str) -> Floats:
     """Return each column's share and the two ends of its interval; shape (3, columns)."""
-    shares = shares_of(model, among)
+    if kind == "ard":
+        return _without_interval(ard_shares(model))
+    shares = shares_of(model, kind)
     estimates = [shares.estimate_of([column]) for column in range(len(model.space.parameters))]
     return np.array([astuple(estimate) for estimate in estimates]).T
 

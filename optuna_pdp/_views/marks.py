@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,8 @@ from optuna_pdp._data.space import Space
 from optuna_pdp._surrogates.base import Columns
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, has_columns, moments, sample_indices
 from optuna_pdp._utils.text import counted
+from optuna_pdp._views.geometry import DETAILED_SHARE
+from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import (
     ChoiceAxis,
     Curve,
@@ -55,13 +57,21 @@ class DrawnTrials:
     """One seeded sample of the trials, which serves every panel of a figure."""
 
     def __init__(
-        self, model: TargetModel, averager: Averager, panels: Sequence[Columns], most_points: int
+        self,
+        model: TargetModel,
+        averager: Averager,
+        panels: Sequence[Columns],
+        options: ViewOptions,
     ) -> None:
-        """Sample about `most_points` in all. `panels` has the parameters of each panel."""
+        """Sample about `options.most_points` in all, or none without `options.show_trials`.
+
+        `panels` has the parameters of each panel.
+        """
         trials = model.dataset.trials
         self._dataset = model.dataset
 
         is_in_a_panel = np.any([has_columns(trials.positions, panel) for panel in panels], axis=0)
+        is_in_a_panel &= options.show_trials
         # These two hold trial rows, by what the caption calls their kind.
         self._all = {
             noun: np.flatnonzero(is_of_kind & is_in_a_panel)
@@ -70,7 +80,9 @@ class DrawnTrials:
         self._sampled: dict[str, Ints] = {}
 
         # All kinds are sampled at one rate, or failures would look more frequent than they are.
-        per_panel = min(max(most_points // len(panels), _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL)
+        per_panel = min(
+            max(options.most_points // len(panels), _FEWEST_IN_A_PANEL), _MOST_IN_A_PANEL
+        )
         n_of_commonest = max(len(trial_rows) for trial_rows in self._all.values())
         rate = per_panel / max(1, n_of_commonest)
         for noun, trial_rows in self._all.items():
@@ -87,7 +99,12 @@ class DrawnTrials:
             "failed": self._sampled["failed trials"],
         }
         # On a slice, a star would be taken for the slice's own setting.
-        self._star = None if averager.background.is_slice else _star(model, averager)
+        has_star = options.show_trials and not averager.background.is_slice
+        self._star = _star(model, averager) if has_star else None
+
+    @property
+    def shows_recommendation(self) -> bool:
+        return self._star is not None and self._star.status == "recommended"
 
     def marks(self, columns: Columns) -> tuple[TrialMarks, ...]:
         """Return the marks for the panel of these parameters, in the order of drawing."""
@@ -229,7 +246,7 @@ def hatching_remark(regions: Iterable[Region], averager: Averager) -> str:
     """Say what the patterns of these regions mean, or nothing if there is no region."""
     meanings = {
         "infeasible": "hatched where no tried setting of the other parameters is feasible",
-        "unsure": "dotted where the model is unsure that it is feasible",
+        "unsure": "lightly ruled where the model is unsure that it is feasible",
         "failing": "hatched where runs probably fail",
     }
     if averager.background.is_slice:
@@ -337,35 +354,25 @@ def axis_of_curves(
     model: TargetModel, curves: Sequence[Curve], least_span: float = 0.0
 ) -> TargetAxis:
     """Return the y axis that these curves share. `least_span` is that of `target_axis`."""
-    means = [_part_to_show(model.dataset, curve) for curve in curves]
+    means = [curve.mean for curve in curves]
     other_lines = []
     for curve in curves:
-        other_lines += [line for line in (curve.mean, curve.lower, curve.upper) if line is not None]
+        other_lines += [line for line in (curve.lower, curve.upper) if line is not None]
         if curve.ice:
             other_lines.append(curve.ice.lines)
-    return target_axis(model, means, other_lines, least_span)
+    with_trials = any(curve.marks for curve in curves)
+    return target_axis(model, means, other_lines, least_span, with_trials=with_trials)
 
 
-def _part_to_show(dataset: Dataset, curve: Curve) -> Floats:
-    """Return the values of a curve that the axis must hold.
-
-    Where a line is a guess it may run off the bad end, but a choice's point would vanish there.
-    """
-    is_firm = curve.is_supported & ~np.isnan(curve.mean)
-    if isinstance(curve.axis, ChoiceAxis) or dataset.direction is None or not is_firm.any():
-        return curve.mean
-    losses = dataset.sign * curve.mean
-    return curve.mean[losses <= losses[is_firm].max()]
-
-
-def axis_of_surfaces(model: TargetModel, surfaces: Iterable[Surface]) -> TargetAxis:
+def axis_of_surfaces(model: TargetModel, surfaces: Collection[Surface]) -> TargetAxis:
     """Return the axis that these surfaces share, with colours that favour the good cells.
 
-    The best quarter of the feasible cells gets at least a quarter of the colours, and the better
-    half at least half. A bad corner would otherwise leave one colour for all that is good.
+    The colours span all feasible cells. A bad corner would leave one colour for all that is good,
+    so most go to the *detailed range*. The best quarter of the cells fills at least a quarter of
+    that, and the better half at least half.
     """
     means = [surface.feasible_mean for surface in surfaces]
-    axis = target_axis(model, means)
+    axis = target_axis(model, means, with_trials=any(surface.marks for surface in surfaces))
     if axis.direction is None:
         return axis
 
@@ -374,9 +381,11 @@ def axis_of_surfaces(model: TargetModel, surfaces: Iterable[Surface]) -> TargetA
     best = losses.min()
     fractions = np.array([0.25, 0.5])
     widest_span = np.min((np.quantile(losses, fractions) - best) / fractions)
-    worst = min(losses.max(), best + max(widest_span, axis.least_span))
-    low, high = sorted((float(sign * best), float(sign * worst)))
-    return replace(axis, range_of_means=(low, high))
+    detailed_span = max(widest_span, axis.least_span)
+    if detailed_span >= DETAILED_SHARE * np.ptp(losses):
+        return axis
+    low, high = sorted((float(sign * best), float(sign * (best + detailed_span))))
+    return replace(axis, detailed_range=(low, high))
 
 
 def target_axis(
@@ -384,6 +393,8 @@ def target_axis(
     means: Sequence[Floats],
     other_lines: Sequence[Floats] = (),
     least_span: float = 0.0,
+    *,
+    with_trials: bool = True,
 ) -> TargetAxis:
     """Return an axis that holds the `means`, and as much else as does not squash them.
 
@@ -393,6 +404,7 @@ def target_axis(
         other_lines: Bands and per-trial curves, which widen the axis up to a point.
         least_span: A transformed height that is worth showing. It counts only if it is less than
             half the trials' standard deviation, which is the default.
+        with_trials: False if the trials are not drawn, and so need no room.
     """
     dataset = model.dataset
     axis = TargetAxis(
@@ -426,15 +438,12 @@ def target_axis(
         return values[(values >= low - room) & (values <= high + room)]
 
     lines = axis.transform(_finite_values([*means, *other_lines]))
-    observed = axis.transform(dataset.values[is_counted])
-    best = axis.transform(dataset.values[model.target.best_first()[:1]])  # empty if none is best
-    shown = np.concatenate(
-        [
-            np.clip(lines, low - _ROOM_FOR_BANDS * reach, high + _ROOM_FOR_BANDS * reach),
-            within(observed, reach),
-            within(best, _ROOM_FOR_BEST_TRIAL * reach),
-        ]
-    )
+    shown = np.clip(lines, low - _ROOM_FOR_BANDS * reach, high + _ROOM_FOR_BANDS * reach)
+    if with_trials:
+        observed = axis.transform(dataset.values[is_counted])
+        best = axis.transform(dataset.values[model.target.best_first()[:1]])  # empty if none is
+        near_best = within(best, _ROOM_FOR_BEST_TRIAL * reach)
+        shown = np.concatenate([shown, within(observed, reach), near_best])
     ends = (float(shown.min()), float(shown.max()))
     return replace(axis, shown_range=ends, range_of_means=(low, high), least_span=least_span)
 

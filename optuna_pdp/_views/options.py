@@ -30,6 +30,8 @@ class ViewOptions:
     average_over: AverageOver = "trials"
     ice: bool = False
     kind: str = "surface"
+    show_trials: bool = True
+    importance_kinds: tuple[str, ...] = ("space", "best", "ard")  # a script's plot has only one
     labels: tuple[tuple[str, str], ...] = ()  # parameters' names, and what a figure calls them
     # What the reader requires of a setting, for the views that give advice:
     requirements: Requirements = NO_REQUIREMENTS

@@ -305,8 +305,8 @@ class _Result:
     def ruler(self, slice_means: Floats, expected: float) -> Ruler:
         """Return the y axis of the result's row, which always holds the `expected` value.
 
-        The trials set it, so that it holds still while the setting moves. Slices and bounds may
-        widen it, but one that diverges cannot squash the others.
+        The trials set it, so that it mostly holds still while the setting moves. It widens to hold
+        every slice, but a far bound cannot squash them.
         """
         if self.is_probability:
             return Ruler(ends=(-_RULER_MARGIN, 1 + _RULER_MARGIN))
@@ -321,10 +321,10 @@ class _Result:
         reach = (usual_high - usual_low) or float(np.ptp(tried)) or abs(usual_low) or 1.0
 
         drawable_bounds = [bound for bound in self.bounds if bound > 0 or not ruler.log]
-        lines = ruler.transform(np.append(slice_means, drawable_bounds))
-        lines = np.clip(lines, usual_low - reach, usual_high + reach)
-        at_setting = ruler.transform(np.array([expected]))
-        shown = np.concatenate([[usual_low, usual_high], lines, at_setting])
+        bounds = ruler.transform(np.array(drawable_bounds))
+        bounds = np.clip(bounds, usual_low - reach, usual_high + reach)
+        means = ruler.transform(np.append(slice_means, expected))
+        shown = np.concatenate([[usual_low, usual_high], bounds, means])
         low = float(np.nanmin(shown))
         high = float(np.nanmax(shown))
         margin = _RULER_MARGIN * max(high - low, reach)

@@ -157,6 +157,8 @@ class TargetAxis:
     shown_range: tuple[float, float]  # the range that the axis must hold
     range_of_means: tuple[float, float]  # the range of the means alone, which the colours span
     least_span: float  # without it, the ripples of an inert parameter would fill the picture
+    # The good end of `range_of_means`, if it is short and so gets most of the colours.
+    detailed_range: tuple[float, float] | None = None
 
     def transform(self, values: Floats) -> Floats:
         """Transform values in the user's units to the axis's scale."""
@@ -255,15 +257,15 @@ class SettingMark:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Where a slice or a surface is infeasible, or runs probably fail."""
+    """Where a slice or a surface is infeasible, or runs probably fail; or is a guess."""
 
     label: str
     margin: Floats  # on the panel's grid: above zero inside, NaN where nothing can occur
-    kind: str  # "infeasible"; "unsure", if the band admits that it is feasible; or "failing"
+    kind: str  # "infeasible"; "unsure", if the band admits it is feasible; "failing"; "guess"
 
     @property
     def is_about_constraints(self) -> bool:
-        return self.kind != "failing"
+        return self.kind in ("infeasible", "unsure")
 
 
 # Curves
@@ -362,7 +364,8 @@ class Surface:
     axes: tuple[ParameterAxis, ...]  # x and y
     positions: tuple[Floats, ...]  # on each axis
     mean: Floats  # shape (x, y); NaN where no averaged row can take the combination
-    regions: tuple[Region, ...]
+    regions: tuple[Region, ...]  # that are ruled out
+    is_supported: Bools  # by trials nearby, and a narrow band; elsewhere the surface is dotted
     marks: tuple[TrialMarks, ...]
     setting: SettingMark | None  # of a slice
     caps: tuple[Cap, ...] = ()  # of its model
@@ -371,6 +374,11 @@ class Surface:
     def has_gaps(self) -> bool:
         """Whether some combination cannot occur."""
         return bool(np.isnan(self.mean).any())
+
+    @property
+    def is_guess(self) -> Bools:
+        """Which cells can occur, but lack the support of trials."""
+        return ~self.is_supported & ~np.isnan(self.mean)
 
     @property
     def is_in_cells(self) -> bool:
@@ -497,17 +505,23 @@ class ModelRecord(Record):
 
 @dataclass(frozen=True, eq=False)
 class ImportanceRecord(Record):
-    """Each parameter's importance, of two or three kinds."""
+    """Each parameter's importance, of up to three kinds."""
 
     names: tuple[str, ...]  # from the top down
-    # By kind: "space", "best" if there are best trials, and "ard". The rows of each are the share
-    # and the ends of its 95% interval, which are NaN where it has none.
+    # By kind: "space", "best" or "ard". The rows of each are the share and the
+    # ends of its 95% interval, which are NaN where it has none.
     shares: dict[str, Floats]
-    sobol: Floats  # the total indices
+    sobol: Floats | None  # the total indices, for the download of a page with all kinds
 
     def csv_rows(self) -> Iterator[CsvRow]:
-        header = ["parameter", "ard_importance", "total_sobol_index"]
-        columns = [self.shares["ard"][0], self.sobol]
+        header = ["parameter"]
+        columns = []
+        if "ard" in self.shares:
+            header.append("ard_importance")
+            columns.append(self.shares["ard"][0])
+        if self.sobol is not None:
+            header.append("total_sobol_index")
+            columns.append(self.sobol)
         for kind, triples in self.shares.items():
             if kind != "ard":
                 header += [f"{kind}_share", f"{kind}_lower", f"{kind}_upper"]

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from optuna_pdp._advice.profiles import averager_of
+from optuna_pdp._analysis.diagnostics import span_of
 from optuna_pdp._analysis.importance import ranked_pairs
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import (
@@ -18,12 +21,12 @@ from optuna_pdp._analysis.partial_dependence import (
     partial_dependence,
 )
 from optuna_pdp._data.space import Space
-from optuna_pdp._utils.arrays import has_columns
+from optuna_pdp._utils.arrays import Bools, has_columns
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._views.appearance import reached_caps
 from optuna_pdp._views.caps import cap_remarks, caps_of
 from optuna_pdp._views.captions import describe_average, make_caption, nothing_to_draw
-from optuna_pdp._views.curves import curves_of
+from optuna_pdp._views.curves import curves_of, disagreement_remarks
 from optuna_pdp._views.marks import (
     DrawnTrials,
     axis_of_curves,
@@ -37,9 +40,21 @@ from optuna_pdp._views.marks import (
     target_axis,
 )
 from optuna_pdp._views.options import ViewOptions, select_columns, space_with_labels
-from optuna_pdp._views.records import Curve, MatrixRecord, Record, Surface, SurfaceRecord
+from optuna_pdp._views.records import (
+    Curve,
+    MatrixRecord,
+    Record,
+    Surface,
+    SurfaceRecord,
+    TargetAxis,
+)
 
 _DEFAULT_MATRIX_SIZE = 6  # parameters, unless some are named; the panels grow with its square
+
+# A surface is a guess where a curve would be dotted, allowing for how thinly trials cover a plane.
+_NEAR = 0.15  # of a number's range; how far a trial's support reaches
+_FEWEST_NEAR_TRIALS = 2  # one alone may owe its value to the other parameters
+_WIDEST_SUPPORTED_BAND = 0.5  # over the surface's span, as for a curve
 
 _PARTLY_RULED_OUT = caution(
     "Parts of it are infeasible or fail: hover there, or draw it as a contour.",
@@ -54,22 +69,24 @@ def surface_record(model: TargetModel, options: ViewOptions) -> Record:
         dependence = _most_important_dependence(model, averager, options.n_grid)
     else:
         grid = Grid.of(model, _columns_of_pair(model, options.pair), options.n_grid)
-        dependence = partial_dependence(averager, grid)
+        dependence = partial_dependence(averager, grid, band=_band_of_surfaces(model))
     if dependence is None:
         return nothing_to_draw(model, "No two parameters vary together, so there is no surface.")
 
-    drawn_trials = DrawnTrials(model, averager, [dependence.grid.columns], options.most_points)
+    drawn_trials = DrawnTrials(model, averager, [dependence.grid.columns], options)
     labelled_space = space_with_labels(model, options)
     surface = _surface_of(model, averager, dependence, drawn_trials, labelled_space)
     in_3d = options.kind == "surface"
     z_axis = axis_of_surfaces(model, [surface])
     if in_3d:  # Its height must hold the infeasible part too.
-        z_axis = replace(z_axis, shown_range=target_axis(model, [surface.mean]).shown_range)
+        whole_axis = target_axis(model, [surface.mean], with_trials=options.show_trials)
+        z_axis = replace(z_axis, shown_range=whole_axis.shown_range)
 
     remarks: list[str | Note] = [
         describe_average(averager, [dependence], band=None),
         drawn_trials.sample_remark(),
         *cap_remarks(reached_caps([surface])),
+        *_surface_remarks([surface], z_axis),
     ]
     if in_3d:
         remarks.append(off_scale_remark([surface], z_axis))
@@ -94,16 +111,18 @@ def matrix_record(model: TargetModel, options: ViewOptions) -> Record:
         return nothing_to_draw(model, "No curve to draw.")
 
     columns_of_cells = [cell.grid.columns for cell in cells.values()]
-    drawn_trials = DrawnTrials(model, averager, columns_of_cells, options.most_points)
+    drawn_trials = DrawnTrials(model, averager, columns_of_cells, options)
     labelled_space = space_with_labels(model, options)
     diagonal = {x: cell for (x, y), cell in cells.items() if x == y}
-    curves = curves_of(model, averager, list(diagonal.values()), drawn_trials, labelled_space)
+    dependences = list(diagonal.values())
+    curves = curves_of(model, averager, dependences, drawn_trials, labelled_space)
     surfaces = {
         (x, y): _surface_of(model, averager, cell, drawn_trials, labelled_space)
         for (x, y), cell in cells.items()
         if x != y
     }
     y_axis = axis_of_curves(model, curves)
+    z_axis = axis_of_surfaces(model, surfaces.values()) if surfaces else None
 
     remarks = [
         describe_average(averager, cells.values(), options.band),
@@ -118,6 +137,9 @@ def matrix_record(model: TargetModel, options: ViewOptions) -> Record:
     regions = [region for panel in panels for region in panel.regions]
     remarks.append(hatching_remark(regions, averager))
     remarks.extend(cap_remarks(reached_caps(panels)))
+    if z_axis:
+        remarks.extend(_surface_remarks(surfaces.values(), z_axis))
+    remarks.extend(disagreement_remarks(model, averager, dependences, drawn_trials, labelled_space))
 
     return MatrixRecord(
         target_name=model.dataset.target_name,
@@ -126,7 +148,7 @@ def matrix_record(model: TargetModel, options: ViewOptions) -> Record:
         curves=dict(zip(diagonal, curves, strict=True)),
         surfaces=surfaces,
         curves_axis=y_axis,
-        surfaces_axis=axis_of_surfaces(model, surfaces.values()) if surfaces else None,
+        surfaces_axis=z_axis,
     )
 
 
@@ -141,7 +163,7 @@ def _matrix_cells(
     for x, y in itertools.combinations_with_replacement(range(len(columns)), 2):
         is_curve = x == y
         cell_columns = (columns[x],) if is_curve else (columns[x], columns[y])
-        band = options.band if is_curve else None
+        band = options.band if is_curve else _band_of_surfaces(model)
         grid = Grid.of(model, cell_columns, options.n_grid)
         with contextlib.suppress(AbsentError):
             cells[x, y] = partial_dependence(averager, grid, band=band)
@@ -154,7 +176,8 @@ def _most_important_dependence(
     """Compute the surface of the most important pair that has one. None if no pair has."""
     for columns in ranked_pairs(model):
         with contextlib.suppress(AbsentError):
-            return partial_dependence(averager, Grid.of(model, columns, n_grid))
+            grid = Grid.of(model, columns, n_grid)
+            return partial_dependence(averager, grid, band=_band_of_surfaces(model))
     return None
 
 
@@ -194,7 +217,39 @@ def _surface_of(
         positions=grid.positions,
         mean=dependence.result.mean,
         regions=regions_of(model, averager, grid),
+        is_supported=_where_supported(model, dependence),
         marks=drawn_trials.marks(grid.columns),
         setting=setting_mark(averager, grid.columns),
         caps=caps_of(model),
     )
+
+
+def _band_of_surfaces(model: TargetModel) -> str | None:
+    """Return the band that tells where a surface is a guess. Other kinds are too slow for it."""
+    return "posterior" if "posterior" in model.options.family.bands else None
+
+
+def _where_supported(model: TargetModel, dependence: DependenceOnGrid) -> Bools:
+    """Return which cells have trials near in both parameters, and a band that is narrow."""
+    grid = dependence.grid
+    is_near = []  # for each axis, by position and trial
+    for column, positions in zip(grid.columns, grid.positions, strict=True):
+        # The codes of choices lie 1 apart, so only the same choice is near.
+        codes = model.space.parameters[column].codes(positions)
+        is_near.append(np.abs(codes[:, None] - model.dataset.rows[:, column]) <= _NEAR)
+    n_near_trials = is_near[0].astype(np.float32) @ is_near[1].T.astype(np.float32)
+    has_trials_nearby = n_near_trials >= _FEWEST_NEAR_TRIALS
+
+    result = dependence.result
+    if result.lower is None or result.upper is None:
+        return has_trials_nearby
+    widths = model.scale.transform(result.upper) - model.scale.transform(result.lower)
+    return has_trials_nearby & (widths <= _WIDEST_SUPPORTED_BAND * span_of(model, [dependence]))
+
+
+def _surface_remarks(surfaces: Iterable[Surface], z_axis: TargetAxis) -> Iterator[str]:
+    """Say what the dots on these surfaces mean, and whether their colours are uneven."""
+    if any(surface.is_guess.any() for surface in surfaces):
+        yield "Under the dots, a surface is a guess."
+    if z_axis.detailed_range:
+        yield "Most colours go to the values near the best, to show detail there."

@@ -16,7 +16,8 @@ _LOG_REACH = 1.1  # as a factor
 _LINEAR_REACH = 0.02  # as a fraction of the range
 _DIGITS_IN_A_DECADE = ((1, 2, 5), (1, 3), (1,))  # the ticks of a log axis, from dense to sparse
 _MOST_COLOUR_TICKS = 7
-_NEAR_AN_END = 0.07  # of a colour bar's length; keeps other labels clear of one with ≤ or ≥
+_MOST_DETAILED_TICKS = 4  # in the short part of a colour bar that has most of the colours
+_LEAST_GAP = 0.06  # of a colour bar's length; keeps an added label clear of the others
 
 
 def round_ticks(
@@ -133,8 +134,15 @@ def colour_ticks(
         for place, value in zip(places, values, strict=True)
     }
 
+    near = _LEAST_GAP * (high - low)
+    if target_axis.detailed_range:  # Most colours lie there, so it gets what ticks have room.
+        start, end = map(target_axis.inverse_transform, target_axis.detailed_range)
+        for value in round_ticks(start, end, _MOST_DETAILED_TICKS, target_axis.log, inside=True):
+            place = float(target_axis.transform(np.array(value)))
+            if all(abs(place - taken) > near for taken in labels):
+                labels[place] = tick_label(value, target_axis.digits)
+
     transformed = target_axis.transform(np.concatenate(drawn, axis=None))
-    near = _NEAR_AN_END * (high - low)
     for end, side, sign in ((low, -1, "≤"), (high, 1, "≥")):
         is_clipped = np.any(side * (transformed - end) > near)
         if is_clipped or any(cap.side == side for cap in caps):

@@ -16,8 +16,10 @@ import numpy as np
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
+from optuna_pdp._analysis.importance import AMONG_OPTIONS
 from optuna_pdp._request import PlotRequest, explains_fitting_options
 from optuna_pdp._study_model import StudyModel
+from optuna_pdp._utils.checks import check_option
 from optuna_pdp._utils.runtime import import_extra
 
 # Before any import of matplotlib, so that the error says how to install it.
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 __all__ = [
     "plot_ard_importances",
     "plot_comparison",
+    "plot_importances",
     "plot_interactions",
     "plot_pdp",
     "plot_pdp_2d",
@@ -55,6 +58,7 @@ def plot_pdp(
     ) = "trials",
     ice: bool = False,
     n_cols: int | None = None,
+    show_trials: bool = True,
     caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
     ax: Axes | Sequence[Axes] | np.ndarray | None = None,
@@ -83,6 +87,7 @@ def plot_pdp(
             for a slice.
         ice: Draw a sample of the per-trial curves behind their mean.
         n_cols: The number of panels in a row.
+        show_trials: False leaves out the points of the trials, and the star.
         caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
         labels: What to call parameters, by their names, as in ``{"lr": "Learning rate"}``. A label
             is shown as typed, never as a formula. Other arguments still take the names.
@@ -124,6 +129,7 @@ def plot_pdp(
         average_over=average_over,
         ice=ice,
         n_cols=n_cols,
+        show_trials=show_trials,
         caption=caption,
         labels=labels,
     )
@@ -145,6 +151,7 @@ def plot_pdp_2d(
         Literal["trials", "space", "best", "retuned"] | FrozenTrial | Mapping[str, Any]
     ) = "trials",
     kind: Literal["surface", "contour"] = "surface",
+    show_trials: bool = True,
     caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
     ax: Axes | Sequence[Axes] | np.ndarray | None = None,
@@ -160,6 +167,7 @@ def plot_pdp_2d(
         n_grid: The number of points on each side.
         average_over: Where the other parameters stand, as for :func:`plot_pdp`.
         kind: ``"surface"`` for 3D, or ``"contour"``, which hatches what is ruled out.
+        show_trials: False leaves out the points of the trials, and the star.
         caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
         labels: What to call parameters, by their names, as for :func:`plot_pdp`.
         ax: One ``Axes`` as the room for all panels, or one for each. By default a new figure.
@@ -197,6 +205,7 @@ def plot_pdp_2d(
         n_grid=n_grid,
         average_over=average_over,
         kind=kind,
+        show_trials=show_trials,
         caption=caption,
         labels=labels,
     )
@@ -218,6 +227,7 @@ def plot_pdp_matrix(
     average_over: (
         Literal["trials", "space", "best", "retuned"] | FrozenTrial | Mapping[str, Any]
     ) = "trials",
+    show_trials: bool = True,
     caption: Literal["short", "full"] | None = "short",
     labels: Mapping[str, str] | None = None,
     ax: Axes | Sequence[Axes] | np.ndarray | None = None,
@@ -233,6 +243,7 @@ def plot_pdp_matrix(
         band: The kind of 95% band around a curve, as for :func:`plot_pdp`.
         n_grid: The number of points on a curve, and on each side of a contour.
         average_over: Where the other parameters stand, as for :func:`plot_pdp`.
+        show_trials: False leaves out the points of the trials, and the star.
         caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
         labels: What to call parameters, by their names, as for :func:`plot_pdp`.
         ax: One ``Axes`` as the room for all panels, or one for each. By default a new figure.
@@ -254,6 +265,61 @@ def plot_pdp_matrix(
         band=band,
         n_grid=n_grid,
         average_over=average_over,
+        show_trials=show_trials,
+        caption=caption,
+        labels=labels,
+    )
+    return _draw(request, ax)
+
+
+@explains_fitting_options
+def plot_importances(
+    study: Study | StudyModel,
+    params: str | Sequence[str] | None = None,
+    *,
+    target: Callable[[FrozenTrial], Any] | int | str | None = None,
+    target_name: str | None = None,
+    surrogate: (
+        Literal["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"] | None
+    ) = None,
+    among: Literal["space", "best"] = "space",
+    caption: Literal["short", "full"] | None = "short",
+    labels: Mapping[str, str] | None = None,
+    ax: Axes | Sequence[Axes] | np.ndarray | None = None,
+) -> Axes | np.ndarray:
+    """Plot each parameter's share of the change in the target, with its 95% interval.
+
+    The numbers are those of :meth:`~optuna_pdp.StudyModel.importances`.
+
+    Args:
+        study: A study, or a model from :func:`~optuna_pdp.fit`.
+        params: The parameters to show. By default all. The shares are always of all.
+        target: What to model, as for :func:`plot_pdp`. By default every objective.
+        target_name: The target's label.
+        surrogate: The kind of model, as for :func:`plot_pdp`. One without covariances gives its
+            total Sobol indices as shares, with no intervals.
+        among: Where to measure: over the whole ``"space"``, or around the ``"best"`` tenth of the
+            trials, which tells what is left to tune.
+        caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
+        labels: What to call parameters, by their names, as for :func:`plot_pdp`.
+        ax: One ``Axes`` as the room for all panels, or one for each. By default a new figure.
+
+    Returns:
+        The ``Axes``, or an array of them if there are several: a bar chart for each target.
+
+    Raises:
+        ValueError: If an argument is wrong, or there are no importances among the best trials.
+        TypeError: If an argument has a wrong type, or is an option that only ``fit`` takes.
+    """
+    check_option("among", among, AMONG_OPTIONS)
+    request = PlotRequest(
+        "importance",
+        study,
+        importance_kinds=(among,),
+        params=params,
+        target=target,
+        target_name=target_name,
+        surrogate=surrogate,
         caption=caption,
         labels=labels,
     )
@@ -272,10 +338,10 @@ def plot_ard_importances(
     labels: Mapping[str, str] | None = None,
     ax: Axes | Sequence[Axes] | np.ndarray | None = None,
 ) -> Axes | np.ndarray:
-    """Plot each parameter's importance, anywhere and among the best trials, beside its ARD.
+    """Plot each parameter's ARD importance, under the model's cross-validated R².
 
-    The first two have the intervals of :meth:`~optuna_pdp.StudyModel.importances`. The ARD
-    importance tells how fast the target bends along a parameter, not how far it moves.
+    ARD tells how quickly the target changes along a parameter, not how far it moves. For that, use
+    :func:`plot_importances`.
 
     Args:
         study: A study, or a model from :func:`~optuna_pdp.fit`.
@@ -297,6 +363,7 @@ def plot_ard_importances(
     request = PlotRequest(
         "importance",
         study,
+        importance_kinds=("ard",),
         params=params,
         target=target,
         target_name=target_name,

@@ -5,6 +5,7 @@ As in matplotlib itself, `ax` is a whole panel. A `letter`, "x" or "y", names on
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.font_manager import FontProperties
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
 
 from optuna_pdp._utils.text import numbered_if_equal
@@ -117,6 +119,25 @@ def target_title(target_axis: TargetAxis, inches: float) -> str:
     """Return the title for the target's axis or colour bar, wrapped to that length and escaped."""
     title = f"{target_axis.name} (geometric mean)" if target_axis.geometric else target_axis.name
     return literal(title, letters_in(inches), most_lines=3)
+
+
+def add_colour_bar(colours: Any, axes: Sequence[Any]) -> Any:
+    """Add a colour bar beside one panel, or beside a matrix whose panels are given row by row.
+
+    Outside a constrained layout, the bar must be one that `tight_layout` can place.
+    """
+    figure = axes[0].figure
+    look = {"aspect": 30, "pad": 0.02}
+    if isinstance(figure.figure.get_layout_engine(), ConstrainedLayoutEngine):
+        return figure.colorbar(colours, ax=list(axes), **look)
+    if len(axes) == 1:
+        return figure.colorbar(colours, ax=axes[0], **look)
+    # The bar hangs from the empty top right panel, and so follows wherever that is moved.
+    side = math.isqrt(len(axes))
+    length = 0.8 * (side - 1)  # in panels
+    bar_ax = axes[0].inset_axes([0.1, 1 - length, 0.08, length], transform=axes[side - 1].transAxes)
+    bar_ax.set_in_layout(False)
+    return figure.colorbar(colours, cax=bar_ax)
 
 
 def set_ticks_in_3d(drawn_axis: Any, ticks: Sequence[float], log: bool, digits: int) -> None:

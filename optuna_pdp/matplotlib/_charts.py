@@ -23,12 +23,20 @@ from optuna_pdp._views.geometry import (
     STEP_THICKNESS,
     importance_axis_end,
     importance_bars,
+    number_places,
     step_bars,
     step_connectors,
     top_interaction_share,
 )
 from optuna_pdp._views.records import ComparisonRecord, ImportanceRecord, InteractionsRecord
-from optuna_pdp.matplotlib._axes import AS_TYPED, inches_along, letters_in, literal, set_label_ticks
+from optuna_pdp.matplotlib._axes import (
+    AS_TYPED,
+    add_colour_bar,
+    inches_along,
+    letters_in,
+    literal,
+    set_label_ticks,
+)
 
 _TITLE_LETTERS = 24  # in a line, which fit however far the figure is shrunk
 _STEP_LETTERS = 34  # likewise, beside a row of a comparison
@@ -42,15 +50,15 @@ def draw_importance(axes: Any, record: ImportanceRecord) -> None:
     [ax] = axes
     middles, thickness = importance_bars(record)
     alpha = _bar_opacity(record.caption.is_trusted)
-    for kind, (shares, lowers, uppers) in record.shares.items():
+    for kind, triples in record.shares.items():
+        shares, lowers, uppers = triples
         ax.barh(middles[kind], shares, thickness, alpha=alpha, gid=IMPORTANCE_NAMES[kind])
         if np.isfinite(uppers).all():
-            # Along the bar's lower edge, which leaves the bar's end to its number.
-            ax.hlines(middles[kind] + thickness / 2, lowers, uppers, **_thin_line())
-        for share, middle in zip(shares, middles[kind], strict=True):
+            ax.hlines(middles[kind], lowers, uppers, **_thin_line())
+        for share, place, middle in zip(shares, number_places(triples), middles[kind], strict=True):
             ax.annotate(
                 share_label(share),
-                xy=(share, middle),
+                xy=(place, middle),
                 xytext=(2, 0),
                 textcoords="offset points",
                 va="center_baseline",
@@ -100,7 +108,7 @@ def draw_interactions(axes: Any, record: InteractionsRecord) -> None:
     top_share = top_interaction_share(record)
     image = ax.imshow(record.shares, cmap="Blues", vmin=0, vmax=top_share, aspect="auto")
     title = literal(f"Share of the variance of {record.target_name}", _TITLE_LETTERS, most_lines=3)
-    ax.figure.colorbar(image, ax=ax).set_label(title, **AS_TYPED)
+    add_colour_bar(image, [ax]).set_label(title, **AS_TYPED)
 
     cells_have_room = letters_in(inches) >= len(".00") * n_parameters
     if cells_have_room:

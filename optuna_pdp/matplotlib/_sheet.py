@@ -16,6 +16,7 @@ import matplotlib
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from optuna_pdp._request import Plot, PlotRequest, prepare_plot
@@ -130,7 +131,9 @@ def _draw_in_new_figure(plot: Plot, records: Sequence[Record]) -> Panels:
     """Draw the records in a figure of their own, with a caption and a legend."""
     width, usual_height = matplotlib.rcParams["figure.figsize"]
     panels_height = sum(_heights(records, width, plot.n_cols))
-    figure = pyplot.figure(figsize=(width, panels_height), layout="constrained")
+    figure = pyplot.figure(
+        figsize=(width, panels_height), layout="constrained", FigureClass=_TightFigure
+    )
     panels = _add_panels(figure, figure.add_gridspec()[0], records, width, plot.n_cols)
     if not records:
         panels = [[figure.add_subplot(frame_on=False, xticks=[], yticks=[])]]
@@ -296,7 +299,7 @@ def _height(record: Record, width: float, n_cols: int | None) -> float:
         panel_height = min(0.7 * (width - _TARGET_AXIS_WIDTH) / n_columns, _TALLEST_PANEL)
         return n_rows * (panel_height + 4.5 * em)
     if isinstance(record, ImportanceRecord):
-        return (4 * len(record.names) + 5) * em
+        return ((1 + len(record.shares)) * len(record.names) + 5) * em
     if isinstance(record, ComparisonRecord):
         lines_per_row = max(map(len, step_labels(record))) + 0.6
         return (len(record.steps) * lines_per_row + 5) * em
@@ -330,6 +333,24 @@ def _caption(plot: Plot, width: float, font_size: float) -> tuple[str, dict[str,
     if any(paragraph.is_warning for paragraph in paragraphs):
         look["color"] = WARNING
     return text, look
+
+
+class _TightFigure(Figure):
+    """A figure whose own layout is tight already, and outlasts a call of `tight_layout`."""
+
+    def tight_layout(self, *, rect: Any = None, **padding: Any) -> None:
+        """Lay the figure out, within `rect` if it is given.
+
+        matplotlib's own method would refuse a colour bar, and put the panels over the legend.
+        """
+        layout = self.get_layout_engine()
+        if not isinstance(layout, _ReflowingLayout):
+            super().tight_layout(rect=rect, **padding)
+            return
+        if rect is not None:
+            left, bottom, right, top = rect
+            layout.set(rect=(left, bottom, right - left, top - bottom))
+        layout.execute(self)
 
 
 class _ReflowingLayout(ConstrainedLayoutEngine):

@@ -12,20 +12,23 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._views.appearance import N_CONTOURS, reached_caps
+from optuna_pdp._views.appearance import N_CONTOURS, STAR_OUTLINE, UNSUPPORTED_NAME, reached_caps
 from optuna_pdp._views.geometry import (
     AXIS_BOTTOM,
     AXIS_TOP,
     Hatches,
     SurfaceGrid,
+    colour_places,
     floor_under,
+    guess_dots,
     mark_levels,
     mark_positions,
+    patterned_regions,
     region_rectangles,
 )
 from optuna_pdp._views.records import (
@@ -39,6 +42,7 @@ from optuna_pdp._views.records import (
 from optuna_pdp._views.ticks import colour_ticks, round_ticks
 from optuna_pdp.matplotlib._axes import (
     AS_TYPED,
+    add_colour_bar,
     inches_along,
     letters_in,
     literal,
@@ -50,8 +54,20 @@ from optuna_pdp.matplotlib._axes import (
 from optuna_pdp.matplotlib._curves import HATCH_DENSITY, SETTING_LOOK, Series, draw_curve, mark_look
 
 _VEIL = (0.92, 0.92, 0.92, 0.72)  # behind the hatching, so that it shows on any colour
+_THIN_VEIL = (0.92, 0.92, 0.92, 0.3)  # behind the dots of a guess, whose colour must still be read
+_N_COLOURS = 4096  # of an uneven colour map, so that its short, detailed part is still smooth
 _MARKS_IN_A_MATRIX = 0.6  # of their usual size, to suit its small panels
 _MOST_MESH_LINES = 200  # along an axis in 3D; by default matplotlib thins a mesh to 50
+_DOT_LOOK: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 2,
+    "color": "white",
+    "markeredgecolor": STAR_OUTLINE,
+    "markeredgewidth": 0.3,
+    "linestyle": "",
+    "zorder": 3,
+    "gid": UNSUPPORTED_NAME,
+}
 
 
 def draw_surface(axes: Any, record: SurfaceRecord) -> None:
@@ -80,7 +96,8 @@ def draw_matrix(axes: Any, record: MatrixRecord) -> None:
     n_parameters = len(record.axes)
     panels = np.reshape(axes, (n_parameters, n_parameters))
     cell_inches = inches_along(panels[0, 0], "x")
-    colours = _colours(record.surfaces_axis or record.curves_axis)
+    surfaces_axis = record.surfaces_axis or record.curves_axis
+    colours = _colours(surfaces_axis)
     floor = floor_under(record.curves.values())
     series = Series(record.caption.is_trusted)
     hatches = Hatches()
@@ -98,7 +115,7 @@ def draw_matrix(axes: Any, record: MatrixRecord) -> None:
         elif x < y:
             if (x, y) in record.surfaces:
                 surface = record.surfaces[x, y]
-                _draw_flat(ax, surface, record.curves_axis, colours, hatches, _MARKS_IN_A_MATRIX)
+                _draw_flat(ax, surface, surfaces_axis, colours, hatches, _MARKS_IN_A_MATRIX)
             set_parameter_axis(ax, "y", record.axes[y])
             if x > 0:
                 ax.set_ylabel("")
@@ -133,14 +150,19 @@ def _name_columns(panels: Any, axes: Sequence[ParameterAxis], cell_inches: float
 
 def _colours(target_axis: TargetAxis) -> ScalarMappable:
     """Return the user's colour map, spread over the target's range; on a log scale, its log."""
-    return ScalarMappable(Normalize(*target_axis.colour_range()), matplotlib.rcParams["image.cmap"])
+    colour_map = matplotlib.colormaps.get_cmap(matplotlib.rcParams["image.cmap"])
+    if target_axis.detailed_range:
+        fractions = np.linspace(0, 1, colour_map.N)
+        stops = zip(colour_places(target_axis, fractions), colour_map(fractions), strict=True)
+        colour_map = LinearSegmentedColormap.from_list(colour_map.name, list(stops), _N_COLOURS)
+    return ScalarMappable(Normalize(*target_axis.colour_range()), colour_map)
 
 
 def _add_colour_bar(
     axes: list[Any], target_axis: TargetAxis, surfaces: Collection[Surface], inches: float
 ) -> None:
     """Add a colour bar beside these panels, with a title that is wrapped to that length."""
-    bar = axes[0].figure.colorbar(_colours(target_axis), ax=axes, aspect=30, pad=0.02)
+    bar = add_colour_bar(_colours(target_axis), axes)
     bar.set_label(target_title(target_axis, inches), **AS_TYPED)
     means = [surface.mean for surface in surfaces]
     places, labels = colour_ticks(
@@ -171,7 +193,8 @@ def _draw_flat(
         x_edges, y_edges = map(_cell_edges, grid.positions, surface.axes)
         ax.pcolormesh(x_edges, y_edges, grid.transformed.T, rasterized=True, **colouring)
     else:
-        levels = np.linspace(*target_axis.colour_range(), N_CONTOURS + 1)
+        places = colour_places(target_axis, np.linspace(0, 1, N_CONTOURS + 1))
+        levels = np.interp(places, [0, 1], target_axis.colour_range())
         ax.contourf(*grid.positions, grid.transformed.T, levels, extend="both", **colouring)
     _draw_hatching(ax, surface, hatches)
 
@@ -197,17 +220,18 @@ def _cell_edges(centres: Floats, axis: ParameterAxis) -> Floats:
 
 
 def _draw_hatching(ax: Any, surface: Surface, hatches: Hatches) -> None:
-    """Hatch the regions of a flat surface that are infeasible, or where runs fail."""
-    for region in surface.regions:
+    """Hatch the regions of a flat surface that are a guess, infeasible, or where runs fail."""
+    for region in patterned_regions(surface):
         hatch = hatches.of(region)
+        is_guess = region.kind == "guess"
         points = np.column_stack(region_rectangles(surface, region))
         # Each rectangle has five points and a gap, which a path does not need.
         polygons = points.reshape(-1, 6, 2)[:, :5]
         patch = PathPatch(
             Path.make_compound_path_from_polys(polygons),
-            hatch=HATCH_DENSITY * hatch.pattern,
+            hatch=hatch.pattern * (2 if is_guess else HATCH_DENSITY),
             gid=region.label,
-            facecolor=_VEIL,
+            facecolor=_THIN_VEIL if is_guess else _VEIL,
             edgecolor=hatch.colour,
             linewidth=0,
         )
@@ -233,6 +257,10 @@ def _draw_in_3d(ax: Any, surface: Surface, target_axis: TargetAxis) -> None:
         linewidth=0,
     )
 
+    dot_positions, dot_values = guess_dots(surface)
+    if len(dot_values):
+        x, y = _coordinates_in_3d(dot_positions, surface)
+        ax.plot(x, y, target_axis.transform(dot_values), **_DOT_LOOK)
     for marks in surface.marks:
         x, y = _coordinates_in_3d(mark_positions(marks, surface.axes), surface)
         z = target_axis.transform(mark_levels(marks, target_axis, in_3d=True).values)

@@ -4,10 +4,13 @@ import re
 import numpy as np
 import optuna
 import pytest
+from plotly.graph_objects import Figure
 
 import optuna_pdp
 from benchmarks.functions import friedman_data, study_of
 from optuna_pdp._data.notes import LEFT_OUT, SURVIVORS
+from optuna_pdp._plotly.draw import draw
+from optuna_pdp._plotly.style import Medium
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._views.options import _SOME_SHOWN
 from tests import studies
@@ -18,6 +21,7 @@ from tests.views.tools import (
     gives_verdict,
     no_trials_problem,
     pure_noise,
+    record_of,
     says,
     verdict_of,
 )
@@ -135,16 +139,21 @@ def test_the_first_name_is_x(kind):
     assert traces(figure, "Recommended")[0].x == pytest.approx([model.recommend().params["b"]])
 
 
+def all_importances(model, caption="short"):
+    """The figure of the page and the report, which has all three kinds."""
+    return Figure(draw("", [record_of(model, "importance")], Medium(caption=caption)))
+
+
 def test_bars_are_sorted_and_draw_the_models_shares():
     model = optuna_pdp.fit(study_of(*friedman_data(150, 6)))
-    figure = optuna_pdp.plot_ard_importances(model)
+    figure = all_importances(model)
     names = figure.layout.yaxis.ticktext[::-1]
     assert dict(zip(names, figure.data[0].x[::-1], strict=True)) == model.ard_importances()
     assert list(names) == list(model.importances())
     for bars, among in zip(figure.data[1:], ("space", "best"), strict=False):
         found = model.importances(among=among)
         _, numbers, lines = (t for t in figure.data if t.legendgroup == bars.name)
-        assert (numbers.x, numbers.y, lines.x) == (bars.x, bars.y, bars.x)
+        assert (numbers.y, lines.y, lines.x) == (bars.y, bars.y, bars.x)
         middles, errors = np.array(bars.x), lines.error_x
         drawn = np.array([middles, middles - errors.arrayminus, middles + errors.array]).T[::-1]
         given = [(found[name].value, found[name].lower, found[name].upper) for name in names]
@@ -159,16 +168,16 @@ def test_each_branch_of_a_name_has_the_bar_that_the_summary_states():
         return trial.suggest_float("x", 10, 30) / 10
 
     model = optuna_pdp.fit(studies.run(objective, 50))
-    figure, lines = optuna_pdp.plot_ard_importances(model), str(model.summary()).splitlines()
-    assert len(figure.data[1].x) == 3
-    for name, share in zip(figure.layout.yaxis.ticktext, figure.data[1].x, strict=True):
+    figure, lines = optuna_pdp.plot_importances(model), str(model.summary()).splitlines()
+    assert len(figure.data[0].x) == 3
+    for name, share in zip(figure.layout.yaxis.ticktext, figure.data[0].x, strict=True):
         [row] = [line for line in lines if line.startswith(f"  {studies.plain(name)} ")]
         assert f" {share:.0%}" in row
 
 
 def test_a_target_without_a_direction_has_no_bars_among_the_best(mixed_study):
     model = optuna_pdp.fit(mixed_study, target="seconds")
-    figure = optuna_pdp.plot_ard_importances(model, caption="full")
+    figure = all_importances(model, caption="full")
     assert [t.name for t in figure.data if t.type == "bar"] == ["ARD importance", "Anywhere"]
     assert figure.layout.yaxis.ticktext[-1] == "layers"
     assert figure.data[1].x[-1] > 0.95

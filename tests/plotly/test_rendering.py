@@ -59,7 +59,7 @@ def test_hovering_tells_the_value_under_the_pointer(kind, page, tmp_path):
         page.mouse.move(x, 330, steps=2)
     page.locator(".hovertext").wait_for()
     lines = page.locator(".hovertext tspan.line").all_text_contents()
-    a, b, value = (float(line.partition(" = ")[2]) for line in lines)
+    a, b, value = (float(line.partition(" = ")[2]) for line in lines[:3])
     assert value == pytest.approx(5 * a + b, abs=0.05)
 
 
@@ -69,7 +69,7 @@ def test_shading_covers_the_violated_side(page, tmp_path):
         optuna_pdp.plot_pdp_2d(studies.constrained(), ["x", "y"], target=0, kind="contour"),
         tmp_path,
     )
-    shade = page.locator(".scatterlayer path.js-fill[style*='url(']").bounding_box()
+    shade = page.locator(".scatterlayer path.js-fill[style*='url(']").last.bounding_box()
     area = page.locator(".nsewdrag").bounding_box()
     assert (shade["x"] - area["x"]) / area["width"] < 0.05
     assert (shade["x"] + shade["width"] - area["x"]) / area["width"] == pytest.approx(0.4, abs=0.04)
@@ -155,20 +155,37 @@ def test_ticks_of_neighbouring_panels_stay_apart(plot, width, page, tmp_path):
     assert min(after[1] - before[2] for before, after in itertools.pairwise(ticks)) > 3
 
 
-def test_a_number_stands_at_its_bars_end_and_clear_of_its_interval(page, tmp_path):
+def test_an_interval_runs_through_its_bar_and_the_number_follows_it(page, tmp_path):
     study = studies.of_function(lambda a, b: a + b, "ab", 30, noise=0.2)
-    show(page, optuna_pdp.plot_ard_importances(study), tmp_path)
-    bars, numbers = (
+    show(page, optuna_pdp.plot_importances(study), tmp_path)
+    bars, numbers, lines = (
         sorted(boxes_of(page, part), key=lambda box: box[3])
-        for part in (".bars path", ".textpoint")
+        for part in (".bars path", ".textpoint", ".xerror")
     )
-    assert len(bars) == len(numbers) == 6
-    for bar, number in zip(bars, numbers, strict=True):
-        assert number[1] == pytest.approx(bar[2], abs=6)
-    lines = boxes_of(page, ".xerror")
-    assert max(right - left for _, left, right, *_ in lines) > 60
-    for _, _, _, top, bottom in lines:
-        assert min(abs(top + bottom - n[3] - n[4]) / 2 for n in numbers) > 4.5
+    assert len(bars) == 2
+    for bar, number, line in zip(bars, numbers, lines, strict=True):
+        assert line[3] + line[4] == pytest.approx(bar[3] + bar[4], abs=2)
+        assert line[1] < bar[2] < line[2]
+        assert number[1] == pytest.approx(line[2], abs=6)
+
+
+@pytest.mark.parametrize("width", [420, 900])
+def test_labels_stay_apart_in_any_zoom_of_a_log_axis(page, tmp_path, width):
+    def objective(trial):
+        return trial.suggest_float("rate", 1e-6, 100, log=True) ** 0.5
+
+    figure = optuna_pdp.plot_pdp(optuna_pdp.fit(studies.run(objective, 40), log_target=True))
+    show(page, figure.update_layout(width=width), tmp_path)
+    for start, decades in itertools.product((-2.9, -1.05), (0.01, 0.4, 0.95, 1.1, 1.5, 2, 3)):
+        ends = [start, start + decades]
+        page.evaluate("r => Plotly.relayout('plot', {'xaxis.range': r, 'yaxis.range': r})", ends)
+        for letter, first, last in (("x", 1, 2), ("y", 3, 4)):
+            boxes = [box for box in boxes_of(page, f".{letter}tick text") if box[0].strip()]
+            boxes.sort(key=lambda box: box[first])
+            values = [float(box[0].replace("−", "-")) for box in boxes]
+            assert len(set(values)) == len(values) > 1
+            assert all(0.99 * 10 ** ends[0] < value < 1.01 * 10 ** ends[1] for value in values)
+            assert all(a[last] <= b[first] + 1 for a, b in itertools.pairwise(boxes)), (ends, boxes)
 
 
 def test_the_matrix_names_each_column_at_its_head(page, tmp_path, mixed_study):

@@ -79,8 +79,16 @@ def test_the_verdict_counts_finished_and_pruned_trials_apart(pruned_early):
     assert numbers_in(verdict_of(pruned_early))[:2] == [30, 30]
 
 
+def colour_fractions(figure, values):
+    """How far through the palette each value's colour is. A scale's stops are even steps of it."""
+    colours = figure.layout.coloraxis
+    places = [place for place, _ in colours.colorscale]
+    on_the_bar = (values - colours.cmin) / (colours.cmax - colours.cmin)
+    return np.interp(on_the_bar, places, np.linspace(0, 1, len(places)))
+
+
 @pytest.mark.parametrize("sign", [1, -1])
-def test_a_bad_corner_leaves_colours_for_the_good_region(sign):
+def test_a_bad_corner_has_colours_of_its_own_and_leaves_most_to_the_good_region(sign):
     study = studies.of_function(
         lambda a, b: sign * (a + b + 12 * (a * b) ** 4 - 5),
         "ab",
@@ -90,10 +98,12 @@ def test_a_bad_corner_leaves_colours_for_the_good_region(sign):
     model = optuna_pdp.fit(study, outliers="keep")
     figure = optuna_pdp.plot_pdp_2d(model, ["a", "b"], kind="contour")
     losses, colours = sign * np.array(figure.data[0].z), figure.layout.coloraxis
-    assert (np.median(losses) - losses.min()) / (colours.cmax - colours.cmin) > 0.4
-    last = colours.colorbar.ticktext[-1 if sign > 0 else 0]
-    assert last[0] == ("≥" if sign > 0 else "≤")
-    assert float(last[2:]) == pytest.approx(colours.cmax if sign > 0 else colours.cmin, abs=0.01)
+    best, median, bad, worst = colour_fractions(
+        figure, sign * np.quantile(losses, [0, 0.5, 0.97, 1])
+    )
+    assert abs(median - best) > 0.25
+    assert abs(worst - bad) > 0.05
+    assert abs(worst - best) == pytest.approx(1)
     bar = plots.plot_pdp_2d(model, ["a", "b"], kind="contour").figure.axes[1]
     pyplot.close("all")
     assert tuple(text.get_text() for text in bar.get_yticklabels()) == colours.colorbar.ticktext
@@ -168,8 +178,8 @@ def test_without_trust_nothing_is_called_fine():
 def test_a_valley_beside_a_slope_has_colours_of_its_own():
     study = studies.of_function(lambda a, b: b / 20 + max(0, a - 0.3) - 2, "ab", 80)
     figure = optuna_pdp.plot_pdp_2d(study, ["a", "b"], kind="contour")
-    colours, valley = figure.layout.coloraxis, np.quantile(figure.data[0].z, [0, 0.25])
-    assert np.ptp(valley) / (colours.cmax - colours.cmin) > 0.2
+    valley = np.quantile(figure.data[0].z, [0, 0.25])
+    assert np.ptp(colour_fractions(figure, valley)) > 0.12
 
 
 def test_a_wide_band_leaves_the_curve_half_of_the_axis(pruned_early):
@@ -183,6 +193,6 @@ def test_a_caption_says_once_what_each_kind_of_importance_tells():
     words = plots.plot_ard_importances(study).figure.get_suptitle()
     pyplot.close("all")
     kinds = [trace.name for trace in figure.data if trace.type == "bar"]
-    assert len(kinds) == 6
+    assert len(kinds) == 2
     for text in (caption(figure), " ".join(words.split())):
-        assert [text.count(f"{kind.removesuffix(' importance')}:") for kind in kinds] == [1] * 6
+        assert [text.count(f"{kind.removesuffix(' importance')}:") for kind in kinds] == [1] * 2
