@@ -204,9 +204,9 @@ def open_interval(
     lower_text: str, upper_text: str, lower: float, upper: float, caps: Sequence[Cap]
 ) -> str:
     """Join the texts of an interval's ends. At a cap it reads "0.5 or more", or "2 or less"."""
-    if any(cap.side > 0 and cap.holds(upper) for cap in caps):
+    if any(cap.side > 0 and upper >= cap.start for cap in caps):
         return f"{lower_text} or more"
-    if any(cap.side < 0 and cap.holds(lower) for cap in caps):
+    if any(cap.side < 0 and lower <= cap.start for cap in caps):
         return f"{upper_text} or less"
     return f"{lower_text} to {upper_text}"
 

@@ -303,7 +303,7 @@ class _Result:
         return bounded_gain(estimate, means[0], means[1], caps_of(model))
 
     def ruler(self, slice_means: Floats, expected: float) -> Ruler:
-        """Return the y axis of the result's row, which always holds the `expected` value.
+        """Return the y axis of the result's row, which holds the `expected` value up to any cap.
 
         The trials set it, so that it mostly holds still while the setting moves. It widens to hold
         every slice, but a far bound cannot squash them.
@@ -323,7 +323,8 @@ class _Result:
         drawable_bounds = [bound for bound in self.bounds if bound > 0 or not ruler.log]
         bounds = ruler.transform(np.array(drawable_bounds))
         bounds = np.clip(bounds, usual_low - reach, usual_high + reach)
-        means = ruler.transform(np.append(slice_means, expected))
+        # A diverged trial's own value would squash the slices, which stop at the cap.
+        means = ruler.transform(self.model.target.caps.clip(np.append(slice_means, expected)))
         shown = np.concatenate([[usual_low, usual_high], bounds, means])
         low = float(np.nanmin(shown))
         high = float(np.nanmax(shown))

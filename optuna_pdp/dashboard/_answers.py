@@ -266,7 +266,7 @@ def _describe_row(row: ProfileRow, nearest_label: str) -> Json:
     cap_levels = np.array([cap.level for cap in caps])
 
     _, lower, _ = row.expected
-    [mean_place] = _rounded(ruler.fractions(row.expected[:1]))
+    [mean_place] = _rounded(ruler.fractions(row.expected[:1]).clip(0, 1))
     return {
         "name": row.name,
         "aim": row.aim,

@@ -70,9 +70,12 @@ def test_matplotlib_names_the_cap(capped):
 
 def test_a_diverging_setting_is_predicted_as_a_bound(capped):
     model, sign = capped
-    [row] = describe_profile(record_of(model, "profiler", start_trial=0))["rows"]
+    tried = record_of(model, "profiler", start_trial=0)
+    assert "80.4" in describe_profile(tried)["rows"][0]["observed"]
+    assert np.abs(tried.rows[0].ruler.ends).max() < 2
+    untried = record_of(model, "profiler", start_trial=0, changes=(("width", "0.45"),))
+    [row] = describe_profile(untried)["rows"]
     assert row["expected"].startswith(WORDS[sign])
-    assert "80.4" in row["observed"]
     assert all(gain.startswith("at least") and "worse" in gain for gain in row["gains"])
     [row] = describe_profile(record_of(model, "profiler"))["rows"]
     assert WORDS[sign] not in row["expected"]
