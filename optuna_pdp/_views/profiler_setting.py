@@ -26,6 +26,8 @@ from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.advice import applicable, recommendation_or_reason
+from optuna_pdp._views.appearance import cap_at
+from optuna_pdp._views.caps import caps_of
 from optuna_pdp._views.captions import chance_in_percent
 
 _DISTANCE_DECIMALS = 11  # beyond them, two distances differ only by rounding error
@@ -276,6 +278,8 @@ def leeway_by_name(advisor: Advisor, setting: Setting) -> dict[str, GoodRange]:
         return {}
     if not (verdict_of(model).is_trusted and setting.is_possible):
         return {}
+    if cap_at(model.predict(setting.row[None])[0], caps_of(model)):
+        return {}  # The model cannot see how much worse a diverging run gets.
     advisor = applicable(advisor)
     profiles = held_profiles(advisor, setting.row)
     return leeway_ranges(model, profiles, setting.params, tolerance_of(advisor))

@@ -74,6 +74,7 @@ def test_a_diverging_setting_is_predicted_as_a_bound(capped):
     assert "80.4" in describe_profile(tried)["rows"][0]["observed"]
     assert np.abs(tried.rows[0].ruler.ends).max() < 2
     untried = record_of(model, "profiler", start_trial=0, changes=(("width", "0.45"),))
+    assert not any(column.leeway for column in untried.columns)
     [row] = describe_profile(untried)["rows"]
     assert row["expected"].startswith(WORDS[sign])
     assert all(gain.startswith("at least") and "worse" in gain for gain in row["gains"])
