@@ -39,6 +39,7 @@ from optuna_pdp._advice.profiles import (
     averager_of,
     leeway_profiles,
     retuned_profile,
+    where_picks_are_supported,
 )
 from optuna_pdp._analysis.diagnostics import span_of, where_supported
 from optuna_pdp._analysis.model import TargetModel
@@ -218,7 +219,9 @@ def curves_of(
         grid = dependence.grid
         result = dependence.result
         # A line is solid where trials lie nearby and its band is narrow, and dotted elsewhere.
-        is_supported = where_supported(model, dependence, span) | np.isnan(result.mean)
+        is_supported = where_supported(model, dependence, span)
+        is_supported &= where_picks_are_supported(model, dependence)
+        is_supported |= np.isnan(result.mean)
         # A slice is one setting at each point, so it can show where that is infeasible or fails.
         regions = regions_of(model, averager, grid) if averager.background.is_slice else ()
         curve = Curve(

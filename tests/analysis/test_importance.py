@@ -156,7 +156,7 @@ def test_curves_and_bars_come_in_the_order_of_the_importances():
         study = studies.of_function(lambda a, *_: 3 * a, "abcde", 15, noise=0.3, seed=seed)
         model = optuna_pdp.fit(study)
         ranking = list(model.importances())
-        bars = optuna_pdp.plot_ard_importances(model).layout.yaxis.ticktext
+        bars = optuna_pdp.plot_importances(model).layout.yaxis.ticktext
         assert studies.x_titles(optuna_pdp.plot_pdp(model)) == ranking
         assert list(reversed(bars)) == ranking
         n_ranked_otherwise += list(model.sobol_indices().total) != ranking
