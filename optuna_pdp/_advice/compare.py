@@ -215,13 +215,15 @@ def _values_of(model: TargetModel, setting: NamedSetting) -> Floats:
         return values
     results = model.target.uncapped_values[runs]
     if _has_capped_run(model, setting):
-        # The model knows only a bound. The doubt is that of the runs' own mean, or else its own.
-        deviations = values[1:] - values[0]
+        # The model knows only a bound, so the doubt comes from runs too: from the setting's own
+        # repeats, or else from what other diverged trials gave.
+        rng = np.random.default_rng(model.options.seed)
         if len(results) > 1:
-            rng = np.random.default_rng(model.options.seed)
-            standard_error = results.std(ddof=1) / np.sqrt(len(results))
-            deviations = standard_error * rng.standard_t(len(results) - 1, N_DRAWS)
-        return results.mean() + np.append(0.0, deviations)
+            draws = rng.choice(results, (N_DRAWS, len(results))).mean(axis=1)
+        else:
+            diverged = model.target.uncapped_values[model.target.is_capped]
+            draws = rng.choice(diverged, N_DRAWS)
+        return np.append(results.mean(), draws)
     persisting = persistence(model)
     if persisting is None:
         return np.append(results.mean(), values[1:])

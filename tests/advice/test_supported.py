@@ -72,6 +72,7 @@ def test_a_diverged_default_is_capped_but_counts_in_full_in_the_gain(seed):
     true_gain = 80.5 - study.trials[model.recommend().trial_number].value
     assert CAPPED in studies.noted(model)
     assert comparison.gain.value == pytest.approx(true_gain)
+    assert comparison.gain.upper - comparison.gain.lower > 0.3  # Diverged runs vary by up to 1.
     assert comparison.contributions["rate"].value > 0.9 * true_gain
     assert sum(part.value for part in comparison.contributions.values()) == pytest.approx(true_gain)
     assert model.predict_interval([study.trials[0].params])[1] == pytest.approx([80.5])

@@ -95,13 +95,15 @@ def test_what_next_has_pruned_trials_to_finish_and_marks_long_shots(page, shown,
 
 
 def test_the_tolerance_sets_the_leeway_and_belongs_to_its_target(page, shown):
-    ours = shown(studies.of_function(lambda a, b: (a - 0.5) ** 2 + b, "ab", 40))
+    study = studies.of_function(lambda a, b: (a - 0.5) ** 2 + b, "ab", 40)
+    ours = shown(study)
     type_in(ours, "Tolerance", "0.04")
     page.reload()
     ours.settle()
     leeway = ours("#summary tr").filter(has_text=re.compile("^a")).locator("td").nth(2)
     ends = [float(end) for end in re.findall(r"[\d.]+", leeway.text_content())]
-    assert ends == pytest.approx([0.3, 0.7], abs=0.04)
+    reach = ((study.best_params["a"] - 0.5) ** 2 + 0.04) ** 0.5  # as good as the best trial, or so
+    assert ends == pytest.approx([0.5 - reach, 0.5 + reach], abs=0.04)
     type_in(ours, "Tolerance", "-1")
     expect(ours("#tolerance")).to_have_value("0.04")
     ours.pick("Target", "trial:failed")
