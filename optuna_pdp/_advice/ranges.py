@@ -157,7 +157,7 @@ def _retuned_range(
         must_hold.append(incumbent.positions[column])
     held = leeway_profiles(advisor).get(column)
     if held:
-        must_hold += _fine_positions(model.space.parameters[column], held, tolerance)
+        must_hold += fine_positions(model.space.parameters[column], held, tolerance)
 
     if not is_fine[profile.reference]:
         profile = replace(profile, reference=best)
@@ -249,7 +249,7 @@ def _fine_values(
     matters = bool(is_worse.any())
 
     if isinstance(parameter, Numeric):
-        ends = _fine_positions(parameter, profile, tolerance)
+        ends = fine_positions(parameter, profile, tolerance)
         low = min(*must_hold, *ends)
         high = max(*must_hold, *ends)
         is_outside = (positions < low) | (positions > high)
@@ -276,7 +276,7 @@ def _fine_values(
     return RangeDetails(good_range, parameter, is_unsure=bool((is_outside & ~is_worse).any()))
 
 
-def _fine_positions(parameter: Parameter, profile: Profile, tolerance: float) -> list[float]:
+def fine_positions(parameter: Parameter, profile: Profile, tolerance: float) -> list[float]:
     """Return the two ends of a number's fine stretch, or the positions of the fine choices."""
     if isinstance(parameter, Numeric):
         return [_end_of_stretch(profile, parameter, tolerance, step) for step in (-1, 1)]

@@ -25,8 +25,8 @@ from optuna_pdp._advice.incumbent import (
     untried_optima,
 )
 from optuna_pdp._advice.legal import positions_of, reach
-from optuna_pdp._advice.profiles import retuned_profile
-from optuna_pdp._advice.ranges import pressed_bound
+from optuna_pdp._advice.profiles import leeway_profiles, retuned_profile
+from optuna_pdp._advice.ranges import fine_positions, pressed_bound
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._data.conditions import Clause, Rule
 from optuna_pdp._data.parameters import Numeric, ObjectText, Parameter, is_declared, widest_range
@@ -78,6 +78,10 @@ def _next_distributions(advisor: Advisor, widen: bool) -> dict[int, BaseDistribu
         if rule and not widen and not _can_hold(space, rule, distributions):
             continue
         positions = settings_to_hold[:, column]
+        # The recommendation's leeway stays open, even where tuned settings are far better.
+        if held := leeway_profiles(advisor).get(column):
+            leeway = fine_positions(space.parameters[column], held, tolerance_of(advisor))
+            positions = np.append(positions, leeway)
         must_hold = positions[
             ~np.isnan(positions) & is_declared(space.parameters[column], positions)
         ]

@@ -347,3 +347,10 @@ def test_all_advice_keeps_to_a_range_that_was_cut(seed):
 def test_a_parameter_matters_even_if_retuning_makes_up_for_it_beside_a_poor_best_trial():
     study = studies.of_function(lambda *x: sum(x), "abcdef", 60)
     assert all(good.matters for good in optuna_pdp.fit(study).good_ranges().values())
+
+
+def test_the_next_space_holds_the_leeway_of_a_trial_that_untried_settings_beat():
+    model = optuna_pdp.fit(studies.constrained(40), target="cost")
+    space = model.next_search_space(widen=False)
+    for name, leeway in model.recommend().leeway.items():
+        assert space[name].low <= leeway.low <= leeway.high <= space[name].high
