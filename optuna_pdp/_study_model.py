@@ -251,7 +251,7 @@ class StudyModel:
             >>> model = optuna_pdp.fit(study)
             >>> summary = model.summary()
             >>> str(summary).splitlines()[0]
-            'Objective Value (lower is better), from 50 trials'
+            'Objective Value (lower is better), 50 trials'
             >>> summary.to_dict()["trust"]
             'good'
         """

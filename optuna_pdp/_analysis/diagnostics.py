@@ -52,11 +52,11 @@ _LEAST_CAUSE = 0.2  # of the largest importance; keeps idle parameters from bein
 CANNOT_RANK_THE_GOOD = "it tells good settings from bad ones, but not the good ones apart"
 
 CUT_AT_A_LIMIT = info(
-    "No trial went {side} {limit:g}, so that is taken for a limit. Intervals and gains end there.",
+    "No trial went {side} {limit:g}, so we assume that none can. Intervals and gains end there.",
     "Intervals and gains end at {limit:g}.",
 )
-RANDOM_FAILURES = info("No parameter predicts the {count:#failure} ({score}): they look random.")
-CAUSED_FAILURES = info("The {count:#failure} depend on {names:4} ({score}).", remedy=SEE_FAILURES)
+RANDOM_FAILURES = info("No parameter predicts the {count:#failure}. They look random.")
+CAUSED_FAILURES = info("The {count:#failure} depend on {names:4}.", remedy=SEE_FAILURES)
 
 
 # The verdict
@@ -70,7 +70,7 @@ class Verdict:
     is_trusted: bool = False  # The parameters explain more than noise would.
     why_undefined: str = ""  # where `r2` is None
     is_probability: bool = False
-    caveat: str = ""  # why the verdict is not what the R² alone suggests
+    caveat: str = ""  # why the verdict is not what the R² suggests; it can be a sentence
     is_pending: bool = False  # The cross-validation has not run yet.
     # Only where some trials were stopped early:
     r2_of_finished: float | None = None
@@ -92,25 +92,37 @@ class Verdict:
         return "fair" if self.is_trusted else "none"
 
     def describe_score(self, briefly: bool = False) -> str:
-        """Return the score in words, as in "cross-validated R² 0.91"."""
-        if self.is_probability:
-            measure = "score on unseen trials"
-        else:
-            measure = "R²" if briefly else "cross-validated R²"
+        """Return the score in words, as in "R² 0.91 on unseen trials" or, briefly, "R² 0.91"."""
+        measure = "prediction score" if self.is_probability else "R²"
         if self.r2 is None:
             return f"no {measure}"
         if self.r2_of_finished is None or self.r2_of_stopped is None:
-            return f"{measure} {_rounded_down(self.r2)}"
-        stopped = "pruned" if briefly else "pruned ones' early values"
+            score = f"{measure} {_rounded_down(self.r2)}"
+            return score if briefly else f"{score} on unseen trials"
+        finished = "finished trials" if briefly else "unseen finished trials"
         return (
-            f"{measure} {_rounded_down(self.r2_of_finished)} on finished trials, "
-            f"{_rounded_down(self.r2_of_stopped)} on {stopped}"
+            f"{measure} {_rounded_down(self.r2_of_finished)} on {finished}, "
+            f"{_rounded_down(self.r2_of_stopped)} on pruned ones"
+        )
+
+    def score_sentence(self) -> str:
+        """Return the score in whole sentences, which say what it measures."""
+        if self.r2 is None:
+            return f"The model cannot be checked: {self.why_undefined}."
+        measure = "a score" if self.is_probability else "an R²"
+        if self.r2_of_finished is None or self.r2_of_stopped is None:
+            score = _rounded_down(self.r2)
+            return f"The model predicts unseen trials with {measure} of {score} (1 is perfect)."
+        return (
+            f"The model predicts unseen finished trials with {measure} of "
+            f"{_rounded_down(self.r2_of_finished)} (1 is perfect). "
+            f"For the last values of pruned ones, that is {_rounded_down(self.r2_of_stopped)}."
         )
 
     def describe(self, briefly: bool = False) -> str:
         """Return the score and what follows from it, as in "R² 0.91: good fit"."""
         if self.is_pending:
-            return "unchecked, while the cross-validation runs"
+            return "not checked yet, while the cross-validation runs"
         score = self.describe_score(briefly)
         if self.r2 is None:
             advice = "fair fit" if self.is_trusted else "do not trust this"
@@ -119,9 +131,9 @@ class Verdict:
             return f"{score}: {self._why_untrusted(self.r2)}, do not trust this"
         if self.is_good:
             return f"{score}: good fit"
-        caveat = f", but {self.caveat}" if self.caveat else ""
         advice = "fair fit" if briefly else "fair fit, read only the trends"
-        return f"{score}{caveat}: {advice}"
+        caveat = f" ({self.caveat})" if self.caveat else ""
+        return f"{score}: {advice}{caveat}"
 
     def _why_untrusted(self, r2: float) -> str:
         if r2 < POOR_R2 and self.is_probability:
@@ -166,7 +178,7 @@ def _judge(model: TargetModel) -> Verdict:
         return replace(verdict, caveat=CANNOT_RANK_THE_GOOD)
     has_poor_r2 = verdict.r2 is not None and verdict.r2 < POOR_R2
     if verdict.is_trusted and has_poor_r2 and not verdict.is_probability:
-        return replace(verdict, caveat="the parameters explain more than noise would")
+        return replace(verdict, caveat="the effects are still too clear to be chance")
     if verdict.is_good:
         return replace(verdict, caveat=_caveat_on_a_good_r2(model, judged_columns))
     return verdict
@@ -175,14 +187,14 @@ def _judge(model: TargetModel) -> Verdict:
 def _caveat_on_a_good_r2(model: TargetModel, judged_columns: Sequence[int]) -> str:
     """Say why a model with a good R² is only fair, or return an empty text if it is good."""
     if model.dataset.omits_most_pruned:
-        return "only of the few trials that were not pruned"
+        return "only the few trials that were not pruned are modelled"
     r2_of_finished = model.validation.r2_of_finished
     if r2_of_finished is not None and r2_of_finished < GOOD_R2:
-        return "less sure of final results"
+        return "final results are less certain than early ones"
     if model.target.change and model.target.change.confounded:
-        return "the cause of a jump is unknown"
+        return "the results jumped for an unknown reason"
     if _has_vague_curves(model, judged_columns):
-        return "unsure away from the trials"
+        return "it is uncertain away from your trials"
     return ""
 
 
@@ -283,7 +295,7 @@ def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
         return
     n_failed = model.dataset.trials.failed.sum()
     if not verdict.is_trusted:
-        yield RANDOM_FAILURES(count=n_failed, score=verdict.describe_score())
+        yield RANDOM_FAILURES(count=n_failed)
         return
 
     shares = shares_in_space(failure_model).values
@@ -292,7 +304,7 @@ def _notes_on_failures(model: TargetModel) -> Iterator[Note]:
     causes = [
         names[column] for column in ranked_columns(failure_model) if shares[column] >= least_share
     ]
-    yield CAUSED_FAILURES(count=n_failed, names=causes, score=verdict.describe_score())
+    yield CAUSED_FAILURES(count=n_failed, names=causes)
 
 
 def _notes_on_natural_limit(model: TargetModel) -> Iterator[Note]:

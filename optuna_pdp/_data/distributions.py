@@ -44,16 +44,16 @@ _MOST_BRANCHES = 12  # each branch gets a column and a panel of its own
 _MOST_SWITCHES_PER_CHANGE = 12  # between the old range and the new, while workers restart
 _SWITCHES_RATIO = 3  # a choice explains the ranges if it leaves under a third of their switches
 
-GRID = info("Tried at only a few values, as on a grid, and drawn at those: {names}.")
-BRANCHED = info("A range for each branch, so a curve for each: {names}.")
+GRID = info("Only a few values of {names} were tried, as on a grid. Curves show just those.")
+BRANCHED = info("The range of {names} depends on another parameter. Each range gets its own curve.")
 BOUNDED = info(
-    "Only combinations with {bounds} are used; those parameters' curves add up the mean steps "
-    "between neighbouring values."
+    "Only combinations with {bounds} are used. Those parameters' curves add up the average "
+    "change from each value to the next."
 )
 UNEXPLAINED = caution(
-    "The range of {names} varies by no rule that was found, so averages may include combinations "
-    "that cannot occur.",
-    "Impossible values of {names:3} may be averaged.",
+    "The range of {names} differs between trials, and we found no rule for it. Averages may "
+    "include combinations that cannot occur.",
+    "Averages may include impossible values of {names:3}.",
 )
 
 

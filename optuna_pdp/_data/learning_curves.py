@@ -59,10 +59,12 @@ _CHANCE_OF_COSTLIEST = 0.8  # that a trial which a budget stops is seen to cost 
 _LEAST_EVIDENCE = 2.0  # nats over chance, so that a pruner's stops are not taken for a budget's
 _MOST_FACTORS = 10  # that are tried in combination; bounds the time
 
-REPORTS_USED = info("Learnt from the reports of {trials} too; results are for a run to the end.")
+REPORTS_USED = info(
+    "The model also uses the intermediate values of {trials}. It predicts a run to the end."
+)
 REPORTS_RESCALED = caution(
-    REPORTS_USED.template + " Reports were rescaled to the objective, which they follow.",
-    "Pruned trials' reports were rescaled.",
+    REPORTS_USED.template + " Those values were converted to the objective's scale.",
+    "Intermediate values were converted to the objective's scale.",
 )
 REPORTS_UNUSABLE = info("The pruned trials are not used, since {reason}.", remedy=USE_STEP)
 _NO_REPORTS = info("The pruned trials are not used, since they reported no value.")
@@ -145,7 +147,9 @@ def find_relation(results: Floats, reports: Sequence[Reports], sign: int) -> Rel
         if len(values):
             values_by_row[row] = values
     if not values_by_row:
-        raise UnusableReportsError("no completed trial shows how reports lead to the objective")
+        raise UnusableReportsError(
+            "no completed trial shows how intermediate values lead to the objective"
+        )
     finals = results[list(values_by_row)]
     curves = list(values_by_row.values())
 
@@ -162,7 +166,7 @@ def find_relation(results: Floats, reports: Sequence[Reports], sign: int) -> Rel
     equal_to_median = fraction_equal([np.median(values) for values in curves])
     if max(equal_to_mean, equal_to_median) >= _AGREEING_FRACTION:
         raise UnusableReportsError(
-            "the objective averages the reports, so they are no learning curve"
+            "the intermediate values are parts of an average, and no learning curve"
         )
     return _fit_relation(lasts, finals, curves)
 
@@ -191,18 +195,18 @@ def _fit_relation(lasts: Floats, finals: Floats, curves: Sequence[Floats]) -> Re
     """Shift or rescale the last reports to the results, or raise if they do not follow those."""
     if len(finals) < _FEWEST_CORRELATED:
         raise UnusableReportsError(
-            "too few trials completed to show how reports lead to the objective"
+            "too few trials completed to show how intermediate values lead to the objective"
         )
     correlation = rank_correlation(lasts, finals)
     if correlation < 0:
-        raise UnusableReportsError("the reports move against the objective")
+        raise UnusableReportsError("the intermediate values move against the objective")
     # Survivors differ little, so they can correlate weakly and still lie close to their reports.
     usual_span = np.median([np.ptp(values) for values in curves])
     if np.quantile(np.abs(finals - lasts), 0.9) <= _MOST_SHIFT * usual_span:
         return Relation(offset=float(np.median(finals - lasts)))
     if correlation < _LEAST_CORRELATION:
         raise UnusableReportsError(
-            "the last reports follow the objective too loosely (rank correlation "
+            "the last intermediate values follow the objective too loosely (rank correlation "
             f"{np.floor(100 * correlation) / 100:.2f}, where {_LEAST_CORRELATION} is needed)"
         )
     slope = float(_median_deviation(finals) / _median_deviation(lasts))

@@ -24,9 +24,9 @@ _AGREEING_FRACTION = 0.9  # of the rows must have the total; the others may hold
 _MOST_RELATIVE_ERROR = 0.1  # in the remainder's deviations; columns that hardly vary are no mixture
 
 _REMAINDER = caution(
-    "{components} and {remainder} sum to {total:g}. {remainder} is the remainder: a curve or an "
-    "importance tells what trading it for another share does.",
-    "{remainder} is the remainder to {total:g}.",
+    "{components} and {remainder} sum to {total:g}. So when another share grows, "
+    "{remainder} shrinks. Curves and importances show the effect of that exchange.",
+    "{remainder} makes up the rest, to a sum of {total:g}.",
 )
 
 

@@ -46,34 +46,33 @@ _WORDS_BY_REASON = {
 LEFT_OUT = info("Left out {count:#trial} ({reasons:20}).")
 LEFT_OUT_INFINITE = caution(LEFT_OUT.template)
 SURVIVORS = caution(
-    "{share:.0%} of the trials {how}, so the curves describe the survivors and may look too good "
-    "where many were stopped.",
-    "{share:.0%} {how}: curves describe the survivors.",
+    "{share:.0%} of the trials {how}, and the model describes only the survivors. It may look too "
+    "good where few survived.",
+    "{share:.0%} {how}: the model describes only the survivors.",
 )
 SURVIVORS_BY_CHOICE = replace(SURVIVORS, remedy=USE_PRUNED)
 PENALTY = caution(
-    "{count:#trial} returned exactly {values}, far from all other values: taken for a penalty, "
-    "and counted as failed.",
-    "{count:#trial} at {values} taken for a penalty.",
+    "{count:#trial} returned exactly {values}, far from all other values. That looks like a "
+    "penalty, so such trials count as failed.",
+    "{values} looks like a penalty: {count:#trial} counted as failed.",
     KEEP_OUTLIERS,
 )
 
 # On parameters:
-CONSTANT = info("Only one value was seen, so there is no curve and the importance is 0: {items}.")
-UNTRIED = info("No completed trial to model, so no value, for: {items}.")
-PARTLY_TRIED = info(
-    "No trial with a result came near an end of the declared range, so the importances cover only "
-    "the tried part: {items}."
-)
-_MERGED = info("Stored by Optuna as an equal choice, and counted with it: {items}.")
+CONSTANT = info("Only one value was tried, so there is no curve and the importance is 0: {items}.")
+UNTRIED = info("Nothing is predicted for {items}, which no trial with a result has.")
+PARTLY_TRIED = info("Importances cover only the part of a range that has results: {items}.")
+_MERGED = info("Optuna cannot tell {items} from an equal choice, so the two count as one.")
 IRREGULAR = info(
-    "Missing from some trials by no rule, and averaged over those that have it: {items}."
+    "Only some trials have {items}, and we found no rule for which. Averages use those trials."
 )
-_ADDED = info("Added mid-study, and averaged over the trials that have it: {items}.")
-DROPPED = info("Dropped mid-study, and averaged over the trials that had it: {items}.")
-_UNMODELLED = info("Only in trials that were left out, so not modelled: {items}.")
-_AVERAGED_OUT = info("Averaged out evenly, as a nuisance: {items}.")
-LIKE_A_NUISANCE = info("Is {items} something that nobody can choose?", remedy=AVERAGE_OUT)
+_ADDED = info("Added mid-study: {items}. Averages use the trials that have it.")
+DROPPED = info("Dropped mid-study: {items}. Averages use the trials that had it.")
+_UNMODELLED = info("The model leaves out {items}, which no trial with a result has.")
+_AVERAGED_OUT = info("All results are averages over the values of {items}.")
+LIKE_A_NUISANCE = info(
+    "Is {items} a matter of chance, rather than something to tune?", remedy=AVERAGE_OUT
+)
 
 
 def left_out_notes(trials: Trials, response: Response) -> list[Note]:

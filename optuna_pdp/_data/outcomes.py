@@ -49,23 +49,24 @@ STATE_NAMES = {
 }
 
 CUT_BY_A_SCHEDULER = caution(
-    "{count:,} of the {total:#completed trial} were cut short, as by a scheduler: they end early, "
-    "where they were behind. They count as pruned.",
+    "{count:,} of the {total:#completed trial} were cut short while they were behind, as a "
+    "scheduler would do. They count as pruned.",
     "{count:#completed trial} were cut short, and count as pruned.",
 )
 OVER_BUDGET = caution(
-    "{count:#trial} were pruned while among the better ones, as by a time limit. They count as "
-    "failed, and advice avoids such settings.",
+    "{count:#trial} were pruned while among the better ones, perhaps by a time limit. They count "
+    "as failed, so the advice avoids such settings.",
     "{count:#trial} hit a limit, and count as failed.",
 )
 LEFT_RUNNING = caution(
-    "Still running after a report of NaN, so counted as failed: {count:#trial}. Advice avoids such "
-    "settings.",
-    "{count:#running trial} at NaN count as failed.",
+    "{count:#trial} reported NaN and never ended. Such trials count as failed, so the advice "
+    "avoids their settings.",
+    "{count:#trial} stuck at NaN counted as failed.",
 )
 PRUNED_WITHOUT_REPORT = caution(
-    "Pruned without a report, so counted as failed: {count:#trial}. Advice avoids such settings.",
-    "{count:#trial} pruned without a report count as failed.",
+    "{count:#trial} got pruned before reporting a value. Such trials count as failed, so the "
+    "advice avoids their settings.",
+    "{count:#trial} pruned without a value counted as failed.",
 )
 
 

@@ -40,11 +40,11 @@ _DROP_DIRECTION = Remedy(
     "Drop --direction, which is for a user attribute or a CSV file.",
 )
 _MISSING_CONSTRAINT = info(
-    "No value of a constraint in {count:#trial}: counted as {verdict}, as the installed Optuna "
-    "does."
+    "A constraint has no value in {count:#trial}. It counts as {verdict} there, as in your "
+    "version of Optuna."
 )
 _INFINITE_CONSTRAINT = caution(
-    "{name} is infinite in {count:#trial}, and modelled there as ±{size:.4g}, with its sign.",
+    "{name} is infinite in {count:#trial}. The model uses ±{size:.4g} instead.",
     "{name} is infinite in {count:#trial}.",
 )
 

@@ -46,7 +46,9 @@ from optuna_pdp._utils.messages import USE_STEP, Note, caution, info
 
 TrialFilter = Callable[[FrozenTrial], bool]
 
-READS_REPORTS = info("The target reads only the completed trials' reports.", remedy=USE_STEP)
+READS_REPORTS = info(
+    "Your target function sees the intermediate values of completed trials only.", remedy=USE_STEP
+)
 PLACEHOLDERS = caution(
     "This study ranks trials by people's preferences, so its values are placeholders and say "
     "nothing of the parameters.",

@@ -42,14 +42,15 @@ _LEAST_SIZE = 0.15  # in standard deviations of the target; less would change no
 _RAMP = -1  # stands for the ramp where a jump has the number of its first trial
 
 CHANGED = caution(
-    "At equal parameters, {target} {how}. Results are for the latest trials.",
+    "{target} {how}, and the parameters do not explain it. Results are for the objective as it "
+    "was in the latest trials.",
     "The target {how}.",
     IGNORE_CHANGES,
 )
 CONFOUNDED = caution(
-    "{target} {how}, just as the range of {names} moved. The trials cannot tell whether that or a "
-    "change of the objective is the cause, so neither is ranked for it. Run a few trials in the "
-    "old range again.",
+    "{target} {how}, just as the range of {names} moved. Either the new range or a change of the "
+    "objective is the cause, so that importance is not known. To find out, run a few trials in "
+    "the old range again.",
     "The target {how}, cause unknown.",
 )
 

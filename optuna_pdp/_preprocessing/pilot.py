@@ -28,7 +28,7 @@ _LEAST_GAIN = 6.0  # nats of evidence, so that only a clearly better fit overrid
 _MOST_COLUMNS = 30  # bounds the time, since each wide one costs a pilot
 
 FORGOTTEN_LOG = caution(
-    "Declared linear, but modelled on a log scale, which fits clearly better: {names}.",
+    "The model puts {names} on a log scale, which fits clearly better than the declared one.",
     "On a log scale, though declared linear: {names:3}.",
     DECLARE_LOG,
 )

@@ -46,8 +46,9 @@ _FEWEST_RUNS_OF_A_CHOICE = 3  # One or two diverged runs may share a rare choice
 _MOST_LEAD_IN_QUARTILE_LEADS = 4
 
 CAPPED = caution(
-    "Capped {count:#diverged trial} at {level:.4g}; curves and R² describe the capped values.",
-    "Capped {count:#diverged trial} at {level:.4g}.",
+    "{count:#trial} gave a value far beyond the rest. The model caps such values at {level:.4g}, "
+    "so read that as “at least this {bad}”.",
+    "Capped {count:#trial} at {level:.4g}, which means “at least this {bad}”.",
     KEEP_OUTLIERS,
 )
 
@@ -88,7 +89,7 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
     caps = Caps()
     if options.outliers == "auto" and not response.is_probability:
         caps = _find_caps(dataset, observations, scale.is_log)
-    notes.extend(caps.notes(values))
+    notes.extend(caps.notes(values, dataset.direction is not None))
 
     if options.family.fits_warp or response.is_probability:
         limits = np.array(natural_limits(values, response))
@@ -337,14 +338,14 @@ class Caps:
         capped_values = self.clip(observations.values)
         return replace(observations, values=capped_values, extra_noise=extra_noise)
 
-    def notes(self, values: Floats) -> Iterator[Note]:
+    def notes(self, values: Floats, has_direction: bool) -> Iterator[Note]:
         """Yield a note for each cap that some of these uncapped values lie beyond."""
         n_below = int((values < self.low).sum())
         if n_below:
-            yield CAPPED(count=n_below, level=self.low)
+            yield CAPPED(count=n_below, level=self.low, bad="bad" if has_direction else "low")
         n_above = int((values > self.high).sum())
         if n_above:
-            yield CAPPED(count=n_above, level=self.high)
+            yield CAPPED(count=n_above, level=self.high, bad="bad" if has_direction else "high")
 
 
 def natural_limits(values: Floats, response: Response) -> tuple[float, float]:

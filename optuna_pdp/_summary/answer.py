@@ -27,7 +27,7 @@ from optuna_pdp._advice.outlook import (
 from optuna_pdp._advice.profiles import leeway_profiles
 from optuna_pdp._advice.recommendation import Recommendation, RecommendationDetails
 from optuna_pdp._analysis.diagnostics import note_on_natural_limit, notes_of
-from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_TRY
+from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_TRY, OutcomeConstraint
 from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
@@ -40,7 +40,12 @@ from optuna_pdp._analysis.reruns import (
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._utils.messages import RUN_PROMISING, RUN_PROMISING_UNPRUNED, Reader
+from optuna_pdp._utils.messages import (
+    RUN_PROMISING,
+    RUN_PROMISING_UNPRUNED,
+    SEE_FIRST_PROMISING,
+    Reader,
+)
 from optuna_pdp._utils.text import (
     capitalised_label,
     counted,
@@ -67,11 +72,11 @@ _FEWEST_TO_EXPLORE = 20  # A study without trust is told to double, but by at le
 # The first lines
 
 
-def answer_lines(advisor: Advisor, details: RecommendationDetails) -> list[str]:
+def answer_lines(advisor: Advisor, details: RecommendationDetails, reader: Reader) -> list[str]:
     """Return the sentences on the recommendation, the most important first."""
     model = advisor.model
     params = details.recommendation.params
-    lines = [f"{_what_to_use(advisor, details)} {_what_to_expect(model, details)}"]
+    lines = [_what_to_use(advisor, details), _what_to_expect(model, details)]
     for name in model.space.remainders:
         if name in params:
             lines.append(f"The shares below leave {value_text(round(params[name], 6))} for {name}.")
@@ -79,7 +84,7 @@ def answer_lines(advisor: Advisor, details: RecommendationDetails) -> list[str]:
     remarks = [
         _best_passed_over(advisor, details),
         _equally_good_choice(advisor, details),
-        _untried_may_be_better(advisor, details),
+        _untried_may_be_better(advisor, details, reader),
         _what_holds_it_back(advisor),
         _gain_over_first_setting(model, details.recommendation),
     ]
@@ -96,7 +101,7 @@ def best_so_far(advisor: Advisor) -> str:
             return "No trial has finished yet."
         if advisor.requirements == NO_REQUIREMENTS:
             return "No trial is feasible yet."
-        return "No trial has met the requirements yet."
+        return "No trial has met your conditions yet."
 
     best = ranked[0]
     number = dataset.trial_numbers[best]
@@ -118,8 +123,26 @@ def best_so_far(advisor: Advisor) -> str:
     return f"{text}. It may have been lucky."
 
 
-def binding_constraints(advisor: Advisor) -> list[str]:
-    """Return the names of the constraints that a small, gainful move of the incumbent breaks."""
+def what_rules_out_better(advisor: Advisor) -> str | None:
+    """Return a sentence, without its full stop, on the binding constraints, if there are any."""
+    names = [_constraint_label(constraint) for constraint in _binding_constraints(advisor)]
+    if not names:
+        return None
+    subject = " and ".join(names)
+    verb = "rules" if len(names) == 1 else "rule"
+    return f"{subject[0].upper()}{subject[1:]} {verb} out a better setting nearby"
+
+
+def _constraint_label(constraint: OutcomeConstraint) -> str:
+    """Return "your bound on time" for a user's bound, and "the constraint stress" for a study's."""
+    name = constraint.result.name
+    if constraint.kind == "bound":
+        return f"your bound on {name}"
+    return f"the constraint {name.removeprefix('Constraint ')}"
+
+
+def _binding_constraints(advisor: Advisor) -> list[OutcomeConstraint]:
+    """Return the constraints that a small, gainful move of the incumbent breaks."""
     space = advisor.space
     incumbent = incumbent_or_none(advisor)
     if incumbent is None:
@@ -138,7 +161,7 @@ def binding_constraints(advisor: Advisor) -> list[str]:
     if not moved_rows:
         return []
     return [
-        constraint.result.name
+        constraint
         for constraint in advisor.feasibility_constraints()
         if constraint.chance_of_keeping(space, np.array(moved_rows)).min() < LEAST_CHANCE_TO_TRY
     ]
@@ -154,7 +177,7 @@ def _what_to_use(advisor: Advisor, details: RecommendationDetails) -> str:
     label = _trial_label(model.dataset, dataset_row)
     if not model.dataset.is_final[dataset_row]:
         report = _result_text(model, model.dataset.values[dataset_row], details.recommendation)
-        return f"Use {label}, which was stopped early at {report}, ahead of every finished trial."
+        return f"Use {label}. It was stopped early at {report}, ahead of every finished trial."
     runs = _values_of_runs(model, dataset_row)
     if np.ptp(runs):
         mean = _result_text(model, runs.mean(), details.recommendation)
@@ -163,7 +186,7 @@ def _what_to_use(advisor: Advisor, details: RecommendationDetails) -> str:
     text = f"Use {label}, which gave {_result_text(model, runs[0], details.recommendation)}"
     tied = tied_for_best(model, advisor.qualifying_trials())
     if len(tied) > 1 and dataset_row in tied:
-        text += f" and is one of {len(tied):,} tied for best"
+        text += f". It is one of {len(tied):,} tied for best"
     return f"{text}."
 
 
@@ -172,30 +195,32 @@ def _what_to_expect(model: TargetModel, details: RecommendationDetails) -> str:
     recommendation = details.recommendation
     is_tried = details.incumbent.dataset_row is not None
 
-    def expect(of_what: str, lower: float, upper: float) -> str:
+    def about(of_what: str, lower: float, upper: float) -> str:
         mean_text = _result_text(model, recommendation.mean, recommendation)
         lower_text = _end_text(model, lower, recommendation)
         upper_text = _end_text(model, upper, recommendation)
-        return f"Expect {mean_text} {of_what} (95%: {lower_text} to {upper_text})"
+        return f"about {mean_text} {of_what} (95% interval: {lower_text} to {upper_text})"
 
     if model.space.nuisance:
         average = model.predict_interval(details.incumbent.row[None])
         of_what = f"on average over {listing(model.space.nuisance)}"
-        text = expect(of_what, average.lower[0], average.upper[0])
-    elif is_tried and persistence(model) == 1:
-        text = "Expect the same again: repeated settings gave equal values"
+        text = f"Expect {about(of_what, average.lower[0], average.upper[0])}."
+    elif not is_tried:
+        text = f"Expect {about('from a run', recommendation.lower, recommendation.upper)}."
+    elif persistence(model) == 1:
+        text = "Expect the same again: repeated settings gave equal values."
     else:
-        text = expect("of a new run", recommendation.lower, recommendation.upper)
-        if _looks_lucky(model, details):
-            is_noise_unknown = persistence(model) is None
-            if is_noise_unknown:
-                text += ": it was lucky, if runs are noisy"
-            else:
-                text += ": it was probably lucky"
+        expected = about("from another run", recommendation.lower, recommendation.upper)
+        if persistence(model) is None:  # No repeats tell whether runs are noisy.
+            text = f"If the objective is noisy, expect {expected}."
+        elif _looks_lucky(model, details):
+            text = f"That run was probably lucky. Expect {expected}."
+        else:
+            text = f"Expect {expected}."
 
     if recommendation.p_feasible < _AS_GOOD_AS_CERTAIN:
-        return f"{text}. It is feasible with a chance of {recommendation.p_feasible:.0%}."
-    return f"{text}."
+        return f"{text} The chance that a run is feasible is {recommendation.p_feasible:.0%}."
+    return text
 
 
 def _end_text(model: TargetModel, end: float, recommendation: Recommendation) -> str:
@@ -258,7 +283,7 @@ def _why_passed_over(advisor: Advisor, details: RecommendationDetails, best: int
     [expected] = model.predict(model.dataset.rows[[best]])
     if sign * (expected - recommendation.mean) > 0:
         value = _result_text(model, expected, recommendation)
-        return f"similar trials suggest {value} for a new run of it"
+        return f"similar trials suggest {value} for another run of it"
     return "fewer trials are like it, so the model is less sure of it"
 
 
@@ -273,13 +298,13 @@ def _why_unsafe(advisor: Advisor, dataset_row: int) -> str:
         key=lambda constraint: advisor.chance_of_rerun(dataset_rows, [constraint])[0],
     )
     if riskiest.kind == "failure":
-        return "similar trials failed, and so may a rerun"
-    if riskiest.kind == "bound":
-        return f"a rerun may miss your bound on {riskiest.result.name}"
-    return f"a rerun may break the constraint {riskiest.result.name.removeprefix('Constraint ')}"
+        return "similar trials failed, and so may another run of it"
+    return f"another run may break {_constraint_label(riskiest)}"
 
 
-def _untried_may_be_better(advisor: Advisor, details: RecommendationDetails) -> str | None:
+def _untried_may_be_better(
+    advisor: Advisor, details: RecommendationDetails, reader: Reader
+) -> str | None:
     """Return the sentence on an untried setting that is expected to do clearly better, if any."""
     model = advisor.model
     if details.incumbent.dataset_row is None or not model.surrogate.has_covariance:
@@ -289,7 +314,7 @@ def _untried_may_be_better(advisor: Advisor, details: RecommendationDetails) -> 
         return None
     [expected] = model.predict(first)
     value = _result_text(model, expected, details.recommendation)
-    return f"An untried setting may give about {value}. It is the first promising trial."
+    return SEE_FIRST_PROMISING.appended_to(f"An untried setting may give about {value}.", reader)
 
 
 def _equally_good_choice(advisor: Advisor, details: RecommendationDetails) -> str | None:
@@ -322,20 +347,20 @@ def _equally_good_choice(advisor: Advisor, details: RecommendationDetails) -> st
         rivals = as_good[~np.isin(positions, fine_positions) & ~np.isnan(positions)]
         if len(rivals):
             rival = rivals[0]
-            label = capitalised_label(_trial_label(dataset, rival))
+            label = _trial_label(dataset, rival)
             choice = parameter.label(dataset.positions[rival, column])
             value = _result_text(model, means[rival], recommendation)
             return (
-                f"{label}, with {parameter.name} = {choice} and the rest tuned for that, "
-                f"ties with it: it gave {value}."
+                f"{parameter.name} = {choice} does as well with other settings: "
+                f"see {label}, which gave {value}."
             )
     return None
 
 
 def _what_holds_it_back(advisor: Advisor) -> str | None:
     """Return the sentence that names the binding constraints, if there are any."""
-    names = binding_constraints(advisor)
-    return f"Constraints that hold it back: {listing(names)}." if names else None
+    ruled_out = what_rules_out_better(advisor)
+    return f"{ruled_out}." if ruled_out else None
 
 
 def _gain_over_first_setting(model: TargetModel, recommendation: Recommendation) -> str | None:
@@ -352,18 +377,19 @@ def _gain_over_first_setting(model: TargetModel, recommendation: Recommendation)
 
     contributions = details.comparison.contributions
     if not contributions:
-        return "That is your first setting."
+        return "The recommended setting is your first one."
     gain = details.comparison.gain
-    interval = f"(95%: {gain.lower:.3g} to {gain.upper:.3g})"
+    interval = f"(95% interval: {gain.lower:.3g} to {gain.upper:.3g})"
     if gain.lower <= 0:
         return (
-            f"It may be no better than your first setting: a gain of {gain.value:.3g} {interval}."
+            "The recommended setting may be no better than your first one. "
+            f"The gain is {gain.value:.3g} {interval}."
         )
 
-    text = f"That is {gain.value:.3g} better than your first setting {interval}"
+    text = f"The recommended setting beats your first one by {gain.value:.3g} {interval}"
     name, largest_part = next(iter(contributions.items()))
     if largest_part.lower > 0 and largest_part.value > _MOSTLY * gain.value:
-        text += f", mostly through {name} ({largest_part.value:.3g})"
+        text += f". Most of that, {largest_part.value:.3g}, comes from {name}"
     return f"{text}."
 
 
@@ -451,12 +477,12 @@ def _advice_to_explore(aims: list[TargetModel]) -> str:
     """Return the last line for models that cannot tell what more trials would gain."""
     model = next((model for model in aims if not model.is_trusted), None)
     if model is None:
-        return "Next: run more trials. This surrogate cannot tell what they would gain."
+        return "Next: run more trials. This kind of model cannot tell what they would gain."
     n_trials = len(model.dataset.rows)
     n_more = max(_FEWEST_TO_EXPLORE, n_trials)
     line = f"Next: explore. Run about {n_more:,} more trials with your own sampler."
     if n_trials >= _MANY_TRIALS and not model.is_flat:
-        line += " Run the best setting a few times, too: if its values scatter, average runs."
+        line += " Also repeat the best setting. If its values differ, average several runs a trial."
     return line
 
 
@@ -472,21 +498,23 @@ def _action(advisor: Advisor, details: OutlookDetails, count: int, reader: Reade
         if outlook.action == "continue":
             text = "continue. No trial has finished within every limit yet."
             return how_to_run.appended_to(text, reader)
-        return "explore. No setting is likely to meet every limit: loosen one, or widen the ranges."
+        return "explore. No setting is likely to meet every limit. Loosen one, or widen the ranges."
 
-    bounds = listing(
-        f"{name} {'downwards' if side == 'low' else 'upwards'}"
+    ranges = "ranges" if len(outlook.widen) > 1 else "range"
+    sides = listing(
+        f"{name} ({'downwards' if side == 'low' else 'upwards'})"
         for name, side in outlook.widen.items()
     )
     if outlook.action == "continue":
         text = f"continue. {counted(count, 'more trial')} may {_possible_gain(details)}."
-        if bounds:
-            text += f" It may also pay to widen {bounds}."
-        return how_to_run.appended_to(text, reader)
+        text = how_to_run.appended_to(text, reader)
+        if sides:
+            text += f" It may also pay to widen the {ranges} of {sides}."
+        return text
 
     reason = _why_not_continue(advisor, details, count)
     if outlook.action == "widen":
-        return f"widen {bounds}, where the results still improve. {reason}"
+        return f"widen the {ranges} of {sides}. Results still improve at the edge. {reason}"
     return f"stop. {reason}"
 
 
@@ -499,12 +527,12 @@ def _possible_gain(details: OutlookDetails) -> str:
     most = plain_number(gain.upper, 2)
     if expected == most:
         return f"gain up to {most}"
-    return f"gain about {expected}, and up to {most}"
+    return f"gain about {expected}, or up to {most} with luck"
 
 
 def _why_not_continue(advisor: Advisor, details: OutlookDetails, count: int) -> str:
     """Return the sentence on why `count` more trials in the present ranges would not pay."""
-    where = " in these ranges" if details.outlook.action == "widen" else ""
+    where = " in the present ranges" if details.outlook.action == "widen" else ""
     if details.grounds is Grounds.ALL_TRIED:
         return f"No setting worth a run is left untried{where}."
     trials = f"{counted(count, 'more trial')}{where}"
@@ -516,4 +544,4 @@ def _why_not_continue(advisor: Advisor, details: OutlookDetails, count: int) -> 
             f"{FRONT_TOLERANCE:.0%}."
         )
     tolerance = plain_number(tolerance_of(advisor), 2)
-    return f"{trials} would probably gain less than the tolerance, {tolerance}."
+    return f"{trials} would probably gain less than {tolerance}, the tolerance."

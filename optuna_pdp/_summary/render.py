@@ -59,10 +59,11 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Part:
-    """Lines of text, and below them a table."""
+    """Lines of text, below them a table, and below that the lines that explain it."""
 
     lines: tuple[str, ...] = ()
     table: Rows = ()
+    legend: tuple[str, ...] = ()
     is_warning: bool = False  # The first line is stressed in HTML.
 
 
@@ -75,6 +76,8 @@ def text_lines(chapter: Chapter) -> Iterator[str]:
             yield from _wrapped(_printable(line))
         for line in table_lines(part.table):
             yield f"  {line}"
+        for line in part.legend:
+            yield from _wrapped(_printable(line))
 
 
 def table_lines(rows: Rows) -> Iterator[str]:
@@ -111,5 +114,6 @@ def _parts_html(chapter: Chapter) -> str:
             texts[0] = f'<strong class="warning">{texts[0]}</strong>'
         paragraphs = "".join(f"<p>{text}</p>" for text in texts)
         table = html_table(part.table) if part.table else ""
-        sections.append(f"<section>{paragraphs}{table}</section>")
+        legend = f"<p>{escape(' '.join(part.legend))}</p>" if part.legend else ""
+        sections.append(f"<section>{paragraphs}{table}{legend}</section>")
     return "".join(sections)

@@ -20,9 +20,17 @@ from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._utils.text import html_table, labels_told_apart, listing, value_text, with_display
+from optuna_pdp._utils.text import (
+    html_table,
+    labels_told_apart,
+    listing,
+    plain_number,
+    value_text,
+    with_display,
+)
 
 ANY_VALUE = "any"
+SAFE_RANGE = "Safe range"  # what a reader is shown in place of "leeway"
 
 _MOST_CHOICES_NAMED = 4  # keeps a range short enough for a table's cell
 _MOST_CONTRIBUTIONS_NAMED = 5  # keeps a comparison's `repr` short
@@ -41,15 +49,27 @@ def describe_range(details: RangeDetails) -> str:
         positions = np.array([good_range.low, good_range.high], dtype=float)
         values = describe_ends([parameter.value(end) for end in positions], parameter.digits)
         is_single_value = good_range.low == good_range.high
+        beyond = "maybe wider"
     else:
         choices = good_range.choices or ()
         labels = [parameter.label(position) for position in parameter.positions(choices)]
         values = listing(dict.fromkeys(labels), _MOST_CHOICES_NAMED)
         is_single_value = len(choices) < 2
+        beyond = "maybe others"
 
-    if details.is_unsure and (is_single_value or not good_range.matters):
-        return f"{values}; else unsure"
-    return f"only {values}" if is_single_value else values
+    if is_single_value:
+        return "not known" if details.is_unsure else f"only {values}"
+    if details.is_unsure and not good_range.matters:
+        return f"{values}, {beyond}"
+    return values
+
+
+def explain_safe_range(tolerance: float) -> str:
+    """Return the sentence that says what a safe range is, and what the tolerance is."""
+    return (
+        "Within its safe range, changing one parameter probably costs less than "
+        f"{plain_number(tolerance, 2)}, the tolerance."
+    )
 
 
 def displayed_recommendation(advisor: Advisor) -> Recommendation:
@@ -63,15 +83,16 @@ def displayed_recommendation(advisor: Advisor) -> Recommendation:
     expectation = _expectation(advisor.dataset, recommendation)
 
     setting = ", ".join(f"{name}={text}" for name, text in value_texts.items())
-    table = [("Parameter", "Value", f"Costs under {details.tolerance:.2g}")]
+    table = [("Parameter", "Value", SAFE_RANGE)]
     for name, text in value_texts.items():
         # The remainder of a mixture has no leeway.
         leeway = describe_range(details.leeway[name]) if name in details.leeway else ""
         table.append((name, text, leeway))
+    caption = f"Recommended: {expectation}. {explain_safe_range(details.tolerance)}"
     return with_display(
         recommendation,
         text=f"<Recommendation: {setting}; {expectation}>",
-        html=html_table(table, f"Recommended: {expectation}"),
+        html=html_table(table, caption),
     )
 
 
@@ -97,11 +118,11 @@ def displayed_comparison(space: Space, details: ComparisonDetails) -> Comparison
     gain = comparison.gain
     finding = (
         f"{details.other.label} gains {gain.value:.4g} over {details.baseline.label} "
-        f"(95%: {gain.lower:.4g} to {gain.upper:.4g})"
+        f"(95% interval: {gain.lower:.4g} to {gain.upper:.4g})"
     )
 
     parts = []
-    table = [("Change", "From", "To", "Gain", "95%")]
+    table = [("Change", "From", "To", "Gain", "95% interval")]
     for name, part in comparison.contributions.items():
         value = f"{part.value:+.3g}"
         old, new = old_and_new(space, comparison, name)

@@ -6,7 +6,7 @@ A chapter has the answer, a table of the parameters, the trust with the notes, a
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +30,9 @@ from optuna_pdp._summary.tables import (
     empty_summary_data,
     outlook_data,
     target_data,
-    trade_off_parts,
+    trade_off_table,
 )
-from optuna_pdp._utils.messages import Reader, explain
+from optuna_pdp._utils.messages import Note, Reader, explain
 from optuna_pdp._utils.text import counted, listing
 
 _MOST_LINES = 25  # one screen of a terminal
@@ -40,7 +40,6 @@ _MAJOR_PARAMETERS = 6  # their rows are worth more than the full text of the not
 _FEWEST_PARAMETERS = 3  # their rows stay, even if the summary then overflows the screen
 
 _DIRECTION_HINTS = {"minimize": " (lower is better)", "maximize": " (higher is better)", None: ""}
-_TRUST_WORDS = {"good": "good", "fair": "fair, so read trends and not details", "none": "none"}
 _TRUST_LEVELS = ["none", "fair", "good"]  # from the least
 
 
@@ -109,56 +108,23 @@ def _chapter_of_target(advisor: Advisor, reader: Reader) -> _ChapterForms:
         return Chapter(title, tuple(parts))
 
     n_parameters = len(model.space.parameters)
-    wordings = _wordings_of_notes(model, reader)
-    for n_rows, notes in _ever_shorter_layouts(n_parameters, wordings):
-        abridged = chapter_with(n_rows, notes)
-        if len(list(text_lines(abridged))) <= _MOST_LINES:
-            break
+    wordings = _wordings_of_notes([("", note) for note in notes_of(model)], reader)
+    abridged = _longest_that_fits(chapter_with, n_parameters, wordings)
 
     data = target_data(model, answer.details, reader)
     data["outlook"] = outlook_data(outlook)
     return _ChapterForms(abridged, chapter_with(n_parameters, wordings[0]), data)
 
 
-def _ever_shorter_layouts(
-    n_parameters: int, wordings: list[list[str]]
-) -> Iterator[tuple[int, list[str]]]:
-    """Yield pairs of a number of parameters' rows and a wording of the notes, the best first."""
-    most_rows = min(n_parameters, _MOST_LINES)
-    # A note's full text is worth more than a minor parameter's row, but less than a major one's.
-    stages = [(_MAJOR_PARAMETERS, wordings[0])]
-    stages += [(_FEWEST_PARAMETERS, notes) for notes in wordings]
-    for n_kept, notes in stages:
-        fewest_rows = min(n_parameters, n_kept)
-        for n_rows in reversed(range(fewest_rows, most_rows + 1)):
-            yield n_rows, notes
-
-
-def _wordings_of_notes(model: TargetModel, reader: Reader) -> list[list[str]]:
-    """Return the notes' lines in four wordings, ever shorter. No caution is ever dropped."""
-    notes = notes_of(model)
-    a_line_each = [f"Note: {note.text(reader)}" for note in notes]
-    cautions_in_full = [note.text(reader) if note.is_caution else note.brief for note in notes]
-    all_brief = [note.brief for note in notes]
-    cautions_only = [note.brief for note in notes if note.is_caution]
-
-    wordings = [a_line_each]
-    for texts in (cautions_in_full, all_brief, cautions_only):
-        wordings.append([f"Notes: {' '.join(texts)}"] if texts else [])
-    return wordings
-
-
 def _trust_line(model: TargetModel) -> str:
     """Return the sentences on how far to trust one model, with its R²."""
     verdict = verdict_of(model)
-    trust = f"Trust: {_TRUST_WORDS[verdict.level]}."
-    if verdict.r2 is None:
-        return f"{trust} There is no R²: {verdict.why_undefined}."
-    score = verdict.describe_score()
-    grounds = f"{score[0].upper()}{score[1:]}, where 1 is perfect and 0 a blind guess"
+    sentences = [f"Trust: {verdict.level}.", verdict.score_sentence()]
     if verdict.caveat:
-        grounds += f"; {verdict.caveat}"
-    return f"{trust} {grounds}."
+        sentences.append(f"{verdict.caveat[0].upper()}{verdict.caveat[1:]}.")
+    if verdict.level == "fair":
+        sentences.append("Read trends, not details.")
+    return " ".join(sentences)
 
 
 # Several objectives
@@ -170,34 +136,32 @@ def _chapter_of_objectives(advisor: Advisor, reader: Reader) -> _ChapterForms:
     models_or_none = [objective_model(advisor.model, index) for index in range(len(objectives))]
     models = [model for model in models_or_none if model is not None]
 
-    lines = [_joint_trust_line(models)]
-    targets_by_note = _targets_by_note(models, reader)
-    for text, target_names in targets_by_note.items():
-        if len(target_names) == len(models):
-            lines.append(f"Note: {text}")
-        else:
-            lines.append(f"Note on {listing(target_names)}: {text}")
+    title = _title(advisor.dataset, objectives)
+    table = trade_off_table(advisor, models, reader)
+    trust = _joint_trust_line(models)
     outlook = _outlook_or_none(advisor)
-    lines += next_lines(advisor, outlook, BATCH_SIZE, reader)
-    closing = Part(tuple(lines))
-    parts = trade_off_parts(advisor, models, reader)
+    closing = next_lines(advisor, outlook, BATCH_SIZE, reader)
+
+    def chapter_with(n_rows: int, notes: Sequence[str]) -> Chapter:
+        return Chapter(title, (table.part(n_rows), Part((trust, *notes, *closing))))
+
+    n_parameters = len(table.parameter_rows)
+    notes = _notes_of_objectives(models)
+    wordings = _wordings_of_notes(notes, reader)
+    abridged = _longest_that_fits(chapter_with, n_parameters, wordings)
 
     objectives_data = []
     for model in models:
         details = _answer(advisor.for_model(model), reader).details
         objectives_data.append(target_data(model, details, reader, kinds=["space"]))
     trust_levels = [objective["trust"] for objective in objectives_data]
-    data = empty_summary_data(list(targets_by_note))
+    data = empty_summary_data([note.text(reader) for _, note in notes])
     data["n_trials"] = len(advisor.dataset.rows)
     data["trust"] = min(trust_levels, key=_TRUST_LEVELS.index)
     data["outlook"] = outlook_data(outlook)
     data["objectives"] = objectives_data
     data["compromise"] = compromise_data(advisor)
-
-    title = _title(advisor.dataset, objectives)
-    abridged = Chapter(title, (*parts.abridged, closing))
-    unabridged = Chapter(title, (*parts.unabridged, closing))
-    return _ChapterForms(abridged, unabridged, data)
+    return _ChapterForms(abridged, chapter_with(n_parameters, wordings[0]), data)
 
 
 def _joint_trust_line(models: Sequence[TargetModel]) -> str:
@@ -207,22 +171,72 @@ def _joint_trust_line(models: Sequence[TargetModel]) -> str:
         f"{verdict.level} for {model.dataset.target_name} ({verdict.describe_score(briefly=True)})"
         for model, verdict in zip(models, verdicts, strict=True)
     )
-    line = f"Trust: {levels}."
+    line = f"Trust: {levels}. R² says how well the model predicts unseen trials (1 is perfect)."
     if any(verdict.level == "fair" for verdict in verdicts):
-        line += " Where it is fair, read trends and not details."
+        line += " Where trust is fair, read trends only."
     return line
 
 
-def _targets_by_note(models: Sequence[TargetModel], reader: Reader) -> dict[str, list[str]]:
-    """Return the names of the targets that each note concerns, by the note's text."""
-    target_names: dict[str, list[str]] = {}
+def _notes_of_objectives(models: Sequence[TargetModel]) -> list[tuple[str, Note]]:
+    """Return each note once, after a prefix that names its objectives unless it concerns all."""
+    note_by_text: dict[str, Note] = {}
+    names_by_text: dict[str, list[str]] = {}
     for model in models:
         for note in notes_of(model):
-            target_names.setdefault(note.text(reader), []).append(model.dataset.target_name)
-    return target_names
+            note_by_text.setdefault(note.finding, note)
+            names_by_text.setdefault(note.finding, []).append(model.dataset.target_name)
+    return [
+        ("" if len(names) == len(models) else f"For {listing(names)}: ", note_by_text[text])
+        for text, names in names_by_text.items()
+    ]
 
 
 # What both kinds of chapter need
+
+
+def _longest_that_fits(
+    chapter_with: Callable[[int, Sequence[str]], Chapter],
+    n_parameters: int,
+    wordings: list[list[str]],
+) -> Chapter:
+    """Return the fullest layout of a chapter that fits a screen, or else the shortest."""
+    for n_rows, notes in _ever_shorter_layouts(n_parameters, wordings):
+        chapter = chapter_with(n_rows, notes)
+        if len(list(text_lines(chapter))) <= _MOST_LINES:
+            break
+    return chapter
+
+
+def _ever_shorter_layouts(
+    n_parameters: int, wordings: list[list[str]]
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield pairs of a number of parameters' rows and a wording of the notes, the best first."""
+    most_rows = min(n_parameters, _MOST_LINES)
+    # A note's full text is worth more than a minor parameter's row, but less than a major one's.
+    for n_kept in (_MAJOR_PARAMETERS, _FEWEST_PARAMETERS):
+        fewest_rows = min(n_parameters, n_kept)
+        # No note is dropped to keep a row.
+        for notes in wordings if n_kept == _FEWEST_PARAMETERS else wordings[:-1]:
+            for n_rows in reversed(range(fewest_rows, most_rows + 1)):
+                yield n_rows, notes
+
+
+def _wordings_of_notes(notes: Sequence[tuple[str, Note]], reader: Reader) -> list[list[str]]:
+    """Return the notes' lines in four wordings, ever shorter. No caution is ever dropped.
+
+    Each note comes with a prefix, which may be empty.
+    """
+    a_line_each = [f"Note: {prefix}{note.text(reader)}" for prefix, note in notes]
+    cautions_in_full = [
+        prefix + (note.text(reader) if note.is_caution else note.brief) for prefix, note in notes
+    ]
+    all_brief = [prefix + note.brief for prefix, note in notes]
+    cautions_only = [prefix + note.brief for prefix, note in notes if note.is_caution]
+
+    wordings = [a_line_each]
+    for texts in (cautions_in_full, all_brief, cautions_only):
+        wordings.append([f"Notes: {' '.join(texts)}"] if texts else [])
+    return wordings
 
 
 def _title(dataset: Dataset, responses: Sequence[Response]) -> str:
@@ -231,7 +245,7 @@ def _title(dataset: Dataset, responses: Sequence[Response]) -> str:
     for response in responses:
         direction = None if response.kind == "placeholder" else response.direction
         names.append(f"{response.name}{_DIRECTION_HINTS[direction]}")
-    title = f"{listing(names)}, from {counted(len(dataset.rows), 'trial')}"
+    title = f"{listing(names)}, {counted(len(dataset.rows), 'trial')}"
     n_infeasible = int(np.sum(~dataset.feasible & dataset.is_final))
     if n_infeasible:
         title += f", {n_infeasible:,} of them infeasible"
@@ -250,7 +264,7 @@ def _answer(advisor: Advisor, reader: Reader) -> _Answer:
         details = recommendation_details(advisor)
     except NoAnswerError as reason:
         return _Answer((explain(reason, reader), best_so_far(advisor)))
-    return _Answer(tuple(answer_lines(advisor, details)), details)
+    return _Answer(tuple(answer_lines(advisor, details, reader)), details)
 
 
 def _outlook_or_none(advisor: Advisor) -> Outlook | None:

@@ -29,12 +29,13 @@ from optuna_pdp._analysis.importance import (
 )
 from optuna_pdp._analysis.model import Estimate, NoAnswerError, TargetModel
 from optuna_pdp._analysis.related import objective_model
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._analysis.reruns import predict_new_run
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.trials import Trials
-from optuna_pdp._summary.answer import best_so_far, binding_constraints
+from optuna_pdp._summary.answer import best_so_far, what_rules_out_better
 from optuna_pdp._summary.render import Part, Rows
-from optuna_pdp._summary.results import ANY_VALUE, describe_range
+from optuna_pdp._summary.results import ANY_VALUE, SAFE_RANGE, describe_range, explain_safe_range
 from optuna_pdp._utils.arrays import Floats, Ints
 from optuna_pdp._utils.messages import BOUND_THE_OTHERS, SEE_EVERY_VALUE, Reader
 from optuna_pdp._utils.text import labels_told_apart, listing, share_label, value_text
@@ -42,14 +43,15 @@ from optuna_pdp._utils.text import labels_told_apart, listing, share_label, valu
 Data = dict[str, Any]
 
 # What the two kinds of importance are called in a table, and in the data:
-_IMPORTANCE_HEADINGS = {"space": "Importance", "best": "Importance near the best"}
+_IMPORTANCE_HEADINGS = {"space": "Importance", "best": "Near the best"}
 _IMPORTANCE_KEYS = {"space": "importances", "best": "importances_near_best"}
+
+_IMPORTANCE_EXPLAINED = "Importance is a parameter's share of the effect on the result"
 
 _WIDEST_TITLE = 28  # characters; keeps a long condition from widening the whole table
 _LEAST_SHOWN_SHARE = 0.005  # an interval that ends below it would be printed as 0–0
 _SHARE_DECIMALS = 6  # shares that agree so far tie, so rounding errors do not order parameters
-_MOST_TRADE_OFF_PARAMETERS = 8  # keeps the printed table of several objectives on one screen
-_MOST_HIDDEN_NAMED = 5  # of the parameters that this leaves out
+_MOST_HIDDEN_NAMED = 5  # of the parameters for which one screen has no room
 
 
 # One target
@@ -84,12 +86,12 @@ class ParameterTable:
             rows.append((_row_title(space, column), *advice, *self._importance_cells([column])))
         if rest:
             rows.append(self._row_of_rest(rest))
-        return Part(self._legend(reader, hides_parameters=bool(rest)), tuple(rows))
+        return Part(table=tuple(rows), legend=self._legend(reader, hides_parameters=bool(rest)))
 
     def _header(self) -> tuple[str, ...]:
         headings = ["Parameter"]
         if self.details:
-            headings += ["Use", f"Costs under {self.details.tolerance:.2g}"]
+            headings += ["Use", SAFE_RANGE]
         headings += [_IMPORTANCE_HEADINGS[kind] for kind in self.shares]
         return tuple(headings)
 
@@ -106,7 +108,7 @@ class ParameterTable:
         """Return each kind of importance of these columns together, with its interval if known."""
         change = self.model.target.change
         if change and set(columns) & set(change.confounded):
-            return ["unknown" for _ in self.shares]
+            return ["not known" for _ in self.shares]
         cells = []
         for shares in self.shares.values():
             share = shares.estimate_of(columns)
@@ -117,17 +119,19 @@ class ParameterTable:
         return cells
 
     def _legend(self, reader: Reader, hides_parameters: bool) -> tuple[str, ...]:
-        """Return the line that explains the table, or no line without a recommendation."""
-        if self.details is None:
-            return ()
-        tolerance = self.details.tolerance
-        legend = f"One change within its range costs under the tolerance, {tolerance:.2g}."
+        """Return the lines that explain the table's columns."""
+        importance = f"{_IMPORTANCE_EXPLAINED}, over the whole search space."
+        if "best" in self.shares:
+            importance += " “Near the best” is that share among the best trials."
         if self.shares["space"].has_intervals:
-            legend += " Brackets are 95% intervals."
+            importance += " Brackets are 95% intervals."
+        if self.details is None:
+            return (importance,)
+
         is_untried = self.details.recommendation.trial_number is None
         if hides_parameters and is_untried:  # No trial has the hidden values to look up.
-            legend = SEE_EVERY_VALUE.appended_to(legend, reader)
-        return (legend,)
+            importance = SEE_EVERY_VALUE.appended_to(importance, reader)
+        return (explain_safe_range(self.details.tolerance), importance)
 
 
 def _advice_cells(space: Space, details: RecommendationDetails) -> dict[int, tuple[str, str]]:
@@ -178,11 +182,26 @@ def _row_title(space: Space, column: int) -> str:
 # Several objectives
 
 
-class TradeOffParts(NamedTuple):
-    """The table of several objectives with its sentences, in two lengths."""
+@dataclass(frozen=True)
+class TradeOffTable:
+    """The table of several objectives with its sentences, for any number of parameters' rows."""
 
-    abridged: list[Part]  # with only the most important parameters
-    unabridged: list[Part]
+    lines: tuple[str, ...]
+    result_rows: Rows = ()  # the header first; none if there is no setting to show
+    parameter_rows: Rows = ()  # the most important first
+    legend: tuple[str, ...] = ()
+
+    def part(self, n_rows: int) -> Part:
+        """Return the table with the `n_rows` most important parameters, and name the rest."""
+        if not self.result_rows:
+            return Part(self.lines, is_warning=True)
+        # A single further parameter takes no more room than the line that names it.
+        n_shown = len(self.parameter_rows) if len(self.parameter_rows) <= n_rows + 1 else n_rows
+        legend = self.legend
+        hidden_titles = [row[0] for row in self.parameter_rows[n_shown:]]
+        if hidden_titles:
+            legend = (f"Not shown: {listing(hidden_titles, _MOST_HIDDEN_NAMED)}.", *legend)
+        return Part(self.lines, self.result_rows + self.parameter_rows[:n_shown], legend)
 
 
 class _Candidate(NamedTuple):
@@ -193,12 +212,12 @@ class _Candidate(NamedTuple):
     positions: Floats
 
 
-def trade_off_parts(
+def trade_off_table(
     advisor: Advisor, models: Sequence[TargetModel], reader: Reader
-) -> TradeOffParts:
+) -> TradeOffTable:
     """Return the table of the best setting for each of the objectives' `models`, and a compromise.
 
-    If there is no setting to show, the parts only tell of the best trial so far.
+    If there is no setting to show, it only tells of the best trial so far.
     """
     trials = advisor.dataset.trials
     space = advisor.space
@@ -209,8 +228,7 @@ def trade_off_parts(
     if compromise is not None and (len(front) > 1 or not candidates):
         candidates.append(_Candidate("Compromise", compromise, trials.positions[compromise]))
     if not (len(front) and candidates):
-        parts = [Part((best_so_far(advisor),), is_warning=True)]
-        return TradeOffParts(parts, parts)
+        return TradeOffTable((best_so_far(advisor),))
 
     importances = {
         model.dataset.target_name: _shares_by_kind(model, ["space"])["space"].values
@@ -220,21 +238,22 @@ def trade_off_parts(
     columns = _ranked_columns(space, list(importances.values()))
     top_rows = _result_rows(advisor, models, candidates)
     parameter_rows = [_parameter_row(space, column, candidates) for column in columns]
-    if importances:
-        header, *other_top_rows = top_rows
-        header.append(f"Importance for {'; '.join(importances)}")
-        for row in other_top_rows:
+    header, trial_row, *value_rows = top_rows
+    for target_name, shares in importances.items():
+        # The heading takes two rows, which keeps the column narrow.
+        header.append("Importance")
+        trial_row.append(f"for {target_name}")
+        for row in value_rows:
             row.append("")
         for row, column in zip(parameter_rows, columns, strict=True):
-            row.append("; ".join(share_label(shares[column]) for shares in importances.values()))
+            row.append(share_label(shares[column]))
 
-    lines = _trade_off_lines(advisors, len(front), compromise is not None, reader)
-    table: Rows = tuple(tuple(row) for row in top_rows + parameter_rows)
-    abridged = [Part(lines, table[: len(top_rows) + _MOST_TRADE_OFF_PARAMETERS])]
-    hidden_titles = [space.title(column) for column in columns[_MOST_TRADE_OFF_PARAMETERS:]]
-    if hidden_titles:
-        abridged.append(Part((f"Not shown: {listing(hidden_titles, _MOST_HIDDEN_NAMED)}.",)))
-    return TradeOffParts(abridged, [Part(lines, table)])
+    return TradeOffTable(
+        lines=_trade_off_lines(advisors, len(front), compromise is not None, reader),
+        result_rows=tuple(map(tuple, top_rows)),
+        parameter_rows=tuple(map(tuple, parameter_rows)),
+        legend=(f"{_IMPORTANCE_EXPLAINED}.",) if importances else (),
+    )
 
 
 def _front(advisor: Advisor) -> Ints:
@@ -337,28 +356,29 @@ def _trade_off_lines(
     advisors: Sequence[Advisor], n_on_front: int, has_compromise: bool, reader: Reader
 ) -> tuple[str, ...]:
     """Return the sentences above the table: on the front, on trust, and on binding constraints."""
+    if advisors[0].requirements != NO_REQUIREMENTS:
+        trial = "trial that meets your conditions"
+    elif advisors[0].dataset.feasible.all():
+        trial = "trial"
+    else:
+        trial = "feasible trial"
+
     if n_on_front > 1:
-        on_front = (
-            f"No setting is best at everything. Of the feasible trials, {n_on_front:,} are not "
-            "beaten in every objective by another."
-        )
+        on_front = f"No {trial} is best in every objective: {n_on_front:,} are on the Pareto front."
         if has_compromise:
             on_front += " The compromise is the most balanced trial that we can recommend."
         lines = [BOUND_THE_OTHERS.appended_to(on_front, reader)]
     else:
-        lines = ["One feasible trial is best in every objective."]
+        lines = [f"One {trial} is best in every objective."]
 
     untrusted = [one.dataset.target_name for one in advisors if not one.model.is_trusted]
     if untrusted:
         lines.append(f"No advice yet for {listing(untrusted)}, which the model cannot predict.")
 
-    binding = []
     for advisor in advisors:
-        names = binding_constraints(advisor) if advisor.model.is_trusted else []
-        if names:
-            binding.append(f"{listing(names)} for {advisor.dataset.target_name}")
-    if binding:
-        lines.append(f"Constraints that hold the best setting back: {'; '.join(binding)}.")
+        ruled_out = what_rules_out_better(advisor) if advisor.model.is_trusted else None
+        if ruled_out:
+            lines.append(f"{ruled_out} for {advisor.dataset.target_name}.")
     return tuple(lines)
 
 

@@ -3,6 +3,7 @@
 A `Note` is data: a `NoteKind`, which has a level and the templates, and the facts that were found.
 It becomes text only when it is read. A note or an `InputError` may carry a `Remedy`, which names an
 argument in a script, a flag on the command line, and a control on the dashboard's page.
+For the page, each label stands in “quotation marks”, exactly as the page has it.
 
 The remedies that are offered for a study and for the options of a fit stand at the end.
 """
@@ -151,17 +152,17 @@ class _NoteFormatter(string.Formatter):
 USE_STEP = Remedy(
     script="To model the value reported at step k, use fit(study, step=k).",
     command="To model the value reported at step k, add --step k.",
-    page="To model the value reported at one step, fill in Step.",
+    page="To model the value reported at one step, fill in “Step” under “Model settings”.",
 )
 USE_PRUNED = Remedy(
     script='To use their learning curves, drop pruned="ignore".',
     command="To use their learning curves, drop --pruned ignore.",
-    page="To use their learning curves, set Pruned trials to use.",
+    page="To use their learning curves, set “Pruned trials” to “use” under “Model settings”.",
 )
 AVERAGE_OUT = Remedy(
     script="If so, list it in fit(study, nuisance=[...]).",
     command="If so, add it with --nuisance.",
-    page="If so, tick it under Nuisance parameters.",
+    page="If so, open “Model settings” and tick it under “Nuisance parameters”.",
 )
 DECLARE_LOG = Remedy(
     script=(
@@ -181,63 +182,69 @@ SELECT_FEWER = Remedy(
 SEE_FAILURES = Remedy(
     script='To see where, plot target="failed".',
     command="To see where, add --target failed.",
-    page="To see where, see Where Runs Fail.",
-    report="To see where, see Where Runs Fail.",
+    page="The figure “Where Runs Fail” shows where.",
+    report="The figure “Where Runs Fail” shows where.",
 )
 GIVE_DIRECTION = Remedy(
     script="Give one with fit(study, target=..., direction='minimize').",
     command="Give one with --direction minimize or --direction maximize.",
-    page="Set Target to an objective.",
+    page="Set “Target” to an objective.",
 )
 USE_FUNCTION_AS_TARGET = Remedy(script="A function of the trial will do too.")
 
 # Turning off a step that prepares the target's values:
 KEEP_OUTLIERS = Remedy(
-    script='To keep them, use fit(study, outliers="keep").',
-    command="To keep them, add --outliers keep.",
-    page="To keep them, set Outliers to keep.",
+    script='To keep the values as they are, use fit(study, outliers="keep").',
+    command="To keep the values as they are, add --outliers keep.",
+    page="To keep the values as they are, set “Outliers” to “keep” under “Model settings”.",
 )
 IGNORE_CHANGES = Remedy(
-    script='To take it as fixed, use fit(study, changes="ignore").',
-    command="To take it as fixed, add --changes ignore.",
-    page="To take it as fixed, set Changes over time to ignore.",
+    script='To ignore the change, use fit(study, changes="ignore").',
+    command="To ignore the change, add --changes ignore.",
+    page="To ignore the change, set “Changes over time” to “ignore” under “Model settings”.",
 )
 DROP_LOG_TARGET = Remedy(
     script="Drop log_target, shift the target, or leave such trials out with trial_filter.",
     command="Drop --log-target.",
-    page="Untick Log target.",
+    page="Untick “Log target” under “Model settings”.",
 )
 
 # Going back to a default:
 USE_DEFAULT_MODEL = Remedy(
     script="Use the default surrogate.",
     command="Drop --surrogate.",
-    page="Set Surrogate to Warped GP.",
+    page="Set “Surrogate” to “Warped GP” under “Model settings”.",
 )
 
 # What to ask or to run next:
 AVERAGE_OVER_TRIALS = Remedy(
     script="Use average_over='trials', or a trial that has it.",
-    page="Set Average over to all trials, or to a trial that has it.",
+    page="Set “Average over” to “all trials”, or pick a trial that has it.",
 )
 RUN_PROMISING = Remedy(
     script="Run optuna_pdp.refine(study, objective).",
     command="Run the trials that optuna-pdp suggest prints.",
-    page="Run the promising trials below.",
-    report="Run the promising trials below.",
+    page="Run the settings under “Promising Trials”.",
+    report="Run the settings under “Promising Trials”.",
 )
 RUN_PROMISING_UNPRUNED = Remedy(
     script="Run optuna_pdp.refine(study, objective), which turns the pruner off.",
     command="Run the trials that optuna-pdp suggest prints, without the pruner.",
-    page="Run the promising trials below, without the pruner.",
-    report="Run the promising trials below, without the pruner.",
+    page="Run the settings under “Promising Trials”, without the pruner.",
+    report="Run the settings under “Promising Trials”, without the pruner.",
+)
+SEE_FIRST_PROMISING = Remedy(
+    script="model.promising_trials() lists it first.",
+    command="optuna-pdp suggest prints it first.",
+    page="It is the first row of “Promising Trials”.",
+    report="It is the first row of “Promising Trials”.",
 )
 SEE_EVERY_VALUE = Remedy(
     script="model.recommend().params has every value.",
     command="--format json has every value.",
 )
 BOUND_THE_OTHERS = Remedy(
-    script="For another balance, bound all but one with model.recommend(subject_to=...).",
-    command="For another balance, bound all but one with --subject-to.",
-    page="For another balance, bound all but one under Bounds, at the top.",
+    script="For another balance, set limits with model.recommend(subject_to=...).",
+    command="For another balance, set limits with --subject-to.",
+    page="For another balance, set limits under “Bounds”, at the top.",
 )

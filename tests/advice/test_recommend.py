@@ -55,7 +55,7 @@ def test_a_clearly_better_untried_setting_is_to_be_tried_first_but_not_recommend
     assert model.recommend().trial_number == study.best_trial.number
     first = model.promising_trials()[0]
     assert sum((v - 0.5) ** 2 for v in first.values()) < study.best_value / 2
-    assert "first promising trial" in str(model.summary())
+    assert "An untried setting may give" in str(model.summary())
     under_a_condition = model.recommend(subject_to={"a": (0, 1)})
     assert under_a_condition.trial_number is None
     assert sum((v - 0.5) ** 2 for v in under_a_condition.params.values()) < study.best_value / 2

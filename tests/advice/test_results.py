@@ -46,7 +46,7 @@ def test_a_recommendation_shows_its_trial_and_its_leeway(results):
     assert repr(recommendation).startswith(f"<Recommendation: kind='a', n=1; {expectation}")
     html = recommendation._repr_html_()
     assert f"<caption>Recommended: {expectation}" in html
-    assert "<th>Costs under 0.25</th>" in html
+    assert "less than 0.25, the tolerance" in html
     assert "<td>n</td><td>1</td><td>only 1</td>" in html
 
 

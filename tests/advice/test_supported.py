@@ -290,7 +290,7 @@ def test_a_model_that_cannot_rank_the_finished_trials_recommends_the_best_of_the
         if model._target_model.validation.r2_of_finished < 0:
             n_unable += 1
             assert model.recommend().trial_number == study.best_trial.number
-            assert diagnostics.CANNOT_RANK_THE_GOOD in " ".join(str(model.summary()).split())
+            assert diagnostics.CANNOT_RANK_THE_GOOD[1:] in " ".join(str(model.summary()).split())
     assert n_unable > 0
 
 

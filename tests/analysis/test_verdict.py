@@ -134,7 +134,7 @@ def test_a_wide_linear_study_gets_trust(n_trials, n_parameters):
     [
         (Verdict(0.919, True), "R² 0.91: good fit"),
         (Verdict(0.799, True), "R² 0.79: fair fit"),
-        (Verdict(0.9, True, caveat="unsure"), "R² 0.90, but unsure: fair fit"),
+        (Verdict(0.9, True, caveat="unsure"), "R² 0.90: fair fit (unsure)"),
         (Verdict(0.6), "R² 0.60: it may be luck, do not trust this"),
         (Verdict(-7.0), "R² below -1: poor fit, do not trust this"),
     ],

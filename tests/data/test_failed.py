@@ -34,7 +34,7 @@ def test_the_failure_view_finds_the_boundary(tubes):
     assert total["t"] > total["D"] > 0.1 > 10 * total["L"]
     found = model.partial_dependence(("D", "t"), n_grid=40)
     assert np.mean((found.mean > 0.5) == (np.divide.outer(*found.grid) > 45)) > 0.96
-    assert "score on unseen trials" in studies.caption(optuna_pdp.plot_pdp(model))
+    assert "prediction score" in studies.caption(optuna_pdp.plot_pdp(model))
     assert studies.noted(optuna_pdp.fit(tubes), checked=True)[CAUSED_FAILURES]["names"] == [
         "t",
         "D",

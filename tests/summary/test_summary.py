@@ -23,7 +23,7 @@ def test_it_answers_first_and_agrees_with_the_calls(mixed_study):
     assert text.splitlines()[2].startswith("Use ")
     assert [word for word in ("Sobol", "ARD", "GP", "posterior", "suggest_") if word in text] == []
     assert text.index("  lr") < text.index("  layers") < text.index("  inert")
-    assert float(re.search(r"Expect (\S+)", text)[1]) == pytest.approx(chosen.mean, rel=1e-3)
+    assert float(re.search(r"xpect about (\S+)", text)[1]) == pytest.approx(chosen.mean, rel=1e-3)
     [row] = [line for line in text.splitlines() if line.startswith("  lr")]
     shares = [f"{model.importances(among=kind)['lr'].value:.0%}" for kind in ("space", "best")]
     assert re.findall(r"\d+%", row) == shares
@@ -43,7 +43,7 @@ def test_thirty_parameters_and_several_notes_fit_one_screen():
     assert len(lines) < 25
     assert max(map(len, lines)) <= 100
     assert action.startswith("Next:")
-    assert "Capped" in str(summary)
+    assert "at least this bad" in " ".join(lines).replace("   ", " ")
     assert "parameter_29" in summary._repr_html_()
 
 
@@ -63,14 +63,14 @@ def test_names_stay_text_in_its_html():
 def test_a_study_too_small_or_too_noisy_gets_no_advice(n_trials, noise):
     text = words(optuna_pdp.fit(studies.of_function(lambda x: x, "x", n_trials, noise=noise)))
     assert "No advice yet" in text
-    assert ("more trials" in text, "Importance" in text, "Expect" in text) == (True, False, False)
+    assert ("more trials" in text, "Importance" in text, "xpect" in text) == (True, False, False)
 
 
 def test_luck_and_the_expectation_come_from_the_same_numbers():
     noisy = optuna_pdp.fit(studies.of_function(lambda x: 4 * (x - 0.5) ** 2, "x", 150, noise=0.1))
-    assert "was lucky" in words(noisy)
+    assert "If the objective is noisy, expect about" in words(noisy)
     assert noisy.recommend().mean == pytest.approx(0, abs=0.05)
-    assert "luck" not in words(optuna_pdp.fit(studies.of_function(abs, "x", 30)))
+    assert "lucky" not in words(optuna_pdp.fit(studies.of_function(abs, "x", 30)))
 
 
 def test_it_says_why_the_best_trial_is_passed_over_and_what_tuning_gained():
@@ -80,8 +80,8 @@ def test_it_says_why_the_best_trial_is_passed_over_and_what_tuning_gained():
     assert model.recommend().params["model"] == "knn"
     assert model.recommend().params != study.best_params
     assert f"Trial {study.best_trial.number} gave {study.best_value:.4g}, but similar" in text
-    assert f"That is {gain:.3g} better than your first setting" in text
-    assert "mostly through model" in text
+    assert f"beats your first one by {gain:.3g}" in text
+    assert "comes from model" in text
 
 
 def test_ties_are_called_ties():
@@ -106,7 +106,7 @@ def test_of_tied_trials_that_are_passed_over_the_strongest_is_named():
 
 def test_values_near_one_keep_their_digits():
     study = studies.of_function(lambda x: 1 - 1e-5 * (1 + x), "x", 30, direction="maximize")
-    expected = float(re.search(r"Expect (\S+)", words(optuna_pdp.fit(study)))[1])
+    expected = float(re.search(r"xpect about (\S+)", words(optuna_pdp.fit(study)))[1])
     assert expected == pytest.approx(1 - 1e-5, abs=1e-6)
 
 
@@ -129,7 +129,9 @@ def test_several_objectives_get_each_ones_recommendation_and_a_compromise():
     knee = study.trials[int(rows["Trial"][2])]
     assert knee in study.best_trials
     assert 0.5 < knee.params["x"] < 0.9
-    assert chapter.parts[0].lines[-1].endswith("Constraint 0 for cost.")
+    assert (
+        chapter.parts[0].lines[-1] == "The constraint 0 rules out a better setting nearby for cost."
+    )
 
 
 def test_it_prints_the_tolerance_and_names_a_tie_with_another_choice():
@@ -139,8 +141,8 @@ def test_it_prints_the_tolerance_and_names_a_tie_with_another_choice():
 
     model = optuna_pdp.fit(studies.run(objective, 120), tolerance=0.25)
     other = "b" if model.recommend().params["kind"] == "a" else "a"
-    assert "Costs under 0.25" in words(model)
-    assert re.search(rf"with kind = {other} .* ties with it", words(model))
+    assert "less than 0.25, the tolerance" in words(model)
+    assert re.search(rf"kind = {other} does as well .* see trial", words(model))
 
 
 def test_what_is_unsure_is_called_neither_any_nor_only():
@@ -151,9 +153,9 @@ def test_what_is_unsure_is_called_neither_any_nor_only():
         (study := optuna.create_study() if number == 0 else study).add_trial(trial)
     advisor = Advisor(optuna_pdp.fit(study, tolerance=0.02)._target_model)
     leeway = recommendation_details(advisor).leeway
-    assert describe_range(leeway["rare"]) == "False; else unsure"
+    assert describe_range(leeway["rare"]) == "not known"
 
 
 def test_a_first_trial_that_was_not_enqueued_is_no_baseline():
     study = studies.of_function(np.square, "x", 30, sampler=optuna.samplers.TPESampler(seed=0))
-    assert "first setting" not in words(optuna_pdp.fit(study))
+    assert "your first" not in words(optuna_pdp.fit(study))

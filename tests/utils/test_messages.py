@@ -10,8 +10,8 @@ CAPPED = caution("Capped {count:#trial} of {names:2}.", "Capped {count}.", KEEP_
 @pytest.mark.parametrize(
     ("reader", "remedy"),
     [
-        (Reader.SCRIPT, ' To keep them, use fit(study, outliers="keep").'),
-        (Reader.COMMAND, " To keep them, add --outliers keep."),
+        (Reader.SCRIPT, ' To keep the values as they are, use fit(study, outliers="keep").'),
+        (Reader.COMMAND, " To keep the values as they are, add --outliers keep."),
         (Reader.REPORT, ""),
     ],
 )
