@@ -72,7 +72,7 @@ _RETUNED_CURVES = replace(
     VIEWS["curves"],
     title="With the Rest Retuned",
     how_to_read="Each curve is the best result that can be reached at each value of one parameter.",
-    occasion="For the range in which a parameter is good, if the others are tuned to suit it.",
+    occasion="Shows where a parameter is good if you tune the others again to suit it.",
 )
 
 

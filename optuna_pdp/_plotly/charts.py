@@ -433,7 +433,7 @@ def quality_section(record: QualityRecord, medium: Medium) -> Section:
         traces.append(_quality_trace(record, pruned=False))
 
     xaxis = _quality_layout(record, f"Observed {record.target_name}")
-    yaxis = _quality_layout(record, "Held-out prediction")
+    yaxis = _quality_layout(record, "Predicted without that trial")
     panel = Panel(traces, xaxis, yaxis, room_below=_LINES_BELOW * medium.line_height)
     return Section(record, [[panel]], row_height=_SCATTER_HEIGHT)
 

@@ -431,7 +431,7 @@ def _ice_traces(curve: Curve, target_axis: TargetAxis, colours: Json | None) -> 
     if ice.trial_numbers is None or ice.trial_values is None or colours is None:
         # The mean was taken over settings that are no trials, such as a sample of the space.
         line_colours = [GREY] * n_lines
-        texts = ["One averaged row"] * n_lines
+        texts = ["One setting in the average"] * n_lines
     else:
         line_colours = _colours_of(ice.trial_values, target_axis, colours)
         target = hover_text(target_axis.name)

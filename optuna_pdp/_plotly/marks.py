@@ -206,10 +206,7 @@ def _describe_trials(
     marks: TrialMarks, axes: Sequence[ParameterAxis], target_axis: TargetAxis
 ) -> list[str]:
     """Return each trial's hover text: its number, its parameters in this panel, and its result."""
-    headings = [
-        f"Trial {number}" if number >= 0 else "Untried, as predicted"
-        for number in marks.trial_numbers
-    ]
+    headings = [f"Trial {number}" for number in marks.trial_numbers]
     lines = [headings]  # Each item holds one line of the text, for every trial.
     lines += map(hover_lines, axes, marks.positions.T)
     if marks.values is None:

@@ -133,7 +133,7 @@ def pruned_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     except NoAnswerError as reason:
         return _sentence_record(model, explain(reason, options.reader))
     if not trial_numbers:
-        return _sentence_record(model, "The model can name none that is likely to beat the best.")
+        return _sentence_record(model, "No pruned trial is likely to beat the best.")
 
     dataset = model.dataset
     all_numbers = dataset.trial_numbers.tolist()
@@ -160,11 +160,11 @@ def promising_record(model: TargetModel, options: ViewOptions) -> TableRecord:
 
     has_several_aims = len(free_objectives(advisor)) > 1
     aim = "improve the Pareto front" if has_several_aims else "beat the best so far"
-    if advisor.requirements.bounds:
-        aim += ", and each is likely to keep your bounds"
     sentences = [f"Together, these runs are the most likely to {aim}."]
+    if advisor.requirements.bounds:
+        sentences.append("Each is likely to stay within your bounds.")
     if options.requirements.tolerances:
-        sentences.append("They take no account of tolerances.")
+        sentences.append("They ignore your tolerances.")
     if has_pruner(model):
         sentences.append("Run them without the pruner.")
     are_long_shots = long_shots(advisor, BATCH_SIZE)
@@ -187,7 +187,9 @@ def clarifying_record(model: TargetModel, options: ViewOptions) -> TableRecord:
         return _sentence_record(model, explain(reason, options.reader))
     if not settings:
         return _sentence_record(model, "Every setting has been tried.")
-    return _settings_record(model, settings, "These runs would sharpen the curves most.")
+    return _settings_record(
+        model, settings, "These runs would reduce the curves' uncertainty most."
+    )
 
 
 def next_space_record(model: TargetModel, options: ViewOptions) -> TableRecord:

@@ -56,8 +56,8 @@ N_CONTOURS = 16
 LEAST_WRITTEN_SHARE = 0.005  # in a cell of the heat map; a smaller one would read 0.00
 
 _IMPORTANCE_MEANINGS = {
-    "space": "Anywhere: share of the change over all ranges.",
-    "best": "Near the best: what is left to tune.",
+    "space": "Anywhere: over the whole search space.",
+    "best": "Near the best: around the best trials.",
     "ard": "ARD: how quickly the result changes along each parameter.",
 }
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")

@@ -20,7 +20,7 @@ from optuna_pdp._views.records import Cap
 _REACH = 0.1
 
 _READ_AS_A_BOUND = caution(
-    "Read values {beyond} {start:.3g} as “{words}”: the model does not follow diverged trials.",
+    "Read values {beyond} {start:.3g} as “{words}”. The model caps diverged trials.",
     "Read values {beyond} {start:.3g} as “{words}”.",
 )
 

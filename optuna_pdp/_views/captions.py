@@ -15,14 +15,14 @@ from optuna_pdp._utils.text import counted
 from optuna_pdp._views.records import Caption, Record
 
 BAND_MEANINGS = {
-    "centroid": "the model's doubt with the other parameters at their centre",
-    "full": "the model's doubt at one trial, averaged over all of them",
-    "monte_carlo": f"the model's doubt at one trial, averaged over up to {MONTE_CARLO_ROWS}",
-    "posterior": "the doubt about the average curve itself",
+    "centroid": "95% interval with the other parameters at their centre",
+    "full": "95% interval at a single trial, averaged over all trials",
+    "monte_carlo": f"95% interval at a single trial, averaged over up to {MONTE_CARLO_ROWS} trials",
+    "posterior": "95% interval of the average",
 }
 
 # A caution, so that even the shortest caption says when the average is not over all trials.
-_UNUSUAL_ROWS = caution("{rows}{band}", "{rows}")
+_UNUSUAL_ROWS = caution("{rows}{details}", "{rows}")
 
 
 def make_caption(model: TargetModel, *remarks: str | Note) -> Caption:
@@ -30,13 +30,13 @@ def make_caption(model: TargetModel, *remarks: str | Note) -> Caption:
     verdict = verdict_of(model)
     backend = " (egobox)" if model.options.backend == "egobox" else ""
     subject = f"{model.options.family.label}{backend} on {_describe_trials(model.dataset)}"
-    scale = "; fitted to the logarithm" if model.scale.is_geometric else ""
+    scale = ", fitted to the logarithm" if model.scale.is_geometric else ""
     return Caption(
-        verdict=f"{subject}; {verdict.describe()}{scale}.",
+        verdict=f"{subject}{scale}; {verdict.describe()}.",
         is_trusted=verdict.is_trusted,
         remarks=tuple(remark for remark in remarks if remark),
         notes=notes_of(model),
-        brief_verdict=f"{subject}; {verdict.describe(briefly=True)}{scale}.",
+        brief_verdict=f"{subject}{scale}; {verdict.describe(briefly=True)}.",
     )
 
 
@@ -72,16 +72,21 @@ def describe_average(
     rows_sentence = f"{rows_phrase[0].upper()}{rows_phrase[1:]}."
 
     band = averager.model.options.resolve_band(band)
-    if not band or averager.model.is_flat:
-        band_sentence = ""
-    elif isinstance(averager, Retuner):
-        band_sentence = " 95% band: the doubt about the best that can be reached."
+    if isinstance(averager, Retuner):
+        details = " At each point, they take their best values."
+        band_meaning = "95% interval of the best result"
+    elif averager.background.is_slice:
+        details = " The other parameters keep its values."
+        band_meaning = "95% interval of the expected result"
     else:
-        band_sentence = f" 95% {band} band: {BAND_MEANINGS[band]}."
+        details = ""
+        band_meaning = BAND_MEANINGS[band] if band else ""
+    if band and not averager.model.is_flat:
+        details += f" Shaded: {band_meaning}."
 
     if averager.background.is_all_trials:
-        return rows_sentence + band_sentence
-    return _UNUSUAL_ROWS(rows=rows_sentence, band=band_sentence)
+        return rows_sentence + details
+    return _UNUSUAL_ROWS(rows=rows_sentence, details=details)
 
 
 def _describe_averaged_rows(averager: Averager, dependences: Iterable[DependenceOnGrid]) -> str:
@@ -91,7 +96,7 @@ def _describe_averaged_rows(averager: Averager, dependences: Iterable[Dependence
     if isinstance(averager, Retuner) or min(row_counts) >= len(background.rows):
         return background.description
     if len(row_counts) > 1 or background.dataset_rows is None:
-        return f"{background.description}, leaving out what lacks a panel's parameter"
+        return f"{background.description}, except those without a panel's parameter"
     [n_rows] = row_counts
     noun = "trial" if background.is_all_trials else "best trial"
     return f"averaged over the {counted(n_rows, noun)} with these parameters"

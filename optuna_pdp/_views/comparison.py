@@ -37,7 +37,7 @@ _MOST_OVERHANG = 3  # how far the axis follows an interval beyond the bars, in t
 _AXIS_MARGIN = 0.04  # of the axis, on each side, so that no mark touches the frame
 
 # A caution, so that the shortest caption keeps it.
-_FINDING = caution("{other} is {gain} than {baseline}; the chance that it is better is {chance}.")
+_FINDING = caution("{other} is {gain} than {baseline}. The chance that it is better is {chance}.")
 _BOTH_CAPPED = caution("Both settings may diverge, so the model cannot tell which is better.")
 
 
@@ -70,7 +70,7 @@ def comparison_record(model: TargetModel, options: ViewOptions) -> Record:
         _finding(details, gain, other_label),
         *details.notes,
         "Lines are 95% intervals.",
-        "A bar is that change's part of the gain, averaged over the orders of making the changes.",
+        "Each bar is averaged over the orders in which the changes could be made.",
     )
     return ComparisonRecord(dataset.target_name, words, steps, _axis_range(steps))
 

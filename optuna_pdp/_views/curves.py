@@ -125,7 +125,9 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
 
     remarks: list[str | Note] = [omitted_remark]
     if absent_titles:
-        remarks.append(f"Absent from the averaged rows, so not drawn: {listing(absent_titles)}.")
+        remarks.append(
+            f"Not drawn, since no setting in the average has it: {listing(absent_titles)}."
+        )
     if not dependences:
         return nothing_to_draw(model, *remarks, "No curve to draw.")
 
@@ -148,7 +150,7 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
     if any(np.isnan(curve.mean).any() for curve in curves):
         remarks.append(blank_remark(averager))
     if options.ice:
-        remarks.append(f"Thin lines are the curves of single rows, a sample of up to {n_ice}.")
+        remarks.append(f"Thin lines: up to {n_ice} of the curves that are averaged.")
     regions = [region for curve in curves for region in curve.regions]
     remarks.append(hatching_remark(regions, averager))
     remarks.append(drawn_trials.sample_remark())
@@ -300,10 +302,14 @@ def _graded_stretches(advisor: Advisor, column: int) -> tuple[Stretch, ...]:
     conditions = [profile.is_fine(tolerance), profile.is_worse(tolerance)]
     grades = np.select(conditions, ["fine", "worse"], "unsure").tolist()
 
-    meanings = {"fine": f"Fine: costs under {tolerance:.2g}", "unsure": "Unsure", "worse": "Worse"}
+    meanings = {
+        "fine": f"Fine: costs under {tolerance:.2g}",
+        "unsure": "Not known",
+        "worse": "Worse",
+    }
     is_in_another_branch = column in space.rules and column not in leeway_profiles(advisor)
     if is_in_another_branch:
-        meanings["fine"] = "Fine within its branch"  # which may be far behind the recommended one
+        meanings["fine"] = "Fine where it applies"  # Its branch may be far behind the best.
 
     parameter = space.parameters[column]
     if isinstance(parameter, Numeric):

@@ -35,7 +35,7 @@ _LEAST_INTERACTION = 0.005  # a smaller share of the variance rounds to 0%
 _MOST_QUALITY_POINTS = 2000  # keeps the figure of a large study light
 
 _SOME_BARS = caution(
-    "Showing the {count} {which} of {total:,} parameters; the shares are of all.",
+    "Showing the {count} {which} of {total:,} parameters. The shares count them all.",
     "Showing the {count} {which} of {total:,} parameters.",
 )
 _NO_INTERACTION = caution("No interaction was found.")
@@ -112,8 +112,7 @@ def interactions_record(model: TargetModel, options: ViewOptions) -> Record:
     shares = sobol_of(model).pair_matrix(columns)
 
     remarks: list[str | Note] = [
-        "Each cell is the share of the variance that only the two parameters together explain "
-        "(the pairwise Sobol index)."
+        "Each cell is the share of the result's variance that needs both parameters to explain it."
     ]
     if not (shares >= _LEAST_INTERACTION).any():
         remarks.append(_NO_INTERACTION())
@@ -164,7 +163,7 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
     dataset = model.dataset
     validation = model.validation
     if validation.held_out is None or validation.rows is None:
-        return nothing_to_draw(model, "No trial could be held out.")
+        return nothing_to_draw(model, "The model could not be tested on unseen trials.")
 
     n_trials = len(validation.held_out)
     sample = sample_indices(n_trials, _MOST_QUALITY_POINTS, model.options.seed)
@@ -177,14 +176,17 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
     score = verdict_of(model).describe_score()
     remarks: list[str | Note] = [
         f"{score[0].upper()}{score[1:]}.",
-        "Each trial is predicted by a model that never saw it. The line marks no error.",
+        "Each trial is predicted by a model that never saw it.",
+        "Perfect predictions lie on the line.",
     ]
     if is_pruned.any():
         remarks.append("A pruned trial's last report is compared with the prediction at that step.")
     if len(sample) < n_trials:
         remarks.append(f"Points are a sample of {len(sample):,} of the {n_trials:,} trials.")
     if not np.allclose(modelled, observed, rtol=1e-9, atol=0):
-        remarks.append("Triangles are drawn at the value that was modelled; hover for their own.")
+        remarks.append(
+            "A triangle is drawn at the value that the model used. Hover for the real one."
+        )
     caps = caps_of(model)
     remarks.extend(cap_remarks(caps))
 

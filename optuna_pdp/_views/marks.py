@@ -146,8 +146,8 @@ class DrawnTrials:
         }
         if not counts:
             return ""
-        reassurance = "; the model uses them all" if "trials" in counts else ""
-        return f"Points are a sample of {' and '.join(counts.values())}{reassurance}."
+        reassurance = " The model uses them all." if "trials" in counts else ""
+        return f"Points are a sample of {' and '.join(counts.values())}.{reassurance}"
 
 
 def _kinds_of_trials(dataset: Dataset) -> dict[str, Bools]:
@@ -177,10 +177,8 @@ def _star(model: TargetModel, averager: Averager) -> TrialMarks | None:
     if incumbent is None:
         best_first = model.target.best_first()
         return _mark_of_trial(model.dataset, best_first[0], "best") if len(best_first) else None
-    if incumbent.dataset_row is not None:
-        return _mark_of_trial(model.dataset, incumbent.dataset_row, "recommended")
-    prediction = model.predict_interval(incumbent.row[None]).mean
-    return TrialMarks("recommended", np.array([-1]), incumbent.positions[None], prediction)
+    assert incumbent.dataset_row is not None  # Without requirements, it is always a trial.
+    return _mark_of_trial(model.dataset, incumbent.dataset_row, "recommended")
 
 
 def _mark_of_trial(dataset: Dataset, dataset_row: int, status: str) -> TrialMarks:
@@ -212,7 +210,7 @@ def off_scale_remark(panels: Iterable[Curve | Surface], axis: TargetAxis) -> str
         for marks in panel.marks:
             if marks.values is not None:
                 _, sides = axis.clamp(marks.values)
-                is_off = (sides != 0) & (marks.trial_numbers >= 0)  # An untried star is no trial.
+                is_off = sides != 0
                 off_scale.update(
                     zip(marks.trial_numbers[is_off], marks.values[is_off], strict=True)
                 )
@@ -245,16 +243,13 @@ def regions_of(model: TargetModel, averager: Averager, grid: Grid) -> tuple[Regi
 def hatching_remark(regions: Iterable[Region], averager: Averager) -> str:
     """Say what the patterns of these regions mean, or nothing if there is no region."""
     meanings = {
-        "infeasible": "hatched where no tried setting of the other parameters is feasible",
-        "unsure": "lightly ruled where the model is unsure that it is feasible",
-        "failing": "hatched where runs probably fail",
+        "infeasible": "Hatched: infeasible with every tried setting of the other parameters.",
+        "unsure": "Thin stripes: perhaps infeasible.",
+        "failing": "Hatched: runs probably fail.",
     }
     if averager.background.is_slice:
-        meanings["infeasible"] = "hatched where this slice is infeasible"
-    clauses = dict.fromkeys(meanings[region.kind] for region in regions)
-    if not clauses:
-        return ""
-    return f"{', and '.join(clauses)}.".capitalize()
+        meanings["infeasible"] = "Hatched: infeasible with this setting."
+    return " ".join(dict.fromkeys(meanings[region.kind] for region in regions))
 
 
 def blank_remark(averager: Averager) -> str:
@@ -263,13 +258,10 @@ def blank_remark(averager: Averager) -> str:
     It speaks only of the settings that were looked at, since trials may lie in a blank.
     """
     if isinstance(averager, Retuner):
-        return (
-            "Blank where no setting of the other parameters was found that is allowed, feasible "
-            "and likely to finish."
-        )
+        return "Blank: no setting was found there that is allowed, feasible and likely to finish."
     if averager.background.is_slice:
-        return "Blank where this setting cannot take these values."
-    return "Blank where none of the averaged settings can take these values."
+        return "Blank: this setting cannot take these values."
+    return "Blank: none of the settings in the average can take these values."
 
 
 # The axes of parameters

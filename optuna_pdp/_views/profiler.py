@@ -170,7 +170,7 @@ def _choose_start(
     if isinstance(recommendation, Recommendation):
         if not verdict_of(model).is_trusted:
             warnings.append(
-                "The fit is poor, so the recommendation is just the best trial, and a guess."
+                "The model predicts poorly. The recommendation is just the best trial, and a guess."
             )
         if number is None:
             number = recommendation.trial_number
@@ -560,7 +560,7 @@ def _identify(trials: Trials, nearest: NearestTrial, is_recommended: bool) -> st
     if nearest.has_the_setting:
         return f"This is the recommendation: {trial}." if is_recommended else f"This is {trial}."
     kind = "the recommendation, an untried setting" if is_recommended else "an untried setting"
-    return f"This is {kind}. The nearest real one is {trial}."
+    return f"This is {kind}. The nearest tried one is {trial}."
 
 
 def _findings_on_range(setting: Setting) -> Iterator[str]:
@@ -569,7 +569,7 @@ def _findings_on_range(setting: Setting) -> Iterator[str]:
     is_beyond = np.abs(setting.row - 0.5) > 0.5 + _JUST_OUTSIDE  # The trials' codes span [0, 1].
     names = [space.names[column] for column in _varying_numbers(space) if is_beyond[column]]
     if names:
-        yield f"It lies beyond the modelled values of {listing(names)}."
+        yield f"It lies outside the range that the model has seen for {listing(names)}."
 
 
 def _warnings_on_setting(
@@ -625,4 +625,4 @@ def _remarks(model: TargetModel, setting: Setting, n_present: int) -> Iterator[s
         yield f"Not in this setting: {listing(inactive)}."
     if space.irregular:
         names = listing(space.names[column] for column in space.irregular)
-        yield f"No rule tells when a trial has {names}: load one to change that."
+        yield f"Only some trials have {names}. Use “Load trial” to add or drop that."

@@ -93,8 +93,8 @@ def setting_from(model: TargetModel, start: Floats, changes: Mapping[str, str]) 
     if stand_ins:
         names = listing(space.names[column] for column in stand_ins)
         warnings.append(
-            f"The loaded trial has no value of {names} that the model knows, so that of "
-            "a good trial stands in."
+            f"The loaded trial has no value of {names} that the model knows. "
+            "A good trial's value is used instead."
         )
     return Setting(space, imputed_positions, tuple(warnings))
 
@@ -155,7 +155,7 @@ def best_of_the_rest(
             "finish and to meet every limit. Move a pinned value towards the trials, or unpin it."
         )
     if not isinstance(best, Recommendation):
-        raise NoAnswerError("Without a recommendation, there is no best of the rest either.")
+        raise NoAnswerError("“Best of the rest” needs a recommendation, and there is none.")
 
     best_positions = positions_of_params(space, best.params)
     if start_number is not None:
@@ -302,5 +302,5 @@ def findings_on_constraints(advisor: Advisor, setting: Setting) -> list[str]:
         chance = recommendation.p_feasible
     else:
         chance = advisor.exact_chance_of_passing(setting.row, constraints)
-    subject = "Made within the tolerances, its chance" if has_tolerances else "Its chance"
+    subject = "With your tolerances, its chance" if has_tolerances else "Its chance"
     return [f"{subject} of meeting every limit is {chance_in_percent(chance)}."]

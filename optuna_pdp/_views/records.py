@@ -241,7 +241,7 @@ class TrialMarks:
     """The trials of one status in one panel."""
 
     status: str  # "infeasible", "feasible", "recommended", "best", "pruned" or "failed"
-    trial_numbers: Ints  # -1 for a recommendation that no trial has run
+    trial_numbers: Ints
     positions: Floats  # a column for each of the panel's parameters
     values: Floats | None  # None for trials that gave no value
     steps: Floats | None = None  # at which pruned trials reported these values

@@ -66,15 +66,15 @@ VIEWS = {
         "Partial Dependence",
         curves_record,
         page_options=("names", "band", "average_over", "ice"),
-        how_to_read="Each curve is the result to expect as one parameter moves. "
+        how_to_read="Each curve shows the result to expect as one parameter changes. "
         "The more it rises or falls, the more that parameter matters.",
     ),
     "summary": View("Summary", summary_record, page_options=("requirements",)),
     "front": View(
         "Pareto Front",
         front_record,
-        how_to_read="Each point is a trial. On the front, one objective gains only if "
-        "another loses.",
+        how_to_read="Each point is a trial. The Pareto front holds the best trade-offs between "
+        "the objectives.",
         shows_a_model=False,
         applies=_has_a_front,
     ),
@@ -82,43 +82,41 @@ VIEWS = {
         "Partial Dependence Matrix",
         matrix_record,
         page_options=("names", "band", "average_over"),
-        how_to_read="Each square shows the result to expect for one pair of parameters, "
-        "as a colour.",
+        how_to_read="Each square is one pair of parameters. Its colour is the result to expect.",
     ),
     "surface": View(
         "Partial Dependence Surface",
         surface_record,
         page_options=("pair", "kind", "average_over"),
-        how_to_read="The colour is the result to expect as two parameters move together.",
+        how_to_read="The colour is the result to expect for each pair of values.",
     ),
     "profiler": View(
         "Try a setting",
         profile_record,
         page_options=("requirements", "start_trial", "changes", "pinned"),
-        how_to_read="Each cell moves one parameter and holds the others. "
-        "Click in one, or type a value. "
-        "Pin what must stay, and Best of the rest tunes the others.",
+        how_to_read="Each curve changes one parameter and keeps the others fixed. "
+        "Click on a curve, or type a value. "
+        "“Best of the rest” tunes every parameter that you have not pinned.",
     ),
     "importance": View(
         "Importances",
         importance_record,
-        how_to_read="“Anywhere” is a parameter's share of the change in the result over "
-        "all ranges. "
-        "“Near the best” is that share around the best trials: what is left to tune. "
-        "ARD tells how fast the result bends along a parameter, not how far it moves.",
+        how_to_read="“Anywhere” is how much a parameter matters over the whole search space. "
+        "“Near the best” is how much it matters around the best trials. "
+        "“ARD importance” is how quickly the result changes along it, even if only by a little.",
         needs_ard=True,
     ),
     "interactions": View(
         "Interactions",
         interactions_record,
-        how_to_read="A large share means that the effect of one parameter depends on the other, so "
-        "tune those two together.",
+        how_to_read="A large number means that the effect of one parameter depends on the other. "
+        "Tune those two together.",
     ),
     "comparison": View(
         "Comparison",
         comparison_record,
         page_options=("baseline", "other", "requirements"),
-        how_to_read="From the top down, each bar is what one changed parameter gains or loses.",
+        how_to_read="Read from the top down. Each bar is the gain or loss from one parameter.",
     ),
     "quality": View(
         "Fit Quality",
@@ -129,7 +127,7 @@ VIEWS = {
     "failures": View(
         "Where Runs Fail",
         failures_record,
-        how_to_read="Each curve is the chance that a run fails, as one parameter moves.",
+        how_to_read="Each curve is the chance that a run fails, as one parameter changes.",
         applies=_has_predictable_failures,
     ),
     "outlook": View("Outlook", outlook_record, page_options=("requirements",)),
@@ -144,11 +142,11 @@ VIEWS = {
         "Next Search Space",
         next_space_record,
         page_options=("requirements",),
-        occasion="For a new study. Changing the ranges of this one would cripple its sampler.",
+        occasion="For a new study. Changing the ranges of this one would hinder its sampler.",
     ),
     "clarifying": View(
         "Clarifying Trials",
         clarifying_record,
-        occasion="For when the curves are too unsure to read. They are not meant to be good.",
+        occasion="For when the curves are too uncertain. These trials do not aim at good results.",
     ),
 }

@@ -57,8 +57,8 @@ _FEWEST_NEAR_TRIALS = 2  # one alone may owe its value to the other parameters
 _WIDEST_SUPPORTED_BAND = 0.5  # over the surface's span, as for a curve
 
 _PARTLY_RULED_OUT = caution(
-    "Parts of it are infeasible or fail: hover there, or draw it as a contour.",
-    "Partly infeasible or failing: see its contour.",
+    "Some parts are infeasible or fail. Hover over them, or draw a contour to see them.",
+    "Some parts are infeasible or fail. A contour shows them.",
 )
 
 
@@ -250,6 +250,6 @@ def _where_supported(model: TargetModel, dependence: DependenceOnGrid) -> Bools:
 def _surface_remarks(surfaces: Iterable[Surface], z_axis: TargetAxis) -> Iterator[str]:
     """Say what the dots on these surfaces mean, and whether their colours are uneven."""
     if any(surface.is_guess.any() for surface in surfaces):
-        yield "Under the dots, a surface is a guess."
+        yield "Dotted areas are a guess."
     if z_axis.detailed_range:
         yield "Most colours go to the values near the best, to show detail there."

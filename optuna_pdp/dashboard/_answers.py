@@ -154,8 +154,8 @@ def _describe_model(record: ModelRecord) -> Json:
 def describe_profile(record: ProfileRecord) -> Json:
     """Return the profiler's grid: a column for each parameter, and a row for each result."""
     leeway_legend = (
-        f"Leeway: {record.target_name} worsens by under {record.tolerance:.2g}, "
-        "and nothing is put at risk"
+        f"Safe range: {record.target_name} probably worsens by under {record.tolerance:.2g}, "
+        "if only that parameter changes"
     )
     nearest_label = capitalised_label(record.nearest_label)
     return {

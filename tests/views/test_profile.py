@@ -225,7 +225,7 @@ def test_a_value_far_beyond_the_trials_is_called_a_guess():
     study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=15)
     model = optuna_pdp.fit(study)
     assert profile(model).warnings == profile(model, x=0.6).warnings == ()
-    assert "beyond the modelled values of x" in profile(model, x=0.65).findings[1]
+    assert "outside the range that the model has seen for x" in profile(model, x=0.65).findings[1]
     for far in (0.1, 0.9):
         assert "no trial this far out in x" in profile(model, x=far).warnings[0]
 

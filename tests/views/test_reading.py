@@ -149,7 +149,7 @@ def test_retuned_curves_mark_the_good_range_between_unsure_and_worse_values(seed
     model = optuna_pdp.fit(study, tolerance=0.02)
     figure, good = optuna_pdp.plot_pdp(model, "a", average_over="retuned"), model.good_ranges()["a"]
     [fine], unsure, worse = (
-        strip_of(figure, s).get("x", []) for s in ("Fine: costs under 0.02", "Uns", "Wor")
+        strip_of(figure, s).get("x", []) for s in ("Fine: costs under 0.02", "Not known", "Wor")
     )
     assert fine == pytest.approx((good.low, good.high))
     assert fine == pytest.approx((0.4 - 0.02**0.5, 0.4 + 0.02**0.5), abs=0.06)
@@ -166,7 +166,7 @@ def test_a_losing_branch_is_worse_and_its_own_parameter_is_fine_only_within_it()
     model = optuna_pdp.fit(studies.run(branching, 60))
     figure = optuna_pdp.plot_pdp(model, ["kind", "y"], average_over="retuned")
     assert np.mean(strip_of(figure, "Worse")["x"]) == pytest.approx(1)
-    assert [list(strip_of(figure, s)) for s in ("Fine:", "Fine within")] == [["x"], ["x2"]]
+    assert [list(strip_of(figure, s)) for s in ("Fine:", "Fine where")] == [["x"], ["x2"]]
 
 
 def test_without_trust_nothing_is_called_fine():

@@ -27,7 +27,7 @@ def test_curves_mark_the_setting_in_place_of_the_best_trial(model):
     [hatched] = traces(figure, "Infeasible: Constraint 0")
     assert hatched.xaxis == "x"
     assert (min(hatched.x[:5]), max(hatched.x[:5])) == pytest.approx((0, 0.4), abs=0.03)
-    assert "Hatched where this slice is infeasible" in caption(figure)
+    assert "Hatched: infeasible with this setting" in caption(figure)
     assert traces(optuna_pdp.plot_pdp(model), "Infeasible: Constraint 0") == []
 
 

@@ -24,7 +24,7 @@ function boundFields([index, name]) {
 }
 
 function toleranceField(name) {
-  const width = field(`tol.${name}`, `Tolerance of ${name}`, (value) => value < 0 && "Type a half-width of 0 or more.");
+  const width = field(`tol.${name}`, `Tolerance of ${name}`, (value) => value < 0 && "Type a tolerance of 0 or more.");
   return element("span", { className: "bound" }, element("b", { textContent: name }), "±", width);
 }
 
@@ -36,7 +36,7 @@ function showRow(id, lead, items, build) {
 export function showBounds(target, { boundable = [], tolerable = [] } = {}) {
   $("limits").hidden = boundable.length + tolerable.length === 0;
   showRow("bounds", `Find the best ${target} with`, boundable, boundFields);
-  showRow("widths", "It must meet every limit when made within these tolerances:", tolerable, toleranceField);
+  showRow("widths", "It must meet every limit even if its values are off by:", tolerable, toleranceField);
   for (const input of $("limits").querySelectorAll("input")) showValue(input, chosen(input.name) ?? "");
   // They are named while folded too, since the advice holds only under them.
   const given = [

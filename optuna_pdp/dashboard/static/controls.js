@@ -96,7 +96,7 @@ export function showBands(distinct) {
   };
   fill("band", [...Object.keys(study.bands).map((band) => [band, band, why(band)]), ["none", "none"]], shown);
   $("band").disabled = bands.length === 0 || distinct?.length === 0;
-  $("why-no-band").textContent = bands.length ? "" : `${label} has no variance, so no band.`;
+  $("why-no-band").textContent = bands.length ? "" : `${label} gives no uncertainty, so there is no band.`;
 }
 
 export function showControls(newStudy, newModel) {
@@ -124,7 +124,7 @@ export function showControls(newStudy, newModel) {
   $("changed").textContent = nChanged ? ` (${nChanged} changed)` : "";
   $("show-matrix").checked = now.matrix;
   showParams(now.param);
-  $("why-no-best").textContent = model?.why_no_best ? `There is no best tenth: ${model.why_no_best}.` : "";
+  $("why-no-best").textContent = model?.why_no_best ? `“The best tenth” is not available: ${model.why_no_best}.` : "";
   $("controls").hidden = false;
 }
 

@@ -27,7 +27,7 @@ function legendOf({ rows, columns, leeway }) {
   const caps = rows.flatMap(({ caps }) => caps.filter(([share]) => share >= 0 && share <= 1).map(([, label]) => label));
   const entries = [
     ["here", "This setting"],
-    rows.some(({ has_band }) => has_band) && ["band", "95% band of the mean"],
+    rows.some(({ has_band }) => has_band) && ["band", "95% interval of the expected result"],
     columns.some((column) => column.leeway.length) && ["leeway", leeway],
     rows.some(({ limits }) => limits.length) && ["limit", "Limit"],
     caps.length && ["cap", caps.join("; ")],
