@@ -89,7 +89,8 @@ def fit(
             metric, a constraint or a numeric user attribute; or ``"duration"``, ``"failed"`` or
             ``"pruned"``. Needed with several objectives.
         target_name: The label for figures.
-        direction: ``"minimize"`` or ``"maximize"``, for a target that has none of its own.
+        direction: ``"minimize"`` or ``"maximize"``, for a target that has none of its own. A
+            function that returns an objective's values has that objective's, unless one is given.
         surrogate: ``"auto"``, a Gaussian process that learns how to warp the parameters and the
             target; or ``"ridge"``, ``"random_forest"``, ``"gp_fitc"``, ``"gp_vfe"`` or
             ``"gp_moe"``.

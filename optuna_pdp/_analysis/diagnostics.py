@@ -190,7 +190,7 @@ def _caveat_on_a_good_r2(model: TargetModel, judged_columns: Sequence[int]) -> s
         return "only the few trials that were not pruned are modelled"
     r2_of_finished = model.validation.r2_of_finished
     if r2_of_finished is not None and r2_of_finished < GOOD_R2:
-        return "final results are less certain than early ones"
+        return "the model is less sure of final results"
     if model.target.change and model.target.change.confounded:
         return "the results jumped for an unknown reason"
     if _has_vague_curves(model, judged_columns):

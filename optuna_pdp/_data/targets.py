@@ -58,6 +58,7 @@ class Target:
     read: Callable[[FrozenTrial], Any]
     kind: str = "value"  # or "objective", "constraint", "failed", "pruned"
     index: int | None = None  # among the objectives
+    is_function: bool = False  # The user gave `read`.
 
     @property
     def reads_reports(self) -> bool:
@@ -295,7 +296,7 @@ def _look_up(snapshot: Snapshot, target: TargetLike | Target) -> Target:
             raise InputError(problem, USE_FUNCTION_AS_TARGET)
         return objective_target(snapshot, 0)
     if callable(target):
-        return Target("Target Value", None, target)
+        return Target("Target Value", None, target, is_function=True)
     if isinstance(target, numbers.Integral) and not isinstance(target, bool):
         return objective_target(snapshot, int(target))
     if isinstance(target, str):

@@ -213,9 +213,12 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
     if target.kind == "constraint":
         # `trials` has the notes on every constraint already.
         return replace(constraint_response(target.name, values), notes=())
+    direction = target.direction
+    if direction is None and target.is_function and not snapshot.is_preferential:
+        direction = _direction_of_equal_objective(trials, values, readable_rows)
     response = Response(
         name=target.name,
-        direction=target.direction,
+        direction=direction,
         values=values,
         kind=target.kind,
         penalties=penalties,
@@ -348,6 +351,20 @@ def _enqueued_baseline(trials: Sequence[FrozenTrial]) -> Mapping[str, Any] | Non
     if first.number == 0 and "fixed_params" in first.system_attrs:
         return first.params
     return None
+
+
+def _direction_of_equal_objective(trials: Trials, values: Floats, rows: Ints) -> str | None:
+    """Return the direction of the objective that has these `values` in all of these `rows`.
+
+    Optuna's users pick an objective with `target=lambda trial: trial.values[0]`. The result is None
+    if no objective is equal, or if two are and their directions differ.
+    """
+    directions = {
+        objective.direction
+        for objective in trials.objectives
+        if np.array_equal(values[rows], objective.values[rows], equal_nan=True)
+    }
+    return directions.pop() if len(directions) == 1 else None
 
 
 def _penalties_of(trials: Trials, target: Target) -> Floats:

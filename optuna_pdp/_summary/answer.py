@@ -211,10 +211,14 @@ def _what_to_expect(model: TargetModel, details: RecommendationDetails) -> str:
         text = "Expect the same again: repeated settings gave equal values."
     else:
         expected = about("from another run", recommendation.lower, recommendation.upper)
-        if persistence(model) is None:  # No repeats tell whether runs are noisy.
+        is_noise_unknown = persistence(model) is None
+        if _looks_lucky(model, details):
+            if is_noise_unknown:
+                text = f"If the objective is noisy, that run was lucky. Then expect {expected}."
+            else:
+                text = f"That run was probably lucky. Expect {expected}."
+        elif is_noise_unknown:
             text = f"If the objective is noisy, expect {expected}."
-        elif _looks_lucky(model, details):
-            text = f"That run was probably lucky. Expect {expected}."
         else:
             text = f"Expect {expected}."
 
@@ -527,7 +531,7 @@ def _possible_gain(details: OutlookDetails) -> str:
     most = plain_number(gain.upper, 2)
     if expected == most:
         return f"gain up to {most}"
-    return f"gain about {expected}, or up to {most} with luck"
+    return f"gain about {expected}, and up to {most}"
 
 
 def _why_not_continue(advisor: Advisor, details: OutlookDetails, count: int) -> str:

@@ -6,6 +6,7 @@ A chapter has the answer, a table of the parameters, the trust with the notes, a
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,13 +16,22 @@ from optuna_pdp._advice.acquisition import free_objectives
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.outlook import BATCH_SIZE, Outlook, outlook_of
+from optuna_pdp._advice.profiles import averager_of
 from optuna_pdp._advice.recommendation import RecommendationDetails, recommendation_details
 from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
+from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
+from optuna_pdp._analysis.partial_dependence import (
+    AbsentError,
+    DependenceOnGrid,
+    Grid,
+    partial_dependence,
+)
 from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.targets import Response
 from optuna_pdp._summary.answer import answer_lines, best_so_far, next_lines
+from optuna_pdp._summary.disagreement import why_flat_curves_matter, why_not_the_curves_best
 from optuna_pdp._summary.render import Chapter, Part, Summary, text_lines
 from optuna_pdp._summary.tables import (
     Data,
@@ -108,7 +118,8 @@ def _chapter_of_target(advisor: Advisor, reader: Reader) -> _ChapterForms:
         return Chapter(title, tuple(parts))
 
     n_parameters = len(model.space.parameters)
-    wordings = _wordings_of_notes([("", note) for note in notes_of(model)], reader)
+    notes = _notes_to_show(advisor, has_recommendation=answer.details is not None)
+    wordings = _wordings_of_notes([("", note) for note in notes], reader)
     abridged = _longest_that_fits(chapter_with, n_parameters, wordings)
 
     data = target_data(model, answer.details, reader)
@@ -146,8 +157,11 @@ def _chapter_of_objectives(advisor: Advisor, reader: Reader) -> _ChapterForms:
         return Chapter(title, (table.part(n_rows), Part((trust, *notes, *closing))))
 
     n_parameters = len(table.parameter_rows)
-    notes = _notes_of_objectives(models)
-    wordings = _wordings_of_notes(notes, reader)
+    notes_by_target = {
+        model.dataset.target_name: _notes_to_show(advisor.for_model(model), has_recommendation=True)
+        for model in models
+    }
+    wordings = _wordings_of_notes(_with_their_targets(notes_by_target), reader)
     abridged = _longest_that_fits(chapter_with, n_parameters, wordings)
 
     objectives_data = []
@@ -155,7 +169,8 @@ def _chapter_of_objectives(advisor: Advisor, reader: Reader) -> _ChapterForms:
         details = _answer(advisor.for_model(model), reader).details
         objectives_data.append(target_data(model, details, reader, kinds=["space"]))
     trust_levels = [objective["trust"] for objective in objectives_data]
-    data = empty_summary_data([note.text(reader) for _, note in notes])
+    note_texts = [text for objective in objectives_data for text in objective["notes"]]
+    data = empty_summary_data(list(dict.fromkeys(note_texts)))
     data["n_trials"] = len(advisor.dataset.rows)
     data["trust"] = min(trust_levels, key=_TRUST_LEVELS.index)
     data["outlook"] = outlook_data(outlook)
@@ -177,21 +192,45 @@ def _joint_trust_line(models: Sequence[TargetModel]) -> str:
     return line
 
 
-def _notes_of_objectives(models: Sequence[TargetModel]) -> list[tuple[str, Note]]:
-    """Return each note once, after a prefix that names its objectives unless it concerns all."""
+def _with_their_targets(notes_by_target: dict[str, list[Note]]) -> list[tuple[str, Note]]:
+    """Return each note once, with the names of its objectives unless it concerns them all."""
     note_by_text: dict[str, Note] = {}
     names_by_text: dict[str, list[str]] = {}
-    for model in models:
-        for note in notes_of(model):
+    for target_name, notes in notes_by_target.items():
+        for note in notes:
             note_by_text.setdefault(note.finding, note)
-            names_by_text.setdefault(note.finding, []).append(model.dataset.target_name)
-    return [
-        ("" if len(names) == len(models) else f"For {listing(names)}: ", note_by_text[text])
-        for text, names in names_by_text.items()
-    ]
+            names_by_text.setdefault(note.finding, []).append(target_name)
+
+    named_notes = []
+    for text, names in names_by_text.items():
+        concerns_all = len(names) == len(notes_by_target)
+        named_notes.append(("" if concerns_all else listing(names), note_by_text[text]))
+    return named_notes
 
 
 # What both kinds of chapter need
+
+
+def _notes_to_show(advisor: Advisor, has_recommendation: bool) -> list[Note]:
+    """Return the model's notes, after those on why its curves seem to disagree with the summary."""
+    model = advisor.model
+    remarks = []
+    if model.is_trusted:
+        curves = _major_curves(model)
+        if has_recommendation:
+            remarks.append(why_not_the_curves_best(advisor, curves))
+        remarks.append(why_flat_curves_matter(model, curves))
+    return [note for note in (*remarks, *notes_of(model)) if note is not None]
+
+
+def _major_curves(model: TargetModel) -> list[DependenceOnGrid]:
+    """Return the curves of the most important parameters, as `plot_pdp` draws them by default."""
+    averager = averager_of(model, "trials")
+    curves = []
+    for column in ranked_columns(model)[:_MAJOR_PARAMETERS]:
+        with contextlib.suppress(AbsentError):
+            curves.append(partial_dependence(averager, Grid.of(model, (column,)), band="auto"))
+    return curves
 
 
 def _longest_that_fits(
@@ -224,14 +263,20 @@ def _ever_shorter_layouts(
 def _wordings_of_notes(notes: Sequence[tuple[str, Note]], reader: Reader) -> list[list[str]]:
     """Return the notes' lines in four wordings, ever shorter. No caution is ever dropped.
 
-    Each note comes with a prefix, which may be empty.
+    Each note comes with the names of the objectives that it concerns, or with "" for all.
     """
-    a_line_each = [f"Note: {prefix}{note.text(reader)}" for prefix, note in notes]
-    cautions_in_full = [
-        prefix + (note.text(reader) if note.is_caution else note.brief) for prefix, note in notes
-    ]
-    all_brief = [prefix + note.brief for prefix, note in notes]
-    cautions_only = [prefix + note.brief for prefix, note in notes if note.is_caution]
+    a_line_each = []
+    cautions_in_full = []
+    all_brief = []
+    cautions_only = []
+    for names, note in notes:
+        heading = f"Note on {names}" if names else "Note"
+        a_line_each.append(f"{heading}: {note.text(reader)}")
+        prefix = f"For {names}: " if names else ""
+        cautions_in_full.append(prefix + (note.text(reader) if note.is_caution else note.brief))
+        all_brief.append(prefix + note.brief)
+        if note.is_caution:
+            cautions_only.append(prefix + note.brief)
 
     wordings = [a_line_each]
     for texts in (cautions_in_full, all_brief, cautions_only):

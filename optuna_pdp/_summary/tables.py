@@ -248,11 +248,16 @@ def trade_off_table(
         for row, column in zip(parameter_rows, columns, strict=True):
             row.append(share_label(shares[column]))
 
+    legend = []
+    if candidates[0].heading.startswith("For "):
+        legend.append(f"“{candidates[0].heading}” is the setting to use if only that counts.")
+    if importances:
+        legend.append(f"{_IMPORTANCE_EXPLAINED}.")
     return TradeOffTable(
         lines=_trade_off_lines(advisors, len(front), compromise is not None, reader),
         result_rows=tuple(map(tuple, top_rows)),
         parameter_rows=tuple(map(tuple, parameter_rows)),
-        legend=(f"{_IMPORTANCE_EXPLAINED}.",) if importances else (),
+        legend=tuple(legend),
     )
 
 

@@ -112,7 +112,7 @@ def test_merely_bad_trials_are_not_capped():
     study.optimize(objective, n_trials=150)
     model = optuna_pdp.fit(study)
     assert model.partial_dependence("x").mean[0] > 0.5
-    assert studies.noted(model)[CAPPED] == {"count": 1, "level": pytest.approx(0.6)}
+    assert studies.noted(model)[CAPPED] == {"count": 1, "level": pytest.approx(0.6), "bad": "bad"}
 
 
 def with_a_hole(trial):

@@ -85,3 +85,46 @@ def test_all_targets_share_columns_and_positions():
     for table in (value._target_model.dataset, extra._target_model.dataset):
         assert table.space.names == ["also", "doomed", "kind", "x"]
         assert set(table.trials.positions[table.trials.states == "pruned", 2]) == {0}
+
+
+@pytest.fixture(scope="module")
+def opposed():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        return 1 + x, 2 + x**2
+
+    return studies.run(objective, 30, directions=["minimize", "maximize"])
+
+
+@pytest.mark.parametrize(
+    ("target", "given", "expected"),
+    [
+        (lambda t: t.values[0], None, "minimize"),
+        (lambda t: t.values[1], None, "maximize"),
+        (lambda t: t.values[1], "minimize", "minimize"),
+        (lambda t: -t.values[1], None, None),
+        (lambda t: t.values[1] + (t.number == 7), None, None),
+    ],
+)
+def test_a_function_that_equals_an_objective_has_its_direction(opposed, target, given, expected):
+    model = optuna_pdp.fit(opposed, target=target, direction=given)
+    assert model._target_model.dataset.direction == expected
+
+
+def test_such_a_function_gets_a_star_and_advice(opposed):
+    def second(trial):
+        return trial.values[1]
+
+    highest = max(trial.params["x"] for trial in opposed.trials)
+    [star] = studies.traces(optuna_pdp.plot_pdp(opposed, target=second), "Recommended")
+    assert star.x == pytest.approx((highest,))
+    assert optuna_pdp.fit(opposed, target=second).recommend().params == {"x": highest}
+
+
+def test_a_function_that_equals_two_opposed_objectives_has_no_direction():
+    study = studies.run(
+        lambda t: (t.suggest_float("x", 0, 1),) * 2, 12, directions=["minimize", "maximize"]
+    )
+    assert (
+        optuna_pdp.fit(study, target=lambda t: t.values[0])._target_model.dataset.direction is None
+    )

@@ -68,9 +68,9 @@ def test_a_study_too_small_or_too_noisy_gets_no_advice(n_trials, noise):
 
 def test_luck_and_the_expectation_come_from_the_same_numbers():
     noisy = optuna_pdp.fit(studies.of_function(lambda x: 4 * (x - 0.5) ** 2, "x", 150, noise=0.1))
-    assert "If the objective is noisy, expect about" in words(noisy)
+    assert "was lucky" in words(noisy)
     assert noisy.recommend().mean == pytest.approx(0, abs=0.05)
-    assert "lucky" not in words(optuna_pdp.fit(studies.of_function(abs, "x", 30)))
+    assert "luck" not in words(optuna_pdp.fit(studies.of_function(abs, "x", 30)))
 
 
 def test_it_says_why_the_best_trial_is_passed_over_and_what_tuning_gained():
