@@ -28,6 +28,7 @@ from optuna_pdp._analysis.partial_dependence import (
     partial_dependence,
 )
 from optuna_pdp._analysis.related import objective_model
+from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.targets import Response
 from optuna_pdp._summary.answer import answer_lines, best_so_far, next_lines
@@ -217,7 +218,8 @@ def _notes_to_show(advisor: Advisor, has_recommendation: bool) -> list[Note]:
     remarks = []
     if model.is_trusted:
         curves = _major_curves(model)
-        if has_recommendation:
+        # The curves ignore a user's conditions, so under those a difference needs no reason.
+        if has_recommendation and advisor.requirements == NO_REQUIREMENTS:
             remarks.append(why_not_the_curves_best(advisor, curves))
         remarks.append(why_flat_curves_matter(model, curves))
     return [note for note in (*remarks, *notes_of(model)) if note is not None]

@@ -250,7 +250,8 @@ def trade_off_table(
 
     legend = []
     if candidates[0].heading.startswith("For "):
-        legend.append(f"“{candidates[0].heading}” is the setting to use if only that counts.")
+        heading = candidates[0].heading
+        legend.append(f"“{heading}” is the setting to use if only that objective counts.")
     if importances:
         legend.append(f"{_IMPORTANCE_EXPLAINED}.")
     return TradeOffTable(

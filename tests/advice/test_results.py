@@ -52,7 +52,9 @@ def test_a_recommendation_shows_its_trial_and_its_leeway(results):
 
 def test_a_comparison_shows_its_settings_and_its_changes(results):
     comparison = results["Comparison"]
-    finding = f"the recommendation gains {comparison.gain.value:.4g} over the baseline (95%: "
+    finding = (
+        f"the recommendation gains {comparison.gain.value:.4g} over the baseline (95% interval: "
+    )
     assert repr(comparison).startswith(f"<Comparison: {finding}")
     html = comparison._repr_html_()
     assert f"<caption>{finding}" in html

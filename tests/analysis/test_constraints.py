@@ -82,7 +82,7 @@ def test_a_trial_without_values_counts_as_the_installed_optuna_has_it():
     figure = optuna_pdp.plot_pdp(study, "x", surrogate="ridge")  # which recommends nothing
     assert studies.traces(figure, "Best trial")[0].y == (study.best_trials[0].value,)
     word = "met" if hasattr(optuna.trial.FrozenTrial, "constraints") else "violated"
-    assert f"counted as {word}" in studies.caption(figure)
+    assert f"counts as {word}" in studies.caption(figure)
 
 
 def test_a_contour_marks_where_runs_fail():

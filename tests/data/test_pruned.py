@@ -123,7 +123,7 @@ REFUSED = {
         "result": lambda trial, values: 1 / values[-1],
         "direction": "maximize",
     },
-    "averages the reports": {
+    "parts of an average": {
         "report": lambda trial, index, value: trial.params["x"] + 0.01 * noise(trial, index),
         "result": lambda trial, values: np.mean(reported(trial)),
     },

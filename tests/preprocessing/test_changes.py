@@ -55,9 +55,9 @@ def test_results_are_for_the_latest_trials_and_an_idle_parameter_stays_idle(
 @pytest.mark.parametrize(
     ("change", "wording"),
     [
-        (lambda value, number, z: value + (number < 30), "changed by -1 at trial 30."),
-        (lambda value, number, z: value * 50 ** (number < 30), "by a factor of 0.02 at trial 30."),
-        (lambda value, number, z: value + number / 59, "drifted by +1 over the study."),
+        (lambda value, number, z: value + (number < 30), "changed by -1 at trial 30,"),
+        (lambda value, number, z: value * 50 ** (number < 30), "by a factor of 0.02 at trial 30,"),
+        (lambda value, number, z: value + number / 59, "drifted by +1 over the study,"),
     ],
 )
 def test_the_note_says_how_much_and_when(change, wording):

@@ -50,6 +50,7 @@ def test_it_says_why_the_choice_that_is_best_on_average_is_not_recommended():
     model = optuna_pdp.fit(studies.run(objective, 80))
     assert model.recommend().params["kind"] == "sharp"
     assert re.search("kind = steady is best on average, but sharp", words(model))
+    assert "on average" not in str(model.summary(subject_to={"kind": "sharp"}))
 
 
 def test_it_explains_no_clash_where_there_is_none():
