@@ -522,6 +522,8 @@ def _pointer_stops(model: TargetModel, column: int) -> Floats:
     if isinstance(parameter, Numeric) and not parameter.discrete:
         rounded = [float(f"{stop:.{parameter.digits - 1}g}") for stop in stops]
         stops = np.unique(parameter.nearest_legal(np.array(rounded)))
+    if isinstance(parameter, Numeric):
+        stops = np.unique(np.clip(stops, *allowed_range(parameter)))
     return stops
 
 
@@ -585,6 +587,12 @@ def _warnings_on_setting(
         broken = [bound for bound in space.bounds if bound.is_broken(positions)[0]]
         rules = listing(bound.describe(space.names) for bound in broken)
         yield f"This setting cannot occur, since every trial has {rules}."
+
+    for parameter, position in zip(space.parameters, setting.positions, strict=True):
+        if isinstance(parameter, Numeric):
+            low, high = allowed_range(parameter)
+            if position < low or position > high:
+                yield f"The study's range of {parameter.name} no longer holds this value."
 
     for result, profile_row in zip(results, profile_rows, strict=True):
         expected_mean = profile_row.expected[0]

@@ -84,7 +84,7 @@ def setting_from(model: TargetModel, start: Floats, changes: Mapping[str, str]) 
                 is_stand_in[column] = False
                 is_applied = True
         if not is_applied:
-            warnings.append(f"{name} = {text} is left out: this model has no such value.")
+            warnings.append(f"{name} = {text} is left out: that value cannot be chosen here.")
 
     is_stand_in &= _is_active(space, imputed_positions)
     stand_ins = [
@@ -233,9 +233,17 @@ def _parse_position(parameter: Parameter, text: str) -> float | None:
 
 
 def allowed_range(parameter: Numeric) -> tuple[float, float]:
-    """Return what a reader may type for a number: its declared range, and all that was tried."""
-    declared_low, declared_high = parameter.declared_range
-    return min(declared_low, parameter.low), max(declared_high, parameter.high)
+    """Return what a reader may type for a number: its range as last declared.
+
+    At an end that was never cut off, it also holds the values that were enqueued beyond it.
+    """
+    low, high = parameter.current_range
+    lowest_ever, highest_ever = parameter.declared_range
+    if low == lowest_ever:
+        low = min(low, parameter.low)
+    if high == highest_ever:
+        high = max(high, parameter.high)
+    return low, high
 
 
 # How a setting stands to the trials and to the requirements

@@ -230,6 +230,28 @@ def test_a_value_far_beyond_the_trials_is_called_a_guess():
         assert "no trial this far out in x" in profile(model, x=far).warnings[0]
 
 
+@pytest.mark.parametrize("kind", ["suggest_float", "suggest_int"])
+@pytest.mark.parametrize(("now", "cut", "kept"), [((0, 40), 70, 30), ((60, 200), 30, 190)])
+def test_a_part_of_a_range_that_was_cut_off_cannot_be_chosen(kind, now, cut, kept):
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.enqueue_trial({"x": cut})
+    for ends in ((0, 100), now):
+        study.optimize(lambda trial, ends=ends: getattr(trial, kind)("x", *ends), n_trials=12)
+    model = optuna_pdp.fit(study)
+
+    [column] = profile(model).columns
+    assert column.allowed_range == now
+    assert now[0] <= column.stops.min() < column.stops.max() <= now[1]
+    assert setting_of(profile(model, x=kept)) == {"x": kept}
+    refused = profile(model, x=cut)
+    assert setting_of(refused) == setting_of(profile(model))
+    assert "left out" in refused.warnings[0]
+
+    loaded = profile(model, start=0)  # An old trial can still be looked at, with a warning.
+    assert setting_of(loaded) == {"x": cut}
+    assert ["no longer" in warning for warning in loaded.warnings] == [True]
+
+
 def test_an_impossible_setting_has_no_prediction():
     def objective(trial):
         outer = trial.suggest_float("outer", 1, 2)
