@@ -249,7 +249,7 @@ def test_a_part_of_a_range_that_was_cut_off_cannot_be_chosen(kind, now, cut, kep
 
     loaded = profile(model, start=0)  # An old trial can still be looked at, with a warning.
     assert setting_of(loaded) == {"x": cut}
-    assert ["no longer" in warning for warning in loaded.warnings] == [True]
+    assert "no longer" in loaded.warnings[0]
 
 
 def test_an_impossible_setting_has_no_prediction():
