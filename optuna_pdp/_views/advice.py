@@ -88,7 +88,7 @@ def front_record(model: TargetModel, options: ViewOptions) -> Record:
         trial_rows = trial_rows[sample_indices(len(trial_rows), most_in_a_group, seed=0)]
         groups[status] = (trials.trial_numbers[trial_rows], values[trial_rows])
 
-    remarks = ["No feasible trial beats one on the front in every objective."]
+    remarks = ["A trial is on the Pareto front if no feasible one beats it in every objective."]
     if any(is_member.sum() > most_in_a_group for is_member in members_by_status.values()):
         remarks.append("Points are a sample.")
     logs = [spans_magnitudes(column) and bool(column[0] > 0) for column in values[has_values].T]

@@ -89,7 +89,7 @@ class StepStyle(NamedTuple):
 
 
 STEP_STYLES = {
-    "setting": StepStyle("Expected value", SETTING_COLOUR),
+    "setting": StepStyle("Result", SETTING_COLOUR),
     "better": StepStyle("Better", BLUE),
     "worse": StepStyle("Worse", ORANGE),
     "unsure": StepStyle("Could be either", "#b4b4b4"),

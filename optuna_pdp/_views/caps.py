@@ -20,8 +20,8 @@ from optuna_pdp._views.records import Cap
 _REACH = 0.1
 
 _READ_AS_A_BOUND = caution(
-    "Read values {beyond} {start:.3g} as “{words}”. The model caps diverged trials.",
-    "Read values {beyond} {start:.3g} as “{words}”.",
+    "Estimates {beyond} {start:.3g} may be far too {side}, since diverged trials are capped.",
+    "Estimates {beyond} {start:.3g} may be too {side}.",
 )
 
 
@@ -54,7 +54,9 @@ def cap_remarks(caps: Iterable[Cap]) -> list[Note]:
     """Say how to read the values at each of these caps."""
     return [
         _READ_AS_A_BOUND(
-            beyond="above" if cap.side > 0 else "below", start=cap.start, words=cap.words
+            beyond="above" if cap.side > 0 else "below",
+            start=cap.start,
+            side="low" if cap.side > 0 else "high",
         )
         for cap in caps
     ]

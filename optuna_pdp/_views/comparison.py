@@ -193,7 +193,10 @@ def _setting_step(
     caps = _cap_of_setting(model, params, expected)
     finding = f"expected {as_bound(value_text, expected.value, caps)}"
     if not caps and lower_text != upper_text:
-        finding += f" ({lower_text} to {upper_text})"
+        interval = f"{lower_text} to {upper_text}"
+        # A trial counts with what it gave, which is not what the summary expects of another run.
+        is_observed = observed and np.isclose(expected.value, runs.mean(), rtol=1e-9, atol=0)
+        finding = f"95% interval: {interval}" if is_observed else f"{finding} ({interval})"
     return ComparisonStep(
         kind="setting",
         label=capitalised_label(label),

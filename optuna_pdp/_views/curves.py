@@ -125,9 +125,8 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
 
     remarks: list[str | Note] = [omitted_remark]
     if absent_titles:
-        remarks.append(
-            f"Not drawn, since no setting in the average has it: {listing(absent_titles)}."
-        )
+        where = "this setting" if averager.background.is_slice else "any averaged setting"
+        remarks.append(f"Not in {where}, so not drawn: {listing(absent_titles)}.")
     if not dependences:
         return nothing_to_draw(model, *remarks, "No curve to draw.")
 
@@ -149,6 +148,10 @@ def curves_record(model: TargetModel, options: ViewOptions) -> Record:
     # Explain the figure. A remark that does not apply is empty, and the caption drops it.
     if any(np.isnan(curve.mean).any() for curve in curves):
         remarks.append(blank_remark(averager))
+    if any(grades.values()):
+        remarks.append("The strip below a curve compares each value with the best one.")
+    if isinstance(averager, Retuner) and drawn_trials.shows_recommendation:
+        remarks.append("The star is a trial. A curve can beat it with an untried setting.")
     if options.ice:
         remarks.append(f"Thin lines: up to {n_ice} of the curves that are averaged.")
     regions = [region for curve in curves for region in curve.regions]

@@ -252,4 +252,4 @@ def _surface_remarks(surfaces: Iterable[Surface], z_axis: TargetAxis) -> Iterato
     if any(surface.is_guess.any() for surface in surfaces):
         yield "Dotted areas are a guess."
     if z_axis.detailed_range:
-        yield "Most colours go to the values near the best, to show detail there."
+        yield "The colour scale is stretched, to show detail near the best."

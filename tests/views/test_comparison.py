@@ -35,7 +35,7 @@ def test_the_bars_lead_from_one_true_value_to_the_other(sign, seed):
     model = optuna_pdp.fit(additive(sign, seed))
     figure = optuna_pdp.plot_comparison(model, OLD, NEW)
     [ends], [better], [worse] = (
-        studies.traces(figure, name) for name in ("Expected value", "Better", "Worse")
+        studies.traces(figure, name) for name in ("Result", "Better", "Worse")
     )
     # The margin is twice the noise of a single run.
     np.testing.assert_allclose(sign * np.array(ends.x), [5.4, 2.4], atol=0.1)
@@ -72,7 +72,7 @@ def test_small_changes_are_summed_so_that_the_way_still_arrives():
     study = studies.of_function(lambda *x: np.dot(x, 0.6 ** np.arange(11)), "abcdefghijk", 60)
     figure = optuna_pdp.plot_comparison(study, 0, 1)
     assert labels(figure)[-2].startswith("4 smaller changes")
-    [ends] = studies.traces(figure, "Expected value")
+    [ends] = studies.traces(figure, "Result")
     total = sum(sum(trace.x) for trace in figure.data if trace.type == "bar")
     assert total == pytest.approx(ends.x[1] - ends.x[0])
 

@@ -183,7 +183,7 @@ def test_tolerances_find_a_design_with_room_and_tell_any_settings_yield(tubes):
     for diameter in (103.0, 107.0, 111.0):  # Made exactly, only the last keeps the bound.
         design = {"D": diameter, "t": 4.0, "L": 820.0, "material": "alu"}
         stated = profile(tubes[1], required=required, **design).findings[-1]
-        assert stated.startswith("Made within the tolerances")
+        assert stated.startswith("With your tolerances")
         assert int(stated.split()[-1][:-2]) / 100 == pytest.approx(true_yield(design), abs=0.1)
 
 
