@@ -32,7 +32,7 @@ figures = {
     "retuned": optuna_pdp.plot_pdp(model, ["kernel", "C", "gamma"], average_over="retuned"),
     "ice": optuna_pdp.plot_pdp(model, ["C", "gamma"], ice=True),
     "surface": optuna_pdp.plot_pdp_2d(model, ["C", "gamma"]),
-    "importance": optuna_pdp.plot_ard_importances(model),
+    "importance": optuna_pdp.plot_importances(model),
     "interactions": optuna_pdp.plot_interactions(model),
 }
 for name, figure in figures.items():

@@ -19,6 +19,7 @@ from tests.views.tools import WARNING_STYLE
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 
 def blocks(page, language):
@@ -55,16 +56,51 @@ def test_the_notebook_is_stored_without_output_and_runs(tmp_path):
     assert (tmp_path / "curves.pdf").read_bytes().startswith(b"%PDF")
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-@pytest.mark.slow
-def test_the_code_of_a_page_runs_after_the_readmes(page, tmp_path, monkeypatch):
-    shown, names = [], {}
+@pytest.fixture
+def shown(tmp_path, monkeypatch):
+    """The figures that the manual's code shows. That code runs in an empty directory."""
+    figures = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plotly.graph_objects.Figure, "show", lambda figure: shown.append(figure))
-    for code in dict.fromkeys([*blocks(PAGES[0], "python"), *blocks(page, "python")]):
+    monkeypatch.setattr(plotly.graph_objects.Figure, "show", lambda figure: figures.append(figure))
+    return figures
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python") and p != TUTORIAL], ids=lambda p: p.name
+)
+@pytest.mark.slow
+def test_the_code_of_a_page_runs_on_the_readmes_study(page, shown):
+    names = {}
+    [script] = [code for code in blocks(PAGES[0], "python") if "create_study" in code]
+    for code in dict.fromkeys([script, *blocks(page, "python")]):
         exec(code, names)
     assert shown
     assert all(figure.data for figure in shown)
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs_by_itself_and_finds_what_it_says(shown):
+    names, models = {}, []
+    for code in blocks(TUTORIAL, "python"):
+        exec(code, names)
+        if "optuna_pdp.fit(" in code:
+            models.append(names["model"])
+    first, last = models
+    assert len(shown) == 4
+
+    assert first.trust == "good"
+    assert first.cv_r2 > 0.95
+    assert list(first.importances()) == ["learning_rate", "n_estimators", "max_depth"]
+    retuned = first.partial_dependence("max_depth", average_over="retuned")
+    assert retuned.grid[0][retuned.mean.argmin()] in (2, 3)
+    assert first.outlook().action == "continue"
+
+    assert names["before"] == pytest.approx(1.8, abs=0.07)
+    assert names["study"].best_value == pytest.approx(1.7, abs=0.07)
+    assert names["outlook"].action == "widen"
+    assert names["outlook"].widen == {"n_estimators": "high"}
+    assert last.recommend().params["n_estimators"] > 170
+    assert last.next_search_space()["n_estimators"].high > 300
 
 
 def test_the_manuals_commands_parse():
