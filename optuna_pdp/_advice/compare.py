@@ -46,12 +46,10 @@ _OUTSIDE = caution(
     "can only guess there."
 )
 _DID_NOT_FINISH = caution(
-    "{label} could not finish. The numbers are those of the runs near it that did."
+    "{label} could not finish. The numbers come from similar trials that did."
 )
-_INFEASIBLE = caution("{label} is infeasible, which the gain does not count.")
-_DIVERGES = caution(
-    "{label} probably diverges. Diverged runs are capped, so it is at least as bad as shown."
-)
+_INFEASIBLE = caution("{label} is infeasible. The gain ignores that.")
+_DIVERGES = caution("{label} probably diverges. Its true value is at least as bad as shown.")
 
 
 @dataclass(frozen=True, repr=False)

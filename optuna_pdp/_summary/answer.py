@@ -79,7 +79,7 @@ def answer_lines(advisor: Advisor, details: RecommendationDetails, reader: Reade
     lines = [_what_to_use(advisor, details), _what_to_expect(model, details)]
     for name in model.space.remainders:
         if name in params:
-            lines.append(f"The shares below leave {value_text(round(params[name], 6))} for {name}.")
+            lines.append(f"The values below leave {value_text(round(params[name], 6))} for {name}.")
 
     remarks = [
         _best_passed_over(advisor, details),

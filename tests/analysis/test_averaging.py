@@ -65,6 +65,6 @@ def test_space_is_uniform_wherever_the_sampler_went():
 
 
 def test_best_needs_a_direction(product):
-    model = optuna_pdp.fit(product[0], target=lambda trial: trial.value)
+    model = optuna_pdp.fit(product[0], target=lambda trial: 2 * trial.value)
     with pytest.raises(ValueError, match=r"no direction.*direction="):
         model.partial_dependence("x", average_over="best")

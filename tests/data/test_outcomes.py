@@ -165,7 +165,7 @@ def test_the_r2_of_finished_trials_is_stated_apart():
     verdict = verdict_of(model._target_model)
     assert verdict.r2_of_finished < 0.2 < 0.9 < verdict.r2_of_stopped
     assert not verdict.is_good
-    assert "on finished trials" in studies.caption(optuna_pdp.plot_pdp(model))
+    assert "finished trials, " in studies.caption(optuna_pdp.plot_pdp(model))
 
 
 def test_a_dropped_parameter_is_called_so():

@@ -112,7 +112,7 @@ def test_a_range_that_moves_with_a_jump_is_not_blamed_for_it(has_effect):
         assert (CONFOUNDED in studies.noted(model)) != has_effect
         assert (model.sobol_indices().total["z"] > 0.05) == has_effect
         assert model.trust == ("good" if has_effect else "fair")
-    assert any("z moved. The trials cannot tell" in note for note in model.notes) != has_effect
+    assert any("z moved. Either" in note for note in model.notes) != has_effect
 
 
 @pytest.mark.slow

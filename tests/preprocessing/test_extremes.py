@@ -38,7 +38,8 @@ def test_huge_losses_are_capped_and_counted(n_trials, every, size, direction):
 
 def test_the_caption_tells_of_a_cap_and_the_note_of_its_remedy():
     model = optuna_pdp.fit(with_divergence(20, 10, 1e3))
-    assert "at least this bad" in studies.caption(optuna_pdp.plot_pdp(model))
+    caption = studies.caption(optuna_pdp.plot_pdp(model))
+    assert (" at 0.2" in caption, "at least this bad" in caption) == (True, True)
     assert 'outliers="keep"' in model.notes[0]
 
 
