@@ -64,7 +64,14 @@ def test_each_range_holds_the_narrower_ones(objective, sampler):
     for name, value in chosen.params.items():
         assert chosen.leeway[name].best == value
         assert holds(chosen.leeway[name], value)
-    tied = [trial.params for trial in study.trials if trial.value == study.best_value]
+    # Under a range that follows another parameter, Optuna 4.2's TPE can draw outside that range.
+    legal = [
+        trial
+        for trial in study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
+        if all(holds(trial.distributions[name], value) for name, value in trial.params.items())
+    ]
+    best_value = min(trial.value for trial in legal)
+    tied = [trial.params for trial in legal if trial.value == best_value]
     for space in (model.next_search_space(widen=widen) for widen in (True, False)):
         for params in (chosen.params, *tied):
             assert [name for name in params if not holds(space[name], params[name])] == []
