@@ -281,14 +281,14 @@ def _with_a_direction(model: TargetModel) -> TargetModel:
     dataset = model.dataset
     if dataset.direction is not None:
         return model
-    response = replace(dataset.response, direction=_direction_of_function(dataset))
+    response = replace(dataset.response, direction=_implied_direction(dataset))
     return model.study_fit.add_model(Dataset.of(dataset.trials, response), model.options)
 
 
-def _direction_of_function(dataset: Dataset) -> str | None:
+def _implied_direction(dataset: Dataset) -> str | None:
     """Return the direction of the objective that a target equals, and else "minimize".
 
-    Optuna hands over one of several objectives as a function, and takes any other for a loss.
+    A user attribute may repeat an objective. Optuna takes any other target for a loss.
     """
     for index, objective in enumerate(dataset.trials.objectives):
         if is_objective(dataset, index):

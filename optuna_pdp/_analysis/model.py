@@ -74,13 +74,13 @@ _CONSTANT = info(
 )
 _FEW_TRIALS = info("{count:#trial}: too few to tell effects from chance.")
 _FEW_POINTS = caution(
-    "{count:#distinct point} for {n_parameters:,} parameters: too few to tell their effects "
+    "{count:#distinct setting} for {n_parameters:,} parameters: too few to tell their effects "
     "apart. Do not trust the ranking.",
-    "Too few points: do not trust the ranking.",
+    "Too few settings: do not trust the ranking.",
 )
 _REPEATS = info(
-    "{count:#trial} repeated an earlier point. Repeats with equal values count once, and the R² "
-    "is for points that the model has not seen.",
+    "{count:#trial} repeated an earlier setting. Repeats with equal values count once, and the R² "
+    "is for settings that the model has not seen.",
     "{count:#trial} repeated an earlier setting.",
 )
 

@@ -155,5 +155,5 @@ def _why_undefined(observations: Observations, scored_values: Floats) -> str:
         return "the target is constant"
     n_points = point_ids(observations.parameter_inputs).max() + 1
     if n_points < _N_FOLDS:
-        return f"only {counted(n_points, 'distinct point')}, too few to hold any out"
+        return f"only {counted(n_points, 'distinct setting')}, too few to hold any out"
     return ""

@@ -44,7 +44,7 @@ BEST_IS_UNPROVEN = caution(
     "{name} = {best} is best on average, but no trial has shown that it beats {used}.",
 )
 FLAT_BUT_IMPORTANT = caution(
-    "Flat on average, yet important: {names}. The effect depends on other parameters.",
+    "The effect of {names} averages out, but it matters: it depends on other parameters.",
 )
 
 

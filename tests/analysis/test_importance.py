@@ -127,7 +127,11 @@ def test_evaluators_warn_of_a_poor_fit_and_of_no_ranking(kind):
 @pytest.mark.parametrize("kind", EVALUATORS)
 @pytest.mark.parametrize(
     ("fate", "warning"),
-    [(1e9, "Capped 10 diverged"), (np.inf, "10 trials (with an inf"), (np.nan, "the survivors")],
+    [
+        (1e9, "10 trials gave a value"),
+        (np.inf, "10 trials (with an inf"),
+        (np.nan, "the survivors"),
+    ],
 )
 def test_evaluators_warn_of_what_changed_the_values(kind, fate, warning):
     def objective(trial):

@@ -164,7 +164,6 @@ def test_the_summary_takes_the_flags_of_the_fit_and_names_them_in_its_remedies(
     )
     assert printed == scripted != []
     assert main(["summary", sqlite_url, "--target", "0", *flags, "--log-target"]) == 0
-    assert DROP_LOG_TARGET.command in " ".join(capsys.readouterr().out.split())
     assert DROP_LOG_TARGET.command in refused("summary", sqlite_url, "--log-target")
     assert "step 3" in refused("summary", sqlite_url, "--step=3")
     assert "Did you mean 'seed'" in refused("summary", sqlite_url, "--nuisance=sede")

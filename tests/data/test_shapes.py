@@ -14,7 +14,7 @@ from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._data.notes import CONSTANT, UNTRIED
 from tests import studies
 
-_NAMES = ("pdp", "pdp_2d", "pdp_matrix", "ard_importances", "interactions")
+_NAMES = ("pdp", "pdp_2d", "pdp_matrix", "importances", "ard_importances", "interactions")
 PLOTS = [getattr(optuna_pdp, f"plot_{name}") for name in _NAMES]
 
 
@@ -206,7 +206,7 @@ def test_too_few_trials_give_no_confident_picture(n_trials, n_params, surrogate)
 
 def test_a_study_without_parameters_is_a_sentence():
     study = studies.run(lambda trial: float(trial.number), 12)
-    assert [len(plot(study).data) for plot in PLOTS] == [0] * 5
+    assert [len(plot(study).data) for plot in PLOTS] == [0] * len(PLOTS)
 
 
 def test_repeats_do_not_flatter_the_r2():
