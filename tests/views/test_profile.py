@@ -83,8 +83,10 @@ def test_the_gain_over_the_recommendation_is_the_true_one_for_each_objective(tub
         [(gain, *_)] = row.gains.values()
         assert gain == pytest.approx(before - after, abs=0.05 * max(before, after))
         assert np.sign(gain) == np.sign(before - after)
+    # `compare` counts a trial with what it gave. Right beside it, it asks the model as we do.
+    beside_chosen = chosen | {"D": chosen["D"] * (1 + 1e-6)}
     gain, [stated] = (
-        tubes[1].compare(chosen, setting_of(record)).gain,
+        tubes[1].compare(beside_chosen, setting_of(record)).gain,
         record.rows[0].gains.values(),
     )
     assert stated == pytest.approx((gain.value, gain.lower, gain.upper), rel=5e-3)
