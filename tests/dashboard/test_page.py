@@ -147,7 +147,7 @@ def test_each_control_changes_the_plotted_data(page, serve, sqlite_url):
     ridge = optuna_pdp.fit(study, target="size", surrogate="ridge")
     check(ridge)
     expect(ours("#band")).to_be_disabled()
-    expect(ours("#why-no-band")).to_contain_text("Ridge has no variance")
+    expect(ours("#why-no-band")).to_contain_text("Ridge gives no uncertainty")
 
     link = page.url
     page.goto("about:blank")
