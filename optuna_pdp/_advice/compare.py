@@ -22,7 +22,7 @@ from optuna_pdp._advice.recommendation import recommend
 from optuna_pdp._analysis.background import Slice
 from optuna_pdp._analysis.model import N_DRAWS, Estimate, TargetModel, estimate_from_samples
 from optuna_pdp._analysis.related import divergence_model, uncapped_model
-from optuna_pdp._analysis.reruns import finished_runs_at, persistence
+from optuna_pdp._analysis.reruns import finished_runs_at, persistence, scatter_of_repeats
 from optuna_pdp._data.conditions import Bound
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
@@ -225,7 +225,14 @@ def _values_of(model: TargetModel, setting: NamedSetting) -> Floats:
     persisting = persistence(model)
     if persisting is None:
         return np.append(results.mean(), values[1:])
-    return persisting * results.mean() + (1 - persisting) * values
+    mean = persisting * results.mean() + (1 - persisting) * values[0]
+    # Runs that get a share of the weight remove that share of the variance, not of the width.
+    draws = mean + math.sqrt(1 - persisting) * (values[1:] - values[0])
+    # The runs' mean has noise of its own. The seed differs by setting, or a gain would cancel it.
+    rng = np.random.default_rng([model.options.seed, runs[0]])
+    error_of_mean = scatter_of_repeats(model) / math.sqrt(len(results))
+    draws += persisting * rng.normal(0, error_of_mean, N_DRAWS)
+    return np.append(mean, draws)
 
 
 def _has_capped_run(model: TargetModel, setting: NamedSetting) -> bool:

@@ -28,21 +28,38 @@ def persistence(model: TargetModel) -> float | None:
     if dataset.space.nuisance:
         return 0.0
 
-    # Capped values are equal whatever the runs gave, so they tell nothing.
-    dataset_rows = np.flatnonzero(dataset.is_final & ~model.target.is_capped)
-    values = model.target.values[dataset_rows]
-    _, settings = np.unique(setting_ids(model)[dataset_rows], return_inverse=True)
+    dataset_rows, settings = _uncapped_runs(model)
     n_runs_by_setting = np.bincount(settings)
-    means = group_means(settings, values)[settings]
-    if np.allclose(values, means, rtol=_SAME_VALUE, atol=0):
+    scatter = scatter_of_repeats(model)
+    if not scatter:
         return 1.0 if _count_reruns(n_runs_by_setting) >= _FEWEST_EQUAL_REPEATS else None
 
+    repeated = dataset_rows[n_runs_by_setting[settings] > 1]
+    residuals = model.target.values[repeated] - model.predict(dataset.rows[repeated])
+    return max(0.0, 1 - 1 / float(np.mean((residuals / scatter) ** 2)))
+
+
+@cached
+def scatter_of_repeats(model: TargetModel) -> float:
+    """Return the standard deviation among the runs of one setting, or 0 if no repeats differ."""
+    dataset_rows, settings = _uncapped_runs(model)
+    values = model.target.values[dataset_rows]
+    means = group_means(settings, values)[settings]
+    if np.allclose(values, means, rtol=_SAME_VALUE, atol=0):
+        return 0.0
     size = np.abs(values).max()  # Dividing by it keeps the squares from overflowing.
-    variance_of_repeats = np.sum(((values - means) / size) ** 2) / np.sum(n_runs_by_setting - 1)
-    is_repeated = n_runs_by_setting[settings] > 1
-    predicted = model.predict(dataset.rows[dataset_rows[is_repeated]])
-    residuals = (values[is_repeated] - predicted) / size
-    return max(0.0, 1 - float(variance_of_repeats / np.mean(residuals**2)))
+    variance = np.sum(((values - means) / size) ** 2) / np.sum(np.bincount(settings) - 1)
+    return float(size * np.sqrt(variance))
+
+
+def _uncapped_runs(model: TargetModel) -> tuple[Ints, Ints]:
+    """Return the dataset rows of finished runs that were not capped, and their settings' numbers.
+
+    Capped values are equal whatever the runs gave, so they tell nothing of the noise.
+    """
+    dataset_rows = np.flatnonzero(model.dataset.is_final & ~model.target.is_capped)
+    _, settings = np.unique(setting_ids(model)[dataset_rows], return_inverse=True)
+    return dataset_rows, settings
 
 
 def _count_reruns(n_runs_by_setting: Ints) -> int:

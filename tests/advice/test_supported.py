@@ -354,3 +354,25 @@ def test_the_next_space_holds_the_leeway_of_a_trial_that_untried_settings_beat()
     space = model.next_search_space(widen=False)
     for name, leeway in model.recommend().leeway.items():
         assert space[name].low <= leeway.low <= leeway.high <= space[name].high
+
+
+@pytest.mark.slow
+def test_the_gain_between_trials_allows_for_noise_that_is_small_beside_the_fine_detail():
+    are_held = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        a_values, b_values = np.mgrid[:12, :12]
+        truth = (a_values - 4) ** 2 / 30 + b_values / 10 + rng.normal(0, 0.1, (12, 12))
+
+        def objective(trial, truth=truth, rng=rng):
+            cell = trial.suggest_int("a", 0, 11), trial.suggest_int("b", 0, 11)
+            trial.set_user_attr("truth", truth[cell])
+            return truth[cell] + rng.normal(0, 0.04)
+
+        study = studies.run(objective, 80, seed=seed)
+        model = optuna_pdp.fit(study)
+        for baseline, other in zip(study.trials[:5], study.trials[5:10], strict=True):
+            gain = model.compare(baseline, other).gain
+            true_gain = baseline.user_attrs["truth"] - other.user_attrs["truth"]
+            are_held.append(gain.lower <= true_gain <= gain.upper)
+    assert np.mean(are_held) > 0.88
