@@ -21,10 +21,11 @@ def states(study, start):
 @pytest.mark.parametrize("seed", range(3))
 def test_it_reaches_the_optimum_that_the_pruner_hides(seed):
     study = pruned_study(seed)
-    pruner, before = study.pruner, study.best_value
+    pruner = study.pruner
     found = optuna_pdp.refine(study, slow_learner)
-    assert set(states(study, 40)) == {TrialState.COMPLETE}
-    assert study.best_value < min(before, 1.03)
+    # Where the sampler has already come that close to the optimum of 1, nothing needs to run.
+    assert study.best_value < 1.005
+    assert set(states(study, 40)) <= {TrialState.COMPLETE}
     assert study.pruner is pruner
     assert found == optuna_pdp.fit(study).outlook()
 

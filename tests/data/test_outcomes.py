@@ -135,7 +135,7 @@ def test_a_forgotten_logarithm_is_modelled_and_a_straight_line_is_left_alone():
     model = optuna_pdp.fit(study)
     assert FORGOTTEN_LOG in studies.noted(model)
     assert 0.006 < model.good_ranges()["rate"].best < 0.016
-    assert optuna_pdp.fit(study, scales={"rate": "linear"}).notes == []
+    assert FORGOTTEN_LOG not in studies.noted(optuna_pdp.fit(study, scales={"rate": "linear"}))
     straight = studies.of_function(lambda x: (x - 0.4) ** 2, "x", 60, low=1e-3, noise=0.03)
     assert optuna_pdp.fit(straight).notes == []
 

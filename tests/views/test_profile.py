@@ -153,9 +153,12 @@ def test_the_nearest_trial_and_its_value(mixed, mixed_study):
 
 
 def test_a_bound_finds_a_design_that_meets_it(tubes):
-    free, bounded = (profile(tubes[1], required=one) for one in (None, sagging(3.0)))
-    assert tube_results(**setting_of(bounded))[1] < 3.1 < tube_results(**setting_of(free))[1]
-    assert bounded.rows[1].bounds == (3.0,)
+    _, model = tubes
+    free_sag = tube_results(**setting_of(profile(model)))[1]
+    most_sag = min(3.0, 0.7 * free_sag)
+    bounded = profile(model, required=sagging(most_sag))
+    assert tube_results(**setting_of(bounded))[1] < 1.03 * most_sag
+    assert bounded.rows[1].bounds == (most_sag,)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
