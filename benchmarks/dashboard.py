@@ -140,9 +140,10 @@ def _time_until(page, action, done):
 
 def _time_band(page, name):
     """Return the seconds from picking a kind of band until the curves show it."""
-    pick = f"$('#band').value = '{name}'; $('#band').dispatchEvent(new Event('change'))"
-    is_shown = f"$('#curves').textContent.includes('{name} band')"
-    return _time_until(page, pick, f"{_CURVES_ARE_DRAWN} && {is_shown}")
+    caption = "$('#curves').textContent"  # It describes the band.
+    pick = f"""window.before = {caption};
+        $('#band').value = '{name}'; $('#band').dispatchEvent(new Event('change'))"""
+    return _time_until(page, pick, f"{_CURVES_ARE_DRAWN} && {caption} !== before")
 
 
 def _time_moves(page):
