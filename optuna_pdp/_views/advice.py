@@ -22,7 +22,6 @@ from optuna_pdp._advice.acquisition import (
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import BATCH_SIZE, outlook_of
-from optuna_pdp._advice.pareto import pareto_front
 from optuna_pdp._advice.recommendation import Recommendation, recommend
 from optuna_pdp._advice.search_space import enqueue_lines, next_space_code
 from optuna_pdp._analysis.diagnostics import verdict_of
@@ -33,16 +32,14 @@ from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._summary.answer import LONG_SHOTS_EXPLAINED, has_pruner, next_lines
 from optuna_pdp._summary.render import body_html
 from optuna_pdp._summary.summary import summarise
-from optuna_pdp._utils.arrays import sample_indices, spans_magnitudes
 from optuna_pdp._utils.messages import explain
 from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import value_text
-from optuna_pdp._views.captions import make_caption, nothing_to_draw
+from optuna_pdp._views.captions import make_caption
 from optuna_pdp._views.curves import curves_record
 from optuna_pdp._views.options import ViewOptions
-from optuna_pdp._views.records import FrontRecord, Record, TableRecord, TextRecord
+from optuna_pdp._views.records import Record, TableRecord, TextRecord
 
-_MOST_OTHER_OBJECTIVES = 3  # each takes a panel of the Pareto front
 _MOST_FAILURE_PANELS = 4  # keeps the curves of failing to a side note
 
 _LINES_TO_STOP_PRUNING = (
@@ -62,43 +59,6 @@ def summary_record(model: TargetModel, options: ViewOptions) -> TextRecord:
     advisor = applicable(Advisor(model, options.requirements))
     summary = summarise([advisor], options.reader)
     return TextRecord(model.dataset.target_name, make_caption(model), body_html(summary))
-
-
-def front_record(model: TargetModel, options: ViewOptions) -> Record:
-    """Return the record of the trials' objectives, with those on the Pareto front set apart."""
-    target_name = model.dataset.target_name
-    trials = model.dataset.trials
-    target_first = sorted(trials.objectives, key=lambda objective: objective.name != target_name)
-    objectives = target_first[: 1 + _MOST_OTHER_OBJECTIVES]
-    values = np.column_stack([objective.values for objective in objectives])
-    has_values = np.isfinite(values).all(axis=1)
-    if not has_values.any():
-        return nothing_to_draw(model, "No trial has a value of every objective.")
-
-    is_on_front = np.isin(np.arange(len(values)), pareto_front(trials))
-    members_by_status = {
-        "infeasible": has_values & ~trials.feasible,
-        "feasible": has_values & trials.feasible & ~is_on_front,
-        "front": is_on_front,
-    }
-    most_in_a_group = options.most_points // len(objectives)
-    groups = {}
-    for status, is_member in members_by_status.items():
-        trial_rows = np.flatnonzero(is_member)
-        trial_rows = trial_rows[sample_indices(len(trial_rows), most_in_a_group, seed=0)]
-        groups[status] = (trials.trial_numbers[trial_rows], values[trial_rows])
-
-    remarks = ["A trial is on the Pareto front if no feasible one beats it in every objective."]
-    if any(is_member.sum() > most_in_a_group for is_member in members_by_status.values()):
-        remarks.append("Points are a sample.")
-    logs = [spans_magnitudes(column) and bool(column[0] > 0) for column in values[has_values].T]
-    return FrontRecord(
-        target_name=target_name,
-        caption=make_caption(model, *remarks),
-        names=tuple(objective.name for objective in objectives),
-        logs=tuple(logs),
-        groups=groups,
-    )
 
 
 def failures_record(model: TargetModel, options: ViewOptions) -> Record:

@@ -10,7 +10,6 @@ from optuna_pdp._analysis.related import trusted_outcome_model
 from optuna_pdp._views.advice import (
     clarifying_record,
     failures_record,
-    front_record,
     next_space_record,
     outlook_record,
     promising_record,
@@ -19,6 +18,7 @@ from optuna_pdp._views.advice import (
 )
 from optuna_pdp._views.comparison import comparison_record
 from optuna_pdp._views.curves import curves_record
+from optuna_pdp._views.front import front_record
 from optuna_pdp._views.importance import (
     importance_record,
     interactions_record,
