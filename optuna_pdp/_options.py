@@ -14,7 +14,7 @@ from optuna_pdp._utils.checks import (
     check_integer,
     check_option,
     check_seed,
-    check_tolerance,
+    check_size_or_attribute,
 )
 
 SurrogateName = Literal["auto", "ridge", "random_forest", "gp_fitc", "gp_vfe", "gp_moe"]
@@ -37,6 +37,7 @@ class FitOptions:
     step: int | None = None
     nuisance: tuple[str, ...] = ()
     scales: tuple[tuple[str, str], ...] = ()  # pairs of a parameter's name and its scale
+    noise: float | str | None = None  # of the target alone; a text is a user attribute's name
     # How the target's values are prepared:
     outliers: str = "auto"
     changes: str = "auto"
@@ -48,7 +49,7 @@ class FitOptions:
     seed: int = 0
     show_progress_bar: bool = False
     # What the advice takes for no difference:
-    tolerance: float | None = None
+    tolerance: float | str | None = None  # a text is a user attribute's name
 
     @classmethod
     def from_arguments(
@@ -84,7 +85,13 @@ class FitOptions:
         check_flag("log_target", self.log_target)
         check_flag("show_progress_bar", self.show_progress_bar)
         check_seed(self.seed)
-        check_tolerance(self.tolerance)
+        check_size_or_attribute("tolerance", self.tolerance)
+        check_size_or_attribute("noise", self.noise)
+        if self.noise == 0 and self.nuisance:
+            raise ValueError(
+                "A noise of 0 says that a rerun gives the same, but a nuisance parameter differs "
+                "from run to run. Drop one of the two."
+            )
         if self.surrogate == "auto" and self.backend == "egobox":
             # egobox cannot fit the default model's warps.
             object.__setattr__(self, "surrogate", "gp_fitc")

@@ -79,7 +79,8 @@ def fit(
     nuisance: str | Iterable[str] = (),
     scales: Mapping[str, Literal["log", "linear", "categorical"]] | None = None,
     changes: Literal["auto", "ignore"] = "auto",
-    tolerance: float | None = None,
+    tolerance: float | str | None = None,
+    noise: float | str | None = None,
 ) -> StudyModel:
     """Fit a surrogate to the study's trials, once, for many plots and numbers.
 
@@ -110,14 +111,21 @@ def fit(
         changes: ``"auto"`` looks for jumps and drifts of the objective during the study, and
             gives results for the latest trials; ``"ignore"`` takes the objective as fixed.
         tolerance: A difference that you do not care about, in the target's units. It sets every
-            range and tie. :attr:`StudyModel.tolerance` describes the default.
+            range and tie. :attr:`StudyModel.tolerance` describes the default. The name of a user
+            attribute takes its value at the best trial, as for the one-standard-error rule. A list
+            of fold scores there stands for its standard error.
+        noise: The standard deviation of a run, in the target's units, if you know it. It is a
+            number, or the name of a user attribute that each completed trial has. A list of fold
+            scores there stands for its standard error. The model may find more noise, but not
+            less. ``0`` says that a rerun gives the same, so the best trial is recommended.
 
     Returns:
         The fitted model. Ask it for numbers and advice, or give it to a plot in place of the study.
 
     Raises:
         TypeError: If an argument is of the wrong type.
-        ValueError: If an option is wrong, or no completed trial has a finite target.
+        ValueError: If an option is wrong, no completed trial has a finite target, or one lacks a
+            usable value of the attribute that ``noise`` or ``tolerance`` names.
 
     Example:
         >>> import optuna
@@ -149,6 +157,7 @@ def fit(
         scales=scales,
         changes=changes,
         tolerance=tolerance,
+        noise=noise,
     )
     if trial_filter is not None and not callable(trial_filter):
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")

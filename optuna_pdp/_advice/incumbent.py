@@ -337,14 +337,16 @@ def tolerance_of(advisor: Advisor) -> float:
     """
     model = advisor.model
     dataset = advisor.dataset
+    ranked = model.target.best_first()
+    best_dataset_row = ranked[0] if len(ranked) else dataset.best_to_worst[0]
+    if dataset.response.tolerances is not None:
+        return float(dataset.response.tolerances[dataset.trial_rows[best_dataset_row]])
     if model.options.tolerance is not None:
         return float(model.options.tolerance)
     if model.is_flat:
         return 0.0
 
     incumbent = incumbent_or_none(advisor)
-    ranked = model.target.best_first()
-    best_dataset_row = ranked[0] if len(ranked) else dataset.best_to_worst[0]
     row = incumbent.row if incumbent else dataset.rows[best_dataset_row]
 
     # The lead is on the target's scale, which may be logarithmic.

@@ -125,6 +125,12 @@ def fit_study(
         targets = [resolve_target(snapshot, target, target_name, direction)]
     else:
         targets = resolve_targets(snapshot, target, target_name, direction)
+    if len(targets) > 1 and (options.noise or isinstance(options.tolerance, str)):
+        option = "noise" if options.noise else "tolerance"
+        raise InputError(
+            f"The {option} is in the units of one target, but the study has several objectives. "
+            "Choose one as the target."
+        )
 
     trials = read_trials(snapshot, options, trial_filter)
     study_fit = StudyFit(trials, options)

@@ -58,8 +58,8 @@ def objective_model(model: TargetModel, index: int) -> TargetModel | None:
             return fitted_model
     if not np.isfinite(response.values).any():
         return None
-    # The user gave these two for the target, and they need not suit another objective.
-    options = replace(study_fit.options, log_target=False, tolerance=None)
+    # The user gave these for the target, and they need not suit another objective.
+    options = replace(study_fit.options, log_target=False, tolerance=None, noise=None)
     return study_fit.add_model(Dataset.of(study_fit.trials, response), options)
 
 

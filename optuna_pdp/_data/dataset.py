@@ -150,6 +150,18 @@ class Dataset:
         return self.response.values[self.trial_rows]
 
     @property
+    def noise(self) -> Floats | None:
+        """The standard deviation of each trial's value, if the user gave it."""
+        noise = self.response.noise
+        return None if noise is None else noise[self.trial_rows]
+
+    @property
+    def is_noise_free(self) -> bool:
+        """Whether the user says that a rerun gives the same value."""
+        noise = self.noise
+        return noise is not None and not noise.any() and not self.space.nuisance
+
+    @property
     def positions(self) -> Floats:
         """Each trial's place on each parameter's own axis, or NaN where it lacks the parameter."""
         return self.trials.positions[self.trial_rows]
@@ -216,6 +228,7 @@ class Dataset:
             values = np.append(values, curves.early_values[early_order])
 
         space = self.space
+        noise = self.noise
         observations = Observations(
             # A trial is learnt with the parameters that it really had, whatever the space's rules.
             # `space.inputs` would first mask those whose rule fails.
@@ -228,6 +241,7 @@ class Dataset:
             n_trials=n_trials,
             is_probability=self.response.is_probability,
             is_discrete=all(space.parameters[column].discrete for column in space.varying),
+            known_noise=noise[dataset_rows] if noise is not None and noise.any() else None,
         )
         if progress is not None:
             at_the_end = np.ones(1)
@@ -272,6 +286,7 @@ class Observations:
     is_probability: bool = False  # the values are 0 or 1, such as whether a trial failed
     is_discrete: bool = False  # every parameter that varies has steps, levels or choices
     extra_noise: Floats | None = None  # by observation, as a share of the target's variance
+    known_noise: Floats | None = None  # by observation, the user's deviation, in the values' units
 
     @property
     def parameter_inputs(self) -> Floats:
@@ -288,6 +303,7 @@ class Observations:
             dataset_rows=self.dataset_rows[kept],
             is_last=self.is_last[kept],
             extra_noise=None if self.extra_noise is None else self.extra_noise[kept],
+            known_noise=None if self.known_noise is None else self.known_noise[kept],
         )
 
     def with_context(self, codes: Floats, n_choices: int, values: Floats) -> Observations:

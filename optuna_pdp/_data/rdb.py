@@ -15,7 +15,7 @@ import json
 import math
 import operator
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -64,6 +64,9 @@ class StoredTrial:
     number: int
     state: TrialState
     duration: timedelta | None
+    # Where `fetch_attribute` finds its other attributes:
+    engine: sql.Engine
+    trial_id: int
     values: list[float] = field(default_factory=list)
     params: dict[str, Any] = field(default_factory=dict)
     distributions: dict[str, BaseDistribution] = field(default_factory=dict)
@@ -185,7 +188,9 @@ class ColumnReader:
         trials = {}
         for trial_id, number, state, start, end, _ in headers:
             duration = end - start if start and end else None
-            trials[trial_id] = StoredTrial(number, TrialState[state], duration)
+            trials[trial_id] = StoredTrial(
+                number, TrialState[state], duration, self._engine, trial_id
+            )
         finished_ids = {trial_id for trial_id, trial in trials.items() if trial.state.is_finished()}
         self._read_details(connection, trials)
         self._trials |= trials
@@ -228,6 +233,23 @@ class ColumnReader:
         is_wanted = key.like("constraints%") | key.in_(_SYSTEM_KEYS)
         for trial_id, name, text in _fetch(connection, _SYSTEM_ATTRS, trials, is_wanted):
             trials[trial_id].system_attrs[name] = json.loads(text)
+
+
+def fetch_attribute(trials: Sequence[StoredTrial], name: str) -> list[Any]:
+    """Fetch one user attribute of these trials, whatever its size. None stands for no value."""
+    has_name = _USER_ATTRS.c["key"] == name
+    values = {}
+    for engine in {trial.engine for trial in trials}:
+        trial_ids = [trial.trial_id for trial in trials if trial.engine is engine]
+        try:
+            with engine.connect() as connection:
+                for start in range(0, len(trial_ids), _TRIALS_AT_ONCE):
+                    chunk = trial_ids[start : start + _TRIALS_AT_ONCE]
+                    for trial_id, _, text in _fetch(connection, _USER_ATTRS, chunk, has_name):
+                        values[engine, trial_id] = json.loads(text)
+        except (sql.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
+            raise StorageInternalError("The trials could not be read.") from error
+    return [values.get((trial.engine, trial.trial_id)) for trial in trials]
 
 
 def _fetch(

@@ -110,6 +110,9 @@ class Response:
     notes: tuple[Note, ...] = ()
     penalties: Floats | None = None  # the penalty that cost a trial its value, else NaN
     objective_index: int | None = None  # where the target was named as one of the objectives
+    # What the user gave for this target, in its units:
+    noise: Floats | None = None  # the standard deviation of each run
+    tolerances: Floats | None = None  # the tolerance, should that trial be the best
 
     @property
     def is_probability(self) -> bool:

@@ -21,6 +21,7 @@ from optuna_pdp._data.distributions import (
 )
 from optuna_pdp._data.learning_curves import value_at, with_learning_curves
 from optuna_pdp._data.mixtures import Mixture, find_mixtures
+from optuna_pdp._data.noise import with_deviations
 from optuna_pdp._data.outcomes import (
     STATE_NAMES,
     Outcomes,
@@ -194,6 +195,16 @@ def read_trials(
 
 
 def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Response:
+    """Read one target's value in each row of `trials`, with the noise that the user gave for it."""
+    trial_by_number = {trial.number: trial for trial in snapshot.trials}
+    frozen_trials = [trial_by_number[number] for number in trials.trial_numbers.tolist()]
+    response = _read_values(snapshot, trials, frozen_trials, target)
+    return with_deviations(response, trials, frozen_trials)
+
+
+def _read_values(
+    snapshot: Snapshot, trials: Trials, frozen_trials: Sequence[FrozenTrial], target: Target
+) -> Response:
     """Read one target's value in each row of `trials`.
 
     The values are those of the completed trials. For an objective, stopped trials get theirs from
@@ -201,8 +212,6 @@ def read_response(snapshot: Snapshot, trials: Trials, target: Target) -> Respons
     """
     if target.kind in ("failed", "pruned"):
         return replace(trials.indicator(target.kind), name=target.name)
-    trial_by_number = {trial.number: trial for trial in snapshot.trials}
-    frozen_trials = [trial_by_number[number] for number in trials.trial_numbers.tolist()]
     if trials.options.step is not None:
         return _response_at_step(frozen_trials, target, trials.options.step)
 

@@ -59,13 +59,26 @@ def check_grid_size(n_grid: int | None, n_axes: int) -> None:
 
 def check_tolerance(tolerance: object) -> None:
     """Raise a `ValueError` unless the tolerance is None, or a finite number of 0 or more."""
-    if tolerance is None:
-        return
-    is_number = isinstance(tolerance, numbers.Real) and not isinstance(tolerance, bool)
-    if not (is_number and 0 <= float(tolerance) < math.inf):  # type: ignore[arg-type]
+    if not (tolerance is None or _is_size(tolerance)):
         raise ValueError(
             f"tolerance must be a number of 0 or more, in the target's units, not {tolerance!r}."
         )
+
+
+def check_size_or_attribute(name: str, value: object) -> None:
+    """Raise a `ValueError` unless the argument is None, a finite number of 0 or more, or a name."""
+    is_name = isinstance(value, str) and value != ""
+    if not (value is None or is_name or _is_size(value)):
+        raise ValueError(
+            f"{name} must be a number of 0 or more, in the target's units, or the name of a user "
+            f"attribute, not {value!r}."
+        )
+
+
+def _is_size(value: object) -> bool:
+    """Tell whether the value is a finite number of 0 or more."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return is_number and 0 <= float(value) < math.inf  # type: ignore[arg-type]
 
 
 def check_known(names: Iterable[str], known: Collection[str]) -> None:
