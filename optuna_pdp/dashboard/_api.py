@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from optuna.storages import BaseStorage
 
-from optuna_pdp._analysis.diagnostics import is_checked, notes_of
+from optuna_pdp._analysis.diagnostics import is_checked, notes_of, verdict_of
 from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import MOST_ADVICE_CACHES, TargetModel, fit_study
 from optuna_pdp._analysis.partial_dependence import AbsentError
@@ -143,7 +143,8 @@ class Api:
 
         def validate(job: Job[None]) -> None:
             job.stage = "Cross-validating"
-            notes_of(fit.model)
+            verdict_of(fit.model)
+            notes_of(fit.model)  # Last, since the model counts as checked once it has them.
 
         # A model that was dropped and fitted again has the same key, but needs its own check.
         key = (*fit.key, id(fit.model))

@@ -24,6 +24,15 @@ def ask(server, path):
     return answer[0], json.loads(answer[2])
 
 
+def wait_until(condition):
+    """Returns what `condition` gives, once that is true."""
+    deadline = time.monotonic() + 90
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "It never came true."
+        time.sleep(0.05)
+    return found
+
+
 def curve_of(answer):
     return next(t for t in answer["figure"]["data"] if t.get("name") == "Partial dependence")["y"]
 

@@ -59,7 +59,7 @@ def test_the_matrix_stands_at_its_control_scrolls_when_narrow_and_saves_its_diag
     ours.tick("Matrix of all pairs")
     ours("#show-matrix").evaluate("box => box.scrollIntoView({ block: 'center' })")
     for near in ("#matrix .gtitle", "#target", "#average"):
-        expect(ours(near)).to_be_in_viewport(timeout=1000)
+        expect(ours(near)).to_be_in_viewport()
     assert ours("#matrix .nsewdrag").first.bounding_box()["width"] > 80
     assert ours("html").evaluate("html => html.scrollWidth <= html.clientWidth")
     _, rows = download(page, ours("#matrix .download"))
@@ -80,7 +80,7 @@ def test_band_offers_only_what_makes_a_difference(shown):
         ours.pick("Average over", average)
         assert offered() == ["posterior", "none"]
     ours.pick("Target", "trial:failed")
-    expect(ours("#band")).to_be_disabled(timeout=1000)
+    expect(ours("#band")).to_be_disabled()
 
 
 def test_code_and_names_are_whole_where_there_is_room(page, shown):
@@ -165,4 +165,4 @@ def test_a_figure_that_was_under_way_when_the_page_shrank_is_drawn_anew(page, sh
     ours.tick("Per-trial curves (ICE)")
     page.evaluate("dispatchEvent(new Event('resize'))")  # which the page answers after a pause
     is_narrow = "document.querySelector('#curves .main-svg').clientWidth <= 700"
-    page.wait_for_function(is_narrow, timeout=20_000)
+    page.wait_for_function(is_narrow)

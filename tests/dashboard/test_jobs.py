@@ -1,6 +1,5 @@
 import contextlib
 import threading
-import time
 
 import pytest
 
@@ -40,7 +39,6 @@ def test_work_that_nobody_waits_for_ends_and_can_be_asked_for_again(monkeypatch)
     start(jobs, "large", work)
     assert work.ended.wait(30)
     work.may_end.set()
-    time.sleep(0.1)
     assert result_of(jobs, "large", work) == "whole"
 
 

@@ -14,7 +14,7 @@ from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._views.captions import BAND_MEANINGS
 from optuna_pdp._views.registry import VIEWS
 from tests import studies
-from tests.dashboard.client import ask
+from tests.dashboard.client import ask, wait_until
 from tests.dashboard.databases import store
 from tests.plotly.test_rendering import NAME, hostile
 from tests.views.tools import no_trials_problem, verdict_of
@@ -58,13 +58,18 @@ def visit(page, server, number, choices="?kind=contour", is_framed=True):
     return Ours(page, is_framed)
 
 
+def is_written(path):
+    """Firefox makes an empty file, and later moves the whole one into its place."""
+    return path.exists() and path.stat().st_size and not any(path.parent.glob("*.part"))
+
+
 def download(page, button):
     """The file's name and its rows."""
     if folder := getattr(page.context.browser, "downloads", None):  # Firefox tells of no download.
         before = set(folder.glob("*.csv"))
         button.click()
-        page.wait_for_timeout(3000)
-        [path] = set(folder.glob("*.csv")) - before
+        [path] = wait_until(lambda: set(folder.glob("*.csv")) - before)
+        wait_until(lambda: is_written(path))
         name = path.name
     else:
         with page.expect_download() as event:
@@ -227,15 +232,21 @@ def test_it_follows_a_study_through_its_life(page, serve, sqlite_url, tmp_path):
         script = "plot => Object.values(plot._fullLayout.scene._scene.getCamera().eye)"
         return ours("#surface .plot").evaluate(script)
 
+    def is_at_rest():
+        before = camera()
+        for _ in range(10):
+            scene.evaluate("() => new Promise(requestAnimationFrame)")
+        return camera() == pytest.approx(before, abs=1e-4)
+
     start, scene = camera(), ours("#surface .gl-container canvas").first
     scene.hover(force=True)
     box = scene.bounding_box()
     page.mouse.down()
     for share in (0.45, 0.4, 0.35, 0.3):  # A slow renderer merges moves that come at once.
         page.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
-        page.wait_for_timeout(200)
+        wait_until(is_at_rest)
     page.mouse.up()
-    page.wait_for_timeout(1000)
+    wait_until(is_at_rest)
     turned = camera()
     assert turned != pytest.approx(start, abs=0.1)
     study.add_trials(trials[12:])

@@ -12,6 +12,7 @@ from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._utils.messages import Reader
 from tests import studies
 from tests.advice.objectives import tube, tube_results
+from tests.dashboard.client import wait_until
 from tests.dashboard.test_page import visit
 from tests.plotly.test_rendering import NAME, hostile
 from tests.views.tools import record_of
@@ -21,6 +22,19 @@ POINT = """(plot, index) => {
   const { xaxis, yaxis } = plot._fullLayout;
   const place = (axis, values) => axis._offset + axis.d2p(values[index]);
   return [place(xaxis, x), place(yaxis, y), customdata[index]];
+}"""
+
+# All in one go, so that Plotly has no time to follow the pointer.
+PASS_AND_CLICK = """(plot, [passed, clicked]) => {
+  const { left, top } = plot.querySelector(".main-svg").getBoundingClientRect();
+  const send = (type, [x, y]) => {
+    const at = { clientX: left + x, clientY: top + y, bubbles: true, cancelable: true };
+    const under = document.elementFromPoint(at.clientX, at.clientY);
+    under.dispatchEvent(new PointerEvent(`pointer${type}`, at));
+    under.dispatchEvent(new MouseEvent(`mouse${type}`, at));
+  };
+  send("move", passed);
+  for (const type of ["move", "down", "up"]) send(type, clicked);
 }"""
 
 
@@ -40,11 +54,15 @@ def copied_text(ours, card):
         "() => addEventListener('copy', ({ target }) => (window.copied = target.value))"
     )
     ours("html").evaluate("() => delete window.copied")
-    ours(f"{card} .copy").click()
-    ours("html").evaluate(
-        "async () => { while (!window.copied) await new Promise((on) => setTimeout(on, 20)) }"
-    )
-    return ours("html").evaluate("() => window.copied")
+    button = ours(f"{card} .copy")
+    button.click()
+
+    def text():
+        if "click again" in button.text_content():  # The answer outlasted the browser's consent.
+            button.click()
+        return ours("html").evaluate("() => window.copied")
+
+    return wait_until(text)
 
 
 def copied(ours):
@@ -164,11 +182,22 @@ def test_the_lightest_design_within_a_bound_and_a_click_on_the_front(page, shown
     x, y, number = ours("#front .plot").evaluate(POINT, 1)
     box = ours("#front .plot").bounding_box()
     page.mouse.move(box["x"] + x, box["y"] + y, steps=2)
-    expect(ours("#front .hovertext")).to_be_visible()
+    expect(ours("#front .hovertext")).to_contain_text(f"Trial {number}")
     page.mouse.click(box["x"] + x, box["y"] + y)
     expect(ours.control("Load trial")).to_have_value(str(number))
     expect(ours("#findings")).to_be_in_viewport()
     assert copied(ours) == study.trials[number].params
+
+
+def test_a_quick_click_loads_its_own_point_and_not_one_that_the_pointer_passed(shown):
+    ours = shown(studies.constrained(20))
+    plot = ours("#front .plot")
+    plot.evaluate("node => node.scrollIntoView({ block: 'center' })")
+    passed, clicked = (plot.evaluate(POINT, index) for index in (0, 1))
+    plot.evaluate(PASS_AND_CLICK, [passed, clicked])
+    wait_until(lambda: "start=" in plot.evaluate("() => location.hash"))
+    ours.settle()
+    assert ours.control("Load trial").input_value() == str(clicked[2])
 
 
 def test_a_copy_right_after_typing_has_what_was_typed_and_a_refusal_stays(shown):

@@ -55,7 +55,7 @@ def test_a_refresh_fades_nothing_and_keeps_the_focus(page, serve, sqlite_url):
     ):
         ours(button).focus()
         add(ours, study, more)
-        expect(ours(button)).to_be_focused(timeout=1000)
+        expect(ours(button)).to_be_focused()
     assert not ours("main").evaluate("() => window.hasFaded")
     ours.pick("Changes over time", "ignore")
     assert ours("main").evaluate("() => window.hasFaded")

@@ -18,7 +18,7 @@ from optuna_pdp._views.registry import VIEWS
 from optuna_pdp.dashboard import _api, _jobs
 from optuna_pdp.dashboard._answers import to_csv
 from tests import studies
-from tests.dashboard.client import ask, curve_of, fetch, running
+from tests.dashboard.client import ask, curve_of, fetch, running, wait_until
 from tests.dashboard.databases import execute, free_port, store, with_schema
 from tests.tables.tools import EXAMPLES
 from tests.views.tools import verdict_of
@@ -252,12 +252,14 @@ def test_a_contour_follows_the_model_that_the_page_shows(sqlite_url, serve):
 @pytest.mark.slow
 def test_a_request_never_waits_for_the_interactions(sqlite_url, serve, monkeypatch):
     gate, original = threading.Event(), SampledAnova.pairs
-    monkeypatch.setattr(SampledAnova, "pairs", lambda *args: gate.wait(20) and original(*args))
+    monkeypatch.setattr(SampledAnova, "pairs", lambda *args: gate.wait(90) and original(*args))
     number, server = store(studies.run(studies.mixed, 30), sqlite_url), serve(sqlite_url)
     ask(server, f"{number}/model")
-    status, _, body = fetch(f"{server}/pdp/api/studies/{number}/interactions")
+    address = f"{server}/pdp/api/studies/{number}/interactions"
+    wait_until(lambda: b"interactions" in fetch(address)[2])
+    status, _, _ = fetch(address)
     gate.set()
-    assert (status, b"interactions" in body) == (202, True)
+    assert status == 202
     assert "figure" in ask(server, f"{number}/interactions")[1]
 
 

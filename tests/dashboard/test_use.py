@@ -13,7 +13,7 @@ from optuna_pdp._analysis import model as model_module
 from optuna_pdp._surrogates.catalog import SURROGATES
 from optuna_pdp._utils.messages import KEEP_OUTLIERS
 from tests import studies
-from tests.dashboard.client import ask
+from tests.dashboard.client import ask, wait_until
 from tests.dashboard.databases import store
 from tests.dashboard.test_page import download, forgive, visit
 from tests.views.tools import says
@@ -129,13 +129,17 @@ def test_a_number_field_never_disagrees_with_the_figure(page, serve, sqlite_url)
 def test_curves_come_before_their_check_and_cannot_be_downloaded_stale(
     page, serve, sqlite_url, monkeypatch
 ):
-    gate, original = threading.Event(), model_module.cross_validate
-    monkeypatch.setattr(
-        model_module, "cross_validate", lambda *args: gate.wait(90) and original(*args)
-    )
+    def gated(*arguments):
+        is_checking.set()
+        assert gate.wait(90)
+        return original(*arguments)
+
+    gate, is_checking, original = threading.Event(), threading.Event(), model_module.cross_validate
+    monkeypatch.setattr(model_module, "cross_validate", gated)
     study = studies.constrained(30)
     server, number = serve(sqlite_url), store(study, sqlite_url, "a/b")
     ours = visit(page, server, number, "")
+    assert is_checking.wait(90)  # So the early request is that of a second reader.
     early = ask(server, f"{number}/model?early=1")[1]
     assert (early["unchecked"], early["trusted"]) == (True, False)
     assert says(ours("#curves .annotation").text_content(), early["fit"])
@@ -190,8 +194,8 @@ def test_the_models_settings_and_the_remedies_that_name_them(page, serve, sqlite
     )
     ours("#space summary").click()
     ours("#space .copy").click()
-    expect(ours("#space .copy")).to_have_text("Copied")
-    assert "x = trial.suggest_float('x', " in page.evaluate("navigator.clipboard.readText()")
+    code = "x = trial.suggest_float('x', "
+    wait_until(lambda: code in page.evaluate("navigator.clipboard.readText()"))
     ours.tick("fold is a nuisance")
     ours.pick("Pruned trials", "ignore")
     ours.tick("Log target")
@@ -216,8 +220,7 @@ def test_the_wheel_scrolls_past_the_surface_and_the_matrix_keeps_its_size(page, 
     ours("#surface .gl-container canvas").first.hover(force=True)
     before = ours("html").evaluate("() => scrollY")
     page.mouse.wheel(0, 150)
-    page.wait_for_timeout(1000)
-    assert ours("html").evaluate("() => scrollY") > before + 100
+    wait_until(lambda: ours("html").evaluate("() => scrollY") > before + 100)
 
 
 def test_it_obeys_the_live_update_switch(page, serve, sqlite_url):

@@ -163,6 +163,9 @@ export class Figure {
 
   #listen() {
     const plot = this.node;
+    // Plotly follows the pointer only every 50 ms, and would report a click on a point that it has
+    // passed. Once it has forgotten that point, it looks again at the click itself.
+    plot.addEventListener("pointerdown", () => this.onClick && Plotly.Fx.unhover(plot), true);
     plot.on("plotly_click", ({ points }) => this.onClick?.(points[0]));
     plot.on("plotly_doubleclick", () => setTimeout(() => this.#unzoom()));
     plot.on("plotly_restyle", () => {
