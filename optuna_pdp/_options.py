@@ -37,6 +37,7 @@ class FitOptions:
     step: int | None = None
     nuisance: tuple[str, ...] = ()
     scales: tuple[tuple[str, str], ...] = ()  # pairs of a parameter's name and its scale
+    defaults: tuple[tuple[str, Any], ...] = ()  # pairs of a name and its value while not tuned
     noise: float | str | None = None  # of the target alone; a text is a user attribute's name
     # How the target's values are prepared:
     outliers: str = "auto"
@@ -57,17 +58,23 @@ class FitOptions:
         *,
         nuisance: str | Iterable[str] | None = None,
         scales: Mapping[str, str] | None = None,
+        defaults: Mapping[str, Any] | None = None,
         **others: Any,
     ) -> FitOptions:
         """Make the options from `fit`'s arguments, where names may come in any collection."""
         if not (scales is None or isinstance(scales, Mapping)):
             raise TypeError(f"scales must be a dict, as in {{'lr': 'log'}}, not {scales!r}.")
+        if not (defaults is None or isinstance(defaults, Mapping)):
+            raise TypeError(f"defaults must be a dict, as in {{'decay': 0.1}}, not {defaults!r}.")
         scale_by_name = scales or {}
+        default_by_name = defaults or {}
         scaled_names = sorted(as_names(scale_by_name))
+        defaulted_names = sorted(as_names(default_by_name))
         nuisance_names = sorted(as_names(() if nuisance is None else nuisance))
         return cls(
             nuisance=tuple(nuisance_names),
             scales=tuple((name, scale_by_name[name]) for name in scaled_names),
+            defaults=tuple((name, default_by_name[name]) for name in defaulted_names),
             **others,
         )
 

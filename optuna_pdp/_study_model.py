@@ -61,7 +61,7 @@ if TYPE_CHECKING:
 
 
 def fit(
-    study: Study,
+    study: Study | Sequence[Study],
     *,
     target: Callable[[FrozenTrial], Any] | int | str | None = None,
     target_name: str | None = None,
@@ -81,11 +81,14 @@ def fit(
     changes: Literal["auto", "ignore"] = "auto",
     tolerance: float | str | None = None,
     noise: float | str | None = None,
+    defaults: Mapping[str, Any] | None = None,
 ) -> StudyModel:
     """Fit a surrogate to the study's trials, once, for many plots and numbers.
 
     Args:
-        study: The study. It is only read.
+        study: The study. It is only read. A list of studies of one objective, such as the rounds of
+            a search, is pooled in order: the last one's ranges are those that hold now. For
+            studies of different objectives, use :func:`fit_across`.
         target: What to model: a function of a trial, an objective's index, or the name of a
             metric, a constraint or a numeric user attribute; or ``"duration"``, ``"failed"`` or
             ``"pruned"``. Needed with several objectives.
@@ -118,6 +121,9 @@ def fit(
             number, or the name of a user attribute that each completed trial has. A list of fold
             scores there stands for its standard error. The model may find more noise, but not
             less. ``0`` says that a rerun gives the same, so the best trial is recommended.
+        defaults: By name, the value that a parameter had in the trials that ran before it was
+            tuned, or after. Without it, only trials that have every current parameter can be
+            recommended.
 
     Returns:
         The fitted model. Ask it for numbers and advice, or give it to a plot in place of the study.
@@ -125,7 +131,8 @@ def fit(
     Raises:
         TypeError: If an argument is of the wrong type.
         ValueError: If an option is wrong, no completed trial has a finite target, or one lacks a
-            usable value of the attribute that ``noise`` or ``tolerance`` names.
+            usable value of the attribute that ``noise`` or ``tolerance`` names. Also if pooled
+            studies differ in direction or share no parameter, or one is given twice.
 
     Example:
         >>> import optuna
@@ -158,6 +165,7 @@ def fit(
         changes=changes,
         tolerance=tolerance,
         noise=noise,
+        defaults=defaults,
     )
     if trial_filter is not None and not callable(trial_filter):
         raise TypeError("trial_filter must be a function, such as lambda trial: trial.number > 9.")

@@ -25,7 +25,7 @@ answers.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, ValuesView
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -39,6 +39,7 @@ from optuna_pdp._analysis.training import (
     train_surrogate,
 )
 from optuna_pdp._data.dataset import Dataset, NoTrialsError
+from optuna_pdp._data.pooling import pool, snapshots_of
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Target, TargetLike, resolve_target, resolve_targets
@@ -90,7 +91,7 @@ class NoAnswerError(InputError):
 
 
 def fit_study(
-    study: Study | Snapshot,
+    study: Study | Sequence[Study] | Snapshot,
     options: FitOptions,
     target: TargetLike | Target = None,
     *,
@@ -105,7 +106,7 @@ def fit_study(
     caller can check the user's arguments against the data before the slow part.
 
     Args:
-        study: A study, or a snapshot that the caller has taken of one.
+        study: A study, a list of studies whose trials are to be pooled, or a snapshot of either.
         options: How to read and to model it.
         target: As for `fit`, like the next three arguments.
         target_name: The target's label.
@@ -113,13 +114,15 @@ def fit_study(
         trial_filter: Tells of each trial whether it is used.
         one_target: Refuse a study of several objectives unless `target` picks one.
     """
+    runs_users_code = callable(target) or trial_filter is not None
+    with_reports = options.step is not None
     if isinstance(study, Snapshot):
         snapshot = study
+    elif isinstance(study, (Sequence, ValuesView, Iterator)) and not isinstance(study, str):
+        snapshots = snapshots_of(study, runs_users_code, with_reports)
+        snapshot = pool(snapshots, names_with_default=dict(options.defaults))
     else:
-        runs_users_code = callable(target) or trial_filter is not None
-        snapshot = Snapshot.of(
-            study, needs_frozen_trials=runs_users_code, with_reports=options.step is not None
-        )
+        snapshot = Snapshot.of(study, runs_users_code, with_reports)
 
     if one_target:
         targets = [resolve_target(snapshot, target, target_name, direction)]

@@ -33,6 +33,7 @@ from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response
 from optuna_pdp._data.trials import Trials
+from optuna_pdp._data.untuned import round_ids_of
 from optuna_pdp._utils.arrays import (
     Bools,
     Floats,
@@ -103,9 +104,11 @@ class Dataset:
             rows = space.impute_unasked(rows, asked_for_all)
 
         edits = {}
-        if trials.is_chronological:
+        if trials.is_chronological or trials.rounds:
             # A parameter that some trials lack by no rule may have been added or dropped.
-            edits = find_edits(rows, space.irregular, trials.trial_numbers[trial_rows])
+            trial_numbers = trials.trial_numbers[trial_rows]
+            round_ids = round_ids_of(trial_numbers, trials.rounds)
+            edits = find_edits(rows, space.irregular, trial_numbers, round_ids)
         notes += trials.notes
         notes += space_notes(space, rows, edits)
         dataset = cls(trials, response, trial_rows, space, rows, tuple(notes), order, edits)

@@ -501,12 +501,18 @@ class Edit:
     trial_number: int  # of the first trial that has an added one, or the last with a dropped one
 
 
-def find_edits(rows: Floats, columns: Sequence[int], trial_numbers: Ints) -> dict[int, Edit]:
-    """Return the edit of each of these columns that only the earlier or the later trials have."""
+def find_edits(
+    rows: Floats, columns: Sequence[int], trial_numbers: Ints, round_ids: Ints
+) -> dict[int, Edit]:
+    """Return the edit of each of these columns that only the earlier or the later trials have.
+
+    Among pooled studies, which `round_ids` tells apart, it may also come and go with the study.
+    """
     edits = {}
     for column in columns:
         is_present = ~np.isnan(rows[:, column])
-        if not _is_added_or_dropped(is_present):
+        goes_by_study = set(round_ids[is_present]).isdisjoint(round_ids[~is_present])
+        if not (goes_by_study or _is_added_or_dropped(is_present)):
             continue
         is_added = bool(is_present[-1])
         numbers_with_it = trial_numbers[is_present]

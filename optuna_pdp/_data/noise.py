@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from optuna.trial import FrozenTrial
 
+from optuna_pdp._data.snapshot import AlteredTrial
 from optuna_pdp._data.targets import Response, as_number
 from optuna_pdp._utils.arrays import Floats, moments
 from optuna_pdp._utils.checks import did_you_mean
@@ -61,7 +62,7 @@ def _read_deviations(
     Every completed trial with a value must have one. A stopped trial seldom came as far as setting
     it, and then gets the median of the others.
     """
-    stored = _stored_values(frozen_trials, attribute)
+    stored = _stored_values([AlteredTrial.original_of(trial) for trial in frozen_trials], attribute)
     deviations = np.array([_as_deviation(value) for value in stored], dtype=float)
     has_value = np.isfinite(response.values)
     is_known = has_value & ~np.isnan(deviations)

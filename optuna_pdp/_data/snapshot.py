@@ -6,11 +6,13 @@ import os
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from optuna.distributions import BaseDistribution
 from optuna.storages import BaseStorage, RDBStorage
 from optuna.study import Study
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._utils.messages import Note, caution
 
@@ -26,6 +28,61 @@ _FROM_A_TABLE = caution("{sentence}")
 _readers: weakref.WeakKeyDictionary[Study, ColumnReader] = weakref.WeakKeyDictionary()
 
 
+class Round(NamedTuple):
+    """One of several studies whose trials are pooled."""
+
+    study_name: str
+    label: str  # what texts call it: its name, or "study 2" if Optuna made that up
+    first_number: int  # the pool's number of its trial 0
+
+
+@dataclass(slots=True)
+class AlteredTrial:
+    """A stand-in for a trial, which may have another number or more parameters than its `original`.
+
+    A user's function is given the original.
+    """
+
+    original: FrozenTrial
+    label: str  # what texts call it
+    number: int
+    state: TrialState
+    duration: timedelta | None
+    values: list[float] | None
+    params: dict[str, Any]
+    distributions: dict[str, BaseDistribution]
+    intermediate_values: dict[int, float]
+    user_attrs: dict[str, Any]
+    system_attrs: dict[str, Any]
+
+    @classmethod
+    def of(cls, trial: Any) -> AlteredTrial:
+        """Return a stand-in that shares the trial's dicts. Replace those, and never change them."""
+        return cls(
+            original=cls.original_of(trial),
+            label=cls.label_of(trial),
+            number=trial.number,
+            state=trial.state,
+            duration=trial.duration,
+            values=trial.values,
+            params=trial.params,
+            distributions=trial.distributions,
+            intermediate_values=trial.intermediate_values,
+            user_attrs=trial.user_attrs,
+            system_attrs=trial.system_attrs,
+        )
+
+    @staticmethod
+    def original_of(trial: FrozenTrial | AlteredTrial) -> FrozenTrial:
+        """Return any trial of a snapshot as its own study has it."""
+        return trial.original if isinstance(trial, AlteredTrial) else trial
+
+    @staticmethod
+    def label_of(trial: FrozenTrial | AlteredTrial) -> str:
+        """Return what to call any trial of a snapshot: "trial 4", or "round2, trial 4"."""
+        return trial.label if isinstance(trial, AlteredTrial) else f"trial {trial.number}"
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """A study as it was at one moment: its trials in every state, and what it says of itself."""
@@ -35,6 +92,7 @@ class Snapshot:
     directions: tuple[str, ...]  # "minimize" or "maximize", for each objective
     metric_names: tuple[str, ...] | None
     system_attrs: dict[str, Any]  # the study's
+    rounds: tuple[Round, ...] = ()  # the studies, if the trials of several are pooled
 
     @classmethod
     def of(
@@ -49,8 +107,7 @@ class Snapshot:
         Args:
             study: The study to read.
             needs_frozen_trials: Take Optuna's own `FrozenTrial`s, as for a user's function, which
-            may read
-                anything.
+                may read anything.
             with_reports: Read the intermediate values even if no trial stopped early.
             on_progress: Called by the column reader with the trials read and their total.
         """
@@ -88,8 +145,8 @@ class Snapshot:
         return bool(self._table_attrs.get("has_times", True))
 
     @property
-    def table_notes(self) -> list[Note]:
-        """The notes on what was inferred from the table that the study was made of."""
+    def source_notes(self) -> list[Note]:
+        """The notes on where the trials come from, such as what was inferred from a table."""
         sentences = self._table_attrs.get("notes", ())
         return [_FROM_A_TABLE(sentence=sentence) for sentence in sentences]
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_pdp._data.snapshot import Snapshot, constraints_of
+from optuna_pdp._data.snapshot import AlteredTrial, Snapshot, constraints_of
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.checks import check_option, did_you_mean
 from optuna_pdp._utils.messages import (
@@ -69,11 +69,11 @@ class Target:
     def value(self, trial: FrozenTrial) -> float:
         """Return the trial's value, or NaN where it has no number."""
         try:
-            return as_number(self.read(trial))
+            return as_number(self.read(AlteredTrial.original_of(trial)))
         except Exception as error:
             raise InputError(
-                f"target raised {type(error).__name__} on trial {trial.number}: {error}. "
-                "Return None for the trials that should be left out.",
+                f"target raised {type(error).__name__} on {AlteredTrial.label_of(trial)}: "
+                f"{error}. Return None for the trials that should be left out.",
                 USE_STEP if self.reads_reports else None,
             ) from error
 

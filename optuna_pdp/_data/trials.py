@@ -30,7 +30,7 @@ from optuna_pdp._data.outcomes import (
     read_outcomes,
 )
 from optuna_pdp._data.parameters import Numeric, Parameter
-from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.snapshot import AlteredTrial, Round, Snapshot
 from optuna_pdp._data.targets import (
     BUILT_IN_TARGETS,
     Response,
@@ -40,6 +40,7 @@ from optuna_pdp._data.targets import (
     read_constraints,
     stored_number,
 )
+from optuna_pdp._data.untuned import lacks_something_current, with_defaults
 from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.checks import check_known
@@ -77,11 +78,10 @@ class Trials:
     # How the parameters' ranges vary:
     bounds: tuple[Bound, ...]
     mixtures: tuple[Mixture, ...]
-    unexplained_ranges: dict[
-        int, ObservedRanges
-    ]  # by column, the ranges that vary by no known rule
+    unexplained_ranges: dict[int, ObservedRanges]  # by column, those that vary by no known rule
     range_changes: dict[int, list[int]]  # by trial number, the columns whose range changed there
     is_within_declared_ranges: Bools  # it could be run as ranges and choices were last declared
+    is_outdated: Bools  # its study lacks a parameter or a constraint of the latest pooled one
     # The results. All but the constraints are those of the completed trials alone:
     objectives: tuple[Response, ...]
     constraints: dict[str, Response]
@@ -94,11 +94,24 @@ class Trials:
     baseline_params: Mapping[str, Any] | None  # those of trial 0, if somebody enqueued it
     is_chronological: bool  # the trials' numbers tell the order in which they ran
     is_from_a_table: bool  # so its distributions are inferred, and not declared
-    row_names: dict[int, str]  # by trial number, where a table has its own
+    row_names: dict[int, str]  # by trial number, where a table has its own or studies are pooled
+    rounds: tuple[Round, ...]  # the studies, if the trials of several are pooled
 
     def label(self, number: int) -> str:
         """Return what advice calls a trial: "trial 4", or "run-07" as its table does."""
         return self.row_names.get(number, f"trial {number}")
+
+    def origin(self, number: int) -> tuple[str, int]:
+        """Return the name of the study that a trial comes from, and its number there."""
+        for this_round in reversed(self.rounds):
+            if number >= this_round.first_number:
+                return this_round.study_name, int(number - this_round.first_number)
+        return self.study_name, int(number)
+
+    @property
+    def latest_study_name(self) -> str:
+        """The name of the study that new trials would join: the last of those that are pooled."""
+        return self.rounds[-1].study_name if self.rounds else self.study_name
 
     @property
     def states(self) -> NDArray[np.str_]:
@@ -139,6 +152,7 @@ def read_trials(
     snapshot: Snapshot, options: FitOptions, trial_filter: TrialFilter | None = None
 ) -> Trials:
     """Read the trials that ran, have ended and pass the filter into arrays."""
+    snapshot, default_notes = with_defaults(snapshot, dict(options.defaults))
     ended, pending, n_without_row = _select_trials(snapshot, trial_filter)
 
     parameters = read_parameters(ended)
@@ -156,6 +170,8 @@ def read_trials(
     for mixture in mixtures:
         bounds += mixture.bounds(ranges.parameters)
 
+    is_outdated = lacks_something_current(parameters, positions, ended, snapshot.rounds)
+
     outcomes = read_outcomes(snapshot, ended, positions, options)
     has_results = (outcomes.states == "complete") & np.isnan(outcomes.any_penalty)
     constraints = read_constraints(ended)
@@ -172,13 +188,15 @@ def read_trials(
         mixtures=tuple(mixtures),
         unexplained_ranges=ranges.unexplained,
         range_changes=ranges.changes,
-        is_within_declared_ranges=ranges.is_within_declared_ranges(),
+        is_within_declared_ranges=ranges.is_within_declared_ranges() & ~is_outdated,
+        is_outdated=is_outdated,
         objectives=_objective_responses(snapshot, outcomes),
         constraints=constraints.responses,
         attributes=_read_attributes(ended, has_results),
         durations=Response("duration", "minimize", np.where(has_results, seconds, np.nan)),
         notes=(
-            *snapshot.table_notes,
+            *snapshot.source_notes,
+            *default_notes,
             *(mixture.note() for mixture in mixtures),
             *outcomes.notes,
             *grid_notes,
@@ -191,6 +209,7 @@ def read_trials(
         is_chronological=snapshot.is_chronological,
         is_from_a_table=snapshot.is_from_a_table,
         row_names=snapshot.row_names(),
+        rounds=snapshot.rounds,
     )
 
 
@@ -277,13 +296,13 @@ def _select_trials(snapshot: Snapshot, trial_filter: TrialFilter | None) -> _Sel
 def _passes(trial_filter: TrialFilter, trial: FrozenTrial) -> bool:
     """Ask the user's filter about a trial. It may raise only for one that did not complete."""
     try:
-        return bool(trial_filter(trial))
+        return bool(trial_filter(AlteredTrial.original_of(trial)))
     except Exception as error:
         if trial.state != TrialState.COMPLETE:
             return False  # It lacks what the filter reads, so it cannot be shown to pass.
         raise ValueError(
-            f"trial_filter raised {type(error).__name__} on trial {trial.number}: {error}. "
-            "It must return True or False for every completed trial."
+            f"trial_filter raised {type(error).__name__} on {AlteredTrial.label_of(trial)}: "
+            f"{error}. It must return True or False for every completed trial."
         ) from error
 
 

@@ -22,7 +22,7 @@ from optuna_pdp._data.dataset import Dataset, Observations
 from optuna_pdp._preprocessing.pilot import thin_for_pilot, usual_range
 from optuna_pdp._surrogates.base import TrainingData
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, spans_magnitudes
-from optuna_pdp._utils.messages import IGNORE_CHANGES, Note, caution
+from optuna_pdp._utils.messages import FIT_ACROSS, IGNORE_CHANGES, Note, caution
 from optuna_pdp._utils.runtime import single_blas_thread
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ CHANGED = caution(
     "The target {how}.",
     IGNORE_CHANGES,
 )
+CHANGED_IN_A_POOL = replace(CHANGED, remedy=FIT_ACROSS)
 CONFOUNDED = caution(
     "{target} {how}, just as the range of {names} moved. Either the new range or a change of the "
     "objective is the cause, so that importance is not known. To find out, run a few trials in "
@@ -56,12 +57,12 @@ CONFOUNDED = caution(
 
 
 def find_change(
-    dataset: Dataset, observations: Observations, must_be_factor: bool
+    dataset: Dataset, observations: Observations, is_factor: bool | None
 ) -> Change | None:
     """Return the jumps and the drift of the objective over the study, or None if it has none.
 
     They count only if held-out trials are predicted well with them and not without. The change is
-    added to the values or multiplies them, whichever has more evidence, unless it `must_be_factor`.
+    added to the values or multiplies them, whichever has more evidence, unless `is_factor` says.
     """
     last_observations = np.flatnonzero(observations.is_last)
     in_time = np.argsort(observations.dataset_rows[last_observations])
@@ -79,7 +80,7 @@ def find_change(
         return None
 
     with single_blas_thread():
-        series, model = _best_explanation(timeline, _candidate_series(timeline, must_be_factor))
+        series, model = _best_explanation(timeline, _candidate_series(timeline, is_factor))
         size_by_start = _sizes_by_start(timeline, series, model)
     if not size_by_start:
         return None
@@ -95,7 +96,7 @@ class Change:
     is_factor: bool  # the offsets are logarithms of factors
     age: Floats | None  # from 1 down to 0, where the objective drifts
     confounded: tuple[int, ...]  # columns whose range moved just as it jumped
-    note: Note
+    notes: tuple[Note, ...]
 
     def at_latest_level(self, values: Floats, dataset_rows: Ints | slice = slice(None)) -> Floats:
         """Move the values of these rows, by default of all, to the level of the latest trials."""
@@ -103,6 +104,15 @@ class Change:
         if self.is_factor:
             return values * np.exp(offsets)
         return values + offsets
+
+    def combined_with(self, other: Change) -> Change:
+        """Return this change together with one that was found after it had been taken out."""
+        return replace(
+            other,
+            periods=self.periods + other.periods,
+            offsets=self.offsets + other.offsets,
+            notes=(*self.notes, *other.notes),
+        )
 
     def applied_to(self, observations: Observations) -> Observations:
         """Return the observations at the latest level, with their period and age as context.
@@ -237,18 +247,18 @@ def _hardly_overlap(before: Floats, after: Floats) -> bool:
     return bool(np.quantile(lower, 0.95) <= np.quantile(upper, 0.05))
 
 
-def _candidate_series(timeline: _Timeline, must_be_factor: bool) -> list[_Series]:
+def _candidate_series(timeline: _Timeline, is_factor: bool | None) -> list[_Series]:
     """Return the series in which to look: for an added change, for a factor, or for both."""
     values = timeline.results.values
     candidates = []
-    if not must_be_factor:
+    if not is_factor:
         mean, deviation = moments(values)
         standardised = (values - mean) / deviation
         log_jacobian = len(timeline.examined) * np.log(deviation)
         candidates.append(
             _Series(standardised, is_factor=False, unit=deviation, log_jacobian=log_jacobian)
         )
-    if must_be_factor or spans_magnitudes(values):
+    if is_factor or (is_factor is None and spans_magnitudes(values)):
         logs = np.log(np.abs(values))
         log_jacobian = logs[timeline.examined].sum()
         candidates.append(_Series(logs, is_factor=True, unit=1.0, log_jacobian=log_jacobian))
@@ -351,9 +361,11 @@ def _make_change(timeline: _Timeline, size_by_start: dict[int, float], is_factor
             confounded.extend(timeline.moved_columns(start))
 
     kind = CONFOUNDED if confounded else CHANGED
+    if kind is CHANGED and dataset.trials.rounds:
+        kind = CHANGED_IN_A_POOL
     note = kind(
         target=dataset.target_name,
         how=" and ".join(descriptions),
         names=[dataset.space.names[column] for column in confounded],
     )
-    return Change(periods, offsets, is_factor, age, tuple(confounded), note)
+    return Change(periods, offsets, is_factor, age, tuple(confounded), (note,))

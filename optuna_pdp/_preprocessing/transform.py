@@ -21,8 +21,9 @@ from optuna_pdp._data.outcomes import find_gaps, is_chance_level
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitOptions
-from optuna_pdp._preprocessing.drift import Change, find_change
+from optuna_pdp._preprocessing.drift import Change
 from optuna_pdp._preprocessing.pilot import fit_pilot, thin_for_pilot, with_log_axes
+from optuna_pdp._preprocessing.rounds import find_all_changes
 from optuna_pdp._surrogates.gp.kernel import Kernel, select_distant_rows
 from optuna_pdp._utils.arrays import (
     Bools,
@@ -72,12 +73,12 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
 
     change = None
     is_taken_as_fixed = options.changes == "ignore" or is_constraint_or_probability
-    if dataset.trials.is_chronological and not is_taken_as_fixed:
-        change = find_change(dataset, observations, must_be_factor=options.log_target)
+    if not is_taken_as_fixed:
+        change = find_all_changes(dataset, observations, must_be_factor=options.log_target)
     if change is not None:
         observations = change.applied_to(observations)
         values = change.at_latest_level(values)
-        notes.append(change.note)
+        notes.extend(change.notes)
 
     if options.family.fits_warp and not options.log_target:
         scale = _choose_scale(dataset, observations)

@@ -178,6 +178,12 @@ SELECT_FEWER = Remedy(
     page="Copy fewer trials into a new study.",
 )
 
+FIT_ACROSS = Remedy(
+    script="To give each study a model of its own, use optuna_pdp.fit_across(studies).",
+    command="To give each study a model of its own, use optuna-pdp summary --across.",
+    report="To give each study a model of its own, use optuna_pdp.fit_across(studies).",
+)
+
 # Which target is modelled:
 SEE_FAILURES = Remedy(
     script='To see where, plot target="failed".',

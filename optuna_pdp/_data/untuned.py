@@ -1,0 +1,177 @@
+"""Deals with the trials that ran while a parameter was not tuned, and so lack it.
+
+Where the user gives the value that it had then, `with_defaults` writes that into those trials.
+Where not, `lacks_something_current` keeps them from being recommended.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_pdp._data.conditions import simplest_rule
+from optuna_pdp._data.distributions import read_parameters, read_positions
+from optuna_pdp._data.outcomes import has_ended
+from optuna_pdp._data.parameters import Categorical, Parameter
+from optuna_pdp._data.snapshot import AlteredTrial, Round, Snapshot, constraints_of
+from optuna_pdp._data.targets import stored_number
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
+from optuna_pdp._utils.checks import check_known
+from optuna_pdp._utils.messages import Note, caution, info
+
+FILLED_IN = info("{name} is taken to be {value} in the {count:#trial} that did not tune it.")
+NO_PLACE = caution(
+    "The default {name} = {value} has no place on that parameter's {kind} axis. The model takes "
+    "the {count:#trial} without it for a case of their own.",
+    "The default of {name} is not on its axis.",
+)
+
+
+def with_defaults(snapshot: Snapshot, defaults: Mapping[str, Any]) -> tuple[Snapshot, list[Note]]:
+    """Give each default to the trials that ran while its parameter was not tuned.
+
+    Returns the new snapshot, and a note for each default that some trials needed. Raises a
+    `ValueError` for a name that no trial has.
+    """
+    trials: list[Any] = list(snapshot.trials)
+    ended = [index for index, trial in enumerate(trials) if has_ended(trial)]
+    if not defaults or not ended:
+        return snapshot, []
+    parameters = read_parameters([trials[index] for index in ended])
+    check_known(defaults, [parameter.name for parameter in parameters])
+
+    # A parent is in at least as many trials as its children, whose conditions need its default.
+    counts = {name: sum(name in trial.params for trial in trials) for name in defaults}
+    notes = []
+    for name in sorted(defaults, key=lambda name: -counts[name]):
+        ended_trials = [trials[index] for index in ended]
+        parameters = read_parameters(ended_trials)
+        positions = read_positions(parameters, ended_trials)
+        column = [parameter.name for parameter in parameters].index(name)
+        is_untuned = _ran_untuned(parameters, positions, column, ended_trials, snapshot.rounds)
+        if not is_untuned.any():
+            continue
+
+        parameter = parameters[column]
+        value = _as_value_of(parameter, defaults[name])
+        facts = {"name": name, "value": repr(value), "count": is_untuned.sum()}
+        if kind := _axis_without_a_place(parameter, value):
+            notes.append(NO_PLACE(kind=kind, **facts))
+            continue
+        notes.append(FILLED_IN(**facts))
+        # Each takes the distribution of the trials around it, so that no range seems to change.
+        distribution = next(t.distributions[name] for t in ended_trials if name in t.params)
+        for index, needs_default in zip(ended, is_untuned.tolist(), strict=True):
+            trial = trials[index]
+            distribution = trial.distributions.get(name, distribution)
+            if needs_default:
+                trials[index] = filled = AlteredTrial.of(trial)
+                filled.params = {**trial.params, name: value}
+                filled.distributions = {**trial.distributions, name: distribution}
+    return replace(snapshot, trials=trials), notes
+
+
+def lacks_something_current(
+    parameters: Sequence[Parameter],
+    positions: Floats,
+    trials: Sequence[FrozenTrial],
+    rounds: Sequence[Round],
+) -> Bools:
+    """Tell which pooled trials are of a study without a parameter or a constraint of the latest.
+
+    Such a trial is no whole setting of the objective as it is now, or is not known to be feasible.
+    A parameter does not count where its condition fails.
+    """
+    lacks = np.zeros(len(trials), dtype=bool)
+    if not rounds or not trials:
+        return lacks
+    round_ids = round_ids_of([trial.number for trial in trials], rounds)
+    is_latest = round_ids == round_ids[-1]
+
+    def is_in_a_study_without(has_it: Bools) -> Bools:
+        """Tell which trials are of a study in which no trial has it, if the latest study does."""
+        return ~np.isin(round_ids, round_ids[has_it]) & has_it[is_latest].any()
+
+    for column in range(len(parameters)):
+        is_absent = is_in_a_study_without(~np.isnan(positions[:, column]))
+        if is_absent.any():
+            lacks |= is_absent & _ran_untuned(parameters, positions, column, trials, rounds)
+    constraints = [constraints_of(trial) for trial in trials]
+    for name in set().union(*constraints):
+        lacks |= is_in_a_study_without(np.array([name in values for values in constraints]))
+    return lacks
+
+
+def round_ids_of(trial_numbers: Sequence[int] | Ints, rounds: Sequence[Round]) -> Ints:
+    """Return the index of each trial's round. It is 0 for all where no studies are pooled."""
+    later_starts = [this_round.first_number for this_round in rounds[1:]]
+    return np.searchsorted(later_starts, trial_numbers, side="right")
+
+
+def _ran_untuned(
+    parameters: Sequence[Parameter],
+    positions: Floats,
+    column: int,
+    trials: Sequence[FrozenTrial],
+    rounds: Sequence[Round],
+) -> Bools:
+    """Tell which trials lack a parameter only because it was not tuned when they ran.
+
+    A study tunes it from the first trial that has it to the last. The completed trials among those
+    show its condition, if it has one. Another trial among them may have crashed before it asked.
+    """
+    has_it = ~np.isnan(positions[:, column])
+    round_ids = round_ids_of([trial.number for trial in trials], rounds)
+    is_while_tuned = np.zeros(len(trials), dtype=bool)
+    for round_id in np.unique(round_ids[has_it]):
+        rows_with_it = np.flatnonzero(has_it & (round_ids == round_id))
+        is_while_tuned[rows_with_it[0] : rows_with_it[-1] + 1] = True
+    is_complete = np.array([trial.state == TrialState.COMPLETE for trial in trials])
+    is_untuned = ~has_it & (is_complete | ~is_while_tuned)
+
+    is_witness = is_while_tuned & (is_complete | has_it)
+    if has_it[is_witness].all():
+        return is_untuned
+    codes = [
+        parameter.codes(values) for parameter, values in zip(parameters, positions.T, strict=True)
+    ]
+    rows = np.column_stack(codes)
+    parents = [
+        other for other, parameter in enumerate(parameters) if parameter.varies and other != column
+    ]
+    rule = simplest_rule(parameters, rows[is_witness], has_it[is_witness], parents)
+    return is_untuned if rule is None else is_untuned & rule.holds(rows)
+
+
+def _as_value_of(parameter: Parameter, default: Any) -> Any:
+    """Return a default as the parameter has such values: as its own choice, or as a plain number.
+
+    A text, as the command line gives, may be a choice's label or a number.
+    """
+    if isinstance(parameter, Categorical):
+        if isinstance(default, str) and default in parameter.labels:
+            return parameter.choices[parameter.labels.index(default)]
+        [position] = parameter.positions([default])
+        if not math.isnan(position):
+            return parameter.choices[int(position)]
+        if any(isinstance(choice, str) for choice in parameter.choices):
+            return default
+    number = stored_number(default)
+    if isinstance(default, bool) or not math.isfinite(number):
+        return default
+    is_integer = isinstance(parameter, Categorical) or parameter.integer
+    return int(number) if is_integer and number.is_integer() else number
+
+
+def _axis_without_a_place(parameter: Parameter, value: Any) -> str | None:
+    """Return "numeric" or "log" if an axis of that kind cannot hold the value, and else None."""
+    if isinstance(parameter, Categorical):
+        return None
+    if type(value) not in (int, float) or not math.isfinite(value):
+        return "numeric"
+    return "log" if parameter.log and value <= 0 else None
