@@ -25,6 +25,7 @@ from optuna_pdp._utils.text import (
     labels_told_apart,
     listing,
     plain_number,
+    range_text,
     value_text,
     with_display,
 )
@@ -46,8 +47,9 @@ def describe_range(details: RangeDetails) -> str:
         return ANY_VALUE
 
     if isinstance(parameter, Numeric):
-        positions = np.array([good_range.low, good_range.high], dtype=float)
-        values = describe_ends([parameter.value(end) for end in positions], parameter.digits)
+        positions = np.array([good_range.low, good_range.high, good_range.best], dtype=float)
+        low, high, best = map(parameter.value, positions)
+        values = range_text(low, high, parameter.digits, best)
         is_single_value = good_range.low == good_range.high
         beyond = "maybe wider"
     else:
@@ -149,9 +151,5 @@ def old_and_new(space: Space, comparison: Comparison, name: str) -> tuple[str, s
 
 
 def describe_ends(ends: Sequence[float] | Floats, digits: int) -> str:
-    """Return a range as "0.1 to 0.25", one digit coarser than a value with so many `digits`.
-
-    An end just short of 1 is not rounded to it. Ends that look equal are written once.
-    """
-    *texts, _ = labels_told_apart([*ends, 1.0], digits - 1)
-    return " to ".join(dict.fromkeys(texts))
+    """Return the `range_text` of two ends."""
+    return range_text(ends[0], ends[1], digits)

@@ -9,6 +9,7 @@ import copy
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from html import escape
 from typing import NamedTuple, TypeVar
 
@@ -99,7 +100,9 @@ def labels_told_apart(values: Sequence[float], fewest: int = _USUAL_DIGITS) -> l
 
 def digits_apart(values: Iterable[float], fewest: int = _USUAL_DIGITS) -> int:
     """Return how many significant digits tell these values apart, such as accuracies near 1."""
-    distinct = {f"{value:.{_DIGITS_OF_EQUALS}g}": value for value in values}.values()
+    fewest = min(fewest, _MOST_DIGITS)
+    digits_of_equals = max(fewest, _DIGITS_OF_EQUALS)
+    distinct = {f"{value:.{digits_of_equals}g}": value for value in values}.values()
 
     def is_enough(digits: int) -> bool:
         texts = {f"{value:.{digits}g}" for value in distinct}
@@ -114,7 +117,27 @@ def digits_across(low: float, high: float) -> int:
     That is four, and more for a narrow range far from zero.
     """
     widths_from_zero = abs(low) / (high - low) if high > low else 0.0
-    return _USUAL_DIGITS + int(math.log10(max(1.0, widths_from_zero)))
+    extra_digits = int(math.log10(max(1.0, widths_from_zero)))
+    return min(_USUAL_DIGITS + extra_digits, _MOST_DIGITS)
+
+
+def range_text(low: float, high: float, digits: int, value: float | None = None) -> str:
+    """Write a range as "0.1 to 0.25", one digit coarser than a value with so many `digits`.
+
+    If the range holds `value`, then it also does as both are written: an end that rounding would
+    carry past the value is written as the value. An end just short of 1 is not rounded to it. Ends
+    that look equal are written once.
+    """
+    if low == high:
+        return number_label(low, digits)
+    low_text, high_text, _ = labels_told_apart([low, high, 1.0], digits - 1)
+    if value is not None and low <= value <= high:
+        value_label = number_label(value, digits)
+        low_text = min(low_text, value_label, key=Decimal)
+        high_text = max(high_text, value_label, key=Decimal)
+    if Decimal(low_text) == Decimal(high_text):
+        return low_text
+    return f"{low_text} to {high_text}"
 
 
 def html_table(rows: Sequence[Sequence[str]], caption: str = "") -> str:
