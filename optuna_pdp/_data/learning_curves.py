@@ -34,9 +34,10 @@ from optuna_pdp._utils.arrays import (
     sample_indices,
 )
 from optuna_pdp._utils.messages import USE_STEP, caution, info
-from optuna_pdp._utils.text import counted
 
 Reports = Mapping[int, float]  # one trial's intermediate values, by step
+
+_UNFINISHED_STATES = ("pruned", "failed")
 
 # Relating the reports to the objective:
 _MOST_CHECKED = 200  # completed trials; bounds the time
@@ -128,10 +129,22 @@ def with_learning_curves(
         return objective
 
     values, curves = _read_curves(objective.values, reports, stopped_rows, is_stopped, relation)
-    noun = "pruned trial" if is_pruned[stopped_rows].all() else "unfinished trial"
     kind = REPORTS_USED if relation.slope == 1 else REPORTS_RESCALED
-    note = kind(trials=counted(len(stopped_rows), noun))
+    note = kind(trials=counted_by_ending(states[stopped_rows]))
     return replace(objective, values=values, curves=curves, notes=(note,))
+
+
+def how_they_ended(states: NDArray[np.str_]) -> str:
+    """Return the word for these unfinished trials: "pruned", "failed" or "pruned or failed"."""
+    return " or ".join(state for state in _UNFINISHED_STATES if state in states)
+
+
+def counted_by_ending(states: NDArray[np.str_]) -> str:
+    """Count unfinished trials, as in "30 pruned trials" or "30 pruned and 2 failed trials"."""
+    counts = {state: int(np.sum(states == state)) for state in _UNFINISHED_STATES}
+    parts = [f"{count:,} {state}" for state, count in counts.items() if count]
+    noun = "trial" if len(states) == 1 else "trials"
+    return f"{' and '.join(parts)} {noun}"
 
 
 def find_relation(results: Floats, reports: Sequence[Reports], sign: int) -> Relation:

@@ -6,18 +6,20 @@ the trials as points: by their objectives, and by their held-out predictions. Le
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from optuna_pdp._plotly.axes import TICK_FORMAT, UNLABELLED, label_ticks, log_layout, with_margins
+from optuna_pdp._plotly.axes import TICK_FORMAT, UNLABELLED, label_ticks, log_layout
 from optuna_pdp._plotly.marks import HOLLOW_MARKER
 from optuna_pdp._plotly.sheet import Panel, Section
 from optuna_pdp._plotly.style import (
     DASHED_GUIDE,
     DEFAULT_WIDTH,
     DOTTED_GUIDE,
+    GRID,
     HEAT_MAP_PALETTE,
     INTERVAL_COLOUR,
     TRANSPARENT,
@@ -26,10 +28,11 @@ from optuna_pdp._plotly.style import (
     colour_scale,
     escape,
     hover_text,
+    legend_text,
     markup,
     to_json_list,
 )
-from optuna_pdp._utils.arrays import Floats
+from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.text import digits_across, share_label
 from optuna_pdp._views.appearance import (
     BLUE,
@@ -37,10 +40,12 @@ from optuna_pdp._views.appearance import (
     IMPORTANCE_NAMES,
     LEAST_WRITTEN_SHARE,
     ORANGE,
+    SETTING_COLOUR,
     STAR_COLOUR,
     STAR_OUTLINE,
     STATUS_NAMES,
     STEP_STYLES,
+    WARNING,
     as_bound,
     shorten,
     step_label_lines,
@@ -60,6 +65,7 @@ from optuna_pdp._views.geometry import (
 from optuna_pdp._views.records import (
     ComparisonRecord,
     ComparisonStep,
+    FrontMark,
     FrontRecord,
     ImportanceRecord,
     InteractionsRecord,
@@ -73,6 +79,8 @@ _HEAT_MAP_MARGINS = 140  # for its colour bar and the figure's edges
 _LONGEST_STEP_LINE = 48  # letters; a wide figure gives the rest of its room to the bars
 _LINES_BELOW = 3.5  # of text, for an axis's ticks and title
 _SCATTER_HEIGHT = 320
+_LEAST_WIDTH_OF_TWO = 700  # in a narrower figure, two scatters stand one under the other
+_FRONT_MARGIN = 0.06  # of an axis, on each side; keeps the compromise's ring inside the panel
 
 _FRONT_NAMES = {**STATUS_NAMES, "front": "Pareto front"}
 _FRONT_MARKERS = {
@@ -80,10 +88,13 @@ _FRONT_MARKERS = {
     "feasible": {"color": BLUE, "size": 6, "opacity": 0.8},
     "front": {"color": STAR_COLOUR, "size": 9, "line": {"width": 1, "color": STAR_OUTLINE}},
 }
+# Both stand out from the front's yellow, and the ring shows around a star.
+_STAR_COLOURS = (SETTING_COLOUR, GREEN, "#7b5cf0", "#8c6d31")  # one for each objective of a front
+_COMPROMISE_RING = {"symbol": "circle-open", "color": WARNING, "size": 22, "line": {"width": 2.5}}
 
 
 class _QualityStyle(NamedTuple):
-    """How the finished or the pruned trials look in the chart of the fit's quality."""
+    """How the trials with one ending look in the chart of the fit's quality."""
 
     name: str
     colour: str
@@ -92,10 +103,15 @@ class _QualityStyle(NamedTuple):
     value_is: str  # in the hover text
 
 
-_FINISHED = _QualityStyle("Finished trials", BLUE, "circle", "triangle-right", "observed")
-_PRUNED = _QualityStyle(
-    "Pruned trials", ORANGE, "diamond-open", "triangle-right-open", "last reported"
-)
+_QUALITY_STYLES = {
+    "finished": _QualityStyle("Finished trials", BLUE, "circle", "triangle-right", "observed"),
+    "pruned": _QualityStyle(
+        STATUS_NAMES["pruned"], ORANGE, "diamond-open", "triangle-right-open", "last reported"
+    ),
+    "failed": _QualityStyle(
+        STATUS_NAMES["failed"], WARNING, "x-thin-open", "triangle-right-open", "last reported"
+    ),
+}
 
 
 # Importances
@@ -367,7 +383,11 @@ def front_section(record: FrontRecord, medium: Medium) -> Section:
         yaxis = _objective_layout(record, 0)
         if panels:
             yaxis |= UNLABELLED
-        traces = list(_front_traces(record, objective))
+        traces = [
+            *_bound_traces(record, objective),
+            *_front_traces(record, objective),
+            *_advice_traces(record, objective),
+        ]
         panels.append(Panel(traces, xaxis, yaxis, room_below=room_below, y_group="target"))
     return Section(record, [panels], n_columns=len(panels), row_height=_SCATTER_HEIGHT, gap=40)
 
@@ -375,17 +395,68 @@ def front_section(record: FrontRecord, medium: Medium) -> Section:
 def _objective_layout(record: FrontRecord, objective: int) -> Json:
     """Return the layout of the axis for the objective that has this index in the record."""
     title = markup(wrap(record.names[objective], 36, most_lines=3))
+    low, high = _objective_ends(record, objective)
     layout: Json = {
         "title": {"text": title, "standoff": 4},
         "tickformat": TICK_FORMAT,
         "uirevision": f"objective {objective}",
+        "range": [low, high],
     }
     if record.logs[objective]:
-        drawn = np.concatenate([values[:, objective] for _, values in record.groups.values()])
-        powers = with_margins(np.log10([drawn.min(), drawn.max()]), 0.05)
-        layout |= log_layout(10 ** powers[0], 10 ** powers[1], most_ticks=8)
-        layout["range"] = powers.tolist()
+        layout |= log_layout(low, high, most_ticks=8)
+        layout["range"] = np.log10([low, high]).tolist()
     return layout
+
+
+def _objective_ends(record: FrontRecord, objective: int) -> list[float]:
+    """Return the values at the ends of an objective's axis.
+
+    It holds every point, and a bound unless that is so far off that it would squash them.
+    """
+    points = [values[:, objective] for _, values in record.groups.values()]
+    points += [mark.values[[objective]] for mark in record.marks]
+    places = np.concatenate(points)
+    levels = np.array([bound.level for bound in record.bounds if bound.objective == objective])
+    if record.logs[objective]:
+        places = np.log10(places)
+        levels = np.log10(levels[levels > 0])
+
+    reach = np.ptp(places) or abs(places[0]) or 1.0  # also for an objective that is constant
+    is_near = (levels >= places.min() - reach) & (levels <= places.max() + reach)
+    places = np.append(places, levels[is_near])
+    ends = np.array([places.min(), places.max()])
+    ends += _FRONT_MARGIN * (np.ptp(ends) or reach) * np.array([-1, 1])
+    return (10**ends if record.logs[objective] else ends).tolist()
+
+
+def _bound_traces(record: FrontRecord, objective: int) -> Iterator[Json]:
+    """Yield a line at each bound on the x axis's objective, and a shade over what it rules out."""
+    low, high = _objective_ends(record, objective)
+    bottom, top = _objective_ends(record, 0)
+    for bound in record.bounds:
+        if bound.objective != objective:
+            continue
+        name = legend_text(bound.name)
+        common = {"type": "scatter", "name": name, "legendgroup": name, "hoverinfo": "skip"}
+        start = min(max(bound.level, low), high)
+        end = high if bound.side > 0 else low
+        yield {
+            **common,
+            "x": [start, start, end, end],
+            "y": [bottom, top, top, bottom],
+            "mode": "none",
+            "fill": "toself",
+            "fillcolor": GRID,
+        }
+        place = bound.level if low <= bound.level <= high else None  # It stays in the legend.
+        yield {
+            **common,
+            "x": [place, place],
+            "y": [bottom, top],
+            "mode": "lines",
+            "line": DASHED_GUIDE | {"width": 2},
+            "showlegend": True,
+        }
 
 
 def _front_traces(record: FrontRecord, objective: int) -> Iterator[Json]:
@@ -395,9 +466,10 @@ def _front_traces(record: FrontRecord, objective: int) -> Iterator[Json]:
         if not len(numbers):
             continue
         texts = []
-        for number, results in zip(numbers, values, strict=True):
-            lines = [f"{name} = {result:.6g}" for name, result in zip(names, results, strict=True)]
-            texts.append("<br>".join([f"Trial {number}", *lines]))
+        for number, results in zip(numbers.tolist(), values.tolist(), strict=True):
+            # A trial's own point wins the pointer over a mark on it, so it tells of the marks too.
+            marks = [mark for mark in record.marks if mark.trial_number == number]
+            texts.append(_describe_point(record.trial_labels[number], marks, names, results))
         yield {
             "type": "scatter",
             "name": _FRONT_NAMES[status],
@@ -412,62 +484,125 @@ def _front_traces(record: FrontRecord, objective: int) -> Iterator[Json]:
         }
 
 
+def _advice_traces(record: FrontRecord, objective: int) -> Iterator[Json]:
+    """Yield a star at each recommendation, and a ring around the compromise."""
+    names = [hover_text(name) for name in record.names]
+    for index, mark in enumerate(record.marks):
+        if mark.trial_number is None:
+            predicted_names = [f"predicted {name}" for name in names]
+            text = _describe_point(mark.label, [mark], predicted_names, mark.values.tolist())
+        else:
+            marks = [other for other in record.marks if other.trial_number == mark.trial_number]
+            text = _describe_point(mark.label, marks, names, mark.values.tolist())
+        yield {
+            "type": "scatter",
+            "name": legend_text(mark.name),
+            "x": to_json_list(mark.values[[objective]]),
+            "y": to_json_list(mark.values[[0]]),
+            "customdata": [mark.trial_number],
+            "mode": "markers",
+            "marker": _advice_marker(mark, index),
+            "text": [text],
+            "hoverinfo": "text",
+            "showlegend": True,
+        }
+
+
+def _advice_marker(mark: FrontMark, index: int) -> Json:
+    """Return the marker of one of a front's marks, among which the recommendations come first."""
+    if mark.kind == "compromise":
+        return _COMPROMISE_RING
+    star = {"color": _STAR_COLOURS[index], "size": 16}
+    if mark.trial_number is None:
+        return star | {"symbol": "star-open", "line": {"width": 2}}
+    return star | {"symbol": "star", "line": {"width": 1, "color": "white"}}
+
+
+def _describe_point(
+    label: str, marks: Sequence[FrontMark], escaped_names: Sequence[str], results: Sequence[float]
+) -> str:
+    """Return the hover text of a point on the front: its trial, its marks, and its results."""
+    lines = [hover_text(label), *(hover_text(mark.name) for mark in marks)]
+    lines += [f"{name} = {result:.6g}" for name, result in zip(escaped_names, results, strict=True)]
+    return "<br>".join(lines)
+
+
 # The quality of the fit
 
 
 def quality_section(record: QualityRecord, medium: Medium) -> Section:
-    """Return each trial's held-out prediction against its value, and the line where they agree."""
-    ends = to_json_list(np.array([record.modelled.min(), record.modelled.max()]))
+    """Return each trial's held-out prediction against its value, and the line where they agree.
+
+    Last reports get a panel of their own. They lie so far from the results that, on one scale,
+    any prediction of the results would look close.
+    """
+    is_finished = record.endings == "finished"
+    kinds = [
+        (is_finished, record.finished_title, f"Observed {record.target_name}"),
+        (~is_finished, record.unfinished_title, f"Last reported {record.target_name}"),
+    ]
+    panels = [
+        _quality_panel(record, medium, is_drawn, title, values_name)
+        for is_drawn, title, values_name in kinds
+        if is_drawn.any()
+    ]
+    if medium.assumed_width >= _LEAST_WIDTH_OF_TWO:
+        return Section(record, [panels], len(panels), row_height=_SCATTER_HEIGHT, gap=100)
+    return Section(record, [[panel] for panel in panels], row_height=_SCATTER_HEIGHT)
+
+
+def _quality_panel(
+    record: QualityRecord, medium: Medium, is_drawn: Bools, title: str, values_name: str
+) -> Panel:
+    """Return the panel of some trials, on a scale of their own. The texts are plain."""
+    modelled = record.modelled[is_drawn]
+    ends = np.array([modelled.min(), modelled.max()])
     diagonal = {
         "type": "scatter",
-        "x": ends,
-        "y": ends,
+        "x": to_json_list(ends),
+        "y": to_json_list(ends),
         "mode": "lines",
         "line": DASHED_GUIDE,
         "hoverinfo": "skip",
     }
     traces: list[Json] = [diagonal]
-    if record.is_pruned.any():
-        traces.append(_quality_trace(record, pruned=True))
-    if not record.is_pruned.all():
-        traces.append(_quality_trace(record, pruned=False))
+    for ending in _QUALITY_STYLES:
+        has_ending = is_drawn & (record.endings == ending)
+        if has_ending.any():
+            traces.append(_quality_trace(record, has_ending, ending))
 
-    xaxis = _quality_layout(record, f"Observed {record.target_name}")
-    yaxis = _quality_layout(record, "Predicted without that trial")
-    panel = Panel(traces, xaxis, yaxis, room_below=_LINES_BELOW * medium.line_height)
-    return Section(record, [[panel]], row_height=_SCATTER_HEIGHT)
-
-
-def _quality_layout(record: QualityRecord, title: str) -> Json:
-    """Return the layout of either axis. The title is plain text."""
-    layout: Json = {
-        "title": {"text": markup(wrap(title, 45, most_lines=2))},
-        "tickformat": TICK_FORMAT,
-        "uirevision": title,
+    x_lines = [escape(line) for line in wrap(values_name, 45, most_lines=2)]
+    if title:
+        x_lines.append(f"<b>{escape(title)}</b>")
+    xaxis: Json = {"title": {"text": "<br>".join(x_lines)}, "uirevision": values_name}
+    yaxis: Json = {
+        "title": {"text": "Predicted without that trial", "standoff": 6},
+        "uirevision": f"Prediction of {values_name}",
     }
-    if record.log:
-        layout |= log_layout(record.modelled.min(), record.modelled.max())
-    return layout
+    for axis in (xaxis, yaxis):
+        axis["tickformat"] = TICK_FORMAT
+        if record.log:
+            axis |= log_layout(*ends)
+    room_below = (_LINES_BELOW + len(x_lines) - 1) * medium.line_height
+    return Panel(traces, xaxis, yaxis, room_below=room_below)
 
 
-def _quality_trace(record: QualityRecord, *, pruned: bool) -> Json:
-    """Return the pruned or the finished trials, at the values that the model has learnt."""
-    style = _PRUNED if pruned else _FINISHED
-    is_drawn = record.is_pruned == pruned
-    numbers = record.trial_numbers[is_drawn]
+def _quality_trace(record: QualityRecord, is_drawn: Bools, ending: str) -> Json:
+    """Return some trials with the same ending, at the values that the model has learnt."""
+    style = _QUALITY_STYLES[ending]
+    labels = itertools.compress(record.trial_labels, is_drawn)
     modelled = record.modelled[is_drawn]
     observed = record.observed[is_drawn]
     predicted = record.predicted[is_drawn]
 
     is_moved = ~np.isclose(modelled, observed, rtol=1e-9, atol=0)
     symbols = np.where(is_moved, style.moved_symbol, style.symbol).tolist()
-    digits = digits_across(record.modelled.min(), record.modelled.max()) + 1
+    digits = digits_across(modelled.min(), modelled.max()) + 1
     texts = []
-    for number, value, guess in zip(numbers, observed, predicted, strict=True):
+    for label, value, guess in zip(labels, observed, predicted, strict=True):
         prediction = as_bound(f"{guess:.{digits}g}", guess, record.caps)
-        texts.append(
-            f"Trial {number}<br>{style.value_is} {value:.{digits}g}<br>predicted {prediction}"
-        )
+        lines = [hover_text(label), f"{style.value_is} {value:.{digits}g}"]
+        texts.append("<br>".join([*lines, f"predicted {prediction}"]))
     return {
         "type": "scatter",
         "name": style.name,
@@ -477,5 +612,5 @@ def _quality_trace(record: QualityRecord, *, pruned: bool) -> Json:
         "marker": {"color": style.colour, "size": 5, "opacity": 0.7, "symbol": symbols},
         "text": texts,
         "hoverinfo": "text",
-        "showlegend": bool(record.is_pruned.any()),
+        "showlegend": bool(np.any(record.endings != "finished")),
     }

@@ -435,9 +435,10 @@ def _ice_traces(curve: Curve, target_axis: TargetAxis, colours: Json | None) -> 
     else:
         line_colours = _colours_of(ice.trial_values, target_axis, colours)
         target = hover_text(target_axis.name)
+        labels = ice.trial_labels or [f"Trial {number}" for number in ice.trial_numbers]
         texts = [
-            f"Trial {number}<br>{target} = {value:.{target_axis.digits + 2}g}"
-            for number, value in zip(ice.trial_numbers, ice.trial_values, strict=True)
+            f"{hover_text(label)}<br>{target} = {value:.{target_axis.digits + 2}g}"
+            for label, value in zip(labels, ice.trial_values, strict=True)
         ]
         # Lines have no colour bar of their own; a trace without points brings it. The name of its
         # "coloraxis" is filled in when the sections are stacked.

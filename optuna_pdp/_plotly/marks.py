@@ -88,7 +88,8 @@ _THIN_VEIL = "rgba(235,235,235,0.3)"  # behind the dots of a guess, whose colour
 def marks_along_curve(curve: Curve, target_axis: TargetAxis) -> Iterator[Json]:
     """Yield the traces of a curve's trials and setting. Trials off the scale are triangles."""
     for marks in curve.marks:
-        marker = _MARKERS_ON_A_CURVE[marks.status] if marks.steps is None else _AT_LAST_REPORT
+        is_pruned_report = marks.status == "pruned" and marks.steps is not None
+        marker = _AT_LAST_REPORT if is_pruned_report else _MARKERS_ON_A_CURVE[marks.status]
         levels = mark_levels(marks, target_axis)
         trace = _trials_trace(marks, [curve.axis], target_axis)
         trace["y"] = to_json_list(levels.values)
@@ -205,8 +206,8 @@ def _trials_trace(
 def _describe_trials(
     marks: TrialMarks, axes: Sequence[ParameterAxis], target_axis: TargetAxis
 ) -> list[str]:
-    """Return each trial's hover text: its number, its parameters in this panel, and its result."""
-    headings = [f"Trial {number}" for number in marks.trial_numbers]
+    """Return each trial's hover text: its label, its parameters in this panel, and its result."""
+    headings = [hover_text(label) for label in marks.trial_labels]
     lines = [headings]  # Each item holds one line of the text, for every trial.
     lines += map(hover_lines, axes, marks.positions.T)
     if marks.values is None:
@@ -216,7 +217,8 @@ def _describe_trials(
         digits = target_axis.digits + 2
         lines.append([f"{target} = {value:.{digits}g}" for value in marks.values.tolist()])
     if marks.steps is not None:
-        lines.append([f"pruned at step {step:,.0f}" for step in marks.steps.tolist()])
+        ending = "pruned at" if marks.status == "pruned" else "failed after"
+        lines.append([f"{ending} step {step:,.0f}" for step in marks.steps.tolist()])
     return ["<br>".join(trial_lines) for trial_lines in zip(*lines, strict=True)]
 
 

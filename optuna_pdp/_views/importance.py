@@ -7,7 +7,7 @@ from dataclasses import astuple
 import numpy as np
 
 from optuna_pdp._analysis.background import why_no_best
-from optuna_pdp._analysis.diagnostics import verdict_of
+from optuna_pdp._analysis.diagnostics import Verdict, verdict_of
 from optuna_pdp._analysis.importance import (
     MOST_PAIRED_PARAMETERS,
     ard_shares,
@@ -18,10 +18,13 @@ from optuna_pdp._analysis.importance import (
 )
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._utils.arrays import Floats, sample_indices
+from optuna_pdp._data.learning_curves import counted_by_ending, how_they_ended
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, sample_indices
 from optuna_pdp._utils.messages import Note, caution
+from optuna_pdp._utils.text import counted
 from optuna_pdp._views.caps import cap_remarks, caps_of
 from optuna_pdp._views.captions import make_caption, nothing_to_draw
+from optuna_pdp._views.marks import labels_of_trials
 from optuna_pdp._views.options import ViewOptions, select_columns, space_with_labels
 from optuna_pdp._views.records import (
     ImportanceRecord,
@@ -166,12 +169,13 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
         return nothing_to_draw(model, "The model could not be tested on unseen trials.")
 
     n_trials = len(validation.held_out)
-    sample = sample_indices(n_trials, _MOST_QUALITY_POINTS, model.options.seed)
+    is_finished = dataset.is_final[validation.rows]
+    states = dataset.trials.states[dataset.trial_rows[validation.rows]]
+    sample = _sample_of_each_kind(is_finished, model.options.seed)
     sample = sample[np.argsort(validation.rows[sample])]  # in the order of the trials
     dataset_rows = validation.rows[sample]
     observed = dataset.values[dataset_rows]
     modelled = model.target.values[dataset_rows]
-    is_pruned = ~dataset.is_final[dataset_rows]
 
     score = verdict_of(model).describe_score()
     remarks: list[str | Note] = [
@@ -179,8 +183,17 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
         "Each trial is predicted by a model that never saw it.",
         "Perfect predictions lie on the line.",
     ]
-    if is_pruned.any():
-        remarks.append("A pruned trial's last report is compared with the prediction at that step.")
+    finished_title = ""
+    unfinished_title = ""
+    if not is_finished.all():
+        finished = counted(int(is_finished.sum()), "finished trial")
+        finished_title = _with_score(finished, validation.r2_of_finished)
+        unfinished = counted_by_ending(states[~is_finished])
+        unfinished_title = _with_score(unfinished, validation.r2_of_stopped)
+        ending = how_they_ended(states[~is_finished])
+        remarks.append(
+            f"A {ending} trial's last report is compared with the prediction at that step."
+        )
     if len(sample) < n_trials:
         remarks.append(f"Points are a sample of {len(sample):,} of the {n_trials:,} trials.")
     if not np.allclose(modelled, observed, rtol=1e-9, atol=0):
@@ -194,10 +207,25 @@ def quality_record(model: TargetModel, options: ViewOptions) -> Record:
         target_name=dataset.target_name,
         caption=make_caption(model, *remarks),
         trial_numbers=dataset.trial_numbers[dataset_rows],
+        trial_labels=labels_of_trials(dataset.trials, dataset.trial_numbers[dataset_rows]),
         observed=observed,
         modelled=modelled,
         predicted=validation.held_out[sample],
-        is_pruned=is_pruned,
+        endings=np.where(is_finished, "finished", states)[sample],
+        finished_title=finished_title,
+        unfinished_title=unfinished_title,
         log=model.scale.log_sign > 0,
         caps=caps,
     )
+
+
+def _sample_of_each_kind(is_finished: Bools, seed: int) -> Ints:
+    """Sample the finished trials and the others apart, so that the few that finished all show."""
+    kinds = [np.flatnonzero(is_finished == kind) for kind in np.unique(is_finished)]
+    size = _MOST_QUALITY_POINTS // len(kinds)
+    return np.concatenate([indices[sample_indices(len(indices), size, seed)] for indices in kinds])
+
+
+def _with_score(trials: str, r2: float | None) -> str:
+    """Return the words for some trials, followed by their R² as a verdict rounds it."""
+    return f"{trials}: {Verdict(r2).describe_score(briefly=True)}"

@@ -16,9 +16,10 @@ from optuna_pdp._analysis.partial_dependence import Averager, Grid
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Categorical, Numeric
 from optuna_pdp._data.space import Space
+from optuna_pdp._data.trials import Trials
 from optuna_pdp._surrogates.base import Columns
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, has_columns, moments, sample_indices
-from optuna_pdp._utils.text import counted
+from optuna_pdp._utils.text import capitalised_label, counted
 from optuna_pdp._views.geometry import DETAILED_SHARE
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import (
@@ -126,16 +127,19 @@ class DrawnTrials:
         positions = trials.positions[trial_rows][:, list(columns)]
         values = response.values[trial_rows]
 
+        def marks_of(is_kept: Bools) -> TrialMarks:
+            numbers = trial_numbers[is_kept]
+            labels = labels_of_trials(trials, numbers)
+            return TrialMarks(status, numbers, labels, positions[is_kept], values=None)
+
         has_value = np.isfinite(values)
         if has_value.any():
             steps = None
-            if status == "pruned" and response.curves:
+            if status in ("pruned", "failed") and response.curves:
                 steps = response.curves.last_steps[trial_rows[has_value]]
-            yield TrialMarks(
-                status, trial_numbers[has_value], positions[has_value], values[has_value], steps
-            )
+            yield replace(marks_of(has_value), values=values[has_value], steps=steps)
         if not has_value.all():
-            yield TrialMarks(status, trial_numbers[~has_value], positions[~has_value], values=None)
+            yield marks_of(~has_value)
 
     def sample_remark(self) -> str:
         """Say of how many trials the points are a sample, or nothing if all are drawn."""
@@ -183,9 +187,14 @@ def _star(model: TargetModel, averager: Averager) -> TrialMarks | None:
 
 def _mark_of_trial(dataset: Dataset, dataset_row: int, status: str) -> TrialMarks:
     only = [dataset_row]
-    return TrialMarks(
-        status, dataset.trial_numbers[only], dataset.positions[only], dataset.values[only]
-    )
+    numbers = dataset.trial_numbers[only]
+    labels = labels_of_trials(dataset.trials, numbers)
+    return TrialMarks(status, numbers, labels, dataset.positions[only], dataset.values[only])
+
+
+def labels_of_trials(trials: Trials, trial_numbers: Ints) -> tuple[str, ...]:
+    """Return what a figure calls these trials: what the advice does, as the start of a line."""
+    return tuple(capitalised_label(trials.label(number)) for number in trial_numbers.tolist())
 
 
 def setting_mark(averager: Averager, columns: Columns) -> SettingMark | None:

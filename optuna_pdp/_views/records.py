@@ -16,6 +16,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.messages import Note
@@ -242,9 +243,10 @@ class TrialMarks:
 
     status: str  # "infeasible", "feasible", "recommended", "best", "pruned" or "failed"
     trial_numbers: Ints
+    trial_labels: tuple[str, ...]  # such as "Trial 4" or "round2, trial 10"
     positions: Floats  # a column for each of the panel's parameters
     values: Floats | None  # None for trials that gave no value
-    steps: Floats | None = None  # at which pruned trials reported these values
+    steps: Floats | None = None  # at which pruned or failed trials reported these values
 
 
 @dataclass(frozen=True, eq=False)
@@ -279,6 +281,7 @@ class IceCurves:
     # Where the averaged rows are trials:
     trial_numbers: Ints | None
     trial_values: Floats | None
+    trial_labels: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -549,21 +552,27 @@ class QualityRecord(Record):
     """Each trial's value beside its prediction by a model that never saw it."""
 
     trial_numbers: Ints
+    trial_labels: tuple[str, ...]
     observed: Floats
     modelled: Floats  # capped, or moved to the level of the latest trials
     predicted: Floats
-    is_pruned: Bools  # its value is its last report
+    endings: NDArray[np.str_]  # "finished"; or "pruned" or "failed", if the value is a last report
+    # Where some values are last reports, the two kinds are drawn apart, each under its own R².
+    finished_title: str
+    unfinished_title: str
     log: bool
     caps: tuple[Cap, ...]
 
     def csv_rows(self) -> Iterator[CsvRow]:
-        yield "trial", "observed", "modelled", "held_out_prediction", "pruned"
+        yield "trial", "observed", "modelled", "held_out_prediction", "pruned", "failed", "label"
         yield from zip(
             self.trial_numbers.tolist(),
             self.observed,
             self.modelled,
             self.predicted,
-            self.is_pruned.astype(int).tolist(),
+            (self.endings == "pruned").astype(int).tolist(),
+            (self.endings == "failed").astype(int).tolist(),
+            self.trial_labels,
             strict=True,
         )
 
@@ -600,6 +609,27 @@ class ComparisonRecord(Record):
 
 
 @dataclass(frozen=True, eq=False)
+class FrontMark:
+    """A setting that the summary advises, among the trials of a `FrontRecord`."""
+
+    kind: str  # "recommended" or "compromise"
+    name: str  # such as "Recommended for loss"
+    trial_number: int | None  # None for an untried setting, whose values are predictions
+    label: str  # of the trial
+    values: Floats  # one for each of the record's names
+
+
+@dataclass(frozen=True)
+class FrontBound:
+    """One end of a reader's bound on an objective."""
+
+    objective: int  # an index into the record's names
+    level: float
+    side: int  # 1 if higher values break it, and -1 if lower ones do
+    name: str  # such as "Your bound: time ≤ 10"
+
+
+@dataclass(frozen=True, eq=False)
 class FrontRecord(Record):
     """The trials' values of the target against those of other objectives."""
 
@@ -607,12 +637,15 @@ class FrontRecord(Record):
     logs: tuple[bool, ...]  # which of them get a log axis
     # By status, "infeasible", "feasible" or "front": trial numbers, and a column for each name.
     groups: dict[str, tuple[Ints, Floats]]
+    trial_labels: dict[int, str]  # by the trial numbers in the groups
+    marks: tuple[FrontMark, ...]
+    bounds: tuple[FrontBound, ...]
 
     def csv_rows(self) -> Iterator[CsvRow]:
-        yield "trial", "status", *self.names
+        yield "trial", "status", *self.names, "label"
         for status, (trial_numbers, values) in self.groups.items():
             for number, values_of_trial in zip(trial_numbers.tolist(), values, strict=True):
-                yield number, status, *values_of_trial
+                yield number, status, *values_of_trial, self.trial_labels[number]
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,7 +52,8 @@ def _has_a_front(model: TargetModel) -> bool:
 
 
 def _has_pruned_trials(model: TargetModel) -> bool:
-    return not model.dataset.is_final.all()
+    dataset = model.dataset
+    return "pruned" in dataset.trials.states[dataset.trial_rows[~dataset.is_final]]
 
 
 def _has_predictable_failures(model: TargetModel) -> bool:
@@ -73,6 +74,7 @@ VIEWS = {
     "front": View(
         "Pareto Front",
         front_record,
+        page_options=("requirements",),
         how_to_read="Each point is a trial. The Pareto front holds the best trade-offs between "
         "the objectives.",
         shows_a_model=False,

@@ -98,7 +98,7 @@ def test_fit_quality_tells_a_capped_trials_own_value():
 def test_fit_quality_marks_pruned_trials_and_states_the_r2_of_each_kind():
     study = pruned_study()
     record = record_of(optuna_pdp.fit(study), "quality")
-    _, pruned, finished = draw("", [record], Medium())["data"]
+    _, finished, _, pruned = draw("", [record], Medium())["data"]
     for trace, state in ((pruned, "PRUNED"), (finished, "COMPLETE")):
         assert trace["x"] == [trial.value for trial in study.trials if trial.state.name == state]
     assert (pruned["name"], pruned["showlegend"]) == ("Pruned trials", True)
