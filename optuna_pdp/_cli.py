@@ -23,6 +23,12 @@ _STORAGE_HELP = "a URL such as sqlite:///studies.db, or the path of a journal fi
 _STORAGE_OR_TABLE_HELP = f"{_STORAGE_HELP} or of a CSV file of results"
 _TARGET_HELP = "a name, an objective's index, duration, failed or pruned; default: all"
 _COLUMNS_HELP = "a CSV file's columns of results"
+_STUDY_HELP = "needed if there are several; repeat it, oldest first, for studies of one objective"
+_TOLERANCE_HELP = "a difference of the target that you do not care about, or an attribute's name"
+_NOISE_HELP = (
+    "a run's standard deviation, or the attribute that has it; 0 if a rerun gives the same"
+)
+_DEFAULT_HELP = "a parameter's value in the trials that did not tune it; may be repeated"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -81,7 +87,9 @@ def _parser() -> argparse.ArgumentParser:
 
     publish = add_command("publish", "store figures for an unmodified dashboard", run_publish)
     publish.add_argument("storage", help=_STORAGE_HELP)
-    publish.add_argument("--study", metavar="NAME", help="default: every study")
+    publish.add_argument(
+        "--study", metavar="NAME", action="append", default=[], help="may be repeated; default: all"
+    )
 
     report = add_command("report", "write one HTML file on a study", run_report)
     report.add_argument("storage", help=_STORAGE_OR_TABLE_HELP)
@@ -139,16 +147,26 @@ def _add_table_flags(command: argparse.ArgumentParser, target_help: str) -> None
 def _add_model_flags(command: argparse.ArgumentParser) -> None:
     """Add the flags that pick a study and a target, and those that stand for `fit`'s options."""
     add = command.add_argument
-    add("--study", metavar="NAME", help="needed if there are several")
+    add("--study", metavar="NAME", action="append", default=[], help=_STUDY_HELP)
     _add_table_flags(command, f"{_TARGET_HELP}; or {_COLUMNS_HELP}")
     add("--surrogate", choices=SURROGATES, default="auto", help="the model")
     add("--log-target", action="store_true", help="model the logarithm")
     add("--outliers", choices=("auto", "keep"), default="auto", help="keep: never cap a value")
     add("--pruned", choices=("auto", "ignore"), default="auto", help="whether to learn from them")
     add("--changes", choices=("auto", "ignore"), default="auto", help="of the objective over time")
-    add("--tolerance", type=float, help="a difference of the target that you do not care about")
+    add("--tolerance", type=_number_or_name, help=_TOLERANCE_HELP)
+    add("--noise", type=_number_or_name, help=_NOISE_HELP)
+    add("--default", metavar="NAME=VALUE", action="append", default=[], help=_DEFAULT_HELP)
     add("--step", type=int, metavar="K", help="model the value reported at this step")
     add("--nuisance", metavar="NAME[,NAME]", action="append", default=[], help="average these out")
+
+
+def _number_or_name(text: str) -> float | str:
+    """Return a flag's text as a number if it is one. Otherwise it names a user attribute."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def _add_advice_flags(command: argparse.ArgumentParser, formats: Sequence[str]) -> None:

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import argparse
 import csv
+import io
 import json
 import math
+import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import optuna
 import sqlalchemy
@@ -28,6 +30,7 @@ from optuna_pdp._analysis.model import StudyFit, TargetModel, fit_study
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
 from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.parameters import Numeric, Parameter
+from optuna_pdp._data.pooling import pool, with_distinct_names
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import constraint_names, stored_number
@@ -83,7 +86,7 @@ def run_publish(flags: argparse.Namespace) -> None:
             problems.append(str(problem))
             continue
         if not flags.quiet:
-            print(f"{name}: {outcome}")
+            _write_line(f"{name}: {outcome}")
     if problems:
         raise StorageError(" ".join(problems))
 
@@ -103,7 +106,7 @@ def run_report(flags: argparse.Namespace) -> None:
         study_fit.models(), study_fit.problems, destination, show_progress=not flags.quiet
     )
     if not flags.quiet:
-        print(f"Wrote {flags.output}")
+        _write_line(f"Wrote {flags.output}")
 
 
 def run_summary(flags: argparse.Namespace) -> None:
@@ -123,9 +126,9 @@ def run_summary(flags: argparse.Namespace) -> None:
         content = empty_summary_data(no_trials_notes) | {"text": "\n".join(no_trials_notes)}
 
     if flags.format == "json":
-        print(json.dumps(content, indent=2, allow_nan=False))
+        _write_line(json.dumps(content, indent=2, allow_nan=False))
     else:
-        print(content["text"])
+        _write_line(content["text"])
 
 
 def run_suggest(flags: argparse.Namespace) -> None:
@@ -150,11 +153,27 @@ def run_suggest(flags: argparse.Namespace) -> None:
         _print_as_table(suggestions, advisor.model.space)
     if not flags.quiet:
         for remark in _remarks_on(suggestions, advisor, flags.n):
-            print(remark, file=sys.stderr)
+            _write_line(remark, sys.stderr)
 
 
 def _no_trials_message(problem: NoTrialsError) -> str:
     return f"{explain(problem, Reader.COMMAND)} Run some trials first."
+
+
+def _write_line(text: str, stream: TextIO | None = None) -> None:
+    """Print a text, by default to standard output. A reader such as `head` may stop listening.
+
+    Any other fault of the output becomes a `ValueError`, so that it is not blamed on the storage.
+    """
+    stream = stream or sys.stdout
+    try:
+        print(text, file=stream, flush=True)
+    except OSError as error:
+        # Python would try the unwritten text again when it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            problem = f"The output could not be written ({error.strerror})."
+            raise ValueError(f"{problem} Send it somewhere else.") from None
 
 
 # The output of `suggest`
@@ -172,17 +191,19 @@ def _print_as_json(suggestions: Sequence[_Suggestion]) -> None:
         {"params": json_safe(params), "long_shot": is_long_shot}
         for params, is_long_shot in suggestions
     ]
-    print(json.dumps(entries, indent=2))
+    _write_line(json.dumps(entries, indent=2))
 
 
 def _print_as_csv(suggestions: Sequence[_Suggestion], space: Space) -> None:
     """Print the suggestions with every digit. An absent parameter has an empty cell."""
     names = _column_names(space)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    lines = io.StringIO()
+    writer = csv.writer(lines, lineterminator="\n")
     writer.writerow([*names, "long_shot"])
     for params, is_long_shot in suggestions:
         cells = [str(params.get(name, "")) for name in names]
         writer.writerow([*cells, is_long_shot])
+    _write_line(lines.getvalue().removesuffix("\n"))
 
 
 def _print_as_table(suggestions: Sequence[_Suggestion], space: Space) -> None:
@@ -196,7 +217,7 @@ def _print_as_table(suggestions: Sequence[_Suggestion], space: Space) -> None:
         cells = [texts.get(name, "") for name in names]
         mark = "long shot" if is_long_shot else ""
         rows.append((*cells, mark))
-    print("\n".join(table_lines(tuple(rows))))
+    _write_line("\n".join(table_lines(tuple(rows))))
 
 
 def _column_names(space: Space) -> list[str]:
@@ -226,34 +247,67 @@ def _remarks_on(suggestions: Sequence[_Suggestion], advisor: Advisor, count: int
 def _fit_from_flags(
     storage: BaseStorage, target_name: str | None, flags: argparse.Namespace
 ) -> StudyFit:
-    """Read the one study that the flags name, to be modelled as they say."""
+    """Read the studies that the flags name as one, to be modelled as they say."""
     names = _study_names(storage, flags.study)
-    if len(names) > 1:
+    if len(names) > 1 and not flags.study:
         raise ValueError(
             f"The storage has several studies. Pick one with --study: {_quoted_list(names)}."
         )
-    _, snapshot = _load_study(storage, names[0], with_reports=flags.step is not None)
-
+    snapshots = _snapshots_named(storage, names, flags)
+    options = _options_from_flags(snapshots, flags)
+    snapshot = pool(snapshots, names_with_default=dict(options.defaults))
     target = _target_argument(snapshot, target_name)
-    options = FitOptions.from_arguments(
+    return fit_study(snapshot, options, target, direction=_direction_from_flags(flags))
+
+
+def _snapshots_named(
+    storage: BaseStorage, names: Sequence[str], flags: argparse.Namespace
+) -> list[Snapshot]:
+    """Read these studies, none of which may be named twice."""
+    with_reports = flags.step is not None
+    return with_distinct_names([_load_study(storage, name, with_reports)[1] for name in names])
+
+
+def _options_from_flags(snapshots: Sequence[Snapshot], flags: argparse.Namespace) -> FitOptions:
+    """Return the options of `fit` that the flags stand for."""
+    return FitOptions.from_arguments(
         surrogate=flags.surrogate,
         outliers=flags.outliers,
         log_target=flags.log_target,
         pruned=flags.pruned,
         step=flags.step,
-        nuisance=_nuisance_names(snapshot, flags.nuisance),
+        nuisance=_nuisance_names(snapshots, flags.nuisance),
         changes=flags.changes,
         tolerance=flags.tolerance,
+        noise=flags.noise,
+        defaults=_read_defaults(flags.default),
     )
-    direction = None
-    if flags.direction and not names_a_table(flags):  # A table's study has its directions already.
-        direction = flags.direction[-1]
-        check_option("--direction", direction, ("minimize", "maximize"))
-    return fit_study(snapshot, options, target, direction=direction)
 
 
-def _study_names(storage: BaseStorage, wanted: str | None) -> list[str]:
-    """Return the names of all studies, or only `wanted` if it is given. It must exist."""
+def _direction_from_flags(flags: argparse.Namespace) -> str | None:
+    """Return the direction that the flags give a target. A table's study has its own already."""
+    if not flags.direction or names_a_table(flags):
+        return None
+    direction = flags.direction[-1]
+    check_option("--direction", direction, ("minimize", "maximize"))
+    return direction
+
+
+def _read_defaults(texts: Sequence[str]) -> dict[str, str]:
+    """Return the text of each `--default` by name. The parameter's own values tell its type."""
+    defaults = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise ValueError(f"{text!r} is no default. Write it as in --default decay=0.1.")
+        if name in defaults:
+            raise ValueError(f"--default names {name!r} twice. Give it one value.")
+        defaults[name] = value
+    return defaults
+
+
+def _study_names(storage: BaseStorage, wanted: Sequence[str]) -> list[str]:
+    """Return the `wanted` names, each of which must be a study's; or if there are none, all."""
     if isinstance(storage, RDBStorage):  # Optuna's own list fails if one study is unreadable.
         with storage.engine.connect() as connection:
             query = sqlalchemy.text("SELECT study_name FROM studies ORDER BY study_id")
@@ -263,14 +317,13 @@ def _study_names(storage: BaseStorage, wanted: str | None) -> list[str]:
 
     if not names:
         raise ValueError("The storage has no study. Give the one that your study was made with.")
-    if wanted is None:
-        return names
-    if wanted not in names:
-        raise ValueError(
-            f"No study is named {wanted!r}.{did_you_mean(wanted, names)} "
-            f"Give --study one of {_quoted_list(names)}."
-        )
-    return [wanted]
+    for name in wanted:
+        if name not in names:
+            raise ValueError(
+                f"No study is named {name!r}.{did_you_mean(name, names)} "
+                f"Give --study one of {_quoted_list(names)}."
+            )
+    return list(wanted) or names
 
 
 def _quoted_list(study_names: Sequence[str]) -> str:
@@ -302,14 +355,16 @@ def _target_argument(snapshot: Snapshot, text: str | None) -> str | int | None:
     return text
 
 
-def _nuisance_names(snapshot: Snapshot, texts: Sequence[str]) -> list[str]:
+def _nuisance_names(snapshots: Sequence[Snapshot], texts: Sequence[str]) -> list[str]:
     """Return each name in the `--nuisance` flags once.
 
     A text is split at its commas, unless the whole of it is a parameter's name.
     """
     if not texts:
         return []
-    parameter_names = {name for trial in snapshot.trials for name in trial.params}
+    parameter_names = {
+        name for snapshot in snapshots for trial in snapshot.trials for name in trial.params
+    }
     names = []
     for text in texts:
         if text in parameter_names:
