@@ -16,6 +16,7 @@ import numpy as np
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._data.dataset import Dataset
+from optuna_pdp._data.parameters import choice_key
 from optuna_pdp._data.space import Space
 from optuna_pdp._preprocessing.transform import PreparedTarget
 from optuna_pdp._utils.arrays import Floats, Ints, draws_from_values, row_hashes, sample_indices
@@ -93,16 +94,46 @@ def _slice_through(
 ) -> Background:
     """Return the background that holds this one setting."""
     if isinstance(setting, (FrozenTrial, Slice)):
-        params = setting.params
-        description = f"slice through trial {setting.number}"
+        number, params = find_trial(dataset, setting)
     else:
-        params = dict(setting)
-        description = "slice through the given setting"
+        number, params = None, setting
+    label = "the given setting" if number is None else dataset.trials.label(number)
+    description = f"slice through {label}"
     try:
         imputed_rows = impute_inactive(dataset, dataset.space.encode([params]), seed)
     except ValueError as error:
         raise ValueError(f"Cannot take a {description}. {error}") from None
     return Background(description, imputed_rows, None, is_slice=True)
+
+
+def find_trial(
+    dataset: Dataset, trial: FrozenTrial | Slice
+) -> tuple[int | None, Mapping[str, Any]]:
+    """Return the number by which the dataset knows a user's trial, and its parameters.
+
+    Those include any defaults that it was given. The number is None for a trial of no study, and
+    for one of none of the pooled studies.
+    """
+    trials = dataset.trials
+    offsets = [this_round.first_number for this_round in trials.rounds] or [0]
+    for offset in reversed(offsets):
+        number = offset + trial.number
+        _, own_number = trials.origin(number)
+        trial_rows = np.flatnonzero(trials.trial_numbers == number)
+        if own_number != trial.number or not len(trial_rows):
+            continue
+        params = trials.params_in_row(trial_rows[0])
+        if all(_is_equal(params.get(name), value) for name, value in trial.params.items()):
+            return number, {**params, **trial.params}
+    is_unknown = bool(trials.rounds) or trial.number < 0
+    return None if is_unknown else trial.number, trial.params
+
+
+def _is_equal(stored: Any, given: Any) -> bool:
+    """Tell whether two values of a parameter are the same, but for rounding."""
+    if isinstance(stored, (int, float)) and isinstance(given, (int, float)):
+        return math.isclose(stored, given)
+    return choice_key(stored) == choice_key(given)
 
 
 def impute_inactive(dataset: Dataset, rows: Floats, seed: int) -> Floats:
@@ -116,9 +147,8 @@ def impute_inactive(dataset: Dataset, rows: Floats, seed: int) -> Floats:
     imputed_rows = rows.copy()
     for column in space.rules:
         is_absent = np.isnan(rows[:, column])
-        salt = 1000 * int(seed) + int(
-            space.name_free_ranks[column]
-        )  # differs by seed and by parameter
+        # The salt differs by seed and by parameter.
+        salt = 1000 * int(seed) + int(space.name_free_ranks[column])
         uniform = row_hashes(rows[is_absent], salt)
         tried_codes = dataset.rows[:, column]
         imputed_rows[is_absent, column] = draws_from_values(

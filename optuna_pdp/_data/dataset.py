@@ -110,7 +110,7 @@ class Dataset:
             round_ids = round_ids_of(trial_numbers, trials.rounds)
             edits = find_edits(rows, space.irregular, trial_numbers, round_ids)
         notes += trials.notes
-        notes += space_notes(space, rows, edits)
+        notes += space_notes(space, rows, edits, trials)
         dataset = cls(trials, response, trial_rows, space, rows, tuple(notes), order, edits)
         is_final = dataset.is_final
         if is_final.any() and not dataset.feasible[is_final].any():

@@ -89,7 +89,9 @@ def left_out_notes(trials: Trials, response: Response) -> list[Note]:
     return [note for note in notes if note is not None]
 
 
-def space_notes(space: Space, rows: Floats, edits: Mapping[int, Edit]) -> list[Note]:
+def space_notes(
+    space: Space, rows: Floats, edits: Mapping[int, Edit], trials: Trials
+) -> list[Note]:
     """Return one note for each way in which some of the parameters are not modelled as usual."""
     names = space.names
     modelled = [
@@ -114,9 +116,9 @@ def space_notes(space: Space, rows: Floats, edits: Mapping[int, Edit]) -> list[N
     dropped = []
     for column, edit in edits.items():
         if edit.is_added:
-            added.append(f"{names[column]} (from trial {edit.trial_number})")
+            added.append(f"{names[column]} (from {trials.label(edit.trial_number)})")
         else:
-            dropped.append(f"{names[column]} (up to trial {edit.trial_number})")
+            dropped.append(f"{names[column]} (up to {trials.label(edit.trial_number)})")
 
     unmodelled = [names[column] for column in space.unmodelled]
     items_by_kind = {

@@ -45,6 +45,7 @@ from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.checks import check_known
 from optuna_pdp._utils.messages import USE_STEP, Note, caution, info
+from optuna_pdp._utils.text import listing
 
 TrialFilter = Callable[[FrozenTrial], bool]
 
@@ -107,6 +108,29 @@ class Trials:
             if number >= this_round.first_number:
                 return this_round.study_name, int(number - this_round.first_number)
         return self.study_name, int(number)
+
+    def number_of(self, study_name: str, own_number: int) -> int:
+        """Return the number of a pooled study's trial, or raise a `ValueError` if it has no row."""
+        for this_round in self.rounds or [Round(self.study_name, self.study_name, 0)]:
+            if study_name not in (this_round.study_name, this_round.label):
+                continue
+            number = this_round.first_number + own_number
+            if number in self.trial_numbers and self.origin(number)[1] == own_number:
+                return number
+            raise ValueError(
+                f"{study_name!r} has no trial {own_number} that ran and ended. Pick another number."
+            )
+        names = [repr(this_round.study_name) for this_round in self.rounds]
+        offered = listing(names or [repr(self.study_name)])
+        raise ValueError(f"The model has no study named {study_name!r}. It has {offered}.")
+
+    def params_in_row(self, trial_row: int) -> dict[str, Any]:
+        """Return the parameters of the trial in this row, with any defaults that it was given."""
+        return {
+            parameter.name: parameter.value(position)
+            for parameter, position in zip(self.parameters, self.positions[trial_row], strict=True)
+            if not math.isnan(position)
+        }
 
     @property
     def latest_study_name(self) -> str:
