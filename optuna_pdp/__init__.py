@@ -19,11 +19,13 @@ Example:
 a study or a model with Plotly, and `optuna_pdp.matplotlib` draws with matplotlib. `refine` runs the
 most promising trials, and `write_report` writes one HTML file. `study_from_table` makes a study of
 a CSV file or a DataFrame. `optuna_pdp.dashboard` adds the figures to optuna-dashboard.
+`fit_across` finds one setting for several studies, such as those of several data sets.
 """
 
 import importlib as _importlib
 import typing as _typing
 
+from optuna_pdp._advice.common import CommonSetting
 from optuna_pdp._advice.compare import Comparison
 from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.ranges import GoodRange
@@ -31,6 +33,7 @@ from optuna_pdp._advice.recommendation import Recommendation
 from optuna_pdp._analysis.importance import SobolIndices
 from optuna_pdp._analysis.model import Estimate
 from optuna_pdp._analysis.partial_dependence import PartialDependence
+from optuna_pdp._cross_study_model import CrossStudyModel, fit_across
 from optuna_pdp._figures import (
     plot_ard_importances,
     plot_comparison,
@@ -53,7 +56,9 @@ __version__ = "0.4.0"
 
 __all__ = [
     "ArdImportanceEvaluator",
+    "CommonSetting",
     "Comparison",
+    "CrossStudyModel",
     "Estimate",
     "GoodRange",
     "Outlook",
@@ -64,6 +69,7 @@ __all__ = [
     "StudyModel",
     "Summary",
     "fit",
+    "fit_across",
     "plot_ard_importances",
     "plot_comparison",
     "plot_importances",

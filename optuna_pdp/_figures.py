@@ -24,6 +24,7 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial
 
 from optuna_pdp._analysis.importance import AMONG_OPTIONS
+from optuna_pdp._cross_study_model import CrossStudyModel
 from optuna_pdp._plotly.draw import draw
 from optuna_pdp._plotly.style import Medium
 from optuna_pdp._request import (
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
 # The decorator answers an option that only `fit` takes, such as `seed`, with a hint to fit first.
 @explains_fitting_options
 def plot_pdp(
-    study: Study | StudyModel | Sequence[Study | StudyModel],
+    study: Study | StudyModel | CrossStudyModel | Sequence[Study | StudyModel],
     params: str | Sequence[str] | None = None,
     *,
     target: Callable[[FrozenTrial], Any] | int | str | None = None,
@@ -65,6 +66,8 @@ def plot_pdp(
 
     Args:
         study: A study, or a model from :func:`~optuna_pdp.fit`; or a list of them, to compare.
+            For a model from :func:`~optuna_pdp.fit_across`, each study's curve is drawn as its
+            cost above its best point, relative to that study's largest curve.
         params: The parameters to show, in order. By default all, the most important first; with
             several objectives, by name. The model always uses every parameter.
         target: What to model: a function of a trial, an objective's index, or the name of a metric,
@@ -77,7 +80,7 @@ def plot_pdp(
             average curve itself. ``"centroid"`` is that of a prediction with the other parameters
             at their centre. ``"full"`` is that of a prediction at one trial, averaged over all of
             them, and ``"monte_carlo"`` over a sample. ``"auto"`` is the surrogate's own kind, if it
-            has any.
+            has any; for a model of over three studies, none.
         n_grid: The number of points on a curve.
         average_over: Where the other parameters stand: ``"trials"``, ``"space"`` (uniformly),
             ``"best"`` (the best tenth of the trials), ``"retuned"`` (tuned for each value, with a
@@ -85,7 +88,8 @@ def plot_pdp(
             for a slice.
         ice: Draw a sample of the per-trial curves behind their mean.
         n_cols: The number of panels in a row.
-        show_trials: False leaves out the points of the trials, and the star.
+        show_trials: False leaves out the points of the trials, and the star. For a model
+            of several studies, it leaves out the line at their common setting.
         caption: ``"short"`` for the verdict and the warnings, ``"full"``, or None.
         labels: What to call parameters, by their names, as in ``{"lr": "Learning rate"}``. A label
             is shown as typed, never as a formula. Other arguments still take the names.
@@ -275,7 +279,7 @@ def plot_pdp_matrix(
 
 @explains_fitting_options
 def plot_importances(
-    study: Study | StudyModel,
+    study: Study | StudyModel | CrossStudyModel,
     params: str | Sequence[str] | None = None,
     *,
     target: Callable[[FrozenTrial], Any] | int | str | None = None,
@@ -292,7 +296,8 @@ def plot_importances(
     The numbers are those of :meth:`~optuna_pdp.StudyModel.importances`.
 
     Args:
-        study: A study, or a model from :func:`~optuna_pdp.fit`.
+        study: A study, or a model from :func:`~optuna_pdp.fit`. For a model from
+            :func:`~optuna_pdp.fit_across`, a bar is the mean, and each study is a dot.
         params: The parameters to show. By default all. The shares are always of all.
         target: What to model, as for :func:`plot_pdp`. By default every objective.
         target_name: The target's label.

@@ -16,8 +16,10 @@ from typing import Any, ParamSpec, TypeVar
 from optuna.study import Study
 
 from optuna_pdp._advice.compare import SettingLike
+from optuna_pdp._analysis.across import CrossFit
 from optuna_pdp._analysis.background import AverageOver, check_average_over
 from optuna_pdp._analysis.model import StudyFit, TargetModel, fit_study
+from optuna_pdp._cross_study_model import CrossStudyModel
 from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import TargetLike
@@ -32,6 +34,7 @@ from optuna_pdp._utils.checks import (
     check_option,
 )
 from optuna_pdp._utils.text import numbered_if_equal
+from optuna_pdp._views.across import cross_curves_record, cross_importance_record
 from optuna_pdp._views.curves import overlay_studies
 from optuna_pdp._views.options import SURFACE_KINDS, ViewOptions
 from optuna_pdp._views.records import Caption, Record
@@ -42,13 +45,19 @@ _logger = logging.getLogger("optuna_pdp")
 Arguments = ParamSpec("Arguments")
 Drawing = TypeVar("Drawing")
 
+_NO_ICE = "Per-trial curves of several studies would hide each other. Drop ice."
+_ONLY_TWO_PLOTS = (
+    "A CrossStudyModel can only be given, by itself, to plot_pdp and plot_importances. "
+    "For anything else pick one study's model, as in model.models[name]."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class PlotRequest:
     """The arguments of a public plot function, unchecked. Those that it lacks keep a default."""
 
     view_name: str  # a key of `VIEWS`
-    study: Any  # a study or a `StudyModel`; for curves, a list of them too
+    study: Any  # a study or a `StudyModel`; for some views a list, or a `CrossStudyModel`
     params: str | Sequence[str] | None = None
     target: TargetLike = None
     target_name: str | None = None
@@ -124,6 +133,8 @@ def explains_fitting_options(plot: Callable[Arguments, Drawing]) -> Callable[Arg
 
 def prepare_plot(request: PlotRequest) -> Plot:
     """Check a plot's arguments, fit a model if given a study, and return the data to draw."""
+    if isinstance(request.study, CrossStudyModel):
+        return _prepare_plot_across(request, request.study._cross_fit)
     options = _check_request(request)
     study_fits = _fit_models(request, options)
     return _build_plot(request, options, study_fits)
@@ -132,9 +143,7 @@ def prepare_plot(request: PlotRequest) -> Plot:
 def _check_request(request: PlotRequest) -> ViewOptions:
     """Check all that can be checked without reading a study, and return the view's options."""
     options = _checked_view_options(request)
-    check_option("caption", request.caption, ("short", "full", None))
-    if request.n_cols is not None:
-        check_integer("n_cols", request.n_cols, 1, options.most_panels)
+    _check_layout(request, options)
 
     if not request.studies:
         raise ValueError("The list of studies is empty. Give at least one.")
@@ -146,8 +155,15 @@ def _check_request(request: PlotRequest) -> ViewOptions:
         if "ard" in request.importance_kinds:
             fit_options.check_has_ard()
     if request.ice and len(request.studies) > 1:
-        raise ValueError("Per-trial curves of several studies would hide each other. Drop ice.")
+        raise ValueError(_NO_ICE)
     return options
+
+
+def _check_layout(request: PlotRequest, options: ViewOptions) -> None:
+    """Check the arguments that only the back ends read."""
+    check_option("caption", request.caption, ("short", "full", None))
+    if request.n_cols is not None:
+        check_integer("n_cols", request.n_cols, 1, options.most_panels)
 
 
 def _checked_view_options(request: PlotRequest) -> ViewOptions:
@@ -194,6 +210,8 @@ def _fit_options(
     study: Study | StudyModel, target: TargetLike, surrogate: str | None
 ) -> FitOptions:
     """Return the options with which a study is to be fitted, or with which a model was."""
+    if isinstance(study, CrossStudyModel):
+        raise TypeError(_ONLY_TWO_PLOTS)
     if not isinstance(study, StudyModel):
         return FitOptions(surrogate="auto" if surrogate is None else surrogate)
     for name, value in (("target", target), ("surrogate", surrogate)):
@@ -317,5 +335,38 @@ def _overlay_records(
     overlays = []
     for models_of_target in zip(*models_by_study, strict=True):
         records = [VIEWS["curves"].build(model, options) for model in models_of_target]
-        overlays.append(overlay_studies(labels, records))
+        overlays.append(overlay_studies(labels, records, options.average_over))
     return overlays
+
+
+# A `CrossStudyModel`, which is fitted already and has two views of its own
+
+
+def _prepare_plot_across(request: PlotRequest, cross_fit: CrossFit) -> Plot:
+    """Check the arguments of a plot of several studies' models, and return the data to draw."""
+    if request.view_name not in ("curves", "importance") or "ard" in request.importance_kinds:
+        raise TypeError(_ONLY_TWO_PLOTS)
+    for name, value in (("target", request.target), ("surrogate", request.surrogate)):
+        if value is not None:
+            raise ValueError(
+                f"A CrossStudyModel already has its {name}. Fit another with "
+                f"fit_across(studies, {name}=...)."
+            )
+    options = _checked_view_options(request)
+    _check_layout(request, options)
+    if request.ice:
+        raise ValueError(_NO_ICE)
+    if not isinstance(request.average_over, str):
+        raise ValueError(
+            "A CrossStudyModel has no slice through one setting. Set average_over to 'trials', "
+            "'space', 'best' or 'retuned', or plot one study's model from model.models."
+        )
+    for model in cross_fit.models.values():
+        model.options.resolve_band(request.band)
+    _check_names(options, [model.space for model in cross_fit.models.values()])
+
+    if request.target_name is not None:
+        cross_fit = cross_fit.renamed(request.target_name)
+    build = cross_curves_record if request.view_name == "curves" else cross_importance_record
+    title = f"{VIEWS[request.view_name].title} Across Studies"
+    return Plot(title, [build(cross_fit, options)], request.caption, request.n_cols)

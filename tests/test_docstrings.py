@@ -29,6 +29,7 @@ METHODS = {
 FUNCTIONS = METHODS | {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}
 MAIN_CALLS = [
     "fit",
+    "fit_across",
     "plot_pdp",
     "plot_pdp_2d",
     "plot_ard_importances",

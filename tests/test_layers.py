@@ -19,6 +19,7 @@ LAYERS = [
     "_advice",
     "_summary",
     "_study_model",
+    "_cross_study_model",
     "_refine",
     "_evaluators",
     "_views",
@@ -34,7 +35,7 @@ LAYERS = [
     "_cli",
     "__init__",
 ]
-RECORDS = ("optuna_pdp._views.records",)
+RECORDS = ("optuna_pdp._views.records", "optuna_pdp._views.across_records")
 SHARED_BY_BACK_ENDS = tuple(
     f"optuna_pdp._views.{name}" for name in ("appearance", "geometry", "ticks")
 )
@@ -87,7 +88,7 @@ def test_what_the_back_ends_share_needs_no_model_and_neither_back_end(module):
     assert {name for name in imported if name.startswith(("plotly", "matplotlib"))} == set()
 
 
-@pytest.mark.parametrize("layer", ["_views/records"])
+@pytest.mark.parametrize("layer", ["_views/records", "_views/across_records"])
 def test_records_need_no_model(layer):
     assert {
         name for name in ours(imports_of(layer)) if not name.startswith(RECORDS + PLAIN)

@@ -26,7 +26,7 @@ retuned curves, and lay the curves of several studies over each other.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -41,6 +41,7 @@ from optuna_pdp._advice.profiles import (
     retuned_profile,
     where_picks_are_supported,
 )
+from optuna_pdp._analysis.background import AverageOver
 from optuna_pdp._analysis.diagnostics import span_of, where_supported
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import (
@@ -56,7 +57,7 @@ from optuna_pdp._data.space import Space
 from optuna_pdp._summary.disagreement import why_flat_curves_matter, why_not_the_curves_best
 from optuna_pdp._summary.results import describe_ends
 from optuna_pdp._utils.arrays import Floats
-from optuna_pdp._utils.messages import Note
+from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.runtime import RecentCaches, cached
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.appearance import reached_caps
@@ -97,6 +98,9 @@ _MOST_ICE_IN_ALL = 500  # each is a trace, and a browser slows down with many
 _MOST_CACHED_GRID_SIZES = 4  # so that a loop over `n_grid` cannot fill the memory
 _FEWEST_TOLERANCES = 10  # on the y axis of retuned curves, so that a negligible cost looks small
 _HALF_A_CHOICE = 0.42  # the half-width of a choice's grade; below 0.5, so neighbours do not touch
+
+# A caution, since a reader would otherwise take the lower curve for the better method.
+LEVELS_DIFFER = caution("Each curve averages over its own study's trials, so their levels differ.")
 
 
 def curves_record(model: TargetModel, options: ViewOptions) -> Record:
@@ -377,7 +381,9 @@ def _border_after(index: int, parameter: Numeric, profile: Profile, tolerance: f
 # The curves of several studies, on shared axes
 
 
-def overlay_studies(study_names: Sequence[str], records: Sequence[Record]) -> Record:
+def overlay_studies(
+    study_names: Sequence[str], records: Sequence[Record], average_over: AverageOver
+) -> Record:
     """Merge each study's record into one, in which a parameter's curves share a panel."""
     drawn = {
         series: record for series, record in enumerate(records) if isinstance(record, CurvesRecord)
@@ -385,15 +391,14 @@ def overlay_studies(study_names: Sequence[str], records: Sequence[Record]) -> Re
     if not drawn:
         return records[0]
 
-    panels: dict[tuple[str, str, type], list[Curve]] = {}
-    for series, record in drawn.items():
-        names = [curve.axis.name for curve in record.curves]
-        for curve in record.curves:
-            # A name with a range for each branch has a panel for each.
-            has_branches = names.count(curve.axis.name) > 1
-            branch = _condition_of(curve.axis) if has_branches else ""
-            panel = panels.setdefault((curve.axis.name, branch, type(curve.axis)), [])
-            panel.append(_in_series(curve, series, study_names[series]))
+    curves_by_series = {
+        series: [_with_named_regions(curve, study_names[series]) for curve in record.curves]
+        for series, record in drawn.items()
+    }
+    captions = {name: record.caption for name, record in zip(study_names, records, strict=True)}
+    if average_over in ("trials", "best"):
+        last = captions[study_names[-1]]  # so that it is said once, after all the verdicts
+        captions[study_names[-1]] = replace(last, remarks=(*last.remarks, LEVELS_DIFFER()))
 
     first_record = next(iter(drawn.values()))
     y_axis = _shared_target_axis([record.target_axis for record in drawn.values()])
@@ -401,18 +406,32 @@ def overlay_studies(study_names: Sequence[str], records: Sequence[Record]) -> Re
         target_name=y_axis.name,
         caption=first_record.caption,
         target_axis=y_axis,
-        curves=tuple(curve for panel in panels.values() for curve in _on_one_axis(panel)),
+        curves=tuple(curve for panel in on_shared_axes(curves_by_series) for curve in panel),
         bands=first_record.bands,
-        studies={name: record.caption for name, record in zip(study_names, records, strict=True)},
+        studies=captions,
     )
 
 
-def _in_series(curve: Curve, series: int, study_name: str) -> Curve:
-    """Return the curve marked as one study's, with the study's name on its regions."""
+def on_shared_axes(curves_by_series: Mapping[int, Sequence[Curve]]) -> list[list[Curve]]:
+    """Group several studies' curves into panels, in each of which they have one x axis."""
+    panels: dict[tuple[str, str, type], list[Curve]] = {}
+    for series, curves in curves_by_series.items():
+        names = [curve.axis.name for curve in curves]
+        for curve in curves:
+            # A name with a range for each branch has a panel for each.
+            has_branches = names.count(curve.axis.name) > 1
+            branch = _condition_of(curve.axis) if has_branches else ""
+            panel = panels.setdefault((curve.axis.name, branch, type(curve.axis)), [])
+            panel.append(replace(curve, series=series))
+    return [_on_one_axis(panel) for panel in panels.values()]
+
+
+def _with_named_regions(curve: Curve, study_name: str) -> Curve:
+    """Return the curve with the study's name on its regions."""
     regions = tuple(
         replace(region, label=f"{study_name}: {region.label}") for region in curve.regions
     )
-    return replace(curve, series=series, regions=regions)
+    return replace(curve, regions=regions)
 
 
 def _condition_of(axis: ParameterAxis) -> str:

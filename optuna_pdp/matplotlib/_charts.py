@@ -38,9 +38,9 @@ from optuna_pdp.matplotlib._axes import (
     set_label_ticks,
 )
 
-_TITLE_LETTERS = 24  # in a line, which fit however far the figure is shrunk
+TITLE_LETTERS = 24  # in a line, which fit however far the figure is shrunk
 _STEP_LETTERS = 34  # likewise, beside a row of a comparison
-_AMPLE_INCHES = 100  # as the length of an axis, so that none of its labels is skipped
+AMPLE_INCHES = 100  # as the length of an axis, so that none of its labels is skipped
 _HEAT_MAP_WIDTH = 0.65  # of its panel; the names and the colour bar take the rest
 _DARK_CELL = 0.6  # of the colour scale; above it, a number is written in white
 
@@ -66,11 +66,11 @@ def draw_importance(axes: Any, record: ImportanceRecord) -> None:
                 **AS_TYPED,
             )
 
-    set_label_ticks(ax.yaxis, record.names, _AMPLE_INCHES, may_turn=False)
+    set_label_ticks(ax.yaxis, record.names, AMPLE_INCHES, may_turn=False)
     ax.set_xlim(0, importance_axis_end(record, number_room=0.25))
     ax.set_ylim(len(record.names) - 0.5, -0.5)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    title = literal(f"Importance for {record.target_name}", _TITLE_LETTERS, most_lines=3)
+    title = literal(f"Importance for {record.target_name}", TITLE_LETTERS, most_lines=3)
     ax.set_xlabel(title, **AS_TYPED)
 
 
@@ -107,7 +107,7 @@ def draw_interactions(axes: Any, record: InteractionsRecord) -> None:
     inches = _HEAT_MAP_WIDTH * inches_along(ax, "x")
     top_share = top_interaction_share(record)
     image = ax.imshow(record.shares, cmap="Blues", vmin=0, vmax=top_share, aspect="auto")
-    title = literal(f"Share of the variance of {record.target_name}", _TITLE_LETTERS, most_lines=3)
+    title = literal(f"Share of the variance of {record.target_name}", TITLE_LETTERS, most_lines=3)
     add_colour_bar(image, [ax]).set_label(title, **AS_TYPED)
 
     cells_have_room = letters_in(inches) >= len(".00") * n_parameters
@@ -120,7 +120,7 @@ def draw_interactions(axes: Any, record: InteractionsRecord) -> None:
 
     # Each name is taken to have the room of a turned label, so that none is skipped.
     set_label_ticks(ax.xaxis, record.names, max(inches, 0.17 * n_parameters), may_turn=True)
-    set_label_ticks(ax.yaxis, record.names, _AMPLE_INCHES, may_turn=False)
+    set_label_ticks(ax.yaxis, record.names, AMPLE_INCHES, may_turn=False)
     ax.grid(False)
 
 

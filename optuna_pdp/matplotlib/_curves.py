@@ -96,6 +96,14 @@ def draw_curves(axes: Any, record: CurvesRecord) -> None:
         for curve in curves:
             draw_curve(ax, curve, target_axis, all_series[curve.series], hatches)
         _draw_grades(ax, record.grades.get(index, ()), strip_level(target_axis, floor))
+    set_axes_of_curves(axes, record)
+
+
+def set_axes_of_curves(axes: Any, record: CurvesRecord) -> None:
+    """Give each panel its parameter's axis and the target's, with a title where a row starts."""
+    target_axis = record.target_axis
+    floor = floor_of(record)
+    for index, (ax, curves) in enumerate(zip(axes, record.panels, strict=True)):
         set_parameter_axis(ax, "x", curves[0].axis)
         set_target_axis(ax, target_axis, floor)
         if index == 0 or _starts_a_row(ax):

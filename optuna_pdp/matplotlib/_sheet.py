@@ -21,6 +21,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from optuna_pdp._request import Plot, PlotRequest, prepare_plot
 from optuna_pdp._utils.text import counted
+from optuna_pdp._views.across_records import CrossCurvesRecord, CrossImportanceRecord
 from optuna_pdp._views.appearance import CURVE_NAME, WARNING, caption_paragraphs, width_of
 from optuna_pdp._views.geometry import balanced_row_length
 from optuna_pdp._views.records import (
@@ -33,6 +34,7 @@ from optuna_pdp._views.records import (
     Record,
     SurfaceRecord,
 )
+from optuna_pdp.matplotlib._across import draw_cross_curves, draw_cross_importance
 from optuna_pdp.matplotlib._axes import (
     AS_TYPED,
     POINTS_PER_INCH,
@@ -55,6 +57,8 @@ Panels = list[Any]  # for each record, its axes, row by row
 _DRAWERS: dict[type[Record], Callable[[Any, Any], None]] = {
     CurvesRecord: draw_curves,
     OverlayRecord: draw_curves,
+    CrossCurvesRecord: draw_cross_curves,
+    CrossImportanceRecord: draw_cross_importance,
     SurfaceRecord: draw_surface,
     MatrixRecord: draw_matrix,
     ImportanceRecord: draw_importance,
@@ -298,6 +302,8 @@ def _height(record: Record, width: float, n_cols: int | None) -> float:
         n_rows, n_columns = _grid_shape(record, width, n_cols)
         panel_height = min(0.7 * (width - _TARGET_AXIS_WIDTH) / n_columns, _TALLEST_PANEL)
         return n_rows * (panel_height + 4.5 * em)
+    if isinstance(record, CrossImportanceRecord):
+        return (2.6 * len(record.names) + 5) * em
     if isinstance(record, ImportanceRecord):
         return ((1 + len(record.shares)) * len(record.names) + 5) * em
     if isinstance(record, ComparisonRecord):

@@ -1,0 +1,393 @@
+"""The one setting to use for several studies, and the parameters on which they disagree.
+
+A *candidate* is a setting that one of the studies has run and could recommend. Each study *judges*
+every candidate: whether it is legal there, how likely a run is to pass, and its *rank*, which is
+the fraction of the study's space that is predicted to do better. Ranks have no units, so every
+study counts the same, whatever its scale or direction.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from optuna_pdp._advice.advisor import Advisor
+from optuna_pdp._advice.compare import compare
+from optuna_pdp._advice.incumbent import (
+    check_has_goal,
+    incumbent_of,
+    is_safe_to_rerun,
+    tolerance_of,
+)
+from optuna_pdp._advice.legal import is_legal, params_at
+from optuna_pdp._advice.profiles import Profile, retuned_profile
+from optuna_pdp._analysis.across import CrossFit, naming_the_study
+from optuna_pdp._analysis.background import background_of
+from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND, LEAST_CHANCE_TO_TRY
+from optuna_pdp._analysis.model import Estimate, NoAnswerError, TargetModel
+from optuna_pdp._data.dataset import Dataset
+from optuna_pdp._data.parameters import ABSENT, Numeric, Parameter, choice_key
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids
+from optuna_pdp._utils.messages import Note, caution
+from optuna_pdp._utils.runtime import cached
+from optuna_pdp._utils.text import Displayed
+
+# Shared among the studies, each of which gives its best. Every study judges every candidate, so
+# without a bound the cost would grow with the square of their number.
+_MOST_CANDIDATES = 2000
+_FEWEST_OF_A_STUDY = 10  # candidates, so that one lucky trial does not speak for its study
+
+MAY_NOT_PASS = caution(
+    "No tried setting is safe in every study. This one may fail or break a constraint in {studies}."
+)
+COMPLETED = caution(
+    "No study has tried a setting that suits all. So the values of {names} come from other studies."
+)
+_IN_A_STUDY = caution("In {study}: {finding}")
+
+
+@dataclass(frozen=True, repr=False)
+class CommonSetting(Displayed):
+    """One setting for several studies. :meth:`CrossStudyModel.recommend` returns one.
+
+    Attributes:
+        params: The setting, as ``study.enqueue_trial`` takes it. It has every parameter that any
+            of the studies needs.
+        costs: By the study's name, what the setting loses against that study's own
+            recommendation, with a 95% interval. A cost is in the study's own units, and positive
+            where the common setting is worse, whatever the direction.
+    """
+
+    params: dict[str, Any]
+    costs: dict[str, Estimate]
+
+
+class Candidate(NamedTuple):
+    """A setting, and the trial that it comes from."""
+
+    params: dict[str, Any]
+    study: str
+    trial_number: int
+    borrowed: tuple[str, ...] = ()  # parameters that its study lacks, with values from others
+
+
+@dataclass(frozen=True, eq=False)
+class CommonChoice:
+    """The candidate that suits the studies best."""
+
+    candidate: Candidate
+    params_by_study: dict[str, dict[str, Any]]  # as much of it as each study uses
+    notes: tuple[Note, ...]
+
+
+class _Judgement(NamedTuple):
+    """What one study makes of each candidate."""
+
+    rows: Floats  # in the study's codes; they mean nothing where it is not legal
+    is_legal: Bools
+    chances: Floats  # that a run passes; 0 where it is not legal
+
+
+# The common setting
+
+
+@cached
+def common_choice(cross_fit: CrossFit) -> CommonChoice:
+    """Return the candidate with the best mean rank, among those that are legal and safe in all.
+
+    Raises a `NoAnswerError` if a study has no recommendation, or if there is no such candidate.
+    """
+    advisors = {study: Advisor(model) for study, model in cross_fit.models.items()}
+    for study, advisor in advisors.items():
+        with naming_the_study(cross_fit.labels[study]):
+            check_has_goal(advisor.dataset, "common setting")
+            incumbent_of(advisor)
+
+    candidates = _candidates(advisors)
+    judgements = _judgements(advisors, candidates)
+    if not _is_legal_in_all(judgements).any():
+        # Where each study has parameters of its own, no trial has all.
+        candidates = _completed(candidates, advisors)
+        judgements = _judgements(advisors, candidates)
+    if not _is_legal_in_all(judgements).any():
+        raise _none_is_legal(cross_fit, judgements)
+
+    least_chances = np.min([judgement.chances for judgement in judgements.values()], axis=0)
+    is_eligible = least_chances >= LEAST_CHANCE_TO_RECOMMEND
+    if not is_eligible.any():
+        is_eligible = least_chances >= LEAST_CHANCE_TO_TRY
+    if not is_eligible.any():
+        raise NoAnswerError(
+            "No common setting: each tried one probably fails, or breaks a constraint, in some "
+            "study. Enqueue each study's recommendation in the others, or use one for each study."
+        )
+
+    winner = _best_by_rank(cross_fit, judgements, np.flatnonzero(is_eligible))
+    return _choice_of(cross_fit, candidates[winner], judgements, winner)
+
+
+@cached
+def costs_of(cross_fit: CrossFit) -> tuple[dict[str, Estimate], tuple[Note, ...]]:
+    """Return what the common setting loses in each study, and notes on why that may mislead."""
+    choice = common_choice(cross_fit)
+    costs = {}
+    notes = []
+    for study, model in cross_fit.models.items():
+        label = cross_fit.labels[study]
+        with naming_the_study(label):
+            model.require_covariance("cost of a common setting")
+            details = compare(model, choice.params_by_study[study], own_params(model))
+        costs[study] = details.comparison.gain
+        for note in details.baseline.notes:
+            finding = note.finding.replace("baseline", "common setting", 1)
+            notes.append(_IN_A_STUDY(study=label, finding=finding))
+    return costs, tuple(notes)
+
+
+def own_params(model: TargetModel) -> dict[str, Any]:
+    """Return the setting that a study recommends for itself."""
+    return params_at(model.space, incumbent_of(Advisor(model)).positions)
+
+
+def _candidates(advisors: Mapping[str, Advisor]) -> list[Candidate]:
+    """Return the distinct settings of each study's best trials that are safe to run again."""
+    n_of_each = max(_FEWEST_OF_A_STUDY, _MOST_CANDIDATES // len(advisors))
+    candidates = []
+    for study, advisor in advisors.items():
+        dataset = advisor.dataset
+        ranked = advisor.qualifying_trials()
+        _, first_runs = np.unique(point_ids(dataset.rows[ranked]), return_index=True)
+        distinct = ranked[first_runs]
+        kept = distinct[is_safe_to_rerun(advisor, distinct)][:n_of_each]
+        for positions, number in zip(
+            dataset.positions[kept], dataset.trial_numbers[kept].tolist(), strict=True
+        ):
+            candidates.append(Candidate(params_at(dataset.space, positions), study, number))
+    return candidates
+
+
+def _completed(candidates: Sequence[Candidate], advisors: Mapping[str, Advisor]) -> list[Candidate]:
+    """Give each candidate the parameters that its study lacks, from the others' best trials."""
+    # The recommendations come first. A conditional parameter may be in none of them.
+    settings = [own_params(advisor.model) for advisor in advisors.values()]
+    settings += [candidate.params for candidate in candidates]
+    spare_values: dict[str, Any] = {}
+    for params in reversed(settings):
+        spare_values |= params
+
+    completed = []
+    for candidate in candidates:
+        space = advisors[candidate.study].space
+        known_names = {*space.names, *space.remainders}
+        borrowed = {name: value for name, value in spare_values.items() if name not in known_names}
+        params = candidate.params | borrowed
+        completed.append(candidate._replace(params=params, borrowed=tuple(sorted(borrowed))))
+    return completed
+
+
+def _judgements(
+    advisors: Mapping[str, Advisor], candidates: Sequence[Candidate]
+) -> dict[str, _Judgement]:
+    settings = [candidate.params for candidate in candidates]
+    return {study: _judge(advisor, settings) for study, advisor in advisors.items()}
+
+
+def _is_legal_in_all(judgements: Mapping[str, _Judgement]) -> Bools:
+    return np.all([judgement.is_legal for judgement in judgements.values()], axis=0)
+
+
+def _judge(advisor: Advisor, settings: Sequence[Mapping[str, Any]]) -> _Judgement:
+    """Return which settings are legal in a study, and how likely a run of each is to pass."""
+    dataset = advisor.dataset
+    space = advisor.space
+    own_row = incumbent_of(advisor).row
+    dropped = {space.names[column] for column, edit in dataset.edits.items() if not edit.is_added}
+    names = [name for name in space.columns_by_name if name not in dropped]
+
+    placed = np.flatnonzero(_can_be_placed(dataset, names, settings))
+    points = [
+        {name: settings[index][name] for name in names if name in settings[index]}
+        for index in placed.tolist()
+    ]
+    rows = np.tile(own_row, (len(settings), 1))
+    rows[placed] = space.mask_inactive(space.encode(points))
+
+    is_allowed = np.zeros(len(settings), dtype=bool)
+    is_allowed[placed] = is_legal(dataset, rows[placed], own_row)
+    chances = np.zeros(len(settings))
+    if is_allowed.any():
+        chances[is_allowed] = _chances_of_passing(advisor, rows[is_allowed])
+    return _Judgement(rows, is_allowed, chances)
+
+
+def _can_be_placed(
+    dataset: Dataset, names: Sequence[str], settings: Sequence[Mapping[str, Any]]
+) -> Bools:
+    """Tell which settings have all that a study always needs, and only values that its model knows.
+
+    It knows no choice that the study has not tried, and no other value of a number that was fixed.
+    """
+    space = dataset.space
+    can_be_placed = np.ones(len(settings), dtype=bool)
+    for name in names:
+        values = [setting.get(name, ABSENT) for setting in settings]
+        is_absent = np.array([value is ABSENT for value in values])
+        columns = space.columns_by_name[name]
+        for column in columns:
+            parameter = space.parameters[column]
+            positions = parameter.positions(values)
+            is_known = ~np.isnan(parameter.codes(positions))
+            if isinstance(parameter, Numeric) and not parameter.varies and len(columns) == 1:
+                is_known &= np.isclose(positions, parameter.low, atol=0)
+            may_be_absent = column in space.rules or column in space.irregular
+            can_be_placed &= np.where(is_absent, may_be_absent, is_known)
+    return can_be_placed
+
+
+def _chances_of_passing(advisor: Advisor, rows: Floats) -> Floats:
+    """Return the chance that a run of each row passes. The study's own runs outrank its models."""
+    dataset = advisor.dataset
+    trials = dataset.trials
+    ids = point_ids(np.vstack([rows, dataset.space.codes(trials.positions)]))
+    row_ids = ids[: len(rows)]
+    trial_ids = ids[len(rows) :]
+
+    # By the id of a setting:
+    chance_by_id = np.full(ids.max() + 1, np.nan)
+    chance_by_id[trial_ids[trials.failed]] = 0.0
+    is_infeasible = ~dataset.feasible & dataset.is_final
+    chance_by_id[trial_ids[dataset.trial_rows[is_infeasible]]] = 0.0
+    passed = advisor.qualifying_trials()
+    chance_by_id[trial_ids[dataset.trial_rows[passed]]] = advisor.chance_of_rerun(passed)
+
+    chances = chance_by_id[row_ids]
+    is_untried = np.isnan(chances)
+    if is_untried.any():
+        chances[is_untried] = advisor.chance_of_passing(rows[is_untried])
+    return chances
+
+
+def _best_by_rank(cross_fit: CrossFit, judgements: Mapping[str, _Judgement], eligible: Ints) -> int:
+    """Return the index of the eligible candidate with the best mean rank."""
+    ranks = [
+        _ranks(model, judgements[study].rows[eligible]) for study, model in cross_fit.models.items()
+    ]
+    return int(eligible[np.mean(ranks, axis=0).argmin()])
+
+
+def _ranks(model: TargetModel, rows: Floats) -> Floats:
+    """Return for each row the fraction of the space that is predicted to do better.
+
+    The rows themselves are ranked along, so that those which beat the whole sample do not tie.
+    """
+    sign = model.dataset.sign
+    losses = sign * model.predict(rows)
+    space_rows = background_of(model.target, "space", model.options.seed).rows
+    space_losses = np.sort(sign * model.predict(space_rows))
+    n_better = np.searchsorted(space_losses, losses)
+    fraction_of_rows = np.searchsorted(np.sort(losses), losses) / len(rows)
+    return (n_better + fraction_of_rows) / len(space_losses)
+
+
+def _choice_of(
+    cross_fit: CrossFit, candidate: Candidate, judgements: Mapping[str, _Judgement], index: int
+) -> CommonChoice:
+    """Return the winning candidate, without what no study uses, and with any notes on it."""
+    params_by_study = {}
+    risky_labels = []
+    for study, model in cross_fit.models.items():
+        judgement = judgements[study]
+        row = judgement.rows[index]
+        params_by_study[study] = {
+            name: candidate.params[name]
+            for name, columns in model.space.columns_by_name.items()
+            if not np.isnan(row[columns]).all()
+        }
+        if judgement.chances[index] < LEAST_CHANCE_TO_RECOMMEND:
+            risky_labels.append(cross_fit.labels[study])
+
+    used_names = {name for params in params_by_study.values() for name in params}
+    unused = set(candidate.borrowed) - used_names
+    candidate = candidate._replace(
+        params={name: value for name, value in candidate.params.items() if name not in unused},
+        borrowed=tuple(name for name in candidate.borrowed if name in used_names),
+    )
+    notes = []
+    if candidate.borrowed:
+        notes.append(COMPLETED(names=candidate.borrowed))
+    if risky_labels:
+        notes.append(MAY_NOT_PASS(studies=risky_labels))
+    return CommonChoice(candidate, params_by_study, tuple(notes))
+
+
+def _none_is_legal(cross_fit: CrossFit, judgements: Mapping[str, _Judgement]) -> NoAnswerError:
+    """Return the error for when no candidate is legal in all. It names the strictest study."""
+    strictest = min(judgements, key=lambda study: judgements[study].is_legal.sum())
+    return NoAnswerError(
+        "No common setting: no tried one lies within every study's ranges and tried choices. "
+        f"The fewest do in {cross_fit.labels[strictest]}. Leave that study out, or run trials "
+        "where the ranges overlap."
+    )
+
+
+# Where the studies disagree
+
+
+class _StudyProfile(NamedTuple):
+    """What each value of a parameter costs in one study, with the other parameters retuned."""
+
+    parameter: Parameter
+    profile: Profile
+    tolerance: float
+
+    @property
+    def values(self) -> list[Any]:
+        return [self.parameter.value(position) for position in self.profile.positions]
+
+    @property
+    def best_value(self) -> Any:
+        return self.values[int(np.median(self.profile.losses, axis=0).argmin())]
+
+    def is_worse(self, values: Sequence[Any]) -> Floats:
+        """Return 1 where a value very probably costs over the tolerance, 0 where not, else NaN.
+
+        Between two of the profile's numbers, a value is worse only if both are.
+        """
+        positions = self.parameter.positions(values)
+        is_worse = self.profile.is_worse(self.tolerance).astype(float)
+        if isinstance(self.parameter, Numeric):
+            between = np.interp(positions, self.profile.positions, is_worse, np.nan, np.nan)
+            return np.floor(between)
+        by_position = dict(zip(self.profile.positions.tolist(), is_worse, strict=True))
+        return np.array([by_position.get(position, np.nan) for position in positions.tolist()])
+
+
+def wishes_if_disputed(cross_fit: CrossFit, name: str) -> dict[str, Any]:
+    """Return each study's best value of a parameter if they disagree on it, and else nothing.
+
+    They disagree if every value that all have explored very probably costs one of them more than
+    its tolerance, however the other parameters are tuned.
+    """
+    profiles = {}
+    for study, model in cross_fit.models.items():
+        columns = model.space.columns_by_name.get(name, [])
+        # A name with a range for each branch has no one best value.
+        if len(columns) != 1 or columns[0] not in model.space.varying:
+            continue
+        advisor = Advisor(model)
+        profile = retuned_profile(advisor, columns[0])
+        if profile is not None:
+            parameter = model.space.parameters[columns[0]]
+            profiles[study] = _StudyProfile(parameter, profile, tolerance_of(advisor))
+    if len(profiles) < 2:
+        return {}
+
+    values = [value for profile in profiles.values() for value in profile.values]
+    n_objections = np.sum([profile.is_worse(values) for profile in profiles.values()], axis=0)
+    shared = n_objections[~np.isnan(n_objections)]
+    wishes = {study: profile.best_value for study, profile in profiles.items()}
+    is_one_wish = len({choice_key(value) for value in wishes.values()}) == 1
+    return wishes if len(shared) and shared.all() and not is_one_wish else {}
