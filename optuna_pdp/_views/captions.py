@@ -10,6 +10,7 @@ from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import MONTE_CARLO_ROWS, Averager, DependenceOnGrid
 from optuna_pdp._data.dataset import Dataset
+from optuna_pdp._data.learning_curves import counted_by_ending
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.text import counted
 from optuna_pdp._views.records import Caption, Record
@@ -45,9 +46,8 @@ def _describe_trials(dataset: Dataset) -> str:
     stopped_trial_rows = dataset.trial_rows[~dataset.is_final]
     if not len(stopped_trial_rows):
         return counted(len(dataset.rows), "trial")
-    all_are_pruned = (dataset.trials.states[stopped_trial_rows] == "pruned").all()
-    noun = "pruned trial" if all_are_pruned else "unfinished trial"
-    return f"{dataset.is_final.sum():,} finished and {counted(len(stopped_trial_rows), noun)}"
+    unfinished = counted_by_ending(dataset.trials.states[stopped_trial_rows])
+    return f"{dataset.is_final.sum():,} finished and {unfinished}"
 
 
 def nothing_to_draw(model: TargetModel, *remarks: str | Note) -> Record:

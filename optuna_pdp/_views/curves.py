@@ -55,11 +55,10 @@ from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
 from optuna_pdp._summary.disagreement import why_flat_curves_matter, why_not_the_curves_best
-from optuna_pdp._summary.results import describe_ends
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.runtime import RecentCaches, cached
-from optuna_pdp._utils.text import listing
+from optuna_pdp._utils.text import listing, range_text
 from optuna_pdp._views.appearance import reached_caps
 from optuna_pdp._views.caps import cap_remarks, caps_of
 from optuna_pdp._views.captions import (
@@ -73,6 +72,7 @@ from optuna_pdp._views.marks import (
     axis_of_curves,
     blank_remark,
     hatching_remark,
+    labels_of_trials,
     off_scale_remark,
     panel_axis,
     regions_of,
@@ -277,7 +277,9 @@ def _ice_curves(dataset: Dataset, dependence: DependenceOnGrid) -> IceCurves | N
     dataset_rows = dependence.ice_dataset_rows
     if dataset_rows is None:
         return IceCurves(lines, trial_numbers=None, trial_values=None)
-    return IceCurves(lines, dataset.trial_numbers[dataset_rows], dataset.values[dataset_rows])
+    numbers = dataset.trial_numbers[dataset_rows]
+    labels = labels_of_trials(dataset.trials, numbers)
+    return IceCurves(lines, numbers, dataset.values[dataset_rows], labels)
 
 
 # The grades of a retuned curve. They are read from the `Profile` that gives the good range: what
@@ -346,8 +348,9 @@ def _stretches_of_number(
             named_ends = [profile.positions[indices[0]], profile.positions[indices[-1]]]
         else:
             named_ends = [start, end]
-        values = [parameter.value(position) for position in named_ends]
-        text = describe_ends(values, parameter.digits)
+        low, high = (parameter.value(position) for position in named_ends)
+        reference = parameter.value(profile.positions[profile.reference])
+        text = range_text(low, high, parameter.digits, reference)
         stretches.append(Stretch(grade, meanings[grade], text, (start, end)))
         start = end
     return tuple(stretches)
