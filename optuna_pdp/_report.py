@@ -10,16 +10,17 @@ import contextlib
 import itertools
 import math
 import os
+import re
 import shutil
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from html import escape
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from optuna.study import Study
@@ -27,6 +28,7 @@ from plotly.offline import get_plotlyjs
 
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._analysis.background import why_no_best
+from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.importance import ranked_pairs, shares_in_space
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._data.dataset import NoTrialsError
@@ -38,6 +40,7 @@ from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.runtime import progress
 from optuna_pdp._utils.text import counted, html_table
+from optuna_pdp._views.captions import make_caption
 from optuna_pdp._views.comparison import other_baselines
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import CurvesRecord, Record, TableRecord
@@ -63,6 +66,7 @@ _WIDE = Medium(width=960, font_size=_FONT_SIZE)
 _HALF = Medium(width=480, font_size=_FONT_SIZE)
 
 _OTHER_FORMATS = (".pdf", ".png", ".svg", ".jpg", ".docx", ".pptx", ".xlsx", ".csv", ".json", ".md")
+_BETWEEN_WORDS = re.compile(r"(?<=[_./])(?=[^\W\d])|(?<=[a-z])(?=[A-Z])")
 _AXIS = {"gridcolor": GRID}
 _TEMPLATE = {"layout": {"plot_bgcolor": "#f3f5f9", "xaxis": _AXIS, "yaxis": _AXIS}}
 # Contours, because a browser allows a page only a few 3D scenes.
@@ -74,6 +78,14 @@ _RETUNED_CURVES = replace(
     how_to_read="Each curve is the best result that can be reached at each value of one parameter.",
     occasion="Shows where a parameter is good if you tune the others again to suit it.",
 )
+
+
+class _Chapter(NamedTuple):
+    """The views of one section that concern one target, or all of them."""
+
+    key: str  # ends its anchor
+    subject: str
+    views: Sequence[str]  # as HTML, which is empty where a view does not apply
 
 
 def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> None:
@@ -185,16 +197,22 @@ def _document(
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta name="viewport" content="width=device-width"><title>{title}</title>'
         f'<link rel="icon" href="data:,"><style>{_static_text("report.css")}</style>'
-        f"</head><body><h1>{title}</h1>"
+        f"</head><body><h1>{_breakable(trials.study_name)}</h1>"
     )
     yield _paragraph(_dateline(trials))
     for problem in problems:
         yield _warning(explain(problem, Reader.REPORT))
 
-    links = [f'<a href="#{anchor}">{question}</a>' for anchor, question in QUESTIONS.items()]
+    links = [_link(anchor, question) for anchor, question in QUESTIONS.items()]
     yield f"<nav>{''.join(links)}</nav>"
-    for anchor, views in _views_by_section(models, on_model_done).items():
-        yield f'<h2 id="{anchor}">{QUESTIONS[anchor]}</h2><div class="views">{"".join(views)}</div>'
+    if len(models) > 1:
+        yield _contents(models)
+    for anchor, chapters in _chapters_by_section(models, on_model_done).items():
+        yield f'<h2 id="{anchor}">{QUESTIONS[anchor]}</h2>'
+        if len(models) > 1 and anchor != "use":
+            yield from _headed_chapters(anchor, chapters)
+        else:
+            yield _views_html(view for chapter in chapters for view in chapter.views)
 
     # Last, so that the summary shows before a browser has read these megabytes.
     yield f"<script>{get_plotlyjs()}</script>"
@@ -218,47 +236,84 @@ def _dateline(trials: Trials) -> str:
     return f"Written on {date.today()} from {total}: {by_state}."
 
 
-def _views_by_section(
+def _contents(models: Sequence[TargetModel]) -> str:
+    """Return a line for each of several targets, with a link to its part of each section."""
+    lines = []
+    for index, model in enumerate(models):
+        anchors = [anchor for anchor in QUESTIONS if anchor != "use"]
+        name = _link(f"{anchors[0]}-{index}", model.dataset.target_name)
+        links = [_link(f"{anchor}-{index}", QUESTIONS[anchor]) for anchor in anchors]
+        lines.append(f"<li><b>{name}</b> {' '.join(links)}</li>")
+    return f'<nav class="contents" aria-label="By objective"><ul>{"".join(lines)}</ul></nav>'
+
+
+def _chapters_by_section(
     models: Sequence[TargetModel], on_model_done: Callable[[], object]
-) -> dict[str, list[str]]:
-    """Return the HTML of the summary and of every model's views, by the keys of `QUESTIONS`."""
-    sections: dict[str, list[str]] = {anchor: [] for anchor in QUESTIONS}
+) -> dict[str, list[_Chapter]]:
+    """Return the summary and every model's views, by the keys of `QUESTIONS`."""
     summary = summarise([Advisor(model) for model in models], Reader.REPORT)._repr_html_()
-    sections["use"].append(f'<div class="summary">{summary}</div>')
-    for model in models:
-        for anchor, html in _views_of_model(model, is_first=model is models[0]):
-            sections[anchor].append(html)
+    level = 4 if len(models) > 1 else 3  # of a view's heading, which stands under a target's
+    sections: dict[str, list[_Chapter]] = {anchor: [] for anchor in QUESTIONS}
+    for index, model in enumerate(models):
+        for anchor, views in _views_of_model(model, level).items():
+            sections[anchor].append(_Chapter(str(index), model.dataset.target_name, views))
         on_model_done()
+
+    def shared(*views: str) -> _Chapter:
+        return _Chapter("all", "all objectives", views)
+
+    def shared_view(name: str) -> str:
+        return _view_html(VIEWS[name], models[0], level)
+
+    sections["use"].append(shared(f'<div class="summary">{summary}</div>', shared_view("front")))
+    sections["trust"].append(shared(shared_view("failures")))
+    sections["next"].insert(0, shared(*map(shared_view, ("outlook", "unfinished", "promising"))))
     return sections
 
 
-def _views_of_model(model: TargetModel, is_first: bool) -> Iterator[tuple[str, str]]:
-    """Yield the HTML of each of one model's views, after the key of its question."""
-    yield "effects", _view_html(VIEWS["curves"], model)
-    if not (why_no_best(model.target) or model.is_flat):
-        yield "effects", _view_html(_RETUNED_CURVES, model, average_over="retuned")
-    for pair in _pairs_to_draw(model):
-        yield "effects", _view_html(VIEWS["surface"], model, _HALF, pair=pair)
+def _headed_chapters(anchor: str, chapters: Sequence[_Chapter]) -> Iterator[str]:
+    """Yield links to those of a section's chapters that hold a view, then each under a heading."""
+    by_id = {f"{anchor}-{chapter.key}": chapter for chapter in chapters if any(chapter.views)}
+    links = [_link(chapter_id, chapter.subject) for chapter_id, chapter in by_id.items()]
+    yield f'<p class="jumps">Go to: {" ".join(links)}</p>'
+    for chapter_id, chapter in by_id.items():
+        heading = f"<h3>For {_breakable(chapter.subject)}</h3>"
+        yield f'<div class="chapter" id="{chapter_id}">{heading}{_views_html(chapter.views)}</div>'
 
-    if not model.options.family.why_no_ard:
-        yield "matters", _view_html(VIEWS["importance"], model)
-    yield "matters", _view_html(VIEWS["interactions"], model)
-    yield "matters", _view_html(VIEWS["comparison"], model)
+
+def _views_of_model(model: TargetModel, level: int) -> dict[str, list[str]]:
+    """Return the HTML of the views of one model's own target, by the keys of `QUESTIONS`."""
+
+    def html(view: View, medium: Medium = _WIDE, **choices: Any) -> str:
+        return _view_html(view, model, level, medium, **choices)
+
+    effects = [html(VIEWS["curves"])]
+    if not (why_no_best(model.target) or model.is_flat):
+        effects.append(html(_RETUNED_CURVES, average_over="retuned"))
+    effects += [html(VIEWS["surface"], _HALF, pair=pair) for pair in _pairs_to_draw(model)]
+
+    matters = [] if model.options.family.why_no_ard else [html(VIEWS["importance"])]
+    matters += [html(VIEWS["interactions"]), html(VIEWS["comparison"])]
     for trial_number, role in other_baselines(model).items():
         label = escape(model.dataset.trials.label(trial_number))
         handle = f"<summary>Compare with {label}, {role}</summary>"
-        comparison = _view_html(VIEWS["comparison"], model, baseline=trial_number)
-        yield "matters", f"<details>{handle}{comparison}</details>"
+        comparison = html(VIEWS["comparison"], baseline=trial_number)
+        matters.append(f"<details>{handle}{comparison}</details>")
 
-    yield "trust", _view_html(VIEWS["quality"], model, _HALF)
-    if is_first:  # These are the same for every objective.
-        yield "use", _view_html(VIEWS["front"], model)
-        yield "trust", _view_html(VIEWS["failures"], model)
-        yield "next", _view_html(VIEWS["outlook"], model)
-        yield "next", _view_html(VIEWS["unfinished"], model)
-        yield "next", _view_html(VIEWS["promising"], model)
-    yield "next", _view_html(VIEWS["space"], model)
-    yield "next", _view_html(VIEWS["clarifying"], model)
+    has_one_panel = model.dataset.is_final.all()
+    trust = [_verdict_html(model), html(VIEWS["quality"], _HALF if has_one_panel else _WIDE)]
+    next_steps = [html(VIEWS["space"]), html(VIEWS["clarifying"])]
+    return {"effects": effects, "matters": matters, "trust": trust, "next": next_steps}
+
+
+def _verdict_html(model: TargetModel) -> str:
+    """Return how far to trust a model, and every note on it."""
+    caption = make_caption(model)
+    style = "" if caption.is_trusted else ' class="warning"'
+    level = f"<strong{style}>Trust: {verdict_of(model).level}.</strong>"
+    notes = "".join(f"<li>{escape(note.text(Reader.REPORT))}</li>" for note in caption.notes)
+    listed_notes = f"<ul>{notes}</ul>" if notes else ""
+    return f'<div class="verdict"><p>{level} {escape(caption.verdict)}</p>{listed_notes}</div>'
 
 
 def _pairs_to_draw(model: TargetModel) -> list[tuple[str, str]]:
@@ -277,10 +332,13 @@ def _pairs_to_draw(model: TargetModel) -> list[tuple[str, str]]:
 # One view as HTML
 
 
-def _view_html(view: View, model: TargetModel, medium: Medium = _WIDE, **choices: Any) -> str:
+def _view_html(
+    view: View, model: TargetModel, level: int, medium: Medium = _WIDE, **choices: Any
+) -> str:
     """Return the HTML of one view, or nothing if it does not apply to the model.
 
-    `choices` are fields of `ViewOptions`. A view for a special occasion is folded away.
+    `level` is that of its heading, and `choices` are fields of `ViewOptions`. A view for a special
+    occasion is folded away.
     """
     if not view.applies(model):
         return ""
@@ -291,7 +349,7 @@ def _view_html(view: View, model: TargetModel, medium: Medium = _WIDE, **choices
         title = view.title
     else:
         title = f"{view.title}: {record.target_name}"
-    heading = f"<h3>{escape(title)}</h3>"
+    heading = f"<h{level}>{_breakable(title)}</h{level}>"
 
     is_figure = False
     if isinstance(record, TableRecord):
@@ -369,6 +427,19 @@ def _turned_if_wide(rows: tuple[tuple[str, ...], ...]) -> tuple[tuple[str, ...],
     row_numbers = [str(number) for number in range(1, len(rows))]
     header = ("", *row_numbers)
     return (header, *zip(*rows, strict=True))
+
+
+def _views_html(views: Iterable[str]) -> str:
+    return f'<div class="views">{"".join(views)}</div>'
+
+
+def _link(anchor: str, text: str) -> str:
+    return f'<a href="#{anchor}">{_breakable(text)}</a>'
+
+
+def _breakable(text: str) -> str:
+    """Escape a text, and let a line end between the words of a name, as in "val_" and "loss"."""
+    return "<wbr>".join(map(escape, _BETWEEN_WORDS.split(text)))
 
 
 def _paragraph(text: str) -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_pdp._plotly.axes import TICK_FORMAT, UNLABELLED, label_ticks, log_layout
-from optuna_pdp._plotly.marks import HOLLOW_MARKER
+from optuna_pdp._plotly.marks import HOLLOW_MARKER, invisible_twin
 from optuna_pdp._plotly.sheet import Panel, Section
 from optuna_pdp._plotly.style import (
     DASHED_GUIDE,
@@ -383,11 +383,9 @@ def front_section(record: FrontRecord, medium: Medium) -> Section:
         yaxis = _objective_layout(record, 0)
         if panels:
             yaxis |= UNLABELLED
-        traces = [
-            *_bound_traces(record, objective),
-            *_front_traces(record, objective),
-            *_advice_traces(record, objective),
-        ]
+        advice = list(_advice_traces(record, objective))
+        traces = [*_bound_traces(record, objective), *_front_traces(record, objective), *advice]
+        traces += map(invisible_twin, advice)  # They win the pointer over trials under a mark.
         panels.append(Panel(traces, xaxis, yaxis, room_below=room_below, y_group="target"))
     return Section(record, [panels], n_columns=len(panels), row_height=_SCATTER_HEIGHT, gap=40)
 
@@ -467,7 +465,6 @@ def _front_traces(record: FrontRecord, objective: int) -> Iterator[Json]:
             continue
         texts = []
         for number, results in zip(numbers.tolist(), values.tolist(), strict=True):
-            # A trial's own point wins the pointer over a mark on it, so it tells of the marks too.
             marks = [mark for mark in record.marks if mark.trial_number == number]
             texts.append(_describe_point(record.trial_labels[number], marks, names, results))
         yield {

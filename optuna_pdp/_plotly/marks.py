@@ -167,11 +167,11 @@ def with_star_on_top(traces: Iterable[Json]) -> list[Json]:
     last, with a small invisible twin.
     """
     ordered = sorted(traces, key=lambda trace: trace["name"] in _NAMES_ON_TOP)
-    twins = [_invisible_twin(trace) for trace in ordered if trace["name"] in _NAMES_ON_TOP]
+    twins = [invisible_twin(trace) for trace in ordered if trace["name"] in _NAMES_ON_TOP]
     return ordered + twins
 
 
-def _invisible_twin(trace: Json) -> Json:
+def invisible_twin(trace: Json) -> Json:
     """Return a copy of a trace that has the same hover text, and a small marker that is unseen."""
     marker = {"color": trace["marker"]["color"], "size": 6, "opacity": 0}
     return trace | {"name": "", "showlegend": False, "legendgroup": trace["name"], "marker": marker}

@@ -28,6 +28,26 @@ addEventListener("beforeprint", () => {
   for (const plot of undrawn) if (!plot.closest("details:not([open])")) draw(plot);
 });
 
+// The summary's tables scroll without their sentences, and report.css stacks them on a phone.
+for (const table of document.querySelectorAll(".summary table")) {
+  const box = Object.assign(document.createElement("div"), { className: "scrolls" });
+  table.replaceWith(box);
+  box.append(table);
+  table.classList.add("stacked");
+  table.style.setProperty("--columns", table.rows[0].cells.length - 1);
+}
+
+// A table or a figure that is wider than its box says so, since a scroll bar may not show.
+for (const box of document.querySelectorAll(".scrolls")) {
+  const hidden = box.querySelector("table") ? "more columns" : "the rest of the figure";
+  const sign = Object.assign(document.createElement("p"), { className: "sideways", textContent: `Scroll sideways for ${hidden} →`, hidden: true });
+  box.before(sign);
+  new ResizeObserver(() => {
+    sign.hidden = box.scrollWidth <= box.clientWidth + 1;
+    box.tabIndex = sign.hidden ? -1 : 0; // so that the arrow keys can scroll it
+  }).observe(box);
+}
+
 for (const code of document.querySelectorAll("pre")) {
   const button = Object.assign(document.createElement("button"), { textContent: "Copy" });
   button.addEventListener("click", () => {
