@@ -30,9 +30,10 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._analysis.background import why_no_best
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.importance import ranked_pairs, shares_in_space
-from optuna_pdp._analysis.model import TargetModel
+from optuna_pdp._analysis.model import TargetModel, fit_study
 from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._data.trials import Trials
+from optuna_pdp._options import FitOptions
 from optuna_pdp._plotly.style import GRID, Medium
 from optuna_pdp._request import study_fit_of
 from optuna_pdp._study_model import StudyModel
@@ -88,21 +89,22 @@ class _Chapter(NamedTuple):
     views: Sequence[str]  # as HTML, which is empty where a view does not apply
 
 
-def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> None:
+def write_report(study: Study | Sequence[Study] | StudyModel, path: str | os.PathLike[str]) -> None:
     """Write the summary, the figures and the advice on a study to one HTML file.
 
     The file opens offline and prints on A4. It holds the trials' parameters and values.
 
     Args:
         study: A study, to report on each of its objectives with the default options of
-            :func:`fit`. Or a :class:`StudyModel`, to report on that model.
+            :func:`fit`. A list of studies of one objective is pooled, as by :func:`fit`. Or a
+            :class:`StudyModel`, to report on that model.
         path: The file to write. An existing one is replaced only when the new one is whole, and
             keeps its permissions.
 
     Raises:
         ValueError: If the file cannot be written, if its suffix is that of another format, such
             as ``.pdf``, or if the study has no trials to model.
-        TypeError: If ``study`` is neither a study nor a model.
+        TypeError: If ``study`` is no study, no list of studies and no model.
 
     Example:
         >>> from pathlib import Path
@@ -117,7 +119,9 @@ def write_report(study: Study | StudyModel, path: str | os.PathLike[str]) -> Non
         True
     """
     destination = checked_destination(Path(path))
-    study_fit = study_fit_of(study)
+    study_fit = (
+        study_fit_of(study) if isinstance(study, StudyModel) else fit_study(study, FitOptions())
+    )
     write_report_of_models(study_fit.models(), study_fit.problems, destination, show_progress=False)
 
 

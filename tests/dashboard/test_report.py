@@ -1,5 +1,6 @@
 """The report, for somebody who has only the file."""
 
+import json
 import re
 import shutil
 import stat
@@ -7,13 +8,15 @@ import subprocess
 import sys
 
 import numpy as np
+import optuna
 import pytest
 from playwright.sync_api import expect
 
 import optuna_pdp
 from optuna_pdp._report import QUESTIONS
 from tests import studies
-from tests.views.tools import pure_noise, record_of, says
+from tests.views.test_unfinished import interrupted
+from tests.views.tools import pure_noise, record_of, says, verdict_of
 
 NAMES = [f"parameter_{letter}" for letter in "abcdefghijklmnopqrst"]
 
@@ -37,7 +40,7 @@ def test_it_links_to_its_sections_and_draws_them_as_they_come_into_view(page, tm
     expect(failures).to_be_in_viewport()
     assert all(page.locator("figcaption p").all_text_contents())
     page.set_viewport_size({"width": 390, "height": 800})
-    assert page.locator(".summary section").evaluate_all(
+    assert page.locator(".summary :is(section, .scrolls)").evaluate_all(
         "parts => parts.every((part) => part.scrollWidth <= part.clientWidth)"
     )
 
@@ -120,3 +123,105 @@ def test_replacing_a_file_keeps_its_mode(tmp_path):
     (path := tmp_path / "report.html").touch(0o600)
     optuna_pdp.write_report(studies.of_function(np.sin, "x", 12), path)
     assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_size > 0) == (0o600, True)
+
+
+def several_objectives():
+    def objective(trial):
+        x = trial.suggest_float("learning_rate", 0, 1)
+        y = trial.suggest_float("weight_decay", 0, 1)
+        return x + y, 1 - x, (y - 0.5) ** 2
+
+    names = ["validation_cross_entropy", "seconds", "<i>size"]
+    study_name = "resnet_on_cifar_with_strong_augmentation"
+    return studies.run(
+        objective, 30, directions=["minimize"] * 3, names=names, study_name=study_name
+    )
+
+
+def test_each_objective_has_links_and_headings_before_any_figure_is_drawn(page, tmp_path):
+    study = several_objectives()
+    opened(page, study, tmp_path)
+    for name in study.metric_names:
+        links = page.locator(".contents li", has_text=name).locator("a")
+        assert links.first.text_content() == name
+        chapters = set(links.evaluate_all("links => links.map(link => link.hash)"))
+        assert len(chapters) == 4
+        for chapter in chapters:
+            assert page.locator(f"{chapter} > h3").text_content() == f"For {name}"
+            figures = page.locator(f"{chapter} script").all_text_contents()
+            titles = [json.loads(figure)["layout"]["title"]["text"] for figure in figures]
+            assert all(studies.plain(title).endswith(name) for title in titles)
+        links.first.click()
+        expect(page.get_by_role("heading", name=f"For {name}").first).to_be_in_viewport()
+    assert (
+        page.evaluate("""() => {
+        getSelection().selectAllChildren(document.querySelector("#matters"));
+        return find("For validation_cross_entropy") && getSelection().anchorNode.parentNode.tagName;
+    }""")
+        == "H3"
+    )
+    targets = page.locator("a[href]").evaluate_all("links => links.map(link => link.hash)")
+    assert {page.locator(target).count() for target in targets} == {1}
+
+
+def test_the_section_on_trust_opens_with_the_verdict_and_every_note(page, tmp_path):
+    model = optuna_pdp.fit(interrupted([optuna.TrialPruned]))
+    opened(page, model, tmp_path)
+    opening = page.locator("#trust + .views > *").first.inner_text()
+    summary = model.summary().to_dict()
+    assert opening.startswith(f"Trust: {summary['trust']}.")
+    assert summary["notes"]
+    assert all(says(opening, text) for text in (verdict_of(model), *summary["notes"]))
+
+
+# The words of headings that lie on two lines. A name may break after an underscore.
+BROKEN_WORDS = """(headings) => headings.flatMap((heading) => {
+  const broken = [];
+  const texts = document.createTreeWalker(heading, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    for (const { 0: word, index } of texts.currentNode.data.matchAll(/[a-z]+/gi)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, index);
+      range.setEnd(texts.currentNode, index + word.length);
+      if (new Set([...range.getClientRects()].map(({ top }) => top)).size > 1) broken.push(word);
+    }
+  }
+  return broken;
+})"""
+SIGNS_ARE_RIGHT = """() => [...document.querySelectorAll("table")].every((table) => {
+  if (!table.checkVisibility()) return true;
+  const isCut = table.getBoundingClientRect().width > table.parentNode.clientWidth + 1;
+  const sign = table.parentNode.previousElementSibling;
+  return isCut === Boolean(sign?.matches(".sideways") && !sign.hidden);
+})"""
+
+
+def test_on_a_phone_headings_keep_their_words_and_a_cut_table_says_so(page, tmp_path):
+    page.set_viewport_size({"width": 390, "height": 800})
+    opened(page, several_objectives(), tmp_path)
+    assert page.locator("h1, h2, h3, h4, th").evaluate_all(BROKEN_WORDS) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    sign = page.locator(".summary .sideways")
+    expect(sign).to_be_visible()
+    page.wait_for_function(SIGNS_ARE_RIGHT)
+
+    page.set_viewport_size({"width": 1400, "height": 800})
+    page.add_style_tag(content="body { max-width: none }")
+    expect(sign).to_be_hidden()
+    page.wait_for_function(SIGNS_ARE_RIGHT)
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_it_takes_the_rounds_of_a_search(page, tmp_path, is_fitted):
+    rounds = [
+        studies.of_function(lambda x, y: (x - 0.5) ** 2 + y, "xy", 15, seed=seed, study_name=name)
+        for seed, name in enumerate(["<early>", "late"])
+    ]
+    model = optuna_pdp.fit(rounds)
+    opened(page, model if is_fitted else rounds, tmp_path)
+    best = min(rounds, key=lambda study: study.best_value)
+    label = f"{best.study_name}, trial {best.best_trial.number}"
+    expect(page.locator(".summary")).to_contain_text(f"Use {label}")
+    expect(page.locator("h1")).to_contain_text("<early>")
+    expect(page.locator("h1 + p")).to_contain_text("30 trials")
+    assert re.findall(r"(?i)(?<!, )trial \d+", page.locator("body").inner_text()) == []
