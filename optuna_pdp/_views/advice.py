@@ -1,7 +1,7 @@
 """Builds the records of the views that advise: what to use, where runs fail, what to run next.
 
 Also here is what other views share with them: which of a reader's requirements apply to a model,
-the recommendation under those, and the code that enqueues settings.
+and the recommendation under those.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.outlook import BATCH_SIZE, outlook_of
 from optuna_pdp._advice.recommendation import Recommendation, recommend
-from optuna_pdp._advice.search_space import enqueue_lines, next_space_code
+from optuna_pdp._advice.search_space import next_space_code
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._analysis.related import is_objective, outcome_model
@@ -37,18 +37,11 @@ from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import value_text
 from optuna_pdp._views.captions import make_caption
 from optuna_pdp._views.curves import curves_record
+from optuna_pdp._views.enqueue import enqueue_code
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.records import Record, TableRecord, TextRecord
 
 _MOST_FAILURE_PANELS = 4  # keeps the curves of failing to a side note
-
-_LINES_TO_STOP_PRUNING = (
-    "import optuna",
-    "",
-    "# The pruner would stop these early. After they have run, set study.pruner = pruner.",
-    "if not isinstance(study.pruner, optuna.pruners.NopPruner):",  # or a second paste would lose it
-    "    pruner, study.pruner = study.pruner, optuna.pruners.NopPruner()",
-)
 
 
 # What to use, and where runs fail
@@ -240,20 +233,7 @@ def recommendation_or_reason(advisor: Advisor) -> Recommendation | NoAnswerError
         return reason.with_traceback(None)  # A traceback would keep its frames' arrays alive.
 
 
-# Tables and code
-
-
-def enqueue_code(model: TargetModel, settings: Sequence[Mapping[str, Any]]) -> str:
-    """Return Python code that enqueues these settings, and switches off a pruner.
-
-    It names its study, since these values need not fit the ranges of another.
-    """
-    study_name = model.dataset.trials.study_name
-    lines = [f"# For the study {study_name!r}, with the ranges that its objective has now."]
-    if has_pruner(model):
-        lines.extend(_LINES_TO_STOP_PRUNING)
-    lines.append(enqueue_lines(settings))
-    return "\n".join(lines)
+# Tables
 
 
 def _warning_if_untrusted(models: Sequence[TargetModel]) -> str:

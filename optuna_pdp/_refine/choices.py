@@ -1,0 +1,24 @@
+"""Finds a choice again after a storage has turned its tuples into lists."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+
+def matching_choice(value: Any, choices: Sequence[Any]) -> Any:
+    """Return the choice that a storage cannot tell from the value, or else the value itself."""
+    if not isinstance(value, (tuple, list, dict)):
+        return value
+    stored = as_stored(value)
+    matches = [choice for choice in choices if as_stored(choice) == stored]
+    return matches[0] if matches and value not in matches else value
+
+
+def as_stored(value: Any) -> str:
+    """Return a value as JSON, in which a storage keeps it. A tuple then equals a list."""
+    try:
+        return json.dumps(value)
+    except TypeError:  # Only a study in memory can have such a value.
+        return repr(value)
