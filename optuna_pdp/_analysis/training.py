@@ -58,6 +58,7 @@ def train_surrogate(
         limits=units.limits,
         runs=observations.dataset_rows if has_several_rows_a_run else None,
         extra_noise=observations.extra_noise if options.family.fits_warp else None,
+        known_noise=units.standardise_noise(observations),
         n_context=observations.fixed_features.shape[1],
         is_for_scoring=is_for_scoring,
     )

@@ -230,6 +230,10 @@ class Scale:
         """Put values in the user's units on this scale, which keeps their order."""
         return signed_log(values, self.log_sign)
 
+    def transform_deviations(self, values: Floats, deviations: Floats) -> Floats:
+        """Return the standard deviations of the transformed values, given those of the values."""
+        return deviations / np.abs(values) if self.is_log else deviations
+
     def inverse_transform(self, transformed: Floats) -> Floats:
         """Bring transformed values back to the user's units, without overflow."""
         if not self.is_log:
@@ -283,6 +287,15 @@ class Units:
         """Convert values from the user's units to the surrogate's."""
         modelled = self.scale.transform(values) if self.scale.is_geometric else values
         return (modelled - self.offset) / self.factor
+
+    def standardise_noise(self, observations: Observations) -> Floats | None:
+        """Return the observations' known noise in the surrogate's units, if they have one."""
+        noise = observations.known_noise
+        if noise is None:
+            return None
+        if self.scale.is_geometric:
+            noise = self.scale.transform_deviations(observations.values, noise)
+        return noise / abs(self.factor)
 
     def restore(self, standardised: Floats) -> Floats:
         """Convert values from the surrogate's units to the user's, and keep them in the limits."""

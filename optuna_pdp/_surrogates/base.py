@@ -47,6 +47,8 @@ class TrainingData:
     limits: tuple[float, float] = (-np.inf, np.inf)  # which y cannot pass, by its nature
     runs: Ints | None = None  # by row, its run's number, where runs gave several rows
     extra_noise: Floats | None = None  # by row, a known variance beside the noise that is fitted
+    known_noise: Floats | None = None  # by row, a further standard deviation, in the units of y
+    denoised: Floats | None = None  # by row, an estimate of y without that noise; by default y
     n_context: int = 0  # how many of the last columns are no parameters
     is_for_scoring: bool = False  # only the mean is read, so refinements may be skipped
 
@@ -60,6 +62,13 @@ class TrainingData:
         """Which columns hold choices."""
         return self.n_choices > 0
 
+    @property
+    def fixed_variances(self) -> Floats | None:
+        """Each row's variance that is not fitted, for a process that learns `y` as it is."""
+        if self.known_noise is None:
+            return self.extra_noise
+        return self.known_noise**2 + (0.0 if self.extra_noise is None else self.extra_noise)
+
     def subset(self, selected: Ints | Bools) -> TrainingData:
         """Return the data of the rows that these indices, or this mask, select."""
         return replace(
@@ -68,6 +77,8 @@ class TrainingData:
             y=self.y[selected],
             runs=None if self.runs is None else self.runs[selected],
             extra_noise=None if self.extra_noise is None else self.extra_noise[selected],
+            known_noise=None if self.known_noise is None else self.known_noise[selected],
+            denoised=None if self.denoised is None else self.denoised[selected],
         )
 
 

@@ -75,9 +75,11 @@ def fit_auto(data: TrainingData) -> WarpedProcess:
     if len(crowded_columns):
         groups = data.x[:, crowded_columns[0]].astype(np.intp)
     exact_rows = _exact_rows(data, groups)
+    if data.known_noise is not None:
+        data = replace(data, denoised=_denoised(data, exact_rows))
     exact = search_exactly(data, exact_rows)
     evidence = -np.inf if data.is_for_scoring else _evidence(data, exact_rows, exact)
-    warped = replace(data, y=exact.warp.apply(data.y), is_multiplicative=False)
+    warped = exact.warp.applied_to(data)
 
     extra_term: Surrogate | None = None
     if len(crowded_columns):
@@ -126,6 +128,23 @@ def _exact_rows(data: TrainingData, groups: Ints | None) -> Ints:
     return sample_whole_groups(groups, len(data.y), at_most, seed=0)
 
 
+def _denoised(data: TrainingData, exact_rows: Ints) -> Floats:
+    """Return each value less the part that a first, loose fit puts down to its known noise.
+
+    The warp stretches that noise by its slope at these. By the slope at the values themselves, a
+    run's weight would depend on which way it erred, and the fit would be biased.
+    """
+    exact = search_exactly(replace(data, is_for_scoring=True), exact_rows)
+    warped = exact.warp.applied_to(replace(data, x=data.x[:, data.varying]))
+    assert warped.known_noise is not None
+    process = _condition(warped, exact.kernel, inducing=warped.x[exact_rows])
+    residuals = warped.y - process.predict(warped.x)
+    known_variances = warped.known_noise**2
+    known_shares = known_variances / (known_variances + exact.kernel.total_noise)
+    denoised = exact.warp.restore(warped.y - known_shares * residuals)
+    return np.clip(denoised, data.y.min(), data.y.max())
+
+
 def _evidence(data: TrainingData, exact_rows: Ints, exact: ExactFit) -> float:
     """Return the nats by which the model beats one that sees the context and no parameter.
 
@@ -144,7 +163,8 @@ def _evidence(data: TrainingData, exact_rows: Ints, exact: ExactFit) -> float:
 
 def _condition(data: TrainingData, kernel: Kernel, inducing: Floats) -> Posterior:
     """Condition a FITC process on all rows, with their known noise and their runs."""
-    noises = None if data.extra_noise is None else kernel.noise + data.extra_noise
+    fixed_variances = data.fixed_variances
+    noises = None if fixed_variances is None else kernel.noise + fixed_variances
     return Posterior(kernel, inducing, data.x, data.y, "fitc", noises, data.runs)
 
 
@@ -158,7 +178,8 @@ def _expected_error(warped: TrainingData, kernel: Kernel) -> float:
     x = sample.x[:, warped.varying]
     inducing = x[select_inducing_rows(kernel, x, sample.y, warped.n_inducing, warped.seed)]
     process = _condition(replace(sample, x=x), kernel, inducing)
-    return float(np.mean(process.run_variance(x) + process.variance(x)))
+    known_variances = 0.0 if sample.known_noise is None else sample.known_noise**2
+    return float(np.mean(process.run_variance(x) + known_variances + process.variance(x)))
 
 
 def _fit_crowded_choices(warped: TrainingData, columns: Ints) -> Trend:
@@ -218,7 +239,8 @@ def _fit_cell_residuals(data: TrainingData, process: Posterior, link: Link) -> S
 
     Return None unless every combination was tried equally often, and without noise.
     """
-    if not data.is_discrete or process.kernel.total_noise > _NOISELESS:
+    is_noisy = data.known_noise is not None or process.kernel.total_noise > _NOISELESS
+    if is_noisy or not data.is_discrete:
         return None
     levels = [np.unique(codes) for codes in data.x.T]
     n_cells = math.prod(map(len, levels))

@@ -232,7 +232,7 @@ class KernelSearch:
             self._nu,
             data.runs,
             self._shared_noise_ratio,
-            data.extra_noise,
+            data.fixed_variances,
         )
         tolerance = _TOLERANCE_PER_ROW * len(data.y)
         if data.is_for_scoring:

@@ -119,12 +119,16 @@ def search_exactly(data: TrainingData, indices: Ints, warps_target: bool = True)
     categorical = data.categorical[varying]
     n_columns = len(categorical)
     warp = OutputWarp.spanning(data.y, data.is_multiplicative)
+    known_noise = warp.normalise_noise(sample)
+    if known_noise is not None:
+        known_noise = KnownNoise(*map(drop_last_bits, known_noise))
     objective = WarpedObjective(
         drop_last_bits(sample.x[:, varying]),
         drop_last_bits(warp.normalise(sample.y)),
         categorical,
         sample.runs,
         sample.extra_noise,
+        known_noise,
     )
     # Early reports outnumber the results, and would warp the axes towards cliffs of their own.
     is_input_warped = ~categorical if data.runs is None else np.zeros(n_columns, dtype=bool)
@@ -172,10 +176,9 @@ def refine_kernel(data: TrainingData, exact: ExactFit) -> tuple[Kernel, Floats]:
     input_warp = np.zeros(data.x.shape[1])
     input_warp[data.varying] = exact.kernel.input_warp
     sample = data.subset(sample_whole_groups(data.runs, len(data.y), _most_rows(data), data.seed))
+    warped = exact.warp.applied_to(sample)
     warped = replace(
-        sample,
-        x=drop_last_bits(warp_inputs(sample.x, input_warp)),
-        y=drop_last_bits(exact.warp.apply(sample.y)),
+        warped, x=drop_last_bits(warp_inputs(sample.x, input_warp)), y=drop_last_bits(warped.y)
     )
     search = KernelSearch(warped, add_priors, data.varying)
     search.start_from(exact.kernel, exact.curvature)
@@ -236,6 +239,13 @@ def _occam_penalty(curvature: Floats, priors: Floats, bounds: Floats) -> float:
     return 0.5 * log_narrowing
 
 
+class KnownNoise(NamedTuple):
+    """Each row's known noise, before the target's warp."""
+
+    centres: Floats  # the values of t about which it scatters
+    deviations: Floats  # its standard deviation, in units of t
+
+
 @dataclass(frozen=True)
 class OutputWarp:
     """The target's warp, z = (log(t + a) - log(1 + b - t) - centre) / scale.
@@ -268,6 +278,25 @@ class OutputWarp:
     def normalise(self, y: Floats) -> Floats:
         """Return t for values of the target."""
         return (signed_log(y, self.log_sign) - self.low) / (self.high - self.low)
+
+    def normalise_noise(self, data: TrainingData) -> KnownNoise | None:
+        """Return the data's known noise in terms of t, if it has one."""
+        if data.known_noise is None:
+            return None
+        y = data.y if data.denoised is None else data.denoised
+        on_the_scale = data.known_noise / np.abs(y) if self.log_sign else data.known_noise
+        return KnownNoise(self.normalise(y), on_the_scale / (self.high - self.low))
+
+    def applied_to(self, data: TrainingData) -> TrainingData:
+        """Return the data with z for its values, and any known noise stretched likewise."""
+        warped = replace(data, y=self.apply(data.y), is_multiplicative=False, denoised=None)
+        known_noise = self.normalise_noise(data)
+        if known_noise is None:
+            return warped
+        a, b = self.warp_offsets
+        t, deviations = known_noise
+        slopes = (1 / (t + a) + 1 / (1 + b - t)) / self.scale
+        return replace(warped, known_noise=slopes * deviations)
 
     def apply(self, y: Floats) -> Floats:
         """Return z for values of the target."""
@@ -312,13 +341,16 @@ class _WarpedValues(NamedTuple):
     z_by_offset: Floats  # (2, N)
     log_jacobian: float  # Σ log ∂z/∂t
     log_jacobian_by_offset: Floats  # (2,)
+    known_variances: Floats  # of z
+    known_variances_by_offset: Floats  # (2, N)
 
 
 class WarpedObjective:
     """The negative log marginal likelihood of an exact process with both warps.
 
     It is that of the values t before the target's warp, so that different warps can be compared.
-    As in `likelihood`, K is the covariance of the warped values z, and α = K⁻¹ z.
+    As in `likelihood`, K is the covariance of the warped values z, and α = K⁻¹ z. `extra_noise`
+    holds variances of z. The warp stretches `known_noise` by its slope.
     """
 
     def __init__(
@@ -328,11 +360,13 @@ class WarpedObjective:
         categorical: Bools,
         runs: Ints | None,
         extra_noise: Floats | None = None,
+        known_noise: KnownNoise | None = None,
     ) -> None:
         self._x = x
         self._normalised = normalised
         self._categorical = categorical
         self._extra_noise = 0.0 if extra_noise is None else extra_noise
+        self._known_noise = known_noise or KnownNoise(normalised, np.zeros(len(x)))
         self._same_run = None if runs is None else (runs[:, None] == runs).astype(float)
 
     def kernel(self, point: Floats, nu: float) -> Kernel:
@@ -359,7 +393,8 @@ class WarpedObjective:
         else:
             within_runs = kernel.shared_noise * self._same_run
             matrix = covariances + (MEAN_VARIANCE + within_runs)
-        factor = cholesky(matrix, kernel.outputscale * JITTER + kernel.noise + self._extra_noise)
+        fixed_variances = self._extra_noise + warped.known_variances
+        factor = cholesky(matrix, kernel.outputscale * JITTER + kernel.noise + fixed_variances)
         inverse_factor = invert(factor)
         inverse = inverse_factor.T @ inverse_factor
         alpha = inverse @ warped.z
@@ -384,6 +419,9 @@ class WarpedObjective:
         # An offset moves z, which acts on the fit as a push of -2 ∂z would.
         traces[indices.log_warp_offsets] = -2 * warped.log_jacobian_by_offset
         pushes[indices.log_warp_offsets] = -2 * warped.z_by_offset
+        # It also stretches the known noise, on K's diagonal.
+        traces[indices.log_warp_offsets] += warped.known_variances_by_offset @ inverse.diagonal()
+        pushes[indices.log_warp_offsets] += warped.known_variances_by_offset * alpha
 
         gradient, curvature = gradient_and_curvature(traces, pushes, alpha, inverse_factor)
         return Evaluation(value, gradient, curvature, MEAN_VARIANCE * alpha.sum())
@@ -403,13 +441,18 @@ class WarpedObjective:
         at_fixed_scale = centred[1:] / scale  # how z would move if the scale stayed
         log_scale_by_offset = at_fixed_scale @ z / len(t)
 
-        slopes = (1 / distances).sum(axis=0)  # of the logits along t
-        log_slopes_by_offset = -(offsets / distances**2 / slopes).sum(axis=1)
+        slopes, log_slopes_by_offset = _slopes_of_logits(t, offsets)
+        centres, deviations = self._known_noise
+        stretches, log_stretches_by_offset = _slopes_of_logits(centres, offsets)
+        known_variances = (deviations * stretches / scale) ** 2
+        log_deviations_by_offset = log_stretches_by_offset - log_scale_by_offset[:, None]
         return _WarpedValues(
             z=z,
             z_by_offset=at_fixed_scale - np.outer(log_scale_by_offset, z),
             log_jacobian=np.log(slopes / scale).sum(),
-            log_jacobian_by_offset=log_slopes_by_offset - len(t) * log_scale_by_offset,
+            log_jacobian_by_offset=log_slopes_by_offset.sum(axis=1) - len(t) * log_scale_by_offset,
+            known_variances=known_variances,
+            known_variances_by_offset=2 * known_variances * log_deviations_by_offset,
         )
 
     def _along_columns(
@@ -445,6 +488,16 @@ class WarpedObjective:
             traces = 2 * moves @ np.einsum("ij,ij->i", inverse, slopes)
             sums = np.vstack([alpha, moves * alpha]) @ slopes.T
             yield traces, moves * sums[0] - sums[1:]
+
+
+def _slopes_of_logits(t: Floats, offsets: Floats) -> tuple[Floats, Floats]:
+    """Return the warp's unscaled slopes at t, and their logarithms' derivatives by log a and log b.
+
+    `offsets` has the shape (2, 1), and the derivatives (2, N).
+    """
+    distances = offsets + np.array([t, 1 - t])
+    slopes = (1 / distances).sum(axis=0)
+    return slopes, -(offsets / distances**2 / slopes)
 
 
 def _slope_divisor(u: Floats, nu: float) -> Floats:
