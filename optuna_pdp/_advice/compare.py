@@ -22,12 +22,18 @@ from optuna_pdp._advice.recommendation import recommend
 from optuna_pdp._analysis.background import Slice
 from optuna_pdp._analysis.model import N_DRAWS, Estimate, TargetModel, estimate_from_samples
 from optuna_pdp._analysis.related import divergence_model, uncapped_model
-from optuna_pdp._analysis.reruns import finished_runs_at, persistence, scatter_of_repeats
+from optuna_pdp._analysis.reruns import (
+    denoised_means,
+    finished_runs_at,
+    noisy_runs,
+    persistence,
+    scatter_of_repeats,
+)
 from optuna_pdp._data.conditions import Bound
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
-from optuna_pdp._utils.arrays import Bools, Floats
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.messages import Note, caution
 from optuna_pdp._utils.runtime import import_extra
 from optuna_pdp._utils.text import Displayed, capitalised_label, value_text
@@ -204,14 +210,21 @@ def _mean_then_draws(model: TargetModel, rows: Floats) -> Floats:
 def _values_of(model: TargetModel, setting: NamedSetting) -> Floats:
     """Return a setting's mean result. A tried one is described by its own runs, uncapped.
 
-    The estimate is their mean, unless repeats have shown that a part of it is luck. Where nothing
-    tells that, the draws stay the model's, so that the interval holds both.
+    The estimate is their mean, unless repeats or a known noise show that a part of it is luck.
+    Where nothing tells that, the draws stay the model's, so that the interval holds both.
     """
     values = _mean_then_draws(model, setting.row[None])[:, 0]
     runs = finished_runs_at(model, setting.row[None]).get(0)
     if runs is None or model.dataset.response.is_probability:
         return values
     results = model.target.uncapped_values[runs]
+    if model.dataset.is_noise_free:
+        return np.full(len(values), results.mean())
+    if model.target.is_known_to_be_noisy:
+        noisy = noisy_runs(model)
+        mean = denoised_means(model)[runs[0]]
+        draws = mean + (1 - noisy.persistences[runs[0]]) * (values[1:] - values[0])
+        return np.append(mean, draws + noisy.errors[runs[0]] * _luck_of(model, runs))
     if _has_capped_run(model, setting):
         # The model knows only a bound, so the doubt comes from runs too: from the setting's own
         # repeats, or else from what other diverged trials gave.
@@ -228,11 +241,15 @@ def _values_of(model: TargetModel, setting: NamedSetting) -> Floats:
     mean = persisting * results.mean() + (1 - persisting) * values[0]
     # Runs that get a share of the weight remove that share of the variance, not of the width.
     draws = mean + math.sqrt(1 - persisting) * (values[1:] - values[0])
-    # The runs' mean has noise of its own. The seed differs by setting, or a gain would cancel it.
-    rng = np.random.default_rng([model.options.seed, runs[0]])
     error_of_mean = scatter_of_repeats(model) / math.sqrt(len(results))
-    draws += persisting * rng.normal(0, error_of_mean, N_DRAWS)
+    draws += persisting * error_of_mean * _luck_of(model, runs)
     return np.append(mean, draws)
+
+
+def _luck_of(model: TargetModel, runs: Ints) -> Floats:
+    """Return a standard normal number for each draw, for the noise in the mean of these runs."""
+    # The seed differs by setting, or a gain would cancel the noise.
+    return np.random.default_rng([model.options.seed, runs[0]]).standard_normal(N_DRAWS)
 
 
 def _has_capped_run(model: TargetModel, setting: NamedSetting) -> bool:

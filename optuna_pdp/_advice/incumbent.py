@@ -17,10 +17,22 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.legal import positions_of
 from optuna_pdp._advice.pareto import pareto_front
 from optuna_pdp._advice.search import search, start_points_of
-from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND, LEAST_CHANCE_TO_TRY
+from optuna_pdp._analysis.feasibility import (
+    LEAST_CHANCE_TO_RECOMMEND,
+    LEAST_CHANCE_TO_TRY,
+    OutcomeConstraint,
+)
 from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError, TargetModel
+from optuna_pdp._analysis.related import predict_noise
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
-from optuna_pdp._analysis.reruns import observed_means, predict_new_run, rerun_losses, setting_ids
+from optuna_pdp._analysis.reruns import (
+    denoised_means,
+    finished_runs_at,
+    predict_new_run,
+    rerun_losses,
+    setting_ids,
+    unexplained_scatter,
+)
 from optuna_pdp._analysis.training import FEWEST_TRIALS
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._preprocessing.transform import lead_of
@@ -183,7 +195,12 @@ def _contest_of_trials(advisor: Advisor) -> _Contest:
     dataset_rows = _contenders(advisor)
     losses = rerun_losses(model, dataset_rows)
     is_safe = is_safe_to_rerun(advisor, dataset_rows)
-    scores = _score(losses) if _can_score(model) else np.arange(len(dataset_rows))
+    if model.dataset.is_noise_free:
+        scores = model.dataset.sign * model.target.uncapped_values[dataset_rows]
+    elif _can_score(model):
+        scores = _score(losses)
+    else:
+        scores = np.arange(len(dataset_rows))
     # Where reruns would give equal values, the model alone decides between them.
     tie_breakers = _score(model.sample_losses(model.dataset.rows[dataset_rows]))
     strongest_first = np.lexsort((tie_breakers, scores, ~is_safe))
@@ -212,13 +229,26 @@ def is_safe_to_rerun(advisor: Advisor, dataset_rows: Ints) -> Bools:
     rows = dataset.rows[dataset_rows]
     can_be_run = dataset.is_within_declared_ranges[dataset_rows]
     can_be_run &= advisor.requirements.stays_within_tried_ranges(dataset, rows)
-    chances = advisor.chance_of_rerun(dataset_rows)
+    chances = chance_of_passing_again(advisor, dataset_rows, advisor.outcome_constraints())
     is_safe = can_be_run & (chances >= LEAST_CHANCE_TO_RECOMMEND)
     if is_safe.any() or advisor.requirements != NO_REQUIREMENTS:
         return is_safe
     # No untried setting stands in here. So where no rerun is sure, a likely one must do, or any.
     is_likely = can_be_run & (chances >= LEAST_CHANCE_TO_TRY)
     return is_likely if is_likely.any() else can_be_run
+
+
+def chance_of_passing_again(
+    advisor: Advisor, dataset_rows: Ints, constraints: list[OutcomeConstraint]
+) -> Floats:
+    """Return the probability that a rerun of each qualifying trial keeps these constraints.
+
+    Without noise, a rerun finishes and is feasible as before. Only a result that the user has
+    bounded, such as the duration, may still vary.
+    """
+    if advisor.dataset.is_noise_free and not advisor.requirements.tolerances:
+        constraints = [constraint for constraint in constraints if constraint.kind == "bound"]
+    return advisor.chance_of_rerun(dataset_rows, constraints)
 
 
 def _why_best_is_ruled_out(advisor: Advisor, best_dataset_row: int) -> Reason:
@@ -231,8 +261,12 @@ def _why_best_is_ruled_out(advisor: Advisor, best_dataset_row: int) -> Reason:
 def _can_score(model: TargetModel) -> bool:
     """Return whether the model may overrule the order of the trials' own values."""
     evidence = model.surrogate.evidence
-    # Weak evidence still ranks noisy trials better than their own values do.
-    is_of_use = model.is_trusted if model.beats_noise or evidence is None else evidence > 0
+    if model.beats_noise or evidence is None:
+        is_of_use = model.is_trusted
+    else:
+        # Weak evidence still ranks noisy trials better than their own values do. Even without any,
+        # a known noise tells which values to doubt.
+        is_of_use = evidence > 0 or model.target.is_known_to_be_noisy
     return is_of_use and model.surrogate.has_variance and model.tells_finished_apart
 
 
@@ -332,8 +366,9 @@ def _nothing_qualifies(advisor: Advisor) -> NothingQualifiesError:
 def tolerance_of(advisor: Advisor) -> float:
     """Return the difference that counts as none, in the target's units and at the incumbent.
 
-    Unless the user gave one, it is a twentieth of the best trial's lead over the median one, and
-    at least half the scatter of a run there.
+    An attribute that the user named gives it at the best trial. Unless the user gave one, it is a
+    twentieth of the best trial's lead over the median one, and at least half the scatter of a run
+    there.
     """
     model = advisor.model
     dataset = advisor.dataset
@@ -364,14 +399,16 @@ def lead_of_study(model: TargetModel) -> float:
     if len(dataset_rows) < FEWEST_TRIALS:  # So few feasible ones show no typical result.
         has_result = model.target.has_result
         dataset_rows = np.flatnonzero(has_result | ~has_result.any())
-    capped_means = model.target.caps.clip(observed_means(model))
+    capped_means = model.target.caps.clip(denoised_means(model))
     return lead_of(model.scale.losses(capped_means[dataset_rows]))
 
 
 def _scatter_of_run(model: TargetModel, row: Floats) -> float:
     """Return the standard deviation of a run at the row, in the target's units."""
-    inputs = model.space.unmasked_inputs(row[None])
-    mean = model.surrogate.predict(inputs)
-    deviation = np.sqrt(model.surrogate.run_variance(inputs))
-    below_and_above = model.units.restore(mean + np.append(-deviation, deviation))
-    return np.ptp(below_and_above) / 2
+    rows = row[None]
+    if model.target.noise is None:
+        return unexplained_scatter(model, rows)[0]
+    runs = finished_runs_at(model, rows).get(0)
+    if runs is None:
+        return predict_noise(model, rows)[0]
+    return model.target.noise[runs].mean()

@@ -10,6 +10,7 @@ import numpy as np
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import (
     Incumbent,
+    chance_of_passing_again,
     check_has_goal,
     incumbent_of,
     tolerance_of,
@@ -95,7 +96,8 @@ def recommendation_details(advisor: Advisor) -> RecommendationDetails:
         p_feasible = advisor.exact_chance_of_passing(incumbent.row, constraints)
     else:
         trial_number = int(dataset.trial_numbers[incumbent.dataset_row])
-        [p_feasible] = advisor.chance_of_rerun(np.array([incumbent.dataset_row]), constraints)
+        dataset_rows = np.array([incumbent.dataset_row])
+        [p_feasible] = chance_of_passing_again(advisor, dataset_rows, constraints)
 
     recommendation = Recommendation(
         params=params,

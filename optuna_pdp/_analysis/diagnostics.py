@@ -26,6 +26,7 @@ from optuna_pdp._analysis.partial_dependence import (
     partial_dependence,
 )
 from optuna_pdp._analysis.related import outcome_model
+from optuna_pdp._analysis.reruns import predict_any_run
 from optuna_pdp._analysis.training import GOOD_R2, POOR_R2
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._preprocessing.transform import natural_limits
@@ -70,6 +71,7 @@ class Verdict:
     is_trusted: bool = False  # The parameters explain more than noise would.
     why_undefined: str = ""  # where `r2` is None
     is_probability: bool = False
+    is_noise_free: bool = False  # as the user says
     caveat: str = ""  # why the verdict is not what the R² suggests; it can be a sentence
     is_pending: bool = False  # The cross-validation has not run yet.
     # Only where some trials were stopped early:
@@ -140,7 +142,7 @@ class Verdict:
             return "no parameter predicts it, so it looks random"
         if r2 < POOR_R2:
             return "poor fit"
-        return "it may be luck"
+        return "the trials are too few to confirm it" if self.is_noise_free else "it may be luck"
 
 
 def _rounded_down(r2: float) -> str:
@@ -167,6 +169,7 @@ def _judge(model: TargetModel) -> Verdict:
         model.is_trusted,
         why_undefined=validation.why_undefined,
         is_probability=model.dataset.response.is_probability,
+        is_noise_free=model.dataset.is_noise_free,
         r2_of_finished=validation.r2_of_finished,
         r2_of_stopped=validation.r2_of_stopped,
     )
@@ -317,7 +320,7 @@ def _notes_on_natural_limit(model: TargetModel) -> Iterator[Note]:
     if model.is_flat or not len(best_trials):
         return
     note = note_on_natural_limit(model)
-    prediction = model.predict_interval(dataset.rows[best_trials], of_a_run=True)
+    prediction = predict_any_run(model, dataset.rows[best_trials])
     good_ends = prediction.lower if dataset.sign > 0 else prediction.upper
     if np.isclose(
         good_ends, note.facts["limit"], rtol=0, atol=1e-9 * abs(model.units.factor)

@@ -93,6 +93,34 @@ def divergence_model(model: TargetModel) -> TargetModel:
     return fit_companion(model, Response("diverged", "minimize", is_capped, "probability"))
 
 
+def predict_noise(model: TargetModel, rows: Floats) -> Floats:
+    """Return the standard deviation of a run at each row, from those that the user gave.
+
+    Where they differ from trial to trial, a model of their squares tells how they vary.
+    """
+    noise = model.target.noise
+    assert noise is not None
+    # A diverged run's noise is as huge as its value, and says nothing of the others'.
+    ordinary = noise[~model.target.is_capped]
+    largest = ordinary.max()
+    if ordinary.min() == largest:
+        return np.full(len(rows), largest)
+    relative_variances = _variance_model(model).predict(rows)
+    return np.clip(largest * np.sqrt(relative_variances), ordinary.min(), largest)
+
+
+@cached
+def _variance_model(model: TargetModel) -> TargetModel:
+    """Return a model of the uncapped runs' known variances, as fractions of the largest."""
+    dataset = model.dataset
+    assert model.target.noise is not None
+    is_ordinary = ~model.target.is_capped
+    noise = model.target.noise[is_ordinary]
+    variances = np.full(len(dataset.response.values), np.nan)
+    variances[dataset.trial_rows[is_ordinary]] = (noise / noise.max()) ** 2
+    return fit_companion(model, Response("variance", None, variances))
+
+
 def unsupported_hope(model: TargetModel, rows: Floats) -> Floats:
     """Return by how much the model is more hopeful at each row than the trials' ends support.
 
@@ -114,7 +142,9 @@ def _model_of_ends(model: TargetModel) -> TargetModel:
     ends = np.full(len(dataset.response.values), np.nan)
     predicted = model.predict(dataset.rows)
     ends[dataset.trial_rows] = np.where(dataset.is_final, model.target.values, predicted)
-    return fit_companion(model, Response("end", dataset.direction, ends))
+    return fit_companion(
+        model, Response("end", dataset.direction, ends, noise=dataset.response.noise)
+    )
 
 
 def fit_companion(model: TargetModel, response: Response) -> TargetModel:

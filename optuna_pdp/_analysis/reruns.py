@@ -3,14 +3,22 @@
 A trial's *residual* is its value less the model's prediction. It may be noise, which a rerun draws
 anew, or detail too fine for the model, which a rerun shows again. The *persistence* is the fraction
 of a residual that a rerun shows again. A *loss* is a value with the sign that makes lower better.
+
+Without a word from the user, only repeats tell the persistence. A noise that the user gave tells it
+for each setting: what the model leaves unexplained beyond that noise is detail, and persists.
 """
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from optuna_pdp._analysis.model import N_DRAWS, Prediction, TargetModel
-from optuna_pdp._utils.arrays import Floats, Ints, group_means, point_ids
+from optuna_pdp._analysis.related import predict_noise
+from optuna_pdp._preprocessing.transform import natural_limits
+from optuna_pdp._surrogates.base import Z_95
+from optuna_pdp._utils.arrays import Bools, Floats, Ints, group_means, point_ids
 from optuna_pdp._utils.runtime import cached
 
 _SAME_VALUE = 1e-9  # relative; keeps rounding error between repeats from counting as noise
@@ -22,11 +30,14 @@ def persistence(model: TargetModel) -> float | None:
     """Return the fraction of a residual that a rerun shows again, or None if no repeats tell.
 
     It is 1 where repeated settings gave equal values, and 0 where they scatter as widely as the
-    residuals. With a nuisance parameter it is 0 too.
+    residuals. With a nuisance parameter it is 0 too. It is 1 if the user says that there is no
+    noise.
     """
     dataset = model.dataset
     if dataset.space.nuisance:
         return 0.0
+    if dataset.is_noise_free:
+        return 1.0
 
     dataset_rows, settings = _uncapped_runs(model)
     n_runs_by_setting = np.bincount(settings)
@@ -110,15 +121,77 @@ def observed_means(model: TargetModel) -> Floats:
     return np.where(is_final, mean_by_setting[ids], values)
 
 
+def unexplained_scatter(model: TargetModel, rows: Floats) -> Floats:
+    """Return the standard deviation about each row's prediction, apart from any known noise."""
+    inputs = model.space.unmasked_inputs(rows)
+    mean = model.surrogate.predict(inputs)
+    deviation = np.sqrt(model.surrogate.run_variance(inputs))
+    return np.abs(model.units.restore(mean + deviation) - model.units.restore(mean - deviation)) / 2
+
+
+class NoisyRuns(NamedTuple):
+    """What the runs of each dataset row's setting tell, given the noise that the user knows."""
+
+    means: Floats  # with the less noisy runs counting more
+    persistences: Floats  # of those means' residuals
+    errors: Floats  # the standard deviation of what persists
+    noise: Floats  # of one more run
+
+
+@cached
+def noisy_runs(model: TargetModel) -> NoisyRuns:
+    """Weigh each setting's runs by their known noise, against each other and against the model."""
+    target = model.target
+    assert target.noise is not None
+    is_final = model.dataset.is_final
+    values = target.uncapped_values
+    # A stopped run stands alone. Equal runs of a setting share their luck, and count as one.
+    stopped_ids = np.where(is_final, -1, np.arange(len(values)))
+    groups = point_ids(np.column_stack([setting_ids(model), stopped_ids]).astype(float))
+    _, value_ids = np.unique(values, return_inverse=True)
+    copies = point_ids(np.column_stack([groups, value_ids]).astype(float))
+
+    unit = np.abs(target.values).max() or 1.0  # Dividing by it keeps squares from overflowing.
+    deviations = np.clip(target.noise / unit, _SAME_VALUE**2, _SAME_VALUE**-2)
+    weights = deviations**-2 / np.bincount(copies)[copies]
+    precisions = np.bincount(groups, weights)[groups]
+    means = np.bincount(groups, values * (weights / precisions))[groups]
+
+    details = (unexplained_scatter(model, model.dataset.rows) / unit) ** 2
+    persistences = details / (details + 1 / precisions)
+    if model.space.nuisance:
+        persistences[:] = 0.0
+    persistences[_has_capped_run(model)] = 1.0
+    errors = unit * np.sqrt(persistences / precisions)
+    noise = unit * np.sqrt(group_means(groups, deviations**2))[groups]
+    return NoisyRuns(means, persistences, errors, noise)
+
+
+@cached
+def _has_capped_run(model: TargetModel) -> Bools:
+    """Return for each dataset row whether some run of its setting was capped."""
+    ids = setting_ids(model)
+    return np.isin(ids, ids[model.target.is_capped])
+
+
+@cached
+def denoised_means(model: TargetModel) -> Floats:
+    """Return `observed_means`, less the luck that a noise which the user gave accounts for."""
+    if not model.target.is_known_to_be_noisy:
+        return observed_means(model)
+    every_row = np.arange(len(model.dataset.rows))
+    return model.dataset.sign * expected_rerun_losses(model, every_row)
+
+
 def seen_losses(model: TargetModel, dataset_rows: Ints) -> Floats:
     """Return what the settings of these trials have given, as losses.
 
     With a nuisance parameter that is the model's average over it, since a run's own value also
-    tells whether its nuisance was kind.
+    tells whether its nuisance was kind. Luck by a known noise is taken out too.
     """
     if model.space.nuisance:
         return model.dataset.sign * model.predict(model.dataset.rows[dataset_rows])
-    return model.dataset.sign * observed_means(model)[dataset_rows]
+    return model.dataset.sign * denoised_means(model)[dataset_rows]
 
 
 def rerun_losses(model: TargetModel, dataset_rows: Ints) -> Floats:
@@ -143,11 +216,14 @@ def _blended_losses(
     """Return losses that lie between the predictions and, as far as it persists, what was seen.
 
     A setting with a capped run keeps all that was seen, since the model knows only a bound of it.
+    A known noise gives each setting a persistence of its own, in place of `persistences`.
     """
-    observed = observed_means(model)[dataset_rows]
-    ids = setting_ids(model)
-    has_capped_run = np.isin(ids[dataset_rows], ids[model.target.is_capped])
-    persistences = np.where(has_capped_run, 1.0, persistences)
+    if model.target.is_known_to_be_noisy:
+        observed = noisy_runs(model).means[dataset_rows]
+        persistences = noisy_runs(model).persistences[dataset_rows]
+    else:
+        observed = observed_means(model)[dataset_rows]
+        persistences = np.where(_has_capped_run(model)[dataset_rows], 1.0, persistences)
     return model.dataset.sign * (persistences * observed + (1 - persistences) * predicted)
 
 
@@ -156,16 +232,24 @@ def predict_new_run(model: TargetModel, rows: Floats) -> Prediction:
 
     A tried setting is described by its own runs too, uncapped. The interval holds those that a
     rerun may give again. Their mean is the prediction if a rerun surely gives the same, or if one
-    of them was capped, since the model then knows only a bound.
+    of them was capped, since the model then knows only a bound. Without noise, they are the whole
+    interval.
     """
-    prediction = model.predict_interval(rows, of_a_run=True)
+    prediction = predict_any_run(model, rows)
     if model.dataset.response.is_probability:
         return prediction
+    if model.target.is_known_to_be_noisy:
+        return _with_noisy_runs(model, rows, prediction)
     mean = prediction.mean.copy()
     lower = prediction.lower.copy()
     upper = prediction.upper.copy()
     for index, runs in finished_runs_at(model, rows).items():
         values = model.target.uncapped_values[runs]
+        if model.dataset.is_noise_free:
+            lower[index] = values.min()
+            upper[index] = values.max()
+            mean[index] = np.clip(values.mean(), lower[index], upper[index])  # against rounding
+            continue
         is_capped = model.target.is_capped[runs].any()
         if persistence(model) == 0 and len(runs) == 1 and not is_capped:
             continue  # Its residual is noise, and tells nothing of a rerun.
@@ -176,10 +260,52 @@ def predict_new_run(model: TargetModel, rows: Floats) -> Prediction:
     return Prediction(mean, lower, upper)
 
 
+def predict_any_run(model: TargetModel, rows: Floats) -> Prediction:
+    """Predict one run of each row by the model and any known noise, as if none had been tried."""
+    prediction = model.predict_interval(rows, of_a_run=True)
+    if not model.target.is_known_to_be_noisy:
+        return prediction
+    mean = prediction.mean
+    half_widths = Z_95 * predict_noise(model, rows)
+    lower = mean - np.hypot(mean - prediction.lower, half_widths)
+    upper = mean + np.hypot(prediction.upper - mean, half_widths)
+    return Prediction(mean, lower.clip(*model.scale.limits), upper.clip(*model.scale.limits))
+
+
+def _with_noisy_runs(model: TargetModel, rows: Floats, prediction: Prediction) -> Prediction:
+    """Return the prediction with each tried setting described by its own runs and their noise."""
+    runs_by_index = finished_runs_at(model, rows)
+    if not runs_by_index:
+        return prediction
+    tried = list(runs_by_index)
+    dataset_rows = np.array([runs[0] for runs in runs_by_index.values()])
+    runs = noisy_runs(model)
+    # With a nuisance parameter nothing persists, so a run scatters as widely as the trials do.
+    modelled = model.predict_interval(rows[tried], of_a_run=bool(model.space.nuisance))
+    models_shares = 1 - runs.persistences[dataset_rows]
+    half_widths = Z_95 * np.hypot(runs.errors, runs.noise)[dataset_rows]
+    below = np.hypot(models_shares * (modelled.mean - modelled.lower), half_widths)
+    above = np.hypot(models_shares * (modelled.upper - modelled.mean), half_widths)
+
+    limits = natural_limits(model.target.uncapped_values, model.dataset.response)
+    mean = prediction.mean.copy()
+    lower = prediction.lower.copy()
+    upper = prediction.upper.copy()
+    mean[tried] = denoised_means(model)[dataset_rows]
+    lower[tried] = np.clip(mean[tried] - below, *limits)
+    upper[tried] = np.clip(mean[tried] + above, *limits)
+    return Prediction(mean, lower, upper)
+
+
 def finished_runs_at(model: TargetModel, rows: Floats) -> dict[int, Ints]:
-    """Return the dataset rows of each tried setting's finished runs, by its index in `rows`."""
+    """Return the dataset rows of each tried setting's finished runs, by its index in `rows`.
+
+    Without noise, a run that was stopped for being good enough counts too: a rerun is like it.
+    """
     dataset = model.dataset
-    finished = np.flatnonzero(dataset.is_final)
+    finished = np.flatnonzero(
+        model.target.has_result if dataset.is_noise_free else dataset.is_final
+    )
     ids = point_ids(np.vstack([dataset.rows[finished], dataset.space.mask_inactive(rows)]))
     finished_ids = ids[: len(finished)]
     asked_ids = ids[len(finished) :]

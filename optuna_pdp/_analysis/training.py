@@ -19,6 +19,7 @@ GOOD_R2 = 0.8  # from here on, a curve's details can be read
 POOR_R2 = 0.5  # below this, most of what the trials show is unexplained
 FEWEST_TRIALS = 10  # with fewer, a fold holds one trial, and any R² is chance
 _N_FOLDS = 5
+_OTHER_VARIANCES = np.geomspace(1, 1e-8, 81)  # shares of the values' variance, tried in turn
 
 
 def train_surrogate(
@@ -83,7 +84,7 @@ def cross_validate(target: PreparedTarget, options: FitOptions) -> Validation:
     """Score the surrogate by five-fold cross-validation, with everything refitted in each fold.
 
     A fold holds out whole trials, with their reports and their repeats. Each trial is scored by
-    its last value, on the target's scale.
+    its last value, on the target's scale. One that is known to be noisy counts less.
     """
     observations = target.observations
     is_last = observations.is_last
@@ -96,6 +97,11 @@ def cross_validate(target: PreparedTarget, options: FitOptions) -> Validation:
     predicted = target.scale.transform(held_out)
     # Knowing the step at which a trial stopped is no skill, so the baseline knows it too.
     baseline = replace(observations, values=transformed).baseline()[is_last]
+    weights = np.ones(len(actual))
+    if observations.known_noise is not None:
+        noise = observations.known_noise[is_last]
+        weights = _weights_of(actual, target.scale.transform_deviations(held_out, noise))
+        baseline += np.average(actual - baseline, weights=weights)
     rows = observations.dataset_rows[is_last]
     is_finished = target.dataset.is_final[rows]
     is_stopped = ~is_finished
@@ -106,11 +112,15 @@ def cross_validate(target: PreparedTarget, options: FitOptions) -> Validation:
     r2_of_finished = None
     r2_of_stopped = None
     if is_stopped.any() and can_score(is_finished):
-        r2_of_finished = r2_of(actual[is_finished], predicted[is_finished])
+        r2_of_finished = r2_of(
+            actual[is_finished], predicted[is_finished], weights=weights[is_finished]
+        )
     if can_score(is_stopped):
-        r2_of_stopped = r2_of(actual[is_stopped], predicted[is_stopped], baseline[is_stopped])
+        r2_of_stopped = r2_of(
+            actual[is_stopped], predicted[is_stopped], baseline[is_stopped], weights[is_stopped]
+        )
     return Validation(
-        r2=r2_of(actual, predicted, baseline),
+        r2=r2_of(actual, predicted, baseline, weights),
         held_out=held_out,
         rows=rows,
         r2_of_finished=r2_of_finished,
@@ -118,16 +128,39 @@ def cross_validate(target: PreparedTarget, options: FitOptions) -> Validation:
     )
 
 
-def r2_of(values: Floats, predicted: Floats, baseline: Floats | None = None) -> float:
+def r2_of(
+    values: Floats, predicted: Floats, baseline: Floats | None = None, weights: Floats | None = None
+) -> float:
     """Return 1 less the predictions' squared error over the baseline's, by default the mean's."""
     mean, deviation = moments(values)
+    if weights is None:
+        weights = np.ones(len(values))
+    if np.ptp(weights):
+        mean += deviation * np.average((values - mean) / deviation, weights=weights)
 
     def squared_error(guess: Floats | float) -> float:
         # In deviations, so that huge values do not overflow.
-        return float(np.sum(((guess - values) / deviation) ** 2))
+        return float(np.sum(weights * ((guess - values) / deviation) ** 2))
 
     baseline_error = squared_error(mean if baseline is None else baseline)
     return 1 - squared_error(predicted) / max(baseline_error, 1e-9)
+
+
+def _weights_of(values: Floats, noise: Floats) -> Floats:
+    """Return each value's weight in an R²: the inverse of its variance, with a mean of 1.
+
+    That variance is its known noise, plus what the values vary by beyond theirs, as Paule and
+    Mandel (1982) estimate it. So the weights are about equal unless the noise is large.
+    """
+    mean, deviation = moments(values)
+    standardised = (values - mean) / deviation
+    known_variances = (noise / deviation) ** 2
+    for other_variance in _OTHER_VARIANCES:
+        weights = 1 / (known_variances + other_variance)
+        residuals = standardised - np.average(standardised, weights=weights)
+        if np.mean(weights * residuals**2) >= 1:
+            break
+    return weights / weights.mean()
 
 
 def _predict_held_out(target: PreparedTarget, options: FitOptions) -> Floats:

@@ -22,6 +22,7 @@ from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._data.targets import Response
 from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.drift import Change
+from optuna_pdp._preprocessing.noise import checked_noise
 from optuna_pdp._preprocessing.pilot import fit_pilot, thin_for_pilot, with_log_axes
 from optuna_pdp._preprocessing.rounds import find_all_changes
 from optuna_pdp._surrogates.gp.kernel import Kernel, select_distant_rows
@@ -34,7 +35,14 @@ from optuna_pdp._utils.arrays import (
     signed_log,
     spans_magnitudes,
 )
-from optuna_pdp._utils.messages import DROP_LOG_TARGET, KEEP_OUTLIERS, InputError, Note, caution
+from optuna_pdp._utils.messages import (
+    DROP_LOG_TARGET,
+    KEEP_OUTLIERS,
+    USE_DEFAULT_MODEL,
+    InputError,
+    Note,
+    caution,
+)
 
 _LARGEST_LOG = np.log(np.finfo(float).max)  # the exponential of anything larger overflows
 _PERFECT_SCORES = (1.0, 100.0)  # as a fraction and as a percentage
@@ -70,6 +78,10 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
     notes = list(dataset.notes)
     if options.log_target:
         _check_positive(dataset, observations)
+    if observations.known_noise is not None and not options.family.fits_warp:
+        raise InputError(
+            f"{options.family.label} cannot use a known noise other than 0.", USE_DEFAULT_MODEL
+        )
 
     change = None
     is_taken_as_fixed = options.changes == "ignore" or is_constraint_or_probability
@@ -79,6 +91,9 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
         observations = change.applied_to(observations)
         values = change.at_latest_level(values)
         notes.extend(change.notes)
+        if change.is_factor and observations.known_noise is not None:
+            moved = change.at_latest_level(observations.known_noise, observations.dataset_rows)
+            observations = replace(observations, known_noise=moved)
 
     if options.family.fits_warp and not options.log_target:
         scale = _choose_scale(dataset, observations)
@@ -91,6 +106,8 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
     if options.outliers == "auto" and not response.is_probability:
         caps = _find_caps(dataset, observations, scale.is_log)
     notes.extend(caps.notes(values, dataset.direction is not None))
+    noise, noise_notes = checked_noise(dataset, values, caps.is_beyond(values), change)
+    notes.extend(noise_notes)
 
     if options.family.fits_warp or response.is_probability:
         limits = np.array(natural_limits(values, response))
@@ -104,6 +121,7 @@ def prepare_target(dataset: Dataset, options: FitOptions) -> PreparedTarget:
         caps=caps,
         values=caps.clip(values),
         uncapped_values=values,
+        noise=noise,
         has_result=_has_result(dataset, observations),
         observations=caps.applied_to(observations),
         notes=tuple(notes),
@@ -177,6 +195,7 @@ class PreparedTarget:
     caps: Caps
     values: Floats  # by row of the dataset: at the level of the latest trials, and capped
     uncapped_values: Floats  # likewise, but as large as they came
+    noise: Floats | None  # likewise the standard deviation of each run, if the user gave it
     has_result: Bools  # by row: the trial finished, or was stopped for being good enough
     observations: Observations  # with their values treated likewise
     notes: tuple[Note, ...]
@@ -188,6 +207,11 @@ class PreparedTarget:
         is_result = observations.is_last & self.dataset.is_final[observations.dataset_rows]
         _, deviation = moments(self.scale.transform(observations.values[is_result]))
         return deviation
+
+    @property
+    def is_known_to_be_noisy(self) -> bool:
+        """Whether the user gave a noise, and it is not 0 throughout."""
+        return self.noise is not None and bool(self.noise.any())
 
     @property
     def is_capped(self) -> Bools:
@@ -340,9 +364,16 @@ class Caps:
 
         One diverged run cannot tell which of its parameters was to blame, and a model that took it
         at its word would blame them all. So the fewer such runs, the noisier they count.
+
+        A diverged run's known noise is as huge as its value, and would hide that it diverged. So it
+        is cut to the largest of the other runs.
         """
         dataset_rows = observations.dataset_rows
         capped_runs = np.unique(dataset_rows[self.is_beyond(observations.values)])
+        known_noise = observations.known_noise
+        if known_noise is not None:
+            is_ordinary = ~np.isin(dataset_rows, capped_runs)
+            known_noise = np.minimum(known_noise, known_noise[is_ordinary].max(initial=0.0))
         extra_noise = None
         if len(capped_runs):
             # It grows with a run's reports, which would otherwise average their noise away.
@@ -350,7 +381,9 @@ class Caps:
             variances = (n_reports / (2 * len(capped_runs))) ** 2
             extra_noise = np.where(np.isin(dataset_rows, capped_runs), variances, 0.0)
         capped_values = self.clip(observations.values)
-        return replace(observations, values=capped_values, extra_noise=extra_noise)
+        return replace(
+            observations, values=capped_values, extra_noise=extra_noise, known_noise=known_noise
+        )
 
     def notes(self, values: Floats, has_direction: bool) -> Iterator[Note]:
         """Yield a note for each cap that some of these uncapped values lie beyond."""
@@ -391,8 +424,9 @@ def _check_positive(dataset: Dataset, observations: Observations) -> None:
     lowest_value = observations.values[lowest]
     if lowest_value <= 0:
         number = dataset.trial_numbers[observations.dataset_rows[lowest]]
+        label = dataset.trials.label(number)
         raise InputError(
-            f"A log target needs positive values, but trial {number} has {lowest_value:g}.",
+            f"A log target needs positive values, but {label} has {lowest_value:g}.",
             DROP_LOG_TARGET,
         )
 

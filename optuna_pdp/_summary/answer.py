@@ -32,6 +32,7 @@ from optuna_pdp._analysis.importance import ranked_columns
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._analysis.reruns import (
+    denoised_means,
     expected_rerun_losses,
     observed_means,
     persistence,
@@ -105,12 +106,15 @@ def best_so_far(advisor: Advisor) -> str:
 
     best = ranked[0]
     number = dataset.trial_numbers[best]
-    row_names = dataset.trials.row_names
+    name = _short_name(dataset, number)
     n_tied = len(tied_for_best(model, ranked))
     if n_tied > 1:
-        subject = f"Of {n_tied:,} trials tied for best, {row_names.get(number, f'number {number}')}"
+        prefix = "number " if name == str(number) else ""
+        subject = f"Of {n_tied:,} trials tied for best, {prefix}{name}"
+    elif "," in name:
+        subject = f"The best trial ({name})"
     else:
-        subject = f"The best trial, {row_names.get(number, number)},"
+        subject = f"The best trial, {name},"
 
     text = f"{subject} gave {_result_text(model, dataset.values[best])}"
     params = params_at(dataset.space, dataset.positions[best])
@@ -118,7 +122,7 @@ def best_so_far(advisor: Advisor) -> str:
         digits = dataset.space.digits
         values = [f"{name}={value_text(value, digits.get(name))}" for name, value in params.items()]
         text += f" with {listing(values, _MOST_PARAMETERS_NAMED)}"
-    if persistence(model) == 1 or n_tied > 1:
+    if _reruns_give_the_same(model) or n_tied > 1:
         return f"{text}."
     return f"{text}. It may have been lucky."
 
@@ -207,11 +211,13 @@ def _what_to_expect(model: TargetModel, details: RecommendationDetails) -> str:
         text = f"Expect {about(of_what, average.lower[0], average.upper[0])}."
     elif not is_tried:
         text = f"Expect {about('from a run', recommendation.lower, recommendation.upper)}."
-    elif persistence(model) == 1:
+    elif model.dataset.is_noise_free:
+        text = "Expect the same again."
+    elif _reruns_give_the_same(model):
         text = "Expect the same again: repeated settings gave equal values."
     else:
         expected = about("from another run", recommendation.lower, recommendation.upper)
-        is_noise_unknown = persistence(model) is None
+        is_noise_unknown = persistence(model) is None and model.target.noise is None
         if _looks_lucky(model, details):
             if is_noise_unknown:
                 text = f"If the objective is noisy, that run was lucky. Then expect {expected}."
@@ -417,7 +423,7 @@ def _result_text(
         to_tell_apart += dataset.values[is_recommended].tolist()
 
     digits = digits_apart(to_tell_apart)
-    if recommendation is not None and persistence(model) != 1:
+    if recommendation is not None and not _reruns_give_the_same(model):
         interval = [recommendation.lower, recommendation.mean, recommendation.upper]
         digits = digits_apart(interval, digits)
     return plain_number(float(value), digits)
@@ -427,6 +433,16 @@ def _values_of_runs(model: TargetModel, dataset_row: int) -> Floats:
     """Return the values of all finished runs of one trial's setting."""
     ids = setting_ids(model)
     return model.dataset.values[(ids == ids[dataset_row]) & model.dataset.is_final]
+
+
+def _reruns_give_the_same(model: TargetModel) -> bool:
+    """Return whether the user says so, or else whether repeats have shown it."""
+    return persistence(model) == 1 and not model.target.is_known_to_be_noisy
+
+
+def _short_name(dataset: Dataset, number: int) -> str:
+    """Return what a trial is called where "trial" has been said: "4", or its longer name."""
+    return dataset.trials.label(number).removeprefix("trial ")
 
 
 def _trial_label(dataset: Dataset, dataset_row: int) -> str:
@@ -451,9 +467,13 @@ def next_lines(advisor: Advisor, outlook: Outlook | None, count: int, reader: Re
     lines = []
     if outlook.pruned:
         noun = "trials" if len(outlook.pruned) > 1 else "trial"
-        row_names = advisor.dataset.trials.row_names
-        names = listing(row_names.get(number, str(number)) for number in outlook.pruned)
-        lines.append(f"Pruned {noun} {names} may beat the best if run to the end.")
+        names = [_short_name(advisor.dataset, number) for number in outlook.pruned]
+        claim = "may beat the best if run to the end"
+        if any("," in name for name in names):
+            count_text = counted(len(names), "pruned trial")
+            lines.append(f"{count_text} {claim}: {'; '.join(names)}.")
+        else:
+            lines.append(f"Pruned {noun} {listing(names)} {claim}.")
     if outlook.action == "continue" and not details.is_of_a_front:
         lines += _note_on_cut_gain(advisor, outlook, reader)
     lines.append(f"Next: {_action(advisor, details, count, reader)}")
@@ -467,7 +487,7 @@ def _note_on_cut_gain(advisor: Advisor, outlook: Outlook, reader: Reader) -> lis
     best = advisor.qualifying_trials()[:1]
     if note in notes_of(model) or not len(best):
         return []
-    [room] = np.abs(observed_means(model)[best] - note.facts["limit"])
+    [room] = np.abs(denoised_means(model)[best] - note.facts["limit"])
     return [f"Note: {note.text(reader)}"] if math.isclose(outlook.gain.upper, room) else []
 
 
@@ -485,7 +505,7 @@ def _advice_to_explore(aims: list[TargetModel]) -> str:
     n_trials = len(model.dataset.rows)
     n_more = max(_FEWEST_TO_EXPLORE, n_trials)
     line = f"Next: explore. Run about {n_more:,} more trials with your own sampler."
-    if n_trials >= _MANY_TRIALS and not model.is_flat:
+    if n_trials >= _MANY_TRIALS and not model.is_flat and model.target.noise is None:
         line += " Also repeat the best setting. If its values differ, average several runs a trial."
     return line
 
