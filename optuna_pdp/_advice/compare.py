@@ -420,9 +420,13 @@ def _number_and_params(
 
     trial_numbers = dataset.trials.trial_numbers
     if setting not in trial_numbers:
+        label = dataset.trials.label
+        span = f"have numbers from {trial_numbers.min()} to {trial_numbers.max()}"
+        if dataset.trials.row_names:
+            span = f"go from {label(trial_numbers.min())} to {label(trial_numbers.max())}"
         raise ValueError(
-            f"Trial {setting} is not among the trials that ran and ended, which have numbers "
-            f"from {trial_numbers.min()} to {trial_numbers.max()}. Pick one of those."
+            f"{capitalised_label(label(int(setting)))} is not among the trials that ran and ended, "
+            f"which {span}. Pick one of those."
         )
     [trial_row] = np.flatnonzero(trial_numbers == setting)
     return int(setting), params_at(dataset.space, dataset.trials.positions[trial_row])

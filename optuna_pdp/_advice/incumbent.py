@@ -23,7 +23,7 @@ from optuna_pdp._analysis.feasibility import (
     OutcomeConstraint,
 )
 from optuna_pdp._analysis.model import QUANTILE_OF_SCORE, NoAnswerError, TargetModel
-from optuna_pdp._analysis.related import predict_noise
+from optuna_pdp._analysis.related import is_target, predict_noise
 from optuna_pdp._analysis.requirements import NO_REQUIREMENTS
 from optuna_pdp._analysis.reruns import (
     denoised_means,
@@ -200,7 +200,7 @@ def _contest_of_trials(advisor: Advisor) -> _Contest:
     elif _can_score(model):
         scores = _score(losses)
     else:
-        scores = np.arange(len(dataset_rows))
+        scores = np.arange(len(dataset_rows), dtype=float)
     # Where reruns would give equal values, the model alone decides between them.
     tie_breakers = _score(model.sample_losses(model.dataset.rows[dataset_rows]))
     strongest_first = np.lexsort((tie_breakers, scores, ~is_safe))
@@ -243,11 +243,15 @@ def chance_of_passing_again(
 ) -> Floats:
     """Return the probability that a rerun of each qualifying trial keeps these constraints.
 
-    Without noise, a rerun finishes and is feasible as before. Only a result that the user has
-    bounded, such as the duration, may still vary.
+    Without noise, a rerun finishes and is feasible as before. Only another result that the user
+    has bounded, such as the duration, may still vary.
     """
     if advisor.dataset.is_noise_free and not advisor.requirements.tolerances:
-        constraints = [constraint for constraint in constraints if constraint.kind == "bound"]
+        constraints = [
+            constraint
+            for constraint in constraints
+            if constraint.kind == "bound" and not is_target(advisor.dataset, constraint.result)
+        ]
     return advisor.chance_of_rerun(dataset_rows, constraints)
 
 

@@ -224,6 +224,7 @@ def _worth_finishing(advisor: Advisor) -> tuple[int, ...]:
     """
     dataset = advisor.dataset
     dataset_rows = unfinished_trials(advisor.model)
+    dataset_rows = dataset_rows[dataset.trials.states[dataset.trial_rows[dataset_rows]] != "failed"]
     if not len(dataset_rows):
         return ()
     rows = dataset.rows[dataset_rows]

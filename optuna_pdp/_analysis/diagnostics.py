@@ -28,6 +28,7 @@ from optuna_pdp._analysis.partial_dependence import (
 from optuna_pdp._analysis.related import outcome_model
 from optuna_pdp._analysis.reruns import predict_any_run
 from optuna_pdp._analysis.training import GOOD_R2, POOR_R2
+from optuna_pdp._data.learning_curves import how_they_ended
 from optuna_pdp._data.parameters import Categorical
 from optuna_pdp._preprocessing.transform import natural_limits
 from optuna_pdp._utils.arrays import Bools, Floats, sample_indices
@@ -77,6 +78,7 @@ class Verdict:
     # Only where some trials were stopped early:
     r2_of_finished: float | None = None
     r2_of_stopped: float | None = None
+    stopped_as: str = "pruned"  # or "failed", or "pruned or failed"
 
     @property
     def is_good(self) -> bool:
@@ -104,7 +106,7 @@ class Verdict:
         finished = "finished trials" if briefly else "unseen finished trials"
         return (
             f"{measure} {_rounded_down(self.r2_of_finished)} on {finished}, "
-            f"{_rounded_down(self.r2_of_stopped)} on pruned ones"
+            f"{_rounded_down(self.r2_of_stopped)} on {self.stopped_as} ones"
         )
 
     def score_sentence(self) -> str:
@@ -118,7 +120,8 @@ class Verdict:
         return (
             f"The model predicts unseen finished trials with {measure} of "
             f"{_rounded_down(self.r2_of_finished)} (1 is perfect). "
-            f"For the last values of pruned ones, that is {_rounded_down(self.r2_of_stopped)}."
+            f"For the last values of {self.stopped_as} ones, "
+            f"that is {_rounded_down(self.r2_of_stopped)}."
         )
 
     def describe(self, briefly: bool = False) -> str:
@@ -163,15 +166,17 @@ def verdict_of(model: TargetModel) -> Verdict:
 @cached
 def _judge(model: TargetModel) -> Verdict:
     """Return the verdict of the cross-validation, with a caveat where its R² would mislead."""
+    dataset = model.dataset
     validation = model.validation
     verdict = Verdict(
         validation.r2,
         model.is_trusted,
         why_undefined=validation.why_undefined,
-        is_probability=model.dataset.response.is_probability,
-        is_noise_free=model.dataset.is_noise_free,
+        is_probability=dataset.response.is_probability,
+        is_noise_free=dataset.is_noise_free,
         r2_of_finished=validation.r2_of_finished,
         r2_of_stopped=validation.r2_of_stopped,
+        stopped_as=how_they_ended(dataset.trials.states[dataset.trial_rows[~dataset.is_final]]),
     )
     judged_columns = model.space.varying
     if len(judged_columns) > _MOST_JUDGED_CURVES:
@@ -280,7 +285,7 @@ def notes_of(model: TargetModel) -> tuple[Note, ...]:
 
 def is_checked(model: TargetModel) -> bool:
     """Whether the verdict and the notes can be read without waiting."""
-    return is_cached(_validation_notes, model)
+    return is_cached(_judge, model) and is_cached(_validation_notes, model)
 
 
 @cached

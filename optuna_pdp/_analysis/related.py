@@ -65,10 +65,14 @@ def objective_model(model: TargetModel, index: int) -> TargetModel | None:
 
 def is_objective(dataset: Dataset, index: int) -> bool:
     """Whether the dataset's target is that objective, by whatever name or function it was given."""
+    return is_target(dataset, dataset.trials.objectives[index])
+
+
+def is_target(dataset: Dataset, result: Response) -> bool:
+    """Whether one of the study's results has the same values as the dataset's target."""
     is_complete = dataset.trials.states == "complete"
     target_values = dataset.response.values[is_complete]
-    objective_values = dataset.trials.objectives[index].values[is_complete]
-    return np.array_equal(target_values, objective_values, equal_nan=True)
+    return np.array_equal(target_values, result.values[is_complete], equal_nan=True)
 
 
 @cached
@@ -142,9 +146,8 @@ def _model_of_ends(model: TargetModel) -> TargetModel:
     ends = np.full(len(dataset.response.values), np.nan)
     predicted = model.predict(dataset.rows)
     ends[dataset.trial_rows] = np.where(dataset.is_final, model.target.values, predicted)
-    return fit_companion(
-        model, Response("end", dataset.direction, ends, noise=dataset.response.noise)
-    )
+    response = Response("end", dataset.direction, ends, noise=dataset.response.noise)
+    return fit_companion(model, response)
 
 
 def fit_companion(model: TargetModel, response: Response) -> TargetModel:

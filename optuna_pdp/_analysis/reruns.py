@@ -155,7 +155,7 @@ def noisy_runs(model: TargetModel) -> NoisyRuns:
     deviations = np.clip(target.noise / unit, _SAME_VALUE**2, _SAME_VALUE**-2)
     weights = deviations**-2 / np.bincount(copies)[copies]
     precisions = np.bincount(groups, weights)[groups]
-    means = np.bincount(groups, values * (weights / precisions))[groups]
+    means = np.bincount(groups, values * (weights / precisions))[groups].astype(float)
 
     details = (unexplained_scatter(model, model.dataset.rows) / unit) ** 2
     persistences = details / (details + 1 / precisions)
@@ -303,9 +303,8 @@ def finished_runs_at(model: TargetModel, rows: Floats) -> dict[int, Ints]:
     Without noise, a run that was stopped for being good enough counts too: a rerun is like it.
     """
     dataset = model.dataset
-    finished = np.flatnonzero(
-        model.target.has_result if dataset.is_noise_free else dataset.is_final
-    )
+    is_finished = model.target.has_result if dataset.is_noise_free else dataset.is_final
+    finished = np.flatnonzero(is_finished)
     ids = point_ids(np.vstack([dataset.rows[finished], dataset.space.mask_inactive(rows)]))
     finished_ids = ids[: len(finished)]
     asked_ids = ids[len(finished) :]

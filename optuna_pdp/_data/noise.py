@@ -20,7 +20,7 @@ from optuna_pdp._data.snapshot import AlteredTrial
 from optuna_pdp._data.targets import Response, as_number
 from optuna_pdp._utils.arrays import Floats, moments
 from optuna_pdp._utils.checks import did_you_mean
-from optuna_pdp._utils.messages import InputError
+from optuna_pdp._utils.messages import InputError, Remedy
 
 if TYPE_CHECKING:
     from optuna_pdp._data.trials import Trials
@@ -36,7 +36,8 @@ def with_deviations(
     noise = trials.options.noise
     tolerance = trials.options.tolerance
     if noise is not None and response.is_probability:
-        raise InputError(f"The noise cannot be set for {response.name!r}. Leave it out.")
+        problem = f"The noise cannot be set for {response.name!r}. Leave it out."
+        raise InputError(problem, _how_to_change("noise"))
 
     def read(option: str, attribute: str) -> Floats:
         return _read_deviations(option, attribute, response, trials, frozen_trials)
@@ -76,28 +77,36 @@ def _read_deviations(
         if stored[row] is None:
             other_names = set(frozen_trials[row].user_attrs) - {attribute}
             hint = did_you_mean(attribute, sorted(other_names))
-            raise InputError(f"{source}, but {label} does not have it.{hint}")
+            raise InputError(
+                f"{source}, but {label} does not have it.{hint}", _how_to_change(option)
+            )
         raise InputError(
             f"{source}, but {label} has {reprlib.repr(stored[row])} there. "
-            "It must be a number of 0 or more, or a list of two or more fold scores."
+            "It must be a number of 0 or more, or a list of two or more fold scores.",
+            _how_to_change(option),
         )
     typical = np.median(deviations[is_known]) if is_known.any() else np.nan
     return np.where(is_known, deviations, typical)
+
+
+def _how_to_change(option: str) -> Remedy:
+    return Remedy(page=f"Change “{option.capitalize()}” under “Model settings”.")
 
 
 def _stored_values(trials: Sequence[Any], attribute: str) -> list[Any]:
     """Return each trial's value of a user attribute, or None where it has none."""
     values = [trial.user_attrs.get(attribute) for trial in trials]
     # The column reader's stand-ins have left their lists and long texts in the database.
+    originals: list[Any] = [AlteredTrial.original_of(trial) for trial in trials]
     unread_rows = [
         row
-        for row, trial in enumerate(trials)
+        for row, trial in enumerate(originals)
         if values[row] is None and not isinstance(trial, FrozenTrial)
     ]
     if unread_rows:
         from optuna_pdp._data.rdb import fetch_attribute
 
-        fetched = fetch_attribute([trials[row] for row in unread_rows], attribute)
+        fetched = fetch_attribute([originals[row] for row in unread_rows], attribute)
         for row, value in zip(unread_rows, fetched, strict=True):
             values[row] = value
     return values

@@ -17,7 +17,7 @@ REPEATS_DIFFER = caution(
     "{difference:.3g}. The advice still takes each value as exact.",
     "The noise is set to 0, but repeats differ.",
 )
-_REPEATS_SCATTER_MORE = caution(
+REPEATS_SCATTER_MORE = caution(
     "Repeated settings have a standard deviation of {scatter:.3g}, more than the noise that you "
     "gave. The advice allows for that.",
     "Repeats scatter more than the noise that you gave.",
@@ -50,7 +50,7 @@ def checked_noise(
         return noise, []
     raised = np.hypot(noise, excess)
     is_repeated = np.bincount(settings)[settings] > 1
-    return raised, [_REPEATS_SCATTER_MORE(scatter=raised[runs][is_repeated].mean())]
+    return raised, [REPEATS_SCATTER_MORE(scatter=raised[runs][is_repeated].mean())]
 
 
 def _notes_on_differing_repeats(dataset: Dataset, change: Change | None) -> list[Note]:

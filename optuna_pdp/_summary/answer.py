@@ -492,9 +492,11 @@ def _note_on_cut_gain(advisor: Advisor, outlook: Outlook, reader: Reader) -> lis
 
 
 def has_pruner(model: TargetModel) -> bool:
-    """Return whether trials were pruned, or cut short in another way."""
+    """Return whether trials were pruned, or cut short in another way than by failing."""
     dataset = model.dataset
-    return bool((dataset.trials.states == "pruned").any() or not dataset.is_final.all())
+    states = dataset.trials.states
+    is_cut_short = ~dataset.is_final & (states[dataset.trial_rows] != "failed")
+    return bool((states == "pruned").any() or is_cut_short.any())
 
 
 def _advice_to_explore(aims: list[TargetModel]) -> str:
