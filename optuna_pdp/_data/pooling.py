@@ -119,6 +119,18 @@ class PooledSnapshot(Snapshot):
         return all(part.is_chronological for part in self.parts)
 
     @property
+    def table_scales(self) -> dict[str, str]:
+        scales: dict[str, str] = {}
+        for part in self.parts:
+            scales |= part.table_scales
+        # Another study may have a value that the table's scale cannot hold.
+        return {
+            name: scale
+            for name, scale in scales.items()
+            if all(_fits_scale(trial.params.get(name, 1), scale) for trial in self.trials)
+        }
+
+    @property
     def source_notes(self) -> list[Note]:
         notes = [POOLED(names=[this_round.label for this_round in self.rounds])]
         n_copies = sum(len(part.trials) for part in self.parts) - len(self.trials)
@@ -131,6 +143,11 @@ class PooledSnapshot(Snapshot):
 
     def row_names(self) -> dict[int, str]:
         return {trial.number: AlteredTrial.label_of(trial) for trial in self.trials}
+
+
+def _fits_scale(value: Any, scale: str) -> bool:
+    """Tell whether a parameter's value has a place on a "linear" or a "log" axis."""
+    return type(value) in (int, float) and (scale != "log" or value > 0)
 
 
 def _check_same_objectives(snapshots: Sequence[Snapshot]) -> None:

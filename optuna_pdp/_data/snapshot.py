@@ -145,6 +145,11 @@ class Snapshot:
         return bool(self._table_attrs.get("has_times", True))
 
     @property
+    def table_scales(self) -> dict[str, str]:
+        """The scale of each of a table's parameters whose choices are numbers on one axis."""
+        return self._table_attrs.get("scales", {})
+
+    @property
     def source_notes(self) -> list[Note]:
         """The notes on where the trials come from, such as what was inferred from a table."""
         sentences = self._table_attrs.get("notes", ())

@@ -188,6 +188,7 @@ def read_trials(
     scales = dict(options.scales)
     if parameters:
         check_known([*options.nuisance, *scales], [parameter.name for parameter in parameters])
+    scales = snapshot.table_scales | scales
     parameters, positions, grid_notes = with_scales(parameters, positions, scales)
     ranges = explain_ranges(parameters, positions, ended, scales)
     bounds = list(ranges.bounds)
