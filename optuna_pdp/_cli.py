@@ -24,6 +24,7 @@ _STORAGE_OR_TABLE_HELP = f"{_STORAGE_HELP} or of a CSV file of results"
 _TARGET_HELP = "a name, an objective's index, duration, failed or pruned; default: all"
 _COLUMNS_HELP = "a CSV file's columns of results"
 _STUDY_HELP = "needed if there are several; repeat it, oldest first, for studies of one objective"
+_ACROSS_HELP = "for studies of several data sets: model each apart; without --study, all of them"
 _TOLERANCE_HELP = "a difference of the target that you do not care about, or an attribute's name"
 _NOISE_HELP = (
     "a run's standard deviation, or the attribute that has it; 0 if a rerun gives the same"
@@ -101,6 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     summary = add_command("summary", "print what a study tells", run_summary)
     summary.add_argument("storage", help=_STORAGE_OR_TABLE_HELP)
     _add_model_flags(summary)
+    summary.add_argument("--across", action="store_true", help=_ACROSS_HELP)
     _add_advice_flags(summary, formats=("text", "json"))
 
     suggest = add_command("suggest", "print the trials to run next", run_suggest)

@@ -28,6 +28,7 @@ from optuna_pdp._advice.outlook import outlook_of
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.model import StudyFit, TargetModel, fit_study
 from optuna_pdp._analysis.requirements import Requirements, results_by_key
+from optuna_pdp._cross_study_model import summary_across
 from optuna_pdp._data.dataset import Dataset, NoTrialsError
 from optuna_pdp._data.parameters import Numeric, Parameter
 from optuna_pdp._data.pooling import pool, with_distinct_names
@@ -110,20 +111,12 @@ def run_report(flags: argparse.Namespace) -> None:
 
 
 def run_summary(flags: argparse.Namespace) -> None:
-    """Print a study's summary, as text or as JSON. A target without trials gets a note."""
+    """Print a summary, as text or as JSON."""
     storage, target_name = open_storage_or_table(flags)
-    study_fit = _fit_from_flags(storage, target_name, flags)
-    models = study_fit.models()
-    no_trials_notes = [_no_trials_message(problem) for problem in study_fit.problems]
-
-    if models:
-        advisor = _advisor_for(models, flags)
-        summary = summarise([advisor], Reader.COMMAND)
-        content = summary.to_dict()
-        content["notes"] = no_trials_notes + content["notes"]
-        content["text"] = "\n".join([*no_trials_notes, content["text"]])
+    if flags.across:
+        content = _summary_data_across(storage, target_name, flags)
     else:
-        content = empty_summary_data(no_trials_notes) | {"text": "\n".join(no_trials_notes)}
+        content = _summary_data(storage, target_name, flags)
 
     if flags.format == "json":
         _write_line(json.dumps(content, indent=2, allow_nan=False))
@@ -154,6 +147,36 @@ def run_suggest(flags: argparse.Namespace) -> None:
     if not flags.quiet:
         for remark in _remarks_on(suggestions, advisor, flags.n):
             _write_line(remark, sys.stderr)
+
+
+def _summary_data(
+    storage: BaseStorage, target_name: str | None, flags: argparse.Namespace
+) -> dict[str, Any]:
+    """Return the summary of one study, or of pooled ones. A target without trials gets a note."""
+    study_fit = _fit_from_flags(storage, target_name, flags)
+    models = study_fit.models()
+    no_trials_notes = [_no_trials_message(problem) for problem in study_fit.problems]
+    if not models:
+        return empty_summary_data(no_trials_notes) | {"text": "\n".join(no_trials_notes)}
+
+    advisor = _advisor_for(models, flags)
+    content = summarise([advisor], Reader.COMMAND).to_dict()
+    content["notes"] = no_trials_notes + content["notes"]
+    content["text"] = "\n".join([*no_trials_notes, content["text"]])
+    return content
+
+
+def _summary_data_across(
+    storage: BaseStorage, target_name: str | None, flags: argparse.Namespace
+) -> dict[str, Any]:
+    """Return the summary of several studies, each of which has a model of its own."""
+    if flags.subject_to:
+        raise ValueError("--subject-to is for one model. Drop it, or drop --across.")
+    snapshots = _snapshots_named(storage, _study_names(storage, flags.study), flags)
+    options = _options_from_flags(snapshots, flags)
+    target = _target_argument(snapshots[0], target_name)
+    direction = _direction_from_flags(flags)
+    return summary_across(snapshots, options, target, direction, Reader.COMMAND).to_dict()
 
 
 def _no_trials_message(problem: NoTrialsError) -> str:
@@ -251,7 +274,8 @@ def _fit_from_flags(
     names = _study_names(storage, flags.study)
     if len(names) > 1 and not flags.study:
         raise ValueError(
-            f"The storage has several studies. Pick one with --study: {_quoted_list(names)}."
+            f"The storage has several studies. Pick one with --study: {_quoted_list(names)}. "
+            "Repeat the flag to pool studies of one objective."
         )
     snapshots = _snapshots_named(storage, names, flags)
     options = _options_from_flags(snapshots, flags)
