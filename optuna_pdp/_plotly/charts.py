@@ -79,7 +79,7 @@ _HEAT_MAP_MARGINS = 140  # for its colour bar and the figure's edges
 _LONGEST_STEP_LINE = 48  # letters; a wide figure gives the rest of its room to the bars
 _LINES_BELOW = 3.5  # of text, for an axis's ticks and title
 _SCATTER_HEIGHT = 320
-_LEAST_WIDTH_OF_TWO = 700  # in a narrower figure, two scatters stand one under the other
+_LEAST_WIDTH_OF_TWO = 700  # in a narrower figure, scatters stand one under the other
 _FRONT_MARGIN = 0.06  # of an axis, on each side; keeps the compromise's ring inside the panel
 
 _FRONT_NAMES = {**STATUS_NAMES, "front": "Pareto front"}
@@ -89,7 +89,7 @@ _FRONT_MARKERS = {
     "front": {"color": STAR_COLOUR, "size": 9, "line": {"width": 1, "color": STAR_OUTLINE}},
 }
 # Both stand out from the front's yellow, and the ring shows around a star.
-_STAR_COLOURS = (SETTING_COLOUR, GREEN, "#7b5cf0", "#8c6d31")  # one for each objective of a front
+_STAR_COLOURS = ("#8a4fe8", GREEN, SETTING_COLOUR, "#8c6d31")  # one for each objective of a front
 _COMPROMISE_RING = {"symbol": "circle-open", "color": WARNING, "size": 22, "line": {"width": 2.5}}
 
 
@@ -377,16 +377,19 @@ def _describe_step(step: ComparisonStep) -> str:
 def front_section(record: FrontRecord, medium: Medium) -> Section:
     """Return a panel of trials for each other objective, with the target on the y axis of all."""
     room_below = _LINES_BELOW * medium.line_height
+    is_in_one_row = medium.assumed_width >= _LEAST_WIDTH_OF_TWO
     panels: list[Panel] = []
     for objective in range(1, len(record.names)):
         xaxis = _objective_layout(record, objective)
         yaxis = _objective_layout(record, 0)
-        if panels:
+        if panels and is_in_one_row:
             yaxis |= UNLABELLED
         advice = list(_advice_traces(record, objective))
         traces = [*_bound_traces(record, objective), *_front_traces(record, objective), *advice]
         traces += map(invisible_twin, advice)  # They win the pointer over trials under a mark.
         panels.append(Panel(traces, xaxis, yaxis, room_below=room_below, y_group="target"))
+    if not is_in_one_row:
+        return Section(record, [[panel] for panel in panels], row_height=_SCATTER_HEIGHT)
     return Section(record, [panels], n_columns=len(panels), row_height=_SCATTER_HEIGHT, gap=40)
 
 
@@ -571,7 +574,10 @@ def _quality_panel(
     x_lines = [escape(line) for line in wrap(values_name, 45, most_lines=2)]
     if title:
         x_lines.append(f"<b>{escape(title)}</b>")
-    xaxis: Json = {"title": {"text": "<br>".join(x_lines)}, "uirevision": values_name}
+    xaxis: Json = {
+        "title": {"text": "<br>".join(x_lines), "standoff": 4},
+        "uirevision": values_name,
+    }
     yaxis: Json = {
         "title": {"text": "Predicted without that trial", "standoff": 6},
         "uirevision": f"Prediction of {values_name}",
@@ -580,7 +586,7 @@ def _quality_panel(
         axis["tickformat"] = TICK_FORMAT
         if record.log:
             axis |= log_layout(*ends)
-    room_below = (_LINES_BELOW + len(x_lines) - 1) * medium.line_height
+    room_below = (_LINES_BELOW + len(x_lines)) * medium.line_height
     return Panel(traces, xaxis, yaxis, room_below=room_below)
 
 
