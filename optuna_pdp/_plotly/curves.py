@@ -428,17 +428,16 @@ def _ice_traces(curve: Curve, target_axis: TargetAxis, colours: Json | None) -> 
         return
 
     n_lines = len(ice.lines)
-    if ice.trial_numbers is None or ice.trial_values is None or colours is None:
+    if ice.trial_labels is None or ice.trial_values is None or colours is None:
         # The mean was taken over settings that are no trials, such as a sample of the space.
         line_colours = [GREY] * n_lines
         texts = ["One setting in the average"] * n_lines
     else:
         line_colours = _colours_of(ice.trial_values, target_axis, colours)
         target = hover_text(target_axis.name)
-        labels = ice.trial_labels or [f"Trial {number}" for number in ice.trial_numbers]
         texts = [
             f"{hover_text(label)}<br>{target} = {value:.{target_axis.digits + 2}g}"
-            for label, value in zip(labels, ice.trial_values, strict=True)
+            for label, value in zip(ice.trial_labels, ice.trial_values, strict=True)
         ]
         # Lines have no colour bar of their own; a trace without points brings it. The name of its
         # "coloraxis" is filled in when the sections are stacked.

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
@@ -19,7 +17,6 @@ from optuna_pdp._advice.recommendation import (
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
-from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.text import (
     html_table,
     labels_told_apart,
@@ -148,8 +145,3 @@ def old_and_new(space: Space, comparison: Comparison, name: str) -> tuple[str, s
     if old and old == new:
         return repr(comparison.baseline[name]), repr(comparison.other[name])
     return old, new
-
-
-def describe_ends(ends: Sequence[float] | Floats, digits: int) -> str:
-    """Return the `range_text` of two ends."""
-    return range_text(ends[0], ends[1], digits)

@@ -22,6 +22,7 @@ def rounds():
     ("view", "options"),
     [
         ("curves", {}),
+        ("curves", {"ice": True}),
         ("surface", {"kind": "contour"}),
         ("surface", {"kind": "surface"}),
         ("matrix", {}),
