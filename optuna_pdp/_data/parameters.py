@@ -13,6 +13,7 @@ which they were declared or tried. Both classes have the same methods for conver
 
 from __future__ import annotations
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -121,6 +122,12 @@ class Numeric:
         fewest = digits_across(self.low, self.high)
         return max(digits_apart([end, 1.0], fewest) for end in self.declared_range)
 
+    @cached_property
+    def _choice_by_position(self) -> dict[float, Any]:
+        """Its numbers in their own types, if it was declared as a list of them."""
+        choices = getattr(self.distribution, "choices", ())
+        return {float(choice): choice for choice in choices if type(choice) in (int, float)}
+
     def positions(self, values: Sequence[Any]) -> Floats:
         """Return the positions of a user's values, with NaN for any that is no finite number."""
         return finite_numbers(values)
@@ -140,6 +147,8 @@ class Numeric:
 
     def value(self, position: float) -> Any:
         """Return the value at a position, as the int or float that the objective would get."""
+        if position in self._choice_by_position:
+            return self._choice_by_position[position]
         is_integer = self.integer and float(position).is_integer()
         if is_integer or position in self.given_as_integers:
             return int(position)
@@ -242,12 +251,13 @@ class Categorical:
     @classmethod
     def of(cls, name: str, seen: Sequence[Any], distributions: Sequence[Any]) -> Categorical:
         """Merge the distributions that `name` had, latest last, with the values that it took."""
+        distributions = [_with_plain_choices(distribution) for distribution in distributions]
         declared = {
             choice_key(choice): choice
             for distribution in distributions
             for choice in getattr(distribution, "choices", ())
         }
-        taken = {choice_key(value): value for value in seen}
+        taken = {choice_key(value): _plain_choice(value) for value in seen}
         taken_numbers = {value for value in taken.values() if isinstance(value, (int, float))}
         choice_by_key = declared | taken
 
@@ -369,6 +379,51 @@ class ObjectText(str):
     __slots__ = ()
 
 
+class _HashableDict(dict[Any, Any]):
+    def __hash__(self) -> int:  # type: ignore[override]
+        return len(self)
+
+
+class _HashableList(list[Any]):
+    def __hash__(self) -> int:  # type: ignore[override]
+        return len(self)
+
+
+class _HashableTuple(tuple[Any, ...]):  # It may hold a dict or a list.
+    def __hash__(self) -> int:
+        return len(self)
+
+
+_HASHABLE_BY_TYPE = {dict: _HashableDict, list: _HashableList, tuple: _HashableTuple}
+_PLAIN_BY_TYPE = {hashable: plain for plain, hashable in _HASHABLE_BY_TYPE.items()}
+
+
+def hashable_choice(choice: Any) -> Any:
+    """Return an equal choice for a distribution, which optuna-dashboard and Optuna can hash."""
+    try:
+        hash(choice)
+    except TypeError:
+        hashable_type = _HASHABLE_BY_TYPE.get(type(choice))
+        return hashable_type(choice) if hashable_type else choice
+    return choice
+
+
+def _plain_choice(choice: Any) -> Any:
+    """Return the dict, list or tuple that `hashable_choice` was given."""
+    plain_type = _PLAIN_BY_TYPE.get(type(choice))
+    return plain_type(choice) if plain_type else choice
+
+
+def _with_plain_choices(distribution: Any) -> Any:
+    """Return the distribution with its choices as the user had them."""
+    choices = getattr(distribution, "choices", ())
+    if _PLAIN_BY_TYPE.keys().isdisjoint(map(type, choices)):
+        return distribution
+    plain = copy.copy(distribution)  # The constructor would warn of such choices.
+    plain.choices = tuple(map(_plain_choice, choices))
+    return plain
+
+
 def is_declared(parameter: Parameter, positions: Floats) -> Bools:
     """Tell which positions the latest distribution holds. An absent parameter passes.
 
@@ -461,7 +516,7 @@ def choice_key(value: Any) -> Hashable:
         return value
     if isinstance(value, np.generic):
         return choice_key(value.item())
-    return (type(value).__name__, repr(value))
+    return (_PLAIN_BY_TYPE.get(type(value), type(value)).__name__, repr(value))
 
 
 def _whole_steps(distance: float, step: float) -> int:

@@ -25,18 +25,22 @@ from optuna.distributions import (
 from optuna_pdp._data.conditions import infer_rules
 from optuna_pdp._data.distributions import read_parameter
 from optuna_pdp._data.mixtures import complete_blank_components, find_mixtures
-from optuna_pdp._data.parameters import ABSENT, choice_key
+from optuna_pdp._data.parameters import ABSENT, choice_key, hashable_choice
 from optuna_pdp._tables.cells import (
     MOST_CHOICES,
     are_finite_numbers,
     check_no_stray_word,
-    has_int_and_float_one,
     holds_durations,
     is_number,
     parse_cells,
     read_identifiers,
     read_literals,
     read_results,
+)
+from optuna_pdp._tables.choices import (
+    as_counts_and_fractions,
+    common_step,
+    has_a_written_count,
 )
 from optuna_pdp._tables.roles import SCIKIT_LEARN, Layout
 from optuna_pdp._tables.source import EXACT_INTEGERS_BELOW, Column, Sheet, key_of, tidy
@@ -84,7 +88,10 @@ def read_params(
     A value is `ABSENT` where a run lacks the parameter. `finished_rows` are those that ran to the
     end, in the order of the trials.
     """
-    params = {name: _read_values(column, layout) for name, column in columns.items()}
+    params = {
+        name: as_counts_and_fractions(name, _read_values(name, column, layout))
+        for name, column in columns.items()
+    }
     notes = _mend_slips(params, columns, layout)
 
     if layout is SCIKIT_LEARN:
@@ -112,7 +119,7 @@ def read_params(
     return params, notes
 
 
-def _read_values(column: Column, layout: Layout) -> list[Any]:
+def _read_values(name: str, column: Column, layout: Layout) -> list[Any]:
     """Return one parameter's values in their own types.
 
     A file's text is parsed. A DataFrame's is parsed only where it cannot be a choice: in a
@@ -132,7 +139,7 @@ def _read_values(column: Column, layout: Layout) -> list[Any]:
         return _in_one_type(column.values, is_mix_meant=True)
 
     check_no_stray_word(column, values)
-    is_mix_meant = not layout.is_by_hand and has_int_and_float_one(values)
+    is_mix_meant = not layout.is_by_hand and has_a_written_count(name, values)
     return _in_one_type(values, is_mix_meant)
 
 
@@ -298,27 +305,27 @@ def _was_added_or_dropped(is_blank: Bools, n_present: int) -> bool:
 # Distributions
 
 
-def infer_distribution(values: list[Any], is_sampler_order: bool = False) -> BaseDistribution:
+def infer_distribution(
+    values: list[Any], is_sampler_order: bool = False, is_from_optuna: bool = False
+) -> BaseDistribution:
     """Return a distribution that just covers a parameter's values, none of which is `ABSENT`.
 
-    `is_sampler_order` says that they stand in the order in which a sampler chose them.
+    `is_sampler_order` says that they stand in the order in which a sampler chose them. If the
+    table `is_from_optuna`, a common step is rather declared than chance.
     """
     if not are_finite_numbers(values):
-        return _categorical_distribution(values)
-    if has_int_and_float_one(values) and len(set(values)) <= MOST_CHOICES:
-        return _categorical_distribution(values)
+        return categorical_distribution(values)
 
     low = min(values)
     high = max(values)
-    is_log = _is_logarithmic(np.array(values, dtype=float), is_sampler_order)
+    is_log = is_logarithmic(np.array(values, dtype=float), is_sampler_order)
     if float in map(type, values):
         return FloatDistribution(low, high, log=is_log)
-    if is_log:
-        return IntDistribution(low, high, log=True)
-    levels = set(values)
-    step = 1
-    if len(levels) >= _FEWEST_FOR_A_STEP:
-        step = math.gcd(*(level - low for level in levels))
+    step = common_step(values)
+    if step > 1 and is_from_optuna and len(values) >= _RANDOM_TRIALS:
+        return IntDistribution(low, high, step=step)
+    if is_log or len(set(values)) < _FEWEST_FOR_A_STEP:
+        return IntDistribution(low, high, log=is_log)
     return IntDistribution(low, high, step=step)
 
 
@@ -338,7 +345,7 @@ def describe_distributions(distributions: Mapping[str, BaseDistribution]) -> str
     return f"Inferred from the values: {', '.join(parts) or 'linear scales'}."
 
 
-def _categorical_distribution(values: list[Any]) -> CategoricalDistribution:
+def categorical_distribution(values: list[Any]) -> CategoricalDistribution:
     """Return the distinct values as choices: the numbers in rising order, then the rest by text.
 
     They are sorted, so that the order of the rows does not show in the order of the choices.
@@ -352,10 +359,10 @@ def _categorical_distribution(values: list[Any]) -> CategoricalDistribution:
     choices = sorted(choice_by_key.values(), key=sort_key)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a database could not store a tuple
-        return CategoricalDistribution(choices)
+        return CategoricalDistribution([hashable_choice(choice) for choice in choices])
 
 
-def _is_logarithmic(values: Floats, is_sampler_order: bool) -> bool:
+def is_logarithmic(values: Floats, is_sampler_order: bool) -> bool:
     """Tell whether a parameter's values were chosen on a log axis.
 
     A grid was if its gaps are more even on that axis, and a sample if it is more likely there. A

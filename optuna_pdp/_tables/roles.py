@@ -55,6 +55,9 @@ _COUNTER_KEY = re.compile(
 )
 # Trackers start the names of their own columns with an underscore.
 _LABEL_KEY = re.compile(r"((run|trial|job|sample|exp)_?)?(uu)?id|notes?|comments?|remarks?|_.+")
+_NAME_KEY = "((run|trial|job|sample|exp|experiment)_?)?name"
+_ID_KEY = rf"(.+_|run|trial|job|sample|exp)?(uu)?id|{_COUNTER_KEY.pattern}|sample|specimen|job"
+_OPTUNA_DISTRIBUTION = re.compile(r"\w+Distribution\(.*\)")
 _STARTS_WITH_NUMBER = re.compile(r"\W?[+-]?[.,]?\d[\d.,eE+-]*($|\W)")
 
 _GIVE_ONE_DIRECTION = Remedy(
@@ -80,9 +83,13 @@ class Layout:
     result_prefixes: tuple[str, ...] = ()
     target_pattern: str = ""  # of the default targets
     bookkeeping_pattern: str = ""  # of the columns that are neither parameters nor results
+    capitalised_pattern: str = ""  # of more such columns, whose names in lower case are the user's
     step_pattern: str = ""  # of the column that tells how far a run got
+    id_patterns: tuple[str, ...] = (_NAME_KEY, _ID_KEY)  # of what names a row, the best first
+    guards_cells: bool = False  # An apostrophe may stand before -1.5, for a spreadsheet's sake.
     is_by_hand: bool = False  # People may have typed its cells, with units and slips.
     is_search: bool = False  # It lists what was tuned, where a tracker logs a whole configuration.
+    is_from_optuna: bool = False  # Its objective refuses a number that was not declared.
     is_tracker: bool = False  # A row may stand for a search, and even a DataFrame has only text.
     lists_results_last: bool = False
 
@@ -92,6 +99,7 @@ SCIKIT_LEARN = Layout(
     param_prefixes=("param_",),
     target_pattern="mean_test_.+",
     bookkeeping_pattern=r"params|iter|(split\d+|rank)_.+|std_.+_time",
+    id_patterns=("number",),
     is_search=True,
 )
 OPTUNA = Layout(
@@ -102,6 +110,8 @@ OPTUNA = Layout(
     bookkeeping_pattern=(
         "number|duration|(datetime|system_attrs|intermediate_values|constraints|distributions)_.+"
     ),
+    id_patterns=("number",),
+    is_from_optuna=True,
     is_search=True,
 )
 OPTUNA_DASHBOARD = Layout(
@@ -110,6 +120,8 @@ OPTUNA_DASHBOARD = Layout(
     result_prefixes=("UserAttribute ",),
     target_pattern="(?!number$|state$|param_|userattribute_).+",
     bookkeeping_pattern="number",
+    id_patterns=("number",),
+    is_from_optuna=True,
     is_search=True,
 )
 MLFLOW = Layout(
@@ -118,12 +130,14 @@ MLFLOW = Layout(
     result_prefixes=("metrics.",),
     target_pattern=r"metrics\..+",
     bookkeeping_pattern="experiment_id|artifact_uri",
+    id_patterns=(r"tags\.mlflow\.runname", "run_id"),
     is_tracker=True,
 )
 RAY_TUNE = Layout(
     required_patterns=("config[/.].+", "training_iteration|trial_id"),
     param_prefixes=("config/", "config."),
     step_pattern="training_iteration",
+    id_patterns=("trial_id",),
 )
 DESIGN_EXPLORER = Layout(
     required_patterns=("in:.+",),
@@ -136,10 +150,18 @@ KERAS_TUNER = Layout(
     required_patterns=(".*tuner/.+",),
     bookkeeping_pattern=".*tuner/.+",
     step_pattern=".*tuner/epochs",
+    id_patterns=("trial_id",),
+)
+AX = Layout(
+    required_patterns=("trial_index|arm_name", "trial_status|generation_(method|node)"),
+    bookkeeping_pattern="arm_name|generation_(method|node)|((status|fail)_)?reason|is_feasible",
+    id_patterns=("arm_name", "trial_index"),
 )
 MLFLOW_DOWNLOAD = Layout(
     required_patterns=("start_time|run_id", "source_(type|name)"),
     bookkeeping_pattern="start_time|duration|source_(type|name)|user",
+    id_patterns=("name", "run_id"),
+    guards_cells=True,
     is_tracker=True,
     lists_results_last=True,
 )
@@ -149,10 +171,12 @@ WANDB = Layout(
         "user|tags|runtime|sweep|group|job_type|hostname|description|commit|github"
         "|gpu_(count|type)|created|updated|end_time|(.*global_)?step"
     ),
+    capitalised_pattern="agent",
+    id_patterns=("name", "(run_)?id"),
     is_tracker=True,
     lists_results_last=True,
 )
-PLAIN = Layout(required_patterns=(), is_by_hand=True)
+PLAIN = Layout(required_patterns=(), guards_cells=True, is_by_hand=True)
 
 # In the order in which they are tried. The trackers' downloads come first, since a nested
 # configuration has prefixes of its own.
@@ -166,6 +190,7 @@ _LAYOUTS = (
     OPTUNA_DASHBOARD,
     DESIGN_EXPLORER,
     KERAS_TUNER,
+    AX,
 )
 # Their first required pattern is that of the parameters, and is distinctive enough by itself.
 _LAYOUTS_KNOWN_BY_PREFIX = (OPTUNA, MLFLOW, RAY_TUNE)
@@ -234,9 +259,11 @@ def names_in(argument: Any) -> list[str]:
 
     A DataFrame's columns may be numbered, and a `StudyDirection` gives its own name.
     """
+    if argument is None:
+        return []
     is_collection = isinstance(argument, Iterable) and not isinstance(argument, str)
     items = argument if is_collection else [argument]
-    return [str(getattr(item, "name", item)) for item in items if item is not None]
+    return [str(getattr(item, "name", item)) for item in items]
 
 
 def _parse_directions(direction: Any) -> tuple[list[str], dict[str, str]]:
@@ -245,7 +272,7 @@ def _parse_directions(direction: Any) -> tuple[list[str], dict[str, str]]:
     The command has "minimize,maximize" for the former, and "loss=minimize" for the latter.
     """
     if isinstance(direction, Mapping):
-        entries = list(zip(names_in(direction), names_in(direction.values()), strict=False))
+        entries = list(zip(names_in(direction), names_in(direction.values()), strict=True))
     else:
         entries = []
         for text in names_in(direction):
@@ -258,7 +285,8 @@ def _parse_directions(direction: Any) -> tuple[list[str], dict[str, str]]:
     for name, word in entries:
         parsed = _DIRECTION_BY_WORD.get(word.strip().lower())
         if parsed is None:
-            raise InputError(f"{word!r} is no direction.", _GIVE_ONE_DIRECTION)
+            whose = f" for {name.strip()!r}" if name.strip() else ""
+            raise InputError(f"{word!r} is no direction{whose}.", _GIVE_ONE_DIRECTION)
         if name.strip():
             direction_by_name[name.strip()] = parsed
         else:
@@ -325,7 +353,7 @@ def _default_params(
     sheet: Sheet, layout: Layout, marked: list[Column], targets: Sequence[Column]
 ) -> list[Column]:
     """Return the parameters' columns where the user named none."""
-    taken = [*targets, *sheet.matching(layout.bookkeeping_pattern)]
+    taken = [*targets, *bookkeeping_columns(sheet, layout)]
     candidates = marked or sheet.columns
     columns = [column for column in candidates if column not in taken]
     if not layout.is_search:
@@ -360,6 +388,37 @@ def _possible_params(columns: Iterable[Column]) -> list[Column]:
 # Columns that describe a run
 
 
+def bookkeeping_columns(sheet: Sheet, layout: Layout) -> list[Column]:
+    """Return the columns that a program keeps for itself: neither parameters nor results."""
+    columns = sheet.matching(layout.bookkeeping_pattern)
+    has_capitals = any(not column.name.islower() for column in sheet.matching("name|state"))
+    for column in sheet.matching(layout.capitalised_pattern):
+        if not (has_capitals and column.name.islower()):
+            columns.append(column)
+    if layout.is_tracker:
+        columns += logged_state_columns(sheet)
+        columns += filter(holds_distributions, sheet.matching(".+_distribution"))
+    return columns
+
+
+def logged_state_columns(sheet: Sheet) -> list[Column]:
+    """Return a tracker's columns in which Optuna's callback may have logged the trials' states.
+
+    To the tracker, such a run has finished even if its trial was pruned.
+    """
+    return [
+        column
+        for column in sheet.matching(r"(tags\.)?state")
+        if all(state_of(cell) is not None for cell in set(column.cells) - {""})
+    ]
+
+
+def holds_distributions(column: Column) -> bool:
+    """Tell whether a column holds Optuna's distributions as text."""
+    filled_cells = set(column.cells) - {""}
+    return bool(filled_cells) and all(map(_OPTUNA_DISTRIBUTION.fullmatch, filled_cells))
+
+
 def state_of(cell: str) -> TrialState | None:
     """Return the state that a word such as "Finished" or "TrialState.FAIL" stands for, or None."""
     word = re.sub(r"[\W_]|^trialstate", "", key_of(cell))
@@ -386,20 +445,27 @@ def is_running_number(column: Column) -> bool:
     return numbers == set(range(n_rows)) or numbers == set(range(1, n_rows + 1))
 
 
-def column_of_row_names(columns: Iterable[Column]) -> Column | None:
-    """Return the column that tells the rows apart, by a label or a running number, if one does."""
-    candidates = []
-    for column in columns:
-        is_unique = column.n_distinct == len(column.cells) and all(column.cells)
-        if not is_unique or re.match("_|note|comment|remark|rank|img", column.key):
-            continue
-        if (_is_label(column) or is_running_number(column)) and not holds_dates(column):
-            candidates.append(column)
-    # People know a run by its name, and not by its id.
-    for column in candidates:
-        if column.key.endswith("name"):
-            return column
-    return candidates[0] if candidates else None
+def column_of_row_names(columns: Sequence[Column], layout: Layout) -> Column | None:
+    """Return the column of ids that tells the rows apart, if there is one.
+
+    Only its name shows that, since text that a run logged may differ in each row too. In a table
+    of no known program, a running number under any name will do.
+    """
+    unique = [
+        column for column in columns if column.n_distinct == len(column.cells) and all(column.cells)
+    ]
+    for pattern in layout.id_patterns:
+        for column in unique:
+            if not re.fullmatch(pattern, column.key) or holds_dates(column):
+                continue
+            has_sentences = any(cell.count(" ") > 1 for cell in column.cells)
+            if column.key.endswith("name") or not has_sentences:
+                return column
+    if layout.is_by_hand:
+        for column in unique:
+            if is_running_number(column) and not re.match("_|rank", column.key):
+                return column
+    return None
 
 
 def _is_label(column: Column) -> bool:

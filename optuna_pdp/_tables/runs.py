@@ -26,30 +26,39 @@ from optuna_pdp._tables.cells import (
 )
 from optuna_pdp._tables.parameters import check_no_second_result, read_params
 from optuna_pdp._tables.roles import (
+    AX,
     OPTUNA,
     Layout,
+    bookkeeping_columns,
     column_of_row_names,
     earlier_report_rows,
+    holds_distributions,
     holds_states,
     is_running_number,
     layout_of,
+    logged_state_columns,
     params_of,
     parent_rows,
     state_of,
     targets_of,
 )
 from optuna_pdp._tables.source import (
+    EXACT_INTEGERS_BELOW,
     Column,
     Sheet,
     by_short_name,
     is_numeral,
+    key_of,
     whole_number,
     with_prefix,
 )
+from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.messages import InputError, file_remedy
 from optuna_pdp._utils.text import counted, listing
 
 _MOST_PARAMS_SHOWN = 50  # in the note that lets the user check the inferred ones
+_DONE_FRACTION = 1 / 3  # of the short rows; with fewer, the rows are not where the runs ended
+_LEAST_RUNG_RATIO = 2  # Hyperband at least doubles a run's steps from one rung to the next.
 _DURATION_KEY = "duration|_?runtime|time_total_s|mean_fit_time"
 _TRACKER_STEP_KEY = r"(metrics\.)?epoch|_step"
 
@@ -62,6 +71,8 @@ def read_runs(
 ) -> Runs:
     """Read a sheet's rows as runs. Where a list of names is empty, the table decides."""
     layout = layout_of(sheet)
+    if layout.guards_cells:
+        sheet = sheet.unguarded()
     direction_by_target = targets_of(sheet, layout, target_names, direction)
     targets = list(direction_by_target)
     param_columns = params_of(sheet, layout, param_names, targets)
@@ -75,6 +86,7 @@ def read_runs(
         objectives=_read_objectives(targets, layout),
         directions=list(direction_by_target.values()),
         notes=list(sheet.notes),
+        is_from_optuna=layout.is_from_optuna,
     )
     taken = {*targets, *param_columns.values()}
     other_columns = [column for column in sheet.columns if column not in taken]
@@ -85,16 +97,20 @@ def read_runs(
     finished_rows = [row for row in runs.order if runs.states[row] == TrialState.COMPLETE]
     runs.params, param_notes = read_params(sheet, layout, param_columns, finished_rows)
     runs.notes.extend(param_notes)
+    _add_declared_kinds(runs, sheet)
     are_params_inferred = not param_names and not layout.param_prefixes
     if are_params_inferred:
         _check_inferred_params(runs, sheet, layout, targets, param_columns)
 
     _add_user_attrs(runs, sheet, layout, other_columns)
+    _add_row_numbers(runs, sheet)
     for step_column in sheet.matching(layout.step_pattern):
         if step_column in other_columns:
-            _prune_short_runs(runs, step_column)
+            _prune_short_runs(runs, sheet, step_column)
     if layout.is_tracker:
         _note_unequal_steps(runs, sheet, other_columns, finished_rows)
+    if layout is AX:
+        _add_ax_feasibility(runs, sheet)
     if layout is OPTUNA:
         # Reports belong to the study's own objective, and not to another column as the target.
         if targets == sheet.matching(layout.target_pattern):
@@ -119,6 +135,8 @@ class Runs:
     seconds: list[float] | None = None  # that each run took; NaN where unknown
     order: Sequence[int] = ()  # the rows by trial number
     is_sampler_order: bool = False  # a sampler chose the settings in that order
+    is_from_optuna: bool = False  # so a parameter's numbers may have been a list of choices
+    has_choices: dict[str, bool] = field(default_factory=dict)  # by parameter, if the table says
     is_renumbered: bool = True  # the trials' numbers are not the table's own
     naming: tuple[str, str] | None = None  # a word, and the attribute after it in a row's name
 
@@ -160,6 +178,9 @@ def _add_states(runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Co
         runs.states = _read_states(state_columns[0])
     else:
         runs.states = [TrialState.COMPLETE] * len(sheet.row_labels)
+    if layout.is_tracker:
+        for column in logged_state_columns(sheet):
+            _add_logged_states(runs, column)
 
     n_failed = _change_complete_runs(runs, np.flatnonzero(lacks_result), TrialState.FAIL)
     if n_failed:
@@ -180,6 +201,15 @@ def _read_states(column: Column) -> list[TrialState]:
             raise InputError(f"{column.place_of(cell)}.", remedy)
         states.append(state)
     return states
+
+
+def _add_logged_states(runs: Runs, column: Column) -> None:
+    """Set the state of each run of which the column says that it did not complete."""
+    state_by_cell = {cell: state_of(cell) for cell in set(column.cells)}
+    for row, cell in enumerate(column.cells):
+        state = state_by_cell[cell]
+        if state is not None and state != TrialState.COMPLETE:
+            runs.states[row] = state
 
 
 def _change_complete_runs(runs: Runs, rows: Iterable[Any], new_state: TrialState) -> int:
@@ -252,6 +282,16 @@ def _add_order(runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Col
     )
 
 
+def _add_declared_kinds(runs: Runs, sheet: Sheet) -> None:
+    """Note which parameters had choices, if Optuna's export or its callback for MLflow says so."""
+    for name in runs.params:
+        key = re.escape(key_of(name))
+        for column in sheet.matching(rf"distributions_{key}|(tags\.)?{key}_distribution"):
+            if holds_distributions(column):
+                runs.is_from_optuna = True
+                runs.has_choices[name] = any(cell.startswith("Categ") for cell in set(column.cells))
+
+
 def _check_inferred_params(
     runs: Runs,
     sheet: Sheet,
@@ -272,39 +312,55 @@ def _check_inferred_params(
 
 
 def _add_user_attrs(runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Column]) -> None:
-    """Keep as user attributes the other results, and what leads back from a trial to its row."""
+    """Keep as user attributes the other results, and the ids that name the rows."""
     name_column = None
-    if not layout.is_search:
-        name_column = column_of_row_names(other_columns)
-    elif runs.is_renumbered:
-        number_columns = [column for column in other_columns if column.key == "number"]
-        name_column = column_of_row_names(number_columns)
+    if runs.is_renumbered or not layout.is_search:
+        name_column = column_of_row_names(other_columns, layout)
 
     kept = list(with_prefix(other_columns, *layout.result_prefixes).values())
     if name_column is not None:
         kept.append(name_column)
+    bookkeeping = bookkeeping_columns(sheet, layout)
     for column in other_columns:
-        is_bookkeeping = re.fullmatch(layout.bookkeeping_pattern, column.key)
-        if column.n_distinct > 1 and not is_bookkeeping and not holds_states(column):
+        if column.n_distinct > 1 and column not in bookkeeping and not holds_states(column):
             kept.append(column)
     kept = list(dict.fromkeys(kept))
 
     prefixes = (*layout.result_prefixes, *layout.param_prefixes)
     for name, column in by_short_name(kept, *prefixes).items():
-        runs.user_attrs[name] = read_attribute(column)
         if column is name_column:
-            # A number needs a word, as in "Run 3", and a name such as "run-07" does not.
-            word = f"{name} " if is_numeral(column.cells[0]) else ""
-            runs.naming = (word, name)
-
-    if runs.is_renumbered:
-        if "row" not in runs.user_attrs:
-            runs.user_attrs["row"] = list(map(str, sheet.row_labels))
-        if runs.naming is None:
-            runs.naming = ("row ", "row")
+            _add_ids(runs, name, column)
+        else:
+            runs.user_attrs[name] = read_attribute(column)
 
 
-def _prune_short_runs(runs: Runs, step_column: Column) -> None:
+def _add_ids(runs: Runs, name: str, column: Column) -> None:
+    """Name the rows by a column, whose cells are kept as they are written."""
+    numbers = [whole_number(cell) for cell in column.cells]
+    are_plain_integers = list(map(str, numbers)) == column.cells
+    runs.user_attrs[name] = numbers if are_plain_integers else column.cells
+    # A number needs a word, as in "Run 3", and a name such as "run-07" does not.
+    word = ""
+    if all(map(is_numeral, column.cells)):
+        word = "run " if column.key.startswith("tags.") else f"{name} "
+    runs.naming = (word, name)
+
+
+def _add_row_numbers(runs: Runs, sheet: Sheet) -> None:
+    """Keep each row's place, unless it is the trial's number. It names a row that has no id."""
+    if not runs.is_renumbered:
+        return
+    attribute = "row"
+    while attribute in runs.user_attrs:
+        attribute = f"table_{attribute}"
+    labels = list(map(str, sheet.row_labels))
+    runs.user_attrs[attribute] = labels
+    are_distinct = len(set(labels)) == len(labels)  # A joined frame may repeat its index.
+    if runs.naming is None and are_distinct:
+        runs.naming = ("row ", attribute)
+
+
+def _prune_short_runs(runs: Runs, sheet: Sheet, step_column: Column) -> None:
     """Count as pruned the complete runs that a scheduler seems to have stopped at an early step.
 
     Such a row holds an early report. If there are any, and only one objective, each row's value
@@ -315,10 +371,18 @@ def _prune_short_runs(runs: Runs, step_column: Column) -> None:
     losses = sign * np.array(results)
     is_complete = np.array(runs.states) == TrialState.COMPLETE
     steps = np.where(is_complete, read_results(step_column), np.nan)
-    short_rows = np.flatnonzero(table_runs_cut_short(steps, losses, runs.params))
-    if not len(short_rows):
+    steps[np.abs(steps) >= EXACT_INTEGERS_BELOW] = np.nan  # Infinity counts no steps.
+    is_cut_short = table_runs_cut_short(steps, losses, runs.params)
+    if not is_cut_short.any():
+        return
+    if _holds_best_reports(sheet, steps, is_cut_short):
+        runs.notes.append(
+            f"Rows differ in {step_column.name}, but the short ones are not marked as done. "
+            "Each is taken as its run's best result. Take out any runs that were stopped."
+        )
         return
 
+    short_rows = np.flatnonzero(is_cut_short)
     n_pruned = _change_complete_runs(runs, short_rows, TrialState.PRUNED)
     runs.notes.append(
         f"Counted as pruned: {counted(n_pruned, 'row')} "
@@ -327,6 +391,23 @@ def _prune_short_runs(runs: Runs, step_column: Column) -> None:
     if len(runs.objectives) == 1:
         for step in np.unique(steps[steps >= 0]):
             runs.reports[int(step)] = np.where(steps == step, results, np.array(ABSENT)).tolist()
+
+
+def _holds_best_reports(sheet: Sheet, steps: Floats, is_short: Bools) -> bool:
+    """Tell whether Ray Tune's rows are the runs' best reports, whose steps are not their last.
+
+    Ray marks as done the report at which a scheduler stops a run. But Hyperband pauses a run at a
+    rung and drops it later, so then only the longest runs have that mark.
+    """
+    done_columns = sheet.matching("done")
+    if not done_columns:
+        return False
+    is_done = np.array([cell.lower() in ("true", "1", "1.0") for cell in done_columns[0].cells])
+    if is_done[is_short].mean() >= _DONE_FRACTION:
+        return False
+    distinct_steps = np.unique(steps[~np.isnan(steps)])
+    are_rungs = (distinct_steps[1:] >= _LEAST_RUNG_RATIO * distinct_steps[:-1]).all()
+    return not (are_rungs and is_done.any())
 
 
 def _note_unequal_steps(
@@ -343,6 +424,14 @@ def _note_unequal_steps(
             f"Finished runs differ in {column.name}. "
             "Take out any that a scheduler stopped: they are no results."
         )
+
+
+def _add_ax_feasibility(runs: Runs, sheet: Sheet) -> None:
+    """Keep as a constraint whether a run met the constraints of Ax's experiment."""
+    violation_by_word = {"true": 0.0, "false": 1.0}
+    for column in sheet.matching("is_feasible"):
+        violations = [violation_by_word.get(cell.lower(), ABSENT) for cell in column.cells]
+        runs.system_attrs["constraints:infeasible"] = violations
 
 
 def _add_optuna_reports(runs: Runs, other_columns: list[Column]) -> None:

@@ -43,6 +43,7 @@ _MOST_CHARACTERS_SHOWN = 40  # of a cell in a message
 _MOST_COLUMNS_SHOWN = 30  # in a message
 
 _PARAMETER_PREFIX = re.compile("params?[_.]|config/|in:")
+_GUARDED_TEXT = re.compile(r"'[-+=@](.*[^'])?")  # which a spreadsheet would take for a formula
 _MADE_UP_NAME = re.compile(r"(?i)unnamed: \d")  # by pandas, for a blank in a header
 _TOTAL = re.compile(r"(?i)(grand )?(total|sum|mean|average|median|min|max|std|stdev|sd|count):?")
 
@@ -105,6 +106,10 @@ class Sheet:
         left_out = listing((str(labels[row]) for row in sorted(rows)), 5)
         return Sheet(columns, index, (*self.notes, f"Left out as {reason}: row {left_out}."))
 
+    def unguarded(self) -> Sheet:
+        """Return the sheet without the apostrophes that guard cells, as in '-1.5."""
+        return replace(self, columns=[column.unguarded() for column in self.columns])
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -131,6 +136,19 @@ class Column:
         cells = [self.cells[row] for row in rows]
         values = None if self.values is None else [self.values[row] for row in rows]
         return replace(self, cells=cells, values=values, row_labels=row_labels)
+
+    def unguarded(self) -> Column:
+        """Return the column without the apostrophes that guard cells, as in '-1.5."""
+        if "'" not in "".join(self.cells):
+            return self
+        cells = [cell[1:] if _GUARDED_TEXT.fullmatch(cell) else cell for cell in self.cells]
+        values = None
+        if self.values is not None:
+            values = [
+                value if cell == old_cell else cell
+                for value, cell, old_cell in zip(self.values, cells, self.cells, strict=True)
+            ]
+        return replace(self, cells=cells, values=values)
 
     def place_of(self, cell: str) -> str:
         """Say where a cell first occurs, to open a message: "Row 3 has 'ca. 40' in 'Yield'"."""

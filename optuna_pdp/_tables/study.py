@@ -11,14 +11,22 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._data.parameters import ABSENT
 from optuna_pdp._data.snapshot import TABLE_KEY
-from optuna_pdp._tables.parameters import describe_distributions, infer_distribution
+from optuna_pdp._tables.cells import MOST_CHOICES, are_finite_numbers
+from optuna_pdp._tables.choices import mixes_counts_and_fractions, were_choices
+from optuna_pdp._tables.parameters import (
+    categorical_distribution,
+    describe_distributions,
+    infer_distribution,
+    is_logarithmic,
+)
 from optuna_pdp._tables.roles import names_in
 from optuna_pdp._tables.runs import Runs, read_runs
 from optuna_pdp._tables.source import read_sheet
@@ -59,8 +67,8 @@ def study_from_table(
     """Make a study in memory from a table with one run in each row.
 
     The tables of Optuna, optuna-dashboard, scikit-learn, MLflow, Weights & Biases, Ray Tune, Keras
-    Tuner and Design Explorer are recognised. A DataFrame's cells keep their types. Bounds and
-    logarithmic scales are inferred from the values; the notes of a model say how, and
+    Tuner, Ax and Design Explorer are recognised. A DataFrame's cells keep their types. Bounds,
+    choices and logarithmic scales are inferred from the values; the notes of a model say how, and
     ``fit(study, scales=...)`` overrides the scales. Needs pandas.
 
     Args:
@@ -181,6 +189,7 @@ def _build_study(study_name: str, runs: Runs) -> Study:
     about_the_table = {
         "has_times": len(distinct_starts) > 1,
         "naming": runs.naming,
+        "scales": _scales_of_choices(distributions),
         "notes": [*runs.notes, describe_distributions(distributions)],
     }
     storage.set_study_system_attr(study_id, TABLE_KEY, about_the_table)
@@ -192,9 +201,43 @@ def _infer_distributions(runs: Runs) -> dict[str, BaseDistribution]:
     distributions = {}
     for name, values in runs.params.items():
         present = [values[row] for row in runs.order if values[row] is not ABSENT]
-        if present:
-            distributions[name] = infer_distribution(present, runs.is_sampler_order)
+        if not present:
+            continue
+        if are_finite_numbers(present) and _keeps_to_tried_values(runs, name, present):
+            distributions[name] = categorical_distribution(present)
+        else:
+            distributions[name] = infer_distribution(
+                present, runs.is_sampler_order, runs.is_from_optuna
+            )
     return distributions
+
+
+def _keeps_to_tried_values(runs: Runs, name: str, numbers: list[Any]) -> bool:
+    """Tell whether the objective may refuse a number that lies between a parameter's own."""
+    if name in runs.has_choices:
+        return runs.has_choices[name]
+    if mixes_counts_and_fractions(name, numbers):
+        return True
+    return runs.is_from_optuna and were_choices(numbers)
+
+
+def _scales_of_choices(distributions: Mapping[str, BaseDistribution]) -> dict[str, str]:
+    """Return the scale of each parameter whose choices are modelled as numbers on one axis.
+
+    Counts and fractions have no common order. They share an axis only if they are too many to
+    learn one by one.
+    """
+    scales = {}
+    for name, distribution in distributions.items():
+        if not isinstance(distribution, CategoricalDistribution) or distribution.single():
+            continue
+        choices = list(distribution.choices)
+        if not are_finite_numbers(choices):
+            continue
+        if len(choices) > MOST_CHOICES or not mixes_counts_and_fractions(name, choices):
+            is_log = is_logarithmic(np.array(choices, dtype=float), is_sampler_order=False)
+            scales[name] = "log" if is_log else "linear"
+    return scales
 
 
 def _make_trials(runs: Runs, distributions: Mapping[str, BaseDistribution]) -> Iterator[_RowTrial]:
