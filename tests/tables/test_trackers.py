@@ -14,6 +14,7 @@ from optuna.trial import TrialState
 
 import optuna_pdp
 from optuna_pdp import study_from_table
+from optuna_pdp._data.snapshot import constraints_of
 from optuna_pdp.dashboard._answers import describe_profile
 from tests.tables.tools import column, frame_and_file, names_of_rows, notes, told, typed
 from tests.views.tools import record_of
@@ -299,3 +300,120 @@ def test_comparisons_and_a_tried_setting_name_rows_as_the_summary_does(tmp_path)
     folded = re.findall("<summary>Compare.*?</summary>", (tmp_path / "report.html").read_text())
     assert folded
     assert all("&lt;i&gt;run-" in line for line in folded)
+
+
+@pytest.mark.parametrize(
+    ("tracker", "status", "tag"),
+    [("MLflow's search_runs", "status", "tags.state"), ("MLflow's download", "Status", "state")],
+)
+@pytest.mark.parametrize("word", ["PRUNED", "TrialState.FAIL"])
+def test_optunas_state_outranks_that_of_mlflow(tracker, status, tag, word):
+    frame = pd.DataFrame(TABLES[tracker] | {status: "FINISHED", tag: states("", word)})
+    frame.loc[1, status] = "KILLED"
+    frame.loc[[1, 2], tag] = "COMPLETE"
+    frame[tag.replace("state", "lr_distribution")] = states("FloatDistribution(low=0)", "")
+    stopped = TrialState[word.rpartition(".")[2]]
+    expected = [TrialState.COMPLETE if is_whole else stopped for is_whole in IS_WHOLE]
+    expected[1] = TrialState.PRUNED
+    for study in frame_and_file(frame, **MINIMIZE):
+        assert [trial.state for trial in study.trials] == expected
+        assert set(study.best_params) == {"lr", "decay"}
+
+
+@pytest.mark.parametrize("is_cut_down", [False, True])
+def test_the_apostrophe_of_mlflows_download_is_no_part_of_a_value(is_cut_down):
+    values = {"decay": DECAY - 0.5, "flag": ["-O2", "+x", "'-'"] * 12, "k": [-1, 3] * 18}
+    frame = pd.DataFrame(TABLES["MLflow's download"]).drop(columns=["decay", "lr", "loss"])
+    for name, own in values.items():
+        frame[name] = [re.sub("^(?=[-+])", "'", str(value)) for value in own]
+    frame["loss"] = LOSS
+    if is_cut_down:
+        studies = frame_and_file(frame[[*values, "loss"]], **MINIMIZE)[1:]
+    else:
+        studies = frame_and_file(frame, **MINIMIZE)
+    for study in studies:
+        for name, own in values.items():
+            assert column(study, name) == list(own)
+
+
+@pytest.mark.parametrize("n_epochs", [2, 5, 30])
+@pytest.mark.parametrize("has_stop_criterion", [False, True])
+def test_rays_best_rows_are_results(n_epochs, has_stop_criterion):
+    frame = pd.DataFrame(TABLES["Ray Tune"])
+    epochs = np.ceil(frame["loss"].rank(ascending=False) / N * n_epochs).astype(int)
+    is_done = has_stop_criterion and n_epochs > 2  # Two steps would be Hyperband's rungs.
+    best_rows = frame.assign(training_iteration=epochs, done=is_done & (epochs == n_epochs))
+    for study in frame_and_file(best_rows, **MINIMIZE):
+        assert [trial.value for trial in study.trials] == LOSS.tolist()
+        assert "training_iteration" in notes(study)
+    for study in frame_and_file(best_rows.assign(done=True), **MINIMIZE):
+        assert [t.state == TrialState.PRUNED for t in study.trials] == list(epochs < n_epochs)
+
+
+@pytest.mark.parametrize("step", [np.inf, -np.inf, 1e30])
+def test_a_step_that_is_no_count_is_unknown(step):
+    frame = pd.DataFrame(TABLES["Ray Tune"]).astype({"training_iteration": float})
+    frame.loc[1, "training_iteration"] = step
+    for study in frame_and_file(frame, **MINIMIZE):
+        assert [trial.value for trial in study.trials] == np.where(IS_WHOLE, LOSS, None).tolist()
+
+
+def test_a_sweeps_agent_is_no_parameter_but_a_configurations_is():
+    frame = pd.DataFrame(TABLES["Weights & Biases"])
+    frame.insert(1, "Agent", ["k3j2h1ab", "9xq7w2cd", "p0o9i8ef", "-"] * (N // 4))
+    for study in frame_and_file(frame, **MINIMIZE):
+        assert set(study.best_params) == {"lr", "decay"}
+    frame.insert(frame.columns.get_loc("decay"), "agent", ["ppo", "dqn"] * (N // 2))
+    for study in frame_and_file(frame, **MINIMIZE):
+        assert set(study.best_params) == {"agent", "lr", "decay"}
+
+
+@pytest.mark.parametrize("generator", ["generation_method", "generation_node"])
+def test_ax_keeps_its_own_columns(generator):
+    own = {
+        "trial_index": np.arange(N) // 2,
+        "arm_name": [f"{n // 2}_{n % 2}" for n in range(N)],
+        "trial_status": states("COMPLETED", "EARLY_STOPPED"),
+        generator: ["Sobol"] * 8 + ["BoTorch"] * (N - 8),
+        "is_feasible": DECAY < 0.6,
+    }
+    frame = pd.DataFrame(own | {"loss": LOSS, "lr": LR, "decay": DECAY})
+    for study in frame_and_file(frame, **MINIMIZE):
+        assert set(study.trials[0].params) == {"lr", "decay"}
+        assert [trial.value for trial in study.trials] == np.where(IS_WHOLE, LOSS, None).tolist()
+        assert names_of_rows(study) == own["arm_name"]
+        assert [constraints_of(t) == {"infeasible": 0} for t in study.trials] == list(DECAY < 0.6)
+
+
+@pytest.mark.parametrize("tracker", [*TABLES, "none"])
+@pytest.mark.parametrize("logged", ["caption", "checkpoint_dir_name", "sample", "row"])
+def test_logged_text_names_no_row(tracker, logged):
+    frame = pd.DataFrame(TABLES.get(tracker, {"lr": LR, "loss": LOSS}))
+    with_text = frame.copy()
+    with_text.insert(0, logged, [f"a cat on mat {'x' * n}" for n in range(N)])
+    arguments = {"params": "lr", **MINIMIZE}
+    studies = zip(*(frame_and_file(own, **arguments) for own in (frame, with_text)), strict=True)
+    for study, study_with_text in studies:
+        assert names_of_rows(study_with_text) == names_of_rows(study)
+
+
+def test_an_id_stays_as_it_is_written():
+    ids = ["0001e5", "00000a", "000012"]
+    frame = pd.DataFrame({"run_id": ids, "params.x": list("135"), "metrics.loss": [3, 1, 2]})
+    for study in frame_and_file(frame, **MINIMIZE):
+        assert names_of_rows(study) == ids
+    numbered = study_from_table(frame.assign(**{"tags.mlflow.runName": list("210")}), **MINIMIZE)
+    assert names_of_rows(numbered) == ["run 2", "run 1", "run 0"]
+
+
+def test_an_index_that_repeats_names_no_row():
+    frame = pd.DataFrame({"x": [1, 5, 9], "loss": [3, 1, 2]})
+    assert names_of_rows(study_from_table(pd.concat([frame, frame]), **MINIMIZE)) == []
+
+
+@pytest.mark.parametrize(
+    "direction", [{"loss": None}, {"loss": None, "train": "max"}, {"loss": "min", "train": None}]
+)
+def test_none_is_no_direction(direction):
+    with pytest.raises(ValueError, match="'None' is no direction for"):
+        study_from_table(pd.DataFrame(TABLES["Ray Tune"]), direction=direction)
