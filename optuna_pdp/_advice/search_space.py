@@ -29,7 +29,14 @@ from optuna_pdp._advice.profiles import leeway_profiles, retuned_profile
 from optuna_pdp._advice.ranges import fine_positions, pressed_bound
 from optuna_pdp._analysis.model import NoAnswerError, TargetModel
 from optuna_pdp._data.conditions import Clause, Rule
-from optuna_pdp._data.parameters import Numeric, ObjectText, Parameter, is_declared, widest_range
+from optuna_pdp._data.parameters import (
+    Numeric,
+    ObjectText,
+    Parameter,
+    distribution_of_choices,
+    is_declared,
+    widest_range,
+)
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import as_number
 from optuna_pdp._utils.arrays import Floats
@@ -122,7 +129,7 @@ def _next_distribution(
     if not positions:
         narrowed = declared
     elif is_declared_as_choices:
-        narrowed = CategoricalDistribution(_choices_to_keep(parameter, positions))
+        narrowed = distribution_of_choices(_choices_to_keep(parameter, positions))
     else:
         narrowed = _range_to_keep(parameter, positions)
     if not (widen and isinstance(parameter, Numeric)):

@@ -13,8 +13,8 @@ which they were declared or tried. Both classes have the same methods for conver
 
 from __future__ import annotations
 
-import copy
 import math
+import warnings
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from optuna.distributions import IntDistribution
+from optuna.distributions import CategoricalDistribution, IntDistribution
 
 from optuna_pdp._data.targets import as_number
 from optuna_pdp._utils.arrays import Bools, Floats
@@ -398,6 +398,13 @@ _HASHABLE_BY_TYPE = {dict: _HashableDict, list: _HashableList, tuple: _HashableT
 _PLAIN_BY_TYPE = {hashable: plain for plain, hashable in _HASHABLE_BY_TYPE.items()}
 
 
+def distribution_of_choices(choices: Sequence[Any]) -> CategoricalDistribution:
+    """Return the distribution of a user's own choices, without Optuna's warning on their types."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a database could not store a tuple
+        return CategoricalDistribution(choices)
+
+
 def hashable_choice(choice: Any) -> Any:
     """Return an equal choice for a distribution, which optuna-dashboard and Optuna can hash."""
     try:
@@ -419,9 +426,7 @@ def _with_plain_choices(distribution: Any) -> Any:
     choices = getattr(distribution, "choices", ())
     if _PLAIN_BY_TYPE.keys().isdisjoint(map(type, choices)):
         return distribution
-    plain = copy.copy(distribution)  # The constructor would warn of such choices.
-    plain.choices = tuple(map(_plain_choice, choices))
-    return plain
+    return distribution_of_choices([_plain_choice(choice) for choice in choices])
 
 
 def is_declared(parameter: Parameter, positions: Floats) -> Bools:

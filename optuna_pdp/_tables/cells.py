@@ -31,6 +31,7 @@ _NUMBER_WITH_UNIT = re.compile(
     r"(?P<currency>[$€£]?) ?(?P<number>[+-]?\d[\d.,]*)(?P<unit> ?[%$€£]| ?°[CF]?| [^\d\s]+|)"
 )
 _NUMBER_AMID_TEXT = re.compile(r"[^\d(\[{]*(?<![\w-])\d[\d.,]*(?![\w-])[^\d]*")  # as in "ca. 40"
+_ACCOUNTANTS_NEGATIVE = re.compile(r"\(\d+(\.\d+)?\)|\d+([.,]\d+)?-")
 _INTEGER_LIST = re.compile(r"\d+(, ?\d+)+")
 # The text of a call, a tuple, a list, a dict, or an object such as <function f at 0x1f>.
 _OBJECT = re.compile(r"[A-Za-z_][\w.]*\((\w+=.*)?\)|\(.*,.*\)|\[.*\]|\{.*\}|<\w.*>")
@@ -156,7 +157,8 @@ def check_no_stray_word(column: Column, values: list[Any]) -> None:
     """Raise an `InputError` at a word that seems to be a slip in a column of mostly numbers.
 
     One "ca. 40" would turn the column into unordered choices. A word such as "auto" may do so,
-    unless it occurs only once among many distinct numbers. Infinity counts as a word.
+    unless it occurs only once among many distinct numbers. Infinity counts as a word. Negative
+    numbers written as (1.5) or 1.5- are refused however many they are.
     """
     if are_finite_numbers(values):
         return
@@ -167,12 +169,14 @@ def check_no_stray_word(column: Column, values: list[Any]) -> None:
     if not word_counts:
         return
     numbers = [value for value in values if is_number(value)]
-    if len(numbers) < 2 * word_counts.total():
+    if not numbers:
         return
+    is_mostly_numbers = len(numbers) >= 2 * word_counts.total()
     has_many_numbers = len(set(numbers)) > _MOST_NUMBERS_AMONG_WORDS
     for word, count in word_counts.items():
         is_spoilt_number = _NUMBER_AMID_TEXT.fullmatch(str(word)) and not is_numeral(word)
-        if is_spoilt_number or (has_many_numbers and count == 1):
+        is_slip = is_mostly_numbers and (is_spoilt_number or (has_many_numbers and count == 1))
+        if is_slip or _ACCOUNTANTS_NEGATIVE.fullmatch(str(word)):
             place = column.place_of(column.cells[values.index(word)])
             advice = "Correct or empty that cell, or leave the column out of"
             remedy = Remedy(script=f"{advice} params=[...].", command=f"{advice} --params.")

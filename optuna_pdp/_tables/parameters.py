@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 import re
 import shlex
-import warnings
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
@@ -25,7 +24,7 @@ from optuna.distributions import (
 from optuna_pdp._data.conditions import infer_rules
 from optuna_pdp._data.distributions import read_parameter
 from optuna_pdp._data.mixtures import complete_blank_components, find_mixtures
-from optuna_pdp._data.parameters import ABSENT, choice_key, hashable_choice
+from optuna_pdp._data.parameters import ABSENT, choice_key, distribution_of_choices, hashable_choice
 from optuna_pdp._tables.cells import (
     MOST_CHOICES,
     are_finite_numbers,
@@ -357,9 +356,7 @@ def categorical_distribution(values: list[Any]) -> CategoricalDistribution:
 
     choice_by_key = {choice_key(value): value for value in values}
     choices = sorted(choice_by_key.values(), key=sort_key)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # that a database could not store a tuple
-        return CategoricalDistribution([hashable_choice(choice) for choice in choices])
+    return distribution_of_choices([hashable_choice(choice) for choice in choices])
 
 
 def is_logarithmic(values: Floats, is_sampler_order: bool) -> bool:

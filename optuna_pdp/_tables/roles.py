@@ -43,9 +43,9 @@ _DIRECTION_BY_WORD = {
 _WORDS_BY_STATE = {
     TrialState.COMPLETE: "complete completed finished terminated done ok success succeeded",
     TrialState.PRUNED: "pruned killed stopped earlystopped preempted cancelled canceled abandoned",
-    TrialState.FAIL: "fail failed crashed error invalid",
-    TrialState.RUNNING: "running paused unfinished",
-    TrialState.WAITING: "waiting scheduled pending queued idle",
+    TrialState.FAIL: "fail failed crashed error invalid stale",
+    TrialState.RUNNING: "running paused unfinished dispatched",
+    TrialState.WAITING: "waiting scheduled pending queued idle candidate staged",
 }
 _STATE_BY_WORD = {word: state for state, words in _WORDS_BY_STATE.items() for word in words.split()}
 
@@ -57,6 +57,7 @@ _COUNTER_KEY = re.compile(
 _LABEL_KEY = re.compile(r"((run|trial|job|sample|exp)_?)?(uu)?id|notes?|comments?|remarks?|_.+")
 _NAME_KEY = "((run|trial|job|sample|exp|experiment)_?)?name"
 _ID_KEY = rf"(.+_|run|trial|job|sample|exp)?(uu)?id|{_COUNTER_KEY.pattern}|sample|specimen|job"
+_OPTUNA_STATE = re.compile(r"(?i)(trialstate\.)?(complete|pruned|fail)")
 _OPTUNA_DISTRIBUTION = re.compile(r"\w+Distribution\(.*\)")
 _STARTS_WITH_NUMBER = re.compile(r"\W?[+-]?[.,]?\d[\d.,eE+-]*($|\W)")
 
@@ -154,7 +155,9 @@ KERAS_TUNER = Layout(
 )
 AX = Layout(
     required_patterns=("trial_index|arm_name", "trial_status|generation_(method|node)"),
-    bookkeeping_pattern="arm_name|generation_(method|node)|((status|fail)_)?reason|is_feasible",
+    bookkeeping_pattern=(
+        "arm_name|trial_status|generation_(method|node)|((status|fail)_)?reason|is_feasible"
+    ),
     id_patterns=("arm_name", "trial_index"),
 )
 MLFLOW_DOWNLOAD = Layout(
@@ -409,7 +412,7 @@ def logged_state_columns(sheet: Sheet) -> list[Column]:
     return [
         column
         for column in sheet.matching(r"(tags\.)?state")
-        if all(state_of(cell) is not None for cell in set(column.cells) - {""})
+        if any(map(_OPTUNA_STATE.fullmatch, set(column.cells)))
     ]
 
 

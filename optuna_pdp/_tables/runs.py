@@ -173,7 +173,7 @@ def _add_states(runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Co
     lacks_result = np.isnan(np.array(list(runs.objectives.values()))).any(axis=0)
     state_columns = [column for column in other_columns if holds_states(column)]
     if not layout.is_by_hand:  # A program means nothing else by these names.
-        state_columns += sheet.matching("state|status")
+        state_columns += sheet.matching("state|status|trial_status")
     if state_columns:
         runs.states = _read_states(state_columns[0])
     else:

@@ -87,3 +87,10 @@ def test_copied_code_passes_no_objects_text_as_a_string(plain):
     line = enqueue_lines([study.trials[0].params])
     assert ast.literal_eval(ast.parse(line).body[0].value.args[0]) == {"kernel": "rbf"}
     assert "StandardScaler()" in line.partition("#")[2]
+
+
+@pytest.mark.parametrize("spelling", ["({})", "{}-"])
+def test_negative_numbers_in_another_spelling_become_no_choices(plain, spelling):
+    rows = [f"{spelling.format(n / 4) if n % 2 else n / 4},{n}" for n in range(30)]
+    with pytest.raises(ValueError, match=r"Row 3 has '.?0\.25.' in 'x'"):
+        plain("\n".join(["x,y", *rows]))
