@@ -394,7 +394,11 @@ class _HashableTuple(tuple[Any, ...]):  # It may hold a dict or a list.
         return len(self)
 
 
-_HASHABLE_BY_TYPE = {dict: _HashableDict, list: _HashableList, tuple: _HashableTuple}
+_HASHABLE_BY_TYPE: dict[type, type] = {
+    dict: _HashableDict,
+    list: _HashableList,
+    tuple: _HashableTuple,
+}
 _PLAIN_BY_TYPE = {hashable: plain for plain, hashable in _HASHABLE_BY_TYPE.items()}
 
 

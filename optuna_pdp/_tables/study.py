@@ -198,7 +198,7 @@ def _build_study(study_name: str, runs: Runs) -> Study:
 
 def _infer_distributions(runs: Runs) -> dict[str, BaseDistribution]:
     """Return a distribution for each parameter that some run has."""
-    distributions = {}
+    distributions: dict[str, BaseDistribution] = {}
     for name, values in runs.params.items():
         present = [values[row] for row in runs.order if values[row] is not ABSENT]
         if not present:
