@@ -499,7 +499,7 @@ def _advice_traces(record: FrontRecord, objective: int) -> Iterator[Json]:
             "name": legend_text(mark.name),
             "x": to_json_list(mark.values[[objective]]),
             "y": to_json_list(mark.values[[0]]),
-            "customdata": [mark.trial_number],
+            "customdata": [mark.trial_number] if mark.can_be_loaded else [],
             "mode": "markers",
             "marker": _advice_marker(mark, index),
             "text": [text],

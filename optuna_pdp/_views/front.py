@@ -113,7 +113,14 @@ def _recommendations(advisor: Advisor, shown: Sequence[int]) -> Iterator[FrontMa
         name = model.dataset.target_name
         if incumbent.dataset_row is None:
             predicted = _predicted_values(model, incumbent.row, shown)
-            yield FrontMark("recommended", f"Recommended for {name}", None, "Untried", predicted)
+            yield FrontMark(
+                kind="recommended",
+                name=f"Recommended for {name}",
+                trial_number=None,
+                label="Untried",
+                values=predicted,
+                can_be_loaded=index == shown[0],
+            )
         else:
             number = int(model.dataset.trial_numbers[incumbent.dataset_row])
             names_by_trial.setdefault(number, []).append(name)

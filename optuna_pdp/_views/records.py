@@ -617,6 +617,7 @@ class FrontMark:
     trial_number: int | None  # None for an untried setting, whose values are predictions
     label: str  # of the trial
     values: Floats  # one for each of the record's names
+    can_be_loaded: bool = True  # the page knows no untried setting but the target's recommendation
 
 
 @dataclass(frozen=True)

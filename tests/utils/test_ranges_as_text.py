@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 
 import numpy as np
+import optuna
 import pytest
 
 import optuna_pdp
@@ -46,8 +47,13 @@ def test_only_the_end_that_would_exclude_the_value_gets_longer():
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_summary_and_a_recommendation_show_each_value_inside_its_safe_range(seed):
-    # On a slope, the best trial is at an end of its safe range.
-    study = studies.of_function(lambda *x: sum(x), "abc", 30, low=1.0, high=2.0, seed=seed)
+    # The best trial is at the low end of each range, which would round upwards.
+    rng = np.random.default_rng(seed)
+    low = round(rng.uniform(1, 1.5), 2) + 0.0064
+    study = studies.of_function(lambda *x: sum(x), "abc", 30, low=low, high=2.0, seed=seed)
+    space = study.trials[0].distributions
+    best = optuna.create_trial(params=dict.fromkeys(space, low), distributions=space, value=3 * low)
+    study.add_trial(best)
     model = optuna_pdp.fit(study)
     for html in (model.summary()._repr_html_(), model.recommend()._repr_html_()):
         rows = re.findall(r"<td>[abc]</td><td>(.*?)</td><td>((?:only )?\d.*?)</td>", html)

@@ -128,3 +128,16 @@ def test_a_bounded_objective_gets_a_panel_however_many_there_are():
     record = record_of(optuna_pdp.fit(study, target=0), "front", requirements=required)
     [bound] = record.bounds
     assert (record.names[bound.objective], bound.level, bound.side) == ("e", 0.5, 1)
+
+
+@pytest.mark.slow
+def test_the_untried_recommendation_of_another_objective_offers_nothing_to_load():
+    def objective(trial):
+        x = trial.suggest_float("x", 0, 1)
+        y = trial.suggest_float("y", 0, 1)
+        return x + y, 2 * x - y, 1 - x
+
+    study = studies.run(objective, 20, directions=["minimize"] * 3, names=list("abc"))
+    figure = figure_of(optuna_pdp.fit(study, target="a"), ((2, (-math.inf, 0.2)),))
+    loaded = [named(figure, f"Recommended for {name}")[0]["customdata"] for name in "ab"]
+    assert loaded == [[None], []]
