@@ -1,8 +1,7 @@
 """What the subcommands of `optuna-pdp` do with the flags that `_cli` has parsed.
 
 The five subcommands come first. Then follow the steps that they share: from the flags to a study's
-models, and from the conditions of `--subject-to` to `Requirements`. Whatever the user can put right
-is raised as a `ValueError`.
+models. Whatever the user can put right is raised as a `ValueError`.
 """
 
 from __future__ import annotations
@@ -11,9 +10,7 @@ import argparse
 import csv
 import io
 import json
-import math
 import os
-import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TextIO
@@ -27,14 +24,13 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.outlook import outlook_of
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.model import StudyFit, TargetModel, fit_study
-from optuna_pdp._analysis.requirements import Requirements, results_by_key
+from optuna_pdp._analysis.requirements import results_by_key
 from optuna_pdp._cross_study_model import summary_across
-from optuna_pdp._data.dataset import Dataset, NoTrialsError
-from optuna_pdp._data.parameters import Numeric, Parameter
+from optuna_pdp._data.dataset import NoTrialsError
 from optuna_pdp._data.pooling import pool, with_distinct_names
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.space import Space
-from optuna_pdp._data.targets import constraint_names, stored_number
+from optuna_pdp._data.targets import constraint_names
 from optuna_pdp._options import FitOptions
 from optuna_pdp._storage import (
     UNREADABLE_STUDY_ERRORS,
@@ -45,6 +41,7 @@ from optuna_pdp._storage import (
     open_storage_or_table,
     unreadable_study_error,
 )
+from optuna_pdp._subject_to import read_conditions, split_at_commas
 from optuna_pdp._summary.answer import LONG_SHOTS_EXPLAINED, has_pruner, next_lines
 from optuna_pdp._summary.render import table_lines
 from optuna_pdp._summary.summary import summarise
@@ -54,13 +51,6 @@ from optuna_pdp._utils.messages import Reader, explain
 from optuna_pdp._utils.text import listing, value_text
 
 _MOST_STUDIES_LISTED = 50  # keeps an error's list of names readable
-_STRICT_BOUND_DIVISOR = 1000  # a strict bound moves by step/1000: off one level, short of the next
-
-_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|=|<|>|≤|≥)\s*(.*?)\s*")
-_EQUALITIES = ("=", "==")
-_UPPER_BOUNDS = ("<", "<=", "≤")
-_STRICT_BOUNDS = ("<", ">")
-_EXAMPLES = "Write it as in --subject-to 'depth<=6', 'score>=0.9' or 'kernel=rbf,linear'."
 
 
 # The subcommands. Those that draw import what they need late, so that the others start quickly.
@@ -394,31 +384,8 @@ def _nuisance_names(snapshots: Sequence[Snapshot], texts: Sequence[str]) -> list
         if text in parameter_names:
             names.append(text)
         else:
-            names += [part for part in _split_at_commas(text) if part]
+            names += [part for part in split_at_commas(text) if part]
     return list(dict.fromkeys(names))
-
-
-def _split_at_commas(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",")]
-
-
-# From `--subject-to` to requirements
-
-
-class _Condition(NamedTuple):
-    """One `--subject-to`, such as depth<=6 or kernel=rbf, in its three parts."""
-
-    name: str
-    relation: str
-    value: str
-
-    @classmethod
-    def parse(cls, text: str) -> _Condition:
-        """Split a text at its first relation, or raise a `ValueError` if a part is missing."""
-        match = _CONDITION.fullmatch(text)
-        if match is None or not match[3]:
-            raise ValueError(f"{text!r} is no condition. {_EXAMPLES}")
-        return cls(*match.groups())
 
 
 def _advisor_for(models: Sequence[TargetModel], flags: argparse.Namespace) -> Advisor:
@@ -428,101 +395,10 @@ def _advisor_for(models: Sequence[TargetModel], flags: argparse.Namespace) -> Ad
     advice is for that one alone.
     """
     dataset = models[0].dataset
-    requirements = _read_conditions(dataset, flags.subject_to)
+    requirements = read_conditions(dataset, flags.subject_to)
     results = results_by_key(dataset)
     bounded_names = [results[key].name for key, _ in requirements.bounds]
     free_models = [model for model in models if model.dataset.target_name not in bounded_names]
     model = free_models[0] if free_models else models[0]
     picks_one_target = bool(flags.target) and len(models) == 1
     return Advisor(model, requirements, ignores_other_objectives=picks_one_target)
-
-
-def _read_conditions(dataset: Dataset, texts: Sequence[str]) -> Requirements:
-    """Turn the texts of `--subject-to` into checked requirements.
-
-    Two bounds on one name both hold. An equality must be the only condition on its name.
-    """
-    space = dataset.space
-    results = results_by_key(dataset)
-    # As the argument of `recommend`: a list of allowed values, or a tuple of two bounds.
-    subject_to: dict[str | int, Any] = {}
-    for text in texts:
-        condition = _Condition.parse(text)
-        name = condition.name
-        is_objective_index = name.isdecimal() and name not in results and name not in space.names
-        key = int(name) if is_objective_index else name
-        is_result = key in results
-        parameter = None if is_result else _parameter_named(space, name)
-
-        is_equality = condition.relation in _EQUALITIES
-        if key in subject_to and (is_equality or isinstance(subject_to[key], list)):
-            raise ValueError(f"--subject-to names {name!r} twice. {_EXAMPLES}")
-        if is_equality and is_result:
-            raise ValueError(f"{name!r} is a result, and takes <= or >=. {_EXAMPLES}")
-        if is_equality:
-            subject_to[key] = _allowed_values(parameter, condition.value)
-        else:
-            low, high = subject_to.get(key, (-math.inf, math.inf))
-            subject_to[key] = _narrowed(low, high, condition, parameter)
-    try:
-        return Requirements.of(dataset, subject_to)
-    except ValueError as error:
-        raise ValueError(str(error).replace("subject_to", "--subject-to")) from None
-
-
-def _parameter_named(space: Space, name: str) -> Parameter | None:
-    """Return the first of the space's parameters that has this name, if any has."""
-    columns = space.columns_by_name.get(name)
-    return space.parameters[columns[0]] if columns else None
-
-
-def _allowed_values(parameter: Parameter | None, text: str) -> list[Any]:
-    """Return the values that an equality lists: choices by their labels, else numbers or texts."""
-    choice_by_label = {}
-    if parameter is not None and not isinstance(parameter, Numeric):
-        choice_by_label = dict(zip(parameter.labels, parameter.choices, strict=True))
-    if text in choice_by_label:  # A label may hold a comma.
-        return [choice_by_label[text]]
-
-    values = []
-    for part in _split_at_commas(text):
-        number = stored_number(part)
-        if part in choice_by_label:
-            values.append(choice_by_label[part])
-        elif math.isnan(number):
-            values.append(part)
-        else:
-            values.append(number)
-    return values
-
-
-def _narrowed(
-    low: float, high: float, condition: _Condition, parameter: Parameter | None
-) -> tuple[float, float]:
-    """Return the part of a closed interval that meets an inequality."""
-    name = condition.name
-    bound = stored_number(condition.value)
-    if math.isnan(bound):
-        raise ValueError(
-            f"The bound on {name!r} is {condition.value!r}, and no number. {_EXAMPLES}"
-        )
-    is_upper = condition.relation in _UPPER_BOUNDS
-    if condition.relation in _STRICT_BOUNDS:
-        bound = _just_inside(bound, is_upper, parameter)
-
-    if is_upper:
-        high = min(high, bound)
-    else:
-        low = max(low, bound)
-    if low > high:
-        raise ValueError(f"The bounds on {name!r} leave it no value. Loosen one.")
-    return low, high
-
-
-def _just_inside(bound: float, is_upper: bool, parameter: Parameter | None) -> float:
-    """Return the closed bound that stands for a strict one."""
-    inwards = -1 if is_upper else 1
-    step = parameter.step if isinstance(parameter, Numeric) else None
-    if step:
-        return bound + inwards * step / _STRICT_BOUND_DIVISOR
-    return math.nextafter(bound, inwards * math.inf)

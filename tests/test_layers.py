@@ -31,6 +31,7 @@ LAYERS = [
     "_storage",
     "_report",
     "dashboard",
+    "_subject_to",
     "_command",
     "_cli",
     "__init__",

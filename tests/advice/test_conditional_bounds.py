@@ -4,7 +4,7 @@ import pytest
 
 import optuna_pdp
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._command import _read_conditions
+from optuna_pdp._subject_to import read_conditions
 from tests import studies
 
 
@@ -38,7 +38,7 @@ def test_a_bound_allows_other_branches_and_a_value_asks_for_its_own(
     params = model.recommend(subject_to=subject_to).params
     assert (params["model"], params.get("depth", "absent")) == expected
     dataset = model._target_model.dataset
-    assert _read_conditions(dataset, conditions) == Requirements.of(dataset, subject_to)
+    assert read_conditions(dataset, conditions) == Requirements.of(dataset, subject_to)
 
 
 def test_a_trial_from_before_a_parameter_was_added_does_not_meet_its_bound():
