@@ -49,6 +49,7 @@ from optuna_pdp._analysis.requirements import Requirements
 from optuna_pdp._analysis.reruns import predict_new_run
 from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._options import FitOptions
+from optuna_pdp._preprocessing.noise import REPEATS_DIFFER
 from optuna_pdp._summary.render import Summary
 from optuna_pdp._summary.results import displayed_comparison, displayed_recommendation
 from optuna_pdp._summary.summary import summarise
@@ -119,8 +120,9 @@ def fit(
             of fold scores there stands for its standard error.
         noise: The standard deviation of a run, in the target's units, if you know it. It is a
             number, or the name of a user attribute that each completed trial has. A list of fold
-            scores there stands for its standard error. The model may find more noise, but not
-            less. ``0`` says that a rerun gives the same, so the best trial is recommended.
+            scores there stands for its standard error. A noisy trial then counts less. Only the
+            default surrogate can use a noise above 0. ``0`` says that a rerun gives the same, so
+            the best trial is recommended.
         defaults: By name, the value that a parameter had in the trials that ran before it was
             tuned, or after. Without it, only trials that have every current parameter can be
             recommended.
@@ -178,7 +180,11 @@ def fit(
         trial_filter=trial_filter,
         one_target=True,
     )
-    return StudyModel(study_fit.only_model())
+    model = study_fit.only_model()
+    for note in model.notes:
+        if note.kind is REPEATS_DIFFER:
+            warnings.warn(str(note), stacklevel=2)
+    return StudyModel(model)
 
 
 class StudyModel:
@@ -218,7 +224,10 @@ class StudyModel:
 
     @property
     def cv_r2(self) -> float | None:
-        """Five-fold R², computed when first read. None if the data cannot give one."""
+        """Five-fold R², computed when first read. None if the data cannot give one.
+
+        With a ``noise``, a noisy trial counts less in it.
+        """
         return self._target_model.validation.r2
 
     @property
@@ -236,7 +245,8 @@ class StudyModel:
         """The difference that counts as none, in the target's units and at the recommendation.
 
         Unless :func:`fit` was given one, it is a twentieth of the best trial's lead over the median
-        one, and at least half the scatter of a run of the recommended setting.
+        one, and at least half the scatter of a run of the recommended setting. That scatter is
+        the ``noise``, where one was given.
         """
         return tolerance_of(Advisor(self._target_model))
 

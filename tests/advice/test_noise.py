@@ -252,11 +252,11 @@ def test_without_noise_a_trial_at_the_edge_of_a_constraint_is_feasible_again():
     assert recommendation.p_feasible == 1
 
 
-@pytest.mark.filterwarnings("ignore:You set the noise")
 def test_repeats_that_differ_contradict_a_noise_of_zero():
     assert REPEATS_DIFFER not in noted(optuna_pdp.fit(repeated(0, 0.0), noise=0))
     study = study_of([*np.linspace(0, 1, 11), 0.5], [*np.linspace(0, 1, 11), 0.52])
-    facts = noted(optuna_pdp.fit(study, noise=0))[REPEATS_DIFFER]
+    with pytest.warns(UserWarning, match="trial 5"):
+        facts = noted(optuna_pdp.fit(study, noise=0))[REPEATS_DIFFER]
     assert facts == {"first": "trial 5", "second": "trial 11", "difference": pytest.approx(0.02)}
 
 

@@ -108,7 +108,10 @@ def test_the_report_opens_offline_with_every_objective(page, sqlite_url, tmp_pat
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator("h1").text_content() == "</script><b>name"
     headings = page.locator("h2").all_text_contents()
-    assert (len(headings), page.locator("nav a").all_text_contents()) == (5, headings)
+    assert (len(headings), page.locator("nav:not(.contents) a").all_text_contents()) == (
+        5,
+        headings,
+    )
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     titles = page.locator(".gtitle").all_text_contents()
     assert titles[:2] == ["Pareto Front: cost", "Partial Dependence: cost"]
