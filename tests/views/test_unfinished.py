@@ -81,3 +81,24 @@ def test_figures_tell_failed_trials_from_pruned_ones():
     header, *rows = record_of(optuna_pdp.fit(study), "quality").csv_rows()
     for column, state in (("pruned", "PRUNED"), ("failed", "FAIL")):
         assert {row[0] for row in rows if row[header.index(column)]} == numbers_of(study, state)
+
+
+@pytest.mark.slow
+def test_nothing_speaks_of_pruning_where_trials_only_failed(tmp_path):
+    study = interrupted([ArithmeticError])
+    # One more fails at the optimum, and so would be worth finishing.
+    study.add_trial(
+        optuna.create_trial(
+            state=optuna.trial.TrialState.FAIL,
+            params={"x": 0.4, "y": 0.0},
+            distributions=study.trials[0].distributions,
+            intermediate_values={step: 6.9 - step for step in range(4)},
+        )
+    )
+    model = optuna_pdp.fit(study)
+    assert model.n_trials == len(study.trials)
+    assert model.outlook().pruned == ()
+    optuna_pdp.write_report(model, tmp_path / "report.html")
+    report = (tmp_path / "report.html").read_text("utf-8").split("<script>")[0]
+    for text in (str(model.summary()), repr(model), optuna_pdp.plot_pdp(model).to_json(), report):
+        assert re.findall(r"(?i).{0,40}prun.{0,40}", text) == []
