@@ -55,7 +55,7 @@ class Outlook:
         gain: By how much the best of the next promising trials would beat the best value so far,
             in the target's units. With several objectives it is a fraction of the region that the
             trials dominate, their hypervolume. The upper end is infinite while there is nothing to
-            beat.
+            beat. With a known ``noise``, the best value is taken without its luck.
         widen: ``"low"`` or ``"high"``, by the name of each parameter whose bound is pressed.
         pruned: The numbers of up to five pruned trials that may beat the best if they are run to
             their end, the likeliest first.

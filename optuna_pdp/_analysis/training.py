@@ -9,7 +9,7 @@ import numpy as np
 
 from optuna_pdp._data.dataset import Observations
 from optuna_pdp._options import FitOptions
-from optuna_pdp._preprocessing.transform import PreparedTarget, Scale, Units
+from optuna_pdp._preprocessing.transform import LARGEST_NOISE, PreparedTarget, Scale, Units
 from optuna_pdp._surrogates.base import Flat, Surrogate, TrainingData, assign_folds
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, moments, point_ids
 from optuna_pdp._utils.runtime import pause, progress, single_blas_thread
@@ -154,7 +154,7 @@ def _weights_of(values: Floats, noise: Floats) -> Floats:
     """
     mean, deviation = moments(values)
     standardised = (values - mean) / deviation
-    known_variances = (noise / deviation) ** 2
+    known_variances = np.minimum(noise / deviation, LARGEST_NOISE) ** 2
     for other_variance in _OTHER_VARIANCES:
         weights = 1 / (known_variances + other_variance)
         residuals = standardised - np.average(standardised, weights=weights)

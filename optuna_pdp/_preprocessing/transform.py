@@ -45,6 +45,7 @@ from optuna_pdp._utils.messages import (
 )
 
 _LARGEST_LOG = np.log(np.finfo(float).max)  # the exponential of anything larger overflows
+LARGEST_NOISE = 1e6  # in deviations of the values; such a run has no say, and more could overflow
 _PERFECT_SCORES = (1.0, 100.0)  # as a fraction and as a percentage
 # A setting is a near repeat if those before it leave less than this share of its variance open.
 _NEAR_REPEAT = 1e-3
@@ -319,7 +320,7 @@ class Units:
             return None
         if self.scale.is_geometric:
             noise = self.scale.transform_deviations(observations.values, noise)
-        return noise / abs(self.factor)
+        return np.minimum(noise / abs(self.factor), LARGEST_NOISE)
 
     def restore(self, standardised: Floats) -> Floats:
         """Convert values from the surrogate's units to the user's, and keep them in the limits."""

@@ -69,6 +69,15 @@ def test_a_few_wild_runs_cost_neither_the_fit_nor_its_trust(n_trials):
     assert model.tolerance < 0.02
 
 
+def test_a_run_with_an_absurd_error_has_no_say():
+    xs = np.linspace(0, 1, 30)
+    values = np.append((xs - 0.3) ** 2, -0.2)
+    model = optuna_pdp.fit(study_of([*xs, 0.9], values, [0.01] * 30 + [1e200]), noise="sem")
+    assert error_of(model) < 0.01
+    assert model.cv_r2 > 0.9
+    assert model.recommend().params["x"] == pytest.approx(0.3, abs=0.05)
+
+
 def test_the_warp_does_not_turn_noise_into_a_bias():
     models = [optuna_pdp.fit(bowl(seed, [0.1]), noise=0.1) for seed in range(12)]
     bias = np.mean([model.predict(GRID[:10]) - TRUTH[:10] for model in models])
