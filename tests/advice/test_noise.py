@@ -4,6 +4,7 @@ import json
 import math
 import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import optuna
@@ -12,6 +13,7 @@ from optuna.distributions import FloatDistribution
 from scipy import stats
 
 import optuna_pdp
+from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._preprocessing.noise import REPEATS_DIFFER, REPEATS_SCATTER_MORE
 from optuna_pdp._surrogates.gp.warp_search import KnownNoise, WarpedObjective
@@ -245,6 +247,11 @@ def test_a_study_without_trust_or_noise_hears_nothing_of_luck(n_trials):
         warnings.simplefilter("always")
         assert model.recommend().trial_number == study.best_trial.number
     assert not LUCK.search(f"{model.summary()} {caught[0].message}")
+
+
+def test_without_noise_an_unconfirmed_r2_is_not_put_down_to_luck():
+    verdict = verdict_of(optuna_pdp.fit(bowl(0, [0.001]), noise=0)._target_model)
+    assert not LUCK.search(replace(verdict, is_trusted=False).describe())
 
 
 def test_without_noise_a_trial_at_the_edge_of_a_constraint_is_feasible_again():
