@@ -143,11 +143,18 @@ def _is_table(address: str, has_table_flags: bool = False) -> bool:
 
 def _open_table(flags: argparse.Namespace) -> tuple[BaseStorage, list[str]]:
     """Return a storage in memory with the table's study, and the targets that are no columns."""
+    # Each may name a column. The dashboard has neither flag.
+    attribute_names = [getattr(flags, flag, None) for flag in ("noise", "tolerance")]
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce "a new study".
     try:
         study, built_in_targets = read_study(
-            flags.storage, flags.target, flags.direction, flags.params, BUILT_IN_TARGETS
+            flags.storage,
+            flags.target,
+            flags.direction,
+            flags.params,
+            BUILT_IN_TARGETS,
+            attribute_names,
         )
     except ImportError as error:
         raise ValueError(str(error)) from None

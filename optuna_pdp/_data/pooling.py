@@ -6,6 +6,7 @@ before, so that all else can treat the pool as one study. Users see only their o
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -14,14 +15,14 @@ from typing import Any
 
 from optuna.distributions import (
     BaseDistribution,
-    CategoricalDistribution,
     FloatDistribution,
     IntDistribution,
 )
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
-from optuna_pdp._data.parameters import choice_key
+from optuna_pdp._data.counts import mixes_counts_and_fractions
+from optuna_pdp._data.parameters import choice_key, distribution_of_choices
 from optuna_pdp._data.snapshot import AlteredTrial, Round, Snapshot
 from optuna_pdp._utils.messages import FIT_ACROSS, InputError, Note, info
 from optuna_pdp._utils.text import listing, numbered_if_equal
@@ -249,32 +250,44 @@ def _with_retries_renumbered(system_attrs: dict[str, Any], offset: int) -> dict[
 def _covering_distributions(snapshots: Sequence[Snapshot]) -> dict[str, BaseDistribution]:
     """Return for each parameter of the tables a distribution that covers it in all of them."""
     inferred_by_name: dict[str, list[BaseDistribution]] = {}
+    values_by_name: dict[str, list[Any]] = {}
     for snapshot in snapshots:
         if not snapshot.is_from_a_table:
             continue
         inferred: dict[str, BaseDistribution] = {}
         for trial in snapshot.trials:
             inferred |= trial.distributions
+            for name, value in trial.params.items():
+                values_by_name.setdefault(name, []).append(value)
         for name, distribution in inferred.items():
             inferred_by_name.setdefault(name, []).append(distribution)
-    return {name: _covering(inferred) for name, inferred in inferred_by_name.items()}
+    return {
+        name: _covering(name, inferred, values_by_name[name])
+        for name, inferred in inferred_by_name.items()
+    }
 
 
-def _covering(distributions: Sequence[Any]) -> BaseDistribution:
-    """Return a range that holds all of these ranges and numbers, or else all of these choices."""
+def _covering(name: str, distributions: Sequence[Any], values: list[Any]) -> BaseDistribution:
+    """Return one distribution for a parameter's values, from those that its tables gave it.
+
+    If any table shows that it takes only certain values, all that were tried are its choices.
+    """
     if all(distribution == distributions[0] for distribution in distributions):
         return distributions[0]
-    ranges = [distribution for distribution in distributions if hasattr(distribution, "low")]
-    choices = [choice for one in distributions for choice in getattr(one, "choices", ())]
-    ends = [end for one in ranges for end in (one.low, one.high)]
-    values = [*ends, *choices]
-    if not ranges or not all(type(choice) in (int, float) for choice in choices):
+    has_choices = any(hasattr(distribution, "choices") for distribution in distributions)
+    if has_choices or mixes_counts_and_fractions(name, values):
         distinct = {choice_key(value): value for value in values}
-        return CategoricalDistribution(list(distinct.values()))
-    is_log = any(one.log for one in ranges) and min(values) > 0
-    if all(isinstance(value, int) for value in values):
-        return IntDistribution(min(values), max(values), log=is_log)
-    return FloatDistribution(min(values), max(values), log=is_log)
+        return distribution_of_choices(list(distinct.values()))
+    low = min(values)
+    high = max(values)
+    is_log = any(distribution.log for distribution in distributions) and low > 0
+    if not all(isinstance(value, int) for value in values):
+        return FloatDistribution(low, high, log=is_log)
+    if is_log:
+        return IntDistribution(low, high, log=True)
+    steps = [distribution.step for distribution in distributions]
+    offsets = [distribution.low - low for distribution in distributions]
+    return IntDistribution(low, high, step=math.gcd(*steps, *offsets))
 
 
 def _are_one_study(first: Snapshot, second: Snapshot) -> bool:

@@ -6,6 +6,6 @@
 2. `cells` tells what a column's text stands for, such as numbers, choices or dates.
 3. `roles` recognises the program that wrote the table, and picks the targets and the parameters.
 4. `parameters` reads the parameters' values, checks that none is a result, and infers their
-   distributions. `choices` tells which numbers allow no value between them.
+   distributions. `choices` tells which numbers of Optuna's export were a list.
 5. `runs` gathers each row's setting, results, state and time.
 """

@@ -193,14 +193,6 @@ def are_finite_numbers(values: list[Any]) -> bool:
     return set(map(type, values)) <= {int, float} and all(map(math.isfinite, values))
 
 
-def has_int_and_float_one(values: list[Any]) -> bool:
-    """Tell whether both 1 and 1.0 occur. To scikit-learn, that is one feature and all of them."""
-    if not {int, float} <= set(map(type, values)):
-        return False
-    types_of_one = {type(value) for value in values if is_number(value) and value == 1}
-    return types_of_one == {int, float}
-
-
 def _plain_numbers(cells: list[str]) -> list[Any] | None:
     """Return each cell's number or `ABSENT`, or None unless all are as a program writes them.
 

@@ -1,73 +1,24 @@
-"""Tells which columns of numbers are lists of choices, between which no value may be proposed.
+"""Tells whether the numbers in a column of Optuna's export were a list of choices or a range.
 
-There are two kinds. A column may mix counts and fractions, as scikit-learn's `min_samples_split`
-does. And Optuna's export does not say whether 16, 32 and 64 were choices or came from a range.
+The export does not say, and an objective with the choices 16, 32 and 64 refuses 45.
 """
 
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from optuna_pdp._tables.cells import MOST_CHOICES, has_int_and_float_one
+from optuna_pdp._tables.cells import MOST_CHOICES
 from optuna_pdp._utils.arrays import Floats, Ints
-
-# scikit-learn's parameters that take a count or a fraction, and its common ones that take any
-# number. A grid such as C = [0.1, 1, 10] has integers only because they are shorter to type.
-_COUNT_OR_FRACTION = re.compile(
-    r"(.*[_./])?(min_samples_(split|leaf)|max_(features|samples)|(min|max)_df|n_components"
-    r"|n_features_to_select)"
-)
-_ANY_NUMBER = re.compile(
-    r"(?i)(.*[_./])?(c|alpha|gamma|lambda|eta|epsilon|lr|learning_rate|decay|tol|l1|l2)"
-)
 
 _ROUNDING = 1e-11  # relative; a spreadsheet keeps 15 digits of a computed number
 _ROUND_DIGITS = 6  # A number with more significant digits was drawn or computed, and not typed.
 _LEAST_USES = 1.5  # of a value on average; with fewer, the values are a sample of many more
 _EVENNESS = 2.0  # of a sampler's visits to a range; with more, TPE's ranges are taken for lists
 _LOG_ODDS_OF_A_RANGE = 1.0  # nats for a range without a step, which is commoner than a list
-
-
-def as_counts_and_fractions(name: str, values: list[Any]) -> list[Any]:
-    """Give the counts their type back, in a parameter that is known to take them.
-
-    pandas makes a float of each number beside a fraction. A 1.0 may mean "all", and stays.
-    """
-    if not _COUNT_OR_FRACTION.fullmatch(name):
-        return values
-    return [
-        int(value) if type(value) is float and value > 1 and value.is_integer() else value
-        for value in values
-    ]
-
-
-def mixes_counts_and_fractions(name: str, values: list[Any]) -> bool:
-    """Tell whether a parameter has integers that count, beside floats from 0 to 1."""
-    if not {int, float} <= set(map(type, values)):
-        return False
-    if _COUNT_OR_FRACTION.fullmatch(name) or has_int_and_float_one(values):
-        return True
-    integers = {value for value in values if type(value) is int}
-    are_ends_of_fractions = 0 in integers and integers <= {0, 1}
-    if are_ends_of_fractions or min(integers) < 0 or _ANY_NUMBER.fullmatch(name):
-        return False
-    return all(0 <= value <= 1 for value in values if type(value) is float)
-
-
-def has_a_written_count(name: str, values: list[Any]) -> bool:
-    """Tell whether a program's text has counts among fractions.
-
-    A spreadsheet and JavaScript write 1.0 as 1, so that is a count only beside a 1.0.
-    """
-    if not mixes_counts_and_fractions(name, values):
-        return False
-    has_count = any(type(value) is int and value > 1 for value in values)
-    return has_count or has_int_and_float_one(values)
 
 
 def were_choices(values: Sequence[float]) -> bool:

@@ -22,6 +22,7 @@ from optuna.distributions import (
 )
 
 from optuna_pdp._data.conditions import infer_rules
+from optuna_pdp._data.counts import as_counts_and_fractions, has_a_written_count
 from optuna_pdp._data.distributions import read_parameter
 from optuna_pdp._data.mixtures import complete_blank_components, find_mixtures
 from optuna_pdp._data.parameters import ABSENT, choice_key, distribution_of_choices, hashable_choice
@@ -36,11 +37,7 @@ from optuna_pdp._tables.cells import (
     read_literals,
     read_results,
 )
-from optuna_pdp._tables.choices import (
-    as_counts_and_fractions,
-    common_step,
-    has_a_written_count,
-)
+from optuna_pdp._tables.choices import common_step
 from optuna_pdp._tables.roles import SCIKIT_LEARN, Layout
 from optuna_pdp._tables.source import EXACT_INTEGERS_BELOW, Column, Sheet, key_of, tidy
 from optuna_pdp._utils.arrays import Bools, Floats, rank_correlation, sample_indices, standard_ranks

@@ -7,7 +7,7 @@ wrote it names its columns. What both leave open is inferred from the names and 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +57,7 @@ _COUNTER_KEY = re.compile(
 _LABEL_KEY = re.compile(r"((run|trial|job|sample|exp)_?)?(uu)?id|notes?|comments?|remarks?|_.+")
 _NAME_KEY = "((run|trial|job|sample|exp|experiment)_?)?name"
 _ID_KEY = rf"(.+_|run|trial|job|sample|exp)?(uu)?id|{_COUNTER_KEY.pattern}|sample|specimen|job"
+_ERROR_KEY = r"sem|sd|std|st(d_?)?(dev|err|error)|standard_(error|deviation)"
 _OPTUNA_STATE = re.compile(r"(?i)(trialstate\.)?(complete|pruned|fail)")
 _OPTUNA_DISTRIBUTION = re.compile(r"\w+Distribution\(.*\)")
 _STARTS_WITH_NUMBER = re.compile(r"\W?[+-]?[.,]?\d[\d.,eE+-]*($|\W)")
@@ -332,18 +333,23 @@ def _direction_remedy(targets: Sequence[Column], layout: Layout) -> Remedy:
 
 
 def params_of(
-    sheet: Sheet, layout: Layout, names: list[str], targets: Sequence[Column]
+    sheet: Sheet,
+    layout: Layout,
+    names: list[str],
+    targets: Sequence[Column],
+    errors: Sequence[Column],
 ) -> dict[str, Column]:
     """Return the parameters' columns, by their names without the layout's prefix.
 
     They are those with these `names`, or else those that the layout marks, or else all that could
-    be parameters. Raises an `InputError` if there is none, or if one is a target.
+    be parameters and are no `errors`. Raises an `InputError` if there is none, or if one is a
+    target.
     """
     marked = with_prefix(sheet.columns, *layout.param_prefixes)
     if names:
         columns = look_up(names, sheet.columns, marked, "params")
     else:
-        columns = _default_params(sheet, layout, list(marked.values()), targets)
+        columns = _default_params(sheet, layout, list(marked.values()), [*targets, *errors])
     for column in columns:
         if column in targets:
             raise InputError(f"{column.name!r} is both a target and a parameter.", _GIVE_PARAMS)
@@ -353,10 +359,10 @@ def params_of(
 
 
 def _default_params(
-    sheet: Sheet, layout: Layout, marked: list[Column], targets: Sequence[Column]
+    sheet: Sheet, layout: Layout, marked: list[Column], results: Sequence[Column]
 ) -> list[Column]:
     """Return the parameters' columns where the user named none."""
-    taken = [*targets, *bookkeeping_columns(sheet, layout)]
+    taken = [*results, *bookkeeping_columns(sheet, layout)]
     candidates = marked or sheet.columns
     columns = [column for column in candidates if column not in taken]
     if not layout.is_search:
@@ -389,6 +395,25 @@ def _possible_params(columns: Iterable[Column]) -> list[Column]:
 
 
 # Columns that describe a run
+
+
+def error_columns(
+    sheet: Sheet, layout: Layout, targets: Sequence[Column], given_names: Container[Any]
+) -> list[Column]:
+    """Return the columns that hold the results' errors: those that the user names, and others.
+
+    Those are named like "sem" or "loss_std". A name such as "init_std" is rather a parameter's.
+    """
+    prefixes = (*layout.result_prefixes, *layout.param_prefixes)
+    columns = [
+        column
+        for name, column in by_short_name(sheet.columns, *prefixes).items()
+        if name in given_names
+    ]
+    if not layout.param_prefixes:
+        any_target = "|".join(re.escape(target.key) for target in targets)
+        columns += sheet.matching(rf"(({any_target})[_./])?({_ERROR_KEY})([_./]({any_target}))?")
+    return [column for column in dict.fromkeys(columns) if column not in targets]
 
 
 def bookkeeping_columns(sheet: Sheet, layout: Layout) -> list[Column]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -32,6 +32,7 @@ from optuna_pdp._tables.roles import (
     bookkeeping_columns,
     column_of_row_names,
     earlier_report_rows,
+    error_columns,
     holds_distributions,
     holds_states,
     is_running_number,
@@ -67,7 +68,11 @@ ValuesByKey = dict[Any, list[Any]]
 
 
 def read_runs(
-    sheet: Sheet, target_names: list[str], direction: Any, param_names: list[str]
+    sheet: Sheet,
+    target_names: list[str],
+    direction: Any,
+    param_names: list[str],
+    attribute_names: Container[Any],
 ) -> Runs:
     """Read a sheet's rows as runs. Where a list of names is empty, the table decides."""
     layout = layout_of(sheet)
@@ -75,12 +80,13 @@ def read_runs(
         sheet = sheet.unguarded()
     direction_by_target = targets_of(sheet, layout, target_names, direction)
     targets = list(direction_by_target)
-    param_columns = params_of(sheet, layout, param_names, targets)
+    errors = error_columns(sheet, layout, targets, attribute_names)
+    param_columns = params_of(sheet, layout, param_names, targets, errors)
 
     trimmed = _without_rows_that_are_no_runs(sheet, layout, param_columns)
     if trimmed is not None:
         # Without those rows, other columns may vary.
-        return read_runs(trimmed, target_names, direction, param_names)
+        return read_runs(trimmed, target_names, direction, param_names, attribute_names)
 
     runs = Runs(
         objectives=_read_objectives(targets, layout),
@@ -101,8 +107,11 @@ def read_runs(
     are_params_inferred = not param_names and not layout.param_prefixes
     if are_params_inferred:
         _check_inferred_params(runs, sheet, layout, targets, param_columns)
+        if errors:
+            error_names = listing(column.name for column in errors)
+            runs.notes.insert(1, f"Taken as a result's error, and no parameter: {error_names}.")
 
-    _add_user_attrs(runs, sheet, layout, other_columns)
+    _add_user_attrs(runs, sheet, layout, other_columns, errors)
     _add_row_numbers(runs, sheet)
     for step_column in sheet.matching(layout.step_pattern):
         if step_column in other_columns:
@@ -311,13 +320,16 @@ def _check_inferred_params(
     runs.notes.insert(0, f"Taken as parameters: {listing(param_columns, _MOST_PARAMS_SHOWN)}.")
 
 
-def _add_user_attrs(runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Column]) -> None:
+def _add_user_attrs(
+    runs: Runs, sheet: Sheet, layout: Layout, other_columns: list[Column], errors: list[Column]
+) -> None:
     """Keep as user attributes the other results, and the ids that name the rows."""
     name_column = None
     if runs.is_renumbered or not layout.is_search:
         name_column = column_of_row_names(other_columns, layout)
 
     kept = list(with_prefix(other_columns, *layout.result_prefixes).values())
+    kept += [column for column in errors if column in other_columns]  # even if they never vary
     if name_column is not None:
         kept.append(name_column)
     bookkeeping = bookkeeping_columns(sheet, layout)

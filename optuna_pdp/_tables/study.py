@@ -17,10 +17,11 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
+from optuna_pdp._data.counts import mixes_counts_and_fractions
 from optuna_pdp._data.parameters import ABSENT
 from optuna_pdp._data.snapshot import TABLE_KEY
 from optuna_pdp._tables.cells import MOST_CHOICES, are_finite_numbers
-from optuna_pdp._tables.choices import mixes_counts_and_fractions, were_choices
+from optuna_pdp._tables.choices import were_choices
 from optuna_pdp._tables.parameters import (
     categorical_distribution,
     describe_distributions,
@@ -118,18 +119,20 @@ def read_study(
     direction: Any,
     param_names: list[str],
     built_in: Container[str] = (),
+    attribute_names: Container[Any] = (),
 ) -> tuple[Study, list[str]]:
     """Make a study from a table, as `study_from_table` does from lists of names.
 
     The command's targets may also be `built_in` ones, such as "failed". Those that are no columns
-    are returned beside the study, and do not become its objectives.
+    are returned beside the study, and do not become its objectives. The columns in
+    `attribute_names` become user attributes, even if they look like parameters.
     """
     sheet = read_sheet(table, target_names)
     built_in_names = [
         name for name in target_names if name in built_in and not sheet.matching(name)
     ]
     objective_names = [name for name in target_names if name not in built_in_names]
-    runs = read_runs(sheet, objective_names, direction, param_names)
+    runs = read_runs(sheet, objective_names, direction, param_names, attribute_names)
     del sheet  # Its text is as large as the study.
     is_frame = hasattr(table, "columns")
     study_name = "table" if is_frame else Path(table).stem

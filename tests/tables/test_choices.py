@@ -206,3 +206,23 @@ def test_the_dashboards_own_pages_take_any_choice(choice, path):
     assert json.loads(body)
     best = pickle.loads(pickle.dumps(study.best_trial)).params["w"]
     assert (type(best), best) == (type(choice), choice)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [([2, 12], [0.15, 0.4]), (SPLITS, [5, 9, 20]), ([32, 64, 96], [96, 128, 160])],
+    ids=["counts, then fractions", "both, then counts", "steps"],
+)
+def test_pooled_tables_keep_to_their_values(first, second):
+    studies = []
+    for seed, values in enumerate([first, second]):
+        x = np.random.default_rng(seed).random(12)
+        keep = pd.Series(values * 6, dtype=object)[:12]
+        loss = (x - 0.5) ** 2 + 0.02 * (np.log(keep.astype(float) / first[1])) ** 2
+        frame = pd.DataFrame({"params_keep": keep, "params_x": x, "value": loss})
+        studies.append(study_from_table(frame, direction="minimize"))
+    model = optuna_pdp.fit(studies)
+    proposed = pasted_settings(model)
+    proposed += [typed_on_the_page(model, "keep", text) for text in ("6.04", "45")]
+    assert reprs(setting["keep"] for setting in proposed) <= reprs([*first, *second])

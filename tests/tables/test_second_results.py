@@ -10,6 +10,7 @@ import pytest
 from scipy.stats import qmc
 
 from optuna_pdp import study_from_table
+from optuna_pdp._cli import main
 
 
 def offered(frame, target="y"):
@@ -88,3 +89,23 @@ def test_a_samplers_studies_seldom_raise_an_alarm():
         frame = pd.DataFrame([{**trial.params, "y": trial.value} for trial in study.trials])
         alarms += [offered(frame[:n_rows]) is not None for n_rows in (25, 80)]
     assert sum(alarms) <= 1
+
+
+@pytest.mark.parametrize("name", ["sem", "Std", "stderr", "Standard error", "y_std", "sd_y"])
+@pytest.mark.parametrize("errors", [[0.1, 0.1, 0.1], [0.1, 0.3, 0.1]])
+def test_a_results_error_is_no_parameter(plain, name, errors):
+    rows = [f"{x},{x % 2},{x**2},{error}" for x, error in zip((2, 5, 7), errors, strict=True)]
+    text = "\n".join([f"x,init_std,y,{name}", *rows])
+    study = plain(text)
+    assert set(study.best_params) == {"x", "init_std"}
+    assert [trial.user_attrs[name] for trial in study.trials] == errors
+    assert set(plain(text, params=["x", name]).best_params) == {"x", name}
+
+
+@pytest.mark.parametrize("flag", ["--noise", "--tolerance"])
+def test_a_column_that_a_flag_names_is_no_parameter(flag, tmp_path, capsys):
+    rows = [f"{x / 2},{(x - 7) ** 2},{0.1 + x % 2}" for x in range(16)]
+    path = tmp_path / "runs.csv"
+    path.write_text("\n".join(["x,y,spread", *rows]))
+    assert not main(["summary", str(path), "--direction", "y=minimize", flag, "spread"])
+    assert "Taken as parameters: x." in capsys.readouterr().out
