@@ -210,18 +210,22 @@ def test_the_dashboards_own_pages_take_any_choice(choice, path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("first", "second"),
-    [([2, 12], [0.15, 0.4]), (SPLITS, [5, 9, 20]), ([32, 64, 96], [96, 128, 160])],
+    ("prefix", "first", "second"),
+    [
+        ("config/", [2, 12], [0.15, 0.4]),
+        ("config/", SPLITS, [5, 9, 20]),
+        ("params_", [32, 64, 96], [96, 128, 160]),
+    ],
     ids=["counts, then fractions", "both, then counts", "steps"],
 )
-def test_pooled_tables_keep_to_their_values(first, second):
+def test_pooled_tables_keep_to_their_values(prefix, first, second):
     studies = []
     for seed, values in enumerate([first, second]):
         x = np.random.default_rng(seed).random(12)
         keep = pd.Series(values * 6, dtype=object)[:12]
         loss = (x - 0.5) ** 2 + 0.02 * (np.log(keep.astype(float) / first[1])) ** 2
-        frame = pd.DataFrame({"params_keep": keep, "params_x": x, "value": loss})
-        studies.append(study_from_table(frame, direction="minimize"))
+        frame = pd.DataFrame({f"{prefix}keep": keep, f"{prefix}x": x, "loss": loss})
+        studies.append(study_from_table(frame, **MINIMIZE))
     model = optuna_pdp.fit(studies)
     proposed = pasted_settings(model)
     proposed += [typed_on_the_page(model, "keep", text) for text in ("6.04", "45")]
