@@ -301,7 +301,7 @@ def _views_of_model(model: TargetModel, level: int) -> dict[str, list[str]]:
     for trial_number, role in other_baselines(model).items():
         label = escape(model.dataset.trials.label(trial_number))
         handle = f"<summary>Compare with {label}, {role}</summary>"
-        comparison = html(VIEWS["comparison"], baseline=trial_number)
+        comparison = html(VIEWS["comparison"], baseline=model.dataset.trials.origin(trial_number))
         matters.append(f"<details>{handle}{comparison}</details>")
 
     has_one_panel = model.dataset.is_final.all()

@@ -16,7 +16,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
@@ -51,7 +50,11 @@ from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.noise import REPEATS_DIFFER
 from optuna_pdp._summary.render import Summary
-from optuna_pdp._summary.results import displayed_comparison, displayed_recommendation
+from optuna_pdp._summary.results import (
+    displayed_comparison,
+    displayed_recommendation,
+    with_own_numbers,
+)
 from optuna_pdp._summary.summary import summarise
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.checks import as_names, check_flag
@@ -471,10 +474,10 @@ class StudyModel:
     ) -> Recommendation:
         """Return the one setting to use.
 
-        It is the best by a cautious prediction, among those that very probably are feasible and
-        do not fail. It is a tried one unless an untried one is clearly better. From a fit without
-        trust it is a tried one, with a warning; and the best trial, if noise alone explains the
-        values better.
+        It is the best by a cautious prediction, among the trials that very probably are feasible
+        and do not fail. Only with ``subject_to`` or ``tolerances`` may it be an untried setting.
+        For one that may be better still, take the first of :meth:`promising_trials`. A fit without
+        trust gives a warning; and the best trial, if noise alone explains the values better.
 
         Args:
             subject_to: Bounds ``(lowest, highest)`` on other results, by an objective's name or
@@ -562,8 +565,8 @@ class StudyModel:
 
     def compare(
         self,
-        baseline: FrozenTrial | int | Mapping[str, Any],
-        other: FrozenTrial | int | Mapping[str, Any] | None = None,
+        baseline: FrozenTrial | int | tuple[str, int] | Mapping[str, Any],
+        other: FrozenTrial | int | tuple[str, int] | Mapping[str, Any] | None = None,
     ) -> Comparison:
         """Return what ``other`` gains over ``baseline``, and which of the changes earn that.
 
@@ -571,7 +574,8 @@ class StudyModel:
         if the fit is poor.
 
         Args:
-            baseline: A trial, a trial's number, or a dict with every parameter.
+            baseline: A trial, a trial's number, or a dict with every parameter. Among pooled
+                studies, a number needs its study's name, as in ``("round2", 10)``.
             other: Likewise. The default is the recommendation.
 
         Returns:
@@ -631,7 +635,7 @@ class StudyModel:
         """
         check_count(n)
         outlook = outlook_of(self._advisor(subject_to), n)
-        return replace(outlook, widen=dict(outlook.widen))  # The model keeps the original.
+        return with_own_numbers(self._target_model.dataset.trials, outlook)
 
     def promising_trials(
         self, n: int = 10, *, subject_to: Mapping[Any, Any] | None = None

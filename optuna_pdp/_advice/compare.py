@@ -10,7 +10,7 @@ import math
 import numbers
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from optuna.trial import FrozenTrial
@@ -19,7 +19,7 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal
 from optuna_pdp._advice.legal import params_at
 from optuna_pdp._advice.recommendation import recommend
-from optuna_pdp._analysis.background import Slice
+from optuna_pdp._analysis.background import Slice, find_trial
 from optuna_pdp._analysis.model import N_DRAWS, Estimate, TargetModel, estimate_from_samples
 from optuna_pdp._analysis.related import divergence_model, uncapped_model
 from optuna_pdp._analysis.reruns import (
@@ -41,7 +41,7 @@ from optuna_pdp._utils.text import Displayed, capitalised_label, value_text
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-SettingLike = FrozenTrial | Slice | int | Mapping[str, Any]
+SettingLike = FrozenTrial | Slice | int | tuple[str, int] | Mapping[str, Any]
 
 _MOST_EXACT_CHANGES = 12  # Up to so many, all 4,096 or fewer coalitions are evaluated.
 _SAME_CODE = 1e-12  # a parameter whose code differs by less has not changed
@@ -409,27 +409,20 @@ def _number_and_params(
 ) -> tuple[int | None, Mapping[str, Any]]:
     """Return a setting's trial number, or None if it has none, and its parameters."""
     if isinstance(setting, (FrozenTrial, Slice)):
-        number = setting.number if setting.number >= 0 else None
-        return number, setting.params
+        return find_trial(dataset, setting)
     if isinstance(setting, Mapping):
         return None, setting
-    if not isinstance(setting, numbers.Integral) or isinstance(setting, bool):
+
+    trials = dataset.trials
+    is_pair = isinstance(setting, (tuple, list)) and len(setting) == 2
+    study_name, own_number = cast(Any, setting) if is_pair else (None, setting)
+    if not isinstance(own_number, numbers.Integral) or isinstance(own_number, bool):
         raise TypeError(
             f"Give {role} as a trial, a trial's number or a dict of parameters, not {setting!r}."
         )
-
-    trial_numbers = dataset.trials.trial_numbers
-    if setting not in trial_numbers:
-        label = dataset.trials.label
-        span = f"have numbers from {trial_numbers.min()} to {trial_numbers.max()}"
-        if dataset.trials.row_names:
-            span = f"go from {label(trial_numbers.min())} to {label(trial_numbers.max())}"
-        raise ValueError(
-            f"{capitalised_label(label(int(setting)))} is not among the trials that ran and ended, "
-            f"which {span}. Pick one of those."
-        )
-    [trial_row] = np.flatnonzero(trial_numbers == setting)
-    return int(setting), params_at(dataset.space, dataset.trials.positions[trial_row])
+    number = trials.number_of(study_name, int(own_number))
+    [trial_row] = np.flatnonzero(trials.trial_numbers == number)
+    return number, params_at(dataset.space, trials.positions[trial_row])
 
 
 def _check_can_occur(space: Space, params: Mapping[str, Any], row: Floats) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -58,13 +58,14 @@ class Outlook:
             beat. With a known ``noise``, the best value is taken without its luck.
         widen: ``"low"`` or ``"high"``, by the name of each parameter whose bound is pressed.
         pruned: The numbers of up to five pruned trials that may beat the best if they are run to
-            their end, the likeliest first.
+            their end, the likeliest first. Among pooled studies, each is a pair of its study's name
+            and its number there.
     """
 
     action: Literal["continue", "widen", "stop", "explore"]
     gain: Estimate
     widen: dict[str, Literal["low", "high"]]
-    pruned: tuple[int, ...]
+    pruned: tuple[Any, ...]
 
 
 class Grounds(enum.Enum):

@@ -40,9 +40,11 @@ class Recommendation(Displayed):
         upper: Its upper end.
         p_feasible: The probability that a run meets the constraints and ``subject_to``; with
             ``tolerances``, when it is made within them.
-        trial_number: The trial that has this setting, or None for an untried one.
+        trial_number: The trial that has this setting, or None for an untried one. Among pooled
+            studies, it is the trial's number in its own.
         leeway: By name, how far each parameter may move while the others stay: very probably at a
             cost of at most the tolerance, still feasible and still finishing.
+        study_name: Among pooled studies, the name of that trial's. Otherwise None.
     """
 
     params: dict[str, Any]
@@ -52,6 +54,7 @@ class Recommendation(Displayed):
     p_feasible: float
     trial_number: int | None
     leeway: dict[str, GoodRange] = field(default_factory=dict, compare=False)
+    study_name: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,12 +40,12 @@ from optuna_pdp._data.targets import (
     read_constraints,
     stored_number,
 )
-from optuna_pdp._data.untuned import lacks_something_current, with_defaults
+from optuna_pdp._data.untuned import find_outdated, with_defaults
 from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.checks import check_known
 from optuna_pdp._utils.messages import USE_STEP, Note, caution, info
-from optuna_pdp._utils.text import listing
+from optuna_pdp._utils.text import capitalised_label, listing
 
 TrialFilter = Callable[[FrozenTrial], bool]
 
@@ -82,7 +82,8 @@ class Trials:
     unexplained_ranges: dict[int, ObservedRanges]  # by column, those that vary by no known rule
     range_changes: dict[int, list[int]]  # by trial number, the columns whose range changed there
     is_within_declared_ranges: Bools  # it could be run as ranges and choices were last declared
-    is_outdated: Bools  # its study lacks a parameter or a constraint of the latest pooled one
+    # By a parameter or a constraint of the latest pooled study, which trials ran without it:
+    outdated: dict[str, Bools]
     # The results. All but the constraints are those of the completed trials alone:
     objectives: tuple[Response, ...]
     constraints: dict[str, Response]
@@ -109,20 +110,39 @@ class Trials:
                 return this_round.study_name, int(number - this_round.first_number)
         return self.study_name, int(number)
 
-    def number_of(self, study_name: str, own_number: int) -> int:
-        """Return the number of a pooled study's trial, or raise a `ValueError` if it has no row."""
-        for this_round in self.rounds or [Round(self.study_name, self.study_name, 0)]:
-            if study_name not in (this_round.study_name, this_round.label):
-                continue
-            number = this_round.first_number + own_number
-            if number in self.trial_numbers and self.origin(number)[1] == own_number:
-                return number
+    def number_of(self, study_name: str | None, own_number: int) -> int:
+        """Return the number here of a study's trial, or raise a `ValueError` if it has no row.
+
+        The study's name may be None unless several are pooled.
+        """
+        rounds = self.rounds or (Round(self.study_name, self.study_name, 0),)
+        if study_name is None and self.rounds:
+            example = (rounds[-1].study_name, own_number)
+            raise ValueError(
+                f"Each study may have a trial {own_number}. Give the trial itself, or its study's "
+                f"name too, as in {example!r}."
+            )
+        named = [one for one in rounds if study_name in (None, one.study_name, one.label)]
+        if not named:
+            offered = listing(repr(one.study_name) for one in rounds)
+            raise ValueError(f"The model has no study named {study_name!r}. It has {offered}.")
+
+        number = named[0].first_number + own_number
+        if number in self.trial_numbers and self.origin(number)[1] == own_number:
+            return number
+        if self.rounds:
             raise ValueError(
                 f"{study_name!r} has no trial {own_number} that ran and ended. Pick another number."
             )
-        names = [repr(this_round.study_name) for this_round in self.rounds]
-        offered = listing(names or [repr(self.study_name)])
-        raise ValueError(f"The model has no study named {study_name!r}. It has {offered}.")
+        first = self.trial_numbers.min()
+        last = self.trial_numbers.max()
+        span = f"have numbers from {first} to {last}"
+        if self.row_names:
+            span = f"go from {self.label(first)} to {self.label(last)}"
+        raise ValueError(
+            f"{capitalised_label(self.label(number))} is not among the trials that ran and ended, "
+            f"which {span}. Pick one of those."
+        )
 
     def params_in_row(self, trial_row: int) -> dict[str, Any]:
         """Return the parameters of the trial in this row, with any defaults that it was given."""
@@ -195,7 +215,10 @@ def read_trials(
     for mixture in mixtures:
         bounds += mixture.bounds(ranges.parameters)
 
-    is_outdated = lacks_something_current(parameters, positions, ended, snapshot.rounds)
+    outdated = find_outdated(parameters, positions, ended, snapshot.rounds)
+    is_within_declared_ranges = ranges.is_within_declared_ranges()
+    for ran_without in outdated.values():
+        is_within_declared_ranges &= ~ran_without
 
     outcomes = read_outcomes(snapshot, ended, positions, options)
     has_results = (outcomes.states == "complete") & np.isnan(outcomes.any_penalty)
@@ -213,8 +236,8 @@ def read_trials(
         mixtures=tuple(mixtures),
         unexplained_ranges=ranges.unexplained,
         range_changes=ranges.changes,
-        is_within_declared_ranges=ranges.is_within_declared_ranges() & ~is_outdated,
-        is_outdated=is_outdated,
+        is_within_declared_ranges=is_within_declared_ranges,
+        outdated=outdated,
         objectives=_objective_responses(snapshot, outcomes),
         constraints=constraints.responses,
         attributes=_read_attributes(ended, has_results),

@@ -1,7 +1,7 @@
 """Deals with the trials that ran while a parameter was not tuned, and so lack it.
 
 Where the user gives the value that it had then, `with_defaults` writes that into those trials.
-Where not, `lacks_something_current` keeps them from being recommended.
+Where not, `find_outdated` finds those of earlier studies, which are then not recommended.
 """
 
 from __future__ import annotations
@@ -76,20 +76,19 @@ def with_defaults(snapshot: Snapshot, defaults: Mapping[str, Any]) -> tuple[Snap
     return replace(snapshot, trials=trials), notes
 
 
-def lacks_something_current(
+def find_outdated(
     parameters: Sequence[Parameter],
     positions: Floats,
     trials: Sequence[FrozenTrial],
     rounds: Sequence[Round],
-) -> Bools:
-    """Tell which pooled trials are of a study without a parameter or a constraint of the latest.
+) -> dict[str, Bools]:
+    """Tell for each parameter and constraint of the latest study which trials ran without it.
 
     Such a trial is no whole setting of the objective as it is now, or is not known to be feasible.
     A parameter does not count where its condition fails.
     """
-    lacks = np.zeros(len(trials), dtype=bool)
     if not rounds or not trials:
-        return lacks
+        return {}
     round_ids = round_ids_of([trial.number for trial in trials], rounds)
     is_latest = round_ids == round_ids[-1]
 
@@ -97,14 +96,17 @@ def lacks_something_current(
         """Tell which trials are of a study in which no trial has it, if the latest study does."""
         return ~np.isin(round_ids, round_ids[has_it]) & has_it[is_latest].any()
 
-    for column in range(len(parameters)):
+    outdated = {}
+    for column, parameter in enumerate(parameters):
         is_absent = is_in_a_study_without(~np.isnan(positions[:, column]))
         if is_absent.any():
-            lacks |= is_absent & _ran_untuned(parameters, positions, column, trials, rounds)
+            is_untuned = _ran_untuned(parameters, positions, column, trials, rounds)
+            outdated[parameter.name] = is_absent & is_untuned
     constraints = [constraints_of(trial) for trial in trials]
-    for name in set().union(*constraints):
-        lacks |= is_in_a_study_without(np.array([name in values for values in constraints]))
-    return lacks
+    for name in sorted(set().union(*constraints)):
+        has_constraint = np.array([name in values for values in constraints])
+        outdated[f"the constraint {name}"] = is_in_a_study_without(has_constraint)
+    return outdated
 
 
 def round_ids_of(trial_numbers: Sequence[int] | Ints, rounds: Sequence[Round]) -> Ints:

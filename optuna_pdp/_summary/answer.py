@@ -278,7 +278,7 @@ def _why_passed_over(advisor: Advisor, details: RecommendationDetails, best: int
     """Return the clause that says what speaks against the dataset row `best`."""
     model = advisor.model
     if details.incumbent.reason is Reason.BEST_IS_OUT_OF_RANGE:
-        return "it lies outside the ranges that the study declares now"
+        return _why_out_of_date(model.dataset, best)
     if details.incumbent.reason is Reason.BEST_IS_UNSAFE:
         return _why_unsafe(advisor, best)
     if details.incumbent.reason is Reason.UNTRIED_IS_BETTER:
@@ -295,6 +295,20 @@ def _why_passed_over(advisor: Advisor, details: RecommendationDetails, best: int
         value = _result_text(model, expected, recommendation)
         return f"similar trials suggest {value} for another run of it"
     return "fewer trials are like it, so the model is less sure of it"
+
+
+def _why_out_of_date(dataset: Dataset, dataset_row: int) -> str:
+    """Return the clause on why a trial is no setting of the objective as it is now."""
+    trials = dataset.trials
+    lacked = [
+        name for name, rows in trials.outdated.items() if rows[dataset.trial_rows[dataset_row]]
+    ]
+    for column, edit in dataset.edits.items():
+        if edit.is_added and np.isnan(dataset.rows[dataset_row, column]):
+            lacked.append(dataset.space.names[column])
+    if lacked:
+        return f"it has no value of {listing(dict.fromkeys(lacked))}"
+    return "it lies outside the ranges that the study declares now"
 
 
 def _why_unsafe(advisor: Advisor, dataset_row: int) -> str:

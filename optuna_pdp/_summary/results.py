@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import Comparison, ComparisonDetails
+from optuna_pdp._advice.outlook import Outlook
 from optuna_pdp._advice.ranges import (
     RangeDetails,
 )
@@ -17,6 +20,7 @@ from optuna_pdp._advice.recommendation import (
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import Numeric
 from optuna_pdp._data.space import Space
+from optuna_pdp._data.trials import Trials
 from optuna_pdp._utils.text import (
     html_table,
     labels_told_apart,
@@ -89,10 +93,24 @@ def displayed_recommendation(advisor: Advisor) -> Recommendation:
         table.append((name, text, leeway))
     caption = f"Recommended: {expectation}. {explain_safe_range(details.tolerance)}"
     return with_display(
-        recommendation,
+        _with_own_number(advisor.dataset.trials, recommendation),
         text=f"<Recommendation: {setting}; {expectation}>",
         html=html_table(table, caption),
     )
+
+
+def _with_own_number(trials: Trials, recommendation: Recommendation) -> Recommendation:
+    """Return the recommendation with its trial as users know it, and not by a pool's number."""
+    if not trials.rounds or recommendation.trial_number is None:
+        return recommendation
+    study_name, own_number = trials.origin(recommendation.trial_number)
+    return replace(recommendation, trial_number=own_number, study_name=study_name)
+
+
+def with_own_numbers(trials: Trials, outlook: Outlook) -> Outlook:
+    """Return a copy of the outlook with its pruned trials as users know them."""
+    pruned = tuple(map(trials.origin, outlook.pruned)) if trials.rounds else outlook.pruned
+    return replace(outlook, widen=dict(outlook.widen), pruned=pruned)
 
 
 def _expectation(dataset: Dataset, recommendation: Recommendation) -> str:

@@ -124,7 +124,7 @@ def _chapter_of_target(advisor: Advisor, reader: Reader) -> _ChapterForms:
     abridged = _longest_that_fits(chapter_with, n_parameters, wordings)
 
     data = target_data(model, answer.details, reader)
-    data["outlook"] = outlook_data(outlook)
+    data["outlook"] = outlook_data(advisor.dataset.trials, outlook)
     return _ChapterForms(abridged, chapter_with(n_parameters, wordings[0]), data)
 
 
@@ -174,7 +174,7 @@ def _chapter_of_objectives(advisor: Advisor, reader: Reader) -> _ChapterForms:
     data = empty_summary_data(list(dict.fromkeys(note_texts)))
     data["n_trials"] = len(advisor.dataset.rows)
     data["trust"] = min(trust_levels, key=_TRUST_LEVELS.index)
-    data["outlook"] = outlook_data(outlook)
+    data["outlook"] = outlook_data(advisor.dataset.trials, outlook)
     data["objectives"] = objectives_data
     data["compromise"] = compromise_data(advisor)
     return _ChapterForms(abridged, chapter_with(n_parameters, wordings[0]), data)

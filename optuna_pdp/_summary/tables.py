@@ -35,7 +35,13 @@ from optuna_pdp._data.space import Space
 from optuna_pdp._data.trials import Trials
 from optuna_pdp._summary.answer import best_so_far, what_rules_out_better
 from optuna_pdp._summary.render import Part, Rows
-from optuna_pdp._summary.results import ANY_VALUE, SAFE_RANGE, describe_range, explain_safe_range
+from optuna_pdp._summary.results import (
+    ANY_VALUE,
+    SAFE_RANGE,
+    describe_range,
+    explain_safe_range,
+    with_own_numbers,
+)
 from optuna_pdp._utils.arrays import Floats, Ints
 from optuna_pdp._utils.messages import BOUND_THE_OTHERS, SEE_EVERY_VALUE, Reader
 from optuna_pdp._utils.text import labels_told_apart, listing, share_label, value_text
@@ -224,7 +230,7 @@ def trade_off_table(
     front = _front(advisor)
     advisors = [advisor.for_model(model) for model in models]
     candidates = _best_for_each(advisors)
-    compromise = _compromise(advisor)
+    compromise = compromise_row(advisor)
     if compromise is not None and (len(front) > 1 or not candidates):
         candidates.append(_Candidate("Compromise", compromise, trials.positions[compromise]))
     if not (len(front) and candidates):
@@ -268,7 +274,7 @@ def _front(advisor: Advisor) -> Ints:
     return pareto_front(dataset.trials, among=dataset.trial_rows[advisor.qualifying_trials()])
 
 
-def _compromise(advisor: Advisor) -> int | None:
+def compromise_row(advisor: Advisor) -> int | None:
     """Return the trial row of the knee among the trials that could be recommended, if any could.
 
     They qualify, and are safe to rerun. None beats a column in that column's own objective, since
@@ -431,7 +437,8 @@ def target_data(
     if details:
         recommendation = details.recommendation
         data["tolerance"] = details.tolerance
-        data["recommendation"] = _fields_data(recommendation, without=["leeway"])
+        data["recommendation"] = _fields_data(recommendation, without=["leeway", "study_name"])
+        data["recommendation"] |= _trial_data(dataset.trials, recommendation.trial_number)
         if recommendation.trial_number in dataset.trials.row_names:
             data["recommendation"]["row"] = dataset.trials.row_names[recommendation.trial_number]
         data["leeway"] = {
@@ -444,21 +451,29 @@ def target_data(
 def compromise_data(advisor: Advisor) -> Data | None:
     """Return the compromise between several objectives, or None if no trial will do."""
     trials = advisor.dataset.trials
-    knee = _compromise(advisor)
+    knee = compromise_row(advisor)
     if knee is None:
         return None
     return {
-        "trial_number": int(trials.trial_numbers[knee]),
+        **_trial_data(trials, int(trials.trial_numbers[knee])),
         "params": json_safe(params_at(advisor.space, trials.positions[knee])),
         "values": [float(objective.values[knee]) for objective in trials.objectives],
     }
 
 
-def outlook_data(outlook: Outlook | None) -> Data | None:
+def _trial_data(trials: Trials, number: int | None) -> Data:
+    """Return a trial's number. Among pooled studies it is its own, beside its study's name."""
+    if not trials.rounds:
+        return {"trial_number": number}
+    study_name, own_number = (None, None) if number is None else trials.origin(number)
+    return {"trial_number": own_number, "study_name": study_name}
+
+
+def outlook_data(trials: Trials, outlook: Outlook | None) -> Data | None:
     """Return an outlook's fields as data, or None without an outlook."""
     if outlook is None:
         return None
-    return _fields_data(outlook) | {"gain": _estimate_data(outlook.gain)}
+    return _fields_data(with_own_numbers(trials, outlook)) | {"gain": _estimate_data(outlook.gain)}
 
 
 def json_safe(value: Any) -> Any:

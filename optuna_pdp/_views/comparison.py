@@ -98,7 +98,9 @@ def other_baselines(model: TargetModel) -> dict[int, str]:
 
 def _compared(model: TargetModel, options: ViewOptions) -> tuple[ComparisonDetails, str]:
     """Return the comparison that the options ask for, and the label of its other setting."""
-    baseline = _first_trial(model.dataset) if options.baseline is None else options.baseline
+    baseline = options.baseline
+    if baseline is None:
+        baseline = model.dataset.trials.origin(_first_trial(model.dataset))
     if options.other is not None:
         details = compare(model, baseline, options.other)
         return details, details.other.label

@@ -14,7 +14,7 @@ from optuna_pdp._advice.pareto import pareto_front
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.related import is_objective, objective_model
 from optuna_pdp._analysis.reruns import predict_new_run
-from optuna_pdp._summary.tables import compromise_data
+from optuna_pdp._summary.tables import compromise_row
 from optuna_pdp._utils.arrays import Floats, sample_indices, spans_magnitudes
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.advice import applicable
@@ -134,9 +134,9 @@ def _compromise(advisor: Advisor, shown: Sequence[int]) -> Iterator[FrontMark]:
     """Yield the mark of the summary's compromise, if the qualifying trials leave one to make."""
     dataset = advisor.dataset
     front = pareto_front(dataset.trials, among=dataset.trial_rows[advisor.qualifying_trials()])
-    compromise = compromise_data(advisor) if len(front) > 1 else None
-    if compromise is not None:
-        number = compromise["trial_number"]
+    trial_row = compromise_row(advisor) if len(front) > 1 else None
+    if trial_row is not None:
+        number = int(dataset.trials.trial_numbers[trial_row])
         yield from _mark_of_trial(advisor, shown, number, "compromise", "Compromise")
 
 

@@ -10,7 +10,7 @@ import optuna_pdp
 from tests import studies
 
 FIELDS = {
-    "Recommendation": "params mean lower upper p_feasible trial_number leeway",
+    "Recommendation": "params mean lower upper p_feasible trial_number leeway study_name",
     "Comparison": "baseline other gain p_better contributions",
     "Outlook": "action gain widen pruned",
     "GoodRange": "best low high choices widen matters chances",
