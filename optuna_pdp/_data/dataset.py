@@ -30,10 +30,10 @@ import numpy as np
 from optuna_pdp._data.distributions import Edit, find_edits
 from optuna_pdp._data.notes import left_out_notes, space_notes
 from optuna_pdp._data.parameters import Categorical
+from optuna_pdp._data.snapshot import round_ids_of
 from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import Response
 from optuna_pdp._data.trials import Trials
-from optuna_pdp._data.untuned import round_ids_of
 from optuna_pdp._utils.arrays import (
     Bools,
     Floats,

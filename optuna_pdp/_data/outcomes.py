@@ -30,7 +30,7 @@ from optuna_pdp._data.learning_curves import (
     find_relation,
     stopped_by_a_budget,
 )
-from optuna_pdp._data.snapshot import Snapshot
+from optuna_pdp._data.snapshot import Snapshot, round_ids_of
 from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Bools, Floats, point_ids
 from optuna_pdp._utils.messages import Note, caution
@@ -120,8 +120,7 @@ def read_outcomes(
         has_finite_end = np.array([ends_finite(reported) for reported in reports])
         failed |= is_pruned & has_reports & ~has_finite_end
         # Only a study of one objective has reports.
-        params = [trial.params for trial in trials]
-        is_cut = cut_by_a_scheduler(values[:, 0], reports, params, signs[0])
+        is_cut = _cut_in_their_own_study(snapshot, trials, values[:, 0], signs[0])
         if is_cut.any():
             notes.append(CUT_BY_A_SCHEDULER(count=is_cut.sum(), total=len(returned)))
             states[is_cut] = "pruned"
@@ -231,6 +230,21 @@ def is_chance_level(before: Floats, after: Floats) -> Bools:
     `before` and `after` are losses, so a maximised score is negative in them.
     """
     return (after <= 1) & ((before < 0) | (after >= _LEAST_CHANCE_ERROR))
+
+
+def _cut_in_their_own_study(
+    snapshot: Snapshot, trials: Sequence[FrozenTrial], results: Floats, sign: int
+) -> Bools:
+    """Tell which trials a scheduler cut short. Each pooled study may have its own full length."""
+    is_cut = np.zeros(len(trials), dtype=bool)
+    round_ids = round_ids_of([trial.number for trial in trials], snapshot.rounds)
+    for round_id in np.unique(round_ids):
+        rows = np.flatnonzero(round_ids == round_id)
+        reports = [trials[row].intermediate_values for row in rows.tolist()]
+        params = [trials[row].params for row in rows.tolist()]
+        if any(reports):
+            is_cut[rows] = cut_by_a_scheduler(results[rows], reports, params, sign)
+    return is_cut
 
 
 def _penalties_by_objective(

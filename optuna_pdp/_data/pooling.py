@@ -30,7 +30,9 @@ from optuna_pdp._utils.text import listing, numbered_if_equal
 _UNNAMED_PREFIX = "no-name-"  # with which Optuna's made-up names begin
 
 POOLED = info("The trials of {names} are modelled together, as runs of one objective.")
-COPIED = info("{count:#trial} were copied from an earlier study, and count once.")
+COPIED = info(
+    "Left out {count:#trial} with the very setting and result of an earlier study's, as copies."
+)
 
 
 def snapshots_of(

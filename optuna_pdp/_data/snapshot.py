@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from optuna.distributions import BaseDistribution
 from optuna.storages import BaseStorage, RDBStorage
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
+from optuna_pdp._utils.arrays import Ints
 from optuna_pdp._utils.messages import Note, caution
 
 if TYPE_CHECKING:
@@ -34,6 +36,12 @@ class Round(NamedTuple):
     study_name: str
     label: str  # what texts call it: its name, or "study 2" if Optuna made that up
     first_number: int  # the pool's number of its trial 0
+
+
+def round_ids_of(trial_numbers: Sequence[int] | Ints, rounds: Sequence[Round]) -> Ints:
+    """Return the index of each trial's round. It is 0 for all where no studies are pooled."""
+    later_starts = [this_round.first_number for this_round in rounds[1:]]
+    return np.searchsorted(later_starts, trial_numbers, side="right")
 
 
 @dataclass(slots=True)

@@ -18,9 +18,9 @@ from optuna_pdp._data.conditions import simplest_rule
 from optuna_pdp._data.distributions import read_parameters, read_positions
 from optuna_pdp._data.outcomes import has_ended
 from optuna_pdp._data.parameters import Categorical, Parameter
-from optuna_pdp._data.snapshot import AlteredTrial, Round, Snapshot, constraints_of
+from optuna_pdp._data.snapshot import AlteredTrial, Round, Snapshot, constraints_of, round_ids_of
 from optuna_pdp._data.targets import stored_number
-from optuna_pdp._utils.arrays import Bools, Floats, Ints
+from optuna_pdp._utils.arrays import Bools, Floats
 from optuna_pdp._utils.checks import check_known
 from optuna_pdp._utils.messages import Note, caution, info
 
@@ -107,12 +107,6 @@ def find_outdated(
         has_constraint = np.array([name in values for values in constraints])
         outdated[f"the constraint {name}"] = is_in_a_study_without(has_constraint)
     return outdated
-
-
-def round_ids_of(trial_numbers: Sequence[int] | Ints, rounds: Sequence[Round]) -> Ints:
-    """Return the index of each trial's round. It is 0 for all where no studies are pooled."""
-    later_starts = [this_round.first_number for this_round in rounds[1:]]
-    return np.searchsorted(later_starts, trial_numbers, side="right")
 
 
 def _ran_untuned(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_pdp._data.dataset import Dataset, Observations
-from optuna_pdp._data.untuned import round_ids_of
+from optuna_pdp._data.snapshot import round_ids_of
 from optuna_pdp._preprocessing.drift import Change, find_change
 from optuna_pdp._preprocessing.pilot import usual_range
 from optuna_pdp._surrogates.base import TrainingData

@@ -184,3 +184,19 @@ def test_objectives_in_another_order_are_refused():
 
     with pytest.raises(ValueError, match="different orders"):
         optuna_pdp.fit([study(["time", "loss"]), study(["loss", "time"])], target="loss")
+
+
+def test_a_round_with_fewer_epochs_is_not_taken_for_cut_short():
+    def trained(name, seed, n_epochs):
+        def objective(trial):
+            x = trial.suggest_float("x", 0, 1)
+            for epoch in range(n_epochs):
+                value = (x - 0.3) ** 2 + (1 + seed / 2) / (epoch + 1)
+                trial.report(value, epoch)
+            return value
+
+        return studies.run(objective, 20, seed=seed, study_name=name)
+
+    model = optuna_pdp.fit([trained("long", 0, 30), trained("short", 1, 5)])
+    assert (model._target_model.dataset.trials.states == "complete").all()
+    assert model.recommend().study_name == "short"
