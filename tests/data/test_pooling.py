@@ -11,7 +11,10 @@ import pytest
 import optuna_pdp
 import optuna_pdp.matplotlib
 from optuna_pdp._data.notes import LEFT_OUT
-from optuna_pdp._data.pooling import COPIED
+from optuna_pdp._data.outcomes import CUT_BY_A_SCHEDULER
+from optuna_pdp._data.pooling import COPIED, pool, snapshots_of
+from optuna_pdp._data.trials import read_trials
+from optuna_pdp._options import FitOptions
 from tests import studies
 from tests.dashboard.databases import store
 from tests.data.rounds import UNTUNED_DECAY, loss, three_rounds, tuned
@@ -189,14 +192,19 @@ def test_objectives_in_another_order_are_refused():
 def test_a_round_with_fewer_epochs_is_not_taken_for_cut_short():
     def trained(name, seed, n_epochs):
         def objective(trial):
-            x = trial.suggest_float("x", 0, 1)
+            rate = trial.suggest_float("rate", 1e-4, 1, log=True)
+            level = 0.05 * (np.log10(rate) + 2) ** 2 + 2 / trial.suggest_int("width", 8, 256)
             for epoch in range(n_epochs):
-                value = (x - 0.3) ** 2 + (1 + seed / 2) / (epoch + 1)
+                value = level + np.exp(-epoch * (0.1 + rate**0.3))
                 trial.report(value, epoch)
+                if trial.should_prune():
+                    raise optuna.TrialPruned
             return value
 
-        return studies.run(objective, 20, seed=seed, study_name=name)
+        sampler = optuna.samplers.TPESampler(seed=seed)
+        return studies.run(objective, 40, sampler=sampler, study_name=name)
 
-    model = optuna_pdp.fit([trained("long", 0, 30), trained("short", 1, 5)])
-    assert (model._target_model.dataset.trials.states == "complete").all()
-    assert model.recommend().study_name == "short"
+    for seed in range(4):
+        snapshots = snapshots_of([trained("long", seed, 30), trained("short", seed + 9, 5)])
+        notes = read_trials(pool(snapshots), FitOptions()).notes
+        assert CUT_BY_A_SCHEDULER not in [note.kind for note in notes]
