@@ -191,11 +191,13 @@ def test_objectives_in_another_order_are_refused():
 
 def test_a_round_with_fewer_epochs_is_not_taken_for_cut_short():
     def trained(name, seed, n_epochs):
+        rng = np.random.default_rng(seed)
+
         def objective(trial):
             rate = trial.suggest_float("rate", 1e-4, 1, log=True)
             level = 0.05 * (np.log10(rate) + 2) ** 2 + 2 / trial.suggest_int("width", 8, 256)
             for epoch in range(n_epochs):
-                value = level + np.exp(-epoch * (0.1 + rate**0.3))
+                value = level + np.exp(-epoch * (0.1 + rate**0.3)) + rng.normal(0.2, 0.005)
                 trial.report(value, epoch)
                 if trial.should_prune():
                     raise optuna.TrialPruned
@@ -205,6 +207,6 @@ def test_a_round_with_fewer_epochs_is_not_taken_for_cut_short():
         return studies.run(objective, 40, sampler=sampler, study_name=name)
 
     for seed in range(4):
-        snapshots = snapshots_of([trained("long", seed, 30), trained("short", seed + 9, 5)])
+        snapshots = snapshots_of([trained("long", seed, 30), trained("short", seed + 1, 5)])
         notes = read_trials(pool(snapshots), FitOptions()).notes
         assert CUT_BY_A_SCHEDULER not in [note.kind for note in notes]
