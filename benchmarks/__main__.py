@@ -15,6 +15,7 @@ SECTIONS = (
     "advice",
     "outlook",
     "objectives",
+    "across",
     "speed",
     "scaling",
     "budgets",

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from optuna.study import Study
 
-from optuna_pdp._advice.common import CommonSetting, common_choice, costs_of
+from optuna_pdp._advice.common import CommonSetting, common_choice
 from optuna_pdp._analysis.across import CrossFit, fit_each, importances_by_study, mean_importances
 from optuna_pdp._analysis.importance import AMONG_OPTIONS
 from optuna_pdp._analysis.model import Estimate
@@ -172,10 +172,11 @@ class CrossStudyModel:
             ValueError: If no tried setting is legal and likely to pass in every study, or a
                 study's model cannot advise.
         """
-        _, notes_on_costs = costs_of(self._cross_fit)
-        for note in (*common_choice(self._cross_fit).notes, *notes_on_costs):
-            warnings.warn(str(note), stacklevel=2)
-        return displayed_common_setting(self._cross_fit)
+        common_setting = displayed_common_setting(self._cross_fit)
+        for note in common_choice(self._cross_fit).notes:
+            if note.is_caution:
+                warnings.warn(str(note), stacklevel=2)
+        return common_setting
 
     def summary(self) -> Summary:
         """Say what to use for all, what matters everywhere, and where the studies disagree.

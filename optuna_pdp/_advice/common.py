@@ -8,7 +8,7 @@ study counts the same, whatever its scale or direction.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,10 +28,12 @@ from optuna_pdp._analysis.across import CrossFit, naming_the_study
 from optuna_pdp._analysis.background import background_of
 from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND, LEAST_CHANCE_TO_TRY
 from optuna_pdp._analysis.model import Estimate, NoAnswerError, TargetModel
+from optuna_pdp._analysis.related import divergence_model
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._data.parameters import ABSENT, Numeric, Parameter, choice_key
+from optuna_pdp._data.parameters import ABSENT, Categorical, Numeric, Parameter, choice_key
+from optuna_pdp._data.space import Space
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids
-from optuna_pdp._utils.messages import Note, caution
+from optuna_pdp._utils.messages import Note, caution, info
 from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import Displayed
 
@@ -46,7 +48,13 @@ MAY_NOT_PASS = caution(
 COMPLETED = caution(
     "No study has tried a setting that suits all. So the values of {names} come from other studies."
 )
-_IN_A_STUDY = caution("In {study}: {finding}")
+DIVERGES = caution(
+    "The common setting probably diverges in {studies}, so its cost there may be far higher."
+)
+CHOICE_NOT_SHARED = info(
+    "{name} = {value} is best for {studies:4}. It is ruled out for all, since there is no result "
+    "with it in {lacking:4}."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,21 +138,16 @@ def common_choice(cross_fit: CrossFit) -> CommonChoice:
 
 
 @cached
-def costs_of(cross_fit: CrossFit) -> tuple[dict[str, Estimate], tuple[Note, ...]]:
-    """Return what the common setting loses in each study, and notes on why that may mislead."""
+def costs_of(cross_fit: CrossFit) -> dict[str, Estimate]:
+    """Return what the common setting loses in each study, against that study's own."""
     choice = common_choice(cross_fit)
     costs = {}
-    notes = []
     for study, model in cross_fit.models.items():
-        label = cross_fit.labels[study]
-        with naming_the_study(label):
+        with naming_the_study(cross_fit.labels[study]):
             model.require_covariance("cost of a common setting")
             details = compare(model, choice.params_by_study[study], own_params(model))
         costs[study] = details.comparison.gain
-        for note in details.baseline.notes:
-            finding = note.finding.replace("baseline", "common setting", 1)
-            notes.append(_IN_A_STUDY(study=label, finding=finding))
-    return costs, tuple(notes)
+    return costs
 
 
 def own_params(model: TargetModel) -> dict[str, Any]:
@@ -298,6 +301,7 @@ def _choice_of(
     """Return the winning candidate, without what no study uses, and with any notes on it."""
     params_by_study = {}
     risky_labels = []
+    diverging_labels = []
     for study, model in cross_fit.models.items():
         judgement = judgements[study]
         row = judgement.rows[index]
@@ -308,6 +312,8 @@ def _choice_of(
         }
         if judgement.chances[index] < LEAST_CHANCE_TO_RECOMMEND:
             risky_labels.append(cross_fit.labels[study])
+        if model.target.is_capped.any() and divergence_model(model).predict(row[None])[0] > 0.5:
+            diverging_labels.append(cross_fit.labels[study])
 
     used_names = {name for params in params_by_study.values() for name in params}
     unused = set(candidate.borrowed) - used_names
@@ -320,7 +326,42 @@ def _choice_of(
         notes.append(COMPLETED(names=candidate.borrowed))
     if risky_labels:
         notes.append(MAY_NOT_PASS(studies=risky_labels))
+    if diverging_labels:
+        notes.append(DIVERGES(studies=diverging_labels))
+    notes.extend(_notes_on_unshared_choices(cross_fit))
     return CommonChoice(candidate, params_by_study, tuple(notes))
+
+
+def _notes_on_unshared_choices(cross_fit: CrossFit) -> Iterator[Note]:
+    """Yield a note on each choice that one study recommends, and that another has not tried."""
+    wishes: dict[Hashable, tuple[str, Any, list[str]]] = {}
+    for study, model in cross_fit.models.items():
+        parameters = model.space.parameters
+        names = {parameter.name for parameter in parameters if isinstance(parameter, Categorical)}
+        for name, value in own_params(model).items():
+            if name not in names:
+                continue
+            *_, labels = wishes.setdefault((name, choice_key(value)), (name, value, []))
+            labels.append(cross_fit.labels[study])
+
+    for name, value, labels in wishes.values():
+        lacking = [
+            cross_fit.labels[study]
+            for study, model in cross_fit.models.items()
+            if _lacks_choice(model.space, name, value)
+        ]
+        if lacking:
+            yield CHOICE_NOT_SHARED(name=name, value=repr(value), studies=labels, lacking=lacking)
+
+
+def _lacks_choice(space: Space, name: str, value: Any) -> bool:
+    """Tell whether a space has a categorical of this name, but no trial with this value."""
+    parameters = [space.parameters[column] for column in space.columns_by_name.get(name, [])]
+    return bool(parameters) and all(
+        isinstance(parameter, Categorical)
+        and np.isnan(parameter.codes(parameter.positions([value]))[0])
+        for parameter in parameters
+    )
 
 
 def _none_is_legal(cross_fit: CrossFit, judgements: Mapping[str, _Judgement]) -> NoAnswerError:

@@ -33,6 +33,7 @@ from optuna_pdp._views.across_records import (
     MOST_NAMED_STUDIES,
     CrossCurvesRecord,
     CrossImportanceRecord,
+    line_of_mean,
 )
 from optuna_pdp._views.appearance import (
     BAND_NAME,
@@ -66,12 +67,12 @@ def cross_curves_section(record: CrossCurvesRecord, medium: Medium) -> Section:
     section = curves_section(record, medium)  # for its layout
     panels = [panel for row in section.rows for panel in row]
     for index, panel in enumerate(panels):
-        panel.traces = []
-        for curve in record.study_curves[index]:
-            panel.traces += _study_traces(record, curve)
+        curves = record.study_curves[index]
+        panel.traces = [trace for curve in curves for trace in _study_traces(record, curve)]
         mean = record.curves[index]
-        if len(record.study_curves[index]) > 1:
-            panel.traces.append(_mean_trace(mean, record.target_axis))
+        if len(curves) > 1:
+            place = 0 if isinstance(mean.axis, ChoiceAxis) else len(panel.traces)  # hides no dot
+            panel.traces.insert(place, _mean_trace(mean, record.target_axis))
         position = record.common_positions[index]
         if position is not None:
             panel.traces.append(_common_trace(mean, position, record.target_axis))
@@ -95,7 +96,7 @@ def _study_traces(record: CrossCurvesRecord, curve: Curve) -> Iterator[Json]:
         if trace["name"] == BAND_NAME:
             trace |= {"fillcolor": colour, "opacity": 0.15}
         elif are_many:
-            trace["opacity"] = 0.45
+            trace["opacity"] = 0.6
         if "line" in trace:
             trace |= {"line": trace["line"] | line, "mode": "lines"}
         if "text" in trace:
@@ -103,7 +104,8 @@ def _study_traces(record: CrossCurvesRecord, curve: Curve) -> Iterator[Json]:
             trace["text"] = [f"{heading}<br>{text}" for text in trace["text"]]
         if isinstance(curve.axis, ChoiceAxis):  # At a choice, the studies stand side by side.
             trace["x"] = to_json_list(dodge(curve.positions, curve.series, n_studies))
-            trace["marker"] = trace["marker"] | {"size": 6 if are_many else 9}
+            outline = {"width": 1, "color": colour}
+            trace["marker"] = trace["marker"] | {"size": 5 if are_many else 7, "line": outline}
         yield trace
 
 
@@ -119,11 +121,8 @@ def _mean_trace(mean: Curve, target_axis: TargetAxis) -> Json:
         f"{MEAN_NAME}<br>{place}<br>{target_axis.name} = {cost:.3g}"
         for place, cost in zip(hover_lines(mean.axis, mean.positions), mean.mean, strict=True)
     ]
-    x = mean.positions
-    y = mean.mean
+    x, y = line_of_mean(mean)
     if isinstance(mean.axis, ChoiceAxis):
-        x = np.add.outer(x, [-0.38, 0.38, np.nan]).ravel()
-        y = y.repeat(3)
         texts = [text for text in texts for _ in range(3)]
     return {
         "type": "scatter",
@@ -168,7 +167,7 @@ def cross_importance_section(record: CrossImportanceRecord, medium: Medium) -> S
         "x": to_json_list(record.number_places),
         "y": to_json_list(rows),
         "mode": "text",
-        "text": [f"  {escape(share_label(share))}" for share in record.means[0]],
+        "text": [f"  mean {escape(share_label(share))}" for share in record.means[0]],
         "textposition": "middle right",
         "hoverinfo": "skip",
         "legendgroup": MEAN_NAME,

@@ -93,7 +93,7 @@ def summarise_across(cross_fit: CrossFit, reader: Reader = Reader.SCRIPT) -> Sum
 def displayed_common_setting(cross_fit: CrossFit) -> CommonSetting:
     """Return the common setting as a user gets it, with its `repr` and its HTML."""
     choice = common_choice(cross_fit)
-    costs, _ = costs_of(cross_fit)
+    costs = costs_of(cross_fit)
     texts = _value_texts(cross_fit, choice.candidate.params)
     origin = _origin(cross_fit, choice)
     setting = ", ".join(f"{name}={text}" for name, text in texts.items())
@@ -140,10 +140,10 @@ def cautions_of_models(cross_fit: CrossFit) -> list[Note]:
 def _advice(cross_fit: CrossFit, reader: Reader) -> _Advice:
     try:
         choice = common_choice(cross_fit)
-        costs, notes = costs_of(cross_fit)
+        costs = costs_of(cross_fit)
     except NoAnswerError as reason:
         return _Advice(None, {}, problem=explain(reason, reader))
-    return _Advice(choice, costs, (*choice.notes, *notes))
+    return _Advice(choice, costs, choice.notes)
 
 
 def _findings(cross_fit: CrossFit, has_goal: bool) -> _Findings:
@@ -221,7 +221,7 @@ def _parameter_part(
 ) -> Part:
     """Return the table of the parameters, the most important first."""
     texts = _value_texts(cross_fit, advice.choice.candidate.params) if advice.choice else {}
-    rows = [("Parameter", "Use", "Importance", "By study", "Matters in")]
+    rows = [("Parameter", "Use", "Importance", "By study", "Clear effect in")]
     for name, mean in findings.importances.items():
         shares = [shares[name].value for shares in findings.by_study.values() if name in shares]
         spread = " to ".join(dict.fromkeys(map(share_label, (min(shares), max(shares)))))

@@ -116,7 +116,10 @@ def cross_curves_record(cross_fit: CrossFit, options: ViewOptions) -> Record:
 
     has_direction = all(model.dataset.direction for model in cross_fit.models.values())
     average = _AVERAGES[str(options.average_over)]
-    remarks = [_RELATIVE_COST(zero="best" if has_direction else "lowest", average=average)]
+    remarks: list[str | Note] = [
+        _RELATIVE_COST(zero="best" if has_direction else "lowest", average=average),
+        "The mean is drawn only where every study has a curve.",
+    ]
     if len(named_panels) > options.most_panels:
         remarks.append(_SOME_SHOWN(count=options.most_panels, total=len(named_panels)))
         named_panels = named_panels[: options.most_panels]

@@ -21,6 +21,7 @@ from optuna_pdp._views.across_records import (
     MOST_NAMED_STUDIES,
     CrossCurvesRecord,
     CrossImportanceRecord,
+    line_of_mean,
 )
 from optuna_pdp._views.appearance import GREY, SETTING_COLOUR, UNSUPPORTED_NAME
 from optuna_pdp._views.geometry import dodge, supported_mean
@@ -28,8 +29,6 @@ from optuna_pdp._views.records import ChoiceAxis, Curve
 from optuna_pdp.matplotlib._axes import AS_TYPED, literal, set_label_ticks
 from optuna_pdp.matplotlib._charts import AMPLE_INCHES, TITLE_LETTERS
 from optuna_pdp.matplotlib._curves import set_axes_of_curves
-
-_HALF_DASH = 0.38  # of the mean at a choice, in choices; as wide as the studies beside each other
 
 
 def _looks(studies: Sequence[str]) -> list[dict[str, Any]]:
@@ -54,13 +53,9 @@ def draw_cross_curves(axes: Any, record: CrossCurvesRecord) -> None:
             _draw_study(ax, curve, len(looks), looks[curve.series])
 
         mean = record.curves[index]
-        x = mean.positions
-        y = mean.mean
-        if isinstance(mean.axis, ChoiceAxis):
-            x = np.add.outer(x, [-_HALF_DASH, _HALF_DASH, np.nan]).ravel()
-            y = y.repeat(3)
         if len(curves) > 1:
-            ax.plot(x, y, **mean_look)
+            zorder = 1.9 if isinstance(mean.axis, ChoiceAxis) else 2.1  # hides no dot
+            ax.plot(*line_of_mean(mean), zorder=zorder, **mean_look)
 
         position = record.common_positions[index]
         if position is not None:
@@ -100,7 +95,7 @@ def draw_cross_importance(axes: Any, record: CrossImportanceRecord) -> None:
         ax.plot(record.study_shares[series], y, "o", markeredgewidth=0, **look)
     for share, place, row in zip(shares, record.number_places, rows, strict=True):
         ax.annotate(
-            share_label(share),
+            f"mean {share_label(share)}",
             xy=(place, row),
             xytext=(5, 0),
             textcoords="offset points",
