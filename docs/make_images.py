@@ -1,4 +1,4 @@
-"""Redraws the manual's pictures from the examples and the tutorial.
+"""Redraws the manual's pictures from the examples, the tutorial and the page on several studies.
 
 Needs the test extra and Chromium.
 """
@@ -26,7 +26,7 @@ from tests.dashboard.client import running  # noqa: E402
 from tests.dashboard.databases import free_port, store  # noqa: E402
 
 IMAGES = ROOT / "docs/images"
-WIDE = ("curves", "retuned", "ice", "matrix", "tutorial-curves", "tutorial-retuned")
+WIDE = ("curves", "retuned", "ice", "matrix", "tutorial-curves", "tutorial-retuned", "studies")
 
 
 def draw_figures(page: Page, figures: dict) -> None:
@@ -53,9 +53,9 @@ def draw_quickstart(page: Page, curves: Figure, surface: Figure, importances: Fi
     page.locator("main").screenshot(path=IMAGES / "quickstart.png")
 
 
-def tutorial_figures() -> dict:
-    """Run the tutorial's code, and return the figures that it shows, by their pictures' names."""
-    text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+def figures_of_page(name: str) -> dict:
+    """Run a page's code, and return the figures that it shows, by their pictures' names."""
+    text = (ROOT / "docs" / name).read_text(encoding="utf-8")
     code = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
     figures = []
     with mock.patch.object(Figure, "show", lambda figure: figures.append(figure)):
@@ -108,7 +108,8 @@ with tempfile.TemporaryDirectory() as directory, sync_playwright() as playwright
     others["comparison"] = optuna_pdp.plot_comparison(conditional["model"], worst)
     others["retuned"] = optuna_pdp.plot_pdp(pruned["model"], average_over="retuned")
     draw_quickstart(page, *quickstart["figures"])
-    draw_figures(page, tutorial_figures() | conditional["figures"] | others)
+    others |= figures_of_page("tutorial.md") | figures_of_page("studies.md")
+    draw_figures(page, conditional["figures"] | others)
     draw_for_a_paper(conditional["model"])
     draw_dashboard(page, conditional["study"], constrained["study"])
     shrink_files()

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import optuna
 import plotly.graph_objects
 import pytest
 
@@ -20,6 +21,7 @@ from tests.views.tools import WARNING_STYLE
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
+STUDIES = ROOT / "docs/studies.md"
 
 
 def blocks(page, language):
@@ -66,7 +68,9 @@ def shown(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python") and p != TUTORIAL], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if blocks(p, "python") and p not in (TUTORIAL, STUDIES)],
+    ids=lambda p: p.name,
 )
 @pytest.mark.slow
 def test_the_code_of_a_page_runs_on_the_readmes_study(page, shown):
@@ -103,6 +107,26 @@ def test_the_tutorial_runs_by_itself_and_finds_what_it_says(shown):
     assert last.next_search_space()["n_estimators"].high > 300
 
 
+@pytest.mark.slow
+# Durations on a busy machine may be too noisy to trust.
+@pytest.mark.filterwarnings("ignore:The recommendation for 'Duration")
+def test_the_page_on_several_studies_runs_by_itself_and_finds_what_it_says(shown):
+    names = {}
+    for code in blocks(STUDIES, "python"):
+        exec(code, names)
+    assert len(shown) == 1
+
+    data = names["across"].summary().to_dict()
+    assert len(data["studies"]) == 4
+    assert set(data["matters_everywhere"]) == {"C", "gamma"}
+    assert all(cost.value < 0.03 for cost in names["common"].costs.values())
+    page = STUDIES.read_text(encoding="utf-8")
+    assert [key for key in (*data, *data["studies"]["iris"]) if f"`{key}`" not in page] == []
+
+    fastest = names["fastest"].params
+    assert names["forest_accuracy"](optuna.trial.FixedTrial(fastest)) > names["good_enough"] - 0.01
+
+
 def test_the_manuals_commands_parse():
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [
@@ -135,6 +159,7 @@ def test_the_reference_has_every_public_name_and_argument():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     public = {name: getattr(optuna_pdp, name) for name in optuna_pdp.__all__}
     names = [*public, *optuna_pdp.dashboard.__all__, *dir(optuna_pdp.StudyModel)]
+    names += dir(optuna_pdp.CrossStudyModel)
     for value in public.values():
         names += inspect.signature(value).parameters
     assert [n for n in names if n[0] != "_" and not re.search(rf"\b{n}\b", reference)] == []

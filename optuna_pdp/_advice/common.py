@@ -41,6 +41,7 @@ from optuna_pdp._utils.text import Displayed
 # without a bound the cost would grow with the square of their number.
 _MOST_CANDIDATES = 2000
 _FEWEST_OF_A_STUDY = 10  # candidates, so that one lucky trial does not speak for its study
+_MOST_COST = 1e12  # in tolerances; stands for an unsafe value's infinity, to interpolate
 
 MAY_NOT_PASS = caution(
     "No tried setting is safe in every study. This one may fail or break a constraint in {studies}."
@@ -63,7 +64,7 @@ class CommonSetting(Displayed):
 
     Attributes:
         params: The setting, as ``study.enqueue_trial`` takes it. It has every parameter that any
-            of the studies needs.
+            of the studies tunes.
         costs: By the study's name, what the setting loses against that study's own
             recommendation, with a 95% interval. A cost is in the study's own units, and positive
             where the common setting is worse, whatever the direction.
@@ -158,6 +159,7 @@ def own_params(model: TargetModel) -> dict[str, Any]:
 def _candidates(advisors: Mapping[str, Advisor]) -> list[Candidate]:
     """Return the distinct settings of each study's best trials that are safe to run again."""
     n_of_each = max(_FEWEST_OF_A_STUDY, _MOST_CANDIDATES // len(advisors))
+    own_constants = _own_constants(advisors)
     candidates = []
     for study, advisor in advisors.items():
         dataset = advisor.dataset
@@ -168,8 +170,23 @@ def _candidates(advisors: Mapping[str, Advisor]) -> list[Candidate]:
         for positions, number in zip(
             dataset.positions[kept], dataset.trial_numbers[kept].tolist(), strict=True
         ):
-            candidates.append(Candidate(params_at(dataset.space, positions), study, number))
+            params = params_at(dataset.space, positions)
+            params = {name: value for name, value in params.items() if name not in own_constants}
+            candidates.append(Candidate(params, study, number))
     return candidates
+
+
+def _own_constants(advisors: Mapping[str, Advisor]) -> set[str]:
+    """Return the parameters that no study tunes and that differ between them, such as "fold"."""
+    varying = set()
+    keys_by_name: dict[str, set[Hashable]] = {}
+    for advisor in advisors.values():
+        space = advisor.space
+        varying |= {space.parameters[column].name for column in space.varying}
+        varying |= set(space.remainders)
+        for name, value in own_params(advisor.model).items():
+            keys_by_name.setdefault(name, set()).add(choice_key(value))
+    return {name for name, keys in keys_by_name.items() if len(keys) > 1} - varying
 
 
 def _completed(candidates: Sequence[Candidate], advisors: Mapping[str, Advisor]) -> list[Candidate]:
@@ -180,6 +197,8 @@ def _completed(candidates: Sequence[Candidate], advisors: Mapping[str, Advisor])
     spare_values: dict[str, Any] = {}
     for params in reversed(settings):
         spare_values |= params
+    for name in _own_constants(advisors):
+        del spare_values[name]
 
     completed = []
     for candidate in candidates:
@@ -245,7 +264,9 @@ def _can_be_placed(
             is_known = ~np.isnan(parameter.codes(positions))
             if isinstance(parameter, Numeric) and not parameter.varies and len(columns) == 1:
                 is_known &= np.isclose(positions, parameter.low, atol=0)
-            may_be_absent = column in space.rules or column in space.irregular
+            may_be_absent = (
+                column in space.rules or column in space.irregular or not parameter.varies
+            )
             can_be_placed &= np.where(is_absent, may_be_absent, is_known)
     return can_be_placed
 
@@ -305,8 +326,9 @@ def _choice_of(
     for study, model in cross_fit.models.items():
         judgement = judgements[study]
         row = judgement.rows[index]
+        values = own_params(model) | candidate.params  # The study keeps its own constants.
         params_by_study[study] = {
-            name: candidate.params[name]
+            name: values[name]
             for name, columns in model.space.columns_by_name.items()
             if not np.isnan(row[columns]).all()
         }
@@ -336,8 +358,8 @@ def _notes_on_unshared_choices(cross_fit: CrossFit) -> Iterator[Note]:
     """Yield a note on each choice that one study recommends, and that another has not tried."""
     wishes: dict[Hashable, tuple[str, Any, list[str]]] = {}
     for study, model in cross_fit.models.items():
-        parameters = model.space.parameters
-        names = {parameter.name for parameter in parameters if isinstance(parameter, Categorical)}
+        tuned = [model.space.parameters[column] for column in model.space.varying]
+        names = {parameter.name for parameter in tuned if isinstance(parameter, Categorical)}
         for name, value in own_params(model).items():
             if name not in names:
                 continue
@@ -392,18 +414,20 @@ class _StudyProfile(NamedTuple):
     def best_value(self) -> Any:
         return self.values[int(np.median(self.profile.losses, axis=0).argmin())]
 
-    def is_worse(self, values: Sequence[Any]) -> Floats:
-        """Return 1 where a value very probably costs over the tolerance, 0 where not, else NaN.
-
-        Between two of the profile's numbers, a value is worse only if both are.
-        """
+    def costs_in_tolerances(self, values: Sequence[Any]) -> Floats:
+        """Return what each value costs at least and at most, or NaN if unexplored; (2, values)."""
+        profile = self.profile
         positions = self.parameter.positions(values)
-        is_worse = self.profile.is_worse(self.tolerance).astype(float)
-        if isinstance(self.parameter, Numeric):
-            between = np.interp(positions, self.profile.positions, is_worse, np.nan, np.nan)
-            return np.floor(between)
-        by_position = dict(zip(self.profile.positions.tolist(), is_worse, strict=True))
-        return np.array([by_position.get(position, np.nan) for position in positions.tolist()])
+        known_costs = np.array([profile.low_costs, profile.high_costs]) / (self.tolerance or 1.0)
+        costs = np.array(
+            [
+                np.interp(positions, profile.positions, known, left=np.nan, right=np.nan)
+                for known in np.minimum(known_costs, _MOST_COST)
+            ]
+        )
+        if isinstance(self.parameter, Categorical):  # Nothing lies between two choices.
+            costs[:, ~np.isin(positions, profile.positions)] = np.nan
+        return costs
 
 
 def wishes_if_disputed(cross_fit: CrossFit, name: str) -> dict[str, Any]:
@@ -427,8 +451,15 @@ def wishes_if_disputed(cross_fit: CrossFit, name: str) -> dict[str, Any]:
         return {}
 
     values = [value for profile in profiles.values() for value in profile.values]
-    n_objections = np.sum([profile.is_worse(values) for profile in profiles.values()], axis=0)
-    shared = n_objections[~np.isnan(n_objections)]
-    wishes = {study: profile.best_value for study, profile in profiles.items()}
-    is_one_wish = len({choice_key(value) for value in wishes.values()}) == 1
-    return wishes if len(shared) and shared.all() and not is_one_wish else {}
+    costs = np.array([profile.costs_in_tolerances(values) for profile in profiles.values()])
+    is_shared = ~np.isnan(costs).any(axis=(0, 1))
+    if not is_shared.any():
+        return {}
+    # A study that wants what another does not offer has no quarrel with it. So a cost counts from
+    # the best of the shared values.
+    low_costs, high_costs = costs[:, :, is_shared].swapaxes(0, 1)
+    least_costs = np.maximum(high_costs.min(axis=1, keepdims=True), 0)
+    is_opposed = (low_costs - least_costs > 1).any(axis=0)
+    if not is_opposed.all():
+        return {}
+    return {study: profile.best_value for study, profile in profiles.items()}

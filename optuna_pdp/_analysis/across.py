@@ -93,12 +93,14 @@ def fit_each(
     quiet_options = replace(options, show_progress_bar=False)  # One bar counts the studies.
     study_fits = {}
     reasons = {}
-    for snapshot in snapshots:
+    for snapshot, own_options in zip(
+        snapshots, _options_of_each(snapshots, quiet_options), strict=True
+    ):
         try:
             with naming_the_study(labels[snapshot.name]):
                 study_fit = fit_study(
                     snapshot,
-                    quiet_options,
+                    own_options,
                     target,
                     target_name=target_name,
                     direction=direction,
@@ -158,6 +160,27 @@ def _labels_of(snapshots: Sequence[Snapshot]) -> dict[str, str]:
         is_unnamed = name.startswith("no-name-") and by_place not in names
         labels[name] = by_place if is_unnamed else name
     return labels
+
+
+def _options_of_each(snapshots: Sequence[Snapshot], options: FitOptions) -> list[FitOptions]:
+    """Return each study's options, without those on parameters that only other studies have."""
+    if not (options.nuisance or options.scales or options.defaults):
+        return [options] * len(snapshots)
+    names_by_study = [
+        {name for trial in snapshot.trials for name in trial.params} for snapshot in snapshots
+    ]
+    all_names = set().union(*names_by_study)
+    options_of_each = []
+    for names in names_by_study:
+        foreign = all_names - names
+        own_options = replace(
+            options,
+            nuisance=tuple(name for name in options.nuisance if name not in foreign),
+            scales=tuple(pair for pair in options.scales if pair[0] not in foreign),
+            defaults=tuple(pair for pair in options.defaults if pair[0] not in foreign),
+        )
+        options_of_each.append(own_options)
+    return options_of_each
 
 
 def _check_share_a_parameter(study_fits: dict[str, StudyFit], labels: dict[str, str]) -> None:

@@ -226,7 +226,7 @@ def _parameter_part(
         shares = [shares[name].value for shares in findings.by_study.values() if name in shares]
         spread = " to ".join(dict.fromkeys(map(share_label, (min(shares), max(shares)))))
         matters_in = f"{len(findings.matters_in[name])} of {len(shares)}"
-        use = texts.get(name, "not used" if advice.choice else "")
+        use = texts.get(name, "not set" if advice.choice else "")
         rows.append((name, use, share_label(mean.value), spread, matters_in))
     # The remainder of a mixture has no importance.
     rows += [(name, texts[name], "", "", "") for name in texts if name not in findings.importances]
@@ -246,8 +246,8 @@ def _study_part(cross_fit: CrossFit, advice: _Advice, is_abridged: bool) -> Part
     studies = list(cross_fit.models)
     legend = []
     if advice.costs:
-        legend.append("Cost is what the setting loses against a study's own recommendation (95%).")
-        legend.append("A cost below the study's tolerance counts as no difference.")
+        legend.append("Cost is what the setting loses against a study's own recommendation.")
+        legend.append("Brackets are 95% intervals. A cost below the tolerance is negligible.")
     if is_abridged and len(studies) > _MOST_STUDY_ROWS:
         which = "first"
         if advice.costs:

@@ -39,6 +39,7 @@ from optuna_pdp._views.records import (
 _MOST_DEFAULT_BANDS = 3  # studies; with more, their bands would hide each other
 _N_MEAN_POINTS = 60  # finer than a study's own curve, whose points lie elsewhere
 _BAND_ROOM = 0.25  # of the largest curve's height; a band is cut this far beyond the curves
+_VISIBLE_COST = 0.1  # of that height; a smaller gap to the best point raises no question
 
 _AVERAGES = {
     "trials": "Each curve averages over its own study's trials.",
@@ -52,6 +53,10 @@ _RELATIVE_COST = caution(
     "0 is a curve's {zero} point, and 1 the height of that study's largest curve. {average}"
 )
 _BARS_AND_DOTS = caution("Bars are means over the studies{intervals}. Each dot is one study.")
+OFF_THE_BEST = caution(
+    "The common setting is a trial whose values work well together, so it can miss the mean's "
+    "best point."
+)
 _SOME_SHOWN = caution("Showing the {count} most important of {total:,} parameters.")
 _NO_COMMON_SETTING = caution("{problem}", "There is no common setting.")
 
@@ -134,17 +139,21 @@ def cross_curves_record(cross_fit: CrossFit, options: ViewOptions) -> Record:
             remarks.append(_NO_COMMON_SETTING(problem=reason.problem))
 
     panels = [panel for _, panel in named_panels]
+    means = tuple(map(_mean_curve, panels))
+    common_positions = tuple(
+        _common_position(cross_fit, common_params, name, panel) for name, panel in named_panels
+    )
+    if any(map(_is_off_the_best, means, common_positions)):
+        remarks.append(OFF_THE_BEST())
     return CrossCurvesRecord(
         target_name=cross_fit.target_name,
         caption=_caption(cross_fit, remarks),
         target_axis=_cost_axis(panels, "Relative cost" if has_direction else "Relative height"),
-        curves=tuple(map(_mean_curve, panels)),
+        curves=means,
         bands=(),
         studies=_study_labels(cross_fit),
         study_curves=tuple(map(tuple, panels)),
-        common_positions=tuple(
-            _common_position(cross_fit, common_params, name, panel) for name, panel in named_panels
-        ),
+        common_positions=common_positions,
     )
 
 
@@ -265,3 +274,11 @@ def _common_position(
     if isinstance(axis, ChoiceAxis):
         return float(axis.labels.index(parameter.label(position)))
     return float(position)
+
+
+def _is_off_the_best(mean: Curve, position: float | None) -> bool:
+    """Tell whether the mean at this position lies visibly above its own best point."""
+    if position is None or np.isnan(mean.mean).all():
+        return False
+    cost = np.interp(position, mean.positions, mean.mean)
+    return bool(cost - np.nanmin(mean.mean) > _VISIBLE_COST)

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import optuna
+import pandas
 import pytest
 
 import optuna_pdp
@@ -125,6 +126,14 @@ def test_a_number_that_one_study_fixed_keeps_that_value():
     assert recommended(named([free, free, fixed]))["n"] == 4
 
 
+def test_a_constant_that_only_tells_the_studies_apart_is_no_part_of_it():
+    def on_fold(fold):
+        return lambda trial: bowl(trial) + trial.suggest_categorical("fold", [fold])
+
+    assert recommended(named([on_fold(1), on_fold(2)])) == {"y": pytest.approx(0.5, abs=0.05)}
+    assert recommended(named([on_fold(1), on_fold(1)]))["fold"] == 1
+
+
 def test_a_choice_that_one_study_lacks_is_passed_over_and_named():
     def offering(kinds):
         def objective(trial):
@@ -161,6 +170,18 @@ def test_it_keeps_a_bound_between_parameters_that_only_one_study_has():
         return -x - trial.suggest_float("y", 0, 1 - x)
 
     assert 0.9 < sum(recommended(named([free, free, bounded])).values()) <= 1
+
+
+def test_the_shares_of_a_mixture_keep_their_sum():
+    def recipes(seed):
+        shares = np.random.default_rng(seed).dirichlet([1, 1, 1], 40)
+        table = pandas.DataFrame(shares, columns=["sand", "lime", "water"])
+        table["loss"] = np.square(shares - [0.2, 0.3, 0.5]).sum(axis=1)
+        return optuna_pdp.study_from_table(table, target="loss", direction="minimize")
+
+    params = recommended([recipes(0), recipes(1)])
+    assert params == pytest.approx({"sand": 0.2, "lime": 0.3, "water": 0.5}, abs=0.1)
+    assert sum(params.values()) == pytest.approx(1)
 
 
 def with_own(name):

@@ -101,6 +101,21 @@ def test_studies_can_disagree_on_a_choice():
     assert summary.to_dict()["recommendation"]["params"]["kind"] == "p"
 
 
+def test_studies_that_differ_only_in_their_ranges_do_not_disagree():
+    def starting_at(low):
+        return lambda trial: trial.suggest_float("x", low, 1) + trial.suggest_float("y", 0, 1)
+
+    model = optuna_pdp.fit_across(named([starting_at(0), starting_at(0.5)]))
+    assert model.summary().to_dict()["disagreements"] == {}
+
+
+def test_an_option_may_name_a_parameter_that_only_some_studies_have():
+    studies = [of_function(lambda x, y: x + y / 9, "xy", 30), of_function(lambda x: x, "x", 30)]
+    assert list(optuna_pdp.fit_across(studies, nuisance="y").importances()) == ["x"]
+    with pytest.raises(ValueError, match="'z' does not exist"):
+        optuna_pdp.fit_across(studies, nuisance="z")
+
+
 def test_studies_without_enough_trials_or_trust_are_left_out_and_named(studies):
     noise = optuna.create_study(study_name="noise")
     rng = np.random.default_rng(0)

@@ -6,6 +6,7 @@ from matplotlib import pyplot
 
 import optuna_pdp
 import optuna_pdp.matplotlib
+from optuna_pdp._views.across import OFF_THE_BEST
 from optuna_pdp._views.across_records import ANY_STUDY_NAME, COMMON_NAME, MEAN_NAME
 from optuna_pdp._views.appearance import BAND_NAME, CURVE_NAME
 from optuna_pdp._views.curves import LEVELS_DIFFER
@@ -79,6 +80,17 @@ def test_other_averages_give_the_same_on_additive_objectives(model, average_over
     figure = optuna_pdp.plot_pdp(model, "drop", average_over=average_over)
     for curve, best in zip(traces(figure, CURVE_NAME), BEST_DROPS, strict=True):
         assert curve.y == pytest.approx(true_cost(curve.x, best), abs=0.07)
+
+
+def test_the_caption_explains_a_common_setting_that_misses_the_best_of_the_mean(model):
+    def objective(trial):
+        """On average `x` is best near 0.5, but with the right `y` it is best at 1."""
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        return 4 * (x - y**2) ** 2 - x
+
+    slanted = optuna_pdp.fit_across(named([objective] * 2))
+    assert says(caption(optuna_pdp.plot_pdp(slanted)), str(OFF_THE_BEST()))
+    assert not says(caption(optuna_pdp.plot_pdp(model)), str(OFF_THE_BEST()))
 
 
 def test_choices_are_matched_by_value_and_the_mean_needs_every_study():
