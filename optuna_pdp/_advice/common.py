@@ -37,10 +37,11 @@ from optuna_pdp._utils.messages import Note, caution, info
 from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import Displayed
 
-# Shared among the studies, each of which gives its best. Every study judges every candidate, so
-# without a bound the cost would grow with the square of their number.
-_MOST_CANDIDATES = 2000
+# Shared among the studies. Every study judges every candidate, so without a bound the cost would
+# grow with the square of their number.
+_MOST_CANDIDATES = 1000
 _FEWEST_OF_A_STUDY = 10  # candidates, so that one lucky trial does not speak for its study
+_MOST_FINALISTS = 200  # bounds the candidates at which each posterior is sampled
 _MOST_COST = 1e12  # in tolerances; stands for an unsafe value's infinity, to interpolate
 
 MAY_NOT_PASS = caution(
@@ -113,6 +114,7 @@ def common_choice(cross_fit: CrossFit) -> CommonChoice:
     for study, advisor in advisors.items():
         with naming_the_study(cross_fit.labels[study]):
             check_has_goal(advisor.dataset, "common setting")
+            advisor.model.require_covariance("common setting")
             incumbent_of(advisor)
 
     candidates = _candidates(advisors)
@@ -145,7 +147,6 @@ def costs_of(cross_fit: CrossFit) -> dict[str, Estimate]:
     costs = {}
     for study, model in cross_fit.models.items():
         with naming_the_study(cross_fit.labels[study]):
-            model.require_covariance("cost of a common setting")
             details = compare(model, choice.params_by_study[study], own_params(model))
         costs[study] = details.comparison.gain
     return costs
@@ -157,7 +158,7 @@ def own_params(model: TargetModel) -> dict[str, Any]:
 
 
 def _candidates(advisors: Mapping[str, Advisor]) -> list[Candidate]:
-    """Return the distinct settings of each study's best trials that are safe to run again."""
+    """Return the distinct settings of each study's trials that are safe to run again."""
     n_of_each = max(_FEWEST_OF_A_STUDY, _MOST_CANDIDATES // len(advisors))
     own_constants = _own_constants(advisors)
     candidates = []
@@ -166,7 +167,7 @@ def _candidates(advisors: Mapping[str, Advisor]) -> list[Candidate]:
         ranked = advisor.qualifying_trials()
         _, first_runs = np.unique(point_ids(dataset.rows[ranked]), return_index=True)
         distinct = ranked[first_runs]
-        kept = distinct[is_safe_to_rerun(advisor, distinct)][:n_of_each]
+        kept = _thinned(distinct[is_safe_to_rerun(advisor, distinct)], n_of_each)
         for positions, number in zip(
             dataset.positions[kept], dataset.trial_numbers[kept].tolist(), strict=True
         ):
@@ -174,6 +175,18 @@ def _candidates(advisors: Mapping[str, Advisor]) -> list[Candidate]:
             params = {name: value for name, value in params.items() if name not in own_constants}
             candidates.append(Candidate(params, study, number))
     return candidates
+
+
+def _thinned(best_first: Ints, n_kept: int) -> Ints:
+    """Return at most `n_kept` trials: half from the top, and half evenly from the rest.
+
+    Where the studies disagree, what suits them all is among the best trials of none.
+    """
+    if len(best_first) <= n_kept:
+        return best_first
+    n_best = n_kept // 2
+    others = np.linspace(n_best, len(best_first), n_kept - n_best, endpoint=False).astype(int)
+    return np.append(best_first[:n_best], best_first[others])
 
 
 def _own_constants(advisors: Mapping[str, Advisor]) -> set[str]:
@@ -295,25 +308,41 @@ def _chances_of_passing(advisor: Advisor, rows: Floats) -> Floats:
 
 
 def _best_by_rank(cross_fit: CrossFit, judgements: Mapping[str, _Judgement], eligible: Ints) -> int:
-    """Return the index of the eligible candidate with the best mean rank."""
-    ranks = [
-        _ranks(model, judgements[study].rows[eligible]) for study, model in cross_fit.models.items()
-    ]
-    return int(eligible[np.mean(ranks, axis=0).argmin()])
+    """Return the index of the eligible candidate with the best mean rank.
 
-
-def _ranks(model: TargetModel, rows: Floats) -> Floats:
-    """Return for each row the fraction of the space that is predicted to do better.
-
-    The rows themselves are ranked along, so that those which beat the whole sample do not tie.
+    The mean is over the studies, and over each model's draws. So a model's doubt counts against a
+    setting, since one near the top has far more rank to lose than to gain.
     """
-    sign = model.dataset.sign
-    losses = sign * model.predict(rows)
-    space_rows = background_of(model.target, "space", model.options.seed).rows
-    space_losses = np.sort(sign * model.predict(space_rows))
+    models = cross_fit.models
+    space_losses = {study: _sorted_losses_in_space(model) for study, model in models.items()}
+
+    summed_ranks = np.zeros(len(eligible))
+    for study, model in models.items():
+        losses = model.dataset.sign * model.predict(judgements[study].rows[eligible])
+        summed_ranks += _ranks(losses, space_losses[study])
+    finalists = eligible[np.argsort(summed_ranks, kind="stable")[:_MOST_FINALISTS]]
+
+    summed_ranks = np.zeros(len(finalists))
+    for study, model in models.items():
+        drawn_losses = model.sample_losses(judgements[study].rows[finalists])
+        summed_ranks += _ranks(drawn_losses, space_losses[study]).mean(axis=0)
+    return int(finalists[summed_ranks.argmin()])
+
+
+def _sorted_losses_in_space(model: TargetModel) -> Floats:
+    """Return the predicted losses of settings that cover the space evenly, the least first."""
+    rows = background_of(model.target, "space", model.options.seed).rows
+    return np.sort(model.dataset.sign * model.predict(rows))
+
+
+def _ranks(losses: Floats, space_losses: Floats) -> Floats:
+    """Return for each loss the fraction of the space that is predicted to do better.
+
+    The losses are also ranked among themselves, so that those which beat all the space do not tie.
+    """
     n_better = np.searchsorted(space_losses, losses)
-    fraction_of_rows = np.searchsorted(np.sort(losses), losses) / len(rows)
-    return (n_better + fraction_of_rows) / len(space_losses)
+    fraction_among_themselves = np.searchsorted(np.sort(losses, axis=None), losses) / losses.size
+    return (n_better + fraction_among_themselves) / len(space_losses)
 
 
 def _choice_of(

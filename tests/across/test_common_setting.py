@@ -92,6 +92,17 @@ def bowl(trial, centre=0.5):
     return (trial.suggest_float("y", 0, 1) - centre) ** 2
 
 
+def test_of_too_many_trials_the_candidates_have_the_best_and_the_middling(monkeypatch):
+    monkeypatch.setattr(common, "_MOST_CANDIDATES", 40)
+
+    studies = named([lambda trial: bowl(trial, 0), lambda trial: bowl(trial, 1)], 80)
+    advisors = {study.study_name: optuna_pdp.fit(study)._advisor(None) for study in studies}
+    candidates = common._candidates(advisors)
+    assert len(candidates) == 40
+    assert all(study.best_params in [one.params for one in candidates] for study in studies)
+    assert sum(0.35 < one.params["y"] < 0.65 for one in candidates) >= 5
+
+
 def test_it_keeps_to_every_studys_range_and_steps():
     def wide(trial):
         return bowl(trial) - trial.suggest_int("n", 1, 30) / 30

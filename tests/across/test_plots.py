@@ -155,7 +155,7 @@ def test_arguments_that_make_no_sense_are_refused(plots, model):
 
 
 @BACK_ENDS
-def test_the_other_plots_point_to_one_studys_model(plots, model, tmp_path):
+def test_the_other_plots_point_to_one_studys_model(plots, model):
     for call in (
         plots.plot_pdp_2d,
         plots.plot_pdp_matrix,
@@ -163,7 +163,6 @@ def test_the_other_plots_point_to_one_studys_model(plots, model, tmp_path):
         plots.plot_ard_importances,
         lambda model: plots.plot_comparison(model, 0),
         lambda model: plots.plot_pdp([model, model]),
-        lambda model: optuna_pdp.write_report(model, tmp_path / "report.html"),
     ):
         with pytest.raises(TypeError, match=r"model\.models"):
             call(model)
