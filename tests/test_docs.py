@@ -119,7 +119,11 @@ def test_the_page_on_several_studies_runs_by_itself_and_finds_what_it_says(shown
     data = names["across"].summary().to_dict()
     assert len(data["studies"]) == 4
     assert set(data["matters_everywhere"]) == {"C", "gamma"}
-    assert all(cost.value < 0.03 for cost in names["common"].costs.values())
+    svc = names["make_pipeline"](names["StandardScaler"](), names["SVC"](**names["common"].params))
+    for study in names["studies"]:
+        x, y = getattr(names["datasets"], f"load_{study.study_name}")(return_X_y=True)
+        accuracy = names["cross_val_score"](svc, x[:400], y[:400], cv=3).mean()
+        assert accuracy > study.best_value - 0.03
     page = STUDIES.read_text(encoding="utf-8")
     assert [key for key in (*data, *data["studies"]["iris"]) if f"`{key}`" not in page] == []
 

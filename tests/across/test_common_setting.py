@@ -42,6 +42,12 @@ def test_it_suits_all_whatever_their_scales_and_directions(factors, seed):
         assert cost.value / abs(factor) == pytest.approx(truth, abs=0.01)
 
 
+def test_it_is_the_same_trial_if_studies_are_mirrored_or_scaled():
+    plain = recommended(data_sets((1, 1, 1, 1)))
+    assert recommended(data_sets((-1, -1, -1, -1))) == plain
+    assert recommended(data_sets((-1e5, -1e-5, 1, 1))) == plain
+
+
 def test_it_is_frozen_and_leaves_the_model_alone():
     model = optuna_pdp.fit_across(data_sets()[:2])
     setting = model.recommend()
