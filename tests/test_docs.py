@@ -119,11 +119,16 @@ def test_the_page_on_several_studies_runs_by_itself_and_finds_what_it_says(shown
     data = names["across"].summary().to_dict()
     assert len(data["studies"]) == 4
     assert set(data["matters_everywhere"]) == {"C", "gamma"}
-    svc = names["make_pipeline"](names["StandardScaler"](), names["SVC"](**names["common"].params))
-    for study in names["studies"]:
-        x, y = getattr(names["datasets"], f"load_{study.study_name}")(return_X_y=True)
-        accuracy = names["cross_val_score"](svc, x[:400], y[:400], cv=3).mean()
-        assert accuracy > study.best_value - 0.03
+
+    def accuracy(params, data_set):
+        x, y = getattr(names["datasets"], f"load_{data_set}")(return_X_y=True)
+        svc = names["make_pipeline"](names["StandardScaler"](), names["SVC"](**params))
+        return names["cross_val_score"](svc, x[:400], y[:400], cv=3).mean()
+
+    common = names["common"]
+    for name, cost in common.costs.items():
+        own = data["studies"][name]["own_params"]
+        assert cost.lower <= accuracy(own, name) - accuracy(common.params, name) <= cost.upper
     page = STUDIES.read_text(encoding="utf-8")
     assert [key for key in (*data, *data["studies"]["iris"]) if f"`{key}`" not in page] == []
 
