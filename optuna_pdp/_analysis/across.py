@@ -17,6 +17,7 @@ from optuna_pdp._analysis.diagnostics import notes_of, verdict_of
 from optuna_pdp._analysis.importance import shares_in_space, shares_of
 from optuna_pdp._analysis.model import Estimate, StudyFit, TargetModel, fit_study
 from optuna_pdp._analysis.training import FEWEST_TRIALS
+from optuna_pdp._data.pooling import study_labels
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.targets import Target, TargetLike
 from optuna_pdp._data.trials import TrialFilter
@@ -89,7 +90,7 @@ def fit_each(
 
     Raises an `InputError` if the studies share no parameter, or if all are left out.
     """
-    labels = _labels_of(snapshots)
+    labels = study_labels(snapshots)
     quiet_options = replace(options, show_progress_bar=False)  # One bar counts the studies.
     study_fits = {}
     reasons = {}
@@ -149,17 +150,6 @@ def naming_the_study(label: str) -> Iterator[None]:
         raise type(error)(f"In {label}: {error.problem}", error.remedy) from error
     except ValueError as error:
         raise InputError(f"In {label}: {error}") from error
-
-
-def _labels_of(snapshots: Sequence[Snapshot]) -> dict[str, str]:
-    """Return each study's name, or its place if Optuna has named it "no-name-" and a UUID."""
-    names = [snapshot.name for snapshot in snapshots]
-    labels = {}
-    for place, name in enumerate(names, start=1):
-        by_place = f"study #{place}"
-        is_unnamed = name.startswith("no-name-") and by_place not in names
-        labels[name] = by_place if is_unnamed else name
-    return labels
 
 
 def _options_of_each(snapshots: Sequence[Snapshot], options: FitOptions) -> list[FitOptions]:

@@ -27,8 +27,6 @@ from optuna_pdp._data.snapshot import AlteredTrial, Round, Snapshot
 from optuna_pdp._utils.messages import FIT_ACROSS, InputError, Note, info
 from optuna_pdp._utils.text import listing, numbered_if_equal
 
-_UNNAMED_PREFIX = "no-name-"  # with which Optuna's made-up names begin
-
 POOLED = info("The trials of {names} are modelled together, as runs of one objective.")
 COPIED = info(
     "Left out {count:#trial} with the very setting and result of an earlier study's, as copies."
@@ -62,6 +60,17 @@ def with_distinct_names(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
             )
     names = numbered_if_equal([snapshot.name for snapshot in snapshots])
     return [replace(snapshot, name=name) for snapshot, name in zip(snapshots, names, strict=True)]
+
+
+def study_labels(snapshots: Sequence[Snapshot]) -> dict[str, str]:
+    """Return each study's name, or its place if Optuna has named it "no-name-" and a UUID."""
+    names = [snapshot.name for snapshot in snapshots]
+    labels = {}
+    for place, name in enumerate(names, start=1):
+        by_place = f"study #{place}"
+        is_unnamed = name.startswith("no-name-") and by_place not in names
+        labels[name] = by_place if is_unnamed else name
+    return labels
 
 
 def pool(snapshots: Sequence[Snapshot], names_with_default: Iterable[str] = ()) -> Snapshot:
@@ -198,10 +207,9 @@ def _rounds_of(snapshots: Sequence[Snapshot]) -> tuple[Round, ...]:
     """Give each study its stretch of the pool's trial numbers."""
     rounds = []
     first_number = 0
-    for place, snapshot in enumerate(snapshots, start=1):
-        is_unnamed = snapshot.name.startswith(_UNNAMED_PREFIX)
-        label = f"study {place}" if is_unnamed else snapshot.name
-        rounds.append(Round(snapshot.name, label, first_number))
+    labels = study_labels(snapshots)
+    for snapshot in snapshots:
+        rounds.append(Round(snapshot.name, labels[snapshot.name], first_number))
         first_number += max((trial.number for trial in snapshot.trials), default=-1) + 1
     return tuple(rounds)
 

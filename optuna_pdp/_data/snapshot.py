@@ -34,7 +34,7 @@ class Round(NamedTuple):
     """One of several studies whose trials are pooled."""
 
     study_name: str
-    label: str  # what texts call it: its name, or "study 2" if Optuna made that up
+    label: str  # what texts call it: its name, or "study #2" if Optuna made that up
     first_number: int  # the pool's number of its trial 0
 
 
@@ -221,6 +221,8 @@ def constraints_of(trial: FrozenTrial) -> dict[str, float]:
 
 def _how_to_convert(source: object) -> str:
     """Tell the user how to get a study from what was passed in place of one."""
+    if type(source).__name__ == "CrossStudyModel":
+        return "Pick one of its studies, or one study's model, as in across.models[name]."
     if type(source).__module__.startswith("rustuna"):
         return "This one is Rustuna's. Pass rustuna.converter.ToOptunaStudy(study)."
     advice = "Open one with optuna.load_study(study_name=..., storage=...)."

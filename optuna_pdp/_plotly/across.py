@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from optuna_pdp._plotly.axes import label_ticks
-from optuna_pdp._plotly.curves import curve_traces, curves_section
+from optuna_pdp._plotly.curves import curve_traces, curves_section, recoloured
 from optuna_pdp._plotly.marks import hover_lines
 from optuna_pdp._plotly.sheet import Panel, Section
 from optuna_pdp._plotly.style import (
@@ -90,9 +90,9 @@ def _study_traces(record: CrossCurvesRecord, curve: Curve) -> Iterator[Json]:
 
     for trace in curve_traces(curve, record.target_axis, trusted=True):
         if trace["name"] == UNSUPPORTED_NAME:  # This entry stands for all studies.
-            yield _recoloured(trace, GREY) | {"legendrank": 1003}
+            yield recoloured(trace, GREY) | {"legendrank": 1003}
             continue
-        trace = _recoloured(trace, colour) | {"legendgroup": entry, "showlegend": False}
+        trace = recoloured(trace, colour) | {"legendgroup": entry, "showlegend": False}
         if trace["name"] == BAND_NAME:
             trace |= {"fillcolor": colour, "opacity": 0.15}
         elif are_many:
@@ -107,12 +107,6 @@ def _study_traces(record: CrossCurvesRecord, curve: Curve) -> Iterator[Json]:
             outline = {"width": 1, "color": colour}
             trace["marker"] = trace["marker"] | {"size": 5 if are_many else 7, "line": outline}
         yield trace
-
-
-def _recoloured(trace: Json, colour: str) -> Json:
-    """Return a copy of a trace whose line, markers and error bars have this colour."""
-    parts = [part for part in ("line", "marker", "error_y") if part in trace]
-    return trace | {part: {**trace[part], "color": colour} for part in parts}
 
 
 def _mean_trace(mean: Curve, target_axis: TargetAxis) -> Json:

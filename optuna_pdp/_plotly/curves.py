@@ -345,9 +345,9 @@ def _overlaid_traces(record: OverlayRecord, curve: Curve) -> Iterator[Json]:
 
     for trace in curve_traces(curve, record.target_axis, caption.is_trusted):
         if trace["name"] == UNSUPPORTED_NAME:  # This entry stands for all studies.
-            yield _recoloured(trace, GREY)
+            yield recoloured(trace, GREY)
             continue
-        trace = _recoloured(trace, colour) | {"legendgroup": entry, "showlegend": False}
+        trace = recoloured(trace, colour) | {"legendgroup": entry, "showlegend": False}
         if trace["name"] in _NAMES_OF_TRIALS:
             trace["opacity"] = 0.35
         if trace["name"] == BAND_NAME:
@@ -362,7 +362,7 @@ def _overlaid_traces(record: OverlayRecord, curve: Curve) -> Iterator[Json]:
         yield trace
 
 
-def _recoloured(trace: Json, colour: str) -> Json:
+def recoloured(trace: Json, colour: str) -> Json:
     """Return a copy of a trace whose line, markers and error bars have this colour."""
     parts = [part for part in ("line", "marker", "error_y") if part in trace]
     return trace | {part: {**trace[part], "color": colour} for part in parts}

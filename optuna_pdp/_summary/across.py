@@ -326,7 +326,7 @@ def _data(
         candidate = advice.choice.candidate
         recommendation = {
             "params": candidate.params,
-            "study": candidate.study,
+            "study_name": candidate.study,
             "trial_number": candidate.trial_number,
             "costs": _estimates_data(advice.costs),
         }
