@@ -22,8 +22,9 @@ from optuna_pdp._data.outcomes import (
 from optuna_pdp._data.snapshot import Snapshot
 from optuna_pdp._data.trials import read_trials
 from optuna_pdp._options import FitOptions
-from optuna_pdp._preprocessing.drift import CHANGED, CONFOUNDED
+from optuna_pdp._preprocessing.drift import CHANGED, CHANGED_IN_A_POOL, CONFOUNDED
 from optuna_pdp._preprocessing.pilot import FORGOTTEN_LOG
+from optuna_pdp._preprocessing.rounds import STUDIES_DIFFER
 from optuna_pdp._preprocessing.transform import CAPPED
 
 SAMPLERS = {
@@ -63,6 +64,25 @@ def run(options):
     for ending in ENDINGS:
         own = [wrong for case, wrong in zip(cases, misread, strict=True) if case[0] == ending]
         row(ending, len(own), sum(own))
+    print()
+    places = range(len(landscapes(options.landscapes)))
+    cases = list(itertools.product(places, range(24), [options.landscapes]))
+    with ProcessPoolExecutor() as pool:
+        told_apart = list(pool.map(_are_told_apart, cases[:1] if options.quick else cases))
+    header("Pairs of restarts", "Said to differ")
+    row(len(told_apart), sum(told_apart))
+
+
+def _are_told_apart(case):
+    """Whether two studies of one landscape, pooled, get a note that their objectives differ."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    place, seed, folder = case
+    land = landscapes(folder)[place]
+    n_trials = (20, 50, 100)[seed % 3]
+    first = land.study(("tpe", "random")[seed % 2], n_trials, 1000 + seed)
+    second = land.study("tpe", n_trials, 2000 + seed)
+    notes = optuna_pdp.fit([first, second])._target_model.notes
+    return any(note.kind in (STUDIES_DIFFER, CHANGED_IN_A_POOL) for note in notes)
 
 
 def _alarms(case):
