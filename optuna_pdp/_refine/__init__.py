@@ -38,6 +38,8 @@ def refine(
     callbacks: Iterable[Callable[[Study, FrozenTrial], None]] | None = None,
     timeout: float | None = None,
     show_progress_bar: bool = False,
+    noise: float | str | None = None,
+    defaults: Mapping[str, Any] | None = None,
     **fit_options: Any,
 ) -> Outlook:
     """Run the trials that are most likely to beat the best, for as long as they may gain.
@@ -60,7 +62,10 @@ def refine(
         callbacks: Functions that are called with the study and each trial that has ended.
         timeout: Start no trial after so many seconds. The last trial and the last fit still finish.
         show_progress_bar: Show how many trials have run.
-        **fit_options: Options of :func:`fit`. Several objectives need no ``target``.
+        noise: The standard deviation of a run, or the attribute that has it, as for :func:`fit`.
+            With 0, no trial is run again in case it was lucky.
+        defaults: The value that each parameter had before it was tuned, as for :func:`fit`.
+        **fit_options: Other options of :func:`fit`. Several objectives need no ``target``.
 
     Returns:
         The outlook after the last trial.
@@ -102,7 +107,8 @@ def refine(
         )
 
     def fit_advisor() -> Advisor:
-        return with_fixed_params(fit(study, **fit_options)._advisor(subject_to), study.sampler)
+        model = fit(study, noise=noise, defaults=defaults, **fit_options)
+        return with_fixed_params(model._advisor(subject_to), study.sampler)
 
     def propose_anew() -> list[Params]:
         return promising_trials(fit_advisor(), BATCH_SIZE)

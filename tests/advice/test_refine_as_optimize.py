@@ -1,6 +1,7 @@
 """`refine` keeps the conventions of `Study.optimize`: workers, stops, callbacks and samplers."""
 
 import itertools
+import math
 import pickle
 import threading
 import types
@@ -228,6 +229,53 @@ def test_only_one_study_is_taken():
     with pytest.raises(TypeError, match="load_study"):
         refine("sqlite:///study.db", bowl, 1)
     assert len(study.trials) == 15
+
+
+# What the user knows of the objective
+
+
+def rippled(trial):
+    """It has no noise, but a model takes its fine ripples for some."""
+    x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+    return (x - 0.3) ** 2 + (y - 0.6) ** 2 + 0.03 * math.sin(5000 * x * y)
+
+
+@pytest.mark.slow
+def test_without_noise_no_setting_runs_twice():
+    n_new = 0
+    for seed in range(6):
+        study = studies.run(rippled, 30, seed=seed)
+        refine(study, rippled, 30, noise=0)
+        assert len(settings_of(study.trials)) == len(study.trials)
+        n_new += len(study.trials) - 30
+    assert n_new > 0
+
+
+@pytest.mark.parametrize("noise", [0, 0.02, "error"])
+def test_the_noise_goes_to_each_fit(noise):
+    def objective(trial):
+        trial.set_user_attr("error", 0.02)
+        return bowl(trial)
+
+    study = studies.run(objective, 15)
+    options = {"noise": noise, "tolerance": 1e-9}
+    batch = optuna_pdp.fit(study, **options).promising_trials()
+    outlook = refine(study, objective, 3, noise=noise)
+    assert [trial.params for trial in study.trials[15:]] == batch[:3]
+    assert outlook == optuna_pdp.fit(study, **options).outlook()
+
+
+def test_the_defaults_go_to_each_fit():
+    def before_y_was_tuned(trial):
+        return 4 * (trial.suggest_float("x", 0, 1) - 0.5) ** 2 + 0.5
+
+    study = studies.run(before_y_was_tuned, 15)
+    study.optimize(valley, n_trials=15)
+    options = {"defaults": {"y": 0.5}, "tolerance": 1e-9}
+    batch = optuna_pdp.fit(study, **options).promising_trials()
+    outlook = refine(study, valley, 3, defaults={"y": 0.5})
+    assert [trial.params for trial in study.trials[30:]] == batch[:3]
+    assert outlook == optuna_pdp.fit(study, **options).outlook()
 
 
 # Fixed parameters
