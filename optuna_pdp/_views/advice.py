@@ -96,7 +96,9 @@ def pruned_record(model: TargetModel, options: ViewOptions) -> TableRecord:
     ]
     explanation = "These may beat the best if they are run to the end. The likeliest is first."
     record = _settings_record(model, settings, explanation)
-    return _with_first_column(record, "Trial", trial_numbers)
+    # A trial that goes by its number stays a number in the CSV file.
+    names = [dataset.trials.row_names.get(number, number) for number in trial_numbers]
+    return _with_first_column(record, "Trial", names)
 
 
 def promising_record(model: TargetModel, options: ViewOptions) -> TableRecord:
@@ -162,7 +164,7 @@ def next_space_record(model: TargetModel, options: ViewOptions) -> TableRecord:
         ignored = "unbounded" if has_bounds else "other"
         aim += f", whatever the {ignored} objectives"
     code = (
-        f"# For the objective of a new study, not for {dataset.trials.study_name!r}.\n"
+        f"# For the objective of a new study, not for {dataset.trials.latest_study_name!r}.\n"
         f"# Trials that were proposed for that one may lie outside these ranges.\n{suggest_lines}"
     )
     return TableRecord(

@@ -69,7 +69,8 @@ def enqueue_code(model: TargetModel, settings: Sequence[Mapping[str, Any]]) -> s
         "optuna": has_stored_choices or has_pruner(model),
     }
 
-    lines = [f"# For the study {trials.study_name!r}, with the ranges that its objective has now."]
+    study_name = trials.latest_study_name
+    lines = [f"# For the study {study_name!r}, with the ranges that its objective has now."]
     # The values of a `constraints_func` go by their numbers.
     if any(name.isdigit() for name in trials.constraints):
         lines.append(_ON_CONSTRAINTS)

@@ -1,15 +1,18 @@
 """The code that the page and the report offer runs the very settings that they show."""
 
+import types
+
 import optuna
 import pytest
 from optuna.samplers import GridSampler, TPESampler
 
 import optuna_pdp
-from optuna_pdp._views.advice import promising_record
+from optuna_pdp._views.advice import next_space_record, promising_record, pruned_record
 from optuna_pdp._views.enqueue import enqueue_code
 from optuna_pdp._views.options import ViewOptions
 from optuna_pdp._views.profiler import profile_record
 from tests import studies
+from tests.advice.objectives import bowl
 from tests.advice.test_refine_as_optimize import (
     SEEDED_GRID,
     SHAPES,
@@ -93,3 +96,16 @@ def test_only_the_code_of_a_constrained_study_recalls_its_constraints_func():
         code = enqueue_code(optuna_pdp.fit(study)._target_model, [{"share": 0.5}])
         exec(code, {"study": optuna.create_study()})
         assert ("constraints_func" in code) == is_recalled
+
+
+def test_pooled_studies_are_named_as_the_user_knows_them(monkeypatch):
+    first = studies.run(bowl, 10, seed=0, study_name="first")
+    second = studies.run(bowl, 10, seed=1, study_name="second")
+    model = optuna_pdp.fit([first, second])._target_model
+    outlook = types.SimpleNamespace(pruned=(model.dataset.trials.number_of("second", 3),))
+    monkeypatch.setattr("optuna_pdp._views.advice.outlook_of", lambda *_: outlook)
+
+    pruned = pruned_record(model, ViewOptions())
+    assert pruned.values[1] == ("second, trial 3", *second.trials[3].params.values())
+    for record in (pruned, next_space_record(model, ViewOptions())):
+        assert "'second'" in record.code.splitlines()[0]
