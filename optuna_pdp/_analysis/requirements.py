@@ -139,19 +139,23 @@ class Requirements:
     def stays_within_tried_ranges(self, dataset: Dataset, rows: Floats) -> Bools:
         """Return which rows stay within the tried ranges, however inexactly they come out.
 
-        Beyond those ranges, no model knows whether a constraint holds.
+        Beyond those ranges, no model knows whether a constraint holds. A parameter that the user
+        has fixed at one value is spared, since no setting could move it back within them.
         """
+        fixed_names = {name for name, intervals in self.given if np.ptp(intervals) == 0}
         is_within = np.ones(len(rows), dtype=bool)
         for name, half_width in self.tolerances:
-            reach = half_width * (1 - _ROUNDING_ERROR)
-            for column in dataset.space.columns_by_name[name]:
-                parameter = cast(Numeric, dataset.space.parameters[column])
-                positions = parameter.position_of_code(rows[:, column])
-                # Both are false for a row that lacks the parameter.
-                may_fall_below = positions - reach < parameter.low
-                may_rise_above = positions + reach > parameter.high
-                is_within &= ~(may_fall_below | may_rise_above)
+            if name not in fixed_names:
+                is_within &= ~_may_leave_tried_range(dataset.space, rows, name, half_width)
         return is_within
+
+    def names_beyond_tried_ranges(self, dataset: Dataset, row: Floats) -> list[str]:
+        """Return the parameters of one row that may come out beyond their tried ranges."""
+        return [
+            name
+            for name, half_width in self.tolerances
+            if _may_leave_tried_range(dataset.space, row[None], name, half_width)[0]
+        ]
 
 
 NO_REQUIREMENTS = Requirements()
@@ -169,6 +173,19 @@ def results_by_key(dataset: Dataset) -> dict[Any, Response]:
     results.update({objective.name: objective for objective in trials.objectives})
     results.update(enumerate(trials.objectives))
     return results
+
+
+def _may_leave_tried_range(space: Space, rows: Floats, name: str, half_width: float) -> Bools:
+    """Return in which rows a parameter is nearer than `half_width` to an end of its tried range."""
+    reach = half_width * (1 - _ROUNDING_ERROR)
+    may_leave = np.zeros(len(rows), dtype=bool)
+    for column in space.columns_by_name[name]:
+        parameter = cast(Numeric, space.parameters[column])
+        positions = parameter.position_of_code(rows[:, column])
+        # Both are false for a row that lacks the parameter.
+        may_leave |= positions - reach < parameter.low
+        may_leave |= positions + reach > parameter.high
+    return may_leave
 
 
 def _codes_of_ends(parameter: Parameter, intervals: tuple[Interval, ...]) -> Floats:

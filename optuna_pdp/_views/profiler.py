@@ -34,12 +34,12 @@ from optuna_pdp._utils.runtime import cached
 from optuna_pdp._utils.text import listing
 from optuna_pdp._views.advice import (
     applicable,
-    enqueue_code,
     other_objectives,
     recommendation_or_reason,
 )
 from optuna_pdp._views.caps import bounded_gain, caps_of
 from optuna_pdp._views.captions import make_caption, nothing_to_draw
+from optuna_pdp._views.enqueue import enqueue_code
 from optuna_pdp._views.marks import parameter_axis
 from optuna_pdp._views.options import ViewOptions, select_columns
 from optuna_pdp._views.profiler_setting import (
@@ -124,6 +124,7 @@ def profile_record(model: TargetModel, options: ViewOptions) -> Record:
     findings.append(_identify(trials, nearest, is_recommended))
     findings.extend(_findings_on_range(setting))
     findings.extend(findings_on_constraints(advisor, setting))
+    warnings.extend(_warnings_on_tolerances(advisor, setting))
     warnings.extend(setting.warnings)
     warnings.extend(_warnings_on_setting(model.dataset, setting, results, profile_rows))
     return ProfileRecord(
@@ -164,7 +165,7 @@ def _choose_start(
     number = options.start_trial
     warnings = []
     if number is not None and number not in trials.trial_numbers:
-        warnings.append(f"The study has no finished trial {number}. Type another number.")
+        warnings.append(f"The study has no finished {trials.label(number)}. Type another.")
         number = None
 
     if isinstance(recommendation, Recommendation):
@@ -572,6 +573,14 @@ def _findings_on_range(setting: Setting) -> Iterator[str]:
     names = [space.names[column] for column in _varying_numbers(space) if is_beyond[column]]
     if names:
         yield f"It lies outside the range that the model has seen for {listing(names)}."
+
+
+def _warnings_on_tolerances(advisor: Advisor, setting: Setting) -> Iterator[str]:
+    """Warn if the chance of meeting every limit counts on values that no trial has reached."""
+    advisor = applicable(advisor)
+    names = advisor.requirements.names_beyond_tried_ranges(advisor.dataset, setting.row)
+    if names and setting.is_possible and advisor.feasibility_constraints():
+        yield f"Your ± takes {listing(names)} beyond the tried range, so that chance is a guess."
 
 
 def _warnings_on_setting(
