@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._plotly.style import Json, Medium, to_json_list
 from optuna_pdp._surrogates.catalog import SURROGATES
@@ -96,6 +97,7 @@ def describe_bounds(model: TargetModel) -> Json:
     return {
         "boundable": list(boundable.items()),
         "tolerable": numeric_names(model) if has_something_to_meet else [],
+        "least_chance": f"{LEAST_CHANCE_TO_RECOMMEND:.0%}",
     }
 
 

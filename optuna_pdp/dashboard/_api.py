@@ -118,6 +118,7 @@ class Api:
         answer = describe_record(view, record, query.width)
         if view_name == "model":
             answer |= describe_bounds(fit.model)
+            answer["row_names"] = list(fit.model.dataset.trials.row_names.items())
         answer["unchecked"] = is_unchecked
         return answer
 
@@ -127,6 +128,7 @@ class Api:
 
         def fit_model(job: Job[TargetModel]) -> TargetModel:
             job.stage = "Fitting"
+            query.check_step(version.snapshot)
             model = fit_study(version.snapshot, query.fit_options, target).only_model()
             job.n_bytes = _estimated_bytes(model)
             job.stage = "Ranking the parameters"

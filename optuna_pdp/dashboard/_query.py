@@ -34,6 +34,7 @@ FIT_KEYS = (
     "nuisance",
     "changes",
     "tolerance",
+    "noise",
 )
 # The keys that set each field of `ViewOptions`.
 KEYS_OF_OPTION = {
@@ -104,6 +105,21 @@ class Query:
             raise ValueError(f"The study has no target {self.target_key!r}. Pick one of {known}.")
         return offered[self.target_key]
 
+    def check_step(self, snapshot: Snapshot) -> None:
+        """Raise a `ValueError` if the trials have reports, but none at the chosen step."""
+        step = self.fit_options.step
+        if step is None:
+            return
+        reported = {known for trial in snapshot.trials for known in trial.intermediate_values}
+        if not reported or step in reported:
+            return
+        nearest = min(sorted(reported), key=lambda known: abs(known - step))
+        raise ValueError(
+            f"No trial reported a value at step {step}. The reports run from {min(reported)} to "
+            f"{max(reported)}, and the nearest is at {nearest}. "
+            "Change “Step” under “Model settings”."
+        )
+
     def choices_for(self, view: View) -> dict[str, Any]:
         """Return those fields of `view_options` that the view follows. The values are hashable."""
         return {option: getattr(self.view_options, option) for option in view.page_options}
@@ -157,20 +173,32 @@ class _Fields:
 
 def _read_fit_options(fields: _Fields) -> FitOptions:
     """Return the options that `FIT_KEYS` set."""
-    step = fields.integer("step")
-    tolerance = None
-    if "tolerance" in fields:
-        tolerance = _parse_finite("Tolerance", fields.text("tolerance"))
     return FitOptions.from_arguments(
         surrogate=fields.text("surrogate", "auto"),
         outliers=fields.text("outliers", "auto"),
         log_target=fields.flag("log"),
         pruned=fields.text("pruned", "auto"),
-        step=step,
+        step=fields.integer("step"),
         nuisance=fields.texts("nuisance"),
         changes=fields.text("changes", "auto"),
-        tolerance=tolerance,
+        tolerance=_read_size_or_attribute(fields, "tolerance"),
+        noise=_read_size_or_attribute(fields, "noise"),
     )
+
+
+def _read_size_or_attribute(fields: _Fields, key: str) -> float | str | None:
+    """Return a key's number of 0 or more, or else its text as the name of a user attribute."""
+    text = fields.text(key)
+    try:
+        number = float(text)
+    except ValueError:
+        return text or None
+    if not 0 <= number < math.inf:
+        raise ValueError(
+            f"“{key.capitalize()}” takes a number from 0 up, or the name of a user attribute. "
+            f"Change its {text} under “Model settings”."
+        )
+    return number
 
 
 def _read_view_options(fields: _Fields, fit_options: FitOptions) -> ViewOptions:

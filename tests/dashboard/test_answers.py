@@ -53,6 +53,20 @@ def test_the_summarys_shares_are_the_bars(shown):
     assert stated == [f"{100 * bars['x'][-1]:.0f}" for bars in (anywhere, best)]
 
 
+def test_each_safe_range_holds_the_value_beside_it(shown):
+    def objective(trial):  # The best values are the ranges' ends, which round inwards.
+        return trial.suggest_float("a", 0.1236, 1) - trial.suggest_float("b", 0, 0.8764)
+
+    study = studies.run(objective, 25)
+    study.enqueue_trial({"a": 0.1236, "b": 0.8764})
+    study.optimize(objective, n_trials=1)
+    ours = shown(study)
+    for row in (1, 2):
+        _, value, ends, *_ = ours("#summary tr").nth(row).locator("td").all_text_contents()
+        low, high = map(float, re.findall(r"[\d.]+", ends))
+        assert low <= float(value) <= high
+
+
 def test_all_advice_follows_a_bound_and_the_copied_trials_fit_the_copied_space(shown):
     ours, study = shown(studies.constrained(40), "&space=1"), optuna.create_study()
     expect(ours("#promising .message")).to_contain_text("improve the Pareto front")

@@ -102,7 +102,7 @@ def test_infeasible_points_differ_in_shape_on_the_front(shown):
     fills = ours("#front .scatterlayer .trace").evaluate_all(
         "traces => traces.map((trace) => getComputedStyle(trace.querySelector('.point')).fill)"
     )
-    assert [fill == "none" for fill in fills] == [True, False, False]
+    assert [fill == "none" for fill in fills[:3]] == [True, False, False]
 
 
 def test_another_band_redraws_only_the_bands_and_looks_like_a_whole_drawing(page, shown):

@@ -175,7 +175,7 @@ def test_the_keyboard_reaches_the_controls_and_a_cell_opens_its_surface(page, se
     ours = visit(page, serve(sqlite_url), store(study, sqlite_url))
     ours.settle()
     ours("#expert summary").press("Enter")
-    for key in ("Tab", "Tab", "ArrowDown"):
+    for key in ("Tab", "Tab", "Tab", "ArrowDown"):
         page.keyboard.press(key)
     ours.settle()
     expect(ours("#fit")).to_contain_text(SURROGATES["ridge"].label)

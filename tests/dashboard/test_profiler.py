@@ -274,6 +274,31 @@ def test_a_pin_finds_the_best_of_the_rest_and_the_gain_over_the_loaded_trial(pag
     expect(ours.control("Pin b")).not_to_be_checked()
 
 
+def test_pins_outlast_a_load_and_say_what_they_hold(shown):
+    study = studies.of_function(lambda a, b: (a - b) ** 2 + 0.3 * b, "ab", 30)
+    ours = shown(study)
+    ours.tick("Pin b")
+    type_in(ours, "Load trial", "5")
+    pinned = study.trials[5].params["b"]
+    assert ours.control("Pin b").is_checked()
+    assert f"b = {pinned:.4g}" in ours("#pinned").text_content()
+    press(ours, "Best of the rest")
+    assert copied(ours)["b"] == pinned
+    ours.tick("Pin b", False)
+    assert ours("#pinned").text_content() == ""
+
+
+def test_a_pin_at_the_end_of_a_range_may_have_a_tolerance(shown):
+    ours = shown(studies.constrained(30), "&start=2&set.x=1&pin=x&tol.x=0.05")
+    expect(ours("#widths > span").first).to_contain_text("95%")
+    press(ours, "Best of the rest")
+    # The cost is x + y, and all of x from 0.4 up is feasible.
+    assert copied(ours) == {"x": 1, "y": pytest.approx(0, abs=0.1)}
+    assert "beyond the tried range" in ours("#cautions").text_content()
+    type_in(ours, "Value of x", "0.7")
+    assert ours("#cautions").text_content() == ""
+
+
 def test_names_and_choices_stay_text_and_outlast_a_link(page, shown):
     ours = shown(studies.run(hostile, 20))
     assert NAME in columns(ours)

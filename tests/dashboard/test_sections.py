@@ -14,6 +14,15 @@ CARDS = {
     "next": ["outlook", "promising", "space", "clarifying"],
 }
 NAMES = [f"parameter_{letter}" for letter in "abcdefghijkl"]
+# The words that stand on more than one line.
+BROKEN_WORDS = r"""nodes => nodes.flatMap((node) => [...node.childNodes]).flatMap((text) =>
+  [...(text.data ?? "").matchAll(/[A-Za-z]+|[\d.]+(e?[-–]\d+)?/g)].filter(({ 0: word, index }) => {
+    const range = new Range();
+    range.setStart(text, index);
+    range.setEnd(text, index + word.length);
+    const pieces = [...range.getClientRects()].filter(({ width }) => width > 0);
+    return new Set(pieces.map(({ top }) => Math.round(top))).size > 1;
+  }).map(([word]) => word))"""
 
 
 def many_parameters():
@@ -69,3 +78,30 @@ def test_on_a_phone_the_summary_and_try_a_setting_need_no_scrolling_sideways(pag
     )
     assert too_wide == 0
     assert ours("#profile .cell").first.bounding_box()["width"] > 100
+
+
+def test_on_a_phone_no_heading_or_number_breaks_inside(page, shown):
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        return x + y, 1 - x, (y - 0.5) ** 2
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    names = ["misclassification", "latency", "memory"]
+    study = studies.run(objective, 25, directions=["minimize"] * 3, names=names)
+    ours = shown(study, is_framed=True)
+    assert ours("th, td, td *, h2, h3, h4").evaluate_all(BROKEN_WORDS) == []
+
+
+def test_a_card_says_when_it_hides_columns(page, shown):
+    ours = shown(many_parameters())
+    for width, is_too_wide in ((1000, True), (2600, False)):
+        page.set_viewport_size({"width": width, "height": 800})
+        for card in ("promising", "profiler"):
+            expect(ours(f"#{card} .overflow")).to_be_visible(visible=is_too_wide)
+    assert ours(".overflow:visible").count() == 0
+
+
+def test_the_verdict_and_the_notes_come_before_the_scatter(page, shown):
+    page.set_viewport_size({"width": 800, "height": 800})
+    ours = shown(studies.constrained(20))
+    assert ours("#fit").bounding_box()["y"] < ours("#quality").bounding_box()["y"]

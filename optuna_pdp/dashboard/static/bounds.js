@@ -20,7 +20,8 @@ function boundFields([index, name]) {
   const [low, high] = [`min.${index}`, `max.${index}`];
   const lowest = field(low, `${name} at least`, (value) => value > +chosen(high) && `Type no more than ${chosen(high)}.`);
   const highest = field(high, `${name} at most`, (value) => value < +chosen(low) && `Type no less than ${chosen(low)}.`);
-  return element("span", { className: "bound" }, element("b", { textContent: name }), "at least", lowest, "at most", highest);
+  const ends = [element("span", {}, "at least ", lowest), element("span", {}, "at most ", highest)];
+  return element("span", { className: "bound" }, element("b", { textContent: name }), ...ends);
 }
 
 function toleranceField(name) {
@@ -33,10 +34,10 @@ function showRow(id, lead, items, build) {
   rebuild($(id), [lead, items], () => [element("span", { textContent: lead }), ...items.map(build)]);
 }
 
-export function showBounds(target, { boundable = [], tolerable = [] } = {}) {
+export function showBounds(target, { boundable = [], tolerable = [], least_chance: chance } = {}) {
   $("limits").hidden = boundable.length + tolerable.length === 0;
   showRow("bounds", `Find the best ${target} with`, boundable, boundFields);
-  showRow("widths", "It must meet every limit even if its values are off by:", tolerable, toleranceField);
+  showRow("widths", `It needs a ${chance} chance of meeting every limit, with values that are off by up to:`, tolerable, toleranceField);
   for (const input of $("limits").querySelectorAll("input")) showValue(input, chosen(input.name) ?? "");
   // They are named while folded too, since the advice holds only under them.
   const given = [

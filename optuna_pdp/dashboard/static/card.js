@@ -18,10 +18,11 @@ function textOf(html, rows, code) {
 }
 
 // A card with a behaviour of its own overrides `isWanted`, `choices`, `choicesChanged`,
-// `studyChanged`, `render` or `atRest`.
+// `studyChanged`, `render`, `atRest`, `upToDate` or `reset`.
 export class Card {
   asked; // the choices and the width of what is shown
   revision; // and the state of the study
+  #overflow = element("p", { className: "overflow", textContent: "Scroll sideways for more columns →" });
   #update; // is resolved once it shows the choices again
 
   constructor(view) {
@@ -37,7 +38,7 @@ export class Card {
     // The byte order mark makes spreadsheets read UTF-8.
     this.button.addEventListener("click", () => save(["\ufeff", this.answer.csv], this.subject, "csv"));
     this.copy = copyButton("Copy as Python", async () => {
-      await this.#update?.promise;
+      await this.upToDate();
       return this.answer.code;
     });
     const footer = element("footer", {}, this.remarks, this.copy, this.button);
@@ -63,6 +64,16 @@ export class Card {
   // Every card is up to date. `ask` requests this view with some choices changed.
   async atRest(ask) {}
 
+  // Is resolved once it shows all that the reader has asked for.
+  async upToDate() {
+    while (this.#update) await this.#update.promise;
+  }
+
+  // Reset was pressed, so it drops what the link does not hold.
+  reset() {
+    this.figure.forgetTheView();
+  }
+
   get width() {
     const isWide = this.node.classList.contains("wide");
     return Math.max(320, (isWide ? this.node.parentNode : this.node).clientWidth);
@@ -78,6 +89,10 @@ export class Card {
   }
 
   // It shows other choices than the controls do.
+  get isStale() {
+    return Boolean(this.#update);
+  }
+
   set isStale(value) {
     this.node.setAttribute("aria-busy", value);
     this.button.disabled = value;
@@ -92,6 +107,15 @@ export class Card {
     [this.answer, this.subject] = [answer, [...subject, this.view, ...(answer.pair ?? [])].join("-")];
     this.node.hidden = Boolean(answer.hidden);
     await this.render(answer);
+    this.showOverflow();
+  }
+
+  // Many browsers show a scroll bar only while it moves.
+  showOverflow() {
+    const scrollers = [...this.node.querySelectorAll(".text, .text section, #matrix .plot, #profile")];
+    const tooWide = scrollers.find((node) => node.scrollWidth > node.clientWidth + 1);
+    if (tooWide) (tooWide.querySelector("table") ?? tooWide).before(this.#overflow);
+    else this.#overflow.remove();
   }
 
   async render({ figure, reading, remarks, table, code, html, csv, message }) {

@@ -3,7 +3,14 @@ import { Card } from "./card.js";
 import { choose, isChosen, remember } from "./choices.js";
 import { current, showBands, showPair } from "./controls.js";
 import { $, element } from "./dom.js";
-import { ProfilerCard, loadTrial } from "./profiler.js";
+import { ProfilerCard } from "./profiler.js";
+
+// A browser would break "3.7e-05" or "(30–56)" at the dash.
+function keepNumbersWhole(cell) {
+  const parts = cell.textContent.split(/([\d.]+e?[-–]\d+)/);
+  if (parts.length === 1 || cell.children.length) return;
+  cell.replaceChildren(...parts.map((part, index) => (index % 2 ? element("span", { className: "number" }, part) : part)));
+}
 
 // Its table starts with the most important rows, so that the curves are on the first screen.
 class SummaryCard extends Card {
@@ -17,11 +24,14 @@ class SummaryCard extends Card {
     this.#more.addEventListener("click", () => {
       this.#isWhole = !this.#isWhole;
       this.#fold();
+      this.showOverflow();
     });
   }
 
   async render(answer) {
     await super.render(answer);
+    for (const table of this.text.querySelectorAll("table")) table.style.setProperty("--cells", table.rows[0].cells.length - 1);
+    this.text.querySelectorAll("td").forEach(keepNumbersWhole);
     this.#fold();
   }
 
@@ -98,7 +108,8 @@ class FrontCard extends Card {
   constructor(view) {
     super(view);
     this.figure.onClick = ({ customdata }) => {
-      loadTrial(customdata);
+      if (customdata === undefined) return; // an untried setting for another objective
+      cards.profiler.load(customdata);
       $("profiler").scrollIntoView({ block: "nearest" });
     };
   }

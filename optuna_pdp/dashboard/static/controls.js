@@ -2,10 +2,12 @@
 import { showBounds } from "./bounds.js";
 import { allChosen, choose, chosen, chosenUnder, isChosen, reset, zoomsOfParameters } from "./choices.js";
 import { $, element, rebuild, showValue } from "./dom.js";
+import { readTrial, showTrial, useRowNames } from "./trials.js";
 
 const GROUPS = { objective: "Objectives", constraint: "Constraints", attribute: "User attributes", trial: "How trials ran" };
-const EXPERT = ["tolerance", "surrogate", "band", "outliers", "pruned", "changes", "step", "log", "nuisance"];
-const NUMBERS = ["tolerance", "step", "baseline", "other"];
+const EXPERT = ["tolerance", "noise", "surrogate", "band", "outliers", "pruned", "changes", "step", "log", "nuisance"];
+const SIZES = ["tolerance", "noise"]; // each is a number, or the name of a user attribute
+const COMPARED = ["baseline", "other"];
 
 let study, model;
 let distinctBands; // those that make a difference to the curves that are shown
@@ -18,7 +20,7 @@ export function current() {
   const isConstrained = study.targets.some(([key]) => key.startsWith("constraint:"));
   const needsBest = ["best", "retuned"].includes(chosen("average"));
   return {
-    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "log", "ice", "start", "retune", ...NUMBERS].map((name) => [name, chosen(name)])),
+    ...Object.fromEntries(["target", "surrogate", "outliers", "pruned", "changes", "log", "ice", "start", "retune", "step", ...SIZES, ...COMPARED].map((name) => [name, chosen(name)])),
     ...chosenUnder("set.", "min.", "max.", "tol."),
     nuisance: allChosen("nuisance"),
     pin: isChosen("retune") ? allChosen("pin") : [],
@@ -114,8 +116,10 @@ export function showControls(newStudy, newModel) {
   fill("average", averages, isSlice ? "trial" : now.average);
   $("trial-field").hidden = !isSlice;
   $("trial").max = study.last_trial;
-  showValue($("trial"), isSlice ? now.average : "");
-  for (const id of NUMBERS) showValue($(id), now[id] ?? "");
+  useRowNames(model?.row_names);
+  showTrial($("trial"), isSlice ? now.average : undefined);
+  for (const id of COMPARED) showTrial($(id), now[id]);
+  for (const id of ["step", ...SIZES]) showValue($(id), now[id] ?? "");
   for (const id of ["ice", "log"]) $(id).checked = now[id] === "1";
   for (const id of ["kind", "outliers", "pruned", "changes"]) $(id).value = now[id];
   $("ice").disabled = isSlice && !$("ice").checked; // A slice is one trial's own curve.
@@ -134,12 +138,28 @@ function choosePair(x, y) {
   choose({ unasked: null, x, y: partners.includes(y) ? y : partners[0] });
 }
 
-// A field never keeps a number other than that of the figures.
-function chooseNumber(field, name, remedy, others) {
-  const isValid = field.checkValidity();
-  field.form.querySelector(".refused").textContent = isValid ? "" : remedy;
-  if (!isValid) field.value = field.dataset.shown;
-  else choose({ [name]: field.value === "" ? null : `${field.valueAsNumber}`, ...others });
+// A field never keeps a value other than that of the figures.
+function refuse(field, sentence) {
+  field.form.querySelector(".refused").textContent = sentence;
+  field.value = field.dataset.shown;
+}
+
+function chooseTrial(field, name, others) {
+  const { number, refusal } = readTrial(field);
+  if (refusal) refuse(field, refusal);
+  else choose({ [name]: number, ...others });
+}
+
+function chooseStep(field) {
+  if (!field.checkValidity()) refuse(field, "A step is a whole number from 0 up.");
+  else choose({ step: field.value === "" ? null : `${field.valueAsNumber}`, zoom: null });
+}
+
+// Only the server can tell whether the trials have an attribute of that name.
+function chooseSize(field) {
+  const text = field.value.trim();
+  if (+text < 0) refuse(field, `${field.labels[0].textContent}: Type a number from 0 up, or the name of a user attribute.`);
+  else choose({ [field.id]: text || null });
 }
 
 export function listen(onReset) {
@@ -151,14 +171,14 @@ export function listen(onReset) {
   for (const id of ["outliers", "pruned", "changes"]) on(id, ({ value }) => choose({ [id]: value, ...level() }));
   // A pair that nobody asked for was the most important for the target and the rows of its time.
   const pair = () => isChosen("unasked") && { x: null, y: null, unasked: null };
-  on("target", ({ value }) => choose({ target: value, zoom: null, log: null, step: null, tolerance: null, ...pair() }));
+  on("target", ({ value }) => choose({ target: value, zoom: null, log: null, step: null, tolerance: null, noise: null, ...pair() }));
   on("average", ({ value }) => choose({ average: value === "trial" ? `${model?.trial ?? 0}` : value, ...pair(), ...level() }));
-  on("trial", (field) => chooseNumber(field, "average", `A trial number is a whole number from 0 to ${field.max}.`, level()));
-  on("step", (field) => chooseNumber(field, "step", "A step is a whole number from 0 up.", { zoom: null }));
-  on("tolerance", (field) => chooseNumber(field, "tolerance", "A tolerance is a number from 0 up, in the target's units."));
-  for (const id of ["baseline", "other"]) on(id, (field) => chooseNumber(field, id, "A trial number is a whole number from 0 up."));
+  on("trial", (field) => chooseTrial(field, "average", level()));
+  for (const id of COMPARED) on(id, (field) => chooseTrial(field, id));
+  on("step", chooseStep);
+  for (const id of SIZES) on(id, chooseSize);
   // A browser reports no change where letters are typed into an empty field.
-  for (const id of ["start", ...NUMBERS]) {
+  for (const id of ["start", "step", ...COMPARED]) {
     $(id).addEventListener("blur", ({ target }) => target.validity.badInput && target.dispatchEvent(new Event("change")));
   }
   for (const [id, name] of [["ice", "ice"], ["log", "log"], ["show-matrix", "matrix"]]) {

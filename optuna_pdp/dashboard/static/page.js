@@ -194,5 +194,5 @@ addEventListener("resize", () => {
 });
 
 watchChoices(update);
-listen(() => Object.values(cards).forEach((card) => card.figure.forgetTheView()));
+listen(() => Object.values(cards).forEach((card) => card.reset()));
 follow();

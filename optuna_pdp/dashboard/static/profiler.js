@@ -3,16 +3,20 @@ import { Card } from "./card.js";
 import { ticksOf } from "./cell.js";
 import { allChosen, choose, chosenUnder, isChosen, preview, remember } from "./choices.js";
 import { Column } from "./column.js";
-import { $, element, showValue } from "./dom.js";
+import { $, element } from "./dom.js";
+import { readTrial, showTrial } from "./trials.js";
 
 const [NARROWEST, WIDEST, GAP, LABELS] = [84, 260, 8, 256]; // pixels
 const PHONE = 600; // Below this width the columns wrap, and each cell names its result.
 
 const withoutMoves = () => Object.fromEntries(Object.keys(chosenUnder("set.")).map((name) => [name, null]));
 const hasMoves = () => Object.keys(withoutMoves()).length > 0;
+const isAnchored = () => hasMoves() || isChosen("start");
 
-// Without a number, the recommendation.
-export const loadTrial = (number) => choose({ ...withoutMoves(), start: number?.toString(), pin: null, retune: null });
+// Otherwise only the server knows the setting: it is the recommendation, or the best of the rest.
+const linkHoldsTheSetting = () => isAnchored() && !isChosen("retune");
+
+const loadTrial = (number) => choose({ ...withoutMoves(), start: number?.toString(), retune: null });
 
 const refuse = (sentence) => ($("profiler-refusal").textContent = sentence);
 
@@ -42,22 +46,51 @@ export class ProfilerCard extends Card {
   #wanted; // changes that wait until the move before them is shown
   #isMoving = false;
   #onShown;
+  #actions = []; // what the reader has done, while the first of them waits for an answer
 
   constructor(view) {
     super(view);
     $("profile").append(this.#results);
     $("profiler-actions").append(this.copy);
     $("profiler-actions").after(this.reading);
-    $("to-best").addEventListener("click", () => choose({ ...this.#anchor, retune: "1" }));
-    $("to-recommendation").addEventListener("click", () => loadTrial());
-    $("to-nearest").addEventListener("click", () => loadTrial(this.answer.profile.nearest));
+    $("to-best").addEventListener("click", () => this.#inTurn(() => choose({ ...this.#anchor, retune: "1" }), linkHoldsTheSetting));
+    $("to-recommendation").addEventListener("click", () => this.load());
+    $("to-nearest").addEventListener("click", () => this.#inTurn(() => loadTrial(this.answer.profile?.nearest), () => false));
     $("start").addEventListener("change", ({ target: field }) => {
-      if (field.checkValidity()) return loadTrial(field.value === "" ? undefined : field.valueAsNumber);
+      const { number, refusal } = readTrial(field);
+      if (!refusal) return this.load(number);
       field.value = field.dataset.shown;
-      refuse("A trial number is a whole number from 0 up.");
+      refuse(refusal);
     });
     // Both come before the change that a field reports as it is left.
     for (const type of ["pointerdown", "keydown"]) this.node.addEventListener(type, () => refuse(""), true);
+  }
+
+  // Without a number, the recommendation.
+  load(number) {
+    this.#inTurn(() => loadTrial(number), () => true);
+  }
+
+  // An action builds on the setting that those before it lead to, however slow the server is. So
+  // it waits until that is shown, unless `mayGoAhead()`.
+  async #inTurn(act, mayGoAhead) {
+    this.#actions.push({ act, mayGoAhead });
+    if (this.#actions.length > 1) return;
+    const actions = this.#actions;
+    while (actions.length) {
+      if (this.isStale && !actions[0].mayGoAhead()) await super.upToDate();
+      else actions.shift().act();
+    }
+  }
+
+  async upToDate() {
+    do await super.upToDate();
+    while (this.#actions.length || this.isStale);
+  }
+
+  reset() {
+    this.#actions.splice(0);
+    this.#actions = [];
   }
 
   // All that a link needs to show this very setting, whatever is recommended or best later.
@@ -69,7 +102,7 @@ export class ProfilerCard extends Card {
 
   // The first change writes it. The link keeps up by itself from then on.
   get #anchor() {
-    return hasMoves() || isChosen("start") ? {} : this.#link;
+    return isAnchored() || !this.answer.profile ? {} : this.#link;
   }
 
   // A drag is quicker than the server, so of the moves that wait only the last is shown.
@@ -90,7 +123,12 @@ export class ProfilerCard extends Card {
 
   // A pin changes nothing that the server sends, until Best of the rest is pressed.
   choicesChanged() {
-    for (const column of this.#columns.values()) column.showPin(allChosen("pin"));
+    if (this.#actions.length) return;
+    const pins = allChosen("pin");
+    for (const column of this.#columns.values()) column.showPin(pins);
+    // A pin outlasts a load, which gives it another value.
+    const pinned = this.answer?.profile?.columns.filter(({ name }) => pins.includes(name)) ?? [];
+    $("pinned").textContent = pinned.length ? `Pinned: ${pinned.map(({ name, value }) => `${name} = ${value}`).join(", ")}.` : "";
   }
 
   async render(answer) {
@@ -110,7 +148,7 @@ export class ProfilerCard extends Card {
     const { findings, warnings, nearest } = profile;
     $("findings").textContent = findings.join(" ");
     $("cautions").textContent = warnings.join(" ");
-    showValue($("start"), profile.is_tried ? `${nearest}` : "");
+    showTrial($("start"), profile.is_tried ? `${nearest}` : undefined);
     $("to-recommendation").ariaDisabled = profile.is_recommended;
     $("to-nearest").ariaDisabled = profile.is_tried;
     $("profiler-legend").replaceChildren(...legendOf(profile));
@@ -124,15 +162,21 @@ export class ProfilerCard extends Card {
     $("profile").style.cssText = `--rows: ${rows.length}; --height: ${rows.length > 2 ? 124 : 150}px; --width: ${width}px; --gap: ${GAP}px; --labels: ${LABELS}px`;
     this.#results.replaceChildren(element("div"), element("div"), ...rows.map(resultOf));
 
-    const onPin = (name, isPinned) => choose({ pin: [...allChosen("pin").filter((other) => other !== name), ...(isPinned ? [name] : [])] });
-    const handlers = { onPin, onMove: (name, text) => this.#move(name, text), onEnd: () => choose(this.#takeWanted()), onRefusal: refuse };
+    const pin = (name, isPinned) => choose({ pin: [...allChosen("pin").filter((other) => other !== name), ...(isPinned ? [name] : [])] });
+    const handlers = {
+      onPin: (name, isPinned) => this.#inTurn(() => pin(name, isPinned), () => !isChosen("retune")),
+      onMove: (name, text) => this.#inTurn(() => this.#move(name, text), () => this.#wanted || linkHoldsTheSetting()),
+      onEnd: () => this.#inTurn(() => choose(this.#takeWanted()), () => true),
+      onRefusal: refuse,
+    };
+    const isLatest = !this.#wanted && !this.#actions.length;
     const before = this.#columns;
     const keyOf = ({ title, allowed }) => JSON.stringify([title, Boolean(allowed)]);
     this.#columns = new Map(columns.map((column) => [keyOf(column), before.get(keyOf(column)) ?? new Column(column, handlers)]));
     for (const [key, { node }] of before) if (!this.#columns.has(key)) node.remove();
     let last = this.#results;
     [...this.#columns.values()].forEach((column, index) => {
-      column.show(columns[index], rows, index, width, !this.#wanted, isWrapped);
+      column.show(columns[index], rows, index, width, isLatest, isWrapped);
       if (last.nextSibling !== column.node) last.after(column.node);
       last = column.node;
     });
