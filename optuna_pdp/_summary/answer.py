@@ -39,7 +39,7 @@ from optuna_pdp._analysis.reruns import (
     setting_ids,
 )
 from optuna_pdp._data.dataset import Dataset
-from optuna_pdp._data.parameters import Categorical
+from optuna_pdp._data.parameters import Categorical, is_declared
 from optuna_pdp._utils.arrays import Floats
 from optuna_pdp._utils.messages import (
     RUN_PROMISING,
@@ -259,7 +259,7 @@ def _best_passed_over(advisor: Advisor, details: RecommendationDetails) -> str |
     dataset = advisor.dataset
     incumbent = details.incumbent
     best = incumbent.best_dataset_row
-    if best is None or incumbent.reason is Reason.BEST or dataset.space.nuisance:
+    if best is None or best == incumbent.dataset_row or dataset.space.nuisance:
         return None
     if incumbent.reason is Reason.BEST_WAS_LUCKY:  # The incumbent is then a trial, too.
         lead = abs(dataset.values[best] - dataset.values[incumbent.dataset_row])
@@ -306,7 +306,9 @@ def _why_out_of_date(dataset: Dataset, dataset_row: int) -> str:
     for column, edit in dataset.edits.items():
         if edit.is_added and np.isnan(dataset.rows[dataset_row, column]):
             lacked.append(dataset.space.names[column])
-    if lacked:
+    positions = dataset.positions[[dataset_row]].T
+    is_in_range = all(map(is_declared, trials.parameters, positions))
+    if lacked and is_in_range:
         return f"it has no value of {listing(dict.fromkeys(lacked))}"
     return "it lies outside the ranges that the study declares now"
 

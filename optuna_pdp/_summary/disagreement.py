@@ -18,7 +18,7 @@ from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND
 from optuna_pdp._analysis.importance import shares_in_space, sobol_of
 from optuna_pdp._analysis.model import TargetModel
 from optuna_pdp._analysis.partial_dependence import DependenceOnGrid
-from optuna_pdp._data.parameters import Numeric, Parameter
+from optuna_pdp._data.parameters import Numeric, Parameter, is_declared
 from optuna_pdp._data.space import Space
 from optuna_pdp._utils.messages import Note, caution
 
@@ -37,6 +37,11 @@ BEST_IS_RULED_OUT = caution(
     "{name} = {best} is best on average, but {used} is recommended: "
     "with the other recommended values, {best} may be infeasible or fail.",
     "{name} = {best} is best on average, but may be infeasible or fail.",
+)
+BEST_IS_CUT_OFF = caution(
+    "{name} = {best} is best on average, but {used} is recommended: "
+    "{best} lies outside the range that the study declares now.",
+    "{name} = {best} is best on average, but lies outside its present range.",
 )
 BEST_IS_UNPROVEN = caution(
     "{name} = {best} is best on average, but {used} is recommended: "
@@ -77,7 +82,9 @@ def why_not_the_curves_best(
     gain = -model.dataset.sign * (model.predict(moved) - model.predict(incumbent.row[None]))[0]
 
     is_possible = model.space.is_possible(moved)[0]
-    if not is_possible or advisor.chance_of_passing(moved)[0] < LEAST_CHANCE_TO_RECOMMEND:
+    if not is_declared(parameter, np.array([best_position]))[0]:
+        reason = BEST_IS_CUT_OFF
+    elif not is_possible or advisor.chance_of_passing(moved)[0] < LEAST_CHANCE_TO_RECOMMEND:
         reason = BEST_IS_RULED_OUT
     elif gain <= tolerance_of(advisor):
         reason = TUNED_IS_AS_GOOD
