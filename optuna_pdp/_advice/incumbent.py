@@ -220,7 +220,10 @@ def _contenders(advisor: Advisor) -> Ints:
         is_on_front = np.isin(trial_rows, pareto_front(dataset.trials, among=trial_rows))
         if is_on_front.any():
             ranked = ranked[is_on_front]
-    return ranked[:_MOST_CONTENDERS]
+    # Trials that cannot be run any more must not crowd out those that can.
+    can_be_run = dataset.is_within_declared_ranges[ranked]
+    places = np.where(can_be_run, np.cumsum(can_be_run), np.cumsum(~can_be_run))
+    return ranked[places <= _MOST_CONTENDERS]
 
 
 def is_safe_to_rerun(advisor: Advisor, dataset_rows: Ints) -> Bools:

@@ -137,3 +137,9 @@ def test_wrong_defaults_are_refused():
         optuna_pdp.fit(study, defaults={"shares": 0.1})
     with pytest.raises(TypeError, match="dict"):
         optuna_pdp.fit(study, defaults=[0.1])
+
+
+def test_a_long_and_better_earlier_study_leaves_the_latest_its_recommendation():
+    first = studies.of_function(lambda x: x, "x", 1100, study_name="long")
+    last = studies.of_function(lambda x, y: 1 + x + y, "xy", 20, study_name="last")
+    assert optuna_pdp.fit([first, last]).recommend().study_name == "last"
