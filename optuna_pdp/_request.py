@@ -145,6 +145,11 @@ def _check_request(request: PlotRequest) -> ViewOptions:
     options = _checked_view_options(request)
     _check_layout(request, options)
 
+    if isinstance(request.study, (list, tuple)) and request.view_name != "curves":
+        raise TypeError(
+            "This plot takes one study or one model. For studies of one objective, pass "
+            "optuna_pdp.fit(studies). For those of several data sets, see optuna_pdp.fit_across."
+        )
     if not request.studies:
         raise ValueError("The list of studies is empty. Give at least one.")
     all_fit_options = [

@@ -210,3 +210,9 @@ def test_a_round_with_fewer_epochs_is_not_taken_for_cut_short():
         snapshots = snapshots_of([trained("long", seed, 30), trained("short", seed + 1, 5)])
         notes = read_trials(pool(snapshots), FitOptions()).notes
         assert CUT_BY_A_SCHEDULER not in [note.kind for note in notes]
+
+
+def test_a_plot_does_not_guess_that_studies_share_their_objective(rounds):
+    for plot in (optuna_pdp.plot_importances, optuna_pdp.plot_pdp_2d):
+        with pytest.raises(TypeError, match="fit_across"):
+            plot(rounds)
