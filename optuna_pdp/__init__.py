@@ -52,7 +52,7 @@ if _typing.TYPE_CHECKING:
     from optuna_pdp._evaluators import ArdImportanceEvaluator, SobolImportanceEvaluator
     from optuna_pdp._report import write_report
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "ArdImportanceEvaluator",
