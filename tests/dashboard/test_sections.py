@@ -73,7 +73,8 @@ def test_tab_moves_through_the_bars_without_scrolling_and_never_behind_them(page
 def test_on_a_phone_the_summary_and_try_a_setting_need_no_scrolling_sideways(page, shown):
     page.set_viewport_size({"width": 390, "height": 800})
     ours = shown(many_parameters(), is_framed=True)
-    too_wide = ours("html, #summary *, #profile").evaluate_all(
+    # Firefox gives a span, which cannot scroll, a width for its content alone.
+    too_wide = ours("html, #summary :not(span), #profile").evaluate_all(
         "nodes => nodes.filter((node) => node.scrollWidth > node.clientWidth + 1).length"
     )
     assert too_wide == 0
@@ -98,7 +99,7 @@ def test_a_card_says_when_it_hides_columns(page, shown):
         page.set_viewport_size({"width": width, "height": 800})
         for card in ("promising", "profiler"):
             expect(ours(f"#{card} .overflow")).to_be_visible(visible=is_too_wide)
-    assert ours(".overflow:visible").count() == 0
+    expect(ours(".overflow:visible")).to_have_count(0)
 
 
 def test_the_verdict_and_the_notes_come_before_the_scatter(page, shown):
