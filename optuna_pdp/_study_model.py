@@ -27,7 +27,7 @@ from optuna.trial import FrozenTrial
 from optuna_pdp._advice.acquisition import check_count, clarifying_trials, promising_trials
 from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.compare import Comparison, compare
-from optuna_pdp._advice.incumbent import tolerance_of
+from optuna_pdp._advice.incumbent import incumbent_of, tolerance_of
 from optuna_pdp._advice.outlook import Outlook, outlook_of
 from optuna_pdp._advice.profiles import averager_of
 from optuna_pdp._advice.ranges import GoodRange, good_ranges
@@ -511,7 +511,16 @@ class StudyModel:
             0.5
         """
         model = self._target_model
-        recommendation = displayed_recommendation(self._advisor(subject_to, tolerances))
+        advisor = self._advisor(subject_to, tolerances)
+        recommendation = displayed_recommendation(advisor)
+        row = incumbent_of(advisor).row
+        names = advisor.requirements.names_beyond_tried_ranges(model.dataset, row)
+        if names and advisor.feasibility_constraints():
+            warnings.warn(
+                f"Your tolerances take {listing(names)} beyond the tried range, so p_feasible is "
+                "a guess.",
+                stacklevel=2,
+            )
         if not model.is_trusted:
             warnings.warn(
                 f"The recommendation for {model.dataset.target_name!r} may be no "

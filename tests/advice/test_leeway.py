@@ -61,7 +61,8 @@ def test_with_tolerances_the_chance_is_the_true_yield(plate, widest):
 def test_only_a_fixed_value_may_come_out_beyond_the_tried_range(plate):
     space = plate._target_model.space
     widest = space.parameters[space.names.index("width")].high
-    made = plate.recommend(subject_to={"width": widest}, tolerances={"width": 0.2})
+    with pytest.warns(UserWarning, match="width"):
+        made = plate.recommend(subject_to={"width": widest}, tolerances={"width": 0.2})
     assert made.params["width"] == widest
     assert (widest - 0.2) * made.params["depth"] >= 0.97 * 6
     free = plate.recommend(subject_to={"width": (widest - 1, None)}, tolerances={"width": 0.2})
