@@ -57,6 +57,11 @@ PLACEHOLDERS = caution(
     "nothing of the parameters.",
     "A preferential study: its values are placeholders.",
 )
+BEFORE_A_STEP = caution(
+    "No trial reported at step {step}. All values are the last reported before it, and not final "
+    "results.",
+    "Values from before step {step}.",
+)
 _AT_A_STEP = caution(
     "All values are those reported at step {step}, and not final results.", "Values at step {step}."
 )
@@ -461,10 +466,12 @@ def _response_at_step(trials: Sequence[FrozenTrial], target: Target, step: int) 
         steps = [reported for trial in trials for reported in trial.intermediate_values]
         remedy = f"Give one from {min(steps)} to {max(steps)}" if steps else "Drop the step"
         raise ValueError(f"No trial reported a value at step {step}. {remedy}.")
+    is_reported = any(step in trial.intermediate_values for trial in trials)
+    note_kind = _AT_A_STEP if is_reported else BEFORE_A_STEP
     return Response(
         name=f"{target.name} at step {step}",
         direction=target.direction,
         values=values,
         kind="report",
-        notes=(_AT_A_STEP(step=step),),
+        notes=(note_kind(step=step),),
     )

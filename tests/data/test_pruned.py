@@ -10,7 +10,7 @@ import optuna_pdp
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._data.learning_curves import REPORTS_RESCALED, REPORTS_UNUSABLE, REPORTS_USED
 from optuna_pdp._data.notes import LEFT_OUT
-from optuna_pdp._data.trials import READS_REPORTS
+from optuna_pdp._data.trials import BEFORE_A_STEP, READS_REPORTS
 from tests import studies
 
 
@@ -218,6 +218,7 @@ def test_step_answers_what_mattered_early():
     for step in (0, 5):
         model = optuna_pdp.fit(study, step=step)
         assert model.n_trials == 70
+        assert (BEFORE_A_STEP in studies.noted(model)) == (step == 5)
         assert model.predict({"x": 0.8, "y": 0.5})[0] == pytest.approx(
             learning(0.8, 0.5, 0.1), 0.01
         )
