@@ -61,7 +61,7 @@ def test_results_are_for_the_latest_trials_and_an_idle_parameter_stays_idle(
     ],
 )
 def test_the_note_says_how_much_and_when(change, wording):
-    assert wording in str(change_in(changing(change, 60, sampler=RandomSampler)).note)
+    assert wording in str(change_in(changing(change, 60, sampler=RandomSampler)).notes[0])
 
 
 @pytest.mark.slow
