@@ -45,7 +45,7 @@ from optuna_pdp._analysis.importance import (
 from optuna_pdp._analysis.model import Estimate, TargetModel, fit_study
 from optuna_pdp._analysis.partial_dependence import PartialDependence, dependence_by_name
 from optuna_pdp._analysis.requirements import Requirements
-from optuna_pdp._analysis.reruns import predict_new_run
+from optuna_pdp._analysis.reruns import finished_runs_at, predict_new_run
 from optuna_pdp._data.space import Points, as_dicts
 from optuna_pdp._options import FitOptions
 from optuna_pdp._preprocessing.noise import REPEATS_DIFFER
@@ -296,6 +296,9 @@ class StudyModel:
     ) -> NDArray[np.float64]:
         """Predict the target at some settings.
 
+        With ``noise=0``, a tried setting gets its own value. With a known noise above 0, it gets
+        that value without its luck.
+
         A conditional parameter is dropped where its condition fails. Where the condition holds
         and the setting lacks it, a seeded draw from the trials stands in, with a warning.
 
@@ -324,7 +327,13 @@ class StudyModel:
             >>> values.round().tolist()
             [1.0, 5.0]
         """
-        return self._target_model.predict(self._rows_of(params))
+        model = self._target_model
+        rows = self._rows_of(params)
+        values = model.predict(rows)
+        tried = [] if model.target.noise is None else list(finished_runs_at(model, rows))
+        if tried:
+            values[tried] = predict_new_run(model, rows[tried]).mean
+        return values
 
     def predict_interval(
         self, points: Mapping[str, Any] | Iterable[Mapping[str, Any]] | DataFrame

@@ -33,6 +33,7 @@ from optuna_pdp._analysis.background import (
     uniform_codes,
     uniform_points,
 )
+from optuna_pdp._analysis.detail import costs_of_least_move, detailed_costs, has_detail
 from optuna_pdp._analysis.feasibility import LEAST_CHANCE_TO_RECOMMEND, excluded_regions
 from optuna_pdp._analysis.importance import shares_in_space
 from optuna_pdp._analysis.model import N_DRAWS, QUANTILE_OF_SCORE, TargetModel
@@ -82,6 +83,7 @@ class Profile:
     low_costs: Floats  # the cost that most draws exceed
     high_costs: Floats  # the cost that most draws stay within
     losses: Floats  # (draws, positions)
+    jump: float = 0.0  # the high cost of the least move, which gives up the reference's detail
 
     def is_fine(self, tolerance: float) -> Bools:
         """Return which values very probably cost at most the tolerance."""
@@ -118,6 +120,10 @@ def held_profiles(advisor: Advisor, row: Floats) -> Iterator[Profile]:
     is_open = is_legal(dataset, rows, row)
     chances = advisor.chance_of_passing(rows[is_open])
     is_open[is_open] = chances >= _least_chance(advisor, row)
+    jump = 0.0
+    if has_detail(advisor.model):
+        least_costs = costs_of_least_move(advisor.model, row)
+        jump = max(0.0, float(np.quantile(least_costs, FRACTION_TO_BE_SURE)))
 
     for column, positions, part in zip(columns, grids, parts, strict=True):
         reference = int(np.abs(rows[part, column] - row[column]).argmin())
@@ -126,8 +132,22 @@ def held_profiles(advisor: Advisor, row: Floats) -> Iterator[Profile]:
         costs = np.quantile(
             losses - losses[:, [reference]], [1 - FRACTION_TO_BE_SURE, FRACTION_TO_BE_SURE], axis=0
         )
+        if has_detail(advisor.model):
+            costs = _with_cost_of_detail(advisor.model, costs, rows[part], row)
+            costs[:, reference] = 0.0
         low_costs, high_costs = np.where(is_open[part], costs, np.inf)
-        yield Profile(column, positions, reference, low_costs, high_costs, losses)
+        yield Profile(column, positions, reference, low_costs, high_costs, losses, jump)
+
+
+def _with_cost_of_detail(model: TargetModel, costs: Floats, rows: Floats, start: Floats) -> Floats:
+    """Return the low and the high costs of moves from `start`, widened to allow for its detail.
+
+    A move may lose that detail. It may also keep it, as when its parameter has no effect at all.
+    """
+    low_costs, high_costs = np.quantile(
+        detailed_costs(model, rows, start), [1 - FRACTION_TO_BE_SURE, FRACTION_TO_BE_SURE], axis=0
+    )
+    return np.array([np.minimum(costs[0], low_costs), np.maximum(costs[1], high_costs)])
 
 
 @cached

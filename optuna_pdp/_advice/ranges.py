@@ -290,9 +290,10 @@ def _end_of_stretch(profile: Profile, parameter: Numeric, tolerance: float, step
     """
     positions = profile.positions
     excess = profile.high_costs - tolerance
+    excess[profile.reference] += 0 if parameter.discrete else profile.jump
     indices = range(len(positions))
     last_fine = profile.reference
-    if excess[last_fine] > 0:  # Not even the best value is surely fine.
+    if excess[last_fine] > 0:  # Not even the least move is surely fine.
         return float(positions[last_fine])
     while last_fine + step in indices and excess[last_fine + step] <= 0:
         last_fine += step

@@ -13,6 +13,7 @@ from optuna.distributions import FloatDistribution
 from scipy import stats
 
 import optuna_pdp
+from optuna_pdp._analysis.detail import detailed_losses
 from optuna_pdp._analysis.diagnostics import verdict_of
 from optuna_pdp._analysis.related import objective_model
 from optuna_pdp._preprocessing.noise import REPEATS_DIFFER, REPEATS_SCATTER_MORE
@@ -319,3 +320,75 @@ def test_pooled_trials_are_named_by_their_study():
     with pytest.raises(ValueError, match="round2, trial 1 does not"):
         optuna_pdp.fit([first, second], noise="sem")
     assert "The best trial (round2, trial 1) gave" in str(optuna_pdp.fit([first, second]).summary())
+
+
+# Detail that is too fine for the model
+
+
+def rough_bowl(x, y, roughness):
+    """A bowl with a scatter that is seeded by the setting, so that a rerun gives the same."""
+    scatter = np.random.default_rng([int(x * 1e12), int(y * 1e12)]).normal(0, roughness)
+    return 1 + (x - 0.3) ** 2 + 0.5 * (y - 0.6) ** 2 + scatter
+
+
+def rough_study(seed, roughness, noise=0.0, sign=1):
+    rng = np.random.default_rng(seed)
+    study = optuna.create_study(direction="minimize" if sign > 0 else "maximize")
+    distributions = dict.fromkeys("xy", FloatDistribution(0, 1))
+    for x, y in rng.random((40, 2)).tolist():
+        value = sign * (rough_bowl(x, y, roughness) + rng.normal(0, noise))
+        study.add_trial(
+            optuna.trial.create_trial(
+                params={"x": x, "y": y}, distributions=distributions, value=value
+            )
+        )
+    return study
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("roughness", "noise"), [(0.05, 0), (0.005, 0), (0.05, 0.01)])
+def test_the_safe_range_of_a_rough_objective_is_true(roughness, noise, sign):
+    shares = []
+    for seed in range(8):
+        model = optuna_pdp.fit(rough_study(seed, roughness, noise, sign), noise=noise)
+        recommendation = model.recommend()
+        x, y = recommendation.params["x"], recommendation.params["y"]
+        leeway = recommendation.leeway["x"]
+        moved = [rough_bowl(to, y, roughness) for to in np.linspace(leeway.low, leeway.high, 50)]
+        shares.append(np.mean(np.array(moved) - rough_bowl(x, y, roughness) <= model.tolerance))
+    assert np.mean(shares) >= 0.85
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_a_smooth_objective_keeps_its_safe_range(noise):
+    models = [optuna_pdp.fit(rough_study(seed, 0, noise), noise=noise) for seed in range(10)]
+    leeways = [model.recommend().leeway["x"] for model in models]
+    assert sum(leeway.high - leeway.low > 0.1 for leeway in leeways) >= 9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_the_draws_of_untried_settings_hold_their_detail(noise):
+    is_covered = []
+    for seed in range(8):
+        model = optuna_pdp.fit(rough_study(seed, 0.05, noise), noise=noise)._target_model
+        points = np.random.default_rng(100 + seed).random((50, 2)).tolist()
+        rows = model.space.encode([{"x": x, "y": y} for x, y in points])
+        lower, upper = np.quantile(detailed_losses(model, rows), [0.025, 0.975], axis=0)
+        truth = np.array([rough_bowl(x, y, 0.05) for x, y in points])
+        is_covered.append((lower <= truth) & (truth <= upper))
+    assert 0.88 < np.mean(is_covered) < 0.995
+
+
+@pytest.mark.parametrize(
+    ("noise", "surrogate"), [(0, "auto"), (0, "random_forest"), (1e-6, "auto")]
+)
+def test_without_noise_a_tried_setting_is_predicted_at_its_value(noise, surrogate):
+    for seed in range(3):
+        study = rough_study(seed, 0.05)
+        model = optuna_pdp.fit(study, noise=noise, surrogate=surrogate)
+        *tried, untried = model.predict([t.params for t in study.trials] + [{"x": 0.5, "y": 0.5}])
+        np.testing.assert_allclose(tried, [trial.value for trial in study.trials], atol=1e-6)
+        assert untried == pytest.approx(rough_bowl(0.5, 0.5, 0), abs=0.1)
