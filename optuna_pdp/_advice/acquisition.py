@@ -139,7 +139,7 @@ def long_shots(advisor: Advisor, count: int) -> list[bool]:
     """
     dataset = advisor.dataset
     rows = promising_rows(advisor, count)
-    tried = dataset.rows[advisor.qualifying_trials()[:_MOST_COMPARED]]
+    tried = dataset.rows[advisor.trials_to_beat()[:_MOST_COMPARED]]
     is_beaten = np.ones((len(tried), len(rows)), dtype=bool)
     for model in models_to_improve(advisor):
         all_rows = model.space.rows_from(dataset.space, np.vstack([tried, rows]))
@@ -194,7 +194,7 @@ def _goal_of(advisor: Advisor) -> _Goal:
         return model.scale.losses(model.sample_posterior(rows, is_calibrated=False))
 
     start_points = start_points_of(advisor)
-    best_rows = dataset.rows[advisor.qualifying_trials()[:_MOST_TO_BEAT]]
+    best_rows = dataset.rows[advisor.trials_to_beat()[:_MOST_TO_BEAT]]
     if not len(best_rows):
         return _Goal(sample_losses, start_points, best_rows)
     return _Goal(sample_losses, start_points, np.vstack([start_points, best_rows]))
@@ -362,7 +362,7 @@ def front_of(advisor: Advisor) -> Front | None:
     models = models_to_improve(advisor)
     if len(models) < 2:
         return None
-    trial_rows = advisor.dataset.trial_rows[advisor.qualifying_trials()]
+    trial_rows = advisor.dataset.trial_rows[advisor.trials_to_beat()]
     for model in models:
         trial_rows = np.intersect1d(trial_rows, model.dataset.trial_rows)
     if not len(trial_rows):

@@ -182,6 +182,15 @@ class Advisor:
                 qualifies &= ~(misses > 0)
         return self.model.target.best_first(qualifies)
 
+    def trials_to_beat(self) -> Ints:
+        """Return the qualifying trials that could be run as the study is now, or all if none could.
+
+        A result that no new trial can reach must not make further trials seem useless.
+        """
+        ranked = self.qualifying_trials()
+        can_be_run = self.dataset.is_within_declared_ranges[ranked]
+        return ranked[can_be_run] if can_be_run.any() else ranked
+
     def nearest_to_qualifying(self) -> Ints:
         """Return the dataset rows of the finished trials, from the nearest to qualifying on."""
         dataset = self.dataset

@@ -192,7 +192,7 @@ def _gap_to_runner_up(sorted_losses: Floats) -> float:
 def _losses_of_settings(advisor: Advisor) -> Floats:
     """Return the mean loss of each distinct setting that qualifies, the least first."""
     model = advisor.model
-    dataset_rows = advisor.qualifying_trials()
+    dataset_rows = advisor.trials_to_beat()
     _, first_runs = np.unique(setting_ids(model)[dataset_rows], return_index=True)
     return np.sort(seen_losses(model, dataset_rows[first_runs]))
 
@@ -207,7 +207,7 @@ def _has_perfect_score(advisor: Advisor) -> bool:
 
     A value of 0 is no such sign: a study whose runs all score 0 has not started to learn.
     """
-    trial_rows = advisor.dataset.trial_rows[advisor.qualifying_trials()]
+    trial_rows = advisor.dataset.trial_rows[advisor.trials_to_beat()]
     for model in models_to_improve(advisor):
         dataset = model.dataset
         lowest, highest = natural_limits(dataset.values, dataset.response)

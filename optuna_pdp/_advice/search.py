@@ -97,7 +97,7 @@ def start_points_of(advisor: Advisor) -> Floats:
     If no trial qualifies, they are the trials that come nearest to it.
     """
     dataset = advisor.dataset
-    ranked = advisor.qualifying_trials()[:_MOST_RANKED]
+    ranked = advisor.trials_to_beat()[:_MOST_RANKED]
     if not len(ranked):
         return dataset.rows[advisor.nearest_to_qualifying()[:_N_START_POINTS]]
 
