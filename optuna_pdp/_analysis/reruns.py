@@ -103,9 +103,13 @@ def _shuffled_persistences(model: TargetModel) -> Floats:
 def setting_ids(model: TargetModel) -> Ints:
     """Return a number for each dataset row, which the runs of one setting have in common.
 
-    Runs that differ only in a nuisance parameter are of one setting.
+    Runs that differ only in a nuisance parameter are of one setting. Runs on either side of a jump
+    of the objective are not.
     """
-    return point_ids(model.dataset.rows)
+    change = model.target.change
+    if change is None:
+        return point_ids(model.dataset.rows)
+    return point_ids(np.column_stack([model.dataset.rows, change.periods]))
 
 
 @cached
@@ -304,6 +308,8 @@ def finished_runs_at(model: TargetModel, rows: Floats) -> dict[int, Ints]:
     """
     dataset = model.dataset
     is_finished = model.target.has_result if dataset.is_noise_free else dataset.is_final
+    if model.target.change is not None:  # Earlier runs were of another objective.
+        is_finished = is_finished & (model.target.change.periods == 0)
     finished = np.flatnonzero(is_finished)
     ids = point_ids(np.vstack([dataset.rows[finished], dataset.space.mask_inactive(rows)]))
     finished_ids = ids[: len(finished)]

@@ -59,3 +59,12 @@ def test_ordinary_rounds_raise_no_alarm(noise, defaults):
     for seed in range(8):
         kinds = studies.noted(optuna_pdp.fit(three_rounds(seed, noise=noise), defaults=defaults))
         assert not kinds.keys() & {STUDIES_DIFFER, CHANGED_IN_A_POOL}
+
+
+def test_the_same_setting_in_a_study_that_differs_is_no_rerun():
+    first = studies.of_function(lambda x, y: (x - 0.3) ** 2 + y, "xy", 25, study_name="first")
+    last = studies.of_function(lambda x, y: 5 + (x - 0.4) ** 2 + y, "xy", 25, study_name="last")
+    model = optuna_pdp.fit([first, last], noise=0)
+    best = model.recommend()
+    assert (best.lower, best.upper) == (last.best_value, last.best_value)
+    assert f"gave {last.best_value:.4g}" in str(model.summary())
