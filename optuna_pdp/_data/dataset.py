@@ -97,6 +97,7 @@ class Dataset:
             bounds=trials.bounds,
             mixtures=trials.mixtures,
             edited_columns=trials.edited_columns,
+            is_untuned=trials.is_untuned[trial_rows],
         )
         rows = space.codes(positions)
         if asked_for_all is not None:

@@ -76,7 +76,7 @@ class Space:
     parameters: tuple[Parameter, ...]  # by column
     rules: dict[int, Rule]  # by column, when a conditional parameter exists; parents come first
     irregular: tuple[int, ...]  # columns that some trials lack for no reason that we can see
-    flagged: tuple[int, ...]  # one varying irregular column for each pattern of presence
+    flagged: tuple[int, ...]  # one varying column for each pattern of presence that no rule gives
     stand_ins: Floats  # by column, the code that a surrogate sees in place of an absent parameter
     unmodelled: tuple[int, ...]  # columns that none of these trials has; their code is always 0
     nuisance: tuple[str, ...]  # names that are averaged out; their columns are among the unmodelled
@@ -97,6 +97,7 @@ class Space:
         bounds: Sequence[Bound] = (),
         mixtures: Sequence[Mixture] = (),
         edited_columns: Container[int] = (),
+        is_untuned: Bools | None = None,
     ) -> Space:
         """Make the space that some trials cover, and infer its rules from them.
 
@@ -110,6 +111,7 @@ class Space:
             bounds: The study's. Those on or by an unmodelled parameter are dropped.
             mixtures: The study's. Those with a nuisance, or an attribute as remainder, are dropped.
             edited_columns: Those whose range changed during the study.
+            is_untuned: Like `positions`: where a parameter is absent since it was not yet tuned.
         """
         trusted_positions = positions if asked_for_all is None else positions[asked_for_all]
         is_never_present = np.isnan(trusted_positions).all(axis=0)
@@ -119,14 +121,22 @@ class Space:
         unmodelled = tuple(np.flatnonzero(~is_modelled).tolist())
 
         rows = _codes(parameters, trusted_positions, unmodelled)
-        rules = infer_rules(parameters, rows, edited_columns)
         is_absent = np.isnan(rows)
+        if is_untuned is None:
+            is_untuned = np.zeros(positions.shape, dtype=bool)
+        if asked_for_all is not None:
+            is_untuned = is_untuned[asked_for_all]
+        # A conditional parameter that came later would seem to depend on whatever came with it.
+        is_conditional = (is_absent & ~is_untuned).any(axis=0)
+        would_be_present = is_absent & is_untuned & is_conditional
+        rules = infer_rules(parameters, np.where(would_be_present, 0.0, rows), edited_columns)
         sometimes_absent = np.flatnonzero(is_absent.any(axis=0)).tolist()
         irregular = tuple(column for column in sometimes_absent if column not in rules)
         flagged_by_pattern = {
             is_absent[:, column].tobytes(): column
-            for column in irregular
+            for column in sometimes_absent
             if parameters[column].varies
+            and (column in irregular or would_be_present[:, column].any())
         }
         stand_ins = [
             _stand_in(parameter, rows[:, column]) for column, parameter in enumerate(parameters)

@@ -40,7 +40,7 @@ from optuna_pdp._data.targets import (
     read_constraints,
     stored_number,
 )
-from optuna_pdp._data.untuned import find_outdated, with_defaults
+from optuna_pdp._data.untuned import Outdated, find_outdated, with_defaults
 from optuna_pdp._options import FitOptions
 from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.checks import check_known
@@ -87,8 +87,7 @@ class Trials:
     unexplained_ranges: dict[int, ObservedRanges]  # by column, those that vary by no known rule
     range_changes: dict[int, list[int]]  # by trial number, the columns whose range changed there
     is_within_declared_ranges: Bools  # it could be run as ranges and choices were last declared
-    # By a parameter or a constraint of the latest pooled study, which trials ran without it:
-    outdated: dict[str, Bools]
+    outdated: Outdated  # how the trials of earlier pooled studies differ from the last one's
     # The results. All but the constraints are those of the completed trials alone:
     objectives: tuple[Response, ...]
     constraints: dict[str, Response]
@@ -177,6 +176,14 @@ class Trials:
         """The columns whose range changed during the study."""
         return set().union(*self.range_changes.values())
 
+    @property
+    def is_untuned(self) -> Bools:
+        """Like `positions`: where a trial lacks a parameter that only a later study has tuned."""
+        is_untuned = np.zeros(self.positions.shape, dtype=bool)
+        for column, parameter in enumerate(self.parameters):
+            is_untuned[:, column] = self.outdated.lacking.get(parameter.name, False)
+        return is_untuned
+
     def indicator(self, outcome: str) -> Response:
         """Return the response that is 1 where a trial "failed", or was "pruned".
 
@@ -222,8 +229,8 @@ def read_trials(
 
     outdated = find_outdated(parameters, positions, ended, snapshot.rounds)
     is_within_declared_ranges = ranges.is_within_declared_ranges()
-    for ran_without in outdated.values():
-        is_within_declared_ranges &= ~ran_without
+    for is_outdated in (*outdated.lacking.values(), *outdated.dropped.values()):
+        is_within_declared_ranges &= ~is_outdated
 
     outcomes = read_outcomes(snapshot, ended, positions, options)
     has_results = (outcomes.states == "complete") & np.isnan(outcomes.any_penalty)

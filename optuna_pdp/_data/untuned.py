@@ -9,9 +9,15 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._data.conditions import simplest_rule
@@ -20,9 +26,10 @@ from optuna_pdp._data.outcomes import has_ended
 from optuna_pdp._data.parameters import Categorical, Parameter
 from optuna_pdp._data.snapshot import AlteredTrial, Round, Snapshot, constraints_of, round_ids_of
 from optuna_pdp._data.targets import stored_number
-from optuna_pdp._utils.arrays import Bools, Floats
+from optuna_pdp._utils.arrays import Bools, Floats, Ints
 from optuna_pdp._utils.checks import check_known
 from optuna_pdp._utils.messages import Note, caution, info
+from optuna_pdp._utils.text import listing
 
 FILLED_IN = info("{name} is taken to be {value} in the {count:#trial} that did not tune it.")
 NO_PLACE = caution(
@@ -65,15 +72,27 @@ def with_defaults(snapshot: Snapshot, defaults: Mapping[str, Any]) -> tuple[Snap
             continue
         notes.append(FILLED_IN(**facts))
         # Each takes the distribution of the trials around it, so that no range seems to change.
-        distribution = next(t.distributions[name] for t in ended_trials if name in t.params)
-        for index, needs_default in zip(ended, is_untuned.tolist(), strict=True):
+        # Once the parameter is dropped for good, the default is all that is left of its range.
+        tuned_rows = np.flatnonzero(~np.isnan(positions[:, column]))
+        is_dropped = _is_dropped_for_good(snapshot, ended_trials, tuned_rows, is_untuned)
+        distribution = ended_trials[tuned_rows[0]].distributions[name]
+        for row, index in enumerate(ended):
             trial = trials[index]
             distribution = trial.distributions.get(name, distribution)
-            if needs_default:
+            if is_dropped and row == tuned_rows[-1] + 1:
+                distribution = _only(value, distribution)
+            if is_untuned[row]:
                 trials[index] = filled = AlteredTrial.of(trial)
                 filled.params = {**trial.params, name: value}
                 filled.distributions = {**trial.distributions, name: distribution}
     return replace(snapshot, trials=trials), notes
+
+
+class Outdated(NamedTuple):
+    """The trials of earlier pooled studies that are no settings of the objective as it is now."""
+
+    lacking: dict[str, Bools]  # by a parameter or constraint of the last study, those without it
+    dropped: dict[str, Bools]  # by a parameter that the last study does not tune, those with it
 
 
 def find_outdated(
@@ -81,31 +100,40 @@ def find_outdated(
     positions: Floats,
     trials: Sequence[FrozenTrial],
     rounds: Sequence[Round],
-) -> dict[str, Bools]:
-    """Tell for each parameter and constraint of the latest study which trials ran without it.
+) -> Outdated:
+    """Find the trials whose study differs from the last in its parameters or its constraints.
 
-    Such a trial is no whole setting of the objective as it is now, or is not known to be feasible.
-    A parameter does not count where its condition fails.
+    A parameter does not count where its condition fails. A trial without a constraint is not known
+    to be feasible.
     """
-    if not rounds or not trials:
-        return {}
+    outdated = Outdated({}, {})
+    if not rounds:
+        return outdated
+    is_complete = np.array([trial.state == TrialState.COMPLETE for trial in trials])
+    if not is_complete.any():
+        return outdated
     round_ids = round_ids_of([trial.number for trial in trials], rounds)
-    is_latest = round_ids == round_ids[-1]
+    is_latest = round_ids == round_ids[is_complete][-1]  # A study without results has no say yet.
 
     def is_in_a_study_without(has_it: Bools) -> Bools:
-        """Tell which trials are of a study in which no trial has it, if the latest study does."""
-        return ~np.isin(round_ids, round_ids[has_it]) & has_it[is_latest].any()
+        return ~np.isin(round_ids, round_ids[has_it])
 
-    outdated = {}
     for column, parameter in enumerate(parameters):
-        is_absent = is_in_a_study_without(~np.isnan(positions[:, column]))
-        if is_absent.any():
-            is_untuned = _ran_untuned(parameters, positions, column, trials, rounds)
-            outdated[parameter.name] = is_absent & is_untuned
+        has_it = ~np.isnan(positions[:, column])
+        is_untuned = is_in_a_study_without(has_it)
+        if not is_untuned.any():
+            continue
+        is_untuned &= _ran_untuned(parameters, positions, column, trials, rounds)
+        if has_it[is_latest].any():
+            outdated.lacking[parameter.name] = is_untuned
+        elif is_untuned[is_latest & is_complete].any():
+            outdated.dropped[parameter.name] = has_it
+
     constraints = [constraints_of(trial) for trial in trials]
     for name in sorted(set().union(*constraints)):
-        has_constraint = np.array([name in values for values in constraints])
-        outdated[f"the constraint {name}"] = is_in_a_study_without(has_constraint)
+        has_it = np.array([name in values for values in constraints])
+        if has_it[is_latest].any():
+            outdated.lacking[f"the constraint {name}"] = is_in_a_study_without(has_it)
     return outdated
 
 
@@ -144,19 +172,54 @@ def _ran_untuned(
     return is_untuned if rule is None else is_untuned & rule.holds(rows)
 
 
+def _is_dropped_for_good(
+    snapshot: Snapshot, trials: Sequence[FrozenTrial], tuned_rows: Ints, is_untuned: Bools
+) -> bool:
+    """Tell whether the objective has stopped asking for a parameter, which the tuned rows have.
+
+    It has if later trials completed without it, in a later study or after none had done so.
+    """
+    first = tuned_rows[0]
+    last = tuned_rows[-1]
+    is_complete = np.array([trial.state == TrialState.COMPLETE for trial in trials])
+    if not (is_untuned & is_complete)[last:].any():
+        return False
+    round_ids = round_ids_of([trial.number for trial in trials], snapshot.rounds)
+    if round_ids[last] < round_ids[-1]:
+        return True
+    return snapshot.is_chronological and not is_untuned[first:last].any()
+
+
+def _only(value: Any, distribution: Any) -> BaseDistribution:
+    """Return a distribution of the same kind that has this one value."""
+    if isinstance(distribution, CategoricalDistribution):
+        return CategoricalDistribution([value])
+    if isinstance(distribution, IntDistribution) and isinstance(value, int):
+        return IntDistribution(value, value, log=distribution.log, step=distribution.step)
+    return FloatDistribution(value, value, log=distribution.log, step=distribution.step)
+
+
 def _as_value_of(parameter: Parameter, default: Any) -> Any:
     """Return a default as the parameter has such values: as its own choice, or as a plain number.
 
-    A text, as the command line gives, may be a choice's label or a number.
+    A text, as the command line gives, may be a choice's label in any case, or a number.
     """
     if isinstance(parameter, Categorical):
         if isinstance(default, str) and default in parameter.labels:
             return parameter.choices[parameter.labels.index(default)]
+        for label, choice in zip(parameter.labels, parameter.choices, strict=True):
+            if isinstance(default, str) and default.casefold() == label.casefold():
+                return choice
         [position] = parameter.positions([default])
         if not math.isnan(position):
             return parameter.choices[int(position)]
         if any(isinstance(choice, str) for choice in parameter.choices):
             return default
+        if isinstance(default, str) and math.isnan(stored_number(default)):
+            raise ValueError(
+                f"The default {default!r} is not like the choices of {parameter.name!r}. "
+                f"Give one of {listing(parameter.labels)}."
+            )
     number = stored_number(default)
     if isinstance(default, bool) or not math.isfinite(number):
         return default

@@ -64,6 +64,7 @@ LONG_SHOTS_EXPLAINED = (
 _MOST_PARAMETERS_NAMED = 8  # keeps the best trial's setting short enough for a sentence
 _LUCKY = 0.5  # a run that got further from its expected value to its interval's end was lucky
 _MOSTLY = 0.5  # a change that earns more of the gain is named
+_OUT_OF_RANGE = "it lies outside the ranges that the study declares now"
 _SMALL_MOVE = 0.15  # of a range; a constraint binds if such a move would gain, but break it
 _AS_GOOD_AS_CERTAIN = 0.995  # a higher chance would be printed as 100%
 _MANY_TRIALS = 50  # If so many earn no trust, noise is a likely cause.
@@ -300,17 +301,20 @@ def _why_passed_over(advisor: Advisor, details: RecommendationDetails, best: int
 def _why_out_of_date(dataset: Dataset, dataset_row: int) -> str:
     """Return the clause on why a trial is no setting of the objective as it is now."""
     trials = dataset.trials
-    lacked = [
-        name for name, rows in trials.outdated.items() if rows[dataset.trial_rows[dataset_row]]
-    ]
+    trial_row = dataset.trial_rows[dataset_row]
+    if not all(map(is_declared, trials.parameters, trials.positions[[trial_row]].T)):
+        return _OUT_OF_RANGE
+
+    lacked = [name for name, rows in trials.outdated.lacking.items() if rows[trial_row]]
     for column, edit in dataset.edits.items():
         if edit.is_added and np.isnan(dataset.rows[dataset_row, column]):
             lacked.append(dataset.space.names[column])
-    positions = dataset.positions[[dataset_row]].T
-    is_in_range = all(map(is_declared, trials.parameters, positions))
-    if lacked and is_in_range:
+    if lacked:
         return f"it has no value of {listing(dict.fromkeys(lacked))}"
-    return "it lies outside the ranges that the study declares now"
+    dropped = [name for name, rows in trials.outdated.dropped.items() if rows[trial_row]]
+    if dropped:
+        return f"the last study no longer tunes its {listing(dropped)}"
+    return _OUT_OF_RANGE
 
 
 def _why_unsafe(advisor: Advisor, dataset_row: int) -> str:
@@ -500,7 +504,7 @@ def _note_on_cut_gain(advisor: Advisor, outlook: Outlook, reader: Reader) -> lis
     """Return a line if a natural limit has cut the gain, and no note has named that limit yet."""
     model = advisor.model
     note = note_on_natural_limit(model)
-    best = advisor.qualifying_trials()[:1]
+    best = advisor.trials_to_beat()[:1]
     if note in notes_of(model) or not len(best):
         return []
     [room] = np.abs(denoised_means(model)[best] - note.facts["limit"])
@@ -532,7 +536,7 @@ def _action(advisor: Advisor, details: OutlookDetails, count: int, reader: Reade
     """Return the outlook's action with its reason, as it follows "Next:"."""
     outlook = details.outlook
     if details.grounds is Grounds.AT_THE_LIMIT:
-        best = advisor.dataset.values[advisor.qualifying_trials()[0]]
+        best = advisor.dataset.values[advisor.trials_to_beat()[0]]
         return f"stop. The best value, {best:g}, looks like the limit of what is possible."
 
     how_to_run = RUN_PROMISING_UNPRUNED if has_pruner(advisor.model) else RUN_PROMISING

@@ -1,5 +1,7 @@
 """Parameters that only some of the trials tuned, with and without `defaults`."""
 
+from functools import partial
+
 import numpy as np
 import optuna
 import pytest
@@ -143,3 +145,65 @@ def test_a_long_and_better_earlier_study_leaves_the_latest_its_recommendation():
     first = studies.of_function(lambda x: x, "x", 1100, study_name="long")
     last = studies.of_function(lambda x, y: 1 + x + y, "xy", 20, study_name="last")
     assert optuna_pdp.fit([first, last]).recommend().study_name == "last"
+
+
+def bowl(x, y=0.0, w=0.5):
+    return 1 + (x - 0.3) ** 2 + (y - 0.6) ** 2 + 3 * (w - 0.5) ** 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_outlook_is_not_measured_from_a_trial_that_cannot_be_run_any_more(seed):
+    first = studies.of_function(bowl, "xy", 60, seed=seed, study_name="first")
+    last = studies.of_function(bowl, "xyw", 12, seed=seed + 9, study_name="last")
+    model = optuna_pdp.fit([first, last])
+    reached = min(bowl(**params) for params in model.promising_trials())
+    gain = model.recommend().mean - reached
+    assert gain > 2 * model.tolerance
+    assert (model.outlook().action, model.outlook().gain.upper > gain / 2) == ("continue", True)
+
+
+@pytest.mark.parametrize("defaults", [None, {"y": 0.0}])
+def test_advice_can_be_run_in_a_last_study_that_has_dropped_a_parameter(defaults):
+    first = studies.of_function(bowl, "xy", 25, study_name="first")
+    last = studies.of_function(bowl, "x", 20, seed=1, study_name="last")
+    model = optuna_pdp.fit([first, last], defaults=defaults)
+    best = model.recommend()
+    assert best.mean == pytest.approx(bowl(best.params["x"]), abs=0.01)
+    assert {params.get("y", 0.0) for params in model.promising_trials()} == {0.0}
+    assert f"first, trial {first.best_trial.number} gave" in str(model.summary())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_conditional_parameter_that_came_later_keeps_its_true_condition(seed):
+    def objective(trial, is_later):
+        is_deep = trial.suggest_categorical("kind", ["flat", "deep"]) == "deep"
+        depth = trial.suggest_int("depth", 1, 9) if is_deep and is_later else 3
+        w = trial.suggest_float("w", 0, 1) if is_later else 0.2
+        return bowl(trial.suggest_float("x", 0, 1), w=w) + is_deep * (0.02 * (depth - 6) ** 2 - 0.3)
+
+    rounds = [
+        studies.run(partial(objective, is_later=later), 25, seed=2 * seed + later)
+        for later in (0, 1)
+    ]
+    model = optuna_pdp.fit(rounds)
+    space = model._target_model.space
+    assert space.condition(space.names.index("depth")) == "kind = deep"
+    assert model.recommend(subject_to={"w": 0.9, "kind": "deep"}).params["depth"] in (5, 6, 7)
+
+
+def test_a_default_finds_its_choice_in_any_case_and_is_no_text_among_numbers():
+    def objective(trial):
+        if trial.number > 9:
+            trial.suggest_categorical("flag", [True, False])
+        return trial.suggest_float("x", 0, 1)
+
+    study = studies.run(objective, 30)
+    assert values_of(optuna_pdp.fit(study, defaults={"flag": "false"}), "flag")[0] is False
+    with pytest.raises(ValueError, match="True, False"):
+        optuna_pdp.fit(study, defaults={"flag": "off"})
+
+
+def test_a_last_study_whose_trials_all_crashed_outdates_nothing():
+    first = studies.of_function(bowl, "xy", 25, study_name="first")
+    crashed = studies.of_function(lambda x, w: 1 / 0, "xw", 3, study_name="crashed")
+    assert optuna_pdp.fit([first, crashed]).recommend().study_name == "first"
