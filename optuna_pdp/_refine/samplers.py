@@ -10,15 +10,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from optuna.samplers import BaseSampler, GridSampler, PartialFixedSampler
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_pdp._advice.advisor import Advisor
+from optuna_pdp._advice.legal import reach
+from optuna_pdp._data.dataset import Dataset
+from optuna_pdp._data.parameters import Numeric, is_between, is_declared
 from optuna_pdp._data.snapshot import constraints_of
-from optuna_pdp._data.space import Space
 from optuna_pdp._data.targets import MISSING_IS_FEASIBLE
-from optuna_pdp._refine.choices import matching_choice
 from optuna_pdp._utils.text import listing
 
 _RESTORE_CONSTRAINTS_FUNC = (
@@ -59,7 +61,7 @@ def with_fixed_params(advisor: Advisor, sampler: BaseSampler) -> Advisor:
     """Return the advisor with the sampler's fixed values among its requirements.
 
     As in the sampler, fixing a conditional parameter does not ask for its branch. Raises a
-    `ValueError` if the model cannot place a value, or the user's requirements rule it out.
+    `ValueError` if no proposal could have a value, or the user's requirements rule it out.
     """
     space = advisor.space
     requirements = advisor.requirements
@@ -68,7 +70,7 @@ def with_fixed_params(advisor: Advisor, sampler: BaseSampler) -> Advisor:
     for name, value in fixed_params_of(sampler).items():
         if name not in space.columns_by_name:
             continue
-        position = _position_of_fixed(space, name, value)
+        position = _position_of_fixed(advisor.dataset, name, value)
         if name not in given:
             only_bounded.add(name)
         elif not any(low <= position <= high for low, high in given[name]):
@@ -83,18 +85,24 @@ def with_fixed_params(advisor: Advisor, sampler: BaseSampler) -> Advisor:
     return Advisor(advisor.model, requirements)
 
 
-def _position_of_fixed(space: Space, name: str, value: Any) -> float:
-    """Return the position of a fixed value, or raise a `ValueError` if the model has none."""
-    column = space.columns_by_name[name][0]
-    choices = getattr(space.parameters[column], "choices", ())
-    try:
-        [position] = space.checked_positions(column, [matching_choice(value, choices)])
-    except ValueError as error:
-        raise ValueError(
-            f"The study's sampler fixes {name!r} at {value!r}, which the model knows nothing of. "
-            "Run some trials with study.optimize first."
-        ) from error
-    return float(position)
+def _position_of_fixed(dataset: Dataset, name: str, value: Any) -> float:
+    """Return the position of a fixed value, or raise a `ValueError` if no proposal can have it."""
+    problem = "which the model knows nothing of. Run some trials with study.optimize first."
+    for column in dataset.space.columns_by_name[name]:  # Each branch may have a range of its own.
+        parameter = dataset.space.parameters[column]
+        positions = parameter.positions([value])
+        if np.isnan(parameter.codes(positions)).any():
+            continue
+        if not parameter.varies:  # No proposal depends on it.
+            return float(positions[0])
+        if not is_declared(parameter, positions).all():
+            problem = (
+                "which is not among the values that the objective declares. Fix it at one of "
+                "those, or declare this one and run some trials with study.optimize first."
+            )
+        elif not isinstance(parameter, Numeric) or is_between(positions, *reach(dataset, column)):
+            return float(positions[0])
+    raise ValueError(f"The study's sampler fixes {name!r} at {value!r}, {problem}")
 
 
 # Constraints

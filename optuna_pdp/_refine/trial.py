@@ -13,7 +13,7 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial, Trial
 
 from optuna_pdp._refine.batch import Batch
-from optuna_pdp._refine.choices import matching_choice
+from optuna_pdp._refine.choices import as_reloaded, matching_choice
 from optuna_pdp._refine.samplers import fixed_params_of, grid_of
 
 Objective = Callable[[Trial], float | Sequence[float]]
@@ -29,12 +29,29 @@ class _RefiningTrial(Trial):
         return False
 
     def _suggest(self, name: str, distribution: BaseDistribution) -> Any:
-        setting = dict(self._fixed_params)  # A storage in memory shares the original.
-        if name in setting:
-            setting[name] = matching_choice(setting[name], getattr(distribution, "choices", ()))
-        elif values := grid_of(self.study.sampler).get(name):
+        try:
+            return self._suggest_from_setting(name, distribution)
+        except ValueError:
+            reloaded = as_reloaded(distribution)
+            if reloaded == distribution:
+                raise
+        # Optuna 5 takes the objective's tuples and the lists that it has stored for other choices.
+        stored_value = self._suggest_from_setting(name, reloaded)
+        value = distribution.to_external_repr(reloaded.to_internal_repr(stored_value))
+        self._cached_frozen_trial.params[name] = value
+        self._cached_frozen_trial.distributions[name] = distribution
+        return value
+
+    def _suggest_from_setting(self, name: str, distribution: BaseDistribution) -> Any:
+        """Suggest as Optuna does, with any value that is given in the form of these choices."""
+        sampler = self.study.sampler
+        # A copy, since a storage in memory shares the original.
+        setting = fixed_params_of(sampler) | self._fixed_params
+        if name not in setting and (values := grid_of(sampler).get(name)):
             # A `GridSampler` draws nothing for a trial with a setting, not even a nuisance.
             setting[name] = random.Random(f"{self.number} {name}").choice(values)
+        if name in setting:
+            setting[name] = matching_choice(setting[name], getattr(distribution, "choices", ()))
         self._fixed_params = setting
         return super()._suggest(name, distribution)
 

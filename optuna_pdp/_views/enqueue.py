@@ -38,8 +38,17 @@ class ChoiceSampler(optuna.samplers.PartialFixedSampler):
             return super().sample_independent(study, trial, name, distribution)
         return {json.dumps(choice): choice for choice in distribution.choices}[wanted[name]]
 
+# After load_study, Optuna 5 accepts such choices only in the form in which it has stored them.
+def set_trial_param(trial_id, name, value, distribution, write=study._storage.set_trial_param):
+    try:
+        write(trial_id, name, value, distribution)
+    except ValueError:
+        stored = optuna.distributions.distribution_to_json(distribution)
+        write(trial_id, name, value, optuna.distributions.json_to_distribution(stored))
+
 if type(study.sampler).__name__ != "ChoiceSampler":
     study.sampler = ChoiceSampler({}, study.sampler)
+    study._storage.set_trial_param = set_trial_param
 """
 
 _TO_DRAW_NUISANCES = """\

@@ -456,3 +456,60 @@ def test_a_nuisance_takes_values_of_the_grid_and_the_grid_stays_whole():
     assert {trial.params["seed"] for trial in study.trials[36:]} == {1, 2, 3}
     study.optimize(seeded_bowl)
     assert len(settings_of(study.trials[:36] + study.trials[44:])) == 48
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("role", ["tuned", "fixed", "nuisance"])
+@pytest.mark.parametrize("shapes", ["tuples", "dicts"])
+def test_a_reloaded_study_takes_choices_that_its_storage_has_changed(shapes, role, tmp_path):
+    choices = SHAPES[shapes]
+    received = []
+    shaped = with_choices(choices, received)
+
+    def objective(trial):
+        value = shaped(trial)
+        assert trial.params["shape"] == trial.suggest_categorical("shape", choices) == received[-1]
+        return value
+
+    storage = storage_at("sqlite", tmp_path)
+    name = studies.run(objective, 15, storage=storage).study_name
+    study = optuna.load_study(study_name=name, storage=storage)
+    if role == "fixed":
+        study.sampler = PartialFixedSampler({"shape": choices[0]}, study.sampler)
+    refine(study, objective, 2, nuisance="shape" if role == "nuisance" else ())
+    assert len(study.trials) == 17
+    assert all_complete(study.trials)
+    expected = {"tuned": [choices[1]], "fixed": [choices[0]], "nuisance": choices}[role]
+    assert all(choice in expected for choice in received[15:])
+
+
+@pytest.mark.parametrize("fixed", [{"x": 1.2}, {"x": -0.01}, {"n": 3}, {"n": 12}])
+def test_a_fixed_number_that_the_objective_does_not_declare_is_refused(fixed):
+    def objective(trial):
+        return (trial.suggest_float("x", 0, 1) - 0.3) ** 2 + trial.suggest_int("n", 0, 10, step=2)
+
+    study = studies.run(objective, 20)
+    study.sampler = PartialFixedSampler(fixed, study.sampler)
+    with pytest.raises(ValueError, match="sampler fixes"):
+        refine(study, objective, 3)
+    assert len(study.trials) == 20
+
+
+def test_a_fixed_number_far_from_all_trials_is_refused():
+    study = optuna.create_study(sampler=RandomSampler(0))
+    for index in range(20):
+        study.enqueue_trial({"y": index / 100})
+    study.optimize(valley, n_trials=20)
+    study.sampler = PartialFixedSampler({"y": 0.9}, study.sampler)
+    with pytest.raises(ValueError, match="sampler fixes"):
+        refine(study, valley, 3)
+    study.optimize(valley, n_trials=3)  # as the error advises
+    refine(study, valley, 2)
+    assert [trial.params["y"] for trial in study.trials[20:]] == [0.9] * 5
+
+
+@pytest.mark.filterwarnings("ignore:Fixed parameter")
+def test_a_number_may_have_been_fixed_outside_its_range_from_the_start():
+    study = studies.run(valley, 10, sampler=PartialFixedSampler({"y": 1.2}, RandomSampler(0)))
+    refine(study, valley, 2)
+    assert [trial.params["y"] for trial in study.trials] == [1.2] * 12

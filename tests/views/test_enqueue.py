@@ -109,3 +109,19 @@ def test_pooled_studies_are_named_as_the_user_knows_them(monkeypatch):
     assert pruned.values[1] == ("second, trial 3", *second.trials[3].params.values())
     for record in (pruned, next_space_record(model, ViewOptions())):
         assert "'second'" in record.code.splitlines()[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shapes", ["tuples", "dicts"])
+def test_the_code_runs_in_a_reloaded_study(shapes, tmp_path):
+    received = []
+    objective = with_choices(SHAPES[shapes], received)
+    storage = storage_at("sqlite", tmp_path)
+    name = studies.run(objective, 15, storage=storage).study_name
+    study = optuna.load_study(study_name=name, storage=storage)
+    stored_choices = study.trials[0].distributions["shape"].choices
+    settings = [{"shape": choice, "x": 0.25} for choice in stored_choices]
+    code = enqueue_code(optuna_pdp.fit(study)._target_model, settings)
+    for _ in range(2):
+        paste_and_run(code, study, objective)
+        assert received[-3:] == SHAPES[shapes]
