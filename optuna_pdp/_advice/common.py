@@ -8,6 +8,7 @@ study counts the same, whatever its scale or direction.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ from optuna_pdp._analysis.related import divergence_model
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import ABSENT, Categorical, Numeric, Parameter, choice_key
 from optuna_pdp._data.space import Space
+from optuna_pdp._data.untuned import _as_value_of
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids
 from optuna_pdp._utils.messages import Note, caution, info
 from optuna_pdp._utils.runtime import cached
@@ -82,6 +84,7 @@ class Candidate(NamedTuple):
     study: str
     trial_number: int
     borrowed: tuple[str, ...] = ()  # parameters that its study lacks, with values from others
+    defaulted: tuple[str, ...] = ()  # those that it lacks, with the defaults that it ran with
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,13 +120,11 @@ def common_choice(cross_fit: CrossFit) -> CommonChoice:
             advisor.model.require_covariance("common setting")
             incumbent_of(advisor)
 
-    candidates = _candidates(advisors)
-    judgements = _judgements(advisors, candidates)
-    if not _is_legal_in_all(judgements).any():
-        # Where each study has parameters of its own, no trial has all.
-        candidates = _completed(candidates, advisors)
+    for candidates in _lists_of_candidates(cross_fit, advisors):
         judgements = _judgements(advisors, candidates)
-    if not _is_legal_in_all(judgements).any():
+        if _is_legal_in_all(judgements).any():
+            break
+    else:
         raise _none_is_legal(cross_fit, judgements)
 
     least_chances = np.min([judgement.chances for judgement in judgements.values()], axis=0)
@@ -155,6 +156,42 @@ def costs_of(cross_fit: CrossFit) -> dict[str, Estimate]:
 def own_params(model: TargetModel) -> dict[str, Any]:
     """Return the setting that a study recommends for itself."""
     return params_at(model.space, incumbent_of(Advisor(model)).positions)
+
+
+def _lists_of_candidates(
+    cross_fit: CrossFit, advisors: Mapping[str, Advisor]
+) -> Iterator[list[Candidate]]:
+    """Yield the candidates as they ran, and then with ever more values from other studies."""
+    tuned = _candidates(advisors)
+    as_run = _with_defaults(tuned, cross_fit, advisors)
+    yield as_run
+    # Where each study has parameters of its own, no trial has all.
+    yield _completed(as_run, advisors)
+    if any(candidate.defaulted for candidate in as_run):
+        yield _completed(tuned, advisors)  # A default may be illegal where it is tuned.
+
+
+def _with_defaults(
+    candidates: Sequence[Candidate], cross_fit: CrossFit, advisors: Mapping[str, Advisor]
+) -> list[Candidate]:
+    """Give each candidate the defaults of the parameters that only other studies have."""
+    own_constants = _own_constants(advisors)
+    parameter_by_name = {
+        name: advisor.space.parameters[columns[0]]
+        for advisor in advisors.values()
+        for name, columns in advisor.space.columns_by_name.items()
+        if name not in own_constants
+    }
+    filled = []
+    for candidate in candidates:
+        defaults = {
+            name: _as_value_of(parameter_by_name[name], value)
+            for name, value in cross_fit.untuned[candidate.study].items()
+            if name in parameter_by_name
+        }
+        params = candidate.params | defaults
+        filled.append(candidate._replace(params=params, defaulted=tuple(defaults)))
+    return filled
 
 
 def _candidates(advisors: Mapping[str, Advisor]) -> list[Candidate]:
@@ -216,7 +253,7 @@ def _completed(candidates: Sequence[Candidate], advisors: Mapping[str, Advisor])
     completed = []
     for candidate in candidates:
         space = advisors[candidate.study].space
-        known_names = {*space.names, *space.remainders}
+        known_names = {*space.names, *space.remainders, *candidate.defaulted}
         borrowed = {name: value for name, value in spare_values.items() if name not in known_names}
         params = candidate.params | borrowed
         completed.append(candidate._replace(params=params, borrowed=tuple(sorted(borrowed))))
@@ -367,9 +404,14 @@ def _choice_of(
             diverging_labels.append(cross_fit.labels[study])
 
     used_names = {name for params in params_by_study.values() for name in params}
-    unused = set(candidate.borrowed) - used_names
+    unused = {*candidate.borrowed, *candidate.defaulted} - used_names
     candidate = candidate._replace(
-        params={name: value for name, value in candidate.params.items() if name not in unused},
+        params={
+            name: _as_the_objective_has_it(cross_fit, name, value)
+            for name, value in candidate.params.items()
+            if name not in unused
+        },
+        defaulted=tuple(name for name in candidate.defaulted if name in used_names),
         borrowed=tuple(name for name in candidate.borrowed if name in used_names),
     )
     notes = []
@@ -381,6 +423,22 @@ def _choice_of(
         notes.append(DIVERGES(studies=diverging_labels))
     notes.extend(_notes_on_unshared_choices(cross_fit))
     return CommonChoice(candidate, params_by_study, tuple(notes))
+
+
+def _as_the_objective_has_it(cross_fit: CrossFit, name: str, value: Any) -> Any:
+    """Return a choice with its tuples, if some study has them where a storage has made lists."""
+    if not isinstance(value, (list, dict)):
+        return value
+    forms = [
+        choice
+        for model in cross_fit.models.values()
+        for column in model.space.columns_by_name.get(name, [])
+        for choice in getattr(model.space.parameters[column], "choices", ())
+        if choice_key(choice) == choice_key(value) and repr(choice) != repr(value)
+    ]
+    # A form that a storage would change has not come from one.
+    originals = [form for form in forms if form != json.loads(json.dumps(form))]
+    return originals[0] if originals else value
 
 
 def _notes_on_unshared_choices(cross_fit: CrossFit) -> Iterator[Note]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from optuna.trial import TrialState
@@ -38,6 +39,7 @@ class CrossFit:
     models: dict[str, TargetModel]  # by the study's name, in the order given
     left_out: dict[str, str]  # by the study's name, the reason
     labels: dict[str, str]  # by the name of any study, what a reader is shown in its place
+    untuned: dict[str, dict[str, Any]]  # by study, the defaults of what only other studies tune
     cache: Cache = field(default_factory=Cache)
 
     @property
@@ -55,7 +57,7 @@ class CrossFit:
     def renamed(self, target_name: str) -> CrossFit:
         """Return the same models, with another label for their targets."""
         models = {study: model.renamed(target_name) for study, model in self.models.items()}
-        return CrossFit(models, self.left_out, self.labels)
+        return CrossFit(models, self.left_out, self.labels, self.untuned)
 
     def notes_on_left_out(self) -> list[Note]:
         """Return a note for each study that is left out."""
@@ -94,9 +96,14 @@ def fit_each(
     quiet_options = replace(options, show_progress_bar=False)  # One bar counts the studies.
     study_fits = {}
     reasons = {}
+    untuned = {}
     for snapshot, own_options in zip(
         snapshots, _options_of_each(snapshots, quiet_options), strict=True
     ):
+        own_defaults = dict(own_options.defaults)
+        untuned[snapshot.name] = {
+            name: value for name, value in options.defaults if name not in own_defaults
+        }
         try:
             with naming_the_study(labels[snapshot.name]):
                 study_fit = fit_study(
@@ -134,7 +141,7 @@ def fit_each(
             step()
 
     left_out = {study: reasons[study] for study in labels if study in reasons}
-    cross_fit = CrossFit(models, left_out, labels)
+    cross_fit = CrossFit(models, left_out, labels, untuned)
     if not models:
         notes = " ".join(map(str, cross_fit.notes_on_left_out()))
         raise InputError(f"No study has a model that can be trusted. {notes} Run more trials.")

@@ -13,6 +13,8 @@ which they were declared or tried. Both classes have the same methods for conver
 
 from __future__ import annotations
 
+import contextlib
+import json
 import math
 import warnings
 from collections import Counter
@@ -32,6 +34,7 @@ from optuna_pdp._utils.text import digits_across, digits_apart, number_label, nu
 
 ABSENT = object()  # None is a legal choice, so it cannot mark a trial without the parameter
 
+_CONTAINERS = (tuple, list, dict)  # the choices that a storage may give back in another form
 _STEP_ROUNDING = 1e-6  # in steps; a value this near to a step is on it, but for rounding
 _END_ROUNDING = 1e-12  # relative; Optuna's own 0.6000000000000001 lies in a range up to 0.6
 _CODE_DECIMALS = 13  # so that values which differ only by rounding get one code
@@ -252,14 +255,16 @@ class Categorical:
     def of(cls, name: str, seen: Sequence[Any], distributions: Sequence[Any]) -> Categorical:
         """Merge the distributions that `name` had, latest last, with the values that it took."""
         distributions = [_with_plain_choices(distribution) for distribution in distributions]
-        declared = {
-            choice_key(choice): choice
-            for distribution in distributions
-            for choice in getattr(distribution, "choices", ())
-        }
-        taken = {choice_key(value): _plain_choice(value) for value in seen}
+        offers = [getattr(distribution, "choices", ()) for distribution in distributions]
+        key_of = _exact_key if any(map(_has_choices_stored_alike, offers)) else choice_key
+        declared = {key_of(choice): choice for offer in offers for choice in offer}
+        taken = {key_of(value): _plain_choice(value) for value in seen}
         taken_numbers = {value for value in taken.values() if isinstance(value, (int, float))}
         choice_by_key = declared | taken
+        # The latest declaration decides between a tuple and the list that a storage makes of it.
+        choice_by_key |= {
+            key: choice for key, choice in declared.items() if isinstance(choice, _CONTAINERS)
+        }
 
         merged_keys = []
         untried_keys = []
@@ -276,7 +281,7 @@ class Categorical:
         on_axis = [choice for key, choice in choice_by_key.items() if key not in off_axis]
         choices = _in_axis_order(on_axis)
         code_by_key = {key: code for code, key in enumerate(taken)}
-        codes = [code_by_key.get(choice_key(choice), np.nan) for choice in choices]
+        codes = [code_by_key.get(key_of(choice), np.nan) for choice in choices]
         return cls(
             name=name,
             choices=choices,
@@ -318,16 +323,21 @@ class Categorical:
         """Return the positions of a user's values, with NaN for any that is no choice.
 
         A number that is not a choice itself, such as 1.0, finds an equal choice, as in Optuna.
+        So does a tuple where a storage has made a list of it, and the other way round.
         """
+        position_by_exact_key = {}
         position_by_key = {}
         position_by_number: dict[Any, int] = {}
         for position, choice in enumerate(self.choices):
+            position_by_exact_key[_exact_key(choice)] = position
             position_by_key[choice_key(choice)] = position
             if isinstance(choice, (int, float)):
                 position_by_number[choice] = position
 
         def position_of(value: Any) -> float:
-            position = position_by_key.get(choice_key(value))
+            position = position_by_exact_key.get(_exact_key(value))
+            if position is None:
+                position = position_by_key.get(choice_key(value))
             if position is None and isinstance(value, (int, float, np.number)):
                 position = position_by_number.get(value)
             return math.nan if position is None else position
@@ -519,13 +529,28 @@ def finite_numbers(values: Sequence[Any]) -> Floats:
 def choice_key(value: Any) -> Hashable:
     """Return a key by which a choice can be looked up, even if it is not hashable itself.
 
-    The keys tell 1 from "1" and True, and match NaN with itself.
+    The keys tell 1 from "1" and True, and match NaN with itself. A tuple matches the list that
+    a storage makes of it.
     """
+    if isinstance(value, _CONTAINERS):
+        with contextlib.suppress(TypeError):  # No storage can hold it.
+            return ("json", json.dumps(value))
+    return _exact_key(value)
+
+
+def _exact_key(value: Any) -> Hashable:
+    """Return a key like that of `choice_key`, which also tells a tuple from a list."""
     if isinstance(value, str) or value is ABSENT:
         return value
     if isinstance(value, np.generic):
-        return choice_key(value.item())
+        return _exact_key(value.item())
     return (_PLAIN_BY_TYPE.get(type(value), type(value)).__name__, repr(value))
+
+
+def _has_choices_stored_alike(choices: Sequence[Any]) -> bool:
+    """Tell whether two of these choices differ only in what a storage would lose."""
+    containers = [choice for choice in choices if isinstance(choice, _CONTAINERS)]
+    return len(set(map(choice_key, containers))) < len(set(map(_exact_key, containers)))
 
 
 def _whole_steps(distance: float, step: float) -> int:

@@ -192,6 +192,8 @@ def _origin(cross_fit: CrossFit, choice: CommonChoice) -> str:
     candidate = choice.candidate
     trials = cross_fit.models[candidate.study].dataset.trials
     origin = f"{trials.label(candidate.trial_number)} of {cross_fit.labels[candidate.study]}"
+    if candidate.defaulted:
+        origin += f", with the default of {listing(candidate.defaulted)}"
     if candidate.borrowed:
         origin += f", with {listing(candidate.borrowed)} added"
     return origin
