@@ -24,6 +24,7 @@ from optuna_pdp._advice.advisor import Advisor
 from optuna_pdp._advice.incumbent import check_has_goal, lead_of_study, tolerance_of
 from optuna_pdp._advice.pareto import Front
 from optuna_pdp._advice.ranges import pressed_bounds
+from optuna_pdp._analysis.detail import detailed_losses
 from optuna_pdp._analysis.model import N_DRAWS, Estimate
 from optuna_pdp._analysis.reruns import seen_losses, setting_ids
 from optuna_pdp._preprocessing.transform import lead_of, natural_limits
@@ -199,7 +200,7 @@ def _losses_of_settings(advisor: Advisor) -> Floats:
 
 def _gains_by_row(advisor: Advisor, rows: Floats) -> Floats:
     """Return by how much each draw at each row beats the best value seen; shape (draws, rows)."""
-    return _losses_of_settings(advisor)[0] - advisor.model.sample_losses(rows)
+    return _losses_of_settings(advisor)[0] - detailed_losses(advisor.model, rows)
 
 
 def _has_perfect_score(advisor: Advisor) -> bool:

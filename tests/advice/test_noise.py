@@ -392,3 +392,15 @@ def test_without_noise_a_tried_setting_is_predicted_at_its_value(noise, surrogat
         *tried, untried = model.predict([t.params for t in study.trials] + [{"x": 0.5, "y": 0.5}])
         np.testing.assert_allclose(tried, [trial.value for trial in study.trials], atol=1e-6)
         assert untried == pytest.approx(rough_bowl(0.5, 0.5, 0), abs=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_the_outlook_allows_for_the_detail_of_new_trials(noise):
+    n_beyond = 0
+    for seed in range(12):
+        model = optuna_pdp.fit(rough_study(seed, 0.05, noise), noise=noise)
+        best = rough_bowl(**model.recommend().params, roughness=0.05)
+        new = min(rough_bowl(**params, roughness=0.05) for params in model.promising_trials(10))
+        n_beyond += best - new > model.outlook().gain.upper
+    assert n_beyond <= 2
