@@ -33,7 +33,7 @@ from optuna_pdp._analysis.related import divergence_model
 from optuna_pdp._data.dataset import Dataset
 from optuna_pdp._data.parameters import ABSENT, Categorical, Numeric, Parameter, choice_key
 from optuna_pdp._data.space import Space
-from optuna_pdp._data.untuned import _as_value_of
+from optuna_pdp._data.untuned import as_value_of
 from optuna_pdp._utils.arrays import Bools, Floats, Ints, point_ids
 from optuna_pdp._utils.messages import Note, caution, info
 from optuna_pdp._utils.runtime import cached
@@ -185,7 +185,7 @@ def _with_defaults(
     filled = []
     for candidate in candidates:
         defaults = {
-            name: _as_value_of(parameter_by_name[name], value)
+            name: as_value_of(parameter_by_name[name], value)
             for name, value in cross_fit.untuned[candidate.study].items()
             if name in parameter_by_name
         }

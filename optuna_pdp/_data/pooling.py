@@ -318,4 +318,5 @@ def _are_one_study(first: Snapshot, second: Snapshot) -> bool:
 
 def _run_key(trial: FrozenTrial) -> str:
     """Return a text that is equal for trials with the same parameters, state and values."""
-    return repr((sorted(trial.params.items()), trial.state, list(trial.values or ())))
+    params = [(name, choice_key(trial.params[name])) for name in sorted(trial.params)]
+    return repr((params, trial.state, list(trial.values or ())))

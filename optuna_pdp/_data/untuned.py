@@ -65,7 +65,7 @@ def with_defaults(snapshot: Snapshot, defaults: Mapping[str, Any]) -> tuple[Snap
             continue
 
         parameter = parameters[column]
-        value = _as_value_of(parameter, defaults[name])
+        value = as_value_of(parameter, defaults[name])
         facts = {"name": name, "value": repr(value), "count": is_untuned.sum()}
         if kind := _axis_without_a_place(parameter, value):
             notes.append(NO_PLACE(kind=kind, **facts))
@@ -199,7 +199,7 @@ def _only(value: Any, distribution: Any) -> BaseDistribution:
     return FloatDistribution(value, value, log=distribution.log, step=distribution.step)
 
 
-def _as_value_of(parameter: Parameter, default: Any) -> Any:
+def as_value_of(parameter: Parameter, default: Any) -> Any:
     """Return a default as the parameter has such values: as its own choice, or as a plain number.
 
     A text, as the command line gives, may be a choice's label in any case, or a number.

@@ -216,3 +216,16 @@ def test_a_plot_does_not_guess_that_studies_share_their_objective(rounds):
     for plot in (optuna_pdp.plot_importances, optuna_pdp.plot_pdp_2d):
         with pytest.raises(TypeError, match="fit_across"):
             plot(rounds)
+
+
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
+def test_a_copy_is_known_though_a_database_has_made_its_tuples_lists(tmp_path):
+    def objective(trial):
+        return sum(trial.suggest_categorical("sizes", [(1, 2), (3,)])) * trial.suggest_float(
+            "x", 0, 1
+        )
+
+    url = f"sqlite:///{tmp_path}/studies.db"
+    first = studies.run(objective, 12, study_name="first")
+    store(first, url, "copy")
+    assert optuna_pdp.fit([first, optuna.load_study(study_name="copy", storage=url)]).n_trials == 12
