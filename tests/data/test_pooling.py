@@ -219,13 +219,13 @@ def test_a_plot_does_not_guess_that_studies_share_their_objective(rounds):
 
 
 @pytest.mark.filterwarnings("ignore:Choices for a categorical")
-def test_a_copy_is_known_though_a_database_has_made_its_tuples_lists(tmp_path):
-    def objective(trial):
-        return sum(trial.suggest_categorical("sizes", [(1, 2), (3,)])) * trial.suggest_float(
-            "x", 0, 1
-        )
+def test_a_copy_is_known_though_its_tuples_have_become_lists():
+    def study_of(container):
+        sizes = optuna.distributions.CategoricalDistribution([container((1, 2)), container((3,))])
+        study = optuna.create_study()
+        for value, choice in enumerate(sizes.choices):
+            fields = {"params": {"sizes": choice}, "distributions": {"sizes": sizes}}
+            study.add_trial(optuna.trial.create_trial(value=value, **fields))
+        return study
 
-    url = f"sqlite:///{tmp_path}/studies.db"
-    first = studies.run(objective, 12, study_name="first")
-    store(first, url, "copy")
-    assert optuna_pdp.fit([first, optuna.load_study(study_name="copy", storage=url)]).n_trials == 12
+    assert optuna_pdp.fit([study_of(tuple), study_of(list)]).n_trials == 2
