@@ -194,7 +194,7 @@ def _check_share_parameters(snapshots: Sequence[Snapshot], names_with_default: s
         other_names = set().union(
             *(theirs for other, theirs in names_by_study.items() if other != study_name)
         )
-        shared = (names & other_names) | ((names | other_names) & names_with_default)
+        shared = names & (other_names | names_with_default)
         if names and other_names and not shared:
             raise InputError(
                 f"{study_name!r} shares no parameter with the other studies. It has "

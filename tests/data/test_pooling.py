@@ -229,3 +229,9 @@ def test_a_copy_is_known_though_its_tuples_have_become_lists():
         return study
 
     assert optuna_pdp.fit([study_of(tuple), study_of(list)]).n_trials == 2
+
+
+def test_a_default_of_the_other_studies_does_not_let_a_stranger_in(rounds):
+    stranger = studies.of_function(lambda z: z, "z", 10, study_name="stranger")
+    with pytest.raises(ValueError, match="'stranger' shares no parameter"):
+        optuna_pdp.fit([stranger, *rounds], defaults={"decay": UNTUNED_DECAY})
